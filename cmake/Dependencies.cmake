@@ -1,0 +1,46 @@
+# Third-party code, as targets named deps::*. All of it is linked statically, so that what we
+# install needs only glibc.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# gg_static_dependency(NAME [MODULE pkg-config-name] ARCHIVES lib...)
+function(gg_static_dependency name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" MODULE ARCHIVES)
+  add_library(deps::${name} INTERFACE IMPORTED GLOBAL)
+  if(arg_MODULE)
+    pkg_check_modules(${name} REQUIRED QUIET ${arg_MODULE})
+    target_include_directories(deps::${name} SYSTEM INTERFACE ${${name}_INCLUDE_DIRS})
+  endif()
+  foreach(archive ${arg_ARCHIVES})
+    find_library(${archive}_ARCHIVE lib${archive}.a REQUIRED)
+    target_link_libraries(deps::${name} INTERFACE ${${archive}_ARCHIVE})
+  endforeach()
+  target_link_libraries(deps::${name} INTERFACE Threads::Threads m)
+endfunction()
+
+gg_static_dependency(glib MODULE glib-2.0 ARCHIVES glib-2.0 pcre2-8)
+gg_static_dependency(jansson ARCHIVES jansson)
+gg_static_dependency(cyaml ARCHIVES cyaml yaml)
+gg_static_dependency(csv ARCHIVES csv)
+gg_static_dependency(dw ARCHIVES dw elf z lzma bz2 zstd)
+gg_static_dependency(iberty ARCHIVES iberty)
+
+# Compiled into its users, shared libraries among them.
+add_library(deps::xxhash INTERFACE IMPORTED GLOBAL)
+target_compile_definitions(deps::xxhash INTERFACE XXH_INLINE_ALL)
+
+set(GG_DEPS_DIR ${PROJECT_SOURCE_DIR}/.deps)
+set(runtime ${GG_DEPS_DIR}/tree-sitter/vendor/tree-sitter/lib)
+add_library(tree_sitter STATIC ${runtime}/src/lib.c)
+target_include_directories(tree_sitter SYSTEM PUBLIC ${runtime}/include)
+target_compile_options(tree_sitter PRIVATE -O3 -g1)
+foreach(language python rust cuda)
+  set(grammar ${GG_DEPS_DIR}/tree-sitter-${language}/src)
+  target_sources(tree_sitter PRIVATE ${grammar}/parser.c ${grammar}/scanner.c)
+endforeach()
+add_library(deps::tree_sitter ALIAS tree_sitter)
+
+find_program(GG_NVCC nvcc PATHS /usr/local/cuda/bin)
+if(NOT GG_NVCC)
+  message(STATUS "Left out: CUDA kernels and GPU tests (no nvcc found)")
+endif()

@@ -1,0 +1,59 @@
+// The analysis behind `gpuguard check`: a project's source files in, findings out.
+#pragma once
+
+#include "report/finding.h"
+
+typedef struct {
+  char *path;                // relative to the project's root
+  GBytes *content;           // read instead of the file on disk (staged or unsaved text), or NULL
+  bool reported;             // findings are wanted; the other files are only context
+  bool listed_hot;           // matched by `hot:` or --hot
+  bool all_default_streams;  // report every use of the default stream, not only mixed use
+} CheckFile;
+
+// A user's row for a wrapper of their own.
+typedef struct {
+  const char *language;  // "python", "rust" or "cuda"; NULL for all
+  const char *call;      // "package.module.function", "function", or ".method"
+  const char *effect;    // a rule id, or "none"; may be NULL
+  const char *returns;   // "device", "host", or NULL
+} CheckApiRow;
+
+// A line that ran on every step of a measured run.
+typedef struct {
+  const char *path;  // relative to the project's root
+  int line;
+  const char *rule;  // how it stalled there, or NULL if it only ran
+  Cost cost;
+} CheckProfileLine;
+
+// Everything is borrowed for the length of the call.
+typedef struct {
+  const char *root;  // absolute
+  const CheckFile *files;
+  size_t file_count;
+  const CheckApiRow *api_rows;
+  size_t api_row_count;
+  const CheckProfileLine *profile;
+  size_t profile_count;
+  bool infer;             // false: only listed files and `gpu-hot` functions are hot
+  int jobs;               // at least 1
+  const char *cache_dir;  // NULL for no cache
+  // Called on the caller's thread while files are parsed. May be NULL.
+  void (*progress)(size_t done, size_t total, void *data);
+  void *progress_data;
+} CheckRequest;
+
+typedef struct {
+  size_t files;               // reported files
+  size_t with_syntax_errors;  // among those
+  size_t from_cache;          // of all files
+  GPtrArray *refused;         // messages, each naming a reported file that is past a limit
+  GPtrArray *suppressions;    // of Suppression, in the reported files
+} CheckOutcome;
+
+// Adds the findings to the report, ordered by path and position and not yet suppressed. Fails on
+// a reported file that cannot be read, or on a bad API row. Clear the outcome in either case.
+bool check_project(const CheckRequest *request, Report *report, CheckOutcome *outcome,
+                   GError **error);
+void check_outcome_clear(CheckOutcome *outcome);

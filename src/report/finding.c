@@ -1,0 +1,66 @@
+#include "report/finding.h"
+
+static void trace_step_clear(void *element) {
+  TraceStep *step = element;
+  g_free(step->path);
+  g_free(step->note);
+}
+
+Finding *finding_new(const char *rule, Severity severity, const char *path, int line) {
+  Finding *finding = g_new(Finding, 1);
+  *finding = (Finding){
+      .rule = rule,
+      .severity = severity,
+      .path = g_strdup(path),
+      .line = line,
+      .end_line = line,
+      .trace = g_array_new(FALSE, FALSE, sizeof(TraceStep)),
+  };
+  g_array_set_clear_func(finding->trace, trace_step_clear);
+  return finding;
+}
+
+void finding_add_trace(Finding *finding, const char *path, int line, const char *note) {
+  TraceStep step = {g_strdup(path), line, g_strdup(note)};
+  g_array_append_val(finding->trace, step);
+}
+
+void finding_free(Finding *finding) {
+  g_free(finding->path);
+  g_free(finding->message);
+  g_free(finding->hint);
+  g_free(finding->source);
+  g_free(finding->scope);
+  g_array_unref(finding->trace);
+  json_decref(finding->extra);
+  g_free(finding);
+}
+
+Report *report_new(const char *tool) {
+  Report *report = g_new(Report, 1);
+  *report = (Report){
+      .tool = tool,
+      .findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free),
+      .summary = json_object(),
+      .headline = g_string_new(""),
+      .footer = g_string_new(""),
+  };
+  return report;
+}
+
+void report_add(Report *report, Finding *finding) {
+  g_ptr_array_add(report->findings, finding);
+}
+
+void report_free(Report *report) {
+  g_ptr_array_unref(report->findings);
+  json_decref(report->summary);
+  g_string_free(report->headline, TRUE);
+  g_string_free(report->footer, TRUE);
+  g_free(report);
+}
+
+const char *severity_name(Severity severity) {
+  static const char *const names[] = {"note", "warning", "error"};
+  return names[severity];
+}

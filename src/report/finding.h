@@ -1,0 +1,61 @@
+// The one finding type that `check`, `run` and `port` produce, and the report that holds them.
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR } Severity;
+
+typedef struct {
+  char *path;
+  int line;
+  char *note;
+} TraceStep;
+
+// What `run` measured at a finding's line.
+typedef struct {
+  bool measured;
+  int64_t count;
+  int64_t bytes;
+  double blocked_us;
+  double saving_us;
+} Cost;
+
+// A finding owns its strings, except `rule`. Lines and columns start at 1, columns count
+// characters, `end_column` is one past the last, and 0 means unknown.
+typedef struct {
+  const char *rule;  // an id from the rule catalogue
+  Severity severity;
+  char *path;  // absolute; the writers shorten it
+  int line, column, end_line, end_column;
+  char *message;
+  char *hint;
+  char *source;   // the text of `line`; where NULL, whoever needs it reads the file
+  char *scope;    // the enclosing function's name, or NULL
+  GArray *trace;  // of TraceStep, outermost first
+  Cost cost;
+  json_t *extra;  // further JSON fields of the producer's own, or NULL
+} Finding;
+
+typedef struct {
+  const char *tool;     // "check", "run" or "port"
+  GPtrArray *findings;  // of Finding, in the order to show them
+  json_t *summary;      // the producer adds its fields
+  GString *headline;    // shown before the findings in text output
+  GString *footer;      // shown after them
+} Report;
+
+Finding *finding_new(const char *rule, Severity severity, const char *path, int line);
+void finding_add_trace(Finding *finding, const char *path, int line, const char *note);
+void finding_free(Finding *finding);
+
+Report *report_new(const char *tool);
+// Takes ownership of the finding.
+void report_add(Report *report, Finding *finding);
+void report_free(Report *report);
+
+const char *severity_name(Severity severity);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
