@@ -1,3 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(gg_report STATIC ${sources})
 target_link_libraries(gg_report PUBLIC deps::glib deps::jansson PRIVATE deps::xxhash)
+
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/rules/*.md)
+foreach(page ${pages})
+  get_filename_component(id ${page} NAME_WE)
+  string(MAKE_C_IDENTIFIER explanation_of_${id} symbol)
+  gg_embed(gg_report ${symbol} ${page})
+endforeach()

@@ -1,0 +1,46 @@
+// `.gpuguard.yaml`. A key is a field here and a row of the schema in config.c.
+#pragma once
+
+#include "check/check.h"
+
+#define CONFIG_FILE ".gpuguard.yaml"
+
+// Settings that the top level gives for all files, and an entry of `paths` for some.
+typedef struct {
+  char **match;  // only in `paths`
+  unsigned match_count;
+  int **rules;  // for each of RULES: a Severity, RULE_OFF, or NULL to leave it alone
+  int *all_default_streams;
+  int *new_suppressions;
+} PathSettings;
+
+enum { RULE_OFF = -1 };
+
+// An absent list is empty; any other absent key is NULL.
+typedef struct {
+  char **hot;
+  unsigned hot_count;
+  char **exclude;
+  unsigned exclude_count;
+  int *infer;
+  PathSettings everywhere;
+  PathSettings *paths;
+  unsigned paths_count;
+  CheckApiRow *api;
+  unsigned api_count;
+} Config;
+
+// Reads the file in the folder `root`. Without one, gives the defaults.
+Config *config_load(const char *root, GError **error);
+void config_free(Config *config);
+
+// In all of these, `path` is relative to the project's root.
+bool config_excludes(const Config *config, const char *path);
+bool config_lists_hot(const Config *config, const char *path);
+bool config_reports_all_default_streams(const Config *config, const char *path);
+bool config_allows_new_suppressions(const Config *config, const char *path);
+// The severity that the finding should have, or RULE_OFF.
+int config_severity(const Config *config, const char *path, const Finding *finding);
+
+// A pattern with *, ? or [ is a glob; any other is a substring.
+bool pattern_matches(const char *pattern, const char *path);

@@ -1,0 +1,45 @@
+// The end of `check`, `run` and `port`: filter the report, write it, and choose the exit status.
+//
+//   g_auto(OutputOptions) output = {0};
+//   output_options_add(&output, context);
+//   ...parse, and build the report...
+//   return output_finish(&output, report);
+#pragma once
+
+#include <stdio.h>
+
+#include "report/finding.h"
+
+typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_SARIF, FORMAT_GITHUB } Format;
+
+typedef struct {
+  Format format;
+  int fail_on;  // a Severity, or one above them all for "never"
+  char *path;   // -o
+  char *baseline;
+  char *write_baseline;
+  gboolean all_notes;
+  FILE *stream;  // where the report goes without -o; stdout unless the command changes it
+} OutputOptions;
+
+// Sets the defaults, and adds --format, -o, --fail-on, --baseline, --write-baseline and --notes.
+// Parsing then fails on a bad value, or on a file that could not be read or written later.
+void output_options_add(OutputOptions *options, GOptionContext *context);
+void output_options_clear(OutputOptions *options);
+
+// For findings that do not come from `check`: applies gpu-ok comments, then the `exclude` and
+// `rules` of each file's project, and loads `source`. Sets `suppressed` in the summary.
+bool output_filter(Report *report, GError **error);
+// Writes --write-baseline, then removes what it or --baseline lists. Sets `baselined`.
+bool output_apply_baseline(const OutputOptions *options, Report *report, GError **error);
+// Writes the report, and returns the exit status.
+int output_write(const OutputOptions *options, const Report *report);
+// The three above, in order.
+int output_finish(const OutputOptions *options, Report *report);
+
+// Whether to colour what goes to the stream.
+bool stream_wants_colour(FILE *stream);
+// Prints "gpuguard: MESSAGE" to stderr, safe for a terminal, and returns EXIT_TROUBLE.
+int trouble(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OutputOptions, output_options_clear)

@@ -1,0 +1,29 @@
+// A baseline lists accepted findings by rule, file, function and the text of their line, so that
+// they are still known after lines move. The JSON report of an earlier run serves as one too.
+#pragma once
+
+#include "report/finding.h"
+
+typedef struct Baseline Baseline;
+
+// Gives the name under which a baseline file keeps an absolute path. Points into `path`.
+typedef const char *(*PathNamer)(const char *path);
+
+// `tool` is the command that reads it: another command's file is an error.
+Baseline *baseline_load(const char *path, const char *tool, GError **error);
+void baseline_free(Baseline *baseline);
+// The file as it was read. Borrowed.
+const json_t *baseline_document(const Baseline *baseline);
+
+// Pairs findings with entries, each entry at most once. Element i of the result is the entry of
+// finding i (a borrowed json_t *), or NULL if the finding is new. Findings need their `source`.
+GPtrArray *baseline_match(const Baseline *baseline, const Report *report, PathNamer name_of);
+// Removes the findings that have an entry, and returns how many.
+size_t baseline_apply(const Baseline *baseline, Report *report, PathNamer name_of);
+
+bool baseline_save(const char *path, const Report *report, PathNamer name_of, GError **error);
+
+// A line's text without white space: what stays the same when it moves or is indented anew.
+char *line_fingerprint(const char *source);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Baseline, baseline_free)

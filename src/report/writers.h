@@ -1,0 +1,24 @@
+// A report as text, JSON, SARIF or GitHub annotations. Each writer appends to `out`.
+#pragma once
+
+#include "report/finding.h"
+
+typedef struct {
+  bool colour;
+  bool all_notes;  // otherwise a long list of notes is only counted
+} TextStyle;
+
+// The headline; errors and warnings in the report's order; notes; the counts; the footer.
+void write_text(GString *out, const Report *report, TextStyle style);
+// One finding, with its line and caret, cost, trace and hint.
+void write_text_finding(GString *out, const Finding *finding, bool colour);
+// Adds `errors`, `warnings` and `notes` to the summary; `source` and `scope` to a finding that has
+// them; `count`, `blocked_us`, `saving_us` and `bytes` to one that was measured; then its `extra`.
+void write_json(GString *out, const Report *report);
+void write_sarif(GString *out, const Report *report);
+void write_github(GString *out, const Report *report);
+
+// "850 µs", "12.3 ms", "1.20 s"
+void append_duration(GString *out, double microseconds);
+// "1200 times, blocked 35.1 ms, 4.8 kB, estimated saving 12.0 ms"
+void append_cost(GString *out, const Cost *cost);
