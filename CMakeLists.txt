@@ -14,6 +14,7 @@ set(GG_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefine
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Kernels.cmake)
 include(cmake/Testing.cmake)
 
 # Set after the dependencies, which are not ours to warn about.
@@ -36,6 +37,7 @@ function(gg_add_folders parent)
 endfunction()
 
 gg_add_folders(src)
+add_subdirectory(python)
 gg_add_folders(bench)
 if(CMOCKA_FOUND)
   gg_add_folders(tests)
