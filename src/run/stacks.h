@@ -1,0 +1,38 @@
+// A site's frames with their files, lines and names, and the one at which a finding stands.
+#pragma once
+
+#include "report/finding.h"
+#include "run/recording.h"
+
+typedef enum {
+  OWNER_RUNTIME,  // CUDA, the language, or a GPU framework
+  OWNER_LIBRARY,  // any other installed code
+  OWNER_USER,
+} Owner;
+
+// Its strings are interned.
+typedef struct {
+  const char *path;      // the source file; the module if `line` is 0
+  const char *function;  // demangled, or NULL
+  int line, end_line;
+  int column, end_column;  // in bytes, from 1; 0 if unknown
+  uint32_t offset;         // in the module, for a native frame
+  Owner owner;
+  bool python;
+} Frame;
+
+struct Stack {
+  Frame *frames;  // innermost first
+  unsigned count;
+  unsigned place;  // the index of the innermost frame of the user's own code, or the best there is
+};
+
+// The first call for a site reads symbols, which is slow: ask only for sites that will be shown.
+const Stack *site_stack(const Process *process, uint32_t site);
+// The same frame as the stack's `place`, but fast: it reads no library's symbols. Never NULL.
+const Frame *site_place(const Process *process, uint32_t site);
+
+// A finding at the site's place, with the other frames as its trace.
+Finding *finding_at(const Process *process, uint32_t site, const char *rule, Severity severity);
+// "train.py:41", or "libfoo.so+0x1a2b" without a line. The caller frees it.
+char *frame_describe(const Frame *frame);
