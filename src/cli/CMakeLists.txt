@@ -4,5 +4,6 @@ set_target_properties(gpuguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 target_link_libraries(gpuguard PRIVATE
   gg_report
   gg_syntax
+  deps::cyaml
 )
 install(TARGETS gpuguard DESTINATION bin)

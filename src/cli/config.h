@@ -2,19 +2,36 @@
 #pragma once
 
 #include "check/check.h"
+#include "cli/pattern.h"
 
 #define CONFIG_FILE ".gpuguard.yaml"
 
-// Settings that the top level gives for all files, and an entry of `paths` for some.
+enum { RULE_OFF = -1 };
+
+// For each rule: a Severity, RULE_OFF, or NULL to leave it alone.
 typedef struct {
-  char **match;  // only in `paths`
-  unsigned match_count;
-  int **rules;  // for each of RULES: a Severity, RULE_OFF, or NULL to leave it alone
+#define RULE(name, id, commands, summary) int *name;
+#include "report/rules.def"
+#undef RULE
+} NamedRuleLevels;
+
+typedef union {
+  NamedRuleLevels of;
+  int *in_order[sizeof(NamedRuleLevels) / sizeof(int *)];  // as in RULES
+} RuleLevels;
+
+// What the top level sets for all files, and an entry of `paths` for some.
+typedef struct {
+  RuleLevels *rules;
   int *all_default_streams;
   int *new_suppressions;
-} PathSettings;
+} Settings;
 
-enum { RULE_OFF = -1 };
+typedef struct {
+  char **match;
+  unsigned match_count;
+  Settings settings;
+} PathSettings;
 
 // An absent list is empty; any other absent key is NULL.
 typedef struct {
@@ -23,7 +40,7 @@ typedef struct {
   char **exclude;
   unsigned exclude_count;
   int *infer;
-  PathSettings everywhere;
+  Settings settings;
   PathSettings *paths;
   unsigned paths_count;
   CheckApiRow *api;
@@ -41,6 +58,3 @@ bool config_reports_all_default_streams(const Config *config, const char *path);
 bool config_allows_new_suppressions(const Config *config, const char *path);
 // The severity that the finding should have, or RULE_OFF.
 int config_severity(const Config *config, const char *path, const Finding *finding);
-
-// A pattern with *, ? or [ is a glob; any other is a substring.
-bool pattern_matches(const char *pattern, const char *path);

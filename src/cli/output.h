@@ -37,6 +37,8 @@ int output_write(const OutputOptions *options, const Report *report);
 // The three above, in order.
 int output_finish(const OutputOptions *options, Report *report);
 
+// Writes any text where the report would go.
+bool output_send(const OutputOptions *options, const GString *text, GError **error);
 // Whether to colour what goes to the stream.
 bool stream_wants_colour(FILE *stream);
 // Prints "gpuguard: MESSAGE" to stderr, safe for a terminal, and returns EXIT_TROUBLE.

@@ -13,3 +13,8 @@ const Config *project_config_here(GError **error);
 // Relative to its project's root, or else to the working directory. Points into `path`.
 const char *project_relative_path(const char *path);
 void projects_forget(void);
+
+// Applies the `exclude` and `rules` of each finding's project.
+bool projects_configure(Report *report, GError **error);
+
+bool folder_has(const char *folder, const char *name);

@@ -23,6 +23,9 @@ size_t baseline_apply(const Baseline *baseline, Report *report, PathNamer name_o
 
 bool baseline_save(const char *path, const Report *report, PathNamer name_of, GError **error);
 
+// Reads a JSON report or baseline of `tool`, and checks its kind, version and findings.
+json_t *saved_report_load(const char *path, const char *tool, GError **error);
+
 // A line's text without white space: what stays the same when it moves or is indented anew.
 char *line_fingerprint(const char *source);
 

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdint.h>
 
 // One line for a terminal: tabs become spaces; other control characters, line breaks and
 // direction overrides become U+FFFD. Each character stays one character.
@@ -16,3 +17,7 @@ void append_html_text(GString *out, const char *text);
 void append_json_string(GString *out, const char *text);
 // A new reference. Unlike json_string(), it never fails.
 json_t *json_text(const char *text);
+// Any value, with the flags of json_dumps().
+void append_json(GString *out, const json_t *value, size_t flags);
+// Several times quicker than g_string_append_printf(), which shows in a long report.
+void append_integer(GString *out, int64_t value);

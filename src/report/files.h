@@ -5,17 +5,25 @@
 
 // The part of an absolute `path` below `folder`; "" if they are the same; NULL if it is elsewhere.
 const char *path_below(const char *folder, const char *path);
+// Absolute, with symlinks resolved.
+const char *working_directory(void);
 // Relative to the working directory when under it. Points into `path`.
 const char *path_shorten(const char *path);
 
 // The content is followed by a NUL.
 GBytes *file_read(const char *path, GError **error);
 json_t *file_read_json(const char *path, GError **error);
+// `path` is only for the message.
+json_t *json_parse_file_text(const char *path, GBytes *content, GError **error);
 // Writes a temporary file, then renames it. Keeps permissions, and writes through a symlink, a
 // pipe or a device.
 bool file_write(const char *path, const char *text, size_t size, GError **error);
 
+// 3 if the text starts with a UTF-8 byte order mark, else 0.
+size_t bom_size(const char *text, size_t size);
 // A text's lines, without the BOM or line endings. Free with g_ptr_array_unref().
 GPtrArray *text_lines(const char *text, size_t size);
+// The same for a file; none if it cannot be read.
+GPtrArray *file_lines(const char *path);
 // Reads `source` from the file for each finding that lacks it. An unreadable file leaves it NULL.
 void report_load_sources(Report *report);

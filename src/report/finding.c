@@ -52,6 +52,28 @@ void report_add(Report *report, Finding *finding) {
   g_ptr_array_add(report->findings, finding);
 }
 
+size_t report_drop(Report *report, bool (*drop)(Finding *finding, size_t index, void *data),
+                   void *data) {
+  gsize count = 0;
+  g_autofree Finding **findings = (Finding **)g_ptr_array_steal(report->findings, &count);
+  for (size_t i = 0; i < count; i++) {
+    if (drop(findings[i], i, data)) {
+      finding_free(findings[i]);
+    } else {
+      report_add(report, findings[i]);
+    }
+  }
+  return count - report->findings->len;
+}
+
+size_t report_count(const Report *report, Severity severity) {
+  size_t count = 0;
+  for (guint i = 0; i < report->findings->len; i++) {
+    count += ((const Finding *)report->findings->pdata[i])->severity == severity;
+  }
+  return count;
+}
+
 void report_free(Report *report) {
   g_ptr_array_unref(report->findings);
   json_decref(report->summary);

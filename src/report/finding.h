@@ -54,6 +54,10 @@ void finding_free(Finding *finding);
 Report *report_new(const char *tool);
 // Takes ownership of the finding.
 void report_add(Report *report, Finding *finding);
+// Frees the findings that `drop` picks, keeps the others in order, and returns how many went.
+size_t report_drop(Report *report, bool (*drop)(Finding *finding, size_t index, void *data),
+                   void *data);
+size_t report_count(const Report *report, Severity severity);
 void report_free(Report *report);
 
 const char *severity_name(Severity severity);

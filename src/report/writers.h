@@ -3,6 +3,8 @@
 
 #include "report/finding.h"
 
+enum { REPORT_SCHEMA = 1 };
+
 typedef struct {
   bool colour;
   bool all_notes;  // otherwise a long list of notes is only counted
@@ -18,6 +20,15 @@ void write_json(GString *out, const Report *report);
 void write_sarif(GString *out, const Report *report);
 void write_github(GString *out, const Report *report);
 
+// The cost and `extra` as one new object, or NULL if there is neither.
+json_t *finding_further_fields(const Finding *finding);
+// A finding without columns covers its whole line.
+int finding_end_column(const Finding *finding);
+// The message, then the cost and the hint on lines of their own.
+char *finding_full_message(const Finding *finding);
+
+// "1 file", "2 files"
+void append_count(GString *out, size_t count, const char *noun);
 // "850 µs", "12.3 ms", "1.20 s"
 void append_duration(GString *out, double microseconds);
 // "1200 times, blocked 35.1 ms, 4.8 kB, estimated saving 12.0 ms"

@@ -16,6 +16,6 @@ typedef struct {
 // An array of Marker in source order, never NULL. Free with g_array_unref().
 //
 // A comment after code applies to that statement, and one on its own line to the next. For a
-// function, loop or block, gpu-ok covers only the header; gpu-hot and gpu-cold cover all of it, from
-// its decorators or attributes, and may also stand first in its body.
+// function, loop or block, gpu-ok covers only the header; gpu-hot and gpu-cold cover all of it,
+// from its decorators or attributes, and may also stand first in its body.
 GArray *markers_find(const SourceTree *source);

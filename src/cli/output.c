@@ -1,0 +1,184 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/project.h"
+#include "report/baseline.h"
+#include "report/error.h"
+#include "report/escape.h"
+#include "report/files.h"
+#include "report/suppression.h"
+#include "report/writers.h"
+#include "syntax/markers.h"
+
+static bool choose(const char *option, const char *value, const char *const *choices, int *chosen,
+                   GError **error) {
+  for (*chosen = 0; choices[*chosen]; ++*chosen) {
+    if (g_ascii_strcasecmp(value, choices[*chosen]) == 0) return true;
+  }
+  g_autofree char *list = g_strjoinv(", ", (char **)choices);
+  return error_set(error, "%s takes one of %s, not '%s'", option, list, value);
+}
+
+static gboolean parse_format(const char *option, const char *value, void *data, GError **error) {
+  static const char *const formats[] = {"text", "json", "sarif", "github", NULL};
+  int chosen = 0;
+  if (!choose(option, value, formats, &chosen, error)) return false;
+  ((OutputOptions *)data)->format = chosen;
+  return true;
+}
+
+static gboolean parse_fail_on(const char *option, const char *value, void *data, GError **error) {
+  static const char *const levels[] = {"note", "warning", "error", "never", NULL};
+  return choose(option, value, levels, &((OutputOptions *)data)->fail_on, error);
+}
+
+static bool check_writable(const char *path, GError **error) {
+  if (!path) return true;
+  if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
+    return error_set(error, "cannot write %s: it is a folder", path);
+  }
+  g_autofree char *folder = g_path_get_dirname(path);
+  return access(g_file_test(path, G_FILE_TEST_EXISTS) ? path : folder, W_OK) == 0 ||
+         error_set(error, "cannot write %s: %s", path, g_strerror(errno));
+}
+
+// A long run should not end in the news that its report has nowhere to go.
+static gboolean check_files(G_GNUC_UNUSED GOptionContext *context,
+                            G_GNUC_UNUSED GOptionGroup *group, void *data, GError **error) {
+  const OutputOptions *options = data;
+  if (options->baseline && access(options->baseline, R_OK) != 0) {
+    return error_set(error, "cannot read %s: %s", options->baseline, g_strerror(errno));
+  }
+  return check_writable(options->path, error) && check_writable(options->write_baseline, error);
+}
+
+void output_options_add(OutputOptions *options, GOptionContext *context) {
+  *options = (OutputOptions){.fail_on = SEVERITY_WARNING, .stream = stdout};
+  const GOptionEntry entries[] = {
+      {"format", 0, 0, G_OPTION_ARG_CALLBACK, parse_format,
+       "Write the report as text (the default), json, sarif or github", "FORMAT"},
+      {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options->path, "Write the report to FILE", "FILE"},
+      {"fail-on", 0, 0, G_OPTION_ARG_CALLBACK, parse_fail_on,
+       "Exit 1 from this severity up: error, warning (the default), note or never", "LEVEL"},
+      {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &options->baseline,
+       "Accept the findings that FILE lists", "FILE"},
+      {"write-baseline", 0, 0, G_OPTION_ARG_FILENAME, &options->write_baseline,
+       "Accept today's findings, and list them in FILE", "FILE"},
+      {"notes", 0, 0, G_OPTION_ARG_NONE, &options->all_notes,
+       "Show every note in text output, however many", NULL},
+      {0},
+  };
+  GOptionGroup *group =
+      g_option_group_new("output", "Output Options:", "Show the output options", options, NULL);
+  g_option_group_add_entries(group, entries);
+  g_option_group_set_parse_hooks(group, NULL, check_files);
+  g_option_context_add_group(context, group);
+}
+
+void output_options_clear(OutputOptions *options) {
+  g_free(options->path);
+  g_free(options->baseline);
+  g_free(options->write_baseline);
+}
+
+static void add_suppressions_in(const char *path, GPtrArray *suppressions) {
+  Language language = language_of_path(path);
+  if (language == LANGUAGE_NONE || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) return;
+  g_autoptr(GBytes) content = file_read(path, NULL);
+  gsize size = 0;
+  const char *text = content ? g_bytes_get_data(content, &size) : NULL;
+  if (!text || !memmem(text, size, "gpu-ok", strlen("gpu-ok"))) return;
+  g_autoptr(SourceTree) source = source_tree_parse(language, text, size);
+  g_autoptr(GArray) markers = source ? markers_find(source) : NULL;
+  for (guint i = 0; markers && i < markers->len; i++) {
+    const Marker *marker = &g_array_index(markers, Marker, i);
+    if (marker->kind != MARKER_OK) continue;
+    g_ptr_array_add(suppressions,
+                    suppression_new(path, marker->line, marker->column, marker->first_line,
+                                    marker->last_line, marker->reason));
+  }
+}
+
+bool output_filter(Report *report, GError **error) {
+  g_autoptr(GPtrArray) suppressions =
+      g_ptr_array_new_with_free_func((GDestroyNotify)suppression_free);
+  g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+  for (guint i = 0; i < report->findings->len; i++) {
+    char *path = ((Finding *)report->findings->pdata[i])->path;
+    if (path && g_hash_table_add(seen, path)) add_suppressions_in(path, suppressions);
+  }
+  size_t suppressed = suppressions_apply(suppressions, report, false);
+  json_object_set_new(report->summary, "suppressed", json_integer((json_int_t)suppressed));
+  report_load_sources(report);
+  return projects_configure(report, error);
+}
+
+bool output_apply_baseline(const OutputOptions *options, Report *report, GError **error) {
+  size_t accepted = 0;
+  if (options->write_baseline) {
+    if (!baseline_save(options->write_baseline, report, project_relative_path, error)) return false;
+    accepted = report->findings->len;
+    g_ptr_array_set_size(report->findings, 0);
+  } else if (options->baseline) {
+    g_autoptr(Baseline) baseline = baseline_load(options->baseline, report->tool, error);
+    if (!baseline) return false;
+    accepted = baseline_apply(baseline, report, project_relative_path);
+  }
+  json_object_set_new(report->summary, "baselined", json_integer((json_int_t)accepted));
+  return true;
+}
+
+bool output_send(const OutputOptions *options, const GString *text, GError **error) {
+  if (options->path) return file_write(options->path, text->str, text->len, error);
+  return (fwrite(text->str, 1, text->len, options->stream) == text->len &&
+          fflush(options->stream) == 0) ||
+         error_set(error, "cannot write the report: %s", g_strerror(errno));
+}
+
+int output_write(const OutputOptions *options, const Report *report) {
+  static void (*const writers[])(GString *, const Report *) = {
+      [FORMAT_JSON] = write_json, [FORMAT_SARIF] = write_sarif, [FORMAT_GITHUB] = write_github};
+  g_autoptr(GString) text = g_string_sized_new(1024 * (gsize)report->findings->len);
+  if (options->format == FORMAT_TEXT) {
+    write_text(text, report,
+               (TextStyle){.colour = !options->path && stream_wants_colour(options->stream),
+                           .all_notes = options->all_notes || options->fail_on == SEVERITY_NOTE});
+  } else {
+    writers[options->format](text, report);
+  }
+  g_autoptr(GError) error = NULL;
+  if (!output_send(options, text, &error)) return trouble("%s", error->message);
+  for (int severity = options->fail_on; severity <= SEVERITY_ERROR; severity++) {
+    if (report_count(report, severity)) return EXIT_FINDINGS;
+  }
+  return EXIT_CLEAN;
+}
+
+int output_finish(const OutputOptions *options, Report *report) {
+  g_autoptr(GError) error = NULL;
+  if (!output_filter(report, &error) || !output_apply_baseline(options, report, &error)) {
+    return trouble("%s", error->message);
+  }
+  return output_write(options, report);
+}
+
+bool stream_wants_colour(FILE *stream) {
+  const char *no_colour = g_getenv("NO_COLOR");
+  return isatty(fileno(stream)) && !(no_colour && *no_colour) &&
+         g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+int trouble(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autofree char *message = g_strdup_vprintf(format, arguments);
+  va_end(arguments);
+  g_autoptr(GString) text = g_string_new("gpuguard: ");
+  append_terminal_lines(text, message);
+  fprintf(stderr, "%s\n", text->str);
+  return EXIT_TROUBLE;
+}

@@ -1,0 +1,159 @@
+// Findings are paired with entries in passes, from the closest likeness to the loosest, so that
+// when a line is copied it is the copy that counts as new.
+#include "report/baseline.h"
+
+#include <string.h>
+
+#include "report/error.h"
+#include "report/escape.h"
+#include "report/files.h"
+#include "report/writers.h"
+
+struct Baseline {
+  json_t *document;
+};
+
+typedef enum { SAME_FUNCTION, SAME_FILE, LIKENESS_COUNT } Likeness;
+
+static const char *text_of(const json_t *object, const char *key) {
+  return json_string_value(json_object_get(object, key));
+}
+
+static bool check_saved_report(const json_t *document, const char *path, const char *tool,
+                               GError **error) {
+  const json_t *schema = json_object_get(document, "schema");
+  const json_t *findings = json_object_get(document, "findings");
+  const char *writer = text_of(document, "tool");
+  if (!json_is_integer(schema) || !writer) {
+    return error_set(error, "%s is not a gpuguard JSON report or baseline", path);
+  }
+  if (json_integer_value(schema) != REPORT_SCHEMA) {
+    return error_set(error, "%s is from another version of gpuguard: its schema is %lld, not %d",
+                     path, json_integer_value(schema), REPORT_SCHEMA);
+  }
+  if (strcmp(writer, tool) != 0) {
+    return error_set(error, "%s was written by `%s`, not by `gpuguard %s`", path, writer, tool);
+  }
+  if (!json_is_array(findings)) return error_set(error, "%s has no list of findings", path);
+  for (size_t i = 0; i < json_array_size(findings); i++) {
+    const json_t *entry = json_array_get(findings, i);
+    if (!text_of(entry, "rule") || !text_of(entry, "path")) {
+      return error_set(error, "%s: finding %zu lacks its rule or path", path, i + 1);
+    }
+  }
+  return true;
+}
+
+json_t *saved_report_load(const char *path, const char *tool, GError **error) {
+  json_auto_t *document = file_read_json(path, error);
+  bool good = document && check_saved_report(document, path, tool, error);
+  return good ? json_incref(document) : NULL;
+}
+
+Baseline *baseline_load(const char *path, const char *tool, GError **error) {
+  json_t *document = saved_report_load(path, tool, error);
+  return document ? g_memdup2(&(Baseline){document}, sizeof(Baseline)) : NULL;
+}
+
+void baseline_free(Baseline *baseline) {
+  json_decref(baseline->document);
+  g_free(baseline);
+}
+
+const json_t *baseline_document(const Baseline *baseline) {
+  return baseline->document;
+}
+
+char *line_fingerprint(const char *source) {
+  char *text = g_utf8_make_valid(source ? source : "", -1);
+  char *end = text;
+  for (const char *at = text; *at; at++) {
+    if (!g_ascii_isspace(*at)) *end++ = *at;
+  }
+  *end = '\0';
+  return text;
+}
+
+static char *key_of(Likeness likeness, const char *rule, const char *path, const char *scope,
+                    const char *source) {
+  g_autofree char *line = line_fingerprint(source);
+  g_autofree char *key = g_strjoin("\n", rule, path ? path : "",
+                                   scope && likeness == SAME_FUNCTION ? scope : "", line, NULL);
+  return g_utf8_make_valid(key, -1);
+}
+
+// Key to a queue of the entries that are not yet taken.
+static GHashTable *index_entries(const json_t *entries, GHashTable *taken, Likeness likeness) {
+  GHashTable *index =
+      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_queue_free);
+  for (size_t i = 0; i < json_array_size(entries); i++) {
+    json_t *entry = json_array_get(entries, i);
+    if (g_hash_table_contains(taken, entry)) continue;
+    g_autofree char *key = key_of(likeness, text_of(entry, "rule"), text_of(entry, "path"),
+                                  text_of(entry, "scope"), text_of(entry, "source"));
+    GQueue *alike = g_hash_table_lookup(index, key);
+    if (!alike) g_hash_table_insert(index, g_steal_pointer(&key), alike = g_queue_new());
+    g_queue_push_tail(alike, entry);
+  }
+  return index;
+}
+
+GPtrArray *baseline_match(const Baseline *baseline, const Report *report, PathNamer name_of) {
+  const json_t *entries = json_object_get(baseline->document, "findings");
+  if (!json_is_true(json_object_get(baseline->document, "baseline"))) name_of = path_shorten;
+  GPtrArray *matches = g_ptr_array_new();
+  g_ptr_array_set_size(matches, (int)report->findings->len);
+  g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+  for (Likeness likeness = 0; likeness < LIKENESS_COUNT; likeness++) {
+    g_autoptr(GHashTable) index = index_entries(entries, taken, likeness);
+    for (guint i = 0; i < report->findings->len; i++) {
+      if (matches->pdata[i]) continue;
+      const Finding *finding = report->findings->pdata[i];
+      g_autofree char *key =
+          key_of(likeness, finding->rule, name_of(finding->path), finding->scope, finding->source);
+      GQueue *alike = g_hash_table_lookup(index, key);
+      matches->pdata[i] = alike ? g_queue_pop_head(alike) : NULL;
+      g_hash_table_add(taken, matches->pdata[i]);
+    }
+  }
+  return matches;
+}
+
+static bool has_match(G_GNUC_UNUSED Finding *finding, size_t index, void *matches) {
+  return ((GPtrArray *)matches)->pdata[index] != NULL;
+}
+
+size_t baseline_apply(const Baseline *baseline, Report *report, PathNamer name_of) {
+  g_autoptr(GPtrArray) matches = baseline_match(baseline, report, name_of);
+  return report_drop(report, has_match, matches);
+}
+
+static char *entry_of(const Finding *finding, PathNamer name_of) {
+  g_autofree char *source = g_strdup(finding->source ? finding->source : "");
+  json_auto_t *entry = json_pack("{so so ss so}", "path", json_text(name_of(finding->path)),
+                                 "scope", json_text(finding->scope), "rule", finding->rule,
+                                 "source", json_text(g_strstrip(source)));
+  return json_dumps(entry, 0);
+}
+
+static int compare_texts(const void *left, const void *right) {
+  return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+// Sorted, one entry a line and without line numbers, so that the file changes only with the
+// findings, and merges well.
+bool baseline_save(const char *path, const Report *report, PathNamer name_of, GError **error) {
+  g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(free);
+  for (guint i = 0; i < report->findings->len; i++) {
+    g_ptr_array_add(entries, entry_of(report->findings->pdata[i], name_of));
+  }
+  g_ptr_array_sort(entries, compare_texts);
+  g_autoptr(GString) out = g_string_new("");
+  g_string_printf(out, "{\"schema\": %d, \"tool\": \"%s\", \"baseline\": true, \"findings\": [",
+                  REPORT_SCHEMA, report->tool);
+  for (guint i = 0; i < entries->len; i++) {
+    g_string_append_printf(out, "%s\n  %s", i ? "," : "", (char *)entries->pdata[i]);
+  }
+  g_string_append(out, "\n]}\n");
+  return file_write(path, out->str, out->len, error);
+}

@@ -1,0 +1,46 @@
+// GitHub Actions workflow commands, which show as annotations on a pull request.
+#include <string.h>
+
+#include "report/escape.h"
+#include "report/files.h"
+#include "report/writers.h"
+
+#define SPECIAL_IN_MESSAGE "%\r\n"
+#define SPECIAL_IN_PROPERTY "%\r\n:,"
+
+static void append_encoded(GString *out, const char *text, const char *special) {
+  g_autoptr(GString) encoded = g_string_new("");
+  for (const char *at = text; at && *at; at++) {
+    if (strchr(special, *at)) {
+      g_string_append_printf(encoded, "%%%02X", *at);
+    } else {
+      g_string_append_c(encoded, *at);
+    }
+  }
+  append_terminal_text(out, encoded->str);
+}
+
+static void append_annotation(GString *out, const Finding *finding) {
+  static const char *const levels[] = {"notice", "warning", "error"};
+  g_string_append_printf(out, "::%s file=", levels[finding->severity]);
+  append_encoded(out, path_shorten(finding->path), SPECIAL_IN_PROPERTY);
+  if (finding->line > 0) {
+    g_string_append_printf(out, ",line=%d,endLine=%d", finding->line,
+                           MAX(finding->end_line, finding->line));
+  }
+  // GitHub takes columns only within one line.
+  if (finding->column > 0 && finding->end_line <= finding->line) {
+    g_string_append_printf(out, ",col=%d,endColumn=%d", finding->column,
+                           finding_end_column(finding));
+  }
+  g_string_append_printf(out, ",title=gpuguard %s::", finding->rule);
+  g_autofree char *message = finding_full_message(finding);
+  append_encoded(out, message, SPECIAL_IN_MESSAGE);
+  g_string_append_c(out, '\n');
+}
+
+void write_github(GString *out, const Report *report) {
+  for (guint i = 0; i < report->findings->len; i++) {
+    append_annotation(out, report->findings->pdata[i]);
+  }
+}

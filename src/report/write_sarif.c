@@ -1,0 +1,100 @@
+// SARIF 2.1.0, for code scanning. Section numbers are those of the OASIS standard.
+#include <string.h>
+
+#include "report/escape.h"
+#include "report/files.h"
+#include "report/rules.h"
+#include "report/writers.h"
+
+#define SCHEMA_URI                                                      \
+  "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/" \
+  "sarif-schema-2.1.0.json"
+#define SOURCE_ROOT "%SRCROOT%"
+
+// Single braces would be placeholders (3.11.5), and `a[i](x)` would be a link (3.11.6).
+static json_t *message_of(const char *text) {
+  g_autoptr(GString) escaped = g_string_new(text);
+  g_string_replace(escaped, "{", "{{", 0);
+  g_string_replace(escaped, "}", "}}", 0);
+  if (strstr(escaped->str, "](")) {
+    g_string_replace(escaped, "[", "\\[", 0);
+    g_string_replace(escaped, "]", "\\]", 0);
+  }
+  return json_pack("{so}", "text", json_text(escaped->str));
+}
+
+static json_t *uri_of(const char *path) {
+  g_autofree char *encoded = g_uri_escape_string(path, "/", FALSE);
+  return json_sprintf("%s%s", *path == '/' ? "file://" : "", encoded);
+}
+
+// Takes the region, which may be NULL.
+static json_t *location_of(const char *absolute, json_t *region) {
+  const char *path = absolute ? path_shorten(absolute) : "";
+  return json_pack("{s{s{so ss*} so*}}", "physicalLocation", "artifactLocation", "uri",
+                   uri_of(path), "uriBaseId", *path == '/' ? NULL : SOURCE_ROOT, "region", region);
+}
+
+static json_t *line_region(int line) {
+  return line > 0 ? json_pack("{si}", "startLine", line) : NULL;
+}
+
+static json_t *region_of(const Finding *finding) {
+  json_t *region = line_region(finding->line);
+  if (!region) return NULL;
+  json_object_set_new(region, "endLine", json_integer(MAX(finding->end_line, finding->line)));
+  if (finding->column > 0) {
+    json_object_set_new(region, "startColumn", json_integer(finding->column));
+    json_object_set_new(region, "endColumn", json_integer(finding_end_column(finding)));
+  }
+  return region;
+}
+
+static json_t *code_flows_of(const Finding *finding) {
+  if (!finding->trace->len) return NULL;
+  json_t *steps = json_array();
+  for (guint i = 0; i < finding->trace->len; i++) {
+    const TraceStep *step = &g_array_index(finding->trace, TraceStep, i);
+    json_t *location = location_of(step->path, line_region(step->line));
+    json_object_set_new(location, "message", message_of(step->note));
+    json_array_append_new(steps, json_pack("{so}", "location", location));
+  }
+  return json_pack("[{s[{so}]}]", "threadFlows", "locations", steps);
+}
+
+static json_t *result_of(const Finding *finding) {
+  g_autofree char *message = finding_full_message(finding);
+  const Rule *rule = rule_find(finding->rule);
+  return json_pack("{ss si ss so s[o] so* so*}", "ruleId", finding->rule, "ruleIndex",
+                   rule ? (int)(rule - RULES) : -1, "level", severity_name(finding->severity),
+                   "message", message_of(message), "locations",
+                   location_of(finding->path, region_of(finding)), "codeFlows",
+                   code_flows_of(finding), "properties", finding_further_fields(finding));
+}
+
+static json_t *rule_descriptors(void) {
+  json_t *rules = json_array();
+  for (const Rule *rule = RULES; rule < RULES + RULE_COUNT; rule++) {
+    json_array_append_new(
+        rules, json_pack("{ss so so s{ss ss}}", "id", rule->id, "shortDescription",
+                         message_of(rule->summary), "fullDescription", message_of(rule->summary),
+                         "help", "text", rule->explanation, "markdown", rule->explanation));
+  }
+  return rules;
+}
+
+void write_sarif(GString *out, const Report *report) {
+  json_t *results = json_array();
+  for (guint i = 0; i < report->findings->len; i++) {
+    json_array_append_new(results, result_of(report->findings->pdata[i]));
+  }
+  g_autofree char *root = g_build_filename(working_directory(), "/", NULL);
+  json_t *run =
+      json_pack("{s{s{ss ss so}} s{s{so}} ss so}", "tool", "driver", "name", "gpuguard", "version",
+                GG_VERSION, "rules", rule_descriptors(), "originalUriBaseIds", SOURCE_ROOT, "uri",
+                uri_of(root), "columnKind", "unicodeCodePoints", "results", results);
+  json_auto_t *log =
+      json_pack("{ss ss s[o]}", "$schema", SCHEMA_URI, "version", "2.1.0", "runs", run);
+  append_json(out, log, JSON_INDENT(1));
+  g_string_append_c(out, '\n');
+}
