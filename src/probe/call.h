@@ -65,6 +65,7 @@ typedef struct {
   uint32_t id;
   LogStream info;             // info.handle works with the driver's plain entry points
   _Atomic(void *) hook_data;  // the hooks' own; NULL at first
+  atomic_bool began_capture;
 } ProbeStream;
 
 typedef struct {
@@ -76,6 +77,7 @@ typedef struct {
   LogShape shape;       // with CALL_STRIDED
   ProbeStream *stream;  // or NULL
   size_t items;         // 1, or a batch's size; the hooks see only its first item
+  bool batch;
   uint32_t grid[3], block[3];
   void **params, **extra;
   const void *launch_config;  // the CUlaunchConfig of cuLaunchKernelEx, or NULL

@@ -108,7 +108,7 @@ typedef enum {
   CALL_STRIDED = 1 << 5,      // 2D or 3D: `bytes` is the payload, and a LOG_SHAPE is attached
   CALL_SYNC_MEMOPS = 1 << 6,  // the pointer or context asks for synchronous copies
   CALL_FROM_FILE = 1 << 7,    // OP_MODULE_LOAD: src points to a path
-  CALL_FORBIDDEN = 1 << 8,    // --abort-on stopped at it
+  CALL_FORBIDDEN = 1 << 8,    // --abort-on stopped it; handle: the string id of the rule
 } CallFlag;
 
 // The record ends after `handle` when the rest is 0. Records attached to a call come just before.

@@ -1,0 +1,203 @@
+// Turns a call's arguments into its record, by the roles in calls.def.
+#include <string.h>
+
+#include "probe/driver.h"
+#include "probe/probe.h"
+
+// The driver knows every kind of memory, however it was made; what it doesn't know is pageable.
+static MemoryKind memory_kind(uint64_t address, LogCall *record) {
+  int attributes[] = {DRIVER_POINTER_ATTRIBUTE_MEMORY_TYPE, DRIVER_POINTER_ATTRIBUTE_IS_MANAGED,
+                      DRIVER_POINTER_ATTRIBUTE_SYNC_MEMOPS};
+  unsigned type = 0, managed = 0, synchronous = 0;
+  void *values[] = {&type, &managed, &synchronous};
+  DRIVER_CALL(cuPointerGetAttributes, 3U, attributes, values, address);
+  if (synchronous) record->flags |= CALL_SYNC_MEMOPS;
+  if (managed) return MEMORY_MANAGED;
+  if (type == DRIVER_MEMORYTYPE_HOST) return MEMORY_PINNED;
+  return type == DRIVER_MEMORYTYPE_DEVICE ? MEMORY_DEVICE : MEMORY_PAGEABLE;
+}
+
+static void find_memory_kinds(ProbeCall *call) {
+  LogCall *record = &call->record;
+  Op op = call->row->op;
+  if (op != OP_COPY && op != OP_MEMSET) return;
+  if (!record->dst_kind) record->dst_kind = memory_kind(record->dst, record);
+  if (!record->src_kind && op == OP_COPY) record->src_kind = memory_kind(record->src, record);
+  unsigned flags = 0;
+  if (!(record->flags & CALL_ASYNC)) DRIVER_CALL(cuCtxGetFlags, &flags);
+  if (flags & DRIVER_CTX_SYNC_MEMOPS) record->flags |= CALL_SYNC_MEMOPS;
+}
+
+static void set_extent(ProbeCall *call, size_t width, size_t height, size_t depth) {
+  call->shape.width = width;
+  call->shape.height = height;
+  call->shape.depth = depth;
+  call->record.bytes = width * height * depth;
+  call->record.flags |= CALL_STRIDED;
+}
+
+static uint64_t copy_address(const CopyMemory *memory, size_t offset, uint8_t *kind) {
+  if (memory->type == DRIVER_MEMORYTYPE_ARRAY) {
+    *kind = MEMORY_ARRAY;
+    return memory->array;
+  }
+  return (memory->type == DRIVER_MEMORYTYPE_HOST ? memory->host : memory->device) + offset;
+}
+
+static uint64_t decode_side_2d(const CopySide2D *side, LogStride *stride, uint8_t *kind) {
+  *stride = (LogStride){side->pitch, 0};
+  return copy_address(&side->memory, side->y * side->pitch + side->x, kind);
+}
+
+static uint64_t decode_side_3d(const CopySide3D *side, LogStride *stride, uint8_t *kind) {
+  *stride = (LogStride){side->pitch, side->pitch * side->height};
+  size_t offset = side->z * stride->slice + side->y * side->pitch + side->x;
+  return copy_address(&side->memory, offset, kind);
+}
+
+static uint64_t decode_operand(const CopyOperand *side, const Copy3DItem *item, LogStride *stride,
+                               uint8_t *kind) {
+  *stride = (LogStride){0};
+  if (side->type == DRIVER_MEMCPY_OPERAND_TYPE_ARRAY) {
+    *kind = MEMORY_ARRAY;
+  } else {
+    stride->pitch = side->row_length ? side->row_length : item->width;
+    stride->slice = stride->pitch * (side->layer_height ? side->layer_height : item->height);
+  }
+  return side->address;
+}
+
+static void decode_copy_2d(ProbeCall *call, const Copy2D *copy) {
+  LogCall *record = &call->record;
+  record->dst = decode_side_2d(&copy->dst, &call->shape.dst, &record->dst_kind);
+  record->src = decode_side_2d(&copy->src, &call->shape.src, &record->src_kind);
+  set_extent(call, copy->width, copy->height, 1);
+}
+
+static void decode_copy_3d(ProbeCall *call, const Copy3D *copy) {
+  LogCall *record = &call->record;
+  record->dst = decode_side_3d(&copy->dst, &call->shape.dst, &record->dst_kind);
+  record->src = decode_side_3d(&copy->src, &call->shape.src, &record->src_kind);
+  set_extent(call, copy->width, copy->height, copy->depth);
+}
+
+static void decode_copy_item(ProbeCall *call, const Copy3DItem *item) {
+  LogCall *record = &call->record;
+  record->dst = decode_operand(&item->dst, item, &call->shape.dst, &record->dst_kind);
+  record->src = decode_operand(&item->src, item, &call->shape.src, &record->src_kind);
+  set_extent(call, item->width, item->height, item->depth);
+}
+
+static void set_stream(ProbeCall *call, ProbeStream *stream) {
+  call->stream = stream;
+  call->record.stream = stream ? stream->id : 0;
+}
+
+static void decode_stream(Thread *thread, ProbeCall *call, uint64_t handle) {
+  call->record.flags |= CALL_ASYNC;
+  set_stream(call, stream_find(thread, handle, call->row->per_thread, 0));
+}
+
+static void decode_launch_config(Thread *thread, ProbeCall *call, const LaunchConfig *config) {
+  memcpy(call->grid, config->grid, sizeof call->grid);
+  memcpy(call->block, config->block, sizeof call->block);
+  decode_stream(thread, call, config->stream);
+}
+
+static void decode_launch_item(Thread *thread, ProbeCall *call, const LaunchItem *item) {
+  call->record.handle = item->function;
+  call->params = item->params;
+  decode_launch_config(thread, call, &item->config);
+}
+
+// Arguments that point to a description. A null one is left for the driver to refuse.
+static void decode_pointer(Thread *thread, ProbeCall *call, Role role, const void *pointer) {
+  if (!pointer) return;
+  if (role == ARG_COPY_2D) decode_copy_2d(call, pointer);
+  if (role == ARG_COPY_3D) decode_copy_3d(call, pointer);
+  if (role == ARG_LAUNCH_CONFIG) {
+    call->launch_config = pointer;
+    decode_launch_config(thread, call, pointer);
+  }
+}
+
+// clang-format off
+static void decode_argument(Thread *thread, ProbeCall *call, Role role, uint64_t value) {
+  LogCall *record = &call->record;
+  switch (role) {
+    case ARG_STREAM: decode_stream(thread, call, value); break;
+    case ARG_CONTEXT: set_stream(call, stream_find(thread, DRIVER_STREAM_LEGACY, false, value)); break;
+    case ARG_HANDLE: record->handle = value; break;
+    case ARG_DST: record->dst = value; break;
+    case ARG_SRC: record->src = value; break;
+    case ARG_DST_ARRAY: record->dst = value; record->dst_kind = MEMORY_ARRAY; break;
+    case ARG_SRC_ARRAY: record->src = value; record->src_kind = MEMORY_ARRAY; break;
+    case ARG_PATH: record->src = value; record->flags |= CALL_FROM_FILE; break;
+    case ARG_BYTES: record->bytes = value; break;
+    case ARG_SHORTS: record->bytes = 2 * value; break;
+    case ARG_INTS: record->bytes = 4 * value; break;
+    case ARG_PITCH: call->shape.dst.pitch = value; break;
+    case ARG_ROWS: set_extent(call, record->bytes, value, 1); break;
+    case ARG_GRID_X: case ARG_GRID_Y: case ARG_GRID_Z: call->grid[role - ARG_GRID_X] = value; break;
+    case ARG_BLOCK_X: case ARG_BLOCK_Y: case ARG_BLOCK_Z: call->block[role - ARG_BLOCK_X] = value; break;
+    case ARG_PARAMS: call->params = as_pointer(value); break;
+    case ARG_EXTRA: call->extra = as_pointer(value); break;
+    case ARG_ITEMS: call->items = value; call->batch = true; break;
+    case ARG_ITEMS32: call->items = (uint32_t)value; call->batch = true; break;
+    case ARG_COPY_2D: case ARG_COPY_3D: case ARG_LAUNCH_CONFIG:
+      decode_pointer(thread, call, role, as_pointer(value));
+      break;
+    default: break;
+  }
+}
+// clang-format on
+
+void decode_item(Thread *thread, ProbeCall *call, size_t item) {
+  LogCall *record = &call->record;
+  record->dst_kind = call->row->memory;
+  record->src_kind = MEMORY_NONE;
+  for (size_t i = 0; call->row->roles[i]; i++) {
+    const void *list = as_pointer(call->arguments[i]);
+    const uint64_t *values = list;
+    Role role = list ? call->row->roles[i] : ARG_ANY;
+    if (role == ARG_DST_LIST) record->dst = values[item];
+    if (role == ARG_SRC_LIST) record->src = values[item];
+    if (role == ARG_BYTES_LIST) record->bytes = values[item];
+    if (role == ARG_COPY_3D_LIST) decode_copy_item(call, (const Copy3DItem *)list + item);
+    if (role == ARG_LAUNCH_LIST) decode_launch_item(thread, call, (const LaunchItem *)list + item);
+  }
+  find_memory_kinds(call);
+}
+
+static bool implies_default_stream(Op op) {
+  return op == OP_COPY || op == OP_MEMSET || op == OP_LAUNCH || op == OP_CONTEXT_SYNC;
+}
+
+void decode_arguments(Thread *thread, ProbeCall *call) {
+  const CallRow *row = call->row;
+  call->record.dst_kind = row->memory;
+  for (size_t i = 0; row->roles[i]; i++) {
+    decode_argument(thread, call, row->roles[i], call->arguments[i]);
+  }
+  if (!call->batch) {
+    find_memory_kinds(call);
+  } else if (call->items) {
+    decode_item(thread, call, 0);
+  }
+  if (!call->stream && !(call->record.flags & CALL_ASYNC) && implies_default_stream(row->op)) {
+    set_stream(call, stream_find(thread, 0, row->per_thread, 0));
+  }
+}
+
+void decode_results(ProbeCall *call) {
+  LogCall *record = &call->record;
+  for (size_t i = 0; call->row->roles[i]; i++) {
+    Role role = call->row->roles[i];
+    if (role < ARG_NEW_HANDLE || !call->arguments[i]) continue;
+    const uint64_t *result = as_pointer(call->arguments[i]);
+    if (role == ARG_NEW_HANDLE) record->handle = *result;
+    if (role == ARG_NEW_DST) record->dst = *result;
+    if (role == ARG_NEW_PITCH) record->bytes = *result;
+    if (role == ARG_NEW_ROWS) record->bytes *= call->arguments[i];
+  }
+}

@@ -1,0 +1,226 @@
+// The path of one watched call: decode it, find its site, run the hooks around the real call, and
+// log it. The program sees only the driver's result and errno.
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "probe/cuda_types.h"
+#include "probe/probe.h"
+
+// One pointer, so that it fits the room that the loader keeps for libraries opened late.
+static _Thread_local Thread *current __attribute__((tls_model("initial-exec")));
+static pthread_key_t thread_key;
+static atomic_uint thread_count;
+
+static void append_call(Thread *thread, LogCall *record) {
+  bool whole = record->dst || record->src || record->bytes;
+  size_t size = whole ? sizeof *record : offsetof(LogCall, dst);
+  record->head.words = size / 8;
+  if (!thread->attached_size) {
+    log_append(record, size);
+    return;
+  }
+  memcpy(thread->attached + thread->attached_size, record, size);
+  log_append(thread->attached, thread->attached_size + size);
+  thread->attached_size = 0;
+}
+
+void call_attach(uint8_t type, const void *payload, size_t size) {
+  Thread *thread = current;
+  size_t room = sizeof thread->attached - sizeof(LogCall) - thread->attached_size;
+  if (log_record_size(size) > room) return;
+  uint8_t *out = thread->attached + thread->attached_size;
+  thread->attached_size += log_format_record(out, type, payload, size);
+}
+
+// Logs the count of the answers held back from polls that were given up.
+static void flush_polls(Thread *thread) {
+  for (unsigned i = 0; i < thread->poll_count; i++) {
+    Poll *poll = &thread->polls[i];
+    if (!poll->held) continue;
+    poll->first.flags |= CALL_POLLED;
+    poll->first.bytes = poll->held;
+    poll->first.head.words = sizeof(LogCall) / 8;
+    log_append(&poll->first, sizeof(LogCall));
+  }
+  thread->poll_count = 0;
+}
+
+static Poll *find_poll(Thread *thread, const LogCall *query) {
+  for (unsigned i = 0; i < thread->poll_count; i++) {
+    const LogCall *first = &thread->polls[i].first;
+    if (first->head.value == query->head.value && first->handle == query->handle &&
+        first->stream == query->stream) {
+      return &thread->polls[i];
+    }
+  }
+  return NULL;
+}
+
+// A poll loop asks millions of times. Returns false for an answer that is only counted.
+static bool fold_query(Thread *thread, ProbeCall *call) {
+  LogCall *record = &call->record;
+  Poll *poll = find_poll(thread, record);
+  bool pending = call->result == DRIVER_NOT_READY;
+  if (!poll) {
+    if (pending && thread->poll_count < MAX_POLLS) {
+      thread->polls[thread->poll_count++] = (Poll){*record, 0};
+    }
+    return true;
+  }
+  if (pending) {
+    poll->held++;
+    return false;
+  }
+  record->flags |= CALL_POLLED;
+  record->bytes = poll->held + 1;
+  record->duration_ns += record->start_ns - poll->first.start_ns;
+  record->start_ns = poll->first.start_ns;
+  *poll = thread->polls[--thread->poll_count];
+  return true;
+}
+
+static void append_item(Thread *thread, ProbeCall *call) {
+  if (call->record.flags & CALL_STRIDED) call_attach(LOG_SHAPE, &call->shape, sizeof call->shape);
+  append_call(thread, &call->record);
+}
+
+static void log_call(Thread *thread, ProbeCall *call) {
+  LogCall *record = &call->record;
+  if (record->head.op == OP_EVENT_QUERY || record->head.op == OP_STREAM_QUERY) {
+    if (!fold_query(thread, call)) return;
+  } else if (thread->poll_count) {
+    flush_polls(thread);
+  }
+  append_item(thread, call);
+  if (call->items < 2 || call->result != DRIVER_SUCCESS) return;
+  record->flags |= CALL_CONTINUED;
+  record->start_ns += record->duration_ns;
+  record->duration_ns = 0;
+  for (size_t item = 1; item < call->items; item++) {
+    decode_item(thread, call, item);
+    append_item(thread, call);
+  }
+}
+
+void record_mark(Thread *thread, const CallRow *row, uint64_t handle) {
+  flush_polls(thread);
+  LogCall record = {
+      .head = {.type = LOG_CALL, .op = row->op, .value = site_here(thread, row, 0)},
+      .start_ns = now_ns(),
+      .thread = thread->id,
+      .handle = handle,
+  };
+  append_call(thread, &record);
+}
+
+static void forbid(Thread *thread, const ProbeCall *call, const char *rule) {
+  LogCall record = call->record;
+  record.flags = (record.flags & ~CALL_STRIDED) | CALL_FORBIDDEN | CALL_FAILED;
+  record.start_ns = now_ns();
+  record.handle = log_string(rule);
+  append_call(thread, &record);
+  policy_enforce(call, rule);
+}
+
+static void before_call(Thread *thread, ProbeCall *call) {
+  decode_arguments(thread, call);
+  streams_before(call);
+  if (log_recording()) call->record.head.value = site_here(thread, call->row, call->record.handle);
+  const char *rule = policy_broken_rule(thread, call);
+  if (rule) forbid(thread, call, rule);
+#define HOOK(name) name##_before(call);
+#include "probe/hooks.def"
+#undef HOOK
+}
+
+static void after_call(Thread *thread, ProbeCall *call) {
+  if (call->result == DRIVER_SUCCESS) {
+    decode_results(call);
+  } else {
+    call->record.flags |= CALL_FAILED;
+  }
+  streams_after(thread, call);
+#define HOOK(name) name##_after(call);
+#include "probe/hooks.def"
+#undef HOOK
+  if (call->row->op != OP_NONE) log_call(thread, call);
+}
+
+int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
+  int *error = &errno, saved_errno = *error;
+  Thread *thread = thread_enter();
+  if (!thread) {
+    *error = saved_errno;
+    return invoke(real, arguments);
+  }
+  ProbeCall call = {
+      .row = row,
+      .arguments = arguments,
+      .record = {.head = {.type = LOG_CALL, .op = row->op}, .thread = thread->id},
+      .items = 1,
+  };
+  before_call(thread, &call);
+  call.record.start_ns = now_ns();
+  *error = saved_errno;
+  call.result = invoke(real, arguments);
+  saved_errno = *error;
+  call.record.duration_ns = now_ns() - call.record.start_ns;
+  after_call(thread, &call);
+  thread->inside = false;
+  *error = saved_errno;
+  return call.result;
+}
+
+static void thread_free(void *state) {
+  Thread *thread = state;
+  flush_polls(thread);
+  python_cache_clear(&thread->python);
+  map_clear(&thread->sites);
+  map_clear(&thread->native.shapes);
+  free(thread);
+  current = NULL;
+}
+
+static void forked(void) {
+  log_forked();
+  streams_forked();
+  sites_forked();
+  regions_forked();
+  python_forked();
+  thread_count = 0;
+  if (current && !current->inside) {
+    current->poll_count = 0;
+    pthread_setspecific(thread_key, NULL);
+    thread_free(current);
+  }
+#define HOOK(name) name##_forked();
+#include "probe/hooks.def"
+#undef HOOK
+}
+
+static void start_process(void) {
+  pthread_key_create(&thread_key, thread_free);
+  pthread_atfork(log_lock, log_unlock, forked);
+}
+
+static Thread *thread_new(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, start_process);
+  Thread *thread = calloc(1, sizeof *thread);
+  if (!thread) return NULL;
+  thread->id = thread_count++ % UINT16_MAX + 1;
+  native_cache_init(&thread->native);
+  python_cache_init(&thread->python);
+  pthread_setspecific(thread_key, thread);
+  return thread;
+}
+
+Thread *thread_enter(void) {
+  if (!current) current = thread_new();
+  Thread *thread = current;
+  if (!thread || thread->inside) return NULL;
+  thread->inside = true;
+  return thread;
+}

@@ -1,0 +1,107 @@
+// What the parts of the probe share. It lives inside the watched program as libcuda.so.1:
+//
+//   shim.c       the exports, and cuGetProcAddress
+//   intercept.c  the path of one call
+//   decode.c     arguments to a record
+//   streams.c    stream handles to ids; capture
+//   sites.c      a call's stack to an id, from unwind.c and python.c
+//   regions.c    hot regions; nvtx.c feeds it
+//   policy.c     --abort-on
+//   log.c        the file
+#pragma once
+
+#include "probe/call.h"
+#include "probe/effects.h"
+#include "probe/map.h"
+#include "probe/stacks.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum { MAX_POLLS = 4, MAX_REGION_DEPTH = 32 };
+
+// A run of "not ready" answers to one query. The first is in the log, and `held` more are not.
+typedef struct {
+  LogCall first;
+  uint64_t held;
+} Poll;
+
+typedef struct {
+  bool inside;  // watched calls pass straight through
+  uint16_t id;
+  Effect last_effect;
+
+  // The stream of the last call, good while `stream_generation` is the current one.
+  ProbeStream *stream;
+  uint64_t stream_generation;
+
+  Map sites;  // a cache of the process's table
+  NativeCache native;
+  PythonCache python;
+
+  unsigned poll_count;
+  Poll polls[MAX_POLLS];
+
+  unsigned region_depth;
+  uint32_t regions[MAX_REGION_DEPTH];  // their names
+  unsigned nvtx_depth;
+  uint64_t nvtx_hot;  // bit n: the range at depth n is a hot region
+
+  size_t attached_size;
+  _Alignas(8) uint8_t attached[LOG_MAX_RECORD];
+} Thread;
+
+// intercept.c
+int intercept(const CallRow *row, void *real, const uint64_t *arguments);
+int invoke(void *real, const uint64_t *arguments);
+// The calling thread's state, with `inside` set. NULL if it was set already, or memory ran out.
+Thread *thread_enter(void);
+// Logs a record that stands for no driver call.
+void record_mark(Thread *thread, const CallRow *row, uint64_t handle);
+
+// decode.c
+void decode_arguments(Thread *thread, ProbeCall *call);
+void decode_results(ProbeCall *call);
+// Makes the call describe one item of its batch.
+void decode_item(Thread *thread, ProbeCall *call, size_t item);
+
+// streams.c. `context` 0 means the current one. NULL if the driver doesn't know the handle.
+ProbeStream *stream_find(Thread *thread, uint64_t handle, bool per_thread, uint64_t context);
+void streams_before(ProbeCall *call);
+void streams_after(Thread *thread, ProbeCall *call);
+void streams_forked(void);
+
+// sites.c
+uint32_t site_here(Thread *thread, const CallRow *row, uint64_t handle);
+void sites_forked(void);
+
+// regions.c
+uint32_t region_begin(Thread *thread, const char *name);
+void region_end(Thread *thread, uint32_t name);
+// The same, for regions that nest on one thread.
+void region_push(Thread *thread, const char *name);
+void region_pop(Thread *thread);
+bool regions_open(void);
+void regions_forked(void);
+
+// policy.c
+// The id of the rule that forbids the call, or NULL.
+const char *policy_broken_rule(Thread *thread, const ProbeCall *call);
+// Called once the forbidden call is in the log. Returns only if the setting is to print.
+void policy_enforce(const ProbeCall *call, const char *rule);
+
+// log.c. One lock guards the log and the tables whose ids follow its order. It is recursive.
+void log_lock(void);
+void log_unlock(void);
+bool log_recording(void);
+// Appends whole records, which stay together.
+void log_append(const void *records, size_t size);
+// Writes a record's head and payload to `out`, which needs log_record_size() bytes.
+size_t log_format_record(void *out, uint8_t type, const void *payload, size_t size);
+void log_forked(void);
+
+static inline size_t log_record_size(size_t payload_size) {
+  return sizeof(LogHead) + (payload_size + 7) / 8 * 8;
+}
+
+// settings.c. The value of the next line with this name after `previous` (NULL for the first).
+const char *probe_setting_after(const char *name, const char *previous);

@@ -1,0 +1,62 @@
+// Finding out where a call comes from, at a few nanoseconds a frame.
+#pragma once
+
+#include "probe/log_format.h"
+#include "probe/map.h"
+
+enum { MAX_NATIVE_FRAMES = 128, MAX_PYTHON_FRAMES = 160 };
+
+// Where on the stack a chain of calls keeps its return addresses.
+typedef struct {
+  uint32_t count;
+  uint32_t slots[];  // in words above the base
+} StackShape;
+
+typedef struct {
+  uintptr_t low, high;  // the thread's own stack
+  Map shapes;           // a hint's hash + way → StackShape
+  unsigned next_way;
+} NativeCache;
+
+typedef struct {
+  unsigned count;
+  uintptr_t addresses[MAX_NATIVE_FRAMES];
+  const StackShape *shape;  // NULL if it can't be used again
+} NativeStack;
+
+void native_cache_init(NativeCache *cache);
+// The frames above `base`, up to the function `last` if that is not NULL. Needs the log's lock not
+// to be held.
+void native_unwind(const NativeCache *cache, const uintptr_t *base, const void *last,
+                   NativeStack *stack);
+uint64_t native_shape_hash(const StackShape *shape, const uintptr_t *base);
+
+typedef struct {
+  uintptr_t code, instruction, frame;
+} PythonFrame;
+
+typedef struct {
+  unsigned count;
+  uint64_t hash;
+  PythonFrame frames[MAX_PYTHON_FRAMES];
+} PythonStack;
+
+typedef struct {
+  bool main_thread;
+  bool helper;  // it works for a thread that runs Python
+  int slot;     // in the list of threads that do, from 1
+  uint64_t borrowed_epoch;
+  PythonStack own, borrowed;
+} PythonCache;
+
+void python_cache_init(PythonCache *cache);
+void python_cache_clear(PythonCache *cache);
+// Brings `own` and `borrowed` up to date. Unless `fresh`, a borrowed stack is kept until a Python
+// thread has made a call. Returns a hash of both.
+uint64_t python_walk(PythonCache *cache, bool fresh);
+// The interpreter's loop, where the native frames end.
+const void *python_eval_function(void);
+// Fills `out`, logging the strings, and returns how many frames could be read.
+unsigned python_describe(const PythonStack *stack, bool borrowed, LogPythonFrame *out);
+bool python_in_backward(const PythonStack *borrowed);
+void python_forked(void);
