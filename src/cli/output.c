@@ -139,6 +139,22 @@ bool output_send(const OutputOptions *options, const GString *text, GError **err
          error_set(error, "cannot write the report: %s", g_strerror(errno));
 }
 
+bool output_send_patch(const OutputOptions *options, const GString *patch, GError **error) {
+  // A file or a pipe must get every byte, for `git apply`.
+  if (options->path || !isatty(fileno(options->stream))) return output_send(options, patch, error);
+  g_autoptr(GPtrArray) lines = text_lines(patch->str, patch->len);
+  g_autoptr(GString) shown = g_string_new("");
+  bool colour = stream_wants_colour(options->stream);
+  for (guint i = 0; i < lines->len; i++) {
+    const char *line = lines->pdata[i];
+    bool coloured = colour && (*line == '+' || *line == '-');
+    if (coloured) g_string_append(shown, *line == '+' ? "\033[32m" : "\033[31m");
+    append_terminal_text(shown, line);
+    g_string_append(shown, coloured ? "\033[0m\n" : "\n");
+  }
+  return output_send(options, shown, error);
+}
+
 int output_write(const OutputOptions *options, const Report *report) {
   static void (*const writers[])(GString *, const Report *) = {
       [FORMAT_JSON] = write_json, [FORMAT_SARIF] = write_sarif, [FORMAT_GITHUB] = write_github};

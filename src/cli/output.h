@@ -39,6 +39,8 @@ int output_finish(const OutputOptions *options, Report *report);
 
 // Writes any text where the report would go.
 bool output_send(const OutputOptions *options, const GString *text, GError **error);
+// The same for a diff, which a terminal gets in colour.
+bool output_send_patch(const OutputOptions *options, const GString *patch, GError **error);
 // Whether to colour what goes to the stream.
 bool stream_wants_colour(FILE *stream);
 // Prints "gpuguard: MESSAGE" to stderr, safe for a terminal, and returns EXIT_TROUBLE.

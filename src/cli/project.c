@@ -12,13 +12,17 @@ bool folder_has(const char *folder, const char *name) {
   return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
+bool folder_is_project(const char *folder) {
+  return folder_has(folder, CONFIG_FILE) || folder_has(folder, ".git");
+}
+
 const char *project_root_of(const char *path) {
   if (!path || *path != '/') return NULL;
   if (!roots) roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   void *known = NULL;
   if (g_hash_table_lookup_extended(roots, path, NULL, &known)) return known;
   const char *root = NULL;
-  if (folder_has(path, CONFIG_FILE) || folder_has(path, ".git")) {
+  if (folder_is_project(path)) {
     root = g_intern_string(path);
   } else if (strcmp(path, "/") != 0) {
     g_autofree char *parent = g_path_get_dirname(path);

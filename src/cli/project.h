@@ -18,3 +18,4 @@ void projects_forget(void);
 bool projects_configure(Report *report, GError **error);
 
 bool folder_has(const char *folder, const char *name);
+bool folder_is_project(const char *folder);

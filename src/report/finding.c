@@ -21,7 +21,7 @@ Finding *finding_new(const char *rule, Severity severity, const char *path, int 
 }
 
 void finding_add_trace(Finding *finding, const char *path, int line, const char *note) {
-  TraceStep step = {g_strdup(path), line, g_strdup(note)};
+  TraceStep step = {.path = g_strdup(path), .line = line, .note = g_strdup(note)};
   g_array_append_val(finding->trace, step);
 }
 

@@ -12,6 +12,7 @@ typedef struct {
   char *path;
   int line;
   char *note;
+  int cell;
 } TraceStep;
 
 // What `run` measured at a finding's line.
@@ -30,6 +31,7 @@ typedef struct {
   Severity severity;
   char *path;  // absolute; the writers shorten it
   int line, column, end_line, end_column;
+  int cell;  // in a notebook, counted from 1; lines then count within the cell
   char *message;
   char *hint;
   char *source;   // the text of `line`; where NULL, whoever needs it reads the file

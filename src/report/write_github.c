@@ -24,12 +24,13 @@ static void append_annotation(GString *out, const Finding *finding) {
   static const char *const levels[] = {"notice", "warning", "error"};
   g_string_append_printf(out, "::%s file=", levels[finding->severity]);
   append_encoded(out, path_shorten(finding->path), SPECIAL_IN_PROPERTY);
-  if (finding->line > 0) {
+  // A line of a notebook's cell is not a line of its file. The message gives it.
+  if (finding->line > 0 && !finding->cell) {
     g_string_append_printf(out, ",line=%d,endLine=%d", finding->line,
                            MAX(finding->end_line, finding->line));
   }
   // GitHub takes columns only within one line.
-  if (finding->column > 0 && finding->end_line <= finding->line) {
+  if (finding->column > 0 && !finding->cell && finding->end_line <= finding->line) {
     g_string_append_printf(out, ",col=%d,endColumn=%d", finding->column,
                            finding_end_column(finding));
   }

@@ -29,6 +29,7 @@ static void append_trace(GString *out, const GArray *trace) {
     const TraceStep *step = &g_array_index(trace, TraceStep, i);
     g_string_append(out, i ? ", {" : "{");
     text_field(out, "path", path_shorten(step->path));
+    if (step->cell) integer_field(out, "cell", step->cell);
     integer_field(out, "line", step->line);
     text_field(out, "note", step->note);
     g_string_append_c(out, '}');
@@ -55,6 +56,7 @@ static void append_finding(GString *out, const Finding *finding) {
   text_field(out, "rule", finding->rule);
   text_field(out, "severity", severity_name(finding->severity));
   text_field(out, "path", path_shorten(finding->path));
+  if (finding->cell) integer_field(out, "cell", finding->cell);
   integer_field(out, "line", finding->line);
   integer_field(out, "column", MAX(finding->column, 1));
   integer_field(out, "end_line", MAX(finding->end_line, finding->line));

@@ -35,13 +35,14 @@ static json_t *location_of(const char *absolute, json_t *region) {
                    uri_of(path), "uriBaseId", *path == '/' ? NULL : SOURCE_ROOT, "region", region);
 }
 
-static json_t *line_region(int line) {
-  return line > 0 ? json_pack("{si}", "startLine", line) : NULL;
+// A line of a notebook's cell is not a line of its file. The message gives it.
+static json_t *line_region(int cell, int line) {
+  return line > 0 ? json_pack("{si}", "startLine", cell ? 1 : line) : NULL;
 }
 
 static json_t *region_of(const Finding *finding) {
-  json_t *region = line_region(finding->line);
-  if (!region) return NULL;
+  json_t *region = line_region(finding->cell, finding->line);
+  if (!region || finding->cell) return region;
   json_object_set_new(region, "endLine", json_integer(MAX(finding->end_line, finding->line)));
   if (finding->column > 0) {
     json_object_set_new(region, "startColumn", json_integer(finding->column));
@@ -55,7 +56,7 @@ static json_t *code_flows_of(const Finding *finding) {
   json_t *steps = json_array();
   for (guint i = 0; i < finding->trace->len; i++) {
     const TraceStep *step = &g_array_index(finding->trace, TraceStep, i);
-    json_t *location = location_of(step->path, line_region(step->line));
+    json_t *location = location_of(step->path, line_region(step->cell, step->line));
     json_object_set_new(location, "message", message_of(step->note));
     json_array_append_new(steps, json_pack("{so}", "location", location));
   }

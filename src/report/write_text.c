@@ -28,8 +28,9 @@ static void append_repeated(GString *out, char character, long count) {
   memset(out->str + out->len - count, character, count);
 }
 
-static void append_place(GString *out, const char *path, int line, int column) {
+static void append_place(GString *out, const char *path, int cell, int line, int column) {
   append_terminal_text(out, path_shorten(path));
+  if (cell) g_string_append_printf(out, ":cell %d", cell);
   if (line < 1) return;
   g_string_append_c(out, ':');
   append_integer(out, line);
@@ -93,7 +94,7 @@ static void append_label(GString *out, const char *label, bool colour, const cha
 
 static void append_trace_step(GString *out, const TraceStep *step, bool colour) {
   append_label(out, "    via: ", colour, DIM);
-  append_place(out, step->path, step->line, 0);
+  append_place(out, step->path, step->cell, step->line, 0);
   if (step->path && *step->path && step->note && *step->note) g_string_append(out, ": ");
   append_terminal_text(out, step->note);
   g_string_append_c(out, '\n');
@@ -101,7 +102,7 @@ static void append_trace_step(GString *out, const TraceStep *step, bool colour) 
 
 void write_text_finding(GString *out, const Finding *finding, bool colour) {
   set_colour(out, colour, BOLD);
-  append_place(out, finding->path, finding->line, finding->column);
+  append_place(out, finding->path, finding->cell, finding->line, finding->column);
   g_string_append(out, ": ");
   append_label(out, severity_name(finding->severity), colour, SEVERITY_COLOURS[finding->severity]);
   g_string_append(out, ": ");
@@ -197,7 +198,9 @@ void append_cost(GString *out, const Cost *cost) {
 }
 
 char *finding_full_message(const Finding *finding) {
-  GString *text = g_string_new(finding->message);
+  GString *text = g_string_new("");
+  if (finding->cell) g_string_printf(text, "Cell %d, line %d: ", finding->cell, finding->line);
+  g_string_append(text, finding->message ? finding->message : "");
   if (finding->cost.measured) {
     g_string_append(text, "\nMeasured: ");
     append_cost(text, &finding->cost);

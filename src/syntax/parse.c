@@ -14,6 +14,7 @@ static const struct {
     {".cuh", LANGUAGE_CUDA},  {".c", LANGUAGE_CUDA},   {".cc", LANGUAGE_CUDA},
     {".cpp", LANGUAGE_CUDA},  {".cxx", LANGUAGE_CUDA}, {".h", LANGUAGE_CUDA},
     {".hh", LANGUAGE_CUDA},   {".hpp", LANGUAGE_CUDA}, {".hip", LANGUAGE_CUDA},
+    {".ipynb", LANGUAGE_PYTHON},
 };
 
 Language language_of_path(const char *path) {

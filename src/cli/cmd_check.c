@@ -1,0 +1,227 @@
+// `gpuguard check`: from the options to the files, the findings and the exit status.
+#include <unistd.h>
+
+#include "cli/check/changes.h"
+#include "cli/check/checker.h"
+#include "cli/commands.h"
+#include "cli/fix/fix.h"
+#include "cli/output.h"
+#include "cli/project.h"
+#include "report/error.h"
+#include "report/files.h"
+#include "report/writers.h"
+
+enum { MOST_JOBS = 1024 };
+
+typedef struct {
+  OutputOptions output;
+  GPtrArray *paths;
+  char **hot;
+  char *diff;
+  char *profile;
+  gboolean staged, all, fix, dry_run, no_cache;
+  int jobs;
+} Arguments;
+
+static void arguments_clear(Arguments *arguments) {
+  output_options_clear(&arguments->output);
+  g_ptr_array_unref(arguments->paths);
+  g_strfreev(arguments->hot);
+  g_free(arguments->diff);
+  g_free(arguments->profile);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+// The word after --diff is a path if it is a file and no revision.
+static gboolean parse_diff(G_GNUC_UNUSED const char *option, const char *value, void *data,
+                           G_GNUC_UNUSED GError **error) {
+  Arguments *arguments = data;
+  bool is_path = value && g_file_test(value, G_FILE_TEST_EXISTS) &&
+                 !git_knows_revision(working_directory(), value);
+  if (is_path) g_ptr_array_add(arguments->paths, g_strdup(value));
+  g_free(arguments->diff);
+  arguments->diff = g_strdup(value && !is_path ? value : "HEAD");
+  return TRUE;
+}
+
+static bool check_combination(const Arguments *arguments, GError **error) {
+  if (arguments->all && (arguments->staged || arguments->diff)) {
+    return error_set(error, "--all cannot be combined with --staged or --diff");
+  }
+  if (arguments->fix && arguments->staged) {
+    return error_set(error, "--fix changes the work tree, so it cannot be combined with --staged");
+  }
+  if (arguments->output.write_baseline && (arguments->staged || arguments->diff)) {
+    return error_set(error, "--write-baseline needs all findings: leave out --staged and --diff");
+  }
+  if (arguments->dry_run && !arguments->fix) return error_set(error, "--dry-run needs --fix");
+  return (arguments->jobs >= 0 && arguments->jobs <= MOST_JOBS) ||
+         error_set(error, "--jobs takes a number from 1 to %d, or 0 for all cores", MOST_JOBS);
+}
+
+static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError **error) {
+  const GOptionEntry entries[] = {
+      {"all", 0, 0, G_OPTION_ARG_NONE, &arguments->all, "Check the whole project", NULL},
+      {"staged", 0, 0, G_OPTION_ARG_NONE, &arguments->staged,
+       "Check the staged files, as they are in git's index", NULL},
+      {"diff", 0, G_OPTION_FLAG_OPTIONAL_ARG | G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
+       parse_diff, "Report only on lines changed since REV, or since HEAD", "[REV]"},
+      {"hot", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->hot,
+       "Take the files that match as hot; may be repeated", "PATTERN"},
+      {"profile", 0, 0, G_OPTION_ARG_FILENAME, &arguments->profile,
+       "Use what `gpuguard run --format json` measured", "FILE"},
+      {"fix", 0, 0, G_OPTION_ARG_NONE, &arguments->fix, "Make the rewrites that keep the meaning",
+       NULL},
+      {"dry-run", 0, 0, G_OPTION_ARG_NONE, &arguments->dry_run,
+       "With --fix: print the rewrites as a diff, and change nothing", NULL},
+      {"jobs", 'j', 0, G_OPTION_ARG_INT, &arguments->jobs, "Use N threads, not one for each core",
+       "N"},
+      {"no-cache", 0, 0, G_OPTION_ARG_NONE, &arguments->no_cache,
+       "Neither read nor write the cache", NULL},
+      {0},
+  };
+  g_autoptr(GOptionContext) context = g_option_context_new("check [PATH...]");
+  g_option_context_set_summary(
+      context, "Finds GPU stalls in source code, by default under the working directory.");
+  GOptionGroup *group = g_option_group_new("check", "", "", arguments, NULL);
+  g_option_group_add_entries(group, entries);
+  g_option_context_set_main_group(context, group);
+  output_options_add(&arguments->output, context);
+  if (!g_option_context_parse(context, &argc, &argv, error)) return false;
+  for (int i = 1 + (argc > 1 && g_str_equal(argv[1], "--")); i < argc; i++) {
+    g_ptr_array_add(arguments->paths, g_strdup(argv[i]));
+  }
+  return check_combination(arguments, error);
+}
+
+// --all widens each path to its project. So do --staged and --diff, when no path is named.
+static Discovery *discover_wanted(Arguments *arguments, GError **error) {
+  GPtrArray *paths = arguments->paths;
+  bool whole = arguments->all || (!paths->len && (arguments->staged || arguments->diff));
+  if (!paths->len) g_ptr_array_add(paths, g_strdup("."));
+  for (guint i = 0; whole && i < paths->len; i++) {
+    g_autofree char *path = realpath(paths->pdata[i], NULL);
+    const char *root = project_root_of(path);
+    if (!root) continue;
+    g_free(paths->pdata[i]);
+    paths->pdata[i] = g_strdup(root);
+  }
+  g_ptr_array_add(paths, NULL);
+  return discover((const char *const *)paths->pdata, arguments->staged, error);
+}
+
+// A terminal gets one line that is rewritten; a log gets a line now and then.
+static void show_progress(size_t done, size_t total, void *data) {
+  gint64 *next_time = data;
+  static bool shown;
+  bool terminal = isatty(STDERR_FILENO);
+  if (done == total && shown) {
+    fputs("\r\033[K", stderr);
+    shown = false;
+  }
+  if (done == total || g_get_monotonic_time() < *next_time) return;
+  fprintf(stderr, "%sReading files: %zu of %zu%s", terminal ? "\r" : "", done, total,
+          terminal ? "" : "\n");
+  shown = terminal;
+  *next_time = g_get_monotonic_time() + (terminal ? G_USEC_PER_SEC / 10 : 10 * G_USEC_PER_SEC);
+}
+
+static void describe_files(Report *report) {
+  g_string_append(report->footer, "Checked ");
+  append_count(report->footer, summary_count(report, "files"), "file");
+  size_t broken = summary_count(report, "files_with_syntax_errors");
+  size_t skipped = summary_count(report, "files_skipped");
+  if (broken) g_string_append_printf(report->footer, ", %zu with syntax errors", broken);
+  if (skipped) g_string_append_printf(report->footer, "; skipped %zu", skipped);
+  g_string_append(report->footer, ".");
+  if (report->findings->len) g_string_append(report->footer, " `gpuguard explain RULE` says more.");
+}
+
+static bool account_for_profile(const Profile *profile, const char *path, Report *report,
+                                GError **error) {
+  size_t found = profile_found_count(profile);
+  size_t count = profile_line_count(profile);
+  if (count && !found) {
+    return error_set(error, "%s is from another program: none of its %zu lines is in this project",
+                     path, count);
+  }
+  g_string_append_printf(report->footer, "Found %zu of the profile's %zu lines.\n", found, count);
+  json_object_set_new(report->summary, "profile_lines", json_integer((json_int_t)count));
+  json_object_set_new(report->summary, "profile_lines_found", json_integer((json_int_t)found));
+  return true;
+}
+
+static Report *check(const Arguments *arguments, Discovery *discovery, GError **error) {
+  const OutputOptions *output = &arguments->output;
+  bool reads_baseline = output->baseline && !output->write_baseline;
+  g_autoptr(Baseline) baseline =
+      reads_baseline ? baseline_load(output->baseline, "check", error) : NULL;
+  if (reads_baseline && !baseline) return NULL;
+  g_autoptr(Profile) profile = arguments->profile ? profile_load(arguments->profile, error) : NULL;
+  if (arguments->profile && !profile) return NULL;
+  gint64 progress_time =
+      g_get_monotonic_time() + (isatty(STDERR_FILENO) ? G_USEC_PER_SEC / 2 : 10 * G_USEC_PER_SEC);
+  CheckerOptions options = {.hot = arguments->hot,
+                            .diff = arguments->diff,
+                            .staged = arguments->staged,
+                            .baseline = baseline,
+                            .writes_baseline = output->write_baseline != NULL,
+                            .profile = profile,
+                            .jobs = arguments->jobs,
+                            .no_cache = arguments->no_cache,
+                            .progress = show_progress,
+                            .progress_data = &progress_time};
+  g_autoptr(Report) report = checker_run(discovery, &options, error);
+  if (report && profile && !account_for_profile(profile, arguments->profile, report, error))
+    return NULL;
+  return g_steal_pointer(&report);
+}
+
+static int preview_fixes(const Arguments *arguments, const Report *report) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GString) patch = g_string_new("");
+  size_t count = 0;
+  if (!fix_files(report, patch, &count, &error) ||
+      !output_send_patch(&arguments->output, patch, &error)) {
+    return trouble("%s", error->message);
+  }
+  return count && arguments->output.fail_on <= SEVERITY_ERROR ? EXIT_FINDINGS : EXIT_CLEAN;
+}
+
+// Returns what is left to report once the files are rewritten.
+static Report *fix_and_check_again(const Arguments *arguments, Discovery *discovery, Report *before,
+                                   GError **error) {
+  g_autoptr(Report) report = before;
+  size_t count = 0;
+  if (!fix_files(report, NULL, &count, error)) return NULL;
+  if (count) {
+    report_free(report);
+    report = check(arguments, discovery, error);
+    if (!report) return NULL;
+  }
+  json_object_set_new(report->summary, "fixed", json_integer((json_int_t)count));
+  g_string_append(report->footer, "Made ");
+  append_count(report->footer, count, "rewrite");
+  g_string_append(report->footer, ".\n");
+  return g_steal_pointer(&report);
+}
+
+int command_check(int argc, char **argv) {
+  g_autoptr(GError) error = NULL;
+  g_auto(Arguments) arguments = {.paths = g_ptr_array_new_with_free_func(g_free)};
+  if (!parse_arguments(&arguments, argc, argv, &error)) return trouble("%s", error->message);
+  g_autoptr(Discovery) discovery = discover_wanted(&arguments, &error);
+  g_autoptr(Report) report = discovery ? check(&arguments, discovery, &error) : NULL;
+  if (!report) return trouble("%s", error->message);
+  for (guint i = 0; i < discovery->notices->len; i++)
+    trouble("%s", (char *)discovery->notices->pdata[i]);
+
+  if (arguments.dry_run) return preview_fixes(&arguments, report);
+  if (arguments.fix) report = fix_and_check_again(&arguments, discovery, report, &error);
+  if (!report || (arguments.output.write_baseline &&
+                  !output_apply_baseline(&arguments.output, report, &error))) {
+    return trouble("%s", error->message);
+  }
+  describe_files(report);
+  return output_write(&arguments.output, report);
+}

@@ -1,0 +1,120 @@
+#include "cli/fix/fix.h"
+
+#include <string.h>
+
+#include "cli/check/notebook.h"
+#include "cli/fix/rewrite.h"
+#include "report/files.h"
+#include "report/writers.h"
+
+// A rewrite is a file in this folder and a row here. The first that matches a call is taken.
+static const struct {
+  const char *title;
+  Rewrite *rewrite;
+} REWRITES[] = {
+    {"Fill the constant in on the device", rewrite_constant_tensor},
+    {"Create the tensor on the device", rewrite_moved_factory},
+};
+
+static void fix_clear(void *fix) {
+  g_array_unref(((Fix *)fix)->edits);
+}
+
+static void try_rewrites(const Module *module, TSNode call, GArray *fixes) {
+  size_t start = ts_node_start_byte(call);
+  if (fixes->len && start < g_array_index(fixes, Fix, fixes->len - 1).end) return;
+  for (size_t i = 0; i < G_N_ELEMENTS(REWRITES); i++) {
+    g_autoptr(GArray) edits = edits_new();
+    if (!REWRITES[i].rewrite(module, call, edits)) continue;
+    Fix fix = {REWRITES[i].title, start, ts_node_end_byte(call), g_steal_pointer(&edits)};
+    g_array_append_val(fixes, fix);
+    return;
+  }
+}
+
+GArray *fixes_find(const SourceTree *source) {
+  GArray *fixes = g_array_new(FALSE, FALSE, sizeof(Fix));
+  g_array_set_clear_func(fixes, fix_clear);
+  if (source->language != LANGUAGE_PYTHON) return fixes;
+  Module *module = module_read(source);
+  for (guint i = 0; i < module->calls->len; i++) {
+    TSNode call = g_array_index(module->calls, TSNode, i);
+    if (!ts_node_has_error(call)) try_rewrites(module, call, fixes);
+  }
+  module_free(module);
+  return fixes;
+}
+
+static size_t offset_of(const GArray *lines, int line, int column) {
+  const char *text = g_array_index(lines, Text, 0).start;
+  Text row = g_array_index(lines, Text, CLAMP(line, 1, (int)lines->len) - 1);
+  size_t at = row.start == text ? bom_size(row.start, row.size) : 0;
+  for (; at < row.size; at++) {
+    if ((row.start[at] & 0xC0) != 0x80 && --column < 1) break;
+  }
+  return (size_t)(row.start - text) + at;
+}
+
+Span finding_span(const Finding *finding, const GArray *lines) {
+  return (Span){offset_of(lines, finding->line, finding->column),
+                offset_of(lines, finding->end_line, finding_end_column(finding))};
+}
+
+bool finding_is_fixable(const Finding *finding) {
+  return strcmp(finding->rule, "blocking-upload") == 0 || strcmp(finding->rule, "cpu-device") == 0;
+}
+
+bool fix_answers(const Fix *fix, const Finding *finding, const GArray *lines) {
+  if (!finding_is_fixable(finding)) return false;
+  Span span = finding_span(finding, lines);
+  return span.start < fix->end && fix->start < span.end;
+}
+
+// The edits of the fixes that answer any of the findings.
+static GArray *edits_for(Text text, const GPtrArray *findings, size_t *count) {
+  GArray *edits = edits_new();
+  g_autoptr(SourceTree) source = source_tree_parse(LANGUAGE_PYTHON, text.start, text.size);
+  g_autoptr(GArray) fixes = source ? fixes_find(source) : NULL;
+  g_autoptr(GArray) lines = text_split_lines(text);
+  for (guint i = 0; fixes && i < fixes->len; i++) {
+    const Fix *fix = &g_array_index(fixes, Fix, i);
+    bool wanted = false;
+    for (guint j = 0; j < findings->len && !wanted; j++)
+      wanted = fix_answers(fix, findings->pdata[j], lines);
+    *count += wanted;
+    for (guint j = 0; wanted && j < fix->edits->len; j++) {
+      const Edit *edit = &g_array_index(fix->edits, Edit, j);
+      edits_add(edits, edit->start, edit->end, edit->text);
+    }
+  }
+  return edits;
+}
+
+static bool fix_file(const GPtrArray *findings, GString *patch, size_t *count, GError **error) {
+  const char *path = ((const Finding *)findings->pdata[0])->path;
+  if (language_of_path(path) != LANGUAGE_PYTHON || path_is_notebook(path)) return true;
+  g_autoptr(GBytes) content = file_read(path, error);
+  if (!content) return false;
+  Text text = {g_bytes_get_data(content, NULL), g_bytes_get_size(content)};
+  g_autoptr(GArray) edits = edits_for(text, findings, count);
+  if (!edits->len) return true;
+  g_autoptr(GString) fixed = edits_apply(edits, text);
+  if (!patch) return file_write(path, fixed->str, fixed->len, error);
+  diff_append_unified(patch, path_shorten(path), text, (Text){fixed->str, fixed->len});
+  return true;
+}
+
+bool fix_files(const Report *report, GString *patch, size_t *count, GError **error) {
+  g_autoptr(GPtrArray) in_file = g_ptr_array_new();
+  const GPtrArray *findings = report->findings;
+  for (guint i = 0; i < findings->len; i++) {
+    Finding *finding = findings->pdata[i];
+    if (finding_is_fixable(finding)) g_ptr_array_add(in_file, finding);
+    bool ends_file = i + 1 == findings->len ||
+                     strcmp(((Finding *)findings->pdata[i + 1])->path, finding->path) != 0;
+    if (!ends_file || !in_file->len) continue;
+    if (!fix_file(in_file, patch, count, error)) return false;
+    g_ptr_array_set_size(in_file, 0);
+  }
+  return true;
+}

@@ -1,0 +1,27 @@
+// A file that is open in the editor, and what the editor is told about it.
+#pragma once
+
+#include "cli/check/discover.h"
+#include "syntax/parse.h"
+
+typedef struct {
+  char *uri;
+  char *path;  // absolute
+  json_int_t version;
+  GBytes *content;
+  GArray *lines;         // of Text, never empty
+  Discovery *discovery;  // its project's files, kept until something is saved; may be NULL
+  Report *report;        // NULL if the text has changed since it was checked
+} Document;
+
+// NULL for what is not a local source file.
+Document *document_new(const char *uri);
+void document_set_text(Document *document, const char *text, size_t size);
+// Drops the findings, and with `files` the list of the project's files too.
+void document_invalidate(Document *document, bool files);
+void document_free(Document *document);
+
+// These need the report, and return the protocol's results. Its positions count from 0, in UTF-16.
+json_t *document_diagnostics(const Document *document);
+json_t *document_hover(const Document *document, const json_t *position);
+json_t *document_code_actions(const Document *document, const json_t *range);

@@ -1,0 +1,10 @@
+// `gpuguard lsp`: a language server over the same analysis as `check`.
+#pragma once
+
+#include <stdio.h>
+
+#include "report/baseline.h"
+
+// Serves until the client says `exit` or goes away, and returns the exit status. `baseline` may be
+// NULL.
+int lsp_serve(int input, FILE *output, const Baseline *baseline);
