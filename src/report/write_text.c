@@ -189,7 +189,9 @@ void append_cost(GString *out, const Cost *cost) {
   append_duration(out, cost->blocked_us);
   if (cost->bytes > 0) {
     g_autofree char *size = g_format_size(cost->bytes);
-    g_string_append_printf(out, ", %s", size);
+    g_autoptr(GString) shown = g_string_new(size);
+    g_string_replace(shown, "\u00A0", " ", 1);  // nobody would grep for a non-breaking space
+    g_string_append_printf(out, ", %s", shown->str);
   }
   if (cost->saving_us > 0) {
     g_string_append(out, ", estimated saving ");

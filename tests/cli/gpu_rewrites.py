@@ -1,0 +1,48 @@
+"""On a GPU: each rewrite in rewrites.tsv gives the same tensor, and no longer blocks."""
+
+import csv
+import math
+import sys
+from pathlib import Path
+
+try:
+    import torch
+except ImportError:
+    print("skipped: PyTorch is not installed")
+    sys.exit(77)
+
+BUSY_CYCLES = 60_000_000
+
+
+def blocks(expression, names):
+    """Whether the host waited for the work queued before the expression."""
+    torch.cuda.synchronize()
+    torch.cuda._sleep(BUSY_CYCLES)
+    busy_until = torch.cuda.Event()
+    busy_until.record()
+    eval(expression, names)
+    return busy_until.query()
+
+
+def describe(tensor):
+    return tensor.dtype, tensor.shape, tensor.device, tensor.requires_grad, tensor.tolist()
+
+
+def main():
+    d = torch.device("cuda")
+    x = torch.ones(4, device=d, dtype=torch.half)
+    names = {"torch": torch, "math": math, "d": d, "x": x, "host": torch.ones(4), "n": 7}
+    with (Path(__file__).parent / "rewrites.tsv").open() as table:
+        rows = [r for r in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE) if r["after"]]
+    failures = 0
+    for row in rows:
+        equal = describe(eval(row["before"], names)) == describe(eval(row["after"], names))
+        before, after = blocks(row["before"], names), blocks(row["after"], names)
+        print(f"equal={equal} blocked before={before} after={after}", row["before"], sep="\t")
+        failures += not equal or not before or after
+    print(f"{len(rows) - failures} of {len(rows)} hold on {torch.cuda.get_device_name()}")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,139 @@
+"""`gpuguard lsp`, under Neovim and message by message."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+INITIALIZE = {"id": 0, "method": "initialize", "params": {}}
+GOODBYE = [{"id": 99, "method": "shutdown"}, {"method": "exit"}]
+LINE_FIVE = {"line": 4, "character": 14}
+
+
+def frame(message):
+    body = message if isinstance(message, bytes) else json.dumps(message).encode()
+    return b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+
+
+def about(path, method, id=None, text=None, **parameters):
+    document = {"uri": path.as_uri(), "version": 1, **({"text": text} if text else {})}
+    message = {"method": f"textDocument/{method}", "params": {"textDocument": document, **parameters}}
+    return {**message, "id": id} if id else message
+
+
+def hover(path, id=1):
+    return about(path, "hover", id, position=LINE_FIVE)
+
+
+@pytest.fixture
+def environment(build, tmp_path_factory):
+    home = str(tmp_path_factory.mktemp("home"))
+    return {**os.environ, "HOME": home, "XDG_CACHE_HOME": home, "GPUGUARD": str(build / "gpuguard")}
+
+
+@pytest.fixture
+def serve(environment):
+    def run(*messages, raw=b""):
+        done = subprocess.run(
+            [environment["GPUGUARD"], "lsp"],
+            input=b"".join(map(frame, messages)) + raw,
+            env=environment,
+            capture_output=True,
+            timeout=120,
+        )
+        replies, rest = [], done.stdout
+        while rest:
+            header, rest = rest.split(b"\r\n\r\n", 1)
+            size = int(header.removeprefix(b"Content-Length: "))
+            replies.append(json.loads(rest[:size]))
+            rest = rest[size:]
+        return done.returncode, replies, done.stderr.decode()
+
+    return run
+
+
+def test_neovim_gets_findings_hover_and_a_fix(project, environment):
+    if not shutil.which("nvim"):
+        pytest.skip("Neovim is not installed")
+    project.stall("a b.py")
+    script = Path(__file__).parent / "neovim.lua"
+    command = ["nvim", "--headless", "--clean", "-n", "a b.py", "-S", script]
+    subprocess.run(command, cwd=project.root, env=environment, timeout=200, check=True)
+    seen = json.loads((project.root / "seen.json").read_text())
+    readback = ["readback", 4, 12, 23]
+    assert seen["opened"] == seen["fixed"] == [readback]
+    assert seen["edited"] == [readback, ["blocking-upload", 5, 20, 45]]
+    assert "Before:" in seen["hover"] and "loss.item()" in seen["hover"]
+    assert seen["line"] == '    pair = ("😀", torch.zeros(4, device="cuda"))'
+
+
+@pytest.mark.parametrize("in_project", [False, True])
+def test_an_unsaved_file_is_checked_and_cleared_on_close(project, serve, in_project):
+    if in_project:
+        project.configure("rules: {readback: warning}")
+    path = project.root / "new.py"
+    opened = about(path, "didOpen", text=project.loop("total = loss.item()"))
+    status, replies, _ = serve(INITIALIZE, opened, hover(path), about(path, "didClose"), *GOODBYE)
+    published = [reply["params"]["diagnostics"] for reply in replies if "params" in reply]
+    assert [[found["severity"] for found in each] for each in published] == [[1 + in_project], []]
+    assert status == 0
+
+
+def test_a_bad_configuration_is_shown(project, serve):
+    project.configure("nonsense: 1")
+    path = project.write("a.py", "")
+    _, replies, _ = serve(INITIALIZE, about(path, "didOpen", text="x"), hover(path))
+    assert replies[1]["method"] == "window/showMessage"
+    assert "unknown key 'nonsense'" in replies[1]["params"]["message"]
+
+
+def test_the_protocols_errors(serve):
+    unknown = {"id": "a", "method": "unknown"}
+    status, replies, _ = serve(unknown, INITIALIZE, b"{", b"[]", unknown, GOODBYE[0], unknown)
+    errors = [(reply["id"], reply["error"]["code"]) for reply in replies if "error" in reply]
+    assert errors == [("a", -32002), (None, -32700), (None, -32600), ("a", -32601), ("a", -32600)]
+    assert (status, serve(INITIALIZE, GOODBYE[1])[0]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "raw", [b"Content-Length: 99999999999\r\n\r\n", b"Content-Length: -1\r\n\r\n", b"x" * 20000], ids=range(3)
+)
+def test_lost_framing_ends_with_a_message(serve, raw):
+    status, _, complaint = serve(raw=raw)
+    assert status == 2 and complaint.startswith("gpuguard: ")
+
+
+def mutate(value, chance):
+    if chance.random() < 0.08:
+        return chance.choice([None, -1, 2**62, 1.5, "", "\0\n😀", [], {}, [[]], "file:///"])
+    if isinstance(value, dict):
+        return {key: mutate(item, chance) for key, item in value.items()}
+    if isinstance(value, list):
+        return [mutate(item, chance) for item in value]
+    if isinstance(value, str) and "\n" in value:
+        cut = chance.randrange(len(value))
+        return value[:cut] + value[cut + chance.randrange(4) :]
+    return value
+
+
+def test_mutated_messages_are_all_answered(project, serve):
+    path = project.write("a.py", "")
+    text = project.loop('a = torch.tensor(1, device="cuda")  # gpu-ok', "b = torch.ones(2).cuda()")
+    samples = [
+        about(path, "didOpen", text=text),
+        about(path, "didChange", contentChanges=[{"text": text}]),
+        about(path, "didSave"),
+        about(path, "didClose"),
+        about(path, "codeAction", 1, range={"start": LINE_FIVE, "end": {"line": 9, "character": 0}}),
+        hover(path),
+    ]
+    chance = random.Random(5)
+    chosen = chance.choices(samples, k=1500)
+    messages = [{**message, "params": mutate(message["params"], chance)} for message in chosen]
+    status, replies, complaint = serve(INITIALIZE, *messages, *GOODBYE)
+    assert (status, complaint) == (0, "")
+    assert sum(reply.get("id") == 1 for reply in replies) == sum("id" in m for m in messages)
