@@ -18,6 +18,11 @@ typedef enum {
   EFFECT_POOLED_ALLOCATION,
 } Effect;
 
+static inline bool effect_is_download(Effect effect) {
+  return effect == EFFECT_DOWNLOAD || effect == EFFECT_STAGED_DOWNLOAD ||
+         effect == EFFECT_QUEUED_DOWNLOAD;
+}
+
 static inline bool is_host_memory(MemoryKind kind) {
   return kind == MEMORY_PAGEABLE || kind == MEMORY_PINNED;
 }

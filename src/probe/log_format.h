@@ -21,7 +21,7 @@ enum {
   LOG_MAX_RECORD = 32 * 1024,
 };
 
-typedef enum { LOG_RECORDING, LOG_STOPPED_AT_CAP, LOG_STOPPED_BY_ERROR } LogState;
+typedef enum { LOG_RECORDING, LOG_STOPPED_AT_CAP, LOG_STOPPED_BY_ERROR, LOG_DAMAGED } LogState;
 
 typedef struct {
   char magic[8];

@@ -9,8 +9,7 @@
 #include "probe/settings.h"
 
 enum { DEFAULT_STREAM, READBACK, SYNC, BLOCKING_UPLOAD, HOT_ALLOC, RULE_COUNT, NO_RULE };
-static const char *const RULE_IDS[RULE_COUNT] = {"default-stream", "readback", "sync",
-                                                 "blocking-upload", "hot-alloc"};
+static const char *const RULE_IDS[RULE_COUNT] = {ABORTABLE_RULES};
 
 static atomic_uint forbidden_rules = 1U << RULE_COUNT;  // that bit: not read yet
 static _Atomic uint64_t only_stream;

@@ -11,7 +11,7 @@
 #include "probe/probe.h"
 
 static char folder[PATH_MAX];
-static char lines[16 * 1024];  // each ends in a NUL
+static char lines[SETTINGS_MAX_SIZE];  // each ends in a NUL
 static const char *lines_end = lines;
 
 static void load(void) {

@@ -1,4 +1,5 @@
-// From logs to a report: steps_find(), stalls_find(), the budgets, then the summary.
+// From logs to a report: steps.c finds the steady state, waits.c the calls that stall in it, and
+// stalls.c makes a finding of each line's. Budgets and the summary come after gpu-ok comments.
 #pragma once
 
 #include "report/finding.h"
@@ -10,6 +11,8 @@ typedef struct {
   // In the report, until gpu-ok comments, the configuration or a baseline remove it: then
   // analysis_forget_removed() makes this NULL.
   Finding *finding;
+  double per_step;
+  GHashTable *in_regions;  // interned region name → how many of its calls were inside
 } Stall;
 
 typedef struct {
@@ -18,6 +21,24 @@ typedef struct {
   Report *report;
 } Analysis;
 
+// Takes ownership of the recording.
+Analysis *analysis_new(Recording *recording);
+void analysis_free(Analysis *analysis);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
+
 // The process whose main loop took longest, or the one with most calls.
 const Process *analysis_main_process(const Analysis *analysis);
 void analysis_forget_removed(Analysis *analysis);
+
+// stalls.c: adds the findings, most time blocked first.
+void stalls_find(Analysis *analysis);
+
+// default_stream.c. `wanted` says for a source file whether every use in it is to be reported.
+void default_streams_find(Analysis *analysis, bool (*wanted)(const char *path));
+// Reports the calls that --abort-on stopped, and appends their backtraces to `text`.
+void forbidden_calls_find(Analysis *analysis, GString *text);
+
+// summary.c
+void summary_write(Analysis *analysis);
+// Whether something other than the cap cut a log short.
+bool recording_failed(const Recording *recording);

@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "probe/effects.h"
 #include "probe/log_format.h"
 
 // Loading checks every id and enum in it, so they are safe as indexes.
@@ -35,6 +36,7 @@ typedef struct {
   const LogNativeFrame *native;
   const LogPythonFrame *python;
   Stack *stack;  // NULL until site_stack() is asked
+  Stack *outline;  // likewise for site_outline()
 } Site;
 
 // A stretch of the steady state: events first_event <= index < end_event.
@@ -47,9 +49,11 @@ typedef struct {
 
 typedef struct {
   int pid;
-  const char *command;
+  char *command;
   LogState state;
   int error;
+  bool runs_python, has_regions, has_forbidden;
+  uint64_t start_ns;  // of its first call
   uint32_t event_count, thread_count;  // threads count from 1
   uint64_t call_count;                 // with polls and batches counted as the driver saw them
   // Indexed by id; element 0 stands for "none" and is empty.
@@ -117,4 +121,8 @@ static inline const char *process_string(const Process *process, uint64_t id) {
 // Whether the driver carried the call out: it neither failed nor went into a graph.
 static inline bool event_ran(const Event *event) {
   return !(event->flags & (CALL_FAILED | CALL_CAPTURED));
+}
+
+static inline Effect event_effect(const Event *event) {
+  return call_effect(event->op, event->flags, event->dst_kind, event->src_kind);
 }

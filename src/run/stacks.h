@@ -10,7 +10,7 @@ typedef enum {
   OWNER_USER,
 } Owner;
 
-// Its strings are interned.
+// Its strings are interned, so equal texts have equal addresses.
 typedef struct {
   const char *path;      // the source file; the module if `line` is 0
   const char *function;  // demangled, or NULL
@@ -19,6 +19,7 @@ typedef struct {
   uint32_t offset;         // in the module, for a native frame
   Owner owner;
   bool python;
+  bool launch_stub;  // made by nvcc for a kernel
 } Frame;
 
 struct Stack {
@@ -29,10 +30,17 @@ struct Stack {
 
 // The first call for a site reads symbols, which is slow: ask only for sites that will be shown.
 const Stack *site_stack(const Process *process, uint32_t site);
-// The same frame as the stack's `place`, but fast: it reads no library's symbols. Never NULL.
+// The same, but fast: the runtime's native frames have only their module and offset.
+const Stack *site_outline(const Process *process, uint32_t site);
+// The outline's place. Never NULL.
 const Frame *site_place(const Process *process, uint32_t site);
 
 // A finding at the site's place, with the other frames as its trace.
 Finding *finding_at(const Process *process, uint32_t site, const char *rule, Severity severity);
 // "train.py:41", or "libfoo.so+0x1a2b" without a line. The caller frees it.
 char *frame_describe(const Frame *frame);
+// Names the place, for telling which sites share a finding. The result is interned.
+const char *site_place_key(const Process *process, uint32_t site);
+void stack_free(Stack *stack);
+// For an interned path. NULL if the file can't be read.
+const char *source_line(const char *path, int line);

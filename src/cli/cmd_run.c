@@ -1,0 +1,125 @@
+// `gpuguard run`: start the program, read its logs, and report.
+#include <string.h>
+
+#include "cli/commands.h"
+#include "cli/project.h"
+#include "cli/run_options.h"
+#include "report/error.h"
+#include "report/files.h"
+#include "run/budgets.h"
+
+static bool any_file(G_GNUC_UNUSED const char *path) {
+  return true;
+}
+
+static bool file_asks_for_default_streams(const char *path) {
+  const Config *config = *path == '/' ? project_config(project_root_of(path), NULL) : NULL;
+  return config && config_reports_all_default_streams(config, project_relative_path(path));
+}
+
+static bool check_recording(const RunOptions *options, const Recording *recording, GError **error) {
+  bool any_calls = false, any_regions = false;
+  for (guint i = 0; i < recording->processes->len; i++) {
+    const Process *process = recording->processes->pdata[i];
+    any_calls |= process->call_count > 0;
+    any_regions |= process->has_regions;
+  }
+  if (!any_calls && recording->lost->len) {
+    return error_set(error, "nothing was recorded: %s", (char *)recording->lost->pdata[0]);
+  }
+  if (!any_calls && options->from_log) return error_set(error, "%s holds no logs", options->from_log);
+  if (!any_calls) {
+    return error_set(error,
+                     "the program made no CUDA call through the probe, so nothing was checked. It "
+                     "may not use the GPU, clear its environment, or open the driver by its path");
+  }
+  if (!any_regions && run_options_need_regions(options)) {
+    return error_set(error, "--abort-on a stall needs a hot region, and the program marked none");
+  }
+  return any_regions || !options->hot ||
+         error_set(error, "no NVTX range of the program matches --hot %s", options->hot[0]);
+}
+
+static void describe_ending(Report *report, const Launch *launch) {
+  json_object_set_new(report->summary, "exit_status", json_integer(launch->status));
+  if (!launch->status) return;
+  g_autofree char *line =
+      launch->signal
+          ? g_strdup_printf("The program ended by signal %d (%s); this is its run until then.\n",
+                            launch->signal, strsignal(launch->signal))
+          : g_strdup_printf("The program failed with status %d.\n", launch->status);
+  g_string_prepend(report->headline, line);
+}
+
+static bool print_forbidden_calls(Analysis *analysis) {
+  g_autoptr(GString) backtraces = g_string_new("");
+  forbidden_calls_find(analysis, backtraces);
+  fputs(backtraces->str, stderr);
+  return backtraces->len > 0;
+}
+
+// Standard output is the program's, so the text report goes to standard error. A report for a
+// machine must be easy to pipe: it follows the program's output, on a line of its own.
+static int write_report(RunOptions *options, const Report *report) {
+  OutputOptions *output = &options->output;
+  if (output->format == FORMAT_TEXT) output->stream = stderr;
+  output->after_other_output = !options->from_log;
+  return output_write(output, report);
+}
+
+static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
+  g_autoptr(GError) error = NULL;
+  if (!check_recording(options, analysis->recording, &error)) return trouble("%s", error->message);
+  Report *report = analysis->report;
+  stalls_find(analysis);
+  default_streams_find(analysis,
+                       options->all_default_streams ? any_file : file_asks_for_default_streams);
+  if (!output_filter(report, &error)) return trouble("%s", error->message);
+  analysis_forget_removed(analysis);
+
+  if (!output_apply_baseline(&options->output, report, &error)) return trouble("%s", error->message);
+  analysis_forget_removed(analysis);
+  // Nothing can excuse a call that stopped the program.
+  print_forbidden_calls(analysis);
+  report_load_sources(report);
+  summary_write(analysis);
+  if (!options->from_log) describe_ending(report, launch);
+  bool judged = budgets_apply(options->budgets, analysis, &error);
+  launch_clear(launch);
+  int status = write_report(options, report);
+  if (!judged) return trouble("%s", error->message);
+  return status == EXIT_CLEAN && recording_failed(analysis->recording) ? EXIT_TROUBLE : status;
+}
+
+static int run(RunOptions *options) {
+  g_autoptr(GError) error = NULL;
+  g_auto(Launch) launch = {0};
+  if (!options->from_log && !launch_program(&options->launch, &launch, &error)) {
+    return trouble("%s", error->message);
+  }
+  Recording *recording = recording_load(options->from_log ? options->from_log : launch.folder, &error);
+  g_autoptr(Analysis) analysis = recording ? analysis_new(recording) : NULL;
+  int status = EXIT_CLEAN;
+  if (!analysis) {
+    status = trouble("%s", error->message);
+  } else if (!options->only_abort) {
+    status = report_on(options, analysis, &launch);
+  } else if (print_forbidden_calls(analysis) && !options->print_instead) {
+    status = EXIT_FINDINGS;
+  }
+  return launch.status ? launch.status : status;
+}
+
+int command_run(int argc, char **argv) {
+  g_autoptr(GOptionContext) context = g_option_context_new("-- COMMAND...");
+  g_option_context_set_summary(context,
+                               "Watch a CUDA program, and name the source line of every stall.");
+  g_set_prgname("gpuguard run");
+  g_auto(RunOptions) options = {0};
+  run_options_add(&options, context);
+  g_autoptr(GError) error = NULL;
+  if (!g_option_context_parse(context, &argc, &argv, &error)) return trouble("%s", error->message);
+  argv[argc] = NULL;
+  if (!run_options_finish(&options, argv + 1, &error)) return trouble("%s", error->message);
+  return run(&options);
+}

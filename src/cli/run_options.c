@@ -1,0 +1,129 @@
+#include "cli/run_options.h"
+
+#include <string.h>
+
+#include "cli/project.h"
+#include "probe/settings.h"
+#include "report/error.h"
+#include "run/budgets.h"
+
+enum { DEFAULT_MAX_LOG_MB = 2048 };
+
+static const char *const DEFAULT_HOT_RANGES[] = {
+    "hot", "hot[ :_-]*", "step", "train?step", "training?step", "iter", "iteration", NULL};
+
+void run_options_add(RunOptions *options, GOptionContext *context) {
+  options->max_log_mb = DEFAULT_MAX_LOG_MB;
+  options->budgets = g_array_new(FALSE, FALSE, sizeof(Budget));
+  options->launch.settings = g_string_new("");
+  const GOptionEntry entries[] = {
+      {"abort-on", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->abort_on,
+       "Stop the program at the first call that breaks RULE, with a backtrace", "RULE"},
+      {"budget", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->budget_texts,
+       "Allow N stalls per step: KIND is readback, upload, sync, alloc or all", "[REGION:]KIND=N"},
+      {"hot", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->hot,
+       "Take the NVTX ranges that match GLOB as the steady state", "GLOB"},
+      {"all-default-streams", 0, 0, G_OPTION_ARG_NONE, &options->all_default_streams,
+       "Report every use of the null, legacy or per-thread stream", NULL},
+      {"max-log", 0, 0, G_OPTION_ARG_INT, &options->max_log_mb,
+       "Stop recording a process after MB mebibytes (default 2048)", "MB"},
+      {"keep-log", 0, 0, G_OPTION_ARG_FILENAME, &options->keep_log, "Keep the logs in DIR", "DIR"},
+      {"from-log", 0, 0, G_OPTION_ARG_FILENAME, &options->from_log,
+       "Report on the logs kept in DIR, and run nothing", "DIR"},
+      // For the libraries in src/preload.
+      {"only-abort", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &options->only_abort, "", NULL},
+      {"executable", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->executable, "", NULL},
+      {"preload", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->preload, "", NULL},
+      {"print-instead", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_STRING, &options->print_instead, "",
+       NULL},
+      {0},
+  };
+  g_option_context_add_main_entries(context, entries, NULL);
+  g_option_context_set_strict_posix(context, TRUE);
+  output_options_add(&options->output, context);
+}
+
+static bool add_setting(RunOptions *options, const char *name, const char *value, GError **error) {
+  GString *settings = options->launch.settings;
+  g_string_append_printf(settings, "%s=%s\n", name, value);
+  if (strchr(value, '\n')) return error_set(error, "'%s' has a line break in it", value);
+  return settings->len < SETTINGS_MAX_SIZE ||
+         error_set(error, "the --hot patterns and budget regions are longer than 16 KiB together");
+}
+
+static bool add_abort_rules(RunOptions *options, GError **error) {
+  static const char *const RULES[] = {ABORTABLE_RULES, NULL};
+  for (char **rule = options->abort_on; rule && *rule; rule++) {
+    if (!g_strv_contains(RULES, *rule)) {
+      g_autofree char *list = g_strjoinv(", ", (char **)RULES);
+      return error_set(error, "--abort-on takes one of %s, not '%s'", list, *rule);
+    }
+    if (!add_setting(options, SETTING_ABORT_ON, *rule, error)) return false;
+  }
+  return !options->print_instead ||
+         add_setting(options, SETTING_PRINT, options->print_instead, error);
+}
+
+// A budget on the command line overrides the configuration's for the same kind and region.
+static bool add_budgets(RunOptions *options, const Config *config, GError **error) {
+  for (unsigned i = 0; i < config->budgets_count; i++) {
+    if (budgets_parse(config->budgets[i], options->budgets, error)) continue;
+    g_prefix_error(error, CONFIG_FILE ": ");
+    return false;
+  }
+  for (char **text = options->budget_texts; text && *text; text++) {
+    if (!budgets_parse(*text, options->budgets, error)) return false;
+  }
+  return true;
+}
+
+static bool add_hot_ranges(RunOptions *options, GError **error) {
+  const char *const *globs = options->hot ? (const char *const *)options->hot : DEFAULT_HOT_RANGES;
+  for (; *globs; globs++) {
+    if (!add_setting(options, SETTING_HOT, *globs, error)) return false;
+  }
+  for (guint i = 0; i < options->budgets->len; i++) {
+    const char *region = g_array_index(options->budgets, Budget, i).region;
+    if (region && !add_setting(options, SETTING_HOT, region, error)) return false;
+  }
+  return true;
+}
+
+bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
+  if (*arguments && strcmp(*arguments, "--") == 0) arguments++;
+  if (!*arguments == !options->from_log) {
+    return error_set(error, options->from_log ? "--from-log runs no command"
+                                              : "name the program: gpuguard run -- COMMAND...");
+  }
+  if (options->max_log_mb < 1) return error_set(error, "--max-log takes 1 or more mebibytes");
+  LaunchOptions *launch = &options->launch;
+  *launch = (LaunchOptions){arguments, options->executable, options->preload, options->keep_log,
+                            launch->settings};
+  g_string_append_printf(launch->settings, SETTING_MAX_LOG "=%" G_GUINT64_FORMAT "\n",
+                         (guint64)options->max_log_mb << 20);
+  if (options->only_abort) return add_abort_rules(options, error);
+  const Config *config = project_config_here(error);
+  return config && add_abort_rules(options, error) && add_budgets(options, config, error) &&
+         add_hot_ranges(options, error);
+}
+
+bool run_options_need_regions(const RunOptions *options) {
+  for (char **rule = options->abort_on; rule && *rule; rule++) {
+    if (strcmp(*rule, "default-stream") != 0) return true;
+  }
+  return false;
+}
+
+void run_options_clear(RunOptions *options) {
+  output_options_clear(&options->output);
+  g_string_free(options->launch.settings, TRUE);
+  g_array_unref(options->budgets);
+  g_strfreev(options->abort_on);
+  g_strfreev(options->hot);
+  g_strfreev(options->budget_texts);
+  g_free(options->keep_log);
+  g_free(options->from_log);
+  g_free(options->executable);
+  g_free(options->preload);
+  g_free(options->print_instead);
+}

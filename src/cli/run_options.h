@@ -1,0 +1,24 @@
+// The options of `gpuguard run`, from its arguments and the configuration.
+#pragma once
+
+#include "cli/output.h"
+#include "run/launch.h"
+
+typedef struct {
+  OutputOptions output;
+  LaunchOptions launch;
+  GArray *budgets;  // of Budget
+  char **abort_on, **hot, **budget_texts;
+  char *keep_log, *from_log, *executable, *preload, *print_instead;
+  int max_log_mb;
+  gboolean all_default_streams;
+  gboolean only_abort;  // report nothing but the calls that --abort-on stops
+} RunOptions;
+
+void run_options_add(RunOptions *options, GOptionContext *context);
+// After parsing: takes the command from what is left, and checks the options together.
+bool run_options_finish(RunOptions *options, char **arguments, GError **error);
+// Whether --abort-on names a rule that holds only inside marked regions.
+bool run_options_need_regions(const RunOptions *options);
+void run_options_clear(RunOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RunOptions, run_options_clear)

@@ -1,0 +1,246 @@
+// Chooses the steady state. Marked regions are taken as they are. Otherwise the phases that
+// repetition.c finds are sorted into loops that matter, and loading, warm-up and shutdown.
+#include "run/steps.h"
+
+#include "run/repetition.h"
+#include "run/stacks.h"
+
+typedef struct {
+  const Phase *phase;
+  bool works;     // it launches something
+  bool fills;     // it allocates or uploads, to new memory each time
+  bool recycles;  // some transfer, allocation or wait is about the same thing each time
+  bool downloads;
+  bool eligible;
+} Candidate;
+
+static Candidate describe_phase(const Phase *phase) {
+  Candidate candidate = {.phase = phase};
+  bool refills = false;
+  for (guint i = 0; i < phase->uses->len; i++) {
+    const SiteUse *use = phase->uses->pdata[i];
+    Effect effect = use->effect;
+    bool fresh = 4ULL * use->fresh > 3ULL * use->count;
+    bool download = effect_is_download(effect);
+    candidate.works |= effect == EFFECT_WORK;
+    candidate.downloads |= download;
+    if (effect == EFFECT_WORK || effect == EFFECT_WAIT) continue;
+    candidate.fills |= fresh && !download;
+    refills |= !fresh;
+  }
+  const SiteUse *any = phase->uses->pdata[0];
+  bool only_waits = !candidate.fills && !candidate.downloads && !refills;
+  candidate.recycles = refills || (only_waits && 4ULL * any->fresh <= 3ULL * any->count);
+  // A loop that loads weights also passes them through one staging buffer.
+  candidate.fills &= !candidate.downloads;
+  return candidate;
+}
+
+// Without launches, a loop over ever new things is loading or saving. With them, it is loading only
+// if a real loop follows.
+static void find_eligible(Candidate *candidates, guint count) {
+  bool loop_follows = false, any = false;
+  for (guint i = count; i-- > 0;) {
+    Candidate *candidate = &candidates[i];
+    candidate->eligible = candidate->works ? !(candidate->fills && loop_follows)
+                                           : candidate->recycles && !candidate->fills;
+    loop_follows |= candidate->eligible && candidate->works && !candidate->fills;
+    any |= candidate->eligible;
+  }
+  for (guint i = 0; i < count && !any; i++) candidates[i].eligible = candidates[i].downloads;
+}
+
+// Whether most of the work of `early` is done again by `late`: at the same lines, or the same kernels.
+static bool shares_work(const Process *process, const Phase *early, const Phase *late,
+                        bool by_kernel) {
+  g_autoptr(GHashTable) later = g_hash_table_new(NULL, NULL);
+  unsigned work = 0, shared = 0;
+  for (guint i = 0; i < late->uses->len + early->uses->len; i++) {
+    bool is_late = i < late->uses->len;
+    const SiteUse *use = is_late ? late->uses->pdata[i] : early->uses->pdata[i - late->uses->len];
+    if (use->effect != EFFECT_WORK) continue;
+    void *key = by_kernel ? GSIZE_TO_POINTER(use->kernel) : (void *)site_place_key(process, use->id);
+    if (is_late) {
+      g_hash_table_add(later, key);
+    } else {
+      work++;
+      shared += g_hash_table_contains(later, key);
+    }
+  }
+  return 2 * shared > work;
+}
+
+static bool warms_up(const Process *process, const Phase *phase, const Phase *main) {
+  guint steps = phase->steps->len, main_steps = main->steps->len;
+  return phase->first_event < main->first_event &&
+         ((2 * steps <= main_steps && shares_work(process, phase, main, false)) ||
+          (4 * steps <= main_steps && shares_work(process, phase, main, true)));
+}
+
+static bool is_one_call(const Process *process, const Phase *phase) {
+  const Frame *first = site_place(process, ((SiteUse *)phase->uses->pdata[0])->id);
+  for (guint i = 1; i < phase->uses->len; i++) {
+    const Frame *place = site_place(process, ((SiteUse *)phase->uses->pdata[i])->id);
+    if (place->path != first->path || place->line != first->line ||
+        place->end_column != first->end_column || place->offset != first->offset) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Beside the main loop, another counts if it has about as many steps, or takes a real share of time
+// and is more than a library tuning itself.
+static bool matters(const Process *process, const Phase *phase, const Phase *main) {
+  enum { SOME_STEPS = 8, SHARE = 20 };
+  if (phase == main) return true;
+  if (warms_up(process, phase, main)) return false;
+  if (2 * phase->steps->len > main->steps->len) return true;
+  return phase->steps->len >= SOME_STEPS && phase->steady_ns * SHARE >= main->steady_ns &&
+         !is_one_call(process, phase);
+}
+
+// A slow loop of a few turns is start-up more often than a fast one of many is.
+static double weight(const Phase *phase) {
+  enum { ENOUGH_STEPS = 50 };
+  double steps = MIN(phase->steps->len, ENOUGH_STEPS);
+  return (double)phase->steady_ns * steps * steps;
+}
+
+static const Phase *find_main(const Candidate *candidates, guint count) {
+  const Phase *main = NULL;
+  for (guint i = 0; i < count; i++) {
+    const Phase *phase = candidates[i].phase;
+    if (candidates[i].eligible && (!main || weight(phase) > weight(main))) main = phase;
+  }
+  return main;
+}
+
+static Candidate *candidates_of(const Repetition *repetition) {
+  Candidate *candidates = g_new(Candidate, repetition->phases->len + 1);
+  for (guint i = 0; i < repetition->phases->len; i++) {
+    candidates[i] = describe_phase(&g_array_index(repetition->phases, Phase, i));
+  }
+  find_eligible(candidates, repetition->phases->len);
+  return candidates;
+}
+
+static void infer_loops(Process *process) {
+  g_auto(Repetition) repetition = repetition_find(process, 0, process->event_count);
+  g_autofree Candidate *candidates = candidates_of(&repetition);
+  const Phase *main = find_main(candidates, repetition.phases->len);
+  for (guint i = 0; i < repetition.phases->len; i++) {
+    const Phase *phase = candidates[i].phase;
+    if (!candidates[i].eligible || !matters(process, phase, main)) continue;
+    if (phase == main) process->main_loop = (int)process->loops->len;
+    Loop loop = {phase->first_event, phase->end_event, g_array_ref(phase->steps), NULL, 0, 0};
+    g_array_append_val(process->loops, loop);
+  }
+}
+
+// For a region around a whole loop.
+static void infer_steps(const Process *process, Loop *loop) {
+  g_auto(Repetition) repetition = repetition_find(process, loop->first_event, loop->end_event);
+  g_autofree Candidate *candidates = candidates_of(&repetition);
+  const Phase *main = find_main(candidates, repetition.phases->len);
+  if (!main) return;
+  g_array_unref(loop->steps);
+  loop->steps = g_array_ref(main->steps);
+}
+
+static void follow_regions(GArray *open, const Event *event) {
+  uint32_t name = event->handle;
+  if (event->op == OP_HOT_BEGIN) g_array_append_val(open, name);
+  for (guint i = open->len; event->op == OP_HOT_END && i-- > 0;) {
+    if (g_array_index(open, uint32_t, i) != name) continue;
+    g_array_remove_index(open, i);
+    break;
+  }
+}
+
+// The step is the outermost region that is entered often enough; failing that, the first.
+static GArray *choose_region(const Process *process, GArray **entries, const char **name) {
+  GArray *chosen = NULL;
+  for (guint id = 0; id < process->strings->len; id++) {
+    GArray *these = entries[id];
+    if (!these) continue;
+    bool often = these->len >= MIN_STEPS, chosen_often = chosen && chosen->len >= MIN_STEPS;
+    if (chosen && (chosen_often || !often)) continue;
+    chosen = these;
+    *name = process_string(process, id);
+  }
+  return chosen ? g_array_ref(chosen) : NULL;
+}
+
+// All marked regions make one loop, from the first entry to the last exit.
+static bool take_marked_loop(Process *process) {
+  g_autofree GArray **entries = g_new0(GArray *, process->strings->len);
+  g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  Loop loop = {.first_event = UINT32_MAX};
+  for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
+    const Event *event = &cursor.event;
+    if (event->op == OP_HOT_BEGIN) {
+      GArray **starts = &entries[event->handle];
+      if (!*starts) *starts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+      g_array_append_val(*starts, event->index);
+      loop.first_event = MIN(loop.first_event, event->index);
+    }
+    if (open->len || event->op == OP_HOT_BEGIN) loop.end_event = event->index + 1;
+    follow_regions(open, event);
+  }
+  loop.steps = choose_region(process, entries, &loop.region);
+  for (guint id = 0; id < process->strings->len; id++) g_clear_pointer(&entries[id], g_array_unref);
+  if (!loop.steps) return false;
+  if (loop.steps->len < MIN_STEPS) infer_steps(process, &loop);
+  g_array_index(loop.steps, uint32_t, 0) = loop.first_event;
+  g_array_append_val(process->loops, loop);
+  process->main_loop = 0;
+  return true;
+}
+
+static void time_loops(Process *process) {
+  Cursor cursor = cursor_start(process);
+  for (guint i = 0; i < process->loops->len; i++) {
+    Loop *loop = &g_array_index(process->loops, Loop, i);
+    while (cursor.event.index + 1 != loop->end_event && cursor_next(&cursor)) {
+      if (cursor.event.index == loop->first_event) loop->start_ns = cursor.event.start_ns;
+    }
+    loop->end_ns = MAX(cursor.event.end_ns, loop->start_ns);
+  }
+}
+
+void steps_find(Process *process) {
+  if (!process->has_regions || !take_marked_loop(process)) infer_loops(process);
+  time_loops(process);
+}
+
+StepTracker step_tracker(const Process *process) {
+  return (StepTracker){.process = process, .open = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+}
+
+bool step_tracker_next(StepTracker *tracker, const Event *event) {
+  const GArray *loops = tracker->process->loops;
+  if (tracker->loop && event->index >= tracker->loop->end_event) {
+    tracker->loop = NULL;
+    tracker->loop_index++;
+  }
+  if (!tracker->loop) {
+    if (tracker->loop_index == loops->len) return false;
+    const Loop *next = &g_array_index(loops, Loop, tracker->loop_index);
+    if (event->index < next->first_event) return false;
+    tracker->loop = next;
+    tracker->step = 0;
+  }
+  const GArray *steps = tracker->loop->steps;
+  if (tracker->step + 1 < steps->len &&
+      event->index >= g_array_index(steps, uint32_t, tracker->step + 1)) {
+    tracker->step++;
+  }
+  if (!tracker->loop->region) return true;
+  follow_regions(tracker->open, event);
+  return tracker->open->len > 0;
+}
+
+void step_tracker_clear(StepTracker *tracker) {
+  g_array_unref(tracker->open);
+}
