@@ -63,7 +63,7 @@ static bool print_forbidden_calls(Analysis *analysis) {
 static int write_report(RunOptions *options, const Report *report) {
   OutputOptions *output = &options->output;
   if (output->format == FORMAT_TEXT) output->stream = stderr;
-  output->after_other_output = !options->from_log;
+  if (output->stream == stdout && !output->path && !options->from_log) putchar('\n');
   return output_write(output, report);
 }
 

@@ -58,6 +58,7 @@ static const cyaml_schema_value_t API_ENTRY = {
 static const cyaml_schema_field_t CONFIG_FIELDS[] = {
     LIST("hot", OPTIONAL, Config, hot, &PATTERN),
     LIST("exclude", OPTIONAL, Config, exclude, &PATTERN),
+    LIST("budgets", OPTIONAL, Config, budgets, &PATTERN),
     CHOICE("infer", Config, infer, BOOLEANS),
     SETTINGS_FIELDS(Config),
     LIST("paths", OPTIONAL, Config, paths, &PATH_ENTRY),

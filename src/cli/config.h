@@ -39,6 +39,8 @@ typedef struct {
   unsigned hot_count;
   char **exclude;
   unsigned exclude_count;
+  char **budgets;
+  unsigned budgets_count;
   int *infer;
   Settings settings;
   PathSettings *paths;

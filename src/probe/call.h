@@ -103,6 +103,9 @@ void log_write(uint8_t type, const void *payload, size_t size);
 // The id of this text, which is logged the first time.
 uint32_t log_string(const char *text);
 
+// Sets the record's addresses and bytes, and the shape, from a CUDA_MEMCPY3D.
+void decode_copy_3d(ProbeCall *call, const void *description);
+
 // An export of the real driver, or NULL. Slow: keep the result.
 void *driver_symbol(const char *symbol);
 // Whether any stream of the process is being captured.

@@ -74,7 +74,8 @@ static void decode_copy_2d(ProbeCall *call, const Copy2D *copy) {
   set_extent(call, copy->width, copy->height, 1);
 }
 
-static void decode_copy_3d(ProbeCall *call, const Copy3D *copy) {
+void decode_copy_3d(ProbeCall *call, const void *description) {
+  const Copy3D *copy = description;
   LogCall *record = &call->record;
   record->dst = decode_side_3d(&copy->dst, &call->shape.dst, &record->dst_kind);
   record->src = decode_side_3d(&copy->src, &call->shape.src, &record->src_kind);

@@ -13,6 +13,7 @@ typedef struct {
   int line;
   char *note;
   int cell;
+  bool detail;  // left out of text output
 } TraceStep;
 
 // What `run` measured at a finding's line.

@@ -117,7 +117,8 @@ void write_text_finding(GString *out, const Finding *finding, bool colour) {
     g_string_append_c(out, '\n');
   }
   for (guint i = 0; i < finding->trace->len; i++) {
-    append_trace_step(out, &g_array_index(finding->trace, TraceStep, i), colour);
+    const TraceStep *step = &g_array_index(finding->trace, TraceStep, i);
+    if (!step->detail) append_trace_step(out, step, colour);
   }
   if (finding->hint && *finding->hint) {
     append_label(out, "   hint: ", colour, GREEN);

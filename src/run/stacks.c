@@ -138,12 +138,13 @@ static int character_column(const Frame *frame, int line, int column) {
   return (int)g_utf8_strlen(text, column - 1) + 1;
 }
 
-static void add_trace_step(Finding *finding, const Frame *frame) {
+static void add_trace_step(Finding *finding, const Frame *frame, bool detail) {
   enum { LONGEST_NAME = 200 };
   g_autoptr(GString) note = g_string_new(frame->function);
   if (note->len > LONGEST_NAME) g_string_append(g_string_truncate(note, LONGEST_NAME), "...");
   if (!frame->line) g_string_append_printf(note, "%s+0x%x", note->len ? " " : "", frame->offset);
   finding_add_trace(finding, frame->path, frame->line, note->str);
+  g_array_index(finding->trace, TraceStep, finding->trace->len - 1).detail = detail;
 }
 
 // The runtime's frames are worth showing only inside the place, and only where they have a name.
@@ -151,6 +152,22 @@ static bool belongs_in_trace(const Stack *stack, unsigned index) {
   const Frame *frame = &stack->frames[index];
   return frame->owner != OWNER_RUNTIME ||
          (index < stack->place && frame->function && !strstr(frame->function, "libcudart_static_"));
+}
+
+// Text output has room for the nearest callers, and for the innermost lines that the place calls.
+static void add_trace(Finding *finding, const Stack *stack) {
+  enum { SHOWN = 2 };
+  unsigned callers = 0, callees = 0;
+  for (unsigned i = 0; i < stack->count; i++) {
+    if (i > stack->place) callers += belongs_in_trace(stack, i);
+    if (i < stack->place) callees += belongs_in_trace(stack, i) && stack->frames[i].line;
+  }
+  for (unsigned i = stack->count; i-- > 0;) {
+    const Frame *frame = &stack->frames[i];
+    if (i == stack->place || !belongs_in_trace(stack, i)) continue;
+    bool detail = i > stack->place ? callers-- > SHOWN : !frame->line || callees-- > SHOWN;
+    add_trace_step(finding, frame, detail);
+  }
 }
 
 Finding *finding_at(const Process *process, uint32_t site, const char *rule, Severity severity) {
@@ -161,9 +178,7 @@ Finding *finding_at(const Process *process, uint32_t site, const char *rule, Sev
   finding->end_line = place->end_line;
   finding->column = character_column(place, place->line, place->column);
   finding->end_column = character_column(place, place->end_line, place->end_column);
-  for (unsigned i = stack->count; i-- > 0;) {
-    if (i != stack->place && belongs_in_trace(stack, i)) add_trace_step(finding, &stack->frames[i]);
-  }
+  add_trace(finding, stack);
   finding->extra = json_object();
   json_object_set_new(finding->extra, "call", json_text(process_site(process, site)->call));
   if (!place->line) {

@@ -1,0 +1,25 @@
+// A loop of empty launches. Prints the time for each, and the process's peak memory.
+// Usage: launches COUNT
+#include <sys/resource.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+
+__global__ void empty() {}
+
+int main(int, char **argv) {
+  long count = atol(argv[1]);
+  cudaStream_t stream;
+  cudaStreamCreate(&stream);
+  for (int i = 0; i < 2000; i++) empty<<<1, 1, 0, stream>>>();
+  cudaDeviceSynchronize();
+  auto start = std::chrono::steady_clock::now();
+  for (long i = 0; i < count; i++) empty<<<1, 1, 0, stream>>>();
+  if (cudaDeviceSynchronize() != cudaSuccess) return 1;
+  std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+  rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  printf("%f %ld\n", time.count() / count, usage.ru_maxrss);
+  fflush(stdout);
+}

@@ -1,0 +1,130 @@
+"""Measures `gpuguard run` on a GPU, beside the bare program.
+
+Usage: measure.py BUILD step|launches|calls|long...
+
+Build the programs first: ninja -C BUILD run_benchmarks
+"""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+BUILD = Path(sys.argv[1]).resolve()
+LAUNCHES = str(BUILD / "bench/run/launches")
+
+
+def watched(report: str = os.devnull) -> list[str]:
+    options = ["--fail-on", "never", "--format", "json", "-o", report]
+    return [str(BUILD / "gpuguard"), "run", *options, "--"]
+
+
+def take_turn(process: subprocess.Popen[str]) -> float:
+    assert process.stdin and process.stdout
+    print(file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def step() -> None:
+    """The processes stay alive and take turns on the same cores, so that drift hits all alike."""
+    script = [sys.executable, str(HERE / "step.py")]
+    variants = {
+        "bare": ([*script, "plain"], 4, 40),
+        "gpuguard run": ([*watched(), *script, "plain"], 4, 40),
+        "set_sync_debug_mode": ([*script, "sync-debug"], 2, 40),
+        "torch.profiler, with stacks": ([*script, "profiler"], 1, 3),
+    }
+    processes = [
+        (name, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True))
+        for name, (command, copies, _) in variants.items()
+        for _ in range(copies)
+    ]
+    with ThreadPoolExecutor(len(processes)) as pool:
+        list(pool.map(take_turn, [process for _, process in processes]))
+    times: dict[subprocess.Popen[str], list[float]] = {process: [] for _, process in processes}
+    for turn in range(40):
+        for name, process in processes:
+            if turn < variants[name][2]:
+                times[process].append(take_turn(process))
+    medians = {
+        name: [statistics.median(times[p]) for n, p in processes if n == name] for name in variants
+    }
+    for name, values in medians.items():
+        ratio = statistics.median(values) / statistics.median(medians["bare"])
+        each = " ".join(f"{value:.0f}" for value in values)
+        print(f"step, {name}: {statistics.median(values):.0f} µs, {ratio:.3f} x  ({each})")
+    with ThreadPoolExecutor(len(processes)) as pool:
+        list(pool.map(subprocess.Popen.communicate, times))
+
+
+def launch(prefix: list[str], count: int) -> tuple[float, float, float]:
+    """µs for each launch, peak MB, and seconds from the program's last line to the command's end."""
+    with subprocess.Popen([*prefix, LAUNCHES, str(count)], stdout=PIPE, text=True) as process:
+        assert process.stdout
+        each, peak = process.stdout.readline().split()
+        ended = time.perf_counter()
+    return float(each), int(peak) * 1024 / 1e6, time.perf_counter() - ended
+
+
+def launches() -> None:
+    pairs = [(launch([], 100_000)[0], launch(watched(), 100_000)[0]) for _ in range(3)]
+    bare, ours = (statistics.median(times) for times in zip(*pairs, strict=True))
+    print(f"empty launch: bare {bare:.3f} µs, watched {ours:.3f} µs, {ours / bare:.3f} x")
+
+
+def long() -> None:
+    """The bare program's memory doesn't grow with the count, so it runs a shorter loop."""
+    _, bare, _ = launch([], 100_000)
+    each, peak, report = launch(watched(), 10_000_000)
+    print(f"ten million launches: {each:.2f} µs each, {peak - bare:.1f} MB added, ", end="")
+    print(f"report {report:.2f} s after the program's last line")
+
+
+def compare_counts(command: list[str]) -> str:
+    table = (ROOT / "src/probe/calls.def").read_text()
+    rows = re.findall(r"^CALL\w*\((\w+), \w*, \d+, (\w+)", table, re.MULTILINE)
+    # How often a program asks depends on timing, and CUPTI starts inside cuInit.
+    names = {name for name, op in rows if op not in ("NONE", "INIT") and "QUERY" not in op}
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
+        counter = str(BUILD / "bench/run/libcupti_count.so")
+        env = {**os.environ, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        cupti = {**env, "CUDA_INJECTION64_PATH": counter, "CUPTI_COUNTS": f"{folder}/counts"}
+        runs = [(command, cupti), (watched(f"{folder}/report") + command, env)]
+        list(pool.map(lambda run: subprocess.run(run[0], env=run[1], stdout=DEVNULL, check=True), runs))
+        theirs: Counter[str] = Counter()
+        for line in Path(folder, "counts").read_text().splitlines():
+            name, count = line.split()
+            theirs[re.sub(r"(_v\d)?(_pt\w\w)?$", "", name)] += int(count)
+        ours = Counter(json.loads(Path(folder, "report").read_text())["summary"]["calls_by_name"])
+    totals = [sum(counts[name] for name in names) for counts in (ours, theirs)]
+    differ = {name: (ours[name], theirs[name]) for name in names if ours[name] != theirs[name]}
+    return f"{totals[0]} of CUPTI's {totals[1]} {differ or ''}"
+
+
+def calls() -> None:
+    modes = [sys.executable, str(ROOT / "tests/run/gpu/torch_modes.py")]
+    cupy = "import cupy as p\nv = p.ones(99)\nfor _ in range(99): float((v * v).sum())"
+    programs = {
+        "static runtime": [str(BUILD / "tests/run/runtime_calls_static")],
+        "PyTorch": [*modes, "eager"],
+        "PyTorch, graph": [*modes, "graph"],
+        "CuPy": [sys.executable, "-c", cupy],
+        "JAX": [sys.executable, "-c", cupy.replace("cupy", "jax.numpy")],
+    }
+    with ThreadPoolExecutor(len(programs)) as pool:
+        for name, result in zip(programs, pool.map(compare_counts, programs.values()), strict=True):
+            print(f"calls, {name}: {result}")
+
+
+for measure in sys.argv[2:]:
+    {"step": step, "launches": launches, "calls": calls, "long": long}[measure]()

@@ -1,0 +1,31 @@
+// The test driver: a libcuda.so.1 for machines without a GPU. Device memory is host memory, and
+// copies happen at once. Each stream has the time at which its work will end; a kernel named "spin"
+// adds its first argument, in nanoseconds, and a wait really lasts until then.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "cuda_api.h"
+
+enum { INVALID_VALUE = 1, DEVICE_COUNT = 2 };
+
+struct Stream {
+  _Atomic uint64_t ends_ns;
+  CUcontext context;
+  unsigned flags;
+  CUgraph capture;
+};
+
+struct Context {
+  int device;
+  _Atomic uint64_t ends_ns;
+  struct Stream legacy;
+};
+
+struct Graph {
+  uint64_t duration_ns;
+};
+
+CUstream resolve(CUstream stream);
+void enqueue(CUstream stream, uint64_t duration_ns);
