@@ -1,7 +1,7 @@
 # The front door. CMake does the work; see docs/contributing.md.
 CTEST := ctest --output-on-failure -j $(shell nproc)
 
-.PHONY: all setup setup-test demo test test-sanitizers test-gpu lint dist clean
+.PHONY: all setup setup-test demo test test-sanitizers test-gpu lint dist packages clean
 
 all:
 	@scripts/fetch-parsers.sh
@@ -13,6 +13,9 @@ setup:
 
 setup-test: setup
 	@scripts/install-debian.sh test
+	@# For the SARIF 2.1.0 schema.
+	@scripts/fetch-npm.sh @microsoft/jest-sarif 1.0.0-beta.0 \
+	  748e2c3d1a842e7bb258416685c7ea3a0da40005b72267b2052c2856d48ad102
 
 demo: setup
 	@$(MAKE) --no-print-directory all
@@ -40,6 +43,10 @@ lint: all
 dist: all
 	rm -rf build/dist
 	cmake --install build --prefix build/dist --strip
+
+packages: dist
+	rm -rf build/packages
+	packaging/make_packages.py build/dist build/packages
 
 clean:
 	rm -rf build

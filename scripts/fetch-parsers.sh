@@ -1,21 +1,8 @@
 #!/usr/bin/env bash
-# Unpacks the C sources of tree-sitter and its grammars into .deps/. `npm pack` only downloads:
-# no install script runs.
+# Unpacks the C sources of tree-sitter and its grammars into .deps/.
 set -euo pipefail
-deps=$(cd "$(dirname "$0")/.." && pwd)/.deps
-mkdir -p "$deps"
-cd "$deps"
 
-while read -r name version checksum; do
-  [ "$(cat "$name/.checksum" 2>/dev/null)" != "$checksum" ] || continue
-  archive=$(npm pack --silent --ignore-scripts "$name@$version")
-  echo "$checksum  $archive" | sha256sum --check --quiet
-  rm -rf "$name"
-  mkdir "$name"
-  tar -xzf "$archive" -C "$name" --strip-components=1 --exclude=prebuilds --exclude='*.wasm'
-  rm "$archive"
-  echo "$checksum" >"$name/.checksum"
-done <<'PACKAGES'
+xargs -L 1 "$(dirname "$0")/fetch-npm.sh" <<'PACKAGES'
 tree-sitter        0.25.1 07aeba8dd71630e7e72b2d4ca3bd2680c3471824100cc5ebff44e78a6ed0b6d3
 tree-sitter-python 0.25.0 63b76b3fa8181fd79eaad4abcdb21e2babcb504dbfc7710a89934fa456d26096
 tree-sitter-rust   0.24.0 4248da0b9ea40fec13ef010822e7b92a9d1ebdf74f6f2733539b1dbbb086c5bb

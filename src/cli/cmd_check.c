@@ -80,7 +80,7 @@ static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError 
        "Neither read nor write the cache", NULL},
       {0},
   };
-  g_autoptr(GOptionContext) context = g_option_context_new("check [PATH...]");
+  g_autoptr(GOptionContext) context = g_option_context_new("[PATH...]");
   g_option_context_set_summary(
       context, "Finds GPU stalls in source code, by default under the working directory.");
   GOptionGroup *group = g_option_group_new("check", "", "", arguments, NULL);

@@ -26,7 +26,7 @@ static void print_for_terminal(const Rule *rule) {
 }
 
 int command_explain(int argc, char **argv) {
-  g_autoptr(GOptionContext) context = g_option_context_new("explain [RULE]");
+  g_autoptr(GOptionContext) context = g_option_context_new("[RULE]");
   g_option_context_set_summary(context,
                                "Explains a rule, with a before and an after, or lists the rules.");
   g_autoptr(GError) error = NULL;

@@ -15,7 +15,7 @@ int command_lsp(int argc, char **argv) {
        NULL},
       {0},
   };
-  g_autoptr(GOptionContext) context = g_option_context_new("lsp");
+  g_autoptr(GOptionContext) context = g_option_context_new(NULL);
   g_option_context_set_summary(
       context, "A language server: findings as you type, explanations and quick fixes.");
   g_option_context_add_main_entries(context, entries, NULL);

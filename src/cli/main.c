@@ -28,7 +28,10 @@ int main(int argc, char **argv) {
   setlocale(LC_CTYPE, "C.UTF-8");
   const char *name = argc > 1 ? argv[1] : "";
   for (const struct Command *command = COMMANDS; command->name; command++) {
-    if (strcmp(name, command->name) == 0) return command->run(argc - 1, argv + 1);
+    if (strcmp(name, command->name) != 0) continue;
+    g_autofree char *shown = g_strconcat("gpuguard ", name, NULL);
+    g_set_prgname(shown);
+    return command->run(argc - 1, argv + 1);
   }
   if (strcmp(name, "--version") == 0) {
     puts("gpuguard " GG_VERSION);

@@ -14,8 +14,10 @@
 #include "report/writers.h"
 #include "syntax/markers.h"
 
+// Leaves `chosen` alone if the option was not given.
 static bool choose(const char *option, const char *value, const char *const *choices, int *chosen,
                    GError **error) {
+  if (!value) return true;
   for (*chosen = 0; choices[*chosen]; ++*chosen) {
     if (g_ascii_strcasecmp(value, choices[*chosen]) == 0) return true;
   }
@@ -23,17 +25,13 @@ static bool choose(const char *option, const char *value, const char *const *cho
   return error_set(error, "%s takes one of %s, not '%s'", option, list, value);
 }
 
-static gboolean parse_format(const char *option, const char *value, void *data, GError **error) {
+static bool read_choices(OutputOptions *options, GError **error) {
   static const char *const formats[] = {"text", "json", "sarif", "github", NULL};
-  int chosen = 0;
-  if (!choose(option, value, formats, &chosen, error)) return false;
-  ((OutputOptions *)data)->format = chosen;
-  return true;
-}
-
-static gboolean parse_fail_on(const char *option, const char *value, void *data, GError **error) {
   static const char *const levels[] = {"note", "warning", "error", "never", NULL};
-  return choose(option, value, levels, &((OutputOptions *)data)->fail_on, error);
+  int format = FORMAT_TEXT;
+  bool known = choose("--format", options->format_name, formats, &format, error);
+  options->format = format;
+  return known && choose("--fail-on", options->fail_on_name, levels, &options->fail_on, error);
 }
 
 static bool check_writable(const char *path, GError **error) {
@@ -47,9 +45,10 @@ static bool check_writable(const char *path, GError **error) {
 }
 
 // A long run should not end in the news that its report has nowhere to go.
-static gboolean check_files(G_GNUC_UNUSED GOptionContext *context,
+static gboolean check_options(G_GNUC_UNUSED GOptionContext *context,
                             G_GNUC_UNUSED GOptionGroup *group, void *data, GError **error) {
-  const OutputOptions *options = data;
+  OutputOptions *options = data;
+  if (!read_choices(options, error)) return false;
   if (options->baseline && access(options->baseline, R_OK) != 0) {
     return error_set(error, "cannot read %s: %s", options->baseline, g_strerror(errno));
   }
@@ -59,10 +58,10 @@ static gboolean check_files(G_GNUC_UNUSED GOptionContext *context,
 void output_options_add(OutputOptions *options, GOptionContext *context) {
   *options = (OutputOptions){.fail_on = SEVERITY_WARNING, .stream = stdout};
   const GOptionEntry entries[] = {
-      {"format", 0, 0, G_OPTION_ARG_CALLBACK, parse_format,
+      {"format", 0, 0, G_OPTION_ARG_STRING, &options->format_name,
        "Write the report as text (the default), json, sarif or github", "FORMAT"},
       {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options->path, "Write the report to FILE", "FILE"},
-      {"fail-on", 0, 0, G_OPTION_ARG_CALLBACK, parse_fail_on,
+      {"fail-on", 0, 0, G_OPTION_ARG_STRING, &options->fail_on_name,
        "Exit 1 from this severity up: error, warning (the default), note or never", "LEVEL"},
       {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &options->baseline,
        "Accept the findings that FILE lists", "FILE"},
@@ -72,14 +71,16 @@ void output_options_add(OutputOptions *options, GOptionContext *context) {
        "Show every note in text output, however many", NULL},
       {0},
   };
-  GOptionGroup *group =
-      g_option_group_new("output", "Output Options:", "Show the output options", options, NULL);
-  g_option_group_add_entries(group, entries);
-  g_option_group_set_parse_hooks(group, NULL, check_files);
+  g_option_context_add_main_entries(context, entries, NULL);
+  // The group is only for its hook: --help would leave its entries out.
+  GOptionGroup *group = g_option_group_new("output", "", "", options, NULL);
+  g_option_group_set_parse_hooks(group, NULL, check_options);
   g_option_context_add_group(context, group);
 }
 
 void output_options_clear(OutputOptions *options) {
+  g_free(options->format_name);
+  g_free(options->fail_on_name);
   g_free(options->path);
   g_free(options->baseline);
   g_free(options->write_baseline);

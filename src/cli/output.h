@@ -13,6 +13,7 @@
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_SARIF, FORMAT_GITHUB } Format;
 
 typedef struct {
+  char *format_name, *fail_on_name;  // as given
   Format format;
   int fail_on;  // a Severity, or one above them all for "never"
   char *path;   // -o

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(outside C)
+find_package(gpuguard 0.1 REQUIRED)
+add_executable(outside main.c)
+target_link_libraries(outside PRIVATE gpuguard::replay gpuguard::chips)
