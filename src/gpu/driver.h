@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef int CuResult;
 typedef unsigned long long CuPointer;

@@ -1,0 +1,161 @@
+"""gpuguard/replay.h, for ctypes. Calls keep the GIL, so threads take turns on a buffer."""
+
+import ctypes
+import weakref
+from ctypes import (
+    POINTER,
+    Structure,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint,
+    c_uint64,
+    c_void_p,
+)
+from pathlib import Path
+from typing import Any, NoReturn
+
+DTYPES = ("float32", "float16", "bfloat16", "int32", "int64", "uint8", "bool")
+DEVICES = ("cuda", "cpu")
+STRATEGIES = (None, "final", "future", "episode")
+MAX_COLUMNS = 64
+MAX_DIMENSIONS = 8
+UNIFORM = 1
+SCALE_BY = {"batch": 0, "buffer": 2}
+KEEP_BETA = -1.0
+
+
+class EmptyBufferError(ValueError):
+    """A sample was asked for before anything was added."""
+
+
+class CheckpointError(ValueError):
+    """A checkpoint is damaged, or was made by a buffer with another layout."""
+
+
+def _fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:
+    return [(name, kind) for kind, names in groups for name in names.split()]
+
+
+class Column(Structure):
+    _fields_ = _fields(
+        (c_char_p, "name"),
+        (c_int32, "dtype ndim"),
+        (c_int64 * MAX_DIMENSIONS, "shape"),
+        (c_int32, "is_next"),
+    )
+
+
+class Episodes(Structure):
+    _fields_ = _fields(
+        (c_int64, "num_envs"),
+        (c_char_p, "terminated truncated episode_id reward"),
+        (c_int64, "n_step"),
+        (c_double, "gamma"),
+    )
+
+
+class Hindsight(Structure):
+    _fields_ = _fields(
+        (c_int32, "strategy"),
+        (c_char_p, "goal achieved"),
+        (c_double, "probability tolerance"),
+        (c_float, "success_reward failure_reward"),
+    )
+
+
+class Config(Structure):
+    _fields_ = _fields(
+        (c_size_t, "struct_size"),
+        (POINTER(Column), "columns"),
+        (c_int64, "column_count capacity"),
+        (c_uint64, "memory_budget"),
+        (c_int64, "max_batch"),
+        (c_double, "alpha eps beta"),
+        (c_uint64, "seed"),
+        (c_int32, "device device_index threads"),
+        (Episodes, "episodes"),
+        (Hindsight, "hindsight"),
+    )
+
+
+class Outputs(Structure):
+    _fields_ = _fields(
+        (c_void_p, "ids weights discounts steps goal_ids"), (c_void_p * MAX_COLUMNS, "columns")
+    )
+
+
+class Status(Structure):
+    _fields_ = _fields(
+        (c_int64, "capacity size added samples empty_samples"),
+        (c_int64, "stale_ids invalid_ids invalid_errors memory_bytes"),
+        (c_double, "beta highest_priority priority_step max_error"),
+    )
+
+
+def _load() -> ctypes.PyDLL:
+    name = "libgpuguard_replay.so.0"
+    package = Path(__file__).absolute().parent.parent
+    folders = (package / "lib", package.parent.parent / "lib")  # a wheel; a build or dist
+    path = next((folder / name for folder in folders if (folder / name).exists()), name)
+    try:
+        return ctypes.PyDLL(str(path), use_errno=True)
+    except OSError as error:
+        raise ImportError(
+            f"cannot load {name} from {folders[0]} or {folders[1]}: {error}"
+        ) from None
+
+
+_library = _load()
+
+
+def _function(name: str, *arguments: Any, result: Any = c_int) -> Any:
+    function = getattr(_library, f"gg_replay_{name}")
+    function.argtypes, function.restype = arguments, result
+    return function
+
+
+error = _function("error", result=c_char_p)
+capacity_for = _function("capacity_for", POINTER(Config), POINTER(c_int64))
+create = _function("create", POINTER(Config), POINTER(c_void_p))
+destroy = _function("destroy", c_void_p, result=None)
+add = _function("add", c_void_p, c_void_p, c_int64, c_void_p)
+sample = _function("sample", c_void_p, c_int64, c_double, c_uint, c_void_p)
+update = _function("update", c_void_p, c_void_p, c_void_p, c_int64, c_void_p)
+set_beta = _function("set_beta", c_void_p, c_double, c_double, c_void_p)
+leave_stream = _function("leave_stream", c_void_p)
+outputs = _function("outputs", c_void_p, result=POINTER(Outputs))
+to_dlpack = _function("to_dlpack", c_void_p, c_void_p, c_int64, POINTER(Column), POINTER(c_void_p))
+read_status = _function("read_status", c_void_p, POINTER(Status))
+size = _function("size", c_void_p, POINTER(c_int64))
+capacity = _function("capacity", c_void_p, result=c_int64)
+read_priorities = _function("read_priorities", c_void_p, c_int64, c_int64, c_void_p)
+save = _function("save", c_void_p, c_char_p)
+load = _function("load", c_void_p, c_char_p)
+
+_EXCEPTIONS = (ValueError, EmptyBufferError, MemoryError, RuntimeError, OSError, CheckpointError)
+
+
+def check(result: int) -> None:
+    """Raises the exception for a gg_replay_result."""
+    if result:
+        kind, message = _EXCEPTIONS[result - 1], error().decode(errors="replace")
+        raise OSError(ctypes.get_errno(), message) if kind is OSError else kind(message)
+
+
+class Handle:
+    """Owns one gg_replay."""
+
+    def __init__(self, config: Config) -> None:
+        self.pointer = c_void_p()
+        check(create(config, self.pointer))
+        self.device = DEVICES[config.device]
+        self.index = config.device_index if self.device == "cuda" else 0
+        weakref.finalize(self, destroy, self.pointer).atexit = False  # type: ignore[misc]
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a ReplayBuffer cannot be pickled or copied: use save() and load()")

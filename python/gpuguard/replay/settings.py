@@ -1,0 +1,160 @@
+"""A buffer's settings, and their translation to C. The library checks the values."""
+
+import ctypes
+import numbers
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import _library
+
+Columns = Mapping[str, tuple[Sequence[int] | int, Any]]
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Entry `id` belongs to environment `id % num_envs`. The rest name columns of one value."""
+
+    num_envs: int = 1
+    terminated: str | None = None
+    truncated: str | None = None
+    episode_id: str | None = None
+
+
+@dataclass(frozen=True)
+class NStep:
+    """Sums up to `n` rewards. `next_columns`, by default all named next_*, come from the last."""
+
+    n: int
+    gamma: float = 0.99
+    reward: str = "reward"
+    next_columns: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    """Swaps a sample's `goal` for one `achieved` in its episode, and recomputes `reward`."""
+
+    strategy: str = "future"
+    goal: str = "goal"
+    achieved: str = "achieved"
+    probability: float = 0.8
+    reward: str | None = "reward"
+    tolerance: float = 0.05
+    success_reward: float = 0.0
+    failure_reward: float = -1.0
+
+
+def whole(name: str, value: Any, least: int = 1, bits: int = 63) -> int:
+    """ctypes would wrap a number that is too large, without a word."""
+    if not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, but is {value!r}")
+    if not least <= int(value) < 1 << bits:
+        raise ValueError(f"{name} must be at least {least} and below 2**{bits}, but is {value}")
+    return int(value)
+
+
+def real(name: str, value: Any) -> float:
+    """Refuses tensors too: reading one would wait for its device."""
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a Python number, but is a {type(value).__name__}")
+    return float(value)
+
+
+def dtype_name(dtype: Any) -> str:
+    """The name of a NumPy, PyTorch, CuPy or JAX type."""
+    return getattr(dtype, "__name__", str(dtype)).removeprefix("torch.").removesuffix("_")
+
+
+def _text(name: str | None) -> bytes | None:
+    if name is None:
+        return None
+    if not isinstance(name, str) or "\0" in name:
+        raise TypeError(f"a column's name must be a string without NULs, but is {name!r}")
+    return name.encode()
+
+
+def make_column(name: str, declared: Any, is_next: bool = False) -> _library.Column:
+    if not isinstance(declared, tuple | list) or len(declared) != 2:
+        raise TypeError(f"column {name!r} must be declared as (shape, dtype), not {declared!r}")
+    shape, dtype = declared[0], dtype_name(declared[1])
+    if dtype not in _library.DTYPES:
+        raise TypeError(f"column {name!r} has type {dtype}; use {', '.join(_library.DTYPES)}")
+    sizes = shape if isinstance(shape, tuple | list) else [shape]
+    sizes = [whole(f"each dimension of column {name!r}", size) for size in sizes]
+    kept = tuple(sizes[: _library.MAX_DIMENSIONS])
+    return _library.Column(_text(name), _library.DTYPES.index(dtype), len(sizes), kept, is_next)
+
+
+def _make_columns(columns: Columns, n_step: NStep | None) -> ctypes.Array:
+    if not isinstance(columns, Mapping):
+        raise TypeError("columns must map each name to (shape, dtype)")
+    following = n_step.next_columns if n_step else ()
+    if following is None:
+        following = [name for name in columns if str(name).startswith("next_")]
+    following = [following] if isinstance(following, str) else following
+    for name in following:
+        if name not in columns:
+            raise ValueError(f"next_columns needs a column, but there is none named {name!r}")
+    made = [make_column(name, declared, name in following) for name, declared in columns.items()]
+    return (_library.Column * len(made))(*made)
+
+
+def _make_episodes(
+    episodes: Episodes, n_step: NStep | None, hindsight: Hindsight | None
+) -> _library.Episodes:
+    rewards = {part.reward for part in (n_step, hindsight) if part}
+    if len(rewards) > 1:
+        raise ValueError("n_step and hindsight must name the same reward column")
+    return _library.Episodes(
+        whole("num_envs", episodes.num_envs),
+        *map(_text, (episodes.terminated, episodes.truncated, episodes.episode_id)),
+        reward=_text(rewards.pop() if rewards else None),
+        n_step=whole("n_step", n_step.n) if n_step else 0,
+        gamma=real("gamma", n_step.gamma) if n_step else 1,
+    )
+
+
+def _make_hindsight(hindsight: Hindsight | None) -> _library.Hindsight:
+    if hindsight is None:
+        return _library.Hindsight()
+    if hindsight.strategy not in _library.STRATEGIES[1:]:
+        raise ValueError(f"strategy must be final, future or episode, not {hindsight.strategy!r}")
+    amounts = ("probability", "tolerance", "success_reward", "failure_reward")
+    return _library.Hindsight(
+        _library.STRATEGIES.index(hindsight.strategy),
+        _text(hindsight.goal),
+        _text(hindsight.achieved),
+        **{name: real(name, getattr(hindsight, name)) for name in amounts},
+    )
+
+
+def make_config(
+    columns: Columns,
+    device: Any,
+    memory_budget: int | None,
+    max_batch: int,
+    episodes: Episodes | None,
+    n_step: NStep | None,
+    hindsight: Hindsight | None,
+) -> _library.Config:
+    """All the settings that a buffer's size depends on."""
+    for value, kind in ((episodes, Episodes), (n_step, NStep), (hindsight, Hindsight)):
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(f"expected gpuguard.replay.{kind.__name__}(...), but got {value!r}")
+    place = re.fullmatch(r"(cuda|cpu)(?::(\d{1,6}))?", str(device))
+    if not place:
+        raise ValueError(f"device must be 'cuda', 'cuda:N' or 'cpu', but is {device!r}")
+    made = _make_columns(columns, n_step)
+    return _library.Config(
+        struct_size=ctypes.sizeof(_library.Config),
+        columns=made,
+        column_count=len(made),
+        memory_budget=0 if memory_budget is None else whole("memory_budget", memory_budget),
+        max_batch=whole("max_batch", max_batch),
+        device=_library.DEVICES.index(place[1]),
+        device_index=int(place[2] or 0),
+        episodes=_make_episodes(episodes or Episodes(), n_step, hindsight),
+        hindsight=_make_hindsight(hindsight),
+    )

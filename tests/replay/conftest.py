@@ -1,0 +1,88 @@
+"""GG_REPLAY_TARGET picks what the tests drive: cpu (the default), cuda, or emulated, which is the
+CUDA back end on emulated_driver.cpp. The tests speak NumPy; `Subject` moves arrays to and fro."""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+HERE = Path(__file__).resolve().parent
+BUILD = Path(os.environ.get("GG_BUILD", HERE.parent.parent / "build")).resolve()
+TARGET = os.environ.get("GG_REPLAY_TARGET", "cpu")
+sys.path[:0] = [str(BUILD / "python"), str(HERE)]
+
+from gpuguard.replay import ReplayBuffer, _frameworks  # noqa: E402
+
+if TARGET == "emulated":
+    ctypes.CDLL(str(BUILD / "tests/replay/emulated/libcuda.so.1"))
+    read_on_cpu = _frameworks.NumPy.read
+
+    def read_as_if_on_gpu(self, array, stream):
+        address, shape, dtype, _, held = read_on_cpu(self, array, stream)
+        return address, shape, dtype, 0 if self.on_gpu else -1, held
+
+    _frameworks.NumPy.devices = ("cpu", "cuda")
+    _frameworks.NumPy.read = read_as_if_on_gpu
+
+
+class Subject:
+    def __init__(self, *arguments, device="cpu" if TARGET == "cpu" else "cuda", **options):
+        self.on_gpu = device == TARGET == "cuda"
+        framework = "torch" if self.on_gpu else "numpy"
+        self.buffer = ReplayBuffer(*arguments, device=device, framework=framework, **options)
+
+    def __getattr__(self, name):
+        return getattr(self.buffer, name)
+
+    def send(self, array):
+        return sys.modules["torch"].tensor(array, device="cuda") if self.on_gpu else array
+
+    def fetch(self, array):
+        return None if array is None else array.cpu().numpy() if self.on_gpu else array.copy()
+
+    def add(self, **columns):
+        self.buffer.add({name: self.send(rows) for name, rows in columns.items()})
+
+    def update(self, ids, errors):
+        ids, errors = np.array(ids, np.int64), np.array(errors, np.float32)
+        self.buffer.update(self.send(ids), self.send(errors))
+
+    def sample(self, *arguments, **options):
+        batch = self.buffer.sample(*arguments, **options)
+        extras = ("ids", "weights", "discounts", "steps", "goal_ids")
+        arrays = {**batch, **{name: getattr(batch, name) for name in extras}}
+        return SimpleNamespace(**{name: self.fetch(array) for name, array in arrays.items()})
+
+    def priorities(self):
+        return np.array(self.buffer.priorities())
+
+
+@pytest.fixture
+def make():
+    return Subject
+
+
+@pytest.fixture
+def filled():
+    """A buffer whose one column, x, holds each entry's id."""
+
+    def fill(capacity, count=None, **options):
+        subject = Subject(capacity, {"x": ((), "int64")}, **options)
+        subject.add(x=np.arange(capacity if count is None else count))
+        return subject
+
+    return fill
+
+
+@pytest.fixture
+def target():
+    return TARGET
+
+
+@pytest.fixture
+def python_path():
+    return {**os.environ, "PYTHONPATH": str(BUILD / "python")}

@@ -1,0 +1,156 @@
+"""What the package accepts, and what it says when it refuses."""
+
+import copy
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from gpuguard.replay import Episodes, Hindsight, NStep, ReplayBuffer, capacity_for
+
+COLUMNS = {"obs": ((4,), "float32"), "reward": ((), "float32"), "done": ((), "bool")}
+GOOD = {"obs": np.ones((3, 4), "f4"), "reward": np.ones(3, "f4"), "done": np.ones(3, bool)}
+ENDS = Episodes(terminated="done")
+
+
+@pytest.mark.parametrize(
+    "change, kind, message",
+    [
+        ({"obs": np.ones((3, 5), "f4")}, ValueError, r"'obs' has shape \(3, 5\).* \(n, 4\)"),
+        ({"obs": np.ones(4, "f4")}, ValueError, r"'obs' has shape \(4,\)"),
+        ({"reward": np.ones((), "f4")}, ValueError, r"'reward' has shape \(\)"),
+        ({"done": np.ones(2, bool)}, ValueError, "'done' has 2 rows, but column 'obs' has 3"),
+        ({"reward": np.ones(3)}, TypeError, "'reward' has type float64, but must be float32"),
+        ({"done": np.ones(3, "u1")}, TypeError, "'done' has type uint8"),
+        ({"done": None}, ValueError, "'done' is missing"),
+        ({"obz": np.ones(3)}, ValueError, "'obz' is unknown"),
+    ],
+)
+def test_a_bad_add_names_the_column_and_changes_nothing(make, change, kind, message):
+    subject = make(8, COLUMNS)
+    with pytest.raises(kind, match=message):
+        subject.add(**{name: rows for name, rows in (GOOD | change).items() if rows is not None})
+    assert subject.status().added == len(subject.buffer) == 0
+
+
+def test_lists_and_foreign_byte_orders_are_refused():
+    buffer = ReplayBuffer(8, COLUMNS, device="cpu")
+    with pytest.raises(TypeError, match="'reward' must be an array, but is a list"):
+        buffer.add(GOOD, reward=[1.0, 2.0, 3.0])
+    with pytest.raises(TypeError, match="'reward' has type >f4"):
+        buffer.add(GOOD, reward=np.ones(3, ">f4"))
+
+
+@pytest.mark.parametrize(
+    "ids, errors, message",
+    [
+        (np.zeros(2, "i4"), np.ones(2, "f4"), "ids has type int32"),
+        (np.zeros(2, "i8"), np.ones(2), "errors has type float64"),
+        (np.zeros(2, "i8"), np.ones(3, "f4"), r"errors has shape \(3,\), but ids has \(2,\)"),
+        (np.zeros((2, 1), "i8"), np.ones(2, "f4"), "ids has shape"),
+    ],
+)
+def test_a_bad_update(filled, ids, errors, message):
+    subject = filled(8)
+    with pytest.raises((TypeError, ValueError), match=message):
+        subject.buffer.update(subject.send(ids), subject.send(errors))
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ({"batch_size": 0}, "batch size"),
+        ({"batch_size": 17}, r"max_batch \(16\), but is 17"),
+        ({"batch_size": 2**64 + 1}, "batch size"),
+        ({"batch_size": 2.0}, "integer"),
+        ({"beta": -1.0}, "beta"),
+        ({"beta": float("nan")}, "beta"),
+        ({"beta": np.ones(1)}, "Python number"),
+        ({"scale_by": "all"}, "scale_by"),
+    ],
+)
+def test_a_bad_sample(filled, arguments, message):
+    subject = filled(8, max_batch=16)
+    with pytest.raises((TypeError, ValueError), match=message):
+        subject.sample(**{"batch_size": 4} | arguments)
+    assert subject.status().samples == 0
+
+
+@pytest.mark.parametrize(
+    "settings, message",
+    [
+        ({"capacity": 0}, "capacity"),
+        ({"capacity": 2**31 + 1}, "capacity must be from 1 to 2147483648"),
+        ({"columns": {}}, "number of columns"),
+        ({"columns": {f"c{i}": ((), "bool") for i in range(65)}}, "from 1 to 64"),
+        ({"columns": {"x": ((), "float64")}}, "'x' has type float64"),
+        ({"columns": {"x": "float32"}}, r"'x' must be declared as \(shape, dtype\)"),
+        ({"columns": {"x": ((0,), "bool")}}, "dimension of column 'x'"),
+        ({"columns": {"x": ((1,) * 9, "bool")}}, "'x' has 9 dimensions"),
+        ({"columns": {"x": ((2**40, 2**40), "bool")}}, "'x' takes more than"),
+        ({"columns": {"x" * 64: ((), "bool")}}, "over 63 bytes"),
+        ({"alpha": -1}, "alpha"),
+        ({"eps": float("inf")}, "eps"),
+        ({"eps": 1e30}, "eps"),
+        ({"device": "gpu"}, "device must be"),
+        ({"framework": "cupy"}, "framework must be"),
+        ({"memory_budget": 1000}, "over the memory budget"),
+        ({"n_step": 3}, "NStep"),
+        ({"n_step": NStep(3)}, "where episodes end"),
+        ({"n_step": NStep(3, reward="obs"), "episodes": ENDS}, "'obs' must hold one value"),
+        ({"n_step": NStep(3, reward="done"), "episodes": ENDS}, "'done' must be float32"),
+        ({"n_step": NStep(3, next_columns=["new"]), "episodes": ENDS}, "none named 'new'"),
+        ({"episodes": Episodes(truncated="cut")}, "none named 'cut'"),
+        ({"hindsight": Hindsight("last"), "episodes": ENDS}, "strategy"),
+        ({"hindsight": Hindsight("final", "obs", "done"), "episodes": ENDS}, "same type and size"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        ReplayBuffer(**{"capacity": 8, "columns": COLUMNS, "device": "cpu"} | settings)
+
+
+@pytest.mark.parametrize("max_batch", [1, 2**20])
+def test_more_than_the_device_holds(make, max_batch):
+    with pytest.raises(MemoryError, match="but the device has"):
+        make(2**31, {f"c{i}": ((2**30,), "uint8") for i in range(64)}, max_batch=max_batch)
+
+
+def test_capacity_for_is_the_most_that_fits(make):
+    subject = make(None, COLUMNS, memory_budget=10**7)
+    assert subject.capacity == capacity_for(COLUMNS, 10**7, device=subject.device)
+    assert subject.status().memory_bytes <= 10**7
+    assert make(subject.capacity + 1, COLUMNS).status().memory_bytes > 10**7
+
+
+def test_the_default_budget_is_a_fifth_of_the_device(make, target):
+    device = make(1, COLUMNS).device
+    if target == "cuda":
+        total = sys.modules["torch"].cuda.mem_get_info()[1]
+    else:
+        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    expected = capacity_for(COLUMNS, max(total // 5, 2**30), device=device)
+    assert capacity_for(COLUMNS, device=device) == expected
+
+
+def test_cuda_is_never_replaced_by_the_cpu(python_path):
+    code = "from gpuguard.replay import *; ReplayBuffer(8, {'x': ((), 'bool')}, device='cuda')"
+    environment = python_path | {"CUDA_VISIBLE_DEVICES": ""}
+    run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert b"RuntimeError: CUDA was asked for, but" in run.stderr
+
+
+def test_a_buffer_cannot_be_copied(filled):
+    with pytest.raises(TypeError, match="save"):
+        copy.deepcopy(filled(4).buffer)
+
+
+def test_a_forked_child_goes_on_without_the_threads():
+    buffer = ReplayBuffer(64, {"x": ((50_000,), "uint8")}, device="cpu", threads=3)
+    buffer.add(x=np.ones((64, 50_000), "u1"))
+    if (child := os.fork()) == 0:
+        right = buffer.sample(64)["x"].all()
+        del buffer
+        os._exit(0 if right else 1)
+    assert os.waitpid(child, 0)[1] == 0
