@@ -10,6 +10,7 @@ all:
 
 setup:
 	@scripts/install-debian.sh build
+	@scripts/install-conda.sh wgpu wgpu-native=27.0.4.0 webgpu-headers || [ $$? = 3 ]
 
 setup-test: setup
 	@scripts/install-debian.sh test

@@ -1,0 +1,192 @@
+// Evaluates and evolves chips: small Boolean circuits that classify rows of bits.
+//
+// A function that can fail returns NULL or false and, if `error` is not NULL, says why in it.
+// What a function returns through a non-const pointer belongs to the caller; every _free function
+// accepts NULL. A zeroed options struct, or NULL, asks for the defaults. Chips and data never
+// change once made, so threads may share them. An engine, and all that was made on it, serves one
+// thread at a time, and is freed last.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+enum {
+  GG_CHIPS_MAX_FEATURES = 16384,
+  GG_CHIPS_MAX_GATES = 65536,
+  GG_CHIPS_MAX_WIRES = 1 << 21,  // the inputs of all of a chip's gates together
+  GG_CHIPS_MAX_SAMPLES = 1 << 28,
+  GG_CHIPS_MAX_POPULATION = 4096,
+};
+
+typedef struct {
+  char message[512];
+} gg_chips_error;
+
+// Chips
+
+typedef struct gg_chip gg_chip;
+
+typedef enum { GG_GATE_AND, GG_GATE_OR, GG_GATE_NOT, GG_GATE_THRESH } gg_gate_kind;
+
+// A signal is a number: feature i is i, and gate j is the number of features plus j.
+typedef struct {
+  gg_gate_kind kind;
+  uint32_t k;  // THRESH is true when at least k inputs are
+  uint32_t input_count;
+  const uint32_t *inputs;
+} gg_gate;
+
+// Checks and copies the gates. There is no way to make a chip that skips these checks.
+gg_chip *gg_chip_new(uint32_t features, const gg_gate *gates, uint32_t gate_count, uint32_t output,
+                     gg_chips_error *error);
+// `name` stands for the text in messages.
+gg_chip *gg_chip_parse(const char *text, size_t size, const char *name, gg_chips_error *error);
+gg_chip *gg_chip_read(const char *path, gg_chips_error *error);
+void gg_chip_free(gg_chip *chip);
+
+uint32_t gg_chip_features(const gg_chip *chip);
+uint32_t gg_chip_gate_count(const gg_chip *chip);
+// The gates that the output depends on. Only these are evaluated.
+uint32_t gg_chip_live_gates(const gg_chip *chip);
+const gg_gate *gg_chip_gates(const gg_chip *chip);
+uint32_t gg_chip_output(const gg_chip *chip);
+// The class that an output stands for: "0" or "1" unless the chip carries an encoding.
+const char *gg_chip_class_name(const gg_chip *chip, bool output);
+// Whether two chips turn a data file into the same bits.
+bool gg_chip_same_encoding(const gg_chip *a, const gg_chip *b);
+
+// The reference: one sample, one gate at a time. `signals` has room for the features and the
+// gates, and starts with the features, each 0 or 1.
+bool gg_chip_run(const gg_chip *chip, uint8_t *signals);
+
+typedef enum {
+  GG_CHIP_TEXT,
+  GG_CHIP_C,
+  GG_CHIP_VERILOG,
+  GG_CHIP_BLIF,
+  GG_CHIP_DOT,
+} gg_chip_format;
+
+// Returns a string to release with free(). `name` names the function or module; NULL is "chip".
+char *gg_chip_export(const gg_chip *chip, gg_chip_format format, const char *name,
+                     gg_chips_error *error);
+
+// Data
+
+typedef struct gg_chips_data gg_chips_data;
+
+typedef struct {
+  const gg_chip *for_chip;    // encode a CSV file as this chip expects...
+  const gg_chips_data *like;  // ...or as this data was. With neither, an encoding is chosen.
+  const char *label;          // the column of classes
+  const char *const *ignore;  // columns to leave out of a new encoding; ends with NULL
+  uint32_t bins;              // the most ranges that a numeric column is cut into; 0 is 16
+  bool unlabelled;            // labels are not needed, and not read
+} gg_chips_data_options;
+
+// `rows` is samples × features bytes, a row at a time. Any byte but 0 is true. `labels` may be
+// NULL.
+gg_chips_data *gg_chips_data_new(const uint8_t *rows, const uint8_t *labels, size_t samples,
+                                 uint32_t features, gg_chips_error *error);
+// PLA if `name` ends in .pla or the text starts with a PLA keyword, otherwise CSV.
+gg_chips_data *gg_chips_data_parse(const char *text, size_t size, const char *name,
+                                   const gg_chips_data_options *options, gg_chips_error *error);
+gg_chips_data *gg_chips_data_read(const char *path, const gg_chips_data_options *options,
+                                  gg_chips_error *error);
+void gg_chips_data_free(gg_chips_data *data);
+
+size_t gg_chips_data_samples(const gg_chips_data *data);
+uint32_t gg_chips_data_features(const gg_chips_data *data);
+bool gg_chips_data_feature(const gg_chips_data *data, size_t sample, uint32_t feature);
+bool gg_chips_data_label(const gg_chips_data *data, size_t sample);
+// The CSV column that held the labels, or NULL.
+const char *gg_chips_data_label_column(const gg_chips_data *data);
+
+// Writes the chip's output for each sample, 0 or 1. Runs on the CPU.
+bool gg_chip_predict(const gg_chip *chip, const gg_chips_data *data, uint8_t *outputs,
+                     gg_chips_error *error);
+
+// Scoring
+
+typedef struct gg_chips_engine gg_chips_engine;
+typedef struct gg_chips_batch gg_chips_batch;        // chips, compiled and kept on the device
+typedef struct gg_chips_resident gg_chips_resident;  // labelled data, kept on the device
+
+typedef struct {
+  const char *backend;  // "cuda", "webgpu", "cpu", or "auto": the first of those with hardware
+  const char *simd;     // for the CPU: "avx512", "avx2" or "portable"; NULL is the best there is
+  uint32_t threads;     // for the CPU; 0 is one a core
+} gg_chips_engine_options;
+
+gg_chips_engine *gg_chips_engine_new(const gg_chips_engine_options *options, gg_chips_error *error);
+void gg_chips_engine_free(gg_chips_engine *engine);
+const char *gg_chips_engine_backend(const gg_chips_engine *engine);
+const char *gg_chips_engine_adapter(const gg_chips_engine *engine);
+// XXH3-128, in hex, of the back end's kernels: the CUDA binaries, the WGSL or the CPU source.
+const char *gg_chips_engine_shader_hash(const gg_chips_engine *engine);
+
+// Neither keeps a pointer to the chips or data. A batch's chips all have the same features.
+gg_chips_batch *gg_chips_batch_new(gg_chips_engine *engine, const gg_chip *const *chips,
+                                   size_t count, gg_chips_error *error);
+gg_chips_resident *gg_chips_resident_new(gg_chips_engine *engine, const gg_chips_data *data,
+                                         gg_chips_error *error);
+void gg_chips_batch_free(gg_chips_batch *batch);
+void gg_chips_resident_free(gg_chips_resident *resident);
+
+// Writes how many samples each chip gets right. Returns when the counts are there.
+bool gg_chips_score(gg_chips_batch *batch, const gg_chips_resident *data, uint32_t *correct,
+                    gg_chips_error *error);
+
+// Evolving
+
+typedef struct gg_chips_search gg_chips_search;
+
+typedef struct {
+  const gg_chips_data *train;
+  const gg_chips_data *validate;  // if given, it picks the best chip; it never shapes one
+  uint64_t seed;
+  uint32_t gates;       // the most that the result may have; 0 is 256
+  uint32_t population;  // 0 is 128
+  bool no_tallies;      // don't offer the search THRESH gates over all the features
+} gg_chips_search_options;
+
+// The best chip so far.
+typedef struct {
+  uint64_t generation;  // how many have run
+  uint32_t train_correct;
+  uint32_t validate_correct;
+  uint32_t gates;
+} gg_chips_progress;
+
+// Hears of every generation, in order. Returning false stops the run; a GPU first finishes, and
+// reports, the generations that it has queued.
+typedef bool (*gg_chips_observer)(const gg_chips_progress *progress, void *context);
+
+// Keeps no pointer to the options or the data.
+gg_chips_search *gg_chips_search_new(gg_chips_engine *engine,
+                                     const gg_chips_search_options *options, gg_chips_error *error);
+void gg_chips_search_free(gg_chips_search *search);
+// Runs this many more generations. The result depends only on the options and the total: not on
+// the back end, nor on how the total is split between calls. `observer` may be NULL.
+bool gg_chips_search_run(gg_chips_search *search, uint64_t generations, gg_chips_observer observer,
+                         void *context, gg_chips_error *error);
+gg_chips_progress gg_chips_search_progress(const gg_chips_search *search);
+// Has no dead gates, and carries the training data's encoding.
+gg_chip *gg_chips_search_best(const gg_chips_search *search, gg_chips_error *error);
+
+// The search's state, to release with free(). It can be restored, on any back end, into a search
+// made with the same options and data.
+void *gg_chips_search_save(const gg_chips_search *search, size_t *size, gg_chips_error *error);
+bool gg_chips_search_restore(gg_chips_search *search, const void *state, size_t size,
+                             gg_chips_error *error);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif

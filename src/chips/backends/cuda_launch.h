@@ -1,0 +1,48 @@
+// What the CUDA kernels and the code that launches them agree on. Addresses are the device's.
+#pragma once
+
+#include "chips/score/op.h"
+#include "chips/search/genome.h"
+
+enum { WARP = 32, TILE_BYTES = TILE_WORDS * 4, MAX_SCORE_WARPS = 32 };
+
+typedef struct {
+  const Op *ops;
+  const uint32_t *starts;
+  const uint32_t *bits;
+  uint32_t *correct;
+  uint32_t *slots;  // only for score_in_global: slot_count tiles for each warp
+  uint32_t chips, features, slot_count, tiles;
+} ScoreLaunch;
+
+// A block of BREED_THREADS measures a move that many words at a time. It has a scratch row of that
+// length for each node, and STAKE_ROWS more in shared memory.
+enum { BREED_THREADS = 512, STAKE_ROWS = 5, CROWN_THREADS = 256, JOURNAL_LENGTH = 64 };
+
+// In pinned host memory, which the GPU writes and the host reads without asking the driver.
+typedef struct {
+  Score champions[JOURNAL_LENGTH];  // after generation g, at g % JOURNAL_LENGTH
+  uint64_t generations;             // written last
+} Journal;
+
+typedef struct {
+  Rules rules;
+  Samples train, validate;
+  const Genome *population;
+  Genome *offspring;
+  Genome *champion;
+  uint32_t *scratch;
+  Journal *journal;
+  uint64_t generation;
+} BreedLaunch;
+
+#ifdef __CUDACC__
+static __device__ inline uint32_t warp_sum(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(~0U, value);
+#else
+  for (int step = WARP / 2; step > 0; step /= 2) value += __shfl_xor_sync(~0U, value, step);
+  return value;
+#endif
+}
+#endif

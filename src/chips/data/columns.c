@@ -1,0 +1,161 @@
+// A numeric column gets a ">=" test at each of its quantiles, so that one bit is one cut. A
+// categorical one gets a bit for each common category, or a single bit if it has only two.
+#include "chips/data/columns.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+  MAX_CATEGORIES = 64,
+  MAX_MIXED_CATEGORIES =
+      16,  // "2", "3", "4", "more" is categorical; many numbers and a typo is not
+};
+
+bool column_number(const Table *table, size_t sample, uint32_t column, double *value) {
+  const char *cell = table_cell(table, sample, column);
+  if (table_number(table, cell, value)) return true;
+  *value = NAN;
+  return cell_is_missing(cell) ||
+         TABLE_FAIL(table, table->rows[sample].line,
+                    "column '%s' is numeric, but '%s' is not a plain number such as 1234%c5; "
+                    "remove units and thousands separators",
+                    table->names[column], cell, table->decimal_comma ? ',' : '.');
+}
+
+static int compare_numbers(const void *a, const void *b) {
+  double x = *(const double *)a, y = *(const double *)b;
+  return (x > y) - (x < y);
+}
+
+static bool add_cuts(const char *name, const double *sorted, size_t count, uint32_t bins,
+                     Encoding *encoding, gg_chips_error *error) {
+  size_t distinct = 1;
+  for (size_t i = 1; i < count; i++) distinct += sorted[i] != sorted[i - 1];
+  // A column of bits keeps its place even if it is constant here.
+  if (distinct == 1 && (*sorted == 0 || *sorted == 1)) {
+    return encoding_add(encoding, TEST_AT_LEAST, name, NULL, 1, error);
+  }
+  size_t last_bin = 0;
+  for (size_t i = 1; i < count; i++) {
+    size_t bin = i * bins / count;
+    if (sorted[i] == sorted[i - 1] || (distinct > bins && bin == last_bin)) continue;
+    last_bin = bin;
+    if (!encoding_add(encoding, TEST_AT_LEAST, name, NULL, sorted[i], error)) return false;
+  }
+  // Nearly every row has the largest value, so every change of value fell in the first bin.
+  if (distinct <= bins || last_bin > 0) return true;
+  return encoding_add(encoding, TEST_AT_LEAST, name, NULL, sorted[count - 1], error);
+}
+
+static bool choose_cuts(const Table *table, uint32_t column, uint32_t bins, Encoding *encoding) {
+  gg_chips_error *error = table->place.error;
+  double *values = chips_alloc(table->samples, sizeof *values, error);
+  size_t count = 0;
+  bool ok = values != NULL;
+  for (size_t s = 0; ok && s < table->samples; s++) {
+    ok = column_number(table, s, column, &values[count]);
+    count += !isnan(values[count]);
+  }
+  if (ok) qsort(values, count, sizeof *values, compare_numbers);
+  ok = ok && add_cuts(table->names[column], values, count, bins, encoding, error);
+  free(values);
+  return ok;
+}
+
+typedef struct {
+  const char *name;
+  size_t rows;
+} Category;
+
+static int compare_by_name(const void *a, const void *b) {
+  return strcasecmp(((const Category *)a)->name, ((const Category *)b)->name);
+}
+
+static int compare_by_rows(const void *a, const void *b) {
+  size_t x = ((const Category *)a)->rows, y = ((const Category *)b)->rows;
+  return x != y ? (x < y) - (x > y) : compare_by_name(a, b);
+}
+
+// Leaves the distinct values at the front, in order of name, and returns how many.
+static size_t count_categories(const Table *table, uint32_t column, Category *categories) {
+  size_t count = 0, distinct = 0;
+  for (size_t s = 0; s < table->samples; s++) {
+    const char *cell = table_cell(table, s, column);
+    if (!cell_is_missing(cell)) categories[count++] = (Category){cell, 1};
+  }
+  qsort(categories, count, sizeof *categories, compare_by_name);
+  for (size_t i = 0; i < count; i++) {
+    if (distinct && compare_by_name(&categories[distinct - 1], &categories[i]) == 0) {
+      categories[distinct - 1].rows++;
+    } else {
+      categories[distinct++] = categories[i];
+    }
+  }
+  return distinct;
+}
+
+static bool add_categories(const char *name, Category *categories, size_t count, Encoding *encoding,
+                           gg_chips_error *error) {
+  size_t first = count <= 2;
+  if (count > MAX_CATEGORIES) {
+    qsort(categories, count, sizeof *categories, compare_by_rows);
+    // Values that come only once, such as names, can only be memorised.
+    for (count = MAX_CATEGORIES; count && categories[count - 1].rows == 1;) count--;
+  }
+  for (size_t i = first; i < count; i++) {
+    if (!encoding_add(encoding, TEST_IS, name, categories[i].name, 0, error)) return false;
+  }
+  return true;
+}
+
+// Digits with separators, a currency sign or a percent sign; but not a range or a date.
+static bool is_dressed_number(const char *cell) {
+  cell += *cell == '-';
+  const char *dress = "0123456789,.' %$()\xc2\xa0\xa3\xe2\x82\xac\x80\xaf\x88\x92";
+  const char *first_dot = strchr(cell, '.');
+  bool dotted_date = first_dot && strrchr(cell, '.') - first_dot == 3;
+  return !cell[strspn(cell, dress)] && strpbrk(cell, "0123456789") && !dotted_date;
+}
+
+typedef struct {
+  size_t numbers, dressed, words, missing;
+} Census;
+
+static Census take_census(const Table *table, uint32_t column) {
+  Census census = {0};
+  for (size_t s = 0; s < table->samples; s++) {
+    const char *cell = table_cell(table, s, column);
+    double value = 0;
+    (*(table_number(table, cell, &value) ? &census.numbers
+       : cell_is_missing(cell)           ? &census.missing
+       : is_dressed_number(cell)         ? &census.dressed
+                                         : &census.words))++;
+  }
+  return census;
+}
+
+static bool choose_for_text(const Table *table, uint32_t column, uint32_t bins, Census census,
+                            Encoding *encoding) {
+  Category *categories = chips_alloc(table->samples, sizeof *categories, table->place.error);
+  if (!categories) return false;
+  size_t count = count_categories(table, column, categories);
+  bool meant_as_numbers = census.numbers + census.dressed > census.words &&
+                          (census.dressed || count > MAX_MIXED_CATEGORIES);
+  bool ok =
+      meant_as_numbers  // which fails, and names the cell
+          ? choose_cuts(table, column, bins, encoding)
+          : add_categories(table->names[column], categories, count, encoding, table->place.error);
+  free(categories);
+  return ok;
+}
+
+bool column_choose_tests(const Table *table, uint32_t column, uint32_t bins, Encoding *encoding) {
+  Census census = take_census(table, column);
+  if (census.missing == table->samples) return true;
+  bool ok = census.dressed + census.words ? choose_for_text(table, column, bins, census, encoding)
+                                          : choose_cuts(table, column, bins, encoding);
+  return ok && (!census.missing || encoding_add(encoding, TEST_MISSING, table->names[column], NULL,
+                                                0, table->place.error));
+}

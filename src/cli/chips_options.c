@@ -1,0 +1,109 @@
+#include "cli/chips_options.h"
+
+#include <string.h>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "report/escape.h"
+
+void chips_options_clear(ChipsOptions *options) {
+  g_free(options->output);
+  g_free(options->format);
+  g_free(options->data);
+  g_free(options->label);
+  g_strfreev(options->ignore);
+  g_free(options->test);
+  g_free(options->backend);
+  g_free(options->simd);
+}
+
+static void add_shared_options(GOptionContext *context, ChipsOptions *options, ChipsUses uses) {
+  const GOptionEntry output[] = {
+      {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output, "Write to this file", "FILE"},
+      {"format", 0, 0, G_OPTION_ARG_STRING, &options->format,
+       uses == CHIPS_USES_OUTPUT ? "c, verilog, blif or dot (default: by the ending of -o)"
+                                 : "text (default) or json",
+       "FORMAT"},
+      {0}};
+  const GOptionEntry data[] = {
+      {"data", 0, 0, G_OPTION_ARG_FILENAME, &options->data, "The samples, as PLA or CSV", "FILE"},
+      {"label", 0, 0, G_OPTION_ARG_FILENAME, &options->label,
+       "The CSV column of classes (default: label, class, target, or the last)", "COLUMN"},
+      {"ignore", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->ignore,
+       "A CSV column to leave out; may be repeated", "COLUMN"},
+      {0}};
+  const GOptionEntry engine[] = {
+      {"test", 0, 0, G_OPTION_ARG_FILENAME, &options->test, "Samples that are only scored", "FILE"},
+      {"backend", 0, 0, G_OPTION_ARG_STRING, &options->backend,
+       "auto (default), cpu, cuda or webgpu", "NAME"},
+      {"threads", 0, 0, G_OPTION_ARG_INT, &options->threads, "CPU threads (default: one a core)",
+       "N"},
+      {"simd", 0, 0, G_OPTION_ARG_STRING, &options->simd,
+       "avx512, avx2 or portable (default: the best there is)", "NAME"},
+      {0}};
+  const GOptionEntry *groups[] = {output, data, engine};
+  for (ChipsUses group = 0; group <= uses; group++)
+    g_option_context_add_main_entries(context, groups[group], NULL);
+}
+
+bool chips_options_parse(ChipsOptions *options, ChipsUses uses, const char *usage,
+                         const GOptionEntry *own, int *argc, char ***argv) {
+  g_autoptr(GOptionContext) context = g_option_context_new(usage);
+  add_shared_options(context, options, uses);
+  if (own) g_option_context_add_main_entries(context, own, NULL);
+  g_autoptr(GError) error = NULL;
+  if (!g_option_context_parse(context, argc, argv, &error)) return !trouble("%s", error->message);
+  if (uses == CHIPS_USES_OUTPUT) return true;
+  options->json = g_strcmp0(options->format, "json") == 0;
+  if (options->format && !options->json && strcmp(options->format, "text") != 0) {
+    return !trouble("--format is text or json, not '%s'", options->format);
+  }
+  if (options->threads < 0) return !trouble("--threads cannot be negative");
+  return options->data || !trouble("--data is required: gpuguard %s", usage);
+}
+
+gg_chips_data_options chips_data_options(const ChipsOptions *options) {
+  return (gg_chips_data_options){.label = options->label,
+                                 .ignore = (const char *const *)options->ignore};
+}
+
+gg_chips_engine *chips_open_engine(const ChipsOptions *options, gg_chips_error *error) {
+  gg_chips_engine_options chosen = {options->backend, options->simd, options->threads};
+  return gg_chips_engine_new(&chosen, error);
+}
+
+bool chips_score_once(gg_chips_engine *engine, const gg_chip *const *chips, size_t count,
+                      const gg_chips_data *data, uint32_t *correct, gg_chips_error *error) {
+  g_autoptr(gg_chips_batch) batch = gg_chips_batch_new(engine, chips, count, error);
+  g_autoptr(gg_chips_resident) resident = batch ? gg_chips_resident_new(engine, data, error) : NULL;
+  return resident && gg_chips_score(batch, resident, correct, error);
+}
+
+json_t *chips_json_new(const gg_chips_engine *engine) {
+  json_t *document = json_pack("{si ss}", "schema", 1, "tool", "chips");
+  if (!engine) return document;
+  json_object_update_new(
+      document, json_pack("{ss so ss}", "backend", gg_chips_engine_backend(engine), "adapter",
+                          json_text(gg_chips_engine_adapter(engine)), "shader_hash",
+                          gg_chips_engine_shader_hash(engine)));
+  return document;
+}
+
+void chips_append_accuracy(GString *text, const char *name, uint32_t correct, size_t total) {
+  if (!total) return;
+  g_string_append_printf(text, "  %s %.2f%% (%u/%zu)", name, 100.0 * correct / total, correct,
+                         total);
+}
+
+int chips_send(const char *path, const char *text) {
+  OutputOptions output = {.path = (char *)path, .stream = stdout};
+  GString view = {.str = (char *)text, .len = strlen(text)};
+  g_autoptr(GError) error = NULL;
+  return output_send(&output, &view, &error) ? EXIT_CLEAN : trouble("%s", error->message);
+}
+
+int chips_send_json(const char *path, const json_t *document) {
+  g_autoptr(GString) text = g_string_new(NULL);
+  append_json(text, document, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+  return chips_send(path, g_string_append_c(text, '\n')->str);
+}
