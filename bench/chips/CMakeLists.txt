@@ -1,0 +1,4 @@
+add_executable(bench_chips bench_chips.c)
+gg_embed_kernels(bench_chips thread_per_chip thread_per_chip.cu)
+target_link_libraries(bench_chips PRIVATE gg_chips)
+set_target_properties(bench_chips PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
