@@ -102,7 +102,13 @@ SHARED uint64_t priority_of(const Scale *scale, float error) {
   return to_whole(zero ? 0 : clamp(units, 1, scale->max_units));
 }
 
-// (size * probability)^-beta over the same for the lowest priority.
-SHARED float weight_of(uint64_t priority, uint64_t lowest, double beta) {
-  return (float)exp_base2(beta * log_base2(from_whole(lowest) / from_whole(priority)));
+// A drawn priority on its way to a weight: the bits of its logarithm, which sort as it does. Never
+// 0.
+SHARED uint64_t post_of(uint64_t priority) {
+  return bits_of(log_base2(from_whole(priority)) + 1);
+}
+
+// (size * probability)^-beta, over the same for the lowest priority.
+SHARED float weight_of(uint64_t post, uint64_t lowest_post, double beta) {
+  return (float)exp_base2(beta * (from_bits(lowest_post) - from_bits(post)));
 }

@@ -12,11 +12,13 @@
 #include "replay/pool.h"
 
 enum {
-  RUN = 128,  // draws or updates that go through the stages together
+  RUN = 64,  // draws or updates that go through the stages together
   TASK_BYTES = 256 << 10,
   THREADED_BYTES = 1 << 20,
+  DRAW_BYTES = 1 << 10,     // a draw takes about as long as copying this
   FETCH_AHEAD_BYTES = 512,  // of one row; the hardware follows a longer one by itself
   FETCH_AHEAD_ROWS = 8,
+  COLD_LEVELS = 3,  // of the tree: those above stay in the cache
   DEFAULT_THREADS = 8,
 };
 
@@ -74,9 +76,9 @@ typedef struct {
   uint64_t total;  // of the priorities
 } Job;
 
-static void run_job(const Job *job, Task task) {
+static void run_job(const Job *job, Task task, int64_t bytes_per_row) {
   const Cpu *cpu = job->buffer->device;
-  bool large = job->rows * job->buffer->entry_bytes >= THREADED_BYTES;
+  bool large = job->rows * bytes_per_row >= THREADED_BYTES;
   pool_run(large ? cpu->pool : NULL, task, job, divide_up(job->rows, job->rows_per_task));
 }
 
@@ -108,7 +110,7 @@ static gg_replay_result cpu_add(gg_replay *buffer, const AddCall *call, void *st
   const Store *store = &buffer->store;
   State *state = &store->tables->state;
   run_job(&(Job){buffer, call, call->count, divide_up(TASK_BYTES, buffer->entry_bytes), 0},
-          add_task);
+          add_task, buffer->entry_bytes);
   int64_t slot = first_added_slot(state, call, store->capacity);
   uint64_t change = 0;
   for (int64_t left = call->count; left > 0; left--) {
@@ -142,6 +144,7 @@ static void draw(const Job *job, const Window *window, int64_t first, int64_t co
     store->posts[first + i] = store->tree.levels[0][positions[i]];
     positions[i] = position_of(window, positions[i]);
   }
+  cpu->loops->posts(store->posts + first, count);
 }
 
 static inline void fetch_row(const char *row, size_t bytes) {
@@ -191,7 +194,8 @@ static void sample_task(const void *argument, int64_t task) {
   cpu->loops->randoms(&store->tables->state, first, count, randoms);
   draw(job, &window, first, count, randoms, positions);
   for (int64_t i = 0; i < count; i++) {
-    sources[i] = describe_sample(store, &window, first + i, positions[i], randoms[i], false);
+    sources[i] = describe_sample(store, &window, first + i, positions[i], randoms[i], false,
+                                 is_episodic(store));
   }
   for (int i = 0; i < store->column_count; i++) {
     Column column = store->tables->columns[i];
@@ -222,12 +226,14 @@ static gg_replay_result cpu_sample(gg_replay *buffer, const SampleCall *call, vo
   int64_t size = window_of(state, store->capacity).size;
   Job job = {buffer, call, call->count, at_most(RUN, divide_up(TASK_BYTES, buffer->entry_bytes)),
              call->uniform ? (uint64_t)size : total_priority(&store->tree)};
-  run_job(&job, sample_task);
+  run_job(&job, sample_task, buffer->entry_bytes + DRAW_BYTES);
   if (call->uniform || !job.total) {
     for (int i = 0; i < call->count; i++) store->weights[i] = job.total ? 1 : 0;
   } else {
-    uint64_t lowest = call->scale_by_buffer ? lowest_stored(loops, &store->tree, size)
-                                            : loops->lowest(store->posts, call->count);
+    uint64_t lowest = loops->lowest(store->posts, call->count);
+    if (call->scale_by_buffer) {
+      lowest = at_most(lowest, post_of(lowest_stored(loops, &store->tree, size)));
+    }
     loops->weights(store->posts, call->count, lowest, beta_for(state, call), store->weights);
   }
   finish_sample(state, call, !job.total);
@@ -246,7 +252,9 @@ static void update_run(const gg_replay *buffer, const int64_t *ids, const float 
     uint64_t *skipped = reason_to_skip(store, &window, ids[i], errors[i]);
     slots[i] = skipped ? -1 : slot_at(&window, ids[i] - window.oldest_id);
     if (skipped) ++*skipped;
-    if (!skipped) __builtin_prefetch(&tree.levels[0][slots[i]], 1);
+    for (int level = 0; !skipped && level < at_most(tree.level_count, COLD_LEVELS); level++) {
+      __builtin_prefetch(&tree.levels[level][slots[i] >> level * CPU_FANOUT_BITS], 1);
+    }
   }
   ((const Cpu *)buffer->device)->loops->priorities(store->scale, errors, count, priorities);
   for (int64_t i = 0; i < count; i++) {

@@ -66,6 +66,10 @@ static void priorities(Scale scale, const float *errors, int64_t count, uint64_t
   for (int64_t i = 0; i < count; i++) out[i] = priority_of(&scale, errors[i]);
 }
 
+static void posts(uint64_t *values, int64_t count) {
+  for (int64_t i = 0; i < count; i++) values[i] = post_of(values[i]);
+}
+
 static void weights(const uint64_t *drawn, int64_t count, uint64_t least, double beta, float *out) {
   for (int64_t i = 0; i < count; i++) out[i] = weight_of(drawn[i], least, beta);
 }
@@ -76,4 +80,4 @@ static uint64_t lowest(const uint64_t *values, int64_t count) {
   return least + 1;
 }
 
-const CpuLoops LOOPS = {randoms, descend, priorities, weights, lowest};
+const CpuLoops LOOPS = {randoms, descend, priorities, posts, weights, lowest};

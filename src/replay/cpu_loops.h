@@ -10,7 +10,8 @@ typedef struct {
   // Finds the leaf that holds each target, which must be below the total. Uses up the targets.
   void (*descend)(const Tree *tree, int64_t count, uint64_t *targets, int64_t *slots);
   void (*priorities)(Scale scale, const float *errors, int64_t count, uint64_t *priorities);
-  void (*weights)(const uint64_t *priorities, int64_t count, uint64_t lowest, double beta,
+  void (*posts)(uint64_t *priorities, int64_t count);  // in place
+  void (*weights)(const uint64_t *posts, int64_t count, uint64_t lowest, double beta,
                   float *weights);
   // The lowest value that isn't 0, or NO_PRIORITY.
   uint64_t (*lowest)(const uint64_t *priorities, int64_t count);

@@ -11,38 +11,48 @@
 constexpr int PIECES_PER_LANE = MAX_PIECES / LANES;
 constexpr int POSTS_PER_THREAD = 4;
 
-SHARED Sources draw(const Store &store, const SampleCall &call, int index, int part) {
-  const State *state = &store.tables->state;
-  Window window = window_of(state, store.capacity);
-  Random random = philox(state->seed, index, state->samples);
+struct Draw {
+  Sources sources;
+  uint64_t priority;
+};
+
+SHARED Draw draw(const Store &store, const SampleCall &call, int index, int part, bool episodic) {
+  Children top = read_children(store.tree, store.tree.level_count - 1, 0);
+  State state = store.tables->state;
+  Window window = window_of(&state, store.capacity);
+  Random random = philox(state.seed, index, state.samples);
   uint64_t fraction = draw_fraction(&call, index, random);
-  int64_t position = -1;
-  uint64_t post = NO_PRIORITY;
-  if (!call.uniform) {
-    Leaf leaf = descend(store.tree, fraction);
-    if (leaf.slot >= 0) position = position_of(&window, leaf.slot);
-    post = leaf.priority;
-  } else if (window.size > 0) {
+  Leaf leaf = call.uniform ? Leaf{-1, 0} : descend(store.tree, top, fraction);
+  int64_t position = leaf.slot < 0 ? -1 : position_of(&window, leaf.slot);
+  if (call.uniform && window.size > 0) {
     position = share_of(window.size, fraction);
-    post = position + 1;  // any value does that can't be known before the counter is read
+    leaf.priority = position + 1;  // any value does that can't be known before the counter is read
   }
-  __syncwarp();
-  if (LANE == 0) static_cast<volatile uint64_t *>(store.posts)[part * call.count + index] = post;
-  return describe_sample(&store, &window, index, position, random, LANE != 0 || part != 0);
+  bool silent = LANE != 0 || part != 0;
+  return {describe_sample(&store, &window, index, position, random, silent, episodic),
+          leaf.priority};
 }
 
+SHARED void post(const Store &store, int at, uint64_t priority) {
+  uint64_t value = priority ? post_of(priority) : NO_PRIORITY;
+  __syncwarp();
+  if (LANE == 0) static_cast<volatile uint64_t *>(store.posts)[at] = value;
+}
+
+template <int ROUNDS>
 struct Pieces {
-  Column piece[PIECES_PER_LANE];
+  Column piece[ROUNDS];
 };
 
 SHARED bool has_piece(const Store &store, int round) {
   return round * LANES + LANE < store.piece_count;
 }
 
-SHARED Pieces read_pieces(const Store &store) {
-  Pieces mine = {};
+template <int ROUNDS>
+SHARED Pieces<ROUNDS> read_pieces(const Store &store) {
+  Pieces<ROUNDS> mine = {};
 #pragma unroll
-  for (int i = 0; i < PIECES_PER_LANE; i++) {
+  for (int i = 0; i < ROUNDS; i++) {
     if (has_piece(store, i)) mine.piece[i] = store.tables->pieces[i * LANES + LANE];
   }
   return mine;
@@ -58,18 +68,21 @@ SHARED void write_piece(char *to, ulonglong2 word, unsigned offset, unsigned byt
 }
 
 // Every lane loads the 16 bytes around its piece, so that columns of all widths share one load.
-SHARED void copy_pieces(const Store &store, const Pieces &mine, Sources sources, int64_t index) {
-  ulonglong2 words[PIECES_PER_LANE] = {};
-  unsigned offsets[PIECES_PER_LANE] = {};
+template <int ROUNDS, typename Action>
+SHARED void copy_pieces(const Store &store, const Pieces<ROUNDS> &mine, Sources sources,
+                        int64_t index, Action meanwhile) {
+  ulonglong2 words[ROUNDS] = {};
+  unsigned offsets[ROUNDS] = {};
 #pragma unroll
-  for (int i = 0; i < PIECES_PER_LANE; i++) {
+  for (int i = 0; i < ROUNDS; i++) {
     if (!has_piece(store, i) || sources.drawn < 0) break;
     const char *from = source_row(&store.episodes, &mine.piece[i], sources);
     offsets[i] = reinterpret_cast<uintptr_t>(from) % 16;
     words[i] = __ldg(reinterpret_cast<const ulonglong2 *>(from - offsets[i]));
   }
+  meanwhile();
 #pragma unroll
-  for (int i = 0; i < PIECES_PER_LANE; i++) {
+  for (int i = 0; i < ROUNDS; i++) {
     if (!has_piece(store, i)) break;
     const Column &piece = mine.piece[i];
     write_piece(piece.output + index * piece.row_bytes, words[i], offsets[i], piece.word_bytes);
@@ -130,7 +143,7 @@ SHARED void weigh_batch(const Store &store, const SampleCall &call) {
   State state = tables->state;
   double beta = call.uniform ? 0 : beta_for(&state, &call);
   int total = call.count * call.parts;
-  uint64_t lowest = call.scale_by_buffer ? ~tables->inverted_lowest : NO_PRIORITY;
+  uint64_t lowest = tables->inverted_lowest ? post_of(~tables->inverted_lowest) : NO_PRIORITY;
   uint64_t posts[POSTS_PER_THREAD];
   // Backwards, to end with the first round, usually the only one, in hand.
   for (int start = (total - 1) / ROUND * ROUND; start >= 0; start -= ROUND) {
@@ -141,10 +154,13 @@ SHARED void weigh_batch(const Store &store, const SampleCall &call) {
   bool empty = lowest == NO_PRIORITY;
   for (int start = 0; start < total; start += ROUND) {
     if (start > 0) await_posts<BLOCK>(store, start, total, posts);
+    float weights[POSTS_PER_THREAD];  // all at once, as each is one long chain of arithmetic
+#pragma unroll
+    for (int i = 0; i < POSTS_PER_THREAD; i++) weights[i] = weight_of(posts[i], lowest, beta);
 #pragma unroll
     for (int i = 0; i < POSTS_PER_THREAD; i++) {
       int at = start + i * BLOCK + threadIdx.x;
-      if (at < call.count) store.weights[at] = empty ? 0 : weight_of(posts[i], lowest, beta);
+      if (at < call.count) store.weights[at] = empty ? 0 : weights[i];
       if (at < total) store.posts[at] = 0;
     }
   }
@@ -154,25 +170,27 @@ SHARED void weigh_batch(const Store &store, const SampleCall &call) {
   tables->inverted_lowest = 0;
 }
 
+template <int ROUNDS, bool EPISODIC>
 SHARED void sample_by_warp(const Store &store, const SampleCall &call) {
   if (blockIdx.x == gridDim.x - 1) return weigh_batch<SAMPLE_THREADS>(store, call);
   int index = (blockIdx.x * SAMPLE_THREADS + threadIdx.x) / LANES;
   if (index >= call.count) return;
-  Pieces pieces = read_pieces(store);  // early, to arrive during the descent
-  copy_pieces(store, pieces, draw(store, call, index, 0), index);
+  Pieces<ROUNDS> pieces = read_pieces<ROUNDS>(store);  // early, to arrive during the descent
+  Draw drawn = draw(store, call, index, 0, EPISODIC);
+  copy_pieces(store, pieces, drawn.sources, index, [&] { post(store, index, drawn.priority); });
 }
 
 SHARED void sample_by_block(const Store &store, const SampleCall &call) {
   if (blockIdx.x == gridDim.x - 1) return weigh_batch<WIDE_THREADS>(store, call);
   __shared__ Sources sources;
   int index = blockIdx.x % call.count, part = blockIdx.x / call.count;
-  if (threadIdx.x < LANES) {
-    Sources drawn = draw(store, call, index, part);
-    if (LANE == 0) sources = drawn;
-  }
+  Draw drawn = {};
+  if (threadIdx.x < LANES) drawn = draw(store, call, index, part, is_episodic(&store));
+  if (threadIdx.x == 0) sources = drawn.sources;
   __syncthreads();
+  if (threadIdx.x < LANES) post(store, blockIdx.x, drawn.priority);
   if (part == 0 && threadIdx.x >= WIDE_THREADS - LANES) {
-    copy_pieces(store, read_pieces(store), sources, index);
+    copy_pieces(store, read_pieces<PIECES_PER_LANE>(store), sources, index, [] {});
   }
   for (int i = 0; i < store.wide_count; i++) {
     Column column = store.tables->wide[i];

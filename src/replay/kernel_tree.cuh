@@ -5,8 +5,7 @@
 #include "replay/launch.h"
 
 constexpr unsigned ALL_LANES = ~0u;
-constexpr int FANOUT = 1 << CUDA_FANOUT_BITS;
-constexpr int PER_LANE = FANOUT / LANES;
+static_assert(1 << CUDA_FANOUT_BITS == 2 * LANES, "a lane reads two children");
 
 SHARED unsigned long long *atomic(uint64_t *address) {
   return reinterpret_cast<unsigned long long *>(address);
@@ -32,8 +31,8 @@ SHARED uint64_t warp_running_sum(uint64_t value) {
   return value;
 }
 
-struct alignas(PER_LANE > 1 ? 16 : 8) Children {
-  uint64_t sum[PER_LANE];
+struct alignas(16) Children {
+  uint64_t first, second;
 };
 
 struct Leaf {
@@ -41,35 +40,32 @@ struct Leaf {
   uint64_t priority;
 };
 
-// The leaf that lies `fraction` / 2^64 of the way through the total. The whole warp calls this.
-SHARED Leaf descend(const Tree &tree, uint64_t fraction) {
-  Leaf node = {0, 0};
-  uint64_t target = 0;
-  for (int level = tree.level_count - 1; level >= 0; level--) {
-    Children mine =
-        reinterpret_cast<const Children *>(tree.levels[level])[node.slot * LANES + LANE];
-    uint64_t sum = 0;
-    for (uint64_t child : mine.sum) sum += child;
-    uint64_t through = warp_running_sum(sum);
-    if (level == tree.level_count - 1) {
-      target = share_of(__shfl_sync(ALL_LANES, through, LANES - 1), fraction);
-    }
-    int lane = FIRST_LANE_WHERE(through > target);
-    if (lane < 0) return {-1, NO_PRIORITY};
+SHARED Children read_children(const Tree &tree, int level, unsigned parent) {
+  return reinterpret_cast<const Children *>(tree.levels[level])[parent * LANES + LANE];
+}
 
-    uint64_t rest = target - (through - sum), priority = mine.sum[0];
-    int child = 0;
-    for (int next = 1; next < PER_LANE; next++) {
-      if (rest < priority) break;
-      rest -= priority;
-      priority = mine.sum[next];
-      child = next;
+// The leaf that lies `fraction` / 2^64 of the way through the total. The whole warp calls this.
+// The caller reads the top level, so that it can arrive while the fraction is being made.
+SHARED Leaf descend(const Tree &tree, Children top, uint64_t fraction) {
+  uint64_t through = warp_running_sum(top.first + top.second);
+  uint64_t total = __shfl_sync(ALL_LANES, through, LANES - 1);
+  if (total == 0) return {-1, 0};
+  uint64_t target = share_of(total, fraction);
+  Children mine = top;
+  unsigned node = 0;
+  for (int level = tree.level_count - 1;;) {
+    uint64_t middle = through - mine.second;
+    int child = __popc(__ballot_sync(ALL_LANES, middle <= target)) +
+                __popc(__ballot_sync(ALL_LANES, through <= target));
+    node = node * 2 * LANES + child;
+    if (level-- == 0) {
+      return {node, __shfl_sync(ALL_LANES, child % 2 ? mine.second : mine.first, child / 2)};
     }
-    target = __shfl_sync(ALL_LANES, rest, lane);
-    node.priority = __shfl_sync(ALL_LANES, priority, lane);
-    node.slot = node.slot * FANOUT + lane * PER_LANE + __shfl_sync(ALL_LANES, child, lane);
+    uint64_t before = child % 2 ? middle : middle - mine.first;
+    mine = read_children(tree, level, node);
+    target -= __shfl_sync(ALL_LANES, before, child / 2);
+    through = warp_running_sum(mine.first + mine.second);
   }
-  return node;
 }
 
 // Tells the levels above a leaf of its change. A fall wraps around, which adds up all the same.

@@ -1,11 +1,11 @@
 // The shapes that the kernels are compiled for and launched with.
 #pragma once
 
-#ifndef CUDA_FANOUT_BITS
-#define CUDA_FANOUT_BITS 6  // two children a lane: one 16-byte load
-#endif
 #ifndef SAMPLE_THREADS
 #define SAMPLE_THREADS 256
+#endif
+#ifndef USE_SMALL
+#define USE_SMALL 1
 #endif
 #ifndef WIDE_THREADS
 #define WIDE_THREADS 128
@@ -18,6 +18,7 @@
 #endif
 
 enum {
+  CUDA_FANOUT_BITS = 6,
   THREADS = 256,
   UPDATE_CHUNK = 8192,  // for one launch: each block reads all the ids after its own
 };

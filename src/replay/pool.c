@@ -1,16 +1,19 @@
 #include "replay/pool.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 struct Pool {
   pthread_mutex_t lock;
-  pthread_cond_t work, done;
+  pthread_cond_t work;
   Task task;
   const void *job;
-  int64_t count, begun, finished;
+  int64_t count, begun;
+  atomic_llong unfinished;
   bool closing;
   pid_t process;  // a forked child has none of the threads
   int started;
@@ -21,12 +24,11 @@ struct Pool {
 static void run_tasks(Pool *pool) {
   while (pool->begun < pool->count) {
     int64_t index = pool->begun++;
-    bool more = pool->begun < pool->count;
     pthread_mutex_unlock(&pool->lock);
-    if (more) pthread_cond_signal(&pool->work);  // each wakes the next, to spare the caller
+    if (index == 0) pthread_cond_broadcast(&pool->work);
     pool->task(pool->job, index);
+    pool->unfinished--;
     pthread_mutex_lock(&pool->lock);
-    if (++pool->finished == pool->count) pthread_cond_signal(&pool->done);
   }
 }
 
@@ -46,7 +48,6 @@ Pool *pool_new(int threads) {
   if (!pool) return NULL;
   pthread_mutex_init(&pool->lock, NULL);
   pthread_cond_init(&pool->work, NULL);
-  pthread_cond_init(&pool->done, NULL);
   pool->process = getpid();
   while (pool->started < threads - 1 &&
          pthread_create(&pool->threads[pool->started], NULL, work, pool) == 0) {
@@ -78,9 +79,9 @@ void pool_run(Pool *pool, Task task, const void *job, int64_t count) {
   pthread_mutex_lock(&pool->lock);
   pool->task = task;
   pool->job = job;
-  pool->count = count;
-  pool->begun = pool->finished = 0;
+  pool->unfinished = pool->count = count;
+  pool->begun = 0;
   run_tasks(pool);
-  while (pool->finished < count) pthread_cond_wait(&pool->done, &pool->lock);
   pthread_mutex_unlock(&pool->lock);
+  while (pool->unfinished) sched_yield();  // a task is shorter than a sleep and a wake-up
 }

@@ -85,7 +85,7 @@ typedef struct {
   int32_t column_count, piece_count, wide_count;
   Tree tree;
   Scale scale;
-  uint64_t *posts;  // each drawn entry's priority, on its way to becoming a weight
+  uint64_t *posts;  // see post_of
   int64_t *ids, *goal_ids;
   float *weights, *discounts;
   int32_t *steps;
@@ -111,6 +111,10 @@ typedef struct {
   const float *errors;
   int64_t count;
 } UpdateCall;
+
+SHARED bool is_episodic(const Store *store) {
+  return store->episodes.reward.rows || store->episodes.strategy;
+}
 
 // The stored entries. An entry's position counts from the oldest.
 typedef struct {

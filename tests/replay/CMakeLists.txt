@@ -17,6 +17,7 @@ if(GG_NVCC AND NOT GG_SANITIZE)
 
   gg_pytest(replay_emulated FILES ${any_back_end})
   gg_pytest(replay_cuda FILES ${any_back_end} test_interface.py test_frameworks.py test_streams.py
+            test_no_stalls.py
             LABELS gpu)
   gg_unit_test(replay_cuda_test SOURCES cuda_test.c LINK gpuguard_replay gg_gpu LABELS gpu)
   foreach(tool memcheck racecheck initcheck synccheck)

@@ -52,7 +52,7 @@ enum { LEAVES = CPU_FANOUT * CPU_FANOUT };
 
 typedef struct {
   _Alignas(64) uint64_t leaves[LEAVES], parents[CPU_FANOUT];
-  uint64_t targets[LEAVES];
+  uint64_t targets[LEAVES], posts[LEAVES];
   int64_t slots[LEAVES];
   Random randoms[LEAVES];
   float weights[LEAVES];
@@ -62,7 +62,9 @@ static void run_loops(const CpuLoops *loops, uint64_t seed, LoopResults *out) {
   memset(out, 0, sizeof *out);
   loops->randoms(&(State){.seed = seed, .samples = ~seed}, 5, LEAVES - 1, out->randoms);
   loops->priorities((Scale){0.7, 0, 20, 0x1p50, 1e9f}, rows.errors, LEAVES - 3, out->leaves);
-  loops->weights(out->leaves, LEAVES - 3, loops->lowest(out->leaves, LEAVES), 0.4, out->weights);
+  loops->priorities((Scale){0.7, 1, 20, 0x1p50, 1e9f}, rows.errors, LEAVES - 3, out->posts);
+  loops->posts(out->posts, LEAVES - 3);
+  loops->weights(out->posts, LEAVES - 3, loops->lowest(out->posts, LEAVES), 0.4, out->weights);
   for (uint64_t i = 0, before = 0; i < LEAVES - 3; before += out->leaves[i++]) {
     out->parents[i / CPU_FANOUT] += out->leaves[i];
     out->targets[i] = before - (i > 0 && seed % 2);  // on either side of each boundary

@@ -100,6 +100,7 @@ void run_block() {
 #define __ldg(address) (*(address))
 #define __ldcs(address) (*(address))
 #define __ffs __builtin_ffs
+#define __popc __builtin_popcount
 #define __umul64hi(a, b) ((uint64_t)((__uint128_t)(a) * (b) >> 64))
 #define __syncthreads() wait_at(block_barrier, block_size)
 #define __syncwarp() exchange(0)
@@ -152,9 +153,10 @@ static Kernel bind(void (*kernel)(Store, Call)) {
 #define NAMED(kernel) \
   { #kernel, bind(kernel) }
 static std::map<std::string, Kernel> kernels = {
-    NAMED(gg_replay_add_kernel),    NAMED(gg_replay_sample_kernel),
-    NAMED(gg_replay_beta_kernel),   NAMED(gg_replay_sample_wide_kernel),
-    NAMED(gg_replay_update_kernel), NAMED(gg_replay_lowest_kernel)};
+    NAMED(gg_replay_add_kernel),         NAMED(gg_replay_sample_small_kernel),
+    NAMED(gg_replay_sample_kernel),      NAMED(gg_replay_beta_kernel),
+    NAMED(gg_replay_sample_wide_kernel), NAMED(gg_replay_update_kernel),
+    NAMED(gg_replay_lowest_kernel)};
 
 template <typename Value>
 static int give(Value *to, Value value) {

@@ -6,7 +6,7 @@ from reference import Reference, philox, random_rows
 
 LAYOUTS = [
     {"obs": ((56,), "float32"), "action": ((), "int64"), "done": ((), "bool")},
-    {"a": ((3,), "uint8"), "b": ((5,), "float16"), "c": ((3, 3), "int32"), "d": ((3,), "int64")},
+    {"a": ((3,), "uint8"), "b": ((5,), "float16"), "c": ((3, 3), "int32"), "d": ((71,), "int64")},
     {"image": ((3, 50, 64), "uint8"), "odd": ((1031,), "uint8"), "reward": ((), "float32")},
 ]
 
@@ -41,10 +41,12 @@ def check_sample(rng, subject, reference):
     np.testing.assert_allclose(batch.weights, expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("seed, capacity", enumerate([1, 2, 8, 31, 64, 65, 100, 257, 513, 4097]))
-def test_random_operations_match_the_reference(make, seed, capacity):
-    rng = np.random.default_rng(seed)
-    columns = LAYOUTS[seed % len(LAYOUTS)]
+@pytest.mark.parametrize(
+    "seed, capacity", list(enumerate([1, 2, 8, 31, 64, 65, 100, 257, 513, 4097]))
+)
+def test_random_operations_match_the_reference(make, capacity):
+    rng = np.random.default_rng(capacity)
+    columns = LAYOUTS[capacity % len(LAYOUTS)]
     settings = {"alpha": rng.choice([0.3, 0.6, 1.0]), "eps": rng.choice([0, 1e-6, 0.01])}
     settings["seed"] = int(rng.integers(2**63))
     subject, reference = make(capacity, columns, **settings), Reference(capacity, **settings)

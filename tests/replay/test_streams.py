@@ -1,6 +1,7 @@
 """Streams and graphs, on a real GPU. A stream is held back by a kernel that spins."""
 
 import gc
+import os
 
 import numpy as np
 import pytest
@@ -127,3 +128,20 @@ def test_frameworks_may_be_mixed_in_one_call():
         y += 1
         buffer.add(x=x, y=y)
         assert buffer.sample(4)["y"].tolist() == [2] * 4
+
+
+def test_jax_arrays_are_not_overwritten_or_freed_while_in_use():
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = pytest.importorskip("jax")
+    buffer = ReplayBuffer(64, {"x": ((1000,), "float32")})
+
+    @jax.jit
+    def late_mean(rows):
+        busy = jax.lax.fori_loop(0, 500, lambda _, x: jax.numpy.sin(x), jax.numpy.ones(2**20))
+        return (rows + jax.numpy.floor(busy[0])).mean()
+
+    means = []
+    for i in range(10):
+        buffer.add(x=jax.numpy.full((64, 1000), float(i)))
+        means.append(late_mean(buffer.sample(64)["x"]))
+    assert [round(float(mean), 3) for mean in means] == list(range(10))
