@@ -1,5 +1,6 @@
 #include "chips/search/recipes.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "chips/search/edit.h"
@@ -58,7 +59,10 @@ static void offer_weights(Recipe *recipes, Threshold helper, uint32_t helper_tab
   }
 }
 
-void recipes_find(Recipe recipes[256]) {
+static Recipe all_recipes[256];
+
+static void find_recipes(void) {
+  Recipe *recipes = all_recipes;
   Recipe single[256] = {0};
   offer_weights(single, (Threshold){0}, 0, 0);
   for (int table = 0; table < 256; table++) recipes[table] = single[table];
@@ -71,4 +75,10 @@ void recipes_find(Recipe recipes[256]) {
   // Only the output node has these tables, and it needs no gate of its own.
   recipes[TABLE_COPY].cost = (TableCost){0, 0};
   recipes[TABLE_INVERT].cost = (TableCost){0, 1};
+}
+
+const Recipe *recipes_get(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, find_recipes);
+  return all_recipes;
 }

@@ -15,4 +15,5 @@ typedef struct {
   TableCost cost;
 } Recipe;
 
-void recipes_find(Recipe recipes[256]);
+// Indexed by table. Found by search on the first call, from any thread.
+const Recipe *recipes_get(void);

@@ -8,6 +8,7 @@
 
 #include "chips/backends/backend.h"
 #include "chips/data/data.h"
+#include "chips/search/recipes.h"
 
 enum { DEFAULT_GATES = 256, DEFAULT_POPULATION = 128, MIN_TALLY_FEATURES = 4 };
 
@@ -89,8 +90,7 @@ static void set_rules(gg_chips_search *search, const gg_chips_search_options *op
   rules->max_gates = options->gates ? options->gates : DEFAULT_GATES;
   rules->first_node = rules->first_tally = FIRST_FEATURE + options->train->features;
   if (!options->no_tallies) rules->first_node += choose_tallies(options->train, search->tally_k);
-  recipes_find(search->recipes);
-  for (int table = 0; table < 256; table++) rules->costs[table] = search->recipes[table].cost;
+  for (int table = 0; table < 256; table++) rules->costs[table] = recipes_get()[table].cost;
 }
 
 // Everyone starts as the chip that always says false.

@@ -4,13 +4,11 @@
 
 #include "chips/model/encoding.h"
 #include "chips/search/edit.h"
-#include "chips/search/recipes.h"
 
 struct gg_chips_search {
   gg_chips_engine *engine;
   void *state;  // the back end's
   Rules rules;
-  Recipe recipes[256];
   uint32_t tally_k[MAX_TALLIES];
   Samples train, validate;  // validate.words is 0 if there is none
   uint32_t train_samples, validate_samples;

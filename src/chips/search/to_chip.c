@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "chips/model/chip.h"
+#include "chips/search/recipes.h"
 #include "chips/search/search.h"
 
 enum { MAX_RECIPE_INPUTS = 16 };
@@ -55,7 +56,7 @@ static uint32_t add_genome(Synthesis *out, const Genome *genome) {
   uint32_t last = genome->score.count - 1;
   for (uint32_t i = 0; i < last; i++) {
     Node node = genome->nodes[i];
-    const Recipe *recipe = &out->search->recipes[node.table];
+    const Recipe *recipe = &recipes_get()[node.table];
     uint32_t helper = recipe->gate.weights[3] ? add_threshold(out, node, recipe->helper, 0) : 0;
     uint32_t signal = add_threshold(out, node, recipe->gate, helper);
     out->signals[2 * (out->search->rules.first_node + i)] = signal;

@@ -1,0 +1,71 @@
+"""CSV as spreadsheets save it gives the same result as a clean file."""
+
+import re
+
+import pytest
+
+
+def each_line(change):
+    return lambda text: "".join(change(line) + "\n" for line in text.splitlines())
+
+
+SAVED_AS = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "bom": lambda text: "\ufeff" + text,
+    "no last newline": str.rstrip,
+    "tabs": lambda text: text.replace(",", "\t"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda text: re.sub(r"0\.(\d+)", r'"0,\1"', text),
+    "sep line": lambda text: "sep=|\n" + text.replace(",", "|"),
+    "all quoted": each_line(lambda line: '"' + line.replace(",", '","') + '"'),
+    "spaces": each_line(lambda line: line.replace(",", " , ")),
+    "empty rows": lambda text: text.replace("\n", "\n,,,\n\n"),
+    "empty columns": each_line(lambda line: f",{line},,"),
+    "title": lambda text: "Loans,,,\nSecond quarter,,,\n" + text,
+    "title with commas": lambda text: "Loans, all branches, draft\n\n" + text,
+    "scientific": lambda text: text.replace("52000", "5.2E+04"),
+    "N/A": lambda text: text.replace("\n,", "\n#N/A,"),
+}
+READ_ALIKE = {
+    **SAVED_AS,
+    "upper case": str.upper,
+    "columns reversed": each_line(lambda line: ",".join(reversed(line.split(",")))),
+}
+
+
+def save(tmp_path, change):
+    text = (tmp_path / "loans.csv").read_text()
+    assert change(text) != text
+    (tmp_path / "saved.csv").write_bytes(change(text).encode())
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_evolves_the_same_chip(chips, tmp_path, form):
+    save(tmp_path, SAVED_AS[form])
+    for name in ["loans", "saved"]:
+        chips(
+            f"evolve --backend cpu --population 2 --generations 5 --data {name}.csv -o {name}.out"
+        )
+    assert (tmp_path / "saved.out").read_text() == (tmp_path / "loans.out").read_text()
+
+
+@pytest.mark.parametrize("form", READ_ALIKE)
+def test_predicts_the_same_classes(chips, tmp_path, form):
+    labels = [line.split(",")[-1] for line in (tmp_path / "loans.csv").read_text().splitlines()[1:]]
+    save(tmp_path, READ_ALIKE[form])
+    assert chips("predict loans.chip --data saved.csv").split() == labels
+
+
+def test_the_encoding_comes_from_the_training_rows_and_is_saved(chips, tmp_path):
+    rows = "".join(f"p{n},{n},{'high' if n >= 50 else 'low'}\n" for n in range(100))
+    (tmp_path / "train.csv").write_text("id,size,kind\n" + rows)
+    chips("evolve --backend cpu --data train.csv --bins 4 --generations 3 -o a.chip")
+    assert (tmp_path / "a.chip").read_text().split("ENCODING v1\n")[1].splitlines() == [
+        'LABEL "kind" "high" "low"',
+        'f0 = "size" >= 25',
+        'f1 = "size" >= 50',
+        'f2 = "size" >= 75',
+    ]
+    (tmp_path / "new.csv").write_text("size\n49.9\n1000\n")
+    assert chips("predict a.chip --data new.csv") == "low\nhigh\n"

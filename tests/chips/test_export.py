@@ -1,0 +1,108 @@
+"""Each export, run or proved by an outside tool against a truth table that is worked out here."""
+
+import random
+import shutil
+import subprocess
+
+import pytest
+
+FEATURES = 7
+ROWS = [[row >> f & 1 for f in range(FEATURES)] for row in range(1 << FEATURES)]
+
+
+def tool(name, *arguments, cwd):
+    if not shutil.which(name):
+        pytest.skip(f"{name} is not installed")
+    return subprocess.check_output([name, *arguments], cwd=cwd, text=True)
+
+
+def random_gates(rng):
+    gates = []
+    for count in range(FEATURES, FEATURES + 14):
+        kind = rng.choice(["AND", "OR", "NOT", "THRESH", "THRESH", "THRESH"])
+        width = {"NOT": 1, "THRESH": rng.randrange(16)}.get(kind, rng.randrange(4))
+        k = rng.choice([0, width + 1, *[width // 2, width // 2 + 1] * 4])
+        gates.append((kind, k, rng.choices(range(count), k=width)))
+    # The output reads every gate, so that none is left out.
+    return [*gates, ("THRESH", (FEATURES + 14) // 2, list(range(FEATURES + 14)))]
+
+
+def run(gates, row):
+    values = list(row)
+    for kind, k, inputs in gates:
+        ones = sum(values[i] for i in inputs)
+        values.append(
+            {"AND": ones == len(inputs), "OR": ones > 0, "NOT": ones == 0, "THRESH": ones >= k}[
+                kind
+            ]
+        )
+    return int(values[-1])
+
+
+@pytest.fixture(params=range(5))
+def truth(request, tmp_path):
+    """Writes a.chip, and returns its output for each of ROWS. The first has no gates."""
+    gates = random_gates(random.Random(request.param)) if request.param else []
+    names = [f"f{f}" for f in range(FEATURES)] + [f"g{g}" for g in range(len(gates))]
+    lines = ["CHIP v0", f"FEATURES n={FEATURES}", f"GATES m={len(gates)}"]
+    for g, (kind, k, inputs) in enumerate(gates):
+        arguments = [str(k)] * (kind == "THRESH") + [names[i] for i in inputs]
+        lines.append(f"g{g} = {kind}({','.join(arguments)})")
+    (tmp_path / "a.chip").write_text("\n".join([*lines, f"OUTPUT = {names[-1]}"]))
+    outputs = "".join(str(run(gates, row)) for row in ROWS)
+    assert set(outputs) == {"0", "1"}
+    return outputs
+
+
+def abc_verdict(tmp_path, outputs, export):
+    rows = [
+        f"{''.join(map(str, row))} 1\n"
+        for row, out in zip(ROWS, outputs, strict=True)
+        if out == "1"
+    ]
+    (tmp_path / "truth.pla").write_text(f".i {FEATURES}\n.o 1\n{''.join(rows)}.e\n")
+    return tool("berkeley-abc", "-c", f"cec -n truth.pla {export}", cwd=tmp_path)
+
+
+def test_abc_proves_blif_equivalent(chips, tmp_path, truth):
+    chips("export a.chip -o a.blif")
+    assert "Networks are equivalent" in abc_verdict(tmp_path, truth, "a.blif")
+    one_row_wrong = str(1 - int(truth[0])) + truth[1:]
+    assert "NOT EQUIVALENT" in abc_verdict(tmp_path, one_row_wrong, "a.blif")
+
+
+def test_c_computes_the_truth_table(chips, tmp_path, truth):
+    main = f"""#include <stdio.h>
+    int main(void) {{
+      for (int row = 0; row < {len(ROWS)}; row++) {{
+        unsigned char f[{FEATURES}];
+        for (int i = 0; i < {FEATURES}; i++) f[i] = row >> i & 1;
+        printf("%d", mine(f));
+      }}
+    }}"""
+    (tmp_path / "a.c").write_text(chips("export a.chip --format c --name mine") + main)
+    tool("cc", "-Wall", "-Wextra", "-Werror", "a.c", cwd=tmp_path)
+    assert tool(tmp_path / "a.out", cwd=tmp_path) == truth
+
+
+def test_verilog_computes_the_truth_table(chips, tmp_path, truth):
+    bench = f"""module bench;
+      integer row;
+      wire out;
+      chip under_test(row[{FEATURES - 1}:0], out);
+      initial for (row = 0; row < {len(ROWS)}; row = row + 1) #1 $write("%b", out);
+    endmodule"""
+    (tmp_path / "a.v").write_text(chips("export a.chip --format verilog") + bench)
+    tool("iverilog", "-o", "a.vvp", "a.v", cwd=tmp_path)
+    assert tool("vvp", "a.vvp", cwd=tmp_path) == truth
+
+
+def test_column_names_stay_text(chips, tmp_path):
+    chip = (tmp_path / "loans.chip").read_text().replace('"debt"', r'"<b>&lt;\"]; */\x0a#error\\"')
+    (tmp_path / "a.chip").write_text(chip)
+    chips("export a.chip -o a.c")
+    tool("cc", "-Wall", "-Werror", "-c", "a.c", cwd=tmp_path)
+    chips("export a.chip -o a.dot")
+    picture = tool("dot", "-Tsvg", "a.dot", cwd=tmp_path)
+    assert picture.count('class="node"') == 9 and picture.count('class="edge"') == 8
+    assert r"&lt;b&gt;&amp;lt;&quot;]; */ #error\ &gt;= 0.5" in picture
