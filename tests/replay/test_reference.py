@@ -41,9 +41,7 @@ def check_sample(rng, subject, reference):
     np.testing.assert_allclose(batch.weights, expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "seed, capacity", list(enumerate([1, 2, 8, 31, 64, 65, 100, 257, 513, 4097]))
-)
+@pytest.mark.parametrize("capacity", [1, 2, 8, 31, 64, 65, 100, 257, 513, 4097])
 def test_random_operations_match_the_reference(make, capacity):
     rng = np.random.default_rng(capacity)
     columns = LAYOUTS[capacity % len(LAYOUTS)]
