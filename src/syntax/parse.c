@@ -10,10 +10,10 @@ static const struct {
   const char *suffix;
   Language language;
 } SUFFIXES[] = {
-    {".py", LANGUAGE_PYTHON}, {".rs", LANGUAGE_RUST},  {".cu", LANGUAGE_CUDA},
-    {".cuh", LANGUAGE_CUDA},  {".c", LANGUAGE_CUDA},   {".cc", LANGUAGE_CUDA},
-    {".cpp", LANGUAGE_CUDA},  {".cxx", LANGUAGE_CUDA}, {".h", LANGUAGE_CUDA},
-    {".hh", LANGUAGE_CUDA},   {".hpp", LANGUAGE_CUDA}, {".hip", LANGUAGE_CUDA},
+    {".py", LANGUAGE_PYTHON},    {".rs", LANGUAGE_RUST},  {".cu", LANGUAGE_CUDA},
+    {".cuh", LANGUAGE_CUDA},     {".c", LANGUAGE_CUDA},   {".cc", LANGUAGE_CUDA},
+    {".cpp", LANGUAGE_CUDA},     {".cxx", LANGUAGE_CUDA}, {".h", LANGUAGE_CUDA},
+    {".hh", LANGUAGE_CUDA},      {".hpp", LANGUAGE_CUDA}, {".hip", LANGUAGE_CUDA},
     {".ipynb", LANGUAGE_PYTHON},
 };
 

@@ -1,0 +1,12 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(gg_check STATIC ${sources})
+target_link_libraries(gg_check PUBLIC gg_report gg_syntax PRIVATE deps::xxhash)
+
+set(data ${PROJECT_SOURCE_DIR}/data/check)
+gg_embed(gg_check names_table ${data}/names.txt)
+gg_embed(gg_check advice_table ${data}/advice.txt)
+file(GLOB tables CONFIGURE_DEPENDS ${data}/api/*.txt)
+foreach(table ${tables})
+  get_filename_component(library ${table} NAME_WE)
+  gg_embed(gg_check api_table_${library} ${table})
+endforeach()

@@ -1,0 +1,120 @@
+// Outline each file, link them, evaluate them, find what is hot, report. Only the first and third
+// steps look at source, and the cache keeps what they give. docs/architecture.md has the reasons.
+#include "check/check.h"
+
+#include <stdlib.h>
+
+#include "check/outline/outline.h"
+#include "check/project/cache.h"
+#include "report/suppression.h"
+
+static int compare_path_to_unit(const void *path, const void *unit) {
+  return strcmp(path, ((const Unit *)unit)->file->path);
+}
+
+static int compare_units(const void *a, const void *b) {
+  return compare_path_to_unit(((const Unit *)a)->file->path, b);
+}
+
+const Unit *project_find_unit(const Project *project, const char *path) {
+  return bsearch(path, project->units, project->unit_count, sizeof(Unit), compare_path_to_unit);
+}
+
+static Project project_open(const CheckRequest *request, Api *api) {
+  Project project = {.request = request,
+                     .api = api,
+                     .cache = cache_open(request),
+                     .units = g_new0(Unit, request->file_count + 1),
+                     .unit_count = request->file_count,
+                     .edges = g_array_new(FALSE, FALSE, sizeof(Edge)),
+                     .flows = g_array_new(FALSE, FALSE, sizeof(Flow)),
+                     .constructions = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+  for (size_t i = 0; i < request->file_count; i++) {
+    project.units[i].file = &request->files[i];
+    project.units[i].full_path = g_build_filename(request->root, request->files[i].path, NULL);
+    project.units[i].path_classes = path_classes(request->files[i].path);
+  }
+  qsort(project.units, project.unit_count, sizeof(Unit), compare_units);
+  return project;
+}
+
+static void project_close(Project *project) {
+  for (size_t i = 0; i < project->unit_count; i++) unit_clear(&project->units[i]);
+  cache_close(project->cache);
+  g_free(project->units);
+  g_free(project->unit_of_function);
+  g_free(project->next_of_name);
+  g_free(project->inputs);
+  g_array_unref(project->edges);
+  g_array_unref(project->flows);
+  g_array_unref(project->constructions);
+}
+
+static bool read_units(Project *project, GError **error) {
+  g_autofree Unit **due = g_new(Unit *, project->unit_count);
+  size_t count = 0;
+  for (Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
+    if (!unit_reuse(project, unit)) due[count++] = unit;
+  }
+  for_each_unit(project, due, count, unit_read, true);
+  for (size_t i = 0; i < count; i++) {
+    if (!due[i]->error || !due[i]->file->reported) continue;
+    g_propagate_error(error, g_steal_pointer(&due[i]->error));
+    return false;
+  }
+  return true;
+}
+
+static void describe_unit(const Unit *unit, CheckOutcome *outcome) {
+  const Outline *outline = &unit->summary.outline;
+  outcome->from_cache += unit->is_cached;
+  if (!unit->file->reported) return;
+  outcome->files++;
+  outcome->with_syntax_errors += outline->head.at->has_syntax_errors;
+  if (outline->head.at->refusal) {
+    g_ptr_array_add(
+        outcome->refused,
+        g_strconcat(unit->file->path, ": ", outline->strings.at + outline->head.at->refusal, NULL));
+  }
+  for (size_t i = 0; i < outline->suppressions.count; i++) {
+    const SuppressionFact *fact = &outline->suppressions.at[i];
+    g_ptr_array_add(outcome->suppressions,
+                    suppression_new(unit->full_path, fact->line, fact->column, fact->first_line,
+                                    fact->last_line, outline->strings.at + fact->reason));
+  }
+}
+
+static bool check_with(const CheckRequest *request, Api *api, Report *report, CheckOutcome *outcome,
+                       GError **error) {
+  Project project = project_open(request, api);
+  bool is_read = read_units(&project, error);
+  if (is_read) {
+    project_link(&project);
+    project_evaluate(&project);
+  }
+  if (is_read && !project.changed_meanwhile) {
+    cache_save(project.cache, project.units, project.unit_count);
+    project_report(&project, report);
+    for (size_t i = 0; i < project.unit_count; i++) describe_unit(&project.units[i], outcome);
+  }
+  project_close(&project);
+  if (!project.changed_meanwhile) return is_read;
+  // Without the cache, each file is read only once.
+  CheckRequest uncached = *request;
+  uncached.cache_dir = NULL;
+  return check_with(&uncached, api, report, outcome, error);
+}
+
+bool check_project(const CheckRequest *request, Report *report, CheckOutcome *outcome,
+                   GError **error) {
+  *outcome = (CheckOutcome){
+      .refused = g_ptr_array_new_with_free_func(g_free),
+      .suppressions = g_ptr_array_new_with_free_func((GDestroyNotify)suppression_free)};
+  g_autoptr(Api) api = api_new(request->api_rows, request->api_row_count, error);
+  return api && check_with(request, api, report, outcome, error);
+}
+
+void check_outcome_clear(CheckOutcome *outcome) {
+  g_clear_pointer(&outcome->refused, g_ptr_array_unref);
+  g_clear_pointer(&outcome->suppressions, g_ptr_array_unref);
+}

@@ -1,0 +1,265 @@
+// Finds the branches that a step rarely takes, and those that a GPU never does.
+#include <stdlib.h>
+
+#include "check/outline/builder.h"
+
+enum { FURTHEST_LOOK = 2000 };
+
+// The facts that run on one side of a condition.
+typedef struct {
+  Fact *start, *end;
+} Stretch;
+
+typedef struct {
+  Builder *builder;
+  const Scope *scope;
+  Stretch taken, not_taken;
+} Test;
+
+static const Branches NEITHER = {REGION_FUNCTION, REGION_FUNCTION};
+
+static Branches when_true(RegionKind kind) {
+  return (Branches){kind, REGION_FUNCTION};
+}
+
+static Branches negated_if(bool negate, Branches branches) {
+  return negate ? (Branches){branches.not_taken, branches.taken} : branches;
+}
+
+static Test swapped(Test test) {
+  return (Test){test.builder, test.scope, test.not_taken, test.taken};
+}
+
+static bool is_parameter(const Scope *scope, const Fact *name) {
+  if (!scope->function_fact) return false;
+  FOR_EACH_CHILD(child, function_head(scope->function_fact)) {
+    Fact *bound = child->role == ROLE_PARAMETER ? fact_first_name(child) : NULL;
+    if (bound && bound->name == name->name) return true;
+  }
+  return false;
+}
+
+// Does the condition read this place, and does the place outlive the call?
+static bool tests_lasting_place(const Test *test, Fact *condition, Fact *place) {
+  while (fact_is(place, FACT_INDEX) || fact_is(place, FACT_UNARY)) place = fact_first(place);
+  if (!place || place->name == 0 || fact_is_self(test->builder->facts, place)) return false;
+  if (place->kind == FACT_NAME && is_parameter(test->scope, place)) return false;
+  FOR_EACH_IN_TREE(fact, condition) {
+    if (fact->name == place->name && fact->kind != FACT_NUMBER) return true;
+  }
+  return false;
+}
+
+static bool call_fills(const Test *test, Fact *condition, Fact *call) {
+  if (!(program_classes(test->builder->program, call) & NAMED(STORE))) return false;
+  FOR_EACH_CHILD(part, call) {
+    bool is_receiver = part->role == ROLE_SUBJECT && part->kind == FACT_ATTRIBUTE;
+    if (tests_lasting_place(test, condition, is_receiver ? fact_first(part) : part)) return true;
+  }
+  return false;
+}
+
+// A branch that fills what its condition found missing runs once.
+static bool fills(const Test *test, Fact *condition, Stretch branch) {
+  const Facts *facts = test->builder->facts;
+  for (Fact *fact = branch.start; fact < branch.end && fact - branch.start < FURTHEST_LOOK;
+       fact++) {
+    if (fact->kind == FACT_CALL && call_fills(test, condition, fact)) return true;
+    if (fact->kind != FACT_ASSIGN || (fact->name && !fact_named(facts, fact, "="))) continue;
+    if (tests_lasting_place(test, condition, fact_child(fact, ROLE_TARGET))) return true;
+  }
+  return false;
+}
+
+// For a test that is true when something is missing.
+static Branches judge_missing(const Test *test, Fact *condition) {
+  return fills(test, condition, test->taken) ? when_true(REGION_RARE) : NEITHER;
+}
+
+static Branches judge_present(const Test *test, Fact *condition) {
+  Test opposite = swapped(*test);
+  return negated_if(true, judge_missing(&opposite, condition));
+}
+
+static bool counts_steps(const Test *test, Fact *fact) {
+  NameClasses names = program_classes_below(test->builder->program, fact);
+  return names & NAMED(STEP_COUNTER) || (test->scope->in_step_loop && names & NAMED(COUNTER));
+}
+
+static bool is_period(const Test *test, Fact *fact) {
+  const Facts *facts = test->builder->facts;
+  Fact *counter = fact_first(fact), *period = fact_last(fact);
+  if (fact->kind == FACT_CALL && counter && fact_named(facts, counter, "is_multiple_of")) {
+    counter = fact_first(counter);
+  } else if (fact->kind != FACT_OPERATOR || !fact_named(facts, fact, "%")) {
+    return false;
+  }
+  NameClasses names = program_classes_below(test->builder->program, period);
+  if (names & NAMED(ACCUMULATION)) return false;
+  if (fact_is(period, FACT_NUMBER) && strtol(fact_name(facts, period), NULL, 10) <= 2) return false;
+  return names & NAMED(INTERVAL) || counts_steps(test, counter) ||
+         (test->scope->in_step_loop && fact_is(counter, FACT_NAME) && fact_is(period, FACT_NUMBER));
+}
+
+static bool names_other_backend(Builder *builder, Fact *fact) {
+  if (builder->facts->language == LANGUAGE_RUST) {
+    return fact_text_contains(builder->facts, fact, "::Cpu") ||
+           fact_text_contains(builder->facts, fact, "::Metal");
+  }
+  if (fact->kind == FACT_CALL) fact = fact_last(fact);
+  return fact_is(fact, FACT_STRING) &&
+         program_name(builder->program, fact)->classes & NAMED(OFF_GPU);
+}
+
+static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact *right) {
+  if (right->kind == FACT_NONE) return judge_missing(test, condition);
+  if (names_other_backend(test->builder, right)) return when_true(REGION_OFF);
+  if (is_period(test, left)) return when_true(REGION_RARE);
+  bool is_one_step = left->kind != FACT_INDEX && left->kind != FACT_CALL && left->size <= 3 &&
+                     right->kind != FACT_STRING && !fact_named(test->builder->facts, left, "%") &&
+                     counts_steps(test, left);
+  if (is_one_step) return when_true(REGION_RARE);
+  bool is_stored = left->kind == FACT_ATTRIBUTE || right->kind == FACT_ATTRIBUTE;
+  return is_stored && left->size + right->size > 3 ? judge_present(test, condition) : NEITHER;
+}
+
+// `if size > self.capacity: self.capacity = …` grows a buffer.
+static Branches judge_order(const Test *test, Fact *left, Fact *right) {
+  if (is_period(test, left)) return negated_if(true, when_true(REGION_RARE));
+  Fact *sides[] = {left, right};
+  for (int i = 0; i < 2; i++) {
+    bool may_last = sides[i]->kind != FACT_NAME || test->builder->facts->language == LANGUAGE_CUDA;
+    bool is_limit = sides[1 - i]->kind == FACT_NUMBER;
+    if (may_last && !is_limit && fills(test, sides[i], test->taken)) return when_true(REGION_RARE);
+  }
+  return NEITHER;
+}
+
+static Branches judge(const Test *test, Fact *condition);
+
+static Branches judge_negated(const Test *test, Fact *condition) {
+  Test opposite = swapped(*test);
+  return negated_if(true, judge(&opposite, condition));
+}
+
+// For `and`; `or` is the same with the sides swapped.
+static Branches judge_all(const Test *test, Fact *condition, bool negate) {
+  Branches all = {REGION_FUNCTION, REGION_OFF};
+  FOR_EACH_CHILD(operand, condition) {
+    Branches one = negated_if(negate, judge(test, operand));
+    all = (Branches){MAX(all.taken, one.taken), MIN(all.not_taken, one.not_taken)};
+  }
+  return negated_if(negate, all);
+}
+
+static Branches judge_operator(const Test *test, Fact *condition) {
+  const char *sign = fact_name(test->builder->facts, condition);
+  Fact *left = fact_first(condition), *right = fact_last(condition);
+  if (!left) return NEITHER;
+  if (!strcmp(sign, "and") || !strcmp(sign, "&&")) return judge_all(test, condition, false);
+  if (!strcmp(sign, "or") || !strcmp(sign, "||")) return judge_all(test, condition, true);
+  if (!strcmp(sign, "==") || !strcmp(sign, "is")) return judge_equal(test, condition, left, right);
+  if (!strcmp(sign, "!=") || !strcmp(sign, "is not")) {
+    Test opposite = swapped(*test);
+    return negated_if(true, judge_equal(&opposite, condition, left, right));
+  }
+  if (!strcmp(sign, "not in")) return judge_missing(test, right);
+  if (!strcmp(sign, "in")) return judge_present(test, right);
+  if (*sign == '<' || *sign == '>') return judge_order(test, left, right);
+  return is_period(test, condition) ? negated_if(true, when_true(REGION_RARE)) : NEITHER;
+}
+
+static Branches judge_flag(const Test *test, Fact *condition) {
+  Builder *builder = test->builder;
+  NameClasses names = program_classes(builder->program, condition);
+  if (condition->kind == FACT_OTHER)
+    names = program_classes(builder->program, fact_first(condition));
+  if (names & NAMED(RARELY_TRUE) || is_period(test, condition)) return when_true(REGION_RARE);
+  if (names & NAMED(RARELY_FALSE)) return negated_if(true, when_true(REGION_RARE));
+  if (names & NAMED(ON_GPU)) return negated_if(true, when_true(REGION_OFF));
+  if (names & NAMED(OFF_GPU)) return when_true(REGION_OFF);
+  if (names & NAMED(IS_MISSING)) return judge_missing(test, condition);
+  bool is_lookup = condition->kind != FACT_CALL || names & NAMED(IS_PRESENT);
+  return is_lookup ? judge_present(test, condition) : NEITHER;
+}
+
+static Branches judge(const Test *test, Fact *condition) {
+  const Facts *facts = test->builder->facts;
+  if (!condition) return NEITHER;
+  switch (condition->kind) {
+    case FACT_OPERATOR:
+      return judge_operator(test, condition);
+    case FACT_UNARY:
+      if (!fact_named(facts, condition, "not") && facts->text[condition->start] != '!')
+        return NEITHER;
+      return judge_negated(test, fact_first(condition));
+    case FACT_NUMBER:
+      return fact_named(facts, condition, "0") ? when_true(REGION_OFF) : NEITHER;
+    case FACT_DECLARE: {  // if let
+      Fact *value = fact_child(condition, ROLE_VALUE);
+      if (!value) return NEITHER;
+      Fact pattern = {.start = condition->start, .end = value->start};
+      if (names_other_backend(test->builder, &pattern)) return when_true(REGION_OFF);
+      return judge_present(test, value);
+    }
+    default:
+      return judge_flag(test, condition);
+  }
+}
+
+static Fact *last_statement(Fact *body) {
+  while (fact_is(body, FACT_BLOCK) || fact_is(body, FACT_STATEMENT)) body = fact_last(body);
+  return body;
+}
+
+// A branch that ends in an error, or that leaves the step loop, is not taken on every step.
+static RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope) {
+  Fact *last = last_statement(body);
+  if (fact_is(last, FACT_RETURN)) last = fact_first(last);
+  bool fails =
+      fact_is(last, FACT_RAISE) ||
+      (fact_is(last, FACT_CALL) && program_classes(builder->program, last) & NAMED(FAILURE));
+  bool leaves =
+      scope->in_step_loop && fact_is(last, FACT_JUMP) && builder->facts->text[last->start] == 'b';
+  return fails || leaves ? REGION_RARE : REGION_FUNCTION;
+}
+
+static Stretch stretch_of(Fact *fact) {
+  return (Stretch){fact, fact ? fact + fact->size : NULL};
+}
+
+Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *scope) {
+  Fact *body = fact_child(fact, ROLE_BODY), *otherwise = fact_child(fact, ROLE_ELSE);
+  Fact *condition = fact_child(fact, ROLE_CONDITION);
+  Test test = {builder, scope, stretch_of(body), stretch_of(otherwise)};
+  if (!otherwise && branch_leaves(body)) test.not_taken = (Stretch){fact + fact->size, rest_end};
+  Text text = fact_text(builder->facts, fact);
+  if (text.size > 0 && text.start[0] == '#') {
+    test.taken = test.not_taken = stretch_of(NULL);
+    bool is_ifndef = memmem(text.start, MIN(text.size, 12), "ifndef", strlen("ifndef"));
+    return is_ifndef ? judge_negated(&test, condition) : judge(&test, condition);
+  }
+  Branches branches = judge(&test, condition);
+  return (Branches){MAX(branches.taken, judge_ending(builder, body, scope)),
+                    MAX(branches.not_taken, judge_ending(builder, otherwise, scope))};
+}
+
+bool branch_leaves(Fact *body) {
+  Fact *last = last_statement(body);
+  return fact_is(last, FACT_RETURN) || fact_is(last, FACT_JUMP) || fact_is(last, FACT_RAISE);
+}
+
+RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope) {
+  Fact *pattern = fact_child(arm, ROLE_TARGET), *body = fact_child(arm, ROLE_BODY);
+  if (builder->facts->language != LANGUAGE_RUST || !pattern || !body) return REGION_FUNCTION;
+  if (names_other_backend(builder, pattern) &&
+      !fact_text_contains(builder->facts, pattern, "Cuda")) {
+    return REGION_OFF;
+  }
+  Test test = {builder, scope, stretch_of(body), {0}};
+  Fact *value = fact_child(match, ROLE_VALUE);
+  Text text = fact_text(builder->facts, pattern);
+  if (value && text_is(text, "None") && fills(&test, value, test.taken)) return REGION_RARE;
+  if (text.size > 4 && memcmp(text.start, "Err(", 4) == 0) return REGION_RARE;
+  return judge_ending(builder, body, scope);
+}

@@ -1,0 +1,88 @@
+// What a function's name, class, decorators and path say about how often it runs.
+#include "check/outline/builder.h"
+
+NameClasses path_classes(const char *path) {
+  g_autofree char *copy = g_strdup(path);
+  char *suffix = strrchr(copy, '.'), *rest = copy;
+  if (suffix) *suffix = '\0';
+  NameClasses classes = 0;
+  for (char *part; (part = strsep(&rest, "/"));) {
+    classes |=
+        name_classes(part) & (rest ? NAMED(COLD_FOLDER) | NAMED(EXAMPLE_FOLDER) : NAMED(COLD_FILE));
+  }
+  return classes;
+}
+
+bool decorator_removes(const Facts *facts, const Fact *decorator) {
+  if (facts->language != LANGUAGE_RUST) return false;
+  g_autoptr(GString) text = g_string_new("");
+  for (uint32_t i = decorator->start; i < decorator->end; i++) {
+    if (!g_ascii_isspace(facts->text[i]) && facts->text[i] != '!') {
+      g_string_append_c(text, facts->text[i]);
+    }
+  }
+  static GRegex *off;
+  if (g_once_init_enter(&off)) {
+    const char *pattern =
+        "^#\\[(\\w+::)*(test|bench)\\b|^#\\[cfg\\((all\\((.*,)?)?("
+        "test\\b|feature=\"metal\"|not\\((any\\([^)]*)?feature=\"cuda\")";
+    g_once_init_leave(&off, g_regex_new(pattern, 0, 0, NULL));
+  }
+  return g_utf8_validate(text->str, -1, NULL) && g_regex_match(off, text->str, 0, NULL);
+}
+
+static NameClasses class_names(Builder *builder, Fact *class) {
+  if (!class) return 0;
+  NameClasses classes = program_name(builder->program, class)->classes;
+  FOR_EACH_CHILD(base, class) {
+    if (base->role == ROLE_ARGUMENT) classes |= program_classes(builder->program, base);
+  }
+  return classes;
+}
+
+bool class_is_test(Builder *builder, Fact *class) {
+  return class_names(builder, class) & NAMED(TEST_CLASS);
+}
+
+static NameClasses decorator_names(const Facts *facts, Fact *first, const Fact *function) {
+  NameClasses classes = 0;
+  for (Fact *decorator = first; decorator < function; decorator++) {
+    classes |= name_classes(fact_name(facts, decorator));
+  }
+  return classes;
+}
+
+// In C++, `Type::Type` and `~Type`.
+static bool is_named_after_class(const Facts *facts, const char *name, const Fact *class) {
+  if (facts->language != LANGUAGE_CUDA) return false;
+  const char *dot = strrchr(name, '.');
+  if (strchr(name, '~') || (class && strcmp(name, fact_name(facts, class)) == 0)) return true;
+  size_t size = dot ? strlen(dot + 1) : 0;
+  return dot && (size_t)(dot - name) >= size && strncmp(dot - size, dot + 1, size) == 0;
+}
+
+static bool is_entry(const char *name, NameClasses own, NameClasses class) {
+  if (own & NAMED(ENTRY)) return true;
+  if (own & NAMED(STEP_METHOD)) return class & NAMED(STEPPER);
+  return strcmp(name, "__call__") == 0 && class & NAMED(LOSS);
+}
+
+FunctionRole function_role(Builder *builder, Fact *function, Fact *decorators, const Scope *scope) {
+  if (scope->imposed != FUNCTION_PLAIN) return scope->imposed;
+  Fact *named = fact_child(function_head(function), ROLE_TARGET);
+  const char *name = fact_name(builder->facts, named);
+  Fact *class = scope->in_class_body ? scope->class_fact : NULL;
+  NameClasses own = program_classes(builder->program, named);
+  NameClasses of_class = class_names(builder, class);
+  NameClasses decorated = decorator_names(builder->facts, decorators, function);
+
+  if (own & NAMED(TEST)) return FUNCTION_ABSENT;
+  if (decorated & NAMED(TRACED)) return FUNCTION_OFF;
+  if (own & (NAMED(COLD) | NAMED(OTHER_BACKEND)) || decorated & NAMED(CACHED) ||
+      of_class & NAMED(DATA_CLASS) || is_named_after_class(builder->facts, name, class)) {
+    return FUNCTION_COLD;
+  }
+  if (is_entry(name, own, of_class)) return FUNCTION_ENTRY;
+  if (own & (NAMED(OPERATOR) | NAMED(STEP_METHOD))) return FUNCTION_OPERATOR;
+  return own & NAMED(SETUP) || of_class & NAMED(SETUP_CLASS) ? FUNCTION_SETUP : FUNCTION_PLAIN;
+}

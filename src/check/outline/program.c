@@ -1,0 +1,192 @@
+#include "check/outline/program.h"
+
+enum { LONGEST_PATH = 8 };
+
+static NameInfo *name_at(Program *program, const Fact *fact) {
+  return &program->names[fact->name];
+}
+
+static const ApiRow *find_member(const Program *program, const char *prefix, const char *name) {
+  char key[128];
+  g_strlcpy(g_stpcpy(key, prefix), name, sizeof key - strlen(prefix));
+  return program_usable_row(program, api_find(program->api, key));
+}
+
+const NameInfo *program_name(Program *program, const Fact *fact) {
+  NameInfo *info = name_at(program, fact);
+  if (info->looked_up) return info;
+  const char *name = fact_name(program->facts, fact), *dot = strrchr(name, '.');
+  info->looked_up = true;
+  info->classes = name_classes(dot ? dot + 1 : name);
+  info->methods = find_member(program, ".", name);
+  info->attributes = find_member(program, "@.", name);
+  return info;
+}
+
+NameClasses program_classes(Program *program, Fact *fact) {
+  while (fact_is(fact, FACT_CALL) || fact_is(fact, FACT_INDEX) || fact_is(fact, FACT_UNARY)) {
+    fact = fact_first(fact);
+  }
+  bool is_named = fact_is(fact, FACT_NAME) || fact_is(fact, FACT_ATTRIBUTE);
+  return is_named ? program_name(program, fact)->classes : 0;
+}
+
+NameClasses program_classes_below(Program *program, Fact *fact) {
+  NameClasses classes = 0;
+  if (!fact) return 0;
+  FOR_EACH_IN_TREE(node, fact) {
+    if (node->kind == FACT_NAME || node->kind == FACT_ATTRIBUTE) {
+      classes |= program_name(program, node)->classes;
+    }
+  }
+  return classes;
+}
+
+Fact *function_head(Fact *function) {
+  for (Fact *inner; fact_is(inner = fact_child(function, ROLE_TARGET), FACT_UNARY);) {
+    function = inner;
+  }
+  return function;
+}
+
+bool is_passed_parameter(const Facts *facts, Fact *parameter) {
+  if (parameter->role != ROLE_PARAMETER) return false;
+  Fact *name = fact_first_name(parameter);
+  bool is_spread = parameter->kind == FACT_SPREAD || fact_is(fact_first(parameter), FACT_SPREAD);
+  return !is_spread && !fact_is_self(facts, name) && !fact_named(facts, name, "cls");
+}
+
+const ApiRow *program_usable_row(const Program *program, const ApiRow *row) {
+  Language language = program->facts->language;
+  for (; row; row = row->next) {
+    // In Python a value can come from a library that the file never names.
+    bool is_used = language == LANGUAGE_PYTHON || program->libraries >> row->library & 1;
+    if (is_used && api_row_is_for(program->api, row, language)) break;
+  }
+  return row;
+}
+
+// Tries "a.b.*", then "a.*", for "a.b.c".
+static const ApiRow *find_namespace(const Program *program, const char *prefix, const char *path) {
+  char key[128];
+  g_strlcpy(key, path, sizeof key - 2);
+  for (char *dot; (dot = strrchr(key, '.')); *dot = '\0') {
+    g_stpcpy(dot, ".*");
+    const ApiRow *row = find_member(program, prefix, key);
+    if (row) return row;
+  }
+  return NULL;
+}
+
+static const char *after_dot(const char *path) {
+  const char *dot = strchr(path, '.');
+  return dot ? dot + 1 : NULL;
+}
+
+const ApiRow *program_find_path(const Program *program, const char *prefix, const char *path) {
+  // Crates re-export under many names, so the end of a path is what counts. In Python it is so
+  // only for types, and for the user's own rows.
+  bool by_suffix = program->facts->language != LANGUAGE_PYTHON || *prefix == ':';
+  for (const char *rest = path; rest; rest = after_dot(rest)) {
+    const ApiRow *row = find_member(program, prefix, rest);
+    if (row && (rest == path || by_suffix || row->library == LIBRARY_USER)) return row;
+  }
+  return find_namespace(program, prefix, path);
+}
+
+void program_expand(const Program *program, const char *name, GString *path) {
+  size_t first = strcspn(name, ".");
+  g_string_append_len(g_string_truncate(path, 0), name, (gssize)first);
+  const char *import = g_hash_table_lookup(program->imports, path->str);
+  if (import) g_string_assign(path, import);
+  g_string_append(path, name + first);
+}
+
+bool program_path(Program *program, Fact *fact, GString *path) {
+  Fact *root = fact;
+  while (root->kind == FACT_ATTRIBUTE && root->size > 1 && root - fact < LONGEST_PATH) root++;
+  if (root->kind != FACT_NAME) return false;
+  const char *name = fact_name(program->facts, root), *import = name_at(program, root)->import;
+  if (root != fact && (!import || program->facts->language != LANGUAGE_PYTHON)) return false;
+  if (strchr(name, '.')) {
+    program_expand(program, name, path);
+  } else {
+    g_string_assign(path, import ? import : name);
+  }
+  while (root-- != fact) {
+    g_string_append_c(path, '.');
+    g_string_append(path, fact_name(program->facts, root));
+  }
+  return true;
+}
+
+// As a whole word, or the start of one such as "torchvision".
+static bool mentions(const Facts *facts, const char *word) {
+  const char *end = facts->text + facts->size;
+  for (const char *at = facts->text; (at = memmem(at, end - at, word, strlen(word))); at++) {
+    if (at == facts->text || !g_ascii_isalnum(at[-1])) return true;
+  }
+  return false;
+}
+
+static gboolean is_from_package(G_GNUC_UNUSED void *name, void *path, void *package) {
+  return g_str_has_prefix(path, package);
+}
+
+static bool uses_library(const Program *program, const LibraryInfo *library) {
+  if (!library->mentions[0]) return true;
+  for (const char *const *word = library->mentions; *word; word++) {
+    bool is_found =
+        program->facts->language == LANGUAGE_PYTHON
+            ? g_hash_table_find(program->imports, is_from_package, (void *)*word) != NULL
+            : mentions(program->facts, *word);
+    if (is_found) return true;
+  }
+  return false;
+}
+
+static void find_libraries(Program *program) {
+  const Facts *facts = program->facts;
+  for (Library library = 0; library < LIBRARY_COUNT; library++) {
+    const LibraryInfo *info = &LIBRARY_INFO[library];
+    if (!(info->languages >> facts->language & 1)) continue;
+    if (info->has_gpu_arrays && !program->array_library) program->array_library = library;
+    if (!uses_library(program, info)) continue;
+    program->libraries |= 1U << library;
+    if (!info->has_gpu_arrays || program->uses_gpu_arrays) continue;
+    program->uses_gpu_arrays = true;
+    program->array_library = library;
+  }
+}
+
+static void find_imports(Program *program) {
+  // libtorch has one set of functions under two names.
+  if (program->facts->language == LANGUAGE_CUDA)
+    g_hash_table_insert(program->imports, "at", "torch");
+  FOR_EACH_IN_TREE(fact, program->facts->root) {
+    if (fact->kind != FACT_IMPORT || fact->name == 0) continue;
+    NameInfo *info = name_at(program, fact);
+    if (info->import) continue;
+    info->import = fact_name(program->facts, fact_first(fact));
+    g_hash_table_insert(program->imports, (void *)fact_name(program->facts, fact),
+                        (void *)info->import);
+  }
+}
+
+Program *program_new(Facts *facts, const Api *api) {
+  Program *program = g_new(Program, 1);
+  *program = (Program){.facts = facts,
+                       .api = api,
+                       .names = g_new0(NameInfo, facts->names->len),
+                       .imports = g_hash_table_new(g_str_hash, g_str_equal)};
+  find_imports(program);
+  find_libraries(program);
+  return program;
+}
+
+void program_free(Program *program) {
+  facts_free(program->facts);
+  g_hash_table_unref(program->imports);
+  g_free(program->names);
+  g_free(program);
+}

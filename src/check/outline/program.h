@@ -1,0 +1,71 @@
+// One file's facts, with its names looked up in the API tables.
+//
+// Resolving and outlining leave their answers on the facts:
+//   NAME, ATTRIBUTE   tag: the API row of the whole path, if it is one
+//   ATTRIBUTE, NAME   link: 1 + the Attribute that it reads or defines (STRING too)
+//   TYPE              link: the Value that it describes; tag: its API row
+//   CALL              link: 1 + its Call
+//   FUNCTION          link: its Function
+//   a branch of an IF  is_off_branch: a GPU never takes it
+#pragma once
+
+#include "check/knowledge/api.h"
+#include "syntax/facts.h"
+
+typedef struct {
+  NameClasses classes;
+  const ApiRow *methods, *attributes;  // the rows of ".name" and "@.name"
+  const char *import;                  // the path that the file binds it to, or NULL
+  int32_t nested_function;             // one of this name that is in scope, or 0
+  bool is_defined;                     // as a function at the top of the file
+  bool looked_up;
+} NameInfo;
+
+typedef struct {
+  Facts *facts;
+  const Api *api;
+  NameInfo *names;
+  GHashTable *imports;    // from a name to its path
+  unsigned libraries;     // a bit for each that the file uses
+  Library array_library;  // that of an array of unknown origin
+  bool uses_gpu_arrays;
+} Program;
+
+// Takes the facts.
+Program *program_new(Facts *facts, const Api *api);
+void program_free(Program *program);
+
+const NameInfo *program_name(Program *program, const Fact *fact);
+// Those of a NAME's or ATTRIBUTE's last part, or of what a call or an index applies to.
+NameClasses program_classes(Program *program, Fact *fact);
+// Those of all the names at or below the fact.
+NameClasses program_classes_below(Program *program, Fact *fact);
+
+// Writes a dotted name with its first part replaced by what that was imported from.
+void program_expand(const Program *program, const char *name, GString *path);
+// Writes a chain of attributes as a dotted path, with imports followed. False if it is no such
+// chain, or in Python does not start at an import.
+bool program_path(Program *program, Fact *fact, GString *path);
+// The first row from `row` on that is for this file's language and libraries, or NULL.
+const ApiRow *program_usable_row(const Program *program, const ApiRow *row);
+// The row of a dotted path. `prefix` is "" for a call, "@" for a value and ":" for a type.
+const ApiRow *program_find_path(const Program *program, const char *prefix, const char *path);
+
+// What an annotation says about a value, and the row of its outermost type.
+Value program_read_type(Program *program, const char *annotation, const ApiRow **row);
+
+static inline Value type_value(const Fact *type) {
+  Value value = value_of(KIND_UNKNOWN);
+  if (type) memcpy(&value, &type->link, sizeof value);
+  return value;
+}
+
+static inline bool fact_is_self(const Facts *facts, const Fact *fact) {
+  return fact_is(fact, FACT_NAME) &&
+         (fact_named(facts, fact, "self") || fact_named(facts, fact, "this"));
+}
+
+// The fact whose children are a function's name and parameters. In C a returned pointer is between.
+Fact *function_head(Fact *function);
+// Is this child of a function's head a parameter that callers pass one argument for?
+bool is_passed_parameter(const Facts *facts, Fact *parameter);

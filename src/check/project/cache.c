@@ -1,0 +1,205 @@
+// The file is a header, then entries. An entry is its size and checksum, then spans of plain data,
+// each with its length in front and padded to 8 bytes. A later entry for a path replaces an earlier
+// one. Appending is one write, and rewriting is a rename, so runs can share the file.
+#include "check/project/cache.h"
+
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+enum { CACHE_VERSION = 1, ALIGNMENT = 8 };
+
+typedef struct {
+  char magic[8];
+  uint64_t version;
+  uint64_t fingerprint;  // of everything but the files that summaries depend on
+} Header;
+
+typedef struct {
+  uint64_t size, checksum;  // of what follows
+} EntryHead;
+
+typedef struct {
+  Stamp stamp;
+  uint64_t content_hash, is_cold, evaluation_count;
+} Origin;
+
+struct Cache {
+  char *path;
+  Header header;
+  GMappedFile *file;
+  GHashTable *summaries;
+  size_t entry_count;
+  bool is_whole;  // it can be appended to
+};
+
+static uint64_t hash_text(const char *text, uint64_t seed) {
+  return XXH3_64bits_withSeed(text ? text : "", text ? strlen(text) + 1 : 0, seed);
+}
+
+// Summaries are laid out and made by this very binary, with the user's API rows.
+static uint64_t fingerprint(const CheckRequest *request) {
+  struct stat binary = {0};
+  stat("/proc/self/exe", &binary);
+  uint64_t identity[] = {binary.st_size, binary.st_mtim.tv_sec, binary.st_mtim.tv_nsec};
+  uint64_t hash = hash_text(GG_VERSION, XXH3_64bits(identity, sizeof identity));
+  for (size_t i = 0; i < request->api_row_count; i++) {
+    const CheckApiRow *row = &request->api_rows[i];
+    hash = hash_text(row->language, hash_text(row->call, hash));
+    hash = hash_text(row->effect, hash_text(row->returns, hash));
+  }
+  return hash;
+}
+
+typedef struct {
+  const char *at, *end;
+  bool is_short;
+} Reader;
+
+static const void *read_span(Reader *reader, size_t item_size, size_t *count) {
+  uint64_t size = 0;
+  size_t left = reader->end - reader->at;
+  if (left >= sizeof size) memcpy(&size, reader->at, sizeof size);
+  reader->is_short |= left < sizeof size || size > left - sizeof size;
+  *count = reader->is_short ? 0 : size / item_size;
+  if (reader->is_short) return NULL;
+  const char *data = reader->at + sizeof size;
+  reader->at = data + (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+  return data;
+}
+
+#define X(type, name) owner->name.at = read_span(reader, sizeof(type), &owner->name.count);
+static void read_outline(Reader *reader, Outline *owner) {
+  OUTLINE_SPANS(X)
+}
+
+static void read_evaluation(Reader *reader, Evaluation *owner) {
+  EVALUATION_SPANS(X)
+}
+#undef X
+
+static bool read_entry(Cache *cache, Reader reader) {
+  size_t path_size, origin_count;
+  const char *path = read_span(&reader, 1, &path_size);
+  const Origin *origin = read_span(&reader, sizeof *origin, &origin_count);
+  if (path_size == 0 || path[path_size - 1] || origin_count != 1 ||
+      origin->evaluation_count > ROUNDS)
+    return false;
+  Summary summary = {origin->stamp, origin->content_hash, origin->is_cold,
+                     .evaluation_count = origin->evaluation_count};
+  read_outline(&reader, &summary.outline);
+  for (size_t i = 0; i < summary.evaluation_count; i++)
+    read_evaluation(&reader, &summary.evaluations[i]);
+  if (reader.is_short) return false;
+  g_hash_table_replace(cache->summaries, (char *)path, g_memdup2(&summary, sizeof summary));
+  cache->entry_count++;
+  return true;
+}
+
+// Returns false at the first damage, keeping the entries before it.
+static bool read_entries(Cache *cache, const char *at, size_t size) {
+  if (size < sizeof(Header) || memcmp(at, &cache->header, sizeof(Header)) != 0) return false;
+  const char *end = at + size;
+  for (at += sizeof(Header); at < end;) {
+    EntryHead head;
+    if ((size_t)(end - at) < sizeof head) return false;
+    memcpy(&head, at, sizeof head);
+    at += sizeof head;
+    if (head.size > (size_t)(end - at) || head.size % ALIGNMENT != 0) return false;
+    if (XXH3_64bits_withSeed(at, head.size, cache->header.fingerprint) != head.checksum)
+      return false;
+    if (!read_entry(cache, (Reader){at, at + head.size, false})) return false;
+    at += head.size;
+  }
+  return true;
+}
+
+Cache *cache_open(const CheckRequest *request) {
+  Cache *cache = g_new0(Cache, 1);
+  cache->summaries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+  if (!request->cache_dir) return cache;
+  cache->header = (Header){"ggcheck", CACHE_VERSION, fingerprint(request)};
+  cache->path = g_strdup_printf("%s/check-%016" G_GINT64_MODIFIER "x", request->cache_dir,
+                                hash_text(request->root, 0));
+  cache->file = g_mapped_file_new(cache->path, FALSE, NULL);
+  cache->is_whole = cache->file && read_entries(cache, g_mapped_file_get_contents(cache->file),
+                                                g_mapped_file_get_length(cache->file));
+  return cache;
+}
+
+const Summary *cache_find(const Cache *cache, const char *path) {
+  return g_hash_table_lookup(cache->summaries, path);
+}
+
+static void write_span(GString *out, const void *data, uint64_t size) {
+  static const char padding[ALIGNMENT];
+  g_string_append_len(out, (const char *)&size, sizeof size);
+  if (size > 0) g_string_append_len(out, data, (gssize)size);
+  g_string_append_len(out, padding, (gssize)(-size % ALIGNMENT));
+}
+
+#define X(type, name) write_span(out, owner->name.at, owner->name.count * sizeof(type));
+static void write_outline(GString *out, const Outline *owner) {
+  OUTLINE_SPANS(X)
+}
+
+static void write_evaluation(GString *out, const Evaluation *owner) {
+  EVALUATION_SPANS(X)
+}
+#undef X
+
+static void write_entry(const Cache *cache, GString *out, const char *path,
+                        const Summary *summary) {
+  size_t start = out->len + sizeof(EntryHead);
+  g_string_set_size(out, start);
+  Origin origin = {summary->stamp, summary->content_hash, summary->is_cold,
+                   summary->evaluation_count};
+  write_span(out, path, strlen(path) + 1);
+  write_span(out, &origin, sizeof origin);
+  write_outline(out, &summary->outline);
+  for (size_t i = 0; i < summary->evaluation_count; i++)
+    write_evaluation(out, &summary->evaluations[i]);
+  EntryHead head = {out->len - start, XXH3_64bits_withSeed(out->str + start, out->len - start,
+                                                           cache->header.fingerprint)};
+  memcpy(out->str + start - sizeof head, &head, sizeof head);
+}
+
+static void append_to_file(const char *path, const GString *entries) {
+  int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (descriptor < 0) return;
+  if (write(descriptor, entries->str, entries->len) != (ssize_t)entries->len) g_unlink(path);
+  close(descriptor);
+}
+
+static void replace_file(const char *path, const GString *content) {
+  g_autofree char *folder = g_path_get_dirname(path);
+  g_mkdir_with_parents(folder, 0700);
+  // With no old file, GLib does not wait for the disk.
+  g_unlink(path);
+  g_file_set_contents_full(path, content->str, (gssize)content->len,
+                           G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600,
+                           NULL);
+}
+
+void cache_save(Cache *cache, const Unit *units, size_t count) {
+  size_t changed = 0;
+  for (size_t i = 0; i < count; i++) changed += units[i].needs_saving;
+  if (!cache->path || changed == 0) return;
+  bool appends = cache->is_whole && cache->entry_count + changed <= count + count / 2 + 16;
+  g_autoptr(GString) out = g_string_new("");
+  if (!appends) g_string_append_len(out, (const char *)&cache->header, sizeof cache->header);
+  for (const Unit *unit = units; unit < units + count; unit++) {
+    bool is_wanted = unit->needs_saving || (!appends && unit->is_cached);
+    if (is_wanted) write_entry(cache, out, unit->file->path, &unit->summary);
+  }
+  (appends ? append_to_file : replace_file)(cache->path, out);
+}
+
+void cache_close(Cache *cache) {
+  g_hash_table_unref(cache->summaries);
+  if (cache->file) g_mapped_file_unref(cache->file);
+  g_free(cache->path);
+  g_free(cache);
+}

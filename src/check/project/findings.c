@@ -1,0 +1,149 @@
+// Turns the stalls that stand in hot code into findings.
+#include "check/project/heat.h"
+#include "check/rules/rules.h"
+#include "report/rules.h"
+
+// CERTAINTY_NONE if the stall is not to be reported here.
+static Certainty certainty_at(const Stall *stall, Site site, const CheckFile *file, bool infers) {
+  if (site.is_excluded) return CERTAINTY_NONE;
+  bool is_inferred = site.level > HEAT_LISTED;
+  bool is_listed = file->listed_hot && (!site.is_rare || stall->when == WHEN_LISTED);
+  bool is_sure = site.level == HEAT_STEP || is_listed;
+  switch (stall->when) {
+    case WHEN_ALWAYS:
+      if (file->all_default_streams) return stall->certainty;
+      if (!infers && !is_sure) return CERTAINTY_NONE;
+      return site.level == HEAT_COLD && !is_listed ? CERTAINTY_POSSIBLE : stall->certainty;
+    case WHEN_ASKED:
+      return file->all_default_streams ? stall->certainty : CERTAINTY_NONE;
+    case WHEN_INFERRED:
+      if (!is_inferred && !(is_listed && site.in_loop)) return CERTAINTY_NONE;
+      break;
+    case WHEN_IN_STEP:
+      return is_sure || (site.level == HEAT_LOOP && stall->certainty > CERTAINTY_POSSIBLE)
+                 ? stall->certainty
+                 : CERTAINTY_NONE;
+    default:
+      if (site.level < HEAT_LISTED && !is_listed) return CERTAINTY_NONE;
+  }
+  if (is_sure || site.level == HEAT_LOOP || (site.in_loop && site.level == HEAT_LIKELY))
+    return stall->certainty;
+  return stall->certainty == CERTAINTY_POSSIBLE ? CERTAINTY_NONE : CERTAINTY_LIKELY;
+}
+
+static char *message_of(const Advice *advice, const char *code, Certainty certainty) {
+  const char *place = strstr(advice->why, "%s");
+  GString *message = g_string_new_len(advice->why, place - advice->why);
+  g_string_append_c(g_string_append(g_string_append_c(message, '`'), code), '`');
+  g_string_append(message, place + 2);
+  if (certainty == CERTAINTY_POSSIBLE)
+    g_string_append(message, " (if the data lives where it seems to)");
+  return g_string_free(message, FALSE);
+}
+
+static Finding *finding_of(const Unit *unit, const Stall *stall, Certainty certainty) {
+  const Outline *outline = &unit->summary.outline;
+  const char *strings = unit->latest->strings.at;
+  const Advice *advice = advice_at(stall->advice);
+  Finding *finding = finding_new(check_rule_id(stall->rule), certainty - CERTAINTY_POSSIBLE,
+                                 unit->full_path, stall->line);
+  finding->column = stall->column;
+  finding->end_line = stall->end_line;
+  finding->end_column = stall->end_column;
+  finding->message = message_of(advice, strings + stall->code,
+                                stall->when == WHEN_HOT ? stall->certainty : CERTAINTY_KNOWN);
+  finding->hint = g_strdup(advice->hint);
+  finding->source = g_strdup(strings + stall->source);
+  StringRef title = outline->functions.at[outline->regions.at[stall->region].function].title;
+  finding->scope = title ? g_strdup(outline->strings.at + title) : NULL;
+  return finding;
+}
+
+static bool is_same_place(const Finding *finding, const Stall *stall) {
+  return finding && finding->line == stall->line && finding->column == stall->column &&
+         finding->end_line == stall->end_line && finding->end_column == stall->end_column;
+}
+
+static int compare_stalls(const void *left, const void *right) {
+  const Stall *a = *(const Stall *const *)left, *b = *(const Stall *const *)right;
+  const int differences[] = {a->line - b->line, a->column - b->column, a->end_line - b->end_line,
+                             a->end_column - b->end_column};
+  for (size_t i = 0; i < G_N_ELEMENTS(differences); i++) {
+    if (differences[i]) return differences[i];
+  }
+  return a->rule - b->rule;
+}
+
+static void add_findings(const Project *project, const Heat *heat, const Unit *unit,
+                         Report *report) {
+  g_autoptr(GPtrArray) stalls = g_ptr_array_new();
+  for (size_t i = 0; i < unit->latest->stalls.count; i++)
+    g_ptr_array_add(stalls, (void *)&unit->latest->stalls.at[i]);
+  g_ptr_array_sort(stalls, compare_stalls);
+  Finding *last = NULL;
+  for (guint i = 0; i < stalls->len; i++) {
+    const Stall *stall = g_ptr_array_index(stalls, i);
+    Site site = heat_at(heat, unit, stall->region);
+    Certainty certainty = certainty_at(stall, site, unit->file, project->request->infer);
+    if (certainty == CERTAINTY_NONE || is_same_place(last, stall)) continue;
+    report_add(report, last = finding_of(unit, stall, certainty));
+    heat_explain(heat, unit, site, last);
+    if (stall->related_line) {
+      finding_add_trace(
+          last, unit->full_path, stall->related_line,
+          stall->when == WHEN_ALWAYS ? "uses a stream of its own" : "the data comes down here");
+    }
+  }
+}
+
+// Of the findings on the measured line, one of the same rule is the one that stalled.
+static Finding *finding_for(const Report *report, const Unit *unit,
+                            const CheckProfileLine *measured) {
+  Finding *best = NULL;
+  for (guint i = 0; i < report->findings->len; i++) {
+    Finding *finding = g_ptr_array_index(report->findings, i);
+    if (measured->line < finding->line || measured->line > finding->end_line ||
+        finding->cost.measured)
+      continue;
+    if (strcmp(finding->path, unit->full_path) != 0 || strcmp(finding->rule, "cpu-device") == 0)
+      continue;
+    if (strcmp(finding->rule, measured->rule) == 0) return finding;
+    if (!best) best = finding;
+  }
+  return best;
+}
+
+// What stalled in a run is certain, whether or not the source shows it.
+static void add_measured(const Project *project, const CheckProfileLine *measured, Report *report) {
+  const Unit *unit = project_find_unit(project, measured->path);
+  const Rule *rule = measured->rule ? rule_find(measured->rule) : NULL;
+  if (!unit || !unit->file->reported || !rule) return;
+  Finding *finding = finding_for(report, unit, measured);
+  if (!finding) {
+    finding = finding_new(rule->id, SEVERITY_ERROR, unit->full_path, measured->line);
+    finding->message = g_strconcat("measured on this line: ", rule->summary, NULL);
+    finding->hint = g_strconcat("see `gpuguard explain ", rule->id,
+                                "`, and the run's report for the calls behind it", NULL);
+    finding_add_trace(finding, unit->full_path, measured->line,
+                      "the profile saw this run on every step");
+    report_add(report, finding);
+  }
+  finding->severity = SEVERITY_ERROR;
+  finding->cost = measured->cost;
+}
+
+static int compare_findings(const void *left, const void *right) {
+  const Finding *a = *(Finding *const *)left, *b = *(Finding *const *)right;
+  int by_path = strcmp(a->path, b->path);
+  return by_path ? by_path : a->line - b->line;
+}
+
+void project_report(const Project *project, Report *report) {
+  g_autoptr(Heat) heat = heat_new(project);
+  for (const Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
+    if (unit->file->reported && unit->latest) add_findings(project, heat, unit, report);
+  }
+  for (size_t i = 0; i < project->request->profile_count; i++)
+    add_measured(project, &project->request->profile[i], report);
+  if (project->request->profile_count > 0) g_ptr_array_sort(report->findings, compare_findings);
+}

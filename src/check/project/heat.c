@@ -1,0 +1,299 @@
+// Each function starts at the level that its own name and body suggest, and calls carry the level
+// of their site to their callee until nothing rises.
+#include "check/project/heat.h"
+
+enum { LONGEST_TRACE = 12 };
+
+typedef struct {
+  HeatLevel level;
+  const Edge *cause;  // NULL if the level is the function's own
+  bool has_callers;
+  bool is_queued;
+  // For the first method of a name, about the calls by that name alone.
+  bool is_called_by_name;
+  HeatLevel name_level;
+} FunctionHeat;
+
+struct Heat {
+  const Project *project;
+  FunctionHeat *functions;
+  bool *is_measured;      // by region: a profile saw it run on every step
+  bool *is_example;       // by unit
+  uint32_t *first_edges;  // by caller, into `edges`
+  const Edge **edges;
+  GQueue queue;
+};
+
+static bool is_always_hot(const Function *function) {
+  return function->role == FUNCTION_ENTRY || function->role == FUNCTION_MARKED;
+}
+
+static Site site_of_function(const Heat *heat, const Unit *unit, const Region *region,
+                             int32_t index) {
+  const Function *function = &unit->summary.outline.functions.at[region->function];
+  Site site = {.level = heat->functions[unit->first_function + region->function].level,
+               .source = index,
+               .is_rare = function->role == FUNCTION_COLD,
+               .is_excluded = function->role >= FUNCTION_OFF};
+  // Around a step loop there is only its set-up, unless the whole is itself part of a step.
+  if (function->has_step_loop && site.level < HEAT_STEP) site.level = HEAT_COLD;
+  return site;
+}
+
+static HeatLevel level_of_loop(const Region *loop, const Function *function, HeatLevel outside) {
+  switch (loop->kind) {
+    case REGION_STEP_LOOP:
+      return HEAT_STEP;
+    case REGION_REPEAT_LOOP:
+      if (outside > HEAT_COLD) return HEAT_STEP;
+      return function->role == FUNCTION_SETUP ? HEAT_COLD : HEAT_LOOP;
+    case REGION_ITEM_LOOP:
+      return outside == HEAT_COLD ? HEAT_COLD : MAX(outside, HEAT_LOOP);
+    default:
+      return MAX(outside, HEAT_ONCE);
+  }
+}
+
+static Site site_within(const Heat *heat, const Unit *unit, int32_t index, Site site) {
+  const Region *region = &unit->summary.outline.regions.at[index];
+  const FunctionHeat *function = &heat->functions[unit->first_function + region->function];
+  if (region->kind == REGION_MARKED_HOT)
+    return (Site){HEAT_STEP, index, false, false, site.in_loop};
+  site.is_excluded |= region->kind >= REGION_OFF;
+  site.is_rare |= region->kind == REGION_RARE;
+  if (region->kind == REGION_AFTER_LOOP) {
+    if (site.level == HEAT_LIKELY && !function->cause) site.level = HEAT_ONCE;
+  } else if (region->kind < REGION_AFTER_LOOP) {
+    site.in_loop = true;
+    HeatLevel level =
+        level_of_loop(region, &unit->summary.outline.functions.at[region->function], site.level);
+    if (level > site.level && heat->project->request->infer) {
+      site.level = level;
+      site.source = index;
+    }
+  }
+  return site;
+}
+
+Site heat_at(const Heat *heat, const Unit *unit, int32_t index) {
+  const Region *region = &unit->summary.outline.regions.at[index];
+  Site site = region->kind == REGION_FUNCTION
+                  ? site_of_function(heat, unit, region, index)
+                  : site_within(heat, unit, index, heat_at(heat, unit, region->parent));
+  if (heat->is_measured[unit->first_region + index])
+    return (Site){HEAT_STEP, index, false, site.is_excluded, site.in_loop};
+  if (site.is_rare || site.is_excluded) site.level = HEAT_COLD;
+  return site;
+}
+
+static bool looks_hot(const Heat *heat, uint32_t index) {
+  const Unit *unit = heat->project->unit_of_function[index];
+  const Function *function = project_function(heat->project, index);
+  if (index == unit->first_function || function->role == FUNCTION_SETUP) return false;
+  return function->role == FUNCTION_OPERATOR ||
+         unit->latest->computes.at[index - unit->first_function];
+}
+
+// The level that a function takes from a caller's.
+static HeatLevel level_taken(const Function *function, HeatLevel offered) {
+  if (function->role >= FUNCTION_COLD) return HEAT_COLD;
+  if (function->role == FUNCTION_SETUP && offered < HEAT_LIKELY && offered != HEAT_LISTED)
+    return HEAT_COLD;
+  return offered;
+}
+
+static void raise_to(Heat *heat, uint32_t index, HeatLevel level, const Edge *cause) {
+  FunctionHeat *function = &heat->functions[index];
+  if (level <= function->level) return;
+  level = level_taken(project_function(heat->project, index), level);
+  if (level >= HEAT_OPEN && level < HEAT_LIKELY && heat->project->request->infer &&
+      looks_hot(heat, index)) {
+    level = HEAT_LIKELY;
+    cause = NULL;
+  }
+  if (level <= function->level) return;
+  function->level = level;
+  function->cause = cause;
+  if (!function->is_queued) g_queue_push_tail(&heat->queue, GUINT_TO_POINTER(index));
+  function->is_queued = true;
+}
+
+static void follow_edge(Heat *heat, const Edge *edge) {
+  const Unit *unit = heat->project->unit_of_function[edge->caller];
+  HeatLevel level = edge->kind == EDGE_OVERRIDE ? heat->functions[edge->caller].level
+                                                : heat_at(heat, unit, edge->region).level;
+  if (edge->kind != EDGE_BY_NAME) {
+    raise_to(heat, edge->callee, edge->kind == EDGE_POSSIBLE ? MIN(level, HEAT_LIKELY) : level,
+             edge);
+    return;
+  }
+  // So loose a match cannot make them hot, but it does keep them from being shown cold.
+  level = MIN(level, HEAT_OPEN);
+  if (level <= heat->functions[edge->callee].name_level) return;
+  heat->functions[edge->callee].name_level = level;
+  for (int32_t method = (int32_t)edge->callee; method != NONE;
+       method = heat->project->next_of_name[method]) {
+    raise_to(heat, method, level, edge);
+  }
+}
+
+static void spread(Heat *heat) {
+  while (!g_queue_is_empty(&heat->queue)) {
+    uint32_t index = GPOINTER_TO_UINT(g_queue_pop_head(&heat->queue));
+    heat->functions[index].is_queued = false;
+    for (uint32_t i = heat->first_edges[index]; i < heat->first_edges[index + 1]; i++)
+      follow_edge(heat, heat->edges[i]);
+  }
+}
+
+// That an example calls a library's function once says nothing of how others use it.
+static void note_caller(Heat *heat, const Edge *edge) {
+  const Project *project = heat->project;
+  bool from_example = heat->is_example[project->unit_of_function[edge->caller] - project->units];
+  int32_t callee = (int32_t)edge->callee;
+  if (edge->kind == EDGE_BY_NAME && heat->functions[callee].is_called_by_name) return;
+  heat->functions[callee].is_called_by_name |= edge->kind == EDGE_BY_NAME && !from_example;
+  for (; callee != NONE;
+       callee = edge->kind == EDGE_BY_NAME ? project->next_of_name[callee] : NONE) {
+    heat->functions[callee].has_callers |=
+        !from_example || heat->is_example[project->unit_of_function[callee] - project->units];
+    if (from_example && edge->kind == EDGE_BY_NAME) break;
+  }
+}
+
+static void index_edges(Heat *heat) {
+  const Project *project = heat->project;
+  const Edge *edges = (const Edge *)project->edges->data;
+  for (guint i = 0; i < project->edges->len; i++) {
+    heat->first_edges[edges[i].caller + 2]++;
+    note_caller(heat, &edges[i]);
+  }
+  for (uint32_t i = 0; i < project->function_count; i++)
+    heat->first_edges[i + 2] += heat->first_edges[i + 1];
+  for (guint i = 0; i < project->edges->len; i++)
+    heat->edges[heat->first_edges[edges[i].caller + 1]++] = &edges[i];
+}
+
+// Marks the innermost region around the line.
+static void mark_measured(Heat *heat, const Unit *unit, int line) {
+  const Outline *outline = &unit->summary.outline;
+  int32_t found = NONE;
+  for (size_t i = 0; i < outline->regions.count && outline->regions.at[i].line <= line; i++) {
+    const Region *region = &outline->regions.at[i];
+    // A header's line belongs to the code around its body.
+    bool is_inside =
+        region->line < line || region->line == region->end_line || region->kind == REGION_RARE;
+    if (is_inside && line <= region->end_line && region->kind != REGION_AFTER_LOOP)
+      found = (int32_t)i;
+  }
+  if (found > 0) heat->is_measured[unit->first_region + found] = true;
+}
+
+static void start_function(Heat *heat, uint32_t index) {
+  const Unit *unit = heat->project->unit_of_function[index];
+  const Function *function = project_function(heat->project, index);
+  bool infers = heat->project->request->infer;
+  if (function->role == FUNCTION_MARKED || (infers && is_always_hot(function))) {
+    raise_to(heat, index, HEAT_STEP, NULL);
+  } else if (index == unit->first_function || function->is_main) {
+    raise_to(heat, index, HEAT_ONCE, NULL);
+  } else if (!heat->functions[index].has_callers) {
+    raise_to(heat, index, HEAT_OPEN, NULL);
+  }
+  if (unit->file->listed_hot && infers) raise_to(heat, index, HEAT_LISTED, NULL);
+  // Even a cold function can have a step loop.
+  if (!heat->functions[index].is_queued) g_queue_push_tail(&heat->queue, GUINT_TO_POINTER(index));
+  heat->functions[index].is_queued = true;
+}
+
+Heat *heat_new(const Project *project) {
+  Heat *heat = g_new(Heat, 1);
+  *heat = (Heat){.project = project,
+                 .functions = g_new0(FunctionHeat, project->function_count),
+                 .is_measured = g_new0(bool, project->region_count),
+                 .is_example = g_new(bool, project->unit_count),
+                 .first_edges = g_new0(uint32_t, project->function_count + 2),
+                 .edges = g_new(const Edge *, project->edges->len)};
+  for (size_t i = 0; i < project->unit_count; i++) {
+    heat->is_example[i] = project->units[i].path_classes & NAMED(EXAMPLE_FOLDER);
+  }
+  for (size_t i = 0; i < project->request->profile_count; i++) {
+    const Unit *unit = project_find_unit(project, project->request->profile[i].path);
+    if (unit) mark_measured(heat, unit, project->request->profile[i].line);
+  }
+  index_edges(heat);
+  for (uint32_t i = 0; i < project->function_count; i++) start_function(heat, i);
+  if (project->request->infer) spread(heat);
+  g_queue_clear(&heat->queue);
+  return heat;
+}
+
+void heat_free(Heat *heat) {
+  g_free(heat->functions);
+  g_free(heat->is_measured);
+  g_free(heat->is_example);
+  g_free(heat->first_edges);
+  g_free(heat->edges);
+  g_free(heat);
+}
+
+static const char *title_of(const Project *project, uint32_t index) {
+  return project->unit_of_function[index]->summary.outline.strings.at +
+         project_function(project, index)->title;
+}
+
+static char *describe_source(const Heat *heat, const Unit *unit, int32_t index) {
+  static const char *const loops[] = {[REGION_STEP_LOOP] = "this loop runs once per step",
+                                      [REGION_REPEAT_LOOP] = "this loop runs many times",
+                                      [REGION_ITEM_LOOP] = "this loop runs once per item",
+                                      [REGION_EPOCH_LOOP] = "this loop runs once per epoch"};
+  const Region *region = &unit->summary.outline.regions.at[index];
+  uint32_t function = unit->first_function + region->function;
+  FunctionRole role = project_function(heat->project, function)->role;
+  const char *title = title_of(heat->project, function);
+  if (heat->is_measured[unit->first_region + index])
+    return g_strdup("the profile saw this run on every step");
+  if (region->kind == REGION_MARKED_HOT || role == FUNCTION_MARKED)
+    return g_strdup("marked `gpu-hot`");
+  if (region->kind != REGION_FUNCTION) return g_strdup(loops[region->kind]);
+  if (heat->functions[function].level <= HEAT_LISTED) return g_strdup("this file is listed as hot");
+  if (role == FUNCTION_ENTRY) return g_strconcat("`", title, "` runs on every step", NULL);
+  const char *why = role == FUNCTION_OPERATOR ? "` is named like part of a step"
+                                              : "` computes on what it is given";
+  return g_strconcat("`", title, why, ", so it is likely hot", NULL);
+}
+
+static void explain(const Heat *heat, const Unit *unit, int32_t source, int room,
+                    Finding *finding) {
+  const Region *region = &unit->summary.outline.regions.at[source];
+  const Project *project = heat->project;
+  uint32_t function = unit->first_function + region->function;
+  bool is_called =
+      region->kind == REGION_FUNCTION && !heat->is_measured[unit->first_region + source];
+  const Edge *cause = is_called ? heat->functions[function].cause : NULL;
+  if (!cause) {
+    g_autofree char *note = describe_source(heat, unit, source);
+    finding_add_trace(finding, unit->full_path, region->line, note);
+    return;
+  }
+  const Unit *caller = project->unit_of_function[cause->caller];
+  bool is_override = cause->kind == EDGE_OVERRIDE;
+  int32_t site = is_override ? project_function(project, cause->caller)->region
+                             : heat_at(heat, caller, cause->region).source;
+  if (room > 1) explain(heat, caller, site, room - 1, finding);
+  const char *verb = is_override                ? "is overridden by `"
+                     : cause->kind == EDGE_SURE ? "calls `"
+                                                : "may call `";
+  g_autofree char *note = g_strconcat(verb, title_of(project, function), "`", NULL);
+  finding_add_trace(finding, caller->full_path,
+                    is_override ? caller->summary.outline.regions.at[site].line : cause->line,
+                    note);
+}
+
+void heat_explain(const Heat *heat, const Unit *unit, Site site, Finding *finding) {
+  if (site.level >= HEAT_LISTED) {
+    explain(heat, unit, site.source, LONGEST_TRACE, finding);
+  } else if (unit->file->listed_hot) {
+    finding_add_trace(finding, unit->full_path, finding->line, "this file is listed as hot");
+  }
+}

@@ -1,0 +1,34 @@
+// Which code runs on every step, and why.
+#pragma once
+
+#include "check/project/project.h"
+
+typedef enum {
+  HEAT_COLD,    // everything that leads here is set-up, or rare
+  HEAT_ONCE,    // a script runs it once, so a loop in it may be the main one
+  HEAT_OPEN,    // nothing shows how it is used
+  HEAT_LISTED,  // reached from a file that the user lists as hot
+  HEAT_LOOP,    // in a loop over a collection, or called from one
+  HEAT_LIKELY,  // it computes on the arrays that it is given, or such a function calls it
+  HEAT_STEP,
+} HeatLevel;
+
+// How a place in the code stands.
+typedef struct {
+  HeatLevel level;
+  int32_t source;    // the region that gives it this level: a loop, a mark, or its function's own
+  bool is_rare;      // in a rare branch, or a function that is cold whoever calls it
+  bool is_excluded;  // a test, another back end, or `gpu-cold`
+  bool in_loop;
+} Site;
+
+typedef struct Heat Heat;
+
+Heat *heat_new(const Project *project);
+void heat_free(Heat *heat);
+
+Site heat_at(const Heat *heat, const Unit *unit, int32_t region);
+// Adds the chain of loops and calls that makes the site hot.
+void heat_explain(const Heat *heat, const Unit *unit, Site site, Finding *finding);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Heat, heat_free)

@@ -1,0 +1,215 @@
+// Joins the files: an edge for each call to a function of the project, and a flow for each value
+// that goes from one function to another.
+#include "check/project/symbols.h"
+
+enum { MOST_GUESSES = 3 };
+
+typedef struct {
+  Project *project;
+  Symbols symbols;
+  NameHash constructor, call_operator, forward;
+} Linker;
+
+static void add_flow(Linker *linker, size_t output, size_t input) {
+  g_array_append_val(linker->project->flows, ((Flow){output, input}));
+}
+
+static uint32_t caller_of(const Unit *unit, const Call *call) {
+  return unit->first_function + unit->summary.outline.regions.at[call->region].function;
+}
+
+static void add_edge(Linker *linker, const Unit *unit, const Call *call, int32_t callee,
+                     EdgeKind kind) {
+  Edge edge = {caller_of(unit, call), callee, call->region, call->line, kind};
+  if (edge.caller != edge.callee || kind == EDGE_BY_NAME)
+    g_array_append_val(linker->project->edges, edge);
+}
+
+static int32_t parameter_called(const Outline *outline, const Function *function,
+                                NameHash keyword) {
+  for (uint32_t i = 0; i < function->parameter_count; i++) {
+    if (outline->parameters.at[function->first_parameter + i] == keyword) return (int32_t)i;
+  }
+  return NONE;
+}
+
+static void pass_arguments(Linker *linker, const Unit *unit, const Call *call, int32_t callee) {
+  const Unit *home = linker->project->unit_of_function[callee];
+  const Function *function = project_function(linker->project, callee);
+  for (uint32_t i = 0; i < call->argument_count; i++) {
+    NameHash keyword = unit->summary.outline.keywords.at[call->first_argument + i];
+    int32_t parameter =
+        keyword ? parameter_called(&home->summary.outline, function, keyword) : (int32_t)i;
+    if (parameter == NONE || (uint32_t)parameter >= function->parameter_count) continue;
+    add_flow(linker, unit->first_output + call->first_argument + i,
+             home->first_input + function->first_parameter + parameter);
+  }
+}
+
+static size_t first_result(const Unit *unit, const Call *call) {
+  return unit->first_input + result_input(&unit->summary.outline, call->first_result);
+}
+
+static bool call_function(Linker *linker, const Unit *unit, const Call *call, int32_t callee) {
+  if (callee == NONE) return false;
+  const Unit *home = linker->project->unit_of_function[callee];
+  const Function *function = project_function(linker->project, callee);
+  add_edge(linker, unit, call, callee, EDGE_SURE);
+  pass_arguments(linker, unit, call, callee);
+  size_t returned =
+      home->first_output + return_output(&home->summary.outline, function->first_return);
+  uint32_t parts = call->result_count == function->return_count ? call->result_count : 1;
+  for (uint32_t i = 0; i < parts; i++) add_flow(linker, returned + i, first_result(unit, call) + i);
+  return true;
+}
+
+static bool call_class(Linker *linker, const Unit *unit, const Call *call, int32_t class) {
+  if (class == NONE) return false;
+  int32_t constructor = find_method(&linker->symbols, class, 0, linker->constructor);
+  if (constructor != NONE) pass_arguments(linker, unit, call, constructor);
+  uint32_t result = first_result(unit, call);
+  g_array_append_val(linker->project->constructions, result);
+  return true;
+}
+
+// With no class to go by, the method's name alone says which it may be.
+static void call_by_name(Linker *linker, const Unit *unit, const Call *call) {
+  int32_t method =
+      call->is_common_name ? NONE : find_any_method(&linker->symbols, unit, call->name);
+  if (method == NONE) return;
+  if (linker->symbols.namesakes[method] == 1) {
+    call_function(linker, unit, call, method);
+  } else if (linker->symbols.namesakes[method] > MOST_GUESSES) {
+    add_edge(linker, unit, call, method, EDGE_BY_NAME);
+  } else {
+    for (; method != NONE; method = linker->project->next_of_name[method]) {
+      add_edge(linker, unit, call, method, EDGE_POSSIBLE);
+    }
+  }
+}
+
+static int32_t class_around(const Linker *linker, const Unit *unit, const Call *call) {
+  const Outline *outline = &unit->summary.outline;
+  for (int32_t region = call->region; region != NONE; region = outline->regions.at[region].parent) {
+    int32_t class = project_function(linker->project,
+                                     unit->first_function + outline->regions.at[region].function)
+                        ->class;
+    if (class != NONE) return (int32_t)unit->first_class + class;
+  }
+  return NONE;
+}
+
+static bool call_top_level(Linker *linker, const Unit *unit, const Call *call) {
+  return call_function(linker, unit, call,
+                       find_function(&linker->symbols, unit, call->name, call->owner)) ||
+         call_class(linker, unit, call,
+                    find_class(&linker->symbols, unit, call->name, call->owner));
+}
+
+static void link_call(Linker *linker, const Unit *unit, const Call *call) {
+  const Symbols *symbols = &linker->symbols;
+  if (call->package && !is_project_package(symbols, call->package)) return;
+  bool is_own = call->kind == CALLEE_SELF || call->kind == CALLEE_SUPER;
+  int32_t class =
+      is_own ? class_around(linker, unit, call) : find_class(symbols, unit, call->owner, 0);
+  int32_t method = find_method(symbols, class, call->kind == CALLEE_SUPER, call->name);
+  switch (call->kind) {
+    case CALLEE_LOCAL:
+      call_function(linker, unit, call, (int32_t)unit->first_function + call->local);
+      break;
+    case CALLEE_GLOBAL:
+      // In a C++ method, a bare name may be another method.
+      if (unit->summary.outline.head.at->language == LANGUAGE_CUDA) {
+        method = find_method(symbols, class_around(linker, unit, call), 0, call->name);
+      }
+      if (!call_function(linker, unit, call, method)) call_top_level(linker, unit, call);
+      break;
+    case CALLEE_PATH:
+      if (!call_function(linker, unit, call, method) && class == NONE && !call->is_common_name) {
+        call_top_level(linker, unit, call);
+      }
+      break;
+    case CALLEE_INSTANCE:
+      if (!call_function(linker, unit, call,
+                         find_method(symbols, class, 0, linker->call_operator))) {
+        call_function(linker, unit, call, find_method(symbols, class, 0, linker->forward));
+      }
+      break;
+    default:
+      if (!call_function(linker, unit, call, method) && call->kind != CALLEE_SUPER)
+        call_by_name(linker, unit, call);
+  }
+}
+
+// A call of a method may reach any override of it.
+static void link_overrides(Linker *linker, const Unit *unit) {
+  const Outline *outline = &unit->summary.outline;
+  for (size_t i = 1; i < outline->functions.count; i++) {
+    const Function *function = &outline->functions.at[i];
+    if (function->class == NONE || function->role > FUNCTION_SETUP ||
+        function->role == FUNCTION_ENTRY)
+      continue;
+    int32_t base = find_method(&linker->symbols, (int32_t)unit->first_class + function->class, 1,
+                               function->name);
+    if (base == NONE) continue;
+    Edge edge = {base, unit->first_function + i, NONE, 0, EDGE_OVERRIDE};
+    g_array_append_val(linker->project->edges, edge);
+  }
+}
+
+// A class shares its attributes with its ancestors, both ways.
+static void link_attribute(Linker *linker, const Unit *unit, size_t index) {
+  const Outline *outline = &unit->summary.outline;
+  const Attribute *attribute = &outline->attributes.at[index];
+  size_t output = unit->first_output + attribute_output(outline, index);
+  size_t input = unit->first_input + attribute_input(outline, index);
+  add_flow(linker, output, input);
+  if (attribute->class == NONE) return;
+  const ClassInfo *class = &linker->symbols.classes[unit->first_class + attribute->class];
+  if (class->ancestor_count == 1 || !any_base_has_attribute(&linker->symbols, attribute->name))
+    return;
+  for (int i = 1; i < class->ancestor_count; i++) {
+    int32_t shared = find_base_attribute(&linker->symbols, class->ancestors[i], attribute->name);
+    if (shared == NONE) continue;
+    const Unit *home = linker->symbols.classes[class->ancestors[i]].unit;
+    add_flow(linker, home->first_output + attribute_output(&home->summary.outline, shared), input);
+    add_flow(linker, output, home->first_input + attribute_input(&home->summary.outline, shared));
+  }
+}
+
+static void number_units(Project *project) {
+  for (Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
+    const Outline *outline = &unit->summary.outline;
+    unit->first_function = project->function_count;
+    unit->first_region = project->region_count;
+    unit->first_class = project->class_count;
+    unit->first_input = project->input_count;
+    unit->first_output = project->output_count;
+    project->function_count += outline->functions.count;
+    project->region_count += outline->regions.count;
+    project->class_count += outline->classes.count;
+    project->input_count += input_count(outline);
+    project->output_count += output_count(outline);
+  }
+  project->unit_of_function = g_new(Unit *, project->function_count);
+  project->next_of_name = g_new(int32_t, project->function_count);
+  for (Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
+    for (size_t i = 0; i < unit->summary.outline.functions.count; i++) {
+      project->unit_of_function[unit->first_function + i] = unit;
+    }
+  }
+}
+
+void project_link(Project *project) {
+  number_units(project);
+  Linker linker = {project, symbols_index(project), name_hash("__init__"), name_hash("__call__"),
+                   name_hash("forward")};
+  for (const Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
+    const Outline *outline = &unit->summary.outline;
+    for (size_t i = 0; i < outline->calls.count; i++)
+      link_call(&linker, unit, &outline->calls.at[i]);
+    for (size_t i = 0; i < outline->attributes.count; i++) link_attribute(&linker, unit, i);
+    link_overrides(&linker, unit);
+  }
+  symbols_clear(&linker.symbols);
+}

@@ -1,0 +1,18 @@
+// The host waits for device data.
+#include "check/rules/rules.h"
+
+void rule_readback(RuleContext *context) {
+  const Event *last = NULL;
+  int last_line = 0;
+  FOR_EACH_UNCLAIMED(event, context) {
+    if (event->kind != EVENT_DOWNLOAD) continue;
+    // `x[int(a):int(b)]` and `x[m] = y[m]` are each one thing to rewrite.
+    int line = facts_line_at(context->facts, event->fact->end);
+    if (last && line == last_line && event->advice == last->advice &&
+        event->certainty <= last->certainty)
+      continue;
+    report_event(context, event, "download");
+    last = event;
+    last_line = line;
+  }
+}

@@ -1,0 +1,43 @@
+#include "check/summary.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+NameHash name_hash(const char *name) {
+  return *name ? XXH3_64bits(name, strlen(name)) : 0;
+}
+
+StringRef strings_add(GArray *strings, const char *text, size_t size) {
+  if (strings->len == 0) g_array_append_vals(strings, "", 1);
+  if (size == 0) return 0;
+  StringRef added = strings->len;
+  g_array_append_vals(strings, text, size);
+  g_array_append_vals(strings, "", 1);
+  return added;
+}
+
+int32_t outline_region_at(const Outline *outline, uint32_t offset) {
+  const Region *regions = outline->regions.at;
+  size_t low = 1, high = outline->regions.count;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    if (regions[middle].start <= offset) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  int32_t region = (int32_t)low - 1;
+  while (region > 0 && regions[region].end <= offset) region = regions[region].parent;
+  return region;
+}
+
+#define X(type, name) g_free((void *)owner->name.at);
+void outline_clear(Outline *owner) {
+  OUTLINE_SPANS(X)
+}
+
+void evaluation_clear(Evaluation *owner) {
+  EVALUATION_SPANS(X)
+}
+#undef X

@@ -1,0 +1,218 @@
+// Evaluates a call: by its API row, by what the project's function returns, or by a guess.
+#include "check/values/evaluator.h"
+
+static void add_operand(Operands *operands, Operand operand) {
+  if (operands->count < MOST_OPERANDS) operands->at[operands->count++] = operand;
+}
+
+static const Call *recorded(const Evaluator *ev, const Fact *call) {
+  return call->link ? &ev->outline->calls.at[call->link - 1] : NULL;
+}
+
+// In `items.map(|item| …)`, the closure is given an item.
+static Value evaluate_argument(Evaluator *ev, Fact *argument, const Operands *before) {
+  if (argument->kind == FACT_LAMBDA && before->count > 0 && !is_python(ev)) {
+    return evaluate_lambda(ev, argument, before->at[0].value);
+  }
+  return evaluate(ev, argument);
+}
+
+static void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
+  const Call *call = recorded(ev, fact);
+  uint32_t position = 0;
+  FOR_EACH_CHILD(argument, fact) {
+    if (argument->role != ROLE_ARGUMENT) continue;
+    Operand operand = {.fact = argument};
+    if (argument->kind == FACT_KEYWORD && argument->size > 1) {
+      operand = (Operand){.fact = argument + 1, .keyword = fact_name(ev->facts, argument)};
+    }
+    operand.value = evaluate_argument(ev, operand.fact, operands);
+    if (call && position < call->argument_count) {
+      Value passed = operand.value;
+      passed.downloaded = passed.from_caller = passed.fallback = false;
+      ev->outputs[call->first_argument + position++] = passed;
+    }
+    if (argument->kind == FACT_SPREAD) {
+      operands->has_spread = true;
+    } else {
+      add_operand(operands, operand);
+    }
+  }
+}
+
+static bool has_keyword(const Operands *operands, const char *keyword) {
+  return operand_find(operands, (ArgumentRef){-1, -1, keyword}) != NULL;
+}
+
+// The array that a value of unknown kind must be, for this method to exist on it.
+static Value as_array(Evaluator *ev, const ApiRow *row, const Operands *operands) {
+  Value value = operands->at[0].value;
+  const Program *program = ev->program;
+  bool is_proved = row_has(row, TRAIT_PROVES) || has_keyword(operands, "dim");
+  if (value.kind != KIND_ARRAY) {
+    bool is_general = row->library == LIBRARY_ARRAYS;
+    bool may_be_numpy = program->libraries >> LIBRARY_NUMPY & 1 && !is_proved;
+    bool is_likely = !is_general || (program->uses_gpu_arrays && !may_be_numpy);
+    Place place = value.downloaded ? PLACE_HOST : is_likely ? PLACE_LIKELY_DEVICE : PLACE_UNKNOWN;
+    Value array = value_array(api_array_library(row, program->array_library), place);
+    array.from_caller = value.from_caller;
+    array.downloaded = value.downloaded;
+    array.unsure = true;
+    value = array;
+  }
+  if (is_proved && value.place == PLACE_UNKNOWN && row->library != LIBRARY_ARRAYS)
+    value.place = PLACE_LIKELY_DEVICE;
+  // Modules have `.to()` and `.cuda()` too.
+  if (row->effect != EFFECT_MOVE || row->result == RESULT_CPU) value.unsure = false;
+  return value;
+}
+
+static bool suits_receiver(const ApiRow *row, Value receiver) {
+  if (row_has(row, TRAIT_ANY_RECEIVER)) return true;
+  bool is_for_arrays = LIBRARY_INFO[row->library].has_gpu_arrays || row->library == LIBRARY_ARRAYS;
+  if (value_is_open(receiver)) {
+    return is_for_arrays && (row_has(row, TRAIT_PROVES) || row_has(row, TRAIT_SUGGESTS));
+  }
+  if (value_is(receiver, KIND_ARRAY))
+    return row->library == receiver.library || row->library == LIBRARY_ARRAYS;
+  if (value_is(receiver, KIND_MODULE)) return row->effect == EFFECT_MOVE;
+  return !is_for_arrays && receiver.nesting > 0;
+}
+
+static const ApiRow *choose_method(Evaluator *ev, Fact *call, Operands *operands) {
+  Operand *receiver = &operands->at[0];
+  const ApiRow *row = program_name(ev->program, fact_first(call))->methods;
+  for (; row; row = program_usable_row(ev->program, row->next)) {
+    if (suits_receiver(row, receiver->value) && row_conditions_hold(ev, row, call, operands)) break;
+  }
+  if (!row || row_has(row, TRAIT_ANY_RECEIVER) || !value_is_open(receiver->value)) return row;
+  receiver->value = as_array(ev, row, operands);
+  if (receiver->fact->kind == FACT_NAME) variable_write(ev, receiver->fact, receiver->value);
+  // Now that it is known for an array, a row that comes earlier may suit it.
+  return receiver->value.unsure ? row : choose_method(ev, call, operands);
+}
+
+// What `torch.sum(x)` is given must be an array.
+static void learn_from_function(Evaluator *ev, const ApiRow *row, Operands *operands) {
+  Operand *first = operands->count > 0 ? &operands->at[0] : NULL;
+  if (!first || first->keyword || row_has(row, TRAIT_NAMESPACE) || !value_is_open(first->value))
+    return;
+  bool takes_list = row_has(row, TRAIT_ITERATES) || row_has(row, TRAIT_ANY_OPERAND);
+  if (row->result != RESULT_ARRAY || takes_list || first->value.downloaded) return;
+  first->value = as_array(ev, row, operands);
+  if (first->fact->kind == FACT_NAME) variable_write(ev, first->fact, first->value);
+}
+
+static const ApiRow *choose_function(Evaluator *ev, Fact *call, Operands *operands) {
+  const ApiRow *row = api_row(ev->program->api, fact_first(call)->tag);
+  while (row && !row_conditions_hold(ev, row, call, operands)) {
+    row = program_usable_row(ev->program, row->next);
+  }
+  if (row) learn_from_function(ev, row, operands);
+  return row;
+}
+
+const ApiRow *callee_row(Evaluator *ev, Fact *call) {
+  Fact *callee = fact_is(call, FACT_CALL) ? fact_first(call) : NULL;
+  if (callee && callee->tag) return api_row(ev->program->api, callee->tag);
+  return fact_is(callee, FACT_ATTRIBUTE) ? program_name(ev->program, callee)->methods : NULL;
+}
+
+Value call_result_part(Evaluator *ev, Fact *fact, uint32_t part) {
+  const Call *call = fact_is(fact, FACT_CALL) ? recorded(ev, fact) : NULL;
+  if (!call || part >= call->result_count) return value_of(KIND_NOTHING);
+  return ev->inputs[result_input(ev->outline, call->first_result + part)];
+}
+
+// A function that computes on its arguments leaves the result where these particular ones are.
+static Value result_here(Value returned, Value given) {
+  bool follows = returned.kind == KIND_ARRAY && returned.from_caller && given.kind == KIND_ARRAY;
+  if (follows && !given.unsure && !place_is_host(returned.place) && given.place != PLACE_UNKNOWN) {
+    returned.place = given.place;
+  }
+  returned.from_caller = given.from_caller;
+  return returned;
+}
+
+static Value guess_result(Evaluator *ev, Value callee, Value given, bool is_method_of_array) {
+  bool is_module = value_is(callee, KIND_MODULE);
+  if (given.kind != KIND_ARRAY && is_module && ev->program->uses_gpu_arrays) {
+    given = value_array(ev->program->array_library, PLACE_LIKELY_DEVICE);
+  }
+  if (given.kind != KIND_ARRAY || (!is_python(ev) && !is_method_of_array && !is_module)) {
+    return (Value){.kind = KIND_UNKNOWN, .rank = RANK_UNKNOWN, .downloaded = given.downloaded};
+  }
+  if (is_module && place_is_device(callee.place)) given.place = MAX(given.place, callee.place);
+  if (is_module || is_method_of_array) {
+    given.unsure = false;
+    note_gpu_work(ev, given);
+  } else {
+    given.unsure = true;
+    given.place = place_is_device(given.place) ? PLACE_LIKELY_DEVICE : PLACE_UNKNOWN;
+  }
+  given.rank = RANK_UNKNOWN;
+  given.mask = given.pinned = false;
+  return given;
+}
+
+static void note_launch(Evaluator *ev, Fact *call, Fact *launch) {
+  Fact *stream = fact_child_count(launch) >= 4 ? fact_last(launch) : NULL;
+  evaluate_children(ev, launch);
+  ev->computes[ev->function] = true;
+  note_stream_use(ev, call, stream);
+}
+
+static void note_stream_arguments(Evaluator *ev, Fact *call, const Operands *operands) {
+  for (int i = 0; i < operands->count && ev->facts->language == LANGUAGE_CUDA; i++) {
+    Fact *argument = operands->at[i].fact;
+    if (argument->tag || !(program_classes(ev->program, argument) & NAMED(STREAM))) continue;
+    if (ev->facts->text[call[1].end] == '(' && argument > call + call[1].size) {
+      add_event(ev, EVENT_OWN_STREAM, call, CERTAINTY_LIKELY, NULL);
+    }
+  }
+}
+
+static bool starts_at_import(Evaluator *ev, Fact *callee) {
+  while (fact_is(callee, FACT_ATTRIBUTE)) callee = fact_first(callee);
+  return is_python(ev) && fact_is(callee, FACT_NAME) && ev->program->names[callee->name].import;
+}
+
+static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operands,
+                               bool is_method) {
+  Fact *callee = fact_first(fact);
+  Value given = array_from(operands->at, operands->count);
+  Value returned = call_result_part(ev, fact, 0);
+  note_stream_arguments(ev, fact, operands);
+  if (returned.kind > KIND_UNKNOWN || returned.nesting > 0) {
+    returned = result_here(returned, given);
+    if (returned.kind == KIND_ARRAY) note_gpu_work(ev, returned);
+    return returned;
+  }
+  bool is_named = callee->kind == FACT_NAME || callee->kind == FACT_ATTRIBUTE;
+  Value called =
+      is_named ? value_with_name(ev, callee, variable_read(ev, callee)) : evaluate(ev, callee);
+  bool is_entry = is_method && program_name(ev->program, callee)->classes & NAMED(ENTRY);
+  if (is_entry || value_is(called, KIND_ARRAY)) called.kind = KIND_MODULE;
+  return guess_result(ev, called, given, is_method && value_is_sure_array(operands->at[0].value));
+}
+
+Value evaluate_call(Evaluator *ev, Fact *fact) {
+  Fact *callee = fact_child(fact, ROLE_SUBJECT);
+  if (!callee || callee != fact + 1) return evaluate_children(ev, fact);
+  Operands operands;
+  operands.count = 0;
+  operands.has_spread = false;
+  bool is_method = callee->kind == FACT_ATTRIBUTE && callee->size > 1 && !callee->tag &&
+                   !starts_at_import(ev, callee);
+  if (is_method) add_operand(&operands, (Operand){callee + 1, evaluate(ev, callee + 1), NULL});
+  evaluate_arguments(ev, fact, &operands);
+
+  Fact *next = callee + callee->size;
+  if (next < fact + fact->size && next->kind == FACT_LAUNCH) note_launch(ev, fact, next);
+  const ApiRow *row =
+      is_method ? choose_method(ev, fact, &operands) : choose_function(ev, fact, &operands);
+  bool is_own =
+      row && row_has(row, TRAIT_NAMESPACE) && call_result_part(ev, fact, 0).kind > KIND_UNKNOWN;
+  if (row && !is_own) return apply_row(ev, row, fact, &operands);
+  return evaluate_unlisted(ev, fact, &operands, is_method);
+}

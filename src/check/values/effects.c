@@ -1,0 +1,250 @@
+// What a call does between the host and the device, from its row.
+#include "check/values/evaluator.h"
+
+typedef struct {
+  const ApiRow *row;
+  Fact *fact;
+  const Operands *operands;
+  Value subject, source;
+} Invocation;
+
+static Value operand_value(const Operands *operands, ArgumentRef wanted) {
+  const Operand *operand = operand_find(operands, wanted);
+  return operand ? operand->value : value_of(KIND_NOTHING);
+}
+
+static Value as_downloaded(Value result) {
+  result.downloaded = !place_is_device(result.place);
+  return result;
+}
+
+static Value read_back(Evaluator *ev, const Invocation *call, Value result) {
+  Certainty certainty = CERTAINTY_NONE;
+  for (int i = 0; i < call->operands->count; i++) {
+    Value value = call->operands->at[i].value;
+    bool is_read = row_has(call->row, TRAIT_ANY_OPERAND) ||
+                   operand_is_named_by(call->operands, i, call->row->subject);
+    if (!is_read || !holds_device_array(value)) continue;
+    if (value.nesting > 0 && (value.mapping || !row_has(call->row, TRAIT_ITERATES))) continue;
+    certainty = MAX(certainty, certainty_on_device(value.place));
+  }
+  // Only a call whose whole purpose is the transfer earns a note on so little.
+  if (certainty == CERTAINTY_POSSIBLE && !row_has(call->row, TRAIT_TRANSFER)) return result;
+  add_event(ev, EVENT_DOWNLOAD, call->fact, certainty, call->row);
+  return certainty > CERTAINTY_POSSIBLE ? as_downloaded(result) : result;
+}
+
+static void read_scalars(Evaluator *ev, const Invocation *call) {
+  for (int i = 0; i < call->operands->count; i++) {
+    const Operand *operand = &call->operands->at[i];
+    for (int s = 0; s < call->row->scalar_count && operand->value.kind == KIND_ARRAY; s++) {
+      if (!operand_is_named_by(call->operands, i, call->row->scalars[s])) continue;
+      needs_on_host(ev, "[number]", operand->fact, operand->value);
+    }
+  }
+}
+
+static Value move_module(Evaluator *ev, const Invocation *call, Place target) {
+  Value module = call->subject;
+  Fact *made = call->operands->at[0].fact;
+  if (made->kind == FACT_CALL && made[1].tag && place_is_device(target)) {
+    note_upload(ev, call->fact, certainty_on_device(target), module, call->row);
+  }
+  module.place = target;
+  return module;
+}
+
+static Value move(Evaluator *ev, const Invocation *call, Value asked) {
+  Value result = call->subject;
+  Place target = call->row->result == RESULT_DEVICE
+                     ? place_asked(call->row, call->operands, result.place)
+                     : asked.place;
+  if (result.kind == KIND_MODULE) return move_module(ev, call, target);
+  if (!value_is(result, KIND_ARRAY)) return result;
+  result.place = place_is_device(target) && result.place == PLACE_DEVICE ? PLACE_DEVICE : target;
+  if (place_is_host(target) && row_has(call->row, TRAIT_ASYNC)) result.pinned = true;
+  if (place_is_host(target) && call->subject.place == PLACE_UNKNOWN) {
+    add_event(ev, EVENT_DOWNLOAD, call->fact, CERTAINTY_POSSIBLE, call->row);
+  }
+  Value source = call->subject;
+  source.unsure = false;
+  note_copy(ev, call->fact, result, source, call->row);
+  result.downloaded = place_is_host(target) && (source.downloaded || place_is_device(source.place));
+  for (int i = 1; i < call->operands->count; i++) {
+    if (call->operands->at[i].value.kind == KIND_OBJECT)
+      result.mask = call->operands->at[i].value.mask;
+  }
+  return result;
+}
+
+static bool is_empty_literal(const Operand *operand) {
+  return !operand || (operand->fact->size == 1 &&
+                      (operand->fact->kind == FACT_LIST || operand->fact->kind == FACT_TUPLE));
+}
+
+// Makes an array of the given data. With `iterates`, a lone number is a size.
+static Value build(Evaluator *ev, const Invocation *call, Value result) {
+  Value source = call->source;
+  bool is_size = value_is(source, KIND_NUMBER) && row_has(call->row, TRAIT_ITERATES);
+  if (is_size || is_empty_literal(operand_find(call->operands, call->row->source))) return result;
+  if (source.kind == KIND_NUMBER && result.rank == RANK_UNKNOWN && is_python(ev))
+    result.rank = source.nesting;
+  result.mask |= source.mask;
+  if (value_is_sure_array(source) && !place_is_host(source.place)) {
+    if (!operand_find(call->operands, call->row->device) && is_python(ev))
+      result.place = source.place;
+    note_copy(ev, call->fact, result, source, call->row);
+    return result;
+  }
+  if (source.nesting > 0 && holds_device_array(source) && place_is_device(source.place)) {
+    Event *event =
+        add_event(ev, EVENT_DOWNLOAD, call->fact, certainty_on_device(source.place), NULL);
+    if (event) event->advice = advice_called("list-of-scalars");
+    source.downloaded = true;
+  }
+  Certainty on_host = certainty_on_host(source);
+  if (on_host == CERTAINTY_NONE) {
+    bool may_be_array = source.nesting == 0 && row_has(call->row, TRAIT_KEEPS_MASK);
+    on_host = !is_python(ev) ? CERTAINTY_KNOWN
+              : may_be_array ? CERTAINTY_POSSIBLE
+                             : CERTAINTY_LIKELY;
+    if (may_be_array && !operand_find(call->operands, call->row->device))
+      result.place = source.place;
+  }
+  if (place_is_device(result.place) &&
+      (on_host > CERTAINTY_POSSIBLE || operand_find(call->operands, call->row->device))) {
+    note_upload(ev, call->fact, MIN(on_host, certainty_on_device(result.place)), source, call->row);
+  }
+  result.downloaded = source.downloaded && !place_is_device(result.place);
+  result.fallback = source.fallback && !place_is_device(result.place);
+  return result;
+}
+
+static Fact *without_address(Fact *fact) {
+  while (fact_is(fact, FACT_UNARY) || fact_is(fact, FACT_INDEX)) fact = fact_first(fact);
+  return fact;
+}
+
+// An asynchronous copy still waits if its destination is not pinned.
+static Value download(Evaluator *ev, const Invocation *call, Value result) {
+  const Operand *out = operand_find(call->operands, call->row->out);
+  Certainty certainty = CERTAINTY_KNOWN;
+  if (row_has(call->row, TRAIT_ASYNC)) {
+    bool is_pageable =
+        out && !out->value.pinned && (out->value.place == PLACE_HOST || out->value.nesting > 0);
+    certainty = is_pageable ? CERTAINTY_LIKELY : CERTAINTY_NONE;
+  }
+  add_event(ev, EVENT_DOWNLOAD, call->fact, certainty, call->row);
+  Fact *buffer = out ? without_address(out->fact) : NULL;
+  if (buffer) variable_write(ev, buffer, as_downloaded(variable_read(ev, buffer)));
+  return as_downloaded(result);
+}
+
+static void note_host_array(Evaluator *ev, const Invocation *call, Value result) {
+  if (call->row->result != RESULT_NEW || result.place != PLACE_HOST || result.pinned) return;
+  const Operand *device = operand_find(call->operands, call->row->device);
+  if (device && device->fact->kind != FACT_STRING && !device->fact->tag &&
+      device->fact->kind != FACT_CALL)
+    return;
+  Event *event =
+      add_event(ev, EVENT_ON_CPU, call->fact, device ? CERTAINTY_LIKELY : CERTAINTY_POSSIBLE, NULL);
+  if (event) event->when = WHEN_IN_STEP;
+}
+
+void note_stream_use(Evaluator *ev, Fact *call, Fact *stream) {
+  const ApiRow *constant = stream ? api_row(ev->program->api, stream->tag) : NULL;
+  bool is_default = !stream || stream->kind == FACT_NUMBER || stream->kind == FACT_NONE ||
+                    (constant && row_has(constant, TRAIT_NO_STREAM));
+  add_event(ev, is_default ? EVENT_DEFAULT_STREAM : EVENT_OWN_STREAM, call, CERTAINTY_KNOWN, NULL);
+}
+
+static void note_streams(Evaluator *ev, const Invocation *call) {
+  const Operand *stream = operand_find(call->operands, call->row->stream);
+  if (row_has(call->row, TRAIT_NO_STREAM) || argument_is_set(call->row->stream)) {
+    note_stream_use(ev, call->fact, stream ? stream->fact : NULL);
+  } else if (row_has(call->row, TRAIT_OWN_STREAM)) {
+    add_event(ev, EVENT_OWN_STREAM, call->fact, CERTAINTY_KNOWN, NULL);
+  }
+}
+
+static void store(Evaluator *ev, const Invocation *call, ArgumentRef where, Value value) {
+  const Operand *operand = operand_find(call->operands, where);
+  Fact *target = operand ? without_address(operand->fact) : NULL;
+  if (target) variable_write(ev, target, value);
+}
+
+static void append(Evaluator *ev, const Invocation *call) {
+  if (call->subject.nesting == 0 || call->operands->at[0].fact->kind == FACT_INDEX) return;
+  Value element = row_has(call->row, TRAIT_ITERATES) ? value_element(call->source) : call->source;
+  store(ev, call, call->row->subject, value_with_element(call->subject, element));
+}
+
+// A buffer follows its module to the device.
+static void register_buffer(Evaluator *ev, const Invocation *call, Value buffer) {
+  buffer.rank = call->source.kind == KIND_ARRAY ? call->source.rank : RANK_UNKNOWN;
+  buffer.mask = call->source.mask;
+  store(ev, call, call->row->out, buffer);
+}
+
+static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
+  const ApiRow *row = call->row;
+  Certainty certainty =
+      argument_is_set(row->device) ? certainty_on_device(result.place) : CERTAINTY_KNOWN;
+  Value source = call->source;
+  switch (row->effect) {
+    case EFFECT_READBACK:
+      return read_back(ev, call, result);
+    case EFFECT_DOWNLOAD:
+      return download(ev, call, result);
+    case EFFECT_MOVE:
+      return move(ev, call, result);
+    case EFFECT_BUILD:
+      return build(ev, call, result);
+    case EFFECT_ROUND_TRIP:
+    case EFFECT_UPLOAD:
+      source.downloaded |= row->effect == EFFECT_ROUND_TRIP;
+      note_upload(ev, call->fact, certainty, source, row);
+      break;
+    case EFFECT_COPY:
+      note_copy(ev, call->fact, call->subject, source, row);
+      break;
+    case EFFECT_SYNC:
+      add_event(ev, EVENT_SYNC, call->fact, CERTAINTY_KNOWN, row);
+      break;
+    case EFFECT_ALLOC:
+      add_event(ev, EVENT_ALLOC, call->fact, certainty, row);
+      break;
+    case EFFECT_CPU_DEVICE:
+      add_event(ev, EVENT_ON_CPU, call->fact, CERTAINTY_LIKELY, row);
+      break;
+    case EFFECT_DEFAULT_STREAM:
+      add_event(ev, EVENT_DEFAULT_STREAM, call->fact, CERTAINTY_KNOWN, NULL);
+      break;
+    case EFFECT_LAUNCH:
+      ev->computes[ev->function] = true;
+      break;
+    case EFFECT_APPEND:
+      append(ev, call);
+      break;
+    case EFFECT_REGISTER:
+      register_buffer(ev, call, result);
+      return result;
+    case EFFECT_DEFAULT_DEVICE:
+      ev->default_place = result.place;
+      break;
+    default:
+      break;
+  }
+  store(ev, call, row->out, result);
+  return result;
+}
+
+Value apply_row(Evaluator *ev, const ApiRow *row, Fact *fact, const Operands *operands) {
+  Invocation call = {row, fact, operands, operand_value(operands, row->subject),
+                     operand_value(operands, row->source)};
+  read_scalars(ev, &call);
+  Value result = apply_effect(ev, &call, row_result(ev, row, operands));
+  note_host_array(ev, &call, result);
+  note_streams(ev, &call);
+  return result;
+}

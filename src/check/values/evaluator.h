@@ -1,0 +1,148 @@
+// What the files of this folder share while they evaluate a program.
+#pragma once
+
+#include "check/outline/outline.h"
+#include "check/values/evaluate.h"
+#include "check/values/events.h"
+
+// A variable's number is its name's; an attribute of `self` comes after the names.
+typedef struct {
+  uint32_t variable;
+  Value value;
+} Binding;
+
+typedef struct {
+  Program *program;
+  Facts *facts;
+  const Outline *outline;
+  const Value *inputs;
+  Value *outputs;
+  bool *computes;
+  GArray *stalls, *strings;
+
+  Value *variables;
+  GArray *trail;          // of Binding: what each assignment replaced, so that it can be undone
+  GArray *branch_ends;    // of Binding: what the branches that are being joined assigned
+  uint32_t *seen, stamp;  // by variable, to visit each once
+  Value *constructed;     // by attribute: what constructors store
+
+  int32_t function;
+  Fact *function_fact;
+  GPtrArray *deferred;  // the functions defined in this one, evaluated after it
+  GArray *events;
+  Place default_place;  // of an array made with no device
+  bool in_loop;
+  bool is_rehearsal;  // a first pass through a loop, which only finds values
+} Evaluator;
+
+enum { MOST_OPERANDS = 32 };
+
+typedef struct {
+  Fact *fact;
+  Value value;
+  const char *keyword;  // NULL if positional
+} Operand;
+
+// A method's receiver comes first.
+typedef struct {
+  Operand at[MOST_OPERANDS];
+  int count;
+  bool has_spread;
+} Operands;
+
+// variables.c
+Value variable_read(Evaluator *ev, Fact *fact);
+// Does nothing unless the fact is a name or an attribute of `self`.
+void variable_write(Evaluator *ev, Fact *fact, Value value);
+void variables_undo(Evaluator *ev, guint trail_length);
+// Passes on what the function stored in attributes since then.
+void variables_export(Evaluator *ev, guint trail_length);
+// A class body's values are only defaults: methods see what all the others store.
+void variables_forget_attributes(Evaluator *ev);
+// Fills the gaps in a value with what its name suggests.
+Value value_with_name(Evaluator *ev, Fact *named, Value value);
+
+// Alternative branches: start, then for each one evaluate it and end it, then join.
+typedef struct {
+  guint trail_length, first_end;
+  int count;
+} Fork;
+Fork fork_start(Evaluator *ev);
+void fork_end_branch(Evaluator *ev, Fork *fork, bool reaches_join);
+void fork_join(Evaluator *ev, Fork *fork);
+
+// expressions.c
+Value evaluate(Evaluator *ev, Fact *fact);
+Value evaluate_children(Evaluator *ev, Fact *fact);
+void evaluate_condition(Evaluator *ev, Fact *fact);
+// `given` is what its parameters get.
+Value evaluate_lambda(Evaluator *ev, Fact *fact, Value given);
+Value apply_operator(Evaluator *ev, Fact *fact, const char *sign, const Operand *pair);
+// An array computed from those among the operands.
+Value array_from(const Operand *operands, int count);
+
+// statements.c
+Value evaluate_statement(Evaluator *ev, Fact *fact);
+// Part 0 is the whole value.
+void note_returned(Evaluator *ev, uint32_t part, Value value);
+
+// assignments.c
+void assign(Evaluator *ev, Fact *target, Value value);
+Value evaluate_assignment(Evaluator *ev, Fact *fact);
+void evaluate_declaration(Evaluator *ev, Fact *fact);
+void assign_each_item(Evaluator *ev, Fact *target, Fact *collection);
+Value value_with_type(Value value, Value declared);
+
+// indexing.c
+Value evaluate_index(Evaluator *ev, Fact *fact);
+void assign_to_index(Evaluator *ev, Fact *target, Value value);
+
+// calls.c
+Value evaluate_call(Evaluator *ev, Fact *fact);
+// The first row of a call's callee, whatever its arguments, or NULL.
+const ApiRow *callee_row(Evaluator *ev, Fact *call);
+// The part of a project function's returned tuple, or nothing.
+Value call_result_part(Evaluator *ev, Fact *call, uint32_t part);
+
+// operands.c
+// The first operand that the reference names, or NULL.
+const Operand *operand_find(const Operands *operands, ArgumentRef wanted);
+bool operand_is_named_by(const Operands *operands, int index, ArgumentRef wanted);
+bool row_conditions_hold(Evaluator *ev, const ApiRow *row, Fact *call, const Operands *operands);
+
+// results.c
+Value row_result(Evaluator *ev, const ApiRow *row, const Operands *operands);
+// The place that the row's `device` argument names; `otherwise` if none is given.
+Place place_asked(const ApiRow *row, const Operands *operands, Place otherwise);
+
+// effects.c
+// Adds the events of a call, and returns its result.
+Value apply_row(Evaluator *ev, const ApiRow *row, Fact *call, const Operands *operands);
+void note_stream_use(Evaluator *ev, Fact *call, Fact *stream);
+
+// events.c
+// The row may be NULL. Returns NULL if the event is not kept.
+Event *add_event(Evaluator *ev, EventKind kind, Fact *fact, Certainty certainty, const ApiRow *row);
+Certainty certainty_on_device(Place place);
+Certainty certainty_on_host(Value value);
+// Is it an array, or a container with one, that may be on the device?
+bool holds_device_array(Value value);
+// The row of a construct such as "[mask]" for the library of an array, or NULL.
+const ApiRow *construct_row(Evaluator *ev, const char *construct, Value array);
+// Adds a download if the value is an array on the device and the construct reads it back.
+bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value);
+// Adds the transfer, if any, that copying between the two makes.
+void note_copy(Evaluator *ev, Fact *fact, Value destination, Value source, const ApiRow *row);
+void note_upload(Evaluator *ev, Fact *fact, Certainty certainty, Value source, const ApiRow *row);
+// Says that nothing reads an expression's value.
+void note_unused(Evaluator *ev, Fact *expression);
+
+static inline void note_gpu_work(Evaluator *ev, Value result) {
+  if (result.from_caller && !result.unsure && place_is_device(result.place)) {
+    ev->computes[ev->function] = true;
+  }
+}
+
+static inline bool is_python(const Evaluator *ev) {
+  return ev->facts->language == LANGUAGE_PYTHON;
+}

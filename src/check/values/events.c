@@ -1,0 +1,94 @@
+#include "check/values/evaluator.h"
+
+static StallCondition condition_of(const ApiRow *row) {
+  if (row_has(row, TRAIT_ANYWHERE)) return WHEN_LISTED;
+  if (row_has(row, TRAIT_INFERRED)) return WHEN_INFERRED;
+  return row_has(row, TRAIT_IN_STEP) ? WHEN_IN_STEP : WHEN_HOT;
+}
+
+Event *add_event(Evaluator *ev, EventKind kind, Fact *fact, Certainty certainty,
+                 const ApiRow *row) {
+  if (ev->is_rehearsal || certainty == CERTAINTY_NONE) return NULL;
+  Event event = {.kind = kind, .fact = fact, .certainty = certainty};
+  if (row) {
+    event.when = condition_of(row);
+    event.advice = row->advice;
+    if (row_has(row, TRAIT_WEAK)) event.certainty = CERTAINTY_POSSIBLE;
+  }
+  g_array_append_val(ev->events, event);
+  return &g_array_index(ev->events, Event, ev->events->len - 1);
+}
+
+Certainty certainty_on_device(Place place) {
+  if (place_is_host(place)) return CERTAINTY_NONE;
+  if (place == PLACE_UNKNOWN) return CERTAINTY_POSSIBLE;
+  return place == PLACE_DEVICE ? CERTAINTY_KNOWN : CERTAINTY_LIKELY;
+}
+
+Certainty certainty_on_host(Value value) {
+  if (value.fallback) return CERTAINTY_POSSIBLE;
+  if (value.kind == KIND_NUMBER || value.downloaded) return CERTAINTY_KNOWN;
+  if (value.kind != KIND_ARRAY || !place_is_host(value.place)) return CERTAINTY_NONE;
+  return value.place == PLACE_HOST ? CERTAINTY_KNOWN : CERTAINTY_LIKELY;
+}
+
+bool holds_device_array(Value value) {
+  return value.kind == KIND_ARRAY && (!value.unsure || value.some_sure) &&
+         !place_is_host(value.place);
+}
+
+const ApiRow *construct_row(Evaluator *ev, const char *construct, Value array) {
+  for (const ApiRow *row = api_find(ev->program->api, construct); row; row = row->next) {
+    bool is_general = row->library == LIBRARY_PYTHON && is_python(ev);
+    if (is_general || row->library == array.library) return row;
+  }
+  return NULL;
+}
+
+bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value) {
+  const ApiRow *row = holds_device_array(value) ? construct_row(ev, construct, value) : NULL;
+  if (!row || (value.nesting > 0 && !row_has(row, TRAIT_ITERATES))) return false;
+  // A hidden readback of something that may not even be on the device is not worth a note.
+  if (place_is_device(value.place))
+    add_event(ev, EVENT_DOWNLOAD, fact, certainty_on_device(value.place), row);
+  return true;
+}
+
+void note_upload(Evaluator *ev, Fact *fact, Certainty certainty, Value source, const ApiRow *row) {
+  if (row_has(row, TRAIT_ASYNC)) return;
+  Event *event = add_event(ev, EVENT_UPLOAD, fact, certainty, row);
+  if (event) event->sends_back = source.downloaded;
+}
+
+void note_copy(Evaluator *ev, Fact *fact, Value destination, Value source, const ApiRow *row) {
+  if (!row || !value_is(destination, KIND_ARRAY) || !value_is(source, KIND_ARRAY)) return;
+  if (place_is_device(destination.place) && place_is_host(source.place)) {
+    Certainty certainty = MIN(certainty_on_device(destination.place), certainty_on_host(source));
+    note_upload(ev, fact, certainty, source, row);
+  } else if (place_is_host(destination.place) && place_is_device(source.place) && !source.unsure) {
+    bool is_pageable = destination.place == PLACE_HOST && !destination.pinned;
+    if (row_has(row, TRAIT_ASYNC) && !is_pageable) return;
+    Certainty certainty = MIN(certainty_on_device(source.place), certainty_on_host(destination));
+    add_event(ev, EVENT_DOWNLOAD, fact, certainty, row);
+  }
+}
+
+static bool only_converts(const ApiRow *row) {
+  return row && (row->effect == EFFECT_READBACK || row->effect == EFFECT_MOVE ||
+                 (row->effect == EFFECT_NONE && row->result == RESULT_SUBJECT) ||
+                 row->result == RESULT_HOST_ARRAY);
+}
+
+void note_unused(Evaluator *ev, Fact *expression) {
+  while (ev->events->len > 0 && fact_is(expression, FACT_CALL)) {
+    const ApiRow *row = callee_row(ev, expression);
+    Event *event = &g_array_index(ev->events, Event, ev->events->len - 1);
+    if (event->fact < expression) return;
+    if (event->fact == expression) {
+      event->is_unused = row && row_has(row, TRAIT_TRANSFER);
+      return;
+    }
+    if (!only_converts(row) || !fact_is(fact_first(expression), FACT_ATTRIBUTE)) return;
+    expression = fact_first(fact_first(expression));
+  }
+}

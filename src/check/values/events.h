@@ -1,0 +1,31 @@
+// What evaluating a function saw happen between the host and the device. Rules read these.
+#pragma once
+
+#include "check/outline/program.h"
+#include "check/summary.h"
+
+typedef enum {
+  EVENT_DOWNLOAD,  // the host needs data from the device
+  EVENT_UPLOAD,
+  EVENT_SYNC,
+  EVENT_ALLOC,
+  EVENT_ON_CPU,
+  EVENT_DEFAULT_STREAM,
+  EVENT_OWN_STREAM,
+} EventKind;
+
+typedef struct {
+  EventKind kind;
+  Fact *fact;
+  Certainty certainty;
+  StallCondition when;
+  uint16_t advice;  // 0 for the rule's own
+  bool is_unused;   // nothing reads what was transferred
+  bool sends_back;  // an upload of data that had come down
+  bool is_claimed;  // by a more specific rule
+} Event;
+
+static inline bool event_is_inside(const Event *inner, const Event *outer) {
+  return inner != outer && inner->fact >= outer->fact &&
+         inner->fact < outer->fact + outer->fact->size;
+}

@@ -1,0 +1,62 @@
+// Finds the arguments that an API row speaks of, and decides whether the row applies.
+#include "check/values/evaluator.h"
+
+bool operand_is_named_by(const Operands *operands, int index, ArgumentRef wanted) {
+  const char *keyword = operands->at[index].keyword;
+  if (keyword) return wanted.keyword && strcmp(keyword, wanted.keyword) == 0;
+  return index >= wanted.first && index <= wanted.last;
+}
+
+const Operand *operand_find(const Operands *operands, ArgumentRef wanted) {
+  for (int i = 0; i < operands->count; i++) {
+    if (operand_is_named_by(operands, i, wanted)) return &operands->at[i];
+  }
+  return NULL;
+}
+
+static bool is_false(const Evaluator *ev, const Operand *operand) {
+  return operand && operand->fact->kind == FACT_BOOL &&
+         g_ascii_tolower(*fact_name(ev->facts, operand->fact)) == 'f';
+}
+
+// None, False and -1 are what a parameter has when it is left out.
+static bool is_given(const Evaluator *ev, const Operand *operand) {
+  return operand && operand->fact->kind != FACT_NONE && !is_false(ev, operand) &&
+         !(operand->keyword && text_is(fact_text(ev->facts, operand->fact), "-1"));
+}
+
+static bool is_array(const Operand *operand) {
+  return operand && value_is_sure_array(operand->value);
+}
+
+static bool is_on_host(const Operand *operand) {
+  return operand && (operand->value.nesting > 0 || place_is_host(operand->value.place));
+}
+
+static bool arguments_contain(const Evaluator *ev, Fact *call, const char *word) {
+  Fact arguments = {.start = call[1].end, .end = call->end};
+  return fact_text_contains(ev->facts, &arguments, word);
+}
+
+static bool receiver_is_named(Evaluator *ev, const Operands *operands, NameClasses wanted) {
+  return operands->count > 0 && program_classes(ev->program, operands->at[0].fact) & wanted;
+}
+
+bool row_conditions_hold(Evaluator *ev, const ApiRow *row, Fact *call, const Operands *operands) {
+  if (!row->has_conditions) return true;
+  if (row->arity >= 0 && (operands->count != row->arity || operands->has_spread)) return false;
+  if (argument_is_set(row->given) && !is_given(ev, operand_find(operands, row->given)))
+    return false;
+  if (is_given(ev, operand_find(operands, row->absent))) return false;
+  if (argument_is_set(row->switched_off) &&
+      !is_false(ev, operand_find(operands, row->switched_off))) {
+    return false;
+  }
+  if (is_false(ev, operand_find(operands, row->not_switched_off))) return false;
+  if (is_on_host(operand_find(operands, row->not_on_host))) return false;
+  if (argument_is_set(row->array) && !is_array(operand_find(operands, row->array))) return false;
+  if (is_array(operand_find(operands, row->no_array))) return false;
+  if (row->text && !arguments_contain(ev, call, row->text)) return false;
+  if (row->no_text && arguments_contain(ev, call, row->no_text)) return false;
+  return !row->receiver || receiver_is_named(ev, operands, row->receiver);
+}

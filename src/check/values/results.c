@@ -1,0 +1,142 @@
+// The value that a call gives, from its row.
+#include "check/values/evaluator.h"
+
+static Place place_named_by(Value value) {
+  if (value.kind == KIND_NUMBER) return PLACE_LIKELY_DEVICE;  // a device's index
+  bool names_place =
+      value.kind == KIND_DEVICE || value.kind == KIND_TEXT || value_is_sure_array(value);
+  return names_place ? value.place : PLACE_UNKNOWN;
+}
+
+Place place_asked(const ApiRow *row, const Operands *operands, Place otherwise) {
+  Place place = operands->has_spread ? PLACE_UNKNOWN : otherwise;
+  for (int i = 0; i < operands->count; i++) {
+    const Operand *operand = &operands->at[i];
+    if (!operand_is_named_by(operands, i, row->device)) continue;
+    Value value = operand->value;
+    if (value.kind == KIND_OBJECT || operand->fact->kind == FACT_NONE ||
+        operand->fact->kind == FACT_BOOL)
+      continue;
+    if (value_is_open(value) && (operand->keyword || row->device.first == row->device.last)) {
+      return PLACE_LIKELY_DEVICE;
+    }
+    if (place_named_by(value) != PLACE_UNKNOWN) return place_named_by(value);
+    if (value.kind == KIND_DEVICE || !place_is_device(otherwise)) place = PLACE_UNKNOWN;
+  }
+  return place;
+}
+
+// The rank that a shape gives: `(2, 3)` or `2, 3` is 2.
+static int rank_of_shape(const Operands *operands, int first) {
+  int rank = 0;
+  for (int i = first; i < operands->count && !operands->at[i].keyword; i++, rank++) {
+    Fact *fact = operands->at[i].fact;
+    if (fact->kind == FACT_TUPLE || fact->kind == FACT_LIST) {
+      FOR_EACH_CHILD(item, fact) rank = item->kind == FACT_SPREAD ? RANK_UNKNOWN : rank + 1;
+      return i == first ? MIN(rank, RANK_UNKNOWN) : RANK_UNKNOWN;
+    }
+    if (!value_is(operands->at[i].value, KIND_NUMBER)) return RANK_UNKNOWN;
+  }
+  return rank == 0 || operands->has_spread ? RANK_UNKNOWN : MIN(rank, RANK_UNKNOWN);
+}
+
+static bool reduces_everything(const Operands *operands) {
+  for (int i = 1; i < operands->count; i++) {
+    const char *keyword = operands->at[i].keyword;
+    if (!keyword || (strcmp(keyword, "dtype") != 0 && strcmp(keyword, "p") != 0)) return false;
+  }
+  return true;
+}
+
+static Value computed_array(Evaluator *ev, const ApiRow *row, const Operands *operands,
+                            Value subject) {
+  Value result = array_from(operands->at, operands->count);
+  if (result.kind != KIND_ARRAY) {
+    Place place = is_python(ev) && !subject.downloaded ? PLACE_LIKELY_DEVICE : PLACE_UNKNOWN;
+    result = value_array(api_array_library(row, ev->program->array_library), place);
+    result.from_caller = subject.from_caller;
+  }
+  result.unsure = false;
+  result.mask = row_has(row, TRAIT_KEEPS_MASK) && subject.mask;
+  result.pinned = row_has(row, TRAIT_KEEPS_MASK) && subject.pinned;
+  if (!row_has(row, TRAIT_SAME_RANK)) result.rank = RANK_UNKNOWN;
+  if (row_has(row, TRAIT_SHAPED)) result.rank = rank_of_shape(operands, 1);
+  if (row_has(row, TRAIT_REDUCES) && reduces_everything(operands)) result.rank = 0;
+  if (row->effect != EFFECT_READBACK) note_gpu_work(ev, result);
+  return result;
+}
+
+static Value made_array(Evaluator *ev, const ApiRow *row, const Operands *operands, Value subject) {
+  bool is_beside = row->result == RESULT_NEW_BESIDE;
+  Place usual = !is_beside                   ? ev->default_place
+                : subject.kind == KIND_ARRAY ? subject.place
+                                             : PLACE_LIKELY_DEVICE;
+  Value result = value_array(api_array_library(row, ev->program->array_library),
+                             place_asked(row, operands, usual));
+  if (row_has(row, TRAIT_SHAPED)) result.rank = rank_of_shape(operands, is_beside);
+  if (row_has(row, TRAIT_SAME_RANK) && subject.kind == KIND_ARRAY) result.rank = subject.rank;
+  result.from_caller = is_beside && subject.from_caller;
+  return result;
+}
+
+static Value any_operand(const ApiRow *row, const Operands *operands) {
+  if (operands->count == 1 && row_has(row, TRAIT_ITERATES))
+    return value_element(operands->at[0].value);
+  Value result = value_of(KIND_NOTHING);
+  for (int i = 0; i < operands->count; i++) {
+    if (!operands->at[i].keyword) result = value_either(result, operands->at[i].value);
+  }
+  return result;
+}
+
+static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *operands) {
+  const Operand *found = operand_find(operands, row->subject);
+  Value subject = found ? found->value : value_of(KIND_NOTHING), result;
+  switch (row->result) {
+    case RESULT_ARRAY:
+      return computed_array(ev, row, operands, subject);
+    case RESULT_NEW:
+    case RESULT_NEW_BESIDE:
+      return made_array(ev, row, operands, subject);
+    case RESULT_SUBJECT:
+      return subject;
+    case RESULT_ELEMENT:
+      return found ? value_element(subject) : subject;
+    case RESULT_EITHER:
+      return any_operand(row, operands);
+    case RESULT_DEVICE:
+      result = value_of(KIND_DEVICE);
+      result.place = place_asked(row, operands, PLACE_LIKELY_DEVICE);
+      return result;
+    default:
+      result = api_fixed_value(row, ev->program->array_library);
+  }
+  if (result.kind != KIND_ARRAY) return result;
+  if (row_has(row, TRAIT_SHAPED)) result.rank = rank_of_shape(operands, 0);
+  for (int i = 0; i < operands->count; i++) result.from_caller |= operands->at[i].value.from_caller;
+  result.mask = row_has(row, TRAIT_KEEPS_MASK) && subject.mask;
+  note_gpu_work(ev, result);
+  return result;
+}
+
+// Keywords that mean the same in every call: `dtype=bool` and `pin_memory=True`.
+static Value with_options(const Operands *operands, Value result) {
+  for (int i = 0; i < operands->count && result.kind == KIND_ARRAY; i++) {
+    const Operand *operand = &operands->at[i];
+    if (value_is(operand->value, KIND_OBJECT) && operand->value.mask) result.mask = true;
+    if (operand->keyword && strcmp(operand->keyword, "pin_memory") == 0) result.pinned = true;
+  }
+  return result;
+}
+
+Value row_result(Evaluator *ev, const ApiRow *row, const Operands *operands) {
+  Value result = api_wrap_result(row, with_options(operands, plain_result(ev, row, operands)));
+  // A size says nothing of the data, and a new array does not hold it.
+  bool holds_data = row->result != RESULT_NEW && row->result != RESULT_NEW_BESIDE &&
+                    (row->result != RESULT_NUMBER || row->effect != EFFECT_NONE);
+  for (int i = 0; i < operands->count && holds_data && !place_is_device(result.place); i++) {
+    result.downloaded |= operands->at[i].value.downloaded;
+    result.fallback |= operands->at[i].value.fallback;
+  }
+  return result;
+}

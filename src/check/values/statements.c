@@ -1,0 +1,215 @@
+// Evaluates control flow.
+#include "check/values/evaluator.h"
+
+// The type that `isinstance(x, T)` or `is_tensor(x)` tests for.
+static Value tested_type(Evaluator *ev, const ApiRow *row, Fact *call) {
+  if (fact_child_count(call) < 3) return value_array(row->library, PLACE_LIKELY_DEVICE);
+  Fact *types = fact_last(call);
+  Text text = fact_text(ev->facts, types);
+  g_autofree char *annotation = g_strndup(text.start, MIN(text.size, 200));
+  const ApiRow *ignored;
+  Value type = program_read_type(ev->program, annotation, &ignored);
+  return types->kind == FACT_TUPLE ? value_element(type) : type;
+}
+
+static void narrow_by_type(Evaluator *ev, const ApiRow *row, Fact *call, bool holds) {
+  Fact *subject = fact_child(call, ROLE_ARGUMENT);
+  if (!fact_is(subject, FACT_NAME) && !fact_is(subject, FACT_ATTRIBUTE)) return;
+  Value type = tested_type(ev, row, call), old = variable_read(ev, subject), value = old;
+  bool tests_array = value_is(type, KIND_ARRAY);
+  if (holds && tests_array) {
+    value = value_with_type(
+        old.kind == KIND_ARRAY && old.nesting == 0 ? old : value_of(KIND_UNKNOWN), type);
+  } else if (holds ? old.nesting == 0 || type.nesting == 0
+                   : tests_array && old.nesting == 0 && type.library != LIBRARY_NUMPY) {
+    value = holds && type.kind != KIND_UNKNOWN ? type : value_of(KIND_OBJECT);
+    value.nesting = holds ? type.nesting : 0;
+    if (value.nesting > 0) value.kind = KIND_UNKNOWN;
+  }
+  bool is_plain_now = value.kind != KIND_ARRAY || value.library == LIBRARY_NUMPY;
+  value.fallback = is_plain_now && (old.kind == KIND_ARRAY || old.kind <= KIND_UNKNOWN);
+  value.from_caller = old.from_caller;
+  variable_write(ev, subject, value);
+}
+
+// Learns what a condition's outcome says about variables.
+static void narrow(Evaluator *ev, Fact *condition, bool holds) {
+  if (!condition || !is_python(ev)) return;
+  if (condition->kind == FACT_UNARY && fact_named(ev->facts, condition, "not")) {
+    narrow(ev, fact_first(condition), !holds);
+  } else if (condition->kind == FACT_OPERATOR &&
+             fact_named(ev->facts, condition, holds ? "and" : "or")) {
+    FOR_EACH_CHILD(operand, condition) narrow(ev, operand, holds);
+  } else {
+    const ApiRow *row = callee_row(ev, condition);
+    if (row && row->effect == EFFECT_TYPE_TEST) narrow_by_type(ev, row, condition, holds);
+  }
+}
+
+static Value evaluate_branch(Evaluator *ev, Fact *fact, FactRole role, Fork *fork) {
+  Value value = value_of(KIND_NOTHING);
+  Fact *last = NULL;
+  FOR_EACH_CHILD(part, fact) {
+    if (part->role == role) value = evaluate(ev, last = part);
+  }
+  bool reaches_join = !branch_leaves(last) && !(last && last->is_off_branch);
+  fork_end_branch(ev, fork, reaches_join);
+  return reaches_join || (last && last->kind == FACT_STRING) ? value : value_of(KIND_NOTHING);
+}
+
+static bool names_place(Value value, bool is_host) {
+  bool is_device_name = value_is(value, KIND_TEXT) || value_is(value, KIND_DEVICE);
+  return is_device_name && value.place == (is_host ? PLACE_HOST : PLACE_DEVICE);
+}
+
+static Value evaluate_if(Evaluator *ev, Fact *fact) {
+  Fact *condition = fact_child(fact, ROLE_CONDITION);
+  evaluate_condition(ev, condition);
+  Fork fork = fork_start(ev);
+  narrow(ev, condition, true);
+  Value taken = evaluate_branch(ev, fact, ROLE_BODY, &fork);
+  narrow(ev, condition, false);
+  Value not_taken = evaluate_branch(ev, fact, ROLE_ELSE, &fork);
+  fork_join(ev, &fork);
+  if (names_place(taken, false) && names_place(not_taken, true)) {
+    const ApiRow *row = construct_row(ev, "[fallback]", taken);
+    if (row) add_event(ev, EVENT_ON_CPU, fact, CERTAINTY_LIKELY, row);
+  }
+  return value_either(taken, not_taken);
+}
+
+static Value evaluate_match(Evaluator *ev, Fact *fact) {
+  Value matched = value_of(KIND_UNKNOWN), result = value_of(KIND_NOTHING);
+  Fact *arms = fact;
+  FOR_EACH_CHILD(part, fact) {
+    if (part->role == ROLE_VALUE) matched = evaluate(ev, part);
+    if (part->kind == FACT_BLOCK) arms = part;
+  }
+  Fork fork = fork_start(ev);
+  FOR_EACH_CHILD(arm, arms) {
+    if (arm->role == ROLE_VALUE) continue;
+    Fact *pattern = fact_child(arm, ROLE_TARGET);
+    // Only `Some(x)` and `Ok(x)` are known to hold what was matched.
+    bool unwraps = pattern && (fact_text_contains(ev->facts, pattern, "Some(") ||
+                               fact_text_contains(ev->facts, pattern, "Ok("));
+    if (arm->kind != FACT_ARM) evaluate(ev, arm);
+    if (ev->facts->language == LANGUAGE_RUST)
+      assign(ev, pattern, unwraps ? matched : value_of(KIND_UNKNOWN));
+    result = value_either(
+        result,
+        evaluate_branch(ev, arm, arm->kind == FACT_ARM ? ROLE_BODY : ROLE_PARAMETER, &fork));
+  }
+  fork_join(ev, &fork);
+  return result;
+}
+
+static void evaluate_turn(Evaluator *ev, Fact *loop) {
+  FOR_EACH_CHILD(part, loop) {
+    if (part->role == ROLE_CONDITION) {
+      evaluate_condition(ev, part);
+    } else if (part->role != ROLE_TARGET && part->role != ROLE_VALUE) {
+      evaluate(ev, part);
+    }
+  }
+}
+
+// A turn sees what the turn before it assigned, so the outermost loop is gone through twice.
+static void evaluate_loop(Evaluator *ev, Fact *loop) {
+  Fact *target = fact_child(loop, ROLE_TARGET), *collection = fact_child(loop, ROLE_VALUE);
+  bool was_in_loop = ev->in_loop, was_rehearsal = ev->is_rehearsal;
+  ev->in_loop = true;
+  for (int pass = was_in_loop; pass < 2; pass++) {
+    ev->is_rehearsal = was_rehearsal || pass == 0;
+    assign_each_item(ev, target, collection);
+    evaluate_turn(ev, loop);
+  }
+  ev->in_loop = was_in_loop;
+}
+
+static void evaluate_with(Evaluator *ev, Fact *fact) {
+  Place outside = ev->default_place;
+  FOR_EACH_CHILD(part, fact) {
+    Value value = evaluate(ev, part);
+    if (part->role != ROLE_BODY && value_is(value, KIND_DEVICE)) ev->default_place = value.place;
+  }
+  ev->default_place = outside;
+}
+
+static void evaluate_handler(Evaluator *ev, Fact *fact) {
+  Fork fork = fork_start(ev);
+  evaluate_children(ev, fact);
+  variables_undo(ev, fork.trail_length);
+}
+
+void note_returned(Evaluator *ev, uint32_t part, Value value) {
+  const Function *function = &ev->outline->functions.at[ev->function];
+  if (ev->is_rehearsal || part >= function->return_count) return;
+  Value *slot = &ev->outputs[return_output(ev->outline, function->first_return + part)];
+  value.downloaded = value.fallback = false;
+  *slot = value_either(*slot, value);
+}
+
+static void evaluate_return(Evaluator *ev, Fact *returned) {
+  if (!fact_is(returned, FACT_TUPLE)) {
+    note_returned(ev, 0, evaluate(ev, returned));
+    return;
+  }
+  Value all = value_list_of(value_of(KIND_NOTHING));
+  uint32_t part = 0;
+  FOR_EACH_CHILD(item, returned) {
+    Value value = evaluate(ev, item);
+    note_returned(ev, ++part, value);
+    all = value_with_element(all, value);
+  }
+  all.tuple = true;
+  note_returned(ev, 0, all);
+}
+
+Value evaluate_statement(Evaluator *ev, Fact *fact) {
+  Value value = value_of(KIND_NOTHING);
+  switch (fact->kind) {
+    case FACT_BLOCK:
+      FOR_EACH_CHILD(statement, fact) value = evaluate(ev, statement);
+      break;
+    case FACT_STATEMENT:
+      FOR_EACH_CHILD(expression, fact) value = evaluate(ev, expression);
+      note_unused(ev, fact_first(fact));
+      return fact_is(fact_first(fact), FACT_CALL) ? value_of(KIND_NOTHING) : value;
+    case FACT_ASSIGN:
+      return evaluate_assignment(ev, fact);
+    case FACT_DECLARE:
+      evaluate_declaration(ev, fact);
+      break;
+    case FACT_IF:
+      return evaluate_if(ev, fact);
+    case FACT_MATCH:
+      return evaluate_match(ev, fact);
+    case FACT_LOOP:
+      evaluate_loop(ev, fact);
+      break;
+    case FACT_WITH:
+      evaluate_with(ev, fact);
+      break;
+    case FACT_HANDLER:
+      evaluate_handler(ev, fact);
+      break;
+    case FACT_RETURN:
+      evaluate_return(ev, fact_first(fact));
+      break;
+    case FACT_ASSERT:
+      evaluate_condition(ev, fact_child(fact, ROLE_CONDITION));
+      evaluate(ev, fact_child(fact, ROLE_ELSE));
+      break;
+    case FACT_FUNCTION:
+      if (!ev->is_rehearsal && fact->link) g_ptr_array_add(ev->deferred, fact);
+      break;
+    case FACT_CLASS:
+      evaluate(ev, fact_child(fact, ROLE_BODY));
+      break;
+    case FACT_IMPORT:
+      break;
+    default:
+      return evaluate_children(ev, fact);
+  }
+  return value;
+}

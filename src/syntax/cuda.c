@@ -1,0 +1,97 @@
+// The parse tree of C, C++ and CUDA, as facts. A checking macro such as `CHECK(call)` needs no
+// help: it parses as a call with the real one as its argument.
+#include "syntax/lower.h"
+
+static bool contains(Text text, const char *word) {
+  return memmem(text.start, text.size, word, strlen(word)) != NULL;
+}
+
+// Code that runs only on the device cannot stall the host.
+static bool drop_device_function(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole role) {
+  TSNode declarator = node_field(node, "declarator");
+  if (ts_node_is_null(declarator)) return false;
+  Text head = lowering_text(lowering, node);
+  head.size = ts_node_start_byte(declarator) - ts_node_start_byte(node);
+  return contains(head, "__global__") ||
+         (contains(head, "__device__") && !contains(head, "__host__"));
+}
+
+static bool lower_namespace_alias(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole role) {
+  g_autoptr(GString) path = g_string_new("");
+  append_dotted(path, lowering_text(lowering, ts_node_named_child(node, 1)));
+  lowering_add_import(lowering, node, lowering_text(lowering, node_field(node, "name")), path->str);
+  return true;
+}
+
+// `using thrust::reduce;`
+static bool lower_using(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole role) {
+  g_autoptr(GString) path = g_string_new("");
+  append_dotted(path, lowering_text(lowering, ts_node_named_child(node, 0)));
+  const char *dot = strrchr(path->str, '.');
+  if (dot) lowering_add_import(lowering, node, (Text){dot + 1, strlen(dot + 1)}, path->str);
+  return true;
+}
+
+static bool lower_string(Lowering *lowering, TSNode node, FactRole role) {
+  Text text = lowering_text(lowering, node);
+  lowering_open(lowering, FACT_STRING, role, node, (Text){text.start + 1, MAX(text.size, 2) - 2});
+  return true;
+}
+
+// clang-format off
+static const LoweringRow ROWS[] = {
+    {"identifier this field_identifier type_identifier qualified_identifier template_function "
+     "template_type destructor_name operator_name", .kind = FACT_NAME},
+    {"number_literal char_literal sizeof_expression", .kind = FACT_NUMBER},
+    {"true false", .kind = FACT_BOOL},
+    {"null", .kind = FACT_NONE},
+    {"string_literal raw_string_literal concatenated_string", .kind = FACT_STRING, .hook = lower_string},
+    {"preproc_include preproc_def preproc_function_def preproc_call template_parameter_list "
+     "type_qualifier alias_declaration static_assert_declaration enum_specifier access_specifier "
+     "friend_declaration gnu_asm_expression field_initializer_list", .kind = LOWER_DROP},
+    {"parenthesized_expression argument_list parameter_list subscript_argument_list else_clause "
+     "reference_declarator template_declaration base_class_clause condition_clause", .kind = LOWER_INLINE},
+    {"cast_expression compound_literal_expression", LOWER_INLINE, .children = "type=drop"},
+
+    {"field_expression", FACT_ATTRIBUTE, .children = "argument=subject field=name"},
+    {"call_expression", FACT_CALL, .children = "function=subject arguments=argument"},
+    {"kernel_call_syntax", .kind = FACT_LAUNCH},
+    {"subscript_expression", FACT_INDEX, .children = "argument=subject indices=argument"},
+    {"binary_expression", FACT_OPERATOR, .children = "operator=name"},
+    {"unary_expression pointer_expression update_expression", FACT_UNARY, .children = "operator=name"},
+    {"new_expression", FACT_UNARY, .children = "type=drop", .name = "new"},
+    {"conditional_expression if_statement", FACT_IF, .children = "condition=condition consequence=body alternative=else"},
+    {"initializer_list", .kind = FACT_LIST},
+    {"lambda_expression", FACT_LAMBDA, .children = "body=body *=drop"},
+
+    {"compound_statement declaration_list field_declaration_list preproc_else", .kind = FACT_BLOCK},
+    {"expression_statement", .kind = FACT_STATEMENT},
+    {"assignment_expression", FACT_ASSIGN, .children = "left=target operator=name right=value"},
+    {"declaration field_declaration parameter_declaration optional_parameter_declaration", FACT_DECLARE,
+     .children = "type=type declarator=target default_value=value *=drop"},
+    {"init_declarator", FACT_ASSIGN, .children = "declarator=target value=value"},
+    {"pointer_declarator", FACT_UNARY, .children = "declarator=target *=drop", .name = "*"},
+    {"array_declarator", FACT_INDEX, .children = "declarator=subject *=drop"},
+    {"preproc_if preproc_elif", FACT_IF, .children = "condition=condition alternative=else *=body"},
+    {"preproc_ifdef", FACT_IF, .children = "name=condition alternative=else *=body"},
+    {"for_statement while_statement do_statement", FACT_LOOP, .children = "condition=condition body=body"},
+    {"for_range_loop", FACT_LOOP, .children = "declarator=target right=value body=body *=drop"},
+    {"switch_statement", FACT_MATCH, .children = "condition=value"},
+    {"case_statement", FACT_ARM, .children = "value=target *=body"},
+    {"catch_clause", .kind = FACT_HANDLER},
+    {"return_statement", .kind = FACT_RETURN},
+    {"throw_statement", .kind = FACT_RAISE},
+    {"break_statement continue_statement goto_statement", .kind = FACT_JUMP},
+
+    {"function_definition", FACT_FUNCTION, .children = "declarator=target type=type body=body *=drop", .hook = drop_device_function},
+    {"function_declarator", LOWER_INLINE, .children = "declarator=target parameters=parameter *=drop"},
+    {"class_specifier struct_specifier", FACT_CLASS, .children = "name=name body=body *=argument"},
+    {"type_definition", LOWER_INLINE, .children = "declarator=drop"},
+    {"namespace_definition", FACT_OTHER, .children = "name=drop"},
+    {"namespace_alias_definition", FACT_IMPORT, .hook = lower_namespace_alias},
+    {"using_declaration", FACT_IMPORT, .hook = lower_using},
+    {0},
+};
+// clang-format on
+
+const LoweringTable CUDA_LOWERING = {.rows = ROWS};
