@@ -9,6 +9,7 @@ add_executable(gpuguard ${sources})
 set_target_properties(gpuguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(gpuguard PRIVATE
   gg_chips
+  gg_port
   gg_report
   gg_run
   gg_syntax

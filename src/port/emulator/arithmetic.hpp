@@ -1,0 +1,123 @@
+// Device arithmetic and atomics.
+#pragma once
+
+namespace emu {
+template <class To, class From>
+To bits(From from) {
+  To to{};
+  memcpy(&to, &from, sizeof to < sizeof from ? sizeof to : sizeof from);
+  return to;
+}
+
+template <class T, class Change>
+T atomic(T *at, Change change) {
+  emu_atomic_begin();
+  T old = *at;
+  *at = change(old);
+  emu_atomic_end(*at != old);
+  return old;
+}
+
+// HIP's bit counts are unsigned and CUDA's are not, which can change a comparison.
+using Count = EMU_EITHER(int, unsigned);
+}  // namespace emu
+
+// clang-format off
+#define EMU_MIN_MAX(Result, A, B)                                          \
+  inline Result min(A a, B b) { return (Result)a < (Result)b ? a : b; }    \
+  inline Result max(A a, B b) { return (Result)a > (Result)b ? a : b; }
+#define EMU_INTEGER_MIN_MAX(T)                                             \
+  EMU_MIN_MAX(T, T, T) EMU_MIN_MAX(unsigned T, unsigned T, unsigned T)     \
+  EMU_MIN_MAX(unsigned T, unsigned T, T) EMU_MIN_MAX(unsigned T, T, unsigned T)
+#define EMU_FLOAT_MIN_MAX(Result, A, B)                                    \
+  inline Result min(A a, B b) { return fmin((Result)a, (Result)b); }       \
+  inline Result max(A a, B b) { return fmax((Result)a, (Result)b); }
+EMU_INTEGER_MIN_MAX(int) EMU_INTEGER_MIN_MAX(long) EMU_INTEGER_MIN_MAX(long long)
+EMU_FLOAT_MIN_MAX(float, float, float) EMU_FLOAT_MIN_MAX(double, double, double)
+EMU_FLOAT_MIN_MAX(double, float, double) EMU_FLOAT_MIN_MAX(double, double, float)
+
+inline emu::Count __popc(unsigned x) { return __builtin_popcount(x); }
+inline emu::Count __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+inline emu::Count __ffs(int x) { return __builtin_ffs(x); }
+inline emu::Count __ffsll(long long x) { return __builtin_ffsll(x); }
+inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
+inline unsigned __brev(unsigned x) {
+  x = (x & 0x55555555) << 1 | (x >> 1 & 0x55555555);
+  x = (x & 0x33333333) << 2 | (x >> 2 & 0x33333333);
+  return __builtin_bswap32((x & 0x0f0f0f0f) << 4 | (x >> 4 & 0x0f0f0f0f));
+}
+inline unsigned long long __brevll(unsigned long long x) { return (uint64_t)__brev(x) << 32 | __brev(x >> 32); }
+inline int __mul24(int a, int b) { return (a << 8 >> 8) * (b << 8 >> 8); }
+inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
+inline int __mulhi(int a, int b) { return (int64_t)a * b >> 32; }
+inline unsigned __umulhi(unsigned a, unsigned b) { return (uint64_t)a * b >> 32; }
+inline unsigned long long __umul64hi(uint64_t a, uint64_t b) { return (unsigned __int128)a * b >> 64; }
+inline unsigned __sad(int a, int b, unsigned sum) { return abs(a - b) + sum; }
+inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return max(a, b) - min(a, b) + sum; }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {
+  return ((uint64_t)high << 32 | low) << (by & 31) >> 32;
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
+  return ((uint64_t)high << 32 | low) >> (by & 31);
+}
+
+inline int __float_as_int(float x) { return emu::bits<int>(x); }
+inline unsigned __float_as_uint(float x) { return emu::bits<unsigned>(x); }
+inline float __int_as_float(int x) { return emu::bits<float>(x); }
+inline float __uint_as_float(unsigned x) { return emu::bits<float>(x); }
+inline long long __double_as_longlong(double x) { return emu::bits<long long>(x); }
+inline double __longlong_as_double(long long x) { return emu::bits<double>(x); }
+inline int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
+inline int __double2loint(double x) { return __double_as_longlong(x); }
+inline double __hiloint2double(int high, unsigned low) { return emu::bits<double>((uint64_t)high << 32 | low); }
+inline int __float2int_rn(float x) { return lrintf(x); }
+inline int __float2int_rz(float x) { return x; }
+inline int __float2int_rd(float x) { return floorf(x); }
+inline int __float2int_ru(float x) { return ceilf(x); }
+inline float __int2float_rn(int x) { return x; }
+inline float __uint2float_rn(unsigned x) { return x; }
+inline float __fadd_rn(float a, float b) { return a + b; }
+inline float __fsub_rn(float a, float b) { return a - b; }
+inline float __fmul_rn(float a, float b) { return a * b; }
+inline float __fdiv_rn(float a, float b) { return a / b; }
+inline float __fdividef(float a, float b) { return a / b; }
+inline float __frcp_rn(float x) { return 1 / x; }
+inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+template <class T> T __ldg(const T *at) { return *at; }
+
+// Macros, because the C library declares or will declare these names.
+#define rsqrtf(x) (1 / sqrtf(x))
+#define rsqrt(x) (1 / sqrt(x))
+#define __fmaf_rn fmaf
+#define __fsqrt_rn sqrtf
+#define __expf expf
+#define __exp10f exp10f
+#define __logf logf
+#define __log2f log2f
+#define __log10f log10f
+#define __powf powf
+#define __sinf sinf
+#define __cosf cosf
+#define __tanf tanf
+#define __sincosf sincosf
+
+#define EMU_SCOPED_ATOMIC(name, result)                           \
+  template <class T> T name(T *at, std::common_type_t<T> value) { \
+    return emu::atomic(at, [=](T old) -> T { return result; });   \
+  }
+#define EMU_ATOMIC(name, result)                                                    \
+  EMU_SCOPED_ATOMIC(atomic##name, result) EMU_SCOPED_ATOMIC(atomic##name##_system, result) \
+  EMU_EITHER(EMU_SCOPED_ATOMIC(atomic##name##_block, result), )
+EMU_ATOMIC(Add, old + value) EMU_ATOMIC(Sub, old - value) EMU_ATOMIC(Exch, value)
+EMU_ATOMIC(And, old & value) EMU_ATOMIC(Or, old | value)  EMU_ATOMIC(Xor, old ^ value)
+EMU_ATOMIC(Min, value < old ? value : old) EMU_ATOMIC(Max, value > old ? value : old)
+EMU_ATOMIC(Inc, old >= value ? 0 : old + 1) EMU_ATOMIC(Dec, old == 0 || old > value ? value : old - 1)
+template <class T> T atomicCAS(T *at, std::common_type_t<T> expected, std::common_type_t<T> value) {
+  return emu::atomic(at, [=](T old) { return old == expected ? value : old; });
+}
+
+inline void __threadfence() {}
+inline void __threadfence_block() {}
+inline void __threadfence_system() {}
+// clang-format on

@@ -1,0 +1,226 @@
+// The runtime API: one device, on which everything finishes before its call returns.
+#pragma once
+
+// clang-format off
+enum EMU_API(Error_t) {
+  EMU_API(Success) = 0, EMU_API(ErrorInvalidValue) = 1, EMU_API(ErrorMemoryAllocation) = 2,
+  EMU_API(ErrorInvalidConfiguration) = 9, EMU_API(ErrorNoDevice) = 100,
+  EMU_API(ErrorInvalidDevice) = 101, EMU_API(ErrorNotReady) = 600,
+};
+enum EMU_API(MemcpyKind) {
+  EMU_API(MemcpyHostToHost), EMU_API(MemcpyHostToDevice), EMU_API(MemcpyDeviceToHost),
+  EMU_API(MemcpyDeviceToDevice), EMU_API(MemcpyDefault),
+};
+enum {
+  EMU_API(StreamDefault) = 0, EMU_API(StreamNonBlocking) = 1, EMU_API(EventDefault) = 0,
+  EMU_API(EventBlockingSync) = 1, EMU_API(EventDisableTiming) = 2, EMU_API(MemAttachGlobal) = 1,
+  EMU_API(MemAttachHost) = 2, EMU_API(HostRegisterDefault) = 0, EMU_API(HostRegisterMapped) = 2,
+  EMU_API(CpuDeviceId) = -1, EMU_API(DeviceMapHost) = 8, EMU_API(DeviceScheduleBlockingSync) = 4,
+  EMU_API(ComputeModeDefault) = 0, EMU_API(ComputeModeProhibited) = 2,
+  EMU_API(FuncAttributeMaxDynamicSharedMemorySize) = 8,
+  EMU_EITHER(cudaHostAllocDefault, hipHostMallocDefault) = 0,
+  EMU_EITHER(cudaHostAllocPortable, hipHostMallocPortable) = 1,
+  EMU_EITHER(cudaHostAllocMapped, hipHostMallocMapped) = 2,
+  EMU_EITHER(cudaHostAllocWriteCombined, hipHostMallocWriteCombined) = 4,
+};
+#define EMU_ATTRIBUTE(name) EMU_EITHER(cudaDevAttr##name, hipDeviceAttribute##name)
+enum EMU_EITHER(cudaDeviceAttr, hipDeviceAttribute_t) {
+  EMU_ATTRIBUTE(WarpSize), EMU_ATTRIBUTE(MaxThreadsPerBlock), EMU_ATTRIBUTE(MaxSharedMemoryPerBlock),
+  EMU_ATTRIBUTE(ComputeMode), EMU_ATTRIBUTE(ComputeCapabilityMajor),
+  EMU_ATTRIBUTE(ComputeCapabilityMinor), EMU_ATTRIBUTE(ClockRate), EMU_ATTRIBUTE(Integrated),
+  EMU_EITHER(cudaDevAttrMultiProcessorCount, hipDeviceAttributeMultiprocessorCount),
+};
+struct EMU_EITHER(cudaDeviceProp, hipDeviceProp_t) {
+  char name[256] = "gpuguard emulator";
+  size_t totalGlobalMem = size_t{16} << 30, sharedMemPerBlock = 48 * 1024, totalConstMem = 65536;
+  int warpSize = emu_width(), maxThreadsPerBlock = EMU_MAX_THREADS, multiProcessorCount = 4;
+  int maxThreadsDim[3] = {1024, 1024, 64}, maxGridSize[3] = {INT_MAX, 65535, 65535};
+  int major = 9, minor = 0, regsPerBlock = 65536, maxThreadsPerMultiProcessor = 2048;
+  int clockRate = 1000000, computeMode = 0, integrated = 0, canMapHostMemory = 1;
+  int managedMemory = 1, concurrentKernels = 1, unifiedAddressing = 1, cooperativeLaunch = 0;
+};
+typedef struct EmuStream *EMU_API(Stream_t);
+typedef struct EmuEvent *EMU_API(Event_t);
+// clang-format on
+
+namespace emu {
+using Error = EMU_API(Error_t);
+using Stream = EMU_API(Stream_t);
+using Event = EMU_API(Event_t);
+using CopyKind = EMU_API(MemcpyKind);
+using Properties = EMU_EITHER(cudaDeviceProp, hipDeviceProp_t);
+constexpr Error ok = EMU_API(Success);
+inline Error last_error;
+
+inline Error fail(Error error) {
+  return last_error = error;
+}
+
+template <class T>
+Error give(T *place, std::common_type_t<T> value) {
+  *place = value;
+  return ok;
+}
+
+template <class T>
+Error allocate(T **pointer, size_t size) {
+  *pointer = (T *)emu_allocate(size);
+  return *pointer ? ok : fail(EMU_API(ErrorMemoryAllocation));
+}
+
+inline Error release(void *pointer) {
+  return !pointer || emu_free(pointer) ? ok : fail(EMU_API(ErrorInvalidValue));
+}
+
+inline Error copy(void *to, const void *from, size_t size, CopyKind kind) {
+  if (size && (!to || !from)) return fail(EMU_API(ErrorInvalidValue));
+  memmove(to, from, size);
+  bool down = kind == EMU_API(MemcpyDefault) ? emu_is_allocated(from) && !emu_is_allocated(to)
+                                             : kind == EMU_API(MemcpyDeviceToHost);
+  if (down) emu_note_download(to, size);
+  return ok;
+}
+
+inline Error copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                       size_t height, CopyKind kind) {
+  for (size_t row = 0; row < height; row++) {
+    copy((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width, kind);
+  }
+  return ok;
+}
+
+// What kernel<<<grid, block, shared, stream>>> leaves for the kernel's own function to run.
+inline thread_local EmuLaunch pending;
+
+inline void configure(dim3 grid, dim3 block, size_t shared = 0, Stream = nullptr) {
+  pending = {nullptr, {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, !EMU_HIP};
+}
+
+constexpr size_t most_threads(size_t bound = EMU_MAX_THREADS, size_t = 0, size_t = 0) {
+  return bound;
+}
+
+template <class Body>
+void run(const char *name, size_t bound, Body body) {
+  EmuLaunch launch = pending;
+  size_t threads = size_t{launch.block.x} * launch.block.y * launch.block.z;
+  size_t most_shared = EMU_HIP ? 64 * 1024 : EMU_MAX_DYNAMIC_SHARED;
+  if (!threads || threads > bound || threads > EMU_MAX_THREADS || !launch.grid.x ||
+      !launch.grid.y || !launch.grid.z || launch.dynamic_shared > most_shared) {
+    fail(EMU_API(ErrorInvalidConfiguration));
+    return;
+  }
+  launch.name = name;
+  launch.closure = &body;
+  launch.thread = [](void *closure) {
+    Body own_arguments = *(Body *)closure;
+    own_arguments();
+  };
+  emu_launch(&launch);
+}
+
+struct DynamicShared {
+  template <class Array>
+  operator Array &() const {
+    return *(Array *)emu_dynamic_shared;
+  }
+};
+}  // namespace emu
+
+// clang-format off
+#define EMU_CALL(name) inline emu::Error EMU_API(name)
+#define EMU_GENERIC(name) template <class T> emu::Error EMU_API(name)
+#define EMU_NOTHING_TO_DO(name) template <class... T> emu::Error EMU_API(name)(T &&...) { return emu::ok; }
+
+EMU_GENERIC(Malloc)(T **at, size_t size) { return emu::allocate(at, size); }
+EMU_GENERIC(MallocManaged)(T **at, size_t size, unsigned = 1) { return emu::allocate(at, size); }
+EMU_GENERIC(MallocAsync)(T **at, size_t size, emu::Stream) { return emu::allocate(at, size); }
+EMU_GENERIC(MallocPitch)(T **at, size_t *pitch, size_t width, size_t height) {
+  *pitch = (width + 511) / 512 * 512;
+  return emu::allocate(at, *pitch * height);
+}
+EMU_CALL(Free)(void *at) { return emu::release(at); }
+EMU_CALL(FreeAsync)(void *at, emu::Stream) { return emu::release(at); }
+EMU_GENERIC(HostGetDevicePointer)(T **at, void *host, unsigned) { return emu::give(at, (T *)host); }
+EMU_CALL(MemGetInfo)(size_t *free, size_t *total) {
+  return emu::give(free, *total = emu::Properties().totalGlobalMem);
+}
+
+EMU_CALL(Memcpy)(void *to, const void *from, size_t size, emu::CopyKind kind) {
+  return emu::copy(to, from, size, kind);
+}
+EMU_CALL(MemcpyAsync)(void *to, const void *from, size_t size, emu::CopyKind kind, emu::Stream = 0) {
+  return emu::copy(to, from, size, kind);
+}
+template <class... T> emu::Error EMU_API(Memcpy2D)(T... all) { return emu::copy_rows(all...); }
+EMU_GENERIC(MemcpyToSymbol)(T &symbol, const void *from, size_t size, size_t offset = 0,
+                            emu::CopyKind kind = EMU_API(MemcpyHostToDevice)) {
+  return emu::copy((char *)&symbol + offset, from, size, kind);
+}
+EMU_GENERIC(MemcpyToSymbolAsync)(T &symbol, const void *from, size_t size, size_t offset,
+                                 emu::CopyKind kind, emu::Stream = 0) {
+  return emu::copy((char *)&symbol + offset, from, size, kind);
+}
+EMU_GENERIC(MemcpyFromSymbol)(void *to, T &symbol, size_t size, size_t offset = 0,
+                              emu::CopyKind kind = EMU_API(MemcpyDeviceToHost)) {
+  return emu::copy(to, (const char *)&symbol + offset, size, kind);
+}
+EMU_GENERIC(GetSymbolAddress)(void **at, T &symbol) { return emu::give(at, (void *)&symbol); }
+EMU_CALL(Memset)(void *at, int byte, size_t size) { return memset(at, byte, size), emu::ok; }
+EMU_CALL(MemsetAsync)(void *at, int byte, size_t size, emu::Stream = 0) {
+  return EMU_API(Memset)(at, byte, size);
+}
+
+EMU_CALL(PeekAtLastError)() { return emu::last_error; }
+EMU_CALL(GetLastError)() {
+  emu::Error error = emu::last_error;
+  emu::last_error = emu::ok;
+  return error;
+}
+inline const char *EMU_API(GetErrorString)(emu::Error error) { return error ? "an error" : "no error"; }
+inline const char *EMU_API(GetErrorName)(emu::Error error) { return error ? "Error" : "Success"; }
+
+EMU_CALL(GetDeviceCount)(int *count) { return emu::give(count, 1); }
+EMU_CALL(GetDevice)(int *device) { return emu::give(device, 0); }
+EMU_CALL(SetDevice)(int device) {
+  if (device != 0) emu_lacks("a second device");
+  return emu::ok;
+}
+EMU_CALL(GetDeviceProperties)(emu::Properties *properties, int) { return emu::give(properties, {}); }
+EMU_CALL(DeviceGetAttribute)(int *value, EMU_EITHER(cudaDeviceAttr, hipDeviceAttribute_t) which, int) {
+  emu::Properties p;
+  int values[] = {p.warpSize, p.maxThreadsPerBlock, (int)p.sharedMemPerBlock, p.computeMode, p.major,
+                  p.minor, p.clockRate, p.integrated, p.multiProcessorCount};
+  return emu::give(value, values[which]);
+}
+
+EMU_CALL(StreamCreate)(emu::Stream *stream, ...) { return emu::give(stream, (emu::Stream)malloc(1)); }
+EMU_CALL(StreamCreateWithFlags)(emu::Stream *stream, unsigned) { return EMU_API(StreamCreate)(stream); }
+EMU_CALL(EventCreate)(emu::Event *event, ...) { return emu::give(event, (emu::Event)malloc(1)); }
+EMU_CALL(EventCreateWithFlags)(emu::Event *event, unsigned) { return EMU_API(EventCreate)(event); }
+// Always 1 ms, so that a program that prints its timings prints the same each time.
+EMU_CALL(EventElapsedTime)(float *ms, emu::Event, emu::Event) { return emu::give(ms, 1); }
+EMU_CALL(LaunchHostFunc)(emu::Stream, void (*call)(void *), void *data) { return call(data), emu::ok; }
+
+EMU_NOTHING_TO_DO(DeviceSynchronize) EMU_NOTHING_TO_DO(DeviceReset) EMU_NOTHING_TO_DO(SetDeviceFlags)
+EMU_NOTHING_TO_DO(StreamSynchronize) EMU_NOTHING_TO_DO(StreamDestroy) EMU_NOTHING_TO_DO(StreamQuery)
+EMU_NOTHING_TO_DO(StreamWaitEvent) EMU_NOTHING_TO_DO(EventRecord) EMU_NOTHING_TO_DO(EventQuery)
+EMU_NOTHING_TO_DO(EventSynchronize) EMU_NOTHING_TO_DO(EventDestroy) EMU_NOTHING_TO_DO(HostRegister)
+EMU_NOTHING_TO_DO(HostUnregister) EMU_NOTHING_TO_DO(MemPrefetchAsync) EMU_NOTHING_TO_DO(ProfilerStart)
+EMU_NOTHING_TO_DO(ProfilerStop) EMU_NOTHING_TO_DO(FuncSetAttribute)
+
+#if EMU_HIP
+EMU_GENERIC(HostMalloc)(T **at, size_t size, unsigned = 0) { return emu::allocate(at, size); }
+EMU_CALL(HostFree)(void *at) { return emu::release(at); }
+#define HIP_SYMBOL(symbol) symbol
+#define HIP_KERNEL_NAME(...) __VA_ARGS__
+#define hipLaunchKernelGGL(kernel, grid, block, shared, stream, ...) \
+  (emu::configure(grid, block, shared, stream), kernel(__VA_ARGS__))
+#else
+typedef cudaError_t cudaError;
+EMU_GENERIC(MallocHost)(T **at, size_t size, unsigned = 0) { return emu::allocate(at, size); }
+EMU_GENERIC(HostAlloc)(T **at, size_t size, unsigned) { return emu::allocate(at, size); }
+EMU_CALL(FreeHost)(void *at) { return emu::release(at); }
+EMU_NOTHING_TO_DO(ThreadSynchronize)
+#endif
+// clang-format on

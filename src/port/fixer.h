@@ -1,0 +1,7 @@
+// --fixer: hands a file that is not done to an outside program, and trusts only the verifier.
+#pragma once
+
+#include "port/verify/verify.h"
+
+// Adds `fixer` to the entry of each file that it was given.
+void fixer_run(Sources *sources, Verifier *verifier, const PortOptions *options);

@@ -1,0 +1,34 @@
+// Stage 3: CUDA's text becomes HIP's, by replacing tokens. Everything between tokens stays.
+#pragma once
+
+#include "port/sources.h"
+
+typedef struct {
+  size_t start, end;  // bytes of the original
+  char *text;
+  const char *confidence;  // "high", "medium" or "low"
+  const char *source;      // what made it: "name-table", "header-table", "wavefront" or "syntax"
+} Change;
+
+// Sets `changes` and `ported` of each file, and reports what HIP lacks. Needs the scan's findings.
+// With `rename_only`, warp functions become HIP's own and wavefront risks are left as they are.
+void translate_sources(Sources *sources, bool rename_only);
+
+// Gives the text of a header that ported files may include, by name; NULL for any other name.
+const char *support_header(const char *name);
+extern const char *const SUPPORT_HEADERS[];
+
+// For the files of this stage.
+typedef struct {
+  PortFile *file;
+  const Tokens *tokens;
+  bool pins_warps;  // warps stay 32 lanes wide
+  bool needs_warp_header;
+} Translator;
+
+void translator_replace(Translator *translator, int first, int last, const char *text,
+                        const char *confidence, const char *source);
+// Translates the warp construct that starts at token `i`, if any. Returns its last token, or -1.
+int translate_warp_construct(Translator *translator, int i);
+// Whether code that knows of 64-lane wavefronts is in the file or its headers.
+bool file_knows_wide_waves(const PortFile *file);

@@ -1,0 +1,93 @@
+// Turns the syntax that only GPU compilers know into C++ for the emulator. It works on preprocessed
+// text, in which macros and headers hide nothing.
+//
+//   k<<<grid, block>>>(a)             (emu::configure(grid, block), k(a))
+//   __global__ void k(T a) { ... }    void k(T a) { emu::run("k", bound, [=]() mutable { ... }); }
+//   __shared__ T s[N];                thread_local T s[N];
+//   extern __shared__ T s[];          static T (&s)[] = emu::DynamicShared();
+#include "port/constructs.h"
+#include "port/verify/workshop.h"
+#include "syntax/edit.h"
+
+static void replace(GArray *edits, const Tokens *tokens, int first, int last, const char *text) {
+  edits_add(edits, token_at(tokens, first)->start, token_at(tokens, last)->end, text);
+}
+
+static void insert(GArray *edits, size_t at, const char *text) {
+  edits_add(edits, at, at, text);
+}
+
+// On one line, without the preprocessor's line markers.
+static void append_tokens(GString *out, const Tokens *tokens, int first, int last) {
+  for (int i = first; i <= last; i++) {
+    Text text = token_text(tokens, i);
+    if (token_at(tokens, i)->directive) continue;
+    if (token_at(tokens, i)->start != token_at(tokens, i - 1)->end) g_string_append_c(out, ' ');
+    g_string_append_len(out, text.start, (gssize)text.size);
+  }
+}
+
+static void rewrite_launch(GArray *edits, const Tokens *tokens, const Launch *launch) {
+  g_autoptr(GString) opening = g_string_new("(emu::configure(");
+  append_tokens(opening, tokens, launch->open + 2, launch->close - 1);
+  insert(edits, token_at(tokens, launch->callee)->start, g_string_append(opening, "), ")->str);
+  for (int i = launch->open; i <= launch->close + 1; i++) {
+    if (!token_at(tokens, i)->directive) replace(edits, tokens, i, i, "");
+  }
+  insert(edits, token_at(tokens, launch->end)->end, ")");
+}
+
+static void rewrite_kernel(GArray *edits, const Tokens *tokens, int i, const Kernel *kernel) {
+  replace(edits, tokens, i, i, "");
+  if (kernel->body < 0) return;
+  g_autoptr(GString) opening = g_string_new(" emu::run(\"");
+  Text name = token_text(tokens, kernel->name);
+  g_string_append_printf(opening, "%.*s\", emu::most_threads(", (int)name.size, name.start);
+  if (kernel->bounds >= 0) append_tokens(opening, tokens, kernel->bounds + 2, token_skip(tokens, kernel->bounds + 1) - 2);
+  insert(edits, token_at(tokens, kernel->body)->end, g_string_append(opening, "), [=]() mutable {")->str);
+  insert(edits, token_at(tokens, token_skip(tokens, kernel->body) - 1)->start, "});");
+}
+
+static void rewrite_shared(GArray *edits, const Tokens *tokens, int i) {
+  int start = i;
+  while (token_in(tokens, start - 1, "extern volatile")) start--;
+  int end = token_find(tokens, i, ";"), external = token_find(tokens, start, "extern ;");
+  if (external == end) {
+    replace(edits, tokens, i, i, "thread_local");
+    return;
+  }
+  int name = token_find(tokens, i, "[ ;") - 1;
+  replace(edits, tokens, external, external, "static");
+  replace(edits, tokens, i, i, "");
+  insert(edits, token_at(tokens, name)->start, "(&");
+  insert(edits, token_at(tokens, name)->end, ")");
+  insert(edits, token_at(tokens, end)->start, " = emu::DynamicShared()");
+}
+
+GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem) {
+  g_autoptr(Tokens) tokens = tokens_new(preprocessed);
+  g_autoptr(GArray) edits = edits_new();
+  for (int i = 0; i < tokens->count; i++) {
+    Launch launch;
+    Kernel kernel;
+    Ptx ptx;
+    if (launch_at(tokens, i, &launch)) {
+      rewrite_launch(edits, tokens, &launch);
+    } else if (kernel_at(tokens, i, &kernel)) {
+      rewrite_kernel(edits, tokens, i, &kernel);
+    } else if (token_is(tokens, i, "__launch_bounds__")) {
+      replace(edits, tokens, i, token_skip(tokens, i + 1) - 1, "");
+    } else if (token_is(tokens, i, "__shared__")) {
+      rewrite_shared(edits, tokens, i);
+    } else if (ptx_at(tokens, i, &ptx)) {
+      if (!ptx.lane || is_hip) {
+        Text code = token_text(tokens, (int)token_at(tokens, ptx.end)->partner + 1);
+        *problem = g_strdup_printf("inline PTX %.*s", (int)MIN(code.size, 60), code.start);
+        return NULL;
+      }
+      g_autofree char *text = g_strdup_printf("%.*s = emu::%s()", (int)ptx.output.size, ptx.output.start, ptx.lane);
+      replace(edits, tokens, i, ptx.end, text);
+    }
+  }
+  return edits_apply(edits, preprocessed);
+}

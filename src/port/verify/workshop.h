@@ -1,0 +1,70 @@
+// What the files of the verifier share.
+#pragma once
+
+#include "port/verify/process.h"
+#include "port/verify/verify.h"
+
+enum { COMPILE_SECONDS = 600 };
+
+// The scratch folder holds the trees "original", "port" and, for an AMD GPU, "plain".
+struct Verifier {
+  Sources *sources;
+  const PortOptions *options;
+  char *folder;
+  GPtrArray *programs;   // of Program
+  GHashTable *compiled;  // PortFile to the HIP compiler's verdict
+  GRegex *ignored;
+  GBytes *expected;
+  const char *hipcc, *arch, *cxx;
+  char *hipcc_path;  // of the first word of `hipcc`, since it is run from another folder
+  char *no_hipcc, *no_emulator;  // why, or NULL
+  bool has_amd_gpu;
+};
+
+// How one run ended. `status` is NULL if it ran to its end, else a verdict's status.
+typedef struct {
+  const char *status;
+  char *reason;
+  GString *output;
+  int exit_code;
+  json_t *report;  // what the emulator or the timer wrote: each first word to a list of the rests
+} Run;
+
+typedef struct {
+  PortFile *file;
+  char *main;  // the file's name, or its driver's
+  unsigned number;
+  GPtrArray *linked;  // of PortFile: other units that it needs
+  Run reference;      // the original's
+  json_t *verdict;
+} Program;
+
+void run_clear(Run *run);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
+// Runs a built program in its file's folder of a tree. `lanes` is for the emulator.
+void run_program(const Verifier *verifier, const Program *program, const char *tree, const char *executable, int lanes, const char *who, Run *run);
+// The -I flags of the project, and the user's own.
+void add_project_flags(const Verifier *verifier, GPtrArray *command);
+
+// emulate.c. Each returns NULL, or why it failed.
+char *emulator_prepare(const Verifier *verifier);
+char *emulator_build(const Verifier *verifier, Program *program, const char *tree, int lanes, const char *executable);
+// rewrite.c: preprocessed CUDA to plain C++. Sets `problem` instead for what the emulator lacks.
+GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem);
+
+// hip.c
+json_t *hip_compile(const Verifier *verifier, const PortFile *file);
+// Builds a tree's program for this machine's GPU, with a timer linked in, and runs it.
+void hip_run(const Verifier *verifier, const Program *program, const char *tree, Run *run);
+json_t *hip_performance(const Run *port, const Run *plain);
+
+// program.c
+json_t *program_check(const Verifier *verifier, Program *program);
+// compare.c. NULL if they agree; `how` then says by what.
+char *compare_runs(const Verifier *verifier, const Run *expected, const Run *actual, const char **how);
+char *output_checksum(const GString *output);
+
+// driver.c: appends a main() that makes the described calls. `prefix` is "cuda" or "hip".
+bool driver_write(GString *out, const char *file_name, const GPtrArray *descriptions, const char *prefix, GError **error);
+// Those of the file's comments, and those of --driver that name one of its kernels.
+GPtrArray *driver_descriptions(const PortFile *file, char **given);
