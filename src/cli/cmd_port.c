@@ -38,7 +38,8 @@ static void add_options(GOptionContext *context, PortOptions *o, gboolean *event
 }
 
 static void options_clear(PortOptions *o) {
-  char *strings[] = {o->out, o->patch, o->html, o->fixer, o->expect, o->ignore, o->hipcc, o->arch, o->cflags, o->arguments, o->effort};
+  char *strings[] = {o->out,   o->patch, o->html,   o->fixer,     o->expect, o->ignore,
+                     o->hipcc, o->arch,  o->cflags, o->arguments, o->effort};
   for (size_t i = 0; i < G_N_ELEMENTS(strings); i++) g_free(strings[i]);
   g_strfreev(o->paths);
   g_strfreev(o->drivers);
@@ -49,9 +50,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PortOptions, options_clear)
 static const char *find_conflict(const PortOptions *o) {
   if (!o->paths) return "name the files or folders to port";
   if (o->out && !*o->out) return "--out needs a folder";
-  if (o->scan_only && (o->out || o->patch || o->verify)) return "--scan only reports; it cannot go with --out, --patch, --verify or --fixer";
+  if (o->scan_only && (o->out || o->patch || o->verify))
+    return "--scan only reports; it cannot go with --out, --patch, --verify or --fixer";
   if (!o->verify && (o->drivers || o->expect)) return "--driver and --expect need --verify";
-  if (!(o->timeout > 0 && o->timeout <= 1e6)) return "--timeout must be a positive number of seconds";
+  if (!(o->timeout > 0 && o->timeout <= 1e6))
+    return "--timeout must be a positive number of seconds";
   if (!(o->tolerance >= 0 && o->tolerance < 1)) return "--tolerance must be at least 0 and below 1";
   if (!(o->rate >= 0 && o->rate <= 1e9)) return "--rate must be between 0 and 1e9";
   if (o->retries < 0 || o->retries > 20) return "--retries must be between 0 and 20";
@@ -63,7 +66,9 @@ int command_port(int argc, char **argv) {
   g_auto(OutputOptions) output = {0};
   gboolean events = FALSE;
   g_autoptr(GOptionContext) context = g_option_context_new("port PATH...");
-  g_option_context_set_summary(context, "Moves CUDA code to HIP, and checks that it computes the same on 64-lane wavefronts.");
+  g_option_context_set_summary(
+      context,
+      "Moves CUDA code to HIP, and checks that it computes the same on 64-lane wavefronts.");
   add_options(context, &options, &events);
   output_options_add(&output, context);
   g_autoptr(GError) error = NULL;
@@ -75,7 +80,8 @@ int command_port(int argc, char **argv) {
 
   g_autoptr(Report) report = report_new("port");
   g_autoptr(Port) port = port_run(&options, report, &error);
-  if (!port || !output_filter(report, &error) || !output_apply_baseline(&output, report, &error) || !port_write(port, report, &error)) {
+  if (!port || !output_filter(report, &error) || !output_apply_baseline(&output, report, &error) ||
+      !port_write(port, report, &error)) {
     return trouble("%s", error->message);
   }
   int status = output_write(&output, report);

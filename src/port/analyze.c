@@ -5,7 +5,12 @@
 #include "port/symbols.h"
 
 // Operations for each access to global memory, between which the source alone does not tell.
-enum { MEMORY_BOUND_UP_TO = 4, COMPUTE_BOUND_FROM = 20, ASSUMED_ITERATIONS = 16, LOOPS_COUNTED = 4 };
+enum {
+  MEMORY_BOUND_UP_TO = 4,
+  COMPUTE_BOUND_FROM = 20,
+  ASSUMED_ITERATIONS = 16,
+  LOOPS_COUNTED = 4
+};
 
 typedef struct {
   double operations, accesses;
@@ -36,7 +41,9 @@ static void count_work(const PortFile *file, int first, int last, int loops, Wor
       work->callee = i;
     } else if (token_in(tokens, i, "+ - * / % ^ += -= *= /= ^= fmaf fma")) {
       work->operations += weight;
-    } else if (token_in(tokens, i, "exp expf __expf log logf __logf sin sinf cos cosf pow powf sqrt sqrtf rsqrtf tanhf erff")) {
+    } else if (token_in(tokens, i,
+                        "exp expf __expf log logf __logf sin sinf cos cosf pow powf sqrt sqrtf "
+                        "rsqrtf tanhf erff")) {
       work->operations += 8 * weight;
     }
   }
@@ -47,14 +54,17 @@ static json_t *describe_kernel(const PortFile *file, const Kernel *kernel) {
   count_work(file, kernel->body, (int)token_at(file->tokens, kernel->body)->partner, 0, &work);
   double ratio = work.accesses ? work.operations / work.accesses : 0;
   g_autofree char *callee = token_dup(file->tokens, work.callee);
-  const char *bound = ratio >= COMPUTE_BOUND_FROM ? "compute"
-                      : ratio <= MEMORY_BOUND_UP_TO && work.accesses && !*callee ? "memory" : "unknown";
-  char *reason = !work.accesses ? g_strdup("it indexes none of its arguments")
-                 : *callee && ratio < COMPUTE_BOUND_FROM ? g_strdup_printf("it calls %s, whose work is not counted", callee)
-                 : g_strdup_printf("about %.1f operations for each access to global memory", ratio);
-  return json_pack("{so,si,ss,so}", "name", json_take_text(token_dup(file->tokens, kernel->name)), "line",
-                   file_line_of(file, token_at(file->tokens, kernel->name)->start), "bound", bound, "reason",
-                   json_take_text(reason));
+  const char *bound = ratio >= COMPUTE_BOUND_FROM                                ? "compute"
+                      : ratio <= MEMORY_BOUND_UP_TO && work.accesses && !*callee ? "memory"
+                                                                                 : "unknown";
+  char *reason =
+      !work.accesses ? g_strdup("it indexes none of its arguments")
+      : *callee && ratio < COMPUTE_BOUND_FROM
+          ? g_strdup_printf("it calls %s, whose work is not counted", callee)
+          : g_strdup_printf("about %.1f operations for each access to global memory", ratio);
+  return json_pack("{so,si,ss,so}", "name", json_take_text(token_dup(file->tokens, kernel->name)),
+                   "line", file_line_of(file, token_at(file->tokens, kernel->name)->start), "bound",
+                   bound, "reason", json_take_text(reason));
 }
 
 static void add_unique(json_t *array, Text text) {
@@ -75,7 +85,8 @@ static bool shards_over_devices(const PortFile *file, int i) {
   if (!text_is(name, "cudaSetDevice")) return false;
   for (int at = i + 2; at < token_skip(tokens, i + 1) - 1; at++) {
     const Symbol *device = symbol_at(file, at);
-    if (device && device->changes && token_is(device->file->tokens, device->declaration - 2, "for")) return true;
+    if (device && device->changes && token_is(device->file->tokens, device->declaration - 2, "for"))
+      return true;
   }
   return constant_is(file, i + 2, token_skip(tokens, i + 1) - 2, 1);
 }
@@ -92,15 +103,19 @@ static void take_inventory(PortFile *file, json_t *analysis) {
     } else if (tokens->items[i].kind == TOKEN_HEADER && text.size > 2) {
       g_autofree char *name = g_strndup(text.start + 1, text.size - 2);
       const HeaderRow *header = header_find(name);
-      if (header && !text_in(text_of(header->library), "runtime driver")) add_unique(libraries, text_of(header->library));
+      if (header && !text_in(text_of(header->library), "runtime driver"))
+        add_unique(libraries, text_of(header->library));
     } else if (token_is(tokens, i + 1, "(") && name_find(text, &row) && !symbol_at(file, i)) {
       g_autofree char *name = text_dup(text);
       field_add(json_object_get(analysis, "apis"), name, 1);
     }
-    if (!field_true(analysis, "multi_gpu") && token_is_name(tokens, i) && shards_over_devices(file, i)) {
+    if (!field_true(analysis, "multi_gpu") && token_is_name(tokens, i) &&
+        shards_over_devices(file, i)) {
       json_object_set(analysis, "multi_gpu", json_true());
-      json_object_set_new(analysis, "multi_gpu_reason", json_take_text(g_strdup_printf(
-          "%.*s at %s:%d", (int)text.size, text.start, file->name, file_line_of(file, tokens->items[i].start))));
+      json_object_set_new(
+          analysis, "multi_gpu_reason",
+          json_take_text(g_strdup_printf("%.*s at %s:%d", (int)text.size, text.start, file->name,
+                                         file_line_of(file, tokens->items[i].start))));
     }
   }
   field_add(file->entry, "lines", file->line_starts->len);
@@ -118,16 +133,24 @@ static void add_bound(json_t *analysis, const Sources *sources) {
       last = kernel;
     }
   }
-  int all = field_count(analysis, "kernels"), memory = field_count(counts, "memory"), compute = field_count(counts, "compute");
-  field_set_text(analysis, "bound", 2 * memory > all ? "memory" : 2 * compute > all ? "compute" : "unknown");
-  json_object_set_new(analysis, "bound_reason", json_take_text(
-      all == 0 ? g_strdup("there is no kernel")
-      : all == 1 ? g_strdup(field_text(last, "reason"))
-      : g_strdup_printf("of %d kernels, %d look memory-bound and %d compute-bound", all, memory, compute)));
+  int all = field_count(analysis, "kernels"), memory = field_count(counts, "memory"),
+      compute = field_count(counts, "compute");
+  field_set_text(analysis, "bound",
+                 2 * memory > all    ? "memory"
+                 : 2 * compute > all ? "compute"
+                                     : "unknown");
+  json_object_set_new(
+      analysis, "bound_reason",
+      json_take_text(
+          all == 0   ? g_strdup("there is no kernel")
+          : all == 1 ? g_strdup(field_text(last, "reason"))
+                     : g_strdup_printf("of %d kernels, %d look memory-bound and %d compute-bound",
+                                       all, memory, compute)));
 }
 
 json_t *analyze_sources(const Sources *sources) {
-  json_t *analysis = json_pack("{ss,si,si,s{},s[],sb}", "origin", "estimated", "lines", 0, "kernels", 0, "apis", "libraries", "multi_gpu", false);
+  json_t *analysis = json_pack("{ss,si,si,s{},s[],sb}", "origin", "estimated", "lines", 0,
+                               "kernels", 0, "apis", "libraries", "multi_gpu", false);
   FOR_EACH(PortFile, file, sources->files) take_inventory(file, analysis);
   add_bound(analysis, sources);
   return analysis;

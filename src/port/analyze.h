@@ -8,4 +8,5 @@
 // Adds each file's lines and kernels to its entry, and returns the project's inventory.
 json_t *analyze_sources(const Sources *sources);
 // Adds what follows from the findings: score, difficulty, predictions and effort.
-bool analyze_difficulty(json_t *analysis, const Sources *sources, const PortOptions *options, GError **error);
+bool analyze_difficulty(json_t *analysis, const Sources *sources, const PortOptions *options,
+                        GError **error);

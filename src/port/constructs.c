@@ -87,8 +87,9 @@ bool kernel_at(const Tokens *tokens, int i, Kernel *kernel) {
 // PTX's opcodes carry dotted suffixes, as in mov.u32.
 static bool reads_as_ptx(Text code) {
   g_autofree char *text = text_dup(code);
-  return g_regex_match_simple("^(\"|\\s|\\\\[nt])*(\\{|\\.reg|@|[a-z][a-z0-9]*\\.[a-zA-Z]|trap;|exit;)",
-                              text, G_REGEX_RAW, 0);
+  return g_regex_match_simple(
+      "^(\"|\\s|\\\\[nt])*(\\{|\\.reg|@|[a-z][a-z0-9]*\\.[a-zA-Z]|trap;|exit;)", text, G_REGEX_RAW,
+      0);
 }
 
 static const char *lane_register(Text code) {

@@ -5,9 +5,9 @@
 
 #include "report/escape.h"
 
-#define FOR_EACH_JSON(item, array) \
+#define FOR_EACH_JSON(item, array)                                             \
   for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0) \
-    for (json_t *item; (item = json_array_get(array, item##_index)); item##_index++)
+    for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
 
 // "" if there is none.
 static inline const char *field_text(const json_t *object, const char *key) {
@@ -35,7 +35,8 @@ static inline void field_set_text(json_t *object, const char *key, const char *t
 }
 
 static inline void field_add(json_t *object, const char *key, json_int_t amount) {
-  json_object_set_new(object, key, json_integer(json_integer_value(json_object_get(object, key)) + amount));
+  json_object_set_new(object, key,
+                      json_integer(json_integer_value(json_object_get(object, key)) + amount));
 }
 
 // A new string, from one that this frees.

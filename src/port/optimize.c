@@ -19,14 +19,19 @@ typedef struct {
   json_t *proposals;
 } Optimizer;
 
-static void propose(Optimizer *optimizer, Kind kind, const Kernel *kernel, int at, char *change, const char *reason) {
-  json_array_append_new(optimizer->proposals, json_pack("{ss,so,si,so,ss,sb,ss}", "kind", KIND_NAMES[kind], "kernel",
-      json_take_text(token_dup(optimizer->tokens, kernel->name)), "line", file_line_of(optimizer->file, token_at(optimizer->tokens, at)->start),
-      "change", json_take_text(change), "reason", reason, "kept", false, "origin", "estimated"));
+static void propose(Optimizer *optimizer, Kind kind, const Kernel *kernel, int at, char *change,
+                    const char *reason) {
+  json_array_append_new(
+      optimizer->proposals,
+      json_pack("{ss,so,si,so,ss,sb,ss}", "kind", KIND_NAMES[kind], "kernel",
+                json_take_text(token_dup(optimizer->tokens, kernel->name)), "line",
+                file_line_of(optimizer->file, token_at(optimizer->tokens, at)->start), "change",
+                json_take_text(change), "reason", reason, "kept", false, "origin", "estimated"));
 }
 
 static void surround(Optimizer *optimizer, Kind kind, int first, int last, const char *after) {
-  size_t start = token_at(optimizer->tokens, first)->start, end = token_at(optimizer->tokens, last)->end;
+  size_t start = token_at(optimizer->tokens, first)->start,
+         end = token_at(optimizer->tokens, last)->end;
   if (first < last) {
     edits_add(optimizer->edits[kind], start, start, "(");
     edits_add(optimizer->edits[kind], end, end, ")");
@@ -36,7 +41,8 @@ static void surround(Optimizer *optimizer, Kind kind, int first, int last, const
 
 static int count_in_body(const Tokens *tokens, const Kernel *kernel, const char *words) {
   int count = 0;
-  for (int i = kernel->body; i < (int)token_at(tokens, kernel->body)->partner; i++) count += token_in(tokens, i, words);
+  for (int i = kernel->body; i < (int)token_at(tokens, kernel->body)->partner; i++)
+    count += token_in(tokens, i, words);
   return count;
 }
 
@@ -45,16 +51,19 @@ static bool merges_blocks(Optimizer *optimizer, const Kernel *kernel, const Laun
   const Tokens *tokens = optimizer->tokens;
   int64_t threads, blocks;
   int grid_first, grid_last, first, last;
-  if (!launch_argument(tokens, launch, 0, &grid_first, &grid_last) || !launch_argument(tokens, launch, 1, &first, &last) ||
-      !constant_value(optimizer->file, first, last, &threads) || threads % 64 != 32 || threads > 512 ||
-      !constant_value(optimizer->file, grid_first, grid_last, &blocks) || blocks % 2 ||
-      count_in_body(tokens, kernel, "blockIdx") != 1 || !count_in_body(tokens, kernel, "blockDim") ||
+  if (!launch_argument(tokens, launch, 0, &grid_first, &grid_last) ||
+      !launch_argument(tokens, launch, 1, &first, &last) ||
+      !constant_value(optimizer->file, first, last, &threads) || threads % 64 != 32 ||
+      threads > 512 || !constant_value(optimizer->file, grid_first, grid_last, &blocks) ||
+      blocks % 2 || count_in_body(tokens, kernel, "blockIdx") != 1 ||
+      !count_in_body(tokens, kernel, "blockDim") ||
       count_in_body(tokens, kernel, "__shared__ __syncthreads") || kernel->bounds >= 0) {
     return false;
   }
   surround(optimizer, BLOCK_SIZE, grid_first, grid_last, " / 2");
   surround(optimizer, BLOCK_SIZE, first, last, " * 2");
-  propose(optimizer, BLOCK_SIZE, kernel, first, g_strdup_printf("half as many blocks, of %d threads", (int)threads * 2),
+  propose(optimizer, BLOCK_SIZE, kernel, first,
+          g_strdup_printf("half as many blocks, of %d threads", (int)threads * 2),
           "each block leaves half of a 64-lane wavefront idle");
   return true;
 }
@@ -68,8 +77,10 @@ static int64_t propose_block_sizes(Optimizer *optimizer, const Kernel *kernel) {
   for (int i = 0; i < tokens->count; i++) {
     Launch launch;
     unexplained += text_equal(token_text(tokens, i), name);
-    if (!launch_at(tokens, i, &launch) || !text_equal(token_text(tokens, launch.name), name)) continue;
-    int64_t threads = launch_threads(optimizer->file, &launch) * (merges_blocks(optimizer, kernel, &launch) ? 2 : 1);
+    if (!launch_at(tokens, i, &launch) || !text_equal(token_text(tokens, launch.name), name))
+      continue;
+    int64_t threads = launch_threads(optimizer->file, &launch) *
+                      (merges_blocks(optimizer, kernel, &launch) ? 2 : 1);
     unexplained -= threads > 0;
     largest = MAX(largest, threads);
   }
@@ -92,9 +103,12 @@ static bool is_read_by_column(const Optimizer *optimizer, const Symbol *array) {
   for (int i = array->name + 1; i < array->scope_end; i++) {
     if (symbol_at(optimizer->file, i) != array) continue;
     int second = token_skip(tokens, i + 1);
-    if (!token_is(tokens, i + 1, "[") || !token_is(tokens, second, "[") || token_is(tokens, i - 1, "&")) return false;
+    if (!token_is(tokens, i + 1, "[") || !token_is(tokens, second, "[") ||
+        token_is(tokens, i - 1, "&"))
+      return false;
     const Symbol *row = symbol_at(optimizer->file, i + 2);
-    Text index = row && row->file == optimizer->file ? tokens_text(tokens, row->first, row->last) : tokens_text(tokens, i + 2, second - 2);
+    Text index = row && row->file == optimizer->file ? tokens_text(tokens, row->first, row->last)
+                                                     : tokens_text(tokens, i + 2, second - 2);
     by_column |= text_mentions(index, "threadidx.x");
   }
   return by_column;
@@ -108,12 +122,14 @@ static void propose_padding(Optimizer *optimizer, const Kernel *kernel) {
     int open = token_skip(tokens, i + 1), close = token_skip(tokens, open) - 1;
     int64_t width;
     if (!token_is(tokens, open, "[") || token_is(tokens, close + 1, "[") ||
-        !constant_value(optimizer->file, open + 1, close - 1, &width) || width % 16 || !is_read_by_column(optimizer, array)) {
+        !constant_value(optimizer->file, open + 1, close - 1, &width) || width % 16 ||
+        !is_read_by_column(optimizer, array)) {
       continue;
     }
     surround(optimizer, LDS_PADDING, open + 1, close - 1, " + 1");
     g_autofree char *name = token_dup(tokens, i);
-    propose(optimizer, LDS_PADDING, kernel, i, g_strdup_printf("rows of %d elements in %s", (int)width + 1, name),
+    propose(optimizer, LDS_PADDING, kernel, i,
+            g_strdup_printf("rows of %d elements in %s", (int)width + 1, name),
             "lanes that go down one of its columns meet in the same LDS banks");
   }
 }
@@ -161,8 +177,10 @@ static void record_attempt(const Optimizer *optimizer, int last_kind, const json
   }
 }
 
-static void try_proposals(const Optimizer *optimizer, PortFile *file, Verifier *verifier, const PortOptions *options, json_t *record) {
-  for (int kind = KIND_COUNT - 1; kind >= 0 && field_count(record, "attempts") <= options->retries; kind--) {
+static void try_proposals(const Optimizer *optimizer, PortFile *file, Verifier *verifier,
+                          const PortOptions *options, json_t *record) {
+  for (int kind = KIND_COUNT - 1; kind >= 0 && field_count(record, "attempts") <= options->retries;
+       kind--) {
     if (!optimizer->edits[kind]->len) continue;
     if (field_count(record, "attempts")) event_emit(options, "optimize", "retrying", file->name);
     field_add(record, "attempts", 1);
@@ -191,18 +209,21 @@ static void optimize_file(PortFile *file, Verifier *verifier, const PortOptions 
   if (!ported) return;
   const PortFile *reread = ported->files->pdata[0];
   json_auto_t *proposals = json_array();
-  Optimizer optimizer = {reread, reread->tokens, {edits_new(), edits_new(), edits_new()}, proposals};
+  Optimizer optimizer = {
+      reread, reread->tokens, {edits_new(), edits_new(), edits_new()}, proposals};
   find_proposals(&optimizer);
   json_auto_t *record = json_pack("{sO,si}", "proposals", proposals, "attempts", 0);
   FOR_EACH_JSON(proposal, proposals) attach_resources(proposal, "before", file->entry);
   if (json_array_size(proposals)) json_object_set(file->entry, "optimization", record);
-  if (verifier && field_true(file->entry, "verified")) try_proposals(&optimizer, file, verifier, options, record);
+  if (verifier && field_true(file->entry, "verified"))
+    try_proposals(&optimizer, file, verifier, options, record);
   for (int kind = 0; kind < KIND_COUNT; kind++) g_array_unref(optimizer.edits[kind]);
 }
 
 void optimize_sources(Sources *sources, Verifier *verifier, const PortOptions *options) {
   FOR_EACH(PortFile, file, sources->files) {
     bool has_kernels = json_array_size(json_object_get(file->entry, "kernels")) > 0;
-    if (has_kernels && !file->is_header && !is_or_has_optimized(sources, file)) optimize_file(file, verifier, options);
+    if (has_kernels && !file->is_header && !is_or_has_optimized(sources, file))
+      optimize_file(file, verifier, options);
   }
 }

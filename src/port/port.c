@@ -29,7 +29,11 @@ struct Port {
 };
 
 PortOptions port_default_options(void) {
-  return (PortOptions){.rate = 100, .tolerance = 1e-5, .timeout = 20, .retries = 2, .jobs = (int)g_get_num_processors()};
+  return (PortOptions){.rate = 100,
+                       .tolerance = 1e-5,
+                       .timeout = 20,
+                       .retries = 2,
+                       .jobs = (int)g_get_num_processors()};
 }
 
 static bool check_output_folder(const Port *port, GError **error) {
@@ -38,7 +42,9 @@ static bool check_output_folder(const Port *port, GError **error) {
   g_autoptr(GDir) listing = g_dir_open(port->out, 0, NULL);
   if (!listing) return error_set(error, "%s exists and is not a folder that can be read", given);
   if (g_dir_read_name(listing) && !port->options->force) {
-    return error_set(error, "%s exists and is not empty; choose another folder, or add --force to write into it", given);
+    return error_set(
+        error, "%s exists and is not empty; choose another folder, or add --force to write into it",
+        given);
   }
   return true;
 }
@@ -59,7 +65,8 @@ static bool check_inputs_are_safe(const Port *port, GError **error) {
     g_autofree char *target = port->out ? g_build_filename(port->out, file->name, NULL) : NULL;
     if (!refuse_input(inputs, target, error)) return false;
   }
-  return refuse_input(inputs, port->options->patch, error) && refuse_input(inputs, port->options->html, error);
+  return refuse_input(inputs, port->options->patch, error) &&
+         refuse_input(inputs, port->options->html, error);
 }
 
 static bool run_analyze(Port *port, GError **error) {
@@ -68,7 +75,8 @@ static bool run_analyze(Port *port, GError **error) {
   if (!port->sources || !check_inputs_are_safe(port, error)) return false;
   FOR_EACH(PortFile, file, port->sources->files) {
     field_set_text(file->entry, "path", path_shorten(file->path));
-    json_object_update_new(file->entry, json_pack("{sn,sn,sn,sn,sb}", "compiled", "ran", "matched", "stdout", "verified", false));
+    json_object_update_new(file->entry, json_pack("{sn,sn,sn,sn,sb}", "compiled", "ran", "matched",
+                                                  "stdout", "verified", false));
   }
   port->analysis = analyze_sources(port->sources);
   return true;
@@ -101,7 +109,8 @@ static bool run_optimize(Port *port, GError **error) {
 
 static const char *first_failure(const Port *port) {
   FOR_EACH(PortFile, file, port->sources->files) {
-    if (!field_true(file->entry, "verified") && !field_is(file->entry, "status", "not-run")) return field_text(file->entry, "reason");
+    if (!field_true(file->entry, "verified") && !field_is(file->entry, "status", "not-run"))
+      return field_text(file->entry, "reason");
   }
   return NULL;
 }
@@ -126,7 +135,9 @@ static bool run_stages(Port *port, GError **error) {
     if (!stages[i].wanted) continue;
     event_emit(options, stages[i].name, "running", NULL);
     bool ran = stages[i].run(port, error);
-    const char *failure = !ran ? (*error)->message : stages[i].run == run_verify ? first_failure(port) : NULL;
+    const char *failure = !ran                          ? (*error)->message
+                          : stages[i].run == run_verify ? first_failure(port)
+                                                        : NULL;
     event_emit(options, stages[i].name, failure ? "failed" : "done", failure);
     if (!ran) return false;
   }
@@ -138,19 +149,28 @@ static void record_changes(PortFile *file, json_t *totals) {
   for (unsigned i = 0; i < file->changes->len; i++) {
     const Change *change = &g_array_index(file->changes, Change, i);
     Text old = {file->tokens->source.start + change->start, change->end - change->start};
-    json_array_append_new(changes, json_pack("{si,so,so,ss,ss}", "line", file_line_of(file, change->start), "old", json_take_text(text_dup(old)),
-        "new", json_text(change->text), "confidence", change->confidence, "source", change->source));
+    json_array_append_new(
+        changes, json_pack("{si,so,so,ss,ss}", "line", file_line_of(file, change->start), "old",
+                           json_take_text(text_dup(old)), "new", json_text(change->text),
+                           "confidence", change->confidence, "source", change->source));
   }
   json_object_set_new(file->entry, "changes", changes);
   field_add(totals, "changes", file->changes->len);
-  field_add(totals, "fixer_changes", (json_int_t)json_array_size(json_object_get(json_object_get(file->entry, "fixer"), "changes")));
+  field_add(totals, "fixer_changes",
+            (json_int_t)json_array_size(
+                json_object_get(json_object_get(file->entry, "fixer"), "changes")));
 }
 
 static void report_verdict(PortFile *file) {
-  if (field_true(file->entry, "verified") || (file->is_header && !json_object_get(file->entry, "runs"))) return;
-  Severity severity = verdict_is_failure(file->entry) ? SEVERITY_ERROR : field_is(file->entry, "status", "not-run") ? SEVERITY_NOTE : SEVERITY_WARNING;
+  if (field_true(file->entry, "verified") ||
+      (file->is_header && !json_object_get(file->entry, "runs")))
+    return;
+  Severity severity = verdict_is_failure(file->entry)              ? SEVERITY_ERROR
+                      : field_is(file->entry, "status", "not-run") ? SEVERITY_NOTE
+                                                                   : SEVERITY_WARNING;
   g_autofree char *message = g_strconcat("not verified: ", field_text(file->entry, "reason"), NULL);
-  Finding *finding = file_report(file, "port-unverified", severity, -1, -1, false, message, verdict_advice(file->entry));
+  Finding *finding = file_report(file, "port-unverified", severity, -1, -1, false, message,
+                                 verdict_advice(file->entry));
   json_object_set(finding->extra, "origin", json_object_get(file->entry, "origin"));
 }
 
@@ -163,13 +183,16 @@ static void move_findings(const Port *port, PortFile *file, Report *report, json
   g_autofree Finding **findings = (Finding **)g_ptr_array_steal(file->findings, &count);
   for (gsize i = 0; i < count; i++) {
     Finding *finding = findings[i];
-    const char *by = fixes_hold && finding_is_fixable(finding) ? "gpuguard" : field_text(finding->extra, "fixed_by");
+    const char *by = fixes_hold && risk_is_fixable(finding)
+                         ? "gpuguard"
+                         : field_text(finding->extra, "fixed_by");
     if (!*by) {
       report_add(report, finding);
       continue;
     }
-    json_array_append_new(fixed, json_pack("{ss,ss,si,so,ss}", "rule", finding->rule, "risk", risk_name(finding->severity), "line", finding->line,
-        "message", json_text(finding->message), "by", by));
+    json_array_append_new(fixed, json_pack("{ss,ss,si,so,ss}", "rule", finding->rule, "risk",
+                                           risk_name(finding->severity), "line", finding->line,
+                                           "message", json_text(finding->message), "by", by));
     finding_free(finding);
   }
   field_add(totals, "fixed", (json_int_t)json_array_size(fixed));
@@ -182,14 +205,19 @@ static void summarize(const Port *port, Report *report) {
     field_add(totals, "files", 1);
     field_add(totals, "lines", field_count(file->entry, "lines"));
     if (file->changes) record_changes(file, totals);
-    if (port->out) json_object_set_new(file->entry, "output", json_take_text(g_build_filename(path_shorten(port->out), file->name, NULL)));
+    if (port->out)
+      json_object_set_new(
+          file->entry, "output",
+          json_take_text(g_build_filename(path_shorten(port->out), file->name, NULL)));
     if (port->verifier) report_verdict(file);
     move_findings(port, file, report, totals);
     static const char *const counted[] = {"compiled", "ran", "matched", "verified"};
-    for (size_t i = 0; port->verifier && i < G_N_ELEMENTS(counted); i++) field_add(totals, counted[i], field_true(file->entry, counted[i]));
+    for (size_t i = 0; port->verifier && i < G_N_ELEMENTS(counted); i++)
+      field_add(totals, counted[i], field_true(file->entry, counted[i]));
     json_array_append(files, file->entry);
   }
-  json_object_update_new(report->summary, json_pack("{sO,so,so}", "analysis", port->analysis, "totals", totals, "files", files));
+  json_object_update_new(report->summary, json_pack("{sO,so,so}", "analysis", port->analysis,
+                                                    "totals", totals, "files", files));
 }
 
 Port *port_run(const PortOptions *options, Report *report, GError **error) {
@@ -201,20 +229,25 @@ Port *port_run(const PortOptions *options, Report *report, GError **error) {
   return g_steal_pointer(&port);
 }
 
-static bool write_contents(const Port *port, const char *folder, const GString *patch, GError **error) {
+static bool write_contents(const Port *port, const char *folder, const GString *patch,
+                           GError **error) {
   if (!tree_write(port->sources, TREE_PORTED, folder, error)) return false;
-  return !patch->len || port->options->patch || tree_write_file(folder, PATCH_NAME, text_of_string(patch), error);
+  return !patch->len || port->options->patch ||
+         tree_write_file(folder, PATCH_NAME, text_of_string(patch), error);
 }
 
 // A new folder appears whole or not at all.
 static bool write_folder(const Port *port, const GString *patch, GError **error) {
-  if (g_file_test(port->out, G_FILE_TEST_EXISTS)) return write_contents(port, port->out, patch, error);
-  g_autofree char *parent = g_path_get_dirname(port->out), *draft = g_strconcat(port->out, ".XXXXXX", NULL);
+  if (g_file_test(port->out, G_FILE_TEST_EXISTS))
+    return write_contents(port, port->out, patch, error);
+  g_autofree char *parent = g_path_get_dirname(port->out),
+                  *draft = g_strconcat(port->out, ".XXXXXX", NULL);
   if (g_mkdir_with_parents(parent, 0777) || !g_mkdtemp_full(draft, 0777)) {
     return error_set(error, "cannot create %s: %s", port->options->out, g_strerror(errno));
   }
   bool written = write_contents(port, draft, patch, error) &&
-                 (g_rename(draft, port->out) == 0 || error_set(error, "cannot create %s: %s", port->options->out, g_strerror(errno)));
+                 (g_rename(draft, port->out) == 0 ||
+                  error_set(error, "cannot create %s: %s", port->options->out, g_strerror(errno)));
   if (!written) tree_remove(draft);
   return written;
 }

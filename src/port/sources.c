@@ -59,11 +59,12 @@ static void classify(PortFile *file) {
 
 static PortFile *add_text(Sources *sources, const char *path, GBytes *content, GError **error) {
   Text text = {g_bytes_get_data(content, NULL) ?: "", g_bytes_get_size(content)};
-  const char *refusal = text.size > MAX_SOURCE_SIZE ? "is larger than the limit of 16 MiB"
+  const char *refusal = text.size > MAX_SOURCE_SIZE        ? "is larger than the limit of 16 MiB"
                         : memchr(text.start, 0, text.size) ? "is binary or UTF-16; save it as UTF-8"
                                                            : NULL;
   g_autoptr(Tokens) tokens = refusal ? NULL : tokens_new(text);
-  if (tokens && tokens->depth > MAX_NESTING) refusal = "nests brackets deeper than the limit of 256";
+  if (tokens && tokens->depth > MAX_NESTING)
+    refusal = "nests brackets deeper than the limit of 256";
   if (refusal) {
     error_set(error, "%s %s", path_shorten(path), refusal);
     return NULL;
@@ -103,7 +104,8 @@ static bool add_folder(Loader *loader, const char *folder, GError **error) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
     if (name[0] == '.' || g_strcmp0(path, loader->skipped) == 0) continue;
     if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
-      if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) && !add_folder(loader, path, error)) return false;
+      if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) && !add_folder(loader, path, error))
+        return false;
     } else if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
       continue;
     } else if (is_source(path)) {
@@ -220,7 +222,8 @@ static void link_files(Sources *sources) {
   FOR_EACH(PortFile, file, sources->files) {
     file->name = path_below(sources->root, file->path);
     char *base = strrchr(file->path, '/') + 1;
-    if (!g_hash_table_contains(by_base, base)) g_hash_table_insert(by_base, base, g_ptr_array_new());
+    if (!g_hash_table_contains(by_base, base))
+      g_hash_table_insert(by_base, base, g_ptr_array_new());
     g_ptr_array_add(g_hash_table_lookup(by_base, base), file);
   }
   FOR_EACH(PortFile, file, sources->files) {
@@ -322,13 +325,13 @@ Finding *file_report(PortFile *file, const char *rule, Severity severity, int fi
   }
   finding->message = g_strdup(message);
   finding->hint = g_strdup(hint);
-  finding->extra = json_pack("{ss,sb,ss}", "risk", risk_name(severity), "fixable", fixable, "origin",
-                             "estimated");
+  finding->extra = json_pack("{ss,sb,ss}", "risk", risk_name(severity), "fixable", fixable,
+                             "origin", "estimated");
   g_ptr_array_add(file->findings, finding);
   return finding;
 }
 
-bool finding_is_fixable(const Finding *finding) {
+bool risk_is_fixable(const Finding *finding) {
   return json_is_true(json_object_get(finding->extra, "fixable"));
 }
 

@@ -37,8 +37,8 @@ void sources_free(Sources *sources);
 // A project of one file, whose text is given.
 Sources *sources_of_text(const char *path, GBytes *content, GError **error);
 
-#define FOR_EACH(Type, item, array)                                    \
-  for (Type **item##_at = (Type **)(array)->pdata, *item;              \
+#define FOR_EACH(Type, item, array)                                                            \
+  for (Type **item##_at = (Type **)(array)->pdata, *item;                                      \
        item##_at && item##_at < (Type **)(array)->pdata + (array)->len && (item = *item##_at); \
        item##_at++)
 
@@ -51,7 +51,7 @@ bool file_mentions(const PortFile *file, const char *prefix);
 // Adds a finding at a range of tokens. `fixable`: translation removes its cause.
 Finding *file_report(PortFile *file, const char *rule, Severity severity, int first, int last,
                      bool fixable, const char *message, const char *hint);
-bool finding_is_fixable(const Finding *finding);
+bool risk_is_fixable(const Finding *finding);
 // "critical", "high" or "medium"
 const char *risk_name(Severity severity);
 

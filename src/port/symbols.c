@@ -77,8 +77,8 @@ static int directive_end(const Tokens *tokens, int i) {
 static void add_macro(Collector *collector, int name) {
   const Tokens *tokens = collector->tokens;
   Symbol *symbol = add(collector, SYMBOL_MACRO, name, name);
-  bool has_parameters =
-      token_is(tokens, name + 1, "(") && token_at(tokens, name + 1)->start == token_at(tokens, name)->end;
+  bool has_parameters = token_is(tokens, name + 1, "(") &&
+                        token_at(tokens, name + 1)->start == token_at(tokens, name)->end;
   symbol->first = has_parameters ? token_skip(tokens, name + 1) : name + 1;
   symbol->last = directive_end(tokens, name);
   for (int i = name + 2; i < symbol->first; i++) {
@@ -94,10 +94,12 @@ static bool follows_type(const Tokens *tokens, int i) {
   if (token_in(tokens, type, BUILT_IN_TYPES)) return true;
   if (token_is(tokens, type, ">")) return token_is(tokens, i + 1, "=");
   if (!token_is_name(tokens, type) || token_in(tokens, type, NOT_TYPES)) return false;
-  if (type == i - 1) return !token_in(tokens, i + 1, "( {") || !token_is(tokens, token_skip(tokens, i + 1), ";");
+  if (type == i - 1)
+    return !token_in(tokens, i + 1, "( {") || !token_is(tokens, token_skip(tokens, i + 1), ";");
   // `a * b` is a product in most places.
   return token_in(tokens, type - 1, "const volatile __shared__") ||
-         (token_in(tokens, type - 1, "; { }") && token_in(tokens, i + 1, "= ; [") && !token_is(tokens, type - 2, "="));
+         (token_in(tokens, type - 1, "; { }") && token_in(tokens, i + 1, "= ; [") &&
+          !token_is(tokens, type - 2, "="));
 }
 
 static int declaration_start(const Tokens *tokens, int name) {
@@ -129,9 +131,11 @@ static void add_variable(Collector *collector, int name, int declaration) {
   int around = collector->depth ? collector->open[collector->depth - 1] : -1;
   bool in_parentheses = token_is(tokens, around, "(");
   bool of_template = token_is(tokens, declaration, "template") && name - declaration <= 4;
-  of_template |= token_is(tokens, declaration - 1, ",") && !in_parentheses && token_in(tokens, declaration, BUILT_IN_TYPES);
+  of_template |= token_is(tokens, declaration - 1, ",") && !in_parentheses &&
+                 token_in(tokens, declaration, BUILT_IN_TYPES);
   bool is_parameter = of_template || (in_parentheses && !token_in(tokens, around - 1, "for if"));
-  Symbol *symbol = add(collector, is_parameter ? SYMBOL_PARAMETER : SYMBOL_VARIABLE, name, declaration);
+  Symbol *symbol =
+      add(collector, is_parameter ? SYMBOL_PARAMETER : SYMBOL_VARIABLE, name, declaration);
   if (in_parentheses || of_template) {
     int after = in_parentheses ? token_skip(tokens, around) : name;
     symbol->scope_end = token_skip(tokens, token_find(tokens, after, "{ ;")) - 1;
@@ -159,13 +163,15 @@ static void note_assignment(Collector *collector, int i) {
   Symbol *symbol = assigned ? lookup(collector->symbols, token_text(tokens, i), i) : NULL;
   if (!symbol || token_is_member(tokens, i)) return;
   symbol->changes = true;
-  if (symbol->first > symbol->last && token_is(tokens, i + 1, "=")) set_value(tokens, symbol, i + 2, ", ;");
+  if (symbol->first > symbol->last && token_is(tokens, i + 1, "="))
+    set_value(tokens, symbol, i + 2, ", ;");
 }
 
 static bool starts_enumerator(const Collector *collector, int i) {
   int around = collector->depth ? collector->open[collector->depth - 1] : -1;
   if (around != i - 1 || !token_is(collector->tokens, around, "{")) return false;
-  return token_is(collector->tokens, around - 1, "enum") || token_is(collector->tokens, around - 2, "enum");
+  return token_is(collector->tokens, around - 1, "enum") ||
+         token_is(collector->tokens, around - 2, "enum");
 }
 
 static void read_name(Collector *collector, int i) {
@@ -174,7 +180,8 @@ static void read_name(Collector *collector, int i) {
     add_macro(collector, i);
   } else if (i == collector->next_declarator) {
     add_variable(collector, i, collector->previous->declaration);
-  } else if (token_in(tokens, i + 1, "{ :") && token_in(tokens, i - 1, "struct class enum union namespace")) {
+  } else if (token_in(tokens, i + 1, "{ :") &&
+             token_in(tokens, i - 1, "struct class enum union namespace")) {
     add(collector, SYMBOL_TYPE, i, i - 1);
   } else if (starts_enumerator(collector, i)) {
     add_variable(collector, i, i);
@@ -189,7 +196,8 @@ static void read_name(Collector *collector, int i) {
 
 Symbols *symbols_new(const PortFile *file) {
   Symbols *symbols = g_new(Symbols, 1);
-  symbols->by_name = g_hash_table_new_full(hash_text, equal_texts, g_free, (GDestroyNotify)g_ptr_array_unref);
+  symbols->by_name =
+      g_hash_table_new_full(hash_text, equal_texts, g_free, (GDestroyNotify)g_ptr_array_unref);
   const Tokens *tokens = file->tokens;
   Collector collector = {file, tokens, symbols, .function_end = -1, .next_declarator = -1};
   for (int i = 0; i < tokens->count; i++) {

@@ -5,11 +5,17 @@
 #include "port/constructs.h"
 #include "port/sources.h"
 
-typedef enum { SYMBOL_MACRO, SYMBOL_VARIABLE, SYMBOL_PARAMETER, SYMBOL_FUNCTION, SYMBOL_TYPE } SymbolKind;
+typedef enum {
+  SYMBOL_MACRO,
+  SYMBOL_VARIABLE,
+  SYMBOL_PARAMETER,
+  SYMBOL_FUNCTION,
+  SYMBOL_TYPE
+} SymbolKind;
 
 // What an expression is computed from. Memory is not followed.
 typedef enum {
-  FROM_THREAD = 1,     // threadIdx, or a lane number
+  FROM_THREAD = 1,  // threadIdx, or a lane number
   FROM_BLOCK_SIZE = 2,
   FROM_WARP_SIZE = 4,  // the built-in
   FROM_32 = 8,         // a division by 32, or its remainder

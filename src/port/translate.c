@@ -30,7 +30,8 @@ static void add_change(PortFile *file, Change change) {
 
 void translator_replace(Translator *translator, int first, int last, const char *text,
                         const char *confidence, const char *source) {
-  size_t start = token_at(translator->tokens, first)->start, end = token_at(translator->tokens, last)->end;
+  size_t start = token_at(translator->tokens, first)->start,
+         end = token_at(translator->tokens, last)->end;
   // Line breaks inside the replaced tokens stay, so that line numbers do.
   g_autoptr(GString) kept = g_string_new(text);
   const char *original = translator->tokens->source.start;
@@ -47,7 +48,8 @@ static void report_lacking(Translator *translator, int i, const char *what, cons
   FOR_EACH(Finding, earlier, translator->file->findings) {
     if (strcmp(earlier->message, message) == 0) return;
   }
-  Finding *finding = file_report(translator->file, "port-unsupported", SEVERITY_ERROR, i, i, false, message, advice);
+  Finding *finding = file_report(translator->file, "port-unsupported", SEVERITY_ERROR, i, i, false,
+                                 message, advice);
   g_autofree char *name = g_utf8_make_valid(what, -1);
   json_object_set_new(finding->extra, "name", json_string(name));
 }
@@ -86,14 +88,16 @@ static void translate_header(Translator *translator, int i) {
     const char *rest = g_str_has_suffix(row->hip, "/") ? name + strlen(row->cuda) : "";
     g_string_printf(include, "%c%s%s%c", text.start[0], row->hip, rest, text.start[text.size - 1]);
   }
-  if (!text_is(text, include->str)) translator_replace(translator, i, i, include->str, "high", "header-table");
+  if (!text_is(text, include->str))
+    translator_replace(translator, i, i, include->str, "high", "header-table");
 }
 
 // HIP never gives a status that it lacks, so the label can go. The statements after it stay.
 static bool drop_case_label(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   if (!token_is(tokens, i - 1, "case") || !token_is(tokens, i + 1, ":")) return false;
-  g_autofree char *name = token_dup(tokens, i), *text = g_strdup_printf("/* case %s: not in HIP */", name);
+  g_autofree char *name = token_dup(tokens, i),
+                  *text = g_strdup_printf("/* case %s: not in HIP */", name);
   translator_replace(translator, i - 1, i + 1, text, "medium", "syntax");
   return true;
 }
@@ -101,16 +105,22 @@ static bool drop_case_label(Translator *translator, int i) {
 static void translate_table_name(Translator *translator, int i) {
   NameRow row;
   const Tokens *tokens = translator->tokens;
-  if (!name_find(token_text(tokens, i), &row) || token_is_member(tokens, i) || symbol_at(translator->file, i)) return;
+  if (!name_find(token_text(tokens, i), &row) || token_is_member(tokens, i) ||
+      symbol_at(translator->file, i))
+    return;
   if (row.lacking) {
     g_autofree char *name = token_dup(tokens, i);
     if (!drop_case_label(translator, i)) {
-      report_lacking(translator, i, name, "Rewrite this with what HIP has, or leave it out under #ifndef __HIP_PLATFORM_AMD__.");
+      report_lacking(
+          translator, i, name,
+          "Rewrite this with what HIP has, or leave it out under #ifndef __HIP_PLATFORM_AMD__.");
     }
     return;
   }
   g_autofree char *hip = text_dup(row.hip);
-  const char *confidence = text_is(row.rule, "approximate") ? "low" : text_is(row.rule, "spelling") ? "medium" : "high";
+  const char *confidence = text_is(row.rule, "approximate") ? "low"
+                           : text_is(row.rule, "spelling")  ? "medium"
+                                                            : "high";
   translator_replace(translator, i, i, hip, confidence, "name-table");
 }
 
@@ -125,9 +135,10 @@ static void translate_arch(Translator *translator, int i) {
   g_autofree char *text = g_strdup_printf("(__HIP_DEVICE_COMPILE__ * %d)", EQUIVALENT_ARCH);
   translator_replace(translator, i, i, text, "medium", "syntax");
   if (constant_value(translator->file, i + 2, i + 2, &wanted) && wanted <= EQUIVALENT_ARCH) return;
-  file_report(translator->file, "port-unsupported", SEVERITY_WARNING, i, i + 2, false,
-              "this tests for a newer NVIDIA architecture; on AMD the branch for older ones is compiled",
-              "Check that the other branch does the work, or test __HIP_PLATFORM_AMD__ too.");
+  file_report(
+      translator->file, "port-unsupported", SEVERITY_WARNING, i, i + 2, false,
+      "this tests for a newer NVIDIA architecture; on AMD the branch for older ones is compiled",
+      "Check that the other branch does the work, or test __HIP_PLATFORM_AMD__ too.");
 }
 
 static void translate_name(Translator *translator, int i) {
@@ -157,7 +168,8 @@ static void report_launch_from_kernel(Translator *translator, const Kernel *kern
   Launch launch;
   for (int i = kernel->body; i >= 0 && i < (int)token_at(tokens, kernel->body)->partner; i++) {
     if (launch_at(tokens, i, &launch)) {
-      report_lacking(translator, launch.callee, "a launch from a kernel", "Launch from the host, or loop over a queue of work.");
+      report_lacking(translator, launch.callee, "a launch from a kernel",
+                     "Launch from the host, or loop over a queue of work.");
     }
   }
 }
@@ -187,7 +199,8 @@ static int first_include_place(const Tokens *tokens) {
   int i = 0;
   if (token_opens_directive(tokens, 0, "ifndef") && token_opens_directive(tokens, 3, "define") &&
       text_equal(token_text(tokens, 2), token_text(tokens, 5)) &&
-      token_is(tokens, tokens->count - 1, "endif") && token_at(tokens, 6)->directive != token_at(tokens, 5)->directive) {
+      token_is(tokens, tokens->count - 1, "endif") &&
+      token_at(tokens, 6)->directive != token_at(tokens, 5)->directive) {
     i = 6;
   }
   if (token_opens_directive(tokens, i, "pragma") && token_is(tokens, i + 2, "once")) i += 3;
@@ -199,8 +212,12 @@ static bool starts_with_runtime(const Translator *translator, int place) {
   // Only standard headers may come before it: any other may need it.
   for (int i = place; token_opens_directive(tokens, i, "include"); i += 3) {
     Text header = token_text(tokens, i + 2);
-    if (text_mentions(header, "cuda_runtime.h") || text_mentions(header, "hip/hip_runtime.h") || text_is(header, "<cuda.h>")) return true;
-    if (memchr(header.start, '_', header.size) || *header.start == '"' || text_starts(header, "<cu")) break;
+    if (text_mentions(header, "cuda_runtime.h") || text_mentions(header, "hip/hip_runtime.h") ||
+        text_is(header, "<cuda.h>"))
+      return true;
+    if (memchr(header.start, '_', header.size) || *header.start == '"' ||
+        text_starts(header, "<cu"))
+      break;
   }
   return false;
 }
@@ -233,7 +250,7 @@ static bool should_pin(const PortFile *file) {
   if (support_header(strrchr(file->path, '/') + 1) || file_knows_wide_waves(file)) return false;
   bool certain = false;
   FOR_EACH(Finding, finding, file->findings) {
-    certain |= finding->severity == SEVERITY_ERROR && finding_is_fixable(finding);
+    certain |= finding->severity == SEVERITY_ERROR && risk_is_fixable(finding);
   }
   return !file->is_hip || certain;
 }
@@ -244,7 +261,8 @@ static void change_clear(void *change) {
 
 static int compare_changes(const void *left, const void *right) {
   const Change *a = left, *b = right;
-  return a->start != b->start ? (a->start > b->start) - (a->start < b->start) : (a->end > b->end) - (a->end < b->end);
+  return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
+                              : (a->end > b->end) - (a->end < b->end);
 }
 
 static void translate_file(PortFile *file, bool pins_warps) {

@@ -6,7 +6,8 @@
 #include "port/symbols.h"
 #include "port/translate.h"
 
-static void pin(Translator *translator, int first, int last, const char *text, const char *confidence) {
+static void pin(Translator *translator, int first, int last, const char *text,
+                const char *confidence) {
   translator_replace(translator, first, last, text, confidence, "wavefront");
   translator->needs_warp_header = true;
 }
@@ -30,7 +31,8 @@ static int rename_function(Translator *translator, int i, const WarpFunction *fu
   if (!function->masked && !wants_active) return -1;
   int end = token_find(tokens, i + 2, ",");
   int last = token_is(tokens, end, ",") ? end : end - 1;
-  g_autofree char *call = wants_active ? g_strdup("__ballot(1") : g_strconcat(function->native, "(", NULL);
+  g_autofree char *call =
+      wants_active ? g_strdup("__ballot(1") : g_strconcat(function->native, "(", NULL);
   translator_replace(translator, i, last, call, "low", "name-table");
   return last;
 }
@@ -56,7 +58,8 @@ static int pin_property(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   int dot = token_is(tokens, i + 1, "[") ? token_skip(tokens, i + 1) : i + 1;
   if (!token_is(tokens, dot + 1, "warpSize") || !token_is_member(tokens, dot + 1) ||
-      token_is_member(tokens, i) || token_is(tokens, dot + 2, "=") || is_printed(tokens, i, dot + 1)) {
+      token_is_member(tokens, i) || token_is(tokens, dot + 2, "=") ||
+      is_printed(tokens, i, dot + 1)) {
     return -1;
   }
   const Symbol *owner = symbol_at(translator->file, i);
@@ -68,7 +71,8 @@ static int pin_property(Translator *translator, int i) {
 static int pin_attribute(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   int attribute = token_find(tokens, i + 2, ",") + 1;
-  if (!token_in(tokens, attribute, "cudaDevAttrWarpSize hipDeviceAttributeWarpSize CU_DEVICE_ATTRIBUTE_WARP_SIZE")) {
+  if (!token_in(tokens, attribute,
+                "cudaDevAttrWarpSize hipDeviceAttributeWarpSize CU_DEVICE_ATTRIBUTE_WARP_SIZE")) {
     return -1;
   }
   pin(translator, i, i, "warp32_get_attribute", "medium");
@@ -76,7 +80,8 @@ static int pin_attribute(Translator *translator, int i) {
 }
 
 static int pin_lane_register(Translator *translator, int i, const Ptx *ptx) {
-  g_autofree char *text = g_strdup_printf("%.*s = warp32_%s()", (int)ptx->output.size, ptx->output.start, ptx->lane);
+  g_autofree char *text =
+      g_strdup_printf("%.*s = warp32_%s()", (int)ptx->output.size, ptx->output.start, ptx->lane);
   pin(translator, i, ptx->end, text, "high");
   return ptx->end;
 }
@@ -94,7 +99,8 @@ static bool is_tile(const PortFile *file, int i) {
 static int pin_tile_member(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   if (!token_in(tokens, i + 2, "ballot any all match_any meta_group_rank meta_group_size") ||
-      !token_is(tokens, i + 3, "(") || token_is_member(tokens, i) || !is_tile(translator->file, i)) {
+      !token_is(tokens, i + 3, "(") || token_is_member(tokens, i) ||
+      !is_tile(translator->file, i)) {
     return -1;
   }
   g_autofree char *name = token_dup(tokens, i), *text = g_strdup_printf("warp32_tile(%s)", name);
@@ -112,7 +118,8 @@ int translate_warp_construct(Translator *translator, int i) {
 
   Ptx ptx;
   if (ptx_at(tokens, i, &ptx)) return ptx.lane ? pin_lane_register(translator, i, &ptx) : -1;
-  if (token_is(tokens, i, "warpSize")) return token_is_member(tokens, i) ? -1 : pin_warp_size(translator, i);
+  if (token_is(tokens, i, "warpSize"))
+    return token_is_member(tokens, i) ? -1 : pin_warp_size(translator, i);
   if (token_in(tokens, i, "cudaDeviceGetAttribute cuDeviceGetAttribute hipDeviceGetAttribute")) {
     return pin_attribute(translator, i);
   }
@@ -125,7 +132,8 @@ static bool defines_wide_waves(const PortFile *file) {
     if (!token_is(file->tokens, i, "64")) continue;
     Text name = token_text(file->tokens, i - 1 - token_is(file->tokens, i - 1, "="));
     bool of_a_wave = text_mentions(name, "warp") || text_mentions(name, "wave");
-    if (of_a_wave && (text_mentions(name, "size") || text_in(name, "WARP WAVE WAVEFRONT"))) return true;
+    if (of_a_wave && (text_mentions(name, "size") || text_in(name, "WARP WAVE WAVEFRONT")))
+      return true;
   }
   return false;
 }

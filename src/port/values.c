@@ -44,7 +44,8 @@ static bool evaluate_operand(Evaluator *e, int64_t *value) {
   const Tokens *tokens = e->file->tokens;
   int i = e->at, partner = (int)token_at(tokens, i)->partner;
   if (i > e->last || --*e->steps < 0) return false;
-  if (token_at(tokens, i)->kind == TOKEN_NUMBER) return read_number(token_text(tokens, e->at++), value);
+  if (token_at(tokens, i)->kind == TOKEN_NUMBER)
+    return read_number(token_text(tokens, e->at++), value);
   if (token_in(tokens, i, "- ~ +")) {
     e->at++;
     if (!evaluate_operand(e, value)) return false;
@@ -54,7 +55,8 @@ static bool evaluate_operand(Evaluator *e, int64_t *value) {
   if (token_is(tokens, i, "(") && partner > i) {
     e->at = partner + 1;
     bool is_cast = token_in(tokens, i + 1, BUILT_IN_TYPES) && !token_is(tokens, i + 2, "(");
-    return is_cast ? evaluate_operand(e, value) : evaluate_all(e->file, i + 1, partner - 1, e->steps, value);
+    return is_cast ? evaluate_operand(e, value)
+                   : evaluate_all(e->file, i + 1, partner - 1, e->steps, value);
   }
   if (token_in(tokens, i, BUILT_IN_TYPES) && token_is(tokens, i + 1, "(")) {
     e->at++;
@@ -116,7 +118,8 @@ bool names_lanes(Text name) {
   if (text_mentions(name, "lane")) return !text_mentions(name, "plane");
   if (text_in(name, "wid WID")) return true;
   if (!text_mentions(name, "warp")) return false;
-  return !text_mentions(name, "image") && !text_mentions(name, "affine") && !text_mentions(name, "warped");
+  return !text_mentions(name, "image") && !text_mentions(name, "affine") &&
+         !text_mentions(name, "warped");
 }
 
 static unsigned origin_within(const PortFile *file, int first, int last, int depth);
@@ -131,7 +134,8 @@ static unsigned symbol_origin(Symbol *symbol, int depth) {
     origin |= names_lanes(name) ? FROM_WARP_NAME : 0;
   } else if (symbol->first > symbol->last || symbol->kind == SYMBOL_FUNCTION) {
     // Its value comes from elsewhere, so its name has to tell.
-    bool is_lane = text_mentions(name, "lane") && names_lanes(name) && !text_mentions(name, "lanes");
+    bool is_lane =
+        text_mentions(name, "lane") && names_lanes(name) && !text_mentions(name, "lanes");
     if (is_lane || text_in(name, "tid tx tidx thread thread_id threadId")) origin |= FROM_THREAD;
   }
   symbol->origin_known = true;
@@ -145,7 +149,8 @@ static bool divides_by_32(const PortFile *file, int operation) {
   } forms[] = {{"/ %", 32}, {"&", 31}, {">>", 5}};
   for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
     if (!token_in(file->tokens, operation, forms[i].operations)) continue;
-    return constant_is(file, operation + 1, token_skip(file->tokens, operation + 1) - 1, forms[i].operand);
+    return constant_is(file, operation + 1, token_skip(file->tokens, operation + 1) - 1,
+                       forms[i].operand);
   }
   return false;
 }
@@ -155,7 +160,8 @@ static unsigned origin_within(const PortFile *file, int first, int last, int dep
   unsigned origin = 0;
   for (int i = first; i <= last; i++) {
     Symbol *symbol = symbol_at(file, i);
-    if (token_is(tokens, i, "[") || (token_is(tokens, i, "(") && text_starts(token_text(tokens, i - 1), "__"))) {
+    if (token_is(tokens, i, "[") ||
+        (token_is(tokens, i, "(") && text_starts(token_text(tokens, i - 1), "__"))) {
       i = token_skip(tokens, i) - 1;
     } else if (symbol) {
       if (!token_is(tokens, i + 1, "[")) origin |= symbol_origin(symbol, depth);
@@ -180,7 +186,8 @@ int64_t launch_threads(const PortFile *file, const Launch *launch) {
   int first, last;
   if (!launch_argument(file->tokens, launch, 1, &first, &last)) return 0;
   const Symbol *variable = first == last ? symbol_at(file, first) : NULL;
-  if (variable && !variable->changes && symbol_declared_with(variable, "dim3") && variable->kind == SYMBOL_VARIABLE) {
+  if (variable && !variable->changes && symbol_declared_with(variable, "dim3") &&
+      variable->kind == SYMBOL_VARIABLE) {
     file = variable->file;
     first = variable->first;
     last = variable->last;
@@ -189,7 +196,8 @@ int64_t launch_threads(const PortFile *file, const Launch *launch) {
   int64_t threads = first <= last, size;
   for (int end; first <= last; first = end + 1) {
     end = MIN(token_find(file->tokens, first, ","), last + 1);
-    if (!constant_value(file, first, end - 1, &size) || size < 1 || size > 1024 || threads > 1024) return 0;
+    if (!constant_value(file, first, end - 1, &size) || size < 1 || size > 1024 || threads > 1024)
+      return 0;
     threads *= size;
   }
   return threads;

@@ -78,19 +78,19 @@ WARP32_FUNCTION unsigned warp32_match_all(unsigned mask, T value, int *same) {
   return *same ? members : 0;
 }
 
-#define WARP32_REDUCE(name, combined)                                                  \
-  template <class T>                                                                   \
-  WARP32_FUNCTION auto warp32_reduce_##name(unsigned mask, T value)->decltype(+value) { \
-    unsigned left = warp32_ballot(mask, 1);                                            \
-    auto a = +value, b = a;                                                            \
-    if (left == ~0u) {                                                                 \
+#define WARP32_REDUCE(name, combined)                                                        \
+  template <class T>                                                                         \
+  WARP32_FUNCTION auto warp32_reduce_##name(unsigned mask, T value)->decltype(+value) {      \
+    unsigned left = warp32_ballot(mask, 1);                                                  \
+    auto a = +value, b = a;                                                                  \
+    if (left == ~0u) {                                                                       \
       for (int bits = 16; bits; bits /= 2) b = warp32_shfl_xor(mask, a, bits), a = combined; \
-      return a;                                                                        \
-    }                                                                                  \
-    for (a = warp32_shfl(mask, +value, __ffs(left) - 1); left &= left - 1; a = combined) { \
-      b = warp32_shfl(mask, +value, __ffs(left) - 1);                                  \
-    }                                                                                  \
-    return a;                                                                          \
+      return a;                                                                              \
+    }                                                                                        \
+    for (a = warp32_shfl(mask, +value, __ffs(left) - 1); left &= left - 1; a = combined) {   \
+      b = warp32_shfl(mask, +value, __ffs(left) - 1);                                        \
+    }                                                                                        \
+    return a;                                                                                \
   }
 WARP32_REDUCE(add, a + b)
 WARP32_REDUCE(min, b < a ? b : a)

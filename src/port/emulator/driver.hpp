@@ -16,7 +16,8 @@ struct Buffer {
   }
 
   void upload() {
-    if (DRIVER_API(Memcpy)(device, host, count * sizeof(T), DRIVER_API(MemcpyHostToDevice))) abort();
+    if (DRIVER_API(Memcpy)(device, host, count * sizeof(T), DRIVER_API(MemcpyHostToDevice)))
+      abort();
   }
 
   // The same values in [low, high) on every machine.
@@ -29,7 +30,8 @@ struct Buffer {
   }
 
   void print(int argument) {
-    if (DRIVER_API(Memcpy)(host, device, count * sizeof(T), DRIVER_API(MemcpyDeviceToHost))) abort();
+    if (DRIVER_API(Memcpy)(host, device, count * sizeof(T), DRIVER_API(MemcpyDeviceToHost)))
+      abort();
     unsigned long long checksum = 0;
     for (size_t i = 0; i < count; i++) {
       if (std::is_integral<T>::value) {

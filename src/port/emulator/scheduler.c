@@ -3,7 +3,8 @@
 // A wavefront moves in lockstep. Its lanes pause wherever they can see each other (shuffles, votes,
 // barriers, atomics, shared and volatile memory) and at the end of each loop iteration. The lanes
 // that are earliest in the code then go on together. The program is compiled without optimization,
-// so code addresses follow the source, and lanes that branched apart meet again where hardware's do.
+// so code addresses follow the source, and lanes that branched apart meet again where hardware's
+// do.
 #include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -226,7 +227,8 @@ static int find_shared_memory(struct dl_phdr_info *object, size_t size, void *un
   (void)size, (void)unused;
   emu_machine.shared = (uintptr_t)object->dlpi_tls_data;
   for (int i = 0; i < object->dlpi_phnum; i++) {
-    if (object->dlpi_phdr[i].p_type == PT_TLS) emu_machine.shared_size = object->dlpi_phdr[i].p_memsz;
+    if (object->dlpi_phdr[i].p_type == PT_TLS)
+      emu_machine.shared_size = object->dlpi_phdr[i].p_memsz;
   }
   return 1;
 }

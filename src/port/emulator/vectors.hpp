@@ -18,9 +18,9 @@ EMU_VECTORS(int, int)          EMU_VECTORS_BUT_3(uint, unsigned)
 EMU_VECTORS(long, long)        EMU_VECTORS(ulong, unsigned long)
 EMU_VECTORS(float, float)      EMU_VECTORS(double, double)
 EMU_VECTORS(longlong, long long) EMU_VECTORS(ulonglong, unsigned long long)
-// clang-format on
+    // clang-format on
 
-struct dim3 {
+    struct dim3 {
   unsigned x, y, z;
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
   constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}

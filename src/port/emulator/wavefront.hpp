@@ -71,7 +71,8 @@ template <class M>
 uint64_t checked(M mask) {
   static_assert(sizeof(M) == 8, "HIP's *_sync functions need a 64-bit mask");
   uint64_t active = ballot(0, 1);
-  assert(active == (emu_width() == 32 ? (uint32_t)mask : mask) && "the mask is not the active lanes");
+  assert(active == (emu_width() == 32 ? (uint32_t)mask : mask) &&
+         "the mask is not the active lanes");
   return 0;
 }
 #else

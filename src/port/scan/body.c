@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-static const char ATTRIBUTES[] = "__launch_bounds__ __attribute__ __align__ alignas __declspec __cluster_dims__ decltype";
+static const char ATTRIBUTES[] =
+    "__launch_bounds__ __attribute__ __align__ alignas __declspec __cluster_dims__ decltype";
 
 static void add_body(GPtrArray *bodies, Body body) {
   body.tokens = body.file->tokens;
@@ -12,9 +13,11 @@ static void add_body(GPtrArray *bodies, Body body) {
 
 static void find_macros(PortFile *file, GPtrArray *bodies) {
   for (int i = 0; i < file->tokens->count; i++) {
-    const Symbol *macro = token_opens_directive(file->tokens, i, "define") ? symbol_at(file, i + 2) : NULL;
+    const Symbol *macro =
+        token_opens_directive(file->tokens, i, "define") ? symbol_at(file, i + 2) : NULL;
     if (!macro || macro->name != i + 2 || macro->last <= macro->first) continue;
-    add_body(bodies, (Body){file, .name = i + 2, .head = i, .first = macro->first, .last = macro->last, .is_macro = true});
+    add_body(bodies, (Body){file, .name = i + 2, .head = i, .first = macro->first,
+                            .last = macro->last, .is_macro = true});
   }
 }
 
@@ -70,7 +73,8 @@ static const NodeKind *kinds_by_symbol(void) {
   const TSLanguage *grammar = language_grammar(LANGUAGE_CUDA);
   for (uint32_t symbol = 0; !filled && symbol < ts_language_symbol_count(grammar); symbol++) {
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-      if (text_in(text_of(ts_language_symbol_name(grammar, symbol)), rows[i].types)) kinds[symbol] = rows[i].kind;
+      if (text_in(text_of(ts_language_symbol_name(grammar, symbol)), rows[i].types))
+        kinds[symbol] = rows[i].kind;
     }
   }
   filled = true;
@@ -87,7 +91,8 @@ static void append_piece(Excerpt *excerpt, Text piece, int token) {
   size_t start = excerpt->text->len;
   g_string_append_c(g_string_append_len(excerpt->text, piece.start, (gssize)piece.size), ' ');
   g_array_set_size(excerpt->token_of_byte, excerpt->text->len + 1);
-  for (size_t i = start; i <= excerpt->text->len; i++) g_array_index(excerpt->token_of_byte, int, i) = token;
+  for (size_t i = start; i <= excerpt->text->len; i++)
+    g_array_index(excerpt->token_of_byte, int, i) = token;
 }
 
 static void write_excerpt(Excerpt *excerpt, const Body *body) {
@@ -96,8 +101,10 @@ static void write_excerpt(Excerpt *excerpt, const Body *body) {
     const Token *token = token_at(body->tokens, i);
     if (token->directive && !body->is_macro) continue;
     // Tokens that touch may be one to the grammar, such as >>= and <<<.
-    if (token->start == token_at(body->tokens, i - 1)->end) g_string_truncate(excerpt->text, excerpt->text->len - 1);
-    append_piece(excerpt, token->kind == TOKEN_STRING ? text_of("\"\"") : token_text(body->tokens, i), i);
+    if (token->start == token_at(body->tokens, i - 1)->end)
+      g_string_truncate(excerpt->text, excerpt->text->len - 1);
+    append_piece(excerpt,
+                 token->kind == TOKEN_STRING ? text_of("\"\"") : token_text(body->tokens, i), i);
   }
   append_piece(excerpt, text_of(";}"), body->last);
 }
@@ -110,7 +117,8 @@ static Node *flatten(TSNode root, const int *token_of_byte) {
   for (bool more = true; more;) {
     TSNode current = ts_tree_cursor_current_node(&cursor);
     if (ts_node_is_named(current)) {
-      int index = (int)nodes->len, parent = open->len ? g_array_index(open, int, open->len - 1) : index;
+      int index = (int)nodes->len,
+          parent = open->len ? g_array_index(open, int, open->len - 1) : index;
       Node node = {kinds[ts_node_symbol(current)], token_of_byte[ts_node_start_byte(current)],
                    token_of_byte[MAX(ts_node_end_byte(current), 1) - 1], 1, index - parent};
       g_array_append_val(nodes, node);
@@ -120,7 +128,8 @@ static Node *flatten(TSNode root, const int *token_of_byte) {
         continue;
       }
     }
-    while (!ts_tree_cursor_goto_next_sibling(&cursor) && (more = ts_tree_cursor_goto_parent(&cursor))) {
+    while (!ts_tree_cursor_goto_next_sibling(&cursor) &&
+           (more = ts_tree_cursor_goto_parent(&cursor))) {
       int closed = g_array_index(open, int, --open->len);
       g_array_index(nodes, Node, closed).size = (int)nodes->len - closed;
     }
@@ -134,7 +143,8 @@ void body_parse(Body *body) {
   g_autoptr(GArray) token_of_byte = g_array_new(FALSE, FALSE, sizeof(int));
   write_excerpt(&(Excerpt){text, token_of_byte}, body);
   g_autoptr(SourceTree) source = source_tree_parse(LANGUAGE_CUDA, text->str, text->len);
-  if (source) body->nodes = flatten(ts_tree_root_node(source->tree), (int *)(void *)token_of_byte->data);
+  if (source)
+    body->nodes = flatten(ts_tree_root_node(source->tree), (int *)(void *)token_of_byte->data);
 }
 
 const Node *node_child(const Node *node, int index) {
@@ -177,7 +187,8 @@ unsigned node_origin(const Body *body, const Node *node) {
 }
 
 bool node_operator_in(const Body *body, const Node *node, const char *operators) {
-  if (!node || (node->kind != NODE_BINARY && node->kind != NODE_ASSIGNMENT) || !node_child(node, 1)) return false;
+  if (!node || (node->kind != NODE_BINARY && node->kind != NODE_ASSIGNMENT) || !node_child(node, 1))
+    return false;
   return token_in(body->tokens, node_child(node, 0)->last + 1, operators);
 }
 
@@ -194,9 +205,11 @@ static bool selects_first_warp(const Body *body, const Node *test) {
   unsigned origin = node_origin(body, node_child(test, 0));
   int64_t bound;
   if (!(origin & FROM_THREAD) || !node_value(body, node_child(test, 1), &bound)) return false;
-  if (node_operator_in(body, test, "<")) return bound <= 32 && !(origin & (FROM_32 | FROM_WARP_SIZE | FROM_BLOCK_SIZE));
+  if (node_operator_in(body, test, "<"))
+    return bound <= 32 && !(origin & (FROM_32 | FROM_WARP_SIZE | FROM_BLOCK_SIZE));
   Text name = token_text(body->tokens, test->first);
-  return node_operator_in(body, test, "==") && bound == 0 && names_lanes(name) && !text_mentions(name, "lane");
+  return node_operator_in(body, test, "==") && bound == 0 && names_lanes(name) &&
+         !text_mentions(name, "lane");
 }
 
 bool node_in_first_warp(const Body *body, const Node *node) {

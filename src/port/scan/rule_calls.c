@@ -1,7 +1,8 @@
 // wave-mask, wave-ballot, wave-shuffle and wave-reduction: calls of the warp functions.
 #include "port/scan/body.h"
 
-static const char WIDTH_HINT[] = "Pass a width of 32 to the shuffle, so that it stays in its half of the wavefront.";
+static const char WIDTH_HINT[] =
+    "Pass a width of 32 to the shuffle, so that it stays in its half of the wavefront.";
 
 static bool is_shuffle(const WarpFunction *function) {
   return function && function->kind <= WARP_BUTTERFLY;
@@ -25,7 +26,8 @@ static const Symbol *distance_variable(const Body *body, const Node *call) {
 static const Node *loop_test(const Body *body, const Node *call, const Symbol *variable) {
   const Node *loop = node_enclosing(call, NODE_FOR) ?: node_enclosing(call, NODE_WHILE);
   FOR_NODES(test, loop) {
-    if (node_operator_in(body, test, "< <= !=") && symbol_at(body->file, test->first) == variable) return test;
+    if (node_operator_in(body, test, "< <= !=") && symbol_at(body->file, test->first) == variable)
+      return test;
   }
   return NULL;
 }
@@ -37,19 +39,23 @@ static Reduction reduction_of(const Body *body, const Node *call, int *first, in
   const Node *distance = warp_argument(body, call, 1);
   if (!distance || node_warp_function(body, call)->kind == WARP_BROADCAST) return NO_REDUCTION;
   const Symbol *variable = distance_variable(body, call);
-  const Node *test = variable ? loop_test(body, call, variable) : NULL, *bound = node_child(test, 1);
-  if (node_equals(body, distance, 32) || ((node_origin(body, distance) | node_origin(body, bound)) & FROM_WARP_SIZE)) {
+  const Node *test = variable ? loop_test(body, call, variable) : NULL,
+             *bound = node_child(test, 1);
+  if (node_equals(body, distance, 32) ||
+      ((node_origin(body, distance) | node_origin(body, bound)) & FROM_WARP_SIZE)) {
     return REDUCTION_OF_ANY;
   }
   *first = variable ? variable->first : distance->first;
   *last = variable ? variable->last : distance->last;
   bool as_exponent = node_operator_in(body, distance, "<<");  // 1 << step
-  if (constant_is(body->file, *first, *last, as_exponent && variable ? 4 : 16)) return REDUCTION_OF_32;
+  if (constant_is(body->file, *first, *last, as_exponent && variable ? 4 : 16))
+    return REDUCTION_OF_32;
   int64_t limit;
   if (!node_value(body, bound, &limit)) return NO_REDUCTION;
   *first = test->first;
   *last = test->last;
-  return (as_exponent ? limit == 4 || limit == 5 : limit >= 16 && limit <= 32) ? REDUCTION_OF_32 : NO_REDUCTION;
+  return (as_exponent ? limit == 4 || limit == 5 : limit >= 16 && limit <= 32) ? REDUCTION_OF_32
+                                                                               : NO_REDUCTION;
 }
 
 void survey_shuffles(Body *body) {
@@ -64,7 +70,8 @@ void survey_shuffles(Body *body) {
 
 static void report_call(const Body *body, const Node *call, const char *rule, bool certain,
                         const char *message, const char *hint) {
-  Severity severity = certain && !node_in_first_warp(body, call) ? SEVERITY_ERROR : SEVERITY_WARNING;
+  Severity severity =
+      certain && !node_in_first_warp(body, call) ? SEVERITY_ERROR : SEVERITY_WARNING;
   body_report(body, rule, severity, call->first, call->last, message, hint);
 }
 
@@ -78,8 +85,10 @@ static void check_broadcast(const Body *body, const Node *call) {
   } else if (for_32 || (!any_width && !body->file->is_hip)) {
     unsigned origin = node_origin(body, source);
     bool within_32 = !(origin & FROM_THREAD) || origin & FROM_32;
-    report_call(body, call, "wave-shuffle", for_32 && !any_width && within_32,
-                "with no width, lanes 32 to 63 read this value from the other half of the wavefront", WIDTH_HINT);
+    report_call(
+        body, call, "wave-shuffle", for_32 && !any_width && within_32,
+        "with no width, lanes 32 to 63 read this value from the other half of the wavefront",
+        WIDTH_HINT);
   }
 }
 
@@ -92,13 +101,16 @@ static void check_shuffle(const Body *body, const Node *call, const WarpFunction
     bool handles_64 = body->own & REDUCES_ANY_WIDTH;
     bool mixed = body->around & USES_WARP_SIZE && !(body->around & REDUCES_ANY_WIDTH);
     if (handles_64 && !distance_variable(body, call)) return;
-    body_report(body, "wave-reduction", mixed && !node_in_first_warp(body, call) ? SEVERITY_ERROR : SEVERITY_WARNING,
-                first, last,
-                mixed ? "this reduction covers 32 lanes, but the code around it uses warpSize, which is 64 on AMD"
+    body_report(body, "wave-reduction",
+                mixed && !node_in_first_warp(body, call) ? SEVERITY_ERROR : SEVERITY_WARNING, first,
+                last,
+                mixed ? "this reduction covers 32 lanes, but the code around it uses warpSize, "
+                        "which is 64 on AMD"
                       : "this reduction covers 32 lanes, half of a 64-lane wavefront",
-                "Use warpSize here and for each lane index, or 32 in all of them and as each shuffle's width.");
-  } else if (function->kind == WARP_SHIFT && reduction == NO_REDUCTION && !(body->around & USES_WARP_SIZE) &&
-             !body->file->is_hip &&
+                "Use warpSize here and for each lane index, or 32 in all of them and as each "
+                "shuffle's width.");
+  } else if (function->kind == WARP_SHIFT && reduction == NO_REDUCTION &&
+             !(body->around & USES_WARP_SIZE) && !body->file->is_hip &&
              node_equals(body, warp_argument(body, call, 1), 1)) {
     report_call(body, call, "wave-shuffle", false,
                 "with no width, this shuffle passes values between lanes 31 and 32", WIDTH_HINT);
@@ -131,16 +143,21 @@ static const char LANE_SET_HINT[] =
 
 static void check_lane_set(const Body *body, const Node *call) {
   const Node *user = node_user(call);
-  while (user && user->kind == NODE_BINARY && node_operator_in(body, user, "& | ^")) user = node_user(user);
+  while (user && user->kind == NODE_BINARY && node_operator_in(body, user, "& | ^"))
+    user = node_user(user);
   bool stored = user && (user->kind == NODE_DECLARATOR || user->kind == NODE_ASSIGNMENT);
   const Symbol *variable = stored ? symbol_at(body->file, user->first) : NULL;
   if (counts_32_bits(body, call)) {
-    report_call(body, call, "wave-ballot", true, "a 32-bit count of this result ignores lanes 32 to 63", LANE_SET_HINT);
+    report_call(body, call, "wave-ballot", true,
+                "a 32-bit count of this result ignores lanes 32 to 63", LANE_SET_HINT);
   } else if (variable && !is_64_bits(variable)) {
     bool certain = symbol_declared_with(variable, BUILT_IN_TYPES) && !only_masks(body, variable);
-    report_call(body, call, "wave-ballot", certain, "this has a bit for each of 64 lanes on AMD, but is kept in 32 bits", LANE_SET_HINT);
+    report_call(body, call, "wave-ballot", certain,
+                "this has a bit for each of 64 lanes on AMD, but is kept in 32 bits",
+                LANE_SET_HINT);
   } else if (!body->file->is_hip && (!variable || body->around & COUNTS_IN_32)) {
-    report_call(body, call, "wave-ballot", false, "this has a bit for each of 64 lanes on AMD, not 32", LANE_SET_HINT);
+    report_call(body, call, "wave-ballot", false,
+                "this has a bit for each of 64 lanes on AMD, not 32", LANE_SET_HINT);
   }
 }
 
@@ -153,7 +170,8 @@ static void check_bit_count(const Body *body, const Node *call) {
       const WarpFunction *function = warp_function_find(token_text(symbol->file->tokens, at));
       if (!function || function->kind != WARP_LANE_SET) continue;
       // Where the variable is narrow, that is the cause, and has its own finding.
-      report_call(body, call, "wave-ballot", is_64_bits(symbol), "this looks at 32 bits of a set of up to 64 lanes", LANE_SET_HINT);
+      report_call(body, call, "wave-ballot", is_64_bits(symbol),
+                  "this looks at 32 bits of a set of up to 64 lanes", LANE_SET_HINT);
       return;
     }
   }
@@ -168,7 +186,8 @@ static void check_mask(const Body *body, const Node *call, const WarpFunction *f
   if (is_64_bits(variable) && !node_value(body, mask, &value)) return;
   body_report(body, "wave-mask", SEVERITY_WARNING, mask->first, mask->last,
               "a 32-bit mask cannot name the lanes of a 64-lane wavefront, and HIP rejects it",
-              "Call the function without _sync and with a width of 32. Adding ull to the mask is not a fix.");
+              "Call the function without _sync and with a width of 32. Adding ull to the mask is "
+              "not a fix.");
 }
 
 static void check_call(const Body *body, const Node *call, const WarpFunction *function) {
@@ -178,14 +197,17 @@ static void check_call(const Body *body, const Node *call, const WarpFunction *f
   } else if (function->kind == WARP_LANE_SET) {
     check_lane_set(body, call);
   } else if (function->kind == WARP_BARRIER) {
-    body_report(body, "wave-sync", SEVERITY_NOTE, call->first, call->last, "HIP has no __syncwarp before ROCm 7",
+    body_report(body, "wave-sync", SEVERITY_NOTE, call->first, call->last,
+                "HIP has no __syncwarp before ROCm 7",
                 "Use __builtin_amdgcn_wave_barrier() between two fences of wavefront scope.");
   } else if (function->kind == WARP_REDUCE) {
-    report_call(body, call, "wave-reduction", false, "HIP has no such reduction before ROCm 7, where it spans 64 lanes",
+    report_call(body, call, "wave-reduction", false,
+                "HIP has no such reduction before ROCm 7, where it spans 64 lanes",
                 "Reduce with __shfl_xor at distances 16 to 1, and a width of 32.");
   } else if (!any_width && (!body->file->is_hip || body->around & COUNTS_IN_32)) {
-    report_call(body, call, "wave-ballot", false, "on AMD 64 lanes take part in this vote, not 32",
-                "Test this warp's half of the ballot: (unsigned)(__ballot(p) >> (__lane_id() & 32)).");
+    report_call(
+        body, call, "wave-ballot", false, "on AMD 64 lanes take part in this vote, not 32",
+        "Test this warp's half of the ballot: (unsigned)(__ballot(p) >> (__lane_id() & 32)).");
   }
   check_mask(body, call, function);
 }

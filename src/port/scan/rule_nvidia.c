@@ -9,8 +9,9 @@ static void check_ptx(PortFile *file, int i, const Ptx *ptx) {
                 "inline PTX does not compile for AMD, and this register counts 32 lanes",
                 "Use __lane_id() & 31, and build lane masks from that.");
   } else {
-    file_report(file, "wave-ptx", SEVERITY_ERROR, i, ptx->end, false, "inline PTX does not compile for AMD",
-                "Write it in C++ or with a HIP intrinsic, under #ifdef __HIP_PLATFORM_AMD__ if need be.");
+    file_report(
+        file, "wave-ptx", SEVERITY_ERROR, i, ptx->end, false, "inline PTX does not compile for AMD",
+        "Write it in C++ or with a HIP intrinsic, under #ifdef __HIP_PLATFORM_AMD__ if need be.");
   }
 }
 
@@ -22,7 +23,8 @@ static void check_tile(PortFile *file, int i) {
   if (file->is_hip || !constant_is(file, first, end - 1, 32)) return;
   file_report(file, "wave-tile", SEVERITY_NOTE, i, end, true,
               "a tile of 32 is half of a 64-lane wavefront, and before ROCm 6.2 it has no votes",
-              "Take lane and warp numbers from the tile, never from warpSize, and vote through warp32_tile(tile).");
+              "Take lane and warp numbers from the tile, never from warpSize, and vote through "
+              "warp32_tile(tile).");
 }
 
 void check_nvidia_only(PortFile *file) {
@@ -41,8 +43,10 @@ void check_nvidia_only(PortFile *file) {
     } else if (token_in(tokens, i, "tiled_partition thread_block_tile")) {
       check_tile(file, i);
     } else if (token_is(tokens, i, "coalesced_threads") && !file->is_hip) {
-      file_report(file, "wave-tile", SEVERITY_NOTE, i, i, false, "on AMD this group has up to 64 threads",
-                  "Check that nothing keeps its ranks or votes in 32 bits, or sizes an array for 32 of them.");
+      file_report(file, "wave-tile", SEVERITY_NOTE, i, i, false,
+                  "on AMD this group has up to 64 threads",
+                  "Check that nothing keeps its ranks or votes in 32 bits, or sizes an array for "
+                  "32 of them.");
     }
   }
 }

@@ -8,7 +8,8 @@ static void check_warp_size(const Body *body, int i) {
   body_report(body, "wave-size", mixed ? SEVERITY_WARNING : SEVERITY_NOTE, i, i,
               mixed ? "warpSize is 64 on AMD, but the code around it counts in 32"
                     : "warpSize is 64 on AMD, so whatever is laid out by it changes",
-              "Write 32 if data, shared memory or launches are sized for that; otherwise check them for 64.");
+              "Write 32 if data, shared memory or launches are sized for that; otherwise check "
+              "them for 64.");
 }
 
 // The origin of the subscripts with which the array is written along one dimension.
@@ -29,16 +30,21 @@ static unsigned written_by(const Body *body, int name, int dimension) {
 
 static void check_dimension(const Body *body, int name, int open, int dimension) {
   int close = token_skip(body->tokens, open) - 1;
-  unsigned size = origin_of(body->file, open + 1, close - 1), index = written_by(body, name, dimension);
-  bool for_32 = size & (FROM_32 | FROM_WARP_NAME) || constant_is(body->file, open + 1, close - 1, 32) ||
+  unsigned size = origin_of(body->file, open + 1, close - 1),
+           index = written_by(body, name, dimension);
+  bool for_32 = size & (FROM_32 | FROM_WARP_NAME) ||
+                constant_is(body->file, open + 1, close - 1, 32) ||
                 constant_is(body->file, open + 1, close - 1, 33);
-  bool by_warps = index & FROM_WARP_SIZE || size & FROM_WARP_NAME || (body->around & CROSSES_LANES && (index | size) & FROM_32);
+  bool by_warps = index & FROM_WARP_SIZE || size & FROM_WARP_NAME ||
+                  (body->around & CROSSES_LANES && (index | size) & FROM_32);
   if (!by_warps || close == open + 1 || (body->file->is_hip && !for_32)) return;
   bool mixed = index & FROM_WARP_SIZE && for_32;
-  body_report(body, "wave-shared", mixed ? SEVERITY_WARNING : SEVERITY_NOTE, name, close,
-              mixed ? "this array is sized for 32-lane warps but indexed by warpSize; at 64 it may overflow or stay half unset"
-                    : "this array is sized by warps, of which a block has half as many at 64 lanes",
-              "Size and index it from one warp width, and read only the elements that were written.");
+  body_report(
+      body, "wave-shared", mixed ? SEVERITY_WARNING : SEVERITY_NOTE, name, close,
+      mixed ? "this array is sized for 32-lane warps but indexed by warpSize; at 64 it may "
+              "overflow or stay half unset"
+            : "this array is sized by warps, of which a block has half as many at 64 lanes",
+      "Size and index it from one warp width, and read only the elements that were written.");
 }
 
 void check_sizes(const Body *body) {
@@ -71,11 +77,14 @@ static unsigned kernel_traits(const Body *caller, const Launch *launch, GHashTab
 static int find_factor_32(const PortFile *file, int first, int last, int depth) {
   const Tokens *tokens = file->tokens;
   for (int i = first; i <= last && depth < 4; i++) {
-    bool is_factor = token_in(tokens, i - 1, "* /") || token_is(tokens, i + 1, "*") || (token_is(tokens, i + 1, ",") && depth > 0);
+    bool is_factor = token_in(tokens, i - 1, "* /") || token_is(tokens, i + 1, "*") ||
+                     (token_is(tokens, i + 1, ",") && depth > 0);
     if (constant_is(file, i, i, 32) && is_factor) return i;
     if (token_in(tokens, i - 1, "<< >>") && constant_is(file, i, i, 5)) return i;
     const Symbol *symbol = symbol_at(file, i);
-    int found = symbol && symbol->file == file ? find_factor_32(file, symbol->first, symbol->last, depth + 1) : -1;
+    int found = symbol && symbol->file == file
+                    ? find_factor_32(file, symbol->first, symbol->last, depth + 1)
+                    : -1;
     if (found >= 0) return found;
   }
   return -1;
@@ -85,24 +94,31 @@ static void check_launch(const Body *body, const Launch *launch, unsigned traits
   int first = launch->open + 2, last = launch->close - 1;
   int factor = find_factor_32(body->file, first, last, 0);
   int64_t threads = launch_threads(body->file, launch);
-  const char *hint = "Use one warp width on the host and in the kernel, and blocks that are a multiple of 64.";
+  const char *hint =
+      "Use one warp width on the host and in the kernel, and blocks that are a multiple of 64.";
   if (traits & USES_WARP_SIZE && factor >= 0) {
-    const char *message = "this launch is sized in warps of 32, but its kernel uses warpSize, which is 64 on AMD";
+    const char *message =
+        "this launch is sized in warps of 32, but its kernel uses warpSize, which is 64 on AMD";
     body_report(body, "wave-block", SEVERITY_WARNING, factor, factor, message, hint);
     body_report(body, "wave-block", SEVERITY_WARNING, first, last, message, hint);
   } else if (traits & (CROSSES_LANES | USES_WARP_SIZE) && threads % 64 == 32) {
-    body_report(body, "wave-block", traits & USES_WARP_SIZE ? SEVERITY_WARNING : SEVERITY_NOTE, first, last,
-                "this block is a whole number of warps, but leaves half of a 64-lane wavefront empty", hint);
+    body_report(
+        body, "wave-block", traits & USES_WARP_SIZE ? SEVERITY_WARNING : SEVERITY_NOTE, first, last,
+        "this block is a whole number of warps, but leaves half of a 64-lane wavefront empty",
+        hint);
   } else if (!(traits & (USES_WARP_SIZE | IS_PINNED)) && traits & (COUNTS_IN_32 | CROSSES_LANES) &&
              origin_of(body->file, first, last) & FROM_WARP_SIZE) {
     body_report(body, "wave-block", SEVERITY_WARNING, first, last,
-                "this launch is sized by the device's warp size, which is 64 on AMD, but its kernel counts in 32", hint);
+                "this launch is sized by the device's warp size, which is 64 on AMD, but its "
+                "kernel counts in 32",
+                hint);
   }
 }
 
 void check_launches(const Body *body, GHashTable *by_name) {
   for (int i = body->first; i <= body->last; i++) {
     Launch launch;
-    if (launch_at(body->tokens, i, &launch)) check_launch(body, &launch, kernel_traits(body, &launch, by_name));
+    if (launch_at(body->tokens, i, &launch))
+      check_launch(body, &launch, kernel_traits(body, &launch, by_name));
   }
 }

@@ -4,7 +4,8 @@
 enum { ACCESSES_REMEMBERED = 8 };
 
 static void report(const Body *body, const Node *node, const char *message, const char *hint) {
-  Finding *finding = body_report(body, "wave-sync", SEVERITY_WARNING, node->first, node->last, message, hint);
+  Finding *finding =
+      body_report(body, "wave-sync", SEVERITY_WARNING, node->first, node->last, message, hint);
   json_object_set(finding->extra, "fixable", json_false());
 }
 
@@ -14,7 +15,8 @@ static bool has_barrier(const Body *body, int first, int last) {
     if (!token_is_name(body->tokens, i)) continue;
     if (text_mentions(name, "sync") || text_mentions(name, "barrier")) return true;
     FOR_EACH(Body, callee, body->callees) {
-      if (callee->below & HAS_BARRIER && text_equal(name, token_text(callee->tokens, callee->name))) return true;
+      if (callee->below & HAS_BARRIER && text_equal(name, token_text(callee->tokens, callee->name)))
+        return true;
     }
   }
   return false;
@@ -43,10 +45,12 @@ static bool reads_unordered(const Body *body, const Node *write, const Node *rea
 
 static bool relies_on_lockstep(const Body *body, const Node *write) {
   const Symbol *array = symbol_at(body->file, write->first);
-  unsigned index = origin_of(body->file, write->first + 2, write->last - 1) | node_origin(body, node_child(write, -1) + 1);
+  unsigned index = origin_of(body->file, write->first + 2, write->last - 1) |
+                   node_origin(body, node_child(write, -1) + 1);
   if (!(index & FROM_THREAD) && !(array && array->kind == SYMBOL_PARAMETER)) return false;
   if (symbol_declared_with(array, "volatile")) return true;
-  return symbol_declared_with(array, "__shared__") && (index & (FROM_32 | FROM_WARP_SIZE) || node_in_first_warp(body, write));
+  return symbol_declared_with(array, "__shared__") &&
+         (index & (FROM_32 | FROM_WARP_SIZE) || node_in_first_warp(body, write));
 }
 
 static void check_exchanges(const Body *body) {
@@ -55,15 +59,19 @@ static void check_exchanges(const Body *body) {
   FOR_NODES(access, body->nodes) {
     if (access->kind != NODE_SUBSCRIPT || node_parent(access)->kind == NODE_SUBSCRIPT) continue;
     if (is_written(access)) {
-      if (node_child(access, -1) && node_child(access, -1)->size > 1 && relies_on_lockstep(body, access)) {
+      if (node_child(access, -1) && node_child(access, -1)->size > 1 &&
+          relies_on_lockstep(body, access)) {
         writes[count++ % ACCESSES_REMEMBERED] = access;
       }
       continue;
     }
     for (size_t i = 0; i < MIN(count, ACCESSES_REMEMBERED); i++) {
       if (!reads_unordered(body, writes[i], access)) continue;
-      report(body, access, "this reads another lane's write with no barrier, and relies on the warp moving in lockstep",
-             "Put a barrier between the write and the read (warp32_sync() in ported code), or use shuffles.");
+      report(body, access,
+             "this reads another lane's write with no barrier, and relies on the warp moving in "
+             "lockstep",
+             "Put a barrier between the write and the read (warp32_sync() in ported code), or use "
+             "shuffles.");
       break;
     }
   }
@@ -72,15 +80,18 @@ static void check_exchanges(const Body *body) {
 // while (atomicCAS(lock, 0, 1)) {}
 static void check_spin(const Body *body, const Node *loop) {
   const Node *test = node_child(loop, 0), *statement = node_child(loop, 1);
-  if (!statement || test->kind != NODE_PARENTHESES || statement->last - statement->first > 6) return;
+  if (!statement || test->kind != NODE_PARENTHESES || statement->last - statement->first > 6)
+    return;
   for (int i = test->first; i <= test->last; i++) {
     const Symbol *symbol = symbol_at(body->file, i);
     if (!token_in(body->tokens, i, "atomicCAS atomicExch") &&
         !(symbol_declared_with(symbol, "volatile") && symbol_declared_with(symbol, "__shared__"))) {
       continue;
     }
-    report(body, test, "on AMD this never ends if the thread that it waits for is in the same wavefront",
-           "Do the work inside the loop, in the branch that wins the lock; or wait with __syncthreads().");
+    report(body, test,
+           "on AMD this never ends if the thread that it waits for is in the same wavefront",
+           "Do the work inside the loop, in the branch that wins the lock; or wait with "
+           "__syncthreads().");
     return;
   }
 }

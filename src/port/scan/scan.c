@@ -12,7 +12,8 @@ static unsigned warp_function_traits(const Tokens *tokens, int i, const WarpFunc
   if (function->kind == WARP_BARRIER) return WORTH_PARSING | HAS_BARRIER;
   if (function->kind == WARP_LANE_SET) return WORTH_PARSING | CROSSES_LANES | USES_LANE_SETS;
   // Whether a shuffle crosses depends on its width, which survey_shuffles() reads.
-  return WORTH_PARSING | (function->kind >= WARP_VOTE && token_is(tokens, i + 1, "(") ? CROSSES_LANES : 0);
+  return WORTH_PARSING |
+         (function->kind >= WARP_VOTE && token_is(tokens, i + 1, "(") ? CROSSES_LANES : 0);
 }
 
 static unsigned traits_of_name(const Body *body, int i) {
@@ -28,7 +29,8 @@ static unsigned traits_of_name(const Body *body, int i) {
   return traits | (names_lanes(name) ? WORTH_PARSING : 0);
 }
 
-// Whether the warp-synchronous rule could find anything: it needs volatile, a lock, or a test of 32.
+// Whether the warp-synchronous rule could find anything: it needs volatile, a lock, or a test
+// of 32.
 static bool may_lack_barrier(const Body *body) {
   bool shares = false, has_32 = false;
   for (int i = body->head; i <= body->last; i++) {
@@ -40,7 +42,8 @@ static bool may_lack_barrier(const Body *body) {
 }
 
 static bool can_see(const Body *caller, const Body *callee) {
-  return caller->file == callee->file || g_ptr_array_find(caller->file->includes, callee->file, NULL);
+  return caller->file == callee->file ||
+         g_ptr_array_find(caller->file->includes, callee->file, NULL);
 }
 
 static GPtrArray *bodies_named(GHashTable *by_name, const Tokens *tokens, int i) {
@@ -53,7 +56,9 @@ static GPtrArray *bodies_named(GHashTable *by_name, const Tokens *tokens, int i)
 }
 
 static void read_body(Body *body, GHashTable *by_name) {
-  body->own = may_lack_barrier(body) || names_lanes(token_text(body->tokens, body->name)) ? WORTH_PARSING : 0;
+  body->own = may_lack_barrier(body) || names_lanes(token_text(body->tokens, body->name))
+                  ? WORTH_PARSING
+                  : 0;
   for (int i = body->first; i <= body->last; i++) {
     if (!token_is_name(body->tokens, i)) continue;
     body->own |= traits_of_name(body, i);
@@ -81,10 +86,12 @@ static void spread_traits(GPtrArray *bodies) {
 }
 
 static GHashTable *index_by_name(const GPtrArray *bodies) {
-  GHashTable *by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+  GHashTable *by_name =
+      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
   FOR_EACH(Body, body, bodies) {
     GPtrArray *named = bodies_named(by_name, body->tokens, body->name);
-    if (!named) g_hash_table_insert(by_name, token_dup(body->tokens, body->name), named = g_ptr_array_new());
+    if (!named)
+      g_hash_table_insert(by_name, token_dup(body->tokens, body->name), named = g_ptr_array_new());
     g_ptr_array_add(named, body);
   }
   return by_name;
@@ -116,8 +123,10 @@ static bool is_redundant(const GPtrArray *findings, unsigned index) {
     for (unsigned i = index + step; i < findings->len; i += step) {
       const Finding *other = findings->pdata[i];
       if (other->line != finding->line) break;
-      if (strcmp(other->rule, finding->rule) == 0 ? step < 0
-          : general && other->severity >= finding->severity && !text_in(text_of(other->rule), "wave-mask wave-size")) {
+      if (strcmp(other->rule, finding->rule) == 0
+              ? step < 0
+              : general && other->severity >= finding->severity &&
+                    !text_in(text_of(other->rule), "wave-mask wave-size")) {
         return true;
       }
     }
@@ -131,7 +140,8 @@ static void tidy_findings(PortFile *file) {
   g_autoptr(GPtrArray) dropped = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
   g_ptr_array_set_free_func(all, NULL);
   file->findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
-  for (unsigned i = 0; i < all->len; i++) g_ptr_array_add(is_redundant(all, i) ? dropped : file->findings, all->pdata[i]);
+  for (unsigned i = 0; i < all->len; i++)
+    g_ptr_array_add(is_redundant(all, i) ? dropped : file->findings, all->pdata[i]);
 }
 
 static void survey(Body *body) {

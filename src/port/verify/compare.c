@@ -9,7 +9,8 @@
 #include "report/files.h"
 
 char *output_checksum(const GString *output) {
-  return g_strdup_printf("%016" G_GINT64_MODIFIER "x", (guint64)XXH3_64bits(output->str, output->len));
+  return g_strdup_printf("%016" G_GINT64_MODIFIER "x",
+                         (guint64)XXH3_64bits(output->str, output->len));
 }
 
 typedef struct {
@@ -27,11 +28,13 @@ static Number read_number(const char *text) {
     size += 1 + decimals;
   }
   // Only with its sign is an exponent certain: 1e5 may be hexadecimal.
-  bool has_exponent = (text[size] | 0x20) == 'e' && text[size + 1] && strchr("+-", text[size + 1]) && g_ascii_isdigit(text[size + 2]);
+  bool has_exponent = (text[size] | 0x20) == 'e' && text[size + 1] &&
+                      strchr("+-", text[size + 1]) && g_ascii_isdigit(text[size + 2]);
   double exponent = has_exponent ? (double)g_ascii_strtoll(text + size + 1, NULL, 10) : 0;
   if (has_exponent) size += 2 + strspn(text + size + 2, digits);
   g_autofree char *copy = g_strndup(text, size);
-  return (Number){g_ascii_strtod(copy, NULL), decimals || has_exponent ? pow(10, exponent - (double)decimals) : 0, size};
+  return (Number){g_ascii_strtod(copy, NULL),
+                  decimals || has_exponent ? pow(10, exponent - (double)decimals) : 0, size};
 }
 
 static bool numbers_agree(Number a, Number b, double tolerance) {
@@ -46,7 +49,8 @@ static bool lines_agree(const char *a, const char *b, double tolerance) {
   while (*a || *b) {
     Number x = read_number(a), y = read_number(b);
     if (x.size && y.size) {
-      if ((x.size != y.size || memcmp(a, b, x.size) != 0) && !numbers_agree(x, y, tolerance)) return false;
+      if ((x.size != y.size || memcmp(a, b, x.size) != 0) && !numbers_agree(x, y, tolerance))
+        return false;
       a += x.size;
       b += y.size;
     } else if (*a++ != *b++) {
@@ -60,18 +64,23 @@ static GPtrArray *compared_lines(const Verifier *verifier, const GString *output
   g_autoptr(GPtrArray) all = text_lines(output->str, output->len);
   GPtrArray *kept = g_ptr_array_new_with_free_func(g_free);
   FOR_EACH(char, line, all) {
-    if (!verifier->ignored || !g_regex_match(verifier->ignored, line, 0, NULL)) g_ptr_array_add(kept, g_strdup(line));
+    if (!verifier->ignored || !g_regex_match(verifier->ignored, line, 0, NULL))
+      g_ptr_array_add(kept, g_strdup(line));
   }
   return kept;
 }
 
 static char *compare_downloads(const Run *expected, const Run *actual, const char **how) {
-  json_t *wanted = json_object_get(expected->report, "downloads"), *got = json_object_get(actual->report, "downloads");
+  json_t *wanted = json_object_get(expected->report, "downloads"),
+         *got = json_object_get(actual->report, "downloads");
   *how = wanted ? "downloads" : "nothing";
-  return !wanted || json_equal(wanted, got) ? NULL : g_strdup("it prints nothing, and copies other bytes back to the host");
+  return !wanted || json_equal(wanted, got)
+             ? NULL
+             : g_strdup("it prints nothing, and copies other bytes back to the host");
 }
 
-char *compare_runs(const Verifier *verifier, const Run *expected, const Run *actual, const char **how) {
+char *compare_runs(const Verifier *verifier, const Run *expected, const Run *actual,
+                   const char **how) {
   if (expected->exit_code != actual->exit_code) {
     return g_strdup_printf("its exit status is %d, not %d", actual->exit_code, expected->exit_code);
   }
@@ -80,14 +89,17 @@ char *compare_runs(const Verifier *verifier, const Run *expected, const Run *act
   if (!wanted->len && !got->len) return compare_downloads(expected, actual, how);
   *how = "checksum";
   if (g_string_equal(expected->output, actual->output)) return NULL;
-  if (memchr(expected->output->str, 0, expected->output->len) || memchr(actual->output->str, 0, actual->output->len)) {
+  if (memchr(expected->output->str, 0, expected->output->len) ||
+      memchr(actual->output->str, 0, actual->output->len)) {
     return g_strdup("its binary output has another checksum");
   }
   for (unsigned i = 0; i < MAX(wanted->len, got->len); i++) {
-    if (i >= wanted->len || i >= got->len) return g_strdup_printf("it prints %u lines, not %u", got->len, wanted->len);
+    if (i >= wanted->len || i >= got->len)
+      return g_strdup_printf("it prints %u lines, not %u", got->len, wanted->len);
     const char *a = wanted->pdata[i], *b = got->pdata[i];
     if (strcmp(a, b) == 0) continue;
-    if (!lines_agree(a, b, verifier->options->tolerance)) return g_strdup_printf("line %u is '%.80s', not '%.80s'", i + 1, b, a);
+    if (!lines_agree(a, b, verifier->options->tolerance))
+      return g_strdup_printf("line %u is '%.80s', not '%.80s'", i + 1, b, a);
     *how = "tolerance";
   }
   return NULL;

@@ -17,10 +17,12 @@ static const char *const FIGURES[][2] = {
 
 // Reads lines such as "a.cu:2:1: remark:     VGPRs: 3 [-Rpass-analysis=kernel-resource-usage]".
 static json_t *read_resources(const char *remarks) {
-  g_autoptr(GRegex) remark = g_regex_new("remark: (?:\\S+:\\d+:\\d+:)? *([^:\\n]+): (\\S+) \\[-Rpass", G_REGEX_RAW, 0, NULL);
+  g_autoptr(GRegex) remark = g_regex_new(
+      "remark: (?:\\S+:\\d+:\\d+:)? *([^:\\n]+): (\\S+) \\[-Rpass", G_REGEX_RAW, 0, NULL);
   g_autoptr(GMatchInfo) match = NULL;
   json_t *kernels = json_array(), *kernel = NULL;
-  for (g_regex_match(remark, remarks, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL)) {
+  for (g_regex_match(remark, remarks, 0, &match); g_match_info_matches(match);
+       g_match_info_next(match, NULL)) {
     g_autofree char *label = g_match_info_fetch(match, 1), *value = g_match_info_fetch(match, 2);
     if (strcmp(label, "Function Name") == 0) {
       g_autofree char *plain = cplus_demangle_v3(value, 0);
@@ -28,7 +30,8 @@ static json_t *read_resources(const char *remarks) {
       json_array_append_new(kernels, kernel);
     }
     for (size_t i = 0; kernel && i < G_N_ELEMENTS(FIGURES); i++) {
-      if (strcmp(label, FIGURES[i][0]) == 0) field_add(kernel, FIGURES[i][1], g_ascii_strtoll(value, NULL, 10));
+      if (strcmp(label, FIGURES[i][0]) == 0)
+        field_add(kernel, FIGURES[i][1], g_ascii_strtoll(value, NULL, 10));
     }
   }
   return kernels;
@@ -51,7 +54,10 @@ static void add_source(GPtrArray *command, const char *name) {
 json_t *hip_compile(const Verifier *verifier, const PortFile *file) {
   g_autoptr(GPtrArray) command = hipcc_command(verifier, verifier->arch);
   bool is_c = g_str_has_suffix(file->name, ".c");
-  command_add_line(command, is_c ? "-x c -D__HIP_PLATFORM_AMD__" : "-x hip -std=c++17 -Rpass-analysis=kernel-resource-usage", NULL);
+  command_add_line(command,
+                   is_c ? "-x c -D__HIP_PLATFORM_AMD__"
+                        : "-x hip -std=c++17 -Rpass-analysis=kernel-resource-usage",
+                   NULL);
   add_project_flags(verifier, command);
   g_autofree char *object = g_strdup_printf("%s/%p.o", verifier->folder, (const void *)file);
   command_add(command, "-o", object, "-c", NULL);
@@ -60,17 +66,22 @@ json_t *hip_compile(const Verifier *verifier, const PortFile *file) {
   g_auto(Process) process = {folder, .seconds = COMPILE_SECONDS};
   process_run(&process, COMMAND_WORDS(command));
   if (!process_succeeded(&process)) {
-    return json_pack("{sb,so}", "compiled", false, "reason", json_take_text(process_describe(&process, "the HIP compiler")));
+    return json_pack("{sb,so}", "compiled", false, "reason",
+                     json_take_text(process_describe(&process, "the HIP compiler")));
   }
-  if (remove(object) != 0) return json_pack("{sb,ss}", "compiled", false, "reason", "the HIP compiler wrote no object file");
+  if (remove(object) != 0)
+    return json_pack("{sb,ss}", "compiled", false, "reason",
+                     "the HIP compiler wrote no object file");
   return json_pack("{sb,so}", "compiled", true, "resources", read_resources(process.err->str));
 }
 
 void hip_run(const Verifier *verifier, const Program *program, const char *tree, Run *run) {
   // With no target named, hipcc builds for the GPU that is present.
   g_autoptr(GPtrArray) command = hipcc_command(verifier, verifier->options->arch);
-  g_autofree char *executable = g_strdup_printf("%s/%u-%s-gpu", verifier->folder, program->number, tree);
-  command_add(command, "-std=c++17", "-Wl,--wrap=hipLaunchKernel,--wrap=hipMemcpy", "-o", executable, "-x", "hip", "../emulator/timer.hip", NULL);
+  g_autofree char *executable =
+      g_strdup_printf("%s/%u-%s-gpu", verifier->folder, program->number, tree);
+  command_add(command, "-std=c++17", "-Wl,--wrap=hipLaunchKernel,--wrap=hipMemcpy", "-o",
+              executable, "-x", "hip", "../emulator/timer.hip", NULL);
   add_source(command, program->main);
   FOR_EACH(PortFile, unit, program->linked) add_source(command, unit->name);
   add_project_flags(verifier, command);
@@ -85,20 +96,25 @@ void hip_run(const Verifier *verifier, const Program *program, const char *tree,
 }
 
 static double reported(const Run *run, const char *key) {
-  const char *text = run ? json_string_value(json_array_get(json_object_get(run->report, key), 0)) : NULL;
+  const char *text =
+      run ? json_string_value(json_array_get(json_object_get(run->report, key), 0)) : NULL;
   return text ? g_ascii_strtod(text, NULL) : 0;
 }
 
 static json_t *ratio_if_measured(double dividend, double divisor) {
-  return (dividend > 0 && divisor > 0 ? json_real(dividend / divisor) : NULL) ?: json_string("not measured");
+  return (dividend > 0 && divisor > 0 ? json_real(dividend / divisor) : NULL)
+             ?: json_string("not measured");
 }
 
 json_t *hip_performance(const Run *port, const Run *plain) {
   double kernel_ms = reported(port, "kernel_ms"), copy_ms = reported(port, "copy_ms");
-  json_t *performance = json_pack("{so,so,so,ss}", "kernel_ms", ratio_if_measured(kernel_ms, 1),
-      "speedup", ratio_if_measured(reported(plain, "kernel_ms"), kernel_ms),
-      "copy_gb_per_s", ratio_if_measured(reported(port, "copy_bytes"), copy_ms * 1e6),
-      "bottleneck", kernel_ms <= 0 ? "not measured" : kernel_ms >= copy_ms ? "kernels" : "copies");
+  json_t *performance =
+      json_pack("{so,so,so,ss}", "kernel_ms", ratio_if_measured(kernel_ms, 1), "speedup",
+                ratio_if_measured(reported(plain, "kernel_ms"), kernel_ms), "copy_gb_per_s",
+                ratio_if_measured(reported(port, "copy_bytes"), copy_ms * 1e6), "bottleneck",
+                kernel_ms <= 0         ? "not measured"
+                : kernel_ms >= copy_ms ? "kernels"
+                                       : "copies");
   if (kernel_ms > 0) field_set_text(performance, "origin", "amd-gpu");
   return performance;
 }

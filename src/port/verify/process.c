@@ -58,8 +58,10 @@ void process_run(Process *process, const char *const *command) {
   int input = open(process->input ?: "/dev/null", O_RDONLY | O_CLOEXEC), out, err;
   g_autoptr(GError) error = NULL;
   GPid child;
-  if (g_spawn_async_with_pipes_and_fds(process->folder, command, (const char *const *)process->environment,
-          G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare_child, NULL, input, -1, -1, NULL, NULL, 0, &child, NULL, &out, &err, &error)) {
+  if (g_spawn_async_with_pipes_and_fds(
+          process->folder, command, (const char *const *)process->environment,
+          G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare_child, NULL, input, -1, -1, NULL,
+          NULL, 0, &child, NULL, &out, &err, &error)) {
     collect(process, child, out, err);
   } else {
     process->spawn_error = g_strdup(error->message);
@@ -68,7 +70,8 @@ void process_run(Process *process, const char *const *command) {
 }
 
 bool process_exited(const Process *process) {
-  return !process->spawn_error && !process->timed_out && !process->flooded && WIFEXITED(process->status);
+  return !process->spawn_error && !process->timed_out && !process->flooded &&
+         WIFEXITED(process->status);
 }
 
 bool process_succeeded(const Process *process) {
@@ -83,22 +86,29 @@ static char *first_error_line(const char *text) {
 }
 
 char *process_describe(const Process *process, const char *who) {
-  if (process->spawn_error) return g_strdup_printf("%s could not start: %s", who, process->spawn_error);
-  if (process->timed_out) return g_strdup_printf("%s hung: it was stopped at the time limit of %g s", who, process->seconds);
+  if (process->spawn_error)
+    return g_strdup_printf("%s could not start: %s", who, process->spawn_error);
+  if (process->timed_out)
+    return g_strdup_printf("%s hung: it was stopped at the time limit of %g s", who,
+                           process->seconds);
   if (process->flooded) return g_strdup_printf("%s printed more than the limit of 64 MiB", who);
   g_autofree char *line = first_error_line(process->err->str);
   if (WIFSIGNALED(process->status)) {
-    return g_strdup_printf("%s crashed (%s)%s%s", who, g_strsignal(WTERMSIG(process->status)), *line ? ": " : "", line);
+    return g_strdup_printf("%s crashed (%s)%s%s", who, g_strsignal(WTERMSIG(process->status)),
+                           *line ? ": " : "", line);
   }
-  if (strstr(line, "error:") || strstr(line, "undefined reference")) return g_strdup_printf("%s: %s", who, line);
-  return g_strdup_printf("%s exited with status %d%s%s", who, WEXITSTATUS(process->status), *line ? ": " : "", line);
+  if (strstr(line, "error:") || strstr(line, "undefined reference"))
+    return g_strdup_printf("%s: %s", who, line);
+  return g_strdup_printf("%s exited with status %d%s%s", who, WEXITSTATUS(process->status),
+                         *line ? ": " : "", line);
 }
 
 void process_clear(Process *process) {
   if (process->out) g_string_free(process->out, TRUE);
   if (process->err) g_string_free(process->err, TRUE);
   g_free(process->spawn_error);
-  *process = (Process){process->folder, process->input, process->environment, .seconds = process->seconds};
+  *process =
+      (Process){process->folder, process->input, process->environment, .seconds = process->seconds};
 }
 
 GPtrArray *command_new(void) {
@@ -108,7 +118,8 @@ GPtrArray *command_new(void) {
 void command_add(GPtrArray *command, ...) {
   va_list words;
   va_start(words, command);
-  for (const char *word; (word = va_arg(words, const char *));) g_ptr_array_add(command, g_strdup(word));
+  for (const char *word; (word = va_arg(words, const char *));)
+    g_ptr_array_add(command, g_strdup(word));
   va_end(words);
 }
 

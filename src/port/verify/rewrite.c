@@ -43,8 +43,10 @@ static void rewrite_kernel(GArray *edits, const Tokens *tokens, int i, const Ker
   g_autoptr(GString) opening = g_string_new(" emu::run(\"");
   Text name = token_text(tokens, kernel->name);
   g_string_append_printf(opening, "%.*s\", emu::most_threads(", (int)name.size, name.start);
-  if (kernel->bounds >= 0) append_tokens(opening, tokens, kernel->bounds + 2, token_skip(tokens, kernel->bounds + 1) - 2);
-  insert(edits, token_at(tokens, kernel->body)->end, g_string_append(opening, "), [=]() mutable {")->str);
+  if (kernel->bounds >= 0)
+    append_tokens(opening, tokens, kernel->bounds + 2, token_skip(tokens, kernel->bounds + 1) - 2);
+  insert(edits, token_at(tokens, kernel->body)->end,
+         g_string_append(opening, "), [=]() mutable {")->str);
   insert(edits, token_at(tokens, token_skip(tokens, kernel->body) - 1)->start, "});");
 }
 
@@ -85,7 +87,8 @@ GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem) {
         *problem = g_strdup_printf("inline PTX %.*s", (int)MIN(code.size, 60), code.start);
         return NULL;
       }
-      g_autofree char *text = g_strdup_printf("%.*s = emu::%s()", (int)ptx.output.size, ptx.output.start, ptx.lane);
+      g_autofree char *text =
+          g_strdup_printf("%.*s = emu::%s()", (int)ptx.output.size, ptx.output.start, ptx.lane);
       replace(edits, tokens, i, ptx.end, text);
     }
   }

@@ -42,13 +42,15 @@ typedef struct {
 void run_clear(Run *run);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 // Runs a built program in its file's folder of a tree. `lanes` is for the emulator.
-void run_program(const Verifier *verifier, const Program *program, const char *tree, const char *executable, int lanes, const char *who, Run *run);
+void run_program(const Verifier *verifier, const Program *program, const char *tree,
+                 const char *executable, int lanes, const char *who, Run *run);
 // The -I flags of the project, and the user's own.
 void add_project_flags(const Verifier *verifier, GPtrArray *command);
 
 // emulate.c. Each returns NULL, or why it failed.
 char *emulator_prepare(const Verifier *verifier);
-char *emulator_build(const Verifier *verifier, Program *program, const char *tree, int lanes, const char *executable);
+char *emulator_build(const Verifier *verifier, Program *program, const char *tree, int lanes,
+                     const char *executable);
 // rewrite.c: preprocessed CUDA to plain C++. Sets `problem` instead for what the emulator lacks.
 GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem);
 
@@ -61,10 +63,12 @@ json_t *hip_performance(const Run *port, const Run *plain);
 // program.c
 json_t *program_check(const Verifier *verifier, Program *program);
 // compare.c. NULL if they agree; `how` then says by what.
-char *compare_runs(const Verifier *verifier, const Run *expected, const Run *actual, const char **how);
+char *compare_runs(const Verifier *verifier, const Run *expected, const Run *actual,
+                   const char **how);
 char *output_checksum(const GString *output);
 
 // driver.c: appends a main() that makes the described calls. `prefix` is "cuda" or "hip".
-bool driver_write(GString *out, const char *file_name, const GPtrArray *descriptions, const char *prefix, GError **error);
+bool driver_write(GString *out, const char *file_name, const GPtrArray *descriptions,
+                  const char *prefix, GError **error);
 // Those of the file's comments, and those of --driver that name one of its kernels.
 GPtrArray *driver_descriptions(const PortFile *file, char **given);
