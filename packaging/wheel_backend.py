@@ -97,7 +97,9 @@ def build_wheel(
                 subprocess.run(command, cwd=SOURCE, check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             needs = re.findall(r"(?m)^[^#\s]+", (SOURCE / "scripts/packages/build.txt").read_text())
-            sys.exit(f"{error}\nBuilding gpuguard needs, by their Debian names: npm {' '.join(needs)}")
+            sys.exit(
+                f"{error}\nBuilding gpuguard needs, by their Debian names: npm {' '.join(needs)}"
+            )
         return write_wheel(Path(build, "dist"), Path(wheel_directory)).name
 
 

@@ -29,7 +29,9 @@ def receive(stream: IO[bytes]) -> Any:
 
 def edited(text: str, number: int) -> str:
     """The text with a new stall, which differs each time so that no cache knows it."""
-    return f"{text}\nimport torch\nfor _ in range(99):\n    torch.rand({number}).cuda().sum().item()\n"
+    return (
+        f"{text}\nimport torch\nfor _ in range(99):\n    torch.rand({number}).cuda().sum().item()\n"
+    )
 
 
 def time_server(gpuguard: str, path: Path) -> list[float]:
@@ -58,7 +60,9 @@ def time_command(gpuguard: str, path: Path) -> list[float]:
         for number in range(1, EDITS + 1):
             path.write_text(edited(text, number))
             start = time.perf_counter()
-            subprocess.run([gpuguard, "check", "--fail-on=never", path], check=True, capture_output=True)
+            subprocess.run(
+                [gpuguard, "check", "--fail-on=never", path], check=True, capture_output=True
+            )
             seconds.append(time.perf_counter() - start)
     finally:
         path.write_text(text)

@@ -45,13 +45,23 @@ def pytest_configure(config: pytest.Config) -> None:
 def inner_pytest(item: pytest.Item, scratch: Path) -> list[str]:
     """The user's own command line, narrowed to one test."""
     config = item.config
-    options = [str(word) for word in config.invocation_params.args if word not in config.args]
+    backwards = [str(word) for word in reversed(config.invocation_params.args)]
+    for path in config.option.file_or_dir:
+        if path in backwards:
+            backwards.remove(path)
+    options = backwards[::-1]
     options += [f"--basetemp={scratch}/tmp", f"--rootdir={config.rootpath}"]
     if config.pluginmanager.hasplugin("cacheprovider"):
         options += ["-o", f"cache_dir={scratch}/cache"]
     if config.pluginmanager.hasplugin("xdist"):
         options += ["-n0"]
-    return [sys.executable, "-m", "pytest", *options, f"{item.path}::{item.nodeid.split('::', 1)[1]}"]
+    return [
+        sys.executable,
+        "-m",
+        "pytest",
+        *options,
+        f"{item.path}::{item.nodeid.split('::', 1)[1]}",
+    ]
 
 
 def failure(item: pytest.Item, text: str) -> pytest.TestReport:

@@ -46,7 +46,7 @@ static bool check_writable(const char *path, GError **error) {
 
 // A long run should not end in the news that its report has nowhere to go.
 static gboolean check_options(G_GNUC_UNUSED GOptionContext *context,
-                            G_GNUC_UNUSED GOptionGroup *group, void *data, GError **error) {
+                              G_GNUC_UNUSED GOptionGroup *group, void *data, GError **error) {
   OutputOptions *options = data;
   if (!read_choices(options, error)) return false;
   if (options->baseline && access(options->baseline, R_OK) != 0) {

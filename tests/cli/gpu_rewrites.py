@@ -33,7 +33,9 @@ def main():
     x = torch.ones(4, device=d, dtype=torch.half)
     names = {"torch": torch, "math": math, "d": d, "x": x, "host": torch.ones(4), "n": 7}
     with (Path(__file__).parent / "rewrites.tsv").open() as table:
-        rows = [r for r in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE) if r["after"]]
+        rows = [
+            r for r in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE) if r["after"]
+        ]
     failures = 0
     for row in rows:
         equal = describe(eval(row["before"], names)) == describe(eval(row["after"], names))

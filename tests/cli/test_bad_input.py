@@ -22,7 +22,9 @@ def test_source_as_people_save_it(project, save):
     text = project.loop("a = loss.item()  # gpu-ok: rare", "b = loss.item()")
     project.write("a.py", save(text.encode()))
     report = project.report()
-    assert [(f["line"], f["source"].strip()) for f in report["findings"]] == [(6, "b = loss.item()")]
+    assert [(f["line"], f["source"].strip()) for f in report["findings"]] == [
+        (6, "b = loss.item()")
+    ]
     assert report["summary"]["files_with_syntax_errors"] == 0
 
 
@@ -98,7 +100,11 @@ def test_a_damaged_cache_is_rebuilt(project, tmp_path_factory):
     project.stall("a.py", "b.py")
     expected = project.report("--no-cache", env=env)
     assert not list(cache.iterdir())
-    for damage in (lambda b: b[: len(b) // 2], lambda b: b[:40] + bytes(len(b) - 40), lambda b: b""):
+    for damage in (
+        lambda b: b[: len(b) // 2],
+        lambda b: b[:40] + bytes(len(b) - 40),
+        lambda b: b"",
+    ):
         assert project.report(env=env) == expected
         files = [path for path in cache.rglob("*") if path.is_file()]
         assert files

@@ -21,7 +21,10 @@ def frame(message):
 
 def about(path, method, id=None, text=None, **parameters):
     document = {"uri": path.as_uri(), "version": 1, **({"text": text} if text else {})}
-    message = {"method": f"textDocument/{method}", "params": {"textDocument": document, **parameters}}
+    message = {
+        "method": f"textDocument/{method}",
+        "params": {"textDocument": document, **parameters},
+    }
     return {**message, "id": id} if id else message
 
 
@@ -100,7 +103,9 @@ def test_the_protocols_errors(serve):
 
 
 @pytest.mark.parametrize(
-    "raw", [b"Content-Length: 99999999999\r\n\r\n", b"Content-Length: -1\r\n\r\n", b"x" * 20000], ids=range(3)
+    "raw",
+    [b"Content-Length: 99999999999\r\n\r\n", b"Content-Length: -1\r\n\r\n", b"x" * 20000],
+    ids=range(3),
 )
 def test_lost_framing_ends_with_a_message(serve, raw):
     status, _, complaint = serve(raw=raw)
@@ -128,7 +133,9 @@ def test_mutated_messages_are_all_answered(project, serve):
         about(path, "didChange", contentChanges=[{"text": text}]),
         about(path, "didSave"),
         about(path, "didClose"),
-        about(path, "codeAction", 1, range={"start": LINE_FIVE, "end": {"line": 9, "character": 0}}),
+        about(
+            path, "codeAction", 1, range={"start": LINE_FIVE, "end": {"line": 9, "character": 0}}
+        ),
         hover(path),
     ]
     chance = random.Random(5)

@@ -16,7 +16,7 @@ def notebook(*cells, language="python"):
     )
 
 
-SETUP = '%matplotlib inline\n!pip install \\\n  torch\nimport torch\nnames = !ls\ntorch.rand?'
+SETUP = "%matplotlib inline\n!pip install \\\n  torch\nimport torch\nnames = !ls\ntorch.rand?"
 SHELL = "%%bash\nfor x in *; do echo $x; done"
 LOOP = """%%time
 for step in range(1000):

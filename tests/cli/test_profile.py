@@ -41,7 +41,9 @@ def test_a_measured_stall_is_found_after_its_line_has_moved(project):
 
 
 def test_what_ran_on_each_step_is_hot(project):
-    project.write("a.py", "import torch\ndef load(x):\n    y = x + 1\n    torch.cuda.synchronize()\n")
+    project.write(
+        "a.py", "import torch\ndef load(x):\n    y = x + 1\n    torch.cuda.synchronize()\n"
+    )
     ran = {"path": "a.py", "line": 2, "source": "y = x + 1", "scope": "load"}
     project.write("run.json", profile(findings=[], summary={"hot_lines": [ran]}))
     assert project.rules() == []

@@ -23,7 +23,11 @@ def shell(tmp_path_factory):
     clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
     def run(*command, status=0, cwd=None, **variables):
-        environment = {**clean, "XDG_CACHE_HOME": cache, **{k: str(v) for k, v in variables.items()}}
+        environment = {
+            **clean,
+            "XDG_CACHE_HOME": cache,
+            **{k: str(v) for k, v in variables.items()},
+        }
         done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout

@@ -16,7 +16,9 @@ def assert_works(shell, work):
         assert list(prefix.rglob("lib/gpuguard/libgpuguard-probe.so"))
         assert list(prefix.rglob("share/doc/gpuguard/licenses/tree-sitter"))
         assert shell(python, "-m", "gpuguard", "--version", **variables).startswith("gpuguard 0.")
-        loaded = re.findall(r"/\S+libgpuguard_replay\S+", shell(python, "-c", LOAD_BINDING, **variables))
+        loaded = re.findall(
+            r"/\S+libgpuguard_replay\S+", shell(python, "-c", LOAD_BINDING, **variables)
+        )
         assert loaded and loaded[0].startswith(str(prefix))
 
     return check

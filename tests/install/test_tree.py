@@ -20,7 +20,9 @@ def path(tree):
 
 
 def test_binaries_need_only_glibc(tree, shell):
-    for binary in [tree / "bin/gpuguard", *(tree / "lib").rglob("*.so")]:
+    # wgpu-native is not built here, and is loaded only for WebGPU.
+    libraries = [path for path in (tree / "lib").rglob("*.so") if "wgpu" not in path.name]
+    for binary in [tree / "bin/gpuguard", *libraries]:
         needed = re.findall(r"NEEDED.*\[(.*)\]", shell("readelf", "-d", binary))
         assert [name for name in needed if not GLIBC.match(name)] == [], binary
 
@@ -34,7 +36,9 @@ def test_a_library_is_versioned_and_exports_only_its_own_names(tree, shell, name
 
 
 def test_an_outside_program_builds_with_pkg_config(tree, source, shell, tmp_path):
-    flags = shell("pkg-config", "--cflags", "--libs", "gpuguard", PKG_CONFIG_PATH=tree / "lib/pkgconfig")
+    flags = shell(
+        "pkg-config", "--cflags", "--libs", "gpuguard", PKG_CONFIG_PATH=tree / "lib/pkgconfig"
+    )
     program = source / "tests/install/outside/main.c"
     shell("cc", "-std=c11", "-Wall", "-Werror", program, *flags.split(), "-o", tmp_path / "outside")
     assert shell(tmp_path / "outside", LD_LIBRARY_PATH=tree / "lib") == "both libraries answer\n"

@@ -1,0 +1,6 @@
+foreach(part bad_input configuration files fix lsp notebooks output profile)
+  gg_pytest(cli_${part} FILES test_${part}.py)
+endforeach()
+
+add_test(NAME gpu_rewrites COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/gpu_rewrites.py)
+set_tests_properties(gpu_rewrites PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
