@@ -60,7 +60,7 @@ def write_deb(tree: Path, folder: Path) -> Path:
         "Depends": f"libc6 (>= 2.{glibc_needed(tree)})",
         "Recommends": "git",
         "Suggests": "python3 (>= 3.10)",
-        "Description": f"{SUMMARY}\n Checks source code, watches running programs, and ports to HIP.",
+        "Description": f"{SUMMARY}\n Checks source, watches programs, and ports to HIP.",
     }
     path = folder / f"gpuguard_{VERSION}_{architecture}.deb"
     with tempfile.TemporaryDirectory() as scratch:

@@ -19,7 +19,7 @@ def main() -> None:
     # Python ignores these, and the program under `gpuguard run` would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    command = command_path()
+    command = str(command_path())
     os.execv(command, [command, *sys.argv[1:]])
 
 
