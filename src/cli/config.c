@@ -108,6 +108,9 @@ static void explain_fault(const Fault *fault, cyaml_err_t code, const char *path
   int line = MAX(fault->line, 1);
   if (code == CYAML_ERR_INVALID_KEY) {
     error_set(error, "%s:%d: unknown key '%s'", path, line_of_key(content, detail, line), detail);
+  } else if (code == CYAML_ERR_INVALID_ALIAS || strstr(cause, "expected alphabetic")) {
+    error_set(error, "%s: at or after line %d: put a pattern that starts with * in quotes", path,
+              line);
   } else if (code == CYAML_ERR_LIBYAML_PARSER) {
     error_set(error, "%s: not valid YAML, at or after line %d: %s", path, line, detail);
   } else if (strstr(cause, "Expecting SEQUENCE") && fault->key) {
@@ -192,8 +195,9 @@ bool config_allows_new_suppressions(const Config *config, const char *path) {
   return !set || *set;
 }
 
-int config_severity(const Config *config, const char *path, const Finding *finding) {
+bool config_adjust(const Config *config, const char *path, Finding *finding) {
   int level = (int)finding->severity;
   settings_for(config, path, rule_find(finding->rule), &level);
-  return level;
+  if (level != RULE_OFF) finding->severity = level;
+  return level != RULE_OFF;
 }

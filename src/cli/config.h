@@ -58,5 +58,5 @@ bool config_excludes(const Config *config, const char *path);
 bool config_lists_hot(const Config *config, const char *path);
 bool config_reports_all_default_streams(const Config *config, const char *path);
 bool config_allows_new_suppressions(const Config *config, const char *path);
-// The severity that the finding should have, or RULE_OFF.
-int config_severity(const Config *config, const char *path, const Finding *finding);
+// Gives the finding its configured severity. Returns false if its rule is off.
+bool config_adjust(const Config *config, const char *path, Finding *finding);

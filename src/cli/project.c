@@ -65,10 +65,7 @@ static bool configure_finding(Finding *finding, G_GNUC_UNUSED size_t index, void
   const Config *config = project_config(project_root_of(finding->path), error);
   if (!config) return false;
   const char *path = project_relative_path(finding->path);
-  int severity = config_severity(config, path, finding);
-  if (severity == RULE_OFF) return true;
-  finding->severity = severity;
-  return project_root_of(finding->path) && config_excludes(config, path);
+  return !config_adjust(config, path, finding) || config_excludes(config, path);
 }
 
 bool projects_configure(Report *report, GError **error) {

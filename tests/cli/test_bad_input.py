@@ -1,5 +1,6 @@
 """Odd and broken input ends in the right findings or in a message, never in a crash."""
 
+import ctypes
 import os
 import resource
 from concurrent.futures import ThreadPoolExecutor
@@ -62,12 +63,21 @@ def test_an_unknown_revision_is_named(project):
     assert "no-such-branch" in project.refusal("--diff", "no-such-branch")
 
 
-def test_an_unreadable_file_is_named(project):
-    project.stall("a.py")
-    if os.geteuid() == 0:
-        pytest.skip("root can read any file")
-    (project.root / "a.py").chmod(0)
-    assert "a.py" in project.refusal()
+def obey_permissions():
+    """Takes from root the capabilities by which it reads any file."""
+    drop_capability, dac_override, dac_read_search = 24, 1, 2
+    for capability in (dac_override, dac_read_search):
+        ctypes.CDLL(None).prctl(drop_capability, capability)
+
+
+@pytest.mark.parametrize("name", ["sub/a.py", "sub/a.ipynb", "sub"])
+def test_what_is_unreadable_is_named(project, name):
+    project.stall("sub/a.py")
+    project.write("sub/a.ipynb", '{"cells": []}')
+    (project.root / name).chmod(0)
+    refusal = project.refusal(preexec_fn=obey_permissions)
+    (project.root / name).chmod(0o700)
+    assert name in refusal and "Permission denied" in refusal
 
 
 def test_a_pipe_is_not_waited_for(project):

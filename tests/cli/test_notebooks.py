@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -54,3 +55,17 @@ def test_a_damaged_notebook_is_named(project, gpuguard, text):
     project.write("a.ipynb", text)
     assert "skipped a.ipynb" in gpuguard("check").stderr
     assert "a.ipynb" in project.refusal("a.ipynb")
+
+
+def test_the_cached_copy_gives_way_to_damage_and_to_changes(project, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("own-cache")
+    env = {"XDG_CACHE_HOME": str(cache)}
+    project.write("a.ipynb", notebook(SETUP, LOOP))
+    time.sleep(2.1)  # a newer file is not cached
+    expected = project.findings(env=env)
+    (copy,) = cache.glob("gpuguard/notebooks/*")
+    assert project.findings(env=env) == expected != []
+    copy.write_text(copy.read_text().replace("item", "size"))
+    assert project.findings(env=env) == expected
+    project.write("a.ipynb", notebook(SETUP, LOOP.replace("b = loss.item", "b = loss.size")))
+    assert project.findings(env=env) == []

@@ -96,3 +96,10 @@ def test_every_rule_is_explained_with_a_before_and_an_after(gpuguard):
         assert text.startswith(f"{rule}: ") and "Before" in text and "After" in text
     unknown = gpuguard("explain", "nonsense")
     assert unknown.returncode == 2 and "nonsense" in unknown.stderr
+
+
+def test_the_page_of_rules_lists_each_with_its_summary(gpuguard):
+    page = (Path(__file__).parents[2] / "docs/rules.md").read_text()
+    for line in gpuguard("explain").stdout.splitlines():
+        rule, summary = line.split(None, 1)
+        assert f"| [`{rule}`](../data/rules/{rule}.md) | {summary} |" in page

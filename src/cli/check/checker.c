@@ -4,6 +4,7 @@
 #include "cli/check/checker.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/check/changes.h"
 #include "cli/check/notebook.h"
@@ -42,11 +43,16 @@ static void add_count(json_t *summary, const char *key, size_t count) {
 }
 
 // One odd file should not stop a whole repository, but a file asked for by name must be checked.
-static bool skip_file(Pass *pass, const char *message, bool named, GError **error) {
-  if (named) return error_set(error, "%s", message);
+static bool skip_file(Pass *pass, const char *message, bool fatal, GError **error) {
+  if (fatal) return error_set(error, "%s", message);
   g_ptr_array_add(pass->discovery->notices, g_strdup_printf("skipped %s", message));
   add_count(pass->summary, "files_skipped", 1);
   return true;
+}
+
+static const char *cache_folder(const CheckerOptions *options) {
+  g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "gpuguard", NULL);
+  return options->no_cache ? NULL : g_intern_string(folder);
 }
 
 static bool is_listed_hot(const Pass *pass, const char *relative, const char *path) {
@@ -60,14 +66,14 @@ static bool is_listed_hot(const Pass *pass, const char *relative, const char *pa
 }
 
 static bool add_notebook(Pass *pass, CheckFile file, const char *path, GError **error) {
-  g_autoptr(GBytes) content =
-      file.content ? g_bytes_ref(file.content) : file_read(path, file.reported ? error : NULL);
-  if (!content) return !file.reported;
+  const char *cache = cache_folder(pass->options);
   g_autoptr(GError) problem = NULL;
-  Notebook *notebook = notebook_parse(path, content, &problem);
+  Notebook *notebook = file.content ? notebook_parse(path, file.content, &problem)
+                                    : notebook_read(path, cache, &problem);
   if (!notebook) {
-    bool named = g_hash_table_contains(pass->discovery->named, path);
-    return !file.reported || skip_file(pass, problem->message, named, error);
+    bool unreadable = !file.content && access(path, R_OK) != 0;
+    bool fatal = unreadable || g_hash_table_contains(pass->discovery->named, path);
+    return !file.reported || skip_file(pass, problem->message, fatal, error);
   }
   g_hash_table_insert(pass->notebooks, g_strdup(path), notebook);
   file.content = notebook->code;
@@ -110,23 +116,25 @@ static void mark_forbidden(Pass *pass, GPtrArray *suppressions) {
   }
 }
 
-// Findings about comments have no `source` yet, and the disk may not hold the text checked.
+// Findings about comments have no `source` yet, and the disk may not hold the text checked. A
+// notebook's findings have the line as it was analysed, not as it was written.
 static void load_sources(Pass *pass) {
   g_autoptr(GPtrArray) lines = NULL;
   const CheckFile *last = NULL;
   for (guint i = 0; i < pass->report->findings->len; i++) {
     Finding *finding = pass->report->findings->pdata[i];
-    const CheckFile *file = finding->source ? NULL : file_set_find(&pass->view, finding->path);
-    if (!file || !file->content) continue;
+    const Notebook *notebook = g_hash_table_lookup(pass->notebooks, finding->path);
+    if (finding->source && !notebook) continue;
+    const CheckFile *file = file_set_find(&pass->view, finding->path);
     if (file != last) {
-      if (lines) g_ptr_array_unref(lines);
-      lines = text_lines(g_bytes_get_data(file->content, NULL), g_bytes_get_size(file->content));
+      g_clear_pointer(&lines, g_ptr_array_unref);
+      lines = notebook ? g_ptr_array_ref(notebook->lines) : file_set_lines(&pass->view, file);
       last = file;
     }
-    if ((guint)finding->line - 1 < lines->len)
-      finding->source = g_strdup(lines->pdata[finding->line - 1]);
+    if (!lines || (guint)finding->line - 1 >= lines->len) continue;
+    g_free(finding->source);
+    finding->source = g_strdup(lines->pdata[finding->line - 1]);
   }
-  report_load_sources(pass->report);
 }
 
 static bool names_a_named_file(const Pass *pass, const char *message) {
@@ -158,7 +166,6 @@ static bool analyse(Pass *pass, GError **error) {
   const Config *config = pass->set->config;
   g_autoptr(GArray) profile =
       options->profile ? profile_locate(options->profile, &pass->view) : NULL;
-  g_autofree char *cache = g_build_filename(g_get_user_cache_dir(), "gpuguard", NULL);
   CheckRequest request = {
       .root = pass->set->root,
       .files = (const CheckFile *)pass->view.files->data,
@@ -169,7 +176,7 @@ static bool analyse(Pass *pass, GError **error) {
       .profile_count = profile ? profile->len : 0,
       .infer = !config->infer || *config->infer,
       .jobs = options->jobs ? options->jobs : (int)g_get_num_processors(),
-      .cache_dir = options->no_cache ? NULL : cache,
+      .cache_dir = cache_folder(options),
       .progress = options->progress,
       .progress_data = options->progress_data,
   };
@@ -178,6 +185,11 @@ static bool analyse(Pass *pass, GError **error) {
       check_project(&request, pass->report, &outcome, error) && take_outcome(pass, &outcome, error);
   check_outcome_clear(&outcome);
   return done;
+}
+
+static bool is_turned_off(Finding *finding, G_GNUC_UNUSED size_t index, void *data) {
+  const FileSet *set = ((const Pass *)data)->set;
+  return !config_adjust(set->config, path_below(set->root, finding->path), finding);
 }
 
 static bool is_on_unchanged_lines(Finding *finding, G_GNUC_UNUSED size_t index, void *pass) {
@@ -215,7 +227,8 @@ static bool run_pass(Pass *pass, GError **error) {
     if (!add_file(pass, g_array_index(pass->set->files, CheckFile, i), error)) return false;
   }
   if (!reports_any(&pass->view) && !options->profile) return true;
-  if (!analyse(pass, error) || !projects_configure(pass->report, error)) return false;
+  if (!analyse(pass, error)) return false;
+  report_drop(pass->report, is_turned_off, pass);
   if (options->baseline) {
     add_count(pass->summary, "baselined",
               baseline_apply(options->baseline, pass->report, project_relative_path));

@@ -80,11 +80,11 @@ static bool is_present(Search *search, const FileSet *set, const char *path, boo
 }
 
 // Returns the file as added, or NULL if it is no source file of this project.
-static CheckFile *consider(Search *search, FileSet *set, const char *relative) {
+static CheckFile *consider(Search *search, FileSet *set, const char *relative, bool regular) {
   bool is_source = language_of_path(relative) != LANGUAGE_NONE;
   const char *slash = strrchr(relative, '/');
   bool may_be_folder = !strchr(slash ? slash : relative, '.');
-  if (!is_source && !may_be_folder) return NULL;
+  if (!is_source && (regular || !may_be_folder)) return NULL;
 
   g_autofree char *path = g_build_filename(set->root, relative, NULL);
   bool wanted = is_wanted(search, path);
@@ -95,7 +95,9 @@ static CheckFile *consider(Search *search, FileSet *set, const char *relative) {
     if (wanted) queue_project(search, root);
     return NULL;
   }
-  if ((!search->staged && !is_present(search, set, path, wanted)) || !is_source) return NULL;
+  // The analysis passes over context that is gone, so most files need no look here.
+  bool is_sure = search->staged || (regular && !wanted);
+  if ((!is_sure && !is_present(search, set, path, wanted)) || !is_source) return NULL;
   CheckFile file = {.path = g_strdup(relative), .reported = wanted};
   g_array_append_val(set->files, file);
   return &g_array_index(set->files, CheckFile, set->files->len - 1);
@@ -107,9 +109,9 @@ static bool add_index(Search *search, FileSet *set, GError **error) {
   g_autoptr(GPtrArray) ids = g_ptr_array_new();
   g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(guint));
   for (guint i = 0; i < entries->len; i++) {
-    const IndexEntry *entry = &g_array_index(entries, IndexEntry, i);
+    const Listed *entry = &g_array_index(entries, Listed, i);
     guint position = set->files->len;
-    CheckFile *file = consider(search, set, entry->path);
+    CheckFile *file = consider(search, set, entry->path, true);
     if (!file) continue;
     file->reported &= entry->staged;
     if (!entry->stale && !file->reported) continue;
@@ -130,9 +132,12 @@ static bool add_project(Search *search, const char *root, GError **error) {
   if (!config) return false;
   FileSet *set = add_set(search, root, config);
   if (search->staged) return add_index(search, set, error);
-  g_autoptr(GPtrArray) paths = list_work_tree(root, search->result->notices, error);
-  for (guint i = 0; paths && i < paths->len; i++) consider(search, set, paths->pdata[i]);
-  return paths != NULL;
+  g_autoptr(GArray) files = list_work_tree(root, search->result->notices, error);
+  for (guint i = 0; files && i < files->len; i++) {
+    const Listed *file = &g_array_index(files, Listed, i);
+    consider(search, set, file->path, file->regular);
+  }
+  return files != NULL;
 }
 
 static char *common_folder(const GPtrArray *paths) {
@@ -156,14 +161,15 @@ static bool add_loose_paths(Search *search, const GPtrArray *paths, GError **err
   for (guint i = 0; i < paths->len; i++) {
     const char *below = path_below(root, paths->pdata[i]);
     if (!g_file_test(paths->pdata[i], G_FILE_TEST_IS_DIR)) {
-      consider(search, set, below);
+      consider(search, set, below, true);
       continue;
     }
-    g_autoptr(GPtrArray) found = list_disk(paths->pdata[i], error);
+    g_autoptr(GArray) found = list_disk(paths->pdata[i], error);
     if (!found) return false;
     for (guint j = 0; j < found->len; j++) {
-      g_autofree char *relative = g_build_filename(below, found->pdata[j], NULL);
-      consider(search, set, relative);
+      const Listed *file = &g_array_index(found, Listed, j);
+      g_autofree char *relative = g_build_filename(below, file->path, NULL);
+      consider(search, set, relative, file->regular);
     }
   }
   return true;
@@ -269,6 +275,12 @@ void discovery_free(Discovery *discovery) {
 
 char *file_set_path(const FileSet *set, const CheckFile *file) {
   return g_build_filename(set->root, file->path, NULL);
+}
+
+GPtrArray *file_set_lines(const FileSet *set, const CheckFile *file) {
+  g_autofree char *path = file_set_path(set, file);
+  if (!file->content) return file_lines(path);
+  return text_lines(g_bytes_get_data(file->content, NULL), g_bytes_get_size(file->content));
 }
 
 CheckFile *file_set_find(const FileSet *set, const char *path) {

@@ -24,6 +24,8 @@ void discovery_free(Discovery *discovery);
 
 // Absolute. The caller frees it.
 char *file_set_path(const FileSet *set, const CheckFile *file);
+// From its content if it has one, else from the disk.
+GPtrArray *file_set_lines(const FileSet *set, const CheckFile *file);
 // Returns the file at this absolute path, or NULL.
 CheckFile *file_set_find(const FileSet *set, const char *path);
 

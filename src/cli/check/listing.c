@@ -14,6 +14,18 @@
 static const char *const FOREIGN_FOLDERS[] = {"node_modules", "__pycache__", "site-packages", NULL};
 static const char *const SIGNS_OF_FOREIGN_FOLDERS[] = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"};
 
+static void listed_clear(void *element) {
+  Listed *file = element;
+  g_free(file->path);
+  g_free(file->id);
+}
+
+static GArray *listing_new(void) {
+  GArray *files = g_array_new(FALSE, FALSE, sizeof(Listed));
+  g_array_set_clear_func(files, listed_clear);
+  return files;
+}
+
 static bool is_foreign(const char *path, const char *name) {
   if (*name == '.' || g_strv_contains(FOREIGN_FOLDERS, name)) return true;
   for (size_t i = 0; i < G_N_ELEMENTS(SIGNS_OF_FOREIGN_FOLDERS); i++) {
@@ -30,27 +42,33 @@ static bool is_folder(DIR *folder, const struct dirent *entry) {
 }
 
 // `prefix` is empty or ends with "/", as do the folders that it adds to `pending`.
-static bool read_folder(const char *top, const char *prefix, GPtrArray *files, GPtrArray *pending,
+static bool read_folder(const char *top, const char *prefix, GArray *files, GPtrArray *pending,
                         GError **error) {
   g_autofree char *path = g_build_filename(top, prefix, NULL);
   DIR *folder = opendir(path);
   if (!folder) return error_set(error, "cannot read %s: %s", path_shorten(path), g_strerror(errno));
   for (const struct dirent *entry; (entry = readdir(folder));) {
     if (!is_folder(folder, entry)) {
-      g_ptr_array_add(files, g_strconcat(prefix, entry->d_name, NULL));
+      Listed file = {.path = g_strconcat(prefix, entry->d_name, NULL),
+                     .regular = entry->d_type == DT_REG};
+      g_array_append_val(files, file);
       continue;
     }
     g_autofree char *child = g_build_filename(path, entry->d_name, NULL);
     if (is_foreign(child, entry->d_name)) continue;
-    g_ptr_array_add(folder_is_project(child) ? files : pending,
-                    g_strconcat(prefix, entry->d_name, "/", NULL));
+    Listed inner = {.path = g_strconcat(prefix, entry->d_name, "/", NULL)};
+    if (folder_is_project(child)) {
+      g_array_append_val(files, inner);
+    } else {
+      g_ptr_array_add(pending, inner.path);
+    }
   }
   closedir(folder);
   return true;
 }
 
-GPtrArray *list_disk(const char *folder, GError **error) {
-  g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+GArray *list_disk(const char *folder, GError **error) {
+  g_autoptr(GArray) files = listing_new();
   g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
   g_ptr_array_add(pending, g_strdup(""));
   for (guint i = 0; i < pending->len; i++) {
@@ -77,26 +95,37 @@ static void subtree_clear(Subtree *subtree) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Subtree, subtree_clear)
 
-GPtrArray *list_work_tree(const char *folder, GPtrArray *notices, GError **error) {
+// A row of `git ls-files -v --stage` is "TAG MODE ID STAGE\tPATH", or "? PATH" if it is untracked.
+static const char *path_in_row(const char *row) {
+  const char *separator = strchr(row, *row == '?' ? ' ' : '\t');
+  return separator ? separator + 1 : "";
+}
+
+static Listed *add_row(GArray *files, const Subtree *tree, const char *row) {
+  const char *path = path_in_row(row);
+  Listed file = {.path = g_strdup(path + MIN(strlen(path), tree->prefix_length)),
+                 .regular = *row != '?' && g_str_has_prefix(row + 1, " 100")};
+  g_array_append_val(files, file);
+  return &g_array_index(files, Listed, files->len - 1);
+}
+
+GArray *list_work_tree(const char *folder, GPtrArray *notices, GError **error) {
   g_auto(Subtree) tree = subtree_of(folder);
   if (!tree.top) return list_disk(folder, error);
   g_autoptr(GError) problem = NULL;
-  g_autoptr(GPtrArray) files = git_fields(tree.top,
-                                          GIT_ARGUMENTS("ls-files", "-z", "--cached", "--others",
-                                                        "--exclude-standard", "--", tree.pathspec),
-                                          &problem);
-  if (!files) {
+  g_autoptr(GPtrArray) rows =
+      git_fields(tree.top,
+                 GIT_ARGUMENTS("ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard",
+                               "--", tree.pathspec),
+                 &problem);
+  if (!rows) {
     g_ptr_array_add(notices, g_strdup_printf("ignore rules are not applied: %s", problem->message));
   }
   // A project inside a folder that an outer repository ignores is still a project.
-  if (!files || (!files->len && tree.prefix_length)) return list_disk(folder, error);
-  for (guint i = 0; tree.prefix_length && i < files->len; i++) {
-    char *path = files->pdata[i];
-    size_t length = strlen(path);
-    size_t cut = MIN(length, tree.prefix_length);
-    memmove(path, path + cut, length - cut + 1);
-  }
-  return g_steal_pointer(&files);
+  if (!rows || (!rows->len && tree.prefix_length)) return list_disk(folder, error);
+  GArray *files = listing_new();
+  for (guint i = 0; i < rows->len; i++) add_row(files, &tree, rows->pdata[i]);
+  return files;
 }
 
 static GHashTable *names_from_git(const char *top, const char *const *arguments, GError **error) {
@@ -105,12 +134,6 @@ static GHashTable *names_from_git(const char *top, const char *const *arguments,
   GHashTable *set = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (guint i = 0; i < names->len; i++) g_hash_table_add(set, g_steal_pointer(&names->pdata[i]));
   return set;
-}
-
-static void index_entry_clear(void *element) {
-  IndexEntry *entry = element;
-  g_free(entry->path);
-  g_free(entry->id);
 }
 
 GArray *list_index(const char *folder, GError **error) {
@@ -128,18 +151,18 @@ GArray *list_index(const char *folder, GError **error) {
           ? names_from_git(tree.top, GIT_ARGUMENTS("diff", "--cached", "--name-only", "-z"), error)
           : NULL;
   if (!staged) return NULL;
-  GArray *entries = g_array_new(FALSE, FALSE, sizeof(IndexEntry));
-  g_array_set_clear_func(entries, index_entry_clear);
+  GArray *files = listing_new();
   for (guint i = 0; i < rows->len; i++) {
-    // "TAG MODE ID STAGE\tPATH". Any tag but H means that git does not watch the work tree's copy.
     const char *row = rows->pdata[i];
-    const char *tab = strchr(row, '\t');
-    if (!tab || !g_str_has_prefix(row + 1, " 100") || tab[-1] != '0') continue;
+    const char *path = path_in_row(row);
+    bool in_conflict = !*path || path[-2] != '0';
+    if (in_conflict || !g_str_has_prefix(row + 1, " 100")) continue;
     const char *id = row + strlen("H 100644 ");
-    IndexEntry entry = {g_strdup(tab + 1 + tree.prefix_length), g_strndup(id, strcspn(id, " ")),
-                        g_hash_table_contains(staged, tab + 1),
-                        *row != 'H' || g_hash_table_contains(stale, tab + 1)};
-    g_array_append_val(entries, entry);
+    Listed *file = add_row(files, &tree, row);
+    file->id = g_strndup(id, strcspn(id, " "));
+    file->staged = g_hash_table_contains(staged, path);
+    // Any tag but H means that git does not watch the work tree's copy.
+    file->stale = *row != 'H' || g_hash_table_contains(stale, path);
   }
-  return entries;
+  return files;
 }

@@ -1,21 +1,21 @@
-// The files under a folder, from git or from the disk. Paths are relative to the folder. Another
-// project's folder may stand for all that is in it, with a "/" at its end.
+// The files under a folder, from git or from the disk. Each function returns an array of Listed.
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
-// What git tracks or would track; outside a repository, what list_disk() finds.
-GPtrArray *list_work_tree(const char *folder, GPtrArray *notices, GError **error);
-// Leaves out hidden folders, virtual environments and build caches. Follows no symlink.
-GPtrArray *list_disk(const char *folder, GError **error);
-
 typedef struct {
-  char *path;
-  char *id;     // of its content in the index
+  char *path;    // relative to the folder; another project may be one entry that ends with "/"
+  bool regular;  // known to be no symlink, pipe or folder, though it may have been deleted
+  // Only from the index:
+  char *id;     // of its content
   bool staged;  // it differs from HEAD
   bool stale;   // the work tree differs from it
-} IndexEntry;
+} Listed;
 
-// An array of IndexEntry: the regular files in git's index.
+// What git tracks or would track; outside a repository, what list_disk() finds.
+GArray *list_work_tree(const char *folder, GPtrArray *notices, GError **error);
+// Leaves out hidden folders, virtual environments and build caches. Follows no symlink.
+GArray *list_disk(const char *folder, GError **error);
+// The regular files in git's index.
 GArray *list_index(const char *folder, GError **error);

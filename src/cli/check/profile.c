@@ -187,10 +187,7 @@ static void relocate(GArray *records, const GPtrArray *lines) {
 
 static void locate_in_file(const GArray *recorded, const FileSet *set, const CheckFile *file,
                            GArray *located) {
-  g_autofree char *path = file_set_path(set, file);
-  g_autoptr(GPtrArray) lines = file->content ? text_lines(g_bytes_get_data(file->content, NULL),
-                                                          g_bytes_get_size(file->content))
-                                             : file_lines(path);
+  g_autoptr(GPtrArray) lines = file_set_lines(set, file);
   g_autoptr(GArray) records = g_array_copy((GArray *)recorded);
   relocate(records, lines);
   for (guint i = 0; i < records->len; i++) {
