@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-SETUP = "import torch\n\ndef load_weights(x):\n    torch.cuda.synchronize()\n"
+SETUP = "import torch\n\ndef helper():\n    torch.cuda.synchronize()\n"
 FILES = ["a.py", "src/b.py", "src/deep/c.py", "src/deep/c_gen.py"]
 
 
