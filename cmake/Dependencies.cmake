@@ -23,6 +23,7 @@ gg_static_dependency(jansson ARCHIVES jansson)
 gg_static_dependency(cyaml ARCHIVES cyaml yaml)
 gg_static_dependency(csv ARCHIVES csv)
 gg_static_dependency(dw ARCHIVES dw elf z lzma bz2 zstd)
+gg_static_dependency(lz4 ARCHIVES lz4)
 gg_static_dependency(iberty ARCHIVES iberty)
 
 # Compiled into its users, shared libraries among them.

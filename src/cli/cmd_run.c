@@ -3,10 +3,12 @@
 
 #include "cli/commands.h"
 #include "cli/project.h"
+#include "cli/run_compare.h"
 #include "cli/run_options.h"
 #include "report/error.h"
 #include "report/files.h"
 #include "run/budgets.h"
+#include "run/insight.h"
 
 static bool any_file(G_GNUC_UNUSED const char *path) {
   return true;
@@ -27,7 +29,8 @@ static bool check_recording(const RunOptions *options, const Recording *recordin
   if (!any_calls && recording->lost->len) {
     return error_set(error, "nothing was recorded: %s", (char *)recording->lost->pdata[0]);
   }
-  if (!any_calls && options->from_log) return error_set(error, "%s holds no logs", options->from_log);
+  if (!any_calls && options->from_log)
+    return error_set(error, "%s holds no logs", options->from_log);
   if (!any_calls) {
     return error_set(error,
                      "the program made no CUDA call through the probe, so nothing was checked. It "
@@ -67,6 +70,17 @@ static int write_report(RunOptions *options, const Report *report) {
   return output_write(output, report);
 }
 
+static bool apply_baseline(RunOptions *options, Analysis *analysis, GError **error) {
+  const char *old = options->output.baseline, *command = analysis_main_process(analysis)->command;
+  return (!old || run_compare(old, command, analysis->report, error)) &&
+         output_apply_baseline(&options->output, analysis->report, error);
+}
+
+static bool write_pictures(const RunOptions *options, Insight *insight, GError **error) {
+  return (!options->html || insight_write_html(insight, options->html, error)) &&
+         (!options->trace || insight_write_trace(insight, options->trace, error));
+}
+
 static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   g_autoptr(GError) error = NULL;
   if (!check_recording(options, analysis->recording, &error)) return trouble("%s", error->message);
@@ -74,10 +88,11 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   stalls_find(analysis);
   default_streams_find(analysis,
                        options->all_default_streams ? any_file : file_asks_for_default_streams);
+  g_autoptr(Insight) insight = insight_find(analysis);
   if (!output_filter(report, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
-
-  if (!output_apply_baseline(&options->output, report, &error)) return trouble("%s", error->message);
+  insight_estimate(insight);
+  if (!apply_baseline(options, analysis, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
   // Nothing can excuse a call that stopped the program.
   print_forbidden_calls(analysis);
@@ -85,9 +100,10 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   summary_write(analysis);
   if (!options->from_log) describe_ending(report, launch);
   bool judged = budgets_apply(options->budgets, analysis, &error);
+  bool drawn = write_pictures(options, insight, judged ? &error : NULL);
   launch_clear(launch);
   int status = write_report(options, report);
-  if (!judged) return trouble("%s", error->message);
+  if (!judged || !drawn) return trouble("%s", error->message);
   return status == EXIT_CLEAN && recording_failed(analysis->recording) ? EXIT_TROUBLE : status;
 }
 
@@ -97,7 +113,8 @@ static int run(RunOptions *options) {
   if (!options->from_log && !launch_program(&options->launch, &launch, &error)) {
     return trouble("%s", error->message);
   }
-  Recording *recording = recording_load(options->from_log ? options->from_log : launch.folder, &error);
+  Recording *recording =
+      recording_load(options->from_log ? options->from_log : launch.folder, &error);
   g_autoptr(Analysis) analysis = recording ? analysis_new(recording) : NULL;
   int status = EXIT_CLEAN;
   if (!analysis) {

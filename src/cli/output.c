@@ -34,7 +34,7 @@ static bool read_choices(OutputOptions *options, GError **error) {
   return known && choose("--fail-on", options->fail_on_name, levels, &options->fail_on, error);
 }
 
-static bool check_writable(const char *path, GError **error) {
+bool output_check_writable(const char *path, GError **error) {
   if (!path) return true;
   if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
     return error_set(error, "cannot write %s: it is a folder", path);
@@ -52,7 +52,8 @@ static gboolean check_options(G_GNUC_UNUSED GOptionContext *context,
   if (options->baseline && access(options->baseline, R_OK) != 0) {
     return error_set(error, "cannot read %s: %s", options->baseline, g_strerror(errno));
   }
-  return check_writable(options->path, error) && check_writable(options->write_baseline, error);
+  return output_check_writable(options->path, error) &&
+         output_check_writable(options->write_baseline, error);
 }
 
 void output_options_add(OutputOptions *options, GOptionContext *context) {

@@ -27,6 +27,8 @@ typedef struct {
 // Parsing then fails on a bad value, or on a file that could not be read or written later.
 void output_options_add(OutputOptions *options, GOptionContext *context);
 void output_options_clear(OutputOptions *options);
+// Fails if the file could not be written later. NULL passes.
+bool output_check_writable(const char *path, GError **error);
 
 // For findings that do not come from `check`: applies gpu-ok comments, then the `exclude` and
 // `rules` of each file's project, and loads `source`. Sets `suppressed` in the summary.

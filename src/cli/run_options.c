@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/project.h"
+#include "cli/run_compare.h"
 #include "probe/settings.h"
 #include "report/error.h"
 #include "run/budgets.h"
@@ -25,6 +26,10 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
        "Take the NVTX ranges that match GLOB as the steady state", "GLOB"},
       {"all-default-streams", 0, 0, G_OPTION_ARG_NONE, &options->all_default_streams,
        "Report every use of the null, legacy or per-thread stream", NULL},
+      {"html", 0, 0, G_OPTION_ARG_FILENAME, &options->html,
+       "Also write the report, with a timeline, as one web page", "FILE"},
+      {"trace", 0, 0, G_OPTION_ARG_FILENAME, &options->trace,
+       "Also write a trace that Perfetto opens", "FILE"},
       {"max-log", 0, 0, G_OPTION_ARG_INT, &options->max_log_mb,
        "Stop recording a process after MB mebibytes (default 2048)", "MB"},
       {"keep-log", 0, 0, G_OPTION_ARG_FILENAME, &options->keep_log, "Keep the logs in DIR", "DIR"},
@@ -32,7 +37,8 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
        "Report on the logs kept in DIR, and run nothing", "DIR"},
       // For the libraries in src/preload.
       {"only-abort", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &options->only_abort, "", NULL},
-      {"executable", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->executable, "", NULL},
+      {"executable", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->executable, "",
+       NULL},
       {"preload", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->preload, "", NULL},
       {"print-instead", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_STRING, &options->print_instead, "",
        NULL},
@@ -96,6 +102,11 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
                                               : "name the program: gpuguard run -- COMMAND...");
   }
   if (options->max_log_mb < 1) return error_set(error, "--max-log takes 1 or more mebibytes");
+  if (!output_check_writable(options->html, error) ||
+      !output_check_writable(options->trace, error) ||
+      !run_baseline_check(options->output.baseline, error)) {
+    return false;
+  }
   LaunchOptions *launch = &options->launch;
   *launch = (LaunchOptions){arguments, options->executable, options->preload, options->keep_log,
                             launch->settings};
@@ -121,6 +132,8 @@ void run_options_clear(RunOptions *options) {
   g_strfreev(options->abort_on);
   g_strfreev(options->hot);
   g_strfreev(options->budget_texts);
+  g_free(options->html);
+  g_free(options->trace);
   g_free(options->keep_log);
   g_free(options->from_log);
   g_free(options->executable);

@@ -10,6 +10,7 @@ typedef struct {
   GArray *budgets;  // of Budget
   char **abort_on, **hot, **budget_texts;
   char *keep_log, *from_log, *executable, *preload, *print_instead;
+  char *html, *trace;
   int max_log_mb;
   gboolean all_default_streams;
   gboolean only_abort;  // report nothing but the calls that --abort-on stops

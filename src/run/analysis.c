@@ -41,6 +41,14 @@ const Process *analysis_main_process(const Analysis *analysis) {
   return main;
 }
 
+Stall *analysis_add_stall(Analysis *analysis, Finding *finding) {
+  report_add(analysis->report, finding);
+  Stall *stall = g_new(Stall, 1);
+  *stall = (Stall){analysis->stalls->len, finding, 0, g_hash_table_new(NULL, NULL)};
+  g_ptr_array_add(analysis->stalls, stall);
+  return stall;
+}
+
 void analysis_forget_removed(Analysis *analysis) {
   const GPtrArray *findings = analysis->report->findings;
   g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);

@@ -28,6 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
 
 // The process whose main loop took longest, or the one with most calls.
 const Process *analysis_main_process(const Analysis *analysis);
+// Adds the finding to the report, and gives it a Stall.
+Stall *analysis_add_stall(Analysis *analysis, Finding *finding);
 void analysis_forget_removed(Analysis *analysis);
 
 // stalls.c: adds the findings, most time blocked first.

@@ -112,8 +112,8 @@ static int severity_by_frequency(const Tally *tally) {
   if (loop_of(tally)->region) return SEVERITY_ERROR;
   uint32_t steps = loop_of(tally)->steps->len, hit = tally->steps_hit;
   uint32_t span = tally->last_step - tally->first.step + 1;
-  bool ends_early = tally->last_step < MAX(WARM_UP_STEPS, steps / WARM_UP_SHARE) &&
-                    tally->last_step + 2 < steps;
+  bool ends_early =
+      tally->last_step < MAX(WARM_UP_STEPS, steps / WARM_UP_SHARE) && tally->last_step + 2 < steps;
   if (tally->first.step <= 1 && ends_early) return NOT_HOT;
   if (hit >= MIN_STEPS && 2 * hit > span && (hit >= A_WHILE || 2 * hit >= steps)) {
     return SEVERITY_ERROR;
@@ -154,11 +154,7 @@ static Stall *stall_new(Analysis *analysis, const Tally *tally) {
   finding->hint = g_strdup(CAUSES[cause].hint);
   finding->cost.measured = true;
   add_wait_to_trace(finding, tally);
-  report_add(analysis->report, finding);
-  Stall *stall = g_new(Stall, 1);
-  *stall = (Stall){analysis->stalls->len, finding, 0, g_hash_table_new(NULL, NULL)};
-  g_ptr_array_add(analysis->stalls, stall);
-  return stall;
+  return analysis_add_stall(analysis, finding);
 }
 
 // The steps of the loops that a stall is in, each loop counted once.
@@ -198,7 +194,8 @@ static void finish_message(const Stall *stall) {
   if (stall->per_step < 0.5) {
     finding->message = g_strdup_printf("%s (once in %.0f steps)", message, 1 / stall->per_step);
   } else {
-    finding->message = g_strdup_printf("%s (%g per step)", message, round(stall->per_step * 10) / 10);
+    finding->message =
+        g_strdup_printf("%s (%g per step)", message, round(stall->per_step * 10) / 10);
   }
 }
 
@@ -217,10 +214,12 @@ static int most_blocked_first(const void *a, const void *b) {
 static void make_findings(Analysis *analysis, const GPtrArray *tallies) {
   g_autoptr(GPtrArray) hot = g_ptr_array_new();
   for (guint id = 1; id < tallies->len; id++) {
-    if (((Tally *)tallies->pdata[id])->severity != NOT_HOT) g_ptr_array_add(hot, tallies->pdata[id]);
+    if (((Tally *)tallies->pdata[id])->severity != NOT_HOT)
+      g_ptr_array_add(hot, tallies->pdata[id]);
   }
   g_ptr_array_sort(hot, most_severe_first);
-  g_autoptr(GHashTable) by_line = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, merged_free);
+  g_autoptr(GHashTable) by_line =
+      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, merged_free);
   for (guint i = 0; i < hot->len; i++) {
     Tally *tally = hot->pdata[i];
     g_autofree char *key = g_strconcat(CAUSES[tally->first.cause].rule,

@@ -30,17 +30,21 @@ typedef struct {
 int cuInit(unsigned flags);
 int cuDriverGetVersion(int *version);
 int cuGetProcAddress(const char *name, void **function, int version, uint64_t flags);
-int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *status);
+int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags,
+                        int *status);
 int cuDeviceGetCount(int *count);
 int cuDevicePrimaryCtxRetain(CUcontext *context, int device);
 int cuCtxSetCurrent(CUcontext context);
 int cuCtxGetCurrent(CUcontext *context);
 int cuCtxGetDevice(int *device);
+int cuCtxGetId(CUcontext context, unsigned long long *id);
 int cuCtxSynchronize(void);
 int cuCtxSynchronize_v2(CUcontext context);
 
 int cuModuleLoadData(CUmodule *module, const void *image);
 int cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name);
+int cuFuncGetName(const char **name, CUfunction function);
+int cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size);
 int cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                    CUstream stream, void **params, void **extra);
@@ -81,7 +85,9 @@ int cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream);
 int cuMemFree_v2(CUdeviceptr address);
 int cuMemFreeHost(void *address);
 int cuMemFreeAsync(CUdeviceptr address, CUstream stream);
-int cuPointerGetAttributes(unsigned count, const int *attributes, void **values, CUdeviceptr address);
+int cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address);
+int cuPointerGetAttributes(unsigned count, const int *attributes, void **values,
+                           CUdeviceptr address);
 
 int cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t size);
 int cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream stream);
@@ -90,8 +96,8 @@ int cuMemcpyDtoH_v2(void *dst, CUdeviceptr src, size_t size);
 int cuMemcpyDtoD_v2(CUdeviceptr dst, CUdeviceptr src, size_t size);
 int cuMemcpyHtoDAsync_v2(CUdeviceptr dst, const void *src, size_t size, CUstream stream);
 int cuMemcpyDtoHAsync_v2(void *dst, CUdeviceptr src, size_t size, CUstream stream);
-int cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src, CUcontext src_context,
-                      size_t size, CUstream stream);
+int cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src,
+                      CUcontext src_context, size_t size, CUstream stream);
 int cuMemcpy2D_v2(const Copy2D *copy);
 int cuMemcpy3DAsync_v2(const Copy3D *copy, CUstream stream);
 int cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count,

@@ -23,6 +23,11 @@ struct Context {
   struct Stream legacy;
 };
 
+struct Function {
+  bool spins;
+  char name[64];
+};
+
 struct Graph {
   uint64_t duration_ns;
 };

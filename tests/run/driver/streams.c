@@ -1,5 +1,6 @@
 // Contexts, streams, events, kernels and graphs.
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -9,10 +10,6 @@
 struct Event {
   _Atomic uint64_t ends_ns;
   CUgraph capture;
-};
-
-struct Function {
-  bool spins;
 };
 
 static struct Context contexts[DEVICE_COUNT] = {{0, 0, {.context = &contexts[0]}},
@@ -106,8 +103,11 @@ int cuModuleLoadData(CUmodule *module, const void *image) {
 }
 
 int cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-  static struct Function functions[] = {{false}, {true}};
-  *function = &functions[strcmp(name, "spin") == 0];
+  static struct Function functions[64];
+  static atomic_uint count;
+  *function = &functions[count++ % (sizeof functions / sizeof *functions)];
+  (*function)->spins = strcmp(name, "spin") == 0;
+  snprintf((*function)->name, sizeof(*function)->name, "%s", name);
   return 0;
 }
 

@@ -1,0 +1,139 @@
+#include "cli/run_compare.h"
+
+#include <string.h>
+
+#include "cli/project.h"
+#include "report/baseline.h"
+#include "report/error.h"
+#include "report/escape.h"
+#include "report/writers.h"
+
+enum { MAX_LISTED = 10 };
+
+bool run_baseline_check(const char *path, GError **error) {
+  g_autoptr(Baseline) baseline = path ? baseline_load(path, "run", error) : NULL;
+  return !path || baseline;
+}
+
+static const char *text_of(const json_t *object, const char *key) {
+  const char *text = json_string_value(json_object_get(object, key));
+  return text ? text : "";
+}
+
+static double number_of(const json_t *object, const char *key) {
+  return json_number_value(json_object_get(object, key));
+}
+
+// The script or module for an interpreter, else the executable.
+static char *program_of(const char *command) {
+  g_auto(GStrv) words = g_strsplit(command, " ", -1);
+  char *name = g_path_get_basename(words[0] ? words[0] : "");
+  for (char **word = words + 1; g_str_has_prefix(name, "python") && *word; word++) {
+    if (**word == '-') continue;
+    g_free(name);
+    return g_path_get_basename(*word);
+  }
+  return name;
+}
+
+static bool share_a_hot_line(const json_t *old_summary, const json_t *summary) {
+  const json_t *old = json_object_get(old_summary, "hot_lines"),
+               *new = json_object_get(summary, "hot_lines");
+  g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  for (size_t i = 0; i < json_array_size(old); i++)
+    g_hash_table_add(known, line_fingerprint(text_of(json_array_get(old, i), "source")));
+  size_t shared = 0;
+  for (size_t i = 0; i < json_array_size(new); i++) {
+    g_autofree char *text = line_fingerprint(text_of(json_array_get(new, i), "source"));
+    shared += *text && g_hash_table_contains(known, text);
+  }
+  return 2 * shared > MIN(json_array_size(old), json_array_size(new));
+}
+
+// A renamed program is still the same one if most of its hot lines are.
+static bool check_same_program(const char *path, const json_t *old_summary, const char *command,
+                               const Report *report, GError **error) {
+  const json_t *processes = json_object_get(old_summary, "processes");
+  g_autofree char *program = program_of(command);
+  g_autofree char *old_program = NULL;
+  for (size_t i = 0; i < json_array_size(processes); i++) {
+    g_free(old_program);
+    old_program = program_of(text_of(json_array_get(processes, i), "command"));
+    if (g_str_equal(old_program, program)) return true;
+  }
+  return !old_program || share_a_hot_line(old_summary, report->summary) ||
+         error_set(error, "%s is the report of another program: %s, not %s", path, old_program,
+                   program);
+}
+
+static void describe_step_change(GString *text, double before, double now) {
+  if (before <= 0 || now <= 0) return;
+  g_string_append(text, " a step went from ");
+  append_duration(text, before);
+  g_string_append(text, " to ");
+  append_duration(text, now);
+  g_string_append_printf(text, " (%+.0f%%);", 100 * (now - before) / before);
+}
+
+static json_t *list_gone(const json_t *entries, const GPtrArray *matches) {
+  g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+  for (guint i = 0; i < matches->len; i++) g_hash_table_add(kept, matches->pdata[i]);
+  json_t *gone = json_array();
+  for (size_t i = 0; i < json_array_size(entries); i++) {
+    const json_t *entry = json_array_get(entries, i);
+    if (g_hash_table_contains(kept, entry)) continue;
+    json_array_append_new(gone, json_pack("{s:s,s:s,s:I,s:f}", "rule", text_of(entry, "rule"),
+                                          "path", text_of(entry, "path"), "line",
+                                          json_integer_value(json_object_get(entry, "line")),
+                                          "blocked_us", number_of(entry, "blocked_us")));
+  }
+  return gone;
+}
+
+static void describe_gone(GString *text, const json_t *gone) {
+  for (size_t i = 0; i < MIN(json_array_size(gone), MAX_LISTED); i++) {
+    const json_t *entry = json_array_get(gone, i);
+    json_int_t line = json_integer_value(json_object_get(entry, "line"));
+    g_string_append_printf(text, "  gone: %s at %s", text_of(entry, "rule"),
+                           text_of(entry, "path"));
+    g_string_append_printf(text, line ? ":%" JSON_INTEGER_FORMAT "\n" : "\n", line);
+  }
+}
+
+// An accepted stall that now comes more often is shown, though it fails nothing.
+static void describe_more_frequent(GString *text, const Report *report, const GPtrArray *matches) {
+  for (guint i = 0; i < matches->len; i++) {
+    const Finding *finding = report->findings->pdata[i];
+    double before = number_of(matches->pdata[i], "per_step"),
+           now = number_of(finding->extra, "per_step");
+    if (before > 0 && now > 1.5 * before)
+      g_string_append_printf(text, "  more often: %s at %s:%d, from %g to %g per step\n",
+                             finding->rule, project_relative_path(finding->path), finding->line,
+                             before, now);
+  }
+}
+
+bool run_compare(const char *path, const char *command, Report *report, GError **error) {
+  g_autoptr(Baseline) baseline = baseline_load(path, "run", error);
+  if (!baseline) return false;
+  const json_t *old_summary = json_object_get(baseline_document(baseline), "summary");
+  if (!check_same_program(path, old_summary, command, report, error)) return false;
+  g_autoptr(GPtrArray) matches = baseline_match(baseline, report, project_relative_path);
+  json_t *gone = list_gone(json_object_get(baseline_document(baseline), "findings"), matches);
+  guint fresh = 0;
+  for (guint i = 0; i < matches->len; i++) fresh += !matches->pdata[i];
+  double before = number_of(old_summary, "step_us");
+
+  GString *text = report->headline;
+  g_string_append_printf(text, "Against %s:", path);
+  describe_step_change(text, before, number_of(report->summary, "step_us"));
+  g_string_append_printf(text, " %u new, %zu gone, %u as before.\n", fresh, json_array_size(gone),
+                         matches->len - fresh);
+  describe_gone(text, gone);
+  describe_more_frequent(text, report, matches);
+  json_object_set_new(
+      report->summary, "baseline",
+      json_pack("{s:o,s:o*,s:i,s:o}", "path", json_text(path), "step_us",
+                before > 0 ? json_real(before) : NULL, "new", (int)fresh, "gone", gone));
+  return true;
+}

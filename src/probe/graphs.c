@@ -1,0 +1,108 @@
+// Records a graph's nodes and edges when it is instantiated, whether captured or built by hand.
+#include <stdlib.h>
+#include <string.h>
+
+#include "probe/hook_support.h"
+
+enum { NODE_KERNEL, NODE_COPY, NODE_MEMSET };
+enum { MAX_NODES = 1 << 18 };  // in all: some frameworks update their graphs at every step
+
+// The driver's CUDA_KERNEL_NODE_PARAMS_v2 and CUDA_MEMSET_NODE_PARAMS.
+typedef struct {
+  uint64_t function;
+  uint32_t grid[3], block[3], shared_bytes;
+  void **params, **extra;
+  uint64_t kernel, context;
+} KernelNode;
+
+typedef struct {
+  uint64_t dst, pitch;
+  uint32_t value, element_size;
+  uint64_t width, height;
+} MemsetNode;
+
+typedef struct {
+  LogGraphNode node;
+  ArgumentBuffer arguments;
+} NodeRecord;
+
+static _Atomic size_t nodes_recorded;
+
+static uint64_t first_row(const CopySide3D *side) {
+  if (side->memory.type == DRIVER_MEMORYTYPE_ARRAY) return 0;
+  uint64_t base =
+      side->memory.type == DRIVER_MEMORYTYPE_HOST ? side->memory.host : side->memory.device;
+  return base + (side->z * side->height + side->y) * side->pitch + side->x;
+}
+
+// Of a copy or memset with several rows, only the first is recorded.
+static void record_node(uint64_t exec, void *handle) {
+  NodeRecord record;
+  record.node = (LogGraphNode){.exec = exec, .op = OP_NONE};
+  size_t size = sizeof record.node;
+  int type = -1;
+  KernelNode kernel = {0};
+  MemsetNode set = {0};
+  Copy3D copy = {0};
+  DRIVER_CALL(cuGraphNodeGetType, handle, &type);
+  if (type == NODE_KERNEL && DRIVER_CALL(cuGraphKernelNodeGetParams_v2, handle, &kernel) == 0) {
+    record.node.op = OP_LAUNCH;
+    record.arguments.blocks = kernel.grid[0] * kernel.grid[1] * kernel.grid[2];
+    size += arguments_collect(&record.arguments, kernel.kernel ? kernel.kernel : kernel.function,
+                              kernel.params, kernel.extra);
+  } else if (type == NODE_MEMSET && DRIVER_CALL(cuGraphMemsetNodeGetParams, handle, &set) == 0) {
+    record.node = (LogGraphNode){exec, OP_MEMSET, set.dst, 0, set.width * set.element_size};
+  } else if (type == NODE_COPY && DRIVER_CALL(cuGraphMemcpyNodeGetParams, handle, &copy) == 0) {
+    record.node =
+        (LogGraphNode){exec, OP_COPY, first_row(&copy.dst), first_row(&copy.src), copy.width};
+  }
+  log_write(LOG_GRAPH_NODE, &record, size);
+}
+
+// The second version also lists edges that carry data, for which it needs room.
+static int get_edges(void *graph, void **from, void **to, uint64_t *data, size_t *count) {
+  int result = DRIVER_CALL(cuGraphGetEdges_v2, graph, from, to, data, count);
+  return result == DRIVER_NOT_SUPPORTED ? DRIVER_CALL(cuGraphGetEdges, graph, from, to, count)
+                                        : result;
+}
+
+static void record_contents(LogGraph header, void *graph, size_t nodes, size_t edges) {
+  void **handles = calloc(nodes + 3 * edges + 1, sizeof *handles);
+  if (!handles) return;
+  void **from = handles + nodes, **to = from + edges;
+  Map indexes = {0};
+  header.complete = DRIVER_CALL(cuGraphGetNodes, graph, handles, &nodes) == 0 &&
+                    (!edges || get_edges(graph, from, to, (uint64_t *)(to + edges), &edges) == 0);
+  for (size_t i = 0; header.complete && i < nodes; i++)
+    header.complete = map_put(&indexes, (uintptr_t)handles[i], i);
+  log_write(LOG_GRAPH, &header, sizeof header);
+  for (size_t i = 0; header.complete && i < nodes; i++) record_node(header.exec, handles[i]);
+  for (size_t i = 0; header.complete && i < edges; i++) {
+    LogGraphEdge edge = {header.exec, map_get(&indexes, (uintptr_t)from[i]),
+                         map_get(&indexes, (uintptr_t)to[i])};
+    log_write(LOG_GRAPH_EDGE, &edge, sizeof edge);
+  }
+  map_clear(&indexes);
+  free(handles);
+}
+
+void graphs_before(ProbeCall *call) {
+  (void)call;
+}
+
+void graphs_after(ProbeCall *call) {
+  if (call->record.head.op != OP_GRAPH_INSTANTIATE || call->record.flags & CALL_FAILED) return;
+  uint64_t start = now_ns();
+  void *graph = as_pointer(call->record.src);
+  LogGraph header = {call->record.handle, call->record.head.value, false};
+  size_t nodes = 0, edges = 0;
+  if (nodes_recorded < MAX_NODES && DRIVER_CALL(cuGraphGetNodes, graph, NULL, &nodes) == 0 &&
+      nodes && get_edges(graph, NULL, NULL, NULL, &edges) == 0 &&
+      (nodes_recorded += nodes) <= MAX_NODES)
+    record_contents(header, graph, nodes, edges);
+  else
+    log_write(LOG_GRAPH, &header, sizeof header);
+  attach_overhead(0, now_ns() - start);
+}
+
+void graphs_forked(void) {}

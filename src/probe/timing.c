@@ -1,0 +1,175 @@
+// Samples how long work takes on the device, with a pair of events around it. Each kind of work is
+// timed a few times early, and after that the more often the longer it takes, so that sampling
+// costs under a hundredth of the time that it measures. Results are collected later, without
+// waiting.
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "probe/hook_support.h"
+
+enum {
+  RING = 1024,  // samples in flight, for each context
+  MAX_CONTEXTS = 64,
+  KINDS = 1 << 15,
+  MIN_PERIOD = 2,
+  MAX_PERIOD = 512,
+  NS_PER_SAMPLE = 1500 * 1000,  // of device time
+};
+
+// Kinds that collide share a schedule, which does no harm.
+typedef struct {
+  uint32_t seen, next, last, period;
+} Schedule;
+
+typedef enum { SAMPLE_OPEN, SAMPLE_CLOSED, SAMPLE_VOID } SampleState;
+
+typedef struct {
+  void *start, *end;  // CUevent
+  LogDuration record;
+  SampleState state;
+} Sample;
+
+// Events belong to a context, and die with it. Its id is never given out again.
+typedef struct {
+  unsigned long long context;
+  uint32_t head, tail;
+  Sample samples[RING];
+} Ring;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Schedule schedules[KINDS];
+static Ring *rings[MAX_CONTEXTS];
+static _Atomic uint32_t in_flight;
+static uint32_t captures_starting;
+static uint64_t noise = 1;
+
+static Ring *current_ring(void) {
+  unsigned long long context;
+  if (captures_starting || captures_active()) return NULL;  // our events would spoil the capture
+  if (DRIVER_CALL(cuCtxGetId, NULL, &context) != 0) return NULL;
+  for (int i = 0; i < MAX_CONTEXTS; i++) {
+    if (!rings[i] && (rings[i] = calloc(1, sizeof(Ring)))) rings[i]->context = context;
+    if (!rings[i] || rings[i]->context == context) return rings[i];
+  }
+  return NULL;
+}
+
+static Schedule *schedule_of(uint64_t key) {
+  return &schedules[key / 2 % KINDS];
+}
+
+static void adapt(const LogDuration *record) {
+  uint64_t period = NS_PER_SAMPLE / (record->device_ns + 1);
+  period = period < MIN_PERIOD ? MIN_PERIOD : period > MAX_PERIOD ? MAX_PERIOD : period;
+  Schedule *schedule = schedule_of(record->key);
+  schedule->period = schedule->period ? (3 * (uint64_t)schedule->period + period) / 4 : period;
+}
+
+static void collect(Ring *ring) {
+  for (; ring && ring->head != ring->tail; ring->head++, in_flight--) {
+    Sample *sample = &ring->samples[ring->head % RING];
+    if (sample->state == SAMPLE_OPEN) return;
+    if (sample->state == SAMPLE_VOID) continue;
+    float ms;
+    int result = DRIVER_CALL(cuEventElapsedTime, &ms, sample->start, sample->end);
+    if (result == DRIVER_NOT_READY) return;
+    if (result != 0 || ms < 0) continue;
+    sample->record.device_ns = (uint64_t)(ms * 1e6);
+    log_write(LOG_DURATION, &sample->record, sizeof sample->record);
+    adapt(&sample->record);
+  }
+}
+
+// Returns how many calls this one stands for, or 0 if it is not to be timed. The first call of a
+// kind never is, since it may load code. Jitter keeps the samples out of step with the program.
+static uint32_t take_turn(Schedule *schedule) {
+  if (++schedule->seen < 2 || schedule->seen < schedule->next) return 0;
+  uint32_t weight = schedule->seen - schedule->last, early = 3 * schedule->seen;
+  uint32_t period = schedule->period && schedule->period < early ? schedule->period : early;
+  period = period < MAX_PERIOD ? period : MAX_PERIOD;
+  noise = hash_mix(noise, schedule->seen);
+  schedule->last = schedule->seen;
+  schedule->next = schedule->seen + (period + 1) / 2 + noise % (period + 1);
+  return weight;
+}
+
+static Sample *open_sample(const ProbeCall *call, LogDuration record) {
+  Ring *ring = current_ring();
+  collect(ring);
+  if (!ring || ring->tail - ring->head == RING) return NULL;
+  if (ring->head == ring->tail) ring->head = ring->tail = 0;  // so that few events are ever made
+  Sample *sample = &ring->samples[ring->tail % RING];
+  if ((!sample->start && DRIVER_CALL(cuEventCreate, &sample->start, 0U) != 0) ||
+      (!sample->end && DRIVER_CALL(cuEventCreate, &sample->end, 0U) != 0) ||
+      DRIVER_CALL(cuEventRecord, sample->start, as_pointer(call->stream->info.handle)) != 0)
+    return NULL;
+  sample->record = record;
+  sample->state = SAMPLE_OPEN;
+  ring->tail++;
+  in_flight++;
+  return sample;
+}
+
+static void maybe_open(ProbeCall *call) {
+  const LogCall *record = &call->record;
+  uint64_t size = record->head.op == OP_LAUNCH ? call_blocks(call) : record->bytes;
+  uint64_t key = work_key(record->head.value, record->handle, size);
+  pthread_mutex_lock(&lock);
+  uint32_t weight = take_turn(schedule_of(key));
+  if (weight) {
+    uint64_t start = now_ns();
+    call->scratch[0] =
+        (uintptr_t)open_sample(call, (LogDuration){key, record->handle, 0, 0, weight});
+    call->scratch[1] = now_ns();
+    call->scratch[2] = call->scratch[1] - start;
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+static void close_sample(ProbeCall *call) {
+  Sample *sample = as_pointer(call->scratch[0]);
+  uint64_t start = now_ns();
+  pthread_mutex_lock(&lock);
+  bool closed = call_ran(call) && !captures_starting && !captures_active() &&
+                DRIVER_CALL(cuEventRecord, sample->end, as_pointer(call->stream->info.handle)) == 0;
+  uint64_t end = now_ns(), host_ns = end - call->scratch[1];
+  sample->record.host_ns = host_ns < UINT32_MAX ? host_ns : UINT32_MAX;
+  sample->state = closed ? SAMPLE_CLOSED : SAMPLE_VOID;
+  pthread_mutex_unlock(&lock);
+  attach_overhead(call->scratch[2], end - start);
+}
+
+static void count_capture(int change) {
+  pthread_mutex_lock(&lock);
+  captures_starting += change;
+  pthread_mutex_unlock(&lock);
+}
+
+static void collect_now(void) {
+  if (!in_flight) return;
+  uint64_t start = now_ns();
+  pthread_mutex_lock(&lock);
+  collect(current_ring());
+  pthread_mutex_unlock(&lock);
+  attach_overhead(0, now_ns() - start);
+}
+
+void timing_before(ProbeCall *call) {
+  Op op = call->record.head.op;
+  if (op == OP_CAPTURE_BEGIN) count_capture(1);
+  bool is_work = op == OP_LAUNCH || op == OP_GRAPH_LAUNCH || op == OP_COPY || op == OP_MEMSET ||
+                 op == OP_HOST_FUNCTION || op == OP_PREFETCH;
+  if (is_work && call->stream && call->items == 1) maybe_open(call);
+}
+
+void timing_after(ProbeCall *call) {
+  if (call->scratch[0]) close_sample(call);
+  if (call->record.head.op == OP_CAPTURE_BEGIN) count_capture(-1);
+  if (call_is_wait(call) && call_ran(call)) collect_now();
+}
+
+void timing_forked(void) {
+  lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  for (int i = 0; i < MAX_CONTEXTS; i++) rings[i] = NULL;
+  in_flight = captures_starting = 0;
+}

@@ -1,0 +1,8 @@
+// Finds the calls that belong to the same framework operation as a hidden readback.
+#pragma once
+
+#include "run/recording.h"
+#include "run/saving/timeline.h"
+
+// Sets `serves` in the timeline's tasks.
+void operations_mark(Timeline *timeline, const Process *process);

@@ -1,0 +1,84 @@
+// The replayed window as two processes, the run and its prediction, each with the host and the
+// streams as threads.
+#include "report/escape.h"
+#include "run/stacks.h"
+#include "run/streams.h"
+#include "run/view/view.h"
+
+enum { HOST_THREAD = 1, STEP_THREAD, FIRST_LANE_THREAD };
+
+static void append_name(GString *out, int process, int thread, const char *name) {
+  g_string_append_printf(
+      out,
+      ",\n{\"ph\":\"M\",\"pid\":%d,\"tid\":%d,\"name\":\"%s_name\",\"args\":{\"name\":", process,
+      thread, thread ? "thread" : "process");
+  append_json_string(out, name);
+  g_string_append(out, "}}");
+}
+
+// Whole nanoseconds, so that rounding never makes neighbours overlap.
+static void append_slice(GString *out, int process, int thread, double start, double end,
+                         const char *name, const char *place, const char *category) {
+  int64_t from = (int64_t)(start * 1e3), length = (int64_t)(end * 1e3) - from;
+  g_string_append_printf(
+      out,
+      ",\n{\"ph\":\"X\",\"pid\":%d,\"tid\":%d,\"cat\":\"%s\",\"ts\":%" G_GINT64_FORMAT
+      ".%03d,\"dur\":%" G_GINT64_FORMAT ".%03d,\"name\":",
+      process, thread, category, from / 1000, (int)(from % 1000), length / 1000,
+      (int)(length % 1000));
+  append_json_string(out, name);
+  if (place) {
+    g_string_append(out, ",\"args\":{\"at\":");
+    append_json_string(out, place);
+    g_string_append_c(out, '}');
+  }
+  g_string_append_c(out, '}');
+}
+
+static void append_steps(GString *out, int process, const Timeline *timeline, const Times *times) {
+  for (guint step = 0; step + 1 < timeline->steps->len; step++) {
+    const uint32_t *starts = &g_array_index(timeline->steps, uint32_t, step);
+    if (starts[1] < timeline->tasks->len)
+      append_slice(out, process, STEP_THREAD, times[starts[0]].call_start,
+                   times[starts[1]].call_start, "step", NULL, "step");
+  }
+}
+
+static void append_process(GString *out, const Scene *scene, int process, const Times *times) {
+  const Timeline *timeline = scene->replay->timeline;
+  const Process *watched = scene->replay->process;
+  append_name(out, process, HOST_THREAD, "host");
+  append_name(out, process, STEP_THREAD, "steps");
+  for (guint lane = 0; lane < timeline->streams->len; lane++) {
+    g_autofree char *name =
+        stream_describe(watched, g_array_index(timeline->streams, uint32_t, lane));
+    append_name(out, process, FIRST_LANE_THREAD + (int)lane, name);
+  }
+  append_steps(out, process, timeline, times);
+  for (guint i = 0; i < timeline->tasks->len; i++) {
+    const Task *task = timeline_task(timeline, i);
+    const Finding *finding = task_finding(scene, task);
+    g_autofree char *place = frame_describe(site_place(watched, task->site));
+    if (times[i].call_end > times[i].call_start)
+      append_slice(out, process, HOST_THREAD, times[i].call_start, times[i].call_end,
+                   process_site(watched, task->site)->call, place,
+                   finding ? finding->rule : "call");
+    if (times[i].end > times[i].start)
+      append_slice(out, process, FIRST_LANE_THREAD + task->lane, times[i].start, times[i].end,
+                   task_name(scene, task), place, "work");
+  }
+}
+
+void view_trace(GString *out, const Scene *scene) {
+  g_string_append(
+      out,
+      "{\"otherData\":{\"schema\":1,\"tool\":\"gpuguard run\"},\"traceEvents\":[\n"
+      "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}");
+  append_name(out, 1, 0, "now (device times are estimated from samples)");
+  if (scene->replay) {
+    append_process(out, scene, 1, scene->replay->now);
+    append_name(out, 2, 0, "predicted, with every stall fixed");
+    append_process(out, scene, 2, scene->replay->fixed);
+  }
+  g_string_append(out, "\n]}\n");
+}

@@ -1,0 +1,187 @@
+// Random programs, ordered by the vector clocks and by brute force: a graph with an edge for each
+// of the driver's rules, closed transitively.
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#include "run/race/order.h"
+
+enum { PROGRAMS = 1500, CALLS = 60, STREAMS = 7, HANDLES = 3, NONE = -1 };
+
+// Call i is two nodes: 2i, its action on the device, and 2i + 1, its return on the host.
+typedef unsigned __int128 NodeSet;
+
+static const LogStream streams[STREAMS + 1] = {
+    [1] = {.context = 1, .kind = STREAM_LEGACY},
+    [2] = {.context = 1, .kind = STREAM_PER_THREAD},
+    [3] = {.context = 1},
+    [4] = {.context = 1, .non_blocking = true},
+    [5] = {.context = 1, .non_blocking = true},
+    [6] = {.context = 2, .kind = STREAM_LEGACY},
+    [7] = {.context = 2},
+};
+
+// What each call makes the host wait for, and up to which view, as the driver documents it.
+typedef enum { FOR_NOTHING, FOR_ITSELF, FOR_EARLIER_WORK, FOR_CONTEXT, FOR_ALL, FOR_EVENT } Awaits;
+
+typedef struct {
+  Event event;
+  bool is_work, on_stream;
+  Awaits awaits;
+  View last;
+} Kind;
+
+#define COPY(how, to, from) \
+  { .op = OP_COPY, .flags = (how), .dst_kind = (to), .src_kind = (from) }
+static const Kind kinds[] = {
+    {{.op = OP_LAUNCH}, true, true, FOR_NOTHING, 0},
+    {{.op = OP_LAUNCH}, true, true, FOR_NOTHING, 0},
+    {{.op = OP_LAUNCH}, true, true, FOR_NOTHING, 0},
+    {{.op = OP_GRAPH_LAUNCH}, true, true, FOR_NOTHING, 0},
+    {{.op = OP_ALLOC, .flags = CALL_ASYNC}, true, true, FOR_NOTHING, 0},
+    {{.op = OP_FREE, .flags = CALL_ASYNC}, true, true, FOR_NOTHING, 0},
+    {{.op = OP_MEMSET, .dst_kind = MEMORY_DEVICE}, true, true, FOR_NOTHING, 0},
+    {COPY(0, MEMORY_DEVICE, MEMORY_DEVICE), true, true, FOR_NOTHING, 0},
+    {COPY(CALL_ASYNC, MEMORY_PINNED, MEMORY_DEVICE), true, true, FOR_NOTHING, 0},
+    {COPY(CALL_ASYNC, MEMORY_DEVICE, MEMORY_PAGEABLE), true, true, FOR_NOTHING, 0},
+    {COPY(CALL_ASYNC, MEMORY_PAGEABLE, MEMORY_DEVICE), true, true, FOR_ITSELF, VIEW_PRACTICE},
+    {COPY(0, MEMORY_DEVICE, MEMORY_PINNED), true, true, FOR_ITSELF, VIEW_UNSTALLED},
+    {COPY(0, MEMORY_DEVICE, MEMORY_PAGEABLE), true, true, FOR_EARLIER_WORK, VIEW_UNSTALLED},
+    {{.op = OP_EVENT_RECORD}, false, true, FOR_NOTHING, 0},
+    {{.op = OP_EVENT_RECORD}, false, true, FOR_NOTHING, 0},
+    {{.op = OP_STREAM_WAIT_EVENT}, false, true, FOR_NOTHING, 0},
+    {{.op = OP_STREAM_WAIT_EVENT}, false, true, FOR_NOTHING, 0},
+    {{.op = OP_STREAM_SYNC}, false, false, FOR_EARLIER_WORK, VIEW_UNSTALLED},
+    {{.op = OP_STREAM_QUERY}, false, false, FOR_EARLIER_WORK, VIEW_UNSTALLED},
+    {{.op = OP_EVENT_SYNC}, false, false, FOR_EVENT, VIEW_UNSTALLED},
+    {{.op = OP_EVENT_QUERY}, false, false, FOR_EVENT, VIEW_UNSTALLED},
+    {{.op = OP_CONTEXT_SYNC}, false, false, FOR_CONTEXT, VIEW_UNSTALLED},
+    {{.op = OP_FREE}, false, false, FOR_ALL, VIEW_PRACTICE},
+};
+
+typedef struct {
+  Kind kind;
+  uint32_t stall;
+  Epoch epoch;
+  NodeSet before_action[VIEW_COUNT], before_return[VIEW_COUNT];
+} Call;
+
+static bool implicitly_ordered(uint32_t a, uint32_t b) {
+  bool one_is_legacy = streams[a].kind == STREAM_LEGACY || streams[b].kind == STREAM_LEGACY;
+  return a == b || (streams[a].context == streams[b].context && one_is_legacy &&
+                    !streams[a].non_blocking && !streams[b].non_blocking);
+}
+
+static NodeSet through_action(const Call *calls, int i, View view) {
+  return i == NONE ? 0 : calls[i].before_action[view] | (NodeSet)1 << 2 * i;
+}
+
+static int last_with_handle(const Call *calls, int i, Op op) {
+  for (int j = i - 1; j >= 0; j--)
+    if (calls[j].kind.event.op == op && calls[j].kind.event.handle == calls[i].kind.event.handle)
+      return j;
+  return NONE;
+}
+
+static void brute_force(Call *calls, int i, View view) {
+  Call *call = &calls[i];
+  const Event *event = &call->kind.event;
+  NodeSet host = i ? calls[i - 1].before_return[view] : 0, action = host, context = 0, all = 0;
+  for (int j = 0; j < i; j++) {
+    if (!calls[j].kind.on_stream) continue;
+    uint32_t stream = calls[j].kind.event.stream;
+    NodeSet done = through_action(calls, j, view);
+    if (implicitly_ordered(stream, event->stream)) action |= done;
+    if (streams[stream].context == streams[event->stream].context) context |= done;
+    all |= done;
+  }
+  NodeSet recorded = through_action(calls, last_with_handle(calls, i, OP_EVENT_RECORD), view);
+  if (event->op == OP_STREAM_WAIT_EVENT) action |= recorded;
+  if (event->op == OP_GRAPH_LAUNCH)
+    action |= through_action(calls, last_with_handle(calls, i, OP_GRAPH_LAUNCH), view);
+  call->before_action[view] = action;
+  const NodeSet awaited[] = {0, through_action(calls, i, view), action, context, all, recorded};
+  bool counts = view <= call->kind.last && !(call->stall && view == VIEW_UNSTALLED);
+  call->before_return[view] = host | (counts ? awaited[call->kind.awaits] : 0);
+}
+
+static Call random_call(GRand *random) {
+  Call call = {.kind = kinds[g_rand_int_range(random, 0, G_N_ELEMENTS(kinds))]};
+  call.kind.event.stream = g_rand_int_range(random, 1, STREAMS + 1);
+  call.kind.event.handle = g_rand_int_range(random, 1, HANDLES + 1) +
+                           (call.kind.event.op == OP_GRAPH_LAUNCH ? HANDLES : 0);
+  call.stall = g_rand_int_range(random, 0, 3) == 0;
+  return call;
+}
+
+// Returns how many earlier operations the clock covers, and adds those that it doesn't to `apart`.
+static size_t compare(const Call *calls, int count, const Clock *clock, const NodeSet *expected,
+                      size_t *apart) {
+  size_t covered = 0;
+  for (int j = 0; j < count; j++) {
+    for (View view = 0; calls[j].kind.is_work && view < VIEW_COUNT; view++) {
+      bool ordered = expected[view] >> 2 * j & 1;
+      assert_int_equal(clock_covers(clock, calls[j].epoch, view), ordered);
+      covered += ordered;
+      *apart += !ordered;
+    }
+  }
+  return covered;
+}
+
+static void clocks_agree_with_brute_force(G_GNUC_UNUSED void **state) {
+  g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(LogStream));
+  g_array_append_vals(table, streams, STREAMS + 1);
+  size_t ordered = 0, apart = 0;
+  for (guint32 seed = 0; seed < PROGRAMS; seed++) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    Order *order = order_new(table);
+    Call calls[CALLS];
+    for (int i = 0; i < CALLS; i++) {
+      Call *call = &calls[i];
+      *call = random_call(random);
+      for (View view = 0; view < VIEW_COUNT; view++) brute_force(calls, i, view);
+      Position position = order_enter(order, &call->kind.event, call->stall);
+      call->epoch = position.epoch;
+      if (call->kind.is_work)
+        ordered += compare(calls, i, position.before, call->before_action, &apart);
+      order_leave(order, &call->kind.event, call->stall);
+      ordered += compare(calls, i + 1, order_host(order), call->before_return, &apart);
+    }
+    order_free(order);
+  }
+  assert_true(ordered > apart / 10 && apart > ordered / 10);
+}
+
+static Epoch submit(Order *order, Op op, uint32_t stream) {
+  Event event = {.op = op, .stream = stream};
+  Epoch epoch = order_enter(order, &event, 0).epoch;
+  order_leave(order, &event, 0);
+  return epoch;
+}
+
+static void a_stream_for_each_step_needs_one_lane(G_GNUC_UNUSED void **state) {
+  enum { STEPS = 5000 };
+  g_autoptr(GArray) table = g_array_new(FALSE, TRUE, sizeof(LogStream));
+  g_array_set_size(table, STEPS + 3);
+  Order *order = order_new(table);
+  for (uint32_t stream = 1; stream <= STEPS; stream++) {
+    assert_int_equal(submit(order, OP_LAUNCH, stream).lane, 0);
+    submit(order, OP_STREAM_SYNC, stream);
+    submit(order, OP_STREAM_DESTROY, stream);
+  }
+  Epoch unfinished = submit(order, OP_LAUNCH, STEPS + 1);
+  submit(order, OP_STREAM_DESTROY, STEPS + 1);
+  assert_int_not_equal(submit(order, OP_LAUNCH, STEPS + 2).lane, unfinished.lane);
+  order_free(order);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(clocks_agree_with_brute_force),
+      cmocka_unit_test(a_stream_for_each_step_needs_one_lane),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
