@@ -30,7 +30,7 @@ typedef enum {
   GG_REPLAY_OK,
   GG_REPLAY_INVALID,         // a bad argument or setting
   GG_REPLAY_EMPTY,           // nothing has been added
-  GG_REPLAY_NO_MEMORY,       //
+  GG_REPLAY_NO_MEMORY,       // on the host or the device
   GG_REPLAY_DEVICE_ERROR,    // no driver, no such device, or the driver failed
   GG_REPLAY_FILE_ERROR,      // a checkpoint could not be read or written; errno says why
   GG_REPLAY_BAD_CHECKPOINT,  // damaged, or made by a buffer with another layout
@@ -187,7 +187,7 @@ typedef struct {
   int64_t invalid_ids;      // updates skipped: the id was negative or not yet given out
   int64_t invalid_errors;   // updates skipped: NaN, infinite or above max_error
   int64_t memory_bytes;     // all that the buffer holds on its device
-  double beta;              //
+  double beta;              // for the next sample
   double highest_priority;  // what a new entry gets
   double priority_step;     // priorities are whole multiples of this
   double max_error;

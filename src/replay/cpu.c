@@ -194,8 +194,7 @@ static void sample_task(const void *argument, int64_t task) {
   cpu->loops->randoms(&store->tables->state, first, count, randoms);
   draw(job, &window, first, count, randoms, positions);
   for (int64_t i = 0; i < count; i++) {
-    sources[i] = describe_sample(store, &window, first + i, positions[i], randoms[i], false,
-                                 is_episodic(store));
+    sources[i] = describe_sample(store, &window, first + i, positions[i], randoms[i], false);
   }
   for (int i = 0; i < store->column_count; i++) {
     Column column = store->tables->columns[i];

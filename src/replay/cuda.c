@@ -12,22 +12,19 @@
 extern const char replay_kernels[];
 extern const size_t replay_kernels_size;
 
-typedef enum { ADD, SAMPLE_SMALL, SAMPLE, SAMPLE_WIDE, UPDATE, LOWEST, BETA, KERNEL_COUNT } Kernel;
+typedef enum { ADD, SAMPLE, SAMPLE_WIDE, UPDATE, LOWEST, BETA, KERNEL_COUNT } Kernel;
 
 static const char *const kernel_names[KERNEL_COUNT] = {
-    [ADD] = "gg_replay_add_kernel",       [SAMPLE_SMALL] = "gg_replay_sample_small_kernel",
-    [SAMPLE] = "gg_replay_sample_kernel", [SAMPLE_WIDE] = "gg_replay_sample_wide_kernel",
-    [UPDATE] = "gg_replay_update_kernel", [LOWEST] = "gg_replay_lowest_kernel",
+    [ADD] = "gg_replay_add_kernel",
+    [SAMPLE] = "gg_replay_sample_kernel",
+    [SAMPLE_WIDE] = "gg_replay_sample_wide_kernel",
+    [UPDATE] = "gg_replay_update_kernel",
+    [LOWEST] = "gg_replay_lowest_kernel",
     [BETA] = "gg_replay_beta_kernel",
 };
 static const unsigned kernel_threads[KERNEL_COUNT] = {
-    [ADD] = THREADS,
-    [SAMPLE_SMALL] = SAMPLE_THREADS,
-    [SAMPLE] = SAMPLE_THREADS,
-    [SAMPLE_WIDE] = WIDE_THREADS,
-    [UPDATE] = THREADS,
-    [LOWEST] = THREADS,
-    [BETA] = 1,
+    [ADD] = THREADS,    [SAMPLE] = THREADS, [SAMPLE_WIDE] = WIDE_THREADS,
+    [UPDATE] = THREADS, [LOWEST] = THREADS, [BETA] = 1,
 };
 
 // The latest of a series of calls.
@@ -163,9 +160,7 @@ static gg_replay_result cuda_sample(gg_replay *buffer, const SampleCall *call, v
     TRY(launch(buffer, LOWEST, divide_up(groups, THREADS), 1, &groups, stream));
   }
   if (!buffer->store.wide_count) {
-    bool small = buffer->store.piece_count <= 32 && !is_episodic(&buffer->store) && USE_SMALL;
-    return launch(buffer, small ? SAMPLE_SMALL : SAMPLE,
-                  divide_up(call->count, SAMPLE_THREADS / 32) + 1, 1, call, stream);
+    return launch(buffer, SAMPLE, divide_up(call->count, THREADS / 32) + 1, 1, call, stream);
   }
   // A small batch of large rows would leave most of the card idle at one block an entry.
   SampleCall split = *call;

@@ -132,23 +132,21 @@ SHARED Return sum_rewards(const Episodes *episodes, const Window *window, int64_
 }
 
 // Writes all outputs of the index-th sample but its weight and copied rows, unless `silent`.
-// A negative position stands for an empty draw. `episodic` may be false if the buffer has neither
-// n-step returns nor hindsight.
+// A negative position stands for an empty draw.
 SHARED Sources describe_sample(const Store *store, const Window *window, int64_t index,
-                               int64_t position, Random random, bool silent, bool episodic) {
+                               int64_t position, Random random, bool silent) {
   const Episodes *episodes = &store->episodes;
   Sources sources = {-1, -1, -1};
   Return sum = {0, 0, 0};
   int64_t goal = -1;
-  if (position >= 0) sources.drawn = sources.last_step = slot_at(window, position);
-  if (position >= 0 && episodic) {
+  if (position >= 0) {
+    sources.drawn = sources.last_step = slot_at(window, position);
     goal = choose_goal(episodes, window, position, random);
     if (goal >= 0) sources.goal = slot_at(window, goal);
     if (episodes->reward.rows) sum = sum_rewards(episodes, window, position, &sources);
   }
   if (silent) return sources;
   store->ids[index] = position < 0 ? -1 : window->oldest_id + position;
-  if (!episodic) return sources;
   if (store->goal_ids) store->goal_ids[index] = goal < 0 ? -1 : window->oldest_id + goal;
   if (episodes->reward.rows) ((float *)episodes->reward.output)[index] = sum.reward;
   if (store->steps) {

@@ -16,7 +16,7 @@ struct Draw {
   uint64_t priority;
 };
 
-SHARED Draw draw(const Store &store, const SampleCall &call, int index, int part, bool episodic) {
+SHARED Draw draw(const Store &store, const SampleCall &call, int index, int part) {
   Children top = read_children(store.tree, store.tree.level_count - 1, 0);
   State state = store.tables->state;
   Window window = window_of(&state, store.capacity);
@@ -29,8 +29,7 @@ SHARED Draw draw(const Store &store, const SampleCall &call, int index, int part
     leaf.priority = position + 1;  // any value does that can't be known before the counter is read
   }
   bool silent = LANE != 0 || part != 0;
-  return {describe_sample(&store, &window, index, position, random, silent, episodic),
-          leaf.priority};
+  return {describe_sample(&store, &window, index, position, random, silent), leaf.priority};
 }
 
 SHARED void post(const Store &store, int at, uint64_t priority) {
@@ -39,20 +38,18 @@ SHARED void post(const Store &store, int at, uint64_t priority) {
   if (LANE == 0) static_cast<volatile uint64_t *>(store.posts)[at] = value;
 }
 
-template <int ROUNDS>
 struct Pieces {
-  Column piece[ROUNDS];
+  Column piece[PIECES_PER_LANE];
 };
 
 SHARED bool has_piece(const Store &store, int round) {
   return round * LANES + LANE < store.piece_count;
 }
 
-template <int ROUNDS>
-SHARED Pieces<ROUNDS> read_pieces(const Store &store) {
-  Pieces<ROUNDS> mine = {};
+SHARED Pieces read_pieces(const Store &store) {
+  Pieces mine = {};
 #pragma unroll
-  for (int i = 0; i < ROUNDS; i++) {
+  for (int i = 0; i < PIECES_PER_LANE; i++) {
     if (has_piece(store, i)) mine.piece[i] = store.tables->pieces[i * LANES + LANE];
   }
   return mine;
@@ -68,13 +65,14 @@ SHARED void write_piece(char *to, ulonglong2 word, unsigned offset, unsigned byt
 }
 
 // Every lane loads the 16 bytes around its piece, so that columns of all widths share one load.
-template <int ROUNDS, typename Action>
-SHARED void copy_pieces(const Store &store, const Pieces<ROUNDS> &mine, Sources sources,
-                        int64_t index, Action meanwhile) {
-  ulonglong2 words[ROUNDS] = {};
-  unsigned offsets[ROUNDS] = {};
+// `meanwhile` runs while the loads are on their way.
+template <typename Action>
+SHARED void copy_pieces(const Store &store, const Pieces &mine, Sources sources, int64_t index,
+                        Action meanwhile) {
+  ulonglong2 words[PIECES_PER_LANE] = {};
+  unsigned offsets[PIECES_PER_LANE] = {};
 #pragma unroll
-  for (int i = 0; i < ROUNDS; i++) {
+  for (int i = 0; i < PIECES_PER_LANE; i++) {
     if (!has_piece(store, i) || sources.drawn < 0) break;
     const char *from = source_row(&store.episodes, &mine.piece[i], sources);
     offsets[i] = reinterpret_cast<uintptr_t>(from) % 16;
@@ -82,7 +80,7 @@ SHARED void copy_pieces(const Store &store, const Pieces<ROUNDS> &mine, Sources 
   }
   meanwhile();
 #pragma unroll
-  for (int i = 0; i < ROUNDS; i++) {
+  for (int i = 0; i < PIECES_PER_LANE; i++) {
     if (!has_piece(store, i)) break;
     const Column &piece = mine.piece[i];
     write_piece(piece.output + index * piece.row_bytes, words[i], offsets[i], piece.word_bytes);
@@ -170,13 +168,12 @@ SHARED void weigh_batch(const Store &store, const SampleCall &call) {
   tables->inverted_lowest = 0;
 }
 
-template <int ROUNDS, bool EPISODIC>
 SHARED void sample_by_warp(const Store &store, const SampleCall &call) {
-  if (blockIdx.x == gridDim.x - 1) return weigh_batch<SAMPLE_THREADS>(store, call);
-  int index = (blockIdx.x * SAMPLE_THREADS + threadIdx.x) / LANES;
+  if (blockIdx.x == gridDim.x - 1) return weigh_batch<THREADS>(store, call);
+  int index = (blockIdx.x * THREADS + threadIdx.x) / LANES;
   if (index >= call.count) return;
-  Pieces<ROUNDS> pieces = read_pieces<ROUNDS>(store);  // early, to arrive during the descent
-  Draw drawn = draw(store, call, index, 0, EPISODIC);
+  Pieces pieces = read_pieces(store);  // early, to arrive during the descent
+  Draw drawn = draw(store, call, index, 0);
   copy_pieces(store, pieces, drawn.sources, index, [&] { post(store, index, drawn.priority); });
 }
 
@@ -185,12 +182,12 @@ SHARED void sample_by_block(const Store &store, const SampleCall &call) {
   __shared__ Sources sources;
   int index = blockIdx.x % call.count, part = blockIdx.x / call.count;
   Draw drawn = {};
-  if (threadIdx.x < LANES) drawn = draw(store, call, index, part, is_episodic(&store));
+  if (threadIdx.x < LANES) drawn = draw(store, call, index, part);
   if (threadIdx.x == 0) sources = drawn.sources;
   __syncthreads();
   if (threadIdx.x < LANES) post(store, blockIdx.x, drawn.priority);
   if (part == 0 && threadIdx.x >= WIDE_THREADS - LANES) {
-    copy_pieces(store, read_pieces<PIECES_PER_LANE>(store), sources, index, [] {});
+    copy_pieces(store, read_pieces(store), sources, index, [] {});
   }
   for (int i = 0; i < store.wide_count; i++) {
     Column column = store.tables->wide[i];

@@ -11,14 +11,8 @@ KERNEL(THREADS) gg_replay_add_kernel(IN Store store, IN AddCall call) {
   add_entries(store, call);
 }
 
-// For at most 32 pieces and no episodes. It is a fraction of the next one's length, and a kernel
-// this brief spends much of its time fetching instructions.
-KERNEL(SAMPLE_THREADS) gg_replay_sample_small_kernel(IN Store store, IN SampleCall call) {
-  sample_by_warp<1, false>(store, call);
-}
-
-KERNEL(SAMPLE_THREADS) gg_replay_sample_kernel(IN Store store, IN SampleCall call) {
-  sample_by_warp<PIECES_PER_LANE, true>(store, call);
+KERNEL(THREADS) gg_replay_sample_kernel(IN Store store, IN SampleCall call) {
+  sample_by_warp(store, call);
 }
 
 KERNEL(WIDE_THREADS, 1024 / WIDE_THREADS)

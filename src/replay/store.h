@@ -112,10 +112,6 @@ typedef struct {
   int64_t count;
 } UpdateCall;
 
-SHARED bool is_episodic(const Store *store) {
-  return store->episodes.reward.rows || store->episodes.strategy;
-}
-
 // The stored entries. An entry's position counts from the oldest.
 typedef struct {
   int64_t oldest_id, oldest_slot, size, capacity;

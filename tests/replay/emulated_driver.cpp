@@ -153,10 +153,9 @@ static Kernel bind(void (*kernel)(Store, Call)) {
 #define NAMED(kernel) \
   { #kernel, bind(kernel) }
 static std::map<std::string, Kernel> kernels = {
-    NAMED(gg_replay_add_kernel),         NAMED(gg_replay_sample_small_kernel),
-    NAMED(gg_replay_sample_kernel),      NAMED(gg_replay_beta_kernel),
-    NAMED(gg_replay_sample_wide_kernel), NAMED(gg_replay_update_kernel),
-    NAMED(gg_replay_lowest_kernel)};
+    NAMED(gg_replay_add_kernel),    NAMED(gg_replay_sample_kernel),
+    NAMED(gg_replay_beta_kernel),   NAMED(gg_replay_sample_wide_kernel),
+    NAMED(gg_replay_update_kernel), NAMED(gg_replay_lowest_kernel)};
 
 template <typename Value>
 static int give(Value *to, Value value) {

@@ -2,8 +2,10 @@
 
 import copy
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -146,6 +148,7 @@ def test_a_buffer_cannot_be_copied(filled):
         copy.deepcopy(filled(4).buffer)
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork")
 def test_a_forked_child_goes_on_without_the_threads():
     buffer = ReplayBuffer(64, {"x": ((50_000,), "uint8")}, device="cpu", threads=3)
     buffer.add(x=np.ones((64, 50_000), "u1"))
@@ -154,3 +157,13 @@ def test_a_forked_child_goes_on_without_the_threads():
         del buffer
         os._exit(0 if right else 1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_the_manuals_python_examples_run(target):
+    pytest.importorskip("torch")
+    manual = (Path(__file__).parents[2] / "docs/replay.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    assert examples
+    for example in examples:
+        example = example.replace('"cuda"', repr(target))
+        exec(example.replace("(100_000, columns,", f"(100_000, columns, device={target!r},"), {})

@@ -38,7 +38,7 @@ def watch(gpuguard, python_path, tmp_path):
         result = gpuguard("run", *options, "--", sys.executable, *arguments, env=python_path)
         assert result.returncode in (0, 1) and "Traceback" not in result.stderr, result.stderr
         report = json.loads((tmp_path / "report.json").read_text())
-        print(result.stdout, report)
+        assert report["summary"]["steps"] >= 100
         return report["findings"]
 
     return run

@@ -135,7 +135,9 @@ class ReplayBuffer:
         self._addresses = ctypes.c_void_p * len(self._rows)
         self._frameworks: dict[type, Framework] = {}  # by array type, and by their own
         self._framework = self._instance(FRAMEWORKS[framework]) if framework else None
+        self._leaders: dict[type, Framework] = {}
         self._batches: dict[int, Batch] = {}
+        self._own_ids: dict[int, Array] = {}  # of those batches, by id(): they need no checks
         self.capacity: int = _library.capacity(self._pointer)
         self.max_batch: int = config.max_batch
         self.device: str = _device_name(self._device)
@@ -147,7 +149,7 @@ class ReplayBuffer:
         if arrays.keys() != self._rows.keys():
             self._refuse_names(arrays)
         first, first_label = self._expected[0][:2]
-        leader = self._leader(first_label, arrays[first])
+        leader = self._leaders.get(type(arrays[first])) or self._leader(first_label, arrays[first])
         stream = leader.stream()
         count, held = None, []
         for name, label, row_shape, dtype in self._expected:
@@ -198,9 +200,10 @@ class ReplayBuffer:
 
     def update(self, ids: Any, errors: Any) -> None:
         """Sets priorities from int64 ids and float32 errors. status() counts any skipped."""
-        leader = self._leader("errors", errors)
+        leader = self._leaders.get(type(errors)) or self._leader("errors", errors)
         stream = leader.stream()
-        id_array = self._read("ids", ids, "int64", leader, stream)
+        own = self._own_ids.get(id(ids))
+        id_array = own or self._read("ids", ids, "int64", leader, stream)
         error_array = self._read("errors", errors, "float32", leader, stream)
         id_shape, error_shape = id_array[1], error_array[1]
         if len(id_shape) != 1:
@@ -274,6 +277,7 @@ class ReplayBuffer:
         """The framework on whose stream a call runs."""
         framework = self._frameworks.get(type(array)) or self._learn_type(label, array)
         if self._handle.device in framework.devices:
+            self._leaders[type(array)] = framework
             return framework
         if type(framework) is not Framework:
             self._refuse_device(label, framework.read(array, 0)[3])
@@ -313,8 +317,10 @@ class ReplayBuffer:
         self._framework = framework
         if len(self._batches) == _MAX_CACHED_BATCHES:
             self._batches.clear()
+            self._own_ids.clear()
         if not framework.immutable:
             self._batches[size] = batch
+            self._own_ids[id(batch.ids)] = (outputs.ids, (size,), "int64", self._device, batch.ids)
         return batch
 
 
