@@ -128,7 +128,7 @@ typedef enum {
   WHEN_HOT,
   WHEN_IN_STEP,   // a function that merely looks hot is not enough
   WHEN_INFERRED,  // a listed file is not enough
-  WHEN_LISTED,    // when hot, and anywhere in a listed file
+  WHEN_IN_LOOP,   // hot code with no loop around it is worth only a note
   WHEN_ALWAYS,    // where it is not hot, as a note
   WHEN_ASKED,     // only if every use of the default stream is wanted
 } StallCondition;
@@ -137,7 +137,8 @@ typedef enum {
 typedef struct {
   uint8_t rule;  // index into CHECK_RULES
   uint8_t certainty;
-  uint16_t when;  // StallCondition
+  uint8_t when;             // StallCondition
+  bool anywhere_if_listed;  // in cold code too
   uint32_t advice;
   int32_t region;
   int32_t line, column, end_line, end_column;

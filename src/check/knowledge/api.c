@@ -33,6 +33,7 @@ struct Api {
   const Rows *built_in;
   Rows user;  // its ids go on from the built-in ones
   GArray *user_languages;
+  GHashTable *user_names;  // the last part of each
 };
 
 #define X(name, word) word,
@@ -56,6 +57,7 @@ static const struct {
     {"if-array", offsetof(ApiRow, array)},
     {"unless-array", offsetof(ApiRow, no_array)},
     {"unless-false", offsetof(ApiRow, not_switched_off)},
+    {"if-host", offsetof(ApiRow, on_host)},
     {"unless-host", offsetof(ApiRow, not_on_host)},
 };
 
@@ -227,6 +229,8 @@ static bool add_user_row(Api *api, const CheckApiRow *given, GError **error) {
   model.advice = advice_called("configured");
   GString *name = g_string_new("");
   append_dotted(name, (Text){given->call, strlen(given->call)});
+  const char *dot = strrchr(name->str, '.');
+  g_hash_table_add(api->user_names, g_strdup(dot ? dot + 1 : name->str));
   add_row(&api->user, g_string_free(name, FALSE), &model)->id += api->built_in->rows->len;
   g_array_append_val(api->user_languages, languages);
   return true;
@@ -246,7 +250,8 @@ Api *api_new(const CheckApiRow *user_rows, size_t count, GError **error) {
   }
   g_autoptr(Api) api = g_new(Api, 1);
   *api =
-      (Api){g_once(&once, read_built_in, NULL), rows_new(), g_array_new(FALSE, FALSE, sizeof(int))};
+      (Api){g_once(&once, read_built_in, NULL), rows_new(), g_array_new(FALSE, FALSE, sizeof(int)),
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
   for (size_t i = 0; i < count; i++) {
     if (!add_user_row(api, &user_rows[i], error)) return NULL;
   }
@@ -258,12 +263,17 @@ void api_free(Api *api) {
   g_ptr_array_unref(api->user.rows);
   g_hash_table_unref(api->user.by_name);
   g_array_unref(api->user_languages);
+  g_hash_table_unref(api->user_names);
   g_free(api);
 }
 
 const ApiRow *api_find(const Api *api, const char *name) {
   const ApiRow *row = api->user.rows->len ? g_hash_table_lookup(api->user.by_name, name) : NULL;
   return row ? row : g_hash_table_lookup(api->built_in->by_name, name);
+}
+
+bool api_is_configured(const Api *api, const char *name) {
+  return g_hash_table_contains(api->user_names, name);
 }
 
 const ApiRow *api_row(const Api *api, uint16_t id) {

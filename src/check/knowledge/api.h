@@ -39,33 +39,35 @@ typedef struct {
 
 extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
 
-#define EFFECTS(X)                                                                            \
-  X(NONE, "-")                                                                                \
-  X(READBACK, "readback") X(DOWNLOAD, "download") X(UPLOAD, "upload") X(SYNC, "sync")         \
-      X(ALLOC, "alloc") X(MOVE, "move") X(BUILD, "build") X(COPY, "copy") X(LAUNCH, "launch") \
-          X(ROUND_TRIP, "round-trip") X(DEFAULT_STREAM, "default-stream")                     \
-              X(CPU_DEVICE, "cpu-device") X(APPEND, "append") X(REGISTER, "register")         \
-                  X(DEFAULT_DEVICE, "default-device") X(TYPE_TEST, "type-test")
+#define EFFECTS(X)                                                                              \
+  X(NONE, "-")                                                                                  \
+  X(READBACK, "readback")                                                                       \
+  X(DOWNLOAD, "download") X(UPLOAD, "upload") X(SYNC, "sync") X(ALLOC, "alloc") X(MOVE, "move") \
+      X(BUILD, "build") X(COPY, "copy") X(LAUNCH, "launch") X(ROUND_TRIP, "round-trip")         \
+          X(DEFAULT_STREAM, "default-stream") X(CPU_DEVICE, "cpu-device") X(APPEND, "append")   \
+              X(REGISTER, "register") X(DEFAULT_DEVICE, "default-device")                       \
+                  X(TYPE_TEST, "type-test")
 
 #define RESULTS(X)                                                                              \
   X(UNKNOWN, "-")                                                                               \
-  X(NUMBER, "number") X(TEXT, "text") X(OBJECT, "object") X(MODULE, "module") X(ARRAY, "array") \
-      X(NEW, "new") X(NEW_BESIDE, "new-beside") X(GPU_ARRAY, "gpu-array")                       \
+  X(NUMBER, "number")                                                                           \
+  X(TEXT, "text") X(OBJECT, "object") X(MODULE, "module") X(ARRAY, "array") X(NEW, "new")       \
+      X(NEW_BESIDE, "new-beside") X(GPU_ARRAY, "gpu-array")                                     \
           X(LIKELY_GPU_ARRAY, "likely-gpu-array") X(HOST_ARRAY, "host-array") X(BATCH, "batch") \
               X(GPU, "gpu") X(CPU, "cpu") X(DEVICE, "device") X(SUBJECT, "subject")             \
                   X(ELEMENT, "element") X(EITHER, "either") X(NOTHING, "nothing")
 
 #define TRAITS(X)                                                                               \
   X(LIST, "list")                                                                               \
-  X(MAPPING, "mapping") X(TUPLE, "tuple") X(MASK, "mask") X(KEEPS_MASK, "keeps-mask")           \
-      X(SAME_RANK, "same-rank") X(SHAPED, "shaped") X(REDUCES, "reduces") X(PINNED, "pinned")   \
-          X(ITERATES, "iterates") X(PROVES, "proves") X(SUGGESTS, "suggests")                   \
-              X(ANY_RECEIVER, "any-receiver") X(WEAK, "weak") X(INFERRED, "inferred")           \
-                  X(ANYWHERE, "anywhere") X(ASYNC, "async") X(NO_STREAM, "no-stream")           \
-                      X(ANY_OPERAND, "any-operand") X(ZIPS, "zips") X(ENUMERATES, "enumerates") \
-                          X(OWN_STREAM, "own-stream") X(IN_STEP, "in-step")                     \
-                              X(TRANSFER, "transfer") X(UNSURE, "unsure")                       \
-                                  X(NAMESPACE, "namespace")
+  X(MAPPING, "mapping")                                                                         \
+  X(TUPLE, "tuple") X(MASK, "mask") X(KEEPS_MASK, "keeps-mask") X(SAME_RANK, "same-rank")       \
+      X(SHAPED, "shaped") X(REDUCES, "reduces") X(PINNED, "pinned") X(ITERATES, "iterates")     \
+          X(PROVES, "proves") X(SUGGESTS, "suggests") X(ANY_RECEIVER, "any-receiver")           \
+              X(WEAK, "weak") X(INFERRED, "inferred") X(ANYWHERE, "anywhere") X(ASYNC, "async") \
+                  X(NO_STREAM, "no-stream") X(ANY_OPERAND, "any-operand") X(ZIPS, "zips")       \
+                      X(ENUMERATES, "enumerates") X(OWN_STREAM, "own-stream")                   \
+                          X(IN_STEP, "in-step") X(IN_LOOP, "in-loop") X(TRANSFER, "transfer")   \
+                              X(UNSURE, "unsure") X(NAMESPACE, "namespace")
 
 // clang-format off
 #define X(name, word) EFFECT_##name,
@@ -101,7 +103,7 @@ typedef struct ApiRow {
   int scalar_count;
   // The row applies only if each of these that is set holds.
   bool has_conditions;
-  ArgumentRef given, absent, switched_off, not_switched_off, array, no_array, not_on_host;
+  ArgumentRef given, absent, switched_off, not_switched_off, array, no_array, on_host, not_on_host;
   int arity;
   const char *text, *no_text;
   NameClasses receiver;
@@ -130,6 +132,9 @@ Library api_array_library(const ApiRow *row, Library otherwise);
 Value api_fixed_value(const ApiRow *row, Library otherwise);
 // Applies the traits that describe the result, such as `mask` and `list`.
 Value api_wrap_result(const ApiRow *row, Value value);
+
+// Has the user given a row for a function or method of this name?
+bool api_is_configured(const Api *api, const char *name);
 
 uint16_t advice_called(const char *key);
 const Advice *advice_at(uint16_t index);

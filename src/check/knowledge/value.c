@@ -82,7 +82,7 @@ Value value_element(Value value) {
   } else if (value.kind == KIND_ARRAY) {
     value.rank = value.rank == 0 || value.rank == RANK_UNKNOWN ? RANK_UNKNOWN : value.rank - 1;
   } else if (value.kind != KIND_TEXT && value.kind != KIND_MODULE) {
-    return (Value){.kind = KIND_UNKNOWN, .rank = RANK_UNKNOWN, .downloaded = value.downloaded};
+    return value_unknown_from(value);
   }
   return value;
 }

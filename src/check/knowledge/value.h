@@ -52,6 +52,11 @@ static inline Value value_array(int library, Place place) {
   return (Value){.kind = KIND_ARRAY, .place = place, .library = library, .rank = RANK_UNKNOWN};
 }
 
+// All that is known of something computed from the value.
+static inline Value value_unknown_from(Value value) {
+  return (Value){.kind = KIND_UNKNOWN, .rank = RANK_UNKNOWN, .downloaded = value.downloaded};
+}
+
 // Is it of this kind itself, rather than a container of such values?
 static inline bool value_is(Value value, ValueKind kind) {
   return value.kind == kind && value.nesting == 0;

@@ -51,7 +51,10 @@ static bool tests_lasting_place(const Test *test, Fact *condition, Fact *place) 
 }
 
 static bool call_fills(const Test *test, Fact *condition, Fact *call) {
-  if (!(program_classes(test->builder->program, call) & NAMED(STORE))) return false;
+  NameClasses names = program_classes(test->builder->program, call);
+  bool is_own_method = call->size > 2 && fact_is_self(test->builder->facts, call + 2);
+  if (is_own_method && names & NAMED(INITIALISER)) return true;
+  if (!(names & NAMED(STORE))) return false;
   FOR_EACH_CHILD(part, call) {
     bool is_receiver = part->role == ROLE_SUBJECT && part->kind == FACT_ATTRIBUTE;
     if (tests_lasting_place(test, condition, is_receiver ? fact_first(part) : part)) return true;

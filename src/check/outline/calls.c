@@ -113,6 +113,7 @@ static bool refer(Builder *builder, Fact *callee, const Scope *scope, Call *call
   const NameInfo *name = callee->kind == FACT_NAME ? program_name(program, callee) : NULL;
   if (row && (!name || !name->is_defined || row->library == LIBRARY_USER)) {
     callee->tag = row->id;
+    program->sets_default_device |= row->effect == EFFECT_DEFAULT_DEVICE;
     // A namespace's catch-all row may be covering the project's own code.
     if (!row_has(row, TRAIT_NAMESPACE)) return false;
   }

@@ -77,7 +77,9 @@ FunctionRole function_role(Builder *builder, Fact *function, Fact *decorators, c
   NameClasses decorated = decorator_names(builder->facts, decorators, function);
 
   if (own & NAMED(TEST)) return FUNCTION_ABSENT;
-  if (decorated & NAMED(TRACED)) return FUNCTION_OFF;
+  // A wrapper that the user has described is reported where it is called.
+  if (decorated & NAMED(TRACED) || api_is_configured(builder->program->api, name))
+    return FUNCTION_OFF;
   if (own & (NAMED(COLD) | NAMED(OTHER_BACKEND)) || decorated & NAMED(CACHED) ||
       of_class & NAMED(DATA_CLASS) || is_named_after_class(builder->facts, name, class)) {
     return FUNCTION_COLD;

@@ -29,6 +29,7 @@ typedef struct {
   unsigned libraries;     // a bit for each that the file uses
   Library array_library;  // that of an array of unknown origin
   bool uses_gpu_arrays;
+  bool sets_default_device;
 } Program;
 
 // Takes the facts.

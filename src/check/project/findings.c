@@ -7,7 +7,8 @@
 static Certainty certainty_at(const Stall *stall, Site site, const CheckFile *file, bool infers) {
   if (site.is_excluded) return CERTAINTY_NONE;
   bool is_inferred = site.level > HEAT_LISTED;
-  bool is_listed = file->listed_hot && (!site.is_rare || stall->when == WHEN_LISTED);
+  if (file->listed_hot && stall->anywhere_if_listed) return stall->certainty;
+  bool is_listed = file->listed_hot && !site.is_rare;
   bool is_sure = site.level == HEAT_STEP || is_listed;
   switch (stall->when) {
     case WHEN_ALWAYS:
@@ -19,6 +20,9 @@ static Certainty certainty_at(const Stall *stall, Site site, const CheckFile *fi
     case WHEN_INFERRED:
       if (!is_inferred && !(is_listed && site.in_loop)) return CERTAINTY_NONE;
       break;
+    case WHEN_IN_LOOP:
+      if (site.in_loop && (is_inferred || is_listed)) return CERTAINTY_LIKELY;
+      return is_sure ? CERTAINTY_POSSIBLE : CERTAINTY_NONE;
     case WHEN_IN_STEP:
       return is_sure || (site.level == HEAT_LOOP && stall->certainty > CERTAINTY_POSSIBLE)
                  ? stall->certainty

@@ -35,8 +35,8 @@ static Site site_of_function(const Heat *heat, const Unit *unit, const Region *r
                .source = index,
                .is_rare = function->role == FUNCTION_COLD,
                .is_excluded = function->role >= FUNCTION_OFF};
-  // Around a step loop there is only its set-up, unless the whole is itself part of a step.
-  if (function->has_step_loop && site.level < HEAT_STEP) site.level = HEAT_COLD;
+  // Around a step loop there is only its set-up.
+  if (function->has_step_loop && !is_always_hot(function)) site.level = HEAT_COLD;
   return site;
 }
 

@@ -7,13 +7,9 @@ enum { FURTHEST_LOOK = 8 };
 static bool is_part_of_another(const RuleContext *context, const Event *event) {
   const Event *end = MIN(event + FURTHEST_LOOK, context->events + context->count);
   for (const Event *later = event + 1; later < end; later++) {
-    bool covers_it = later->kind != EVENT_ON_CPU || later->when == event->when;
-    if (covers_it && later->kind < EVENT_DEFAULT_STREAM && event_is_inside(event, later))
-      return true;
+    if (later->kind < EVENT_DEFAULT_STREAM && event_is_inside(event, later)) return true;
   }
-  return event > context->events && event[-1].kind == EVENT_ON_CPU &&
-         event[-1].when == WHEN_LISTED && event->when != WHEN_LISTED &&
-         event_is_inside(event - 1, event);
+  return false;
 }
 
 void rule_cpu_device(RuleContext *context) {

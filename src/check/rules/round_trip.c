@@ -13,8 +13,7 @@ void rule_round_trip(RuleContext *context) {
       if (earlier->kind != EVENT_DOWNLOAD) continue;
       if (!origin) origin = earlier;
       if (!event_is_inside(earlier, upload)) break;
-      // What a listed file reports anywhere stays reported.
-      if (earlier->when == WHEN_LISTED) upload->when = WHEN_LISTED;
+      upload->anywhere_if_listed |= earlier->anywhere_if_listed;
       earlier->is_claimed = true;
     }
     Stall *stall = report_event(context, upload, "round-trip");

@@ -54,6 +54,7 @@ Stall *report_event(RuleContext *context, Event *event, const char *advice) {
       .rule = context->rule,
       .certainty = event->certainty,
       .when = event->when,
+      .anywhere_if_listed = event->anywhere_if_listed,
       .advice = event->advice ? event->advice : advice_called(advice),
       .region = outline_region_at(context->outline, start),
       .line = facts_line_at(facts, start),

@@ -17,7 +17,9 @@ Value value_with_type(Value value, Value declared) {
   }
   bool names_place = value.kind == KIND_TEXT || value.kind == KIND_DEVICE;
   if (names_place && value.place != PLACE_UNKNOWN) return value;
-  if (value_is_sure_array(value) || (declared.unsure && !value_is_open(value))) return value;
+  if (declared.nesting == 0 && declared.kind != KIND_ARRAY && value_is_sure_array(value))
+    return value;
+  if (declared.unsure && !value_is_open(value)) return value;
   declared.downloaded = value.downloaded;
   return declared;
 }

@@ -140,8 +140,10 @@ static Value guess_result(Evaluator *ev, Value callee, Value given, bool is_meth
     given = value_array(ev->program->array_library, PLACE_LIKELY_DEVICE);
   }
   if (given.kind != KIND_ARRAY || (!is_python(ev) && !is_method_of_array && !is_module)) {
-    return (Value){.kind = KIND_UNKNOWN, .rank = RANK_UNKNOWN, .downloaded = given.downloaded};
+    return value_unknown_from(given);
   }
+  // A batch that reaches a model has been moved, though we did not see where.
+  if (is_module && given.place == PLACE_LIKELY_HOST) given.place = PLACE_LIKELY_DEVICE;
   if (is_module && place_is_device(callee.place)) given.place = MAX(given.place, callee.place);
   if (is_module || is_method_of_array) {
     given.unsure = false;

@@ -59,6 +59,8 @@ static Value move(Evaluator *ev, const Invocation *call, Value asked) {
   Place target = call->row->result == RESULT_DEVICE
                      ? place_asked(call->row, call->operands, result.place)
                      : asked.place;
+  // `x.to(y.device)` does not go down just because `y` might be on the host.
+  if (target == PLACE_LIKELY_HOST && place_is_device(result.place)) target = PLACE_UNKNOWN;
   if (result.kind == KIND_MODULE) return move_module(ev, call, target);
   if (!value_is(result, KIND_ARRAY)) return result;
   result.place = place_is_device(target) && result.place == PLACE_DEVICE ? PLACE_DEVICE : target;
@@ -146,6 +148,8 @@ static void note_host_array(Evaluator *ev, const Invocation *call, Value result)
   if (device && device->fact->kind != FACT_STRING && !device->fact->tag &&
       device->fact->kind != FACT_CALL)
     return;
+  // The constant `&Device::Cpu` is an event by itself.
+  if (device && is_borrowed(ev->facts, device->fact)) return;
   Event *event =
       add_event(ev, EVENT_ON_CPU, call->fact, device ? CERTAINTY_LIKELY : CERTAINTY_POSSIBLE, NULL);
   if (event) event->when = WHEN_IN_STEP;

@@ -83,12 +83,14 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   const Function *function = &ev->outline->functions.at[index];
   if (function->role == FUNCTION_ABSENT && ev->facts->markers->len == 0) return;
   guint outside = ev->trail->len, first_inner = ev->deferred->len;
+  Place default_place = ev->default_place;
   ev->function = index;
   ev->function_fact = index == 0 ? NULL : fact;
   g_array_set_size(ev->events, 0);
   evaluate_body(ev, fact, function);
   variables_export(ev, outside);
   if (index == 0) variables_forget_attributes(ev);
+  if (index != 0) ev->default_place = default_place;
   apply_rules(&(RuleContext){ev->facts, ev->outline, (Event *)ev->events->data, ev->events->len,
                              ev->stalls, ev->strings, 0});
 
@@ -136,7 +138,7 @@ Evaluation evaluate_program(Program *program, const Outline *outline, const Valu
       .constructed = constructed,
       .deferred = deferred,
       .events = events,
-      .default_place = PLACE_HOST,
+      .default_place = program->sets_default_device ? PLACE_UNKNOWN : PLACE_HOST,
   };
   evaluate_function(&ev, program->facts->root, 0);
   settle_attributes(&ev);

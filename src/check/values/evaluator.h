@@ -143,6 +143,10 @@ static inline void note_gpu_work(Evaluator *ev, Value result) {
   }
 }
 
+static inline bool is_borrowed(const Facts *facts, const Fact *fact) {
+  return fact->start > 0 && facts->text[fact->start - 1] == '&';
+}
+
 static inline bool is_python(const Evaluator *ev) {
   return ev->facts->language == LANGUAGE_PYTHON;
 }

@@ -1,7 +1,7 @@
 #include "check/values/evaluator.h"
 
 static StallCondition condition_of(const ApiRow *row) {
-  if (row_has(row, TRAIT_ANYWHERE)) return WHEN_LISTED;
+  if (row_has(row, TRAIT_IN_LOOP)) return WHEN_IN_LOOP;
   if (row_has(row, TRAIT_INFERRED)) return WHEN_INFERRED;
   return row_has(row, TRAIT_IN_STEP) ? WHEN_IN_STEP : WHEN_HOT;
 }
@@ -12,6 +12,7 @@ Event *add_event(Evaluator *ev, EventKind kind, Fact *fact, Certainty certainty,
   Event event = {.kind = kind, .fact = fact, .certainty = certainty};
   if (row) {
     event.when = condition_of(row);
+    event.anywhere_if_listed = row_has(row, TRAIT_ANYWHERE);
     event.advice = row->advice;
     if (row_has(row, TRAIT_WEAK)) event.certainty = CERTAINTY_POSSIBLE;
   }

@@ -19,6 +19,7 @@ typedef struct {
   Fact *fact;
   Certainty certainty;
   StallCondition when;
+  bool anywhere_if_listed;
   uint16_t advice;  // 0 for the rule's own
   bool is_unused;   // nothing reads what was transferred
   bool sends_back;  // an upload of data that had come down

@@ -1,13 +1,6 @@
 // Evaluates expressions. Python reads an array back wherever it needs a truth value or some text.
 #include "check/values/evaluator.h"
 
-static Value unknown_like(Value value) {
-  return (Value){.kind = KIND_UNKNOWN,
-                 .rank = RANK_UNKNOWN,
-                 .downloaded = value.downloaded,
-                 .from_caller = value.from_caller};
-}
-
 static Value combine_arrays(Value all, Value array) {
   if (all.kind != KIND_ARRAY) return array;
   // A guess must not outweigh what is known.
@@ -49,8 +42,7 @@ Value array_from(const Operand *operands, int count) {
 static Value evaluate_constant(Evaluator *ev, Fact *fact) {
   const ApiRow *row = api_row(ev->program->api, fact->tag);
   // Only a borrowed `&Device::Cpu` is being used; a bare one is more often compared with.
-  if (row->effect == EFFECT_CPU_DEVICE && fact->start > 0 &&
-      ev->facts->text[fact->start - 1] == '&') {
+  if (row->effect == EFFECT_CPU_DEVICE && is_borrowed(ev->facts, fact)) {
     add_event(ev, EVENT_ON_CPU, fact, CERTAINTY_LIKELY, row);
   }
   return api_wrap_result(row, api_fixed_value(row, ev->program->array_library));
@@ -81,7 +73,8 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
     return row_result(ev, row, &operands);
   }
   // What a model returns is often a record of arrays.
-  value = unknown_like(owner);
+  value = value_unknown_from(owner);
+  value.from_caller = !is_python(ev) && owner.from_caller;
   if (value_is(owner, KIND_ARRAY) && is_python(ev) &&
       program_name(ev->program, fact)->classes & NAMED(TENSOR)) {
     value = value_array(owner.library, owner.place);

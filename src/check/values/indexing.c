@@ -25,7 +25,7 @@ static void upload_for(Evaluator *ev, const char *construct, Fact *fact, Value a
 
 static void read_array_index(Evaluator *ev, Fact *fact, Subscript *subscript, Value index) {
   if (index.rank == 0 && !index.mask) {
-    needs_on_host(ev, "[number]", fact, index);
+    needs_on_host(ev, is_on_device(subscript->subject) ? "[scalar]" : "[number]", fact, index);
     subscript->dropped++;
     return;
   }

@@ -54,6 +54,8 @@ bool row_conditions_hold(Evaluator *ev, const ApiRow *row, Fact *call, const Ope
   }
   if (is_false(ev, operand_find(operands, row->not_switched_off))) return false;
   if (is_on_host(operand_find(operands, row->not_on_host))) return false;
+  const Operand *on_host = operand_find(operands, row->on_host);
+  if (argument_is_set(row->on_host) && !(is_array(on_host) && is_on_host(on_host))) return false;
   if (argument_is_set(row->array) && !is_array(operand_find(operands, row->array))) return false;
   if (is_array(operand_find(operands, row->no_array))) return false;
   if (row->text && !arguments_contain(ev, call, row->text)) return false;
