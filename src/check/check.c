@@ -27,7 +27,7 @@ static Project project_open(const CheckRequest *request, Api *api) {
                      .units = g_new0(Unit, request->file_count + 1),
                      .unit_count = request->file_count,
                      .edges = g_array_new(FALSE, FALSE, sizeof(Edge)),
-                     .flows = g_array_new(FALSE, FALSE, sizeof(Flow)),
+
                      .constructions = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
   for (size_t i = 0; i < request->file_count; i++) {
     project.units[i].file = &request->files[i];
@@ -46,7 +46,7 @@ static void project_close(Project *project) {
   g_free(project->next_of_name);
   g_free(project->inputs);
   g_array_unref(project->edges);
-  g_array_unref(project->flows);
+  g_free(project->flows);
   g_array_unref(project->constructions);
 }
 

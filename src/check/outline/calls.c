@@ -24,6 +24,9 @@ void link_attribute(Builder *builder, Fact *name, int32_t class) {
   g_hash_table_insert(builder->attribute_indexes, key, GUINT_TO_POINTER(name->link));
 }
 
+// Stands for any class of the API tables, none of whose methods are the project's.
+static const NameHash LIBRARY_CLASS = 1;
+
 static NameHash *class_held_by(Builder *builder, const Fact *holder) {
   if (fact_is(holder, FACT_NAME)) return &builder->variable_classes[holder->name];
   return fact_is(holder, FACT_ATTRIBUTE) ? &builder->attribute_classes[holder->name] : NULL;
@@ -47,8 +50,9 @@ static NameHash class_made_by(Builder *builder, Fact *value) {
   // Looks through `Model(…).to(device)` and `Model.load(…)`.
   for (int i = 0; i < 8 && (fact_is(value, FACT_CALL) || (i > 0 && fact_is(value, FACT_ATTRIBUTE)));
        i++) {
-    NameHash class = class_named_in(fact_name(builder->facts, value = fact_first(value)));
-    if (class) return class;
+    value = fact_first(value);
+    NameHash class = class_named_in(fact_name(builder->facts, value));
+    if (class) return value->tag ? LIBRARY_CLASS : class;
   }
   NameHash *held = class_held_by(builder, value);
   return held && fact_is(value, FACT_NAME) ? *held : 0;
@@ -143,7 +147,8 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
   Call call = {0};
   if (!callee) return;
   link_registered(builder, fact, callee, scope);
-  if (!refer(builder, callee, scope, &call) || scope->is_absent) return;
+  if (!refer(builder, callee, scope, &call) || call.owner == LIBRARY_CLASS || scope->is_absent)
+    return;
   call.region = scope->region;
   call.line = facts_line_at(builder->facts, callee->end);
   call.first_argument = builder->keywords->len;

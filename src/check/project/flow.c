@@ -49,9 +49,10 @@ static void pass_values(Project *project, Value *outputs) {
            unit->latest->outputs.count * sizeof(Value));
   }
   memset(project->inputs, 0, project->input_count * sizeof(Value));
-  for (guint i = 0; i < project->flows->len; i++) {
-    Flow flow = g_array_index(project->flows, Flow, i);
-    project->inputs[flow.input] = value_either(project->inputs[flow.input], outputs[flow.output]);
+  for (const Flow *flow = project->flows; flow < project->flows + project->flow_count; flow++) {
+    Value *input = &project->inputs[flow->input], output = outputs[flow->output];
+    bool is_new = !value_is(*input, KIND_NOTHING) && memcmp(input, &output, sizeof output) != 0;
+    *input = is_new ? value_either(*input, output) : output;
   }
 }
 

@@ -8,10 +8,16 @@ typedef struct {
   Project *project;
   Symbols symbols;
   NameHash constructor, call_operator, forward;
+  size_t flow_room;
 } Linker;
 
 static void add_flow(Linker *linker, size_t output, size_t input) {
-  g_array_append_val(linker->project->flows, ((Flow){output, input}));
+  Project *project = linker->project;
+  if (project->flow_count == linker->flow_room) {
+    linker->flow_room = 2 * linker->flow_room + project->output_count + 1;
+    project->flows = g_renew(Flow, project->flows, linker->flow_room);
+  }
+  project->flows[project->flow_count++] = (Flow){output, input};
 }
 
 static uint32_t caller_of(const Unit *unit, const Call *call) {
@@ -63,13 +69,12 @@ static bool call_function(Linker *linker, const Unit *unit, const Call *call, in
   return true;
 }
 
-static bool call_class(Linker *linker, const Unit *unit, const Call *call, int32_t class) {
-  if (class == NONE) return false;
+static void call_class(Linker *linker, const Unit *unit, const Call *call, int32_t class) {
+  if (class == NONE) return;
   int32_t constructor = find_method(&linker->symbols, class, 0, linker->constructor);
   if (constructor != NONE) pass_arguments(linker, unit, call, constructor);
   uint32_t result = first_result(unit, call);
   g_array_append_val(linker->project->constructions, result);
-  return true;
 }
 
 // With no class to go by, the method's name alone says which it may be.
@@ -88,56 +93,52 @@ static void call_by_name(Linker *linker, const Unit *unit, const Call *call) {
   }
 }
 
-static int32_t class_around(const Linker *linker, const Unit *unit, const Call *call) {
+static int32_t class_around(const Unit *unit, const Call *call) {
   const Outline *outline = &unit->summary.outline;
   for (int32_t region = call->region; region != NONE; region = outline->regions.at[region].parent) {
-    int32_t class = project_function(linker->project,
-                                     unit->first_function + outline->regions.at[region].function)
-                        ->class;
+    int32_t class = outline->functions.at[outline->regions.at[region].function].class;
     if (class != NONE) return (int32_t)unit->first_class + class;
   }
   return NONE;
 }
 
-static bool call_top_level(Linker *linker, const Unit *unit, const Call *call) {
+static bool call_method(Linker *linker, const Unit *unit, const Call *call, int32_t class,
+                        NameHash name) {
   return call_function(linker, unit, call,
-                       find_function(&linker->symbols, unit, call->name, call->owner)) ||
-         call_class(linker, unit, call,
-                    find_class(&linker->symbols, unit, call->name, call->owner));
+                       find_method(&linker->symbols, class, call->kind == CALLEE_SUPER, name));
+}
+
+static void call_top_level(Linker *linker, const Unit *unit, const Call *call) {
+  if (call_function(linker, unit, call,
+                    find_function(&linker->symbols, unit, call->name, call->owner)))
+    return;
+  call_class(linker, unit, call, find_class(&linker->symbols, unit, call->name, call->owner));
+}
+
+static int32_t class_of_callee(const Linker *linker, const Unit *unit, const Call *call) {
+  // In a C++ method, a bare name may be another method.
+  bool may_be_own =
+      call->kind == CALLEE_GLOBAL && unit->summary.outline.head.at->language == LANGUAGE_CUDA;
+  if (may_be_own || call->kind == CALLEE_SELF || call->kind == CALLEE_SUPER)
+    return class_around(unit, call);
+  return find_class(&linker->symbols, unit, call->owner, 0);
 }
 
 static void link_call(Linker *linker, const Unit *unit, const Call *call) {
-  const Symbols *symbols = &linker->symbols;
-  if (call->package && !is_project_package(symbols, call->package)) return;
-  bool is_own = call->kind == CALLEE_SELF || call->kind == CALLEE_SUPER;
-  int32_t class =
-      is_own ? class_around(linker, unit, call) : find_class(symbols, unit, call->owner, 0);
-  int32_t method = find_method(symbols, class, call->kind == CALLEE_SUPER, call->name);
-  switch (call->kind) {
-    case CALLEE_LOCAL:
-      call_function(linker, unit, call, (int32_t)unit->first_function + call->local);
-      break;
-    case CALLEE_GLOBAL:
-      // In a C++ method, a bare name may be another method.
-      if (unit->summary.outline.head.at->language == LANGUAGE_CUDA) {
-        method = find_method(symbols, class_around(linker, unit, call), 0, call->name);
-      }
-      if (!call_function(linker, unit, call, method)) call_top_level(linker, unit, call);
-      break;
-    case CALLEE_PATH:
-      if (!call_function(linker, unit, call, method) && class == NONE && !call->is_common_name) {
-        call_top_level(linker, unit, call);
-      }
-      break;
-    case CALLEE_INSTANCE:
-      if (!call_function(linker, unit, call,
-                         find_method(symbols, class, 0, linker->call_operator))) {
-        call_function(linker, unit, call, find_method(symbols, class, 0, linker->forward));
-      }
-      break;
-    default:
-      if (!call_function(linker, unit, call, method) && call->kind != CALLEE_SUPER)
-        call_by_name(linker, unit, call);
+  if (call->package && !is_project_package(&linker->symbols, call->package)) return;
+  int32_t class = class_of_callee(linker, unit, call);
+  if (call->kind == CALLEE_LOCAL) {
+    call_function(linker, unit, call, (int32_t)unit->first_function + call->local);
+  } else if (call->kind == CALLEE_INSTANCE) {
+    if (!call_method(linker, unit, call, class, linker->call_operator))
+      call_method(linker, unit, call, class, linker->forward);
+  } else if (call_method(linker, unit, call, class, call->name)) {
+    return;
+  } else if (call->kind == CALLEE_SELF || call->kind == CALLEE_METHOD) {
+    call_by_name(linker, unit, call);
+  } else if (call->kind == CALLEE_GLOBAL ||
+             (call->kind == CALLEE_PATH && class == NONE && !call->is_common_name)) {
+    call_top_level(linker, unit, call);
   }
 }
 
@@ -202,8 +203,12 @@ static void number_units(Project *project) {
 
 void project_link(Project *project) {
   number_units(project);
-  Linker linker = {project, symbols_index(project), name_hash("__init__"), name_hash("__call__"),
-                   name_hash("forward")};
+  Linker linker = {project,
+                   symbols_index(project),
+                   name_hash("__init__"),
+                   name_hash("__call__"),
+                   name_hash("forward"),
+                   0};
   for (const Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
     const Outline *outline = &unit->summary.outline;
     for (size_t i = 0; i < outline->calls.count; i++)

@@ -69,7 +69,9 @@ typedef struct {
   uint32_t function_count, region_count, class_count, input_count, output_count;
   Unit **unit_of_function;
   int32_t *next_of_name;  // by function: the next method of the same name, or NONE
-  GArray *edges, *flows;
+  GArray *edges;
+  Flow *flows;
+  size_t flow_count;
   Value *inputs;          // of the current round
   GArray *constructions;  // of uint32_t: the inputs that are the result of calling a class
   int changed_meanwhile;  // a file is no longer what its summary was made from
