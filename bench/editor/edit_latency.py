@@ -35,6 +35,7 @@ def edited(text: str, number: int) -> str:
 
 
 def time_server(gpuguard: str, path: Path) -> list[float]:
+    """Until the first answer. Edits follow each other at once, as when typing."""
     text, seconds = path.read_text(), []
     with subprocess.Popen([gpuguard, "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as lsp:
         assert lsp.stdin and lsp.stdout

@@ -130,6 +130,15 @@ GArray *diff_lines(Text before, Text after) {
   return changes;
 }
 
+bool diff_adds_to(const GArray *changes, int first, int last) {
+  for (guint i = 0; i < changes->len; i++) {
+    const LineChange *change = &g_array_index(changes, LineChange, i);
+    int above = (int)change->after;
+    if (change->added && above < last && above + (int)change->added >= first) return true;
+  }
+  return false;
+}
+
 static void append_lines(GString *out, char sign, const GArray *lines, size_t from, size_t to) {
   for (size_t i = from; i < to; i++) {
     Text line = g_array_index(lines, Text, i);

@@ -27,5 +27,7 @@ typedef struct {
 GArray *text_split_lines(Text text);
 // An array of LineChange, in order.
 GArray *diff_lines(Text before, Text after);
+// Whether any of the new text's lines `first` to `last`, counted from 1, was added or changed.
+bool diff_adds_to(const GArray *changes, int first, int last);
 // Appends a patch that `patch -p1` and `git apply` accept; nothing if the texts are equal.
 void diff_append_unified(GString *out, const char *path, Text before, Text after);

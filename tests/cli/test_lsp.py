@@ -86,6 +86,22 @@ def test_an_unsaved_file_is_checked_and_cleared_on_close(project, serve, in_proj
     assert status == 0
 
 
+def test_a_large_project_gets_a_first_answer_and_then_the_full_one(project, serve):
+    project.configure("")
+    for number in range(201):
+        project.write(f"filler{number}.py", "")
+    project.write("train.py", "from a import helper\n" + project.loop("helper()"))
+    text = "import torch\ndef helper():\n    torch.cuda.synchronize()\n"
+    path = project.write("a.py", text)
+    edited = f"\n{text}    torch.cuda.synchronize(1)\n{project.loop('loss.item()')}"
+    change = about(path, "didChange", contentChanges=[{"text": edited}])
+    _, replies, _ = serve(INITIALIZE, about(path, "didOpen", text=text), hover(path), change)
+    published = [reply["params"]["diagnostics"] for reply in replies if "params" in reply]
+    lines = [sorted(found["range"]["start"]["line"] for found in each) for each in published]
+    # Only train.py makes `helper` hot: its old finding is moved, and its new one comes second.
+    assert lines == [[2], [3, 9], [3, 4, 9]]
+
+
 def test_a_bad_configuration_is_shown(project, serve):
     project.configure("nonsense: 1")
     path = project.write("a.py", "")

@@ -134,13 +134,5 @@ bool changes_touch_lines(Changes *changes, const char *path, GBytes *content, in
   ChangedFile *file = g_hash_table_lookup(changes->files, path);
   if (!file) return false;
   if (file->before && !file->lines) file->lines = compare(path, file->before, content);
-  if (!file->lines) return true;
-  for (guint i = 0; i < file->lines->len; i++) {
-    const LineChange *change = &g_array_index(file->lines, LineChange, i);
-    if (change->added && (int)change->after < last &&
-        (int)(change->after + change->added) >= first) {
-      return true;
-    }
-  }
-  return false;
+  return !file->lines || diff_adds_to(file->lines, first, last);
 }

@@ -83,6 +83,7 @@ static bool add_notebook(Pass *pass, CheckFile file, const char *path, GError **
 
 static bool add_file(Pass *pass, CheckFile file, GError **error) {
   const CheckerOptions *options = pass->options;
+  if (options->alone && !file.reported) return true;
   g_autofree char *path = file_set_path(pass->set, &file);
   GBytes *unsaved = options->unsaved ? g_hash_table_lookup(options->unsaved, path) : NULL;
   if (unsaved) file.content = unsaved;

@@ -16,6 +16,7 @@ typedef struct {
   GHashTable *unsaved;  // an absolute path to the GBytes that stand for it; may be NULL
   int jobs;             // 0 for all cores
   bool no_cache;
+  bool alone;  // leave out the files that are only context
   void (*progress)(size_t done, size_t total, void *data);
   void *progress_data;
 } CheckerOptions;

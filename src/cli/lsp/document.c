@@ -36,16 +36,22 @@ void document_set_text(Document *document, const char *text, size_t size) {
   document->lines = text_split_lines((Text){own, size});
   Text after_last_newline = {own + size, 0};
   if (!size || own[size - 1] == '\n') g_array_append_val(document->lines, after_last_newline);
-  document_invalidate(document, false);
 }
 
-void document_invalidate(Document *document, bool files) {
+void document_set_report(Document *document, Report *report) {
   g_clear_pointer(&document->report, report_free);
-  if (files) g_clear_pointer(&document->discovery, discovery_free);
+  g_clear_pointer(&document->checked, g_bytes_unref);
+  document->report = report;
+  document->checked = report ? g_bytes_ref(document->content) : NULL;
+}
+
+void document_invalidate(Document *document) {
+  document_set_report(document, NULL);
+  g_clear_pointer(&document->discovery, discovery_free);
 }
 
 void document_free(Document *document) {
-  document_invalidate(document, true);
+  document_invalidate(document);
   g_bytes_unref(document->content);
   g_array_unref(document->lines);
   g_free(document->uri);

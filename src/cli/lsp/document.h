@@ -11,14 +11,18 @@ typedef struct {
   GBytes *content;
   GArray *lines;         // of Text, never empty
   Discovery *discovery;  // its project's files, kept until something is saved; may be NULL
-  Report *report;        // NULL if the text has changed since it was checked
+  Report *report;        // may be NULL
+  GBytes *checked;       // the content that the report is about
+  bool provisional;      // the report is a first answer, and a full check is due
 } Document;
 
 // NULL for what is not a local source file.
 Document *document_new(const char *uri);
 void document_set_text(Document *document, const char *text, size_t size);
-// Drops the findings, and with `files` the list of the project's files too.
-void document_invalidate(Document *document, bool files);
+// Takes the report, which is about the present content.
+void document_set_report(Document *document, Report *report);
+// Drops the findings and the list of the project's files.
+void document_invalidate(Document *document);
 void document_free(Document *document);
 
 // These need the report, and return the protocol's results. Its positions count from 0, in UTF-16.

@@ -1,5 +1,6 @@
 // One thread reads a message and handles it. An edit only marks its document; documents are checked
-// when the client has nothing more to say, so a burst of typing costs one check.
+// when the client has nothing more to say, so a burst of typing costs one check. In a large
+// project that check is of the one file, and the whole project follows when the typing pauses.
 #include "cli/lsp/server.h"
 
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "cli/check/checker.h"
 #include "cli/commands.h"
 #include "cli/lsp/document.h"
+#include "cli/lsp/provisional.h"
 #include "cli/lsp/transport.h"
 #include "cli/output.h"
 #include "cli/project.h"
@@ -18,6 +20,8 @@ enum {
   METHOD_NOT_FOUND = -32601,
   SERVER_NOT_INITIALIZED = -32002,
 };
+
+enum { LARGE_PROJECT_FILES = 200, PAUSE_MS = 300 };
 
 typedef struct {
   Transport transport;
@@ -40,7 +44,7 @@ static void complain(Server *server, const char *message) {
   notify(server, "window/showMessage", json_pack("{si so}", "type", 1, "message", json_text(text)));
 }
 
-static Report *analyse(Server *server, Document *document, GError **error) {
+static Report *analyse(Server *server, Document *document, bool alone, GError **error) {
   if (!document->discovery) document->discovery = discover_open_file(document->path, error);
   if (!document->discovery) return NULL;
   g_autoptr(GHashTable) unsaved = g_hash_table_new(g_str_hash, g_str_equal);
@@ -49,21 +53,45 @@ static Report *analyse(Server *server, Document *document, GError **error) {
     g_hash_table_insert(unsaved, other->path, other->content);
   }
   g_hash_table_insert(unsaved, document->path, document->content);
-  return checker_run(document->discovery,
-                     &(CheckerOptions){.unsaved = unsaved, .baseline = server->baseline}, error);
+  CheckerOptions options = {
+      .unsaved = unsaved, .baseline = server->baseline, .alone = alone, .no_cache = alone};
+  return checker_run(document->discovery, &options, error);
 }
 
-static void bring_up_to_date(Server *server, Document *document) {
-  if (document->report) return;
+static void check_and_publish(Server *server, Document *document, bool alone) {
   g_autoptr(GError) error = NULL;
-  document->report = analyse(server, document, &error);
-  if (!document->report) {
-    complain(server, error->message);
-    document->report = report_new("check");
-  }
+  Report *report = analyse(server, document, alone, &error);
+  if (!report) complain(server, error->message);
+  if (report && alone)
+    provisional_merge(report, document->report, document->checked, document->content);
+  document_set_report(document, report ? report : report_new("check"));
+  document->provisional = alone;
   notify(server, "textDocument/publishDiagnostics",
          json_pack("{ss sI so}", "uri", document->uri, "version", document->version, "diagnostics",
                    document_diagnostics(document)));
+}
+
+static bool is_in_large_project(const Document *document) {
+  const GPtrArray *sets = document->discovery ? document->discovery->sets : NULL;
+  return sets && sets->len && ((const FileSet *)sets->pdata[0])->files->len > LARGE_PROJECT_FILES;
+}
+
+static void bring_up_to_date(Server *server, Document *document) {
+  if (document->checked == document->content) return;
+  check_and_publish(server, document, document->report && is_in_large_project(document));
+}
+
+static void use_pause(Server *server) {
+  const GPtrArray *documents = server->documents;
+  for (guint i = 0; i < documents->len && !transport_has_input(&server->transport, 0); i++) {
+    bring_up_to_date(server, documents->pdata[i]);
+  }
+  for (guint i = 0; i < documents->len; i++) {
+    Document *document = documents->pdata[i];
+    if (!document->provisional) continue;
+    if (transport_has_input(&server->transport, PAUSE_MS)) return;
+    check_and_publish(server, document, false);
+  }
 }
 
 static const json_t *about_document(const json_t *parameters, const char *key) {
@@ -103,7 +131,7 @@ static void did_change(Server *server, const json_t *parameters) {
 // Files may have come or gone, the configuration may differ, and one file can make another hot.
 static void did_change_files(Server *server, G_GNUC_UNUSED const json_t *parameters) {
   for (guint i = 0; i < server->documents->len; i++)
-    document_invalidate(server->documents->pdata[i], true);
+    document_invalidate(server->documents->pdata[i]);
   projects_forget();
   g_clear_pointer(&server->last_complaint, g_free);
 }
@@ -213,10 +241,7 @@ int lsp_serve(int input, FILE *output, const Baseline *baseline) {
     g_autoptr(GBytes) body = transport_read(&server.transport, &error);
     if (!body) break;
     handle(&server, body);
-    for (guint i = 0;
-         i < documents->len && !server.shut_down && !transport_has_input(&server.transport); i++) {
-      bring_up_to_date(&server, documents->pdata[i]);
-    }
+    if (!server.shut_down) use_pause(&server);
   }
   g_free(server.last_complaint);
   if (error) return trouble("%s", error->message);

@@ -52,9 +52,10 @@ GBytes *transport_read(Transport *transport, GError **error) {
   return body;
 }
 
-bool transport_has_input(const Transport *transport) {
+bool transport_has_input(const Transport *transport, int milliseconds) {
   struct pollfd input = {.fd = transport->input, .events = POLLIN};
-  return transport->pending->len > 0 || (poll(&input, 1, 0) > 0 && (input.revents & POLLIN));
+  return transport->pending->len > 0 ||
+         (poll(&input, 1, milliseconds) > 0 && (input.revents & POLLIN));
 }
 
 void transport_write(Transport *transport, json_t *message) {

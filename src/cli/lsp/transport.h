@@ -14,7 +14,7 @@ typedef struct {
 
 // The next message's body. NULL at the end of the input, or, with an error, if framing is lost.
 GBytes *transport_read(Transport *transport, GError **error);
-// Whether the client has already sent more.
-bool transport_has_input(const Transport *transport);
+// Whether the client has sent more, or does within this time.
+bool transport_has_input(const Transport *transport, int milliseconds);
 // Takes the message, and adds "jsonrpc".
 void transport_write(Transport *transport, json_t *message);
