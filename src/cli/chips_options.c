@@ -48,6 +48,8 @@ static void add_shared_options(GOptionContext *context, ChipsOptions *options, C
 
 bool chips_options_parse(ChipsOptions *options, ChipsUses uses, const char *usage,
                          const GOptionEntry *own, int *argc, char ***argv) {
+  g_autofree char *name = g_strconcat("gpuguard chips ", **argv, NULL);
+  g_set_prgname(name);
   g_autoptr(GOptionContext) context = g_option_context_new(usage);
   add_shared_options(context, options, uses);
   if (own) g_option_context_add_main_entries(context, own, NULL);

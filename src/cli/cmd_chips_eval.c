@@ -4,7 +4,7 @@
 #include "cli/output.h"
 #include "report/escape.h"
 
-#define USAGE "chips eval CHIP... --data FILE"
+#define USAGE "CHIP... --data FILE"
 
 typedef struct {
   uint32_t correct;

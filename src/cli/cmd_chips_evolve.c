@@ -14,7 +14,7 @@
 #include "report/escape.h"
 #include "report/files.h"
 
-#define USAGE "chips evolve --data FILE -o CHIP"
+#define USAGE "--data FILE -o CHIP"
 
 enum { DEFAULT_GENERATIONS = 1000, SECONDS_BETWEEN_SAVES = 300, UNSET = G_MININT };
 static const double TERMINAL_REFRESH = 0.1, PIPE_REFRESH = 2;

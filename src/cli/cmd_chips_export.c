@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 
-#define USAGE "chips export CHIP --format c|verilog|blif|dot"
+#define USAGE "CHIP --format c|verilog|blif|dot"
 
 // Each is a value of --format and a file ending.
 static const struct {

@@ -4,7 +4,7 @@
 #include "cli/output.h"
 #include "report/escape.h"
 
-#define USAGE "chips predict CHIP --data FILE"
+#define USAGE "CHIP --data FILE"
 
 static int send_json(const char *path, const gg_chip *chip, const uint8_t *outputs, size_t count) {
   json_auto_t *negative = json_text(gg_chip_class_name(chip, false));

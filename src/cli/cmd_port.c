@@ -65,7 +65,7 @@ int command_port(int argc, char **argv) {
   g_auto(PortOptions) options = port_default_options();
   g_auto(OutputOptions) output = {0};
   gboolean events = FALSE;
-  g_autoptr(GOptionContext) context = g_option_context_new("port PATH...");
+  g_autoptr(GOptionContext) context = g_option_context_new("PATH...");
   g_option_context_set_summary(
       context,
       "Moves CUDA code to HIP, and checks that it computes the same on 64-lane wavefronts.");

@@ -131,7 +131,6 @@ int command_run(int argc, char **argv) {
   g_autoptr(GOptionContext) context = g_option_context_new("-- COMMAND...");
   g_option_context_set_summary(context,
                                "Watch a CUDA program, and name the source line of every stall.");
-  g_set_prgname("gpuguard run");
   g_auto(RunOptions) options = {0};
   run_options_add(&options, context);
   g_autoptr(GError) error = NULL;

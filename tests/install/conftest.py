@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
-STALL = 'import torch\nfor step in range(99):\n    torch.rand(8, device="cuda").sum().item()\n'
+STALL = 'import torch\nfor step in range(99):\n    print(torch.rand(8, device="cuda").sum())\n'
 
 
 @pytest.fixture(scope="session")
