@@ -54,11 +54,10 @@ static void describe_ending(Report *report, const Launch *launch) {
   g_string_prepend(report->headline, line);
 }
 
-static bool print_forbidden_calls(Analysis *analysis) {
+static void print_forbidden_calls(Analysis *analysis) {
   g_autoptr(GString) backtraces = g_string_new("");
   forbidden_calls_find(analysis, backtraces);
   fputs(backtraces->str, stderr);
-  return backtraces->len > 0;
 }
 
 // Standard output is the program's, so the text report goes to standard error. A report for a
@@ -121,8 +120,8 @@ static int run(RunOptions *options) {
     status = trouble("%s", error->message);
   } else if (!options->only_abort) {
     status = report_on(options, analysis, &launch);
-  } else if (print_forbidden_calls(analysis) && !options->print_instead) {
-    status = EXIT_FINDINGS;
+  } else {
+    print_forbidden_calls(analysis);
   }
   return launch.status ? launch.status : status;
 }

@@ -40,8 +40,6 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
       {"executable", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->executable, "",
        NULL},
       {"preload", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->preload, "", NULL},
-      {"print-instead", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_STRING, &options->print_instead, "",
-       NULL},
       {0},
   };
   g_option_context_add_main_entries(context, entries, NULL);
@@ -66,8 +64,7 @@ static bool add_abort_rules(RunOptions *options, GError **error) {
     }
     if (!add_setting(options, SETTING_ABORT_ON, *rule, error)) return false;
   }
-  return !options->print_instead ||
-         add_setting(options, SETTING_PRINT, options->print_instead, error);
+  return true;
 }
 
 // A budget on the command line overrides the configuration's for the same kind and region.
@@ -112,7 +109,7 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
                             launch->settings};
   g_string_append_printf(launch->settings, SETTING_MAX_LOG "=%" G_GUINT64_FORMAT "\n",
                          (guint64)options->max_log_mb << 20);
-  if (options->only_abort) return add_abort_rules(options, error);
+  if (options->only_abort) return true;
   const Config *config = project_config_here(error);
   return config && add_abort_rules(options, error) && add_budgets(options, config, error) &&
          add_hot_ranges(options, error);
@@ -138,5 +135,4 @@ void run_options_clear(RunOptions *options) {
   g_free(options->from_log);
   g_free(options->executable);
   g_free(options->preload);
-  g_free(options->print_instead);
 }

@@ -9,7 +9,7 @@ typedef struct {
   LaunchOptions launch;
   GArray *budgets;  // of Budget
   char **abort_on, **hot, **budget_texts;
-  char *keep_log, *from_log, *executable, *preload, *print_instead;
+  char *keep_log, *from_log, *executable, *preload;
   char *html, *trace;
   int max_log_mb;
   gboolean all_default_streams;

@@ -1,6 +1,5 @@
 // --abort-on. The forbidden call goes into the log, with the rule's name as its handle, and the
 // command prints its backtrace.
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +12,7 @@ static const char *const RULE_IDS[RULE_COUNT] = {ABORTABLE_RULES};
 
 static atomic_uint forbidden_rules = 1U << RULE_COUNT;  // that bit: not read yet
 static _Atomic uint64_t only_stream;
+static _Atomic(bool (*)(void)) wrong_stream_handler;
 
 static unsigned read_rules(void) {
   unsigned rules = 0;
@@ -54,10 +54,10 @@ const char *policy_broken_rule(Thread *thread, const ProbeCall *call) {
 }
 
 void policy_enforce(const ProbeCall *call, const char *rule) {
-  const char *line = probe_setting(SETTING_PRINT);
-  if (line) puts(line);
+  bool (*may_go_on)(void) = wrong_stream_handler;
+  bool go_on = may_go_on && rule == RULE_IDS[DEFAULT_STREAM] && may_go_on();
   fflush(stdout);
-  if (line) return;
+  if (go_on) return;
   if (!log_recording()) fprintf(stderr, "gpuguard: %s breaks --abort-on %s\n", call->row->name, rule);
   abort();
 }
@@ -65,4 +65,11 @@ void policy_enforce(const ProbeCall *call, const char *rule) {
 // Under --abort-on default-stream, forbids every other stream too. NULL ends that.
 EXPORT void gg_probe_allow_only_stream(void *stream) {
   only_stream = (uintptr_t)stream;
+}
+
+// Turns on --abort-on default-stream from inside the program. The handler is called for each wrong
+// stream, and returns whether to go on.
+EXPORT void gg_probe_forbid_default_streams(bool (*handler)(void)) {
+  wrong_stream_handler = handler;
+  forbidden_rules = read_rules() | 1U << DEFAULT_STREAM;
 }

@@ -86,7 +86,7 @@ void regions_forked(void);
 // policy.c
 // The id of the rule that forbids the call, or NULL.
 const char *policy_broken_rule(Thread *thread, const ProbeCall *call);
-// Called once the forbidden call is in the log. Returns only if the setting is to print.
+// Called once the forbidden call is in the log. Aborts, unless a handler says not to.
 void policy_enforce(const ProbeCall *call, const char *rule);
 
 // log.c. One lock guards the log and the tables whose ids follow its order. It is recursive.

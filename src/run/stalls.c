@@ -50,15 +50,16 @@ static void add_to(GHashTable *counts, const char *name, size_t count) {
   g_hash_table_insert(counts, (char *)name, GSIZE_TO_POINTER(count));
 }
 
-// A library's own threads wait all the time, at nobody's cost. Autograd's holds up backward(), and
-// a download that a helper makes for a Python thread holds up that thread.
+// A library's own threads wait all the time, at nobody's cost. But autograd's holds up backward(),
+// and an allocation holds up the device whoever makes it.
 static bool stalls_the_program(const Process *process, const Occurrence *occurrence) {
   const LogSite *site = process_site(process, occurrence->site)->record;
   if (site_is_background(process, occurrence->site)) return false;
   if (!site->borrowed_count || site->in_backward) return true;
   const Stack *stack = site_outline(process, occurrence->site);
   if (stack->place + site->borrowed_count < stack->count) return true;
-  return strcmp(CAUSES[occurrence->cause].rule, "sync") != 0;
+  return occurrence->cause == CAUSE_AWAITED_DOWNLOAD ||
+         strcmp(CAUSES[occurrence->cause].rule, "hot-alloc") == 0;
 }
 
 static Tally *tally_for(Tallies *tallies, const Occurrence *occurrence) {
@@ -109,8 +110,12 @@ static const Loop *loop_of(const Tally *tally) {
 // An error if it is in most steps while it lasts; a note if it is as rare as logging should be.
 static int severity_by_frequency(const Tally *tally) {
   enum { WARM_UP_STEPS = 3, WARM_UP_SHARE = 10, A_WHILE = 5, INNER_LOOP = 8, OFTEN = 5 };
-  if (loop_of(tally)->region) return SEVERITY_ERROR;
   uint32_t steps = loop_of(tally)->steps->len, hit = tally->steps_hit;
+  if (loop_of(tally)->region) {
+    bool fills_a_cache = strcmp(CAUSES[tally->first.cause].rule, "hot-alloc") == 0 &&
+                         steps >= MIN_STEPS && tally->last_step <= 1;
+    return fills_a_cache ? SEVERITY_NOTE : SEVERITY_ERROR;
+  }
   uint32_t span = tally->last_step - tally->first.step + 1;
   bool ends_early =
       tally->last_step < MAX(WARM_UP_STEPS, steps / WARM_UP_SHARE) && tally->last_step + 2 < steps;

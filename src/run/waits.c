@@ -1,5 +1,7 @@
 #include "run/waits.h"
 
+#include "run/known_code.h"
+
 
 // The driver takes a pageable upload up to this size into its command buffer, without waiting.
 enum { INLINE_UPLOAD_BYTES = 64 * 1024 };
@@ -27,6 +29,8 @@ typedef struct {
   Pending *pending;    // by thread
   Mark *streams;       // by id
   GHashTable *events;  // CUevent → Mark
+  int8_t *awaited;     // by site: 1 if Python waits for its download, -1 if not, 0 if not known yet
+  uint64_t awake_ns;   // when the program was last seen not to be waiting for a helper
 } Walk;
 
 static Occurrence occurrence_of(const Walk *walk, const Event *event, Cause cause) {
@@ -63,6 +67,27 @@ static void settle(const Walk *walk, Pending *pending) {
     walk->sink(walk->data, &pending->occurrence);
   }
   pending->effect = EFFECT_NONE;
+}
+
+static bool python_awaits(Walk *walk, uint32_t id) {
+  const Process *process = walk->process;
+  const Site *site = process_site(process, id);
+  if (!walk->awaited[id] && site->record->python_count) {
+    g_autofree char *name = g_strconcat(process_string(process, site->python->path), ":",
+                                        process_string(process, site->python->function), NULL);
+    walk->awaited[id] = function_traits(name) & CODE_AWAITS_DOWNLOAD ? 1 : -1;
+  }
+  return walk->awaited[id] > 0;
+}
+
+// The wait makes no driver call, so its start is not known: it is taken from the last call before.
+static void take_awaited_download(Walk *walk, const Event *event) {
+  Occurrence occurrence = occurrence_of(walk, event, CAUSE_AWAITED_DOWNLOAD);
+  if (walk->awake_ns && walk->awake_ns < event->start_ns) {
+    occurrence.blocked_ns = event->end_ns - walk->awake_ns;
+  }
+  walk->awake_ns = event->end_ns;
+  walk->sink(walk->data, &occurrence);
 }
 
 static void queue_copy(Walk *walk, const Event *event, Effect effect) {
@@ -142,11 +167,16 @@ static void take_hot_event(Walk *walk, const Event *event, Effect effect) {
       emit(walk, event, cause_of_allocation(event));
       break;
     default:
-      queue_copy(walk, event, effect);
+      if (effect == EFFECT_QUEUED_DOWNLOAD && python_awaits(walk, event->site)) {
+        take_awaited_download(walk, event);
+      } else {
+        queue_copy(walk, event, effect);
+      }
   }
 }
 
 static void follow_order(Walk *walk, const Event *event, Effect effect) {
+  if (effect == EFFECT_WORK) walk->awake_ns = event->end_ns;
   if (effect && effect != EFFECT_WAIT && event->op != OP_ALLOC && event->op != OP_FREE) {
     walk->streams[event->stream] = (Mark){event->stream, walk->steps.step, ++walk->work};
   } else if (event->op == OP_EVENT_RECORD && event_ran(event)) {
@@ -161,7 +191,7 @@ static void follow_order(Walk *walk, const Event *event, Effect effect) {
 void waits_find(const Process *process, OccurrenceSink *sink, void *data) {
   Walk walk = {process, sink, data, step_tracker(process), 0,
                g_new0(Pending, process->thread_count + 1), g_new0(Mark, process->streams->len),
-               g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+               g_hash_table_new_full(NULL, NULL, NULL, g_free), g_new0(int8_t, process->sites->len), 0};
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
     bool hot = step_tracker_next(&walk.steps, event);
@@ -179,5 +209,6 @@ void waits_find(const Process *process, OccurrenceSink *sink, void *data) {
   step_tracker_clear(&walk.steps);
   g_free(walk.pending);
   g_free(walk.streams);
+  g_free(walk.awaited);
   g_hash_table_unref(walk.events);
 }

@@ -6,11 +6,15 @@ set(CMAKE_SKIP_BUILD_RPATH ON)
 add_compile_options(-g)
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.c)
-add_library(test_driver SHARED ${sources})
-target_compile_options(test_driver PRIVATE -Wno-unused-parameter -fno-sanitize=all)
-target_link_options(test_driver PRIVATE LINKER:-Bsymbolic -fno-sanitize=all)
-set_target_properties(test_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
-                      LIBRARY_OUTPUT_DIRECTORY ${here}/driver)
+foreach(name driver reentrant_driver)
+  add_library(test_${name} SHARED ${sources})
+  target_compile_options(test_${name} PRIVATE -Wno-unused-parameter -fno-sanitize=all)
+  target_link_options(test_${name} PRIVATE -fno-sanitize=all)
+  set_target_properties(test_${name} PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${here}/${name})
+endforeach()
+# Without this, a library's calls to its own exports go to the probe's.
+target_link_options(test_driver PRIVATE LINKER:-Bsymbolic)
 
 file(GLOB sources CONFIGURE_DEPENDS clients/*.c clients/*.cpp)
 add_executable(run_client ${sources})
@@ -32,3 +36,41 @@ if(GG_NVCC)
   gg_cuda_program(runtime_calls_shared gpu/runtime_calls.cu -cudart shared)
   gg_cuda_program(runtime_calls_per_thread gpu/runtime_calls.cu --default-stream per-thread)
 endif()
+
+add_library(stand_in SHARED stand_in/library.cpp)
+target_link_libraries(stand_in PRIVATE test_driver)
+add_executable(stand_in_test stand_in/main.c)
+target_link_libraries(stand_in_test PRIVATE stand_in ${CMAKE_DL_LIBS})
+target_link_options(stand_in_test PRIVATE LINKER:--no-as-needed,-rpath,$ORIGIN,-rpath-link,${here}/driver)
+foreach(target stand_in stand_in_test)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+endforeach()
+
+# As cuDF's own suite does it: nothing but LD_PRELOAD in the test's environment.
+function(gg_stand_in_test mode function expected)
+  set(name run_preload_${mode}_${function})
+  add_test(NAME ${name} COMMAND stand_in_test ${function})
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION ${expected} ENVIRONMENT
+    "LD_PRELOAD=$<TARGET_FILE:cudf_identify_stream_usage_mode_${mode}>;LD_LIBRARY_PATH=${here}/driver")
+endfunction()
+gg_stand_in_test(cudf uses_library_default "^finished")
+gg_stand_in_test(cudf uses_null_stream "unexpected stream.* cudf::fill at ")
+gg_stand_in_test(testing uses_given_stream "^finished")
+gg_stand_in_test(testing uses_library_default "unexpected stream.* cudf::fill at ")
+
+gg_unit_test(run_log_test SOURCES log_test.c LINK gg_run)
+gg_unit_test(run_probe_parts_test SOURCES probe_parts_test.c ../../src/probe/map.c
+             ../../src/probe/python_lines.c)
+gg_pytest(run FILES test_stalls.py test_command.py test_policies.py test_preload.py test_python.py
+          test_tables.py)
+gg_pytest(run_threads FILES test_threads.py LABELS threads)
+
+add_test(NAME run_gpu_programs COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} -t run_gpu_programs)
+set_tests_properties(run_gpu_programs PROPERTIES LABELS gpu FIXTURES_SETUP run_gpu_programs)
+# The interpreter on the PATH is the one with PyTorch, CuPy and JAX.
+add_test(NAME run_gpu COMMAND python3 -m pytest -q -rs -p no:cacheprovider gpu test_stalls.py
+                              test_policies.py test_preload.py test_threads.py
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(run_gpu PROPERTIES LABELS gpu FIXTURES_REQUIRED run_gpu_programs TIMEOUT 1800
+                     ENVIRONMENT "GG_BUILD=${PROJECT_BINARY_DIR};GG_REAL_DRIVER=1")

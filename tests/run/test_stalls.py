@@ -3,7 +3,7 @@
 import pytest
 
 
-@pytest.mark.scenarios("stalls.c")
+@pytest.mark.scenarios("stalls.c", "steady_state.c", "templates.cpp")
 def test_scenario(watch, client, scenario, marks):
     watched = watch(client, scenario)
     assert watched.marks == marks

@@ -83,9 +83,12 @@ def test_every_blocking_statement_is_found(watch, tmp_path, library):
         if row["library"] == library:
             lines += ["for _ in range(10):", "    occupy()", f"    {row['statement']}", "drain()"]
             blocks[len(lines) - 1] = row["blocks"] == "yes"
+            if row["statement"].startswith("mat["):
+                lines.append("mat = torch.eye(32, device=dev) * 2")
     source = tmp_path / "statements.py"
     source.write_text("\n".join(lines))
     watched = watch(sys.executable, source, env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+    assert watched.summary["exit_status"] == 0, watched.stderr
     found = {mark[1] for mark in failing(watched)}
     assert [lines[n - 1] for n in blocks if blocks[n] and n not in found] == []
     assert [lines[n - 1] for n in found if not blocks.get(n)] == []

@@ -1,0 +1,68 @@
+"""Python frames, on each CPython that `make test` installs."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CLIENTS = Path(__file__).parent / "clients"
+DEPS = Path(__file__).parent.parent.parent / ".deps"
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"]
+
+
+@pytest.fixture(params=["system", *VERSIONS])
+def python(request):
+    if request.param == "system":
+        return sys.executable
+    path = DEPS / f"python{request.param}/bin/python"
+    if not path.exists():
+        pytest.skip(f"no CPython {request.param}: `make test` installs it where there is micromamba")
+    return path
+
+
+@pytest.fixture
+def watch_python(watch, build):
+    env = {"PYTHONPATH": f"{build / 'python'}:{CLIENTS / 'site-packages'}"}
+    return lambda *command, **more: watch(*command, env=env, **more)
+
+
+@pytest.mark.scenarios("client.py")
+def test_scenario(watch_python, python, scenario, marks):
+    watched = watch_python(python, CLIENTS / "client.py", scenario)
+    assert watched.marks == marks
+    assert watched.summary["exit_status"] == 0, watched.stderr
+
+
+def test_library_frames_go_in_the_trace(watch_python):
+    (finding,) = watch_python(sys.executable, CLIENTS / "client.py", "library_frames").findings
+    in_python = [(Path(t["path"]).name, t["note"]) for t in finding["trace"] if t["path"][-2:] == "py"]
+    assert in_python == [("client.py", "<module>"), ("trainer_library.py", "step")]
+    assert (finding["scope"], finding["count"]) == ("library_frames", 20)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="CPython has columns from 3.11")
+def test_columns_count_characters(watch_python):
+    findings = watch_python(sys.executable, CLIENTS / "client.py", "lines").findings
+    (sync,) = [f for f in findings if f["rule"] == "sync"]
+    assert sync["source"][sync["column"] - 1 : sync["end_column"] - 1] == "cuda.cuCtxSynchronize()"
+
+
+def test_any_file_name(watch_python, python, tmp_path):
+    """Also with the GIL held by the caller, and a relative name from another folder."""
+    folder = tmp_path / "é 模型 🚀"
+    folder.mkdir()
+    (folder / "loop.py").write_text(
+        "import ctypes\ncuda = ctypes.PyDLL('libcuda.so.1')\nfor _ in range(9):\n"
+        + "\n" * 300
+        + "    cuda.cuCtxSynchronize()\n"
+    )
+    start = f"import os, runpy; os.chdir({str(folder)!r}); runpy.run_path('loop.py')"
+    (finding,) = watch_python(python, "-c", start).findings
+    assert (finding["path"], finding["line"]) == ("é 模型 🚀/loop.py", 304)
+
+
+def test_hot_does_nothing_outside_gpuguard(build):
+    script = "import gpuguard\nwith gpuguard.hot():\n    gpuguard.allow_only_stream(5)\n    print(1)"
+    env = {"PYTHONPATH": str(build / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env) == b"1\n"
