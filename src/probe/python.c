@@ -55,7 +55,7 @@ static void find_interpreter(void) {
   is_finalizing = find_symbol("Py_IsFinalizing");
   if (!is_finalizing) is_finalizing = find_symbol("_Py_IsFinalizing");
   eval_function = find_symbol("_PyEval_EvalFrameDefault");
-  bool traces_references = find_symbol("_Py_ForgetReference");
+  bool traces_references = find_symbol("PyModule_Create2TraceRefs");
   if (!get_version || !this_thread_state || !is_finalizing || traces_references) return;
   const char *version = get_version();
   if (strncmp(version, "3.", 2) != 0) return;

@@ -16,14 +16,23 @@ static bool is_runtime_entry(const Frame *frame) {
   return !frame->line && name && g_str_has_prefix(name, "cuda") && g_ascii_isupper(name[4]);
 }
 
+// A kernel has a host function of the same name, at the user's line, which calls a stub named after
+// it. With optimisation it may leave no frame.
+static bool is_host_side_of_kernel(const Frame *frame, const Frame *callee) {
+  if (!callee || !callee->launch_stub || !frame->function) return false;
+  g_autofree char *plain = g_strndup(frame->function, strcspn(frame->function, "<"));
+  const char *name = strrchr(plain, ':') ? strrchr(plain, ':') + 1 : plain;
+  g_autofree char *mangled = g_strdup_printf("%zu%s", strlen(name), name);
+  g_autofree char *wrapped = g_strconcat("__device_stub_", name, NULL);
+  return strstr(callee->function, mangled) || strstr(callee->function, wrapped);
+}
+
 static void append_native(GArray *frames, Frame frame, unsigned module_traits) {
   const Frame *callee = frames->len ? &g_array_index(frames, Frame, frames->len - 1) : NULL;
   unsigned traits = module_traits | path_traits(frame.path) | function_traits(frame.function);
+  bool kernel = is_host_side_of_kernel(&frame, callee);
   frame.launch_stub = traits & CODE_LAUNCH_STUB;
-  bool kernel = callee && callee->launch_stub && strstr(callee->function, "__device_stub__Z") &&
-                !frame.launch_stub;
-  bool wrapped = callee && callee->launch_stub && g_str_has_prefix(callee->function, "__wrapper");
-  frame.owner = kernel || wrapped || is_runtime_entry(&frame) ? OWNER_RUNTIME : owner_of(traits);
+  frame.owner = kernel || is_runtime_entry(&frame) ? OWNER_RUNTIME : owner_of(traits);
   g_array_append_val(frames, frame);
 }
 
@@ -151,7 +160,8 @@ static void add_trace_step(Finding *finding, const Frame *frame, bool detail) {
 static bool belongs_in_trace(const Stack *stack, unsigned index) {
   const Frame *frame = &stack->frames[index];
   return frame->owner != OWNER_RUNTIME ||
-         (index < stack->place && frame->function && !strstr(frame->function, "libcudart_static_"));
+         (index < stack->place && frame->function &&
+          !(function_traits(frame->function) & (CODE_PLUMBING | CODE_LAUNCH_STUB)));
 }
 
 // Text output has room for the nearest callers, and for the innermost lines that the place calls.

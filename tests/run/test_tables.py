@@ -54,7 +54,7 @@ def test_calls_have_the_headers_signatures():
         for role, parameter in zip(roles.split(", "), parameters, strict=True):
             wanted = next((t for r, t in ROLE_TYPES.items() if re.fullmatch(r, role)), "")
             assert re.match(wanted, parameter), (name, role, parameter)
-            assert role == "STREAM" or not parameter.startswith("CUstream "), name
+            assert role == "STREAM" or not re.match(r"CUstream \w", parameter), name
 
 
 def test_every_copy_and_launch_is_watched():
