@@ -24,8 +24,8 @@ BUILD = Path(sys.argv[1]).resolve()
 LAUNCHES = str(BUILD / "bench/run/launches")
 
 
-def watched(report: str = os.devnull) -> list[str]:
-    options = ["--fail-on", "never", "--format", "json", "-o", report]
+def watched(report: str = os.devnull, *more: str) -> list[str]:
+    options = [*more, "--fail-on", "never", "--format", "json", "-o", report]
     return [str(BUILD / "gpuguard"), "run", *options, "--"]
 
 
@@ -36,11 +36,12 @@ def take_turn(process: subprocess.Popen[str]) -> float:
 
 
 def step() -> None:
-    """The processes stay alive and take turns on the same cores, so that drift hits all alike."""
+    """The processes stay alive and take turns, so that drift hits all alike."""
     script = [sys.executable, str(HERE / "step.py")]
     variants = {
         "bare": ([*script, "plain"], 4, 40),
         "gpuguard run": ([*watched(), *script, "plain"], 4, 40),
+        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 4, 40),
         "set_sync_debug_mode": ([*script, "sync-debug"], 2, 40),
         "torch.profiler, with stacks": ([*script, "profiler"], 1, 3),
     }

@@ -87,10 +87,10 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   stalls_find(analysis);
   default_streams_find(analysis,
                        options->all_default_streams ? any_file : file_asks_for_default_streams);
-  g_autoptr(Insight) insight = insight_find(analysis);
+  g_autoptr(Insight) insight = options->stalls_only ? NULL : insight_find(analysis);
   if (!output_filter(report, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
-  insight_estimate(insight);
+  if (insight) insight_estimate(insight);
   if (!apply_baseline(options, analysis, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
   // Nothing can excuse a call that stopped the program.

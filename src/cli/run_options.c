@@ -30,6 +30,8 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
        "Also write the report, with a timeline, as one web page", "FILE"},
       {"trace", 0, 0, G_OPTION_ARG_FILENAME, &options->trace,
        "Also write a trace that Perfetto opens", "FILE"},
+      {"stalls-only", 0, 0, G_OPTION_ARG_NONE, &options->stalls_only,
+       "Record less: no savings, races or wasted copies", NULL},
       {"max-log", 0, 0, G_OPTION_ARG_INT, &options->max_log_mb,
        "Stop recording a process after MB mebibytes (default 2048)", "MB"},
       {"keep-log", 0, 0, G_OPTION_ARG_FILENAME, &options->keep_log, "Keep the logs in DIR", "DIR"},
@@ -109,6 +111,12 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
                             launch->settings};
   g_string_append_printf(launch->settings, SETTING_MAX_LOG "=%" G_GUINT64_FORMAT "\n",
                          (guint64)options->max_log_mb << 20);
+  if (options->stalls_only && (options->html || options->trace)) {
+    return error_set(error, "--html and --trace need the device times that --stalls-only leaves out");
+  }
+  if (options->stalls_only || options->only_abort) {
+    g_string_append(launch->settings, SETTING_NO_HOOKS "=\n");
+  }
   if (options->only_abort) return true;
   const Config *config = project_config_here(error);
   return config && add_abort_rules(options, error) && add_budgets(options, config, error) &&

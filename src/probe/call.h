@@ -77,7 +77,7 @@ typedef struct {
   LogShape shape;       // with CALL_STRIDED
   ProbeStream *stream;  // or NULL
   size_t items;         // 1, or a batch's size; the hooks see only its first item
-  bool batch;
+  bool batch, hooked;
   uint32_t grid[3], block[3];
   void **params, **extra;
   const void *launch_config;  // the CUlaunchConfig of cuLaunchKernelEx, or NULL

@@ -7,11 +7,13 @@
 
 #include "probe/cuda_types.h"
 #include "probe/probe.h"
+#include "probe/settings.h"
 
 // One pointer, so that it fits the room that the loader keeps for libraries opened late.
 static _Thread_local Thread *current __attribute__((tls_model("initial-exec")));
 static pthread_key_t thread_key;
 static atomic_uint thread_count;
+static bool use_hooks;
 
 static void append_call(Thread *thread, LogCall *record) {
   bool whole = record->dst || record->src || record->bytes;
@@ -130,6 +132,8 @@ static void before_call(Thread *thread, ProbeCall *call) {
   if (log_recording()) call->record.head.value = site_here(thread, call->row, call->record.handle);
   const char *rule = policy_broken_rule(thread, call);
   if (rule) forbid(thread, call, rule);
+  call->hooked = use_hooks && log_recording();
+  if (!call->hooked) return;
 #define HOOK(name) name##_before(call);
 #include "probe/hooks.def"
 #undef HOOK
@@ -142,9 +146,11 @@ static void after_call(Thread *thread, ProbeCall *call) {
     call->record.flags |= CALL_FAILED;
   }
   streams_after(thread, call);
+  if (call->hooked) {
 #define HOOK(name) name##_after(call);
 #include "probe/hooks.def"
 #undef HOOK
+  }
   if (call->row->op != OP_NONE) log_call(thread, call);
 }
 
@@ -164,7 +170,7 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
   before_call(thread, &call);
   call.record.start_ns = now_ns();
   *error = saved_errno;
-  call.result = invoke(real, arguments);
+  call.result = row->op == OP_HOST_FUNCTION ? invoke_host_function(real, &call) : invoke(real, arguments);
   saved_errno = *error;
   call.record.duration_ns = now_ns() - call.record.start_ns;
   after_call(thread, &call);
@@ -201,6 +207,7 @@ static void forked(void) {
 }
 
 static void start_process(void) {
+  use_hooks = !probe_setting(SETTING_NO_HOOKS);
   pthread_key_create(&thread_key, thread_free);
   pthread_atfork(log_lock, log_unlock, forked);
 }

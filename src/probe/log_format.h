@@ -86,6 +86,7 @@ typedef enum {
   OP_MODULE_UNLOAD,      // handle
   OP_HOT_BEGIN,          // handle: the string id of the region's name, here and in the next
   OP_HOT_END,            //
+  OP_WAKE,               // a host function ran; the site is where Python was then
   OP_COUNT,
 } Op;
 
@@ -175,4 +176,9 @@ typedef struct {
 
 static inline const void *log_payload(const LogHead *head) {
   return head + 1;
+}
+
+// The others are the probe's own marks.
+static inline bool op_is_driver_call(Op op) {
+  return op < OP_HOT_BEGIN;
 }

@@ -6,6 +6,7 @@
 //   streams.c    stream handles to ids; capture
 //   sites.c      a call's stack to an id, from unwind.c and python.c
 //   regions.c    hot regions; nvtx.c feeds it
+//   callbacks.c  waits that make no driver call
 //   policy.c     --abort-on
 //   log.c        the file
 #pragma once
@@ -57,6 +58,9 @@ int invoke(void *real, const uint64_t *arguments);
 Thread *thread_enter(void);
 // Logs a record that stands for no driver call.
 void record_mark(Thread *thread, const CallRow *row, uint64_t handle);
+
+// callbacks.c
+int invoke_host_function(void *real, const ProbeCall *call);
 
 // decode.c
 void decode_arguments(Thread *thread, ProbeCall *call);

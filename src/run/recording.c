@@ -76,7 +76,7 @@ static bool take_call(Process *process, const LogCall *call) {
   process->thread_count = MAX(process->thread_count, (uint32_t)call->thread);
   if ((call->flags & CALL_POLLED) && size == sizeof *call) {
     process->call_count += call->bytes;
-  } else if (op != OP_HOT_BEGIN && op != OP_HOT_END && !(call->flags & CALL_CONTINUED)) {
+  } else if (op_is_driver_call(op) && !(call->flags & CALL_CONTINUED)) {
     process->call_count++;
   }
   process->has_regions |= op == OP_HOT_BEGIN;

@@ -58,7 +58,7 @@ static bool stalls_the_program(const Process *process, const Occurrence *occurre
   if (!site->borrowed_count || site->in_backward) return true;
   const Stack *stack = site_outline(process, occurrence->site);
   if (stack->place + site->borrowed_count < stack->count) return true;
-  return occurrence->cause == CAUSE_AWAITED_DOWNLOAD ||
+  return occurrence->cause == CAUSE_AWAITED_DOWNLOAD || occurrence->cause == CAUSE_AWAITED_ARRAY ||
          strcmp(CAUSES[occurrence->cause].rule, "hot-alloc") == 0;
 }
 

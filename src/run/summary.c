@@ -65,7 +65,7 @@ static void count_calls(const Process *process, json_t *counts) {
   g_autofree uint64_t *by_site = g_new0(uint64_t, process->sites->len);
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
-    bool is_call = event->op != OP_HOT_BEGIN && event->op != OP_HOT_END &&
+    bool is_call = op_is_driver_call(event->op) &&
                    !(event->flags & (CALL_CONTINUED | CALL_FORBIDDEN));
     by_site[event->site] += event->flags & CALL_POLLED ? event->bytes : is_call;
   }

@@ -1,6 +1,9 @@
 #include "run/waits.h"
 
+#include <string.h>
+
 #include "run/known_code.h"
+#include "run/stacks.h"
 
 
 // The driver takes a pageable upload up to this size into its command buffer, without waiting.
@@ -18,6 +21,7 @@ typedef struct {
   Effect effect;
   Occurrence occurrence;
   Mark mark;
+  uint64_t last_work;  // the thread's, of any kind
 } Pending;
 
 typedef struct {
@@ -29,8 +33,9 @@ typedef struct {
   Pending *pending;    // by thread
   Mark *streams;       // by id
   GHashTable *events;  // CUevent → Mark
-  int8_t *awaited;     // by site: 1 if Python waits for its download, -1 if not, 0 if not known yet
+  int8_t *awaited;     // by site: 1 if python_awaits(), -1 if not, 0 if not known yet
   uint64_t awake_ns;   // when the program was last seen not to be waiting for a helper
+  uint64_t awaited_work;
 } Walk;
 
 static Occurrence occurrence_of(const Walk *walk, const Event *event, Cause cause) {
@@ -69,24 +74,39 @@ static void settle(const Walk *walk, Pending *pending) {
   pending->effect = EFFECT_NONE;
 }
 
-static bool python_awaits(Walk *walk, uint32_t id) {
-  const Process *process = walk->process;
-  const Site *site = process_site(process, id);
-  if (!walk->awaited[id] && site->record->python_count) {
-    g_autofree char *name = g_strconcat(process_string(process, site->python->path), ":",
-                                        process_string(process, site->python->function), NULL);
-    walk->awaited[id] = function_traits(name) & CODE_AWAITS_DOWNLOAD ? 1 : -1;
-  }
-  return walk->awaited[id] > 0;
+// Whether the frame is in a call of block_until_ready(), which as a method has no frame of its own.
+static bool blocks_until_ready(const Process *process, const LogPythonFrame *frame) {
+  const char *line = source_line(g_intern_string(process_string(process, frame->path)), (int)frame->end_line);
+  if (!line) return false;
+  g_autofree char *call = g_strndup(line, frame->end_column ? frame->end_column - 1U : strlen(line));
+  return frame->end_column ? g_str_has_suffix(call, "block_until_ready()")
+                           : strstr(call, "block_until_ready") != NULL;
 }
 
-// The wait makes no driver call, so its start is not known: it is taken from the last call before.
-static void take_awaited_download(Walk *walk, const Event *event) {
-  Occurrence occurrence = occurrence_of(walk, event, CAUSE_AWAITED_DOWNLOAD);
+// Whether the site shows Python asleep until this download, or this host function, is done.
+static bool python_awaits(Walk *walk, const Event *event) {
+  const Process *process = walk->process;
+  const Site *site = process_site(process, event->site);
+  int8_t *known = &walk->awaited[event->site];
+  if (!*known && site->record->python_count) {
+    g_autofree char *name = g_strconcat(process_string(process, site->python->path), ":",
+                                        process_string(process, site->python->function), NULL);
+    unsigned traits = function_traits(name);
+    bool awaits = event->op != OP_WAKE ? traits & CODE_AWAITS_DOWNLOAD
+                  : (traits & CODE_AWAITS_ARRAY) || blocks_until_ready(process, site->python);
+    *known = awaits ? 1 : -1;
+  }
+  return *known > 0;
+}
+
+// The wait makes no driver call, so its start is not known: it is taken from the last launch.
+static void take_awaited(Walk *walk, const Event *event, Cause cause) {
+  Occurrence occurrence = occurrence_of(walk, event, cause);
   if (walk->awake_ns && walk->awake_ns < event->start_ns) {
     occurrence.blocked_ns = event->end_ns - walk->awake_ns;
   }
   walk->awake_ns = event->end_ns;
+  walk->awaited_work = walk->work;
   walk->sink(walk->data, &occurrence);
 }
 
@@ -101,7 +121,7 @@ static void queue_copy(Walk *walk, const Event *event, Effect effect) {
   Cause cause = effect == EFFECT_STAGED_DOWNLOAD   ? CAUSE_PAGEABLE_DOWNLOAD
                 : effect == EFFECT_QUEUED_DOWNLOAD ? CAUSE_DOWNLOAD
                                                    : CAUSE_UPLOAD;
-  *pending = (Pending){effect, occurrence_of(walk, event, cause), walk->streams[event->stream]};
+  *pending = (Pending){effect, occurrence_of(walk, event, cause), walk->streams[event->stream], walk->work};
 }
 
 // The newest work that the wait is for; NULL if it is for all, or that is not known.
@@ -119,14 +139,14 @@ static Cause cause_of_wait(const Event *wait) {
 }
 
 // Double buffering waits for an earlier step's work, with newer work queued behind it.
-static bool is_pacing(const Walk *walk, const Mark *mark) {
-  return mark && mark->work && mark->work < walk->work && mark->step < walk->steps.step;
+static bool is_pacing(const Walk *walk, const Mark *mark, uint64_t last_work) {
+  return mark && mark->work && mark->work < last_work && mark->step < walk->steps.step;
 }
 
 static void take_wait(Walk *walk, const Event *wait) {
   Pending *pending = &walk->pending[wait->thread];
   const Mark *mark = awaited(walk, wait);
-  bool pacing = is_pacing(walk, mark);
+  bool pacing = is_pacing(walk, mark, pending->last_work);
   bool completes = mark ? mark->work == pending->mark.work : wait->op == OP_CONTEXT_SYNC;
   if (pending->effect && completes && !pacing) {
     Occurrence *copy = &pending->occurrence;
@@ -150,6 +170,10 @@ static void take_hot_event(Walk *walk, const Event *event, Effect effect) {
   Pending *pending = &walk->pending[event->thread];
   switch (effect) {
     case EFFECT_NONE:
+      // One wait outlasts the host functions of all the work that was queued.
+      if (event->op == OP_WAKE && walk->awaited_work != walk->work && python_awaits(walk, event)) {
+        take_awaited(walk, event, CAUSE_AWAITED_ARRAY);
+      }
       break;
     case EFFECT_WORK:
       if (pending->effect && !(event->flags & CALL_CONTINUED)) settle(walk, pending);
@@ -167,8 +191,8 @@ static void take_hot_event(Walk *walk, const Event *event, Effect effect) {
       emit(walk, event, cause_of_allocation(event));
       break;
     default:
-      if (effect == EFFECT_QUEUED_DOWNLOAD && python_awaits(walk, event->site)) {
-        take_awaited_download(walk, event);
+      if (effect == EFFECT_QUEUED_DOWNLOAD && python_awaits(walk, event)) {
+        take_awaited(walk, event, CAUSE_AWAITED_DOWNLOAD);
       } else {
         queue_copy(walk, event, effect);
       }
@@ -179,6 +203,7 @@ static void follow_order(Walk *walk, const Event *event, Effect effect) {
   if (effect == EFFECT_WORK) walk->awake_ns = event->end_ns;
   if (effect && effect != EFFECT_WAIT && event->op != OP_ALLOC && event->op != OP_FREE) {
     walk->streams[event->stream] = (Mark){event->stream, walk->steps.step, ++walk->work};
+    walk->pending[event->thread].last_work = walk->work;
   } else if (event->op == OP_EVENT_RECORD && event_ran(event)) {
     Mark *mark = g_memdup2(&walk->streams[event->stream], sizeof *mark);
     mark->step = walk->steps.step;
@@ -191,7 +216,7 @@ static void follow_order(Walk *walk, const Event *event, Effect effect) {
 void waits_find(const Process *process, OccurrenceSink *sink, void *data) {
   Walk walk = {process, sink, data, step_tracker(process), 0,
                g_new0(Pending, process->thread_count + 1), g_new0(Mark, process->streams->len),
-               g_hash_table_new_full(NULL, NULL, NULL, g_free), g_new0(int8_t, process->sites->len), 0};
+               g_hash_table_new_full(NULL, NULL, NULL, g_free), g_new0(int8_t, process->sites->len), 0, 0};
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
     bool hot = step_tracker_next(&walk.steps, event);

@@ -173,6 +173,10 @@ def test_one_run_inside_another(watch, client, build):
     assert inner.stderr.count("[sync]") == 3
 
 
+def test_stalls_only(watch, client):
+    assert watch(client, "waits", options=["--stalls-only"]).marks == watch(client, "waits").marks
+
+
 def test_cap(watch, client):
     watched = watch(client, "long_run", options=["--max-log", "1"])
     assert (watched.status, watched.stdout, watched.summary["partial"]) == (1, "finished\n", True)

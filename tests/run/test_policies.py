@@ -66,7 +66,7 @@ def test_abort_on_a_stall_holds_inside_regions(watch, client):
     ],
 )
 def test_budget(watch, client, scenario, budget, status):
-    assert watch(client, scenario, options=["--budget", budget]).status == status
+    assert watch(client, scenario, options=["--stalls-only", "--budget", budget]).status == status
 
 
 def test_budgets_from_the_configuration(watch, client, tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
+SMALL_JAX = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 def failing(watched):
@@ -70,6 +71,11 @@ def test_stall_in_backward_stands_at_the_call(watch, marks_in):
     assert (watched.summary["region"], watched.summary["steps"]) == ("step", 30)
 
 
+def test_jax_waits(watch, marks_in):
+    watched = watch(sys.executable, HERE / "jax_waits.py", env=SMALL_JAX)
+    assert failing(watched) == marks_in(HERE / "jax_waits.py")
+
+
 @pytest.mark.parametrize("library", ["torch", "cupy", "jax"])
 def test_every_blocking_statement_is_found(watch, tmp_path, library):
     """Each statement has a loop of its own, behind a kernel, with no region marked."""
@@ -87,7 +93,7 @@ def test_every_blocking_statement_is_found(watch, tmp_path, library):
                 lines.append("mat = torch.eye(32, device=dev) * 2")
     source = tmp_path / "statements.py"
     source.write_text("\n".join(lines))
-    watched = watch(sys.executable, source, env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+    watched = watch(sys.executable, source, env=SMALL_JAX)
     assert watched.summary["exit_status"] == 0, watched.stderr
     found = {mark[1] for mark in failing(watched)}
     assert [lines[n - 1] for n in blocks if blocks[n] and n not in found] == []
