@@ -121,9 +121,11 @@ class Trainer:
 def captured(step: Callable[[], None]) -> Callable[[], None]:
     for _ in range(WARM_UP_STEPS):
         step()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.graph(graph, stream=stream):
         step()
+    # PyTorch sets up the graph's random state on that stream, and each replay writes it again.
+    torch.cuda.current_stream().wait_stream(stream)
     return graph.replay
 
 

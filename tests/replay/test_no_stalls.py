@@ -39,6 +39,7 @@ def watch(gpuguard, python_path, tmp_path):
         assert result.returncode in (0, 1) and "Traceback" not in result.stderr, result.stderr
         report = json.loads((tmp_path / "report.json").read_text())
         assert report["summary"]["steps"] >= 100
+        print(json.dumps(report["findings"], indent=1))  # shown whole if the test fails
         return report["findings"]
 
     return run

@@ -15,7 +15,7 @@ COLUMNS = {"x": ((), "int64")}
 
 
 def hold_back():
-    torch.cuda._sleep(100_000_000)
+    torch.cuda._sleep(500_000_000)
 
 
 def counting(count, **options):
@@ -35,7 +35,8 @@ def test_calls_run_on_the_current_stream_and_do_not_wait():
         batch = buffer.sample(64)
         buffer.update(batch.ids, errors)
         assert len(buffer) == 64
-    assert batch["x"].cpu().max() < 64 and not stream.query()
+    assert not stream.query()
+    assert batch["x"].cpu().max() < 64
     stream.synchronize()
     assert torch.equal(batch["x"], rows)
 

@@ -189,8 +189,10 @@ class Jax(Framework):
         is_int64 = _library.DTYPES[loan.row.dtype] == "int64"
         with self.x64(True) if is_int64 else contextlib.nullcontext():
             array = self.jax.dlpack.from_dlpack(loan)
+            if self.on_gpu:
+                return array
             # Nothing orders the next sample after JAX's CPU threads, so they get a copy.
-            return array if self.on_gpu else array.copy().block_until_ready()
+            return array.copy().block_until_ready()  # gpu-ok: this array is on the CPU
 
     def join(self) -> None:
         if self.on_gpu:
