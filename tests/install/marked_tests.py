@@ -2,9 +2,8 @@
 
 import ctypes
 
-import pytest
-
 import gpuguard
+import pytest
 
 
 @pytest.fixture(scope="module")

@@ -83,7 +83,8 @@ def test_bash_completes(tree, shell, path, typed, expected):
 def test_zsh_completes(tree, shell, path, typed, expected):
     # Types into an interactive zsh, presses Tab, then has it print the line.
     script = r"""zmodload zsh/zpty; zpty inner zsh -f
-        zpty -w inner "fpath=($0 \$fpath); autoload compinit; compinit -uD; bindkey -e; echo RE''ADY"
+        zpty -w inner "fpath=($0 \$fpath); autoload compinit; compinit -uD; bindkey -e"
+        zpty -w inner "echo RE''ADY"
         zpty -r inner seen '*READY*'
         zpty -w inner "$1"$'\t\001'"print -r LI''NE "$'\005'" EN''D"
         zpty -r inner seen '*LINE*END*'; print -r -- $seen

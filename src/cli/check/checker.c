@@ -138,12 +138,14 @@ static void load_sources(Pass *pass) {
   }
 }
 
+// The message is "PATH: CAUSE".
 static bool names_a_named_file(const Pass *pass, const char *message) {
   GHashTableIter named;
   g_hash_table_iter_init(&named, pass->discovery->named);
   for (void *path; g_hash_table_iter_next(&named, &path, NULL);) {
     const CheckFile *file = file_set_find(pass->set, path);
-    if (file && strstr(message, file->path)) return true;
+    if (file && g_str_has_prefix(message, file->path) && message[strlen(file->path)] == ':')
+      return true;
   }
   return false;
 }
