@@ -1,5 +1,8 @@
 #include "syntax/facts.h"
 
+// Further along a line, a byte counts as a character, so that generated code stays quick.
+enum { FURTHEST_COUNTED = 4096 };
+
 Fact *fact_child(Fact *fact, FactRole role) {
   FOR_EACH_CHILD(child, fact) {
     if (child->role == role) return child;
@@ -59,9 +62,10 @@ uint32_t facts_line_start(const Facts *facts, int line) {
 }
 
 int facts_column_at(const Facts *facts, uint32_t offset) {
-  int column = 1;
-  for (uint32_t i = facts_line_start(facts, facts_line_at(facts, offset)); i < offset; i++) {
-    column += (facts->text[i] & 0xc0) != 0x80;
+  uint32_t start = facts_line_start(facts, facts_line_at(facts, offset));
+  int column = offset > start ? (int)(offset - start) + 1 : 1;
+  for (uint32_t i = start; i < offset && i - start < FURTHEST_COUNTED; i++) {
+    column -= (facts->text[i] & 0xc0) == 0x80;
   }
   return column;
 }

@@ -268,7 +268,7 @@ Facts *facts_read(Language language, const char *text, size_t size, const char *
   }
   g_autoptr(SourceTree) source = source_tree_parse(language, prepared ? prepared : text, size);
   if (!source) {
-    *refusal = "too little of it parses";
+    *refusal = "it is so far from valid that parsing it takes too long";
     return NULL;
   }
   TSNode root = ts_tree_root_node(source->tree);

@@ -1,6 +1,7 @@
 #include "syntax/parse.h"
 
 #include <string.h>
+#include <time.h>
 
 const TSLanguage *tree_sitter_python(void);
 const TSLanguage *tree_sitter_rust(void);
@@ -36,10 +37,37 @@ const TSLanguage *language_grammar(Language language) {
   }
 }
 
+static double thread_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+typedef struct {
+  double deadline;
+  unsigned checks;
+} Allowance;
+
+// Recovering from errors can take the parser far longer than reading good code does.
+static bool is_overdue(TSParseState *state) {
+  Allowance *allowance = state->payload;
+  return ++allowance->checks % 64 == 0 && thread_seconds() > allowance->deadline;
+}
+
+static const char *read_from(void *source, uint32_t offset, G_GNUC_UNUSED TSPoint point,
+                             uint32_t *size) {
+  const Text *text = source;
+  *size = offset < text->size ? text->size - offset : 0;
+  return *size ? text->start + offset : "";
+}
+
 SourceTree *source_tree_parse(Language language, const char *text, size_t size) {
   TSParser *parser = ts_parser_new();
   ts_parser_set_language(parser, language_grammar(language));
-  TSTree *tree = ts_parser_parse_string(parser, NULL, text, size);
+  Allowance allowance = {thread_seconds() + 3 + 2e-6 * (double)size, 0};
+  TSInput input = {&(Text){text, size}, read_from, TSInputEncodingUTF8, NULL};
+  TSTree *tree =
+      ts_parser_parse_with_options(parser, NULL, input, (TSParseOptions){&allowance, is_overdue});
   ts_parser_delete(parser);
   if (!tree) return NULL;
   SourceTree *source = g_new(SourceTree, 1);

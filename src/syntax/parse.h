@@ -24,7 +24,8 @@ typedef struct {
 Language language_of_path(const char *path);
 const TSLanguage *language_grammar(Language language);
 
-// Safe to call from several threads. Returns NULL if the parser gave up on the text.
+// Safe to call from several threads. Returns NULL if the parser needs more than 3 s of processor
+// time, and 2 s for each megabyte.
 SourceTree *source_tree_parse(Language language, const char *text, size_t size);
 void source_tree_free(SourceTree *source);
 

@@ -17,7 +17,8 @@ static Value either_of_same_kind(Value a, Value b) {
   Value both = a;
   both.place = place_either(a.place, b.place);
   // `"cuda" if available else "cpu"` is the GPU, for someone who is looking for GPU stalls.
-  if (a.kind != KIND_ARRAY && MAX(a.place, b.place) == PLACE_DEVICE) both.place = PLACE_DEVICE;
+  if (a.kind != KIND_ARRAY && place_is_device(MAX(a.place, b.place)))
+    both.place = MAX(a.place, b.place);
   both.library = place_is_device(b.place) && !place_is_device(a.place) ? b.library : a.library;
   both.rank = a.rank == b.rank ? a.rank : RANK_UNKNOWN;
   both.mapping = a.mapping && b.mapping;

@@ -342,6 +342,7 @@ static RegionKind walk_statement(Builder *builder, Fact *fact, Fact *decorators,
 static void walk_children(Builder *builder, Fact *parent, Scope scope) {
   Fact *decorators = NULL;
   bool is_removed = false;
+  RegionKind rest_so_far = REGION_FUNCTION;
   FOR_EACH_CHILD(child, parent) {
     if (child->kind == FACT_DECORATOR) {
       if (!decorators) decorators = child;
@@ -354,8 +355,8 @@ static void walk_children(Builder *builder, Fact *parent, Scope scope) {
     Scope own = is_removed ? enter(builder, scope, REGION_ABSENT, child) : scope;
     if (builder->heat_markers->len > 0) own = enter_markers(builder, own, child);
     RegionKind rest = walk_statement(builder, child, decorators ? decorators : child, parent, own);
-    if (rest != REGION_FUNCTION && !is_removed &&
-        BUILT(builder, regions, Region, scope.region)->kind != rest) {
+    if (rest > rest_so_far && !is_removed) {
+      rest_so_far = rest;
       scope = add_region(builder, scope, rest, child->end, parent->end);
     }
     decorators = NULL;

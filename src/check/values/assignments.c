@@ -1,7 +1,7 @@
 // Gives values to the targets of assignments, declarations and loops.
 #include "check/values/evaluator.h"
 
-enum { MOST_PARTS = 16 };
+enum { MOST_PARTS = 16, LARGEST_FUNCTION_SEARCHED = 20000 };
 
 Value value_with_type(Value value, Value declared) {
   if (declared.kind == KIND_UNKNOWN && (declared.nesting == 0 || value.nesting > 0)) return value;
@@ -64,7 +64,7 @@ void assign(Evaluator *ev, Fact *target, Value value) {
 }
 
 static bool is_never_read(Evaluator *ev, Fact *name) {
-  if (!ev->function_fact) return false;
+  if (!ev->function_fact || ev->function_fact->size > LARGEST_FUNCTION_SEARCHED) return false;
   FOR_EACH_IN_TREE(fact, ev->function_fact) {
     if (fact != name && fact->kind == FACT_NAME && fact->name == name->name) return false;
   }

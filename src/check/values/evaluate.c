@@ -28,6 +28,10 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
   bool is_pointer = fact_is(fact_child(parameter, ROLE_TARGET), FACT_UNARY);
   bool is_passed = passed.kind > KIND_UNKNOWN && !(passed.unsure && passed.place == PLACE_UNKNOWN);
   Value value = is_passed ? passed : guess_parameter(ev, parameter, function);
+  // Callers that disagree on the place include one that passes a device array.
+  if (is_passed && value.kind == KIND_ARRAY && value.place == PLACE_UNKNOWN &&
+      value.library != LIBRARY_NUMPY)
+    value.place = PLACE_LIKELY_DEVICE;
   if (!is_pointer) value = value_with_type(value, type_value(type));
   value.from_caller = true;
   const ApiRow *row = type ? api_row(ev->program->api, type->tag) : NULL;

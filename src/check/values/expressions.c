@@ -91,9 +91,7 @@ static Value evaluate_string(Evaluator *ev, Fact *fact) {
   bool is_long_enough = fact->name || fact->end - fact->start > 7;
   if (is_long_enough && strncmp(content, "cuda", 4) == 0 && !g_ascii_isalpha(content[4]))
     text.place = PLACE_DEVICE;
-  FOR_EACH_CHILD(part, fact) {
-    if (is_python(ev)) needs_on_host(ev, "[text]", part, evaluate(ev, part));
-  }
+  FOR_EACH_CHILD(part, fact) needs_on_host(ev, "[text]", part, evaluate(ev, part));
   return text;
 }
 

@@ -53,6 +53,7 @@ static Value computed_array(Evaluator *ev, const ApiRow *row, const Operands *op
   Value result = array_from(operands->at, operands->count);
   if (result.kind != KIND_ARRAY) {
     Place place = is_python(ev) && !subject.downloaded ? PLACE_LIKELY_DEVICE : PLACE_UNKNOWN;
+    if (value_is(subject, KIND_NUMBER) && row_has(row, TRAIT_ANY_OPERAND)) place = PLACE_HOST;
     result = value_array(api_array_library(row, ev->program->array_library), place);
     result.from_caller = subject.from_caller;
   }

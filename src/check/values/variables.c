@@ -118,6 +118,10 @@ static Value array_with_name(NameClasses names, Value array) {
 
 Value value_with_name(Evaluator *ev, Fact *named, Value value) {
   NameClasses names = program_name(ev->program, named)->classes;
+  // An object's `device` starts as the CPU, until its user moves it.
+  bool is_preset = fact_is(named, FACT_ATTRIBUTE) && named->link && value.kind == KIND_DEVICE;
+  if (is_preset && names & NAMED(DEVICE) && !(names & NAMED(HOST)))
+    value.place = MAX(value.place, PLACE_LIKELY_DEVICE);
   if (!value_is_open(value))
     return value.kind == KIND_ARRAY ? array_with_name(names, value) : value;
   Value hinted = value_of(KIND_UNKNOWN);

@@ -1,0 +1,74 @@
+"""The reference for a cached run, or one on many threads, is a run with neither."""
+
+import random
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def project(tmp_path):
+    shutil.copytree(FIXTURES / "across_files", tmp_path / "project")
+    for path in FIXTURES.glob("*.*"):
+        shutil.copy(path, tmp_path / "project")
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def cached(check, project, tmp_path):
+    def run(*args):
+        return check(*args, ".", cwd=project, env={"XDG_CACHE_HOME": str(tmp_path / "cache")})
+
+    return run
+
+
+def test_any_series_of_edits_gives_what_a_fresh_run_does(cached, project):
+    chance = random.Random(1)
+    files = sorted(project.rglob("*.py"))
+    swaps = [
+        ('"cuda"', '"cpu"'),
+        ('"cpu"', '"cuda"'),
+        ("for ", "if "),
+        ("def ", "def x"),
+        ("\n", "\n\n"),
+    ]
+    originals = {path: path.read_text() for path in files}
+    results = []
+    for _ in range(30):
+        path = chance.choice(files)
+        path.write_text(originals[path].replace(*chance.choice(swaps), chance.randint(0, 3)))
+        results.append(cached("--jobs", 3))
+        assert results[-1] == cached("--no-cache", "--jobs", 1)
+    assert sum(a != b for a, b in zip(results, results[1:], strict=False)) >= 5
+
+
+def test_an_edit_changes_the_findings_of_a_cached_file(cached, project):
+    assert "pkg/sizes.py" not in [finding["path"] for finding in cached()]
+    base = project / "pkg/base.py"
+    base.write_text(base.read_text().replace("zeros(8)", "zeros(8, device=device)"))
+    assert "pkg/sizes.py" in [finding["path"] for finding in cached()]
+
+
+def test_a_damaged_cache_is_rebuilt(cached, tmp_path):
+    chance = random.Random(2)
+    expected = cached()
+    (cache,) = (tmp_path / "cache").rglob("check-*")
+    for turn in range(24):
+        data = bytearray(cache.read_bytes())
+        at = chance.randrange(64 if turn % 3 == 0 else len(data))
+        data[at:] = (
+            b"" if turn % 2 else bytes([data[at] ^ 1 << chance.randrange(8)]) + data[at + 1 :]
+        )
+        cache.write_bytes(data)
+        assert cached() == expected
+        assert cache.read_bytes() != data
+
+
+def test_runs_can_share_a_cache(cached):
+    expected = cached("--no-cache")
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(lambda _: cached() == expected, range(12)))
