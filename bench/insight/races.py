@@ -1,10 +1,9 @@
 """Scores `stream-race` on the suite of pairs, with PyTorch's sanitizer beside it. Needs a GPU.
 
-    python bench/insight/races.py GPUGUARD PAIRS SUITE OUT
+    python bench/insight/races.py GPUGUARD SUITE BUILT OUT
 
-SUITE is tests/insight/races, and PAIRS its pairs.cu, built as
-the tests build it. Reports and logs are left in OUT.
-The exit status is 1 if a race was missed or a correct program was accused.
+SUITE is tests/insight/races, and BUILT the folder with its .cu files, built. Reports and logs are
+left in a new folder in OUT. The exit status is 1 if a race was missed or a correct program accused.
 """
 
 import json
@@ -12,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -54,11 +54,20 @@ def score(source: Path, racy: list[dict], fixed: list[dict]) -> bool:
     return len(found) == len(marked) and not false
 
 
+def score_sanitizer(source: Path, racy: set[str], fixed: set[str]) -> None:
+    expected = set(marked_lines(source).values())
+    print(f"PyTorch's sanitizer on {source.name}: {len(racy & expected)} of {len(expected)} found")
+    print(f"  missed: {sorted(expected - racy)}\n  false: {sorted((racy - expected) | fixed)}")
+
+
 def main() -> int:
-    gpuguard, pairs = sys.argv[1:3]
-    suite, out = map(Path, sys.argv[3:5])
-    scripts = [suite / "pairs_torch.py", suite / "pairs_cupy.py", *sorted(suite.glob("real_*.py"))]
-    commands = {suite / "pairs.cu": [pairs]} | {s: [sys.executable, str(s)] for s in scripts}
+    gpuguard = sys.argv[1]
+    suite, built, out = map(Path, sys.argv[2:5])
+    out.mkdir(parents=True, exist_ok=True)
+    out = Path(tempfile.mkdtemp(prefix="races-", dir=out))
+    commands = {source: [str(built / source.stem)] for source in sorted(suite.glob("*.cu"))}
+    commands |= {source: [sys.executable, str(source)] for source in sorted(suite.glob("*.py"))}
+    in_torch = suite / "pairs_torch.py"
     with ThreadPoolExecutor(16) as pool:
         runs = {
             (source, flags): pool.submit(
@@ -67,15 +76,12 @@ def main() -> int:
             for source, command in commands.items()
             for flags in ([(), ("--fixed",)] if marked_lines(source) else [()])
         }
-        peer = [pool.submit(sanitizer_races, commands[scripts[0]] + f) for f in ([], ["--fixed"])]
+        peer = [pool.submit(sanitizer_races, commands[in_torch] + f) for f in ([], ["--fixed"])]
     passed = True
     for source in commands:
         fixed = runs.get((source, ("--fixed",)))
         passed &= score(source, runs[source, ()].result(), fixed.result() if fixed else [])
-    expected = set(marked_lines(scripts[0]).values())
-    racy, false = peer[0].result() & expected, (peer[0].result() - expected) | peer[1].result()
-    print(f"PyTorch's sanitizer on {scripts[0].name}: {len(racy)} of {len(expected)} found")
-    print(f"  missed: {sorted(expected - racy)}\n  false: {sorted(false)}")
+    score_sanitizer(in_torch, peer[0].result(), peer[1].result())
     return not passed
 
 

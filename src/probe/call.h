@@ -81,6 +81,7 @@ typedef struct {
   uint32_t grid[3], block[3];
   void **params, **extra;
   const void *launch_config;  // the CUlaunchConfig of cuLaunchKernelEx, or NULL
+  uint64_t entered_ns;        // when the probe began on it, now and then; else 0
   int result;
   uint64_t scratch[4];  // the hooks' own; 0 at first
 } ProbeCall;

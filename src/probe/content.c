@@ -47,9 +47,9 @@ static uint64_t hash_pieces(const uint8_t *bytes, uint64_t size) {
   return XXH3_64bits_withSeed(pieces, sizeof pieces, size) | 1;
 }
 
-// The second and third time, then the 16th, the 64th and so on.
-static bool is_due(uint64_t key) {
-  struct Repeats *slot = &repeats[key / 2 % REPEATS];
+// The second and third time in a row, then the 16th, the 64th and so on.
+static bool is_due(uint64_t place, uint64_t key) {
+  struct Repeats *slot = &repeats[hash_mix(0, place) % REPEATS];
   if (slot->key != key) *slot = (struct Repeats){key, 0};
   uint64_t count = ++slot->count;
   return count == 2 || count == 3 || (count > 4 && !(count & (count - 1)) && count % 3 == 1);
@@ -58,8 +58,7 @@ static bool is_due(uint64_t key) {
 static uint64_t hash_whole_if_due(const LogContent *content, uint64_t place) {
   if (content->bytes <= SMALL) return content->sample;
   uint64_t start = now_ns(), *downloaded = &hashed_downloads[content->sample / 2 % WATCHES];
-  bool due = is_due(content->is_download ? hash_mix(place, content->bytes)
-                                         : hash_mix(place, content->sample));
+  bool due = is_due(place, content->is_download ? content->bytes : content->sample);
   if (!content->is_download && *downloaded == content->sample) due = true;
   if (!first_ns) first_ns = start;
   bool affordable = whole_ns <= FREE_NS + (start - first_ns) / SHARE_OF_RUN;

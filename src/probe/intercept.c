@@ -15,6 +15,8 @@ static pthread_key_t thread_key;
 static atomic_uint thread_count;
 static bool use_hooks;
 
+enum { OWN_TIME_PERIOD = 61 };  // calls; a prime, to stay out of step with the program
+
 static void append_call(Thread *thread, LogCall *record) {
   bool whole = record->dst || record->src || record->bytes;
   size_t size = whole ? sizeof *record : offsetof(LogCall, dst);
@@ -167,10 +169,12 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
       .record = {.head = {.type = LOG_CALL, .op = row->op}, .thread = thread->id},
       .items = 1,
   };
+  if (++thread->calls % OWN_TIME_PERIOD == 0) call.entered_ns = now_ns();
   before_call(thread, &call);
   call.record.start_ns = now_ns();
   *error = saved_errno;
-  call.result = row->op == OP_HOST_FUNCTION ? invoke_host_function(real, &call) : invoke(real, arguments);
+  call.result =
+      row->op == OP_HOST_FUNCTION ? invoke_host_function(real, &call) : invoke(real, arguments);
   saved_errno = *error;
   call.record.duration_ns = now_ns() - call.record.start_ns;
   after_call(thread, &call);

@@ -27,6 +27,7 @@ typedef struct {
 } Poll;
 
 typedef struct {
+  unsigned calls;
   bool inside;  // watched calls pass straight through
   uint16_t id;
   Effect last_effect;

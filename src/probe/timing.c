@@ -156,6 +156,8 @@ static void collect_now(void) {
 
 void timing_before(ProbeCall *call) {
   Op op = call->record.head.op;
+  if (call->entered_ns && op == OP_LAUNCH)
+    call_attach(LOG_OWN_TIME, &(uint64_t){now_ns() - call->entered_ns}, sizeof(uint64_t));
   if (op == OP_CAPTURE_BEGIN) count_capture(1);
   bool is_work = op == OP_LAUNCH || op == OP_GRAPH_LAUNCH || op == OP_COPY || op == OP_MEMSET ||
                  op == OP_HOST_FUNCTION || op == OP_PREFETCH;

@@ -186,8 +186,10 @@ void append_duration(GString *out, double microseconds) {
 
 void append_cost(GString *out, const Cost *cost) {
   append_count(out, cost->count, "time");
-  g_string_append(out, ", blocked ");
-  append_duration(out, cost->blocked_us);
+  if (cost->blocked_us > 0) {
+    g_string_append(out, ", blocked ");
+    append_duration(out, cost->blocked_us);
+  }
   if (cost->bytes > 0) {
     g_autofree char *size = g_format_size(cost->bytes);
     g_autoptr(GString) shown = g_string_new(size);

@@ -38,8 +38,8 @@ struct Waste {
   Kernels *kernels;
   GTree *resident;  // device address, last first -> the Copy that is still there
   Copy downloads[DOWNLOADS];
-  uint32_t download_count;
-  GHashTable *sites;  // id -> SiteTally
+  uint32_t download_count, settled;  // the second, at the last wait
+  GHashTable *sites;                 // id -> SiteTally
 };
 
 static int last_address_first(const void *a, const void *b, void *unused) {
@@ -128,16 +128,19 @@ static void note_upload(Waste *waste, const Event *event, const LogContent *uplo
 }
 
 static void note_downloaded(Waste *waste, const LogContent *content) {
-  for (Copy *download = waste->downloads; download < waste->downloads + DOWNLOADS; download++)
-    if (!download->content.sample && download->content.address == content->address &&
-        download->content.bytes == content->bytes)
-      download->content = *content;
+  for (uint32_t back = 1; back <= MIN(waste->download_count - waste->settled, DOWNLOADS); back++) {
+    LogContent *known = &waste->downloads[(waste->download_count - back) % DOWNLOADS].content;
+    if (!known->sample && known->address == content->address && known->bytes == content->bytes)
+      *known = *content;
+  }
 }
 
 // After a wait the host may have changed the downloads that have no hash.
 static void drop_unhashed(Waste *waste) {
-  for (Copy *download = waste->downloads; download < waste->downloads + DOWNLOADS; download++)
-    if (!download->content.sample) download->content.bytes = 0;
+  for (; waste->settled < waste->download_count; waste->settled++) {
+    LogContent *content = &waste->downloads[waste->settled % DOWNLOADS].content;
+    if (!content->sample) content->bytes = 0;
+  }
 }
 
 // Returns whether the call was an upload with a hash.

@@ -49,6 +49,7 @@ static const Kind kinds[] = {
     {COPY(CALL_ASYNC, MEMORY_PAGEABLE, MEMORY_DEVICE), true, true, FOR_ITSELF, VIEW_PRACTICE},
     {COPY(0, MEMORY_DEVICE, MEMORY_PINNED), true, true, FOR_ITSELF, VIEW_UNSTALLED},
     {COPY(0, MEMORY_DEVICE, MEMORY_PAGEABLE), true, true, FOR_EARLIER_WORK, VIEW_UNSTALLED},
+    {{.op = OP_HOST_FUNCTION}, true, true, FOR_ITSELF, VIEW_UNSTALLED},
     {{.op = OP_EVENT_RECORD}, false, true, FOR_NOTHING, 0},
     {{.op = OP_EVENT_RECORD}, false, true, FOR_NOTHING, 0},
     {{.op = OP_STREAM_WAIT_EVENT}, false, true, FOR_NOTHING, 0},

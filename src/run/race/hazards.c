@@ -216,19 +216,20 @@ static int more_severe_first(const void *a, const void *b) {
 // Whether no finding covers the hazard yet; from now on one does.
 static bool claim(GHashTable *claimed, const Namer *namer, const Hazard *hazard) {
   const Origin *a = &hazard->earlier.origin, *b = &hazard->later.origin;
-  g_autofree char *earlier = place_of(namer, a->site), *later = place_of(namer, b->site);
+  const char *earlier = site_place_key(namer->process, a->site),
+             *later = site_place_key(namer->process, b->site);
   g_autofree char *as_cause = g_strdup_printf("%u>%u %s", a->stream, b->stream, earlier);
   g_autofree char *as_echo = g_strdup_printf("%u<%u %s", b->stream, a->stream, later);
-  g_autofree char *pair = g_strjoin("\n", earlier, later, NULL);
+
   g_autofree char *reverse = g_strjoin("\n", later, earlier, NULL);
   bool fresh = !g_hash_table_contains(claimed, later) && !g_hash_table_contains(claimed, reverse) &&
                !g_hash_table_contains(claimed, as_cause) &&
                !g_hash_table_contains(claimed, as_echo);
-  g_hash_table_add(claimed, g_steal_pointer(&pair));
+  g_hash_table_add(claimed, g_strjoin("\n", earlier, later, NULL));
   if (!fresh) return false;
   g_hash_table_add(claimed, g_strdup_printf("%u<%u %s", a->stream, b->stream, earlier));
   g_hash_table_add(claimed, g_steal_pointer(&as_cause));
-  g_hash_table_add(claimed, g_steal_pointer(&later));
+  g_hash_table_add(claimed, g_strdup(later));
   return true;
 }
 

@@ -10,6 +10,10 @@ typedef struct {
   uint32_t count, evictions;
 } Cell;
 
+typedef struct {
+  uint64_t start, end;
+} Span;
+
 struct History {
   CollisionFunc collide;
   void *data;
@@ -17,6 +21,7 @@ struct History {
   GHashTable *cells;  // address -> Cell
   GTree *sorted;      // the same, for ranges
   Access ranges[RANGES];
+  Span spans[RANGES];  // theirs, packed for scanning
   uint32_t range_count, evictions;
 };
 
@@ -103,18 +108,13 @@ static bool supersedes(const Access *later, const Access *earlier) {
          a->first == b->first && a->end == b->end && a->certain == b->certain;
 }
 
-// The place for `access` among `*count` others, of which there may be `limit`.
-static uint32_t place_among(const Access *others, uint32_t *count, uint32_t limit,
-                            uint32_t *evictions, const Access *access) {
-  for (uint32_t i = 0; i < *count; i++)
-    if (supersedes(access, &others[i])) return i;
-  return *count < limit ? (*count)++ : (*evictions)++ % limit;
-}
-
 static void cell_store(Cell *cell, const Access *access) {
-  uint32_t had = cell->count;
-  uint32_t place = place_among(cell->accesses, &cell->count, MAX_IN_CELL, &cell->evictions, access);
-  if (cell->count > had) cell->accesses = g_renew(Access, cell->accesses, cell->count);
+  uint32_t place = 0;
+  while (place < cell->count && !supersedes(access, &cell->accesses[place])) place++;
+  if (place == MAX_IN_CELL)
+    place = cell->evictions++ % MAX_IN_CELL;
+  else if (place == cell->count)
+    cell->accesses = g_renew(Access, cell->accesses, ++cell->count);
   cell->accesses[place] = *access;
 }
 
@@ -138,13 +138,36 @@ static GTreeNode *node_within(GTreeNode *node, uint64_t address, uint64_t bytes)
   return node && GPOINTER_TO_SIZE(g_tree_node_key(node)) - address < bytes ? node : NULL;
 }
 
-static void add_range(History *history, const Access *range, const Clock *before) {
-  for (uint32_t i = history->range_count; i-- > 0;) {
-    if (clock_covers(history->host, history->ranges[i].epoch, VIEW_UNSTALLED))
-      history->ranges[i] = history->ranges[--history->range_count];
-    else
-      check(history, &history->ranges[i], range, before);
+static void drop_range(History *history, uint32_t index) {
+  history->ranges[index] = history->ranges[--history->range_count];
+  history->spans[index] = history->spans[history->range_count];
+}
+
+static uint32_t room_for_range(History *history) {
+  if (history->range_count == RANGES && history->evictions % (RANGES / 4) == 0) {
+    for (uint32_t i = RANGES; i-- > 0;)
+      if (clock_covers(history->host, history->ranges[i].epoch, VIEW_UNSTALLED))
+        drop_range(history, i);
   }
+  return history->range_count < RANGES ? history->range_count++ : history->evictions++ % RANGES;
+}
+
+static void add_among_ranges(History *history, const Access *range, const Clock *before) {
+  Span span = {range->touch.address, range->touch.address + range->bytes};
+  uint32_t place = RANGES;
+  for (uint32_t i = 0; i < history->range_count; i++) {
+    if (history->spans[i].start >= span.end || span.start >= history->spans[i].end) continue;
+    check(history, &history->ranges[i], range, before);
+    if (supersedes(range, &history->ranges[i])) place = i;
+  }
+  if (!range->epoch.tick) return;
+  if (place == RANGES) place = room_for_range(history);
+  history->ranges[place] = *range;
+  history->spans[place] = span;
+}
+
+static void add_range(History *history, const Access *range, const Clock *before) {
+  add_among_ranges(history, range, before);
   uint64_t address = range->touch.address;
   GTreeNode *node = g_tree_lower_bound(history->sorted, GSIZE_TO_POINTER(address));
   for (int n = 0; n < MAX_COVERED && node_within(node, address, range->bytes); n++) {
@@ -154,9 +177,6 @@ static void add_range(History *history, const Access *range, const Clock *before
     if (range->epoch.tick) cell_store(cell, range);
     node = g_tree_node_next(node);
   }
-  if (range->epoch.tick)
-    history->ranges[place_among(history->ranges, &history->range_count, RANGES, &history->evictions,
-                                range)] = *range;
 }
 
 void history_add(History *history, const Access *access, const Clock *before) {
@@ -171,8 +191,7 @@ void history_add(History *history, const Access *access, const Clock *before) {
 
 void history_forget(History *history, uint64_t address, uint64_t bytes) {
   for (uint32_t i = history->range_count; i-- > 0;)
-    if (range_meets(&history->ranges[i], address, bytes))
-      history->ranges[i] = history->ranges[--history->range_count];
+    if (range_meets(&history->ranges[i], address, bytes)) drop_range(history, i);
   for (GTreeNode *node;
        (node = node_within(g_tree_lower_bound(history->sorted, GSIZE_TO_POINTER(address)), address,
                            bytes));) {

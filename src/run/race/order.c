@@ -234,7 +234,8 @@ static void finish_work(Order *order, const Event *event, Reliance wait) {
   clock_set(&lane->clock, (Epoch){lane - order->lanes, ++lane->ticks});
   publish(order, event->stream);
   if (event->op == OP_GRAPH_LAUNCH) clock_assign(snapshot_for(order, event->handle), &lane->clock);
-  Blocking blocking = transfer_blocking(event);
+  // A host function may tell the other threads that it ran, as JAX's do. We can't see when.
+  Blocking blocking = event->op == OP_HOST_FUNCTION ? BLOCKS_UNTIL_DONE : transfer_blocking(event);
   if (blocking >= BLOCKS_IN_PRACTICE)
     host_learns(order, &lane->clock,
                 blocking == BLOCKS_IN_PRACTICE ? VIEW_PRACTICE : VIEW_UNSTALLED, wait);

@@ -1,6 +1,6 @@
 // Threads that queue a fair share of the work, such as the main and the autograd thread, take
-// turns, so they make one host timeline. Any other thread is in the background. The time that the
-// probe's sampling and hashing took is left out.
+// turns, so they make one host timeline. Any other thread is in the background. The probe's own
+// time is left out.
 #include "run/saving/window.h"
 
 #include "run/kernel/kernels.h"
@@ -19,8 +19,10 @@ typedef struct {
   uint32_t slots_given;
   GHashTable *quickest;  // site -> its shortest call, in ns
   uint32_t *work_by_thread, work;
-  uint64_t host_ns;  // when the host's last call returned
-  double overhead;   // since then
+  uint64_t host_ns;           // when the host's last call returned
+  double overhead;            // since then
+  double own_us;              // the probe's time in every call
+  uint32_t awaited_download;  // its stall, until the next launch
 } Cutter;
 
 static uint32_t step_start(const Loop *loop, guint step) {
@@ -119,10 +121,22 @@ static void set_times(Cutter *cutter, Task *task, const Event *event) {
   task->waited = (float)(end - start) / 1e3F;
   if (task->background) start = end = MAX(end, cutter->host_ns);
   double gap = (double)(start - cutter->host_ns) / 1e3;
-  task->overhead = (float)MIN(cutter->overhead + overhead_of(event, false), gap);
+  task->overhead = (float)MIN(cutter->own_us + cutter->overhead + overhead_of(event, false), gap);
   task->gap = (float)gap - task->overhead;
   cutter->overhead = overhead_of(event, true);
   cutter->host_ns = end;
+}
+
+// JAX sleeps until a host function runs. If it was awaiting a result, it has waited since its last
+// call.
+static void add_wake(Cutter *cutter, const Event *event) {
+  uint32_t stall = cutter->measured->process->stall_at[event->index];
+  Task task = {TASK_WAIT_ALL, .site = event->site,
+               .stall = stall ? stall : cutter->awaited_download};
+  if (!task.stall || event->end_ns < cutter->host_ns) return;
+  task.waited = (float)(event->end_ns - cutter->host_ns) / 1e3F;
+  cutter->host_ns = event->end_ns;
+  g_array_append_val(cutter->timeline->tasks, task);
 }
 
 static void add_task(Cutter *cutter, const Event *event) {
@@ -143,6 +157,8 @@ static void add_task(Cutter *cutter, const Event *event) {
     task.slot = slot_of(cutter, event);
   task.downloads = event_crosses_bus(event) && is_host_memory(event->dst_kind);
   if (event->op == OP_LAUNCH) task.kernel = event_arguments(event).kernel;
+  if (task.downloads || event->op == OP_LAUNCH || event->op == OP_GRAPH_LAUNCH)
+    cutter->awaited_download = task.stall;
   set_costs(cutter, &task, event);
   task.waste = measured->waste_at_site[event->site];
   const Task *last = tasks->len ? &g_array_index(tasks, Task, tasks->len - 1) : NULL;
@@ -151,11 +167,25 @@ static void add_task(Cutter *cutter, const Event *event) {
   g_array_append_val(tasks, task);
 }
 
+// The mean of the samples, but for those that met a new stack or lost the processor.
+static double own_time_us(const GArray *samples) {
+  double total = 0, count = 0;
+  for (guint i = 0; i < samples->len; i++) {
+    double us = (double)g_array_index(samples, uint64_t, i) / 1e3;
+    total += us < quick_call_us ? us : 0;
+    count += us < quick_call_us;
+  }
+  return count ? total / count : 0;
+}
+
 static void survey(Cutter *cutter, Cursor cursor, uint32_t end) {
+  g_autoptr(GArray) own_times = g_array_new(FALSE, FALSE, sizeof(uint64_t));
   while (cursor_next(&cursor) && cursor.event.index < end) {
     const Event *event = &cursor.event;
     cutter->work_by_thread[event->thread] += is_work(event);
     cutter->work += is_work(event);
+    const LogHead *own = event_attachment(event, LOG_OWN_TIME, NULL);
+    if (own && own->value == sizeof(uint64_t)) g_array_append_vals(own_times, log_payload(own), 1);
     if (event->op != OP_FREE) continue;
     gpointer site = GUINT_TO_POINTER(event->site);
     size_t ns = event->end_ns - event->start_ns + 1;
@@ -163,6 +193,7 @@ static void survey(Cutter *cutter, Cursor cursor, uint32_t end) {
     if (!quickest || ns < quickest)
       g_hash_table_insert(cutter->quickest, site, GSIZE_TO_POINTER(ns));
   }
+  cutter->own_us = own_time_us(own_times);
 }
 
 // A step runs from its first call to the next step's, so the gap between them is the last one's.
@@ -174,7 +205,7 @@ static void cut(Cutter *cutter, Cursor cursor, const Loop *loop, guint step, uin
       g_array_append_val(timeline->steps, timeline->tasks->len);
       step++;
     }
-    add_task(cutter, &cursor.event);
+    (cursor.event.op == OP_WAKE ? add_wake : add_task)(cutter, &cursor.event);
   }
   uint64_t end_ns = end < loop->end_event ? cursor.event.start_ns : loop->end_ns;
   timeline->tail = end_ns > cutter->host_ns ? (double)(end_ns - cutter->host_ns) / 1e3 : 0;
@@ -195,7 +226,12 @@ Timeline *window_cut(const Measurements *measured, const Loop *loop, uint32_t ma
   g_autofree uint32_t *work = g_new0(uint32_t, process->thread_count + 1);
   g_autoptr(GHashTable) slots = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) quickest = g_hash_table_new(NULL, NULL);
-  Cutter cutter = {measured, timeline_new(), lanes, slots, 0, quickest, work, 0, 0, 0};
+  Cutter cutter = {.measured = measured,
+                   .timeline = timeline_new(),
+                   .lane_of = lanes,
+                   .slots = slots,
+                   .quickest = quickest,
+                   .work_by_thread = work};
   cutter.timeline->slot_count = 1;
   Cursor cursor = cursor_start(process);
   while (cursor.event.index + 1 < first && cursor_next(&cursor)) continue;

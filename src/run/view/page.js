@@ -61,7 +61,7 @@ function drawAxis(card) {
   const track = addLane(card, "", "axis");
   const power = 10 ** Math.floor(Math.log10(shown.span / 5));
   const tick = power * [1, 2, 5, 10].find((factor) => shown.span / (power * factor) <= 10);
-  for (let i = Math.ceil(shown.from / tick); i * tick < shown.from + shown.span; i++) {
+  for (let i = Math.ceil(shown.from / tick); i * tick < shown.from + 0.96 * shown.span; i++) {
     place(add(track, "div", "", i ? duration(i * tick) : "0"), i * tick);
   }
 }

@@ -42,11 +42,14 @@ static json_int_t label_of(Painter *painter, uint32_t index, bool on_host) {
       g_strdup_printf("%u %u %u %d", task->site, task->kernel, task->stall, on_host);
   const json_t *known = json_object_get(painter->label_ids, key);
   if (known) return json_integer_value(known);
+  const Finding *cause = task_finding(scene, task);
   const Frame *frame = site_place(scene->replay->process, task->site);
+  Frame at_finding = {.path = cause ? g_intern_string(cause->path) : NULL,
+                      .line = cause ? cause->line : 0};
+  if (at_finding.line) frame = &at_finding;
   g_autofree char *place = frame_describe(frame);
   guint finding;
-  bool found =
-      g_ptr_array_find(scene->analysis->report->findings, task_finding(scene, task), &finding);
+  bool found = g_ptr_array_find(scene->analysis->report->findings, cause, &finding);
   const char *name =
       on_host ? process_site(scene->replay->process, task->site)->call : task_name(scene, task);
   json_array_append_new(painter->labels, json_pack("[o,o,o,i]", json_text(name), json_text(place),

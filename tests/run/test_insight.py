@@ -1,0 +1,133 @@
+"""Races, wasted copies, savings and baselines, end to end on the test driver.
+
+Savings are checked only for their shape here, since the clock is the machine's; their arithmetic is
+tested in tests/insight, and their accuracy measured in bench/insight.
+"""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    bool(os.environ.get("GG_REAL_DRIVER")), reason="these kernels exist only in the test driver"
+)
+RULES = {"stream-race", "redundant-copy", "round-trip"}
+TURNS = "host_and_device_take_turns"
+
+
+def of_rule(run, *rules):
+    assert run.report, run.stderr
+    return [f for f in run.report["findings"] if f["rule"] in rules]
+
+
+@pytest.mark.scenarios("insight.c")
+def test_scenario(watch, client, scenario, marks):
+    run = watch(client, scenario)
+    kinds = {"error": "expect", "warning": "expect", "note": "note"}
+    found = [
+        (Path(f["path"]).name, f["line"], f["rule"], kinds[f["severity"]])
+        for f in of_rule(run, *RULES)
+    ]
+    assert run.summary["exit_status"] == 0
+    assert sorted(found) == sorted(marks)
+
+
+def test_a_race_names_both_accesses_and_the_missing_wait(watch, client):
+    run = watch(client, "race_in_a_loop_is_one_finding")
+    [race] = of_rule(run, "stream-race")
+    first, second = race["accesses"]
+    assert (first["operation"], first["access"], first["line"]) == (
+        "fill",
+        "writes",
+        race["line"] - 1,
+    )
+    assert (second["operation"], second["access"], second["line"]) == (
+        "look",
+        "reads",
+        race["line"],
+    )
+    assert first["stream"] != second["stream"] and first["address"] == second["address"]
+    assert "main" in [frame["function"] for frame in first["stack"]]
+    assert f"make {second['stream']} wait for {first['stream']}" in race["hint"]
+    assert (race["severity"], race["count"], run.status) == ("warning", 40, 1)
+
+
+@pytest.mark.parametrize("scenario", ["ranges_race_by_one_byte", "pinned_source_rewritten_late"])
+def test_a_certain_race_is_an_error(watch, client, scenario):
+    assert [f["severity"] for f in of_rule(watch(client, scenario), "stream-race")] == ["error"]
+
+
+def test_a_wait_that_prevents_a_race_says_so(watch, client):
+    [wait] = of_rule(watch(client, "wait_that_also_orders_streams"), "sync")
+    assert f":{wait['line'] - 1} before " in wait["guards"] and wait["guards"] in wait["hint"]
+    [plain] = of_rule(watch(client, TURNS), "sync")
+    assert "guards" not in plain
+
+
+def test_stalls_that_mask_each_other_are_a_group(watch, client):
+    run = watch(client, TURNS)
+    savings = [f["saving_us"] for f in run.report["findings"]]
+    assert len(savings) == 2 and savings == sorted(savings, reverse=True)
+    assert run.summary["saving_us"] > 2 * sum(savings)
+    assert {entry["rule"] for entry in run.summary["fix_together"]} == {"sync", "readback"}
+    assert 0 < run.summary["gpu_idle_us"] < run.summary["step_us"]
+    assert 3000 <= run.summary["predicted_step_us"] < run.summary["step_us"]
+
+
+def test_the_text_opens_with_the_answer(gpuguard, driver_env, client):
+    lines = gpuguard("run", "--", client, TURNS, env=driver_env).stderr.splitlines()
+    assert lines[0].startswith("A step takes") and "idle" in lines[0]
+    assert lines[1].startswith("With every stall fixed") and "estimated" in lines[1]
+    assert "pay only if fixed together" in lines[2]
+
+
+def test_hot_lines_are_those_of_the_loop(watch, client):
+    lines = watch(client, TURNS).summary["hot_lines"]
+    sources = [line["source"].strip() for line in lines if line.get("scope") == TURNS]
+    assert "launch_spin(stream, 3000000);" in sources
+    assert "CHECK(cuCtxSynchronize());" not in sources
+
+
+@pytest.fixture
+def old_report(watch, client, tmp_path):
+    path = tmp_path / "old.json"
+    path.write_text(json.dumps(watch(client, TURNS, env={"STALLS": "a"}).report))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("stalls", "status", "new", "gone"),
+    [("a", 0, 0, []), ("-", 0, 0, ["sync"]), ("ab", 1, 1, []), ("b", 1, 1, ["sync"])],
+)
+def test_baseline_fails_only_on_new_stalls(watch, client, old_report, stalls, status, new, gone):
+    run = watch(client, TURNS, options=["--baseline", old_report], env={"STALLS": stalls})
+    compared = run.summary["baseline"]
+    assert (run.status, compared["new"], len(run.report["findings"])) == (status, new, new)
+    assert [entry["rule"] for entry in compared["gone"]] == gone
+    assert compared["step_us"] == json.loads(old_report.read_text())["summary"]["step_us"]
+
+
+def other_program(text):
+    report = json.loads(text)
+    report["summary"]["processes"][0]["command"] = "python3 -u train.py"
+    report["summary"]["hot_lines"] = [{"path": "train.py", "line": 1, "source": "model(x)"}]
+    return json.dumps(report)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause", "runs"),
+    [
+        (lambda text: text[: len(text) // 2], "cut off", False),
+        (lambda text: text.replace('"schema": 1', '"schema": 99'), "99", False),
+        (lambda text: text.replace('"tool": "run"', '"tool": "check"'), "check", False),
+        (other_program, "another program: train.py, not run_client", True),
+    ],
+)
+def test_a_bad_baseline_names_its_cause(watch, client, old_report, tmp_path, spoil, cause, runs):
+    old_report.write_text(spoil(old_report.read_text()))
+    script = f"touch started; exec {client} {TURNS}"
+    run = watch("sh", "-c", script, options=["--baseline", old_report])
+    assert run.status == 2 and "old.json" in run.stderr and cause in run.stderr
+    assert (tmp_path / "started").exists() == runs
