@@ -39,11 +39,11 @@ def step() -> None:
     """The processes stay alive and take turns, so that drift hits all alike."""
     script = [sys.executable, str(HERE / "step.py")]
     variants = {
-        "bare": ([*script, "plain"], 4, 40),
-        "gpuguard run": ([*watched(), *script, "plain"], 4, 40),
-        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 4, 40),
-        "set_sync_debug_mode": ([*script, "sync-debug"], 2, 40),
-        "torch.profiler, with stacks": ([*script, "profiler"], 1, 3),
+        "bare": ([*script, "plain"], 3, 25),
+        "gpuguard run": ([*watched(), *script, "plain"], 3, 25),
+        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 3, 25),
+        "set_sync_debug_mode": ([*script, "sync-debug"], 1, 25),
+        "torch.profiler, with stacks": ([*script, "profiler"], 1, 2),
     }
     processes = [
         (name, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True))
@@ -53,7 +53,7 @@ def step() -> None:
     with ThreadPoolExecutor(len(processes)) as pool:
         list(pool.map(take_turn, [process for _, process in processes]))
     times: dict[subprocess.Popen[str], list[float]] = {process: [] for _, process in processes}
-    for turn in range(40):
+    for turn in range(25):
         for name, process in processes:
             if turn < variants[name][2]:
                 times[process].append(take_turn(process))
