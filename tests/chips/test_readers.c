@@ -135,8 +135,8 @@ static void bad_data_names_the_cause(void **state) {
       {"a,y\n0,p\n1,p\n", "only one class, 'p'"},
       {"a,A,y\n0,0,p\n1,1,q\n", "x:1: two columns are named"},
       {"a,y\n0,p\n1,\"q\n1,p\n", "x:3: a double quote"},
-      {"a,y\n\"1,234\",p\n17,q\n", "x:2: column 'a' is numeric, but '1,234' is not a plain number"},
-      {"a;y\n1,5;p\n2.5;q\n", "x:3: column 'a' is numeric, but '2.5'"},
+      {"a,y\n\"1,234\",p\n17,q\n", "x:2: column 'a' is numeric, but '1,234' is ambiguous"},
+      {"a;y\n1,5;p\n2.5;q\n", "x:2: column 'a' is numeric, but '1,5'"},
   };
   FOR_EACH(row, CASES) {
     assert_null(gg_chips_data_parse(row->text, strlen(row->text), "x", NULL, &error));
@@ -162,6 +162,7 @@ static void data_becomes_the_right_bits(void **state) {
       {"n,y\n5,p\n-1e1,q\nNA,p\n2.5,q\n", "110:0 000:1 001:0 100:1 "},
       {"c,y\nb,p\nA,q\nc,p\na,q\n", "010:0 100:1 001:0 100:1 "},
       {"doors,y\n2,p\n4,q\nmore,p\n", "100:0 010:1 001:0 "},
+      {"n,y\n(2),p\n\u22121,q\n-$1.5,p\n1 000,q\n", "000:0 110:1 100:0 111:1 "},
       {"sep=;\nn;y\n1,5;p\n1,25;q\n", "1:0 0:1 "},
   };
   FOR_EACH(row, CASES) {

@@ -17,11 +17,13 @@ bool column_number(const Table *table, size_t sample, uint32_t column, double *v
   const char *cell = table_cell(table, sample, column);
   if (table_number(table, cell, value)) return true;
   *value = NAN;
-  return cell_is_missing(cell) ||
-         TABLE_FAIL(table, table->rows[sample].line,
-                    "column '%s' is numeric, but '%s' is not a plain number such as 1234%c5; "
-                    "remove units and thousands separators",
-                    table->names[column], cell, table->decimal_comma ? ',' : '.');
+  if (cell_is_missing(cell)) return true;
+  bool ambiguous = table->mark == MARK_UNKNOWN && number_read(cell, MARK_POINT, value);
+  return TABLE_FAIL(table, table->rows[sample].line, "column '%s' is numeric, but '%s' is %s",
+                    table->names[column], cell,
+                    ambiguous                   ? "ambiguous; save it without thousands separators"
+                    : table->mark == MARK_COMMA ? "not a number such as 1234,5"
+                                                : "not a number such as 1234.5");
 }
 
 static int compare_numbers(const void *a, const void *b) {
@@ -110,17 +112,14 @@ static bool add_categories(const char *name, Category *categories, size_t count,
   return true;
 }
 
-// Digits with separators, a currency sign or a percent sign; but not a range or a date.
-static bool is_dressed_number(const char *cell) {
-  cell += *cell == '-';
-  const char *dress = "0123456789,.' %$()\xc2\xa0\xa3\xe2\x82\xac\x80\xaf\x88\x92";
-  const char *first_dot = strchr(cell, '.');
-  bool dotted_date = first_dot && strrchr(cell, '.') - first_dot == 3;
-  return !cell[strspn(cell, dress)] && strpbrk(cell, "0123456789") && !dotted_date;
+// A number, but not by this file's decimal mark.
+static bool is_foreign_number(const char *cell) {
+  double value = 0;
+  return number_read(cell, MARK_POINT, &value) || number_read(cell, MARK_COMMA, &value);
 }
 
 typedef struct {
-  size_t numbers, dressed, words, missing;
+  size_t numbers, foreign, words, missing;
 } Census;
 
 static Census take_census(const Table *table, uint32_t column) {
@@ -130,7 +129,7 @@ static Census take_census(const Table *table, uint32_t column) {
     double value = 0;
     (*(table_number(table, cell, &value) ? &census.numbers
        : cell_is_missing(cell)           ? &census.missing
-       : is_dressed_number(cell)         ? &census.dressed
+       : is_foreign_number(cell)         ? &census.foreign
                                          : &census.words))++;
   }
   return census;
@@ -141,8 +140,8 @@ static bool choose_for_text(const Table *table, uint32_t column, uint32_t bins, 
   Category *categories = chips_alloc(table->samples, sizeof *categories, table->place.error);
   if (!categories) return false;
   size_t count = count_categories(table, column, categories);
-  bool meant_as_numbers = census.numbers + census.dressed > census.words &&
-                          (census.dressed || count > MAX_MIXED_CATEGORIES);
+  bool meant_as_numbers = census.numbers + census.foreign > census.words &&
+                          (census.foreign || count > MAX_MIXED_CATEGORIES);
   bool ok =
       meant_as_numbers  // which fails, and names the cell
           ? choose_cuts(table, column, bins, encoding)
@@ -154,7 +153,7 @@ static bool choose_for_text(const Table *table, uint32_t column, uint32_t bins, 
 bool column_choose_tests(const Table *table, uint32_t column, uint32_t bins, Encoding *encoding) {
   Census census = take_census(table, column);
   if (census.missing == table->samples) return true;
-  bool ok = census.dressed + census.words ? choose_for_text(table, column, bins, census, encoding)
+  bool ok = census.foreign + census.words ? choose_for_text(table, column, bins, census, encoding)
                                           : choose_cuts(table, column, bins, encoding);
   return ok && (!census.missing || encoding_add(encoding, TEST_MISSING, table->names[column], NULL,
                                                 0, table->place.error));

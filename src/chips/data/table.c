@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { SAMPLE_ROWS = 64, MAX_COLUMNS = 1 << 16, MADE_NAME_SIZE = 12, NUMBER_SIZE = 64 };
+enum { SAMPLE_ROWS = 64, MAX_COLUMNS = 1 << 16, MADE_NAME_SIZE = 12 };
 
 static const char SEPARATORS[] = ",;\t|";
 static const char *const MISSING_WORDS[] = {"", "?", "NA", "N/A", "#N/A", "NaN", "null"};
@@ -193,28 +193,17 @@ static bool check_rows(const Table *table) {
   return true;
 }
 
-static bool parse_with_comma(const char *cell, double *value) {
-  char digits[NUMBER_SIZE];
-  if (strlen(cell) >= sizeof digits || strchr(cell, '.')) return false;
-  for (size_t i = 0; i == 0 || cell[i - 1]; i++) digits[i] = cell[i] == ',' ? '.' : cell[i];
-  return chips_parse_number(digits, value);
-}
-
-// 1,234 proves nothing: the comma may mark thousands.
-static bool has_decimal_comma(const Table *table) {
-  double value = 0;
-  for (size_t i = table->rows->first_cell; i < table->cell_count; i++) {
-    const char *cell = table->text + table->cell_offsets[i], *comma = strchr(cell, ',');
-    if (!comma || !parse_with_comma(cell, &value)) continue;
-    if (strlen(comma + 1) != 3 || (value > -1 && value < 1)) return true;
+static DecimalMark find_decimal_mark(const Table *table) {
+  DecimalMark found = MARK_UNKNOWN;
+  for (size_t i = table->rows->first_cell; found != MARK_POINT && i < table->cell_count; i++) {
+    DecimalMark shown = number_mark_shown(table->text + table->cell_offsets[i]);
+    if (shown != MARK_UNKNOWN) found = shown;
   }
-  return false;
+  return found;
 }
 
 bool table_number(const Table *table, const char *cell, double *value) {
-  *value = strcasecmp(cell, "true") == 0;
-  if (*value != 0 || strcasecmp(cell, "false") == 0) return true;
-  return table->decimal_comma ? parse_with_comma(cell, value) : chips_parse_number(cell, value);
+  return number_read(cell, table->mark, value);
 }
 
 bool cell_is_missing(const char *cell) {
@@ -235,7 +224,7 @@ bool table_read(Table *table, const Scanner *in, HeaderHint hint) {
   table->samples = table->row_count - titles;
   table->columns = table->rows->width;
   table->header_line = table->rows->line;
-  table->decimal_comma = has_decimal_comma(table);
+  table->mark = find_decimal_mark(table);
   bool has_header = hint == HEADER_UNKNOWN ? !starts_with_sample(table) : hint == HEADER_PRESENT;
   return name_columns(table, has_header) && check_rows(table);
 }

@@ -2,6 +2,7 @@
 // header, empty rows and columns, and another separator or decimal mark.
 #pragma once
 
+#include "chips/data/number.h"
 #include "chips/text.h"
 
 typedef struct {
@@ -30,7 +31,7 @@ typedef struct {
   const char **names;  // "#1" and so on if the file has no header
   ColumnName *sorted_names;
   char *made_names;
-  bool decimal_comma;
+  DecimalMark mark;
 } Table;
 
 typedef enum { HEADER_UNKNOWN, HEADER_PRESENT, HEADER_ABSENT } HeaderHint;
@@ -43,7 +44,6 @@ const char *table_cell(const Table *table, size_t sample, uint32_t column);
 // In either letter case. Returns -1 if there is none.
 int table_find_column(const Table *table, const char *name);
 
-// Reads true and false as 1 and 0.
 bool table_number(const Table *table, const char *cell, double *value);
 bool cell_is_missing(const char *cell);
 
