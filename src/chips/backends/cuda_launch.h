@@ -2,7 +2,7 @@
 #pragma once
 
 #include "chips/score/op.h"
-#include "chips/search/genome.h"
+#include "chips/search/team.h"
 
 enum { WARP = 32, TILE_BYTES = TILE_WORDS * 4, MAX_SCORE_WARPS = 32 };
 
@@ -35,14 +35,3 @@ typedef struct {
   Journal *journal;
   uint64_t generation;
 } BreedLaunch;
-
-#ifdef __CUDACC__
-static __device__ inline uint32_t warp_sum(uint32_t value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_add_sync(~0U, value);
-#else
-  for (int step = WARP / 2; step > 0; step /= 2) value += __shfl_xor_sync(~0U, value, step);
-  return value;
-#endif
-}
-#endif

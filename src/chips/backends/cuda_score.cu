@@ -32,7 +32,7 @@ static __device__ uint4 execute(Op op, uint4 a, Row row) {
 }
 
 static __device__ void add_correct(uint32_t *total, uint4 output, uint4 positive, uint4 negative) {
-  uint32_t sum = warp_sum(CORRECT_WORD(x) + CORRECT_WORD(y) + CORRECT_WORD(z) + CORRECT_WORD(w));
+  uint32_t sum = team_sum(CORRECT_WORD(x) + CORRECT_WORD(y) + CORRECT_WORD(z) + CORRECT_WORD(w));
   if (threadIdx.x == 0) atomicAdd(total, sum);
 }
 

@@ -1,17 +1,16 @@
-// A generation on the GPU. In `breed`, a block is one individual: its first thread selects,
+// A generation on the GPU. In `breed`, a block is one individual: its first warp
 // proposes and edits with the code that the host uses, and all its threads measure. `crown` then
 // updates the champion and writes the journal.
 #include "chips/backends/cuda_launch.h"
 #include "chips/search/edit.h"
 
 struct Individual {
-  Genome genome, child;
+  Genome genome;
   Move move;
   Counts counts;
   Workspace work;
   uint32_t stakes[STAKE_ROWS][BREED_THREADS];
   unsigned long long best_rank;
-  uint32_t parent;
 };
 
 // A stretch of the samples, with the nodes' values on it.
@@ -77,7 +76,7 @@ static __device__ void count_candidates(const Rules &rules, const Stretch &stret
         packed[pair / 2] += __popc(wrong ^ (third & self.stakes[pair + 1][word])) << pair % 2 * 16;
       }
     }
-    uint32_t low = warp_sum(packed[0]), high = warp_sum(packed[1]);
+    uint32_t low = team_sum(packed[0]), high = team_sum(packed[1]);
     if (lane < 4) self.counts.errors[j][lane] += (lane < 2 ? low : high) >> lane % 2 * 16 & 0xffff;
   }
 }
@@ -113,29 +112,28 @@ extern "C" __global__ void __launch_bounds__(BREED_THREADS)
     breed(const __grid_constant__ BreedLaunch job) {
   __shared__ Individual self;
   const Rules &rules = job.rules;
-  bool leader = threadIdx.x == 0;
+  bool in_team = threadIdx.x < TEAM;
   int32_t price = wire_price(blockIdx.x);
   uint64_t random = random_stream(&rules, job.generation, blockIdx.x);
-  if (leader) self.parent = select_parent(&rules, job.population, blockIdx.x, &random);
-  __syncthreads();
-  copy_genome(&self.genome, &job.population[self.parent]);
+  uint32_t parent = select_parent(&rules, job.population, blockIdx.x, &random);
+  copy_genome(&self.genome, &job.population[parent]);
   __syncthreads();
   for (int step = 0; step < STEPS_PER_GENERATION; step++) {
-    if (leader) {
+    if (in_team) {
       propose_move(&rules, &self.genome, &self.move, &random);
       self.best_rank = NO_CANDIDATE;
     }
     measure(job, job.train, self);
     rank_candidates(rules, self, price);
-    if (leader) {
+    if (in_team) {
       finish_move(&rules, &self.genome, &self.move, &self.counts, self.best_rank, price, &random,
-                  &self.child, &self.work);
+                  &self.work);
     }
     __syncthreads();
   }
-  if (leader) propose_nothing(&self.genome, &self.move);
+  if (in_team) propose_nothing(&self.genome, &self.move);
   measure(job, job.validate, self);
-  if (leader) self.genome.score.validate_errors = self.counts.errors[0][0];
+  if (threadIdx.x == 0) self.genome.score.validate_errors = self.counts.errors[0][0];
   copy_genome(&job.offspring[blockIdx.x], &self.genome);
 }
 

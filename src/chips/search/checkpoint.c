@@ -108,8 +108,8 @@ static bool read_genome(const gg_chips_search *search, const char **at, const ch
     }
   }
   Workspace work;
-  count_live(&search->rules, genome, &work);
-  return genome->score.gates == score.gates && genome->score.wires == score.wires;
+  Score found = count_live(&search->rules, genome->nodes, score.count, &work);
+  return found.count == score.count && found.gates == score.gates && found.wires == score.wires;
 }
 
 static bool read_header(const char *state, size_t size, Header *header, gg_chips_error *error) {

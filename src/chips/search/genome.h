@@ -1,6 +1,6 @@
-// What the search works on. This header, moves.h, edit.h and selection.h are compiled both as C
-// and as CUDA, and use only arithmetic that is exact on both: that is why every back end finds the
-// same chip.
+// What the search works on. The headers beside it, but for search.h and recipes.h, are compiled
+// both as C and as CUDA, and use only arithmetic that is exact on both: that is why every back end
+// finds the same chip.
 #pragma once
 
 #include <math.h>

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "chips/search/selection.h"
+#include "chips/search/team.h"
 
 enum { ALL_READERS = 0xffff };
 // A node's flags: bit i says that input i is the replaced signal.
@@ -53,17 +54,22 @@ PORTABLE bool is_downstream(const Rules *rules, const Move *move, uint32_t signa
 }
 
 PORTABLE void flag_downstream(const Rules *rules, const Genome *genome, Move *move) {
-  uint32_t first = move->reader != ALL_READERS ? move->reader : move->signal - rules->first_node;
-  for (uint32_t i = 0; i < first; i++) move->flags[i] = 0;
-  for (uint32_t i = first; i < genome->score.count; i++) {
-    Node node = genome->nodes[i];
-    bool reads = move->reader == ALL_READERS || move->reader == i;
-    uint32_t flags = 0;
+  uint32_t count = genome->score.count, signal = move->signal, reader = move->reader;
+  for (uint32_t first = 0; first < count; first += TEAM) {
+    uint32_t i = first + team_member(), flags = 0, group = rules->first_node + first;
+    Node node = genome->nodes[i < count ? i : first];
     for (int pin = 0; pin < 3; pin++) {
-      if (reads && node.in[pin] == move->signal) flags |= FLAG_DOWNSTREAM | 1 << pin;
-      if (is_downstream(rules, move, node.in[pin])) flags |= FLAG_DOWNSTREAM;
+      bool replaced = node.in[pin] == signal && (reader == ALL_READERS || reader == i);
+      if (replaced) flags |= FLAG_DOWNSTREAM | 1 << pin;
+      if (node.in[pin] < group && is_downstream(rules, move, node.in[pin]))
+        flags |= FLAG_DOWNSTREAM;
     }
-    move->flags[i] = (uint8_t)flags;
+    uint32_t reads = reads_in_group(node, group);
+    for (uint32_t known = 0, now; (now = team_vote(flags)) != known; known = now) {
+      if (reads & now) flags |= FLAG_DOWNSTREAM;
+    }
+    if (i < count) move->flags[i] = (uint8_t)flags;
+    team_sync();
   }
 }
 
@@ -95,17 +101,20 @@ PORTABLE void propose_move(const Rules *rules, const Genome *genome, Move *move,
   uint32_t pin = random_below(random, kind == REWIRE ? 3 : node_inputs(*node));
   move->signal = kind == INSERT_BEFORE ? node->in[pin] : rules->first_node + site;
   move->reader = kind == INSERT_BEFORE ? site : (uint32_t)ALL_READERS;
+  team_sync();
   flag_downstream(rules, genome, move);
 
-  move->a = kind == INSERT_AFTER ? move->signal : node->in[pin];
-  move->b = draw_signal(rules, genome, move, random);
-  move->dropped = kind == REWIRE ? node->in[(pin + 2) % 3] : move->signal;
-  if (kind == REWIRE) move->b = node->in[(pin + 1) % 3];
-  if (kind == SHRINK) move->b = SIGNAL_FALSE;
-  if (kind == SHRINK && random_below(random, 2)) move->a = SIGNAL_FALSE;
-  if (kind == RESTART || (kind == INSERT_BEFORE && move->a == SIGNAL_FALSE)) {
-    move->a = draw_signal(rules, genome, move, random);
+  uint32_t a = kind == INSERT_AFTER ? move->signal : node->in[pin];
+  uint32_t b = draw_signal(rules, genome, move, random);
+  if (kind == REWIRE) b = node->in[(pin + 1) % 3];
+  if (kind == SHRINK) b = SIGNAL_FALSE;
+  if (kind == SHRINK && random_below(random, 2)) a = SIGNAL_FALSE;
+  if (kind == RESTART || (kind == INSERT_BEFORE && a == SIGNAL_FALSE)) {
+    a = draw_signal(rules, genome, move, random);
   }
+  move->a = a;
+  move->b = b;
+  move->dropped = kind == REWIRE ? node->in[(pin + 2) % 3] : move->signal;
   uint32_t signals = signal_count(rules, genome);
   move->first_candidate = random_below(random, signals - FIRST_FEATURE);
   move->candidates = signals < MAX_CANDIDATES ? signals : (uint32_t)MAX_CANDIDATES;
@@ -116,7 +125,7 @@ PORTABLE void propose_move(const Rules *rules, const Genome *genome, Move *move,
 PORTABLE void propose_nothing(const Genome *genome, Move *move) {
   move->signal = move->a = move->b = SIGNAL_FALSE;
   move->candidates = 1;
-  for (uint32_t i = 0; i < genome->score.count; i++) move->flags[i] = 0;
+  for (uint32_t i = team_member(); i < genome->score.count; i += TEAM) move->flags[i] = 0;
 }
 
 typedef struct {

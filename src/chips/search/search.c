@@ -198,7 +198,6 @@ void search_finish_move(gg_chips_search *search, uint32_t individual, const Move
     uint64_t rank = rank_candidate(rules, genome, move, counts, candidate, price);
     best = MIN_OF(best, rank);
   }
-  Genome child;
   Workspace work;
-  finish_move(rules, genome, move, counts, best, price, random, &child, &work);
+  finish_move(rules, genome, move, counts, best, price, random, &work);
 }
