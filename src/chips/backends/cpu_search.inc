@@ -21,11 +21,9 @@ static const Vector *signal_row(const Stretch *stretch, uint32_t signal) {
   return node_row(stretch, signal - stretch->first_node);
 }
 
-// `flips` has a bit for each input that is to be read inverted.
 static void run_node(const Stretch *stretch, const Genome *genome, uint32_t index, uint32_t flips) {
   Node node = genome->nodes[index];
-  uint32_t table = TABLE_APPLY(node.table, 0xaa ^ TABLE_BIT(flips, 0), 0xcc ^ TABLE_BIT(flips, 1),
-                               0xf0 ^ TABLE_BIT(flips, 2));
+  uint32_t table = flip_inputs(node.table, flips);
   const Vector *a = signal_row(stretch, node.in[0]), *b = signal_row(stretch, node.in[1]),
                *c = signal_row(stretch, node.in[2]);
   Vector *out = node_row(stretch, index);

@@ -4,11 +4,21 @@
 #include "chips/backends/cuda_launch.h"
 #include "chips/search/edit.h"
 
+// A node, ready to run. Decoding it once saves every warp some seventy instructions.
+struct __align__(16) Step {
+  const uint32_t *in[3];
+  uint32_t *out;  // null to skip the node
+  uint32_t table[8];
+};
+
+enum { STEP_BATCH = 128 };
+
 struct Individual {
   Genome genome;
   Move move;
   Counts counts;
   Workspace work;
+  Step steps[STEP_BATCH + 1];
   uint32_t stakes[STAKE_ROWS][BREED_THREADS];
   unsigned long long best_rank;
 };
@@ -23,7 +33,7 @@ struct Stretch {
     return inputs + (size_t)row * input_stride;
   }
   __device__ const uint32_t *row(uint32_t signal) const {
-    return signal < first_node ? input_row(signal) : nodes + (signal - first_node) * BREED_THREADS;
+    return signal < first_node ? input_row(signal) : nodes + (signal - first_node) * words;
   }
 };
 
@@ -33,23 +43,52 @@ static __device__ void copy_genome(Genome *to, const Genome *from) {
     to->nodes[i] = from->nodes[i];
 }
 
-static __device__ uint32_t run_node(const Stretch &stretch, Node node, uint32_t index,
-                                    uint32_t flips) {
-  uint32_t a = stretch.row(node.in[0])[threadIdx.x] ^ TABLE_BIT(flips, 0);
-  uint32_t b = stretch.row(node.in[1])[threadIdx.x] ^ TABLE_BIT(flips, 1);
-  uint32_t c = stretch.row(node.in[2])[threadIdx.x] ^ TABLE_BIT(flips, 2);
-  return stretch.nodes[index * BREED_THREADS + threadIdx.x] = TABLE_APPLY(node.table, a, b, c);
+static __device__ Step decode(const Stretch &stretch, const Individual &self, uint32_t index,
+                              bool flipped) {
+  Node node = self.genome.nodes[index];
+  uint32_t flags = self.move.flags[index], table = flip_inputs(node.table, flipped ? flags : 0);
+  Step step;
+  for (int pin = 0; pin < 3; pin++) step.in[pin] = stretch.row(node.in[pin]);
+  step.out = flipped && !flags ? nullptr : stretch.nodes + index * stretch.words;
+  for (int bit = 0; bit < 8; bit++) step.table[bit] = TABLE_BIT(table, bit);
+  return step;
+}
+
+static __device__ void run_steps(const Step *steps, uint32_t count, uint32_t word) {
+  Step upcoming = steps[0];
+#pragma unroll 2
+  for (uint32_t i = 1; i <= count; i++) {
+    Step step = upcoming;
+    upcoming = steps[i];
+    if (!step.out) continue;
+    uint32_t a = step.in[0][word], b = step.in[1][word], c = step.in[2][word], *t = step.table;
+    step.out[word] = SELECT(c, SELECT(b, SELECT(a, t[7], t[6]), SELECT(a, t[5], t[4])),
+                            SELECT(b, SELECT(a, t[3], t[2]), SELECT(a, t[1], t[0])));
+  }
+}
+
+// Returns this thread's word of the output.
+static __device__ uint32_t run_genome(const Stretch &stretch, Individual &self, bool flipped) {
+  uint32_t count = self.genome.score.count;
+  bool has_word = threadIdx.x < stretch.words;
+  for (uint32_t first = 0; first < count; first += STEP_BATCH) {
+    uint32_t batch = min(count - first, (uint32_t)STEP_BATCH);
+    if (threadIdx.x < batch)
+      self.steps[threadIdx.x] = decode(stretch, self, first + threadIdx.x, flipped);
+    __syncthreads();
+    if (has_word) run_steps(self.steps, batch, threadIdx.x);
+    __syncthreads();
+  }
+  return has_word ? stretch.nodes[(count - 1) * stretch.words + threadIdx.x] : 0;
 }
 
 // A thread for each word. The rows are those of find_stakes in cpu_search.inc.
 static __device__ void find_stakes(const Stretch &stretch, Individual &self) {
   const Move &move = self.move;
-  uint32_t count = self.genome.score.count, word = threadIdx.x, output = 0;
-  for (uint32_t i = 0; i < count; i++) output = run_node(stretch, self.genome.nodes[i], i, 0);
-  uint32_t flipped = output;
-  for (uint32_t i = 0; i < count; i++) {
-    if (move.flags[i]) flipped = run_node(stretch, self.genome.nodes[i], i, move.flags[i]);
-  }
+  uint32_t word = threadIdx.x, output = run_genome(stretch, self, false);
+  uint32_t flipped =
+      move.flags[self.genome.score.count - 1] ? run_genome(stretch, self, true) : output;
+  if (word >= stretch.words) return;
   uint32_t positive = stretch.input_row(stretch.first_node)[word];
   uint32_t negative = stretch.input_row(stretch.first_node + 1)[word];
   uint32_t wrong = SELECT(output, negative, positive);
@@ -91,7 +130,7 @@ static __device__ void measure(const BreedLaunch &job, Samples samples, Individu
   for (uint32_t first = 0; first < samples.words; first += BREED_THREADS) {
     Stretch stretch = {samples.bits + first, nodes, samples.words, rules.first_node,
                        min(samples.words - first, (uint32_t)BREED_THREADS)};
-    if (threadIdx.x < stretch.words) find_stakes(stretch, self);
+    find_stakes(stretch, self);
     __syncthreads();
     count_candidates(rules, stretch, self);
     __syncthreads();

@@ -98,3 +98,9 @@ PORTABLE uint32_t node_inputs(Node node) {
 #define TABLE_APPLY(table, a, b, c)                                      \
   SELECT(c, SELECT(b, TABLE_PAIR(table, 6, a), TABLE_PAIR(table, 4, a)), \
          SELECT(b, TABLE_PAIR(table, 2, a), TABLE_PAIR(table, 0, a)))
+
+// The table that reads inverted each input that has a bit in `flips`.
+PORTABLE uint32_t flip_inputs(uint32_t table, uint32_t flips) {
+  return TABLE_APPLY(table, 0xaa ^ TABLE_BIT(flips, 0), 0xcc ^ TABLE_BIT(flips, 1),
+                     0xf0 ^ TABLE_BIT(flips, 2));
+}
