@@ -61,7 +61,7 @@ bool chips_options_parse(ChipsOptions *options, ChipsUses uses, const char *usag
     return !trouble("--format is text or json, not '%s'", options->format);
   }
   if (options->threads < 0) return !trouble("--threads cannot be negative");
-  return options->data || !trouble("--data is required: gpuguard %s", usage);
+  return options->data || !trouble("--data is required: %s %s", g_get_prgname(), usage);
 }
 
 gg_chips_data_options chips_data_options(const ChipsOptions *options) {

@@ -18,7 +18,10 @@ static const struct {
 int command_chips(int argc, char **argv) {
   const char *name = argc > 1 ? argv[1] : "";
   for (size_t i = 0; i < G_N_ELEMENTS(SUBCOMMANDS); i++) {
-    if (strcmp(name, SUBCOMMANDS[i].name) == 0) return SUBCOMMANDS[i].run(argc - 1, argv + 1);
+    if (strcmp(name, SUBCOMMANDS[i].name) != 0) continue;
+    g_autofree char *shown = g_strconcat("gpuguard chips ", name, NULL);
+    g_set_prgname(shown);
+    return SUBCOMMANDS[i].run(argc - 1, argv + 1);
   }
   bool asked = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
   if (*name && !asked) trouble("unknown chips command '%s'", name);

@@ -78,7 +78,7 @@ int chips_eval(int argc, char **argv) {
   g_auto(ChipsOptions) options = {0};
   if (!chips_options_parse(&options, CHIPS_USES_ENGINE, USAGE, NULL, &argc, &argv))
     return EXIT_TROUBLE;
-  if (argc < 2) return trouble("name at least one chip: gpuguard " USAGE);
+  if (argc < 2) return trouble("name at least one chip: %s " USAGE, g_get_prgname());
   char **paths = argv + 1;
   gg_chips_error error;
   g_autoptr(GPtrArray) chips = g_ptr_array_new_with_free_func((GDestroyNotify)gg_chip_free);

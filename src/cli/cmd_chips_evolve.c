@@ -114,7 +114,7 @@ static bool check_destination(const Evolution *run, const char *path) {
 
 static bool choose_files(Evolution *run) {
   const char *chip = run->shared.output;
-  if (!chip) return !trouble("-o is required: gpuguard " USAGE);
+  if (!chip) return !trouble("-o is required: %s " USAGE, g_get_prgname());
   bool is_device = g_str_has_prefix(chip, "/dev/") && g_file_test(chip, G_FILE_TEST_EXISTS) &&
                    !g_str_has_prefix(chip, "/dev/shm/");
   if (!run->log_path && !is_device) run->log_path = g_strconcat(chip, ".log", NULL);

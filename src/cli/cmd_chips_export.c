@@ -36,7 +36,7 @@ int chips_export(int argc, char **argv) {
       {0}};
   if (!chips_options_parse(&options, CHIPS_USES_OUTPUT, USAGE, own, &argc, &argv))
     return EXIT_TROUBLE;
-  if (argc != 2) return trouble("name one chip: gpuguard " USAGE);
+  if (argc != 2) return trouble("name one chip: %s " USAGE, g_get_prgname());
   gg_chip_format format;
   if (!choose_format(&options, &format)) return trouble("--format must be c, verilog, blif or dot");
   gg_chips_error error;

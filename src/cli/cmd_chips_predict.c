@@ -30,7 +30,7 @@ int chips_predict(int argc, char **argv) {
   g_auto(ChipsOptions) options = {0};
   if (!chips_options_parse(&options, CHIPS_USES_DATA, USAGE, NULL, &argc, &argv))
     return EXIT_TROUBLE;
-  if (argc != 2) return trouble("name one chip: gpuguard " USAGE);
+  if (argc != 2) return trouble("name one chip: %s " USAGE, g_get_prgname());
   gg_chips_error error;
   g_autoptr(gg_chip) chip = gg_chip_read(argv[1], &error);
   gg_chips_data_options reading = chips_data_options(&options);

@@ -48,6 +48,7 @@ struct gg_chips_resident {
   Buffer bits;
 };
 
+bool engine_is_automatic(const gg_chips_engine_options *options);
 // Sets the engine's shader_hash from the two pieces of its kernels.
 void engine_hash_kernels(gg_chips_engine *engine, const char *score, size_t score_size,
                          const char *search, size_t search_size);

@@ -2,6 +2,7 @@
 // the host selects and edits, taking the whole population through each step together.
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "chips/backends/backend.h"
 #include "chips/backends/webgpu_device.h"
@@ -29,9 +30,15 @@ typedef struct {
   WGPUBuffer slots, correct;
 } Scorer;
 
+// Looking for an adapter loads every Vulkan driver, which is slow, and some of them print.
+static bool has_card(void) {
+  return access("/dev/dri", F_OK) == 0 || access("/dev/nvidiactl", F_OK) == 0 ||
+         access("/dev/dxg", F_OK) == 0;
+}
+
 static bool webgpu_open(gg_chips_engine *engine, const gg_chips_engine_options *options,
                         gg_chips_error *error) {
-  (void)options;
+  if (engine_is_automatic(options) && !has_card()) return FAIL(error, "there is no graphics card");
   Scorer *scorer = engine->state = chips_alloc(1, sizeof *scorer, error);
   if (!scorer || !webgpu_device_open(&scorer->gpu, error)) return false;
   engine->emulated = scorer->gpu.emulated;

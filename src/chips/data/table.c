@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { SAMPLE_ROWS = 64, MAX_COLUMNS = 1 << 16, MADE_NAME_SIZE = 12 };
+enum { SAMPLE_ROWS = 64, MAX_COLUMNS = 1 << 16, MAX_NAME = 4096, MADE_NAME_SIZE = 12 };
 
 static const char SEPARATORS[] = ",;\t|";
 static const char *const MISSING_WORDS[] = {"", "?", "NA", "N/A", "#N/A", "NaN", "null"};
@@ -163,6 +163,9 @@ static bool name_columns(Table *table, bool has_header) {
     snprintf(made, MADE_NAME_SIZE, "#%u", c + 1);
     table->names[c] = has_header ? table_cell(table, 0, c) : made;
     table->sorted_names[c] = (ColumnName){table->names[c], c};
+    if (strlen(table->names[c]) <= MAX_NAME) continue;
+    return TABLE_FAIL(table, table->header_line, "column %u has a name of over %d bytes", c + 1,
+                      MAX_NAME);
   }
   qsort(table->sorted_names, table->columns, sizeof(ColumnName), compare_names);
   for (const ColumnName *c = table->sorted_names + 1; c < table->sorted_names + table->columns;

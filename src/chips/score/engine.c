@@ -8,6 +8,10 @@
 // In the order that "auto" tries them.
 static const Backend *const BACKENDS[] = {&CUDA_BACKEND, &WEBGPU_BACKEND, &CPU_BACKEND};
 
+bool engine_is_automatic(const gg_chips_engine_options *options) {
+  return !options->backend || strcmp(options->backend, "auto") == 0;
+}
+
 static gg_chips_engine *open_backend(const Backend *backend, const gg_chips_engine_options *options,
                                      gg_chips_error *error) {
   gg_chips_engine *engine = chips_alloc(1, sizeof *engine, error);
@@ -21,7 +25,7 @@ static gg_chips_engine *open_backend(const Backend *backend, const gg_chips_engi
 gg_chips_engine *gg_chips_engine_new(const gg_chips_engine_options *options,
                                      gg_chips_error *error) {
   gg_chips_engine_options chosen = options ? *options : (gg_chips_engine_options){0};
-  bool automatic = !chosen.backend || strcmp(chosen.backend, "auto") == 0;
+  bool automatic = engine_is_automatic(&chosen);
   for (size_t i = 0; i < COUNT_OF(BACKENDS); i++) {
     if (!automatic && strcmp(chosen.backend, BACKENDS[i]->name) != 0) continue;
     gg_chips_engine *engine = open_backend(BACKENDS[i], &chosen, error);
