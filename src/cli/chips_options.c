@@ -41,9 +41,9 @@ static void add_shared_options(GOptionContext *context, ChipsOptions *options, C
       {"simd", 0, 0, G_OPTION_ARG_STRING, &options->simd,
        "avx512, avx2 or portable (default: the best there is)", "NAME"},
       {0}};
-  const GOptionEntry *groups[] = {output, data, engine};
-  for (ChipsUses group = 0; group <= uses; group++)
-    g_option_context_add_main_entries(context, groups[group], NULL);
+  g_option_context_add_main_entries(context, output, NULL);
+  if (uses >= CHIPS_USES_DATA) g_option_context_add_main_entries(context, data, NULL);
+  if (uses >= CHIPS_USES_ENGINE) g_option_context_add_main_entries(context, engine, NULL);
 }
 
 bool chips_options_parse(ChipsOptions *options, ChipsUses uses, const char *usage,

@@ -20,3 +20,4 @@ gg_backend_test(cuda gpu cuda)
 gg_backend_test(webgpu unsanitized webgpu)
 
 gg_pytest(chips_command FILES test_command.py test_csv.py test_export.py)
+gg_pytest(chips_command_gpu FILES test_on_gpu.py LABELS gpu)

@@ -1,5 +1,7 @@
 import json
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -21,5 +23,22 @@ def chips(gpuguard):
             assert done.stdout == ""
             return done.stderr
         return json.loads(done.stdout) if "--format json" in words else done.stdout
+
+    return run
+
+
+@pytest.fixture
+def interrupt(build, tmp_path):
+    """Presses Ctrl-C once an evolve has shown progress, and returns its summary."""
+
+    def run(words):
+        command = [build / "gpuguard", "chips", *f"{words} --seconds 200 --format json".split()]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+            assert any(line.startswith("generation") for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            summary = json.load(process.stdout)
+        assert process.returncode == 0 and summary["interrupted"]
+        return summary
 
     return run

@@ -3,8 +3,6 @@
 import json
 import random
 import re
-import signal
-import subprocess
 
 import pytest
 
@@ -68,18 +66,8 @@ def test_the_seed_decides_the_chip_and_test_data_does_not(chips, tmp_path):
     assert chip("--seed 2") != first
 
 
-def test_ctrl_c_keeps_the_chip_and_resume_goes_on(build, chips, tmp_path):
-    command = [
-        build / "gpuguard",
-        "chips",
-        *f"{EVOLVE} --seconds 200 -o a.chip --format json".split(),
-    ]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
-        assert any(line.startswith("generation") for line in process.stderr)
-        process.send_signal(signal.SIGINT)
-        stopped = json.load(process.stdout)
-    assert process.returncode == 0 and stopped["interrupted"]
+def test_ctrl_c_keeps_the_chip_and_resume_goes_on(chips, interrupt, tmp_path):
+    stopped = interrupt(f"{EVOLVE} -o a.chip")
     kept = chips("eval a.chip --data train.pla --backend cpu --format json")["results"][0]
     assert kept["train_correct"] == stopped["train_correct"]
 

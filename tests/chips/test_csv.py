@@ -26,7 +26,9 @@ SAVED_AS = {
     "title with commas": lambda text: "Loans, all branches, draft\n\n" + text,
     "scientific": lambda text: text.replace("52000", "5.2E+04"),
     "currency": lambda text: re.sub(r"(\d\d)000,", r'"$\1,000.00",', text),
-    "thousands points": lambda text: text.replace(",", ";").replace(".", ",").replace("000;", ".000 €;"),
+    "thousands points": lambda text: (
+        text.replace(",", ";").replace(".", ",").replace("000;", ".000 €;")
+    ),
     "percent": lambda text: text.replace("0.25", "25%").replace("0.125", "12.5 %"),
     "N/A": lambda text: text.replace("\n,", "\n#N/A,"),
 }

@@ -173,7 +173,7 @@ static void breed_individual(void *context, size_t individual, uint32_t worker) 
   uint32_t *scratch = (uint32_t *)search->state + worker * search_scratch_words(search);
   Genome *genome = &search->offspring[individual];
   uint64_t random = search_inherit(search, individual);
-  Move move;
+  Move move = {0};
   Counts counts;
   for (int step = 0; step < STEPS_PER_GENERATION; step++) {
     propose_move(&search->rules, genome, &move, &random);

@@ -16,7 +16,7 @@ typedef struct {
 } ScoreLaunch;
 
 // A block of BREED_THREADS measures a move that many words at a time. It has a scratch row of that
-// length for each node, and STAKE_ROWS more in shared memory.
+// length for each node, in global memory, and STAKE_ROWS more in shared memory.
 enum { BREED_THREADS = 512, STAKE_ROWS = 5, CROWN_THREADS = 256, JOURNAL_LENGTH = 64 };
 
 // In pinned host memory, which the GPU writes and the host reads without asking the driver.

@@ -108,7 +108,7 @@ static void print_blif_ops(FILE *out, const Program *program, uint32_t *writers)
     Op op = program->ops[i];
     const uint32_t rows[] = {op.a, op.b, op.c};
     fputs(".names", out);
-    for (int o = 0; o < BLIF_OPS[op.code & OP_KIND_MASK].inputs; o++) {
+    for (int o = 0; o < MIN_OF(BLIF_OPS[op.code & OP_KIND_MASK].inputs, 3); o++) {
       bool is_feature = rows[o] < features;
       fprintf(out, is_feature ? " f[%u]" : " n%u",
               is_feature ? rows[o] : writers[rows[o] - features]);

@@ -109,7 +109,7 @@ PORTABLE void move_group(const Rules *rules, const Genome *parent, const Move *m
     team_sync();
     if (mine) work->literals[i] = literal;
     team_sync();
-  } while (TEAM > 1 && team_vote(changed && i + 1 < parent->score.count));
+  } while (team_vote(changed && i + 1 < parent->score.count) && TEAM > 1);
 }
 
 // The child has one node more than its parent, and the output is still the last.
