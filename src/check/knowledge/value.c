@@ -36,6 +36,8 @@ static Value either_of_same_kind(Value a, Value b) {
 Value value_either(Value a, Value b) {
   if (a.kind == KIND_NOTHING) return b.kind == KIND_NOTHING && a.nesting > b.nesting ? a : b;
   if (b.kind == KIND_NOTHING) return a;
+  if (a.fallback != b.fallback && value_is(a.fallback ? b : a, KIND_ARRAY))
+    return a.fallback ? b : a;
   if (a.kind == b.kind && a.nesting == b.nesting) return either_of_same_kind(a, b);
   if (value_is(b, KIND_ARRAY) || (b.kind == KIND_DEVICE && a.kind != KIND_ARRAY)) {
     Value first = a;

@@ -109,7 +109,9 @@ static bool names_other_backend(Builder *builder, Fact *fact) {
     return fact_text_contains(builder->facts, fact, "::Cpu") ||
            fact_text_contains(builder->facts, fact, "::Metal");
   }
-  if (fact->kind == FACT_CALL) fact = fact_last(fact);
+  bool is_list = fact->kind == FACT_LIST || fact->kind == FACT_TUPLE;
+  if (is_list && fact_text_contains(builder->facts, fact, "cuda")) return false;
+  if (is_list || fact->kind == FACT_CALL) fact = fact_last(fact);
   return fact_is(fact, FACT_STRING) &&
          program_name(builder->program, fact)->classes & NAMED(OFF_GPU);
 }
@@ -165,6 +167,9 @@ static Branches judge_operator(const Test *test, Fact *condition) {
   if (!strcmp(sign, "!=") || !strcmp(sign, "is not")) {
     Test opposite = swapped(*test);
     return negated_if(true, judge_equal(&opposite, condition, left, right));
+  }
+  if (g_str_has_suffix(sign, "in") && names_other_backend(test->builder, right)) {
+    return negated_if(*sign == 'n', when_true(REGION_OFF));
   }
   if (!strcmp(sign, "not in")) return judge_missing(test, right);
   if (!strcmp(sign, "in")) return judge_present(test, right);

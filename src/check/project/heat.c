@@ -36,7 +36,8 @@ static Site site_of_function(const Heat *heat, const Unit *unit, const Region *r
                .is_rare = function->role == FUNCTION_COLD,
                .is_excluded = function->role >= FUNCTION_OFF};
   // Around a step loop there is only its set-up.
-  if (function->has_step_loop && !is_always_hot(function)) site.level = HEAT_COLD;
+  if (function->has_step_loop && !is_always_hot(function) && function->role != FUNCTION_OPERATOR)
+    site.level = HEAT_COLD;
   return site;
 }
 

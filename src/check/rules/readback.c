@@ -1,6 +1,10 @@
 // The host waits for device data.
 #include "check/rules/rules.h"
 
+static bool is_alike(const Event *a, const Event *b) {
+  return a->advice == b->advice || (a->fact->kind == FACT_INDEX && b->fact->kind == FACT_INDEX);
+}
+
 void rule_readback(RuleContext *context) {
   const Event *last = NULL;
   int last_line = 0;
@@ -8,8 +12,7 @@ void rule_readback(RuleContext *context) {
     if (event->kind != EVENT_DOWNLOAD) continue;
     // `x[int(a):int(b)]` and `x[m] = y[m]` are each one thing to rewrite.
     int line = facts_line_at(context->facts, event->fact->end);
-    if (last && line == last_line && event->advice == last->advice &&
-        event->certainty <= last->certainty)
+    if (last && line == last_line && is_alike(event, last) && event->certainty <= last->certainty)
       continue;
     report_event(context, event, "download");
     last = event;

@@ -153,7 +153,7 @@ static Value guess_result(Evaluator *ev, Value callee, Value given, bool is_meth
     given.place = place_is_device(given.place) ? PLACE_LIKELY_DEVICE : PLACE_UNKNOWN;
   }
   given.rank = RANK_UNKNOWN;
-  given.mask = given.pinned = false;
+  given.mask = given.pinned = given.by_name = false;
   return given;
 }
 

@@ -32,6 +32,9 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
   if (is_passed && value.kind == KIND_ARRAY && value.place == PLACE_UNKNOWN &&
       value.library != LIBRARY_NUMPY)
     value.place = PLACE_LIKELY_DEVICE;
+  // Other callers, outside the project, may pass a tensor that is not on the host.
+  if (value.kind == KIND_ARRAY && value.place == PLACE_HOST && value.library == LIBRARY_TORCH)
+    value.place = PLACE_LIKELY_HOST;
   if (!is_pointer) value = value_with_type(value, type_value(type));
   value.from_caller = true;
   const ApiRow *row = type ? api_row(ev->program->api, type->tag) : NULL;

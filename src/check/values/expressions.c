@@ -23,7 +23,7 @@ Value array_from(const Operand *operands, int count) {
   for (int i = 0; i < count; i++) {
     Value value = operands[i].value;
     downloaded |= value.downloaded;
-    from_caller |= value.from_caller;
+    from_caller |= value.from_caller && value.kind == KIND_ARRAY;
     has_unknown |= value.kind == KIND_UNKNOWN && !operands[i].keyword;
     if (value.kind != KIND_ARRAY) continue;
     if (value.some_sure) value.unsure = false;

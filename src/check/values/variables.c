@@ -108,7 +108,7 @@ void fork_join(Evaluator *ev, Fork *fork) {
 
 static Value array_with_name(NameClasses names, Value array) {
   if (names & NAMED(MASK)) array.mask = true;
-  if (names & NAMED(TENSOR)) array.unsure = false;
+  if (names & NAMED(TENSOR) && !array.by_name) array.unsure = false;
   if (names & NAMED(PINNED)) array.pinned = true;
   if (names & NAMED(HOST) && array.place != PLACE_DEVICE && array.place != PLACE_HOST) {
     array.place = PLACE_LIKELY_HOST;
@@ -141,7 +141,7 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value) {
              is_python(ev) && !value.downloaded) {
     hinted = value_array(ev->program->array_library, PLACE_LIKELY_DEVICE);
     hinted.from_caller = value.from_caller;
-    hinted.unsure = true;
+    hinted.unsure = hinted.by_name = true;
     hinted.mask = (names & NAMED(MASK)) != 0;
     if (names & NAMED(HOST)) hinted.place = PLACE_LIKELY_HOST;
   }
