@@ -39,10 +39,10 @@ def step() -> None:
     """The processes stay alive and take turns, so that drift hits all alike."""
     script = [sys.executable, str(HERE / "step.py")]
     variants = {
-        "bare": ([*script, "plain"], 3, 25),
-        "gpuguard run": ([*watched(), *script, "plain"], 3, 25),
-        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 3, 25),
-        "set_sync_debug_mode": ([*script, "sync-debug"], 1, 25),
+        "bare": ([*script, "plain"], 3, 15),
+        "gpuguard run": ([*watched(), *script, "plain"], 3, 15),
+        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 3, 15),
+        "set_sync_debug_mode": ([*script, "sync-debug"], 1, 15),
         "torch.profiler, with stacks": ([*script, "profiler"], 1, 2),
     }
     processes = [
@@ -53,7 +53,7 @@ def step() -> None:
     with ThreadPoolExecutor(len(processes)) as pool:
         list(pool.map(take_turn, [process for _, process in processes]))
     times: dict[subprocess.Popen[str], list[float]] = {process: [] for _, process in processes}
-    for turn in range(25):
+    for turn in range(15):
         for name, process in processes:
             if turn < variants[name][2]:
                 times[process].append(take_turn(process))
@@ -69,7 +69,7 @@ def step() -> None:
 
 
 def launch(prefix: list[str], count: int) -> tuple[float, float, float]:
-    """µs for each launch, peak MB, and seconds from the program's last line to the command's end."""
+    """µs for each launch, peak MB, and seconds from the last line to the command's end."""
     with subprocess.Popen([*prefix, LAUNCHES, str(count)], stdout=PIPE, text=True) as process:
         assert process.stdout
         each, peak = process.stdout.readline().split()
@@ -101,7 +101,11 @@ def compare_counts(command: list[str]) -> str:
         env = {**os.environ, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         cupti = {**env, "CUDA_INJECTION64_PATH": counter, "CUPTI_COUNTS": f"{folder}/counts"}
         runs = [(command, cupti), (watched(f"{folder}/report") + command, env)]
-        list(pool.map(lambda run: subprocess.run(run[0], env=run[1], stdout=DEVNULL, check=True), runs))
+        list(
+            pool.map(
+                lambda run: subprocess.run(run[0], env=run[1], stdout=DEVNULL, check=True), runs
+            )
+        )
         theirs: Counter[str] = Counter()
         for line in Path(folder, "counts").read_text().splitlines():
             name, count = line.split()

@@ -10,7 +10,7 @@ import time
 import torch
 
 MODE = sys.argv[1]
-STEPS = 3 if MODE == "profiler" else 10
+STEPS = 3 if MODE == "profiler" else 20
 torch.manual_seed(0)
 layers = [m for _ in range(8) for m in (torch.nn.Linear(64, 64), torch.nn.ReLU())]
 model = torch.nn.Sequential(*layers).cuda()

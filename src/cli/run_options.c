@@ -112,7 +112,8 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
   g_string_append_printf(launch->settings, SETTING_MAX_LOG "=%" G_GUINT64_FORMAT "\n",
                          (guint64)options->max_log_mb << 20);
   if (options->stalls_only && (options->html || options->trace)) {
-    return error_set(error, "--html and --trace need the device times that --stalls-only leaves out");
+    return error_set(error,
+                     "--html and --trace need the device times that --stalls-only leaves out");
   }
   if (options->stalls_only || options->only_abort) {
     g_string_append(launch->settings, SETTING_NO_HOOKS "=\n");

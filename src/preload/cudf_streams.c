@@ -48,8 +48,14 @@ static void exec_command(char **arguments) {
 static _Noreturn void restart_under_gpuguard(int argc, char **argv) {
   const char *preload = getenv("LD_PRELOAD");
   char *program = realpath("/proc/self/exe", NULL);
-  char *options[] = {"gpuguard",     "run",   "--only-abort", "--preload", strdup(preload ? preload : ""),
-                     "--executable", program, "--"};
+  char *options[] = {"gpuguard",
+                     "run",
+                     "--only-abort",
+                     "--preload",
+                     strdup(preload ? preload : ""),
+                     "--executable",
+                     program,
+                     "--"};
   enum { OPTION_COUNT = sizeof options / sizeof *options };
   char **arguments = calloc(OPTION_COUNT + argc + 1, sizeof *arguments);
   if (arguments && program) {
@@ -80,7 +86,8 @@ static void allow_only(const void *allowed) {
 static void connect_to_probe(void) {
   const char *path = getenv(PROBE_VARIABLE);
   probe = path ? dlopen(path, RTLD_LAZY) : NULL;
-  if (!probe) fail("cannot load the probe", path ? dlerror() : "the program did not start under it");
+  if (!probe)
+    fail("cannot load the probe", path ? dlerror() : "the program did not start under it");
   call("gg_probe_forbid_default_streams", on_wrong_stream, NULL);
   // Until the stream exists, none is the right one.
   allow_only(&stream);

@@ -24,9 +24,13 @@ typedef struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map kernels;  // handle -> Kernel; never freed, as other threads may be reading one
 static uint32_t kernel_count;
+static _Atomic uint64_t lowest_allocated = (uint64_t)1 << 48;
 static _Atomic uint64_t allocated[REGIONS / 64];  // regions of the address space, folded
 
 static void mark_allocated(uint64_t address, uint64_t bytes) {
+  uint64_t start = address >> REGION_SHIFT << REGION_SHIFT, lowest = lowest_allocated;
+  while (start < lowest && !atomic_compare_exchange_weak(&lowest_allocated, &lowest, start))
+    continue;
   uint64_t first = address >> REGION_SHIFT, last = (address + bytes) >> REGION_SHIFT;
   for (uint64_t region = first; region <= last && region - first < REGIONS; region++)
     allocated[region % REGIONS / 64] |= (uint64_t)1 << region % 64;
@@ -93,6 +97,24 @@ static size_t scan(LogArgument *words, size_t count, const uint8_t *bytes, uint3
   return count;
 }
 
+// Most of a large block is not pointers, and is passed over four words at a time.
+static size_t scan_pointers(LogArgument *words, size_t count, const uint8_t *bytes, uint32_t offset,
+                            uint32_t size) {
+  uint64_t lowest = atomic_load_explicit(&lowest_allocated, memory_order_relaxed);
+  uint64_t span = ((uint64_t)1 << 48) - lowest;
+  uint32_t at = -offset % 8;
+  for (uint64_t four[4]; at + sizeof four <= size; at += sizeof four) {
+    memcpy(four, bytes + at, sizeof four);
+    if (!((four[0] - lowest < span) | (four[1] - lowest < span) | (four[2] - lowest < span) |
+          (four[3] - lowest < span)))
+      continue;
+    for (uint32_t i = 0; i < 4 && count < MAX_ARGUMENT_WORDS; i++)
+      if (four[i] - lowest < span && may_be_pointer(four[i]))
+        words[count++] = (LogArgument){four[i], offset + at + 8 * i, true};
+  }
+  return at < size ? scan(words, count, bytes + at, offset + at, size - at, false) : count;
+}
+
 static const uint8_t *packed_parameters(void **extra) {
   for (; extra && extra[0]; extra += 2)
     if ((uintptr_t)extra[0] == EXTRA_BUFFER) return extra[1];
@@ -106,8 +128,11 @@ size_t arguments_collect(ArgumentBuffer *out, uint64_t function, void **params, 
   out->kernel = kernel ? kernel->id : 0;
   for (uint32_t i = 0; kernel && (params || packed) && i < kernel->count; i++) {
     uint32_t offset = kernel->parameters[i].offset;
-    count = scan(out->words, count, params ? params[i] : packed + offset, offset,
-                 kernel->parameters[i].size, kernel->size <= SMALL_PARAMETERS);
+    uint32_t size = kernel->parameters[i].size;
+    const uint8_t *bytes = params ? params[i] : packed + offset;
+    count = kernel->size <= SMALL_PARAMETERS
+                ? scan(out->words, count, bytes, offset, size, true)
+                : scan_pointers(out->words, count, bytes, offset, size);
   }
   return sizeof(LogArguments) + count * sizeof(LogArgument);
 }

@@ -5,12 +5,12 @@
 #include "probe/cuda_types.h"
 
 // The result of symbol(arguments...), where each argument is an integer or a pointer.
-#define DRIVER_CALL(symbol, ...)                                             \
-  __extension__({                                                            \
-    static _Atomic(int (*)()) function;                                      \
-    if (!function) function = driver_symbol(#symbol);                        \
+#define DRIVER_CALL(symbol, ...)                                            \
+  __extension__({                                                           \
+    static _Atomic(int (*)()) function;                                     \
+    if (!function) function = driver_symbol(#symbol);                       \
     int (*known)() = atomic_load_explicit(&function, memory_order_relaxed); \
-    known ? known(__VA_ARGS__) : DRIVER_NOT_SUPPORTED;                       \
+    known ? known(__VA_ARGS__) : DRIVER_NOT_SUPPORTED;                      \
   })
 
 // An argument or a field that holds an address of the program's.

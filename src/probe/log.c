@@ -135,6 +135,9 @@ static uint8_t *reserve(size_t size) {
 }
 
 static void publish(size_t size) {
+  // The next record's cache lines can arrive while the program runs.
+  const uint8_t *next = staging() + (header->written - header->flushed) + size;
+  for (int line = 1; line <= 3; line++) __builtin_prefetch(next + 64 * line, 1);
   __atomic_store_n(&header->written, header->written + size, __ATOMIC_RELEASE);
 }
 

@@ -32,7 +32,8 @@ static void read_name(int type, const void *message, char *name) {
   if (!message) return;
   if (type == MESSAGE_ASCII || type == MESSAGE_REGISTERED) {
     *stpncpy(name, message, MAX_NAME - 1) = '\0';
-  } else if (type == MESSAGE_WIDE && snprintf(name, MAX_NAME, "%ls", (const wchar_t *)message) < 0) {
+  } else if (type == MESSAGE_WIDE &&
+             snprintf(name, MAX_NAME, "%ls", (const wchar_t *)message) < 0) {
     *name = '\0';
   }
 }
@@ -124,10 +125,18 @@ static const struct {
   unsigned index;
   void *function;
 } FUNCTIONS[] = {
-    {CORE, 4, start_ex},        {CORE, 5, start_ascii},      {CORE, 6, start_wide},
-    {CORE, 7, finish},          {CORE, 8, push_ex},          {CORE, 9, push_ascii},
-    {CORE, 10, push_wide},      {CORE, 11, pop},             {DOMAINS, 2, domain_start},
-    {DOMAINS, 3, domain_finish}, {DOMAINS, 4, domain_push},  {DOMAINS, 5, pop},
+    {CORE, 4, start_ex},
+    {CORE, 5, start_ascii},
+    {CORE, 6, start_wide},
+    {CORE, 7, finish},
+    {CORE, 8, push_ex},
+    {CORE, 9, push_ascii},
+    {CORE, 10, push_wide},
+    {CORE, 11, pop},
+    {DOMAINS, 2, domain_start},
+    {DOMAINS, 3, domain_finish},
+    {DOMAINS, 4, domain_push},
+    {DOMAINS, 5, pop},
     {DOMAINS, 10, register_string},
 };
 

@@ -4,8 +4,9 @@
 // A helper thread, such as autograd's, also borrows the stack of the Python thread for which it
 // works. That thread may be running, so its memory is read through the kernel, which can't fault.
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -49,22 +50,35 @@ static void *find_symbol(const char *name) {
   return address;
 }
 
-static void find_interpreter(void) {
-  const char *(*get_version)(void) = find_symbol("Py_GetVersion");
-  this_thread_state = find_symbol("PyGILState_GetThisThreadState");
-  is_finalizing = find_symbol("Py_IsFinalizing");
-  if (!is_finalizing) is_finalizing = find_symbol("_Py_IsFinalizing");
-  eval_function = find_symbol("_PyEval_EvalFrameDefault");
-  bool traces_references = find_symbol("PyModule_Create2TraceRefs");
-  if (!get_version || !this_thread_state || !is_finalizing || traces_references) return;
-  const char *version = get_version();
-  if (strncmp(version, "3.", 2) != 0) return;
+static const PythonLayout *layout_of(const char *version) {
+  if (strncmp(version, "3.", 2) != 0) return NULL;
   for (size_t i = 0; i < sizeof LAYOUTS / sizeof *LAYOUTS; i++) {
     if (LAYOUTS[i].minor == strtol(version + 2, NULL, 10) &&
         LAYOUTS[i].free_threaded == (strstr(version, "free-threading") != NULL)) {
-      layout = &LAYOUTS[i];
+      return &LAYOUTS[i];
     }
   }
+  return NULL;
+}
+
+// No lock is held around dlsym(): a library's constructor may be calling us with the loader's.
+static bool find_interpreter(void) {
+  const char *(*get_version)(void) = find_symbol("Py_GetVersion");
+  if (!get_version || find_symbol("PyModule_Create2TraceRefs")) return false;
+  void *get_state = find_symbol("PyGILState_GetThisThreadState");
+  void *eval = find_symbol("_PyEval_EvalFrameDefault");
+  void *finalizing = find_symbol("Py_IsFinalizing");
+  if (!finalizing) finalizing = find_symbol("_Py_IsFinalizing");
+  log_lock();
+  if (!this_thread_state && get_state && finalizing) {
+    layout = layout_of(get_version());
+    this_thread_state = get_state;
+    is_finalizing = finalizing;
+    eval_function = eval;
+  }
+  bool known = layout != NULL;
+  log_unlock();
+  return known;
 }
 
 const void *python_eval_function(void) {
@@ -79,7 +93,14 @@ typedef struct {
 
 static bool read_remote(uintptr_t address, void *out, size_t size) {
   struct iovec to = {out, size}, from = {as_pointer(address), size};
-  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size;
+  ssize_t got = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+  // Some containers forbid that call.
+  int file = got < 0 && errno != EFAULT ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1;
+  if (file >= 0) {
+    got = pread(file, out, size, (off_t)address);
+    close(file);
+  }
+  return got == (ssize_t)size;
 }
 
 // Gives zeros for what can't be read.
@@ -221,7 +242,8 @@ bool python_in_backward(const PythonStack *borrowed) {
   Remote remote;
   remote.page = 0;
   char name[32];
-  read_text(&remote, read_word(&remote, borrowed->frames[0].code + layout->name), name, sizeof name);
+  read_text(&remote, read_word(&remote, borrowed->frames[0].code + layout->name), name,
+            sizeof name);
   for (size_t i = 0; i < sizeof ENTRY_POINTS / sizeof *ENTRY_POINTS; i++) {
     if (strcmp(name, ENTRY_POINTS[i]) == 0) return true;
   }
@@ -255,7 +277,7 @@ static void note_owner(PythonCache *cache, uintptr_t state) {
 }
 
 uint64_t python_walk(PythonCache *cache, bool fresh) {
-  if (!layout) return 0;
+  if (!cache->has_interpreter) return 0;
   if (is_finalizing()) {
     cache->own.count = cache->borrowed.count = 0;
     return 0;
@@ -277,8 +299,7 @@ uint64_t python_walk(PythonCache *cache, bool fresh) {
 }
 
 void python_cache_init(PythonCache *cache) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, find_interpreter);
+  cache->has_interpreter = find_interpreter();
   cache->main_thread = gettid() == getpid();
   char name[16] = "";
   prctl(PR_GET_NAME, name);

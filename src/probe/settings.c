@@ -39,6 +39,11 @@ const char *probe_folder(void) {
   return folder;
 }
 
+// dladdr() takes the loader's lock, which is safe now and may not be in a later call.
+__attribute__((constructor)) static void load_early(void) {
+  probe_folder();
+}
+
 const char *probe_setting_after(const char *name, const char *previous) {
   probe_folder();
   size_t length = strlen(name);

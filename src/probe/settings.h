@@ -12,9 +12,9 @@
 
 // Lines of name=value.
 #define SETTINGS_FILE "settings"
-#define SETTING_MAX_LOG "max-log"      // bytes for each process
-#define SETTING_HOT "hot"              // a glob for NVTX ranges; may repeat
-#define SETTING_ABORT_ON "abort-on"    // a rule; may repeat
+#define SETTING_MAX_LOG "max-log"    // bytes for each process
+#define SETTING_HOT "hot"            // a glob for NVTX ranges; may repeat
+#define SETTING_ABORT_ON "abort-on"  // a rule; may repeat
 #define SETTING_NO_HOOKS "no-hooks"
 enum { SETTINGS_MAX_SIZE = 16 * 1024 };
 

@@ -10,7 +10,7 @@
 
 // In the System V ABI, a function may be given more integer arguments than it takes, and reading
 // ones that weren't given is harmless. One signature therefore serves every row.
-#define PARAMETERS                                                                           \
+#define PARAMETERS                                                                                \
   uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t g, uint64_t h, \
       uint64_t i, uint64_t j, uint64_t k
 
@@ -22,9 +22,8 @@ int invoke(void *real, const uint64_t *arguments) {
 
 // ROLES(A, B) is ARG_A, ARG_B, then ARG_END to fill the array.
 #define ROLES(...) ROLES_(__VA_ARGS__, END, END, END, END, END, END, END, END, END, END, END)
-#define ROLES_(a, b, c, d, e, f, g, h, i, j, k, ...)                                         \
-  ARG_##a, ARG_##b, ARG_##c, ARG_##d, ARG_##e, ARG_##f, ARG_##g, ARG_##h, ARG_##i, ARG_##j, \
-      ARG_##k
+#define ROLES_(a, b, c, d, e, f, g, h, i, j, k, ...) \
+  ARG_##a, ARG_##b, ARG_##c, ARG_##d, ARG_##e, ARG_##f, ARG_##g, ARG_##h, ARG_##i, ARG_##j, ARG_##k
 
 #define CALL(name, suffix, ...) ROW(name##suffix, name, false, __VA_ARGS__)
 #define CALL_DS(name, suffix, ...) \
@@ -50,8 +49,9 @@ static int dispatch(size_t row, const uint64_t *arguments);
 #undef ROW
 
 static const CallRow ROWS[] = {
-#define ROW(symbol, name, per_thread, version, op, memory, ...) \
-  {#name, #symbol, version, per_thread, OP_##op, MEMORY_##memory, {ROLES(__VA_ARGS__)}, wrap_##symbol},
+#define ROW(symbol, name, per_thread, version, op, memory, ...)                                \
+  {#name,        #symbol, version, per_thread, OP_##op, MEMORY_##memory, {ROLES(__VA_ARGS__)}, \
+   wrap_##symbol},
 #include "probe/calls.def"
 #undef ROW
 };
@@ -126,12 +126,13 @@ static int get_proc_address(GetProcAddress *real, const char *name, void **funct
   return result;
 }
 
-#define GET_PROC_ADDRESS(wrapper, symbol)                                                        \
-  static int wrapper(const char *name, void **function, int version, uint64_t flags, int *status) { \
-    static _Atomic(GetProcAddress *) real;                                                       \
-    if (!real) real = driver_symbol(#symbol);                                                    \
-    return get_proc_address(real, name, function, version, flags, status);                       \
-  }                                                                                              \
+#define GET_PROC_ADDRESS(wrapper, symbol)                                            \
+  static int wrapper(const char *name, void **function, int version, uint64_t flags, \
+                     int *status) {                                                  \
+    static _Atomic(GetProcAddress *) real;                                           \
+    if (!real) real = driver_symbol(#symbol);                                        \
+    return get_proc_address(real, name, function, version, flags, status);           \
+  }                                                                                  \
   EXPORT GetProcAddress symbol __attribute__((alias(#wrapper)));
 GET_PROC_ADDRESS(get_proc_address_v1, cuGetProcAddress)
 GET_PROC_ADDRESS(get_proc_address_v2, cuGetProcAddress_v2)

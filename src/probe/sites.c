@@ -26,7 +26,8 @@ static void read_build_id(const uint8_t *notes, size_t size, LogModule *module) 
     const Elf64_Nhdr *note = (const void *)(notes + at);
     size_t content = at + sizeof *note + (note->n_namesz + 3) / 4 * 4;
     at = content + (note->n_descsz + 3) / 4 * 4;
-    if (note->n_type == NT_GNU_BUILD_ID && note->n_descsz <= sizeof module->build_id && at <= size) {
+    if (note->n_type == NT_GNU_BUILD_ID && note->n_descsz <= sizeof module->build_id &&
+        at <= size) {
       module->build_id_size = note->n_descsz;
       memcpy(module->build_id, notes + content, note->n_descsz);
     }

@@ -42,7 +42,7 @@ typedef struct {
 } PythonStack;
 
 typedef struct {
-  bool main_thread;
+  bool has_interpreter, main_thread;
   bool helper;  // it works for a thread that runs Python
   int slot;     // in the list of threads that do, from 1
   uint64_t borrowed_epoch;

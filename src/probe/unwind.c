@@ -77,8 +77,8 @@ void native_unwind(const NativeCache *cache, const uintptr_t *base, const void *
 }
 
 // A shape that doesn't fit reads other words of the stack, which is harmless.
-__attribute__((no_sanitize("address", "thread"))) uint64_t
-native_shape_hash(const StackShape *shape, const uintptr_t *base) {
+__attribute__((no_sanitize("address", "thread"))) uint64_t native_shape_hash(
+    const StackShape *shape, const uintptr_t *base) {
   // The products don't wait for each other, as a chain of hashes would.
   uint64_t sum = (uintptr_t)shape;
   for (uint32_t i = 0; i < shape->count; i++) {

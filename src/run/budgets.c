@@ -89,8 +89,8 @@ static void record_verdict(Report *report, const Budget *budget, double measured
   json_t *list = json_object_get(report->summary, "budgets");
   json_array_append_new(
       list, json_pack("{s:o, s:s, s:f, s:f, s:b}", "region",
-                      budget->region ? json_text(budget->region) : json_null(), "rule", budget->rule,
-                      "limit", budget->limit, "per_step", measured, "met", met));
+                      budget->region ? json_text(budget->region) : json_null(), "rule",
+                      budget->rule, "limit", budget->limit, "per_step", measured, "met", met));
   g_string_append_printf(report->footer, "Budget %s: %.3g %s per step%s%s; the limit is %g.\n",
                          met ? "met" : "exceeded", measured, budget->rule,
                          budget->region ? " in " : "", budget->region ? budget->region : "",

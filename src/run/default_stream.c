@@ -20,7 +20,7 @@ static void describe_wrong_stream(Finding *finding, const Process *process, cons
 
 // A new finding has no message yet.
 static Finding *finding_for_line(Analysis *analysis, GHashTable *findings, const Process *process,
-                              const Event *event, const char *rule, Severity severity) {
+                                 const Event *event, const char *rule, Severity severity) {
   g_autofree char *key = g_strconcat(rule, site_place_key(process, event->site), NULL);
   Finding *finding = g_hash_table_lookup(findings, key);
   if (finding) return finding;
@@ -46,8 +46,8 @@ static void find_in_process(Analysis *analysis, const Process *process, GHashTab
     if (!uses_default_stream(process, event)) continue;
     Finding **finding = &by_site[event->site];
     if (!seen[event->site] && wanted(site_place(process, event->site)->path)) {
-      *finding = finding_for_line(analysis, findings, process, event, "default-stream",
-                                  SEVERITY_WARNING);
+      *finding =
+          finding_for_line(analysis, findings, process, event, "default-stream", SEVERITY_WARNING);
       if (!(*finding)->message) describe_wrong_stream(*finding, process, event);
     }
     seen[event->site] = true;

@@ -39,8 +39,9 @@ char *find_driver(GError **error) {
   g_auto(GStrv) folders = g_strsplit(list, ":", -1);
   for (char **folder = folders; *folder && !driver; folder++) driver = try_in(*folder, PROBE_LINK);
   if (!driver) {
-    error_set(error, "no CUDA driver: cannot load libcuda.so.1, or found only the toolkit's stub. "
-                     "`gpuguard run` needs a GPU; `gpuguard check` doesn't");
+    error_set(error,
+              "no CUDA driver: cannot load libcuda.so.1, or found only the toolkit's stub. "
+              "`gpuguard run` needs a GPU; `gpuguard check` doesn't");
   }
   return driver;
 }

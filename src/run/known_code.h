@@ -11,8 +11,9 @@ typedef enum {
   CODE_LAUNCH_STUB = 1 << 4,       // its caller is the kernel's host side, not the launch
   CODE_START_UP = 1 << 5,
   CODE_AWAITS_DOWNLOAD = 1 << 6,
-  CODE_AWAITS_ARRAY = 1 << 8,
-  CODE_PLUMBING = 1 << 7,
+  CODE_AWAITS_ARRAY = 1 << 7,
+  CODE_PLUMBING = 1 << 8,
+  CODE_ASKS_ONCE = 1 << 9,
 } CodeTrait;
 
 // CodeTraits. Each takes any text, and remembers its answer.

@@ -52,8 +52,10 @@ static bool make_folder(const LaunchOptions *options, Launch *launch, GError **e
   if (!made) return false;
   launch->folder = g_canonicalize_filename(made, NULL);
   return !strpbrk(launch->folder, " :;$") ||
-         error_set(error, "the loader can't use %s: choose a TMPDIR or --keep-log without a space, "
-                   "colon, semicolon or $", launch->folder);
+         error_set(error,
+                   "the loader can't use %s: choose a TMPDIR or --keep-log without a space, "
+                   "colon, semicolon or $",
+                   launch->folder);
 }
 
 static bool link_in(const char *folder, const char *name, const char *target, GError **error) {

@@ -14,7 +14,8 @@ static bool matches(GRegex **regex, const char *pattern, const char *text) {
 
 static bool is_periodic_condition(const char *line) {
   static GRegex *regex;
-  return matches(&regex, "\\b(el)?if\\b[^\"'#]*(%|every|interval|freq|should_(log|save|eval))", line);
+  return matches(&regex, "\\b(el)?if\\b[^\"'#]*(%|every|interval|freq|should_(log|save|eval))",
+                 line);
 }
 
 static bool is_blank_or_comment(const char *line) {
@@ -39,7 +40,8 @@ static bool frame_is_periodic(const Frame *frame) {
 bool site_is_periodic(const Process *process, uint32_t site) {
   const Stack *stack = site_outline(process, site);
   for (unsigned i = 0; i < stack->count; i++) {
-    if (stack->frames[i].owner != OWNER_RUNTIME && frame_is_periodic(&stack->frames[i])) return true;
+    if (stack->frames[i].owner != OWNER_RUNTIME && frame_is_periodic(&stack->frames[i]))
+      return true;
   }
   return false;
 }

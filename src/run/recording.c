@@ -110,7 +110,8 @@ static bool take_module(Process *process, const LogModule *record, size_t size) 
       record->build_id_size > sizeof record->build_id) {
     return false;
   }
-  g_array_append_vals(process->modules, &(Module){process_string(process, record->path), record}, 1);
+  g_array_append_vals(process->modules, &(Module){process_string(process, record->path), record},
+                      1);
   return true;
 }
 
@@ -255,9 +256,9 @@ Recording *recording_load(const char *folder, GError **error) {
   g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
   if (!listing) return NULL;
   Recording *recording = g_new(Recording, 1);
-  *recording = (Recording){g_strdup(folder),
-                           g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
-                           g_ptr_array_new_with_free_func(g_free)};
+  *recording =
+      (Recording){g_strdup(folder), g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
+                  g_ptr_array_new_with_free_func(g_free)};
   for (const char *name; (name = g_dir_read_name(listing));) {
     if (!g_str_has_suffix(name, LOG_SUFFIX)) continue;
     g_autofree char *path = g_build_filename(folder, name, NULL);

@@ -35,7 +35,7 @@ typedef struct {
   const LogSite *record;
   const LogNativeFrame *native;
   const LogPythonFrame *python;
-  Stack *stack;  // NULL until site_stack() is asked
+  Stack *stack;    // NULL until site_stack() is asked
   Stack *outline;  // likewise for site_outline()
 } Site;
 
@@ -53,7 +53,7 @@ typedef struct {
   LogState state;
   int error;
   bool runs_python, has_regions, has_forbidden;
-  uint64_t start_ns;  // of its first call
+  uint64_t start_ns;                   // of its first call
   uint32_t event_count, thread_count;  // threads count from 1
   uint64_t call_count;                 // with polls and batches counted as the driver saw them
   // Indexed by id; element 0 stands for "none" and is empty.

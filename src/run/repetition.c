@@ -52,7 +52,8 @@ static uint32_t *count_uses(const Process *process, uint32_t first, uint32_t end
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor) && cursor.event.index < end;) {
     const Event *event = &cursor.event;
     Effect effect = event_effect(event);
-    if (event->index < first || !effect || !event->site || (event->flags & CALL_CONTINUED)) continue;
+    if (event->index < first || !effect || !event->site || (event->flags & CALL_CONTINUED))
+      continue;
     note_use(&uses[event->site], event, effect);
     sites[event->index] = event->site;
   }
@@ -88,7 +89,8 @@ static GArray *merge_spans(const Process *process, SiteUse *uses) {
   for (guint i = 0; i < repeated->len; i++) {
     SiteUse *use = repeated->pdata[i];
     if (!phase || use->first >= phase->end_event) {
-      Phase next = {use->first, 0, g_ptr_array_new(), g_array_new(FALSE, FALSE, sizeof(uint32_t)), 0};
+      Phase next = {use->first, 0, g_ptr_array_new(), g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                    0};
       phase = &g_array_index(g_array_append_val(phases, next), Phase, phases->len - 1);
     }
     phase->end_event = MAX(phase->end_event, use->last + 1);
@@ -103,7 +105,8 @@ static void measure_spacing(const Phase *phase, const uint32_t *sites, SiteUse *
   for (uint32_t event = phase->first_event; event < phase->end_event; event++) {
     uint32_t site = sites[event];
     SiteUse *use = &uses[site];
-    if (event != use->first && 4ULL * (event - previous[site]) * use->count >= length) use->spaced++;
+    if (event != use->first && 4ULL * (event - previous[site]) * use->count >= length)
+      use->spaced++;
     previous[site] = event;
   }
 }
@@ -143,8 +146,8 @@ static bool is_step(const Process *process, const Level *outer, const Level *bus
   bool many = steps >= repeats && steps >= MANY_STEPS / 2;
   bool substantial = outer->work_sites * NEAR >= busiest->work_sites && steps * NEAR >= repeats &&
                      steps >= MANY_STEPS / 2;
-  bool brief = busiest->work_sites <= FEW_SITES && steps >= MANY_STEPS &&
-               phase_ns / steps < SHORT_STEP_NS;
+  bool brief =
+      busiest->work_sites <= FEW_SITES && steps >= MANY_STEPS && phase_ns / steps < SHORT_STEP_NS;
   return (many || substantial || brief) && !site_is_periodic(process, outer->earliest->id);
 }
 
@@ -165,8 +168,8 @@ static Level choose_step(const Process *process, Phase *phase, uint64_t phase_ns
 // A step starts at its level's first site. Where an inner loop comes before that, it starts after
 // the last one instead, if that ends the phase.
 static void mark_steps(Phase *phase, const Level *level, const uint32_t *sites) {
-  bool after = level->earliest->first != phase->first_event &&
-               level->latest->last + 1 == phase->end_event;
+  bool after =
+      level->earliest->first != phase->first_event && level->latest->last + 1 == phase->end_event;
   const SiteUse *anchor = after ? level->latest : level->earliest;
   g_array_append_val(phase->steps, phase->first_event);
   for (uint32_t event = anchor->first + !after; event <= anchor->last - after; event++) {

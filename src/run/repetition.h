@@ -17,8 +17,8 @@ typedef struct {
 // A stretch of events in which repeated sites overlap.
 typedef struct {
   uint32_t first_event, end_event;
-  GPtrArray *uses;  // of SiteUse
-  GArray *steps;    // of uint32_t, as in Loop
+  GPtrArray *uses;     // of SiteUse
+  GArray *steps;       // of uint32_t, as in Loop
   uint64_t steady_ns;  // its time, with the first step counted like the others
 } Phase;
 

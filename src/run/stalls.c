@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "run/analysis.h"
+#include "run/known_code.h"
 #include "run/repetition.h"
 #include "run/stacks.h"
 #include "run/waits.h"
@@ -50,11 +51,20 @@ static void add_to(GHashTable *counts, const char *name, size_t count) {
   g_hash_table_insert(counts, (char *)name, GSIZE_TO_POINTER(count));
 }
 
+static bool is_poll_loop(const Process *process, uint32_t site) {
+  const Stack *stack = site_stack(process, site);
+  for (unsigned i = 0; i < stack->place; i++) {
+    if (function_traits(stack->frames[i].function) & CODE_ASKS_ONCE) return false;
+  }
+  return stack->frames[stack->place].owner != OWNER_RUNTIME;
+}
+
 // A library's own threads wait all the time, at nobody's cost. But autograd's holds up backward(),
 // and an allocation holds up the device whoever makes it.
 static bool stalls_the_program(const Process *process, const Occurrence *occurrence) {
   const LogSite *site = process_site(process, occurrence->site)->record;
   if (site_is_background(process, occurrence->site)) return false;
+  if (occurrence->cause == CAUSE_POLL && !is_poll_loop(process, occurrence->site)) return false;
   if (!site->borrowed_count || site->in_backward) return true;
   const Stack *stack = site_outline(process, occurrence->site);
   if (stack->place + site->borrowed_count < stack->count) return true;

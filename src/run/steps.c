@@ -50,7 +50,8 @@ static void find_eligible(Candidate *candidates, guint count) {
   for (guint i = 0; i < count && !any; i++) candidates[i].eligible = candidates[i].downloads;
 }
 
-// Whether most of the work of `early` is done again by `late`: at the same lines, or the same kernels.
+// Whether most of the work of `early` is done again by `late`: at the same lines, or the same
+// kernels.
 static bool shares_work(const Process *process, const Phase *early, const Phase *late,
                         bool by_kernel) {
   g_autoptr(GHashTable) later = g_hash_table_new(NULL, NULL);
@@ -59,7 +60,8 @@ static bool shares_work(const Process *process, const Phase *early, const Phase 
     bool is_late = i < late->uses->len;
     const SiteUse *use = is_late ? late->uses->pdata[i] : early->uses->pdata[i - late->uses->len];
     if (use->effect != EFFECT_WORK) continue;
-    void *key = by_kernel ? GSIZE_TO_POINTER(use->kernel) : (void *)site_place_key(process, use->id);
+    void *key =
+        by_kernel ? GSIZE_TO_POINTER(use->kernel) : (void *)site_place_key(process, use->id);
     if (is_late) {
       g_hash_table_add(later, key);
     } else {

@@ -65,8 +65,8 @@ static void count_calls(const Process *process, json_t *counts) {
   g_autofree uint64_t *by_site = g_new0(uint64_t, process->sites->len);
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
-    bool is_call = op_is_driver_call(event->op) &&
-                   !(event->flags & (CALL_CONTINUED | CALL_FORBIDDEN));
+    bool is_call =
+        op_is_driver_call(event->op) && !(event->flags & (CALL_CONTINUED | CALL_FORBIDDEN));
     by_site[event->site] += event->flags & CALL_POLLED ? event->bytes : is_call;
   }
   for (guint site = 1; site < process->sites->len; site++) {
@@ -81,16 +81,17 @@ static void describe_processes(Report *report, const Recording *recording) {
     const Process *process = recording->processes->pdata[i];
     calls += process->call_count;
     count_calls(process, by_name);
-    json_array_append_new(list, json_pack("{s:i, s:o, s:I}", "pid", process->pid, "command",
-                                          json_text(process->command), "calls",
-                                          (json_int_t)process->call_count));
+    json_array_append_new(
+        list, json_pack("{s:i, s:o, s:I}", "pid", process->pid, "command",
+                        json_text(process->command), "calls", (json_int_t)process->call_count));
   }
   json_object_set_new(report->summary, "calls", json_integer((json_int_t)calls));
   json_object_set_new(report->summary, "calls_by_name", by_name);
   json_object_set_new(report->summary, "processes", list);
   guint count = recording->processes->len;
-  g_string_append_printf(report->footer, "Watched %" G_GUINT64_FORMAT " driver calls in %u process%s.\n",
-                         calls, count, count == 1 ? "" : "es");
+  g_string_append_printf(report->footer,
+                         "Watched %" G_GUINT64_FORMAT " driver calls in %u process%s.\n", calls,
+                         count, count == 1 ? "" : "es");
 }
 
 static void describe_gaps(Report *report, const Recording *recording) {

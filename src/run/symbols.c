@@ -138,9 +138,10 @@ static bool find_inlined(Dwarf_Die *parent, uint64_t address, GArray *calls, int
   if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0) return false;
   do {
     int tag = dwarf_tag(&die);
-    bool code = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
-                tag == DW_TAG_lexical_block;
-    bool scope = tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
+    bool code =
+        tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
+    bool scope =
+        tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
     bool here = code && dwarf_haspc(&die, address) == 1;
     if (here && tag == DW_TAG_inlined_subroutine) g_array_append_val(calls, die);
     if (((code || scope) && find_inlined(&die, address, calls, depth + 1)) || here) return true;

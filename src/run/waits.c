@@ -5,7 +5,6 @@
 #include "run/known_code.h"
 #include "run/stacks.h"
 
-
 // The driver takes a pageable upload up to this size into its command buffer, without waiting.
 enum { INLINE_UPLOAD_BYTES = 64 * 1024 };
 
@@ -76,9 +75,11 @@ static void settle(const Walk *walk, Pending *pending) {
 
 // Whether the frame is in a call of block_until_ready(), which as a method has no frame of its own.
 static bool blocks_until_ready(const Process *process, const LogPythonFrame *frame) {
-  const char *line = source_line(g_intern_string(process_string(process, frame->path)), (int)frame->end_line);
+  const char *line =
+      source_line(g_intern_string(process_string(process, frame->path)), (int)frame->end_line);
   if (!line) return false;
-  g_autofree char *call = g_strndup(line, frame->end_column ? frame->end_column - 1U : strlen(line));
+  g_autofree char *call =
+      g_strndup(line, frame->end_column ? frame->end_column - 1U : strlen(line));
   return frame->end_column ? g_str_has_suffix(call, "block_until_ready()")
                            : strstr(call, "block_until_ready") != NULL;
 }
@@ -92,8 +93,9 @@ static bool python_awaits(Walk *walk, const Event *event) {
     g_autofree char *name = g_strconcat(process_string(process, site->python->path), ":",
                                         process_string(process, site->python->function), NULL);
     unsigned traits = function_traits(name);
-    bool awaits = event->op != OP_WAKE ? traits & CODE_AWAITS_DOWNLOAD
-                  : (traits & CODE_AWAITS_ARRAY) || blocks_until_ready(process, site->python);
+    bool awaits = event->op != OP_WAKE
+                      ? traits & CODE_AWAITS_DOWNLOAD
+                      : (traits & CODE_AWAITS_ARRAY) || blocks_until_ready(process, site->python);
     *known = awaits ? 1 : -1;
   }
   return *known > 0;
@@ -121,12 +123,14 @@ static void queue_copy(Walk *walk, const Event *event, Effect effect) {
   Cause cause = effect == EFFECT_STAGED_DOWNLOAD   ? CAUSE_PAGEABLE_DOWNLOAD
                 : effect == EFFECT_QUEUED_DOWNLOAD ? CAUSE_DOWNLOAD
                                                    : CAUSE_UPLOAD;
-  *pending = (Pending){effect, occurrence_of(walk, event, cause), walk->streams[event->stream], walk->work};
+  *pending = (Pending){effect, occurrence_of(walk, event, cause), walk->streams[event->stream],
+                       walk->work};
 }
 
 // The newest work that the wait is for; NULL if it is for all, or that is not known.
 static const Mark *awaited(const Walk *walk, const Event *wait) {
-  if (wait->op == OP_STREAM_SYNC || wait->op == OP_STREAM_QUERY) return &walk->streams[wait->stream];
+  if (wait->op == OP_STREAM_SYNC || wait->op == OP_STREAM_QUERY)
+    return &walk->streams[wait->stream];
   if (wait->op != OP_EVENT_SYNC && wait->op != OP_EVENT_QUERY) return NULL;
   return g_hash_table_lookup(walk->events, GSIZE_TO_POINTER(wait->handle));
 }
@@ -214,9 +218,17 @@ static void follow_order(Walk *walk, const Event *event, Effect effect) {
 }
 
 void waits_find(const Process *process, OccurrenceSink *sink, void *data) {
-  Walk walk = {process, sink, data, step_tracker(process), 0,
-               g_new0(Pending, process->thread_count + 1), g_new0(Mark, process->streams->len),
-               g_hash_table_new_full(NULL, NULL, NULL, g_free), g_new0(int8_t, process->sites->len), 0, 0};
+  Walk walk = {process,
+               sink,
+               data,
+               step_tracker(process),
+               0,
+               g_new0(Pending, process->thread_count + 1),
+               g_new0(Mark, process->streams->len),
+               g_hash_table_new_full(NULL, NULL, NULL, g_free),
+               g_new0(int8_t, process->sites->len),
+               0,
+               0};
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
     bool hot = step_tracker_next(&walk.steps, event);

@@ -68,7 +68,8 @@ class Watched:
         """The findings, in the form that marks_by_scenario() gives."""
         kinds = {"error": "expect", "warning": "expect", "note": "note"}
         return {
-            (Path(f["path"]).name, f["line"], f["rule"], kinds[f["severity"]]) for f in self.findings
+            (Path(f["path"]).name, f["line"], f["rule"], kinds[f["severity"]])
+            for f in self.findings
         }
 
 

@@ -23,7 +23,11 @@ def test_costs(watch, client):
 
 @pytest.mark.parametrize(
     ("scenario", "sizes"),
-    [("shaped_copies", {480, 192}), ("functions_by_version", {32, 0}), ("allocations", {5120, 4096, 0})],
+    [
+        ("shaped_copies", {480, 192}),
+        ("functions_by_version", {32, 0}),
+        ("allocations", {5120, 4096, 0}),
+    ],
 )
 def test_bytes(watch, client, scenario, sizes):
     assert {f["bytes"] // 40 for f in watch(client, scenario).findings} == sizes

@@ -58,7 +58,8 @@ def test_under_pytest(preloaded, build, tmp_path):
     (tmp_path / "test_library.py").write_text(
         f"import ctypes\nlibrary = ctypes.CDLL({str(build / 'tests/run/libstand_in.so')!r})\n"
         "def test_good():\n    library.uses_given_stream()\n"
-        "    assert 'libcudf_identify_stream_usage_mode_testing.so' in open('/proc/self/maps').read()\n"
+        "    maps = open('/proc/self/maps').read()\n"
+        "    assert 'libcudf_identify_stream_usage_mode_testing.so' in maps\n"
         "def test_bad():\n    library.uses_library_default()\n"
     )
     run = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-k"]

@@ -17,7 +17,9 @@ def python(request):
         return sys.executable
     path = DEPS / f"python{request.param}/bin/python"
     if not path.exists():
-        pytest.skip(f"no CPython {request.param}: `make test` installs it where there is micromamba")
+        pytest.skip(
+            f"no CPython {request.param}: `make test` installs it where there is micromamba"
+        )
     return path
 
 
@@ -36,7 +38,9 @@ def test_scenario(watch_python, python, scenario, marks):
 
 def test_library_frames_go_in_the_trace(watch_python):
     (finding,) = watch_python(sys.executable, CLIENTS / "client.py", "library_frames").findings
-    in_python = [(Path(t["path"]).name, t["note"]) for t in finding["trace"] if t["path"][-2:] == "py"]
+    in_python = [
+        (Path(t["path"]).name, t["note"]) for t in finding["trace"] if t["path"][-2:] == "py"
+    ]
     assert in_python == [("client.py", "<module>"), ("trainer_library.py", "step")]
     assert (finding["scope"], finding["count"]) == ("library_frames", 20)
 
@@ -62,7 +66,21 @@ def test_any_file_name(watch_python, python, tmp_path):
     assert (finding["path"], finding["line"]) == ("é 模型 🚀/loop.py", 304)
 
 
+def test_autograd_thread_where_process_vm_readv_is_forbidden(watch_python, tmp_path):
+    (tmp_path / "deny.c").write_text(
+        "#include <errno.h>\nlong process_vm_readv(void) { errno = EPERM; return -1; }"
+    )
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "deny.so", "deny.c"], cwd=tmp_path, check=True)
+    script = (
+        f"LD_PRELOAD=$LD_PRELOAD:./deny.so {sys.executable} {CLIENTS}/client.py autograd_thread"
+    )
+    (finding,) = watch_python("sh", "-c", script).findings
+    assert "backward(" in finding["source"]
+
+
 def test_hot_does_nothing_outside_gpuguard(build):
-    script = "import gpuguard\nwith gpuguard.hot():\n    gpuguard.allow_only_stream(5)\n    print(1)"
+    script = (
+        "import gpuguard\nwith gpuguard.hot():\n    gpuguard.allow_only_stream(5)\n    print(1)"
+    )
     env = {"PYTHONPATH": str(build / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
     assert subprocess.check_output([sys.executable, "-c", script], env=env) == b"1\n"

@@ -58,7 +58,11 @@ def test_calls_have_the_headers_signatures():
 
 
 def test_every_copy_and_launch_is_watched():
-    names = set(re.findall(r"PFN_(cu(?:Memcpy|Memset|Launch)\w*?)_v\d", (INCLUDE / "cudaTypedefs.h").read_text()))
+    names = set(
+        re.findall(
+            r"PFN_(cu(?:Memcpy|Memset|Launch)\w*?)_v\d", (INCLUDE / "cudaTypedefs.h").read_text()
+        )
+    )
     table = (SOURCES / "probe/calls.def").read_text()
     assert {name for name in names if f"({name}," not in table} == set()
 
@@ -75,5 +79,12 @@ def test_types_and_constants():
         pairs = [field.split() for field in fields.split(", ")]
         facts += [f"offsetof({mine}, {a}) == offsetof({theirs}, {b})" for a, b in pairs]
     facts.append("sizeof(Copy3DItem) == sizeof(CUDA_MEMCPY3D_BATCH_OP)")
-    program = ours + "#include <cuda.h>\n" + "".join(f'_Static_assert({f}, "{f}");\n' for f in facts)
-    subprocess.run(["cc", "-w", "-fsyntax-only", f"-I{INCLUDE}", "-xc", "-"], input=program, text=True, check=True)
+    program = (
+        ours + "#include <cuda.h>\n" + "".join(f'_Static_assert({f}, "{f}");\n' for f in facts)
+    )
+    subprocess.run(
+        ["cc", "-w", "-fsyntax-only", f"-I{INCLUDE}", "-xc", "-"],
+        input=program,
+        text=True,
+        check=True,
+    )

@@ -19,7 +19,7 @@ extern CUcontext context;
 extern CUstream stream, other_stream;
 extern CUevent event;
 extern CUfunction spin, empty;
-extern CUdeviceptr device;        // SIZE bytes, like the next two
+extern CUdeviceptr device;  // SIZE bytes, like the next two
 extern char *pinned, *pageable;
 
 void start_cuda(void);
@@ -31,20 +31,20 @@ void add_scenario(const char *name, void (*run)(void));
 #endif
 
 // Also keeps a call from being a tail call, which would leave no frame.
-#define CHECK(call)                                                     \
-  do {                                                                  \
-    int result_ = (call);                                               \
-    if (result_) {                                                      \
+#define CHECK(call)                                                      \
+  do {                                                                   \
+    int result_ = (call);                                                \
+    if (result_) {                                                       \
       fprintf(stderr, "%s:%d: error %d\n", __FILE__, __LINE__, result_); \
-      exit(70);                                                         \
-    }                                                                   \
+      exit(70);                                                          \
+    }                                                                    \
   } while (0)
 
-#define SCENARIO(name)                                      \
-  static void name(void);                                   \
+#define SCENARIO(name)                                        \
+  static void name(void);                                     \
   __attribute__((constructor)) static void add_##name(void) { \
-    add_scenario(#name, name);                              \
-  }                                                         \
+    add_scenario(#name, name);                                \
+  }                                                           \
   static void name(void)
 
 // The count is opaque, or the compiler would unroll a short loop into sites that never repeat.

@@ -6,10 +6,10 @@
 SCENARIO(synchronous_copies) {
   REPEAT(step, STEPS) {
     launch_spin(NULL, KERNEL_NS);
-    CHECK(cuMemcpyHtoD_v2(device, pageable, 64));            // expect: blocking-upload
-    CHECK(cuMemcpyHtoD_v2(device, pinned, 64));              // expect: blocking-upload
-    CHECK(cuMemcpyDtoH_v2(pinned, device, 4));               // expect: readback
-    CHECK(cuMemcpy((uintptr_t)pageable, device, 4));         // expect: readback
+    CHECK(cuMemcpyHtoD_v2(device, pageable, 64));     // expect: blocking-upload
+    CHECK(cuMemcpyHtoD_v2(device, pinned, 64));       // expect: blocking-upload
+    CHECK(cuMemcpyDtoH_v2(pinned, device, 4));        // expect: readback
+    CHECK(cuMemcpy((uintptr_t)pageable, device, 4));  // expect: readback
     CHECK(cuMemcpyDtoD_v2(device, device + 64, 64));
     CHECK(cuMemsetD8_v2(device, 0, 64));
     CHECK(cuMemsetD8_v2((uintptr_t)pinned, 0, 64));  // expect: sync
@@ -137,7 +137,9 @@ SCENARIO(shaped_copies) {
   Copy2D rows = {{.memory = on_host, .pitch = 64}, {.memory = on_device, .pitch = 512}, 48, 10};
   Copy3D block = {.src = {.memory = on_device, .pitch = 16, .height = 4},
                   .dst = {.memory = on_host, .pitch = 16, .height = 4},
-                  .width = 16, .height = 4, .depth = 3};
+                  .width = 16,
+                  .height = 4,
+                  .depth = 3};
   REPEAT(step, STEPS) {
     CHECK(cuMemcpy2D_v2(&rows));  // expect: blocking-upload
     launch_spin(stream, KERNEL_NS);
@@ -155,11 +157,13 @@ SCENARIO(functions_by_version) {
   CHECK(find("cuMemcpyBatchAsync", (void **)&old_batch, 12090, 0, NULL));
   CHECK(find("cuMemcpyBatchAsync", (void **)&batch, 13000, 0, NULL));
   CHECK(find("cuCtxSynchronize", (void **)&synchronize, 13000, 0, NULL));
-  CUdeviceptr hosts[] = {(uintptr_t)pinned, (uintptr_t)pinned + 64}, devices[] = {device, device + 64};
+  CUdeviceptr hosts[] = {(uintptr_t)pinned, (uintptr_t)pinned + 64},
+              devices[] = {device, device + 64};
   size_t sizes[] = {8, 24}, first = 0, failed = 0;
   int in_stream_order[8] = {1};
   REPEAT(step, STEPS) {
-    CHECK(old_batch(devices, hosts, sizes, 2, in_stream_order, &first, 1, &failed, stream));  // expect: blocking-upload
+    CHECK(old_batch(devices, hosts, sizes, 2,  // expect: blocking-upload
+                    in_stream_order, &first, 1, &failed, stream));
     CHECK(cuStreamSynchronize(stream));
     launch_spin(stream, KERNEL_NS);
     CHECK(batch(hosts, devices, sizes, 2, in_stream_order, &first, 1, stream));  // expect: readback

@@ -50,3 +50,21 @@ SCENARIO(stacks_that_look_alike) {
     REPEAT(which, 3) Deep::descend(step * 7 % 150, which);
   }
 }
+
+namespace torch::CachingHostAllocator {
+static bool has_free_block();
+}
+
+// Each allocation asks whether an earlier copy is done with its block, and goes on either way.
+SCENARIO(allocator_that_asks_about_an_event) {
+  REPEAT(step, STEPS) {
+    launch_spin(stream, KERNEL_NS);
+    CHECK(cuEventRecord(event, stream));
+    while (!torch::CachingHostAllocator::has_free_block()) continue;
+  }
+}
+
+#line 1 "/site-packages/torch/include/allocator.h"
+__attribute__((noinline)) bool torch::CachingHostAllocator::has_free_block() {
+  return cuEventQuery(event) == 0;
+}

@@ -31,7 +31,8 @@ static const struct {
     {"cuFromTheFuture", 99000, cuFromTheFuture, NULL},
 };
 
-int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *status) {
+int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags,
+                        int *status) {
   *function = NULL;
   for (size_t i = 0; i < sizeof ENTRIES / sizeof *ENTRIES; i++) {
     if (strcmp(ENTRIES[i].name, name) != 0 || ENTRIES[i].version > version) continue;

@@ -104,13 +104,15 @@ int cuMemFreeHost(void *address) {
   return cuMemFree_v2((uintptr_t)address);
 }
 
-int cuPointerGetAttributes(unsigned count, const int *attributes, void **values, CUdeviceptr address) {
+int cuPointerGetAttributes(unsigned count, const int *attributes, void **values,
+                           CUdeviceptr address) {
   static const unsigned TYPES[] = {0, DRIVER_MEMORYTYPE_HOST, DRIVER_MEMORYTYPE_DEVICE,
                                    DRIVER_MEMORYTYPE_DEVICE};
   Kind kind = kind_of(address);
   for (unsigned i = 0; i < count; i++) {
     if (attributes[i] == DRIVER_POINTER_ATTRIBUTE_MEMORY_TYPE) *(unsigned *)values[i] = TYPES[kind];
-    if (attributes[i] == DRIVER_POINTER_ATTRIBUTE_IS_MANAGED) *(unsigned *)values[i] = kind == MANAGED;
+    if (attributes[i] == DRIVER_POINTER_ATTRIBUTE_IS_MANAGED)
+      *(unsigned *)values[i] = kind == MANAGED;
   }
   return 0;
 }
@@ -149,8 +151,8 @@ int cuMemcpyDtoHAsync_v2(void *dst, CUdeviceptr src, size_t size, CUstream strea
   return cuMemcpyAsync((uintptr_t)dst, src, size, stream);
 }
 
-int cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src, CUcontext src_context,
-                      size_t size, CUstream stream) {
+int cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src,
+                      CUcontext src_context, size_t size, CUstream stream) {
   return cuMemcpyAsync(dst, src, size, stream);
 }
 
@@ -185,7 +187,8 @@ int cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size
                        void *attributes, size_t *indexes, size_t attribute_count, size_t *failed,
                        CUstream stream) {
   *failed = SIZE_MAX;
-  return cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attributes, indexes, attribute_count, stream);
+  return cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attributes, indexes, attribute_count,
+                               stream);
 }
 
 int cuMemsetD8Async(CUdeviceptr dst, unsigned char value, size_t count, CUstream stream) {

@@ -35,7 +35,9 @@ def test_runtime(watch, program, marks_in, runtime):
     assert watched.summary["unwatched"] == []
 
 
-@pytest.mark.parametrize(("runtime", "stream"), [("static", "legacy"), ("per_thread", "per-thread")])
+@pytest.mark.parametrize(
+    ("runtime", "stream"), [("static", "legacy"), ("per_thread", "per-thread")]
+)
 def test_default_stream_launch_stands_at_the_launch(watch, program, runtime, stream):
     watched = watch(program(f"runtime_calls_{runtime}"), options=["--all-default-streams"])
     by_source = {f["source"].strip(): f for f in watched.findings if f["rule"] == "default-stream"}

@@ -48,7 +48,9 @@ def run(step, batches):
 if MODE == "graph":
     run(capture(), [x] * STEPS)
 elif MODE == "workers":
-    data = torch.utils.data.DataLoader(torch.ones(8 * STEPS, 256), 8, num_workers=2, pin_memory=True)
+    data = torch.utils.data.DataLoader(
+        torch.ones(8 * STEPS, 256), 8, num_workers=2, pin_memory=True
+    )
     run(lambda batch: train(loss_of, batch.to(dev, non_blocking=True)), data)
 elif MODE == "profiled":
     with torch.profiler.profile(with_stack=True) as profile:
