@@ -33,7 +33,7 @@ static Site site_of_function(const Heat *heat, const Unit *unit, const Region *r
   const Function *function = &unit->summary.outline.functions.at[region->function];
   Site site = {.level = heat->functions[unit->first_function + region->function].level,
                .source = index,
-               .is_rare = function->role == FUNCTION_COLD,
+               .is_in_cold_function = function->role == FUNCTION_COLD,
                .is_excluded = function->role >= FUNCTION_OFF};
   // Around a step loop there is only its set-up.
   if (function->has_step_loop && !is_always_hot(function) && function->role != FUNCTION_OPERATOR)
@@ -58,8 +58,7 @@ static HeatLevel level_of_loop(const Region *loop, const Function *function, Hea
 static Site site_within(const Heat *heat, const Unit *unit, int32_t index, Site site) {
   const Region *region = &unit->summary.outline.regions.at[index];
   const FunctionHeat *function = &heat->functions[unit->first_function + region->function];
-  if (region->kind == REGION_MARKED_HOT)
-    return (Site){HEAT_STEP, index, false, false, site.in_loop};
+  if (region->kind == REGION_MARKED_HOT) return (Site){HEAT_STEP, index, .in_loop = site.in_loop};
   site.is_excluded |= region->kind >= REGION_OFF;
   site.is_rare |= region->kind == REGION_RARE;
   if (region->kind == REGION_AFTER_LOOP) {
@@ -82,8 +81,8 @@ Site heat_at(const Heat *heat, const Unit *unit, int32_t index) {
                   ? site_of_function(heat, unit, region, index)
                   : site_within(heat, unit, index, heat_at(heat, unit, region->parent));
   if (heat->is_measured[unit->first_region + index])
-    return (Site){HEAT_STEP, index, false, site.is_excluded, site.in_loop};
-  if (site.is_rare || site.is_excluded) site.level = HEAT_COLD;
+    return (Site){HEAT_STEP, index, .is_excluded = site.is_excluded, .in_loop = site.in_loop};
+  if (site.is_rare || site.is_in_cold_function || site.is_excluded) site.level = HEAT_COLD;
   return site;
 }
 

@@ -16,8 +16,9 @@ typedef enum {
 // How a place in the code stands.
 typedef struct {
   HeatLevel level;
-  int32_t source;    // the region that gives it this level: a loop, a mark, or its function's own
-  bool is_rare;      // in a rare branch, or a function that is cold whoever calls it
+  int32_t source;  // the region that gives it this level: a loop, a mark, or its function's own
+  bool is_rare;
+  bool is_in_cold_function;
   bool is_excluded;  // a test, another back end, or `gpu-cold`
   bool in_loop;
 } Site;

@@ -33,7 +33,8 @@ static void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
       ev->outputs[call->first_argument + position++] = passed;
     }
     if (argument->kind == FACT_SPREAD) {
-      operands->has_spread = true;
+      *(ev->facts->text[argument->start + 1] == '*' ? &operands->has_keyword_spread
+                                                    : &operands->has_spread) = true;
     } else {
       add_operand(operands, operand);
     }
@@ -203,7 +204,7 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
   if (!callee || callee != fact + 1) return evaluate_children(ev, fact);
   Operands operands;
   operands.count = 0;
-  operands.has_spread = false;
+  operands.has_spread = operands.has_keyword_spread = false;
   bool is_method = callee->kind == FACT_ATTRIBUTE && callee->size > 1 && !callee->tag &&
                    !starts_at_import(ev, callee);
   if (is_method) add_operand(&operands, (Operand){callee + 1, evaluate(ev, callee + 1), NULL});

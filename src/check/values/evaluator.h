@@ -47,7 +47,8 @@ typedef struct {
 typedef struct {
   Operand at[MOST_OPERANDS];
   int count;
-  bool has_spread;
+  bool has_spread;          // `*arguments`
+  bool has_keyword_spread;  // `**options`
 } Operands;
 
 // variables.c

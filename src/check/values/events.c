@@ -14,7 +14,6 @@ Event *add_event(Evaluator *ev, EventKind kind, Fact *fact, Certainty certainty,
     event.when = condition_of(row);
     event.anywhere_if_listed = row_has(row, TRAIT_ANYWHERE);
     event.advice = row->advice;
-    if (row_has(row, TRAIT_WEAK)) event.certainty = CERTAINTY_POSSIBLE;
   }
   g_array_append_val(ev->events, event);
   return &g_array_index(ev->events, Event, ev->events->len - 1);

@@ -61,7 +61,7 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
   Operands operands;
   operands.at[0] = (Operand){subject, evaluate(ev, subject), NULL};
   operands.count = 1;
-  operands.has_spread = false;
+  operands.has_spread = operands.has_keyword_spread = false;
   Value owner = operands.at[0].value, value = variable_read(ev, fact);
   if (value.kind > KIND_UNKNOWN || value.nesting > 0) return value_with_name(ev, fact, value);
   const ApiRow *row = subject ? attribute_row(ev, fact, owner) : NULL;

@@ -9,7 +9,9 @@ static Place place_named_by(Value value) {
 }
 
 Place place_asked(const ApiRow *row, const Operands *operands, Place otherwise) {
-  Place place = operands->has_spread ? PLACE_UNKNOWN : otherwise;
+  bool may_be_given =
+      operands->has_keyword_spread || (operands->has_spread && row->effect == EFFECT_MOVE);
+  Place place = may_be_given ? PLACE_UNKNOWN : otherwise;
   for (int i = 0; i < operands->count; i++) {
     const Operand *operand = &operands->at[i];
     if (!operand_is_named_by(operands, i, row->device)) continue;
