@@ -71,3 +71,10 @@ class Project:
 @pytest.fixture
 def project(tmp_path, gpuguard):
     return Project(tmp_path, gpuguard)
+
+
+@pytest.fixture(autouse=True)
+def sanitizers_exit_apart(monkeypatch):
+    """Their own status is 1, which would pass for findings."""
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        monkeypatch.setenv(name, "exitcode=99", prepend=":")

@@ -1,6 +1,8 @@
 """`check --profile`: a run's report guards source that has changed since."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -65,3 +67,40 @@ def test_a_wrong_profile_is_named(project, text, message):
     project.write("run.json", text)
     refusal = project.refusal("--profile", "run.json")
     assert "run.json" in refusal and message in refusal
+
+
+TENSORS = """import ctypes
+
+driver, context, memory = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+driver.cuInit(0)
+driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+driver.cuCtxSetCurrent(context)
+driver.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(4))
+
+class Value:
+    def item(self):
+        driver.cuMemsetD8Async(memory, 0, ctypes.c_size_t(4), None)
+        driver.cuMemcpyDtoH_v2(ctypes.create_string_buffer(4), memory, ctypes.c_size_t(4))
+"""
+TRAINING = """import tensors
+
+def load(value):
+    return value.item()
+
+list(map(load, [tensors.Value()] * 50))
+"""
+
+
+def test_the_report_of_a_real_run_is_read(project, gpuguard, build):
+    if "libasan" in subprocess.check_output(["ldd", build / "gpuguard"], text=True):
+        pytest.skip("Python cannot load a sanitized probe")
+    library = project.write("site-packages/tensors.py", TENSORS).parent
+    project.write("train.py", TRAINING)
+    env = {"PYTHONPATH": str(library), "LD_LIBRARY_PATH": str(build / "tests/run/driver")}
+    done = gpuguard("run", "--format=json", "-o", "run.json", sys.executable, "train.py", env=env)
+    assert done.returncode == 1, done.stderr
+    project.write("train.py", "# A new line.\n" + TRAINING)
+    assert project.findings() == []
+    (found,) = project.findings("--profile", "run.json")
+    assert (found["rule"], found["severity"], found["line"]) == ("readback", "error", 5)
+    assert found["count"] > 40
