@@ -68,9 +68,11 @@ def step() -> None:
         list(pool.map(subprocess.Popen.communicate, times))
 
 
-def launch(prefix: list[str], count: int) -> tuple[float, float, float]:
+def launch(prefix: list[str], count: int, *more: str) -> tuple[float, float, float]:
     """µs for each launch, peak MB, and seconds from the last line to the command's end."""
-    with subprocess.Popen([*prefix, LAUNCHES, str(count)], stdout=PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*prefix, LAUNCHES, str(count), *more], stdout=PIPE, text=True
+    ) as process:
         assert process.stdout
         each, peak = process.stdout.readline().split()
         ended = time.perf_counter()
@@ -85,9 +87,9 @@ def launches() -> None:
 
 def long() -> None:
     """The bare program's memory doesn't grow with the count, so it runs a shorter loop."""
-    _, bare, _ = launch([], 100_000)
-    each, peak, report = launch(watched(), 10_000_000)
-    print(f"ten million launches: {each:.2f} µs each, {peak - bare:.1f} MB added, ", end="")
+    _, bare, _ = launch([], 100_000, "mixed")
+    each, peak, report = launch(watched(), 10_000_000, "mixed")
+    print(f"ten million calls: {each:.2f} µs each, {peak - bare:.1f} MB added, ", end="")
     print(f"report {report:.2f} s after the program's last line")
 
 

@@ -67,4 +67,4 @@ def test_under_pytest(preloaded, build, tmp_path):
     assert preloaded("testing", *run, "good", **plain).returncode == 0
     bad = preloaded("testing", *run, "bad", **plain)
     assert bad.returncode != 0
-    assert "test_bad at test_library.py:7" in bad.stderr
+    assert "test_bad at test_library.py:8" in bad.stderr
