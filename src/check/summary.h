@@ -6,11 +6,11 @@
 
 #include "check/knowledge/value.h"
 
-#define SPAN(type)  \
-  struct {          \
-    const type *at; \
-    size_t count;   \
-  }
+#define SPAN(type, name) \
+  struct {               \
+    const type *at;      \
+    size_t count;        \
+  }(name);
 
 enum { NONE = -1 };
 
@@ -153,15 +153,13 @@ typedef struct {
   X(Stall, stalls)                                                          \
   X(char, strings)
 
-#define X(type, name) SPAN(type) name;
 typedef struct {
-  OUTLINE_SPANS(X)
+  OUTLINE_SPANS(SPAN)
 } Outline;
 
 typedef struct {
-  EVALUATION_SPANS(X)
+  EVALUATION_SPANS(SPAN)
 } Evaluation;
-#undef X
 
 // Values cross function borders through numbered slots. A file's inputs are its parameters, then
 // its attributes, then its calls' results; its outputs are its calls' arguments, then what it

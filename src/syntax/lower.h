@@ -15,6 +15,7 @@ enum {
 typedef struct {
   const char *types;  // tree-sitter's node types, separated by spaces
   int kind;
+  bool adopts_siblings;  // what follows it becomes its children, as `elif` needs
   // "FIELD=WHAT ...". FIELD is a field's name, a position among the named children from 1, or `*`
   // for the other children. WHAT is a role in lower case, `name` to take the child's text as the
   // fact's name, or `drop`.
@@ -22,7 +23,6 @@ typedef struct {
   const char *name;  // a fixed name
   // Called first. Returns true if it has dealt with the node.
   bool (*hook)(Lowering *lowering, TSNode node, FactRole role);
-  bool adopts_siblings;  // what follows it becomes its children, as `elif` needs
 } LoweringRow;
 
 typedef struct {

@@ -39,41 +39,30 @@ typedef struct {
 
 extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
 
-#define EFFECTS(X)                                                                        \
-  X(NONE, "-")                                                                            \
-  X(READBACK, "readback")                                                                 \
-  X(DOWNLOAD, "download")                                                                 \
-  X(UPLOAD, "upload")                                                                     \
-  X(SYNC, "sync") X(ALLOC, "alloc") X(MOVE, "move") X(BUILD, "build") X(COPY, "copy")     \
-      X(LAUNCH, "launch") X(ROUND_TRIP, "round-trip") X(DEFAULT_STREAM, "default-stream") \
-          X(CPU_DEVICE, "cpu-device") X(APPEND, "append") X(REGISTER, "register")         \
-              X(DEFAULT_DEVICE, "default-device") X(TYPE_TEST, "type-test")
-
-#define RESULTS(X)                                                                                \
-  X(UNKNOWN, "-")                                                                                 \
-  X(NUMBER, "number")                                                                             \
-  X(TEXT, "text")                                                                                 \
-  X(OBJECT, "object")                                                                             \
-  X(MODULE, "module") X(ARRAY, "array") X(NEW, "new") X(NEW_BESIDE, "new-beside")                 \
-      X(GPU_ARRAY, "gpu-array") X(LIKELY_GPU_ARRAY, "likely-gpu-array")                           \
-          X(HOST_ARRAY, "host-array") X(BATCH, "batch") X(GPU, "gpu") X(CPU, "cpu")               \
-              X(DEVICE, "device") X(SUBJECT, "subject") X(ELEMENT, "element") X(EITHER, "either") \
-                  X(NOTHING, "nothing")
-
-#define TRAITS(X)                                                                                 \
-  X(LIST, "list")                                                                                 \
-  X(MAPPING, "mapping")                                                                           \
-  X(TUPLE, "tuple")                                                                               \
-  X(MASK, "mask")                                                                                 \
-  X(KEEPS_MASK, "keeps-mask") X(SAME_RANK, "same-rank") X(SHAPED, "shaped") X(REDUCES, "reduces") \
-      X(PINNED, "pinned") X(ITERATES, "iterates") X(PROVES, "proves") X(SUGGESTS, "suggests")     \
-          X(ANY_RECEIVER, "any-receiver") X(INFERRED, "inferred") X(ANYWHERE, "anywhere")         \
-              X(ASYNC, "async") X(NO_STREAM, "no-stream") X(ANY_OPERAND, "any-operand")           \
-                  X(ZIPS, "zips") X(ENUMERATES, "enumerates") X(OWN_STREAM, "own-stream")         \
-                      X(IN_STEP, "in-step") X(IN_LOOP, "in-loop") X(TRANSFER, "transfer")         \
-                          X(UNSURE, "unsure") X(NAMESPACE, "namespace")
-
 // clang-format off
+#define EFFECTS(X) \
+  X(NONE, "-") X(READBACK, "readback") X(DOWNLOAD, "download") X(UPLOAD, "upload") \
+  X(SYNC, "sync") X(ALLOC, "alloc") X(MOVE, "move") X(BUILD, "build") X(COPY, "copy") \
+  X(LAUNCH, "launch") X(ROUND_TRIP, "round-trip") X(DEFAULT_STREAM, "default-stream") \
+  X(CPU_DEVICE, "cpu-device") X(APPEND, "append") X(REGISTER, "register") \
+  X(DEFAULT_DEVICE, "default-device") X(TYPE_TEST, "type-test")
+
+#define RESULTS(X) \
+  X(UNKNOWN, "-") X(NUMBER, "number") X(TEXT, "text") X(OBJECT, "object") X(MODULE, "module") \
+  X(ARRAY, "array") X(NEW, "new") X(NEW_BESIDE, "new-beside") X(GPU_ARRAY, "gpu-array") \
+  X(LIKELY_GPU_ARRAY, "likely-gpu-array") X(HOST_ARRAY, "host-array") X(BATCH, "batch") \
+  X(GPU, "gpu") X(CPU, "cpu") X(DEVICE, "device") X(SUBJECT, "subject") X(ELEMENT, "element") \
+  X(EITHER, "either") X(NOTHING, "nothing")
+
+#define TRAITS(X) \
+  X(LIST, "list") X(MAPPING, "mapping") X(TUPLE, "tuple") X(MASK, "mask") X(KEEPS_MASK, "keeps- \
+  mask") X(SAME_RANK, "same-rank") X(SHAPED, "shaped") X(REDUCES, "reduces") X(PINNED, "pinned") \
+  X(ITERATES, "iterates") X(PROVES, "proves") X(SUGGESTS, "suggests") X(ANY_RECEIVER, "any- \
+  receiver") X(INFERRED, "inferred") X(ANYWHERE, "anywhere") X(ASYNC, "async") X(NO_STREAM, "no- \
+  stream") X(ANY_OPERAND, "any-operand") X(ZIPS, "zips") X(ENUMERATES, "enumerates") \
+  X(OWN_STREAM, "own-stream") X(IN_STEP, "in-step") X(IN_LOOP, "in-loop") \
+  X(TRANSFER, "transfer") X(UNSURE, "unsure") X(NAMESPACE, "namespace")
+
 #define X(name, word) EFFECT_##name,
 typedef enum { EFFECTS(X) } Effect;
 #undef X

@@ -19,6 +19,12 @@ typedef struct {
   GString *path;
 } Builder;
 
+// The bytes that a `gpu-hot` or `gpu-cold` applies to.
+typedef struct {
+  uint32_t start, end;
+  bool is_hot;
+} HeatMarker;
+
 // Where the walk is.
 typedef struct {
   int32_t function, class, region;
@@ -33,7 +39,24 @@ typedef struct {
 
 #define BUILT(builder, array, type, index) (&g_array_index((builder)->array, type, index))
 
-// functions.c
+// walk.c
+void walk_children(Builder *builder, Fact *parent, Scope scope);
+
+// regions.c: these give the scope inside the new region.
+Scope add_region(Builder *builder, Scope scope, RegionKind kind, uint32_t start, uint32_t end);
+// REGION_FUNCTION stands for no change.
+Scope enter(Builder *builder, Scope scope, RegionKind kind, const Fact *fact);
+Scope enter_markers(Builder *builder, Scope scope, const Fact *fact);
+void read_markers(Builder *builder);
+
+// definitions.c
+Scope add_function(Builder *builder, Function function, Fact *fact, Scope scope);
+void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope);
+void walk_class(Builder *builder, Fact *fact, Scope scope);
+// How many parts of a tuple are followed through a call; 0 for anything else.
+uint32_t tuple_parts(Fact *fact);
+
+// roles.c
 // `decorators` is the first of those just before the function, or the function itself.
 FunctionRole function_role(Builder *builder, Fact *function, Fact *decorators, const Scope *scope);
 // Does an attribute such as #[cfg(test)] take what it applies to out of GPU builds?

@@ -23,7 +23,25 @@ typedef struct {
   bool in_loop;
 } Site;
 
-typedef struct Heat Heat;
+typedef struct {
+  HeatLevel level;
+  const Edge *cause;  // NULL if the level is the function's own
+  bool has_callers;
+  bool is_queued;
+  // For the first method of a name, about the calls by that name alone.
+  bool is_called_by_name;
+  HeatLevel name_level;
+} FunctionHeat;
+
+typedef struct {
+  const Project *project;
+  FunctionHeat *functions;
+  bool *is_measured;      // by region: a profile saw it run on every step
+  bool *is_example;       // by unit
+  uint32_t *first_edges;  // by caller, into `edges`
+  const Edge **edges;
+  GQueue queue;
+} Heat;
 
 Heat *heat_new(const Project *project);
 void heat_free(Heat *heat);

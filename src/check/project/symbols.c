@@ -131,6 +131,7 @@ static void find_ancestors(Symbols *symbols, int32_t index) {
   add_ancestor(info, index);
   for (int i = 0; i < info->ancestor_count; i++) {
     const Unit *unit = symbols->classes[info->ancestors[i]].unit;
+    g_assert(unit);
     const Outline *outline = &unit->summary.outline;
     const Class *class = &outline->classes.at[info->ancestors[i] - unit->first_class];
     for (uint32_t b = 0; b < class->base_count; b++) {

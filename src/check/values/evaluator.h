@@ -75,9 +75,13 @@ void fork_join(Evaluator *ev, Fork *fork);
 // expressions.c
 Value evaluate(Evaluator *ev, Fact *fact);
 Value evaluate_children(Evaluator *ev, Fact *fact);
-void evaluate_condition(Evaluator *ev, Fact *fact);
 // `given` is what its parameters get.
 Value evaluate_lambda(Evaluator *ev, Fact *fact, Value given);
+
+// operators.c
+Value evaluate_operator(Evaluator *ev, Fact *fact);
+Value evaluate_unary(Evaluator *ev, Fact *fact);
+void evaluate_condition(Evaluator *ev, Fact *fact);
 Value apply_operator(Evaluator *ev, Fact *fact, const char *sign, const Operand *pair);
 // An array computed from those among the operands.
 Value array_from(const Operand *operands, int count);

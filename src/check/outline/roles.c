@@ -58,7 +58,7 @@ static bool is_named_after_class(const Facts *facts, const char *name, const Fac
   const char *dot = strrchr(name, '.');
   if (strchr(name, '~') || (class && strcmp(name, fact_name(facts, class)) == 0)) return true;
   size_t size = dot ? strlen(dot + 1) : 0;
-  return dot && (size_t)(dot - name) >= size && strncmp(dot - size, dot + 1, size) == 0;
+  return dot && (size_t)(dot - name) >= size && g_str_has_prefix(dot - size, dot + 1);
 }
 
 static bool is_entry(const char *name, NameClasses own, NameClasses class) {
