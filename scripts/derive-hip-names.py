@@ -31,7 +31,9 @@ CUDA_HEADERS = {
     "cusolver": "cusolverDn.h cusolverSp.h cusolver_common.h",
 }
 HIP_FOLDERS = "hip hipblas hipblas-common hipfft hiprand hipsparse hipsolver".split()
-CUDA_NAME = re.compile(r"(make_)?(cuda|CUDA|cu[A-Z]|CU|cu(blas|fft|rand|sparse|solver)|nvrtc|NVRTC)")
+CUDA_NAME = re.compile(
+    r"(make_)?(cuda|CUDA|cu[A-Z]|CU|cu(blas|fft|rand|sparse|solver)|nvrtc|NVRTC)"
+)
 HIP_NAME = re.compile(r"(make_)?(hip|HIP)")
 PREFIXES = [
     ("cudaDevAttr", "hipDeviceAttribute"),
@@ -175,7 +177,9 @@ def main() -> None:
     matcher = Matcher(hip, wrapper_pairs(options.wrappers or options.hip / "hip/nvidia_detail"))
     rows = manual_rows()
     for library, patterns in CUDA_HEADERS.items():
-        paths = [path for pattern in patterns.split() for path in sorted(options.cuda.glob(pattern))]
+        paths = [
+            path for pattern in patterns.split() for path in sorted(options.cuda.glob(pattern))
+        ]
         for name, arities in declared(paths, CUDA_NAME).items():
             new, rule = matcher.match(name, arities)
             rows.setdefault(name, [name, new, library, rule])

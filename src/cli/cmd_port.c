@@ -74,6 +74,7 @@ int command_port(int argc, char **argv) {
   g_autoptr(GError) error = NULL;
   if (!g_option_context_parse(context, &argc, &argv, &error)) return trouble("%s", error->message);
   options.verify |= options.fixer != NULL;
+  options.report = output.path;
   options.events = events ? stderr : NULL;
   const char *conflict = find_conflict(&options);
   if (conflict) return trouble("%s", conflict);

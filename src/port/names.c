@@ -47,7 +47,6 @@ static Text next_field(const char **at) {
 
 // A binary search in the embedded text, so that nothing is loaded at start.
 bool name_find(Text cuda, NameRow *row) {
-  if (!cuda.size || !strchr("cCnNm_", cuda.start[0])) return false;
   for (const char *low = hip_names, *high = low + hip_names_size; low < high;) {
     const char *line = low + (high - low) / 2;
     while (line > low && line[-1] != '\n') line--;

@@ -66,7 +66,8 @@ static bool check_inputs_are_safe(const Port *port, GError **error) {
     if (!refuse_input(inputs, target, error)) return false;
   }
   return refuse_input(inputs, port->options->patch, error) &&
-         refuse_input(inputs, port->options->html, error);
+         refuse_input(inputs, port->options->html, error) &&
+         refuse_input(inputs, port->options->report, error);
 }
 
 static bool run_analyze(Port *port, GError **error) {

@@ -9,6 +9,7 @@
 typedef struct {
   char **paths;
   char *out, *patch, *html;
+  const char *report;  // -o, which must not be an input either
   gboolean force, scan_only, rename_only, verify, no_optimize, simple;
   char *fixer;
   char **drivers;      // descriptions of kernel calls

@@ -176,7 +176,7 @@ static bool starts_enumerator(const Collector *collector, int i) {
 
 static void read_name(Collector *collector, int i) {
   const Tokens *tokens = collector->tokens;
-  if (token_opens_directive(tokens, i - 2, "define")) {
+  if (token_opens_directive(tokens, i - 2, "define") && tokens->items[i].directive) {
     add_macro(collector, i);
   } else if (i == collector->next_declarator) {
     add_variable(collector, i, collector->previous->declaration);

@@ -17,9 +17,10 @@ typedef enum {
 typedef enum {
   FROM_THREAD = 1,  // threadIdx, or a lane number
   FROM_BLOCK_SIZE = 2,
-  FROM_WARP_SIZE = 4,  // the built-in
-  FROM_32 = 8,         // a division by 32, or its remainder
-  FROM_WARP_NAME = 16  // a constant named after warps or lanes
+  FROM_WARP_SIZE = 4,   // the built-in
+  FROM_32 = 8,          // a division by 32, or its remainder
+  FROM_WARP_NAME = 16,  // a constant named after warps or lanes
+  FROM_REMAINDER = 32,  // % or &: a place within a group, not the group's number
 } Origin;
 
 typedef struct {

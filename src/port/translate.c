@@ -43,6 +43,14 @@ void translator_replace(Translator *translator, int first, int last, const char 
   add_change(translator->file, (Change){start, end, kept->str, confidence, source});
 }
 
+void translator_insert(Translator *translator, size_t byte, const char *text, const char *source) {
+  add_change(translator->file, (Change){byte, byte, (char *)text, "high", source});
+}
+
+void translator_drop(Translator *translator, int first, int last) {
+  translator_replace(translator, first, last, "", "medium", "syntax");
+}
+
 static void report_lacking(Translator *translator, int i, const char *what, const char *advice) {
   g_autofree char *message = g_strdup_printf("HIP has no equivalent of %s", what);
   FOR_EACH(Finding, earlier, translator->file->findings) {
@@ -152,7 +160,8 @@ static void translate_name(Translator *translator, int i) {
     translator_replace(translator, i, i, "hip", "high", "name-table");
   } else if (token_is(tokens, i, "__CUDA_ARCH__")) {
     translate_arch(translator, i);
-  } else {
+  } else if (!translate_call(translator, i)) {
+    translate_declaration(translator, i);
     translate_table_name(translator, i);
   }
 }
@@ -228,7 +237,7 @@ static void add_include(Translator *translator, int place, const char *header, c
   const char *ending = newline && newline > text.start && newline[-1] == '\r' ? "\r\n" : "\n";
   size_t at = token_at(translator->tokens, place)->start;
   g_autofree char *line = g_strconcat("#include ", header, ending, NULL);
-  add_change(translator->file, (Change){at, at, line, "high", source});
+  translator_insert(translator, at, line, source);
 }
 
 // nvcc includes the runtime's header unasked, and hipcc does not.
@@ -261,8 +270,20 @@ static void change_clear(void *change) {
 
 static int compare_changes(const void *left, const void *right) {
   const Change *a = left, *b = right;
-  return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
-                              : (a->end > b->end) - (a->end < b->end);
+  if (a->start != b->start) return a->start < b->start ? -1 : 1;
+  if (a->end != b->end) return a->end < b->end ? -1 : 1;
+  return (*b->text == '#') - (*a->text == '#');  // a new #include has to start its line
+}
+
+// A name inside an argument that was left out is not a change.
+static void drop_covered_changes(GArray *changes) {
+  for (unsigned i = 1; i < changes->len;) {
+    if (g_array_index(changes, Change, i).start < g_array_index(changes, Change, i - 1).end) {
+      g_array_remove_index(changes, i);
+    } else {
+      i++;
+    }
+  }
 }
 
 static void translate_file(PortFile *file, bool pins_warps) {
@@ -272,6 +293,7 @@ static void translate_file(PortFile *file, bool pins_warps) {
   translate_tokens(&translator);
   add_includes(&translator);
   g_array_sort(file->changes, compare_changes);
+  drop_covered_changes(file->changes);
   g_autoptr(GArray) edits = edits_new();
   for (unsigned i = 0; i < file->changes->len; i++) {
     const Change *change = &g_array_index(file->changes, Change, i);

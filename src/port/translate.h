@@ -28,6 +28,12 @@ typedef struct {
 
 void translator_replace(Translator *translator, int first, int last, const char *text,
                         const char *confidence, const char *source);
+void translator_insert(Translator *translator, size_t byte, const char *text, const char *source);
+// Leaves out what HIP does not take.
+void translator_drop(Translator *translator, int first, int last);
+// Each looks at what starts at token `i`. A call is true if its name needs no further translation.
+bool translate_call(Translator *translator, int i);
+void translate_declaration(Translator *translator, int i);
 // Translates the warp construct that starts at token `i`, if any. Returns its last token, or -1.
 int translate_warp_construct(Translator *translator, int i);
 // Whether code that knows of 64-lane wavefronts is in the file or its headers.

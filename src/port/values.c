@@ -171,8 +171,9 @@ static unsigned origin_within(const PortFile *file, int first, int last, int dep
       origin |= FROM_BLOCK_SIZE;
     } else if (token_is(tokens, i, "warpSize")) {
       origin |= FROM_WARP_SIZE;
-    } else if (divides_by_32(file, i)) {
-      origin |= FROM_32;
+    } else if (token_in(tokens, i, "% & / >>")) {
+      origin |= (divides_by_32(file, i) ? FROM_32 : 0) |
+                (token_in(tokens, i, "% &") ? FROM_REMAINDER : 0);
     }
   }
   return origin;

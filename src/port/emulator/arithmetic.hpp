@@ -36,6 +36,10 @@ EMU_INTEGER_MIN_MAX(int) EMU_INTEGER_MIN_MAX(long) EMU_INTEGER_MIN_MAX(long long
 EMU_FLOAT_MIN_MAX(float, float, float) EMU_FLOAT_MIN_MAX(double, double, double)
 EMU_FLOAT_MIN_MAX(double, float, double) EMU_FLOAT_MIN_MAX(double, double, float)
 
+#if !EMU_HIP
+inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
+inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+#endif
 inline emu::Count __popc(unsigned x) { return __builtin_popcount(x); }
 inline emu::Count __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline emu::Count __ffs(int x) { return __builtin_ffs(x); }

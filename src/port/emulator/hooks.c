@@ -53,7 +53,9 @@ void emu_atomic_end(int changed) {
 
 void __sanitizer_cov_trace_pc(void) {
   Lane *lane = running_lane();
-  if (!lane) return;
+  // A function's last block is reported after its exit, while its frame is still there.
+  if (!lane || (uintptr_t)__builtin_dwarf_cfa() <= lane->left_frame) return;
+  lane->left_frame = 0;
   uintptr_t *place = lane_place(lane);
   bool loops_back = (uintptr_t)CALLER <= *place && lane->depth < PATH_DEPTH;
   if (loops_back && !lane->indivisible) emu_pause(lane, LANE_READY, (const char *)*place + 1);
@@ -65,12 +67,15 @@ void __tsan_func_entry(void *call_site) {
   if (!lane) return;
   *lane_place(lane) = (uintptr_t)call_site;
   lane->depth++;
+  lane->left_frame = 0;
   *lane_place(lane) = 0;
 }
 
 void __tsan_func_exit(void) {
   Lane *lane = running_lane();
-  if (lane) lane->depth--;
+  if (!lane) return;
+  lane->depth--;
+  lane->left_frame = (uintptr_t)__builtin_dwarf_cfa();
 }
 
 static void access_memory(const void *address, const void *place) {

@@ -14,6 +14,7 @@ typedef struct {
   LaneState state;
   int depth;
   uintptr_t path[PATH_DEPTH];  // where it is: the code address in each frame, outermost first
+  uintptr_t left_frame;        // of the function that has just returned, or 0
   uint64_t mask, value, operand, result;
   bool indivisible;
   const void *last_polled;

@@ -166,6 +166,7 @@ static void check_bit_count(const Body *body, const Node *call) {
   if (!token_in(body->tokens, call->first, "__popc __ffs __clz __brev")) return;
   for (int i = call->first + 2; i < call->last; i++) {
     const Symbol *symbol = symbol_at(body->file, i);
+    if (text_starts(token_text(body->tokens, i), "warp32_")) continue;
     for (int at = symbol ? symbol->first : 0; symbol && at <= symbol->last; at++) {
       const WarpFunction *function = warp_function_find(token_text(symbol->file->tokens, at));
       if (!function || function->kind != WARP_LANE_SET) continue;

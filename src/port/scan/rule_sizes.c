@@ -5,7 +5,8 @@
 static void check_warp_size(const Body *body, int i) {
   if (symbol_at(body->file, i) || body->file->is_hip) return;
   bool mixed = body->around & COUNTS_IN_32;
-  body_report(body, "wave-size", mixed ? SEVERITY_WARNING : SEVERITY_NOTE, i, i,
+  bool by_design = body->around & REDUCES_ANY_WIDTH && !mixed;
+  body_report(body, "wave-size", by_design ? SEVERITY_NOTE : SEVERITY_WARNING, i, i,
               mixed ? "warpSize is 64 on AMD, but the code around it counts in 32"
                     : "warpSize is 64 on AMD, so whatever is laid out by it changes",
               "Write 32 if data, shared memory or launches are sized for that; otherwise check "
@@ -32,9 +33,10 @@ static void check_dimension(const Body *body, int name, int open, int dimension)
   int close = token_skip(body->tokens, open) - 1;
   unsigned size = origin_of(body->file, open + 1, close - 1),
            index = written_by(body, name, dimension);
-  bool for_32 = size & (FROM_32 | FROM_WARP_NAME) ||
-                constant_is(body->file, open + 1, close - 1, 32) ||
+  bool has_32 = constant_is(body->file, open + 1, close - 1, 32) ||
                 constant_is(body->file, open + 1, close - 1, 33);
+  // 32 elements are enough for a block's warps at any width, but not for a wavefront's lanes.
+  bool for_32 = size & FROM_32 || (has_32 ? index & FROM_REMAINDER : size & FROM_WARP_NAME);
   bool by_warps = index & FROM_WARP_SIZE || size & FROM_WARP_NAME ||
                   (body->around & CROSSES_LANES && (index | size) & FROM_32);
   if (!by_warps || close == open + 1 || (body->file->is_hip && !for_32)) return;

@@ -1,0 +1,132 @@
+// Calls and declarations that need more than a new name.
+#include "port/symbols.h"
+#include "port/translate.h"
+
+// Overloads that only CUDA has, told apart by their number of arguments.
+static const struct {
+  const char *names;
+  int arguments;
+  const char *hip;  // NULL keeps the usual translation
+  int dropped;      // an argument to leave out, counted from 1; or 0
+} OVERLOADS[] = {
+    {"cudaEventCreate", 2, "hipEventCreateWithFlags", 0},
+    {"cudaGraphInstantiate", 3, "hipGraphInstantiateWithFlags", 0},
+    {"cudaGraphAddDependencies cudaGraphRemoveDependencies", 5, NULL, 4},  // CUDA 13's edge data
+    {"cudaGraphAddNode", 6, NULL, 4},
+    {"cuCtxCreate", 4, NULL, 2},
+    {"surf1Dwrite", 4, NULL, 4},  // the boundary mode
+    {"surf2Dwrite surf2Dread", 5, NULL, 5},
+    {"surf3Dwrite surf3Dread", 6, NULL, 6},
+};
+
+// CUDA takes a kernel itself as the first of these functions' arguments, or as the second.
+static const char KERNEL_FIRST[] =
+    "cudaFuncSetAttribute cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig";
+static const char KERNEL_SECOND[] = "cudaFuncGetAttributes";
+
+// The bracket or comma before an argument, counted from 1.
+static int before_argument(const Tokens *tokens, int name, int number) {
+  int at = name + 1;
+  while (--number > 0 && token_in(tokens, at, "( ,")) at = token_find(tokens, at + 1, ",");
+  return at;
+}
+
+static bool has_arguments(const Tokens *tokens, int name, int count) {
+  return token_in(tokens, before_argument(tokens, name, count), "( ,") &&
+         token_is(tokens, before_argument(tokens, name, count + 1), ")");
+}
+
+static void insert_before(Translator *translator, int i, const char *text) {
+  translator_insert(translator, token_at(translator->tokens, i)->start, text, "syntax");
+}
+
+// Both sides become unsigned, as umin's parameters make them.
+static bool translate_unsigned_extreme(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  if (!token_in(tokens, i, "umin umax") || !has_arguments(tokens, i, 2)) return false;
+  int comma = before_argument(tokens, i, 2);
+  translator_replace(translator, i, i + 1,
+                     token_is(tokens, i, "umin") ? "min(unsigned(" : "max(unsigned(", "high",
+                     "syntax");
+  insert_before(translator, comma, ")");
+  insert_before(translator, comma + 1, "unsigned(");
+  insert_before(translator, before_argument(tokens, i, 3), ")");
+  return true;
+}
+
+bool translate_call(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  if (!token_is(tokens, i + 1, "(") || token_is_member(tokens, i) || symbol_at(translator->file, i))
+    return false;
+  if (token_in(tokens, i, KERNEL_FIRST) || token_in(tokens, i, KERNEL_SECOND)) {
+    int kernel = before_argument(tokens, i, token_in(tokens, i, KERNEL_FIRST) ? 1 : 2) + 1;
+    if (!token_is(tokens, kernel, "(")) insert_before(translator, kernel, "(const void *)");
+  }
+  if (token_is(tokens, i, "cudaMalloc3DArray") && has_arguments(tokens, i, 3)) {
+    insert_before(translator, before_argument(tokens, i, 4), ", 0");  // HIP's flags have no default
+  }
+  for (size_t row = 0; row < G_N_ELEMENTS(OVERLOADS); row++) {
+    if (!token_in(tokens, i, OVERLOADS[row].names) ||
+        !has_arguments(tokens, i, OVERLOADS[row].arguments))
+      continue;
+    int dropped = OVERLOADS[row].dropped;
+    if (dropped)
+      translator_drop(translator, before_argument(tokens, i, dropped),
+                      before_argument(tokens, i, dropped + 1) - 1);
+    if (OVERLOADS[row].hip)
+      translator_replace(translator, i, i, OVERLOADS[row].hip, "high", "syntax");
+    return OVERLOADS[row].hip != NULL;
+  }
+  return translate_unsigned_extreme(translator, i);
+}
+
+static bool is_vector_type(Text name) {
+  if (name.size < 4 || name.start[name.size - 1] < '1' || name.start[name.size - 1] > '4')
+    return false;
+  return text_in((Text){name.start, name.size - 1},
+                 "float double int uint short ushort char uchar long ulong");
+}
+
+// HIP's vectors have operators of their own, which would make the user's ambiguous. The attribute
+// makes Clang prefer the user's, whatever those compute.
+static void prefer_own_operator(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  int open = i + 2, comma = token_find(tokens, open + 1, ",");
+  if (!token_is(tokens, open, "(") || !token_is(tokens, comma, ",")) return;
+  int left = open + 1 + token_is(tokens, open + 1, "const"),
+      right = comma + 1 + token_is(tokens, comma + 1, "const");
+  int result = i - 1 - token_is(tokens, i - 1, "&");
+  if (is_vector_type(token_text(tokens, left)) &&
+      text_equal(token_text(tokens, left), token_text(tokens, right)) &&
+      token_is_name(tokens, result) && !token_is(tokens, result - 1, "::") &&
+      !token_is(tokens, (int)token_at(tokens, result - 1)->partner - 1, "__attribute__")) {
+    insert_before(translator, result, "__attribute__((enable_if(true, \"\"))) ");
+  }
+}
+
+// CUresult and cudaError_t are one type in HIP, so overloads for the two would collide. As a
+// template, the driver's gives way where both exist.
+static void demote_driver_overload(Translator *translator, int name) {
+  const Tokens *tokens = translator->tokens;
+  const Symbol *function = symbol_at(translator->file, name);
+  if (!function || function->name != name || function->kind != SYMBOL_FUNCTION) return;
+  for (int i = 0; i < tokens->count; i++) {
+    if (token_is(tokens, i, "cudaError_t") &&
+        text_equal(token_text(tokens, i - 2), token_text(tokens, name))) {
+      insert_before(translator, function->declaration, "template <int = 0> ");
+      return;
+    }
+  }
+}
+
+void translate_declaration(Translator *translator, int i) {
+  if (translator->file->is_hip) return;
+  if (token_is(translator->tokens, i, "struct") &&
+      token_is(translator->tokens, i + 1, "cudaGraphicsResource") &&
+      !token_is(translator->tokens, i + 2, ";")) {
+    translator_drop(translator, i, i);  // a typedef in HIP
+  }
+  if (token_is(translator->tokens, i, "operator")) prefer_own_operator(translator, i);
+  if (token_is(translator->tokens, i, "CUresult") && token_is(translator->tokens, i - 1, "("))
+    demote_driver_overload(translator, i - 2);
+}

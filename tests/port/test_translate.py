@@ -1,0 +1,137 @@
+"""What `port --out` writes."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+RUNTIME = "#include <cuda_runtime.h>\n"
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        (
+            "cudaDeviceProp p; CUresult r = cuMemAlloc(&d, 4);",
+            "hipDeviceProp_t p; hipError_t r = hipMalloc(&d, 4);",
+        ),
+        (
+            "cuLaunchKernel(f); cuStreamCreate(&s, 0);",
+            "hipModuleLaunchKernel(f); hipStreamCreateWithFlags(&s, 0);",
+        ),
+        (
+            "cublasSgemm(h, CUBLAS_OP_N); cufftExecC2C(p, CUFFT_INVERSE);",
+            "hipblasSgemm(h, HIPBLAS_OP_N); hipfftExecC2C(p, HIPFFT_BACKWARD);",
+        ),
+        (
+            "curandState s; curand_uniform(&s); cusparseCreate(&h);",
+            "hiprandState s; hiprand_uniform(&s); hipsparseCreate(&h);",
+        ),
+        (
+            "#include <cub/block/block_scan.cuh>\ncub::Sum s;",
+            "#include <hipcub/hipcub.hpp>\nhipcub::Sum s;",
+        ),
+        ("thrust::sort(thrust::cuda::par, a, b);", "thrust::sort(thrust::hip::par, a, b);"),
+        (
+            "#define FREE(p) \\\n  cudaFree(p)  /* cudaFree */",
+            "#define FREE(p) \\\n  hipFree(p)  /* cudaFree */",
+        ),
+        ("k << <1, 2 >> > (p);", "k <<<1, 2 >>> (p);"),
+        (
+            "cudaEventCreate(&e, f(a, b)); cudaEventCreate(&e);",
+            "hipEventCreateWithFlags(&e, f(a, b)); hipEventCreate(&e);",
+        ),
+        ("cudaFuncGetAttributes(&a, k<T>);", "hipFuncGetAttributes(&a, (const void *)k<T>);"),
+        ("surf2Dwrite(v, s, x, y, cudaBoundaryModeTrap);", "surf2Dwrite(v, s, x, y);"),
+        ("x = umin(a, b + 1);", "x = min(unsigned(a), unsigned(b + 1));"),
+        ("#ifdef __CUDA_ARCH__\n#endif", "#ifdef __HIP_DEVICE_COMPILE__\n#endif"),
+        (
+            "case CUFFT_NVRTC_FAILURE: return 1;",
+            "/* case CUFFT_NVRTC_FAILURE: not in HIP */ return 1;",
+        ),
+        (
+            "x = __shfl_down(v, 1) + __ballot(p);",
+            "x = warp32_shfl_down(~0u, v, 1) + warp32_ballot(~0u, p);",
+        ),
+        (
+            'n = prop.warpSize; printf("%d", prop.warpSize);',
+            'n = warp32_size; printf("%d", prop.warpSize);',
+        ),
+        (
+            "#define WARP_SIZE 64\nx = __shfl_sync(m, v, 0);",
+            "#define WARP_SIZE 64\nx = __shfl( v, 0);",
+        ),
+    ],
+)
+def test_translation(port, tmp_path, before, after):
+    port(RUNTIME + before, "--out", "out")
+    assert (tmp_path / "out/a.cu").read_text().split("hip_runtime.h>\n")[1] == after
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '// cudaMalloc\nputs("cudaFree \\" cudaFree"); R"x(")cudaFree)x"; /* cudaFree */',
+        "int cudaDeviceId, cuDevice; void cudaCheck(int); my_cudaMalloc(); x.cudaFree();",
+        "struct cuComplex { float r; }; cuComplex z;",
+        "void f(int warpSize) { g(warpSize); }",
+        "struct Shape { int warpSize; }; int f(Shape s) { return s.warpSize; }",
+    ],
+)
+def test_what_is_not_cuda_stays(port, tmp_path, text):
+    report = port(RUNTIME + text, "--out", "out")
+    assert (tmp_path / "out/a.cu").read_text() == "#include <hip/hip_runtime.h>\n" + text
+    assert len(report["files"]["a.cu"]["changes"]) == 1
+
+
+def test_bytes_around_the_changes_stay(port, tmp_path):
+    port(b"\xef\xbb\xbf// caf\xe9\r\nvoid f() {\r\n\tcudaFree( 0 ) ;\r\n}", "--out", "out")
+    assert (tmp_path / "out/a.cu").read_bytes() == (
+        b"\xef\xbb\xbf// caf\xe9\r\n#include <hip/hip_runtime.h>\r\nvoid f() {\r\n\thipFree( 0 ) ;\r\n}"
+    )
+
+
+def test_each_change_is_recorded(port):
+    changes = port(RUNTIME + "\nx = cudaSuccess;")["files"]["a.cu"]["changes"]
+    assert changes[1] == {
+        "line": 3,
+        "old": "cudaSuccess",
+        "new": "hipSuccess",
+        "confidence": "high",
+        "source": "name-table",
+    }
+
+
+def test_what_hip_lacks_is_a_finding_and_what_is_fixed_is_not(port):
+    source = "#include <cudnn.h>\nvoid f() { cudaCtxResetPersistingL2Cache(); }\n__global__ void k(int *p) { *p = __popc(__ballot(1)); }"
+    report = port(source, "--out", "out")
+    assert [f["name"] for f in report["findings"]] == ["<cudnn.h>", "cudaCtxResetPersistingL2Cache"]
+    assert [f["rule"] for f in report["files"]["a.cu"]["fixed"]] == ["wave-ballot"]
+
+
+def test_porting_twice_changes_nothing(gpuguard, tmp_path):
+    before = contents(PROGRAMS)
+    gpuguard("port", PROGRAMS, "--out", "once")
+    again = gpuguard("port", "once", "--out", "twice", "--format", "json")
+    assert json.loads(again.stdout)["summary"]["totals"]["changes"] == 0
+    assert contents(tmp_path / "once") == contents(tmp_path / "twice")
+    assert contents(PROGRAMS) == before
+    left = json.loads(gpuguard("port", "--scan", "once", "--format", "json").stdout)["findings"]
+    assert {finding["rule"] for finding in left} == {"wave-sync"}
+
+
+def test_hip_code_for_64_lanes_is_left_alone(port):
+    source = "#include <hip/hip_runtime.h>\n__global__ void k(int *p) { p[threadIdx.x / warpSize] = __popcll(__ballot(*p)); }"
+    report = port(source)
+    assert (report["findings"], report["files"]["a.cu"]["changes"]) == ([], [])
+
+
+def test_the_name_table_is_sorted_for_its_binary_search():
+    rows = (Path(__file__).parents[2] / "data/hip-names.tsv").read_text().splitlines()
+    names = [row.split("\t")[0] for row in rows]
+    assert names == sorted(set(names)) and all(row.count("\t") == 3 for row in rows)

@@ -1,0 +1,184 @@
+"""`port --verify`, the fixer and the optimizer. Most use a stand-in for hipcc, which is slow."""
+
+import json
+import shutil
+
+import pytest
+
+needs_hipcc = pytest.mark.skipif(not shutil.which("hipcc"), reason="hipcc is not installed")
+
+# Writes its output file. As a program, that stands for one that ran on an AMD GPU.
+STAND_IN = """#!/bin/sh
+while [ "$1" != -o ]; do shift; done
+case $2 in *plain*) ms=3 ;; *) ms=2 ;; esac
+printf '#!/bin/sh\\necho 7\\necho kernel_ms %s >$GPUGUARD_REPORT\\n' $ms >"$2"
+chmod +x "$2"
+"""
+
+
+def program(body, show='printf("%d\\n", p[0]);', launch="1, 64", kind="int"):
+    return f"""#include <cstdio>
+__global__ void k({kind} *p) {{ {body} }}
+int main() {{
+  {kind} *p;
+  cudaMallocManaged(&p, 4096);
+  k<<<{launch}>>>(p);
+  cudaDeviceSynchronize();
+  {show}
+}}
+"""
+
+
+@pytest.fixture
+def verify(port, tmp_path):
+    (tmp_path / "hipcc").write_text(STAND_IN)
+    (tmp_path / "hipcc").chmod(0o755)
+
+    def run(files, *flags, gpu="/nonexistent"):
+        flags = flags if "--events" in flags else ("--no-optimize", *flags)
+        return port(
+            files, "--verify", "--hipcc", "./hipcc", *flags, env={"GPUGUARD_AMD_DEVICE": gpu}
+        )
+
+    return run
+
+
+@needs_hipcc
+def test_a_real_compile_gives_figures_and_both_versions_stay(port, tmp_path):
+    body = """__shared__ int t[32][32]; t[threadIdx.y][threadIdx.x] = threadIdx.x; __syncthreads();
+              atomicAdd(p, t[threadIdx.x % 8][threadIdx.y]);"""
+    report = port(program(body, launch="1, dim3(32, 8)"), "--verify", "--out", "out")
+    entry = report["files"]["a.cu"]
+    assert (entry["compiled"], entry["ran"], entry["matched"], entry["stdout"]) == (
+        True,
+        True,
+        True,
+        "896\n",
+    )
+    assert report["status"] == 0
+    bounds, padding = entry["optimization"]["proposals"]
+    assert (bounds["change"], bounds["kept"], padding["kept"]) == (
+        "__launch_bounds__(256)",
+        True,
+        True,
+    )
+    assert (padding["before"]["lds_bytes"], padding["after"]["lds_bytes"]) == (4096, 4224)
+    assert padding["after"]["vgprs"] > 0 and padding["after"]["occupancy"] > 0
+    assert "t[32][32 + 1]" in (tmp_path / "out/a.optimized.cu").read_text()
+    assert "t[32][32];" in (tmp_path / "out/a.cu").read_text()
+
+
+@needs_hipcc
+def test_what_only_the_real_compiler_rejects_is_not_verified(port):
+    body = "__shared__ int big[20000]; big[threadIdx.x] = 1; __syncthreads(); *p = big[*p];"
+    entry = port(program(body), "--verify")["files"]["a.cu"]
+    assert (entry["status"], entry["compiled"], entry["verified"]) == ("not-compiled", False, False)
+    assert "local memory" in entry["reason"]
+
+
+def test_a_proposal_that_changes_the_result_is_dropped(verify):
+    body = "int i = blockIdx.x * blockDim.x + threadIdx.x; atomicAdd(p, i * threadIdx.x);"
+    report = verify(program(body, launch="4, 32"), "--events")
+    optimization = report["files"]["a.cu"]["optimization"]
+    assert {p["kind"]: p["kept"] for p in optimization["proposals"]} == {
+        "block-size": False,
+        "launch-bounds": True,
+    }
+    assert optimization["attempts"] == 2 and '"retrying"' in report["stderr"]
+
+
+def test_what_cannot_be_verified_is_named(verify):
+    report = verify(
+        {
+            "crash.cu": program("\n#ifdef __HIP_PLATFORM_AMD__\np = 0;\n#endif\n*p = 1;"),
+            "lacks.cu": program("*p = tex1Dfetch<int>(0, 0);"),
+            "silent.cu": program("*p = 1;", show=""),
+            "unstable.cu": "#include <unistd.h>\n" + program("", show='printf("%d", getpid());'),
+            "library.cu": "__global__ void alone(int *p) {}",
+        }
+    )
+    files = report["files"]
+    assert {name: entry["status"] for name, entry in files.items()} == {
+        "crash.cu": "crashed",
+        "lacks.cu": "unsupported",
+        "silent.cu": "no-output",
+        "unstable.cu": "unstable",
+        "library.cu": "not-run",
+    }
+    assert (
+        "Segmentation" in files["crash.cu"]["reason"]
+        and "tex1Dfetch" in files["lacks.cu"]["reason"]
+    )
+    assert not any(entry["verified"] or entry["matched"] for entry in files.values())
+    assert report["status"] == 1 and len(report["findings"]) == 5
+
+
+def test_a_missing_compiler_is_trouble(port):
+    report = port("__global__ void k() {}", "--verify", "--hipcc", "no-such-hipcc", "--events")
+    entry = report["files"]["a.cu"]
+    assert (report["status"], entry["status"], entry["compiled"]) == (2, "no-toolchain", False)
+    assert "no-such-hipcc" in entry["reason"] and '"failed"' in report["stderr"]
+
+
+def test_floats_have_a_tolerance_and_integers_none(verify, tmp_path):
+    source = program("*p = 1000000;", show='printf("%.3f %d\\n", *p, (int)*p);', kind="float")
+    for expected, status in [
+        ("1000001.000 1000000", "verified"),
+        ("1000100.000 1000000", "mismatch"),
+        ("1000000.000 1000001", "mismatch"),
+    ]:
+        (tmp_path / "expected").write_text(expected + "\n")
+        assert verify(source, "--expect", "expected")["files"]["a.cu"]["status"] == status
+
+
+def test_a_project_of_several_files_and_a_driver(verify):
+    files = {
+        "include/sum.h": "void sum(int *p);",
+        "sum.cu": "#include <sum.h>\n__global__ void add(int *p) { atomicAdd(p, warpSize); }\nvoid sum(int *p) { add<<<1, 2>>>(p); }",
+        "main.cpp": '#include <cstdio>\n#include <sum.h>\nint main() { int x = 0; sum(&x); printf("%d", x); }',
+        "vote.cu": "__global__ void vote(const int *in, int *out, float *sum, int over) {\n"
+        "  out[threadIdx.x] = __ballot_sync(~0u, in[threadIdx.x] > over); *sum = over / 2.f; }",
+    }
+    entries = verify(
+        files, "--driver", "vote<<<1, 64>>>(in int[64] 0..10, out int[64], out float[1], 5)"
+    )["files"]
+    assert all(entry["verified"] for entry in entries.values()), entries
+    assert (entries["main.cpp"]["stdout"], entries["sum.cu"]["part_of"]) == ("64", "in/main.cpp")
+    assert entries["vote.cu"]["stdout"].endswith("argument 3 [0] 2.50000000e+00\n")
+
+
+def test_a_bad_driver_is_refused(verify):
+    report = verify("// gpuguard-driver: k<<<1, 1>>>(int[4])\n__global__ void k(int *p) {}")
+    assert report["status"] == 2 and "a.cu: driver" in report["stderr"]
+
+
+def test_a_fixer_is_believed_only_when_its_edit_verifies(verify, tmp_path):
+    # Its first answer is wrong; it is told so, and its second is right.
+    (tmp_path / "fixer").write_text(
+        'cat >request.json; grep -q differs request.json && value=7 || value=8\nsed -i "s/asm(.*));/*p = $value;/" "$1"\n'
+    )
+    (tmp_path / "expected").write_text("7\n")
+    source = program('asm("mov.u32 %0, 7;" : "=r"(*p));')
+    flags = ["--fixer", "sh fixer", "--expect", "expected"]
+    refused = verify(source, *flags, "--retries", "0", "--out", "refused")
+    assert not refused["files"]["a.cu"]["fixer"]["kept"] and refused["status"] == 1
+    assert "asm(" in (tmp_path / "refused/a.cu").read_text()
+    assert json.loads((tmp_path / "request.json").read_text())["findings"][0]["rule"] == "wave-ptx"
+
+    report = verify(source, *flags, "--out", "out")
+    entry = report["files"]["a.cu"]
+    assert (entry["fixer"]["attempts"], entry["verified"], report["status"]) == (2, True, 0)
+    assert report["summary"]["totals"]["fixer_changes"] == 1
+    assert "*p = 7;" in (tmp_path / "out/a.cu").read_text()
+
+
+def test_time_appears_only_with_a_gpu(verify):
+    source = program("*p = 7;")
+    assert set(verify(source)["files"]["a.cu"]["performance"].values()) == {"not measured"}
+    entry = verify(source, gpu="/dev/null")["files"]["a.cu"]
+    assert (entry["origin"], entry["runs"][-1]["origin"], entry["verified"]) == (
+        "amd-gpu",
+        "amd-gpu",
+        True,
+    )
+    assert (entry["performance"]["kernel_ms"], entry["performance"]["speedup"]) == (2, 1.5)
