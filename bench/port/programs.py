@@ -43,7 +43,7 @@ def read_outputs(text: str) -> dict[str, str]:
 
 
 def port(gpuguard: Path, *flags: str) -> dict[str, Any]:
-    command = [str(gpuguard), "port", "--format", "json", "--no-optimize", "--jobs", "1", *flags]
+    command = [str(gpuguard), "port", "--format", "json", "--no-optimize", *flags]
     return json.loads(subprocess.run(command, cwd=PROGRAMS, capture_output=True).stdout)
 
 
@@ -80,7 +80,7 @@ def main() -> None:
 
     # With no HIP compiler, only the emulator can catch anything.
     renamed = entries(
-        port(gpuguard, ".", "--verify", "--rename-only", "--timeout", "3", "--hipcc", "")
+        port(gpuguard, ".", "--verify", "--rename-only", "--timeout", "2", "--hipcc", "")
     )
     caught = {name for name in names if renamed[name]["status"] in ("mismatch", "crashed", "hung")}
     show("wrong, caught by the emulator after renaming alone", wrong, caught)
@@ -91,7 +91,7 @@ def main() -> None:
         {name for name in names if renamed[name]["matched"]},
     )
 
-    ported = entries(port(gpuguard, ".", "--verify", "--timeout", "3", "--hipcc", options.hipcc))
+    ported = entries(port(gpuguard, ".", "--verify", "--timeout", "2", "--hipcc", options.hipcc))
     matched = {name for name in names if ported[name]["matched"]}
     show("wrong, fixed", wrong, matched)
     show("right, still right", right, matched)

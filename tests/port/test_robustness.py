@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-PIECES = [b"<<<", b">>>", b"(", b")", b"{", b"}", b"[", b"]", b'"', b'R"(', b"/*", b"\\\n", b"\n#define ", b"\n#include <",
-          b"asm(", b"__global__ ", b"__shared__ ", b"warpSize", b"__shfl_sync(", b"\xff", b",", b";", b"umin(", b"operator+("]  # fmt: skip
+PIECES = b'<<< >>> ( ) { } [ ] , ; " R"( /* \xff asm( umin( operator+( __shfl_sync('.split()
+PIECES += [b"warpSize", b"\\\n", b"\n#define ", b"\n#include <", b"__global__ ", b"__shared__ "]
 
 
 def test_mutated_programs(port):

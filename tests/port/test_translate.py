@@ -92,7 +92,8 @@ def test_what_is_not_cuda_stays(port, tmp_path, text):
 def test_bytes_around_the_changes_stay(port, tmp_path):
     port(b"\xef\xbb\xbf// caf\xe9\r\nvoid f() {\r\n\tcudaFree( 0 ) ;\r\n}", "--out", "out")
     assert (tmp_path / "out/a.cu").read_bytes() == (
-        b"\xef\xbb\xbf// caf\xe9\r\n#include <hip/hip_runtime.h>\r\nvoid f() {\r\n\thipFree( 0 ) ;\r\n}"
+        b"\xef\xbb\xbf// caf\xe9\r\n#include <hip/hip_runtime.h>\r\nvoid f() {\r\n"
+        b"\thipFree( 0 ) ;\r\n}"
     )
 
 
@@ -108,7 +109,10 @@ def test_each_change_is_recorded(port):
 
 
 def test_what_hip_lacks_is_a_finding_and_what_is_fixed_is_not(port):
-    source = "#include <cudnn.h>\nvoid f() { cudaCtxResetPersistingL2Cache(); }\n__global__ void k(int *p) { *p = __popc(__ballot(1)); }"
+    source = (
+        "#include <cudnn.h>\nvoid f() { cudaCtxResetPersistingL2Cache(); }\n"
+        "__global__ void k(int *p) { *p = __popc(__ballot(1)); }"
+    )
     report = port(source, "--out", "out")
     assert [f["name"] for f in report["findings"]] == ["<cudnn.h>", "cudaCtxResetPersistingL2Cache"]
     assert [f["rule"] for f in report["files"]["a.cu"]["fixed"]] == ["wave-ballot"]
@@ -126,7 +130,11 @@ def test_porting_twice_changes_nothing(gpuguard, tmp_path):
 
 
 def test_hip_code_for_64_lanes_is_left_alone(port):
-    source = "#include <hip/hip_runtime.h>\n__global__ void k(int *p) { p[threadIdx.x / warpSize] = __popcll(__ballot(*p)); }"
+    source = (
+        "#include <hip/hip_runtime.h>\n"
+        "__global__ void k(int *p) { p[threadIdx.x / warpSize] = __popcll(__ballot(*p)); "
+        "}"
+    )
     report = port(source)
     assert (report["findings"], report["files"]["a.cu"]["changes"]) == ([], [])
 

@@ -134,8 +134,12 @@ def test_floats_have_a_tolerance_and_integers_none(verify, tmp_path):
 def test_a_project_of_several_files_and_a_driver(verify):
     files = {
         "include/sum.h": "void sum(int *p);",
-        "sum.cu": "#include <sum.h>\n__global__ void add(int *p) { atomicAdd(p, warpSize); }\nvoid sum(int *p) { add<<<1, 2>>>(p); }",
-        "main.cpp": '#include <cstdio>\n#include <sum.h>\nint main() { int x = 0; sum(&x); printf("%d", x); }',
+        "sum.cu": (
+            "#include <sum.h>\n__global__ void add(int *p) { atomicAdd(p, warpSize); }\n"
+            "void sum(int *p) { add<<<1, 2>>>(p); }"
+        ),
+        "main.cpp": "#include <cstdio>\n#include <sum.h>\n"
+        'int main() { int x = 0; sum(&x); printf("%d", x); }',
         "vote.cu": "__global__ void vote(const int *in, int *out, float *sum, int over) {\n"
         "  out[threadIdx.x] = __ballot_sync(~0u, in[threadIdx.x] > over); *sum = over / 2.f; }",
     }
@@ -155,7 +159,8 @@ def test_a_bad_driver_is_refused(verify):
 def test_a_fixer_is_believed_only_when_its_edit_verifies(verify, tmp_path):
     # Its first answer is wrong; it is told so, and its second is right.
     (tmp_path / "fixer").write_text(
-        'cat >request.json; grep -q differs request.json && value=7 || value=8\nsed -i "s/asm(.*));/*p = $value;/" "$1"\n'
+        "cat >request.json; grep -q differs request.json && value=7 || value=8\n"
+        'sed -i "s/asm(.*));/*p = $value;/" "$1"\n'
     )
     (tmp_path / "expected").write_text("7\n")
     source = program('asm("mov.u32 %0, 7;" : "=r"(*p));')
