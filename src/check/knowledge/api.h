@@ -55,11 +55,12 @@ extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
   X(EITHER, "either") X(NOTHING, "nothing")
 
 #define TRAITS(X) \
-  X(LIST, "list") X(MAPPING, "mapping") X(TUPLE, "tuple") X(MASK, "mask") X(KEEPS_MASK, "keeps- \
-  mask") X(SAME_RANK, "same-rank") X(SHAPED, "shaped") X(REDUCES, "reduces") X(PINNED, "pinned") \
-  X(ITERATES, "iterates") X(PROVES, "proves") X(SUGGESTS, "suggests") X(ANY_RECEIVER, "any- \
-  receiver") X(INFERRED, "inferred") X(ANYWHERE, "anywhere") X(ASYNC, "async") X(NO_STREAM, "no- \
-  stream") X(ANY_OPERAND, "any-operand") X(ZIPS, "zips") X(ENUMERATES, "enumerates") \
+  X(LIST, "list") X(MAPPING, "mapping") X(TUPLE, "tuple") X(MASK, "mask") \
+  X(KEEPS_MASK, "keeps-mask") X(SAME_RANK, "same-rank") X(SHAPED, "shaped") \
+  X(REDUCES, "reduces") X(PINNED, "pinned") X(ITERATES, "iterates") X(PROVES, "proves") \
+  X(SUGGESTS, "suggests") X(ANY_RECEIVER, "any-receiver") X(INFERRED, "inferred") \
+  X(ANYWHERE, "anywhere") X(ASYNC, "async") X(NO_STREAM, "no-stream") \
+  X(ANY_OPERAND, "any-operand") X(ZIPS, "zips") X(ENUMERATES, "enumerates") \
   X(OWN_STREAM, "own-stream") X(IN_STEP, "in-step") X(IN_LOOP, "in-loop") \
   X(TRANSFER, "transfer") X(UNSURE, "unsure") X(NAMESPACE, "namespace")
 
