@@ -41,7 +41,7 @@ static const void *eval_function;
 
 // The thread states of the threads that run Python and call the driver.
 static _Atomic uintptr_t owners[MAX_OWNERS];
-static _Atomic uint64_t owner_epoch;  // changes with each call that one of them makes
+static _Atomic uint64_t latest_stack;  // the hash of the stack of their last call
 static atomic_int latest_owner;
 
 static void *find_symbol(const char *name) {
@@ -272,8 +272,7 @@ static void note_owner(PythonCache *cache, uintptr_t state) {
   if (!cache->slot) return;
   atomic_store_explicit(&owners[cache->slot - 1], state, memory_order_relaxed);
   atomic_store_explicit(&latest_owner, cache->slot - 1, memory_order_relaxed);
-  uint64_t epoch = atomic_load_explicit(&owner_epoch, memory_order_relaxed);
-  atomic_store_explicit(&owner_epoch, epoch + 1, memory_order_relaxed);
+  atomic_store_explicit(&latest_stack, cache->own.hash, memory_order_relaxed);
 }
 
 uint64_t python_walk(PythonCache *cache, bool fresh) {
@@ -292,9 +291,9 @@ uint64_t python_walk(PythonCache *cache, bool fresh) {
     if (cache->own.count) note_owner(cache, state);
     return cache->own.hash;
   }
-  uint64_t epoch = atomic_load_explicit(&owner_epoch, memory_order_relaxed);
-  if (fresh || epoch != cache->borrowed_epoch) borrow(&cache->borrowed);
-  cache->borrowed_epoch = epoch;
+  uint64_t after = atomic_load_explicit(&latest_stack, memory_order_relaxed);
+  if (fresh || after != cache->borrowed_after) borrow(&cache->borrowed);
+  cache->borrowed_after = after;
   return hash_mix(cache->own.hash + 1, cache->borrowed.hash);
 }
 

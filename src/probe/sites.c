@@ -133,7 +133,7 @@ static __attribute__((noinline)) uint32_t find_slowly(Thread *thread, const Call
   return site;
 }
 
-// A launch or an event can't stall, so it may use a borrowed stack that was read a moment ago.
+// A launch or an event can't stall, so it may use a borrowed stack that was read earlier.
 static bool may_stall(Op op) {
   return op == OP_COPY || op == OP_ALLOC || op == OP_FREE || op == OP_STREAM_SYNC ||
          op == OP_CONTEXT_SYNC || op == OP_EVENT_SYNC || op == OP_WAKE;

@@ -45,14 +45,14 @@ typedef struct {
   bool has_interpreter, main_thread;
   bool helper;  // it works for a thread that runs Python
   int slot;     // in the list of threads that do, from 1
-  uint64_t borrowed_epoch;
+  uint64_t borrowed_after;
   PythonStack own, borrowed;
 } PythonCache;
 
 void python_cache_init(PythonCache *cache);
 void python_cache_clear(PythonCache *cache);
-// Brings `own` and `borrowed` up to date. Unless `fresh`, a borrowed stack is kept until a Python
-// thread has made a call. Returns a hash of both.
+// Brings `own` and `borrowed` up to date. Unless `fresh`, a borrowed stack is kept while Python's
+// last call comes from the same place, as it does before each backward(). Returns a hash of both.
 uint64_t python_walk(PythonCache *cache, bool fresh);
 // The interpreter's loop, where the native frames end.
 const void *python_eval_function(void);
