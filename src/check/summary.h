@@ -90,7 +90,8 @@ typedef struct {
   NameHash name, owner;
   NameHash package;         // where an absolute import starts
   uint16_t kind;            // CalleeKind
-  uint16_t is_common_name;  // too common to tell the callee by
+  uint8_t is_library_name;  // only the library itself can be defining it
+  uint8_t is_common_name;   // too common to tell the callee by
   int32_t local;            // the function, for CALLEE_LOCAL
   int32_t region, line;
   uint32_t first_argument, argument_count;

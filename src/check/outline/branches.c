@@ -117,11 +117,14 @@ static bool names_other_backend(Builder *builder, Fact *fact) {
 }
 
 static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact *right) {
-  if (right->kind == FACT_NONE) return judge_missing(test, condition);
+  const Facts *facts = test->builder->facts;
+  bool is_empty = left->kind == FACT_CALL && fact_named(facts, fact_first(left), "len") &&
+                  fact_named(facts, right, "0");
+  if (right->kind == FACT_NONE || is_empty) return judge_missing(test, condition);
   if (names_other_backend(test->builder, right)) return when_true(REGION_OFF);
   if (is_period(test, left)) return when_true(REGION_RARE);
   bool is_one_step = left->kind != FACT_INDEX && left->kind != FACT_CALL && left->size <= 3 &&
-                     right->kind != FACT_STRING && !fact_named(test->builder->facts, left, "%") &&
+                     right->kind != FACT_STRING && !fact_named(facts, left, "%") &&
                      counts_steps(test, left);
   if (is_one_step) return when_true(REGION_RARE);
   bool is_stored = left->kind == FACT_ATTRIBUTE || right->kind == FACT_ATTRIBUTE;

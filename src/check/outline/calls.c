@@ -120,6 +120,7 @@ static bool refer(Builder *builder, Fact *callee, const Scope *scope, Call *call
     program->sets_default_device |= row->effect == EFFECT_DEFAULT_DEVICE;
     // A namespace's catch-all row may be covering the project's own code.
     if (!row_has(row, TRAIT_NAMESPACE)) return false;
+    call->is_library_name = true;
   }
   if (name && !name->import && builder->variable_classes[callee->name]) {
     call->kind = CALLEE_INSTANCE;

@@ -124,8 +124,14 @@ static int32_t class_of_callee(const Linker *linker, const Unit *unit, const Cal
   return find_class(&linker->symbols, unit, call->owner, 0);
 }
 
+static bool may_be_in_project(const Symbols *symbols, const Call *call) {
+  if (!call->package) return !call->is_library_name;
+  return is_project_folder(symbols, call->package) ||
+         (!call->is_library_name && is_project_module(symbols, call->package));
+}
+
 static void link_call(Linker *linker, const Unit *unit, const Call *call) {
-  if (call->package && !is_project_package(&linker->symbols, call->package)) return;
+  if (!may_be_in_project(&linker->symbols, call)) return;
   int32_t class = class_of_callee(linker, unit, call);
   if (call->kind == CALLEE_LOCAL) {
     call_function(linker, unit, call, (int32_t)unit->first_function + call->local);

@@ -12,7 +12,8 @@ typedef enum {
   KEY_ANY_METHOD,
   KEY_ATTRIBUTE,
   KEY_ANY_ATTRIBUTE,
-  KEY_PACKAGE,
+  KEY_MODULE,
+  KEY_FOLDER,
 } KeyKind;
 
 static void *key(KeyKind kind, uint64_t scope, NameHash name) {
@@ -49,7 +50,7 @@ static void index_path(Symbols *symbols, const Unit *unit) {
   for (char *part; (part = strsep(&rest, "/"));) {
     if (!strcmp(part, "__init__") || !strcmp(part, "mod") || !strcmp(part, "lib")) continue;
     module = name_hash(part);
-    enter(symbols, key(KEY_PACKAGE, 0, module), 0);
+    enter(symbols, key(rest ? KEY_FOLDER : KEY_MODULE, 0, module), 0);
   }
   symbols->module_names[number_of(symbols, unit)] = module;
 }
@@ -175,7 +176,7 @@ Symbols symbols_index(Project *project) {
     index_base_attributes(&symbols, &project->units[i]);
   // The project's own folder may be the package.
   g_autofree char *root = g_path_get_basename(project->request->root);
-  enter(&symbols, key(KEY_PACKAGE, 0, name_hash(root)), 0);
+  enter(&symbols, key(KEY_FOLDER, 0, name_hash(root)), 0);
   return symbols;
 }
 
@@ -208,6 +209,10 @@ bool any_base_has_attribute(const Symbols *symbols, NameHash name) {
   return look_up(symbols, key(KEY_ANY_ATTRIBUTE, 0, name)) != NONE;
 }
 
-bool is_project_package(const Symbols *symbols, NameHash name) {
-  return look_up(symbols, key(KEY_PACKAGE, 0, name)) != NONE;
+bool is_project_folder(const Symbols *symbols, NameHash name) {
+  return look_up(symbols, key(KEY_FOLDER, 0, name)) != NONE;
+}
+
+bool is_project_module(const Symbols *symbols, NameHash name) {
+  return look_up(symbols, key(KEY_MODULE, 0, name)) != NONE;
 }

@@ -36,5 +36,5 @@ int32_t find_any_method(const Symbols *symbols, const Unit *from, NameHash name)
 // The attribute's index in its file. Only classes that are a base of another are searched.
 int32_t find_base_attribute(const Symbols *symbols, int32_t class, NameHash name);
 bool any_base_has_attribute(const Symbols *symbols, NameHash name);
-// Is it the name of a folder or a module of the project?
-bool is_project_package(const Symbols *symbols, NameHash name);
+bool is_project_folder(const Symbols *symbols, NameHash name);
+bool is_project_module(const Symbols *symbols, NameHash name);

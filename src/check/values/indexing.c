@@ -120,7 +120,8 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
 static void assign_number(Evaluator *ev, Fact *target, const Subscript *subscript) {
   if (subscript->mask.kind == KIND_ARRAY) {
     count_mask(ev, "[mask]=number", target, subscript, CERTAINTY_KNOWN);
-  } else if (subscript->has_array || rank_after(subscript) == 0 || !is_python(ev)) {
+  } else if (subscript->has_array || rank_after(subscript) == 0 ||
+             subscript->subject.library == LIBRARY_THRUST) {
     upload_for(ev, "[element]=number", target, subscript->subject, CERTAINTY_KNOWN);
   }
 }
@@ -135,7 +136,7 @@ void assign_to_index(Evaluator *ev, Fact *target, Value value) {
   if (!value_is(subject, KIND_ARRAY) || subscript.is_by_name) return;
   bool is_host_scalar =
       value_is(value, KIND_ARRAY) && place_is_host(value.place) && value.rank == 0;
-  if (value_is(value, KIND_NUMBER) || is_host_scalar || !is_python(ev)) {
+  if (value_is(value, KIND_NUMBER) || is_host_scalar || subject.library == LIBRARY_THRUST) {
     assign_number(ev, target, &subscript);
   } else if (subscript.mask.kind == KIND_ARRAY) {
     count_mask(ev, "[mask]=", target, &subscript,
