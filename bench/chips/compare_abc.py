@@ -45,7 +45,7 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        subprocess.run([args.bench_chips, "--blif", folder], check=True)
+        subprocess.run([args.bench_chips.resolve(), "--blif", folder], check=True)
         chips = join_chips(folder)
         reading = abc_seconds(args.abc, folder, "")
         for words in [16, 64, 256, 2048]:

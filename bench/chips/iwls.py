@@ -44,10 +44,11 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     benchmarks = args.checkout / "benchmarks"
     names = small_sets(benchmarks)
+    gpuguard = args.gpuguard.resolve()
     start = time.monotonic()
     accuracies = []
     with ThreadPoolExecutor(args.jobs) as pool:
-        results = pool.map(lambda n: evolve(args.gpuguard, benchmarks, n, args.options), names)
+        results = pool.map(lambda n: evolve(gpuguard, benchmarks, n, args.options), names)
         for name, result in zip(names, results, strict=True):
             accuracies.append(100 * result["test_correct"] / result["test_total"])
             print(
