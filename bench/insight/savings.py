@@ -18,7 +18,7 @@ NATIVE = """cheap_wait solver_residual scratch_per_step pageable_batches weights
 state_via_host""".split()
 PYTHON = """three_stalls small_mlp prefetch_stream timm_resnet50_training timm_vit_validation
 transformers_bert_training transformers_gpt2_scoring""".split()
-ROUNDS = 3
+ROUNDS = 5
 
 
 class Program:

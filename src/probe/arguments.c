@@ -9,7 +9,6 @@
 enum {
   REGION_SHIFT = 24,
   REGIONS = 1 << 20,
-  SMALL_PARAMETERS = 192,  // bytes, up to which scalars are recorded too
   MAX_PARAMETER_BYTES = 1 << 15,
   EXTRA_BUFFER = 1,  // CU_LAUNCH_PARAM_BUFFER_POINTER
 };

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "probe/hook_support.h"
@@ -76,7 +77,9 @@ static uint32_t save(const void *image) {
   if (!is_cubin && memcmp(image, &fatbin_magic, 4) != 0) return 0;  // PTX
   char path[PATH_MAX];
   const char *name = new_path(path);
-  FILE *file = saved_bytes < MAX_SAVED_BYTES ? fopen(path, "wbxe") : NULL;
+  struct rlimit size;  // writing past it would raise SIGXFSZ in the program
+  bool allowed = getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur >= MAX_SAVED_BYTES;
+  FILE *file = allowed && saved_bytes < MAX_SAVED_BYTES ? fopen(path, "wbxe") : NULL;
   if (!file) return 0;
   if (is_cubin)
     write_cubin(file, image);

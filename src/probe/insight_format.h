@@ -37,7 +37,11 @@ typedef struct {
   uint64_t unused2, flags, unused3, unpacked_size;
 } FatbinEntry;
 
-enum { MAX_PARAMETERS = 256, MAX_ARGUMENT_WORDS = 512 };
+enum {
+  MAX_PARAMETERS = 256,
+  MAX_ARGUMENT_WORDS = 512,
+  SMALL_PARAMETERS = 192,  // bytes, up to which scalars are recorded too
+};
 
 typedef struct {
   uint32_t id;           // from 1

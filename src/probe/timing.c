@@ -13,7 +13,7 @@ enum {
   KINDS = 1 << 15,
   MIN_PERIOD = 2,
   MAX_PERIOD = 512,
-  NS_PER_SAMPLE = 1500 * 1000,  // of device time
+  NS_PER_SAMPLE = 2500 * 1000,  // of device time
 };
 
 // Kinds that collide share a schedule, which does no harm.

@@ -14,6 +14,7 @@ typedef enum {
   CODE_AWAITS_ARRAY = 1 << 7,
   CODE_PLUMBING = 1 << 8,
   CODE_ASKS_ONCE = 1 << 9,
+  CODE_HARMLESS_ACCESS = 1 << 10,
 } CodeTrait;
 
 // CodeTraits. Each takes any text, and remembers its answer.

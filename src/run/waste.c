@@ -31,6 +31,8 @@ typedef struct {
 typedef struct {
   LogContent content;  // a download has no hashes until it is known to be done
   uint32_t site;
+  uint32_t last_read;  // the launch that last read an upload, or 0
+  bool recycled;
 } Copy;
 
 struct Waste {
@@ -69,6 +71,13 @@ static void overwrite(Waste *waste, uint64_t address, uint64_t bytes) {
     g_tree_remove(waste->resident, GSIZE_TO_POINTER(start));
 }
 
+static Copy *resident_at(const Waste *waste, uint64_t address) {
+  return g_tree_lookup(waste->resident, GSIZE_TO_POINTER(resident_in(waste, address, 1)));
+}
+
+// An upload that a kernel changes is needed again. But once a framework's tensor has been read, a
+// kernel that only writes there is the next tenant of its memory, and says nothing about the
+// upload.
 static void note_launch(Waste *waste, const Event *launch) {
   Arguments arguments = event_arguments(launch);
   bool relevant = false;
@@ -76,8 +85,18 @@ static void note_launch(Waste *waste, const Event *launch) {
     relevant = arguments.words[i].is_pointer && resident_in(waste, arguments.words[i].value, 1);
   Touch touches[MAX_ARGUMENT_WORDS];
   unsigned count = relevant ? kernels_touches(waste->kernels, arguments, touches) : 0;
-  for (unsigned i = 0; i < count; i++)
-    if (touches[i].kind != TOUCH_READ) overwrite(waste, touches[i].address, 1);
+  for (unsigned i = 0; i < count; i++) {
+    Copy *copy = touches[i].kind == TOUCH_READ ? resident_at(waste, touches[i].address) : NULL;
+    if (copy) copy->last_read = launch->index;
+  }
+  for (unsigned i = 0; i < count; i++) {
+    Copy *copy = touches[i].kind != TOUCH_READ ? resident_at(waste, touches[i].address) : NULL;
+    if (!copy) continue;
+    copy->recycled |= touches[i].kind == TOUCH_WRITE && copy->last_read &&
+                      copy->last_read != launch->index &&
+                      process_site(waste->process, copy->site)->record->python_count;
+    if (!copy->recycled) overwrite(waste, touches[i].address, 1);
+  }
 }
 
 static void tally(Tally *tally, const LogContent *upload, const Copy *other) {
@@ -117,7 +136,7 @@ static void note_upload(Waste *waste, const Event *event, const LogContent *uplo
     tally(&site->tallies[WASTE_ROUND_TRIP], upload, download);
     download->content.bytes = 0;
   }
-  Copy now = {*upload, event->site};
+  Copy now = {.content = *upload, .site = event->site};
   if (there && there->content.bytes == upload->bytes && there->content.sample == upload->sample) {
     tally(&site->tallies[WASTE_REDUNDANT], upload, there);
     if (!upload->whole) now.content.whole = there->content.whole;  // for the next that has one
@@ -169,7 +188,7 @@ void waste_add_event(Waste *waste, const Event *event, bool hot) {
   if (!hot) return;
   if (event->op == OP_COPY && is_host_memory(event->dst_kind) && !is_host_memory(event->src_kind))
     waste->downloads[waste->download_count++ % DOWNLOADS] =
-        (Copy){{.address = event->dst, .bytes = event->bytes}, event->site};
+        (Copy){{.address = event->dst, .bytes = event->bytes}, .site = event->site};
   bool uploaded = note_contents(waste, event);
   Effect effect = call_effect(event->op, event->flags, event->dst_kind, event->src_kind);
   if (effect == EFFECT_WAIT || effect == EFFECT_DOWNLOAD || effect == EFFECT_STAGED_DOWNLOAD ||
@@ -189,8 +208,7 @@ static bool is_wasteful(const SiteTally *site, WasteKind kind) {
 static void explain(Finding *finding, const Process *process, WasteKind kind, const Tally *tally) {
   g_autofree char *size = g_format_size(tally->bytes / tally->count);
   if (kind == WASTE_REDUNDANT) {
-    finding->message = g_strdup_printf(
-        "the same %s are uploaded to the same place again, where nothing has changed them", size);
+    finding->message = g_strdup_printf("the same %s are uploaded to the same place again", size);
     finding->hint = g_strdup("upload them once, before the loop, and keep the device's copy");
     return;
   }

@@ -131,3 +131,22 @@ def test_a_bad_baseline_names_its_cause(watch, client, old_report, tmp_path, spo
     run = watch("sh", "-c", script, options=["--baseline", old_report])
     assert run.status == 2 and "old.json" in run.stderr and cause in run.stderr
     assert (tmp_path / "started").exists() == runs
+
+
+@pytest.mark.parametrize(("first", "redundant"), [("_Z4lookPKf", True), ("_Z4fillPf", False)])
+def test_a_caching_allocator_may_reuse_an_upload_that_was_read(watch, tmp_path, first, redundant):
+    (tmp_path / "loop.py").write_text(
+        f"""from ctypes import *
+cuda, device, host = CDLL("libcuda.so.1"), c_void_p(), create_string_buffer(4096)
+cuda.cuMemAlloc_v2(byref(device), 4096)
+kernels = [c_void_p(), c_void_p()]
+for kernel, name in zip(kernels, [b"{first}", b"_Z4fillPf"]):
+    cuda.cuModuleGetFunction(byref(kernel), None, name)
+for _ in range(20):
+    cuda.cuMemcpyHtoD_v2(device, host, 4096)
+    for kernel in kernels[: 1 + {redundant}]:
+        cuda.cuLaunchKernel(kernel, *[1] * 6, 0, c_void_p(), byref(pointer(device)), c_void_p())
+"""
+    )
+    found = of_rule(watch("/usr/bin/python3", "loop.py"), "redundant-copy")
+    assert [(f["line"], f["count"], f["bytes"]) for f in found] == [(8, 19, 19 * 4096)] * redundant

@@ -28,13 +28,14 @@ static SassCode *code_named(Image *image, const char *name) {
   return code;
 }
 
-static uint32_t parameter_base(const uint8_t *info, size_t size) {
+static void find_parameters(SassCode *code, const uint8_t *info, size_t size) {
   for (size_t at = 0; at + 12 <= size;) {
-    if (info[at] == INFO_SIZED && info[at + 1] == INFO_PARAMETER_BANK)
-      return info[at + 8] | info[at + 9] << 8;
+    if (info[at] == INFO_SIZED && info[at + 1] == INFO_PARAMETER_BANK) {
+      code->parameter_base = info[at + 8] | info[at + 9] << 8;
+      code->parameter_size = info[at + 10] | info[at + 11] << 8;
+    }
     at += 4 + (info[at] == INFO_SIZED ? info[at + 2] | info[at + 3] << 8 : 0);
   }
-  return 0;
 }
 
 static void add_sections(Image *image, Elf *elf, const uint8_t *bytes, size_t size) {
@@ -48,10 +49,11 @@ static void add_sections(Image *image, Elf *elf, const uint8_t *bytes, size_t si
     if (!name || place.sh_offset > size || place.sh_size > size - place.sh_offset) continue;
     if (g_str_has_prefix(name, ".text.")) {
       SassCode *code = code_named(image, name + strlen(".text."));
-      *code = (SassCode){bytes + place.sh_offset, place.sh_size, arch, code->parameter_base};
+      *code = (SassCode){bytes + place.sh_offset, place.sh_size, arch, code->parameter_base,
+                         code->parameter_size};
     } else if (g_str_has_prefix(name, ".nv.info.")) {
-      code_named(image, name + strlen(".nv.info."))->parameter_base =
-          parameter_base(bytes + place.sh_offset, place.sh_size);
+      find_parameters(code_named(image, name + strlen(".nv.info.")), bytes + place.sh_offset,
+                      place.sh_size);
     }
   }
 }

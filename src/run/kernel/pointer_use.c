@@ -46,6 +46,8 @@ static uint64_t offsets_of(const Matcher *m, const SassUse *use) {
 // Keeps the strongest kind of access to the pointer, and what all accesses of that kind share.
 static void note(Matcher *m, int word, const SassUse *use, bool certain) {
   PointerUse *known = &m->uses[word];
+  // A large kernel's scalars aren't recorded, so two launches may differ in an offset unseen.
+  certain &= m->trace->parameter_size <= SMALL_PARAMETERS || !(use->low & UNLISTED_SOURCE);
   PointerUse next = {{.kind = kind_of(use), .certain = certain && !use->by_data},
                      offsets_of(m, use)};
   if (!use->by_thread && !use->by_data && use->constant >= 0 && use->constant < 1 << 30) {
@@ -109,10 +111,11 @@ static TouchKind match_uses(Matcher *m) {
 bool pointer_words_want(Arguments arguments, bool wanted[SASS_WORDS]) {
   bool any_new = false;
   for (uint32_t i = 0; i < arguments.count; i++) {
-    bool *word =
-        &wanted[(arguments.words[i].offset / 4 + arguments.words[i].is_pointer) % SASS_WORDS];
-    any_new |= !*word;
-    *word = true;
+    for (uint32_t half = 0; half <= arguments.words[i].is_pointer; half++) {
+      bool *word = &wanted[(arguments.words[i].offset / 4 + half) % SASS_WORDS];
+      any_new |= !*word;
+      *word = true;
+    }
   }
   return any_new;
 }

@@ -219,7 +219,7 @@ static Value constant_word(Tracer *t, uint32_t bank, uint32_t address, bool inde
     return (Value){.constant = address == BANK_ADDRESS ? -base : 0, .unknown = true};
   Source source = {address - base, indexed};
   if (source.offset / 4 >= SASS_WORDS || !(indexed || t->wanted[source.offset / 4]))
-    return (Value){.sources = 1};
+    return (Value){.sources = UNLISTED_SOURCE};
   SassTrace *trace = t->trace;
   int i = 0;
   while (i < trace->source_count &&
@@ -462,6 +462,7 @@ SassTrace *sass_trace(const SassCode *code, const bool wanted[SASS_WORDS]) {
   t->reachable = true;
   t->trace = g_new0(SassTrace, 1);
   t->trace->sources[t->trace->source_count++].offset = UINT16_MAX;
+  t->trace->parameter_size = code->parameter_size;
   t->trace->uses = g_array_new(FALSE, FALSE, sizeof(SassUse));
   for (size_t at = 0; at + sizeof t->bits <= code->size; at += sizeof t->bits) {
     arrive(t, at);

@@ -31,19 +31,20 @@ typedef struct {
 typedef struct {
   Source sources[SASS_MAX_SOURCES];
   int source_count;
+  uint32_t parameter_size;
   GArray *uses;  // of SassUse
 } SassTrace;
 
 typedef struct {
   const uint8_t *text;
   size_t size;
-  int arch;                 // 90 for sm_90
-  uint32_t parameter_base;  // where the parameters start in constant bank 0
+  int arch;                                 // 90 for sm_90
+  uint16_t parameter_base, parameter_size;  // in constant bank 0
 } SassCode;
 
-enum { SASS_WORDS = 8192 };
+enum { SASS_WORDS = 8192, UNLISTED_SOURCE = 1 };
 // Only the parameter words that `wanted` marks, by offset / 4, and arrays get a source each. The
-// rest share source 0.
+// rest share source 0, whose set is UNLISTED_SOURCE.
 SassTrace *sass_trace(const SassCode *code, const bool wanted[SASS_WORDS]);
 void sass_trace_free(SassTrace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SassTrace, sass_trace_free)

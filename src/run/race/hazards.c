@@ -4,7 +4,7 @@
 
 #include "report/escape.h"
 #include "report/files.h"
-#include "run/stacks.h"
+#include "run/known_code.h"
 #include "run/streams.h"
 
 enum { MAX_HAZARDS = 4096 };
@@ -213,6 +213,14 @@ static int more_severe_first(const void *a, const void *b) {
   return (int)(*(Hazard *const *)b)->severity - (int)(*(Hazard *const *)a)->severity;
 }
 
+static bool is_harmless(const Process *process, const Access *access) {
+  const Site *site = process_site(process, access->origin.site);
+  if (!site->record->python_count) return false;
+  g_autofree char *name = g_strjoin(":", process_string(process, site->python->path),
+                                    process_string(process, site->python->function), NULL);
+  return function_traits(name) & CODE_HARMLESS_ACCESS;
+}
+
 // Whether no finding covers the hazard yet; from now on one does.
 static bool claim(GHashTable *claimed, const Namer *namer, const Hazard *hazard) {
   const Origin *a = &hazard->earlier.origin, *b = &hazard->later.origin;
@@ -252,8 +260,11 @@ void hazards_report(Hazards *hazards, Analysis *analysis, const Process *process
   g_autoptr(GHashTable) claimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_ptr_array_sort(hazards->all, more_severe_first);
   for (guint i = 0; i < hazards->all->len; i++) {
-    if (!claim(claimed, &namer, hazards->all->pdata[i])) continue;
-    Finding *finding = finding_for(&namer, hazards->all->pdata[i]);
+    const Hazard *hazard = hazards->all->pdata[i];
+    if (is_harmless(process, &hazard->earlier) || is_harmless(process, &hazard->later) ||
+        !claim(claimed, &namer, hazard))
+      continue;
+    Finding *finding = finding_for(&namer, hazard);
     if (merge_into_report(analysis->report, finding))
       finding_free(finding);
     else

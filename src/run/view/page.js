@@ -7,7 +7,8 @@ const KINDS = [
 ];
 const step = JSON.parse(document.getElementById("data").textContent);
 const section = document.getElementById("timeline");
-const shown = { from: 0, span: 1 };  // microseconds
+const shown = { from: 0, span: 1, pixels: 1 };  // microseconds, and a track's width
+const PIXELS_PER_LETTER = 7.2, LANE_NAME_PIXELS = 160;
 
 function add(parent, tag, className = "", text = "") {
   const element = parent.appendChild(document.createElement(tag));
@@ -44,8 +45,10 @@ function drawBox(track, box) {
   const [name, where, , finding] = step.labels[label];
   const className = KINDS[kind][0];
   const linked = finding >= 0 && (className === "stall" || className === "blamed");
-  const caption = { stall: where, blamed: `after ${where}`, idle: `before ${where}` }[className] ?? name;
-  const element = add(track, linked ? "a" : "div", className, end - start > shown.span / 25 ? caption : "");
+  const lead = { stall: "", blamed: "after ", idle: "before " }[className];
+  const captions = lead === undefined ? [name] : [lead + where, lead + where.replace(/.*:/, "line ")];
+  const room = (shown.pixels * (end - start)) / shown.span / PIXELS_PER_LETTER;
+  const element = add(track, linked ? "a" : "div", className, captions.find((text) => text.length < room));
   if (linked) element.href = `#finding-${finding}`;
   element.box = box;
   place(element, start, end);
@@ -80,6 +83,7 @@ function drawView(parent, id, title, view) {
 
 function draw(views) {
   views.replaceChildren();
+  shown.pixels = views.clientWidth - LANE_NAME_PIXELS;
   drawView(views, "now", "Now", step.now);
   if (step.fixed) drawView(views, "predicted", "Predicted, with every stall fixed", step.fixed);
 }

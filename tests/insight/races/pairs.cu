@@ -250,6 +250,21 @@ static void pair_branches_of_a_graph() {
   launch_once(graph, one);
 }
 
+static void pair_graph_built_by_hand() {
+  float *a = device(), *b = device(), one = 1;
+  void *fill_arguments[] = {&a, &one}, *scale_arguments[] = {&a, &b};
+  cudaKernelNodeParams first = {(void *)fill, BLOCKS, THREADS, 0, fill_arguments};
+  cudaKernelNodeParams second = {(void *)scale, BLOCKS, THREADS, 0, scale_arguments};
+  cudaGraph_t graph;
+  cudaGraphNode_t nodes[2];
+  cudaGraphExec_t exec;
+  cudaGraphCreate(&graph, 0);
+  cudaGraphAddKernelNode(&nodes[0], graph, nullptr, 0, &first);
+  cudaGraphAddKernelNode(&nodes[1], graph, nodes, fixed ? 1 : 0, &second);
+  cudaGraphInstantiate(&exec, graph);  // expect: stream-race
+  cudaGraphLaunch(exec, two);
+}
+
 static void clean_two_readers() {
   float *a = device(), *b = device(), *c = device();
   scale_batch<<<BLOCKS, THREADS, 0, one>>>({N, a, b});
@@ -330,6 +345,7 @@ static const struct {
     CASE(pair_ordered_by_pageable_download),
     CASE(pair_graph_and_stream),
     CASE(pair_branches_of_a_graph),
+    CASE(pair_graph_built_by_hand),
     CASE(clean_two_readers),
     CASE(clean_halves_of_one_allocation),
     CASE(clean_chunks_by_offset),

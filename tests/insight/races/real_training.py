@@ -69,7 +69,7 @@ def recurrent_layers_on_cudnn_streams():
 
 
 def whole_step_in_a_graph():
-    model = nn.Sequential(nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 8)).cuda()
+    model = nn.Sequential(nn.Linear(512, 512), nn.Dropout(), nn.Linear(512, 8)).cuda()
     optimizer = torch.optim.Adam(model.parameters(), capturable=True)
     inputs, side = torch.randn(64, 512, device="cuda"), torch.cuda.Stream()
     side.wait_stream(main)

@@ -1,0 +1,61 @@
+"""The log and machine code of 22 pairs from tests/insight/races/pairs.cu, as recorded on an H200.
+
+The program itself isn't kept, so findings have offsets in place of lines.
+"""
+
+import json
+import lzma
+import random
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+SAMPLE = Path(__file__).parent / "samples" / "races"
+FIRST_RECORD = 4096
+
+
+@pytest.fixture
+def log(tmp_path):
+    for packed in SAMPLE.iterdir():
+        (tmp_path / packed.stem).write_bytes(lzma.decompress(packed.read_bytes()))
+    return tmp_path / "pairs.gglog"
+
+
+def races(gpuguard):
+    report = json.loads(gpuguard("run", "--from-log", ".", "--format", "json").stdout)
+    return [f for f in report["findings"] if f["rule"] == "stream-race"]
+
+
+def test_every_pair_is_found(gpuguard, log):
+    found = races(gpuguard)
+    assert Counter(f["severity"] for f in found) == {"error": 19, "warning": 3}
+    pairs = Counter(tuple(access["operation"] for access in f["accesses"]) for f in found)
+    assert pairs["a graph", "scale"] == 1
+    assert pairs["scale_batch", "scale_batch"] == pairs["scale_plain", "scale_plain"] == 1
+    assert not {"add_one_from", "count"} & {name for pair in pairs for name in pair}
+
+
+def test_without_machine_code_no_kernel_is_certain(gpuguard, log):
+    for code in log.parent.glob("*.ggcode"):
+        code.unlink()
+    found = races(gpuguard)
+    with_kernel = [f for f in found if f["accesses"][-1]["operation"] == "scale"]
+    assert with_kernel and "error" not in {f["severity"] for f in with_kernel}
+
+
+def test_a_mutated_log_never_crashes(gpuguard, log):
+    original = log.read_bytes()
+    end = len(original.rstrip(b"\0"))
+    chance = random.Random(4)
+    analysed = 0
+    for _ in range(150):
+        mutated = bytearray(original)
+        for _ in range(chance.choice([1, 4, 16])):
+            mutated[chance.randrange(FIRST_RECORD, end)] = chance.choice([0, 1, 9, 128, 255])
+        log.write_bytes(mutated)
+        done = gpuguard("run", "--from-log", ".", "--html", "page.html", "--trace", "trace.json")
+        assert done.returncode in (0, 1, 2), done.stderr
+        assert not any(word in done.stderr for word in ("Sanitizer", "runtime error", "CRITICAL"))
+        analysed += "[stream-race]" in done.stderr
+    assert analysed > 75
