@@ -98,7 +98,7 @@ void graphs_after(ProbeCall *call) {
   size_t nodes = 0, edges = 0;
   if (nodes_recorded < MAX_NODES && DRIVER_CALL(cuGraphGetNodes, graph, NULL, &nodes) == 0 &&
       nodes && get_edges(graph, NULL, NULL, NULL, &edges) == 0 &&
-      (nodes_recorded += nodes) <= MAX_NODES)
+      atomic_fetch_add(&nodes_recorded, nodes) + nodes <= MAX_NODES)
     record_contents(header, graph, nodes, edges);
   else
     log_write(LOG_GRAPH, &header, sizeof header);

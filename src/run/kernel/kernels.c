@@ -164,7 +164,7 @@ unsigned kernels_touches(Kernels *kernels, Arguments arguments, Touch *touches) 
     touch->address = arguments.words[i].value;
     touch->shift = shift_of(arguments, uses[i].added_to);
     // Later chips have 64-bit forms of instructions that the tracer doesn't know.
-    touch->certain = touch->certain && kernel->code->arch <= LAST_PROVEN_ARCH;
+    touch->certain = touch->certain && kernel->code && kernel->code->arch <= LAST_PROVEN_ARCH;
   }
   return count;
 }

@@ -14,7 +14,11 @@ typedef struct {
 } Matcher;
 
 static TouchKind kind_of(const SassUse *use) {
-  return use->kind == USE_WRITE ? TOUCH_WRITE : use->kind == USE_ATOMIC ? TOUCH_ATOMIC : TOUCH_READ;
+  static const TouchKind kinds[] = {[USE_PASSED] = TOUCH_UNKNOWN,
+                                    [USE_READ] = TOUCH_READ,
+                                    [USE_ATOMIC] = TOUCH_ATOMIC,
+                                    [USE_WRITE] = TOUCH_WRITE};
+  return kinds[use->kind];
 }
 
 static int find_word(Arguments arguments, uint32_t offset, bool is_pointer) {

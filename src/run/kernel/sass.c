@@ -35,6 +35,7 @@ typedef enum {
   DO_BULK_COPY,
   DO_BRANCH,
   DO_CALL,
+  DO_FAR_CALL,
   DO_SWITCH,
   DO_STOP,
 } Operation;
@@ -70,6 +71,7 @@ static const Opcode opcodes[512] = {
     [0x119] = {DO_INDEX, 0},                // S2R
     [0x141] = {DO_NOTHING, 0},              // BSYNC
     [0x142] = {DO_NOTHING, 0},              // BREAK
+    [0x143] = {DO_FAR_CALL, 0},             // CALL.ABS
     [0x144] = {DO_CALL, 0},                 // CALL.REL
     [0x145] = {DO_NOTHING, 0},              // BSSY
     [0x147] = {DO_BRANCH, 0},               // BRA
@@ -356,6 +358,15 @@ static void copy_in_bulk(Tracer *t) {
   add_use(t, stores ? USE_WRITE : USE_READ, low, get(t, pair, 1), 1);
 }
 
+// Arguments and results travel in the registers from R4 on.
+static void call_far(Tracer *t) {
+  for (uint32_t pair = 4; pair < 12; pair += 2) {
+    if (get(t, pair, 1).sources) add_use(t, USE_PASSED, data, get(t, pair, 1), 1);
+    set(t, pair, 0, (Value){.by_thread = true, .by_data = true});
+    set(t, pair, 1, data);
+  }
+}
+
 static void merge(State *into, const State *from) {
   for (int i = 0; i < REGISTERS; i++) {
     Register *r = &into->registers[i];
@@ -438,6 +449,9 @@ static void step(Tracer *t, size_t next) {
       break;
     case DO_TENSOR_MAP:
       access_tensor_map(t, opcode.use);
+      break;
+    case DO_FAR_CALL:
+      call_far(t);
       break;
     case DO_BULK_COPY:
       copy_in_bulk(t);

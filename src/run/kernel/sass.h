@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum { USE_READ = 1, USE_WRITE = 2, USE_ATOMIC = 4 } UseKind;
+// USE_PASSED: handed to a function whose code is elsewhere.
+typedef enum { USE_PASSED = 1, USE_READ, USE_ATOMIC, USE_WRITE } UseKind;
 
 enum { SASS_MAX_SOURCES = 128 };
 typedef unsigned __int128 SourceSet;  // bit i stands for SassTrace.sources[i]

@@ -174,8 +174,9 @@ static void add_accesses(Races *races, const Event *event, uint32_t stall) {
     case OP_GRAPH_EDIT:
       graphs_forget(races->graphs, event->handle);
       break;
-    case OP_HOST_FUNCTION:
-      staging_device_writes(races->staging, 0, UINT64_MAX, races->position.epoch);
+    case OP_HOST_FUNCTION:  // it counts as done once queued, so only later work proves that it ran
+      staging_device_writes(races->staging, 0, UINT64_MAX,
+                            (Epoch){races->position.epoch.lane, races->position.epoch.tick + 1});
       break;
     case OP_COPY:
       add_side(races, TOUCH_READ);

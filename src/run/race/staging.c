@@ -25,8 +25,11 @@ struct Staging {
   Ring uploads, pageable_downloads, device_writes;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define EACH(item, ring) \
   for (Transfer *item = (ring).items; item < (ring).items + MIN((ring).count, RING); item++)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 Staging *staging_new(const Process *process, const Order *order, Hazards *hazards) {
   Staging *staging = g_new0(Staging, 1);

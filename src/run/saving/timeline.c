@@ -45,7 +45,7 @@ static size_t mark_count(const Timeline *timeline) {
 
 // The caller frees `lanes`.
 static Player player_new(const Timeline *timeline) {
-  Mark none = {0, NO_TASK}, *marks = g_new(Mark, mark_count(timeline) + 1);
+  Mark none = {0, NO_TASK}, *marks = g_new0(Mark, mark_count(timeline) + 1);
   for (size_t i = 0; i <= mark_count(timeline); i++) marks[i] = none;
   return (Player){timeline, 0, marks, marks + timeline->lane_kinds->len, none, none};
 }

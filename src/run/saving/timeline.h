@@ -23,6 +23,7 @@ typedef struct {
   uint8_t kind;     // TaskKind
   bool background;  // a helper thread's: it doesn't hold up the step
   bool downloads;
+  uint8_t op;  // Op
   uint16_t lane;
   uint32_t slot;
   uint32_t stall;      // fixing this stall takes the host's wait away
@@ -36,7 +37,6 @@ typedef struct {
   float waited;        // the call's whole time, as recorded
   // For pictures.
   uint32_t site, kernel;
-  uint8_t op;
 } Task;
 
 typedef struct {

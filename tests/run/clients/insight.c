@@ -30,6 +30,11 @@ static void order(CUstream first, CUstream second) {
   CHECK(cuStreamWaitEvent(second, event, 0));
 }
 
+static const char *setting(const char *name, const char *otherwise) {
+  const char *value = getenv(name);
+  return value ? value : otherwise;
+}
+
 static void host_work(long ns) {
   struct timespec start, now;
   clock_gettime(CLOCK_MONOTONIC, &start);
@@ -221,7 +226,7 @@ SCENARIO(down_changed_and_up) {
 
 // STALLS lists the waits that the run has: a, b or both.
 SCENARIO(host_and_device_take_turns) {
-  const char *stalls = getenv("STALLS") ? getenv("STALLS") : "ab";
+  const char *stalls = setting("STALLS", "ab");
   REPEAT(step, STEPS) {
     host_work(2000000);
     launch_spin(stream, 3000000);
@@ -237,6 +242,13 @@ static void do_nothing(void *data) {
   (void)data;
 }
 
+SCENARIO(a_host_function_refills_the_source_late) {
+  CHECK(cuLaunchHostFunc(stream, do_nothing, NULL));
+  CHECK(cuMemcpyHtoDAsync_v2(device, pinned, 64, stream));
+  pinned[0]++;  // as the function would, on a driver that runs it later
+  CHECK(cuStreamSynchronize(stream));
+}
+
 SCENARIO(a_host_function_may_signal_only_earlier_work) {
   CHECK(cuMemsetD8Async(device, 0, 8, stream));
   CHECK(cuLaunchHostFunc(stream, do_nothing, NULL));
@@ -247,7 +259,7 @@ SCENARIO(a_host_function_may_signal_only_earlier_work) {
 
 // Ten calls a step, for as many steps as LONG_RUN_STEPS says: a million make a large log.
 SCENARIO(long_run_on_two_streams) {
-  int steps = getenv("LONG_RUN_STEPS") ? (int)strtol(getenv("LONG_RUN_STEPS"), NULL, 10) : STEPS;
+  int steps = (int)strtol(setting("LONG_RUN_STEPS", "40"), NULL, 10);
   CUfunction scale = named("_Z5scalePKfPf");
   REPEAT(step, steps) {
     CUdeviceptr batch = device + step % 64 * 4096;
