@@ -39,8 +39,8 @@ static bool measure(const char *name, GError **error) {
     lines = file->line_starts->len;
     findings = file->findings->len;
     start = cpu_ms();
-    g_autoptr(SourceTree) tree =
-        source_tree_parse(LANGUAGE_CUDA, file->tokens->source.start, file->tokens->source.size);
+    Text text = file->tokens->source;
+    source_tree_free(source_tree_parse(LANGUAGE_CUDA, text.start, text.size));
     parses[round] = cpu_ms() - start;
   }
   printf("%s: %u lines, %u findings: scan %.2f ms, whole parse %.2f ms\n", name, lines, findings,

@@ -19,4 +19,4 @@ file(CONFIGURE OUTPUT emulator_files.def CONTENT "${rows}")
 
 # Built here only for the compiler's and the linter's warnings.
 add_library(gg_emulator OBJECT emulator/scheduler.c emulator/hooks.c emulator/memory.c)
-target_compile_options(gg_emulator PRIVATE -fno-sanitize=all -Wno-builtin-declaration-mismatch)
+target_compile_options(gg_emulator PRIVATE -fno-sanitize=all -fno-builtin)

@@ -5,9 +5,11 @@
 
 #include "report/escape.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
 #define FOR_EACH_JSON(item, array)                                             \
   for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0) \
     for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // "" if there is none.
 static inline const char *field_text(const json_t *object, const char *key) {

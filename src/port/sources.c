@@ -65,7 +65,7 @@ static PortFile *add_text(Sources *sources, const char *path, GBytes *content, G
   g_autoptr(Tokens) tokens = refusal ? NULL : tokens_new(text);
   if (tokens && tokens->depth > MAX_NESTING)
     refusal = "nests brackets deeper than the limit of 256";
-  if (refusal) {
+  if (refusal || !tokens) {
     error_set(error, "%s %s", path_shorten(path), refusal);
     return NULL;
   }

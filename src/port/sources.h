@@ -16,6 +16,7 @@ typedef struct PortFile {
   GPtrArray *includes;  // of PortFile: those that it reaches, directly or not
   bool is_header, has_main;
   bool is_hip;          // it uses HIP and no CUDA
+  bool uses_warp32;     // its translation needs gpuguard_warp32.h
   GPtrArray *findings;  // of Finding
   GArray *changes;      // of Change; NULL until translated
   GString *ported;      // likewise
@@ -37,10 +38,12 @@ void sources_free(Sources *sources);
 // A project of one file, whose text is given.
 Sources *sources_of_text(const char *path, GBytes *content, GError **error);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
 #define FOR_EACH(Type, item, array)                                                            \
   for (Type **item##_at = (Type **)(array)->pdata, *item;                                      \
        item##_at && item##_at < (Type **)(array)->pdata + (array)->len && (item = *item##_at); \
        item##_at++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Whether `file` is closer in the folder tree than `rival`, which may be NULL.
 bool file_is_nearer(const PortFile *file, const PortFile *rival, const PortFile *to);

@@ -240,6 +240,14 @@ static void add_include(Translator *translator, int place, const char *header, c
   translator_insert(translator, at, line, source);
 }
 
+// Also for what it includes, which may be inside a namespace or extern "C".
+static bool needs_warp_header(const PortFile *file) {
+  FOR_EACH(PortFile, included, file->includes) {
+    if (!file->is_header && included->uses_warp32) return true;
+  }
+  return file->uses_warp32;
+}
+
 // nvcc includes the runtime's header unasked, and hipcc does not.
 static void add_includes(Translator *translator) {
   PortFile *file = translator->file;
@@ -248,7 +256,7 @@ static void add_includes(Translator *translator) {
   bool needs_runtime = is_cu && !file->is_hip && !starts_with_runtime(translator, place);
   if (place >= translator->tokens->count) return;
   if (needs_runtime) add_include(translator, place, "<hip/hip_runtime.h>", "header-table");
-  if (!translator->needs_warp_header) return;
+  if (!needs_warp_header(file)) return;
   g_autoptr(GString) header = g_string_new("");
   append_support_include(header, file, "\"gpuguard_warp32.h\"");
   add_include(translator, place, header->str, "wavefront");
@@ -286,12 +294,17 @@ static void drop_covered_changes(GArray *changes) {
   }
 }
 
-static void translate_file(PortFile *file, bool pins_warps) {
+static void find_changes(PortFile *file, bool pins_warps) {
   file->changes = g_array_new(FALSE, FALSE, sizeof(Change));
   g_array_set_clear_func(file->changes, change_clear);
-  Translator translator = {file, file->tokens, .pins_warps = pins_warps};
-  translate_tokens(&translator);
-  add_includes(&translator);
+  translate_tokens(&(Translator){file, file->tokens, .pins_warps = pins_warps});
+  FOR_EACH(Finding, finding, file->findings) {
+    if (!pins_warps) json_object_set(finding->extra, "fixable", json_false());
+  }
+}
+
+static void apply_changes(PortFile *file) {
+  add_includes(&(Translator){.file = file, .tokens = file->tokens});
   g_array_sort(file->changes, compare_changes);
   drop_covered_changes(file->changes);
   g_autoptr(GArray) edits = edits_new();
@@ -300,11 +313,9 @@ static void translate_file(PortFile *file, bool pins_warps) {
     edits_add(edits, change->start, change->end, change->text);
   }
   file->ported = edits_apply(edits, file->tokens->source);
-  FOR_EACH(Finding, finding, file->findings) {
-    if (!pins_warps) json_object_set(finding->extra, "fixable", json_false());
-  }
 }
 
 void translate_sources(Sources *sources, bool rename_only) {
-  FOR_EACH(PortFile, file, sources->files) translate_file(file, !rename_only && should_pin(file));
+  FOR_EACH(PortFile, file, sources->files) find_changes(file, !rename_only && should_pin(file));
+  FOR_EACH(PortFile, file, sources->files) apply_changes(file);
 }

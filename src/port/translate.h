@@ -23,7 +23,6 @@ typedef struct {
   PortFile *file;
   const Tokens *tokens;
   bool pins_warps;  // warps stay 32 lanes wide
-  bool needs_warp_header;
 } Translator;
 
 void translator_replace(Translator *translator, int first, int last, const char *text,

@@ -4,19 +4,18 @@
 
 // Overloads that only CUDA has, told apart by their number of arguments.
 static const struct {
+  int arguments, dropped;  // `dropped` is one to leave out, counted from 1; or 0
   const char *names;
-  int arguments;
   const char *hip;  // NULL keeps the usual translation
-  int dropped;      // an argument to leave out, counted from 1; or 0
 } OVERLOADS[] = {
-    {"cudaEventCreate", 2, "hipEventCreateWithFlags", 0},
-    {"cudaGraphInstantiate", 3, "hipGraphInstantiateWithFlags", 0},
-    {"cudaGraphAddDependencies cudaGraphRemoveDependencies", 5, NULL, 4},  // CUDA 13's edge data
-    {"cudaGraphAddNode", 6, NULL, 4},
-    {"cuCtxCreate", 4, NULL, 2},
-    {"surf1Dwrite", 4, NULL, 4},  // the boundary mode
-    {"surf2Dwrite surf2Dread", 5, NULL, 5},
-    {"surf3Dwrite surf3Dread", 6, NULL, 6},
+    {2, 0, "cudaEventCreate", "hipEventCreateWithFlags"},
+    {3, 0, "cudaGraphInstantiate", "hipGraphInstantiateWithFlags"},
+    {5, 4, "cudaGraphAddDependencies cudaGraphRemoveDependencies", NULL},  // CUDA 13's edge data
+    {6, 4, "cudaGraphAddNode", NULL},
+    {4, 2, "cuCtxCreate", NULL},
+    {4, 4, "surf1Dwrite", NULL},  // the boundary mode
+    {5, 5, "surf2Dwrite surf2Dread", NULL},
+    {6, 6, "surf3Dwrite surf3Dread", NULL},
 };
 
 // CUDA takes a kernel itself as the first of these functions' arguments, or as the second.
@@ -125,6 +124,10 @@ void translate_declaration(Translator *translator, int i) {
       token_is(translator->tokens, i + 1, "cudaGraphicsResource") &&
       !token_is(translator->tokens, i + 2, ";")) {
     translator_drop(translator, i, i);  // a typedef in HIP
+  }
+  if (token_is(translator->tokens, i, "requestedHandleTypes") &&
+      token_is_member(translator->tokens, i)) {
+    translator_replace(translator, i, i, "requestedHandleType", "medium", "syntax");
   }
   if (token_is(translator->tokens, i, "operator")) prefer_own_operator(translator, i);
   if (token_is(translator->tokens, i, "CUresult") && token_is(translator->tokens, i - 1, "("))

@@ -9,7 +9,7 @@
 static void pin(Translator *translator, int first, int last, const char *text,
                 const char *confidence) {
   translator_replace(translator, first, last, text, confidence, "wavefront");
-  translator->needs_warp_header = true;
+  translator->file->uses_warp32 = true;
 }
 
 static int pin_function(Translator *translator, int i, const WarpFunction *function) {

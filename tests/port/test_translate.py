@@ -48,6 +48,12 @@ def contents(folder):
         ),
         ("cudaFuncGetAttributes(&a, k<T>);", "hipFuncGetAttributes(&a, (const void *)k<T>);"),
         ("surf2Dwrite(v, s, x, y, cudaBoundaryModeTrap);", "surf2Dwrite(v, s, x, y);"),
+        ("cudaMalloc3DArray(&a, &d, size);", "hipMalloc3DArray(&a, &d, size, 0);"),
+        ("struct cudaGraphicsResource *r;", " hipGraphicsResource *r;"),
+        (
+            "int2 operator*(int2 a, int2 b);",
+            '__attribute__((enable_if(true, ""))) int2 operator*(int2 a, int2 b);',
+        ),
         ("x = umin(a, b + 1);", "x = min(unsigned(a), unsigned(b + 1));"),
         ("#ifdef __CUDA_ARCH__\n#endif", "#ifdef __HIP_DEVICE_COMPILE__\n#endif"),
         (

@@ -21,8 +21,10 @@ enum {
   POISON = 0xA5,  // shared memory starts with no useful value
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
 #define FOR_LANES(i, set) \
   for (uint64_t left_ = (set), i; left_ && (i = __builtin_ctzll(left_), 1); left_ &= left_ - 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 typedef struct {
   Lane *lanes;

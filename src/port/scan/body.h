@@ -58,8 +58,10 @@ void bodies_find(PortFile *file, GPtrArray *bodies);
 void body_free(Body *body);
 void body_parse(Body *body);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
 #define FOR_NODES(node, within) \
   for (const Node *node = (within); node && node < (within) + (within)->size; node++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // These give NULL where there is none. Child -1 is the last.
 const Node *node_child(const Node *node, int index);

@@ -51,7 +51,7 @@ static Reduction reduction_of(const Body *body, const Node *call, int *first, in
   if (constant_is(body->file, *first, *last, as_exponent && variable ? 4 : 16))
     return REDUCTION_OF_32;
   int64_t limit;
-  if (!node_value(body, bound, &limit)) return NO_REDUCTION;
+  if (!test || !node_value(body, bound, &limit)) return NO_REDUCTION;
   *first = test->first;
   *last = test->last;
   return (as_exponent ? limit == 4 || limit == 5 : limit >= 16 && limit <= 32) ? REDUCTION_OF_32

@@ -5,7 +5,9 @@
 #include "port/tree.h"
 #include "port/verify/workshop.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
 #define EMULATOR_FILE(symbol, name) extern const char symbol[];
+// NOLINTEND(bugprone-macro-parentheses)
 #include "emulator_files.def"
 #undef EMULATOR_FILE
 
