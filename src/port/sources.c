@@ -57,11 +57,16 @@ static void classify(PortFile *file) {
   file->is_header = !text_in(text_of(lower), ".cu .hip .c .cc .cpp .cxx");
 }
 
+static const char *refusal_of(Text text) {
+  if (text.size > MAX_SOURCE_SIZE) return "is larger than the limit of 16 MiB";
+  if (memchr(text.start, 0, text.size)) return "is binary or UTF-16; save it as UTF-8";
+  bool only_cr = memchr(text.start, '\r', text.size) && !memchr(text.start, '\n', text.size);
+  return only_cr ? "ends its lines with CR alone; save it with LF or CRLF" : NULL;
+}
+
 static PortFile *add_text(Sources *sources, const char *path, GBytes *content, GError **error) {
   Text text = {g_bytes_get_data(content, NULL) ?: "", g_bytes_get_size(content)};
-  const char *refusal = text.size > MAX_SOURCE_SIZE        ? "is larger than the limit of 16 MiB"
-                        : memchr(text.start, 0, text.size) ? "is binary or UTF-16; save it as UTF-8"
-                                                           : NULL;
+  const char *refusal = refusal_of(text);
   g_autoptr(Tokens) tokens = refusal ? NULL : tokens_new(text);
   if (tokens && tokens->depth > MAX_NESTING)
     refusal = "nests brackets deeper than the limit of 256";

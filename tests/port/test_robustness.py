@@ -45,8 +45,13 @@ def test_extremes_finish(port, text):
 
 @pytest.mark.parametrize(
     "text, cause",
-    [("(" * 300, "256"), (" " * (17 << 20), "16 MiB"), ("int x;".encode("utf-16"), "UTF-16")],
-    ids=["deep", "large", "utf-16"],
+    [
+        ("(" * 300, "256"),
+        (" " * (17 << 20), "16 MiB"),
+        ("int x;".encode("utf-16"), "UTF-16"),
+        ("//\rint x;\r", "CR"),
+    ],
+    ids=["deep", "large", "utf-16", "cr"],
 )
 def test_refusal_names_the_file_and_the_cause(port, text, cause):
     report = port(text)

@@ -230,8 +230,10 @@ static char *describe_success(const Verifier *verifier, const json_t *verdict) {
           : g_strdup(field_is(verdict, "compared_by", "downloads")
                          ? "by the checksum of what it copies back"
                          : "by checksum");
-  return g_strdup_printf("compiles for %s; same output at 32 and 64 lanes%s, %s", verifier->arch,
-                         field_is(verdict, "origin", "amd-gpu") ? " and on the GPU" : "", how);
+  bool partial = json_array_size(json_object_get(verdict, "kernels_not_run")) > 0;
+  return g_strdup_printf("compiles for %s; same output at 32 and 64 lanes%s, %s%s", verifier->arch,
+                         field_is(verdict, "origin", "amd-gpu") ? " and on the GPU" : "", how,
+                         partial ? "; but some of its kernels never ran" : "");
 }
 
 // The kernels that the file defines and that never ran. The verdict says nothing about them.
