@@ -33,7 +33,7 @@ static void run_callback(void *data) {
   Thread *thread = thread_enter();
   if (thread) {
     record_mark(thread, &WAKE, 0);
-    thread->inside = false;
+    thread_leave(thread);
   }
   errno = saved_errno;
   callback.function(callback.data);

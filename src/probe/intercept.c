@@ -17,6 +17,10 @@ static bool use_hooks;
 
 enum { OWN_TIME_PERIOD = 61 };  // calls; a prime, to stay out of step with the program
 
+// In a program built with LeakSanitizer, what the probe keeps must not fail it.
+void __lsan_disable(void) __attribute__((weak, visibility("default")));
+void __lsan_enable(void) __attribute__((weak, visibility("default")));
+
 static void append_call(Thread *thread, LogCall *record) {
   bool whole = record->dst || record->src || record->bytes;
   size_t size = whole ? sizeof *record : offsetof(LogCall, dst);
@@ -178,7 +182,7 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
   saved_errno = *error;
   call.record.duration_ns = now_ns() - call.record.start_ns;
   after_call(thread, &call);
-  thread->inside = false;
+  thread_leave(thread);
   *error = saved_errno;
   return call.result;
 }
@@ -233,5 +237,11 @@ Thread *thread_enter(void) {
   Thread *thread = current;
   if (!thread || thread->inside) return NULL;
   thread->inside = true;
+  if (__lsan_disable) __lsan_disable();
   return thread;
+}
+
+void thread_leave(Thread *thread) {
+  if (__lsan_enable) __lsan_enable();
+  thread->inside = false;
 }

@@ -82,7 +82,7 @@ static uint64_t act(Action action, int type, const void *message, uint64_t id) {
   } else if (action == FINISH && id) {
     region_end(thread, id);
   }
-  thread->inside = false;
+  thread_leave(thread);
   errno = saved_errno;
   return action == PUSH || action == POP ? (uint64_t)NO_PUSH_POP_TRACKING : id;
 }

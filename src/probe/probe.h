@@ -57,6 +57,7 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments);
 int invoke(void *real, const uint64_t *arguments);
 // The calling thread's state, with `inside` set. NULL if it was set already, or memory ran out.
 Thread *thread_enter(void);
+void thread_leave(Thread *thread);
 // Logs a record that stands for no driver call.
 void record_mark(Thread *thread, const CallRow *row, uint64_t handle);
 

@@ -46,7 +46,7 @@ EXPORT void gg_probe_hot(const char *name) {
   Thread *thread = thread_enter();
   if (thread) {
     name ? region_push(thread, name) : region_pop(thread);
-    thread->inside = false;
+    thread_leave(thread);
   }
   errno = saved_errno;
 }

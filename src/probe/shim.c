@@ -120,7 +120,7 @@ static int get_proc_address(GetProcAddress *real, const char *name, void **funct
   Thread *thread = thread_enter();
   if (thread) {
     *function = wrapper_for(real, name, version, *function);
-    thread->inside = false;
+    thread_leave(thread);
   }
   errno = saved_errno;
   return result;
