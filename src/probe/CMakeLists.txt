@@ -16,6 +16,10 @@ set_target_properties(gpuguard-probe PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 include(CheckIPOSupported)
 check_ipo_supported(RESULT has_lto LANGUAGES C)
-set_target_properties(gpuguard-probe PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${has_lto})
+if(has_lto)
+  # CMake's own switch adds a flag that clang-tidy refuses.
+  target_compile_options(gpuguard-probe PRIVATE -flto)
+  target_link_options(gpuguard-probe PRIVATE -flto=auto)
+endif()
 install(TARGETS gpuguard-probe DESTINATION lib/gpuguard)
 install(FILES ${PROJECT_SOURCE_DIR}/include/gpuguard/hot.h DESTINATION include/gpuguard)

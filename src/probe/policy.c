@@ -21,7 +21,8 @@ static unsigned read_rules(void) {
       rules |= (unsigned)(strcmp(id, RULE_IDS[rule]) == 0) << rule;
     }
   }
-  return forbidden_rules = rules;
+  forbidden_rules = rules;
+  return rules;
 }
 
 static bool is_wrong_stream(const ProbeCall *call) {
