@@ -48,4 +48,5 @@ void add_scenario(const char *name, void (*run)(void));
   static void name(void)
 
 // The count is opaque, or the compiler would unroll a short loop into sites that never repeat.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `index` is being declared
 #define REPEAT(index, count) for (volatile int index = 0; index < (count); index = index + 1)

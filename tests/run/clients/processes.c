@@ -121,11 +121,3 @@ SCENARIO(one_allowed_stream) {
   CHECK(cuMemsetD8Async(device, 0, 64, other_stream));
   puts("forbidden");
 }
-
-// For bench/run: what the probe and the report cost without a GPU.
-SCENARIO(ten_million_calls) {
-  REPEAT(step, 100000) {
-    REPEAT(launch, 99) launch_spin(stream, 0);
-    CHECK(cuStreamSynchronize(stream));
-  }
-}

@@ -48,7 +48,8 @@ void enqueue(CUstream stream, uint64_t duration_ns) {
     stream->capture->duration_ns += duration_ns;
   } else if (duration_ns) {
     raise_to(&stream->ends_ns, now_ns());
-    raise_to(&stream->context->ends_ns, stream->ends_ns += duration_ns);
+    raise_to(&stream->context->ends_ns,
+             atomic_fetch_add(&stream->ends_ns, duration_ns) + duration_ns);
   }
 }
 
