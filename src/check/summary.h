@@ -70,9 +70,10 @@ typedef struct {
   uint32_t first_base, base_count;
 } Class;
 
-// A field of `self`. In C, any field, with NONE for its class.
+// A field of `self`. Or, with NONE for its class: a field of an object of class `owner`, or in C
+// any field.
 typedef struct {
-  NameHash name;
+  NameHash name, owner;
   int64_t class;
 } Attribute;
 
@@ -130,6 +131,7 @@ typedef enum {
   WHEN_IN_STEP,   // a function that merely looks hot is not enough
   WHEN_INFERRED,  // a listed file is not enough
   WHEN_IN_LOOP,   // hot code with no loop around it is worth only a note
+  WHEN_REPEATED,  // it acts on one of several things, so a loop over them is not enough
   WHEN_ALWAYS,    // where it is not hot, as a note
   WHEN_ASKED,     // only if every use of the default stream is wanted
 } StallCondition;

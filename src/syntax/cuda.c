@@ -1,5 +1,5 @@
-// The parse tree of C, C++ and CUDA, as facts. A checking macro such as `CHECK(call)` needs no
-// help: it parses as a call with the real one as its argument.
+// The parse tree of C, C++ and CUDA, as facts. A checking macro such as `CHECK(call)` parses
+// as a call with the real one as its argument.
 #include "syntax/lower.h"
 
 static bool contains(Text text, const char *word) {
@@ -36,6 +36,42 @@ static bool lower_string(Lowering *lowering, TSNode node, FactRole role) {
   Text text = lowering_text(lowering, node);
   lowering_open(lowering, FACT_STRING, role, node, (Text){text.start + 1, MAX(text.size, 2) - 2});
   return true;
+}
+
+static bool is_checking_macro(Text name) {
+  static const char *const words[] = {"CHECK", "heck", "CALL", "TRY", "SAFE", "chk", "CHK"};
+  for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+    if (contains(name, words[i])) return true;
+  }
+  return false;
+}
+
+static char *closing_parenthesis(char *open) {
+  int depth = 0;
+  for (char *c = open; *c && *c != ';' && c - open < 1000; c++) {
+    depth += (*c == '(') - (*c == ')');
+    if (depth == 0) return c;
+  }
+  return NULL;
+}
+
+// A macro that is a block needs no semicolon. Turns such a line's `CHECK(call)` into `call;`.
+static bool unwrap_unterminated_checks(char *text, G_GNUC_UNUSED size_t size) {
+  bool is_changed = false;
+  for (char *line = text; (line = strchr(line, '\n')); line++) {
+    char *name = line + 1 + strspn(line + 1, " \t"), *open = name;
+    while (g_ascii_isalnum(*open) || *open == '_') open++;
+    char *close = *open == '(' && is_checking_macro((Text){name, open - name})
+                      ? closing_parenthesis(open)
+                      : NULL;
+    if (!close) continue;
+    char next = close[1 + strspn(close + 1, " \t\r\n")];
+    if (!g_ascii_isalpha(next) && next != '}' && next != '/' && next != '#') continue;
+    memset(name, ' ', open + 1 - name);
+    *close = ';';
+    is_changed = true;
+  }
+  return is_changed;
 }
 
 // clang-format off
@@ -94,4 +130,4 @@ static const LoweringRow ROWS[] = {
 };
 // clang-format on
 
-const LoweringTable CUDA_LOWERING = {.rows = ROWS};
+const LoweringTable CUDA_LOWERING = {.rows = ROWS, .repair = unwrap_unterminated_checks};

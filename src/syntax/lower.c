@@ -144,6 +144,11 @@ void lowering_close(Lowering *lowering, size_t handle) {
   g_array_index(lowering->nodes, Fact, handle).size = lowering->nodes->len - handle;
 }
 
+void lowering_set_span(Lowering *lowering, size_t handle, TSNode first, TSNode last) {
+  g_array_index(lowering->nodes, Fact, handle).start = ts_node_start_byte(first);
+  g_array_index(lowering->nodes, Fact, handle).end = ts_node_end_byte(last);
+}
+
 void lowering_add_import(Lowering *lowering, TSNode node, Text name, const char *dotted_path) {
   size_t import = lowering_open(lowering, FACT_IMPORT, ROLE_NONE, node, name);
   lowering_open(lowering, FACT_NAME, ROLE_VALUE, node, (Text){dotted_path, strlen(dotted_path)});
@@ -260,13 +265,20 @@ static bool lower_tree(Facts *facts, TSNode root) {
   return !lowering.too_deep;
 }
 
+static SourceTree *parse_at_its_best(Language language, char *text, size_t size, bool *has_errors) {
+  const LoweringTable *table = TABLES[language];
+  if (table->prepare && size > 0) table->prepare(text, size);
+  SourceTree *source = source_tree_parse(language, text, size);
+  *has_errors = source && ts_node_has_error(ts_tree_root_node(source->tree));
+  if (!*has_errors || !table->repair || !table->repair(text, size)) return source;
+  source_tree_free(source);
+  return source_tree_parse(language, text, size);
+}
+
 Facts *facts_read(Language language, const char *text, size_t size, const char **refusal) {
-  g_autofree char *prepared = NULL;
-  if (TABLES[language]->prepare && size > 0) {
-    prepared = g_memdup2(text, size);
-    TABLES[language]->prepare(prepared, size);
-  }
-  g_autoptr(SourceTree) source = source_tree_parse(language, prepared ? prepared : text, size);
+  g_autofree char *copy = memcpy(g_malloc0(size + 1), text, size);
+  bool has_errors = false;
+  g_autoptr(SourceTree) source = parse_at_its_best(language, copy, size, &has_errors);
   if (!source) {
     *refusal = "it is so far from valid that parsing it takes too long";
     return NULL;
@@ -281,7 +293,7 @@ Facts *facts_read(Language language, const char *text, size_t size, const char *
       .name_storage = g_string_chunk_new(4096),
       .line_starts = find_line_starts(text, size),
       .markers = markers_find(source),
-      .has_syntax_errors = ts_node_has_error(root),
+      .has_syntax_errors = has_errors,
   };
   g_ptr_array_add(facts->names, "");
   if (lower_tree(facts, root)) return facts;

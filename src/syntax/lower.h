@@ -27,8 +27,11 @@ typedef struct {
 
 typedef struct {
   const LoweringRow *rows;  // ends with an empty row
-  // Changes a copy of the text, in place, into one that parses better. May be NULL.
+  // Changes a copy of the text, which has a NUL after it, in place into one that parses better. May
+  // be NULL.
   void (*prepare)(char *text, size_t size);
+  // The same, for a text with syntax errors. Returns true if it changed any. May be NULL.
+  bool (*repair)(char *text, size_t size);
 } LoweringTable;
 
 extern const LoweringTable PYTHON_LOWERING, RUST_LOWERING, CUDA_LOWERING;
@@ -38,6 +41,8 @@ Text lowering_text(const Lowering *lowering, TSNode node);
 // Starts a fact, and returns the handle that ends it. What is added in between is its children.
 size_t lowering_open(Lowering *lowering, FactKind kind, FactRole role, TSNode node, Text name);
 void lowering_close(Lowering *lowering, size_t handle);
+// For a fact that stands for several nodes.
+void lowering_set_span(Lowering *lowering, size_t handle, TSNode first, TSNode last);
 void lowering_add_import(Lowering *lowering, TSNode node, Text name, const char *dotted_path);
 // Appends a path such as `a::b<T>::c` as "a.b.c".
 void append_dotted(GString *out, Text path);

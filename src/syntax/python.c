@@ -39,6 +39,40 @@ static bool lower_import(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole
   return true;
 }
 
+// Returns the end of the comment or string that starts here, or else the next character.
+static char *skip_token(char *at, const char *end) {
+  if (*at == '#') return at + MAX(strcspn(at, "\n"), 1);
+  if (*at != '"' && *at != '\'') return at + 1;
+  size_t quotes = at[1] == *at && at[2] == *at ? 3 : 1;
+  char *c = at + quotes;
+  while (c < end && strncmp(c, at, quotes) != 0 && (quotes == 3 || *c != '\n'))
+    c += *c == '\\' ? 2 : 1;
+  return c < end && *c != '\n' ? c + quotes : c;
+}
+
+// An unclosed bracket would swallow the rest of the file. It is blanked once a line follows that is
+// indented no further than its own.
+static bool blank_unclosed_brackets(char *text, size_t size) {
+  g_autoptr(GPtrArray) open = g_ptr_array_new();
+  size_t indent = 0;
+  bool is_changed = false;
+  for (char *c = text; c < text + size; c = skip_token(c, text + size)) {
+    if (*c == '(' || *c == '[' || *c == '{') g_ptr_array_add(open, c);
+    if ((*c == ')' || *c == ']' || *c == '}') && open->len > 0)
+      g_ptr_array_set_size(open, (int)open->len - 1);
+    if (*c != '\n') continue;
+    size_t next = strspn(c + 1, " \t");
+    bool starts_statement =
+        g_ascii_isalpha(c[1 + next]) || c[1 + next] == '@' || c[1 + next] == '_';
+    if (open->len > 0 && (!starts_statement || next > indent)) continue;
+    for (guint i = 0; i < open->len; i++) *(char *)g_ptr_array_index(open, i) = ' ';
+    is_changed |= open->len > 0;
+    g_ptr_array_set_size(open, 0);
+    indent = next;
+  }
+  return is_changed;
+}
+
 // clang-format off
 static const LoweringRow ROWS[] = {
     {"identifier", .kind = FACT_NAME},
@@ -105,4 +139,4 @@ static const LoweringRow ROWS[] = {
 };
 // clang-format on
 
-const LoweringTable PYTHON_LOWERING = {.rows = ROWS};
+const LoweringTable PYTHON_LOWERING = {.rows = ROWS, .repair = blank_unclosed_brackets};

@@ -1,13 +1,13 @@
 // Rust's parse tree, as facts.
 #include "syntax/lower.h"
 
-enum { DEEPEST_USE = 32 };
+enum { DEEPEST_USE = 32, DEEPEST_TOKENS = 64 };
 
 // Macros whose arguments are expressions. The grammar sees only tokens inside a macro.
 static const char *const CALL_LIKE_MACROS[] = {
     "assert",      "assert_eq", "assert_ne", "bail",  "dbg",     "ensure", "eprint",
     "eprintln",    "format",    "panic",     "print", "println", "todo",   "unimplemented",
-    "unreachable", "write",     "writeln",   "vec",   NULL};
+    "unreachable", "write",     "writeln",   "cfg",   "vec",     NULL};
 
 static bool is_identifier_byte(char c) {
   return g_ascii_isalnum(c) || c == '_';
@@ -44,6 +44,75 @@ static bool lower_string(Lowering *lowering, TSNode node, FactRole role) {
     }
   }
   lowering_close(lowering, string);
+  return true;
+}
+
+static bool token_is(const Lowering *lowering, const GArray *tokens, guint index,
+                     const char *word) {
+  return index < tokens->len &&
+         text_is(lowering_text(lowering, g_array_index(tokens, TSNode, index)), word);
+}
+
+static void lower_tokens(Lowering *lowering, TSNode tree, FactRole role, int depth);
+
+// Makes a call of `. name (…)` or `. name ::<…> (…)` at `dot`. Returns the index of its last token,
+// or `dot` if it is no call.
+static guint lower_method_tokens(Lowering *lowering, const GArray *tokens, guint dot, FactRole role,
+                                 int depth) {
+  const TSNode *at = (TSNode *)tokens->data;
+  guint last = dot + 2;
+  if (token_is(lowering, tokens, last, "::")) {
+    while (last < MIN(tokens->len, dot + 16) && !node_is(at[last], "token_tree")) last++;
+  }
+  if (dot == 0 || last >= tokens->len || !node_is(at[last], "token_tree")) return dot;
+  size_t call = lowering_open(lowering, FACT_CALL, role, at[dot], (Text){0});
+  size_t method = lowering_open(lowering, FACT_ATTRIBUTE, ROLE_SUBJECT, at[dot],
+                                lowering_text(lowering, at[dot + 1]));
+  bool is_variable =
+      node_is(at[dot - 1], "identifier") && !token_is(lowering, tokens, dot - 2, ".");
+  lowering_open(lowering, is_variable ? FACT_NAME : FACT_OTHER, ROLE_SUBJECT, at[dot - 1],
+                is_variable ? lowering_text(lowering, at[dot - 1]) : (Text){0});
+  lowering_close(lowering, method);
+  lower_tokens(lowering, at[last], ROLE_ARGUMENT, depth + 1);
+  lowering_close(lowering, call);
+  lowering_set_span(lowering, method, at[dot - 1], at[dot + 1]);
+  lowering_set_span(lowering, call, at[dot - 1], at[last]);
+  return last;
+}
+
+// In any other macro, only method calls and `Device::Cpu` are picked out of the tokens.
+static void lower_tokens(Lowering *lowering, TSNode tree, FactRole role, int depth) {
+  g_autoptr(GArray) tokens = g_array_new(FALSE, FALSE, sizeof(TSNode));
+  TSTreeCursor cursor = ts_tree_cursor_new(tree);
+  for (bool more = depth < DEEPEST_TOKENS && ts_tree_cursor_goto_first_child(&cursor); more;
+       more = ts_tree_cursor_goto_next_sibling(&cursor)) {
+    TSNode token = ts_tree_cursor_current_node(&cursor);
+    g_array_append_val(tokens, token);
+  }
+  ts_tree_cursor_delete(&cursor);
+  for (guint i = 0; i < tokens->len; i++) {
+    const TSNode *at = &g_array_index(tokens, TSNode, i);
+    if (token_is(lowering, tokens, i, ".")) {
+      i = lower_method_tokens(lowering, tokens, i, role, depth);
+    } else if (token_is(lowering, tokens, i, "Device") &&
+               token_is(lowering, tokens, i + 2, "Cpu")) {
+      Text path = {"Device::Cpu", strlen("Device::Cpu")};
+      lowering_set_span(lowering, lowering_open(lowering, FACT_NAME, role, *at, path), at[0],
+                        at[2]);
+    } else if (!node_is(*at, "string_literal") && !ts_node_is_extra(*at) &&
+               ts_node_child_count(*at) > 0) {
+      lower_tokens(lowering, *at, role, depth + 1);
+    }
+  }
+}
+
+static bool lower_macro(Lowering *lowering, TSNode node, FactRole role) {
+  Text name = lowering_text(lowering, node_field(node, "macro"));
+  bool is_for_debugging =
+      memmem(name.start, name.size, "debug", strlen("debug")) || text_is(name, "trace");
+  size_t macro = lowering_open(lowering, FACT_OTHER, role, node, (Text){0});
+  if (!is_for_debugging && !text_is(name, "matches")) lower_tokens(lowering, node, ROLE_NONE, 0);
+  lowering_close(lowering, macro);
   return true;
 }
 
@@ -85,7 +154,8 @@ static const LoweringRow ROWS[] = {
     {"integer_literal float_literal char_literal", .kind = FACT_NUMBER},
     {"boolean_literal", .kind = FACT_BOOL},
     {"string_literal", .kind = FACT_STRING, .hook = lower_string},
-    {"raw_string_literal macro_invocation macro_definition mutable_specifier lifetime label "
+    {"macro_invocation macro_definition", FACT_OTHER, .hook = lower_macro},
+    {"raw_string_literal mutable_specifier lifetime label "
      "visibility_modifier type_item enum_item union_item foreign_mod_item function_signature_item "
      "extern_crate_declaration empty_statement associated_type", .kind = LOWER_DROP},
     {"parenthesized_expression try_expression await_expression reference_expression arguments "

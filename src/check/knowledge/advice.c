@@ -12,7 +12,7 @@ typedef struct {
 static void read_advice(char **cells, void *data) {
   Catalogue *catalogue = data;
   g_hash_table_insert(catalogue->indexes, cells[0], GUINT_TO_POINTER(catalogue->all->len));
-  g_array_append_val(catalogue->all, ((Advice){cells[1], cells[2]}));
+  g_array_append_val(catalogue->all, ((Advice){cells[1], cells[2], cells[3]}));
 }
 
 static void *read_catalogue(G_GNUC_UNUSED void *data) {

@@ -109,7 +109,7 @@ static ApiRow blank_row(Library library) {
   for (size_t i = 0; i < G_N_ELEMENTS(ARGUMENT_KEYS); i++) {
     *argument_field(&row, i) = (ArgumentRef){-1, -1, NULL};
   }
-  row.subject = (ArgumentRef){0, 0, NULL};
+  row.subject = (ArgumentRef){0, 0, "input"};
   return row;
 }
 

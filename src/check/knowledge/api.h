@@ -62,7 +62,8 @@ extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
   X(ANYWHERE, "anywhere") X(ASYNC, "async") X(NO_STREAM, "no-stream") \
   X(ANY_OPERAND, "any-operand") X(ZIPS, "zips") X(ENUMERATES, "enumerates") \
   X(OWN_STREAM, "own-stream") X(IN_STEP, "in-step") X(IN_LOOP, "in-loop") \
-  X(TRANSFER, "transfer") X(UNSURE, "unsure") X(NAMESPACE, "namespace")
+  X(TRANSFER, "transfer") X(UNSURE, "unsure") X(NAMESPACE, "namespace") \
+  X(POLLS, "polls")
 
 #define X(name, word) EFFECT_##name,
 typedef enum { EFFECTS(X) } Effect;
@@ -106,6 +107,7 @@ typedef struct ApiRow {
 // Why a call stalls, with `%s` for the code, and what to write instead.
 typedef struct {
   const char *why, *hint;
+  const char *native_hint;  // for Rust and C++, or empty if the hint suits them too
 } Advice;
 
 typedef struct Api Api;

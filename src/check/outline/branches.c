@@ -118,6 +118,15 @@ static bool names_other_backend(Builder *builder, Fact *fact) {
 
 static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact *right) {
   const Facts *facts = test->builder->facts;
+  bool is_backwards = left->kind == FACT_NUMBER || left->kind == FACT_NONE ||
+                      program_classes(test->builder->program, left) & NAMED(SUCCESS);
+  if (is_backwards) {
+    Fact *first = left;
+    left = right;
+    right = first;
+  }
+  if (right->kind != FACT_CALL && program_classes(test->builder->program, right) & NAMED(SUCCESS))
+    return negated_if(true, when_true(REGION_RARE));
   bool is_empty = left->kind == FACT_CALL && fact_named(facts, fact_first(left), "len") &&
                   fact_named(facts, right, "0");
   if (right->kind == FACT_NONE || is_empty) return judge_missing(test, condition);
@@ -183,6 +192,14 @@ static Branches judge_operator(const Test *test, Fact *condition) {
 static Branches judge_flag(const Test *test, Fact *condition) {
   Builder *builder = test->builder;
   NameClasses names = program_classes(builder->program, condition);
+  bool is_native = builder->facts->language != LANGUAGE_PYTHON;
+  if (is_native && condition->kind == FACT_CALL &&
+      fact_named(builder->facts, fact_first(condition), "cfg")) {
+    names = program_classes(builder->program, fact_last(condition));
+  }
+  if (is_native && names & NAMED(ERROR)) return when_true(REGION_RARE);
+  if (condition->kind == FACT_NAME && builder->is_rarely_true[condition->name])
+    return when_true(REGION_RARE);
   if (condition->kind == FACT_OTHER)
     names = program_classes(builder->program, fact_first(condition));
   if (names & NAMED(RARELY_TRUE) || is_period(test, condition)) return when_true(REGION_RARE);
@@ -218,6 +235,10 @@ static Branches judge(const Test *test, Fact *condition) {
   }
 }
 
+Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope) {
+  return judge(&(Test){.builder = builder, .scope = scope}, condition);
+}
+
 static Fact *last_statement(Fact *body) {
   while (fact_is(body, FACT_BLOCK) || fact_is(body, FACT_STATEMENT)) body = fact_last(body);
   return body;
@@ -226,13 +247,21 @@ static Fact *last_statement(Fact *body) {
 // A branch that ends in an error, or that leaves the step loop, is not taken on every step.
 static RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope) {
   Fact *last = last_statement(body);
+  if (!last) return REGION_FUNCTION;
+  bool is_continue = last->kind == FACT_JUMP && builder->facts->text[last->start] == 'c';
+  if (scope->in_step_loop && branch_leaves(last) && !is_continue) return REGION_RARE;
+  Text text = fact_text(builder->facts, last);
+  if (builder->facts->language == LANGUAGE_CUDA && last->kind != FACT_CALL && branch_leaves(last)) {
+    NameClasses names = program_classes_below(builder->program, last);
+    bool is_negative = text.size > 8 && memcmp(text.start, "return -", 8) == 0;
+    if (text.start[0] == 'g' || is_negative || (last->size == 2 && names & NAMED(ERROR)))
+      return REGION_RARE;
+  }
   if (fact_is(last, FACT_RETURN)) last = fact_first(last);
   bool fails =
       fact_is(last, FACT_RAISE) ||
       (fact_is(last, FACT_CALL) && program_classes(builder->program, last) & NAMED(FAILURE));
-  bool leaves =
-      scope->in_step_loop && fact_is(last, FACT_JUMP) && builder->facts->text[last->start] == 'b';
-  return fails || leaves ? REGION_RARE : REGION_FUNCTION;
+  return fails ? REGION_RARE : REGION_FUNCTION;
 }
 
 static Stretch stretch_of(Fact *fact) {

@@ -13,6 +13,7 @@ typedef struct {
   GHashTable *class_indexes, *attribute_indexes;
   // By name: the class that a variable, or an attribute, was last seen to hold.
   NameHash *variable_classes, *attribute_classes;
+  bool *is_rarely_true;  // by name: as the variable was last assigned
   GArray *heat_markers;
   int next_marker;
   Fact **first_types;  // by name, so that each annotation is read once
@@ -73,6 +74,8 @@ typedef struct {
 } Branches;
 // `rest_end` is the end of the block that the `if` is in.
 Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *scope);
+// With nothing known of what the branches do.
+Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope);
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope);
 
 // calls.c
@@ -81,3 +84,6 @@ void outline_call(Builder *builder, Fact *call, uint32_t unpacked, const Scope *
 // Notes which class of object an assignment or a declaration gives its target.
 void note_class_of_target(Builder *builder, Fact *fact, const Scope *scope);
 void link_attribute(Builder *builder, Fact *name, int32_t class);
+void link_field_of_object(Builder *builder, Fact *attribute);
+// A function that is defined in a step is there to be called in it.
+void call_where_defined(Builder *builder, Fact *function, const Scope *scope);

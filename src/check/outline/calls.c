@@ -14,11 +14,12 @@ static NameHash take_last_part(GString *path) {
   return hash;
 }
 
-void link_attribute(Builder *builder, Fact *name, int32_t class) {
-  void *key = GSIZE_TO_POINTER((size_t)(class + 1) * builder->facts->names->len + name->name);
+static void link_slot(Builder *builder, Fact *name, int32_t class, NameHash owner) {
+  void *key =
+      GSIZE_TO_POINTER(owner + (size_t)(class + 1) * builder->facts->names->len + name->name);
   name->link = GPOINTER_TO_UINT(g_hash_table_lookup(builder->attribute_indexes, key));
   if (name->link) return;
-  Attribute attribute = {name_hash(fact_name(builder->facts, name)), class};
+  Attribute attribute = {name_hash(fact_name(builder->facts, name)), owner, class};
   g_array_append_val(builder->attributes, attribute);
   name->link = builder->attributes->len;
   g_hash_table_insert(builder->attribute_indexes, key, GUINT_TO_POINTER(name->link));
@@ -27,9 +28,19 @@ void link_attribute(Builder *builder, Fact *name, int32_t class) {
 // Stands for any class of the API tables, none of whose methods are the project's.
 static const NameHash LIBRARY_CLASS = 1;
 
+void link_attribute(Builder *builder, Fact *name, int32_t class) {
+  link_slot(builder, name, class, 0);
+}
+
 static NameHash *class_held_by(Builder *builder, const Fact *holder) {
   if (fact_is(holder, FACT_NAME)) return &builder->variable_classes[holder->name];
   return fact_is(holder, FACT_ATTRIBUTE) ? &builder->attribute_classes[holder->name] : NULL;
+}
+
+void link_field_of_object(Builder *builder, Fact *attribute) {
+  const NameHash *class = class_held_by(builder, fact_first(attribute));
+  if (class && *class > LIBRARY_CLASS && !program_name(builder->program, attribute)->attributes)
+    link_slot(builder, attribute, NONE, *class);
 }
 
 // The last name that starts with a capital: `Model` in `Optional[nets.Model]` or `Model::new`.
@@ -38,7 +49,7 @@ static NameHash class_named_in(const char *text) {
   for (const char *c = text; *c;) {
     size_t size = 0;
     while (g_ascii_isalnum(c[size]) || c[size] == '_') size++;
-    if (g_ascii_isupper(*c) && size > 1 && size < sizeof name && strncmp(c, "None", size) != 0) {
+    if (g_ascii_isupper(*c) && size < sizeof name && !g_str_has_prefix(c, "None")) {
       g_strlcpy(name, c, size + 1);
     }
     c += MAX(size, 1);
@@ -76,7 +87,9 @@ static bool refer_to_path(Builder *builder, GString *path, const Scope *scope, C
     call->package = name_hash(package);
   }
   bool is_bare = !strchr(path->str, '.');
-  call->is_common_name = !is_python && name_classes(last_part(path->str)) & NAMED(COMMON_METHOD);
+  if (g_str_has_prefix(path->str, "std.")) return false;
+  call->is_common_name = builder->facts->language == LANGUAGE_RUST &&
+                         name_classes(last_part(path->str)) & NAMED(COMMON_METHOD);
   call->name = take_last_part(path);
   bool is_own = strcmp(path->str, "Self") == 0 && scope->class != NONE;
   call->owner = take_last_part(path);
@@ -166,4 +179,14 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
   builder->totals.result_count += call.result_count;
   g_array_append_val(builder->calls, call);
   fact->link = builder->calls->len;
+}
+
+void call_where_defined(Builder *builder, Fact *function, const Scope *scope) {
+  Call call = {.kind = CALLEE_LOCAL,
+               .local = (int32_t)function->link,
+               .region = scope->region,
+               .line = facts_line_at(builder->facts, function->start),
+               .first_result = builder->totals.result_count++,
+               .result_count = 1};
+  g_array_append_val(builder->calls, call);
 }

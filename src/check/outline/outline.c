@@ -41,6 +41,7 @@ Outline outline_program(Program *program, bool is_cold_file) {
   g_autoptr(GArray) heat_markers = g_array_new(FALSE, FALSE, sizeof(HeatMarker));
   g_autoptr(GString) path = g_string_new("");
   g_autofree NameHash *held_classes = g_new0(NameHash, 2 * facts->names->len);
+  g_autofree bool *is_rarely_true = g_new0(bool, facts->names->len);
   g_autofree Fact **first_types = g_new0(Fact *, facts->names->len);
 
   Builder builder = builder_start(facts->language);
@@ -52,6 +53,7 @@ Outline outline_program(Program *program, bool is_cold_file) {
   builder.variable_classes = held_classes;
   builder.attribute_classes = held_classes + facts->names->len;
   builder.first_types = first_types;
+  builder.is_rarely_true = is_rarely_true;
   builder.heat_markers = heat_markers;
   builder.path = path;
 

@@ -159,11 +159,25 @@ static void find_libraries(Program *program) {
   }
 }
 
+// `wait = torch.cuda.synchronize` is as good as an import.
+static void note_alias(Program *program, Fact *assignment, GString *path) {
+  Fact *name = fact_first(assignment), *value = fact_last(assignment);
+  if (!fact_is(name, FACT_NAME) || !fact_is(value, FACT_ATTRIBUTE) ||
+      !program_path(program, value, path))
+    return;
+  const ApiRow *row = api_find(program->api, path->str);
+  if (row && row->effect != EFFECT_NONE) {
+    name_at(program, name)->import = g_string_chunk_insert(program->facts->name_storage, path->str);
+  }
+}
+
 static void find_imports(Program *program) {
+  g_autoptr(GString) path = g_string_new("");
   // libtorch has one set of functions under two names.
   if (program->facts->language == LANGUAGE_CUDA)
     g_hash_table_insert(program->imports, "at", "torch");
   FOR_EACH_IN_TREE(fact, program->facts->root) {
+    if (fact->kind == FACT_ASSIGN && fact->size <= LONGEST_PATH) note_alias(program, fact, path);
     if (fact->kind != FACT_IMPORT || fact->name == 0) continue;
     NameInfo *info = name_at(program, fact);
     if (info->import) continue;

@@ -25,7 +25,7 @@ bool decorator_removes(const Facts *facts, const Fact *decorator) {
   if (g_once_init_enter(&off)) {
     const char *pattern =
         "^#\\[(\\w+::)*(test|bench)\\b|^#\\[cfg\\((all\\((.*,)?)?("
-        "test\\b|feature=\"metal\"|not\\((any\\([^)]*)?feature=\"cuda\")";
+        "test\\b|debug_assertions|feature=\"metal\"|not\\((any\\([^)]*)?feature=\"cuda\")";
     g_once_init_leave(&off, g_regex_new(pattern, 0, 0, NULL));
   }
   return g_utf8_validate(text->str, -1, NULL) && g_regex_match(off, text->str, 0, NULL);

@@ -2,6 +2,8 @@
 // around it, and records functions, classes and calls with the region that they are in.
 #include "check/outline/builder.h"
 
+enum { LARGEST_GUARD = 200 };
+
 static void walk(Builder *builder, Fact *fact, Scope scope);
 
 // Returns the kind of region that the rest of the block is in.
@@ -56,11 +58,19 @@ static void walk_match(Builder *builder, Fact *match, Scope scope) {
 
 static void walk_call(Builder *builder, Fact *call, uint32_t unpacked, Scope scope) {
   outline_call(builder, call, unpacked, &scope);
-  bool runs_once = program_classes(builder->program, call) & NAMED(ONCE_CALL);
+  NameClasses names = program_classes(builder->program, call);
+  RegionKind of_closure = names & NAMED(ONCE_CALL)   ? REGION_RARE
+                          : names & NAMED(LOOP_CALL) ? REGION_ITEM_LOOP
+                                                     : REGION_FUNCTION;
   FOR_EACH_CHILD(part, call) {
     if (part->role == ROLE_SUBJECT && (part->tag || part->kind == FACT_NAME)) continue;
-    bool is_rare = runs_once && part->kind == FACT_LAMBDA;
-    walk(builder, part, is_rare ? enter(builder, scope, REGION_RARE, part) : scope);
+    if (part->role == ROLE_SUBJECT && part->kind == FACT_ATTRIBUTE &&
+        !fact_is_self(builder->facts, fact_first(part))) {
+      walk_children(builder, part, scope);  // a method is no field
+    } else {
+      walk(builder, part,
+           part->kind == FACT_LAMBDA ? enter(builder, scope, of_closure, part) : scope);
+    }
   }
 }
 
@@ -82,6 +92,26 @@ static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
     }
   }
   note_class_of_target(builder, fact, &scope);
+  Fact *value = fact_child(fact, ROLE_VALUE);
+  if (fact_is(target, FACT_NAME)) {
+    builder->is_rarely_true[target->name] =
+        fact_is(value, FACT_OPERATOR) &&
+        judge_condition(builder, value, &scope).taken == REGION_RARE;
+  }
+}
+
+// In `step % 100 == 0 and x`, x is evaluated rarely.
+static void walk_operator(Builder *builder, Fact *fact, Scope scope) {
+  const char *sign = fact_name(builder->facts, fact);
+  bool is_and = !strcmp(sign, "and") || !strcmp(sign, "&&"),
+       is_or = !strcmp(sign, "or") || !strcmp(sign, "||");
+  RegionKind kind = REGION_FUNCTION;
+  FOR_EACH_CHILD(operand, fact) {
+    walk(builder, operand, enter(builder, scope, kind, operand));
+    if ((!is_and && !is_or) || operand->size > LARGEST_GUARD) continue;
+    Branches branches = judge_condition(builder, operand, &scope);
+    kind = MAX(kind, is_and ? branches.taken : branches.not_taken);
+  }
 }
 
 // A path that is not called may be a constant such as `torch.bool` or `Device::Cpu`.
@@ -101,6 +131,8 @@ static void walk_attribute(Builder *builder, Fact *fact, Scope scope) {
     link_attribute(builder, fact, NONE);
   } else if (scope.class != NONE && fact_is_self(builder->facts, fact_first(fact))) {
     link_attribute(builder, fact, scope.class);
+  } else if (fact->role != ROLE_TARGET) {
+    link_field_of_object(builder, fact);
   }
   walk_children(builder, fact, scope);
 }
@@ -127,6 +159,9 @@ static void walk(Builder *builder, Fact *fact, Scope scope) {
       break;
     case FACT_ATTRIBUTE:
       walk_attribute(builder, fact, scope);
+      break;
+    case FACT_OPERATOR:
+      walk_operator(builder, fact, scope);
       break;
     case FACT_TYPE:
       resolve_type(builder, fact);

@@ -20,6 +20,9 @@ static Certainty certainty_at(const Stall *stall, Site site, const CheckFile *fi
     case WHEN_INFERRED:
       if (!is_inferred && !(is_listed && site.in_loop)) return CERTAINTY_NONE;
       break;
+    case WHEN_REPEATED:
+      if (site.level <= HEAT_LOOP && !is_listed) return CERTAINTY_NONE;
+      break;
     case WHEN_IN_LOOP:
       if (site.in_loop && (is_inferred || is_listed)) return CERTAINTY_LIKELY;
       return is_sure ? CERTAINTY_POSSIBLE : CERTAINTY_NONE;
@@ -49,6 +52,7 @@ static Finding *finding_of(const Unit *unit, const Stall *stall, Certainty certa
   const Outline *outline = &unit->summary.outline;
   const char *strings = unit->latest->strings.at;
   const Advice *advice = advice_at(stall->advice);
+  bool is_native = outline->head.at->language != LANGUAGE_PYTHON;
   Finding *finding = finding_new(check_rule_id(stall->rule), certainty - CERTAINTY_POSSIBLE,
                                  unit->full_path, stall->line);
   finding->column = stall->column;
@@ -56,7 +60,7 @@ static Finding *finding_of(const Unit *unit, const Stall *stall, Certainty certa
   finding->end_column = stall->end_column;
   finding->message = message_of(advice, strings + stall->code,
                                 stall->when == WHEN_HOT ? stall->certainty : CERTAINTY_KNOWN);
-  finding->hint = g_strdup(advice->hint);
+  finding->hint = g_strdup(is_native && *advice->native_hint ? advice->native_hint : advice->hint);
   finding->source = g_strdup(strings + stall->source);
   StringRef title = outline->functions.at[outline->regions.at[stall->region].function].title;
   finding->scope = title ? g_strdup(outline->strings.at + title) : NULL;

@@ -2,7 +2,7 @@
 // that goes from one function to another.
 #include "check/project/symbols.h"
 
-enum { MOST_GUESSES = 3 };
+enum { MOST_GUESSES = 3, MOST_FIELDS_SEARCHED = 1000 };
 
 typedef struct {
   Project *project;
@@ -143,7 +143,8 @@ static void link_call(Linker *linker, const Unit *unit, const Call *call) {
   } else if (call->kind == CALLEE_SELF || call->kind == CALLEE_METHOD) {
     call_by_name(linker, unit, call);
   } else if (call->kind == CALLEE_GLOBAL ||
-             (call->kind == CALLEE_PATH && class == NONE && !call->is_common_name)) {
+             (call->kind == CALLEE_PATH && class == NONE &&
+              (!call->is_common_name || is_project_module(&linker->symbols, call->owner)))) {
     call_top_level(linker, unit, call);
   }
 }
@@ -164,6 +165,19 @@ static void link_overrides(Linker *linker, const Unit *unit) {
   }
 }
 
+static void link_field(Linker *linker, const Unit *unit, const Attribute *field, size_t input) {
+  int32_t class = find_class(&linker->symbols, unit, field->owner, 0);
+  if (class == NONE) return;
+  const Unit *home = linker->symbols.classes[class].unit;
+  const Outline *outline = &home->summary.outline;
+  for (size_t i = 0; i < MIN(outline->attributes.count, MOST_FIELDS_SEARCHED); i++) {
+    const Attribute *own = &outline->attributes.at[i];
+    if (own->name != field->name || own->class != class - (int32_t)home->first_class) continue;
+    add_flow(linker, home->first_output + attribute_output(outline, i), input);
+    return;
+  }
+}
+
 // A class shares its attributes with its ancestors, both ways.
 static void link_attribute(Linker *linker, const Unit *unit, size_t index) {
   const Outline *outline = &unit->summary.outline;
@@ -171,6 +185,7 @@ static void link_attribute(Linker *linker, const Unit *unit, size_t index) {
   size_t output = unit->first_output + attribute_output(outline, index);
   size_t input = unit->first_input + attribute_input(outline, index);
   add_flow(linker, output, input);
+  if (attribute->owner) link_field(linker, unit, attribute, input);
   if (attribute->class == NONE) return;
   const ClassInfo *class = &linker->symbols.classes[unit->first_class + attribute->class];
   if (class->ancestor_count == 1 || !any_base_has_attribute(&linker->symbols, attribute->name))

@@ -27,7 +27,8 @@ Value value_with_type(Value value, Value declared) {
 static void assign_parts(Evaluator *ev, Fact *target, Value value, Fact *call) {
   Value part = value_element(value);
   // The parts of what a model returns need not all be arrays.
-  if (value_is(value, KIND_ARRAY) && value.rank == RANK_UNKNOWN) part.unsure = true;
+  if (value_is(value, KIND_ARRAY) && value.rank == RANK_UNKNOWN && value.library != LIBRARY_JAX)
+    part.unsure = true;
   uint32_t position = 0;
   FOR_EACH_CHILD(name, target) {
     Value known = call_result_part(ev, call, ++position);

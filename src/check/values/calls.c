@@ -46,7 +46,8 @@ static bool has_keyword(const Operands *operands, const char *keyword) {
 }
 
 // The array that a value of unknown kind must be, for this method to exist on it.
-static Value as_array(Evaluator *ev, const ApiRow *row, const Operands *operands) {
+static Value as_array(Evaluator *ev, const ApiRow *row, const Operands *operands,
+                      bool is_function) {
   Value value = operands->at[0].value;
   const Program *program = ev->program;
   bool is_proved = row_has(row, TRAIT_PROVES) || has_keyword(operands, "dim");
@@ -61,7 +62,7 @@ static Value as_array(Evaluator *ev, const ApiRow *row, const Operands *operands
     array.unsure = true;
     value = array;
   }
-  if (is_proved && value.place == PLACE_UNKNOWN && row->library != LIBRARY_ARRAYS)
+  if ((is_proved || is_function) && value.place == PLACE_UNKNOWN && row->library != LIBRARY_ARRAYS)
     value.place = PLACE_LIKELY_DEVICE;
   // Modules have `.to()` and `.cuda()` too.
   if (row->effect != EFFECT_MOVE || row->result == RESULT_CPU) value.unsure = false;
@@ -87,7 +88,7 @@ static const ApiRow *choose_method(Evaluator *ev, Fact *call, Operands *operands
     if (suits_receiver(row, receiver->value) && row_conditions_hold(ev, row, call, operands)) break;
   }
   if (!row || row_has(row, TRAIT_ANY_RECEIVER) || !value_is_open(receiver->value)) return row;
-  receiver->value = as_array(ev, row, operands);
+  receiver->value = as_array(ev, row, operands, false);
   if (receiver->fact->kind == FACT_NAME) variable_write(ev, receiver->fact, receiver->value);
   // Now that it is known for an array, a row that comes earlier may suit it.
   return receiver->value.unsure ? row : choose_method(ev, call, operands);
@@ -96,12 +97,20 @@ static const ApiRow *choose_method(Evaluator *ev, Fact *call, Operands *operands
 // What `torch.sum(x)` is given must be an array.
 static void learn_from_function(Evaluator *ev, const ApiRow *row, Operands *operands) {
   Operand *first = operands->count > 0 ? &operands->at[0] : NULL;
-  if (!first || first->keyword || row_has(row, TRAIT_NAMESPACE) || !value_is_open(first->value))
+  if (!first || (first->keyword && !operand_is_named_by(operands, 0, row->subject)) ||
+      row_has(row, TRAIT_NAMESPACE) || !value_is_open(first->value))
     return;
   bool takes_list = row_has(row, TRAIT_ITERATES) || row_has(row, TRAIT_ANY_OPERAND);
   if (row->result != RESULT_ARRAY || takes_list || first->value.downloaded) return;
-  first->value = as_array(ev, row, operands);
+  first->value = as_array(ev, row, operands, true);
   if (first->fact->kind == FACT_NAME) variable_write(ev, first->fact, first->value);
+}
+
+// libtorch takes the device in a last argument of options, where PyTorch has a keyword.
+static void name_options(Operands *operands) {
+  Operand *last = operands->count > 1 ? &operands->at[operands->count - 1] : NULL;
+  if (last && (value_is(last->value, KIND_DEVICE) || value_is_open(last->value)))
+    last->keyword = "device";
 }
 
 static const ApiRow *choose_function(Evaluator *ev, Fact *call, Operands *operands) {
@@ -110,6 +119,7 @@ static const ApiRow *choose_function(Evaluator *ev, Fact *call, Operands *operan
     row = program_usable_row(ev->program, row->next);
   }
   if (row) learn_from_function(ev, row, operands);
+  if (row && row->library == LIBRARY_TORCH && !is_python(ev)) name_options(operands);
   return row;
 }
 

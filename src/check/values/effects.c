@@ -190,6 +190,17 @@ static void register_buffer(Evaluator *ev, const Invocation *call, Value buffer)
   store(ev, call, call->row->out, buffer);
 }
 
+// A loop of `cudaMalloc(&buffers[i], …)` is set-up, and a poll's own loop does not make it hot.
+static void act_on_resource(Evaluator *ev, const Invocation *call, EventKind kind,
+                            Certainty certainty) {
+  Event *event = add_event(ev, kind, call->fact, certainty, call->row);
+  Fact *resource = call->operands->count > 0 ? call->operands->at[0].fact : NULL;
+  while (fact_is(resource, FACT_UNARY) || fact_is(resource, FACT_ATTRIBUTE))
+    resource = fact_first(resource);
+  bool is_one_of_several = fact_is(resource, FACT_INDEX) || row_has(call->row, TRAIT_POLLS);
+  if (event && event->when == WHEN_HOT && is_one_of_several) event->when = WHEN_REPEATED;
+}
+
 static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
   const ApiRow *row = call->row;
   Certainty certainty =
@@ -213,10 +224,11 @@ static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
       note_copy(ev, call->fact, call->subject, source, row);
       break;
     case EFFECT_SYNC:
-      add_event(ev, EVENT_SYNC, call->fact, CERTAINTY_KNOWN, row);
+      if (!row_has(row, TRAIT_POLLS) || ev->in_loop_condition)
+        act_on_resource(ev, call, EVENT_SYNC, CERTAINTY_KNOWN);
       break;
     case EFFECT_ALLOC:
-      add_event(ev, EVENT_ALLOC, call->fact, certainty, row);
+      act_on_resource(ev, call, EVENT_ALLOC, certainty);
       break;
     case EFFECT_CPU_DEVICE:
       add_event(ev, EVENT_ON_CPU, call->fact, CERTAINTY_LIKELY, row);

@@ -31,7 +31,7 @@ typedef struct {
   GPtrArray *deferred;  // the functions defined in this one, evaluated after it
   GArray *events;
   Place default_place;  // of an array made with no device
-  bool in_loop;
+  bool in_loop, in_loop_condition;
   bool is_rehearsal;  // a first pass through a loop, which only finds values
 } Evaluator;
 

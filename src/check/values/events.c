@@ -55,7 +55,7 @@ bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value
 }
 
 void note_upload(Evaluator *ev, Fact *fact, Certainty certainty, Value source, const ApiRow *row) {
-  if (row_has(row, TRAIT_ASYNC)) return;
+  if (row_has(row, TRAIT_ASYNC) && !source.downloaded) return;
   Event *event = add_event(ev, EVENT_UPLOAD, fact, certainty, row);
   if (event) event->sends_back = source.downloaded;
 }

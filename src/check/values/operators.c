@@ -136,7 +136,10 @@ Value evaluate_unary(Evaluator *ev, Fact *fact) {
     evaluate_condition(ev, fact_first(fact));
     return value_of(KIND_NUMBER);
   }
-  Value value = evaluate(ev, fact_first(fact));
+  Fact *operand = fact_first(fact);
+  // The address of an element does not read it.
+  if (*sign == '&' && fact_is(operand, FACT_INDEX)) operand = fact_first(operand);
+  Value value = evaluate(ev, operand);
   bool is_host_address = (*sign == '&' && value_is(value, KIND_NUMBER)) || strcmp(sign, "new") == 0;
   if (!is_host_address) return value;
   Value address = value_array(LIBRARY_CUDA, PLACE_HOST);

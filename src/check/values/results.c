@@ -115,6 +115,10 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
       result = api_fixed_value(row, ev->program->array_library);
   }
   if (result.kind != KIND_ARRAY) return result;
+  // NumPy hands the work on to CuPy.
+  if (row_has(row, TRAIT_NAMESPACE) && value_is_sure_array(subject) &&
+      subject.library == LIBRARY_CUPY)
+    result = value_array(LIBRARY_CUPY, subject.place);
   if (row_has(row, TRAIT_SHAPED)) result.rank = rank_of_shape(operands, 0);
   for (int i = 0; i < operands->count; i++) result.from_caller |= operands->at[i].value.from_caller;
   result.mask = row_has(row, TRAIT_KEEPS_MASK) && subject.mask;

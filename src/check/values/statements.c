@@ -106,7 +106,9 @@ static Value evaluate_match(Evaluator *ev, Fact *fact) {
 static void evaluate_turn(Evaluator *ev, Fact *loop) {
   FOR_EACH_CHILD(part, loop) {
     if (part->role == ROLE_CONDITION) {
+      ev->in_loop_condition = true;
       evaluate_condition(ev, part);
+      ev->in_loop_condition = false;
     } else if (part->role != ROLE_TARGET && part->role != ROLE_VALUE) {
       evaluate(ev, part);
     }
