@@ -89,6 +89,7 @@ static bool check_with(const CheckRequest *request, Api *api, Report *report, Ch
   Project project = project_open(request, api);
   bool is_read = read_units(&project, error);
   if (is_read) {
+    project_find_removed_modules(&project);
     project_link(&project);
     project_evaluate(&project);
   }

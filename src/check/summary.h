@@ -111,17 +111,18 @@ typedef struct {
   uint32_t has_syntax_errors;
 } OutlineHead;
 
-#define OUTLINE_SPANS(X)                                                   \
-  X(OutlineHead, head)                                                     \
-  X(char, strings)                                                         \
-  X(Function, functions)                                                   \
-  X(NameHash, parameters)                                                  \
-  X(Class, classes)                                                        \
-  X(NameHash, bases)                                                       \
-  X(Attribute, attributes)                                                 \
-  X(Region, regions)                                                       \
-  X(Call, calls)                                                           \
-  X(NameHash, keywords) /* one for each argument; 0 if it is positional */ \
+#define OUTLINE_SPANS(X)                                                          \
+  X(OutlineHead, head)                                                            \
+  X(char, strings)                                                                \
+  X(Function, functions)                                                          \
+  X(NameHash, parameters)                                                         \
+  X(Class, classes)                                                               \
+  X(NameHash, bases)                                                              \
+  X(Attribute, attributes)                                                        \
+  X(Region, regions)                                                              \
+  X(Call, calls)                                                                  \
+  X(NameHash, keywords)        /* one for each argument; 0 if it is positional */ \
+  X(NameHash, removed_modules) /* as by `#[cfg(test)] mod name;` */               \
   X(SuppressionFact, suppressions)
 
 typedef enum { CERTAINTY_NONE, CERTAINTY_POSSIBLE, CERTAINTY_LIKELY, CERTAINTY_KNOWN } Certainty;

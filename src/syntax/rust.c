@@ -195,7 +195,7 @@ static const LoweringRow ROWS[] = {
     {"function_item", FACT_FUNCTION, .children = "name=target parameters=parameter return_type=type body=body *=drop"},
     {"struct_item trait_item", FACT_CLASS, .children = "name=name body=body *=drop"},
     {"impl_item", FACT_CLASS, .children = "type=name trait=argument body=body *=drop"},
-    {"mod_item", FACT_OTHER, .children = "name=drop"},
+    {"mod_item", FACT_OTHER, .children = "name=name body=body *=drop"},
     {"attribute_item inner_attribute_item", .kind = FACT_DECORATOR},
     {"use_declaration", FACT_IMPORT, .hook = lower_use},
     {0},

@@ -56,8 +56,9 @@ def test_a_long_function_full_of_stalls_is_reported_whole(check, tmp_path):
     assert len(check()) == 6001
 
 
-def test_a_syntax_error_costs_only_its_own_code(gpuguard, tmp_path):
-    (tmp_path / "broken.py").write_text("def first(:\n    return 1 +\n\n\n" + STALL + "\nx = = 2\n")
+@pytest.mark.parametrize("broken", ["def f(:\n    return 1 +", "def f():\n    x = g(1, ['a)',"])
+def test_a_syntax_error_costs_only_its_own_code(broken, gpuguard, tmp_path):
+    (tmp_path / "broken.py").write_text(broken + "\n\n\n" + STALL + "\nx = = 2\n")
     report = json.loads(gpuguard("check", "--format", "json", ".").stdout)
     assert [finding["line"] for finding in report["findings"]] == [10]
     assert report["summary"]["files_with_syntax_errors"] == 1

@@ -319,7 +319,8 @@ Value api_fixed_value(const ApiRow *row, Library otherwise) {
   if (values[row->result].kind == KIND_NOTHING) return value_of(KIND_UNKNOWN);
   Value value = value_of(values[row->result].kind);
   value.place = values[row->result].place;
-  if (value.kind == KIND_ARRAY) value.library = api_array_library(row, otherwise);
+  if (value.kind == KIND_ARRAY || value.kind == KIND_MODULE)
+    value.library = api_array_library(row, otherwise);
   return value;
 }
 

@@ -85,5 +85,6 @@ void outline_call(Builder *builder, Fact *call, uint32_t unpacked, const Scope *
 void note_class_of_target(Builder *builder, Fact *fact, const Scope *scope);
 void link_attribute(Builder *builder, Fact *name, int32_t class);
 void link_field_of_object(Builder *builder, Fact *attribute);
+void call_property(Builder *builder, Fact *attribute, const Scope *scope);
 // A function that is defined in a step is there to be called in it.
 void call_where_defined(Builder *builder, Fact *function, const Scope *scope);

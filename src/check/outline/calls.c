@@ -63,6 +63,10 @@ static NameHash class_made_by(Builder *builder, Fact *value) {
        i++) {
     value = fact_first(value);
     NameHash class = class_named_in(fact_name(builder->facts, value));
+    Fact *defined =
+        fact_is(value, FACT_NAME) ? builder->program->names[value->name].definition : NULL;
+    if (defined)
+      return i == 0 ? class_named_in(fact_name(builder->facts, fact_child(defined, ROLE_TYPE))) : 0;
     if (class) return value->tag ? LIBRARY_CLASS : class;
   }
   NameHash *held = class_held_by(builder, value);
@@ -72,7 +76,7 @@ static NameHash class_made_by(Builder *builder, Fact *value) {
 void note_class_of_target(Builder *builder, Fact *fact, const Scope *scope) {
   Fact *target = fact->kind == FACT_NAME ? fact : fact_child(fact, ROLE_TARGET);
   Fact *type = fact_child(fact, ROLE_TYPE);
-  if (fact_is(target, FACT_UNARY)) target = fact_first(target);
+  while (fact_is(target, FACT_UNARY) || fact_is(target, FACT_ASSIGN)) target = fact_first(target);
   NameHash *held = class_held_by(builder, target);
   if (!held) return;
   if (scope->in_class_body) held = &builder->attribute_classes[target->name];
@@ -128,7 +132,7 @@ static bool refer(Builder *builder, Fact *callee, const Scope *scope, Call *call
   }
   const ApiRow *row = program_find_path(program, "", builder->path->str);
   const NameInfo *name = callee->kind == FACT_NAME ? program_name(program, callee) : NULL;
-  if (row && (!name || !name->is_defined || row->library == LIBRARY_USER)) {
+  if (row && (!name || !name->definition || row->library == LIBRARY_USER)) {
     callee->tag = row->id;
     program->sets_default_device |= row->effect == EFFECT_DEFAULT_DEVICE;
     // A namespace's catch-all row may be covering the project's own code.
@@ -181,12 +185,23 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
   fact->link = builder->calls->len;
 }
 
-void call_where_defined(Builder *builder, Fact *function, const Scope *scope) {
-  Call call = {.kind = CALLEE_LOCAL,
-               .local = (int32_t)function->link,
-               .region = scope->region,
-               .line = facts_line_at(builder->facts, function->start),
-               .first_result = builder->totals.result_count++,
-               .result_count = 1};
+static void add_implicit_call(Builder *builder, Call call, const Fact *where, const Scope *scope) {
+  if (scope->is_absent) return;
+  call.region = scope->region;
+  call.line = facts_line_at(builder->facts, where->start);
+  call.first_result = builder->totals.result_count++;
+  call.result_count = 1;
   g_array_append_val(builder->calls, call);
+}
+
+void call_where_defined(Builder *builder, Fact *function, const Scope *scope) {
+  add_implicit_call(builder, (Call){.kind = CALLEE_LOCAL, .local = (int32_t)function->link},
+                    function, scope);
+}
+
+void call_property(Builder *builder, Fact *attribute, const Scope *scope) {
+  Call call = {.kind = CALLEE_SELF,
+               .name = name_hash(fact_name(builder->facts, attribute)),
+               .is_common_name = true};
+  add_implicit_call(builder, call, attribute, scope);
 }

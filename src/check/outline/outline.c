@@ -4,7 +4,16 @@
 static void note_definitions(Program *program) {
   FOR_EACH_CHILD(fact, program->facts->root) {
     Fact *name = fact->kind == FACT_FUNCTION ? fact_child(fact, ROLE_TARGET) : NULL;
-    if (name) program->names[name->name].is_defined = true;
+    if (name) program->names[name->name].definition = fact;
+  }
+}
+
+static void note_properties(Program *program) {
+  FOR_EACH_IN_TREE(fact, program->facts->root) {
+    bool is_property = fact->kind == FACT_FUNCTION && fact[-1].kind == FACT_DECORATOR &&
+                       fact_named(program->facts, fact - 1, "@property");
+    Fact *name = is_property ? fact_child(fact, ROLE_TARGET) : NULL;
+    if (name) program->names[name->name].is_property = true;
   }
 }
 
@@ -59,6 +68,7 @@ Outline outline_program(Program *program, bool is_cold_file) {
 
   read_markers(&builder);
   note_definitions(program);
+  note_properties(program);
   Function outside = {
       .class = NONE, .return_count = 1, .role = is_cold_file ? FUNCTION_ABSENT : FUNCTION_PLAIN};
   Scope scope = {.class = NONE, .region = NONE, .marker = NONE};

@@ -17,7 +17,8 @@ typedef struct {
   const ApiRow *methods, *attributes;  // the rows of ".name" and "@.name"
   const char *import;                  // the path that the file binds it to, or NULL
   int32_t nested_function;             // one of this name that is in scope, or 0
-  bool is_defined;                     // as a function at the top of the file
+  Fact *definition;                    // as a function at the top of the file
+  bool is_property;
   bool looked_up;
 } NameInfo;
 

@@ -131,6 +131,8 @@ static void walk_attribute(Builder *builder, Fact *fact, Scope scope) {
     link_attribute(builder, fact, NONE);
   } else if (scope.class != NONE && fact_is_self(builder->facts, fact_first(fact))) {
     link_attribute(builder, fact, scope.class);
+    if (builder->program->names[fact->name].is_property && fact->role != ROLE_TARGET)
+      call_property(builder, fact, &scope);
   } else if (fact->role != ROLE_TARGET) {
     link_field_of_object(builder, fact);
   }
@@ -234,6 +236,10 @@ void walk_children(Builder *builder, Fact *parent, Scope scope) {
       is_removed = parent->kind != FACT_ARM && builder->facts->text[child->start + 1] != '!';
       if (!is_removed) scope = add_region(builder, scope, REGION_ABSENT, child->start, parent->end);
       continue;
+    }
+    if (is_removed && child->kind == FACT_OTHER && child->size == 1 && child->name) {
+      NameHash module = name_hash(fact_name(builder->facts, child));
+      g_array_append_val(builder->removed_modules, module);
     }
     Scope own = is_removed ? enter(builder, scope, REGION_ABSENT, child) : scope;
     if (builder->heat_markers->len > 0) own = enter_markers(builder, own, child);

@@ -12,7 +12,7 @@ static Site site_of_function(const Heat *heat, const Unit *unit, const Region *r
   Site site = {.level = heat->functions[unit->first_function + region->function].level,
                .source = index,
                .is_in_cold_function = function->role == FUNCTION_COLD,
-               .is_excluded = function->role >= FUNCTION_OFF};
+               .is_excluded = function->role >= FUNCTION_OFF || unit->is_removed};
   // Around a step loop there is only its set-up.
   if (function->has_step_loop && !is_always_hot(function) && function->role != FUNCTION_OPERATOR)
     site.level = HEAT_COLD;

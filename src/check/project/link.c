@@ -232,6 +232,7 @@ void project_link(Project *project) {
                    0};
   for (const Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
     const Outline *outline = &unit->summary.outline;
+    if (unit->is_removed) continue;
     for (size_t i = 0; i < outline->calls.count; i++)
       link_call(&linker, unit, &outline->calls.at[i]);
     for (size_t i = 0; i < outline->attributes.count; i++) link_attribute(&linker, unit, i);

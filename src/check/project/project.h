@@ -31,6 +31,7 @@ typedef struct {
   Summary summary;
   bool is_cached;  // its outline is, and is not ours to free
   bool needs_saving;
+  bool is_removed;           // a Rust module that its parent leaves out of GPU builds
   const Summary *cached;     // the evaluations of an earlier run, or NULL
   unsigned own_evaluations;  // a bit for each that is ours to free
   const Evaluation *latest;
@@ -97,6 +98,9 @@ void unit_read(Project *project, Unit *unit);
 // Parses a file whose summary came from the cache. False if it has changed since.
 bool unit_parse_again(Project *project, Unit *unit);
 void unit_clear(Unit *unit);
+
+// modules.c
+void project_find_removed_modules(Project *project);
 
 // link.c
 // Fills in the edges and the flows.

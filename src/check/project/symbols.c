@@ -9,6 +9,7 @@ typedef enum {
   KEY_CLASS_IN_FILE,
   KEY_CLASS,
   KEY_METHOD,
+  KEY_METHOD_ELSEWHERE,
   KEY_ANY_METHOD,
   KEY_ATTRIBUTE,
   KEY_ANY_ATTRIBUTE,
@@ -68,6 +69,10 @@ static void index_functions(Symbols *symbols, const Unit *unit) {
             symbols->next_function);
     } else {
       enter(symbols, key(KEY_METHOD, unit->first_class + function->class, function->name), index);
+      if (language_of(unit) != LANGUAGE_PYTHON)
+        enter(symbols,
+              key(KEY_METHOD_ELSEWHERE, outline->classes.at[function->class].name, function->name),
+              index);
       chain(symbols, key(KEY_ANY_METHOD, language_of(unit), function->name), index, next_method);
       symbols->namesakes[index] =
           1 + (next_method[index] == NONE ? 0 : symbols->namesakes[next_method[index]]);
@@ -194,7 +199,11 @@ int32_t find_method(const Symbols *symbols, int32_t class, int first, NameHash n
     int32_t method = look_up(symbols, key(KEY_METHOD, symbols->classes[class].ancestors[i], name));
     if (method != NONE) return method;
   }
-  return NONE;
+  // In Rust and C++, a type's methods can be in several files.
+  const Unit *unit = class != NONE && first == 0 ? symbols->classes[class].unit : NULL;
+  if (!unit || language_of(unit) == LANGUAGE_PYTHON) return NONE;
+  NameHash type = unit->summary.outline.classes.at[class - unit->first_class].name;
+  return look_up(symbols, key(KEY_METHOD_ELSEWHERE, type, name));
 }
 
 int32_t find_any_method(const Symbols *symbols, const Unit *from, NameHash name) {

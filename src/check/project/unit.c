@@ -30,8 +30,6 @@ static Stamp read_stamp(const Unit *unit, size_t *size) {
 }
 
 static bool is_cold(const Unit *unit) {
-  // Such a module is declared under #[cfg(test)] in another file.
-  if (g_str_has_suffix(unit->file->path, "/tests.rs")) return true;
   return !unit->file->listed_hot && !unit->file->all_default_streams &&
          unit->path_classes & (NAMED(COLD_FOLDER) | NAMED(COLD_FILE));
 }

@@ -156,6 +156,7 @@ static Value guess_result(Evaluator *ev, Value callee, Value given, bool is_meth
   // A batch that reaches a model has been moved, though we did not see where.
   if (is_module && given.place == PLACE_LIKELY_HOST) given.place = PLACE_LIKELY_DEVICE;
   if (is_module && place_is_device(callee.place)) given.place = MAX(given.place, callee.place);
+  if (is_module && callee.library == LIBRARY_JAX) given.library = LIBRARY_JAX;
   if (is_module || is_method_of_array) {
     given.unsure = false;
     note_gpu_work(ev, given);
@@ -171,7 +172,7 @@ static Value guess_result(Evaluator *ev, Value callee, Value given, bool is_meth
 static void note_launch(Evaluator *ev, Fact *call, Fact *launch) {
   Fact *stream = fact_child_count(launch) >= 4 ? fact_last(launch) : NULL;
   evaluate_children(ev, launch);
-  ev->computes[ev->function] = true;
+  ev->computes[ev->function] = ev->has_launched = true;
   note_stream_use(ev, call, stream);
 }
 

@@ -197,7 +197,8 @@ static void act_on_resource(Evaluator *ev, const Invocation *call, EventKind kin
   Fact *resource = call->operands->count > 0 ? call->operands->at[0].fact : NULL;
   while (fact_is(resource, FACT_UNARY) || fact_is(resource, FACT_ATTRIBUTE))
     resource = fact_first(resource);
-  bool is_one_of_several = fact_is(resource, FACT_INDEX) || row_has(call->row, TRAIT_POLLS);
+  bool is_one_of_several =
+      (fact_is(resource, FACT_INDEX) && !ev->has_launched) || row_has(call->row, TRAIT_POLLS);
   if (event && event->when == WHEN_HOT && is_one_of_several) event->when = WHEN_REPEATED;
 }
 
@@ -237,7 +238,7 @@ static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
       add_event(ev, EVENT_DEFAULT_STREAM, call->fact, CERTAINTY_KNOWN, NULL);
       break;
     case EFFECT_LAUNCH:
-      ev->computes[ev->function] = true;
+      ev->computes[ev->function] = ev->has_launched = true;
       break;
     case EFFECT_APPEND:
       append(ev, call);

@@ -32,6 +32,7 @@ typedef struct {
   GArray *events;
   Place default_place;  // of an array made with no device
   bool in_loop, in_loop_condition;
+  bool has_launched;  // since the innermost loop began
   bool is_rehearsal;  // a first pass through a loop, which only finds values
 } Evaluator;
 

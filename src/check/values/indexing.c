@@ -74,6 +74,8 @@ static Subscript read_subscript(Evaluator *ev, Fact *fact) {
     if (subject.kind != KIND_ARRAY && subscript.mask.unsure) return subscript;
     if (subject.kind != KIND_ARRAY)
       subscript.subject = value_array(subscript.mask.library, subscript.mask.place);
+    if (subscript.subject.place == PLACE_UNKNOWN && !subscript.mask.unsure)
+      subscript.subject.place = PLACE_LIKELY_DEVICE;
     subscript.subject.unsure = false;
   }
   return subscript;

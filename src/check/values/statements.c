@@ -122,6 +122,7 @@ static void evaluate_loop(Evaluator *ev, Fact *loop) {
   ev->in_loop = true;
   for (int pass = was_in_loop; pass < 2; pass++) {
     ev->is_rehearsal = was_rehearsal || pass == 0;
+    ev->has_launched = false;
     assign_each_item(ev, target, collection);
     evaluate_turn(ev, loop);
   }
