@@ -140,6 +140,7 @@ SCENARIO(two_pinned_buffers_take_turns) {
     CHECK(cuMemcpyHtoDAsync_v2(device, buffer, SIZE / 2, stream));
     CHECK(cuEventRecord(used[step % 2], stream));
   }
+  REPEAT(i, 2) CHECK(cuEventDestroy_v2(used[i]));
 }
 
 SCENARIO(the_stream_itself_refills_the_source) {
