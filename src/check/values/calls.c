@@ -153,8 +153,8 @@ static Value guess_result(Evaluator *ev, Value callee, Value given, bool is_meth
   if (given.kind != KIND_ARRAY || (!is_python(ev) && !is_method_of_array && !is_module)) {
     return value_unknown_from(given);
   }
-  // A batch that reaches a model has been moved, though we did not see where.
-  if (is_module && given.place == PLACE_LIKELY_HOST) given.place = PLACE_LIKELY_DEVICE;
+  // What reaches a model has been moved, though we did not see where.
+  if (is_module && given.place != PLACE_HOST) given.place = MAX(given.place, PLACE_LIKELY_DEVICE);
   if (is_module && place_is_device(callee.place)) given.place = MAX(given.place, callee.place);
   if (is_module && callee.library == LIBRARY_JAX) given.library = LIBRARY_JAX;
   if (is_module || is_method_of_array) {

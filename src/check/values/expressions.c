@@ -13,7 +13,8 @@ static Value evaluate_constant(Evaluator *ev, Fact *fact) {
 static const ApiRow *attribute_row(Evaluator *ev, Fact *fact, Value owner) {
   const ApiRow *row = program_name(ev->program, fact)->attributes;
   for (; row; row = program_usable_row(ev->program, row->next)) {
-    if (row_has(row, TRAIT_ANY_RECEIVER) || value_is(owner, KIND_ARRAY)) break;
+    bool is_its_own = row->library == owner.library || row->library == LIBRARY_ARRAYS;
+    if (row_has(row, TRAIT_ANY_RECEIVER) || (value_is(owner, KIND_ARRAY) && is_its_own)) break;
   }
   return row;
 }
@@ -32,7 +33,9 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
       operands.at[0].value.unsure = false;
       variable_write(ev, subject, operands.at[0].value);
     }
-    return row_result(ev, row, &operands);
+    value = row_result(ev, row, &operands);
+    value.unsure |= row->result == RESULT_ARRAY && operands.at[0].value.unsure;
+    return value;
   }
   // What a model returns is often a record of arrays.
   value = value_unknown_from(owner);
