@@ -27,7 +27,7 @@ static Value either_of_same_kind(Value a, Value b) {
   both.fallback = a.fallback || b.fallback;
   both.mask = a.mask && b.mask;
   both.pinned = a.pinned && b.pinned;
-  both.unsure = a.unsure && b.unsure;
+  both.unsure = a.nesting > 0 ? a.unsure || b.unsure : a.unsure && b.unsure;
   both.downloaded = a.downloaded || b.downloaded;
   both.from_caller = a.from_caller || b.from_caller;
   return both;

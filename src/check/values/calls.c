@@ -206,7 +206,8 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   Value called =
       is_named ? value_with_name(ev, callee, variable_read(ev, callee)) : evaluate(ev, callee);
   bool is_entry = is_method && program_name(ev->program, callee)->classes & NAMED(ENTRY);
-  if (is_entry || value_is(called, KIND_ARRAY)) called.kind = KIND_MODULE;
+  // What was moved with `.to()` and is now called must be a module.
+  if (is_entry || (value_is(called, KIND_ARRAY) && !called.from_caller)) called.kind = KIND_MODULE;
   return guess_result(ev, called, given, is_method && value_is_sure_array(operands->at[0].value));
 }
 

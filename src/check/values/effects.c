@@ -25,7 +25,10 @@ static Value read_back(Evaluator *ev, const Invocation *call, Value result) {
     bool is_read = row_has(call->row, TRAIT_ANY_OPERAND) ||
                    operand_is_named_by(call->operands, i, call->row->subject);
     if (!is_read || !holds_device_array(value)) continue;
-    if (value.nesting > 0 && (value.mapping || !row_has(call->row, TRAIT_ITERATES))) continue;
+    if (value.nesting > 0 && !row_has(call->row, TRAIT_ITERATES)) continue;
+    if (value.mapping &&
+        (call->row->result == RESULT_EITHER || call->row->result == RESULT_ELEMENT))
+      continue;  // keys
     certainty = MAX(certainty, certainty_on_device(value.place));
   }
   // Only a call whose whole purpose is the transfer earns a note on so little.
