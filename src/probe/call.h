@@ -113,6 +113,8 @@ void *driver_symbol(const char *symbol);
 bool captures_active(void);
 // The run's folder, which holds the logs.
 const char *probe_folder(void);
+// Writing past the limit on a file's size would kill the program with SIGXFSZ.
+bool file_may_reach(uint64_t size);
 // The value of a `name=value` line in the run's settings file, or NULL.
 const char *probe_setting(const char *name);
 uint64_t now_ns(void);

@@ -70,7 +70,8 @@ static uint64_t hash_whole_if_due(const LogContent *content, uint64_t place) {
   return hash;
 }
 
-// `place` tells repeats apart: an upload's destination, or the site that completes a download.
+// `place` tells repeats apart: an upload's site and destination, or the site that completes a
+// download.
 static void hash_and_attach(LogContent *content, uint64_t place) {
   content->sample = hash_pieces(as_pointer(content->address), content->bytes);
   content->whole = hash_whole_if_due(content, place);
@@ -151,7 +152,8 @@ static void note_copy(const ProbeCall *call) {
       copy->flags & CALL_ASYNC && (download ? copy->dst_kind : copy->src_kind) == MEMORY_PINNED;
   LogContent content = {download ? copy->dst : copy->src, copy->bytes, 0, 0, 0, download};
   if (in_flight) content.ticket = ++tickets;
-  if (!(in_flight && download)) hash_and_attach(&content, download ? copy->head.value : copy->dst);
+  uint64_t place = hash_mix(copy->head.value, download ? 0 : copy->dst << 16);
+  if (!(in_flight && download)) hash_and_attach(&content, place);
   if (in_flight) start_watching(call, &content);
 }
 

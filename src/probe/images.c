@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "probe/hook_support.h"
@@ -44,25 +43,32 @@ static uint32_t device_arch(void) {
   return major ? (uint32_t)(major * 10 + minor) : UINT32_MAX;
 }
 
+static bool put(FILE *file, const void *bytes, size_t size) {
+  if (saved_bytes + size > MAX_SAVED_BYTES || !file_may_reach(ftell(file) + size)) return false;
+  saved_bytes += size;
+  return fwrite(bytes, 1, size, file) == size;
+}
+
 // Code for an older chip will do: it was compiled from the same source as what the driver compiles.
-static void write_fatbin(FILE *file, const FatbinHeader *fatbin) {
+static bool write_fatbin(FILE *file, const FatbinHeader *fatbin) {
   uint32_t device = device_arch(), best = 0;
   for (const FatbinEntry *entry = NULL; (entry = next_entry(fatbin, entry));)
     if (entry->kind == FATBIN_CUBIN && entry->arch <= device && entry->arch > best)
       best = entry->arch;
-  fwrite(&(FatbinHeader){fatbin_magic, 1, sizeof *fatbin, 0}, sizeof *fatbin, 1, file);
-  for (const FatbinEntry *entry = NULL; (entry = next_entry(fatbin, entry));)
+  bool written = put(file, &(FatbinHeader){fatbin_magic, 1, sizeof *fatbin, 0}, sizeof *fatbin);
+  for (const FatbinEntry *entry = NULL; written && (entry = next_entry(fatbin, entry));)
     if (entry->kind == FATBIN_CUBIN && entry->arch == best)
-      saved_bytes += fwrite(entry, 1, entry->header_size + entry->size, file);
+      written = put(file, entry, entry->header_size + entry->size);
+  return written;
 }
 
-static void write_cubin(FILE *file, const Elf64_Ehdr *elf) {
+static bool write_cubin(FILE *file, const Elf64_Ehdr *elf) {
   size_t size = elf->e_shoff + elf->e_shnum * sizeof(Elf64_Shdr);
   const Elf64_Shdr *sections = (const void *)((const char *)elf + elf->e_shoff);
   for (int i = 0; i < elf->e_shnum; i++)
     if (sections[i].sh_type == SHT_PROGBITS && sections[i].sh_offset + sections[i].sh_size > size)
       size = sections[i].sh_offset + sections[i].sh_size;
-  saved_bytes += fwrite(elf, 1, size, file);
+  return put(file, elf, size);
 }
 
 // Returns the file's name, within `path`.
@@ -77,15 +83,12 @@ static uint32_t save(const void *image) {
   if (!is_cubin && memcmp(image, &fatbin_magic, 4) != 0) return 0;  // PTX
   char path[PATH_MAX];
   const char *name = new_path(path);
-  struct rlimit size;  // writing past it would raise SIGXFSZ in the program
-  bool allowed = getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur >= MAX_SAVED_BYTES;
-  FILE *file = allowed && saved_bytes < MAX_SAVED_BYTES ? fopen(path, "wbxe") : NULL;
+  FILE *file = fopen(path, "wbxe");
   if (!file) return 0;
-  if (is_cubin)
-    write_cubin(file, image);
-  else
-    write_fatbin(file, image);
-  return fclose(file) == 0 ? log_string(name) : 0;
+  bool written = is_cubin ? write_cubin(file, image) : write_fatbin(file, image);
+  if (fclose(file) == 0 && written) return log_string(name);
+  unlink(path);
+  return 0;
 }
 
 static uint32_t link_to(const char *file) {

@@ -51,8 +51,7 @@ static bool stop(LogState state, int error) {
   return false;
 }
 
-// Writing past the limit on a file's size would kill the program with SIGXFSZ.
-static bool file_may_reach(uint64_t size) {
+bool file_may_reach(uint64_t size) {
   struct rlimit limit;
   return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
 }

@@ -122,6 +122,26 @@ const char *site_place_key(const Process *process, uint32_t site) {
   return g_intern_string(key->str);
 }
 
+// Frameworks don't count: `print(tensor)` is one cause, however many of their lines it stalls in.
+static const Frame *library_line(const Stack *stack) {
+  for (const Frame *frame = stack->frames; frame < stack->frames + stack->place; frame++) {
+    if (frame->python && frame->owner == OWNER_LIBRARY && *frame->path != '<') return frame;
+  }
+  return NULL;
+}
+
+const Frame *site_library_line(const Process *process, uint32_t site) {
+  return library_line(site_outline(process, site));
+}
+
+const char *site_cause_key(const Process *process, uint32_t site) {
+  const char *place = site_place_key(process, site);
+  const Frame *inner = site_library_line(process, site);
+  if (!inner) return place;
+  g_autofree char *key = g_strdup_printf("%s %s:%d", place, inner->path, inner->line);
+  return g_intern_string(key);
+}
+
 char *frame_describe(const Frame *frame) {
   if (frame->line) return g_strdup_printf("%s:%d", path_shorten(frame->path), frame->line);
   g_autofree char *module = g_path_get_basename(frame->path);
@@ -165,7 +185,8 @@ static bool belongs_in_trace(const Stack *stack, unsigned index) {
           !(function_traits(frame->function) & (CODE_PLUMBING | CODE_LAUNCH_STUB)));
 }
 
-// Text output has room for the nearest callers, and for the innermost lines that the place calls.
+// Text output has room for the nearest callers, and for the library's line and the innermost ones
+// that the place calls.
 static void add_trace(Finding *finding, const Stack *stack) {
   enum { SHOWN = 2 };
   unsigned callers = 0, callees = 0;
@@ -173,11 +194,12 @@ static void add_trace(Finding *finding, const Stack *stack) {
     if (i > stack->place) callers += belongs_in_trace(stack, i);
     if (i < stack->place) callees += belongs_in_trace(stack, i) && stack->frames[i].line;
   }
+  const Frame *cause = library_line(stack);
   for (unsigned i = stack->count; i-- > 0;) {
     const Frame *frame = &stack->frames[i];
     if (i == stack->place || !belongs_in_trace(stack, i)) continue;
     bool detail = i > stack->place ? callers-- > SHOWN : !frame->line || callees-- > SHOWN;
-    add_trace_step(finding, frame, detail);
+    add_trace_step(finding, frame, detail && frame != cause);
   }
 }
 
@@ -192,6 +214,11 @@ Finding *finding_at(const Process *process, uint32_t site, const char *rule, Sev
   add_trace(finding, stack);
   finding->extra = json_object();
   json_object_set_new(finding->extra, "call", json_text(process_site(process, site)->call));
+  const Frame *inner = library_line(stack);
+  if (inner) {
+    g_autofree char *line = frame_describe(inner);
+    json_object_set_new(finding->extra, "library_line", json_text(line));
+  }
   if (!place->line) {
     json_object_set_new(finding->extra, "module", json_text(place->path));
     json_object_set_new(finding->extra, "offset", json_integer(place->offset));

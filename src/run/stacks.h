@@ -41,6 +41,10 @@ Finding *finding_at(const Process *process, uint32_t site, const char *rule, Sev
 char *frame_describe(const Frame *frame);
 // Names the place, for telling which sites share a finding. The result is interned.
 const char *site_place_key(const Process *process, uint32_t site);
+// The innermost line of an installed Python package that the place calls, or NULL.
+const Frame *site_library_line(const Process *process, uint32_t site);
+// Names the place and that line, since one `trainer.fit()` may hold many causes. Interned too.
+const char *site_cause_key(const Process *process, uint32_t site);
 void stack_free(Stack *stack);
 // For an interned path. NULL if the file can't be read.
 const char *source_line(const char *path, int line);

@@ -78,7 +78,7 @@ static Tally *tally_for(Tallies *tallies, const Occurrence *occurrence) {
   bool counts = stalls_the_program(tallies->process, occurrence);
   g_autofree char *key =
       g_strdup_printf("%u %d %s", occurrence->loop, occurrence->cause,
-                      counts ? site_place_key(tallies->process, occurrence->site) : "");
+                      counts ? site_cause_key(tallies->process, occurrence->site) : "");
   Tally *tally = g_hash_table_lookup(tallies->by_place, key);
   if (!tally) {
     tally = g_new(Tally, 1);
@@ -165,7 +165,11 @@ static Stall *stall_new(Analysis *analysis, const Tally *tally) {
   Cause cause = tally->first.cause;
   Finding *finding =
       finding_at(tally->process, tally->first.site, CAUSES[cause].rule, tally->severity);
-  finding->message = g_strdup(CAUSES[cause].message);
+  const Frame *inner = site_library_line(tally->process, tally->first.site);
+  g_autofree char *file = inner ? g_path_get_basename(inner->path) : NULL;
+  finding->message = inner
+                         ? g_strdup_printf("in %s:%d, %s", file, inner->line, CAUSES[cause].message)
+                         : g_strdup(CAUSES[cause].message);
   finding->hint = g_strdup(CAUSES[cause].hint);
   finding->cost.measured = true;
   add_wait_to_trace(finding, tally);
@@ -238,7 +242,7 @@ static void make_findings(Analysis *analysis, const GPtrArray *tallies) {
   for (guint i = 0; i < hot->len; i++) {
     Tally *tally = hot->pdata[i];
     g_autofree char *key = g_strconcat(CAUSES[tally->first.cause].rule,
-                                       site_place_key(tally->process, tally->first.site), NULL);
+                                       site_cause_key(tally->process, tally->first.site), NULL);
     Merged *merged = g_hash_table_lookup(by_line, key);
     if (!merged) {
       merged = g_new(Merged, 1);

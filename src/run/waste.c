@@ -24,16 +24,18 @@ typedef struct {
 } Tally;
 
 typedef struct {
-  int64_t uploads;
-  Tally tallies[WASTE_KINDS];
-} SiteTally;
-
-typedef struct {
   LogContent content;  // a download has no hashes until it is known to be done
   uint32_t site;
   uint32_t last_read;  // the launch that last read an upload, or 0
   bool recycled;
 } Copy;
+
+typedef struct {
+  int64_t uploads;
+  Tally tallies[WASTE_KINDS];
+  Copy evicted;  // its last upload, if that was used and its memory then went to another tensor
+  uint64_t evicted_from;
+} SiteTally;
 
 struct Waste {
   const Process *process;
@@ -66,13 +68,25 @@ static uint64_t resident_in(const Waste *waste, uint64_t address, uint64_t bytes
   return start + ((Copy *)g_tree_node_value(node))->content.bytes > address ? start : 0;
 }
 
-static void overwrite(Waste *waste, uint64_t address, uint64_t bytes) {
-  for (uint64_t start; (start = resident_in(waste, address, MAX(bytes, 1)));)
-    g_tree_remove(waste->resident, GSIZE_TO_POINTER(start));
-}
-
 static Copy *resident_at(const Waste *waste, uint64_t address) {
   return g_tree_lookup(waste->resident, GSIZE_TO_POINTER(resident_in(waste, address, 1)));
+}
+
+// A framework's allocator hands a tensor's memory on once it has been used.
+static bool may_be_recycled(const Waste *waste, const Copy *copy) {
+  return copy->last_read && process_site(waste->process, copy->site)->record->python_count;
+}
+
+static void overwrite(Waste *waste, uint64_t address, uint64_t bytes) {
+  for (uint64_t start; (start = resident_in(waste, address, MAX(bytes, 1)));) {
+    const Copy *copy = resident_at(waste, start);
+    if (may_be_recycled(waste, copy)) {
+      SiteTally *site = g_hash_table_lookup(waste->sites, GUINT_TO_POINTER(copy->site));
+      site->evicted = *copy;
+      site->evicted_from = start;
+    }
+    g_tree_remove(waste->resident, GSIZE_TO_POINTER(start));
+  }
 }
 
 // An upload that a kernel changes is needed again. But once a framework's tensor has been read, a
@@ -92,10 +106,10 @@ static void note_launch(Waste *waste, const Event *launch) {
   for (unsigned i = 0; i < count; i++) {
     Copy *copy = touches[i].kind != TOUCH_READ ? resident_at(waste, touches[i].address) : NULL;
     if (!copy) continue;
-    copy->recycled |= touches[i].kind == TOUCH_WRITE && copy->last_read &&
-                      copy->last_read != launch->index &&
-                      process_site(waste->process, copy->site)->record->python_count;
-    if (!copy->recycled) overwrite(waste, touches[i].address, 1);
+    copy->recycled |= touches[i].kind == TOUCH_WRITE && copy->last_read != launch->index &&
+                      may_be_recycled(waste, copy);
+    if (!copy->recycled)
+      g_tree_remove(waste->resident, GSIZE_TO_POINTER(resident_in(waste, touches[i].address, 1)));
   }
 }
 
@@ -125,6 +139,10 @@ static Copy *download_behind(Waste *waste, const LogContent *upload) {
   return NULL;
 }
 
+static bool same_content(const Copy *copy, const LogContent *upload) {
+  return copy && copy->content.bytes == upload->bytes && copy->content.sample == upload->sample;
+}
+
 static void note_upload(Waste *waste, const Event *event, const LogContent *upload) {
   SiteTally *site = g_hash_table_lookup(waste->sites, GUINT_TO_POINTER(event->site));
   if (!site)
@@ -132,16 +150,18 @@ static void note_upload(Waste *waste, const Event *event, const LogContent *uplo
   site->uploads++;
   Copy *download = download_behind(waste, upload);
   const Copy *there = g_tree_lookup(waste->resident, GSIZE_TO_POINTER(event->dst));
+  if (!same_content(there, upload) && site->evicted_from == event->dst) there = &site->evicted;
   if (download) {
     tally(&site->tallies[WASTE_ROUND_TRIP], upload, download);
     download->content.bytes = 0;
   }
   Copy now = {.content = *upload, .site = event->site};
-  if (there && there->content.bytes == upload->bytes && there->content.sample == upload->sample) {
+  if (same_content(there, upload)) {
     tally(&site->tallies[WASTE_REDUNDANT], upload, there);
     if (!upload->whole) now.content.whole = there->content.whole;  // for the next that has one
   }
   overwrite(waste, event->dst, upload->bytes);
+  site->evicted_from = 0;
   if (upload->bytes >= MIN_REDUNDANT_BYTES && g_tree_nnodes(waste->resident) < MAX_RESIDENT)
     g_tree_insert(waste->resident, GSIZE_TO_POINTER(event->dst), g_memdup2(&now, sizeof now));
 }

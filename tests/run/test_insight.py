@@ -6,6 +6,7 @@ tested in tests/insight, and their accuracy measured in bench/insight.
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -150,3 +151,42 @@ for _ in range(20):
     )
     found = of_rule(watch("/usr/bin/python3", "loop.py"), "redundant-copy")
     assert [(f["line"], f["count"], f["bytes"]) for f in found] == [(8, 19, 19 * 4096)] * redundant
+
+
+TWO_TENSORS_IN_ONE_BLOCK = """
+import sys
+from ctypes import *
+cuda, size = CDLL("libcuda.so.1"), c_size_t(1 << 16)
+block, kernel = c_void_p(), c_void_p()
+cuda.cuMemAlloc_v2(byref(block), size)
+cuda.cuModuleGetFunction(byref(kernel), None, sys.argv[1].encode())
+for step in range(20):
+    cuda.cuMemcpyHtoD_v2(block, b"t" * size.value, size)
+    cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, byref(pointer(block)), None)
+    cuda.cuMemcpyHtoD_v2(block, bytes([step]) * size.value, size)
+    cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, byref(pointer(block)), None)
+"""
+
+
+@pytest.mark.parametrize(("kernel", "lines"), [("_Z4lookPKf", [9]), ("_Z4fillPf", [])])
+def test_upload_is_redundant_though_its_block_is_reused(watch, tmp_path, kernel, lines):
+    (tmp_path / "loop.py").write_text(TWO_TENSORS_IN_ONE_BLOCK)
+    run = watch(sys.executable, "loop.py", kernel)
+    assert [f["line"] for f in of_rule(run, "redundant-copy")] == lines
+
+
+LOADS_A_CUBIN = """
+import resource, signal, struct, sys
+from ctypes import *
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+size = int(sys.argv[1])
+cubin = b"\\x7fELF".ljust(40, b"\\0") + struct.pack("Q", size) + bytes(size)
+CDLL("libcuda.so.1").cuModuleLoadData(byref(c_void_p()), cubin)
+"""
+
+
+@pytest.mark.parametrize(("size", "saved"), [(1 << 19, 1), (1 << 21, 0)])
+def test_machine_code_is_saved_within_the_limit_on_file_size(watch, tmp_path, size, saved):
+    run = watch(sys.executable, "-c", LOADS_A_CUBIN, size, options=["--keep-log", "logs"])
+    assert (run.status, len(list(tmp_path.glob("logs/*.ggcode")))) == (0, saved)

@@ -45,6 +45,13 @@ def test_library_frames_go_in_the_trace(watch_python):
     assert (finding["scope"], finding["count"]) == ("library_frames", 20)
 
 
+def test_each_library_line_is_a_finding(watch_python):
+    findings = watch_python(sys.executable, CLIENTS / "client.py", "loop_in_a_library").findings
+    found = {(Path(f["library_line"]).name, f["count"]) for f in findings}
+    assert found == {("trainer_library.py:9", 40), ("trainer_library.py:19", 20)}
+    assert all(Path(f["library_line"]).name in f["message"] for f in findings)
+
+
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="CPython has columns from 3.11")
 def test_columns_count_characters(watch_python):
     findings = watch_python(sys.executable, CLIENTS / "client.py", "lines").findings

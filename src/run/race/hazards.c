@@ -100,7 +100,7 @@ static void trace_earlier(Finding *finding, const Namer *namer, const Access *ac
       g_strdup_printf("earlier, %s %s it on %s", actor(namer, access), verb(access), stream);
   for (unsigned i = stack->count; i-- > stack->place;) {
     const Frame *frame = &stack->frames[i];
-    if (i == stack->place || frame->owner == OWNER_USER)
+    if (i == stack->place || (frame->owner == OWNER_USER && frame->line))
       finding_add_trace(finding, frame->path, frame->line,
                         i == stack->place ? note : "leads to the earlier access");
   }

@@ -45,6 +45,12 @@ def library_frames():  # scenario
         trainer_library.step(cuda)  # expect: sync
 
 
+def loop_in_a_library():  # scenario
+    import trainer_library
+
+    trainer_library.fit(cuda, work)  # expect: sync
+
+
 def threads():  # scenario
     def loop():
         for _ in range(STEPS):
