@@ -24,6 +24,7 @@ typedef enum {
   REGION_ITEM_LOOP,    // goes over a collection
   REGION_EPOCH_LOOP,   // its steps are further in
   REGION_AFTER_LOOP,   // the rest of the block after a REPEAT loop
+  REGION_UNSET,        // taken while an attribute is None: at first, or in some configurations
   REGION_RARE,         // an error path, one-time set-up, every hundredth step
   REGION_MARKED_HOT,
   REGION_OFF,     // another back end's, or marked `gpu-cold`

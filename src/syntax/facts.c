@@ -38,6 +38,11 @@ Text fact_text(const Facts *facts, const Fact *fact) {
   return (Text){facts->text + fact->start, fact->end - fact->start};
 }
 
+bool fact_text_starts(const Facts *facts, const Fact *fact, const char *word) {
+  return fact->end - fact->start >= strlen(word) &&
+         memcmp(facts->text + fact->start, word, strlen(word)) == 0;
+}
+
 bool fact_text_contains(const Facts *facts, const Fact *fact, const char *word) {
   Text text = fact_text(facts, fact);
   return memmem(text.start, text.size, word, strlen(word)) != NULL;

@@ -118,6 +118,7 @@ static inline bool fact_named(const Facts *facts, const Fact *fact, const char *
 }
 
 Text fact_text(const Facts *facts, const Fact *fact);
+bool fact_text_starts(const Facts *facts, const Fact *fact, const char *word);
 bool fact_text_contains(const Facts *facts, const Fact *fact, const char *word);
 
 // Lines and columns start at 1, and columns count characters.

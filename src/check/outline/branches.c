@@ -3,7 +3,7 @@
 
 #include "check/outline/builder.h"
 
-enum { FURTHEST_LOOK = 2000 };
+enum { FURTHEST_LOOK = 2000, FIRST_STEPS = 10 };
 
 // The facts that run on one side of a condition.
 typedef struct {
@@ -116,6 +116,23 @@ static bool names_other_backend(Builder *builder, Fact *fact) {
          program_name(builder->program, fact)->classes & NAMED(OFF_GPU);
 }
 
+// Which side of a comparison with a small number only the first steps take: `i < 3`, `index > 0`.
+// In Rust, where models are run rather than trained, so is a prompt: `seq_len > 1`, `offset == 0`.
+static Branches judge_first_steps(const Test *test, const char *sign, Fact *left, Fact *right) {
+  const Facts *facts = test->builder->facts;
+  if (right->kind != FACT_NUMBER || left->kind == FACT_INDEX || left->size > 3) return NEITHER;
+  long bound = strtol(fact_name(facts, right), NULL, 10);
+  NameClasses names =
+      facts->language == LANGUAGE_RUST ? program_classes(test->builder->program, left) : 0;
+  bool is_at_most = *sign == '<' || *sign == '=';
+  if (names & NAMED(SEQUENCE) && bound == 1 && strcmp(sign, ">=") != 0)
+    return negated_if(is_at_most, when_true(REGION_RARE));
+  bool counts = left->kind != FACT_OPERATOR && left->kind != FACT_CALL && counts_steps(test, left);
+  if ((counts && bound <= FIRST_STEPS) || (names & NAMED(POSITION) && bound == 0))
+    return negated_if(!is_at_most, when_true(REGION_RARE));
+  return NEITHER;
+}
+
 static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact *right) {
   const Facts *facts = test->builder->facts;
   bool is_backwards = left->kind == FACT_NUMBER || left->kind == FACT_NONE ||
@@ -129,7 +146,10 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
     return negated_if(true, when_true(REGION_RARE));
   bool is_empty = left->kind == FACT_CALL && fact_named(facts, fact_first(left), "len") &&
                   fact_named(facts, right, "0");
-  if (right->kind == FACT_NONE || is_empty) return judge_missing(test, condition);
+  if (right->kind == FACT_NONE || is_empty) {
+    Branches missing = judge_missing(test, condition);
+    return left->kind == FACT_ATTRIBUTE ? when_true(MAX(missing.taken, REGION_UNSET)) : missing;
+  }
   if (names_other_backend(test->builder, right)) return when_true(REGION_OFF);
   if (is_period(test, left)) return when_true(REGION_RARE);
   bool is_one_step = left->kind != FACT_INDEX && left->kind != FACT_CALL && left->size <= 3 &&
@@ -175,6 +195,10 @@ static Branches judge_operator(const Test *test, Fact *condition) {
   if (!left) return NEITHER;
   if (!strcmp(sign, "and") || !strcmp(sign, "&&")) return judge_all(test, condition, false);
   if (!strcmp(sign, "or") || !strcmp(sign, "||")) return judge_all(test, condition, true);
+  Branches first_steps = strchr("<>=!", *sign) && sign[1] != '<' && sign[1] != '>'
+                             ? judge_first_steps(test, sign, left, right)
+                             : NEITHER;
+  if (first_steps.taken != first_steps.not_taken) return first_steps;
   if (!strcmp(sign, "==") || !strcmp(sign, "is")) return judge_equal(test, condition, left, right);
   if (!strcmp(sign, "!=") || !strcmp(sign, "is not")) {
     Test opposite = swapped(*test);
@@ -248,13 +272,13 @@ static Fact *last_statement(Fact *body) {
 static RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope) {
   Fact *last = last_statement(body);
   if (!last) return REGION_FUNCTION;
-  bool is_continue = last->kind == FACT_JUMP && builder->facts->text[last->start] == 'c';
+  bool is_continue = fact_text_starts(builder->facts, last, "continue");
   if (scope->in_step_loop && branch_leaves(last) && !is_continue) return REGION_RARE;
-  Text text = fact_text(builder->facts, last);
   if (builder->facts->language == LANGUAGE_CUDA && last->kind != FACT_CALL && branch_leaves(last)) {
     NameClasses names = program_classes_below(builder->program, last);
-    bool is_negative = text.size > 8 && memcmp(text.start, "return -", 8) == 0;
-    if (text.start[0] == 'g' || is_negative || (last->size == 2 && names & NAMED(ERROR)))
+    bool is_negative = fact_text_starts(builder->facts, last, "return -");
+    if (fact_text_starts(builder->facts, last, "goto") || is_negative ||
+        (last->size == 2 && names & NAMED(ERROR)))
       return REGION_RARE;
   }
   if (fact_is(last, FACT_RETURN)) last = fact_first(last);
@@ -289,6 +313,17 @@ bool branch_leaves(Fact *body) {
   return fact_is(last, FACT_RETURN) || fact_is(last, FACT_JUMP) || fact_is(last, FACT_RAISE);
 }
 
+RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, const Scope *scope) {
+  Test test = {builder, scope, {match + match->size, rest_end}, {0}};
+  Fact *value = fact_child(match, ROLE_VALUE);
+  FOR_EACH_CHILD(arm, match) {
+    bool returns_kept = arm->kind == FACT_ARM && fact_text_starts(builder->facts, arm, "Some") &&
+                        branch_leaves(fact_child(arm, ROLE_BODY));
+    if (value && returns_kept && fills(&test, value, test.taken)) return REGION_RARE;
+  }
+  return REGION_FUNCTION;
+}
+
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope) {
   Fact *pattern = fact_child(arm, ROLE_TARGET), *body = fact_child(arm, ROLE_BODY);
   if (builder->facts->language != LANGUAGE_RUST || !pattern || !body) return REGION_FUNCTION;
@@ -300,6 +335,6 @@ RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scop
   Fact *value = fact_child(match, ROLE_VALUE);
   Text text = fact_text(builder->facts, pattern);
   if (value && text_is(text, "None") && fills(&test, value, test.taken)) return REGION_RARE;
-  if (text.size > 4 && memcmp(text.start, "Err(", 4) == 0) return REGION_RARE;
+  if (fact_text_starts(builder->facts, pattern, "Err(")) return REGION_RARE;
   return judge_ending(builder, body, scope);
 }

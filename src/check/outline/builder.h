@@ -76,6 +76,8 @@ typedef struct {
 Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *scope);
 // With nothing known of what the branches do.
 Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope);
+// After `match self.cache { Some(kept) => return kept, … }`, what fills the cache is rare.
+RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, const Scope *scope);
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope);
 
 // calls.c

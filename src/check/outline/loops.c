@@ -28,7 +28,13 @@ static Header read_header(Builder *builder, Fact *loop) {
     header.names |= program_classes_below(builder->program, part);
     FOR_EACH_IN_TREE(fact, part) has_large_bound |= is_large_number(builder->facts, fact);
   }
-  header.counts |= (header.names & NAMED(RANGE)) != 0;
+  // `for batch_index in range(batch_size)` goes over one batch.
+  bool is_in_one_batch = header.names & NAMED(EXTENT) &&
+                         !(program_classes_below(builder->program, over) & NAMED(STEP)) && over;
+  if (is_in_one_batch && (header.counts || header.names & NAMED(RANGE)))
+    header.names &= ~NAMED(STEP);
+  header.counts =
+      (header.counts || header.names & NAMED(RANGE)) && !(over && header.names & NAMED(EXTENT));
   header.repeats |= header.names & NAMED(REPEAT) || (header.counts && has_large_bound);
   return header;
 }

@@ -76,9 +76,7 @@ static void walk_call(Builder *builder, Fact *call, uint32_t unpacked, Scope sco
 
 static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
   Fact *target = fact_child(fact, ROLE_TARGET);
-  Text text = fact_text(builder->facts, fact);
-  bool is_static =
-      fact->kind == FACT_DECLARE && text.size > 7 && memcmp(text.start, "static ", 7) == 0;
+  bool is_static = fact->kind == FACT_DECLARE && fact_text_starts(builder->facts, fact, "static ");
   if (is_static) scope = enter(builder, scope, REGION_RARE, fact);
   if (scope.in_class_body && fact_is(target, FACT_NAME)) {
     link_attribute(builder, target, builder->facts->language == LANGUAGE_CUDA ? NONE : scope.class);
@@ -221,7 +219,9 @@ static RegionKind walk_statement(Builder *builder, Fact *fact, Fact *decorators,
   } else {
     walk(builder, fact, scope);
   }
-  return REGION_FUNCTION;
+  bool is_match = block->kind == FACT_BLOCK && inner->kind == FACT_MATCH;
+  return is_match ? judge_after_match(builder, inner, block + block->size, &scope)
+                  : REGION_FUNCTION;
 }
 
 void walk_children(Builder *builder, Fact *parent, Scope scope) {

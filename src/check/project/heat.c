@@ -19,8 +19,8 @@ static Site site_of_function(const Heat *heat, const Unit *unit, const Region *r
   return site;
 }
 
-static HeatLevel level_of_loop(const Region *loop, const Function *function, HeatLevel outside) {
-  switch (loop->kind) {
+static HeatLevel level_of_loop(RegionKind kind, const Function *function, HeatLevel outside) {
+  switch (kind) {
     case REGION_STEP_LOOP:
       return HEAT_STEP;
     case REGION_REPEAT_LOOP:
@@ -39,12 +39,17 @@ static Site site_within(const Heat *heat, const Unit *unit, int32_t index, Site 
   if (region->kind == REGION_MARKED_HOT) return (Site){HEAT_STEP, index, .in_loop = site.in_loop};
   site.is_excluded |= region->kind >= REGION_OFF;
   site.is_rare |= region->kind == REGION_RARE;
-  if (region->kind == REGION_AFTER_LOOP) {
+  if (region->kind == REGION_UNSET) {
+    if (site.level == HEAT_LIKELY) site.level = HEAT_COLD;
+  } else if (region->kind == REGION_AFTER_LOOP) {
     if (site.level == HEAT_LIKELY && !function->cause) site.level = HEAT_ONCE;
   } else if (region->kind < REGION_AFTER_LOOP) {
     site.in_loop = true;
+    bool is_outer =
+        heat->runs_steps[unit->first_region + index] && region->kind != REGION_STEP_LOOP;
     HeatLevel level =
-        level_of_loop(region, &unit->summary.outline.functions.at[region->function], site.level);
+        level_of_loop(is_outer ? REGION_EPOCH_LOOP : region->kind,
+                      &unit->summary.outline.functions.at[region->function], site.level);
     if (level > site.level && heat->project->request->infer) {
       site.level = level;
       site.source = index;
@@ -145,6 +150,12 @@ static void index_edges(Heat *heat) {
   for (guint i = 0; i < project->edges->len; i++) {
     heat->first_edges[edges[i].caller + 2]++;
     note_caller(heat, &edges[i]);
+    const Function *callee = project_function(project, edges[i].callee);
+    if (edges[i].kind == EDGE_SURE && callee->has_step_loop && callee->role != FUNCTION_OPERATOR &&
+        !is_always_hot(callee)) {
+      heat->runs_steps[project->unit_of_function[edges[i].caller]->first_region + edges[i].region] =
+          true;
+    }
   }
   for (uint32_t i = 0; i < project->function_count; i++)
     heat->first_edges[i + 2] += heat->first_edges[i + 1];
@@ -189,6 +200,7 @@ Heat *heat_new(const Project *project) {
   *heat = (Heat){.project = project,
                  .functions = g_new0(FunctionHeat, project->function_count),
                  .is_measured = g_new0(bool, project->region_count),
+                 .runs_steps = g_new0(bool, project->region_count),
                  .is_example = g_new(bool, project->unit_count),
                  .first_edges = g_new0(uint32_t, project->function_count + 2),
                  .edges = g_new(const Edge *, project->edges->len)};
@@ -209,6 +221,7 @@ Heat *heat_new(const Project *project) {
 void heat_free(Heat *heat) {
   g_free(heat->functions);
   g_free(heat->is_measured);
+  g_free(heat->runs_steps);
   g_free(heat->is_example);
   g_free(heat->first_edges);
   g_free(heat->edges);

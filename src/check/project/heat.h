@@ -37,6 +37,7 @@ typedef struct {
   const Project *project;
   FunctionHeat *functions;
   bool *is_measured;      // by region: a profile saw it run on every step
+  bool *runs_steps;       // by region: it calls a function that has a step loop
   bool *is_example;       // by unit
   uint32_t *first_edges;  // by caller, into `edges`
   const Edge **edges;

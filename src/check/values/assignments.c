@@ -5,6 +5,7 @@ enum { MOST_PARTS = 16, LARGEST_FUNCTION_SEARCHED = 20000 };
 
 Value value_with_type(Value value, Value declared) {
   if (declared.kind == KIND_UNKNOWN && (declared.nesting == 0 || value.nesting > 0)) return value;
+  if (declared.unsure && value_is_sure_array(value)) return value;
   if (value.kind == KIND_ARRAY && declared.kind == KIND_ARRAY &&
       value.nesting == declared.nesting) {
     // A type such as `np.ndarray` fixes the place; `Tensor` only makes the device likely.
@@ -32,6 +33,8 @@ static void assign_parts(Evaluator *ev, Fact *target, Value value, Fact *call) {
   uint32_t position = 0;
   FOR_EACH_CHILD(name, target) {
     Value known = call_result_part(ev, call, ++position);
+    if (known.from_caller && known.place != PLACE_HOST && value.kind == KIND_ARRAY)
+      known.place = value.place;
     known.from_caller = value.from_caller;
     if (name->kind == FACT_SPREAD) {
       assign(ev, fact_first(name), value_list_of(part));

@@ -138,7 +138,7 @@ Value call_result_part(Evaluator *ev, Fact *fact, uint32_t part) {
 // A function that computes on its arguments leaves the result where these particular ones are.
 static Value result_here(Value returned, Value given) {
   bool follows = returned.kind == KIND_ARRAY && returned.from_caller && given.kind == KIND_ARRAY;
-  if (follows && !given.unsure && !place_is_host(returned.place) && given.place != PLACE_UNKNOWN) {
+  if (follows && !given.unsure && returned.place != PLACE_HOST && given.place != PLACE_UNKNOWN) {
     returned.place = given.place;
   }
   returned.from_caller = given.from_caller;
@@ -201,6 +201,11 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
     returned = result_here(returned, given);
     if (returned.kind == KIND_ARRAY) note_gpu_work(ev, returned);
     return returned;
+  }
+  if (is_python(ev) && program_classes(ev->program, callee) & NAMED(TOKENIZER)) {
+    Value tokens = value_array(LIBRARY_TORCH, PLACE_LIKELY_HOST);
+    tokens.unsure = true;
+    return tokens;
   }
   bool is_named = callee->kind == FACT_NAME || callee->kind == FACT_ATTRIBUTE;
   Value called =

@@ -141,8 +141,8 @@ Value row_result(Evaluator *ev, const ApiRow *row, const Operands *operands) {
   // A size says nothing of the data, and a new array does not hold it.
   bool holds_data = row->result != RESULT_NEW && row->result != RESULT_NEW_BESIDE &&
                     (row->result != RESULT_NUMBER || row->effect != EFFECT_NONE);
-  for (int i = 0; i < operands->count && holds_data && !place_is_device(result.place); i++) {
-    result.downloaded |= operands->at[i].value.downloaded;
+  for (int i = 0; i < operands->count && !place_is_device(result.place); i++) {
+    result.downloaded |= holds_data && operands->at[i].value.downloaded;
     result.fallback |= operands->at[i].value.fallback;
   }
   return result;
