@@ -115,6 +115,7 @@ static void chips(void **state) {
 static void data_files(void **state) {
   (void)state;
   fuzz_file("samples/xor.pla", try_data);
+  fuzz_file("samples/majority.pla", try_data);
   fuzz_file("samples/loans.csv", try_data);
 }
 

@@ -120,6 +120,7 @@ static bool is_foreign_number(const char *cell) {
 
 typedef struct {
   size_t numbers, foreign, words, missing;
+  size_t fractions;  // among the numbers
 } Census;
 
 static Census take_census(const Table *table, uint32_t column) {
@@ -127,10 +128,12 @@ static Census take_census(const Table *table, uint32_t column) {
   for (size_t s = 0; s < table->samples; s++) {
     const char *cell = table_cell(table, s, column);
     double value = 0;
-    (*(table_number(table, cell, &value) ? &census.numbers
-       : cell_is_missing(cell)           ? &census.missing
-       : is_foreign_number(cell)         ? &census.foreign
-                                         : &census.words))++;
+    bool is_number = table_number(table, cell, &value);
+    census.fractions += is_number && value != floor(value);
+    (*(is_number                 ? &census.numbers
+       : cell_is_missing(cell)   ? &census.missing
+       : is_foreign_number(cell) ? &census.foreign
+                                 : &census.words))++;
   }
   return census;
 }
@@ -141,7 +144,7 @@ static bool choose_for_text(const Table *table, uint32_t column, uint32_t bins, 
   if (!categories) return false;
   size_t count = count_categories(table, column, categories);
   bool meant_as_numbers = census.numbers + census.foreign > census.words &&
-                          (census.foreign || count > MAX_MIXED_CATEGORIES);
+                          (census.foreign || census.fractions || count > MAX_MIXED_CATEGORIES);
   bool ok =
       meant_as_numbers  // which fails, and names the cell
           ? choose_cuts(table, column, bins, encoding)
@@ -150,11 +153,32 @@ static bool choose_for_text(const Table *table, uint32_t column, uint32_t bins, 
   return ok;
 }
 
+// Where cells are set apart by semicolons, a point may group thousands. That changes the order of
+// a column only if it also has numbers without one, as in 987 and 1.234.
+static bool check_points(const Table *table, uint32_t column) {
+  if (table->separator != ';' || table->mark != MARK_UNKNOWN) return true;
+  size_t pointed = SIZE_MAX, plain = 0;
+  for (size_t s = table->samples; s-- > 0;) {
+    const char *cell = table_cell(table, s, column);
+    if (strchr(cell, '.')) {
+      pointed = s;
+    } else {
+      plain += !cell_is_missing(cell);
+    }
+  }
+  return pointed == SIZE_MAX || !plain ||
+         TABLE_FAIL(table, table->rows[pointed].line,
+                    "column '%s' is numeric, but '%s' is ambiguous; save it without thousands "
+                    "separators, or with commas between cells",
+                    table->names[column], table_cell(table, pointed, column));
+}
+
 bool column_choose_tests(const Table *table, uint32_t column, uint32_t bins, Encoding *encoding) {
   Census census = take_census(table, column);
   if (census.missing == table->samples) return true;
-  bool ok = census.foreign + census.words ? choose_for_text(table, column, bins, census, encoding)
-                                          : choose_cuts(table, column, bins, encoding);
+  bool ok = census.foreign + census.words
+                ? choose_for_text(table, column, bins, census, encoding)
+                : check_points(table, column) && choose_cuts(table, column, bins, encoding);
   return ok && (!census.missing || encoding_add(encoding, TEST_MISSING, table->names[column], NULL,
                                                 0, table->place.error));
 }

@@ -15,7 +15,8 @@ static const char *const LABEL_NAMES[] = {"label", "class", "target"};
 typedef struct {
   const Table *table;
   const gg_chips_data_options *options;
-  int label;  // the column, or NO_COLUMN
+  int label;           // the column, or NO_COLUMN
+  const char *advice;  // ends a message about the label, if its column was a guess
 } Source;
 
 static bool require_column(const Table *table, const char *name, const char *role, int *column) {
@@ -35,7 +36,13 @@ static bool find_label(Source *source, const Encoding *encoding, uint32_t raw_fe
     source->label = table_find_column(table, LABEL_NAMES[i]);
   }
   if (source->label != NO_COLUMN) return true;
+  if (table->columns == 1 && needed) {
+    return TABLE_FAIL(table, table->header_line,
+                      "missing label: there is only one column; put commas, semicolons, tabs or "
+                      "bars between cells");
+  }
   if (table->columns != raw_features) source->label = (int)table->columns - 1;
+  source->advice = " (that is the last column; --label names another)";
   return source->label != NO_COLUMN || !needed ||
          TABLE_FAIL(table, table->header_line,
                     "missing label: all %u columns are needed as features", table->columns);
@@ -58,16 +65,17 @@ static bool read_label(const Source *source, size_t sample, const char **label) 
   const Table *table = source->table;
   *label = table_cell(table, sample, source->label);
   return !cell_is_missing(*label) ||
-         TABLE_FAIL(table, table->rows[sample].line, "missing label in column '%s'",
-                    table->names[source->label]);
+         TABLE_FAIL(table, table->rows[sample].line, "missing label in column '%s'%s",
+                    table->names[source->label], source->advice);
 }
 
 static bool fail_third_class(const Source *source, size_t sample, const char *const *classes) {
   const Table *table = source->table;
-  return TABLE_FAIL(table, table->rows[sample].line,
-                    "more than two classes in the label column '%s': '%s' is neither '%s' nor '%s'",
-                    table->names[source->label], table_cell(table, sample, source->label),
-                    classes[0], classes[1]);
+  return TABLE_FAIL(
+      table, table->rows[sample].line,
+      "more than two classes in the label column '%s': '%s' is neither '%s' nor '%s'%s",
+      table->names[source->label], table_cell(table, sample, source->label), classes[0], classes[1],
+      source->advice);
 }
 
 // The later of the two, by number or by name, is the true class: 1, true, yes.
@@ -82,8 +90,8 @@ static bool find_classes(const Source *source, const char **classes) {
   if (!second && compare_classes(table, first, "0") == 0) second = "1";
   if (!second && compare_classes(table, first, "1") == 0) second = "0";
   if (!second) {
-    return TABLE_FAIL(table, table->header_line, "the label column '%s' has only one class, '%s'",
-                      table->names[source->label], first);
+    return TABLE_FAIL(table, table->header_line, "the label column '%s' has only one class, '%s'%s",
+                      table->names[source->label], first, source->advice);
   }
   bool swapped = compare_classes(table, first, second) > 0;
   classes[swapped] = first;
@@ -209,7 +217,7 @@ static HeaderHint header_hint(const Encoding *encoding) {
 gg_chips_data *csv_to_data(const Scanner *in, const gg_chips_data_options *options,
                            const Encoding *given, uint32_t raw_features) {
   Table table;
-  Source source = {&table, options, NO_COLUMN};
+  Source source = {&table, options, NO_COLUMN, ""};
   Encoding *encoding = NULL;
   gg_chips_data *data = NULL;
   if (table_read(&table, in, header_hint(given)) && find_label(&source, given, raw_features) &&

@@ -9,7 +9,9 @@
 enum { SAMPLE_ROWS = 64, MAX_COLUMNS = 1 << 16, MAX_NAME = 4096, MADE_NAME_SIZE = 12 };
 
 static const char SEPARATORS[] = ",;\t|";
-static const char *const MISSING_WORDS[] = {"", "?", "NA", "N/A", "#N/A", "NaN", "null"};
+static const char *const MISSING_WORDS[] = {"",      "?",      "NA",      "N/A",     "NaN",
+                                            "null",  "#N/A",   "#DIV/0!", "#VALUE!", "#NUM!",
+                                            "#REF!", "#NAME?", "#NULL!"};
 
 typedef struct {
   Table *table;
@@ -123,29 +125,51 @@ const char *table_cell(const Table *table, size_t sample, uint32_t column) {
   return row_cell(table, &table->rows[sample], column);
 }
 
-// A title is narrower than the table, and either mostly empty, a comment or set apart.
+static uint32_t count_numbers(const Table *table, const TableRow *row) {
+  uint32_t numbers = 0;
+  double value = 0;
+  for (uint32_t c = 0; c < row->width; c++)
+    numbers += table_number(table, row_cell(table, row, c), &value);
+  return numbers;
+}
+
+// As a label does, and a column's name doesn't.
+static bool last_cell_recurs(const Table *table, const TableRow *row) {
+  uint32_t last = row->width - 1;
+  const char *cell = row_cell(table, row, last);
+  for (row++; row < table->all_rows + table->row_count; row++) {
+    if (row->cells > last && strcasecmp(row_cell(table, row, last), cell) == 0) return true;
+  }
+  return false;
+}
+
+// A title is narrower than the table, and either mostly empty, a comment, set apart, or above a
+// row of names.
 static size_t count_title_rows(const Table *table) {
   size_t votes = 0, titles = 0;
   uint32_t width = usual_width(table, &votes);
   for (size_t i = 0; i + 1 < table->row_count && table->all_rows[i].width < width; i++) {
-    const TableRow *row = &table->all_rows[i];
+    const TableRow *row = &table->all_rows[i], *next = row + 1;
     bool slight = 2 * row->filled <= width || *row_cell(table, row, 0) == '#';
-    if (row[1].after_gap || (slight && titles == i)) titles = i + 1;
+    bool above_names =
+        next->width == width && !count_numbers(table, next) && !last_cell_recurs(table, next);
+    if (next->after_gap || above_names || (slight && titles == i)) titles = i + 1;
   }
   return titles;
 }
 
-// A first row of numbers is a sample, and so is one whose last cell comes again below it.
-static bool starts_with_sample(const Table *table) {
-  uint32_t last = table->columns - 1, numbers = 0;
+// pandas names the columns 0, 1, 2 and so on if nobody else has.
+static bool counts_up(const Table *table, const TableRow *row) {
   double value = 0;
-  for (uint32_t c = 0; c <= last; c++)
-    numbers += table_number(table, table_cell(table, 0, c), &value);
-  for (size_t s = 1; numbers <= last && s < table->samples; s++) {
-    if (table->rows[s].cells <= last) continue;
-    if (strcasecmp(table_cell(table, s, last), table_cell(table, 0, last)) == 0) return true;
+  for (uint32_t c = 0; c < row->width; c++) {
+    if (!table_number(table, row_cell(table, row, c), &value) || value != c) return false;
   }
-  return numbers > last;
+  return row->width > 2;
+}
+
+static bool is_sample(const Table *table, const TableRow *row) {
+  return last_cell_recurs(table, row) ||
+         (count_numbers(table, row) == row->width && !counts_up(table, row));
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -219,8 +243,8 @@ bool cell_is_missing(const char *cell) {
 bool table_read(Table *table, const Scanner *in, HeaderHint hint) {
   *table = (Table){.place = *in};
   Scanner body = *in;
-  char separator = find_separator(table, &body);
-  if (!split(table, body, separator, SIZE_MAX)) return false;
+  table->separator = find_separator(table, &body);
+  if (!split(table, body, table->separator, SIZE_MAX)) return false;
   if (!table->row_count) return FAIL(in->error, "%s: the file is empty", in->name);
   size_t titles = count_title_rows(table);
   table->rows = table->all_rows + titles;
@@ -228,7 +252,8 @@ bool table_read(Table *table, const Scanner *in, HeaderHint hint) {
   table->columns = table->rows->width;
   table->header_line = table->rows->line;
   table->mark = find_decimal_mark(table);
-  bool has_header = hint == HEADER_UNKNOWN ? !starts_with_sample(table) : hint == HEADER_PRESENT;
+  bool has_header =
+      hint == HEADER_UNKNOWN ? !is_sample(table, table->rows) : hint == HEADER_PRESENT;
   return name_columns(table, has_header) && check_rows(table);
 }
 

@@ -31,6 +31,7 @@ typedef struct {
   const char **names;  // "#1" and so on if the file has no header
   ColumnName *sorted_names;
   char *made_names;
+  char separator;
   DecimalMark mark;
 } Table;
 
