@@ -5,7 +5,7 @@ set(any_back_end test_reference.py test_sampling.py test_episodes.py test_checkp
 
 # Python can't load a library that was built with a sanitizer.
 if(NOT GG_SANITIZE)
-  gg_pytest(replay_cpu FILES ${any_back_end} test_interface.py test_frameworks.py)
+  gg_pytest(replay_cpu FILES ${any_back_end} test_interface.py test_frameworks.py test_dlpack.py)
 endif()
 
 if(GG_NVCC AND NOT GG_SANITIZE)

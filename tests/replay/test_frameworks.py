@@ -104,6 +104,17 @@ def test_any_dlpack_array_can_be_added(library):
         buffer.add(x=Foreign(np.arange(8, dtype="i4")[::2]))
 
 
+def test_a_batch_reshaped_in_place_does_not_change_the_next(library):
+    if library.name not in ("numpy", "torch"):
+        pytest.skip("has no reshaping in place")
+    buffer = ReplayBuffer(4, {"x": ((), "int32")}, device=library.device)
+    buffer.add(x=library.array([1, 2, 3, 4], "int32"))
+    for _ in range(3):
+        column = buffer.sample(4)["x"]
+        assert column.tolist() == [1, 2, 3, 4]
+        column.unsqueeze_(1) if library.name == "torch" else column.resize((4, 1))
+
+
 def test_the_wrong_device_is_named(library):
     if library.device == "cpu":
         pytest.skip("needs a second device")

@@ -167,3 +167,11 @@ def test_the_manuals_python_examples_run(target):
     for example in examples:
         example = example.replace('"cuda"', repr(target))
         exec(example.replace("(100_000, columns,", f"(100_000, columns, device={target!r},"), {})
+
+
+def test_sizes_may_be_written_as_floats_if_they_are_whole():
+    columns = {"x": ((), "int32")}
+    assert ReplayBuffer(1e3, columns, device="cpu").capacity == 1000
+    assert capacity_for(columns, 1e6, device="cpu") == capacity_for(columns, 10**6, device="cpu")
+    with pytest.raises(TypeError, match="capacity must be an integer"):
+        ReplayBuffer(2.5, columns, device="cpu")

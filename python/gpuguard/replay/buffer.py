@@ -11,7 +11,17 @@ from . import _library
 from ._dlpack import Loan
 from ._frameworks import FRAMEWORKS, Array, Framework, framework_of, imported_framework
 from ._library import check
-from .settings import Columns, Episodes, Hindsight, NStep, make_column, make_config, real, whole
+from .settings import (
+    Columns,
+    Episodes,
+    Hindsight,
+    NStep,
+    amount,
+    make_column,
+    make_config,
+    real,
+    whole,
+)
 
 _EXTRAS = {
     name: make_column(name, ((), dtype))
@@ -45,6 +55,19 @@ class Batch(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._columns)
+
+
+class _KeptBatch:
+    """Views are costly to make, so they are used again, unless their user has reshaped one."""
+
+    def __init__(self, batch: Batch) -> None:
+        extras = (getattr(batch, name) for name in _EXTRAS)
+        self.batch = batch
+        self.views = [*batch.values(), *(view for view in extras if view is not None)]
+        self.shapes = [view.shape for view in self.views]
+
+    def is_intact(self) -> bool:
+        return [view.shape for view in self.views] == self.shapes
 
 
 @dataclass(frozen=True)
@@ -113,7 +136,7 @@ class ReplayBuffer:
         threads: int | None = None,
     ) -> None:
         config = make_config(columns, device, memory_budget, max_batch, episodes, n_step, hindsight)
-        config.capacity = 0 if capacity is None else whole("capacity", capacity)
+        config.capacity = amount("capacity", capacity)
         config.alpha = real("alpha", alpha)
         config.eps = real("eps", eps)
         config.beta = real("beta", beta)
@@ -136,7 +159,7 @@ class ReplayBuffer:
         self._frameworks: dict[type, Framework] = {}  # by array type, and by their own
         self._framework = self._instance(FRAMEWORKS[framework]) if framework else None
         self._leaders: dict[type, Framework] = {}
-        self._batches: dict[int, Batch] = {}
+        self._batches: dict[int, _KeptBatch] = {}
         self._own_ids: dict[int, Array] = {}  # of those batches, by id(): they need no checks
         self.capacity: int = _library.capacity(self._pointer)
         self.max_batch: int = config.max_batch
@@ -195,8 +218,8 @@ class ReplayBuffer:
         if framework.immutable:
             framework.join()
         check(_library.sample(self._pointer, batch_size, beta, flags, framework.stream()))
-        batch = self._batches.get(batch_size)
-        return self._make_batch(framework, batch_size) if batch is None else batch
+        kept = self._batches.get(batch_size)
+        return kept.batch if kept and kept.is_intact() else self._make_batch(framework, batch_size)
 
     def update(self, ids: Any, errors: Any) -> None:
         """Sets priorities from int64 ids and float32 errors. status() counts any skipped."""
@@ -315,11 +338,11 @@ class ReplayBuffer:
             **{name: view(getattr(outputs, name), row) for name, row in _EXTRAS.items()},
         )
         self._framework = framework
-        if len(self._batches) == _MAX_CACHED_BATCHES:
+        if len(self._own_ids) == _MAX_CACHED_BATCHES:
             self._batches.clear()
             self._own_ids.clear()
         if not framework.immutable:
-            self._batches[size] = batch
+            self._batches[size] = _KeptBatch(batch)
             self._own_ids[id(batch.ids)] = (outputs.ids, (size,), "int64", self._device, batch.ids)
         return batch
 

@@ -55,6 +55,13 @@ def whole(name: str, value: Any, least: int = 1, bits: int = 63) -> int:
     return int(value)
 
 
+def amount(name: str, value: Any) -> int:
+    """A size that may be None, which is 0 in C, or written like 1e6."""
+    if value is None:
+        return 0
+    return whole(name, int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def real(name: str, value: Any) -> float:
     """Refuses tensors too: reading one would wait for its device."""
     if not isinstance(value, numbers.Real):
@@ -151,7 +158,7 @@ def make_config(
         struct_size=ctypes.sizeof(_library.Config),
         columns=made,
         column_count=len(made),
-        memory_budget=0 if memory_budget is None else whole("memory_budget", memory_budget),
+        memory_budget=amount("memory_budget", memory_budget),
         max_batch=whole("max_batch", max_batch),
         device=_library.DEVICES.index(place[1]),
         device_index=int(place[2] or 0),
