@@ -22,6 +22,7 @@ typedef enum {
   REGION_STEP_LOOP,    // a training, sampling or serving loop
   REGION_REPEAT_LOOP,  // repeats many times, with no sign of what for
   REGION_ITEM_LOOP,    // goes over a collection
+  REGION_SIDE_LOOP,    // the same, to prepare or report on a model run that is outside it
   REGION_EPOCH_LOOP,   // its steps are further in
   REGION_AFTER_LOOP,   // the rest of the block after a REPEAT loop
   REGION_UNSET,        // taken while an attribute is None: at first, or in some configurations
@@ -109,7 +110,8 @@ typedef struct {
   uint32_t language;
   uint32_t result_count, return_count;
   StringRef refusal;  // why the file was not read, if it was not
-  uint32_t has_syntax_errors;
+  uint16_t has_syntax_errors;
+  uint16_t is_cpu_only;  // it names the CPU again and again, and no other device
 } OutlineHead;
 
 #define OUTLINE_SPANS(X)                                                          \

@@ -32,6 +32,7 @@ typedef struct {
   Fact *function_fact;   // NULL outside any function
   Fact *class_fact;      // NULL outside any class
   bool in_class_body;    // and not yet in one of its methods
+  bool runs_model;       // the function does, somewhere
   bool in_step_loop;     // the innermost loop is one, or repeats
   bool is_absent;        // as REGION_ABSENT
   FunctionRole imposed;  // on the functions in here, by a marker or an attribute
@@ -65,7 +66,8 @@ bool decorator_removes(const Facts *facts, const Fact *decorator);
 bool class_is_test(Builder *builder, Fact *class);
 
 // loops.c
-RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body);
+RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scope);
+bool runs_model(Builder *builder, Fact *code);
 
 // branches.c
 // REGION_RARE or REGION_OFF, or REGION_FUNCTION for a branch that is like the code around it.

@@ -79,6 +79,7 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
   scope = add_function(builder, function, fact, scope);
   if (function.class != NONE) scope.class = function.class;
   scope.function_fact = fact;
+  scope.runs_model = runs_model(builder, fact);
   scope.in_class_body = scope.in_step_loop = false;
   walk_children(builder, fact, scope);
   FOR_EACH_IN_TREE(inner, fact) {

@@ -39,15 +39,24 @@ static Header read_header(Builder *builder, Fact *loop) {
   return header;
 }
 
+static bool is_model_call(Builder *builder, Fact *call) {
+  Fact *callee = fact_first(call);
+  bool is_forward =
+      fact_is(callee, FACT_ATTRIBUTE) && program_classes(builder->program, callee) & NAMED(ENTRY);
+  return program_classes(builder->program, is_forward ? fact_first(callee) : callee) & NAMED(MODEL);
+}
+
 // `loss.backward()` and `optimizer.step()` make a step; so does running a model, in a counted loop.
 static bool is_step_call(Builder *builder, Fact *call, const Header *header) {
-  Fact *callee = fact_first(call);
-  NameClasses names = program_classes(builder->program, callee);
-  if (names & NAMED(STEP_CALL)) return true;
-  if (fact_is(callee, FACT_ATTRIBUTE) && names & NAMED(ENTRY)) {
-    names = program_classes(builder->program, fact_first(callee));
+  return program_classes(builder->program, call) & NAMED(STEP_CALL) ||
+         (header->counts && is_model_call(builder, call));
+}
+
+bool runs_model(Builder *builder, Fact *code) {
+  FOR_EACH_IN_TREE(fact, code) {
+    if (fact->kind == FACT_CALL && is_model_call(builder, fact)) return true;
   }
-  return header->counts && names & NAMED(MODEL);
+  return false;
 }
 
 typedef struct {
@@ -79,7 +88,7 @@ static bool calls_epoch_function(Builder *builder, Fact *body) {
   return false;
 }
 
-RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body) {
+RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scope) {
   Header header = read_header(builder, loop);
   Body found = read_body(builder, body, &header);
   if (header.names & NAMED(EPOCH) && !(header.names & NAMED(STEP))) {
@@ -88,5 +97,6 @@ RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body) {
   }
   if (header.names & NAMED(STEP) || found.steps) return REGION_STEP_LOOP;
   if (found.has_steps_inside) return REGION_EPOCH_LOOP;
-  return header.repeats ? REGION_REPEAT_LOOP : REGION_ITEM_LOOP;
+  if (header.repeats) return REGION_REPEAT_LOOP;
+  return scope->runs_model && !runs_model(builder, body) ? REGION_SIDE_LOOP : REGION_ITEM_LOOP;
 }

@@ -1,5 +1,7 @@
 #include "check/outline/builder.h"
 
+enum { MANY_USES = 4 };
+
 // The file's own functions hide built-in ones of the same name.
 static void note_definitions(Program *program) {
   FOR_EACH_CHILD(fact, program->facts->root) {
@@ -15,6 +17,18 @@ static void note_properties(Program *program) {
     Fact *name = is_property ? fact_child(fact, ROLE_TARGET) : NULL;
     if (name) program->names[name->name].is_property = true;
   }
+}
+
+static bool is_cpu_only(Program *program) {
+  int uses = 0;
+  FOR_EACH_IN_TREE(fact, program->facts->root) {
+    const ApiRow *row = fact->kind == FACT_TYPE || fact->kind == FACT_NAME
+                            ? api_row(program->api, fact->tag)
+                            : NULL;
+    if (row && (row->result == RESULT_GPU || row->result == RESULT_DEVICE)) return false;
+    uses += row && row->effect == EFFECT_CPU_DEVICE;
+  }
+  return uses >= MANY_USES;
 }
 
 static Builder builder_start(Language language) {
@@ -73,5 +87,6 @@ Outline outline_program(Program *program, bool is_cold_file) {
       .class = NONE, .return_count = 1, .role = is_cold_file ? FUNCTION_ABSENT : FUNCTION_PLAIN};
   Scope scope = {.class = NONE, .region = NONE, .marker = NONE};
   walk_children(&builder, facts->root, add_function(&builder, outside, facts->root, scope));
+  builder.totals.is_cpu_only = facts->language == LANGUAGE_RUST && is_cpu_only(program);
   return builder_finish(&builder);
 }

@@ -67,6 +67,15 @@ static bool is_entry(const char *name, NameClasses own, NameClasses class) {
   return strcmp(name, "__call__") == 0 && class & NAMED(LOSS);
 }
 
+static bool builds_model(Builder *builder, Fact *function) {
+  FOR_EACH_CHILD(parameter, function) {
+    if (parameter->role == ROLE_PARAMETER &&
+        program_classes(builder->program, fact_first(parameter)) & NAMED(BUILDER))
+      return true;
+  }
+  return false;
+}
+
 FunctionRole function_role(Builder *builder, Fact *function, Fact *decorators, const Scope *scope) {
   if (scope->imposed != FUNCTION_PLAIN) return scope->imposed;
   Fact *named = fact_child(function_head(function), ROLE_TARGET);
@@ -86,5 +95,7 @@ FunctionRole function_role(Builder *builder, Fact *function, Fact *decorators, c
   }
   if (is_entry(name, own, of_class)) return FUNCTION_ENTRY;
   if (own & (NAMED(OPERATOR) | NAMED(STEP_METHOD))) return FUNCTION_OPERATOR;
-  return own & NAMED(SETUP) || of_class & NAMED(SETUP_CLASS) ? FUNCTION_SETUP : FUNCTION_PLAIN;
+  return own & NAMED(SETUP) || builds_model(builder, function) || of_class & NAMED(SETUP_CLASS)
+             ? FUNCTION_SETUP
+             : FUNCTION_PLAIN;
 }

@@ -13,7 +13,7 @@ static RegionKind walk_loop(Builder *builder, Fact *loop, Scope scope) {
     walk_children(builder, loop, scope);
     return REGION_FUNCTION;
   }
-  RegionKind kind = loop_kind(builder, loop, body);
+  RegionKind kind = loop_kind(builder, loop, body, &scope);
   if (kind == REGION_STEP_LOOP || kind == REGION_EPOCH_LOOP) {
     BUILT(builder, functions, Function, scope.function)->has_step_loop |= !scope.is_absent;
   }

@@ -93,6 +93,8 @@ static void add_findings(const Project *project, const Heat *heat, const Unit *u
     const Stall *stall = g_ptr_array_index(stalls, i);
     Site site = heat_at(heat, unit, stall->region);
     Certainty certainty = certainty_at(stall, site, unit->file, project->request->infer);
+    if (unit->summary.outline.head.at->is_cpu_only && !unit->file->listed_hot)
+      certainty = MIN(certainty, CERTAINTY_POSSIBLE);
     if (certainty == CERTAINTY_NONE || is_same_place(last, stall)) continue;
     report_add(report, last = finding_of(unit, stall, certainty));
     heat_explain(heat, unit, site, last);

@@ -26,6 +26,8 @@ static HeatLevel level_of_loop(RegionKind kind, const Function *function, HeatLe
     case REGION_REPEAT_LOOP:
       if (outside > HEAT_COLD) return HEAT_STEP;
       return function->role == FUNCTION_SETUP ? HEAT_COLD : HEAT_LOOP;
+    case REGION_SIDE_LOOP:
+      return outside;
     case REGION_ITEM_LOOP:
       return outside == HEAT_COLD ? HEAT_COLD : MAX(outside, HEAT_LOOP);
     default:

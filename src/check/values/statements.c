@@ -20,6 +20,8 @@ static void narrow_by_type(Evaluator *ev, const ApiRow *row, Fact *call, bool ho
   if (holds && tests_array) {
     value = value_with_type(
         old.kind == KIND_ARRAY && old.nesting == 0 ? old : value_of(KIND_UNKNOWN), type);
+    // Every caller that we see passes a plain number.
+    if (value_is(old, KIND_NUMBER)) value.place = PLACE_UNKNOWN;
   } else if (holds ? old.nesting == 0 || type.nesting == 0
                    : tests_array && old.nesting == 0 && type.library != LIBRARY_NUMPY) {
     value = holds && type.kind != KIND_UNKNOWN ? type : value_of(KIND_OBJECT);
