@@ -32,7 +32,9 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
   if (is_passed && value.kind == KIND_ARRAY && value.place == PLACE_UNKNOWN &&
       value.library != LIBRARY_NUMPY)
     value.place = PLACE_LIKELY_DEVICE;
-  // Other callers, outside the project, may pass a tensor that is not on the host.
+  // Other callers, outside the project, may pass a tensor, or name a device, that is not the host.
+  if (is_python(ev) && value.kind != KIND_ARRAY && value.place == PLACE_HOST)
+    value.place = PLACE_UNKNOWN;
   if (value.kind == KIND_ARRAY && value.place == PLACE_HOST && value.library == LIBRARY_TORCH)
     value.place = PLACE_LIKELY_HOST;
   if (!is_pointer) value = value_with_type(value, type_value(type));
