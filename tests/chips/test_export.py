@@ -71,6 +71,17 @@ def test_abc_proves_blif_equivalent(chips, tmp_path, truth):
     assert "NOT EQUIVALENT" in abc_verdict(tmp_path, one_row_wrong, "a.blif")
 
 
+def test_the_cubes_that_abc_writes_are_read_as_the_whole_function(chips, tmp_path):
+    (tmp_path / "a.chip").write_text(
+        "CHIP v0\nFEATURES n=6\nGATES m=3\ng0 = NOT(f0)\ng1 = AND(g0,f1)\n"
+        "g2 = THRESH(2,g1,f2,f3,f5)\nOUTPUT = g2\n"
+    )
+    chips("export a.chip -o a.blif")
+    tool("berkeley-abc", "-c", "read a.blif; collapse; write_pla a.pla", cwd=tmp_path)
+    (result,) = chips("eval a.chip --data a.pla --backend cpu --format json")["results"]
+    assert (result["train_correct"], result["train_total"]) == (64, 64)
+
+
 def test_c_computes_the_truth_table(chips, tmp_path, truth):
     main = f"""#include <stdio.h>
     int main(void) {{

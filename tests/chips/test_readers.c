@@ -139,6 +139,7 @@ static void bad_data_names_the_cause(void **state) {
       {"a,b,y\n\"0\n\",1,p\n0,1,\n1,1,q\n", "x:4: missing label in column 'y'"},
       {"a,b,y\n0,1,\n1,1,\n", "x:2: missing label"},
       {"a,y\n0,p\n1,q\n1,r\n", "x:4: more than two classes in the label column 'y': 'r'"},
+      {"a,y\n7,p\n7,q\n", "x:1: there are no features"},
       {"a,y\n0,p\n1,p\n", "only one class, 'p'"},
       {"a,A,y\n0,0,p\n1,1,q\n", "x:1: two columns are named"},
       {"a,y\n0,p\n1,\"q\n1,p\n", "x:3: a double quote"},

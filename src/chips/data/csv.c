@@ -166,7 +166,10 @@ static bool choose_encoding(const Source *source, bool raw, Encoding **encoding)
   for (uint32_t c = 0; ok && c < table->columns; c++)
     ok = !used[c] || add_tests(source, c, raw, *encoding);
   free(used);
-  return ok;
+  return ok && ((*encoding)->count ||
+                TABLE_FAIL(table, table->header_line,
+                           "there are no features: each column is the label, ignored, constant or "
+                           "different in every row"));
 }
 
 // The numbers of the column that was last needed: its tests come one after another.
