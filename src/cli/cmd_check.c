@@ -11,7 +11,7 @@
 #include "report/files.h"
 #include "report/writers.h"
 
-enum { MOST_JOBS = 1024 };
+enum { MOST_JOBS = 1024, MOST_FIX_ROUNDS = 10 };
 
 typedef struct {
   OutputOptions output;
@@ -188,13 +188,16 @@ static int preview_fixes(const Arguments *arguments, const Report *report) {
   return count && arguments->output.fail_on <= SEVERITY_ERROR ? EXIT_FINDINGS : EXIT_CLEAN;
 }
 
-// Returns what is left to report once the files are rewritten.
+// Returns what is left to report once the files are rewritten. A rewrite tells the analysis more
+// about where a tensor lives, which can bring up a finding that allows another.
 static Report *fix_and_check_again(const Arguments *arguments, Discovery *discovery, Report *before,
                                    GError **error) {
   g_autoptr(Report) report = before;
   size_t count = 0;
-  if (!fix_files(report, NULL, &count, error)) return NULL;
-  if (count) {
+  for (int round = 0; round < MOST_FIX_ROUNDS; round++) {
+    size_t count_before = count;
+    if (!fix_files(report, NULL, &count, error)) return NULL;
+    if (count == count_before) break;
     report_free(report);
     report = check(arguments, discovery, error);
     if (!report) return NULL;

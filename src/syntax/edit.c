@@ -40,3 +40,19 @@ GString *edits_apply(GArray *edits, Text source) {
   }
   return g_string_append_len(result, source.start + copied, (gssize)(source.size - copied));
 }
+
+size_t lines_offset(const GArray *lines, guint index) {
+  return (size_t)(g_array_index(lines, Text, index).start - g_array_index(lines, Text, 0).start);
+}
+
+guint lines_find(const GArray *lines, size_t offset) {
+  guint index = 0;
+  for (guint step = 1U << 30; step; step /= 2) {
+    if (index + step < lines->len && lines_offset(lines, index + step) <= offset) index += step;
+  }
+  return index;
+}
+
+Text text_of_bytes(GBytes *content) {
+  return (Text){g_bytes_get_data(content, NULL), g_bytes_get_size(content)};
+}

@@ -25,6 +25,11 @@ typedef struct {
 
 // An array of Text, each with its line ending.
 GArray *text_split_lines(Text text);
+// Where one of those lines starts in its text.
+size_t lines_offset(const GArray *lines, guint index);
+// The index of the line that holds this byte, or of the last.
+guint lines_find(const GArray *lines, size_t offset);
+Text text_of_bytes(GBytes *content);
 // An array of LineChange, in order.
 GArray *diff_lines(Text before, Text after);
 // Whether any of the new text's lines `first` to `last`, counted from 1, was added or changed.

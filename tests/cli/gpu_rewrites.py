@@ -32,6 +32,7 @@ def main():
     d = torch.device("cuda")
     x = torch.ones(4, device=d, dtype=torch.half)
     names = {"torch": torch, "math": math, "d": d, "x": x, "host": torch.ones(4), "n": 7}
+    names["EPSILON"] = 1e-3
     with (Path(__file__).parent / "rewrites.tsv").open() as table:
         rows = [
             r for r in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE) if r["after"]

@@ -1,8 +1,12 @@
 """`check --fix`. rewrites.tsv has each rewrite, and no `after` for what must be left alone."""
 
 import csv
+import os
+import struct
 import subprocess
 from pathlib import Path
+
+import pytest
 
 with (Path(__file__).parent / "rewrites.tsv").open() as table:
     ROWS = list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
@@ -10,6 +14,15 @@ with (Path(__file__).parent / "rewrites.tsv").open() as table:
 PRELUDE = """import math
 import torch
 
+EPSILON = 1e-3
+SIZES = [1, 2]
+GROWING = 1
+GROWING *= 1e30
+SHADOWED = 1
+shadow = lambda SHADOWED: 0
+OPENED = 1
+with open("f") as OPENED:
+    pass
 d = torch.device("cuda")
 x = torch.ones(4, device=d, dtype=torch.half)
 host = torch.ones(4)
@@ -26,7 +39,8 @@ def program(*expressions):
 def test_each_rewrite_is_made_once(project):
     path = project.write("a.py", program(*(row["before"] for row in ROWS)))
     expected = program(*(row["after"] or row["before"] for row in ROWS))
-    for count in (sum(bool(row["after"]) for row in ROWS), 0):
+    nested = 1
+    for count in (sum(bool(row["after"]) for row in ROWS) + nested, 0):
         report = project.report("--fix")
         assert path.read_text() == expected
         assert report["summary"]["fixed"] == count
@@ -65,3 +79,23 @@ def test_the_preview_is_a_patch_and_changes_nothing(project, gpuguard):
     assert path.read_text() == program("torch.zeros(4, device=d)")
     again = gpuguard("check", "--fix", "--dry-run")
     assert (again.returncode, again.stdout) == (0, "")
+
+
+def test_a_default_dtype_of_the_files_own_may_not_hold_the_value(project):
+    text = program("torch.tensor(1e9, device=d)") + "torch.set_default_dtype(torch.half)\n"
+    path = project.write("a.py", text)
+    project.report("--fix")
+    assert path.read_text() == text
+
+
+def test_an_access_list_is_kept(project):
+    path = project.write("a.py", program("torch.zeros(4).to(d)"))
+    # Linux's form of user::rw-, user:12345:rw-, group::r--, mask::rw-, other::---
+    entries = [(1, 6, -1), (2, 6, 12345), (4, 4, -1), (16, 6, -1), (32, 0, -1)]
+    access = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        os.setxattr(path, "system.posix_acl_access", access)
+    except OSError:
+        pytest.skip("this file system has no access lists")
+    assert project.report("--fix")["summary"]["fixed"] == 1
+    assert os.getxattr(path, "system.posix_acl_access") == access

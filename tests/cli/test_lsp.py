@@ -110,12 +110,71 @@ def test_a_bad_configuration_is_shown(project, serve):
     assert "unknown key 'nonsense'" in replies[1]["params"]["message"]
 
 
+def published_ranges(replies):
+    (*_, last) = (reply["params"]["diagnostics"] for reply in replies if "params" in reply)
+    return [tuple(found["range"]["start"].values()) for found in last]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_changes_with_ranges_are_applied_in_order(project, serve, ending):
+    def change(line, start, end, text):
+        places = [{"line": line, "character": character} for character in (start, end)]
+        return {"range": dict(zip(("start", "end"), places, strict=True)), "text": text}
+
+    path = project.write("a.py", "")
+    text = project.loop('a = ("😀", 0)', "b = 1").replace("\n", ending)
+    changes = [
+        change(4, 15, 16, "loss.item()"),
+        change(5, 8, 999, "2 * loss.item()"),
+        change(99, 0, 0, "    c = loss.item()"),
+    ]
+    opened = about(path, "didOpen", text=text)
+    _, replies, _ = serve(INITIALIZE, opened, about(path, "didChange", contentChanges=changes))
+    assert published_ranges(replies) == [(4, 15), (5, 12), (6, 8)]
+
+
+def test_stray_bytes_in_a_message_cost_nothing(project, serve):
+    opened = about(project.write("a.py", ""), "didOpen", text=project.loop("a = loss.item()  # ?"))
+    _, replies, _ = serve(INITIALIZE, json.dumps(opened).encode().replace(b"# ?", b"# \xe9"))
+    assert published_ranges(replies) == [(4, 8)]
+
+
+def test_a_client_that_can_is_asked_to_watch_the_configuration(serve):
+    can = {"capabilities": {"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}}}}
+    assert len(serve(INITIALIZE, {"method": "initialized"})[1]) == 1
+    response = {"id": "watch", "result": None}
+    _, (_, request), _ = serve({**INITIALIZE, "params": can}, {"method": "initialized"}, response)
+    (registration,) = request["params"]["registrations"]
+    assert registration["registerOptions"] == {"watchers": [{"globPattern": "**/.gpuguard.yaml"}]}
+
+
+@pytest.mark.parametrize(("only", "count"), [(["quickfix"], 1), (["source.fixAll"], 0)])
+def test_only_the_kinds_of_action_asked_for_are_given(project, serve, only, count):
+    path = project.write("a.py", "")
+    place = {"start": LINE_FIVE, "end": LINE_FIVE}
+    asked = about(path, "codeAction", 1, range=place, context={"only": only})
+    opened = about(path, "didOpen", text=project.loop("total = loss.item()"))
+    (reply,) = (reply for reply in serve(INITIALIZE, opened, asked)[1] if reply.get("id") == 1)
+    assert len(reply["result"] or []) == count
+
+
+@pytest.mark.parametrize("code", ['f"""a\n{loss.item()}"""', '"""a\nb""", loss.item()'])
+def test_a_gpu_ok_comment_is_never_put_inside_a_string(project, serve, code):
+    path = project.write("a.py", "")
+    asked = about(path, "codeAction", 1, range={"start": LINE_FIVE, "end": {"line": 5}})
+    opened = about(path, "didOpen", text=project.loop(f"print({code})"))
+    (action,) = serve(INITIALIZE, opened, asked)[1][-1]["result"]
+    (edit,) = action["edit"]["changes"][path.as_uri()]
+    assert (edit["range"]["start"]["line"], edit["newText"]) == (4, "    # gpu-ok: \n")
+
+
 def test_the_protocols_errors(serve):
     unknown = {"id": "a", "method": "unknown"}
     status, replies, _ = serve(unknown, INITIALIZE, b"{", b"[]", unknown, GOODBYE[0], unknown)
     errors = [(reply["id"], reply["error"]["code"]) for reply in replies if "error" in reply]
     assert errors == [("a", -32002), (None, -32700), (None, -32600), ("a", -32601), ("a", -32600)]
     assert (status, serve(INITIALIZE, GOODBYE[1])[0]) == (0, 1)
+    assert serve(INITIALIZE, INITIALIZE)[1][1]["error"]["code"] == -32600
 
 
 @pytest.mark.parametrize(
@@ -147,6 +206,7 @@ def test_mutated_messages_are_all_answered(project, serve):
     samples = [
         about(path, "didOpen", text=text),
         about(path, "didChange", contentChanges=[{"text": text}]),
+        about(path, "didChange", contentChanges=[{"text": "\r", "range": {"end": LINE_FIVE}}]),
         about(path, "didSave"),
         about(path, "didClose"),
         about(

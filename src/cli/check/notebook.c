@@ -4,61 +4,14 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "cli/check/ipython.h"
 #include "report/error.h"
 #include "report/escape.h"
 #include "report/files.h"
 
-// Magics that run the Python after them.
-static const char *const PYTHON_MAGICS[] = {"time", "timeit", "prun", "capture", NULL};
-
 bool path_is_notebook(const char *path) {
   const char *suffix = strrchr(path, '.');
   return suffix && g_ascii_strcasecmp(suffix, ".ipynb") == 0;
-}
-
-static bool runs_python(const char *magic) {
-  g_autofree char *name = g_strndup(magic, strcspn(magic, " \t"));
-  return g_strv_contains(PYTHON_MAGICS, name);
-}
-
-// `%magic`, `!command`, either after `x =`, or a request for help.
-static bool is_ipython(const char *code) {
-  static GRegex *pattern;
-  if (!pattern) {
-    pattern = g_regex_new("^([\\w, ]+=\\s*)?(%%?[A-Za-z]|![^=])|^\\?|^[\\w.]+\\?\\??\\s*$",
-                          G_REGEX_RAW, 0, NULL);
-  }
-  return strpbrk(code, "%!?") && g_regex_match(pattern, code, 0, NULL);
-}
-
-static void append_line(GString *out, const char *line) {
-  const char *code = line + strspn(line, " \t");
-  g_string_append_len(out, line, code - line);
-  const char *rest = code + strcspn(code, " ");
-  if (!is_ipython(code)) {
-    g_string_append(out, code);
-  } else if (*code == '%' && runs_python(code + 1) && *rest && rest[1] && rest[1] != '-') {
-    // `%time x` becomes `if 1: x`, which keeps the columns.
-    g_string_append_printf(out, "%-*s%s", (int)(rest - code), "if 1:", rest);
-  } else {
-    g_string_append(out, "pass");
-  }
-}
-
-static void append_cell(GString *out, const char *source, GPtrArray *written) {
-  GPtrArray *lines = text_lines(source, strlen(source));
-  const char *start = source + strspn(source, " \t\r\n");
-  g_autofree char *first = g_strndup(start, strcspn(start, "\r\n"));
-  bool is_python = !g_str_has_prefix(first, "%%") || runs_python(first + 2);
-  bool in_command = false;  // continued by a backslash
-  for (guint i = 0; i < lines->len; i++) {
-    const char *line = lines->pdata[i];
-    if (is_python && !in_command) append_line(out, line);
-    in_command =
-        (in_command || is_ipython(line + strspn(line, " \t"))) && g_str_has_suffix(line, "\\");
-    g_string_append_c(out, '\n');
-  }
-  g_ptr_array_extend_and_steal(written, lines);
 }
 
 // The format allows one string, or a list of strings to join.
@@ -108,9 +61,15 @@ static Notebook *join_cells(const json_t *sources) {
   for (size_t i = 0; i < json_array_size(sources); i++) {
     const char *source = json_string_value(json_array_get(sources, i));
     if (!source) continue;
+    GPtrArray *lines = text_lines(source, strlen(source));
+    if (ipython_is_indented(lines)) {
+      g_string_append(code, "if 1:\n");
+      g_ptr_array_add(notebook->lines, g_strdup(""));
+    }
     NotebookCell start = {(int)i + 1, (int)notebook->lines->len + 1};
     g_array_append_val(notebook->cells, start);
-    append_cell(code, source, notebook->lines);
+    ipython_append_cell(code, lines);
+    g_ptr_array_extend_and_steal(notebook->lines, lines);
   }
   notebook->code = g_string_free_to_bytes(code);
   return notebook;
@@ -177,6 +136,14 @@ int notebook_locate(const Notebook *notebook, int *line) {
     if (cell->first_line > *line) continue;
     *line -= cell->first_line - 1;
     return cell->number;
+  }
+  return 0;
+}
+
+int notebook_lines_before(const Notebook *notebook, int number) {
+  for (guint i = 0; i < notebook->cells->len; i++) {
+    const NotebookCell *cell = &g_array_index(notebook->cells, NotebookCell, i);
+    if (cell->number == number) return cell->first_line - 1;
   }
   return 0;
 }

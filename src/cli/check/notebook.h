@@ -24,5 +24,7 @@ void notebook_free(Notebook *notebook);
 
 // Turns a line of the joined code into a line of its cell, and returns the cell's number.
 int notebook_locate(const Notebook *notebook, int *line);
+// How many lines of the joined code come before the cell of this number.
+int notebook_lines_before(const Notebook *notebook, int number);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Notebook, notebook_free)

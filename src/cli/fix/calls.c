@@ -3,6 +3,8 @@
 
 #include "cli/fix/rewrite.h"
 
+enum { MOST_STEPS = 8 };
+
 bool method_call_read(TSNode node, MethodCall *call) {
   TSNode function = node_field(node, "function");
   *call = (MethodCall){.receiver = node_field(function, "object"),
@@ -62,14 +64,20 @@ static bool is_dtype(const Module *module, TSNode node) {
          (node_is(node, "attribute") && !module_is_device(module, node));
 }
 
+bool is_host_device(const Module *module, TSNode device) {
+  return node_text_in(module, device, TEXTS("\"cpu\"", "'cpu'", "None"));
+}
+
+static bool has_plain_non_blocking(const Module *module, const MethodCall *call) {
+  TSNode value = method_call_keyword(module, call, "non_blocking");
+  return ts_node_is_null(value) || node_text_in(module, value, TEXTS("True", "False"));
+}
+
 static bool read_to(const Module *module, const MethodCall *to, Move *move) {
   TSNode device = method_call_keyword(module, to, "device");
   move->dtype = method_call_keyword(module, to, "dtype");
-  TSNode non_blocking = method_call_keyword(module, to, "non_blocking");
   if (to->has_star || to->positional_count > 2 ||
-      !method_call_has_only(module, to, TEXTS("device", "dtype", "non_blocking")) ||
-      !(ts_node_is_null(non_blocking) ||
-        node_text_in(module, non_blocking, TEXTS("True", "False")))) {
+      !method_call_has_only(module, to, TEXTS("device", "dtype", "non_blocking"))) {
     return false;
   }
   if (to->positional_count > 0) {
@@ -78,8 +86,27 @@ static bool read_to(const Module *module, const MethodCall *to, Move *move) {
   }
   if (to->positional_count > 1) move->dtype = to->positional[1];
   move->device = node_text(module->source, device);
-  return !ts_node_is_null(device) &&
-         (ts_node_is_null(move->dtype) || is_dtype(module, move->dtype));
+  return !ts_node_is_null(device) && !is_host_device(module, device) &&
+         (ts_node_is_null(move->dtype) || (is_dtype(module, move->dtype) && !move->has_steps));
+}
+
+// Not `expand`, whose result a move would have made dense.
+static bool is_same_on_any_device(const Module *module, const MethodCall *step) {
+  return !step->keyword_count &&
+         node_text_in(module, step->method,
+                      TEXTS("float", "double", "half", "bfloat16", "long", "int", "bool",
+                            "unsqueeze", "view", "reshape", "repeat"));
+}
+
+static bool read_made(const Module *module, Move *move) {
+  TSNode node = move->moved;
+  for (int steps = 0; steps <= MOST_STEPS && method_call_read(node, &move->made); steps++) {
+    if (!is_same_on_any_device(module, &move->made))
+      return !ts_node_is_null(move->made.last_argument);
+    move->has_steps = true;
+    node = move->made.receiver;
+  }
+  return false;
 }
 
 // Before Python 3.12, an f-string cannot hold its own kind of quotes.
@@ -94,19 +121,16 @@ static Text cuda_literal(const Module *module, TSNode node) {
 
 bool move_read(const Module *module, TSNode node, Move *move) {
   MethodCall outer;
-  *move = (Move){.whole = node};
-  if (!method_call_read(node, &outer) || !method_call_read(outer.receiver, &move->made) ||
-      ts_node_is_null(move->made.last_argument)) {
+  if (!method_call_read(node, &outer) || !node_text_in(module, outer.method, TEXTS("to", "cuda")))
     return false;
-  }
-  size_t start = ts_node_end_byte(move->made.arguments);
+  *move = (Move){.moved = outer.receiver, .whole = node};
+  if (!has_plain_non_blocking(module, &outer) || !read_made(module, move)) return false;
+  size_t start = ts_node_end_byte(move->moved);
   bool loses_comment = memchr(module->source->text + start, '#', ts_node_end_byte(node) - start);
   if (loses_comment) return false;
-  if (node_text_in(module, outer.method, TEXTS("cuda")) && ts_node_is_null(outer.last_argument)) {
-    move->device = cuda_literal(module, node);
-    return true;
-  }
-  return node_text_in(module, outer.method, TEXTS("to")) && read_to(module, &outer, move);
+  if (node_text_in(module, outer.method, TEXTS("to"))) return read_to(module, &outer, move);
+  move->device = cuda_literal(module, node);
+  return !outer.positional_count && method_call_has_only(module, &outer, TEXTS("non_blocking"));
 }
 
 void move_merge(const Module *module, const Move *move, GArray *edits) {
@@ -114,5 +138,5 @@ void move_merge(const Module *module, const Move *move, GArray *edits) {
     method_call_add_argument(&move->made, "dtype", node_text(module->source, move->dtype), edits);
   }
   method_call_add_argument(&move->made, "device", move->device, edits);
-  edits_add(edits, ts_node_end_byte(move->made.arguments), ts_node_end_byte(move->whole), "");
+  edits_add(edits, ts_node_end_byte(move->moved), ts_node_end_byte(move->whole), "");
 }

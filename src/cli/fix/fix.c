@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cli/check/notebook.h"
+#include "cli/fix/notebook_edits.h"
 #include "cli/fix/rewrite.h"
 #include "report/files.h"
 #include "report/writers.h"
@@ -22,7 +22,6 @@ static void fix_clear(void *fix) {
 
 static void try_rewrites(const Module *module, TSNode call, GArray *fixes) {
   size_t start = ts_node_start_byte(call);
-  if (fixes->len && start < g_array_index(fixes, Fix, fixes->len - 1).end) return;
   for (size_t i = 0; i < G_N_ELEMENTS(REWRITES); i++) {
     g_autoptr(GArray) edits = edits_new();
     if (!REWRITES[i].rewrite(module, call, edits)) continue;
@@ -64,25 +63,37 @@ bool finding_is_fixable(const Finding *finding) {
   return strcmp(finding->rule, "blocking-upload") == 0 || strcmp(finding->rule, "cpu-device") == 0;
 }
 
-bool fix_answers(const Fix *fix, const Finding *finding, const GArray *lines) {
-  if (!finding_is_fixable(finding)) return false;
-  Span span = finding_span(finding, lines);
-  return span.start < fix->end && fix->start < span.end;
+bool fix_answers(const Fix *fix, Span finding) {
+  return finding.start < fix->end && fix->start < finding.end;
+}
+
+// `notebook` is NULL for a plain file.
+static GArray *spans_of(const GPtrArray *findings, Text code, const Notebook *notebook) {
+  GArray *spans = g_array_new(FALSE, FALSE, sizeof(Span));
+  g_autoptr(GArray) lines = text_split_lines(code);
+  for (guint i = 0; lines->len && i < findings->len; i++) {
+    Finding finding = *(const Finding *)findings->pdata[i];
+    int above = notebook ? notebook_lines_before(notebook, finding.cell) : 0;
+    finding.line += above;
+    finding.end_line += above;
+    Span span = finding_span(&finding, lines);
+    g_array_append_val(spans, span);
+  }
+  return spans;
 }
 
 // The edits of the fixes that answer any of the findings.
-static GArray *edits_for(Text text, const GPtrArray *findings, size_t *count) {
+static GArray *edits_for(Text code, const GArray *spans, size_t *count) {
   GArray *edits = edits_new();
-  g_autoptr(SourceTree) source = source_tree_parse(LANGUAGE_PYTHON, text.start, text.size);
+  g_autoptr(SourceTree) source = source_tree_parse(LANGUAGE_PYTHON, code.start, code.size);
   g_autoptr(GArray) fixes = source ? fixes_find(source) : NULL;
-  g_autoptr(GArray) lines = text_split_lines(text);
+  guint first = 0;  // both are in order, so the spans before this one are behind every later fix
   for (guint i = 0; fixes && i < fixes->len; i++) {
     const Fix *fix = &g_array_index(fixes, Fix, i);
-    bool wanted = false;
-    for (guint j = 0; j < findings->len && !wanted; j++)
-      wanted = fix_answers(fix, findings->pdata[j], lines);
-    *count += wanted;
-    for (guint j = 0; wanted && j < fix->edits->len; j++) {
+    while (first < spans->len && g_array_index(spans, Span, first).end <= fix->start) first++;
+    if (first == spans->len || !fix_answers(fix, g_array_index(spans, Span, first))) continue;
+    ++*count;
+    for (guint j = 0; j < fix->edits->len; j++) {
       const Edit *edit = &g_array_index(fix->edits, Edit, j);
       edits_add(edits, edit->start, edit->end, edit->text);
     }
@@ -92,13 +103,21 @@ static GArray *edits_for(Text text, const GPtrArray *findings, size_t *count) {
 
 static bool fix_file(const GPtrArray *findings, GString *patch, size_t *count, GError **error) {
   const char *path = ((const Finding *)findings->pdata[0])->path;
-  if (language_of_path(path) != LANGUAGE_PYTHON || path_is_notebook(path)) return true;
+  if (language_of_path(path) != LANGUAGE_PYTHON) return true;
   g_autoptr(GBytes) content = file_read(path, error);
   if (!content) return false;
-  Text text = {g_bytes_get_data(content, NULL), g_bytes_get_size(content)};
-  g_autoptr(GArray) edits = edits_for(text, findings, count);
-  if (!edits->len) return true;
-  g_autoptr(GString) fixed = edits_apply(edits, text);
+  g_autoptr(Notebook) notebook = NULL;
+  if (path_is_notebook(path) && !(notebook = notebook_parse(path, content, error))) return false;
+  Text text = text_of_bytes(content);
+  Text code = notebook ? text_of_bytes(notebook->code) : text;
+  g_autoptr(GArray) spans = spans_of(findings, code, notebook);
+  size_t made = 0;
+  g_autoptr(GArray) edits = edits_for(code, spans, &made);
+  if (!made) return true;
+  g_autoptr(GString) fixed =
+      notebook ? notebook_apply_edits(notebook, text, edits) : edits_apply(edits, text);
+  if (!fixed) return true;
+  *count += made;
   if (!patch) return file_write(path, fixed->str, fixed->len, error);
   diff_append_unified(patch, path_shorten(path), text, (Text){fixed->str, fixed->len});
   return true;

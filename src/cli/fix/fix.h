@@ -20,9 +20,10 @@ Span finding_span(const Finding *finding, const GArray *lines);
 bool finding_is_fixable(const Finding *finding);
 
 // An array of Fix: each rewrite that this source allows, in order, whether or not it is hot.
+// One may lie within the arguments of another.
 GArray *fixes_find(const SourceTree *source);
-// Whether the fix removes the finding.
-bool fix_answers(const Fix *fix, const Finding *finding, const GArray *lines);
+// Whether the fix removes the fixable finding that has these bytes.
+bool fix_answers(const Fix *fix, Span finding);
 
 // Makes the fixes that answer the report's findings, and counts them. With a `patch`, appends
 // their diff to it and changes nothing.

@@ -83,10 +83,52 @@ static void learn_import(Module *module, TSNode statement) {
   }
 }
 
+// Anything not listed here might bind the name.
+static bool is_only_read(TSNode name) {
+  static const char *const readers[] = {"argument_list",
+                                        "keyword_argument",
+                                        "binary_operator",
+                                        "comparison_operator",
+                                        "unary_operator",
+                                        "return_statement",
+                                        "subscript",
+                                        "parenthesized_expression",
+                                        "interpolation",
+                                        "conditional_expression",
+                                        "call",
+                                        "pair",
+                                        NULL};
+  TSNode parent = ts_node_parent(name);
+  bool is_item = node_is(parent, "list") || node_is(parent, "tuple");
+  return g_strv_contains(readers, ts_node_type(parent)) ||
+         (is_item && !node_is(ts_node_parent(parent), "as_pattern_target")) ||
+         ts_node_eq(name, node_field(parent, "right")) ||
+         ts_node_eq(name, node_field(parent, "value"));
+}
+
+static void learn_identifier(Module *module, TSNode name) {
+  Text text = node_text(module->source, name);
+  module->sets_default_dtype |=
+      text_is(text, "set_default_dtype") || text_is(text, "set_default_tensor_type");
+  if (!text.size || g_ascii_islower(*text.start) ||
+      !text_matches(module, name, "^_?[A-Z][A-Z0-9_]*$") || is_only_read(name)) {
+    return;
+  }
+  char *key = text_copy(module, name);
+  TSNode assignment = ts_node_parent(name);
+  TSNode value = node_field(assignment, "right");
+  bool is_first = node_is(assignment, "assignment") &&
+                  node_is(ts_node_parent(ts_node_parent(assignment)), "module") &&
+                  !g_hash_table_contains(module->constants, key);
+  g_hash_table_insert(module->constants, key, is_first ? g_memdup2(&value, sizeof value) : NULL);
+}
+
 static void visit(Module *module, TSNode node) {
   const TSNode none = {0};
   if (node_is(node, "call")) {
     g_array_append_val(module->calls, node);
+  } else if (node_is(node, "identifier")) {
+    learn_identifier(module, node);
   } else if (node_is(node, "import_statement")) {
     learn_import(module, node);
   } else if (node_is(node, "assignment")) {
@@ -114,9 +156,11 @@ static gboolean is_rebound(void *name, G_GNUC_UNUSED void *value, void *names) {
 
 Module *module_read(const SourceTree *source) {
   Module *module = g_new(Module, 1);
-  *module = (Module){source, g_array_new(FALSE, FALSE, sizeof(TSNode)),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+  *module = (Module){.source = source,
+                     .calls = g_array_new(FALSE, FALSE, sizeof(TSNode)),
+                     .torch_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     .names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     .constants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
   TSTreeCursor cursor = ts_tree_cursor_new(ts_tree_root_node(source->tree));
   for (bool more = true; more;) {
     visit(module, ts_tree_cursor_current_node(&cursor));
@@ -133,6 +177,7 @@ void module_free(Module *module) {
   g_array_unref(module->calls);
   g_hash_table_unref(module->torch_names);
   g_hash_table_unref(module->names);
+  g_hash_table_unref(module->constants);
   g_free(module);
 }
 
@@ -143,4 +188,10 @@ bool module_is_device(const Module *module, TSNode node) {
   unsigned known = GPOINTER_TO_UINT(g_hash_table_lookup(module->names, text));
   if (known & HOLDS_OTHER) return false;
   return (known & PASSED_AS_DEVICE) || known == HOLDS_DEVICE || is_named_like_device(module, node);
+}
+
+TSNode module_constant(const Module *module, TSNode name) {
+  g_autofree char *text = text_copy(module, name);
+  const TSNode *value = g_hash_table_lookup(module->constants, text);
+  return value ? *value : (TSNode){0};
 }

@@ -27,10 +27,9 @@ bool rewrite_moved_factory(const Module *module, TSNode call, GArray *edits) {
   bool holds_any_dtype = method_call_is_torch(
       module, made,
       TEXTS("zeros", "ones", "empty", "eye", "zeros_like", "ones_like", "empty_like"));
-  if (!holds_any_dtype && !method_call_is_torch(module, made, TEXTS("full")) &&
-      !is_exact_range(module, made)) {
-    return false;
-  }
+  // A value that a step's dtype cannot hold converts differently on each device.
+  bool is_full = method_call_is_torch(module, made, TEXTS("full")) && !move.has_steps;
+  if (!holds_any_dtype && !is_full && !is_exact_range(module, made)) return false;
   bool has_dtype = !ts_node_is_null(method_call_keyword(module, made, "dtype"));
   if (!ts_node_is_null(move.dtype) && (!holds_any_dtype || has_dtype)) return false;
   move_merge(module, &move, edits);

@@ -8,6 +8,8 @@ typedef struct {
   GArray *calls;            // of TSNode, outermost first
   GHashTable *torch_names;  // the names that only ever stand for the torch module
   GHashTable *names;        // the text of a variable or attribute, to what is known about it
+  GHashTable *constants;    // an upper-case name to the TSNode of its only value, or to NULL
+  bool sets_default_dtype;
 } Module;
 
 Module *module_read(const SourceTree *source);
@@ -15,6 +17,17 @@ void module_free(Module *module);
 // Whether the expression is a device, where `.to()` would also take a dtype or a tensor, and has
 // no side effect.
 bool module_is_device(const Module *module, TSNode node);
+
+// The value of a name in capitals that the module assigns once and only reads, or a null node.
+TSNode module_constant(const Module *module, TSNode name);
+
+typedef struct {
+  double value;
+  bool whole;  // Python's int or bool
+} Number;
+
+// False unless the expression is sure to be a number: literals, constants and arithmetic on them.
+bool constant_evaluate(const Module *module, TSNode node, Number *number);
 
 enum { MOST_ARGUMENTS = 16 };
 
@@ -38,14 +51,18 @@ bool method_call_has_only(const Module *module, const MethodCall *call,
                           const char *const *keywords);
 void method_call_add_argument(const MethodCall *call, const char *name, Text value, GArray *edits);
 
-// `made.to(device)`, `made.to(device, dtype)` or `made.cuda()`
+// `made.to(device)`, `made.to(device, dtype)` or `made.cuda()`. Before the move there may be steps
+// that do the same on any device, such as `.long()` and `.unsqueeze(0)`.
 typedef struct {
   MethodCall made;
   Text device;
-  TSNode dtype;  // may be null
-  TSNode whole;
+  TSNode dtype;         // may be null
+  TSNode moved, whole;  // what the move is called on, and the move
+  bool has_steps;
 } Move;
 
+// A rewrite gains nothing for a tensor that stays on the host.
+bool is_host_device(const Module *module, TSNode device);
 bool move_read(const Module *module, TSNode node, Move *move);
 // Gives the device and dtype to the call that made the tensor, and deletes the move.
 void move_merge(const Module *module, const Move *move, GArray *edits);

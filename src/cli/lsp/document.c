@@ -19,23 +19,28 @@ static char *resolve(const char *path) {
   return g_canonicalize_filename(name, real_folder ? real_folder : folder);
 }
 
+static void set_text(Document *document, const char *text, size_t size) {
+  GString *copy = g_string_new_len(text, (gssize)size);
+  // To the protocol, a carriage return ends a line even with no line feed after it.
+  for (char *at = copy->str; (at = memchr(at, '\r', copy->str + size - at)); at++) {
+    if (at[1] != '\n') *at = '\n';
+  }
+  g_clear_pointer(&document->content, g_bytes_unref);
+  g_clear_pointer(&document->lines, g_array_unref);
+  document->content = g_string_free_to_bytes(copy);
+  const char *own = g_bytes_get_data(document->content, NULL);
+  document->lines = text_split_lines((Text){own, size});
+  Text after_last_newline = {own + size, 0};
+  if (!size || own[size - 1] == '\n') g_array_append_val(document->lines, after_last_newline);
+}
+
 Document *document_new(const char *uri) {
   g_autofree char *path = g_filename_from_uri(uri, NULL, NULL);
   if (!path || language_of_path(path) == LANGUAGE_NONE || path_is_notebook(path)) return NULL;
   Document *document = g_new(Document, 1);
   *document = (Document){.uri = g_strdup(uri), .path = resolve(path)};
-  document_set_text(document, "", 0);
+  set_text(document, "", 0);
   return document;
-}
-
-void document_set_text(Document *document, const char *text, size_t size) {
-  g_clear_pointer(&document->content, g_bytes_unref);
-  g_clear_pointer(&document->lines, g_array_unref);
-  document->content = g_string_free_to_bytes(g_string_new_len(text, (gssize)size));
-  const char *own = g_bytes_get_data(document->content, NULL);
-  document->lines = text_split_lines((Text){own, size});
-  Text after_last_newline = {own + size, 0};
-  if (!size || own[size - 1] == '\n') g_array_append_val(document->lines, after_last_newline);
 }
 
 void document_set_report(Document *document, Report *report) {
@@ -65,7 +70,7 @@ static Text line_at(const Document *document, json_int_t index) {
 }
 
 static size_t line_offset(const Document *document, json_int_t index) {
-  return (size_t)(line_at(document, index).start - line_at(document, 0).start);
+  return lines_offset(document->lines, CLAMP(index, 0, (json_int_t)document->lines->len - 1));
 }
 
 // A character is one UTF-16 unit, or two if it takes four bytes in UTF-8.
@@ -74,11 +79,7 @@ static int units_of(char byte) {
 }
 
 static json_t *position_at(const Document *document, size_t offset) {
-  guint line = 0;
-  for (guint step = 1U << 30; step; step /= 2) {
-    if (line + step < document->lines->len && line_offset(document, line + step) <= offset)
-      line += step;
-  }
+  guint line = lines_find(document->lines, offset);
   const char *text = line_at(document, 0).start;
   int units = 0;
   for (size_t at = line_offset(document, line); at < offset; at++) units += units_of(text[at]);
@@ -88,10 +89,28 @@ static json_t *position_at(const Document *document, size_t offset) {
 static size_t offset_at(const Document *document, const json_t *position) {
   json_int_t index = json_integer_value(json_object_get(position, "line"));
   json_int_t units = MAX(json_integer_value(json_object_get(position, "character")), 0);
+  if (index >= (json_int_t)document->lines->len) return g_bytes_get_size(document->content);
   Text line = line_at(document, index);
   size_t at = 0;
-  while (at < line.size && line.start[at] != '\n' && (units -= units_of(line.start[at])) >= 0) at++;
+  for (; at < line.size && line.start[at] != '\r' && line.start[at] != '\n'; at++) {
+    if ((units -= units_of(line.start[at])) < 0) break;
+  }
   return line_offset(document, index) + at;
+}
+
+void document_change(Document *document, const json_t *change) {
+  const json_t *range = json_object_get(change, "range");
+  const json_t *text = json_object_get(change, "text");
+  if (!json_is_string(text)) return;
+  Text old = text_of_bytes(document->content);
+  bool is_whole = !json_is_object(range);
+  size_t start = is_whole ? 0 : offset_at(document, json_object_get(range, "start"));
+  size_t end = is_whole ? old.size : offset_at(document, json_object_get(range, "end"));
+  end = MAX(start, end);
+  g_autoptr(GString) changed = g_string_new_len(old.start, (gssize)start);
+  g_string_append_len(changed, json_string_value(text), (gssize)json_string_length(text));
+  g_string_append_len(changed, old.start + end, (gssize)(old.size - end));
+  set_text(document, changed->str, changed->len);
 }
 
 static json_t *range_of(const Document *document, Span span) {
@@ -170,31 +189,49 @@ static json_t *action_of(const Document *document, const Finding *finding, const
                    document->uri, changes);
 }
 
+// The outermost string or comment that the start of this line is inside, or a null node.
+static TSNode text_around(const Document *document, const SourceTree *source, json_int_t index) {
+  uint32_t offset = (uint32_t)line_offset(document, index);
+  TSNode around = {0};
+  TSNode node = ts_node_descendant_for_byte_range(ts_tree_root_node(source->tree), offset, offset);
+  for (; !ts_node_is_null(node); node = ts_node_parent(node)) {
+    bool is_text = strstr(ts_node_type(node), "string") || strstr(ts_node_type(node), "comment");
+    if (is_text && ts_node_start_byte(node) < offset && offset < ts_node_end_byte(node))
+      around = node;
+  }
+  return around;
+}
+
 // The comment has no reason yet, so it is itself reported until the user writes one.
-static json_t *suppress_action(const Document *document, const Finding *finding) {
-  Text line = line_at(document, finding->line - 1);
-  Text above = line_at(document, finding->line - 2);
+static json_t *suppress_action(const Document *document, const SourceTree *source,
+                               const Finding *finding) {
+  json_int_t index = finding->line - 1;
+  for (TSNode text; !ts_node_is_null(text = text_around(document, source, index));)
+    index = lines_find(document->lines, ts_node_start_byte(text));
+  Text line = line_at(document, index);
+  Text above = line_at(document, index - 1);
   g_autofree char *above_text = g_strchomp(g_strndup(above.start, above.size));
-  if (finding->line > 1 && g_str_has_suffix(above_text, "\\")) return NULL;
+  if (index > 0 && g_str_has_suffix(above_text, "\\")) return NULL;
   g_autofree char *comment =
       g_strdup_printf("%.*s%s gpu-ok: %s", (int)strspn(line.start, " \t"), line.start,
                       language_of_path(document->path) == LANGUAGE_PYTHON ? "#" : "//",
                       memchr(line.start, '\r', line.size) ? "\r\n" : "\n");
   g_autoptr(GArray) edits = edits_new();
-  size_t start = line_offset(document, finding->line - 1);
+  size_t start = line_offset(document, index);
   edits_add(edits, start, start, comment);
   return action_of(document, finding, "Accept with a gpu-ok comment", edits, false);
 }
 
-static void add_actions(const Document *document, const Finding *finding, const GArray *fixes,
-                        json_t *actions) {
-  for (guint i = 0; fixes && i < fixes->len; i++) {
+static void add_actions(const Document *document, const SourceTree *source, const GArray *fixes,
+                        const Finding *finding, json_t *actions) {
+  Span span = finding_span(finding, document->lines);
+  for (guint i = 0; finding_is_fixable(finding) && i < fixes->len; i++) {
     const Fix *fix = &g_array_index(fixes, Fix, i);
-    if (!fix_answers(fix, finding, document->lines)) continue;
+    if (!fix_answers(fix, span)) continue;
     json_array_append_new(actions, action_of(document, finding, fix->title, fix->edits, true));
   }
   if (strcmp(finding->rule, "bad-suppression") != 0) {
-    json_array_append_new(actions, suppress_action(document, finding));
+    json_array_append_new(actions, suppress_action(document, source, finding));
   }
 }
 
@@ -208,12 +245,13 @@ json_t *document_code_actions(const Document *document, const json_t *range) {
   for (guint i = 0; i < document->report->findings->len; i++) {
     const Finding *finding = document->report->findings->pdata[i];
     if (finding->line - 1 > last || finding->end_line - 1 < first) continue;
-    if (!source && finding_is_fixable(finding)) {
+    if (!source) {
       source = source_tree_parse(language_of_path(document->path), line_at(document, 0).start,
                                  g_bytes_get_size(document->content));
-      fixes = source ? fixes_find(source) : NULL;
+      if (!source) break;
+      fixes = fixes_find(source);
     }
-    add_actions(document, finding, fixes, actions);
+    add_actions(document, source, fixes, finding, actions);
   }
   return actions;
 }

@@ -18,7 +18,8 @@ typedef struct {
 
 // NULL for what is not a local source file.
 Document *document_new(const char *uri);
-void document_set_text(Document *document, const char *text, size_t size);
+// `change` has the `text` that replaces its `range`, or everything if it has none.
+void document_change(Document *document, const json_t *change);
 // Takes the report, which is about the present content.
 void document_set_report(Document *document, Report *report);
 // Drops the findings and the list of the project's files.

@@ -29,12 +29,8 @@ static bool move_finding(Finding *finding, GArray *changes) {
   return finding->line && finding->end_line && is_untouched(finding, 0, changes);
 }
 
-static Text text_of(GBytes *content) {
-  return (Text){g_bytes_get_data(content, NULL), g_bytes_get_size(content)};
-}
-
 void provisional_merge(Report *alone, Report *earlier, GBytes *before, GBytes *after) {
-  g_autoptr(GArray) changes = diff_lines(text_of(before), text_of(after));
+  g_autoptr(GArray) changes = diff_lines(text_of_bytes(before), text_of_bytes(after));
   report_drop(alone, is_untouched, changes);
   gsize count = 0;
   g_autofree Finding **findings = (Finding **)g_ptr_array_steal(earlier->findings, &count);

@@ -13,6 +13,7 @@
 #include "cli/output.h"
 #include "cli/project.h"
 #include "report/escape.h"
+#include "syntax/edit.h"
 
 enum {
   PARSE_ERROR = -32700,
@@ -23,11 +24,14 @@ enum {
 
 enum { LARGE_PROJECT_FILES = 200, PAUSE_MS = 300 };
 
+#define WATCHED_FILES "workspace/didChangeWatchedFiles"
+
 typedef struct {
   Transport transport;
   const Baseline *baseline;
   GPtrArray *documents;
   char *last_complaint;
+  int can_watch_files;
   bool initialized, shut_down, exited;
 } Server;
 
@@ -107,10 +111,9 @@ static Document *document_in(const Server *server, const json_t *parameters) {
   return NULL;
 }
 
-static void take_text(Document *document, const json_t *parameters, const json_t *text) {
-  if (!json_is_string(text)) return;
+static void take_change(Document *document, const json_t *parameters, const json_t *change) {
   document->version = json_integer_value(about_document(parameters, "version"));
-  document_set_text(document, json_string_value(text), json_string_length(text));
+  document_change(document, change);
 }
 
 static void did_open(Server *server, const json_t *parameters) {
@@ -118,14 +121,14 @@ static void did_open(Server *server, const json_t *parameters) {
   const char *uri = json_string_value(about_document(parameters, "uri"));
   if (!document && uri && (document = document_new(uri)))
     g_ptr_array_add(server->documents, document);
-  if (document) take_text(document, parameters, about_document(parameters, "text"));
+  if (document) take_change(document, parameters, json_object_get(parameters, "textDocument"));
 }
 
 static void did_change(Server *server, const json_t *parameters) {
   Document *document = document_in(server, parameters);
   const json_t *changes = json_object_get(parameters, "contentChanges");
-  const json_t *last = json_array_get(changes, json_array_size(changes) - 1);
-  if (document) take_text(document, parameters, json_object_get(last, "text"));
+  for (size_t i = 0; document && i < json_array_size(changes); i++)
+    take_change(document, parameters, json_array_get(changes, i));
 }
 
 // Files may have come or gone, the configuration may differ, and one file can make another hot.
@@ -142,10 +145,28 @@ static void did_close(Server *server, const json_t *parameters) {
   notify(server, "textDocument/publishDiagnostics",
          json_pack("{ss s[]}", "uri", document->uri, "diagnostics"));
   g_ptr_array_remove(server->documents, document);
+  // Its unsaved text was context for the others.
+  for (guint i = 0; i < server->documents->len; i++)
+    document_set_report(server->documents->pdata[i], NULL);
 }
 
-static json_t *initialize(Server *server, G_GNUC_UNUSED const json_t *parameters) {
+// Editors do not tell a server for source files that its configuration was saved, unless asked.
+static void watch_configuration(Server *server, G_GNUC_UNUSED const json_t *parameters) {
+  if (!server->can_watch_files) return;
+  server->can_watch_files = false;
+  json_t *registration =
+      json_pack("{ss ss s{s[{ss}]}}", "id", "configuration", "method", WATCHED_FILES,
+                "registerOptions", "watchers", "globPattern", "**/" CONFIG_FILE);
+  transport_write(&server->transport,
+                  json_pack("{ss ss s{s[o]}}", "id", "watch", "method", "client/registerCapability",
+                            "params", "registrations", registration));
+}
+
+// With whole texts, a message that cannot be read costs nothing once the next has come.
+static json_t *initialize(Server *server, const json_t *parameters) {
   enum { SYNC_WHOLE_TEXT = 1 };
+  json_unpack((json_t *)parameters, "{s{s{s{sb}}}}", "capabilities", "workspace",
+              "didChangeWatchedFiles", "dynamicRegistration", &server->can_watch_files);
   server->initialized = true;
   return json_pack("{s{s{sb si sb} sb s{s[s]}} s{ss ss}}", "capabilities", "textDocumentSync",
                    "openClose", true, "change", SYNC_WHOLE_TEXT, "save", true, "hoverProvider",
@@ -165,9 +186,18 @@ static json_t *hover(Server *server, const json_t *parameters) {
   return document_hover(document, json_object_get(parameters, "position"));
 }
 
+static bool asks_for_quick_fixes(const json_t *parameters) {
+  const json_t *kinds = json_object_get(json_object_get(parameters, "context"), "only");
+  for (size_t i = 0; i < json_array_size(kinds); i++) {
+    const char *kind = json_string_value(json_array_get(kinds, i));
+    if (kind && (!*kind || strcmp(kind, "quickfix") == 0)) return true;
+  }
+  return !json_array_size(kinds);
+}
+
 static json_t *code_action(Server *server, const json_t *parameters) {
   Document *document = document_in(server, parameters);
-  if (!document) return json_null();
+  if (!document || !asks_for_quick_fixes(parameters)) return json_null();
   bring_up_to_date(server, document);
   return document_code_actions(document, json_object_get(parameters, "range"));
 }
@@ -178,6 +208,7 @@ static const struct Method {
   void (*take_notice)(Server *server, const json_t *parameters);
 } METHODS[] = {
     {"initialize", .answer = initialize},
+    {"initialized", .take_notice = watch_configuration},
     {"shutdown", .answer = shut_down},
     {"textDocument/hover", .answer = hover},
     {"textDocument/codeAction", .answer = code_action},
@@ -185,7 +216,7 @@ static const struct Method {
     {"textDocument/didChange", .take_notice = did_change},
     {"textDocument/didSave", .take_notice = did_change_files},
     {"textDocument/didClose", .take_notice = did_close},
-    {"workspace/didChangeWatchedFiles", .take_notice = did_change_files},
+    {WATCHED_FILES, .take_notice = did_change_files},
     {0},
 };
 
@@ -200,6 +231,8 @@ static void answer(Server *server, const struct Method *method, json_t *id,
     refuse(server, id, INVALID_REQUEST, "the server has been shut down");
   } else if (!server->initialized && method->answer != initialize) {
     refuse(server, id, SERVER_NOT_INITIALIZED, "send initialize first");
+  } else if (server->initialized && method->answer == initialize) {
+    refuse(server, id, INVALID_REQUEST, "initialize may be sent only once");
   } else if (!method->answer) {
     refuse(server, id, METHOD_NOT_FOUND, "gpuguard does not have this method");
   } else {
@@ -210,8 +243,10 @@ static void answer(Server *server, const struct Method *method, json_t *id,
 
 static void handle(Server *server, GBytes *body) {
   json_error_t problem;
-  json_auto_t *message = json_loadb(g_bytes_get_data(body, NULL), g_bytes_get_size(body),
-                                    JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+  // Some editors send a file's stray bytes as they are.
+  Text raw = text_of_bytes(body);
+  g_autofree char *text = g_utf8_make_valid(raw.size ? raw.start : "", (gssize)raw.size);
+  json_auto_t *message = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
   if (!message) {
     refuse(server, NULL, PARSE_ERROR, problem.text);
     return;
@@ -221,7 +256,8 @@ static void handle(Server *server, GBytes *body) {
   const struct Method *method = METHODS;
   while (method->name && g_strcmp0(method->name, name) != 0) method++;
   if (!name) {
-    refuse(server, id, INVALID_REQUEST, "the message has no method");
+    bool is_response = json_object_get(message, "result") || json_object_get(message, "error");
+    if (!is_response) refuse(server, id, INVALID_REQUEST, "the message has no method");
   } else if (strcmp(name, "exit") == 0) {
     server->exited = true;
   } else if (id) {
