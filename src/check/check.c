@@ -119,3 +119,8 @@ void check_outcome_clear(CheckOutcome *outcome) {
   g_clear_pointer(&outcome->refused, g_ptr_array_unref);
   g_clear_pointer(&outcome->suppressions, g_ptr_array_unref);
 }
+
+bool check_api_row(const CheckApiRow *row, GError **error) {
+  g_autoptr(Api) api = api_new(row, 1, error);
+  return api != NULL;
+}

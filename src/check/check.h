@@ -57,3 +57,5 @@ typedef struct {
 bool check_project(const CheckRequest *request, Report *report, CheckOutcome *outcome,
                    GError **error);
 void check_outcome_clear(CheckOutcome *outcome);
+// Fails as check_project() would on this row.
+bool check_api_row(const CheckApiRow *row, GError **error);

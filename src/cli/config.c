@@ -90,11 +90,14 @@ static void collect_fault(G_GNUC_UNUSED cyaml_log_t level, void *data, const cha
 }
 
 // libcyaml knows only the line of the last value that it took, so the key is looked for from there.
-static int line_of_key(GBytes *content, const char *key, int from) {
+// `value` is its value, or empty for any.
+static int line_of_key(GBytes *content, const char *key, const char *value, int from) {
   g_autoptr(GPtrArray) lines =
       text_lines(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
   g_autofree char *quoted = g_regex_escape_string(key, -1);
-  g_autofree char *pattern = g_strdup_printf("^([^#]*[\\s{,])?['\"]?%s['\"]?\\s*:", quoted);
+  g_autofree char *quoted_value = g_regex_escape_string(value, -1);
+  g_autofree char *pattern = g_strdup_printf("^([^#]*[\\s{,])?['\"]?%s['\"]?\\s*:\\s*['\"]?%s%s",
+                                             quoted, quoted_value, *value ? "(?![\\w.:])" : "");
   for (guint i = MAX(from, 1) - 1; i < lines->len; i++) {
     if (g_regex_match_simple(pattern, lines->pdata[i], G_REGEX_RAW, 0)) return (int)i + 1;
   }
@@ -107,7 +110,8 @@ static void explain_fault(const Fault *fault, cyaml_err_t code, const char *path
   const char *detail = strstr(cause, ": ") ? strstr(cause, ": ") + 2 : cause;
   int line = MAX(fault->line, 1);
   if (code == CYAML_ERR_INVALID_KEY) {
-    error_set(error, "%s:%d: unknown key '%s'", path, line_of_key(content, detail, line), detail);
+    error_set(error, "%s:%d: unknown key '%s'", path, line_of_key(content, detail, "", line),
+              detail);
   } else if (code == CYAML_ERR_INVALID_ALIAS || strstr(cause, "expected alphabetic")) {
     error_set(error, "%s: at or after line %d: put a pattern that starts with * in quotes", path,
               line);
@@ -123,6 +127,17 @@ static void explain_fault(const Fault *fault, cyaml_err_t code, const char *path
   } else {
     error_set(error, "%s:%d: %s", path, line, cause);
   }
+}
+
+static bool check_api_rows(const Config *config, const char *path, GBytes *content,
+                           GError **error) {
+  for (unsigned i = 0; i < config->api_count; i++) {
+    const CheckApiRow *row = &config->api[i];
+    if (check_api_row(row, error)) continue;
+    g_prefix_error(error, "%s:%d: ", path, line_of_key(content, "call", row->call, 1));
+    return false;
+  }
+  return true;
 }
 
 static cyaml_config_t reader_settings(Fault *fault) {
@@ -147,7 +162,10 @@ static Config *config_parse(const char *path, GBytes *content, GError **error) {
   g_free(fault.cause);
   g_free(fault.key);
   if (code != CYAML_OK) return NULL;
-  return config ? config : g_new0(Config, 1);
+  if (!config) return g_new0(Config, 1);
+  if (check_api_rows(config, path, content, error)) return config;
+  config_free(config);
+  return NULL;
 }
 
 Config *config_load(const char *root, GError **error) {

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/check/git.h"
 #include "cli/commands.h"
 #include "cli/project.h"
 #include "report/baseline.h"
@@ -157,6 +158,14 @@ bool output_send_patch(const OutputOptions *options, const GString *patch, GErro
   return output_send(options, shown, error);
 }
 
+// GitHub takes every path from the top of the repository, whatever folder a step runs in.
+static char *root_for_github(void) {
+  const char *variable = g_getenv("GITHUB_WORKSPACE");
+  g_autofree char *workspace = variable ? realpath(variable, NULL) : NULL;
+  return workspace && path_below(workspace, working_directory()) ? git_top(working_directory())
+                                                                 : NULL;
+}
+
 int output_write(const OutputOptions *options, const Report *report) {
   static void (*const writers[])(GString *, const Report *) = {
       [FORMAT_JSON] = write_json, [FORMAT_SARIF] = write_sarif, [FORMAT_GITHUB] = write_github};
@@ -166,7 +175,10 @@ int output_write(const OutputOptions *options, const Report *report) {
                (TextStyle){.colour = !options->path && stream_wants_colour(options->stream),
                            .all_notes = options->all_notes || options->fail_on == SEVERITY_NOTE});
   } else {
-    writers[options->format](text, report);
+    g_autofree char *root = root_for_github();
+    Report rooted = *report;
+    rooted.root = root;
+    writers[options->format](text, &rooted);
   }
   g_autoptr(GError) error = NULL;
   if (!output_send(options, text, &error)) return trouble("%s", error->message);

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "report/error.h"
@@ -23,9 +25,13 @@ const char *working_directory(void) {
   return folder;
 }
 
-const char *path_shorten(const char *path) {
-  const char *below = path ? path_below(working_directory(), path) : NULL;
+const char *path_from(const char *folder, const char *path) {
+  const char *below = path ? path_below(folder ? folder : working_directory(), path) : NULL;
   return below && *below ? below : path;
+}
+
+const char *path_shorten(const char *path) {
+  return path_from(NULL, path);
 }
 
 GBytes *file_read(const char *path, GError **error) {
@@ -69,6 +75,14 @@ static int write_and_close(int descriptor, const char *text, size_t size) {
   return fclose(file) == 0 ? cause : errno;
 }
 
+// Where a file has an access list, its mode's group bits are only that list's upper bound.
+static int copy_access_list(const char *from, const char *to) {
+  static const char name[] = "system.posix_acl_access";
+  g_autofree char *list = g_malloc(XATTR_SIZE_MAX);
+  ssize_t size = getxattr(from, name, list, XATTR_SIZE_MAX);
+  return size <= 0 || setxattr(to, name, list, (size_t)size, 0) == 0 ? 0 : errno;
+}
+
 static int replace_file(const char *path, const struct stat *old, const char *text, size_t size) {
   g_autofree char *folder = g_path_get_dirname(path);
   g_autofree char *temporary = g_build_filename(folder, ".gpuguard-XXXXXX", NULL);
@@ -80,6 +94,7 @@ static int replace_file(const char *path, const struct stat *old, const char *te
     cause = errno;
   }
   if (!cause && old && chmod(temporary, old->st_mode & 07777) != 0) cause = errno;
+  if (!cause && old) cause = copy_access_list(path, temporary);
   if (!cause && rename(temporary, path) != 0) cause = errno;
   if (cause) unlink(temporary);
   return cause;

@@ -9,6 +9,8 @@ const char *path_below(const char *folder, const char *path);
 const char *working_directory(void);
 // Relative to the working directory when under it. Points into `path`.
 const char *path_shorten(const char *path);
+// The same for a `folder` of one's choice, unless that is NULL.
+const char *path_from(const char *folder, const char *path);
 
 // The content is followed by a NUL.
 GBytes *file_read(const char *path, GError **error);

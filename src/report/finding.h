@@ -48,6 +48,7 @@ typedef struct {
   json_t *summary;      // the producer adds its fields
   GString *headline;    // shown before the findings in text output
   GString *footer;      // shown after them
+  const char *root;     // where SARIF and annotations give paths from; NULL for the working folder
 } Report;
 
 Finding *finding_new(const char *rule, Severity severity, const char *path, int line);

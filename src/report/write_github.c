@@ -20,10 +20,10 @@ static void append_encoded(GString *out, const char *text, const char *special) 
   append_terminal_text(out, encoded->str);
 }
 
-static void append_annotation(GString *out, const Finding *finding) {
+static void append_annotation(GString *out, const char *root, const Finding *finding) {
   static const char *const levels[] = {"notice", "warning", "error"};
   g_string_append_printf(out, "::%s file=", levels[finding->severity]);
-  append_encoded(out, path_shorten(finding->path), SPECIAL_IN_PROPERTY);
+  append_encoded(out, path_from(root, finding->path), SPECIAL_IN_PROPERTY);
   // A line of a notebook's cell is not a line of its file. The message gives it.
   if (finding->line > 0 && !finding->cell) {
     g_string_append_printf(out, ",line=%d,endLine=%d", finding->line,
@@ -42,6 +42,6 @@ static void append_annotation(GString *out, const Finding *finding) {
 
 void write_github(GString *out, const Report *report) {
   for (guint i = 0; i < report->findings->len; i++) {
-    append_annotation(out, report->findings->pdata[i]);
+    append_annotation(out, report->root, report->findings->pdata[i]);
   }
 }

@@ -29,8 +29,8 @@ static json_t *uri_of(const char *path) {
 }
 
 // Takes the region, which may be NULL.
-static json_t *location_of(const char *absolute, json_t *region) {
-  const char *path = absolute ? path_shorten(absolute) : "";
+static json_t *location_of(const char *root, const char *absolute, json_t *region) {
+  const char *path = absolute ? path_from(root, absolute) : "";
   return json_pack("{s{s{so ss*} so*}}", "physicalLocation", "artifactLocation", "uri",
                    uri_of(path), "uriBaseId", *path == '/' ? NULL : SOURCE_ROOT, "region", region);
 }
@@ -51,26 +51,26 @@ static json_t *region_of(const Finding *finding) {
   return region;
 }
 
-static json_t *code_flows_of(const Finding *finding) {
+static json_t *code_flows_of(const char *root, const Finding *finding) {
   if (!finding->trace->len) return NULL;
   json_t *steps = json_array();
   for (guint i = 0; i < finding->trace->len; i++) {
     const TraceStep *step = &g_array_index(finding->trace, TraceStep, i);
-    json_t *location = location_of(step->path, line_region(step->cell, step->line));
+    json_t *location = location_of(root, step->path, line_region(step->cell, step->line));
     json_object_set_new(location, "message", message_of(step->note));
     json_array_append_new(steps, json_pack("{so}", "location", location));
   }
   return json_pack("[{s[{so}]}]", "threadFlows", "locations", steps);
 }
 
-static json_t *result_of(const Finding *finding) {
+static json_t *result_of(const char *root, const Finding *finding) {
   g_autofree char *message = finding_full_message(finding);
   const Rule *rule = rule_find(finding->rule);
   return json_pack("{ss si ss so s[o] so* so*}", "ruleId", finding->rule, "ruleIndex",
                    rule ? (int)(rule - RULES) : -1, "level", severity_name(finding->severity),
                    "message", message_of(message), "locations",
-                   location_of(finding->path, region_of(finding)), "codeFlows",
-                   code_flows_of(finding), "properties", finding_further_fields(finding));
+                   location_of(root, finding->path, region_of(finding)), "codeFlows",
+                   code_flows_of(root, finding), "properties", finding_further_fields(finding));
 }
 
 static json_t *rule_descriptors(void) {
@@ -87,9 +87,10 @@ static json_t *rule_descriptors(void) {
 void write_sarif(GString *out, const Report *report) {
   json_t *results = json_array();
   for (guint i = 0; i < report->findings->len; i++) {
-    json_array_append_new(results, result_of(report->findings->pdata[i]));
+    json_array_append_new(results, result_of(report->root, report->findings->pdata[i]));
   }
-  g_autofree char *root = g_build_filename(working_directory(), "/", NULL);
+  g_autofree char *root =
+      g_build_filename(report->root ? report->root : working_directory(), "/", NULL);
   json_t *run =
       json_pack("{s{s{ss ss so}} s{s{so}} ss so}", "tool", "driver", "name", "gpuguard", "version",
                 GG_VERSION, "rules", rule_descriptors(), "originalUriBaseIds", SOURCE_ROOT, "uri",

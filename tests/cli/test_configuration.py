@@ -101,8 +101,9 @@ def test_configuration_as_people_save_it(project, text):
         ("paths:\n  - rules: {}", "match"),
         ("hot: " + "[" * 100_000, ":1:"),
         ("#" * 2_000_000, "limit"),
+        ("api:\n  - {call: a.bc}\n  - {call: a.b, effect: slow}", ":3: the API row for 'a.b'"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_configuration_is_named(project, text, message):
     project.stall("a.py")

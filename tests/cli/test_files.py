@@ -51,6 +51,7 @@ def test_git_decides_what_is_skipped(project, gpuguard):
     (project.root / "deleted.py").unlink()
     assert project.paths() == ["tracked.py", "untracked.py"]
     assert "skipped out/ignored.py: git ignores it" in gpuguard("check", "out/ignored.py").stderr
+    assert project.report("out/ignored.py")["summary"]["files_skipped"] == 1
 
 
 def test_a_project_in_an_ignored_folder_is_checked_when_named(project):
@@ -111,6 +112,19 @@ def test_staged_works_in_the_hook_of_a_partial_commit(project, build):
     project.git("commit", "-qm", "One file", "a.py")
     seen = (project.root / "seen").read_text()
     assert "a.py:5" in seen and "b.py" not in seen
+
+
+def test_the_hook_of_a_linked_work_tree_reads_that_trees_index(project, build):
+    project.write("main.py", "")
+    project.commit()
+    project.git("worktree", "add", "-q", "linked")
+    project.stall("linked/sub/a.py")
+    command = f"cd sub && {build}/gpuguard check --staged --no-cache --format json -o ../../seen"
+    project.write(".git/hooks/pre-commit", f"#!/bin/sh\n{command}\nexit 0\n").chmod(0o755)
+    project.git("-C", "linked", "add", "sub")
+    project.write("linked/sub/a.py", "")
+    project.git("-C", "linked", "commit", "-qm", "Add")
+    assert '"path": "a.py", "line": 5' in (project.root / "seen").read_text()
 
 
 def test_diff_keeps_changed_lines(project):

@@ -54,6 +54,16 @@ def test_github_annotations(project, gpuguard):
     assert line.startswith("::error file=a.py,line=5,endLine=5,col=13,endColumn=24,title=")
 
 
+@pytest.mark.parametrize(("format", "mark"), [("github", "file={},"), ("sarif", '"uri": "{}"')])
+def test_in_github_actions_paths_start_at_the_repository(project, gpuguard, format, mark):
+    project.stall("sub/a.py")
+    project.commit()
+    for workspace, path in [(project.root, "sub/a.py"), ("/nonexistent", "a.py")]:
+        env = {"GITHUB_WORKSPACE": str(workspace)}
+        done = gpuguard("check", "--format", format, cwd=project.root / "sub", env=env)
+        assert mark.format(path) in done.stdout
+
+
 @pytest.mark.parametrize(
     ("severity", "statuses"), [("error", "11110"), ("warning", "11010"), ("note", "01000")]
 )

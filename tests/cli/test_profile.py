@@ -1,6 +1,7 @@
 """`check --profile`: a run's report guards source that has changed since."""
 
 import json
+import random
 import subprocess
 import sys
 
@@ -50,6 +51,21 @@ def test_what_ran_on_each_step_is_hot(project):
     project.write("run.json", profile(findings=[], summary={"hot_lines": [ran]}))
     assert project.rules() == []
     assert project.rules("--profile", "run.json") == [("sync", 4)]
+
+
+def test_odd_values_in_a_profile_do_no_harm(project):
+    project.write("pkg/a.py", SOURCE)
+    chance = random.Random(7)
+    odd = [None, -1, 0, 4, 2**31 - 1, 2**62, 1e300, "", "/", "(", "\0", "sync", "return", [], {}]
+    entries = [
+        {
+            key: chance.choice(odd) if chance.random() < 0.2 else value
+            for key, value in STALL.items()
+        }
+        for _ in range(1000)
+    ]
+    project.write("run.json", profile(summary={"hot_lines": [*entries, *odd]}))
+    assert ("pkg/a.py", 7) in project.places("--profile", "run.json")
 
 
 @pytest.mark.parametrize(

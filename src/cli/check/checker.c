@@ -257,6 +257,7 @@ Report *checker_run(Discovery *discovery, const CheckerOptions *options, GError 
                                        "suppressed", "baselined"};
   g_autoptr(Report) report = report_new("check");
   for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) add_count(report->summary, counts[i], 0);
+  add_count(report->summary, "files_skipped", discovery->unmet);
   for (guint i = 0; i < discovery->sets->len; i++) {
     const FileSet *set = discovery->sets->pdata[i];
     g_auto(Pass) pass = {

@@ -197,6 +197,7 @@ static void notice_unmet(Search *search, const GPtrArray *named) {
   for (guint i = 0; !search->staged && i < named->len; i++) {
     const char *path = named->pdata[i];
     if (g_hash_table_contains(search->met, path)) continue;
+    search->result->unmet += !g_file_test(path, G_FILE_TEST_IS_DIR);
     if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
       add_notice(search, path, "it holds no source file, or git ignores it");
     } else if (language_of_path(path) == LANGUAGE_NONE) {
@@ -233,9 +234,9 @@ static bool search_all(Search *search, const char *const *paths, GError **error)
 
 static Discovery *discovery_new(void) {
   Discovery *discovery = g_new(Discovery, 1);
-  *discovery = (Discovery){g_ptr_array_new_with_free_func(file_set_free),
-                           g_ptr_array_new_with_free_func(g_free),
-                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+  *discovery = (Discovery){.sets = g_ptr_array_new_with_free_func(file_set_free),
+                           .notices = g_ptr_array_new_with_free_func(g_free),
+                           .named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
   return discovery;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
   GPtrArray *sets;     // of FileSet
   GPtrArray *notices;  // about paths that were skipped
   GHashTable *named;   // the paths, absolute
+  size_t unmet;        // how many of them are files that were passed over
 } Discovery;
 
 // `paths` ends with NULL. With `staged`, files come from git's index, and only those that are
