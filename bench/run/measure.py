@@ -1,6 +1,6 @@
 """Measures `gpuguard run` on a GPU, beside the bare program.
 
-Usage: measure.py BUILD step|launches|calls|long...
+Usage: measure.py BUILD step|overhead|launches|calls|long...
 
 Build the programs first: ninja -C BUILD run_benchmarks
 """
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -35,25 +36,27 @@ def take_turn(process: subprocess.Popen[str]) -> float:
     return float(process.stdout.readline())
 
 
-def step() -> None:
+def step(copies: int = 3, turns: int = 15, peers: bool = True) -> None:
     """The processes stay alive and take turns, so that drift hits all alike."""
     script = [sys.executable, str(HERE / "step.py")]
     variants = {
-        "bare": ([*script, "plain"], 3, 15),
-        "gpuguard run": ([*watched(), *script, "plain"], 3, 15),
-        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 3, 15),
-        "set_sync_debug_mode": ([*script, "sync-debug"], 1, 15),
-        "torch.profiler, with stacks": ([*script, "profiler"], 1, 2),
+        "bare": ([*script, "plain"], copies, turns),
+        "gpuguard run": ([*watched(), *script, "plain"], copies, turns),
+        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 3, turns),
     }
+    if peers:
+        variants["set_sync_debug_mode"] = ([*script, "sync-debug"], 1, turns)
+        variants["torch.profiler, with stacks"] = ([*script, "profiler"], 1, 2)
     processes = [
         (name, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True))
-        for name, (command, copies, _) in variants.items()
-        for _ in range(copies)
+        for copy in range(max(copies, 3))
+        for name, (command, count, _) in variants.items()
+        if copy < count
     ]
     with ThreadPoolExecutor(len(processes)) as pool:
         list(pool.map(take_turn, [process for _, process in processes]))
     times: dict[subprocess.Popen[str], list[float]] = {process: [] for _, process in processes}
-    for turn in range(15):
+    for turn in range(turns):
         for name, process in processes:
             if turn < variants[name][2]:
                 times[process].append(take_turn(process))
@@ -66,6 +69,11 @@ def step() -> None:
         print(f"step, {name}: {statistics.median(values):.0f} µs, {ratio:.3f} x  ({each})")
     with ThreadPoolExecutor(len(processes)) as pool:
         list(pool.map(subprocess.Popen.communicate, times))
+
+
+def overhead() -> None:
+    """The step without the peers, in more processes: they differ more than their turns do."""
+    step(copies=6, turns=9, peers=False)
 
 
 def launch(prefix: list[str], count: int, *more: str) -> tuple[float, float, float]:
@@ -133,5 +141,12 @@ def calls() -> None:
             print(f"calls, {name}: {result}")
 
 
+MEASURES: dict[str, Callable[[], None]] = {
+    "step": step,
+    "overhead": overhead,
+    "launches": launches,
+    "calls": calls,
+    "long": long,
+}
 for measure in sys.argv[2:]:
-    {"step": step, "launches": launches, "calls": calls, "long": long}[measure]()
+    MEASURES[measure]()

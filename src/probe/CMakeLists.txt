@@ -7,6 +7,7 @@ set_target_properties(gpuguard-driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAK
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(gpuguard-probe MODULE ${sources})
 target_link_libraries(gpuguard-probe PRIVATE gpuguard-driver deps::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(gpuguard-probe PRIVATE -fno-plt)
 # A private copy of the unwinder keeps the program's exceptions apart from ours.
 target_link_options(gpuguard-probe PRIVATE -static-libgcc
   LINKER:-soname,libcuda.so.1,--no-as-needed,-z,nodelete,-z,defs,-z,now

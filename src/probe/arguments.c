@@ -9,11 +9,15 @@
 enum {
   REGION_SHIFT = 24,
   REGIONS = 1 << 20,
+  RECENT = 512,
   MAX_PARAMETER_BYTES = 1 << 15,
   EXTRA_BUFFER = 1,  // CU_LAUNCH_PARAM_BUFFER_POINTER
 };
 
+#define ADDRESS_END ((uint64_t)1 << 48)
+
 typedef struct {
+  uint64_t function;
   uint32_t id, count, size;
   struct {
     uint16_t offset, size;
@@ -22,11 +26,12 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map kernels;  // handle -> Kernel; never freed, as other threads may be reading one
+static _Atomic(const Kernel *) recent[RECENT];  // of those, to be read without the lock
 static uint32_t kernel_count;
-static _Atomic uint64_t lowest_allocated = (uint64_t)1 << 48;
+static _Atomic uint64_t lowest_allocated = ADDRESS_END;
 static _Atomic uint64_t allocated[REGIONS / 64];  // regions of the address space, folded
 
-static void mark_allocated(uint64_t address, uint64_t bytes) {
+static OFF_LAUNCH_PATH void mark_allocated(uint64_t address, uint64_t bytes) {
   uint64_t start = address >> REGION_SHIFT << REGION_SHIFT, lowest = lowest_allocated;
   while (start < lowest && !atomic_compare_exchange_weak(&lowest_allocated, &lowest, start))
     continue;
@@ -35,9 +40,12 @@ static void mark_allocated(uint64_t address, uint64_t bytes) {
     allocated[region % REGIONS / 64] |= (uint64_t)1 << region % 64;
 }
 
-static bool may_be_pointer(uint64_t word) {
+// The range comes first, so that a pair of small numbers touches no page of the table.
+static inline bool may_be_pointer(uint64_t word) {
+  uint64_t lowest = atomic_load_explicit(&lowest_allocated, memory_order_relaxed);
   uint64_t region = word >> REGION_SHIFT;
-  return region && word >> 48 == 0 && allocated[region % REGIONS / 64] >> region % 64 & 1;
+  return word - lowest < ADDRESS_END - lowest && region &&
+         allocated[region % REGIONS / 64] >> region % 64 & 1;
 }
 
 static int parameter_info(void *handle, bool in_library, size_t index, size_t place[2]) {
@@ -52,6 +60,7 @@ static Kernel *describe(uint64_t function) {
   bool in_library = DRIVER_CALL(cuFuncGetName, &name, handle) != 0;
   if (in_library && DRIVER_CALL(cuKernelGetName, &name, handle) != 0) name = NULL;
   Kernel *kernel = calloc(1, sizeof *kernel + MAX_PARAMETERS * sizeof kernel->parameters[0]);
+  if (kernel) kernel->function = function;
   if (!kernel || !name) return kernel;
 
   LogKernel record = {
@@ -70,48 +79,79 @@ static Kernel *describe(uint64_t function) {
   return kernel;
 }
 
-static const Kernel *kernel_of(uint64_t function) {
+static OFF_LAUNCH_PATH const Kernel *look_up(uint64_t function) {
   pthread_mutex_lock(&lock);
   Kernel *kernel = as_pointer(map_get(&kernels, function));
   if (!kernel && function && (kernel = describe(function)))
     map_put(&kernels, function, (uintptr_t)kernel);
+  recent[hash_mix(0, function) % RECENT] = kernel;
   pthread_mutex_unlock(&lock);
   return kernel;
 }
 
-static size_t scan(LogArgument *words, size_t count, const uint8_t *bytes, uint32_t offset,
-                   uint32_t size, bool with_scalars) {
-  for (uint32_t at = -offset % 4; at + 4 <= size && count < MAX_ARGUMENT_WORDS; at += 4) {
-    uint64_t word = 0;
-    uint32_t scalar;
-    if ((offset + at) % 8 == 0 && at + 8 <= size) memcpy(&word, bytes + at, 8);
-    memcpy(&scalar, bytes + at, 4);
+static const Kernel *kernel_of(uint64_t function) {
+  const Kernel *kernel = recent[hash_mix(0, function) % RECENT];
+  return kernel && kernel->function == function ? kernel : look_up(function);
+}
+
+static void forget_recent(void) {
+  for (size_t i = 0; i < RECENT; i++) atomic_store_explicit(&recent[i], NULL, memory_order_relaxed);
+}
+
+// Compilers set bit-fields one at a time.
+static LogArgument argument(uint64_t value, uint64_t offset, uint64_t is_pointer) {
+  LogArgument packed;
+  memcpy(&packed, &(uint64_t){value | offset << 48 | is_pointer << 63}, sizeof packed);
+  return packed;
+}
+
+static size_t add_scalar(LogArgument *words, size_t count, const uint8_t *bytes, uint32_t offset) {
+  uint32_t scalar;
+  memcpy(&scalar, bytes, sizeof scalar);
+  words[count] = argument(scalar, offset, false);
+  return count + (scalar != 0);
+}
+
+// Pointers, and the other 32-bit words that aren't zero. SMALL_PARAMETERS bytes can't fill `words`.
+static size_t scan_all(LogArgument *words, size_t count, const uint8_t *bytes, uint32_t offset,
+                       uint32_t size) {
+  uint32_t at = -offset % 4;
+  if ((offset + at) % 8 && at + 4 <= size) {
+    count = add_scalar(words, count, bytes + at, offset + at);
+    at += 4;
+  }
+  for (uint64_t word; at + 8 <= size; at += 8) {
+    memcpy(&word, bytes + at, sizeof word);
     if (may_be_pointer(word)) {
-      words[count++] = (LogArgument){word, offset + at, true};
-      at += 4;
-    } else if (with_scalars && scalar) {
-      words[count++] = (LogArgument){scalar, offset + at, false};
+      words[count++] = argument(word, offset + at, true);
+    } else {
+      count = add_scalar(words, count, bytes + at, offset + at);
+      count = add_scalar(words, count, bytes + at + 4, offset + at + 4);
     }
   }
-  return count;
+  return at + 4 <= size ? add_scalar(words, count, bytes + at, offset + at) : count;
 }
 
 // Most of a large block is not pointers, and is passed over four words at a time.
 static size_t scan_pointers(LogArgument *words, size_t count, const uint8_t *bytes, uint32_t offset,
                             uint32_t size) {
   uint64_t lowest = atomic_load_explicit(&lowest_allocated, memory_order_relaxed);
-  uint64_t span = ((uint64_t)1 << 48) - lowest;
-  uint32_t at = -offset % 8;
-  for (uint64_t four[4]; at + sizeof four <= size; at += sizeof four) {
-    memcpy(four, bytes + at, sizeof four);
-    if (!((four[0] - lowest < span) | (four[1] - lowest < span) | (four[2] - lowest < span) |
-          (four[3] - lowest < span)))
-      continue;
-    for (uint32_t i = 0; i < 4 && count < MAX_ARGUMENT_WORDS; i++)
-      if (four[i] - lowest < span && may_be_pointer(four[i]))
-        words[count++] = (LogArgument){four[i], offset + at + 8 * i, true};
+  uint64_t span = ADDRESS_END - lowest;
+  for (uint32_t at = -offset % 8; at + 8 <= size && count < MAX_ARGUMENT_WORDS;) {
+    uint64_t four[4], word;
+    if (at + sizeof four <= size) {
+      memcpy(four, bytes + at, sizeof four);
+      if (!((four[0] - lowest < span) | (four[1] - lowest < span) | (four[2] - lowest < span) |
+            (four[3] - lowest < span))) {
+        at += sizeof four;
+        continue;
+      }
+    }
+    memcpy(&word, bytes + at, sizeof word);
+    if (may_be_pointer(word)) words[count++] = argument(word, offset + at, true);
+    at += sizeof word;
   }
-  return at < size ? scan(words, count, bytes + at, offset + at, size - at, false) : count;
+  return count;
 }
 
 static const uint8_t *packed_parameters(void **extra) {
@@ -125,12 +165,13 @@ size_t arguments_collect(ArgumentBuffer *out, uint64_t function, void **params, 
   const uint8_t *packed = params ? NULL : packed_parameters(extra);
   size_t count = 0;
   out->kernel = kernel ? kernel->id : 0;
-  for (uint32_t i = 0; kernel && (params || packed) && i < kernel->count; i++) {
+  uint32_t parameters = kernel && (params || packed) ? kernel->count : 0;
+  for (uint32_t i = 0; i < parameters; i++) {
     uint32_t offset = kernel->parameters[i].offset;
     uint32_t size = kernel->parameters[i].size;
     const uint8_t *bytes = params ? params[i] : packed + offset;
     count = kernel->size <= SMALL_PARAMETERS
-                ? scan(out->words, count, bytes, offset, size, true)
+                ? scan_all(out->words, count, bytes, offset, size)
                 : scan_pointers(out->words, count, bytes, offset, size);
   }
   return sizeof(LogArguments) + count * sizeof(LogArgument);
@@ -140,6 +181,7 @@ void arguments_before(ProbeCall *call) {
   if (call->record.head.op != OP_MODULE_UNLOAD) return;
   pthread_mutex_lock(&lock);
   map_clear(&kernels);  // handles may be given out again
+  forget_recent();
   pthread_mutex_unlock(&lock);
 }
 
@@ -148,15 +190,16 @@ void arguments_after(ProbeCall *call) {
   if (record->flags & CALL_FAILED) return;
   if (record->head.op == OP_ALLOC && record->dst_kind <= MEMORY_MANAGED)
     mark_allocated(record->dst, record->bytes);
-  if (record->head.op != OP_LAUNCH) return;
-  ArgumentBuffer buffer;
-  buffer.blocks = call_blocks(call);
-  size_t size = arguments_collect(&buffer, record->handle, call->params, call->extra);
-  call_attach(LOG_ARGUMENTS, &buffer, size);
+  ArgumentBuffer *buffer = record->head.op == OP_LAUNCH ? call_attach_begin(sizeof *buffer) : NULL;
+  if (!buffer) return;
+  buffer->blocks = call_blocks(call);
+  call_attach_end(LOG_ARGUMENTS,
+                  arguments_collect(buffer, record->handle, call->params, call->extra));
 }
 
 void arguments_forked(void) {
   lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   kernels = (Map){0};
+  forget_recent();
   kernel_count = 0;
 }

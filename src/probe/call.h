@@ -8,13 +8,24 @@
 
 enum { MAX_ARGUMENTS = 11 };
 
-// What an argument means. NEW_ ones are written by the driver; _LIST ones hold a batch's items.
+// Between a framework's launches the probe leaves the caches, so a launch costs as much as the
+// lines that it touches. This keeps the code that it seldom runs out of them.
+#define OFF_LAUNCH_PATH __attribute__((cold, noinline))
+
+// What an argument means. Those from ARG_DST on are about memory or batches. NEW_ ones are written
+// by the driver; _LIST ones hold a batch's items.
 typedef enum {
   ARG_END,
   ARG_ANY,
   ARG_STREAM,
   ARG_CONTEXT,
   ARG_HANDLE,
+  ARG_GRID_X,
+  ARG_GRID_Y,
+  ARG_GRID_Z,
+  ARG_PARAMS,
+  ARG_EXTRA,
+  ARG_LAUNCH_CONFIG,
   ARG_DST,
   ARG_SRC,
   ARG_DST_ARRAY,
@@ -25,15 +36,6 @@ typedef enum {
   ARG_INTS,
   ARG_PITCH,
   ARG_ROWS,
-  ARG_GRID_X,
-  ARG_GRID_Y,
-  ARG_GRID_Z,
-  ARG_BLOCK_X,
-  ARG_BLOCK_Y,
-  ARG_BLOCK_Z,
-  ARG_PARAMS,
-  ARG_EXTRA,
-  ARG_LAUNCH_CONFIG,
   ARG_COPY_2D,
   ARG_COPY_3D,
   ARG_ITEMS,
@@ -49,6 +51,8 @@ typedef enum {
   ARG_NEW_ROWS,
 } Role;
 
+#define ROLE_BIT(role) ((uint64_t)1 << (role))
+
 // A row of calls.def. Every argument of these calls travels as one integer.
 typedef struct {
   const char *name;    // as cuGetProcAddress takes it
@@ -57,6 +61,7 @@ typedef struct {
   bool per_thread;  // stream 0 means the per-thread stream
   uint8_t op, memory;
   uint8_t roles[MAX_ARGUMENTS + 1];
+  uint64_t role_set;  // their ROLE_BITs
   void *wrapper;
 } CallRow;
 
@@ -78,18 +83,17 @@ typedef struct {
   ProbeStream *stream;  // or NULL
   size_t items;         // 1, or a batch's size; the hooks see only its first item
   bool batch, hooked;
-  uint32_t grid[3], block[3];
+  uint32_t grid[3];
   void **params, **extra;
-  const void *launch_config;  // the CUlaunchConfig of cuLaunchKernelEx, or NULL
-  uint64_t entered_ns;        // when the probe began on it, now and then; else 0
+  uint64_t entered_ns;  // when the probe began on it, now and then; else 0
   int result;
-  uint64_t scratch[4];  // the hooks' own; 0 at first
+  uint64_t scratch[3];  // the hooks' own; 0 at first
 } ProbeCall;
 
-// The hooks, one HOOK(name) row each in hooks.def. They run on the calling thread, outside the
+// The hooks, one row each in hooks.def. They run on the calling thread, outside the
 // timed span and with no lock held. Watched calls that they make pass straight through, and errno
 // is kept for them. `forked` runs in a new child, whose log and ids start afresh.
-#define HOOK(name)                     \
+#define HOOK(name, sees_launches)      \
   void name##_before(ProbeCall *call); \
   void name##_after(ProbeCall *call);  \
   void name##_forked(void);
@@ -99,6 +103,9 @@ typedef struct {
 // Adds a record that the reader delivers with this call. One call's attachments may take up to
 // LOG_MAX_RECORD bytes; beyond that they are dropped.
 void call_attach(uint8_t type, const void *payload, size_t size);
+// The same without a copy: room for a payload of up to `size` bytes, or NULL; then what was used.
+void *call_attach_begin(size_t size);
+void call_attach_end(uint8_t type, size_t size);
 // Adds a record at once, from any thread. The reader delivers it with the next call in the log.
 void log_write(uint8_t type, const void *payload, size_t size);
 // The id of this text, which is logged the first time.

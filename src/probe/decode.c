@@ -101,7 +101,6 @@ static void decode_stream(Thread *thread, ProbeCall *call, uint64_t handle) {
 
 static void decode_launch_config(Thread *thread, ProbeCall *call, const LaunchConfig *config) {
   memcpy(call->grid, config->grid, sizeof call->grid);
-  memcpy(call->block, config->block, sizeof call->block);
   decode_stream(thread, call, config->stream);
 }
 
@@ -111,24 +110,12 @@ static void decode_launch_item(Thread *thread, ProbeCall *call, const LaunchItem
   decode_launch_config(thread, call, &item->config);
 }
 
-// Arguments that point to a description. A null one is left for the driver to refuse.
-static void decode_pointer(Thread *thread, ProbeCall *call, Role role, const void *pointer) {
-  if (!pointer) return;
-  if (role == ARG_COPY_2D) decode_copy_2d(call, pointer);
-  if (role == ARG_COPY_3D) decode_copy_3d(call, pointer);
-  if (role == ARG_LAUNCH_CONFIG) {
-    call->launch_config = pointer;
-    decode_launch_config(thread, call, pointer);
-  }
-}
-
+// The arguments that only copies, memsets, allocations and loads have. A null description is left
+// for the driver to refuse.
 // clang-format off
-static void decode_argument(Thread *thread, ProbeCall *call, Role role, uint64_t value) {
+static void decode_memory_argument(ProbeCall *call, Role role, uint64_t value) {
   LogCall *record = &call->record;
   switch (role) {
-    case ARG_STREAM: decode_stream(thread, call, value); break;
-    case ARG_CONTEXT: set_stream(call, stream_find(thread, DRIVER_STREAM_LEGACY, false, value)); break;
-    case ARG_HANDLE: record->handle = value; break;
     case ARG_DST: record->dst = value; break;
     case ARG_SRC: record->src = value; break;
     case ARG_DST_ARRAY: record->dst = value; record->dst_kind = MEMORY_ARRAY; break;
@@ -139,15 +126,10 @@ static void decode_argument(Thread *thread, ProbeCall *call, Role role, uint64_t
     case ARG_INTS: record->bytes = 4 * value; break;
     case ARG_PITCH: call->shape.dst.pitch = value; break;
     case ARG_ROWS: set_extent(call, record->bytes, value, 1); break;
-    case ARG_GRID_X: case ARG_GRID_Y: case ARG_GRID_Z: call->grid[role - ARG_GRID_X] = value; break;
-    case ARG_BLOCK_X: case ARG_BLOCK_Y: case ARG_BLOCK_Z: call->block[role - ARG_BLOCK_X] = value; break;
-    case ARG_PARAMS: call->params = as_pointer(value); break;
-    case ARG_EXTRA: call->extra = as_pointer(value); break;
     case ARG_ITEMS: call->items = value; call->batch = true; break;
     case ARG_ITEMS32: call->items = (uint32_t)value; call->batch = true; break;
-    case ARG_COPY_2D: case ARG_COPY_3D: case ARG_LAUNCH_CONFIG:
-      decode_pointer(thread, call, role, as_pointer(value));
-      break;
+    case ARG_COPY_2D: if (value) decode_copy_2d(call, as_pointer(value)); break;
+    case ARG_COPY_3D: if (value) decode_copy_3d(call, as_pointer(value)); break;
     default: break;
   }
 }
@@ -174,23 +156,44 @@ static bool implies_default_stream(Op op) {
   return op == OP_COPY || op == OP_MEMSET || op == OP_LAUNCH || op == OP_CONTEXT_SYNC;
 }
 
-void decode_arguments(Thread *thread, ProbeCall *call) {
+static OFF_LAUNCH_PATH void decode_memory(Thread *thread, ProbeCall *call) {
   const CallRow *row = call->row;
   call->record.dst_kind = row->memory;
   for (size_t i = 0; row->roles[i]; i++) {
-    decode_argument(thread, call, row->roles[i], call->arguments[i]);
+    decode_memory_argument(call, row->roles[i], call->arguments[i]);
   }
   if (!call->batch) {
     find_memory_kinds(call);
   } else if (call->items) {
     decode_item(thread, call, 0);
   }
+}
+
+// A launch's arguments are sorted by role without a branch, since the predictor has forgotten the
+// probe by the time of the next launch.
+void decode_arguments(Thread *thread, ProbeCall *call) {
+  const CallRow *row = call->row;
+  uint64_t given[ARG_DST + 1] = {0};
+  for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+    given[row->roles[i] < ARG_DST ? row->roles[i] : ARG_DST] = call->arguments[i];
+  }
+  call->record.handle = given[ARG_HANDLE];
+  call->params = as_pointer(given[ARG_PARAMS]);
+  call->extra = as_pointer(given[ARG_EXTRA]);
+  for (int axis = 0; axis < 3; axis++) call->grid[axis] = given[ARG_GRID_X + axis];
+  if (given[ARG_LAUNCH_CONFIG])
+    decode_launch_config(thread, call, as_pointer(given[ARG_LAUNCH_CONFIG]));
+  if (row->role_set & ROLE_BIT(ARG_STREAM)) decode_stream(thread, call, given[ARG_STREAM]);
+  if (row->role_set & ROLE_BIT(ARG_CONTEXT)) {
+    set_stream(call, stream_find(thread, DRIVER_STREAM_LEGACY, false, given[ARG_CONTEXT]));
+  }
+  if (row->role_set >= ROLE_BIT(ARG_DST)) decode_memory(thread, call);
   if (!call->stream && !(call->record.flags & CALL_ASYNC) && implies_default_stream(row->op)) {
     set_stream(call, stream_find(thread, 0, row->per_thread, 0));
   }
 }
 
-void decode_results(ProbeCall *call) {
+OFF_LAUNCH_PATH void decode_results(ProbeCall *call) {
   LogCall *record = &call->record;
   for (size_t i = 0; call->row->roles[i]; i++) {
     Role role = call->row->roles[i];

@@ -34,16 +34,27 @@ static void append_call(Thread *thread, LogCall *record) {
   thread->attached_size = 0;
 }
 
-void call_attach(uint8_t type, const void *payload, size_t size) {
+void *call_attach_begin(size_t size) {
   Thread *thread = current;
   size_t room = sizeof thread->attached - sizeof(LogCall) - thread->attached_size;
-  if (log_record_size(size) > room) return;
-  uint8_t *out = thread->attached + thread->attached_size;
-  thread->attached_size += log_format_record(out, type, payload, size);
+  return log_record_size(size) > room ? NULL
+                                      : thread->attached + thread->attached_size + sizeof(LogHead);
+}
+
+void call_attach_end(uint8_t type, size_t size) {
+  Thread *thread = current;
+  thread->attached_size += log_frame_record(thread->attached + thread->attached_size, type, size);
+}
+
+void call_attach(uint8_t type, const void *payload, size_t size) {
+  void *room = call_attach_begin(size);
+  if (!room) return;
+  memcpy(room, payload, size);
+  call_attach_end(type, size);
 }
 
 // Logs the count of the answers held back from polls that were given up.
-static void flush_polls(Thread *thread) {
+static OFF_LAUNCH_PATH void flush_polls(Thread *thread) {
   for (unsigned i = 0; i < thread->poll_count; i++) {
     Poll *poll = &thread->polls[i];
     if (!poll->held) continue;
@@ -67,7 +78,7 @@ static Poll *find_poll(Thread *thread, const LogCall *query) {
 }
 
 // A poll loop asks millions of times. Returns false for an answer that is only counted.
-static bool fold_query(Thread *thread, ProbeCall *call) {
+static __attribute__((noinline)) bool fold_query(Thread *thread, ProbeCall *call) {
   LogCall *record = &call->record;
   Poll *poll = find_poll(thread, record);
   bool pending = call->result == DRIVER_NOT_READY;
@@ -94,15 +105,8 @@ static void append_item(Thread *thread, ProbeCall *call) {
   append_call(thread, &call->record);
 }
 
-static void log_call(Thread *thread, ProbeCall *call) {
+static OFF_LAUNCH_PATH void append_further_items(Thread *thread, ProbeCall *call) {
   LogCall *record = &call->record;
-  if (record->head.op == OP_EVENT_QUERY || record->head.op == OP_STREAM_QUERY) {
-    if (!fold_query(thread, call)) return;
-  } else if (thread->poll_count) {
-    flush_polls(thread);
-  }
-  append_item(thread, call);
-  if (call->items < 2 || call->result != DRIVER_SUCCESS) return;
   record->flags |= CALL_CONTINUED;
   record->start_ns += record->duration_ns;
   record->duration_ns = 0;
@@ -110,6 +114,17 @@ static void log_call(Thread *thread, ProbeCall *call) {
     decode_item(thread, call, item);
     append_item(thread, call);
   }
+}
+
+static void log_call(Thread *thread, ProbeCall *call) {
+  Op op = call->record.head.op;
+  if (op == OP_EVENT_QUERY || op == OP_STREAM_QUERY) {
+    if (!fold_query(thread, call)) return;
+  } else if (thread->poll_count) {
+    flush_polls(thread);
+  }
+  append_item(thread, call);
+  if (call->items > 1 && call->result == DRIVER_SUCCESS) append_further_items(thread, call);
 }
 
 void record_mark(Thread *thread, const CallRow *row, uint64_t handle) {
@@ -123,7 +138,7 @@ void record_mark(Thread *thread, const CallRow *row, uint64_t handle) {
   append_call(thread, &record);
 }
 
-static void forbid(Thread *thread, const ProbeCall *call, const char *rule) {
+static OFF_LAUNCH_PATH void forbid(Thread *thread, const ProbeCall *call, const char *rule) {
   LogCall record = call->record;
   record.flags = (record.flags & ~CALL_STRIDED) | CALL_FORBIDDEN | CALL_FAILED;
   record.start_ns = now_ns();
@@ -132,31 +147,38 @@ static void forbid(Thread *thread, const ProbeCall *call, const char *rule) {
   policy_enforce(call, rule);
 }
 
-static void before_call(Thread *thread, ProbeCall *call) {
-  decode_arguments(thread, call);
-  streams_before(call);
-  if (log_recording()) call->record.head.value = site_here(thread, call->row, call->record.handle);
-  const char *rule = policy_broken_rule(thread, call);
-  if (rule) forbid(thread, call, rule);
-  call->hooked = use_hooks && log_recording();
-  if (!call->hooked) return;
-#define HOOK(name) name##_before(call);
+static void hooks_before(ProbeCall *call, bool launch) {
+#define HOOK(name, sees_launches) \
+  if ((sees_launches) || !launch) name##_before(call);
 #include "probe/hooks.def"
 #undef HOOK
 }
 
-static void after_call(Thread *thread, ProbeCall *call) {
-  if (call->result == DRIVER_SUCCESS) {
-    decode_results(call);
-  } else {
-    call->record.flags |= CALL_FAILED;
-  }
-  streams_after(thread, call);
-  if (call->hooked) {
-#define HOOK(name) name##_after(call);
+static void hooks_after(ProbeCall *call, bool launch) {
+#define HOOK(name, sees_launches) \
+  if ((sees_launches) || !launch) name##_after(call);
 #include "probe/hooks.def"
 #undef HOOK
+}
+
+static void before_call(Thread *thread, ProbeCall *call, bool launch) {
+  decode_arguments(thread, call);
+  if (!launch || captures_active()) streams_before(call);
+  if (log_recording()) call->record.head.value = site_here(thread, call->row, call->record.handle);
+  const char *rule = policy_broken_rule(thread, call);
+  if (rule) forbid(thread, call, rule);
+  call->hooked = use_hooks && log_recording();
+  if (call->hooked) hooks_before(call, launch);
+}
+
+static void after_call(Thread *thread, ProbeCall *call, bool launch) {
+  if (call->result != DRIVER_SUCCESS) {
+    call->record.flags |= CALL_FAILED;
+  } else if (call->row->role_set >= ROLE_BIT(ARG_NEW_HANDLE)) {
+    decode_results(call);
   }
+  if (!launch) streams_after(thread, call);
+  if (call->hooked) hooks_after(call, launch);
   if (call->row->op != OP_NONE) log_call(thread, call);
 }
 
@@ -174,14 +196,15 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
       .items = 1,
   };
   if (++thread->calls % OWN_TIME_PERIOD == 0) call.entered_ns = now_ns();
-  before_call(thread, &call);
+  bool launch = __builtin_expect(row->op == OP_LAUNCH, true);
+  before_call(thread, &call, launch);
   call.record.start_ns = now_ns();
   *error = saved_errno;
   call.result =
       row->op == OP_HOST_FUNCTION ? invoke_host_function(real, &call) : invoke(real, arguments);
   saved_errno = *error;
   call.record.duration_ns = now_ns() - call.record.start_ns;
-  after_call(thread, &call);
+  after_call(thread, &call, launch);
   thread_leave(thread);
   *error = saved_errno;
   return call.result;
@@ -209,7 +232,7 @@ static void forked(void) {
     pthread_setspecific(thread_key, NULL);
     thread_free(current);
   }
-#define HOOK(name) name##_forked();
+#define HOOK(name, sees_launches) name##_forked();
 #include "probe/hooks.def"
 #undef HOOK
 }
@@ -220,7 +243,7 @@ static void start_process(void) {
   pthread_atfork(log_lock, log_unlock, forked);
 }
 
-static Thread *thread_new(void) {
+static OFF_LAUNCH_PATH Thread *thread_new(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, start_process);
   Thread *thread = calloc(1, sizeof *thread);

@@ -67,7 +67,7 @@ static void read_command_line(char *out, size_t size) {
 }
 
 // A failure leaves a file without a header, which tells the command that a process went unrecorded.
-static bool create(void) {
+static OFF_LAUNCH_PATH bool create(void) {
   const char *max_log = probe_setting(SETTING_MAX_LOG);
   if (!max_log) return stop(LOG_STOPPED_BY_ERROR, ENOENT);
   cap = strtoull(max_log, NULL, 10);
@@ -105,7 +105,7 @@ static int write_at(int file, const uint8_t *bytes, size_t size, off_t offset) {
   return 0;
 }
 
-static bool flush(void) {
+static OFF_LAUNCH_PATH bool flush(void) {
   if (!file_may_reach(LOG_RECORDS_OFFSET + header->written)) {
     return stop(LOG_STOPPED_BY_ERROR, EFBIG);
   }
@@ -150,12 +150,10 @@ void log_append(const void *records, size_t size) {
   log_unlock();
 }
 
-size_t log_format_record(void *out, uint8_t type, const void *payload, size_t size) {
+size_t log_frame_record(void *record, uint8_t type, size_t size) {
   size_t total = log_record_size(size);
-  LogHead *head = out;
-  ((uint64_t *)out)[total / 8 - 1] = 0;
-  *head = (LogHead){.words = total / 8, .type = type, .value = size};
-  memcpy(head + 1, payload, size);
+  *(LogHead *)record = (LogHead){.words = total / 8, .type = type, .value = size};
+  if (size % 8) memset((char *)record + sizeof(LogHead) + size, 0, 8 - size % 8);
   return total;
 }
 
@@ -163,7 +161,10 @@ void log_write(uint8_t type, const void *payload, size_t size) {
   if (log_record_size(size) > LOG_MAX_RECORD) return;
   log_lock();
   uint8_t *out = reserve(log_record_size(size));
-  if (out) publish(log_format_record(out, type, payload, size));
+  if (out) {
+    memcpy(out + sizeof(LogHead), payload, size);
+    publish(log_frame_record(out, type, size));
+  }
   log_unlock();
 }
 

@@ -54,12 +54,16 @@ static bool is_listed(const char *name) {
 }
 
 // If the range is hot, leaves its region's name in `name`.
-static bool is_hot(int type, const void *message, char *name) {
+static bool is_hot(Thread *thread, int type, const void *message, char *name) {
   read_name(type, message, name);
-  bool listed = *name && is_listed(name);
   size_t length = strlen(name);
+  uint64_t hash = XXH3_64bits(name, length), *cold = &thread->nvtx_cold[hash % COLD_NAMES];
+  if (!length || *cold == hash) return false;
+  bool listed = is_listed(name);
   drop_number(name);
-  return listed || (*name && strlen(name) < length && is_listed(name));
+  if (listed || (*name && strlen(name) < length && is_listed(name))) return true;
+  *cold = hash;
+  return false;
 }
 
 typedef enum { PUSH, POP, START, FINISH } Action;
@@ -71,13 +75,13 @@ static uint64_t act(Action action, int type, const void *message, uint64_t id) {
   if (!thread) return 0;
   char name[MAX_NAME];
   if (action == PUSH && thread->nvtx_depth++ < MAX_DEPTH) {
-    bool hot = is_hot(type, message, name);
+    bool hot = is_hot(thread, type, message, name);
     thread->nvtx_hot = thread->nvtx_hot << 1 | hot;
     if (hot) region_push(thread, name);
   } else if (action == POP && thread->nvtx_depth && --thread->nvtx_depth < MAX_DEPTH) {
     if (thread->nvtx_hot & 1) region_pop(thread);
     thread->nvtx_hot >>= 1;
-  } else if (action == START && is_hot(type, message, name)) {
+  } else if (action == START && is_hot(thread, type, message, name)) {
     id = region_begin(thread, name);
   } else if (action == FINISH && id) {
     region_end(thread, id);

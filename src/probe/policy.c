@@ -14,7 +14,7 @@ static atomic_uint forbidden_rules = 1U << RULE_COUNT;  // that bit: not read ye
 static _Atomic uint64_t only_stream;
 static _Atomic(bool (*)(void)) wrong_stream_handler;
 
-static unsigned read_rules(void) {
+static OFF_LAUNCH_PATH unsigned read_rules(void) {
   unsigned rules = 0;
   for (const char *id = NULL; (id = probe_setting_after(SETTING_ABORT_ON, id));) {
     for (unsigned rule = 0; rule < RULE_COUNT; rule++) {

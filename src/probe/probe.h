@@ -18,7 +18,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-enum { MAX_POLLS = 4, MAX_REGION_DEPTH = 32 };
+enum { MAX_POLLS = 4, MAX_REGION_DEPTH = 32, COLD_NAMES = 64 };
 
 // A run of "not ready" answers to one query. The first is in the log, and `held` more are not.
 typedef struct {
@@ -36,19 +36,21 @@ typedef struct {
   ProbeStream *stream;
   uint64_t stream_generation;
 
+  size_t attached_size;
+  unsigned poll_count;
+
   Map sites;  // a cache of the process's table
   NativeCache native;
   PythonCache python;
 
-  unsigned poll_count;
   Poll polls[MAX_POLLS];
 
   unsigned region_depth;
   uint32_t regions[MAX_REGION_DEPTH];  // their names
   unsigned nvtx_depth;
-  uint64_t nvtx_hot;  // bit n: the range at depth n is a hot region
+  uint64_t nvtx_hot;               // bit n: the range at depth n is a hot region
+  uint64_t nvtx_cold[COLD_NAMES];  // hashes of names that were found not to be
 
-  size_t attached_size;
   _Alignas(8) uint8_t attached[LOG_MAX_RECORD];
 } Thread;
 
@@ -101,8 +103,8 @@ void log_unlock(void);
 bool log_recording(void);
 // Appends whole records, which stay together.
 void log_append(const void *records, size_t size);
-// Writes a record's head and payload to `out`, which needs log_record_size() bytes.
-size_t log_format_record(void *out, uint8_t type, const void *payload, size_t size);
+// Writes the head and padding around a payload that is in place, and returns log_record_size().
+size_t log_frame_record(void *record, uint8_t type, size_t size);
 void log_forked(void);
 
 static inline size_t log_record_size(size_t payload_size) {

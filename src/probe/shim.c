@@ -20,10 +20,13 @@ int invoke(void *real, const uint64_t *arguments) {
                                      a[10]);
 }
 
-// ROLES(A, B) is ARG_A, ARG_B, then ARG_END to fill the array.
+// ROLES(each, A, B) is each(ARG_A) each(ARG_B), then each(ARG_END) up to MAX_ARGUMENTS.
 #define ROLES(...) ROLES_(__VA_ARGS__, END, END, END, END, END, END, END, END, END, END, END)
-#define ROLES_(a, b, c, d, e, f, g, h, i, j, k, ...) \
-  ARG_##a, ARG_##b, ARG_##c, ARG_##d, ARG_##e, ARG_##f, ARG_##g, ARG_##h, ARG_##i, ARG_##j, ARG_##k
+#define ROLES_(each, a, b, c, d, e, f, g, h, i, j, k, ...)                            \
+  each(ARG_##a) each(ARG_##b) each(ARG_##c) each(ARG_##d) each(ARG_##e) each(ARG_##f) \
+      each(ARG_##g) each(ARG_##h) each(ARG_##i) each(ARG_##j) each(ARG_##k)
+#define IN_LIST(role) role,
+#define IN_SET(role) | ROLE_BIT(role)
 
 #define CALL(name, suffix, ...) ROW(name##suffix, name, false, __VA_ARGS__)
 #define CALL_DS(name, suffix, ...) \
@@ -49,8 +52,15 @@ static int dispatch(size_t row, const uint64_t *arguments);
 #undef ROW
 
 static const CallRow ROWS[] = {
-#define ROW(symbol, name, per_thread, version, op, memory, ...)                                \
-  {#name,        #symbol, version, per_thread, OP_##op, MEMORY_##memory, {ROLES(__VA_ARGS__)}, \
+#define ROW(symbol, name, per_thread, version, op, memory, ...) \
+  {#name,                                                       \
+   #symbol,                                                     \
+   version,                                                     \
+   per_thread,                                                  \
+   OP_##op,                                                     \
+   MEMORY_##memory,                                             \
+   {ROLES(IN_LIST, __VA_ARGS__)},                               \
+   0 ROLES(IN_SET, __VA_ARGS__),                                \
    wrap_##symbol},
 #include "probe/calls.def"
 #undef ROW
@@ -58,7 +68,7 @@ static const CallRow ROWS[] = {
 
 static _Atomic(void *) real_functions[ROW_COUNT];
 
-void *driver_symbol(const char *symbol) {
+OFF_LAUNCH_PATH void *driver_symbol(const char *symbol) {
   static _Atomic(void *) driver;
   int saved_errno = errno;
   if (!driver) driver = dlopen(DRIVER_LINK, RTLD_LAZY | RTLD_NOLOAD);

@@ -120,9 +120,8 @@ static void remember(Thread *thread, uint64_t hint, const StackShape *shape, uin
   map_put(shapes, hint + way, (uintptr_t)shape);
 }
 
-static __attribute__((noinline)) uint32_t find_slowly(Thread *thread, const CallRow *row,
-                                                      const uintptr_t *base, uint64_t seed,
-                                                      uint64_t hint) {
+static OFF_LAUNCH_PATH uint32_t find_slowly(Thread *thread, const CallRow *row,
+                                            const uintptr_t *base, uint64_t seed, uint64_t hint) {
   NativeStack native;
   const void *last = thread->python.own.count ? python_eval_function() : NULL;
   native_unwind(&thread->native, base, last, &native);

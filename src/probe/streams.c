@@ -64,24 +64,27 @@ static void forget(uint64_t handle) {
   log_unlock();
 }
 
+static __attribute__((noinline)) ProbeStream *find_or_add(const Thread *thread, uint64_t handle,
+                                                          uint64_t context) {
+  uint64_t key = stream_key(thread, handle, context);
+  ProbeStream *stream = lookup(key);
+  LogStream info;
+  return !stream && describe(handle, context, &info) ? add(key, &info) : stream;
+}
+
 ProbeStream *stream_find(Thread *thread, uint64_t handle, bool per_thread, uint64_t context) {
   if (!handle) handle = per_thread ? DRIVER_STREAM_PER_THREAD : DRIVER_STREAM_LEGACY;
   bool created = kind_of(handle) == STREAM_CREATED;
   if (!created && !context) DRIVER_CALL(cuCtxGetCurrent, &context);
 
   uint64_t now = atomic_load_explicit(&generation, memory_order_acquire);
-  ProbeStream *stream = thread->stream;
-  if (stream && thread->stream_generation == now && stream->info.handle == handle &&
-      (created || stream->info.context == context)) {
-    return stream;
+  const ProbeStream *last = thread->stream;
+  if (!last || thread->stream_generation != now || last->info.handle != handle ||
+      (!created && last->info.context != context)) {
+    thread->stream = find_or_add(thread, handle, context);
+    thread->stream_generation = now;
   }
-  uint64_t key = stream_key(thread, handle, context);
-  stream = lookup(key);
-  LogStream info;
-  if (!stream && describe(handle, context, &info)) stream = add(key, &info);
-  thread->stream = stream;
-  thread->stream_generation = now;
-  return stream;
+  return thread->stream;
 }
 
 // A stream also joins a capture by waiting for a captured event, so only the driver knows.

@@ -16,9 +16,10 @@ enum {
   NS_PER_SAMPLE = 2500 * 1000,  // of device time
 };
 
-// Kinds that collide share a schedule, which does no harm.
+// Kinds that collide share a schedule, and threads may lose a count, which does no harm.
 typedef struct {
-  uint32_t seen, next, last, period;
+  _Atomic uint32_t seen, next;  // read without the lock
+  uint32_t last, period;
 } Schedule;
 
 typedef enum { SAMPLE_OPEN, SAMPLE_CLOSED, SAMPLE_VOID } SampleState;
@@ -80,16 +81,22 @@ static void collect(Ring *ring) {
   }
 }
 
-// Returns how many calls this one stands for, or 0 if it is not to be timed. The first call of a
-// kind never is, since it may load code. Jitter keeps the samples out of step with the program.
+// Counts the call. The first of a kind is never timed, since it may load code.
+static bool is_due(Schedule *schedule) {
+  uint32_t seen = schedule->seen + 1;
+  atomic_store_explicit(&schedule->seen, seen, memory_order_relaxed);
+  return seen >= 2 && seen >= schedule->next;
+}
+
+// Returns how many calls this one stands for. Jitter keeps samples out of step with the program.
 static uint32_t take_turn(Schedule *schedule) {
-  if (++schedule->seen < 2 || schedule->seen < schedule->next) return 0;
-  uint32_t weight = schedule->seen - schedule->last, early = 3 * schedule->seen;
+  uint32_t seen = schedule->seen, early = 3 * seen;
+  uint32_t weight = seen > schedule->last ? seen - schedule->last : 1;
   uint32_t period = schedule->period && schedule->period < early ? schedule->period : early;
   period = period < MAX_PERIOD ? period : MAX_PERIOD;
-  noise = hash_mix(noise, schedule->seen);
-  schedule->last = schedule->seen;
-  schedule->next = schedule->seen + (period + 1) / 2 + noise % (period + 1);
+  noise = hash_mix(noise, seen);
+  schedule->last = seen;
+  schedule->next = seen + (period + 1) / 2 + noise % (period + 1);
   return weight;
 }
 
@@ -110,23 +117,24 @@ static Sample *open_sample(const ProbeCall *call, LogDuration record) {
   return sample;
 }
 
+static OFF_LAUNCH_PATH void start_timing(ProbeCall *call, uint64_t key) {
+  pthread_mutex_lock(&lock);
+  uint64_t start = now_ns();
+  LogDuration record = {key, call->record.handle, 0, 0, take_turn(schedule_of(key))};
+  call->scratch[0] = (uintptr_t)open_sample(call, record);
+  call->scratch[1] = now_ns();
+  call->scratch[2] = call->scratch[1] - start;
+  pthread_mutex_unlock(&lock);
+}
+
 static void maybe_open(ProbeCall *call) {
   const LogCall *record = &call->record;
   uint64_t size = record->head.op == OP_LAUNCH ? call_blocks(call) : record->bytes;
   uint64_t key = work_key(record->head.value, record->handle, size);
-  pthread_mutex_lock(&lock);
-  uint32_t weight = take_turn(schedule_of(key));
-  if (weight) {
-    uint64_t start = now_ns();
-    call->scratch[0] =
-        (uintptr_t)open_sample(call, (LogDuration){key, record->handle, 0, 0, weight});
-    call->scratch[1] = now_ns();
-    call->scratch[2] = call->scratch[1] - start;
-  }
-  pthread_mutex_unlock(&lock);
+  if (is_due(schedule_of(key))) start_timing(call, key);
 }
 
-static void close_sample(ProbeCall *call) {
+static OFF_LAUNCH_PATH void close_sample(ProbeCall *call) {
   Sample *sample = as_pointer(call->scratch[0]);
   uint64_t start = now_ns();
   pthread_mutex_lock(&lock);
@@ -139,13 +147,13 @@ static void close_sample(ProbeCall *call) {
   attach_overhead(call->scratch[2], end - start);
 }
 
-static void count_capture(int change) {
+static OFF_LAUNCH_PATH void count_capture(int change) {
   pthread_mutex_lock(&lock);
   captures_starting += change;
   pthread_mutex_unlock(&lock);
 }
 
-static void collect_now(void) {
+static OFF_LAUNCH_PATH void collect_now(void) {
   if (!in_flight) return;
   uint64_t start = now_ns();
   pthread_mutex_lock(&lock);

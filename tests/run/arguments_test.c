@@ -1,0 +1,100 @@
+// The probe's scan of kernel arguments, against a plain one, on random layouts.
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+// cmocka needs those first.
+#include <cmocka.h>
+#include <glib.h>
+#include <string.h>
+
+#include "probe/hook_support.h"
+
+enum { MAX_COUNT = 12, MAX_SIZE = 200, ALLOCATED = 1 << 24 };
+static const uint64_t base = 0x7f0000000000;
+
+static struct {
+  size_t count, offsets[MAX_COUNT], sizes[MAX_COUNT], end;
+  uint8_t bytes[MAX_COUNT * (MAX_SIZE + 8)];
+} kernel;
+
+static int get_name(const char **name, G_GNUC_UNUSED void *function) {
+  *name = "kernel";
+  return 0;
+}
+
+static int get_parameter(G_GNUC_UNUSED void *function, size_t index, size_t *offset, size_t *size) {
+  if (index == kernel.count) return 1;
+  *offset = kernel.offsets[index];
+  *size = kernel.sizes[index];
+  return 0;
+}
+
+// What arguments.c needs of the rest of the probe.
+void *driver_symbol(const char *symbol) {
+  return strcmp(symbol, "cuFuncGetName") == 0 ? (void *)get_name : (void *)get_parameter;
+}
+uint32_t log_string(G_GNUC_UNUSED const char *text) { return 1; }
+void log_write(G_GNUC_UNUSED uint8_t type, G_GNUC_UNUSED const void *payload, G_GNUC_UNUSED size_t size) {}
+uint32_t images_save_for(G_GNUC_UNUSED uint64_t function, G_GNUC_UNUSED bool in_library) { return 0; }
+void *call_attach_begin(G_GNUC_UNUSED size_t size) { return NULL; }
+void call_attach_end(G_GNUC_UNUSED uint8_t type, G_GNUC_UNUSED size_t size) {}
+
+static void make_kernel(GRand *random) {
+  kernel.count = g_rand_int_range(random, 0, MAX_COUNT);
+  kernel.end = 0;
+  int largest = g_rand_boolean(random) ? 20 : MAX_SIZE;
+  for (size_t i = 0; i < kernel.count; i++) {
+    size_t alignment = 1U << g_rand_int_range(random, 0, 4);
+    kernel.offsets[i] = (kernel.end + alignment - 1) / alignment * alignment;
+    kernel.sizes[i] = g_rand_int_range(random, 1, largest);
+    kernel.end = kernel.offsets[i] + kernel.sizes[i];
+  }
+  for (size_t at = 0; at < kernel.end; at += 8) {
+    uint64_t small = g_rand_int_range(random, 0, ALLOCATED);
+    uint64_t words[] = {base + small, base + 4 * ALLOCATED, 0, 0, small, small << 32, ~small};
+    memcpy(kernel.bytes + at, &words[g_rand_int_range(random, 0, G_N_ELEMENTS(words))], 8);
+  }
+}
+
+static size_t scan_plainly(LogArgument *words) {
+  size_t count = 0;
+  for (size_t i = 0; i < kernel.count; i++) {
+    size_t end = kernel.offsets[i] + kernel.sizes[i];
+    for (size_t at = (kernel.offsets[i] + 3) / 4 * 4; at + 4 <= end; at += 4) {
+      uint64_t word;
+      memcpy(&word, kernel.bytes + at, sizeof word);
+      if (at % 8 == 0 && at + 8 <= end && word - base < ALLOCATED) {
+        words[count++] = (LogArgument){word, at, true};
+        at += 4;
+      } else if ((uint32_t)word && kernel.end <= SMALL_PARAMETERS) {
+        words[count++] = (LogArgument){(uint32_t)word, at, false};
+      }
+    }
+  }
+  return count;
+}
+
+static void agrees_with_a_plain_scan(G_GNUC_UNUSED void **state) {
+  g_autoptr(GRand) random = g_rand_new_with_seed(1);
+  arguments_after(&(ProbeCall){.record = {.head.op = OP_ALLOC, .dst = base, .bytes = ALLOCATED - 1}});
+  for (uint64_t function = 1; function <= 3000; function++) {
+    make_kernel(random);
+    LogArgument expected[MAX_ARGUMENT_WORDS];
+    size_t size = scan_plainly(expected) * sizeof *expected;
+    void *params[MAX_COUNT], *extra[] = {as_pointer(1), kernel.bytes, NULL};
+    for (size_t i = 0; i < kernel.count; i++) params[i] = kernel.bytes + kernel.offsets[i];
+    for (int packed = 0; packed < 2; packed++) {
+      ArgumentBuffer found;
+      assert_int_equal(arguments_collect(&found, function, packed ? NULL : params, extra),
+                       sizeof(LogArguments) + size);
+      assert_int_equal(found.kernel, function);
+      assert_memory_equal(found.words, expected, size);
+    }
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_a_plain_scan)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
