@@ -8,7 +8,7 @@
 #include "report/error.h"
 #include "report/files.h"
 #include "run/budgets.h"
-#include "run/insight.h"
+#include "run/device_work.h"
 
 static bool any_file(G_GNUC_UNUSED const char *path) {
   return true;
@@ -75,9 +75,9 @@ static bool apply_baseline(RunOptions *options, Analysis *analysis, GError **err
          output_apply_baseline(&options->output, analysis->report, error);
 }
 
-static bool write_pictures(const RunOptions *options, Insight *insight, GError **error) {
-  return (!options->html || insight_write_html(insight, options->html, error)) &&
-         (!options->trace || insight_write_trace(insight, options->trace, error));
+static bool write_pictures(const RunOptions *options, DeviceWork *work, GError **error) {
+  return (!options->html || device_work_write_html(work, options->html, error)) &&
+         (!options->trace || device_work_write_trace(work, options->trace, error));
 }
 
 static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
@@ -87,10 +87,10 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   stalls_find(analysis);
   default_streams_find(analysis,
                        options->all_default_streams ? any_file : file_asks_for_default_streams);
-  g_autoptr(Insight) insight = options->stalls_only ? NULL : insight_find(analysis);
+  g_autoptr(DeviceWork) work = options->stalls_only ? NULL : device_work_analyse(analysis);
   if (!output_filter(report, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
-  if (insight) insight_estimate(insight);
+  if (work) device_work_estimate_savings(work);
   if (!apply_baseline(options, analysis, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
   // Nothing can excuse a call that stopped the program.
@@ -99,7 +99,7 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   summary_write(analysis);
   if (!options->from_log) describe_ending(report, launch);
   bool judged = budgets_apply(options->budgets, analysis, &error);
-  bool drawn = write_pictures(options, insight, judged ? &error : NULL);
+  bool drawn = write_pictures(options, work, judged ? &error : NULL);
   launch_clear(launch);
   int status = write_report(options, report);
   if (!judged || !drawn) return trouble("%s", error->message);

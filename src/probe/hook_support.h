@@ -3,7 +3,7 @@
 
 #include "probe/driver.h"
 #include "probe/effects.h"
-#include "probe/insight_format.h"
+#include "probe/hook_records.h"
 
 static inline bool call_ran(const ProbeCall *call) {
   return !(call->record.flags & (CALL_FAILED | CALL_CAPTURED));

@@ -184,6 +184,19 @@ static uint64_t time_of(Cursor *cursor, uint32_t event) {
   return cursor->event.start_ns;
 }
 
+// A loop that never waits is over on the host long before it is on the device. The rest of its time
+// shows in the waits just after it.
+static uint64_t draining_ns(Cursor cursor) {
+  enum { NEARBY = 4 };
+  uint64_t longest = 0;
+  for (int i = 0; i < NEARBY && cursor_next(&cursor); i++) {
+    Effect effect = event_effect(&cursor.event);
+    if (effect == EFFECT_WAIT || effect_is_download(effect))
+      longest = MAX(longest, cursor.event.end_ns - cursor.event.start_ns);
+  }
+  return longest;
+}
+
 static void find_steps(const Process *process, Phase *phase, const uint32_t *sites, Cursor *clock) {
   uint64_t start_ns = time_of(clock, phase->first_event);
   Cursor inside = *clock;
@@ -192,7 +205,7 @@ static void find_steps(const Process *process, Phase *phase, const uint32_t *sit
   Level level = choose_step(process, phase, end_ns - start_ns);
   mark_steps(phase, &level, sites);
   uint64_t second_ns = time_of(&inside, g_array_index(phase->steps, uint32_t, 1));
-  uint64_t later_ns = end_ns - MIN(second_ns, end_ns);
+  uint64_t later_ns = end_ns - MIN(second_ns, end_ns) + draining_ns(*clock);
   phase->steady_ns = later_ns + later_ns / (phase->steps->len - 1);
 }
 

@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
-// cmocka needs those first.
+#include <string.h>
+
 #include <cmocka.h>
 #include <glib.h>
-#include <string.h>
 
 #include "probe/hook_support.h"
 
@@ -34,10 +34,17 @@ static int get_parameter(G_GNUC_UNUSED void *function, size_t index, size_t *off
 void *driver_symbol(const char *symbol) {
   return strcmp(symbol, "cuFuncGetName") == 0 ? (void *)get_name : (void *)get_parameter;
 }
-uint32_t log_string(G_GNUC_UNUSED const char *text) { return 1; }
-void log_write(G_GNUC_UNUSED uint8_t type, G_GNUC_UNUSED const void *payload, G_GNUC_UNUSED size_t size) {}
-uint32_t images_save_for(G_GNUC_UNUSED uint64_t function, G_GNUC_UNUSED bool in_library) { return 0; }
-void *call_attach_begin(G_GNUC_UNUSED size_t size) { return NULL; }
+uint32_t log_string(G_GNUC_UNUSED const char *text) {
+  return 1;
+}
+void log_write(G_GNUC_UNUSED uint8_t type, G_GNUC_UNUSED const void *payload,
+               G_GNUC_UNUSED size_t size) {}
+uint32_t images_save_for(G_GNUC_UNUSED uint64_t function, G_GNUC_UNUSED bool in_library) {
+  return 0;
+}
+void *call_attach_begin(G_GNUC_UNUSED size_t size) {
+  return NULL;
+}
 void call_attach_end(G_GNUC_UNUSED uint8_t type, G_GNUC_UNUSED size_t size) {}
 
 static void make_kernel(GRand *random) {
@@ -77,7 +84,8 @@ static size_t scan_plainly(LogArgument *words) {
 
 static void agrees_with_a_plain_scan(G_GNUC_UNUSED void **state) {
   g_autoptr(GRand) random = g_rand_new_with_seed(1);
-  arguments_after(&(ProbeCall){.record = {.head.op = OP_ALLOC, .dst = base, .bytes = ALLOCATED - 1}});
+  arguments_after(
+      &(ProbeCall){.record = {.head.op = OP_ALLOC, .dst = base, .bytes = ALLOCATED - 1}});
   for (uint64_t function = 1; function <= 3000; function++) {
     make_kernel(random);
     LogArgument expected[MAX_ARGUMENT_WORDS];

@@ -1,4 +1,4 @@
-"""The log and machine code of 22 pairs from tests/insight/races/pairs.cu, as recorded on an H200.
+"""The log and machine code of 22 pairs from tests/races/programs/pairs.cu, as recorded on an H200.
 
 The program itself isn't kept, so findings have offsets in place of lines.
 """

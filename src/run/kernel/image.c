@@ -7,7 +7,7 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "probe/insight_format.h"
+#include "probe/hook_records.h"
 
 enum {
   MAX_CUBIN_BYTES = 1 << 28,

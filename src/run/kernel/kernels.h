@@ -1,7 +1,7 @@
 // The kernels of one process, and what a launch does to the memory that its arguments point to.
 #pragma once
 
-#include "probe/insight_format.h"
+#include "probe/hook_records.h"
 #include "run/kernel/sass.h"
 #include "run/recording.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probe/effects.h"
-#include "probe/insight_format.h"
+#include "probe/hook_records.h"
 #include "run/recording.h"
 
 typedef struct Durations Durations;

@@ -146,3 +146,13 @@ SCENARIO(marked_once) {
   gg_hot_begin();
   CHECK(cuMemcpyHtoD_v2(device, pageable, 64));  // expect: blocking-upload
 }
+
+// By the host's clock alone, the report would take longer than the loop.
+SCENARIO(report_after_a_loop_that_never_waits) {
+  REPEAT(step, 5 * STEPS) launch_spin(stream, 10ULL * KERNEL_NS);
+  CHECK(cuCtxSynchronize());
+  REPEAT(layer, 10) {
+    launch_spin(stream, 1);
+    CHECK(cuMemcpyDtoH_v2(pageable, device, 4));
+  }
+}

@@ -1,8 +1,8 @@
 """Scores `stream-race` on the suite of pairs, with PyTorch's sanitizer beside it. Needs a GPU.
 
-    python bench/insight/races.py GPUGUARD SUITE BUILT OUT
+    python bench/races/races.py GPUGUARD SUITE BUILT OUT
 
-SUITE is tests/insight/races, and BUILT the folder with its .cu files, built. Reports and logs are
+SUITE is tests/races/programs, and BUILT the folder with its .cu files, built. Reports and logs are
 left in a new folder in OUT. The exit status is 1 if a race was missed or a correct program accused.
 """
 

@@ -1,4 +1,4 @@
-// Kernels whose use of their pointers test_kernels.c knows. Only their machine code is needed.
+// Kernels whose use of their pointers kernels_test.c knows. Only their machine code is needed.
 #include <cuda_pipeline.h>
 
 #include <cstdint>

@@ -1,7 +1,7 @@
 """Races, wasted copies, savings and baselines, end to end on the test driver.
 
 Savings are checked only for their shape here, since the clock is the machine's; their arithmetic is
-tested in tests/insight, and their accuracy measured in bench/insight.
+tested in timeline_test.c, and their accuracy measured in bench/savings.
 """
 
 import json
@@ -23,7 +23,7 @@ def of_rule(run, *rules):
     return [f for f in run.report["findings"] if f["rule"] in rules]
 
 
-@pytest.mark.scenarios("insight.c")
+@pytest.mark.scenarios("races_and_savings.c")
 def test_scenario(watch, client, scenario, marks):
     run = watch(client, scenario)
     kinds = {"error": "expect", "warning": "expect", "note": "note"}

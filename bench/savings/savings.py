@@ -1,6 +1,6 @@
 """Predicted savings beside measured ones, and the cost of watching. Needs a GPU.
 
-    python bench/insight/savings.py GPUGUARD LOOPS OUT [NAME...]
+    python bench/savings/savings.py GPUGUARD LOOPS OUT [NAME...]
 
 LOOPS is loops.cu, built. Each program starts twice, bare and under `gpuguard run`, prints "ready",
 and then answers each line of input ("stalled" or "fixed") with its time per step in microseconds.

@@ -1,5 +1,5 @@
 // One walk through each process's calls feeds the races, the wasted copies and the device times.
-#include "run/insight.h"
+#include "run/device_work.h"
 
 #include "report/files.h"
 #include "run/hot_lines.h"
@@ -8,7 +8,7 @@
 #include "run/view/view.h"
 #include "run/waste.h"
 
-struct Insight {
+struct DeviceWork {
   Analysis *analysis;
   Measurements *measured;  // for each process
   Kernels *kernels;        // of the main process
@@ -49,52 +49,52 @@ static Measurements walk(Analysis *analysis, const Process *process, Kernels *ke
   return (Measurements){process, durations, waste_finish(waste, analysis)};
 }
 
-Insight *insight_find(Analysis *analysis) {
+DeviceWork *device_work_analyse(Analysis *analysis) {
   const Recording *recording = analysis->recording;
-  Insight *insight = g_new0(Insight, 1);
-  insight->analysis = analysis;
-  insight->measured = g_new(Measurements, recording->processes->len);
+  DeviceWork *work = g_new0(DeviceWork, 1);
+  work->analysis = analysis;
+  work->measured = g_new(Measurements, recording->processes->len);
   HotLines *lines = hot_lines_new();
   const Process *main = analysis_main_process(analysis);
   for (guint i = 0; i < recording->processes->len; i++) {
     const Process *process = recording->processes->pdata[i];
     Kernels *kernels = kernels_new(recording->folder, process);
-    insight->measured[i] = walk(analysis, process, kernels, lines);
+    work->measured[i] = walk(analysis, process, kernels, lines);
     if (process == main)
-      insight->kernels = kernels;
+      work->kernels = kernels;
     else
       kernels_free(kernels);
   }
   hot_lines_finish(lines, analysis->report);
-  return insight;
+  return work;
 }
 
-void insight_estimate(Insight *insight) {
-  insight->replay = savings_estimate(insight->analysis, insight->measured);
+void device_work_estimate_savings(DeviceWork *work) {
+  work->replay = savings_estimate(work->analysis, work->measured);
 }
 
-static bool write_view(Insight *insight, void (*write)(GString *, const Scene *), const char *path,
+static bool write_view(DeviceWork *work, void (*write)(GString *, const Scene *), const char *path,
                        GError **error) {
   g_autoptr(GString) text = g_string_new(NULL);
-  write(text, &(Scene){insight->analysis, insight->replay, insight->kernels});
+  write(text, &(Scene){work->analysis, work->replay, work->kernels});
   return file_write(path, text->str, text->len, error);
 }
 
-bool insight_write_html(Insight *insight, const char *path, GError **error) {
-  return write_view(insight, view_html, path, error);
+bool device_work_write_html(DeviceWork *work, const char *path, GError **error) {
+  return write_view(work, view_html, path, error);
 }
 
-bool insight_write_trace(Insight *insight, const char *path, GError **error) {
-  return write_view(insight, view_trace, path, error);
+bool device_work_write_trace(DeviceWork *work, const char *path, GError **error) {
+  return write_view(work, view_trace, path, error);
 }
 
-void insight_free(Insight *insight) {
-  for (guint i = 0; i < insight->analysis->recording->processes->len; i++) {
-    durations_free(insight->measured[i].durations);
-    g_free(insight->measured[i].waste_at_site);
+void device_work_free(DeviceWork *work) {
+  for (guint i = 0; i < work->analysis->recording->processes->len; i++) {
+    durations_free(work->measured[i].durations);
+    g_free(work->measured[i].waste_at_site);
   }
-  g_clear_pointer(&insight->kernels, kernels_free);
-  replay_free(insight->replay);
-  g_free(insight->measured);
-  g_free(insight);
+  g_clear_pointer(&work->kernels, kernels_free);
+  replay_free(work->replay);
+  g_free(work->measured);
+  g_free(work);
 }

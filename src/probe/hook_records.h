@@ -15,7 +15,7 @@ typedef enum {
   LOG_GRAPH_NODE,                // LogGraphNode, then LogArguments for a kernel
   LOG_GRAPH_EDGE,                // LogGraphEdge
   LOG_OWN_TIME,                  // uint64_t, the nanoseconds that finding one call's stack took
-} InsightLogType;
+} HookLogType;
 
 // Starts a file of machine code beside the log; fatbin entries follow. A bare cubin has no prefix.
 #define IMAGE_SUFFIX ".ggcode"
