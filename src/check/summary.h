@@ -81,6 +81,7 @@ typedef struct {
 
 typedef enum {
   CALLEE_LOCAL,     // a function of this file
+  CALLEE_PASSED,    // the same, only handed over or defined here: it may be called later
   CALLEE_GLOBAL,    // a bare name that this file does not define
   CALLEE_PATH,      // `owner.name`, where the owner is a module or a class
   CALLEE_SELF,      // a method of the caller's class

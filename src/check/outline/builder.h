@@ -67,6 +67,7 @@ bool class_is_test(Builder *builder, Fact *class);
 
 // loops.c
 RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scope);
+RegionKind item_loop_kind(Builder *builder, Fact *body, const Scope *scope);
 bool runs_model(Builder *builder, Fact *code);
 
 // branches.c
@@ -90,5 +91,5 @@ void note_class_of_target(Builder *builder, Fact *fact, const Scope *scope);
 void link_attribute(Builder *builder, Fact *name, int32_t class);
 void link_field_of_object(Builder *builder, Fact *attribute);
 void call_property(Builder *builder, Fact *attribute, const Scope *scope);
-// A function that is defined in a step is there to be called in it.
-void call_where_defined(Builder *builder, Fact *function, const Scope *scope);
+// A function that is defined or passed on in a step is there to be called in it.
+void call_later(Builder *builder, int32_t function, const Fact *where, const Scope *scope);

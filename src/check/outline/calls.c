@@ -194,9 +194,8 @@ static void add_implicit_call(Builder *builder, Call call, const Fact *where, co
   g_array_append_val(builder->calls, call);
 }
 
-void call_where_defined(Builder *builder, Fact *function, const Scope *scope) {
-  add_implicit_call(builder, (Call){.kind = CALLEE_LOCAL, .local = (int32_t)function->link},
-                    function, scope);
+void call_later(Builder *builder, int32_t function, const Fact *where, const Scope *scope) {
+  add_implicit_call(builder, (Call){.kind = CALLEE_PASSED, .local = function}, where, scope);
 }
 
 void call_property(Builder *builder, Fact *attribute, const Scope *scope) {

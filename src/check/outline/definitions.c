@@ -75,7 +75,7 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
   if (function.is_nested && named)
     builder->program->names[named->name].nested_function = (int32_t)fact->link;
 
-  if (scope.in_step_loop) call_where_defined(builder, fact, &scope);
+  if (scope.in_step_loop) call_later(builder, (int32_t)fact->link, fact, &scope);
   scope = add_function(builder, function, fact, scope);
   if (function.class != NONE) scope.class = function.class;
   scope.function_fact = fact;

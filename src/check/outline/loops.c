@@ -43,6 +43,7 @@ static bool is_model_call(Builder *builder, Fact *call) {
   Fact *callee = fact_first(call);
   bool is_forward =
       fact_is(callee, FACT_ATTRIBUTE) && program_classes(builder->program, callee) & NAMED(ENTRY);
+  if (is_forward && fact_is_self(builder->facts, fact_first(callee))) return true;
   return program_classes(builder->program, is_forward ? fact_first(callee) : callee) & NAMED(MODEL);
 }
 
@@ -88,6 +89,10 @@ static bool calls_epoch_function(Builder *builder, Fact *body) {
   return false;
 }
 
+RegionKind item_loop_kind(Builder *builder, Fact *body, const Scope *scope) {
+  return scope->runs_model && !runs_model(builder, body) ? REGION_SIDE_LOOP : REGION_ITEM_LOOP;
+}
+
 RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scope) {
   Header header = read_header(builder, loop);
   Body found = read_body(builder, body, &header);
@@ -98,5 +103,5 @@ RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scop
   if (header.names & NAMED(STEP) || found.steps) return REGION_STEP_LOOP;
   if (found.has_steps_inside) return REGION_EPOCH_LOOP;
   if (header.repeats) return REGION_REPEAT_LOOP;
-  return scope->runs_model && !runs_model(builder, body) ? REGION_SIDE_LOOP : REGION_ITEM_LOOP;
+  return item_loop_kind(builder, body, scope);
 }

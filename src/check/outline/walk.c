@@ -60,7 +60,7 @@ static void walk_call(Builder *builder, Fact *call, uint32_t unpacked, Scope sco
   outline_call(builder, call, unpacked, &scope);
   NameClasses names = program_classes(builder->program, call);
   RegionKind of_closure = names & NAMED(ONCE_CALL)   ? REGION_RARE
-                          : names & NAMED(LOOP_CALL) ? REGION_ITEM_LOOP
+                          : names & NAMED(LOOP_CALL) ? item_loop_kind(builder, call, &scope)
                                                      : REGION_FUNCTION;
   FOR_EACH_CHILD(part, call) {
     if (part->role == ROLE_SUBJECT && (part->tag || part->kind == FACT_NAME)) continue;
@@ -137,6 +137,15 @@ static void walk_attribute(Builder *builder, Fact *fact, Scope scope) {
   walk_children(builder, fact, scope);
 }
 
+static void note_callback(Builder *builder, const Fact *argument, const Scope *scope) {
+  const NameInfo *name = &builder->program->names[argument->name];
+  // A function further down the file has no number yet.
+  int32_t function = name->nested_function ? name->nested_function
+                     : name->definition    ? (int32_t)name->definition->link
+                                           : 0;
+  if (function) call_later(builder, function, argument, scope);
+}
+
 static void resolve_type(Builder *builder, Fact *type) {
   Fact *seen = builder->first_types[type->name];
   if (seen) {
@@ -156,6 +165,7 @@ static void walk(Builder *builder, Fact *fact, Scope scope) {
     case FACT_NAME:
       if (fact->role == ROLE_PARAMETER) note_class_of_target(builder, fact, &scope);
       if (fact->role != ROLE_TARGET) resolve_constant(builder, fact);
+      if (fact->role == ROLE_ARGUMENT) note_callback(builder, fact, &scope);
       break;
     case FACT_ATTRIBUTE:
       walk_attribute(builder, fact, scope);

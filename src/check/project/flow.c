@@ -42,6 +42,14 @@ static void evaluate_unit(Project *project, Unit *unit) {
                               project->inputs + unit->first_input, key_of(project, unit)));
 }
 
+// One caller that passes a device array is enough for a stall.
+static Value value_from_any(Value a, Value b) {
+  Value both = value_either(a, b);
+  bool has_device = place_is_device(a.place) || place_is_device(b.place);
+  if (both.kind == KIND_ARRAY && has_device) both.place = MAX(both.place, PLACE_LIKELY_DEVICE);
+  return both;
+}
+
 static void pass_values(Project *project, Value *outputs) {
   for (const Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
     if (!unit->latest) continue;
@@ -52,7 +60,7 @@ static void pass_values(Project *project, Value *outputs) {
   for (const Flow *flow = project->flows; flow < project->flows + project->flow_count; flow++) {
     Value *input = &project->inputs[flow->input], output = outputs[flow->output];
     bool is_new = !value_is(*input, KIND_NOTHING) && memcmp(input, &output, sizeof output) != 0;
-    *input = is_new ? value_either(*input, output) : output;
+    *input = is_new ? value_from_any(*input, output) : output;
   }
 }
 

@@ -136,6 +136,7 @@ static void note_caller(Heat *heat, const Edge *edge) {
   const Project *project = heat->project;
   bool from_example = heat->is_example[project->unit_of_function[edge->caller] - project->units];
   int32_t callee = (int32_t)edge->callee;
+  if (edge->kind == EDGE_PASSED) return;
   if (edge->kind == EDGE_BY_NAME && heat->functions[callee].is_called_by_name) return;
   heat->functions[callee].is_called_by_name |= edge->kind == EDGE_BY_NAME && !from_example;
   for (; callee != NONE;

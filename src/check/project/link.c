@@ -135,6 +135,8 @@ static void link_call(Linker *linker, const Unit *unit, const Call *call) {
   int32_t class = class_of_callee(linker, unit, call);
   if (call->kind == CALLEE_LOCAL) {
     call_function(linker, unit, call, (int32_t)unit->first_function + call->local);
+  } else if (call->kind == CALLEE_PASSED) {
+    add_edge(linker, unit, call, (int32_t)unit->first_function + call->local, EDGE_PASSED);
   } else if (call->kind == CALLEE_INSTANCE) {
     if (!call_method(linker, unit, call, class, linker->call_operator))
       call_method(linker, unit, call, class, linker->forward);

@@ -45,6 +45,7 @@ typedef struct {
 typedef enum {
   EDGE_SURE,
   EDGE_POSSIBLE,  // to one of a few methods of that name
+  EDGE_PASSED,    // to a callback, which may also be called from anywhere else
   EDGE_OVERRIDE,  // not a call: from a method to one that overrides it
   EDGE_BY_NAME,   // to a name that many methods have; `callee` is then the first of them
 } EdgeKind;

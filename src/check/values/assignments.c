@@ -5,7 +5,7 @@ enum { MOST_PARTS = 16, LARGEST_FUNCTION_SEARCHED = 20000 };
 
 Value value_with_type(Value value, Value declared) {
   if (declared.kind == KIND_UNKNOWN && (declared.nesting == 0 || value.nesting > 0)) return value;
-  if (declared.unsure && value_is_sure_array(value)) return value;
+  if (declared.unsure && value_is(value, KIND_ARRAY)) return value;
   if (value.kind == KIND_ARRAY && declared.kind == KIND_ARRAY &&
       value.nesting == declared.nesting) {
     // A type such as `np.ndarray` fixes the place; `Tensor` only makes the device likely.

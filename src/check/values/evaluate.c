@@ -28,10 +28,7 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
   bool is_pointer = fact_is(fact_child(parameter, ROLE_TARGET), FACT_UNARY);
   bool is_passed = passed.kind > KIND_UNKNOWN && !(passed.unsure && passed.place == PLACE_UNKNOWN);
   Value value = is_passed ? passed : guess_parameter(ev, parameter, function);
-  // Callers that disagree on the place include one that passes a device array.
-  if (is_passed && value.kind == KIND_ARRAY && value.place == PLACE_UNKNOWN &&
-      value.library != LIBRARY_NUMPY)
-    value.place = PLACE_LIKELY_DEVICE;
+
   // Other callers, outside the project, may pass a tensor, or name a device, that is not the host.
   if (is_python(ev) && value.kind != KIND_ARRAY && value.place == PLACE_HOST)
     value.place = PLACE_UNKNOWN;

@@ -29,7 +29,8 @@ static void narrow_by_type(Evaluator *ev, const ApiRow *row, Fact *call, bool ho
     if (value.nesting > 0) value.kind = KIND_UNKNOWN;
   }
   bool is_plain_now = value.kind != KIND_ARRAY || value.library == LIBRARY_NUMPY;
-  value.fallback = is_plain_now && (old.kind == KIND_ARRAY || old.kind <= KIND_UNKNOWN);
+  value.fallback = is_plain_now && (tests_array || old.kind == KIND_ARRAY ||
+                                    old.kind <= KIND_UNKNOWN || old.fallback);
   value.from_caller = old.from_caller;
   variable_write(ev, subject, value);
 }
