@@ -26,6 +26,13 @@ enum {
   DRIVER_MEMORYTYPE_DEVICE = 2,
   DRIVER_MEMORYTYPE_ARRAY = 3,
   DRIVER_MEMCPY_OPERAND_TYPE_ARRAY = 2,
+
+  DRIVER_GRAPH_NODE_TYPE_KERNEL = 0,
+  DRIVER_GRAPH_NODE_TYPE_MEMCPY = 1,
+  DRIVER_GRAPH_NODE_TYPE_MEMSET = 2,
+
+  DRIVER_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
+  DRIVER_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
 };
 
 typedef struct {
@@ -86,3 +93,18 @@ typedef struct {
   LaunchConfig config;
   void **params;
 } LaunchItem;
+
+// CUDA_KERNEL_NODE_PARAMS_v2
+typedef struct {
+  uint64_t function;
+  uint32_t grid[3], block[3], shared_bytes;
+  void **params, **extra;
+  uint64_t kernel, context;
+} KernelNode;
+
+// CUDA_MEMSET_NODE_PARAMS
+typedef struct {
+  uint64_t dst, pitch;
+  uint32_t value, element_size;
+  uint64_t width, height;
+} MemsetNode;

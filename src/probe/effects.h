@@ -69,9 +69,13 @@ static inline Effect call_effect(Op op, unsigned flags, MemoryKind dst, MemoryKi
   }
 }
 
+// Whether the call keeps its stream busy for a time.
+static inline bool op_is_work(Op op) {
+  return op == OP_LAUNCH || op == OP_GRAPH_LAUNCH || op == OP_HOST_FUNCTION || op == OP_COPY ||
+         op == OP_MEMSET || op == OP_PREFETCH;
+}
+
 // Whether the default-stream rule looks at this call's stream.
 static inline bool op_puts_work_on_stream(Op op) {
-  return op == OP_LAUNCH || op == OP_GRAPH_LAUNCH || op == OP_HOST_FUNCTION || op == OP_COPY ||
-         op == OP_MEMSET || op == OP_PREFETCH || op == OP_EVENT_RECORD || op == OP_ALLOC ||
-         op == OP_FREE;
+  return op_is_work(op) || op == OP_EVENT_RECORD || op == OP_ALLOC || op == OP_FREE;
 }

@@ -4,22 +4,7 @@
 
 #include "probe/hook_support.h"
 
-enum { NODE_KERNEL, NODE_COPY, NODE_MEMSET };
 enum { MAX_NODES = 1 << 18 };  // in all: some frameworks update their graphs at every step
-
-// The driver's CUDA_KERNEL_NODE_PARAMS_v2 and CUDA_MEMSET_NODE_PARAMS.
-typedef struct {
-  uint64_t function;
-  uint32_t grid[3], block[3], shared_bytes;
-  void **params, **extra;
-  uint64_t kernel, context;
-} KernelNode;
-
-typedef struct {
-  uint64_t dst, pitch;
-  uint32_t value, element_size;
-  uint64_t width, height;
-} MemsetNode;
 
 typedef struct {
   LogGraphNode node;
@@ -28,11 +13,12 @@ typedef struct {
 
 static _Atomic size_t nodes_recorded;
 
-static uint64_t first_row(const CopySide3D *side) {
-  if (side->memory.type == DRIVER_MEMORYTYPE_ARRAY) return 0;
-  uint64_t base =
-      side->memory.type == DRIVER_MEMORYTYPE_HOST ? side->memory.host : side->memory.device;
-  return base + (side->z * side->height + side->y) * side->pitch + side->x;
+static LogGraphNode copy_node(uint64_t exec, const Copy3D *copy) {
+  ProbeCall call = {0};
+  decode_copy_3d(&call, copy);
+  const LogCall *sides = &call.record;
+  return (LogGraphNode){exec, OP_COPY, sides->dst_kind == MEMORY_ARRAY ? 0 : sides->dst,
+                        sides->src_kind == MEMORY_ARRAY ? 0 : sides->src, copy->width};
 }
 
 // Of a copy or memset with several rows, only the first is recorded.
@@ -45,16 +31,18 @@ static void record_node(uint64_t exec, void *handle) {
   MemsetNode set = {0};
   Copy3D copy = {0};
   DRIVER_CALL(cuGraphNodeGetType, handle, &type);
-  if (type == NODE_KERNEL && DRIVER_CALL(cuGraphKernelNodeGetParams_v2, handle, &kernel) == 0) {
+  if (type == DRIVER_GRAPH_NODE_TYPE_KERNEL &&
+      DRIVER_CALL(cuGraphKernelNodeGetParams_v2, handle, &kernel) == 0) {
     record.node.op = OP_LAUNCH;
     record.arguments.blocks = kernel.grid[0] * kernel.grid[1] * kernel.grid[2];
     size += arguments_collect(&record.arguments, kernel.kernel ? kernel.kernel : kernel.function,
                               kernel.params, kernel.extra);
-  } else if (type == NODE_MEMSET && DRIVER_CALL(cuGraphMemsetNodeGetParams, handle, &set) == 0) {
+  } else if (type == DRIVER_GRAPH_NODE_TYPE_MEMSET &&
+             DRIVER_CALL(cuGraphMemsetNodeGetParams, handle, &set) == 0) {
     record.node = (LogGraphNode){exec, OP_MEMSET, set.dst, 0, set.width * set.element_size};
-  } else if (type == NODE_COPY && DRIVER_CALL(cuGraphMemcpyNodeGetParams, handle, &copy) == 0) {
-    record.node =
-        (LogGraphNode){exec, OP_COPY, first_row(&copy.dst), first_row(&copy.src), copy.width};
+  } else if (type == DRIVER_GRAPH_NODE_TYPE_MEMCPY &&
+             DRIVER_CALL(cuGraphMemcpyNodeGetParams, handle, &copy) == 0) {
+    record.node = copy_node(exec, &copy);
   }
   log_write(LOG_GRAPH_NODE, &record, size);
 }

@@ -15,8 +15,6 @@
 enum {
   WRAPPER_MAGIC = 0x466243b1,  // the runtime's pointer to a fatbin
   MAX_SAVED_BYTES = 512 << 20,
-  ATTRIBUTE_MAJOR = 75,
-  ATTRIBUTE_MINOR = 76,
 };
 
 typedef struct {
@@ -38,8 +36,8 @@ static const FatbinEntry *next_entry(const FatbinHeader *fatbin, const FatbinEnt
 
 static uint32_t device_arch(void) {
   int major = 0, minor = 0;
-  DRIVER_CALL(cuDeviceGetAttribute, &major, ATTRIBUTE_MAJOR, 0);
-  DRIVER_CALL(cuDeviceGetAttribute, &minor, ATTRIBUTE_MINOR, 0);
+  DRIVER_CALL(cuDeviceGetAttribute, &major, DRIVER_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+  DRIVER_CALL(cuDeviceGetAttribute, &minor, DRIVER_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
   return major ? (uint32_t)(major * 10 + minor) : UINT32_MAX;
 }
 

@@ -83,7 +83,7 @@ typedef enum {
   OP_GRAPH_INSTANTIATE,  // handle: CUgraphExec; src: CUgraph. An update counts as one
   OP_GRAPH_EDIT,         // handle: the CUgraphExec of which one node changed
   OP_MODULE_LOAD,        // handle: CUmodule or CUlibrary; src: the image, or its path
-  OP_MODULE_UNLOAD,      // handle
+  OP_MODULE_UNLOAD,      // handle; 0 for all those of a context
   OP_HOT_BEGIN,          // handle: the string id of the region's name, here and in the next
   OP_HOT_END,            //
   OP_WAKE,               // a host function ran; the site is where Python was then

@@ -167,9 +167,7 @@ void timing_before(ProbeCall *call) {
   if (call->entered_ns && op == OP_LAUNCH)
     call_attach(LOG_OWN_TIME, &(uint64_t){now_ns() - call->entered_ns}, sizeof(uint64_t));
   if (op == OP_CAPTURE_BEGIN) count_capture(1);
-  bool is_work = op == OP_LAUNCH || op == OP_GRAPH_LAUNCH || op == OP_COPY || op == OP_MEMSET ||
-                 op == OP_HOST_FUNCTION || op == OP_PREFETCH;
-  if (is_work && call->stream && call->items == 1) maybe_open(call);
+  if (op_is_work(op) && call->stream && call->items == 1) maybe_open(call);
 }
 
 void timing_after(ProbeCall *call) {

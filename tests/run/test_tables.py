@@ -17,7 +17,7 @@ ROLE_TYPES = {
     "STREAM": r"CUstream ",
     "CONTEXT": r"CUcontext ",
     "BYTES|SHORTS|INTS|PITCH|ROWS|ITEMS|NEW_ROWS": r"size_t \w",
-    "DST": r"(CUdeviceptr_v2 |void ?\* ?|CUarray |CUmemGenericAllocationHandle_v1 )(?!src)\w",
+    "DST": r"(CUdeviceptr_v2 |void ?\* ?|CU(mipmappedA|a)rray |CUmemGenericAllocationHandle_v1 )(?!src)\w",
     "SRC": r"(CUdeviceptr_v2 |const void ?\* ?|CUgraph |CUkernel |CUlibrary )(?!dst)\w",
     r"NEW_\w+|\w+_LIST": r".*\*",
     "PARAMS|EXTRA": r"void \*\*",
@@ -31,6 +31,8 @@ LAYOUTS = {
     ("Copy3DItem", "CUDA_MEMCPY3D_BATCH_OP"): "dst.row_length dst.op.ptr.rowLength, flags flags",
     ("LaunchConfig", "CUlaunchConfig"): "block blockDimX, stream hStream",
     ("LaunchItem", "CUDA_LAUNCH_PARAMS"): "config.stream hStream, params kernelParams",
+    ("KernelNode", "CUDA_KERNEL_NODE_PARAMS_v2"): "params kernelParams, kernel kern, context ctx",
+    ("MemsetNode", "CUDA_MEMSET_NODE_PARAMS"): "element_size elementSize, height height",
 }
 
 
@@ -67,6 +69,15 @@ def test_every_copy_and_launch_is_watched():
     assert {name for name in names if f"({name}," not in table} == set()
 
 
+def test_every_version_of_a_watched_call_has_a_row():
+    """But for the 32-bit forms, which ended with CUDA 3.1."""
+    table = (SOURCES / "probe/calls.def").read_text()
+    rows = set(re.findall(r"^CALL\w*\((\w+), \w*, (\d+)", table, re.MULTILINE))
+    versions = re.findall(r"PFN_(\w+)_v(\d+)\)", (INCLUDE / "cudaTypedefs.h").read_text())
+    names = {name for name, _ in rows}
+    assert {(name, v) for name, v in versions if name in names and int(v) > 3010} <= rows
+
+
 def test_types_and_constants():
     ours = (SOURCES / "probe/cuda_types.h").read_text()
     renamed = {"SUCCESS": "CUDA_SUCCESS", "NOT_READY": "CUDA_ERROR_NOT_READY"}
@@ -78,7 +89,7 @@ def test_types_and_constants():
     for (mine, theirs), fields in LAYOUTS.items():
         pairs = [field.split() for field in fields.split(", ")]
         facts += [f"offsetof({mine}, {a}) == offsetof({theirs}, {b})" for a, b in pairs]
-    facts.append("sizeof(Copy3DItem) == sizeof(CUDA_MEMCPY3D_BATCH_OP)")
+    facts += [f"sizeof({a}) == sizeof({b})" for a, b in LAYOUTS if a != "LaunchConfig"]
     program = (
         ours + "#include <cuda.h>\n" + "".join(f'_Static_assert({f}, "{f}");\n' for f in facts)
     )

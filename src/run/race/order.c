@@ -203,18 +203,8 @@ Blocking transfer_blocking(const Event *event) {
 }
 
 static bool is_stream_work(const Event *event) {
-  switch (event->op) {
-    case OP_LAUNCH:
-    case OP_GRAPH_LAUNCH:
-    case OP_HOST_FUNCTION:
-    case OP_COPY:
-    case OP_MEMSET:
-    case OP_PREFETCH:
-    case OP_STREAM_MEMORY_OP:
-      return true;
-    default:
-      return (event->op == OP_ALLOC || event->op == OP_FREE) && event->flags & CALL_ASYNC;
-  }
+  return op_is_work(event->op) || event->op == OP_STREAM_MEMORY_OP ||
+         ((event->op == OP_ALLOC || event->op == OP_FREE) && event->flags & CALL_ASYNC);
 }
 
 Position order_enter(Order *order, const Event *event, uint32_t stall) {

@@ -29,11 +29,6 @@ static uint32_t step_start(const Loop *loop, guint step) {
   return step < loop->steps->len ? g_array_index(loop->steps, uint32_t, step) : loop->end_event;
 }
 
-static bool is_work(const Event *event) {
-  return event->op == OP_LAUNCH || event->op == OP_GRAPH_LAUNCH || event->op == OP_COPY ||
-         event->op == OP_MEMSET || event->op == OP_PREFETCH || event->op == OP_HOST_FUNCTION;
-}
-
 static uint16_t lane_of(Cutter *cutter, uint32_t stream) {
   Timeline *timeline = cutter->timeline;
   if (cutter->lane_of[stream]) return cutter->lane_of[stream] - 1;
@@ -85,7 +80,7 @@ static TaskKind kind_of(const Event *event, float waited) {
     case OP_FREE:
       return event->flags & CALL_ASYNC ? TASK_HOST : TASK_WAIT_ALL;
     default:
-      return !is_work(event)                  ? TASK_HOST
+      return !op_is_work(event->op)           ? TASK_HOST
              : transfer_blocks(event, waited) ? TASK_BLOCKING
                                               : TASK_WORK;
   }
@@ -146,8 +141,8 @@ static void add_task(Cutter *cutter, const Event *event) {
       .site = event->site, .op = event->op, .stall = measured->process->stall_at[event->index]};
   task.background =
       (uint64_t)cutter->work_by_thread[event->thread] * BACKGROUND_SHARE < cutter->work;
-  if (!event_ran(event) || (task.background && !is_work(event) && event->op != OP_EVENT_RECORD &&
-                            event->op != OP_STREAM_WAIT_EVENT))
+  if (!event_ran(event) || (task.background && !op_is_work(event->op) &&
+                            event->op != OP_EVENT_RECORD && event->op != OP_STREAM_WAIT_EVENT))
     return;
   set_times(cutter, &task, event);
   task.kind = kind_of(event, task.waited);
@@ -182,8 +177,8 @@ static void survey(Cutter *cutter, Cursor cursor, uint32_t end) {
   g_autoptr(GArray) own_times = g_array_new(FALSE, FALSE, sizeof(uint64_t));
   while (cursor_next(&cursor) && cursor.event.index < end) {
     const Event *event = &cursor.event;
-    cutter->work_by_thread[event->thread] += is_work(event);
-    cutter->work += is_work(event);
+    cutter->work_by_thread[event->thread] += op_is_work(event->op);
+    cutter->work += op_is_work(event->op);
     const LogHead *own = event_attachment(event, LOG_OWN_TIME, NULL);
     if (own && own->value == sizeof(uint64_t)) g_array_append_vals(own_times, log_payload(own), 1);
     if (event->op != OP_FREE) continue;

@@ -174,6 +174,16 @@ SCENARIO(wait_that_also_orders_streams) {
   }
 }
 
+SCENARIO(kernel_handle_given_out_again_after_a_reset) {
+  CHECK(cuDevicePrimaryCtxReset_v2(0));
+  LAUNCH(named("_Z4fillPf"), stream, device);
+  CHECK(cuCtxSynchronize());
+  CHECK(cuDevicePrimaryCtxReset_v2(0));
+  look = named("_Z4lookPKf");
+  LAUNCH(look, stream, device);
+  LAUNCH(look, other_stream, device);
+}
+
 SCENARIO(same_bytes_again) {
   load_kernels();
   REPEAT(step, STEPS) {

@@ -34,6 +34,7 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
                         int *status);
 int cuDeviceGetCount(int *count);
 int cuDevicePrimaryCtxRetain(CUcontext *context, int device);
+int cuDevicePrimaryCtxReset_v2(int device);
 int cuCtxSetCurrent(CUcontext context);
 int cuCtxGetCurrent(CUcontext *context);
 int cuCtxGetDevice(int *device);

@@ -14,6 +14,7 @@ struct Event {
 
 static struct Context contexts[DEVICE_COUNT] = {{0, 0, {.context = &contexts[0]}},
                                                 {1, 0, {.context = &contexts[1]}}};
+static atomic_uint function_count;
 static _Thread_local CUcontext current;
 static _Thread_local struct Stream per_thread;
 
@@ -75,6 +76,11 @@ int cuDevicePrimaryCtxRetain(CUcontext *context, int device) {
   return 0;
 }
 
+int cuDevicePrimaryCtxReset_v2(int device) {
+  function_count = 0;
+  return 0;
+}
+
 int cuCtxSetCurrent(CUcontext context) {
   current = context;
   return 0;
@@ -105,8 +111,7 @@ int cuModuleLoadData(CUmodule *module, const void *image) {
 
 int cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
   static struct Function functions[64];
-  static atomic_uint count;
-  *function = &functions[count++ % (sizeof functions / sizeof *functions)];
+  *function = &functions[function_count++ % (sizeof functions / sizeof *functions)];
   (*function)->spins = strcmp(name, "spin") == 0;
   snprintf((*function)->name, sizeof(*function)->name, "%s", name);
   return 0;
