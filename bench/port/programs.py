@@ -8,6 +8,7 @@ NVIDIA GPU, that prints tests/port/programs/nvidia-output.txt.
 import argparse
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,9 @@ def join(programs: list[Path], output: Path) -> None:
         return f'#include "{os.path.relpath(path, output.parent)}"'
 
     lines = [f"#include <{header}>" for header in SHARED_HEADERS]
-    lines.append(include(programs[0].parents[1] / "harness.cuh"))
+    lines.append(
+        include(next(filter(Path.exists, (up / "harness.cuh" for up in programs[0].parents))))
+    )
     for program in programs:
         lines += [f"namespace case_{program.stem} {{", include(program), "}"]
     lines.append("int main() {")
@@ -40,6 +43,12 @@ def join(programs: list[Path], output: Path) -> None:
 
 def read_outputs(text: str) -> dict[str, str]:
     return dict(line.split(" ", 1) for line in text.splitlines())
+
+
+def stated_output(program: Path) -> str | None:
+    """The second set's programs say what they print, as worked out from their definition."""
+    stated = re.search(r"// prints: (.*)", program.read_text())
+    return stated[1] if stated else None
 
 
 def port(gpuguard: Path, *flags: str) -> dict[str, Any]:
@@ -61,16 +70,18 @@ def main() -> None:
     parser.add_argument("--gpuguard", type=Path, default=Path("build/gpuguard"))
     parser.add_argument("--join", type=Path)
     parser.add_argument("--hipcc", default="hipcc")
+    parser.add_argument("--second", action="store_true", help="measure the second set")
     options = parser.parse_args()
-    programs = sorted(PROGRAMS.glob("*/*.cu"))
+    folders = ["second/right", "second/wrong"] if options.second else ["right", "wrong"]
+    programs = [path for folder in folders for path in sorted(PROGRAMS.glob(f"{folder}/*.cu"))]
     if options.join:
         return join(programs, options.join.resolve())
 
     gpuguard = options.gpuguard.resolve()
     names = [str(program.relative_to(PROGRAMS)) for program in programs]
-    wrong = [name for name in names if name.startswith("wrong/")]
-    right = [name for name in names if name.startswith("right/")]
-    findings = port(gpuguard, "--scan", ".")["findings"]
+    wrong = [name for name in names if "wrong/" in name]
+    right = [name for name in names if "right/" in name]
+    findings = port(gpuguard, "--scan", *names)["findings"]
     show("wrong, flagged", wrong, {f["path"] for f in findings if f["risk"] != "medium"})
     show(
         "right, not critical",
@@ -80,7 +91,7 @@ def main() -> None:
 
     # With no HIP compiler, only the emulator can catch anything.
     renamed = entries(
-        port(gpuguard, ".", "--verify", "--rename-only", "--timeout", "2", "--hipcc", "")
+        port(gpuguard, *names, "--verify", "--rename-only", "--timeout", "2", "--hipcc", "")
     )
     caught = {name for name in names if renamed[name]["status"] in ("mismatch", "crashed", "hung")}
     show("wrong, caught by the emulator after renaming alone", wrong, caught)
@@ -91,13 +102,15 @@ def main() -> None:
         {name for name in names if renamed[name]["matched"]},
     )
 
-    ported = entries(port(gpuguard, ".", "--verify", "--timeout", "2", "--hipcc", options.hipcc))
+    ported = entries(port(gpuguard, *names, "--verify", "--timeout", "2", "--hipcc", options.hipcc))
     matched = {name for name in names if ported[name]["matched"]}
     show("wrong, fixed", wrong, matched)
     show("right, still right", right, matched)
     nvidia = read_outputs((PROGRAMS / "nvidia-output.txt").read_text())
-    same = {name for name in matched if ported[name]["stdout"].strip() == nvidia[Path(name).stem]}
-    show("matching, and the same as on the NVIDIA GPU", sorted(matched), same)
+    wanted = {name: stated_output(PROGRAMS / name) or nvidia[Path(name).stem] for name in matched}
+    same = {name for name in matched if ported[name]["stdout"].strip() == wanted[name]}
+    source = "stated" if options.second else "on the NVIDIA GPU"
+    show(f"matching, and the same as {source}", sorted(matched), same)
     if options.hipcc:
         show("compiled for AMD", names, {name for name in names if ported[name]["compiled"]})
 

@@ -175,7 +175,20 @@ static void report_verdict(PortFile *file) {
   json_object_set(finding->extra, "origin", json_object_get(file->entry, "origin"));
 }
 
-// A risk that was fixed is no longer a finding, once there is a port in which it is fixed.
+// The input still has a risk that the port has fixed, so every format shows its place. As a note,
+// it does not fail the run.
+static void mark_fixed(Finding *finding, const char *by, json_t *fixed) {
+  json_array_append_new(fixed, json_pack("{ss,ss,si,so,ss}", "rule", finding->rule, "risk",
+                                         risk_name(finding->severity), "line", finding->line,
+                                         "message", json_text(finding->message), "by", by));
+  field_set_text(finding->extra, "fixed_by", by);
+  g_autofree char *message = finding->message;
+  finding->message = g_strconcat("fixed in the port: ", message, NULL);
+  g_free(finding->hint);
+  finding->hint = g_strdup("Nothing to do: the patch shows the change.");
+  finding->severity = SEVERITY_NOTE;
+}
+
 static void move_findings(const Port *port, PortFile *file, Report *report, json_t *totals) {
   bool has_port = port->out || port->options->patch || port->verifier;
   bool fixes_hold = has_port && !verdict_is_wrong_result(file->entry);
@@ -184,17 +197,12 @@ static void move_findings(const Port *port, PortFile *file, Report *report, json
   g_autofree Finding **findings = (Finding **)g_ptr_array_steal(file->findings, &count);
   for (gsize i = 0; i < count; i++) {
     Finding *finding = findings[i];
-    const char *by = fixes_hold && risk_is_fixable(finding)
-                         ? "gpuguard"
-                         : field_text(finding->extra, "fixed_by");
-    if (!*by) {
-      report_add(report, finding);
-      continue;
+    if (fixes_hold && risk_is_fixable(finding)) {
+      mark_fixed(finding, "gpuguard", fixed);
+    } else if (risk_is_fixed(finding)) {
+      mark_fixed(finding, "fixer", fixed);
     }
-    json_array_append_new(fixed, json_pack("{ss,ss,si,so,ss}", "rule", finding->rule, "risk",
-                                           risk_name(finding->severity), "line", finding->line,
-                                           "message", json_text(finding->message), "by", by));
-    finding_free(finding);
+    report_add(report, finding);
   }
   field_add(totals, "fixed", (json_int_t)json_array_size(fixed));
   json_object_set_new(file->entry, "fixed", fixed);

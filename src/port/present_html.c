@@ -82,7 +82,7 @@ static void put_diff(GString *out, const char *name, const char *left, const cha
 static void put_findings(GString *out, const Report *report) {
   g_string_append_printf(out, "<h2>Findings (%u)</h2>\n<ul>\n", report->findings->len);
   FOR_EACH(Finding, finding, report->findings) {
-    const char *risk = risk_name(finding->severity);
+    const char *risk = risk_is_fixed(finding) ? "fixed" : risk_name(finding->severity);
     g_autofree char *place = g_strdup_printf("%s:%d", path_shorten(finding->path), finding->line);
     g_string_append_printf(out, "<li><b class=\"%s\">%s</b> %s at ", risk, risk, finding->rule);
     put_element(out, "code", place);

@@ -178,7 +178,9 @@ static void put_simple(GString *out, const Report *report, const PortOptions *op
     append_count(out, field_count(totals, "fixed"), "place");
     put(out, " that counted on 32.\n");
   }
-  put(out, "Places that a person should look at: %u.\n", report->findings->len);
+  unsigned left = 0;
+  FOR_EACH(Finding, finding, report->findings) left += !risk_is_fixed(finding);
+  put(out, "Places that a person should look at: %u.\n", left);
   if (options->verify) put_simple_verdict(out, summary);
   if (!options->verify && !options->scan_only)
     put(out, "The new code has not been tested. Add --verify to test it.\n");

@@ -340,6 +340,10 @@ bool risk_is_fixable(const Finding *finding) {
   return json_is_true(json_object_get(finding->extra, "fixable"));
 }
 
+bool risk_is_fixed(const Finding *finding) {
+  return json_object_get(finding->extra, "fixed_by");
+}
+
 const char *risk_name(Severity severity) {
   static const char *const names[] = {"medium", "high", "critical"};
   return names[severity];

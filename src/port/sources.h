@@ -55,6 +55,7 @@ bool file_mentions(const PortFile *file, const char *prefix);
 Finding *file_report(PortFile *file, const char *rule, Severity severity, int first, int last,
                      bool fixable, const char *message, const char *hint);
 bool risk_is_fixable(const Finding *finding);
+bool risk_is_fixed(const Finding *finding);
 // "critical", "high" or "medium"
 const char *risk_name(Severity severity);
 

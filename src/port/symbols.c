@@ -194,6 +194,23 @@ static void read_name(Collector *collector, int i) {
   }
 }
 
+static bool is_global_of_value(const Symbol *symbol, const char *value) {
+  return symbol->scope_end == INT_MAX && symbol->first == symbol->last &&
+         token_is(symbol->file->tokens, symbol->first, value);
+}
+
+static void mark_warp_size(void *name, void *definitions, void *unused) {
+  (void)unused;
+  GPtrArray *all = definitions;
+  bool narrow = false, wide = false;
+  FOR_EACH(Symbol, symbol, all) {
+    narrow |= is_global_of_value(symbol, "32");
+    wide |= is_global_of_value(symbol, "64");
+  }
+  if (!narrow || !wide || !names_warp_size(*(Text *)name)) return;
+  FOR_EACH(Symbol, symbol, all) symbol->is_warp_size = symbol->scope_end == INT_MAX;
+}
+
 Symbols *symbols_new(const PortFile *file) {
   Symbols *symbols = g_new(Symbols, 1);
   symbols->by_name =
@@ -212,6 +229,7 @@ Symbols *symbols_new(const PortFile *file) {
       read_name(&collector, i);
     }
   }
+  g_hash_table_foreach(symbols->by_name, mark_warp_size, NULL);
   return symbols;
 }
 

@@ -31,6 +31,7 @@ typedef struct {
   int scope_end;
   int first, last;  // its first value, or the expression that it returns; none if first > last
   bool changes;
+  bool is_warp_size;  // defined as 32 for one platform and 64 for another
   bool visiting, origin_known;
   unsigned origin;
 } Symbol;
@@ -52,6 +53,8 @@ bool constant_is(const PortFile *file, int first, int last, int64_t wanted);
 unsigned origin_of(const PortFile *file, int first, int last);
 // "lane", "warpId", "WARP_SIZE"; not "plane" or "warpImage".
 bool names_lanes(Text name);
+// "WARP_SIZE", "kWaveWidth", "WAVE"; not "WARPS_PER_BLOCK".
+bool names_warp_size(Text name);
 
 // Words that start the types built into C and CUDA.
 extern const char BUILT_IN_TYPES[];

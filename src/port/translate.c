@@ -262,13 +262,19 @@ static void add_includes(Translator *translator) {
   add_include(translator, place, header->str, "wavefront");
 }
 
-// HIP code is left alone, unless it is certain to assume 32 lanes.
+// HIP code is left alone, unless it is certain to assume 32 lanes. So is code with a warp size of
+// its own for AMD, unless it mixes that with 32.
 static bool should_pin(const PortFile *file) {
-  if (support_header(strrchr(file->path, '/') + 1) || file_knows_wide_waves(file)) return false;
-  bool certain = false;
+  if (support_header(strrchr(file->path, '/') + 1)) return false;
+  bool certain = false, mixed = false;
   FOR_EACH(Finding, finding, file->findings) {
-    certain |= finding->severity == SEVERITY_ERROR && risk_is_fixable(finding);
+    if (!risk_is_fixable(finding)) continue;
+    certain |= finding->severity == SEVERITY_ERROR;
+    mixed |= finding->severity == SEVERITY_WARNING &&
+             text_in(text_of(finding->rule),
+                     "wave-index wave-block wave-shared wave-shuffle wave-reduction");
   }
+  if (file_knows_wide_waves(file)) return (certain || mixed) && file_only_defines_wide_waves(file);
   return !file->is_hip || certain;
 }
 

@@ -37,3 +37,5 @@ void translate_declaration(Translator *translator, int i);
 int translate_warp_construct(Translator *translator, int i);
 // Whether code that knows of 64-lane wavefronts is in the file or its headers.
 bool file_knows_wide_waves(const PortFile *file);
+// Whether all that it knows of them is a constant of its own, which can be set back to 32.
+bool file_only_defines_wide_waves(const PortFile *file);

@@ -1,6 +1,7 @@
 // The mechanical wavefront fix. Code that is right on 32 lanes stays right if its warps stay 32
 // lanes wide, so each warp function is confined to its half of the wavefront, and warpSize is 32.
 // Lane arithmetic, masks, loops and array sizes then need no change at all.
+#include "port/branches.h"
 #include "port/constructs.h"
 #include "port/names.h"
 #include "port/symbols.h"
@@ -108,8 +109,23 @@ static int pin_tile_member(Translator *translator, int i) {
   return i;
 }
 
+// The warp size of the user's own that is 64 here, and 32 for another platform; or NULL.
+static const Symbol *wide_definition_at(const PortFile *file, int i) {
+  const Symbol *size = names_warp_size(token_text(file->tokens, i)) ? symbol_at(file, i) : NULL;
+  bool defined_here = size && size->file == file && size->name == i;
+  return defined_here && size->is_warp_size && token_is(file->tokens, size->first, "64") ? size
+                                                                                         : NULL;
+}
+
+static bool pin_own_warp_size(Translator *translator, int i) {
+  const Symbol *size = wide_definition_at(translator->file, i);
+  if (size) translator_replace(translator, size->first, size->last, "32", "medium", "wavefront");
+  return size;
+}
+
 int translate_warp_construct(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
+  if (translator->pins_warps && pin_own_warp_size(translator, i)) return -1;
   if (token_opens_directive(tokens, i - 2, "define undef ifdef ifndef")) return -1;
   const WarpFunction *function = warp_function_find(token_text(tokens, i));
   if (function && translator->pins_warps) return pin_function(translator, i, function);
@@ -131,14 +147,37 @@ static bool defines_wide_waves(const PortFile *file) {
   for (int i = 0; i < file->tokens->count; i++) {
     if (!token_is(file->tokens, i, "64")) continue;
     Text name = token_text(file->tokens, i - 1 - token_is(file->tokens, i - 1, "="));
-    bool of_a_wave = text_mentions(name, "warp") || text_mentions(name, "wave");
-    if (of_a_wave && (text_mentions(name, "size") || text_in(name, "WARP WAVE WAVEFRONT")))
-      return true;
+    if (names_warp_size(name)) return true;
   }
   return false;
 }
 
+static bool has_warp_code_for_amd(const PortFile *file) {
+  g_autofree Branch *branches = branches_of_tokens(file->tokens);
+  for (int i = 0; i < file->tokens->count; i++) {
+    if (branches[i] != BRANCH_ONLY_AMD || file->is_hip) continue;
+    if (warp_function_find(token_text(file->tokens, i))) return true;
+  }
+  return false;
+}
+
+bool file_only_defines_wide_waves(const PortFile *file) {
+  if (file->is_header || file_mentions(file, "__AMDGCN_WAVEFRONT_SIZE")) return false;
+  g_autofree Branch *branches = branches_of_tokens(file->tokens);
+  int value = -1;
+  for (int i = 0; i < file->tokens->count; i++) {
+    const Symbol *size = wide_definition_at(file, i);
+    if (size) value = size->first;
+    bool is_wide_code =
+        branches[i] == BRANCH_ONLY_AMD && (warp_function_find(token_text(file->tokens, i)) ||
+                                           (i != value && token_is(file->tokens, i, "64")));
+    if (is_wide_code) return false;
+  }
+  return value >= 0;
+}
+
 bool file_knows_wide_waves(const PortFile *file) {
+  if (has_warp_code_for_amd(file)) return true;
   if (file_mentions(file, "__AMDGCN_WAVEFRONT_SIZE") || defines_wide_waves(file)) return true;
   FOR_EACH(PortFile, included, file->includes) {
     if (defines_wide_waves(included)) return true;

@@ -34,7 +34,8 @@ static bool evaluate_name(Evaluator *e, int64_t *value) {
   const Tokens *tokens = e->file->tokens;
   while (token_is(tokens, e->at + 1, "::") && e->at + 2 <= e->last) e->at += 2;
   const Symbol *symbol = symbol_at(e->file, e->at++);
-  if (!symbol || symbol->changes || symbol->kind == SYMBOL_FUNCTION) return false;
+  if (!symbol || symbol->changes || symbol->is_warp_size || symbol->kind == SYMBOL_FUNCTION)
+    return false;
   if (!evaluate_all(symbol->file, symbol->first, symbol->last, e->steps, value)) return false;
   // A parameter's default is not certain, but one of 32 is what the wavefront rules look for.
   return symbol->kind != SYMBOL_PARAMETER || *value == 32;
@@ -122,9 +123,17 @@ bool names_lanes(Text name) {
          !text_mentions(name, "warped");
 }
 
+bool names_warp_size(Text name) {
+  if (text_in(name, "WARP WAVE WAVEFRONT LANES kWarp kWave kLanes")) return true;
+  return (text_mentions(name, "warp") || text_mentions(name, "wave")) &&
+         (text_mentions(name, "size") || text_mentions(name, "width") ||
+          text_mentions(name, "lanes"));
+}
+
 static unsigned origin_within(const PortFile *file, int first, int last, int depth);
 
 static unsigned symbol_origin(Symbol *symbol, int depth) {
+  if (symbol->is_warp_size) return FROM_WARP_SIZE;
   if (symbol->origin_known || symbol->visiting || depth > DEEPEST_ORIGIN) return symbol->origin;
   symbol->visiting = true;
   Text name = token_text(symbol->file->tokens, symbol->name);

@@ -18,7 +18,7 @@ def found(report):
     return [(f["line"], f["rule"], f["risk"]) for f in report["findings"]]
 
 
-@pytest.mark.parametrize("program", sorted(PROGRAMS.glob("*/*.cu")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("program", sorted(PROGRAMS.rglob("*.cu")), ids=lambda path: path.stem)
 def test_program(gpuguard, program):
     findings = found(json.loads(gpuguard("port", "--scan", "--format", "json", program).stdout))
     risks = {risk for _, _, risk in findings}
@@ -110,3 +110,55 @@ def test_constants_agree_with_python(port):
         )
         expected += [] if miss else [2 * i + 2]
     assert [line for line, _, _ in found(port(source, "--scan"))] == expected
+
+
+@pytest.mark.parametrize(
+    "wrapper, call, reported",
+    [
+        ("#define DOWN(v, d) __shfl_down((v), (d))", "DOWN(*p, d)", True),
+        ("#define DOWN(v, d) __shfl_down(v, d, 32)", "DOWN(*p, d)", False),
+        (
+            "int down(int v, int d, int w = warpSize) { return __shfl_down(v, d, w); }",
+            "down(*p, d)",
+            True,
+        ),
+        (
+            "int down(int v, int d, int w = warpSize) { return __shfl_down(v, d, w); }",
+            "down(*p, d, 32)",
+            False,
+        ),
+    ],
+)
+def test_a_reduction_through_a_wrapper(port, wrapper, call, reported):
+    report = port(wrapper + "\n" + kernel(f"for (int d = 16; d; d /= 2) *p += {call};"), "--scan")
+    assert ((3, "wave-reduction") in [finding[:2] for finding in found(report)]) == reported
+
+
+def test_a_template_argument_of_32(port):
+    helper = "template <int W> __device__ int sum(int v) { return __shfl_down(v, W / 2); }\n"
+    assert (3, "wave-size", "high") in found(port(helper + kernel("*p = sum<32>(*p);"), "--scan"))
+
+
+def test_a_warp_size_that_the_host_sees_differently(port):
+    sizes = "#ifdef __gfx90a__\n#define WARP_SIZE 64\n#else\n#define WARP_SIZE 32\n#endif\n"
+    launch = "void f(int *p) { k<<<1, 4 * WARP_SIZE>>>(p); }"
+    report = port(sizes + kernel("p[threadIdx.x / WARP_SIZE] = 1;") + launch, "--scan")
+    assert found(report) == [(9, "wave-block", "high")]
+
+
+@pytest.mark.parametrize(
+    "condition, lines",
+    [
+        ("ifdef __HIP_PLATFORM_AMD__", [3]),
+        ("if defined(USE_ROCM) || defined(__HIPCC__)", [3]),
+        ("if !defined(__HIP_PLATFORM_AMD__)", [5]),
+        ("if 0", [5]),
+        ("if 0\n#elif defined(__HIPCC__)", [4]),
+        ("if defined(__HIPCC__) && FAST", [3, 5]),
+        ("ifdef FAST", [3, 5]),
+    ],
+)
+def test_only_what_amd_may_build_is_a_risk(port, condition, lines):
+    risk = "*p = __popc(__ballot(1));"
+    report = port(kernel(f"#{condition}\n{risk}\n#else\n{risk}\n#endif"), "--scan")
+    assert [finding["line"] for finding in report["findings"]] == lines

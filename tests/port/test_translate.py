@@ -114,13 +114,15 @@ def test_each_change_is_recorded(port):
     }
 
 
-def test_what_hip_lacks_is_a_finding_and_what_is_fixed_is_not(port):
+def test_what_hip_lacks_is_a_finding_and_what_is_fixed_is_a_note(port):
     source = (
         "#include <cudnn.h>\nvoid f() { cudaCtxResetPersistingL2Cache(); }\n"
         "__global__ void k(int *p) { *p = __popc(__ballot(1)); }"
     )
     report = port(source, "--out", "out")
-    assert [f["name"] for f in report["findings"]] == ["<cudnn.h>", "cudaCtxResetPersistingL2Cache"]
+    *lacking, fixed = sorted(report["findings"], key=lambda finding: finding["line"])
+    assert [f["name"] for f in lacking] == ["<cudnn.h>", "cudaCtxResetPersistingL2Cache"]
+    assert (fixed["severity"], fixed["risk"], fixed["fixed_by"]) == ("note", "critical", "gpuguard")
     assert [f["rule"] for f in report["files"]["a.cu"]["fixed"]] == ["wave-ballot"]
 
 
@@ -149,3 +151,21 @@ def test_the_name_table_is_sorted_for_its_binary_search():
     rows = (Path(__file__).parents[2] / "data/hip-names.tsv").read_text().splitlines()
     names = [row.split("\t")[0] for row in rows]
     assert names == sorted(set(names)) and all(row.count("\t") == 3 for row in rows)
+
+
+@pytest.mark.parametrize("divisor, changed", [("32", True), ("WAVE", False)])
+def test_a_warp_size_for_amd_goes_back_to_32_only_if_mixed_with_32(port, divisor, changed):
+    source = (
+        "#ifdef __HIP_PLATFORM_AMD__\n#define WAVE 64\n#else\n#define WAVE 32\n#endif\n"
+        f"__global__ void k(int *p) {{ p[threadIdx.x / {divisor}] = threadIdx.x % WAVE; }}"
+    )
+    changes = port(source)["files"]["a.cu"]["changes"]
+    assert (("64", "32") in [(change["old"], change["new"]) for change in changes]) == changed
+
+
+def test_a_branch_written_for_amd_is_left_alone(port):
+    source = (
+        "__global__ void k(int *p) {\n#ifdef __HIP_PLATFORM_AMD__\n"
+        "p[threadIdx.x / 64] = __popcll(__ballot(*p));\n#endif\n}"
+    )
+    assert [change["line"] for change in port(source)["files"]["a.cu"]["changes"]] == [1]

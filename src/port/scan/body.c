@@ -147,6 +147,14 @@ void body_parse(Body *body) {
     body->nodes = flatten(ts_tree_root_node(source->tree), (int *)(void *)token_of_byte->data);
 }
 
+const Body *body_callee(const Body *body, int i) {
+  FOR_EACH(Body, callee, body->callees) {
+    if (text_equal(token_text(body->tokens, i), token_text(callee->tokens, callee->name)))
+      return callee;
+  }
+  return NULL;
+}
+
 const Node *node_child(const Node *node, int index) {
   if (!node) return NULL;
   const Node *end = node + node->size;
@@ -228,4 +236,11 @@ Finding *body_report(const Body *body, const char *rule, Severity severity, int 
   Finding *finding = file_report(body->file, rule, severity, first, last, true, message, hint);
   finding->scope = token_dup(body->tokens, body->name);
   return finding;
+}
+
+void report_call(const Body *body, const Node *call, const char *rule, bool certain,
+                 const char *message, const char *hint) {
+  Severity severity =
+      certain && !node_in_first_warp(body, call) ? SEVERITY_ERROR : SEVERITY_WARNING;
+  body_report(body, rule, severity, call->first, call->last, message, hint);
 }

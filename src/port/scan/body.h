@@ -37,6 +37,7 @@ typedef enum {
   IS_PINNED = 1 << 5,          // already ported to 32-lane warps
   HAS_BARRIER = 1 << 6,
   WORTH_PARSING = 1 << 7,
+  LAUNCHED_BY_WARP_SIZE = 1 << 8,  // the host sizes its launch by the device's warp size
 } Trait;
 
 typedef struct {
@@ -57,6 +58,8 @@ typedef struct {
 void bodies_find(PortFile *file, GPtrArray *bodies);
 void body_free(Body *body);
 void body_parse(Body *body);
+// The function or macro that the name at token `i` calls, or NULL.
+const Body *body_callee(const Body *body, int i);
 
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
 #define FOR_NODES(node, within) \
@@ -86,10 +89,14 @@ bool node_in_first_warp(const Body *body, const Node *node);
 // Adds a finding that translation fixes, and returns it.
 Finding *body_report(const Body *body, const char *rule, Severity severity, int first, int last,
                      const char *message, const char *hint);
+// The same for a whole node: critical if it is certain and more than the first warp gets there.
+void report_call(const Body *body, const Node *call, const char *rule, bool certain,
+                 const char *message, const char *hint);
 
 // The rules. A survey adds to the body's own traits, before any rule reports.
 void survey_shuffles(Body *body);
 void survey_indices(Body *body);
+void check_shuffles(const Body *body);
 void check_warp_calls(const Body *body);
 void check_indices(const Body *body);
 void check_sizes(const Body *body);

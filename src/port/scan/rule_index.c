@@ -105,7 +105,8 @@ static void check_index(const Body *body, const Node *node, Use use) {
                                      [WARP_COUNT] = "this count of warps",
                                      [LANE_BOUND] = "this test of the lane",
                                      [LANE_STRIDE] = "this step from warp to warp"};
-  bool named = is_named_for_lanes(body, node), mixed = body->around & USES_WARP_SIZE;
+  bool named = is_named_for_lanes(body, node),
+       mixed = body->around & (USES_WARP_SIZE | LAUNCHED_BY_WARP_SIZE);
   bool crosses = body->around & CROSSES_LANES;
   if (!mixed && !crosses && (!named || body->around & IS_PINNED)) return;
   bool certain = mixed && crosses && named && use <= WARP_INDEX &&

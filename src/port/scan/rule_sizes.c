@@ -49,11 +49,22 @@ static void check_dimension(const Body *body, int name, int open, int dimension)
       "Size and index it from one warp width, and read only the elements that were written.");
 }
 
+// warp_sum<32>(value)
+static void check_template_width(const Body *body, int i) {
+  if (!constant_is(body->file, i + 2, i + 2, 32) || !token_in(body->tokens, i + 3, "> ,")) return;
+  const Body *callee = body_callee(body, i);
+  if (!callee || !(callee->own & CROSSES_LANES)) return;
+  body_report(body, "wave-size", SEVERITY_WARNING, i + 2, i + 2,
+              "this 32 goes to a function whose shuffles or votes span 64 lanes on AMD",
+              "Pass it on as the width of each shuffle there.");
+}
+
 void check_sizes(const Body *body) {
   const Tokens *tokens = body->tokens;
   if (body->around & IS_PINNED) return;
   for (int i = body->first; i <= body->last; i++) {
     if (token_is(tokens, i, "warpSize")) check_warp_size(body, i);
+    if (body->below & CROSSES_LANES && token_is(tokens, i + 1, "<")) check_template_width(body, i);
     if (!body->nodes || !token_is_name(tokens, i) || !token_is(tokens, i + 1, "[")) continue;
     const Symbol *array = symbol_at(body->file, i);
     if (!array || array->name != i || !symbol_declared_with(array, "__shared__")) continue;
@@ -75,26 +86,62 @@ static unsigned kernel_traits(const Body *caller, const Launch *launch, GHashTab
   return anywhere;
 }
 
-// The first token that multiplies or divides by 32 on the way to a launch's size, or -1.
-static int find_factor_32(const PortFile *file, int first, int last, int depth) {
-  const Tokens *tokens = file->tokens;
+typedef bool TokenTest(const PortFile *file, int i, int depth);
+
+// The first token on the way to a launch's size that passes the test, or -1.
+static int find_in_size(const PortFile *file, int first, int last, int depth, TokenTest *test) {
   for (int i = first; i <= last && depth < 4; i++) {
-    bool is_factor = token_in(tokens, i - 1, "* /") || token_is(tokens, i + 1, "*") ||
-                     (token_is(tokens, i + 1, ",") && depth > 0);
-    if (constant_is(file, i, i, 32) && is_factor) return i;
-    if (token_in(tokens, i - 1, "<< >>") && constant_is(file, i, i, 5)) return i;
+    if (test(file, i, depth)) return i;
     const Symbol *symbol = symbol_at(file, i);
     int found = symbol && symbol->file == file
-                    ? find_factor_32(file, symbol->first, symbol->last, depth + 1)
+                    ? find_in_size(file, symbol->first, symbol->last, depth + 1, test)
                     : -1;
     if (found >= 0) return found;
   }
   return -1;
 }
 
+static bool is_factor_32(const PortFile *file, int i, int depth) {
+  const Tokens *tokens = file->tokens;
+  bool is_factor = token_in(tokens, i - 1, "* /") || token_is(tokens, i + 1, "*") ||
+                   (token_is(tokens, i + 1, ",") && depth > 0);
+  return (is_factor && constant_is(file, i, i, 32)) ||
+         (token_in(tokens, i - 1, "<< >>") && constant_is(file, i, i, 5));
+}
+
+// Macros that only the compiler's pass over device code defines.
+static bool names_device_pass(Text name) {
+  return text_in(name, "__CUDA_ARCH__ __HIP_DEVICE_COMPILE__") || text_starts(name, "__gfx") ||
+         text_starts(name, "__GFX");
+}
+
+// A warp size that is chosen by an #if which the host and the device take differently.
+static bool differs_on_host(const PortFile *file, int i, int depth) {
+  enum { FARTHEST_CONDITION = 64 };  // tokens before the definition
+  (void)depth;
+  const Symbol *size = symbol_at(file, i);
+  Text name = token_text(file->tokens, i);
+  if (!size || size->kind == SYMBOL_FUNCTION || !names_warp_size(name)) return false;
+  const Tokens *tokens = size->file->tokens;
+  for (int at = size->name; at >= 0 && at > size->name - FARTHEST_CONDITION; at--) {
+    if (token_opens_directive(tokens, at, "if ifdef ifndef endif")) break;
+    if (token_at(tokens, at)->directive && names_device_pass(token_text(tokens, at))) return true;
+  }
+  return false;
+}
+
+static void check_host_size(const Body *body, const Launch *launch) {
+  int size = find_in_size(body->file, launch->open + 2, launch->close - 1, 0, differs_on_host);
+  if (size < 0) return;
+  body_report(
+      body, "wave-block", SEVERITY_WARNING, size, size,
+      "this warp size is chosen by a macro of the device's pass, so the host sees another value",
+      "Ask hipGetDeviceProperties() for warpSize on the host, or use 32 on both sides.");
+}
+
 static void check_launch(const Body *body, const Launch *launch, unsigned traits) {
   int first = launch->open + 2, last = launch->close - 1;
-  int factor = find_factor_32(body->file, first, last, 0);
+  int factor = find_in_size(body->file, first, last, 0, is_factor_32);
   int64_t threads = launch_threads(body->file, launch);
   const char *hint =
       "Use one warp width on the host and in the kernel, and blocks that are a multiple of 64.";
@@ -120,7 +167,8 @@ static void check_launch(const Body *body, const Launch *launch, unsigned traits
 void check_launches(const Body *body, GHashTable *by_name) {
   for (int i = body->first; i <= body->last; i++) {
     Launch launch;
-    if (launch_at(body->tokens, i, &launch))
-      check_launch(body, &launch, kernel_traits(body, &launch, by_name));
+    if (!launch_at(body->tokens, i, &launch)) continue;
+    check_host_size(body, &launch);
+    check_launch(body, &launch, kernel_traits(body, &launch, by_name));
   }
 }

@@ -14,10 +14,8 @@ static bool has_barrier(const Body *body, int first, int last) {
     Text name = token_text(body->tokens, i);
     if (!token_is_name(body->tokens, i)) continue;
     if (text_mentions(name, "sync") || text_mentions(name, "barrier")) return true;
-    FOR_EACH(Body, callee, body->callees) {
-      if (callee->below & HAS_BARRIER && text_equal(name, token_text(callee->tokens, callee->name)))
-        return true;
-    }
+    const Body *callee = body_callee(body, i);
+    if (callee && callee->below & HAS_BARRIER) return true;
   }
   return false;
 }
@@ -53,9 +51,23 @@ static bool relies_on_lockstep(const Body *body, const Node *write) {
          (index & (FROM_32 | FROM_WARP_SIZE) || node_in_first_warp(body, write));
 }
 
+// s[t] += s[t + 16], where the steps that have no barrier start.
+static void check_first_step(const Body *body, const Node *write) {
+  const Node *assignment = node_parent(write);
+  FOR_NODES(sum, assignment) {
+    if (!node_operator_in(body, sum, "+ ^") || node_parent(sum)->kind != NODE_INDEX) continue;
+    if (!node_equals(body, node_child(sum, 1), 16) && !node_equals(body, node_child(sum, 1), 32))
+      continue;
+    body_report(body, "wave-reduction", SEVERITY_WARNING, sum->first, sum->last,
+                "these steps are written for 32 lanes, but the code around them uses warpSize",
+                "Keep 32 in the tests and indices around them, or start from warpSize.");
+  }
+}
+
 static void check_exchanges(const Body *body) {
   const Node *writes[ACCESSES_REMEMBERED] = {0};
   size_t count = 0;
+  bool reported = false;
   FOR_NODES(access, body->nodes) {
     if (access->kind != NODE_SUBSCRIPT || node_parent(access)->kind == NODE_SUBSCRIPT) continue;
     if (is_written(access)) {
@@ -67,6 +79,8 @@ static void check_exchanges(const Body *body) {
     }
     for (size_t i = 0; i < MIN(count, ACCESSES_REMEMBERED); i++) {
       if (!reads_unordered(body, writes[i], access)) continue;
+      if (!reported && body->around & USES_WARP_SIZE) check_first_step(body, writes[i]);
+      reported = true;
       report(body, access,
              "this reads another lane's write with no barrier, and relies on the warp moving in "
              "lockstep",

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "port/branches.h"
 #include "port/constructs.h"
 #include "port/scan/body.h"
 #include "port/translate.h"
@@ -22,7 +23,8 @@ static unsigned traits_of_name(const Body *body, int i) {
   const WarpFunction *function = warp_function_find(name);
   Ptx ptx;
   if (function) return warp_function_traits(tokens, i, function);
-  if (text_is(name, "warpSize") && !symbol_at(body->file, i)) return WORTH_PARSING | USES_WARP_SIZE;
+  const Symbol *size = names_warp_size(name) ? symbol_at(body->file, i) : NULL;
+  if (size ? size->is_warp_size : text_is(name, "warpSize")) return WORTH_PARSING | USES_WARP_SIZE;
   if (ptx_at(tokens, i, &ptx)) return ptx.lane ? WORTH_PARSING | CROSSES_LANES : 0;
   unsigned traits = text_starts(name, "warp32_") ? IS_PINNED : 0;
   if (text_mentions(name, "sync") || text_mentions(name, "barrier")) traits |= HAS_BARRIER;
@@ -66,6 +68,20 @@ static void read_body(Body *body, GHashTable *by_name) {
     for (unsigned n = 0; named && n < named->len && n < 64; n++) {
       Body *callee = named->pdata[n];
       if (!callee->is_kernel && can_see(body, callee)) g_ptr_array_add(body->callees, callee);
+    }
+  }
+}
+
+static void mark_launched_kernels(const Body *body, GHashTable *by_name) {
+  for (int i = body->first; body->own & USES_WARP_SIZE && i <= body->last; i++) {
+    Launch launch;
+    if (!launch_at(body->tokens, i, &launch) ||
+        !(origin_of(body->file, launch.open, launch.close) & FROM_WARP_SIZE))
+      continue;
+    GPtrArray *named = bodies_named(by_name, body->tokens, launch.name);
+    for (unsigned n = 0; named && n < named->len; n++) {
+      Body *kernel = named->pdata[n];
+      if (can_see(body, kernel)) kernel->own |= LAUNCHED_BY_WARP_SIZE | WORTH_PARSING;
     }
   }
 }
@@ -134,6 +150,22 @@ static bool is_redundant(const GPtrArray *findings, unsigned index) {
   return false;
 }
 
+// What a build for AMD leaves out is no risk there.
+static void drop_unbuilt_findings(PortFile *file) {
+  if (!file->findings->len) return;
+  g_autofree Branch *branches = branches_of_tokens(file->tokens);
+  g_autoptr(GHashTable) unbuilt = g_hash_table_new(NULL, NULL);  // of lines
+  for (int i = 0; i < file->tokens->count; i++) {
+    if (branches[i] == BRANCH_NOT_AMD)
+      g_hash_table_add(unbuilt, GINT_TO_POINTER(file_line_of(file, file->tokens->items[i].start)));
+  }
+  for (unsigned i = file->findings->len; i-- > 0;) {
+    const Finding *finding = file->findings->pdata[i];
+    if (g_hash_table_contains(unbuilt, GINT_TO_POINTER(finding->line)))
+      g_ptr_array_remove_index(file->findings, i);
+  }
+}
+
 static void tidy_findings(PortFile *file) {
   g_ptr_array_sort(file->findings, compare_findings);
   g_autoptr(GPtrArray) all = file->findings;
@@ -150,7 +182,7 @@ static void survey(Body *body) {
   for (int i = body->first; near_lanes && !has_indices && i <= body->last; i++) {
     has_indices = token_in(body->tokens, i, "threadIdx blockDim");
   }
-  if (!(body->own & WORTH_PARSING) && !has_indices) return;
+  if (!(body->below & WORTH_PARSING) && !has_indices) return;
   body_parse(body);
   survey_shuffles(body);
   survey_indices(body);
@@ -168,15 +200,20 @@ void scan_sources(Sources *sources) {
   }
   g_autoptr(GHashTable) by_name = index_by_name(bodies);
   FOR_EACH(Body, body, bodies) read_body(body, by_name);
+  FOR_EACH(Body, body, bodies) mark_launched_kernels(body, by_name);
   spread_traits(bodies);
   FOR_EACH(Body, body, bodies) survey(body);
   spread_traits(bodies);
   FOR_EACH(Body, body, bodies) {
+    check_shuffles(body);
     check_warp_calls(body);
     check_indices(body);
     check_sizes(body);
     check_barriers(body);
     check_launches(body, by_name);
   }
-  FOR_EACH(PortFile, file, sources->files) tidy_findings(file);
+  FOR_EACH(PortFile, file, sources->files) {
+    drop_unbuilt_findings(file);
+    tidy_findings(file);
+  }
 }

@@ -1,0 +1,14 @@
+// Sums over warpSize, but every 32nd thread writes.
+// prints: 3180694174
+#include "../../harness.cuh"
+
+__global__ void k(const int *in, int *out) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  int v = in[i];
+  for (int d = warpSize / 2; d > 0; d >>= 1) v += __shfl_xor_sync(0xffffffff, v, d);
+  if (threadIdx.x % 32 == 0) atomicAdd(out, v);  // expect: wave
+}
+
+int main() {
+  return run([](const int *in, int *out) { k<<<N / 128, 128>>>(in, out); });
+}
