@@ -263,6 +263,10 @@ static bool write_folder(const Port *port, const GString *patch, GError **error)
 
 bool port_write(Port *port, Report *report, GError **error) {
   const PortOptions *options = port->options;
+  // The project's configuration may have raised their rule.
+  FOR_EACH(Finding, finding, report->findings) {
+    if (risk_is_fixed(finding)) finding->severity = SEVERITY_NOTE;
+  }
   g_autoptr(GString) patch = g_string_new("");
   if (port->out || options->patch) tree_append_patch(patch, port->sources);
   if (port->out && !write_folder(port, patch, error)) return false;

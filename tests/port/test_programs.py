@@ -47,7 +47,7 @@ def test_each_port_of_the_second_set_prints_what_it_states(gpuguard, tmp_path):
 @pytest.mark.skipif(not shutil.which("hipcc"), reason="hipcc is not installed")
 def test_the_timer_for_a_real_gpu_builds_and_sees_copies(port, tmp_path):
     source = """#include <cstdio>
-__global__ void k(int *p) { *p = 1; }
+__global__ void k(int *p) { if (!p) printf("no memory"); }
 int main() {
   int from = 7, to = 0, *p = nullptr;
   cudaMalloc(&p, 4);
@@ -61,6 +61,7 @@ int main() {
         "reason"
     ]
     assert entry["performance"]["copy_gb_per_s"] > 0
+    assert [figures["kernel"] for figures in entry["resources"]] == ["k"]
 
 
 def test_the_emulator_catches_renaming_alone(gpuguard, tmp_path):

@@ -162,3 +162,10 @@ def test_only_what_amd_may_build_is_a_risk(port, condition, lines):
     risk = "*p = __popc(__ballot(1));"
     report = port(kernel(f"#{condition}\n{risk}\n#else\n{risk}\n#endif"), "--scan")
     assert [finding["line"] for finding in report["findings"]] == lines
+
+
+@pytest.mark.parametrize("size, reported", [("32", False), ("256 / 32", True)])
+def test_shared_bytes_at_a_launch(port, size, reported):
+    launch = f"void f(int *p) {{ k<<<1, 256, {size} * sizeof(int)>>>(p); }}"
+    report = port(kernel("p[threadIdx.x / warpSize] = 1;") + launch, "--scan")
+    assert ((4, "wave-block", "high") in found(report)) == reported

@@ -169,3 +169,10 @@ def test_a_branch_written_for_amd_is_left_alone(port):
         "p[threadIdx.x / 64] = __popcll(__ballot(*p));\n#endif\n}"
     )
     assert [change["line"] for change in port(source)["files"]["a.cu"]["changes"]] == [1]
+
+
+def test_a_fixed_risk_stays_a_note_whatever_its_rule_is_set_to(port, tmp_path):
+    (tmp_path / ".gpuguard.yaml").write_text("rules:\n  wave-ballot: error\n")
+    source = "__global__ void k(int *p) { *p = __any(*p); }"
+    assert [f["severity"] for f in port(source, "--scan")["findings"]] == ["error"]
+    assert port(source, "--out", "out")["status"] == 0

@@ -187,3 +187,9 @@ def test_time_appears_only_with_a_gpu(verify):
         True,
     )
     assert (entry["performance"]["kernel_ms"], entry["performance"]["speedup"]) == (2, 1.5)
+
+
+def test_integer_intrinsics(verify):
+    body = "p[0] = __byte_perm(0x33221100, 0x77665544, 0x4071); p[1] = __urhadd(~0u, 2);"
+    report = verify(program(body, show='printf("%x %x", p[0], p[1]);', launch="1, 1"))
+    assert report["files"]["a.cu"]["stdout"] == "44007711 80000001"

@@ -59,6 +59,16 @@ inline unsigned __umulhi(unsigned a, unsigned b) { return (uint64_t)a * b >> 32;
 inline unsigned long long __umul64hi(uint64_t a, uint64_t b) { return (unsigned __int128)a * b >> 64; }
 inline unsigned __sad(int a, int b, unsigned sum) { return abs(a - b) + sum; }
 inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return max(a, b) - min(a, b) + sum; }
+inline long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
+inline int __rhadd(int a, int b) { return ((int64_t)a + b + 1) >> 1; }
+inline unsigned __uhadd(unsigned a, unsigned b) { return ((uint64_t)a + b) >> 1; }
+inline unsigned __urhadd(unsigned a, unsigned b) { return ((uint64_t)a + b + 1) >> 1; }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choices) {
+  uint64_t bytes = (uint64_t)high << 32 | low;
+  unsigned result = 0;
+  for (int i = 0; i < 4; i++) result |= (bytes >> 8 * (choices >> 4 * i & 7) & 255) << 8 * i;
+  return result;
+}
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {
   return ((uint64_t)high << 32 | low) << (by & 31) >> 32;
 }
@@ -81,6 +91,13 @@ inline int __float2int_rd(float x) { return floorf(x); }
 inline int __float2int_ru(float x) { return ceilf(x); }
 inline float __int2float_rn(int x) { return x; }
 inline float __uint2float_rn(unsigned x) { return x; }
+inline unsigned __float2uint_rn(float x) { return llrintf(fmaxf(x, 0)); }
+inline unsigned __float2uint_rz(float x) { return fmaxf(x, 0); }
+inline double __int2double_rn(int x) { return x; }
+inline float __double2float_rn(double x) { return x; }
+inline double __dadd_rn(double a, double b) { return a + b; }
+inline double __dmul_rn(double a, double b) { return a * b; }
+inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 inline float __fadd_rn(float a, float b) { return a + b; }
 inline float __fsub_rn(float a, float b) { return a - b; }
 inline float __fmul_rn(float a, float b) { return a * b; }

@@ -103,6 +103,8 @@ static int find_in_size(const PortFile *file, int first, int last, int depth, To
 
 static bool is_factor_32(const PortFile *file, int i, int depth) {
   const Tokens *tokens = file->tokens;
+  // 32 * sizeof(float) is room for a block's warps at any width.
+  if (token_is(tokens, i + 2, "sizeof") && !token_in(tokens, i - 1, "/ >>")) return false;
   bool is_factor = token_in(tokens, i - 1, "* /") || token_is(tokens, i + 1, "*") ||
                    (token_is(tokens, i + 1, ",") && depth > 0);
   return (is_factor && constant_is(file, i, i, 32)) ||

@@ -25,6 +25,8 @@ static json_t *read_resources(const char *remarks) {
        g_match_info_next(match, NULL)) {
     g_autofree char *label = g_match_info_fetch(match, 1), *value = g_match_info_fetch(match, 2);
     if (strcmp(label, "Function Name") == 0) {
+      kernel = NULL;
+      if (g_str_has_prefix(value, "__ockl_")) continue;  // the device library's own, as for printf
       g_autofree char *plain = cplus_demangle_v3(value, 0);
       kernel = json_pack("{so,ss}", "kernel", json_text(plain ?: value), "origin", "compiled");
       json_array_append_new(kernels, kernel);
