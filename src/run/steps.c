@@ -7,44 +7,48 @@
 
 typedef struct {
   const Phase *phase;
-  bool works;     // it launches something
-  bool fills;     // it allocates or uploads, to new memory each time
+  uint64_t work;  // how many launches and the like it makes
+  bool fills;     // it allocates or uploads, to new memory each time, and does little else
   bool recycles;  // some transfer, allocation or wait is about the same thing each time
   bool downloads;
   bool eligible;
 } Candidate;
 
 static Candidate describe_phase(const Phase *phase) {
+  enum { WORK_PER_FILL = 16 };  // at most, to convert or initialise what is loaded
   Candidate candidate = {.phase = phase};
+  uint64_t fills = 0;
   bool refills = false;
   for (guint i = 0; i < phase->uses->len; i++) {
     const SiteUse *use = phase->uses->pdata[i];
     Effect effect = use->effect;
     bool fresh = 4ULL * use->fresh > 3ULL * use->count;
     bool download = effect_is_download(effect);
-    candidate.works |= effect == EFFECT_WORK;
+    candidate.work += effect == EFFECT_WORK ? use->count : 0;
     candidate.downloads |= download;
     if (effect == EFFECT_WORK || effect == EFFECT_WAIT) continue;
-    candidate.fills |= fresh && !download;
+    fills += fresh && !download ? use->count : 0;
     refills |= !fresh;
   }
   const SiteUse *any = phase->uses->pdata[0];
-  bool only_waits = !candidate.fills && !candidate.downloads && !refills;
+  bool only_waits = !fills && !candidate.downloads && !refills;
   candidate.recycles = refills || (only_waits && 4ULL * any->fresh <= 3ULL * any->count);
   // A loop that loads weights also passes them through one staging buffer.
-  candidate.fills &= !candidate.downloads;
+  candidate.fills = fills && !candidate.downloads && candidate.work <= WORK_PER_FILL * fills;
   return candidate;
 }
 
 // Without launches, a loop over ever new things is loading or saving. With them, it is loading only
-// if a real loop follows.
+// if a real loop follows, with more than a hundredth as much work.
 static void find_eligible(Candidate *candidates, guint count) {
-  bool loop_follows = false, any = false;
+  uint64_t later_work = 0;
+  bool any = false;
   for (guint i = count; i-- > 0;) {
     Candidate *candidate = &candidates[i];
-    candidate->eligible = candidate->works ? !(candidate->fills && loop_follows)
-                                           : candidate->recycles && !candidate->fills;
-    loop_follows |= candidate->eligible && candidate->works && !candidate->fills;
+    bool loop_follows = 100 * later_work > candidate->work;
+    candidate->eligible = candidate->work ? !(candidate->fills && loop_follows)
+                                          : candidate->recycles && !candidate->fills;
+    later_work += candidate->eligible && !candidate->fills ? candidate->work : 0;
     any |= candidate->eligible;
   }
   for (guint i = 0; i < count && !any; i++) candidates[i].eligible = candidates[i].downloads;
@@ -92,11 +96,13 @@ static bool is_one_call(const Process *process, const Phase *phase) {
 }
 
 // Beside the main loop, another counts if it has about as many steps, or takes a real share of time
-// and is more than a library tuning itself.
+// and is more than a library tuning itself. Nor does one call count that is over in no time, as
+// when an optimizer makes its state.
 static bool matters(const Process *process, const Phase *phase, const Phase *main) {
-  enum { SOME_STEPS = 8, SHARE = 20 };
+  enum { SOME_STEPS = 8, SHARE = 20, NO_SHARE = 100 };
   if (phase == main) return true;
   if (warms_up(process, phase, main)) return false;
+  if (phase->steady_ns * NO_SHARE < main->steady_ns && is_one_call(process, phase)) return false;
   if (2 * phase->steps->len > main->steps->len) return true;
   return phase->steps->len >= SOME_STEPS && phase->steady_ns * SHARE >= main->steady_ns &&
          !is_one_call(process, phase);

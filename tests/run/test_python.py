@@ -48,7 +48,7 @@ def test_library_frames_go_in_the_trace(watch_python):
 def test_each_library_line_is_a_finding(watch_python):
     findings = watch_python(sys.executable, CLIENTS / "client.py", "loop_in_a_library").findings
     found = {(Path(f["library_line"]).name, f["count"]) for f in findings}
-    assert found == {("trainer_library.py:9", 40), ("trainer_library.py:19", 20)}
+    assert found == {("trainer_library.py:10", 40), ("trainer_library.py:20", 20)}
     assert all(Path(f["library_line"]).name in f["message"] for f in findings)
 
 
@@ -91,3 +91,9 @@ def test_hot_does_nothing_outside_gpuguard(build):
     )
     env = {"PYTHONPATH": str(build / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
     assert subprocess.check_output([sys.executable, "-c", script], env=env) == b"1\n"
+
+
+def test_a_group_names_its_library_lines(watch_python):
+    summary = watch_python(sys.executable, CLIENTS / "client.py", "masked_in_a_library").summary
+    lines = [Path(member["library_line"]).name for member in summary["fix_together"]]
+    assert len(set(lines)) == 2

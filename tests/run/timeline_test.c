@@ -70,6 +70,16 @@ static void anchoring_corrects_bad_samples(G_GNUC_UNUSED void **state) {
   }
 }
 
+static void a_later_wait_bounds_a_loop_without_one(G_GNUC_UNUSED void **state) {
+  const double guesses_and_steps[][2] = {{1500, 1500}, {9000, 3000}};
+  for (size_t i = 0; i < G_N_ELEMENTS(guesses_and_steps); i++) {
+    Timeline *timeline = REPEAT(WORK(0, 1000, (float)guesses_and_steps[i][0]));
+    timeline->deadline = STEPS * 3000;
+    timeline_anchor(timeline);
+    assert_steps(timeline, &guesses_and_steps[i][1], 1);
+  }
+}
+
 // No fix makes a run slower, and none makes it shorter than its host time or any lane's work.
 static void fixes_stay_within_bounds(G_GNUC_UNUSED void **state) {
   for (guint32 seed = 0; seed < 300; seed++) {
@@ -102,6 +112,7 @@ int main(void) {
       cmocka_unit_test(streams_overlap_unless_ordered),
       cmocka_unit_test(a_copy_can_be_pinned_or_dropped),
       cmocka_unit_test(anchoring_corrects_bad_samples),
+      cmocka_unit_test(a_later_wait_bounds_a_loop_without_one),
       cmocka_unit_test(fixes_stay_within_bounds),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

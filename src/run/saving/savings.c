@@ -173,6 +173,15 @@ static bool pays_only_together(Worth worth, const Totals *totals) {
          worth.last_us - worth.alone_us > negligible * totals->steady_us;
 }
 
+// The findings of one line differ in their library's line.
+static void append_name(GString *names, const Finding *finding) {
+  g_string_append_printf(names, "%s%s:%d", names->len ? ", " : "", path_shorten(finding->path),
+                         finding->line);
+  const char *inner = json_string_value(json_object_get(finding->extra, "library_line"));
+  g_autofree char *file = inner ? g_path_get_basename(inner) : NULL;
+  if (file) g_string_append_printf(names, " (in %s)", file);
+}
+
 // While one wait remains, the host can't run ahead, and removing the others gains little.
 static void describe_group(Analysis *analysis, const Totals *totals) {
   json_t *members = json_array();
@@ -182,12 +191,11 @@ static void describe_group(Analysis *analysis, const Totals *totals) {
     const Finding *finding = finding_of(analysis, id);
     one_by_one += totals->stalls[id].alone_us;
     if (!finding || !pays_only_together(totals->stalls[id], totals)) continue;
-    if (json_array_size(members) < NAMED_IN_HEADLINE)
-      g_string_append_printf(names, "%s%s:%d", names->len ? ", " : "", path_shorten(finding->path),
-                             finding->line);
-    json_array_append_new(members,
-                          json_pack("{s:s,s:o,s:i}", "rule", finding->rule, "path",
-                                    json_text(path_shorten(finding->path)), "line", finding->line));
+    if (json_array_size(members) < NAMED_IN_HEADLINE) append_name(names, finding);
+    json_array_append_new(
+        members, json_pack("{s:s,s:o,s:i,s:O*}", "rule", finding->rule, "path",
+                           json_text(path_shorten(finding->path)), "line", finding->line,
+                           "library_line", json_object_get(finding->extra, "library_line")));
   }
   bool masked = json_array_size(members) > 1 && totals->all_us > 1.25 * one_by_one;
   if (!masked) json_array_clear(members);

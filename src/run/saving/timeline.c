@@ -171,6 +171,9 @@ void timeline_anchor(Timeline *timeline) {
     if (awaited(&player, task).time < target - 1) task->call = task->waited;  // the call's own time
     player.host = returned;
   }
+  double deadline = MAX(timeline->deadline, player.host + timeline->tail);
+  if (timeline->deadline && everything(&player).time > deadline)
+    stretch(&player, links, everything(&player), deadline);
   g_free(player.lanes);
 }
 

@@ -45,7 +45,8 @@ typedef struct {
   GArray *streams;  // of uint32_t: each lane's stream id
   GByteArray *lane_kinds;
   uint32_t slot_count;
-  double tail;  // the program's own time after the last call
+  double tail;      // the program's own time after the last call
+  double deadline;  // by when the work is done, if no task waits for it; else 0
 } Timeline;
 
 // When a task's call and its work start and end.

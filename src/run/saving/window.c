@@ -206,6 +206,21 @@ static void cut(Cutter *cutter, Cursor cursor, const Loop *loop, guint step, uin
   timeline->tail = end_ns > cutter->host_ns ? (double)(end_ns - cutter->host_ns) / 1e3 : 0;
 }
 
+// Samples come out too long while another process shares the card, and only a wait corrects them. A
+// loop without one was done, at the latest, when the next wait after it returned.
+static double deadline_of(const Timeline *timeline, Cursor cursor, const Loop *loop, double share) {
+  for (guint i = 0; i < timeline->tasks->len; i++) {
+    const Task *task = timeline_task(timeline, i);
+    if (task_waits(task) && !task->background) return 0;
+  }
+  while (cursor_next(&cursor)) {
+    const Event *event = &cursor.event;
+    if (event->index >= loop->end_event && event_effect(event) == EFFECT_WAIT)
+      return share * (double)(event->end_ns - MIN(loop->start_ns, event->end_ns)) / 1e3;
+  }
+  return 0;
+}
+
 Timeline *window_cut(const Measurements *measured, const Loop *loop, uint32_t max_events,
                      double *share) {
   const Process *process = measured->process;
@@ -233,6 +248,7 @@ Timeline *window_cut(const Measurements *measured, const Loop *loop, uint32_t ma
   survey(&cutter, cursor, end);
   cut(&cutter, cursor, loop, first_step, end);
   operations_mark(cutter.timeline, process);
+  cutter.timeline->deadline = deadline_of(cutter.timeline, cursor, loop, *share);
   timeline_anchor(cutter.timeline);
   return cutter.timeline;
 }

@@ -156,3 +156,22 @@ SCENARIO(report_after_a_loop_that_never_waits) {
     CHECK(cuMemcpyDtoH_v2(pageable, device, 4));
   }
 }
+
+// A cache that fills in the first step doesn't make the loop one that loads.
+SCENARIO(loop_that_allocates_at_first_then_a_short_one) {
+  REPEAT(step, STEPS) {
+    CUdeviceptr block;
+    REPEAT(layer, step ? 0 : 3) CHECK(cuMemAlloc_v2(&block, SIZE));
+    forward();
+    CHECK(cuStreamSynchronize(stream));  // expect: sync
+  }
+  REPEAT(metric, 4) launch_spin(stream, 1);
+}
+
+SCENARIO(loop_over_new_memory_then_a_short_one) {
+  REPEAT(step, 500) {
+    CHECK(cuMemcpyHtoD_v2(device + step * 8UL, pageable, 4));  // expect: blocking-upload
+    launch_spin(stream, 1);
+  }
+  REPEAT(metric, 4) launch_spin(other_stream, 1);
+}
