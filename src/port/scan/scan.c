@@ -67,7 +67,9 @@ static void read_body(Body *body, GHashTable *by_name) {
     GPtrArray *named = bodies_named(by_name, body->tokens, i);
     for (unsigned n = 0; named && n < named->len && n < 64; n++) {
       Body *callee = named->pdata[n];
-      if (!callee->is_kernel && can_see(body, callee)) g_ptr_array_add(body->callees, callee);
+      if (!callee->is_kernel && can_see(body, callee) &&
+          !g_ptr_array_find(body->callees, callee, NULL))
+        g_ptr_array_add(body->callees, callee);
     }
   }
 }

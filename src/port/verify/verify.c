@@ -1,3 +1,5 @@
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -163,10 +165,33 @@ typedef struct {
   json_t *result;
 } Job;
 
-static void run_job(void *data, void *verifier) {
-  Job *job = data;
-  job->result =
-      job->unit ? hip_compile(verifier, job->unit) : program_check(verifier, job->program);
+typedef struct {
+  Verifier *verifier;
+  GArray *jobs;
+  atomic_uint next;
+} Queue;
+
+static void *work_through(void *data) {
+  Queue *queue = data;
+  for (unsigned i; (i = queue->next++) < queue->jobs->len;) {
+    Job *job = &g_array_index(queue->jobs, Job, i);
+    job->result = job->unit ? hip_compile(queue->verifier, job->unit)
+                            : program_check(queue->verifier, job->program);
+  }
+  return NULL;
+}
+
+// Not a GThreadPool: ThreadSanitizer cannot see GLib's locks.
+static void run_jobs(Verifier *verifier, GArray *jobs) {
+  Queue queue = {verifier, jobs, 0};
+  // Timings on a GPU mean something only one at a time.
+  unsigned wanted = verifier->has_amd_gpu ? 1 : MIN((unsigned)verifier->options->jobs, jobs->len);
+  g_autofree pthread_t *helpers = g_new(pthread_t, wanted);
+  unsigned started = 0;
+  while (started + 1 < wanted && pthread_create(&helpers[started], NULL, work_through, &queue) == 0)
+    started++;
+  work_through(&queue);
+  while (started) pthread_join(helpers[--started], NULL);
 }
 
 // Does again whatever holds `changed`, or everything if that is NULL.
@@ -180,12 +205,7 @@ static void check_affected(Verifier *verifier, const PortFile *changed) {
     if (!verifier->no_emulator && (!changed || program_holds(program, changed)))
       g_array_append_vals(jobs, &(Job){.program = program}, 1);
   }
-  // Timings on a GPU mean something only one at a time.
-  GThreadPool *pool = g_thread_pool_new(
-      run_job, verifier, verifier->has_amd_gpu ? 1 : verifier->options->jobs, FALSE, NULL);
-  for (unsigned i = 0; i < jobs->len; i++)
-    g_thread_pool_push(pool, &g_array_index(jobs, Job, i), NULL);
-  g_thread_pool_free(pool, FALSE, TRUE);
+  run_jobs(verifier, jobs);
   for (const Job *job = (Job *)(void *)jobs->data;
        job && job < (Job *)(void *)jobs->data + jobs->len; job++) {
     if (job->unit) {
