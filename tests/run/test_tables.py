@@ -17,7 +17,7 @@ ROLE_TYPES = {
     "STREAM": r"CUstream ",
     "CONTEXT": r"CUcontext ",
     "BYTES|SHORTS|INTS|PITCH|ROWS|ITEMS|NEW_ROWS": r"size_t \w",
-    "DST": r"(CUdeviceptr_v2 |void ?\* ?|CU(mipmappedA|a)rray |CUmemGenericAllocationHandle_v1 )(?!src)\w",
+    "DST": r"(CUdeviceptr_v2 |void ?\* ?|CU\w*rray |CUmemGeneric\w+ )(?!src)\w",
     "SRC": r"(CUdeviceptr_v2 |const void ?\* ?|CUgraph |CUkernel |CUlibrary )(?!dst)\w",
     r"NEW_\w+|\w+_LIST": r".*\*",
     "PARAMS|EXTRA": r"void \*\*",
