@@ -35,6 +35,7 @@ static void note_use(SiteUse *use, const Event *event, Effect effect) {
     use->id = event->site;
     use->first = event->index;
     use->effect = effect;
+    use->frees = event->op == OP_FREE;
     use->kernel = event->handle;
   }
   use->last = event->index;

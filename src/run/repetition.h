@@ -8,6 +8,7 @@ typedef struct {
   uint32_t first, last;  // events
   uint32_t spaced;       // how often it came a fair share of its phase after the time before
   Effect effect;
+  bool frees;
   uint64_t kernel;
   // How often it touched memory, a stream or an event that it had not touched just before.
   uint32_t fresh;

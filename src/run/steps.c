@@ -14,15 +14,26 @@ typedef struct {
   bool eligible;
 } Candidate;
 
+// Scratch memory is not loading, even where the driver gives out a new address each time.
+static bool frees_what_it_allocates(const Phase *phase) {
+  uint64_t counts[2] = {0};
+  for (guint i = 0; i < phase->uses->len; i++) {
+    const SiteUse *use = phase->uses->pdata[i];
+    if (use->effect == EFFECT_ALLOCATION) counts[use->frees] += use->count;
+  }
+  return counts[false] > 0 && counts[true] >= counts[false];
+}
+
 static Candidate describe_phase(const Phase *phase) {
   enum { WORK_PER_FILL = 16 };  // at most, to convert or initialise what is loaded
   Candidate candidate = {.phase = phase};
   uint64_t fills = 0;
-  bool refills = false;
+  bool refills = false, is_scratch = frees_what_it_allocates(phase);
   for (guint i = 0; i < phase->uses->len; i++) {
     const SiteUse *use = phase->uses->pdata[i];
     Effect effect = use->effect;
-    bool fresh = 4ULL * use->fresh > 3ULL * use->count;
+    bool fresh =
+        4ULL * use->fresh > 3ULL * use->count && !(is_scratch && effect == EFFECT_ALLOCATION);
     bool download = effect_is_download(effect);
     candidate.work += effect == EFFECT_WORK ? use->count : 0;
     candidate.downloads |= download;
