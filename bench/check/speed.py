@@ -93,12 +93,13 @@ def measure(source: Path, build: Path, runs: int, work: Path) -> None:
             "grep": lambda: run(["grep", "-rnE", "--include=*.py", pattern, "."], project),
             "ast-grep": lambda: run(ast_grep, project),
             "parsing alone": lambda: run([str(build / "bench/check/parse_only")], project, listing),
-            "check, ten copies": lambda: cold(tenfold),
             "check, cold": lambda: cold(project),
             "check, one file changed": after_an_edit,
         },
     )
     uncached = run([*check, "--no-cache"], project).output
+    # Last, because the gigabyte that it gives back slows whatever runs next.
+    timings |= medians(1, {"check, ten copies": lambda: cold(tenfold)})
     report(timings, files, same=timings["check, one file changed"].output == uncached)
 
 

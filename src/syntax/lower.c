@@ -2,6 +2,7 @@
 #include "syntax/lower.h"
 
 #include "syntax/markers.h"
+#include "syntax/scratch.h"
 
 enum { POSITIONS = 4, LONGEST_NAME = 400, LONGEST_STRING = 24 };
 
@@ -275,7 +276,8 @@ static SourceTree *parse_at_its_best(Language language, char *text, size_t size,
   return source_tree_parse(language, text, size);
 }
 
-Facts *facts_read(Language language, const char *text, size_t size, const char **refusal) {
+static Facts *parse_and_lower(Language language, const char *text, size_t size,
+                              const char **refusal) {
   g_autofree char *copy = memcpy(g_malloc0(size + 1), text, size);
   bool has_errors = false;
   g_autoptr(SourceTree) source = parse_at_its_best(language, copy, size, &has_errors);
@@ -300,4 +302,11 @@ Facts *facts_read(Language language, const char *text, size_t size, const char *
   facts_free(facts);
   *refusal = "it is nested more than 2000 levels deep";
   return NULL;
+}
+
+Facts *facts_read(Language language, const char *text, size_t size, const char **refusal) {
+  scratch_begin();
+  Facts *facts = parse_and_lower(language, text, size, refusal);
+  scratch_end();
+  return facts;
 }
