@@ -77,8 +77,8 @@ class Session:
         self.start(name, *self.driver(loop, variant, name), "--rounds", ROUNDS)
 
     def start_watched(self, loop: str, variant: str) -> None:
-        """Imported through links, the libraries count as our code, and each of their lines gets
-        its own finding. Otherwise all the stalls of one rule stand at the call of `fit`."""
+        """Imported through links, the libraries count as our code, so findings stand at their
+        lines, where `check` puts its own."""
         name = f"{loop}.{variant}.run"
         report = ["--format", "json", "-o", self.out / f"{name}.json"]
         run = [self.gpuguard, "run", *report, "--keep-log", self.scratch / f"{name}.log", "--"]
