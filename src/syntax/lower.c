@@ -1,6 +1,8 @@
 // Walks a parse tree once, and makes facts of its nodes as the language's table says.
 #include "syntax/lower.h"
 
+#include <pthread.h>
+
 #include "syntax/markers.h"
 #include "syntax/scratch.h"
 
@@ -83,10 +85,10 @@ static Plan *plan_language(Language language) {
 
 static const Plan *plans_of(Language language) {
   static Plan *plans[G_N_ELEMENTS(TABLES)];
-  static GMutex lock;
-  g_mutex_lock(&lock);
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;  // TSan cannot see GLib's locks
+  pthread_mutex_lock(&lock);
   if (!plans[language]) plans[language] = plan_language(language);
-  g_mutex_unlock(&lock);
+  pthread_mutex_unlock(&lock);
   return plans[language];
 }
 

@@ -1,4 +1,6 @@
 // What a function's name, class, decorators and path say about how often it runs.
+#include <pthread.h>
+
 #include "check/outline/builder.h"
 
 NameClasses path_classes(const char *path) {
@@ -13,6 +15,15 @@ NameClasses path_classes(const char *path) {
   return classes;
 }
 
+static GRegex *removing_attribute;
+
+static void compile_removing_attribute(void) {
+  const char *pattern =
+      "^#\\[(\\w+::)*(test|bench)\\b|^#\\[cfg\\((all\\((.*,)?)?("
+      "test\\b|debug_assertions|feature=\"metal\"|not\\((any\\([^)]*)?feature=\"cuda\")";
+  removing_attribute = g_regex_new(pattern, 0, 0, NULL);
+}
+
 bool decorator_removes(const Facts *facts, const Fact *decorator) {
   if (facts->language != LANGUAGE_RUST) return false;
   g_autoptr(GString) text = g_string_new("");
@@ -21,14 +32,10 @@ bool decorator_removes(const Facts *facts, const Fact *decorator) {
       g_string_append_c(text, facts->text[i]);
     }
   }
-  static GRegex *off;
-  if (g_once_init_enter(&off)) {
-    const char *pattern =
-        "^#\\[(\\w+::)*(test|bench)\\b|^#\\[cfg\\((all\\((.*,)?)?("
-        "test\\b|debug_assertions|feature=\"metal\"|not\\((any\\([^)]*)?feature=\"cuda\")";
-    g_once_init_leave(&off, g_regex_new(pattern, 0, 0, NULL));
-  }
-  return g_utf8_validate(text->str, -1, NULL) && g_regex_match(off, text->str, 0, NULL);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, compile_removing_attribute);
+  return g_utf8_validate(text->str, -1, NULL) &&
+         g_regex_match(removing_attribute, text->str, 0, NULL);
 }
 
 static NameClasses class_names(Builder *builder, Fact *class) {
