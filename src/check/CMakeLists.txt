@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(gg_check STATIC ${sources})
-target_link_libraries(gg_check PUBLIC gg_report gg_syntax PRIVATE deps::xxhash)
+target_link_libraries(gg_check PUBLIC gg_report gg_syntax gg_workspace PRIVATE deps::xxhash)
 
 set(data ${PROJECT_SOURCE_DIR}/data/check)
 gg_embed(gg_check names_table ${data}/names.txt)

@@ -1,5 +1,6 @@
 // Outline each file, link them, evaluate them, find what is hot, report. Only the first and third
-// steps look at source, and the cache keeps what they give. docs/architecture.md has the reasons.
+// steps look at source, and the cache keeps what they give. docs/architecture/check.md has the
+// reasons.
 #include "check/check.h"
 
 #include <stdlib.h>

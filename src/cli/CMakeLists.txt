@@ -4,10 +4,12 @@ set_target_properties(gpuguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 target_link_libraries(gpuguard PRIVATE
   gg_check
   gg_chips
+  gg_fix
+  gg_lsp
   gg_port
   gg_report
   gg_run
   gg_syntax
-  deps::cyaml
+  gg_workspace
 )
 install(TARGETS gpuguard DESTINATION bin)

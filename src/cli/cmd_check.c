@@ -1,15 +1,15 @@
 // `gpuguard check`: from the options to the files, the findings and the exit status.
 #include <unistd.h>
 
-#include "cli/check/changes.h"
-#include "cli/check/checker.h"
+#include "check/checker.h"
 #include "cli/commands.h"
-#include "cli/fix/fix.h"
 #include "cli/output.h"
-#include "cli/project.h"
+#include "fix/fix.h"
 #include "report/error.h"
 #include "report/files.h"
 #include "report/writers.h"
+#include "workspace/changes.h"
+#include "workspace/project.h"
 
 enum { MOST_JOBS = 1024, MOST_FIX_ROUNDS = 10 };
 

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/lsp/server.h"
 #include "cli/output.h"
+#include "lsp/server.h"
 
 int command_lsp(int argc, char **argv) {
   g_autofree char *baseline_path = NULL;

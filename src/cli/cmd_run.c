@@ -2,13 +2,13 @@
 #include <string.h>
 
 #include "cli/commands.h"
-#include "cli/project.h"
 #include "cli/run_compare.h"
 #include "cli/run_options.h"
 #include "report/error.h"
 #include "report/files.h"
-#include "run/budgets.h"
 #include "run/device_work.h"
+#include "run/rules/budgets.h"
+#include "workspace/project.h"
 
 static bool any_file(G_GNUC_UNUSED const char *path) {
   return true;

@@ -4,9 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/check/git.h"
 #include "cli/commands.h"
-#include "cli/project.h"
 #include "report/baseline.h"
 #include "report/error.h"
 #include "report/escape.h"
@@ -14,6 +12,8 @@
 #include "report/suppression.h"
 #include "report/writers.h"
 #include "syntax/markers.h"
+#include "workspace/git.h"
+#include "workspace/project.h"
 
 // Leaves `chosen` alone if the option was not given.
 static bool choose(const char *option, const char *value, const char *const *choices, int *chosen,

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "cli/project.h"
 #include "report/baseline.h"
 #include "report/error.h"
 #include "report/escape.h"
 #include "report/writers.h"
+#include "workspace/project.h"
 
 enum { MAX_LISTED = 10 };
 

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "cli/project.h"
 #include "cli/run_compare.h"
-#include "probe/settings.h"
+#include "log/settings.h"
 #include "report/error.h"
-#include "run/budgets.h"
+#include "run/rules/budgets.h"
+#include "workspace/project.h"
 
 enum { DEFAULT_MAX_LOG_MB = 2048 };
 

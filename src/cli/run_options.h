@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/output.h"
-#include "run/launch.h"
+#include "run/launch/launch.h"
 
 typedef struct {
   OutputOptions output;

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "probe/settings.h"
+#include "log/settings.h"
 
 #define EXPORT __attribute__((visibility("default")))
 

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#include "probe/log_format.h"
+#include "log/format.h"
 
 enum { MAX_ARGUMENTS = 11 };
 

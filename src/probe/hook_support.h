@@ -1,9 +1,9 @@
 // What the hooks for savings, races and wasted copies share.
 #pragma once
 
+#include "log/effects.h"
+#include "log/hook_records.h"
 #include "probe/driver.h"
-#include "probe/effects.h"
-#include "probe/hook_records.h"
 
 static inline bool call_ran(const ProbeCall *call) {
   return !(call->record.flags & (CALL_FAILED | CALL_CAPTURED));

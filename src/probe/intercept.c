@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "log/settings.h"
 #include "probe/cuda_types.h"
 #include "probe/probe.h"
-#include "probe/settings.h"
 
 // One pointer, so that it fits the room that the loader keeps for libraries opened late.
 static _Thread_local Thread *current __attribute__((tls_model("initial-exec")));

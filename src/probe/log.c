@@ -14,8 +14,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "log/settings.h"
 #include "probe/probe.h"
-#include "probe/settings.h"
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static atomic_bool stopped;

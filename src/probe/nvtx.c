@@ -10,9 +10,9 @@
 #include <wchar.h>
 #include <xxhash.h>
 
+#include "log/settings.h"
 #include "probe/driver.h"
 #include "probe/probe.h"
-#include "probe/settings.h"
 
 enum { MAX_NAME = 128, MAX_DEPTH = 64 };
 // What NVTX returns for a push or pop when no tool is there.

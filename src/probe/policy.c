@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "log/settings.h"
 #include "probe/probe.h"
-#include "probe/settings.h"
 
 enum { DEFAULT_STREAM, READBACK, SYNC, BLOCKING_UPLOAD, HOT_ALLOC, RULE_COUNT, NO_RULE };
 static const char *const RULE_IDS[RULE_COUNT] = {ABORTABLE_RULES};

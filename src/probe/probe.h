@@ -11,8 +11,8 @@
 //   log.c        the file
 #pragma once
 
+#include "log/effects.h"
 #include "probe/call.h"
-#include "probe/effects.h"
 #include "probe/map.h"
 #include "probe/stacks.h"
 

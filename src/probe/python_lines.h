@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "probe/log_format.h"
+#include "log/format.h"
 
 // Each sets the frame's lines, and its columns if they are known, for the instruction at `offset`
 // bytes. The table may be any bytes.

@@ -1,4 +1,4 @@
-#include "probe/settings.h"
+#include "log/settings.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

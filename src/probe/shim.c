@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "log/settings.h"
 #include "probe/cuda_types.h"
 #include "probe/probe.h"
-#include "probe/settings.h"
 
 // In the System V ABI, a function may be given more integer arguments than it takes, and reading
 // ones that weren't given is harmless. One signature therefore serves every row.

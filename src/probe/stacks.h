@@ -1,7 +1,7 @@
 // Finding out where a call comes from, at a few nanoseconds a frame.
 #pragma once
 
-#include "probe/log_format.h"
+#include "log/format.h"
 #include "probe/map.h"
 
 enum { MAX_NATIVE_FRAMES = 128, MAX_PYTHON_FRAMES = 160 };

@@ -2,8 +2,8 @@
 // stalls.c makes a finding of each line's. Budgets and the summary come after gpu-ok comments.
 #pragma once
 
+#include "log/recording.h"
 #include "report/finding.h"
-#include "run/recording.h"
 
 // The calls of one line that stall under one rule, in every process.
 typedef struct {

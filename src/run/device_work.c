@@ -3,10 +3,10 @@
 
 #include "report/files.h"
 #include "run/hot_lines.h"
-#include "run/race/races.h"
+#include "run/rules/race/races.h"
+#include "run/rules/waste.h"
 #include "run/steps.h"
 #include "run/view/view.h"
-#include "run/waste.h"
 
 struct DeviceWork {
   Analysis *analysis;

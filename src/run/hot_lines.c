@@ -4,7 +4,7 @@
 
 #include "report/escape.h"
 #include "report/files.h"
-#include "run/stacks.h"
+#include "run/symbols/stacks.h"
 
 enum { MAX_LINES = 5000 };
 

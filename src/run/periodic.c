@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "run/repetition.h"
-#include "run/stacks.h"
+#include "run/symbols/stacks.h"
 
 enum { MAX_LINES_UP = 200 };
 

@@ -3,9 +3,9 @@
 // level is chosen as the step, and one of its sites marks where each step starts.
 #include "run/repetition.h"
 
-#include "run/known_code.h"
-#include "run/stacks.h"
 #include "run/steps.h"
+#include "run/symbols/known_code.h"
+#include "run/symbols/stacks.h"
 
 // The sites of a phase that ran about equally often, at even intervals.
 typedef struct {

@@ -1,7 +1,7 @@
 // Finds loops in a process's calls, without knowing which of them matter.
 #pragma once
 
-#include "run/recording.h"
+#include "log/recording.h"
 
 typedef struct {
   uint32_t id, count;

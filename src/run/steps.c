@@ -3,7 +3,7 @@
 #include "run/steps.h"
 
 #include "run/repetition.h"
-#include "run/stacks.h"
+#include "run/symbols/stacks.h"
 
 typedef struct {
   const Phase *phase;

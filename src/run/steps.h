@@ -1,7 +1,7 @@
 // The steady state of a process: its loops and their steps.
 #pragma once
 
-#include "run/recording.h"
+#include "log/recording.h"
 
 // Sets `loops` and `main_loop`: from marked regions if the process has any, else from repetition.
 void steps_find(Process *process);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "run/known_code.h"
-#include "run/stacks.h"
+#include "run/symbols/known_code.h"
+#include "run/symbols/stacks.h"
 
 // The driver takes a pageable upload up to this size into its command buffer, without waiting.
 enum { INLINE_UPLOAD_BYTES = 64 * 1024 };

@@ -6,7 +6,7 @@
 
 typedef enum {
 #define CAUSE(name, ...) CAUSE_##name,
-#include "run/causes.def"
+#include "run/rules/causes.def"
 #undef CAUSE
   CAUSE_COUNT
 } Cause;

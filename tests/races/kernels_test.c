@@ -7,9 +7,9 @@
 #include <cmocka.h>
 
 #include "report/files.h"
-#include "run/kernel/image.h"
-#include "run/kernel/pointer_use.h"
-#include "run/kernel/signature.h"
+#include "run/symbols/kernel/image.h"
+#include "run/symbols/kernel/pointer_use.h"
+#include "run/symbols/kernel/signature.h"
 
 static char *image_paths[] = {KERNEL_IMAGES NULL};
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "run/race/order.h"
+#include "run/rules/race/order.h"
 
 enum { PROGRAMS = 1500, CALLS = 60, STREAMS = 7, HANDLES = 3, NONE = -1 };
 

@@ -2,7 +2,7 @@
 // themselves cost and, on an idle device, by the time that the host took to queue the work.
 #include "run/saving/durations.h"
 
-#include "run/kernel/kernels.h"
+#include "run/symbols/kernel/kernels.h"
 
 enum { MAX_SAMPLES = 256 };
 

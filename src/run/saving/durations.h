@@ -1,9 +1,9 @@
 // How long each kind of work takes on the device, from the probe's samples.
 #pragma once
 
-#include "probe/effects.h"
-#include "probe/hook_records.h"
-#include "run/recording.h"
+#include "log/effects.h"
+#include "log/hook_records.h"
+#include "log/recording.h"
 
 typedef struct Durations Durations;
 

@@ -1,7 +1,7 @@
 // Finds the calls that belong to the same framework operation as a hidden readback.
 #pragma once
 
-#include "run/recording.h"
+#include "log/recording.h"
 #include "run/saving/timeline.h"
 
 // Sets `serves` in the timeline's tasks.

@@ -3,9 +3,9 @@
 // time is left out.
 #include "run/saving/window.h"
 
-#include "run/kernel/kernels.h"
-#include "run/race/order.h"
+#include "run/rules/race/order.h"
 #include "run/saving/operations.h"
+#include "run/symbols/kernel/kernels.h"
 
 enum { MAX_LANES = 256, MAX_SLOTS = 1024, STAGING_BYTES = 64 * 1024, BACKGROUND_SHARE = 20 };
 

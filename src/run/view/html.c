@@ -3,7 +3,7 @@
 #include "report/escape.h"
 #include "report/files.h"
 #include "report/writers.h"
-#include "run/stacks.h"
+#include "run/symbols/stacks.h"
 #include "run/view/view.h"
 
 extern const char run_page_css[], run_page_js[];

@@ -1,8 +1,8 @@
 // A run as a web page, and as a trace for Perfetto.
 #pragma once
 
-#include "run/kernel/kernels.h"
 #include "run/saving/savings.h"
+#include "run/symbols/kernel/kernels.h"
 
 typedef struct {
   const Analysis *analysis;

@@ -1,0 +1,285 @@
+// One thread reads a message and handles it. An edit only marks its document; documents are checked
+// when the client has nothing more to say, so a burst of typing costs one check. In a large
+// project that check is of the one file, and the whole project follows when the typing pauses.
+#include "lsp/server.h"
+
+#include <string.h>
+
+#include "check/checker.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "lsp/document.h"
+#include "lsp/provisional.h"
+#include "lsp/transport.h"
+#include "report/escape.h"
+#include "syntax/edit.h"
+#include "workspace/project.h"
+
+enum {
+  PARSE_ERROR = -32700,
+  INVALID_REQUEST = -32600,
+  METHOD_NOT_FOUND = -32601,
+  SERVER_NOT_INITIALIZED = -32002,
+};
+
+enum { LARGE_PROJECT_FILES = 200, PAUSE_MS = 300 };
+
+#define WATCHED_FILES "workspace/didChangeWatchedFiles"
+
+typedef struct {
+  Transport transport;
+  const Baseline *baseline;
+  GPtrArray *documents;
+  char *last_complaint;
+  int can_watch_files;
+  bool initialized, shut_down, exited;
+} Server;
+
+static void notify(Server *server, const char *method, json_t *parameters) {
+  transport_write(&server->transport, json_pack("{ss so}", "method", method, "params", parameters));
+}
+
+// The same trouble comes back with every key that is typed.
+static void complain(Server *server, const char *message) {
+  if (g_strcmp0(server->last_complaint, message) == 0) return;
+  g_free(server->last_complaint);
+  server->last_complaint = g_strdup(message);
+  g_autofree char *text = g_strconcat("gpuguard: ", message, NULL);
+  notify(server, "window/showMessage", json_pack("{si so}", "type", 1, "message", json_text(text)));
+}
+
+static Report *analyse(Server *server, Document *document, bool alone, GError **error) {
+  if (!document->discovery) document->discovery = discover_open_file(document->path, error);
+  if (!document->discovery) return NULL;
+  g_autoptr(GHashTable) unsaved = g_hash_table_new(g_str_hash, g_str_equal);
+  for (guint i = 0; i < server->documents->len; i++) {
+    const Document *other = server->documents->pdata[i];
+    g_hash_table_insert(unsaved, other->path, other->content);
+  }
+  g_hash_table_insert(unsaved, document->path, document->content);
+  CheckerOptions options = {
+      .unsaved = unsaved, .baseline = server->baseline, .alone = alone, .no_cache = alone};
+  return checker_run(document->discovery, &options, error);
+}
+
+static void check_and_publish(Server *server, Document *document, bool alone) {
+  g_autoptr(GError) error = NULL;
+  Report *report = analyse(server, document, alone, &error);
+  if (!report) complain(server, error->message);
+  if (report && alone)
+    provisional_merge(report, document->report, document->checked, document->content);
+  document_set_report(document, report ? report : report_new("check"));
+  document->provisional = alone;
+  notify(server, "textDocument/publishDiagnostics",
+         json_pack("{ss sI so}", "uri", document->uri, "version", document->version, "diagnostics",
+                   document_diagnostics(document)));
+}
+
+static bool is_in_large_project(const Document *document) {
+  const GPtrArray *sets = document->discovery ? document->discovery->sets : NULL;
+  return sets && sets->len && ((const FileSet *)sets->pdata[0])->files->len > LARGE_PROJECT_FILES;
+}
+
+static void bring_up_to_date(Server *server, Document *document) {
+  if (document->checked == document->content) return;
+  check_and_publish(server, document, document->report && is_in_large_project(document));
+}
+
+static void use_pause(Server *server) {
+  const GPtrArray *documents = server->documents;
+  for (guint i = 0; i < documents->len && !transport_has_input(&server->transport, 0); i++) {
+    bring_up_to_date(server, documents->pdata[i]);
+  }
+  for (guint i = 0; i < documents->len; i++) {
+    Document *document = documents->pdata[i];
+    if (!document->provisional) continue;
+    if (transport_has_input(&server->transport, PAUSE_MS)) return;
+    check_and_publish(server, document, false);
+  }
+}
+
+static const json_t *about_document(const json_t *parameters, const char *key) {
+  return json_object_get(json_object_get(parameters, "textDocument"), key);
+}
+
+static Document *document_in(const Server *server, const json_t *parameters) {
+  const char *uri = json_string_value(about_document(parameters, "uri"));
+  for (guint i = 0; uri && i < server->documents->len; i++) {
+    Document *document = server->documents->pdata[i];
+    if (strcmp(document->uri, uri) == 0) return document;
+  }
+  return NULL;
+}
+
+static void take_change(Document *document, const json_t *parameters, const json_t *change) {
+  document->version = json_integer_value(about_document(parameters, "version"));
+  document_change(document, change);
+}
+
+static void did_open(Server *server, const json_t *parameters) {
+  Document *document = document_in(server, parameters);
+  const char *uri = json_string_value(about_document(parameters, "uri"));
+  if (!document && uri && (document = document_new(uri)))
+    g_ptr_array_add(server->documents, document);
+  if (document) take_change(document, parameters, json_object_get(parameters, "textDocument"));
+}
+
+static void did_change(Server *server, const json_t *parameters) {
+  Document *document = document_in(server, parameters);
+  const json_t *changes = json_object_get(parameters, "contentChanges");
+  for (size_t i = 0; document && i < json_array_size(changes); i++)
+    take_change(document, parameters, json_array_get(changes, i));
+}
+
+// Files may have come or gone, the configuration may differ, and one file can make another hot.
+static void did_change_files(Server *server, G_GNUC_UNUSED const json_t *parameters) {
+  for (guint i = 0; i < server->documents->len; i++)
+    document_invalidate(server->documents->pdata[i]);
+  projects_forget();
+  g_clear_pointer(&server->last_complaint, g_free);
+}
+
+static void did_close(Server *server, const json_t *parameters) {
+  Document *document = document_in(server, parameters);
+  if (!document) return;
+  notify(server, "textDocument/publishDiagnostics",
+         json_pack("{ss s[]}", "uri", document->uri, "diagnostics"));
+  g_ptr_array_remove(server->documents, document);
+  // Its unsaved text was context for the others.
+  for (guint i = 0; i < server->documents->len; i++)
+    document_set_report(server->documents->pdata[i], NULL);
+}
+
+// Editors do not tell a server for source files that its configuration was saved, unless asked.
+static void watch_configuration(Server *server, G_GNUC_UNUSED const json_t *parameters) {
+  if (!server->can_watch_files) return;
+  server->can_watch_files = false;
+  json_t *registration =
+      json_pack("{ss ss s{s[{ss}]}}", "id", "configuration", "method", WATCHED_FILES,
+                "registerOptions", "watchers", "globPattern", "**/" CONFIG_FILE);
+  transport_write(&server->transport,
+                  json_pack("{ss ss s{s[o]}}", "id", "watch", "method", "client/registerCapability",
+                            "params", "registrations", registration));
+}
+
+// With whole texts, a message that cannot be read costs nothing once the next has come.
+static json_t *initialize(Server *server, const json_t *parameters) {
+  enum { SYNC_WHOLE_TEXT = 1 };
+  json_unpack((json_t *)parameters, "{s{s{s{sb}}}}", "capabilities", "workspace",
+              "didChangeWatchedFiles", "dynamicRegistration", &server->can_watch_files);
+  server->initialized = true;
+  return json_pack("{s{s{sb si sb} sb s{s[s]}} s{ss ss}}", "capabilities", "textDocumentSync",
+                   "openClose", true, "change", SYNC_WHOLE_TEXT, "save", true, "hoverProvider",
+                   true, "codeActionProvider", "codeActionKinds", "quickfix", "serverInfo", "name",
+                   "gpuguard", "version", GG_VERSION);
+}
+
+static json_t *shut_down(Server *server, G_GNUC_UNUSED const json_t *parameters) {
+  server->shut_down = true;
+  return json_null();
+}
+
+static json_t *hover(Server *server, const json_t *parameters) {
+  Document *document = document_in(server, parameters);
+  if (!document) return json_null();
+  bring_up_to_date(server, document);
+  return document_hover(document, json_object_get(parameters, "position"));
+}
+
+static bool asks_for_quick_fixes(const json_t *parameters) {
+  const json_t *kinds = json_object_get(json_object_get(parameters, "context"), "only");
+  for (size_t i = 0; i < json_array_size(kinds); i++) {
+    const char *kind = json_string_value(json_array_get(kinds, i));
+    if (kind && (!*kind || strcmp(kind, "quickfix") == 0)) return true;
+  }
+  return !json_array_size(kinds);
+}
+
+static json_t *code_action(Server *server, const json_t *parameters) {
+  Document *document = document_in(server, parameters);
+  if (!document || !asks_for_quick_fixes(parameters)) return json_null();
+  bring_up_to_date(server, document);
+  return document_code_actions(document, json_object_get(parameters, "range"));
+}
+
+static const struct Method {
+  const char *name;
+  json_t *(*answer)(Server *server, const json_t *parameters);
+  void (*take_notice)(Server *server, const json_t *parameters);
+} METHODS[] = {
+    {"initialize", .answer = initialize},
+    {"initialized", .take_notice = watch_configuration},
+    {"shutdown", .answer = shut_down},
+    {"textDocument/hover", .answer = hover},
+    {"textDocument/codeAction", .answer = code_action},
+    {"textDocument/didOpen", .take_notice = did_open},
+    {"textDocument/didChange", .take_notice = did_change},
+    {"textDocument/didSave", .take_notice = did_change_files},
+    {"textDocument/didClose", .take_notice = did_close},
+    {WATCHED_FILES, .take_notice = did_change_files},
+    {0},
+};
+
+static void refuse(Server *server, json_t *id, int code, const char *message) {
+  transport_write(&server->transport, json_pack("{sO? s{si so}}", "id", id, "error", "code", code,
+                                                "message", json_text(message)));
+}
+
+static void answer(Server *server, const struct Method *method, json_t *id,
+                   const json_t *parameters) {
+  if (server->shut_down) {
+    refuse(server, id, INVALID_REQUEST, "the server has been shut down");
+  } else if (!server->initialized && method->answer != initialize) {
+    refuse(server, id, SERVER_NOT_INITIALIZED, "send initialize first");
+  } else if (server->initialized && method->answer == initialize) {
+    refuse(server, id, INVALID_REQUEST, "initialize may be sent only once");
+  } else if (!method->answer) {
+    refuse(server, id, METHOD_NOT_FOUND, "gpuguard does not have this method");
+  } else {
+    json_t *result = method->answer(server, parameters);
+    transport_write(&server->transport, json_pack("{sO so}", "id", id, "result", result));
+  }
+}
+
+static void handle(Server *server, GBytes *body) {
+  json_error_t problem;
+  // Some editors send a file's stray bytes as they are.
+  Text raw = text_of_bytes(body);
+  g_autofree char *text = g_utf8_make_valid(raw.size ? raw.start : "", (gssize)raw.size);
+  json_auto_t *message = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+  if (!message) {
+    refuse(server, NULL, PARSE_ERROR, problem.text);
+    return;
+  }
+  json_t *id = json_object_get(message, "id");
+  const char *name = json_string_value(json_object_get(message, "method"));
+  const struct Method *method = METHODS;
+  while (method->name && g_strcmp0(method->name, name) != 0) method++;
+  if (!name) {
+    bool is_response = json_object_get(message, "result") || json_object_get(message, "error");
+    if (!is_response) refuse(server, id, INVALID_REQUEST, "the message has no method");
+  } else if (strcmp(name, "exit") == 0) {
+    server->exited = true;
+  } else if (id) {
+    answer(server, method, id, json_object_get(message, "params"));
+  } else if (method->take_notice && server->initialized && !server->shut_down) {
+    method->take_notice(server, json_object_get(message, "params"));
+  }
+}
+
+int lsp_serve(int input, FILE *output, const Baseline *baseline) {
+  g_autoptr(GString) pending = g_string_new("");
+  g_autoptr(GPtrArray) documents = g_ptr_array_new_with_free_func((GDestroyNotify)document_free);
+  Server server = {
+      .transport = {input, output, pending}, .baseline = baseline, .documents = documents};
+  g_autoptr(GError) error = NULL;
+  while (!server.exited) {
+    g_autoptr(GBytes) body = transport_read(&server.transport, &error);
+    if (!body) break;
+    handle(&server, body);
+    if (!server.shut_down) use_pause(&server);
+  }
+  g_free(server.last_complaint);
+  if (error) return trouble("%s", error->message);
+  return server.shut_down ? 0 : 1;  // as the protocol asks
+}

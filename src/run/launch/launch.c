@@ -1,0 +1,181 @@
+#include "run/launch/launch.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "log/settings.h"
+#include "report/error.h"
+
+static const int FORWARDED[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+
+// What this process inherited, for the program to inherit in turn.
+static sigset_t original_mask, originally_ignored;
+static bool holding_signals;
+
+// In a build folder it is below the command; once installed, beside its bin/.
+static char *find_probe(GError **error) {
+  g_autofree char *self = g_file_read_link("/proc/self/exe", error);
+  if (!self) return NULL;
+  g_autofree char *folder = g_path_get_dirname(self);
+  char *path = g_canonicalize_filename("lib/gpuguard/libgpuguard-probe.so", folder);
+  if (access(path, R_OK) == 0) return path;
+  g_free(path);
+  path = g_canonicalize_filename("../lib/gpuguard/libgpuguard-probe.so", folder);
+  if (access(path, R_OK) == 0) return path;
+  error_set(error, "cannot read the probe, %s: %s", path, g_strerror(errno));
+  g_free(path);
+  return NULL;
+}
+
+static char *make_kept_folder(const char *name, GError **error) {
+  g_autofree char *folder = g_canonicalize_filename(name, NULL);
+  if (g_mkdir_with_parents(folder, 0777) != 0) {
+    error_set(error, "cannot make %s: %s", name, g_strerror(errno));
+    return NULL;
+  }
+  g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
+  if (listing && !g_dir_read_name(listing)) return g_steal_pointer(&folder);
+  if (listing) error_set(error, "%s is not empty: the logs need a folder of their own", name);
+  return NULL;
+}
+
+static bool make_folder(const LaunchOptions *options, Launch *launch, GError **error) {
+  launch->temporary = !options->keep_in;
+  g_autofree char *made = options->keep_in ? make_kept_folder(options->keep_in, error)
+                                           : g_dir_make_tmp("gpuguard-XXXXXX", error);
+  if (!made) return false;
+  launch->folder = g_canonicalize_filename(made, NULL);
+  return !strpbrk(launch->folder, " :;$") ||
+         error_set(error,
+                   "the loader can't use %s: choose a TMPDIR or --keep-log without a space, "
+                   "colon, semicolon or $",
+                   launch->folder);
+}
+
+static bool link_in(const char *folder, const char *name, const char *target, GError **error) {
+  g_autofree char *path = g_build_filename(folder, name, NULL);
+  return symlink(target, path) == 0 ||
+         error_set(error, "cannot make %s: %s", path, g_strerror(errno));
+}
+
+static bool prepare_folder(const LaunchOptions *options, Launch *launch, GError **error) {
+  g_autofree char *driver = find_driver(error);
+  g_autofree char *probe = driver ? find_probe(error) : NULL;
+  if (!probe || !make_folder(options, launch, error)) return false;
+  g_autofree char *settings = g_build_filename(launch->folder, SETTINGS_FILE, NULL);
+  return link_in(launch->folder, DRIVER_LINK, driver, error) &&
+         link_in(launch->folder, PROBE_LINK, probe, error) &&
+         link_in(launch->folder, "libcuda.so", probe, error) &&
+         g_file_set_contents_full(settings, options->settings->str, -1, G_FILE_SET_CONTENTS_NONE,
+                                  0666, error);
+}
+
+static char **prepend(char **environment, const char *name, const char *value) {
+  const char *old = g_environ_getenv(environment, name);
+  g_autofree char *joined = g_strjoin(":", value, old && *old ? old : NULL, NULL);
+  return g_environ_setenv(environment, name, joined, TRUE);
+}
+
+// Both loader variables are set: an RPATH beats the library path, and programs reset either one.
+static char **program_environment(const LaunchOptions *options, const char *folder) {
+  g_autofree char *probe = g_build_filename(folder, PROBE_LINK, NULL);
+  char **environment = g_get_environ();
+  if (options->preload) environment = prepend(environment, "LD_PRELOAD", options->preload);
+  environment = prepend(environment, "LD_PRELOAD", probe);
+  environment = prepend(environment, "LD_LIBRARY_PATH", folder);
+  // A program built with AddressSanitizer refuses to start behind any preloaded library.
+  environment = prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+  environment = g_environ_setenv(environment, "NVTX_INJECTION64_PATH", probe, FALSE);
+  return g_environ_setenv(environment, PROBE_VARIABLE, probe, TRUE);
+}
+
+static sigset_t held_signals(void) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  for (size_t i = 0; i < G_N_ELEMENTS(FORWARDED); i++) sigaddset(&signals, FORWARDED[i]);
+  return signals;
+}
+
+static void hold_signals(void) {
+  sigemptyset(&originally_ignored);
+  for (int number = 1; number < SIGRTMIN; number++) {
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN) {
+      sigaddset(&originally_ignored, number);
+    }
+  }
+  signal(SIGCHLD, SIG_DFL);
+  sigset_t signals = held_signals();
+  sigprocmask(SIG_BLOCK, &signals, &original_mask);
+  holding_signals = true;
+}
+
+static void release_signals(void) {
+  if (!holding_signals) return;
+  holding_signals = false;
+  sigset_t signals = held_signals();
+  while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0) continue;
+  sigprocmask(SIG_SETMASK, &original_mask, NULL);
+}
+
+static void set_up_child(G_GNUC_UNUSED void *data) {
+  // SIGKILL can't be caught and passed on.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (int number = 1; number < SIGRTMIN; number++) {
+    if (sigismember(&originally_ignored, number) == 1) signal(number, SIG_IGN);
+  }
+  sigprocmask(SIG_SETMASK, &original_mask, NULL);
+}
+
+static void wait_for(pid_t child, Launch *launch) {
+  sigset_t signals = held_signals();
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    siginfo_t info;
+    int number = sigwaitinfo(&signals, &info);
+    // The terminal sends Ctrl-C to the program itself.
+    bool from_keyboard = (number == SIGINT || number == SIGQUIT) && info.si_code == SI_KERNEL;
+    if (number > 0 && number != SIGCHLD && !from_keyboard) kill(child, number);
+  }
+  launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  launch->status = launch->signal ? 128 + launch->signal : WEXITSTATUS(status);
+}
+
+bool launch_program(const LaunchOptions *options, Launch *launch, GError **error) {
+  hold_signals();
+  if (!prepare_folder(options, launch, error)) return false;
+  g_auto(GStrv) environment = program_environment(options, launch->folder);
+  g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+  g_strv_builder_add(builder, options->executable ? options->executable : options->command[0]);
+  g_strv_builder_addv(builder, (const char **)options->command);
+  g_auto(GStrv) arguments = g_strv_builder_end(builder);
+  GSpawnFlags flags = G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
+                      G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
+  GPid child = 0;
+  if (!g_spawn_async(NULL, arguments, environment, flags, set_up_child, NULL, &child, error)) {
+    return false;
+  }
+  wait_for(child, launch);
+  return true;
+}
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
+                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk) {
+  remove(path);
+  return 0;
+}
+
+void launch_clear(Launch *launch) {
+  if (launch->folder && launch->temporary) {
+    nftw(launch->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+  }
+  g_clear_pointer(&launch->folder, g_free);
+  release_signals();
+}

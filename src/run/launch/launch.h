@@ -1,0 +1,30 @@
+// Starts the program with the probe in front of the driver, and waits for it.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct {
+  char **command;
+  const char *executable;  // NULL to search the PATH for command[0]
+  const char *preload;     // a further library for LD_PRELOAD, or NULL
+  const char *keep_in;     // a new or empty folder for the logs; NULL for a temporary one
+  GString *settings;       // lines for the probe (see log/settings.h)
+} LaunchOptions;
+
+typedef struct {
+  char *folder;  // holds the logs
+  bool temporary;
+  int status;  // as a shell gives it: 128 + N after signal N
+  int signal;  // or 0
+} Launch;
+
+// Until launch_clear(), signals that would end this process are held back, so that a second Ctrl-C
+// doesn't cost the report.
+bool launch_program(const LaunchOptions *options, Launch *launch, GError **error);
+// Removes a temporary folder. May be called twice.
+void launch_clear(Launch *launch);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
+
+// find_driver.c: the path of the libcuda.so.1 that the program would load.
+char *find_driver(GError **error);

@@ -1,0 +1,35 @@
+// The races of one process, as they are found and as they are reported.
+#pragma once
+
+#include "run/analysis.h"
+#include "run/rules/race/history.h"
+#include "run/rules/race/order.h"
+
+typedef enum {
+  HAZARD_UNORDERED,          // two accesses, and nothing orders them
+  HAZARD_ORDERED_BY_LUCK,    // only a call that happens to block does
+  HAZARD_FREED,              // the host frees memory that is in use
+  HAZARD_SOURCE_REWRITTEN,   // the host changes pinned memory while its upload is in flight
+  HAZARD_PAGEABLE_SOURCE,    // the same, were the memory pinned
+  HAZARD_PAGEABLE_DOWNLOAD,  // nothing waits for a download; it just happens to block
+} HazardKind;
+
+// The finding stands at `later`. A hazard between the host and a copy has that copy as both.
+typedef struct {
+  HazardKind kind;
+  Severity severity;
+  Access earlier, later;
+  uint32_t lucky_site;  // with HAZARD_ORDERED_BY_LUCK, if known
+  int64_t count;
+} Hazard;
+
+typedef struct Hazards Hazards;
+
+Hazards *hazards_new(void);
+void hazards_free(Hazards *hazards);
+// Hazards of one kind and severity between the same two sites are counted as one.
+void hazards_add(Hazards *hazards, Hazard hazard);
+// Notes that a stall is all that prevents this hazard. The first for each stall is kept.
+void hazards_add_guarded(Hazards *hazards, uint32_t stall, Hazard hazard);
+// Adds findings, and tells the stalls' findings what they guard.
+void hazards_report(Hazards *hazards, Analysis *analysis, const Process *process, Kernels *kernels);

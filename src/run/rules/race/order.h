@@ -1,0 +1,41 @@
+// What is ordered before what, by the driver's rules, as a process's calls go by.
+#pragma once
+
+#include "log/recording.h"
+#include "run/rules/race/clock.h"
+
+typedef struct Order Order;
+
+// Where a call stands. Host calls have the host's clock, and an epoch of 0.
+typedef struct {
+  Epoch epoch;
+  const Clock *before;  // what is done when it starts; valid until the next call on the Order
+} Position;
+
+// A host wait that only some views count.
+typedef struct {
+  uint32_t site, stall;
+} Reliance;
+
+// `streams` holds LogStream, by id.
+Order *order_new(const GArray *streams);
+void order_free(Order *order);
+
+// For each call that ran: order_enter(), then any questions about it, then order_leave().
+// `stall` is the id of the stall that the call was counted under, or 0.
+Position order_enter(Order *order, const Event *event, uint32_t stall);
+void order_leave(Order *order, const Event *event, uint32_t stall);
+
+const Clock *order_host(const Order *order);
+// The wait by which the host learned of `epoch` in `view`, but not in the next; zeros if forgotten.
+Reliance order_reliance(const Order *order, Epoch epoch, View view);
+
+typedef enum {
+  BLOCKS_NEVER,
+  BLOCKS_FOR_EARLIER_WORK,  // and may return before the call's own work is done
+  BLOCKS_IN_PRACTICE,
+  BLOCKS_UNTIL_DONE,
+} Blocking;
+
+// How a copy or memset holds up the host.
+Blocking transfer_blocking(const Event *event);

@@ -1,0 +1,149 @@
+// The latest uploads, downloads and queued writes to host memory are kept in rings. An upload whose
+// source the stream itself may change is excused: its hash says nothing about the host.
+#include "run/rules/race/staging.h"
+
+#include "log/effects.h"
+
+enum { RING = 32 };
+
+typedef struct {
+  Access access;  // of the host's side; unused if it has no bytes
+  uint64_t ticket, sample;
+  uint32_t stall;
+  bool excused;
+} Transfer;
+
+typedef struct {
+  Transfer items[RING];
+  uint32_t count;
+} Ring;
+
+struct Staging {
+  const Process *process;
+  const Order *order;
+  Hazards *hazards;
+  Ring uploads, pageable_downloads, device_writes;
+};
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define EACH(item, ring) \
+  for (Transfer *item = (ring).items; item < (ring).items + MIN((ring).count, RING); item++)
+
+// NOLINTEND(bugprone-macro-parentheses)
+
+Staging *staging_new(const Process *process, const Order *order, Hazards *hazards) {
+  Staging *staging = g_new0(Staging, 1);
+  staging->process = process;
+  staging->order = order;
+  staging->hazards = hazards;
+  return staging;
+}
+
+static void push(Ring *ring, Transfer transfer) {
+  ring->items[ring->count++ % RING] = transfer;
+}
+
+static bool meets(const Transfer *transfer, uint64_t address, uint64_t bytes) {
+  uint64_t start = transfer->access.touch.address;
+  return transfer->access.bytes && address < start + transfer->access.bytes &&
+         start < address + bytes;
+}
+
+static bool host_knows(const Staging *staging, const Transfer *transfer, View view) {
+  return clock_covers(order_host(staging->order), transfer->access.epoch, view);
+}
+
+static Hazard hazard_of(const Transfer *transfer, HazardKind kind, Severity severity) {
+  return (Hazard){
+      .kind = kind, .severity = severity, .earlier = transfer->access, .later = transfer->access};
+}
+
+void staging_rewritten(Staging *staging, uint64_t ticket) {
+  EACH(upload, staging->uploads) {
+    if (upload->ticket != ticket || upload->excused || host_knows(staging, upload, VIEW_PROMISED))
+      continue;
+    Severity severity =
+        host_knows(staging, upload, VIEW_PRACTICE) ? SEVERITY_WARNING : SEVERITY_ERROR;
+    hazards_add(staging->hazards, hazard_of(upload, HAZARD_SOURCE_REWRITTEN, severity));
+  }
+}
+
+void staging_device_writes(Staging *staging, uint64_t address, uint64_t bytes, Epoch epoch) {
+  EACH(upload, staging->uploads) upload->excused |= meets(upload, address, bytes);
+  push(&staging->device_writes,
+       (Transfer){.access = {{.address = address}, bytes, .epoch = epoch}});
+}
+
+// The host has put other bytes where an earlier upload took them from.
+static void note_refill(Staging *staging, const Transfer *earlier, const Transfer *later) {
+  Hazard hazard = hazard_of(earlier, HAZARD_PAGEABLE_SOURCE, SEVERITY_WARNING);
+  uint32_t site = earlier->access.origin.site;
+  if (host_knows(staging, earlier, VIEW_UNSTALLED)) return;
+  // In Python the same address is often a new array each time, which is safe to pin.
+  bool maybe_new = process_site(staging->process, site)->record->python_count && !earlier->ticket;
+  if (host_knows(staging, earlier, VIEW_PROMISED)) {
+    Reliance wait = order_reliance(staging->order, earlier->access.epoch, VIEW_PROMISED);
+    if (!maybe_new) hazards_add_guarded(staging->hazards, wait.stall, hazard);
+  } else if (maybe_new) {
+    hazards_add_guarded(staging->hazards, later->stall, hazard);
+  } else if (!earlier->ticket && earlier->access.touch.certain &&
+             site == later->access.origin.site) {
+    hazards_add(staging->hazards, hazard);
+  }
+}
+
+static void note_upload(Staging *staging, Transfer upload) {
+  uint64_t address = upload.access.touch.address, bytes = upload.access.bytes;
+  EACH(write, staging->device_writes) {
+    upload.excused |= meets(write, address, bytes) && !host_knows(staging, write, VIEW_PRACTICE);
+  }
+  for (uint32_t back = 1; back <= MIN(staging->uploads.count, RING); back++) {
+    const Transfer *last = &staging->uploads.items[(staging->uploads.count - back) % RING];
+    if (last->access.touch.address != address || last->access.bytes != bytes) continue;
+    if (last->sample != upload.sample && !last->excused) note_refill(staging, last, &upload);
+    break;
+  }
+  push(&staging->uploads, upload);
+}
+
+static void settle_download(Staging *staging, Transfer *download) {
+  if (download->access.bytes && !host_knows(staging, download, VIEW_PROMISED))
+    hazards_add(staging->hazards, hazard_of(download, HAZARD_PAGEABLE_DOWNLOAD, SEVERITY_WARNING));
+  download->access.bytes = 0;
+}
+
+static const LogContent *upload_content(const Event *copy) {
+  for (const LogHead *record = NULL; (record = event_attachment(copy, LOG_CONTENT, record));) {
+    const LogContent *content = log_payload(record);
+    if (record->value == sizeof *content && !content->is_download) return content;
+  }
+  return NULL;
+}
+
+void staging_copy(Staging *staging, const Event *copy, Epoch epoch, uint32_t stall) {
+  bool download = is_host_memory(copy->dst_kind), async = copy->flags & CALL_ASYNC;
+  if (!download && !is_host_memory(copy->src_kind)) return;
+  uint64_t address = download ? copy->dst : copy->src;
+  if (download) staging_device_writes(staging, address, copy->bytes, epoch);
+  if (copy->flags & CALL_STRIDED) return;
+  EACH(earlier, staging->pageable_downloads) {
+    if (meets(earlier, address, copy->bytes)) settle_download(staging, earlier);
+  }
+  Touch touch = {.address = address, .kind = download ? TOUCH_WRITE : TOUCH_READ, .certain = async};
+  Transfer transfer = {.access = {touch, copy->bytes, .epoch = epoch,
+                                  .origin = {copy->site, copy->stream, 0, OP_COPY}},
+                       .stall = stall};
+  const LogContent *content = download ? NULL : upload_content(copy);
+  if (transfer_blocking(copy) == BLOCKS_IN_PRACTICE) push(&staging->pageable_downloads, transfer);
+  if (!content) return;
+  transfer.ticket = content->ticket;
+  transfer.sample = content->sample;
+  note_upload(staging, transfer);
+}
+
+void staging_finish(Staging *staging) {
+  if (staging->process->state == LOG_RECORDING) {
+    EACH(download, staging->pageable_downloads) settle_download(staging, download);
+  }
+  g_free(staging);
+}

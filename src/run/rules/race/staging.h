@@ -1,0 +1,17 @@
+// Races between the host's own code and copies, as far as hashes and addresses show them.
+#pragma once
+
+#include "run/rules/race/hazards.h"
+
+typedef struct Staging Staging;
+
+Staging *staging_new(const Process *process, const Order *order, Hazards *hazards);
+// Reports the downloads that nothing ever waited for.
+void staging_finish(Staging *staging);
+
+// A LOG_REWRITTEN record. It must come before the call that it is attached to is ordered.
+void staging_rewritten(Staging *staging, uint64_t ticket);
+// Between order_enter() and order_leave().
+void staging_copy(Staging *staging, const Event *copy, Epoch epoch, uint32_t stall);
+// Queued work may write this host memory.
+void staging_device_writes(Staging *staging, uint64_t address, uint64_t bytes, Epoch epoch);

@@ -1,0 +1,38 @@
+// The kernels of one process, and what a launch does to the memory that its arguments point to.
+#pragma once
+
+#include "log/hook_records.h"
+#include "log/recording.h"
+#include "run/symbols/kernel/sass.h"
+
+typedef enum { TOUCH_NONE, TOUCH_UNKNOWN, TOUCH_READ, TOUCH_ATOMIC, TOUCH_WRITE } TouchKind;
+
+// A kernel's use of one pointer. How far it reaches is unknown, unless every thread uses the same
+// few bytes.
+typedef struct {
+  uint64_t address;
+  uint32_t shift;      // a hash of the arguments that are added to the address as offsets, or 0
+  int32_t first, end;  // those few bytes, from the address; else both 0
+  uint8_t kind;        // TouchKind
+  bool certain;        // the kernel's code shows it
+} Touch;
+
+typedef struct Kernels Kernels;
+
+Kernels *kernels_new(const char *folder, const Process *process);
+void kernels_free(Kernels *kernels);
+// Takes a LOG_KERNEL record.
+void kernels_add(Kernels *kernels, const LogHead *record);
+// A short name, which lives as long as `kernels`; NULL for an unknown id.
+const char *kernels_name(Kernels *kernels, uint32_t id);
+
+// A LogArguments with its length.
+typedef struct {
+  uint32_t kernel, blocks, count;
+  const LogArgument *words;
+} Arguments;
+
+Arguments arguments_read(const void *payload, size_t size);
+Arguments event_arguments(const Event *launch);
+// Fills `touches`, which needs room for MAX_ARGUMENT_WORDS, and returns how many there are.
+unsigned kernels_touches(Kernels *kernels, Arguments arguments, Touch *touches);

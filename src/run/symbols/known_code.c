@@ -1,0 +1,70 @@
+#include "run/symbols/known_code.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+enum {
+  RUNTIME = CODE_RUNTIME,
+  LIBRARY = CODE_LIBRARY,
+  PACKAGE = CODE_PACKAGE,
+  STANDARD_LIBRARY = CODE_STANDARD_LIBRARY,
+  LAUNCH_STUB = CODE_LAUNCH_STUB,
+  START_UP = CODE_START_UP,
+  AWAITS_ARRAY = CODE_AWAITS_ARRAY,
+  ASKS_ONCE = CODE_ASKS_ONCE,
+  HARMLESS_ACCESS = CODE_HARMLESS_ACCESS,
+  PLUMBING = CODE_PLUMBING,
+  AWAITS_DOWNLOAD = CODE_AWAITS_DOWNLOAD,
+};
+
+static const struct {
+  bool of_function;
+  unsigned traits;
+  const char *glob;
+} ROWS[] = {
+#define PATH(traits, glob) {false, traits, glob},
+#define FUNCTION(traits, glob) {true, traits, glob},
+#include "run/symbols/known_code.def"
+#undef PATH
+#undef FUNCTION
+};
+
+// The script that pip installs beside the interpreter for a package's command.
+static bool is_console_script(const char *path) {
+  g_autofree char *folder = g_path_get_dirname(path);
+  if (!g_str_has_suffix(folder, "/bin") || strchr(path + strlen(folder), '.')) return false;
+  g_autofree char *python = g_build_filename(folder, "python3", NULL);
+  return g_file_test(python, G_FILE_TEST_EXISTS);
+}
+
+static unsigned traits_of(const char *text, bool of_function) {
+  static GHashTable *known[2];
+  if (!known[of_function]) known[of_function] = g_hash_table_new(g_str_hash, g_str_equal);
+  void *found = NULL;
+  if (g_hash_table_lookup_extended(known[of_function], text, NULL, &found)) {
+    return GPOINTER_TO_UINT(found);
+  }
+  unsigned traits = !of_function && is_console_script(text) ? LIBRARY : 0;
+  for (size_t i = 0; i < G_N_ELEMENTS(ROWS); i++) {
+    if (ROWS[i].of_function == of_function && fnmatch(ROWS[i].glob, text, 0) == 0) {
+      traits |= ROWS[i].traits;
+    }
+  }
+  g_hash_table_insert(known[of_function], (char *)g_intern_string(text), GUINT_TO_POINTER(traits));
+  return traits;
+}
+
+unsigned path_traits(const char *path) {
+  return traits_of(path, false);
+}
+
+unsigned function_traits(const char *function) {
+  return function ? traits_of(function, true) : 0;
+}
+
+Owner owner_of(unsigned traits) {
+  if (traits & RUNTIME) return OWNER_RUNTIME;
+  if (traits & PACKAGE) return OWNER_LIBRARY;
+  if (traits & STANDARD_LIBRARY) return OWNER_RUNTIME;
+  return traits & LIBRARY ? OWNER_LIBRARY : OWNER_USER;
+}

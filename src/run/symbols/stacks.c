@@ -1,0 +1,227 @@
+// Joins a site's native and Python frames into one stack, and picks the frame to blame.
+#include "run/symbols/stacks.h"
+
+#include <string.h>
+
+#include "report/escape.h"
+#include "report/files.h"
+#include "run/symbols/known_code.h"
+#include "run/symbols/symbols.h"
+
+static const Frame UNKNOWN = {.path = "<unknown>"};
+
+// The static runtime's entry points, such as cudaMemcpy, look like the program's own functions.
+static bool is_runtime_entry(const Frame *frame) {
+  const char *name = frame->function;
+  return !frame->line && name && g_str_has_prefix(name, "cuda") && g_ascii_isupper(name[4]);
+}
+
+// A kernel has a host function of the same name, at the user's line, which calls a stub named after
+// it. With optimisation it may leave no frame.
+static bool is_host_side_of_kernel(const Frame *frame, const Frame *callee) {
+  if (!callee || !callee->launch_stub || !frame->function) return false;
+  g_autofree char *plain = g_strndup(frame->function, strcspn(frame->function, "<"));
+  const char *name = strrchr(plain, ':') ? strrchr(plain, ':') + 1 : plain;
+  g_autofree char *mangled = g_strdup_printf("%zu%s", strlen(name), name);
+  g_autofree char *wrapped = g_strconcat("__device_stub_", name, NULL);
+  return strstr(callee->function, mangled) || strstr(callee->function, wrapped);
+}
+
+static void append_native(GArray *frames, Frame frame, unsigned module_traits) {
+  const Frame *callee = frames->len ? &g_array_index(frames, Frame, frames->len - 1) : NULL;
+  unsigned traits = module_traits | path_traits(frame.path) | function_traits(frame.function);
+  bool kernel = is_host_side_of_kernel(&frame, callee);
+  frame.launch_stub = traits & CODE_LAUNCH_STUB;
+  frame.owner = kernel || is_runtime_entry(&frame) ? OWNER_RUNTIME : owner_of(traits);
+  g_array_append_val(frames, frame);
+}
+
+static void append_python(GArray *frames, const Process *process, const LogPythonFrame *logged) {
+  const char *name = process_string(process, logged->path);
+  g_autofree char *path = *name == '/' ? g_canonicalize_filename(name, NULL) : NULL;
+  Frame frame = {
+      .path = g_intern_string(path ? path : name),
+      .function = g_intern_string(process_string(process, logged->function)),
+      .line = (int)MIN(logged->line, G_MAXINT),
+      .end_line = (int)MIN(logged->end_line, G_MAXINT),
+      .column = logged->column,
+      .end_column = logged->end_column,
+      .python = true,
+  };
+  frame.owner = owner_of(path_traits(frame.path));
+  g_array_append_val(frames, frame);
+}
+
+// A line beats a bare offset; a library's line beats the runtime's.
+static int rank(const Frame *frame) {
+  if (frame->owner == OWNER_USER) return frame->line ? 5 : 4;
+  if (frame->owner == OWNER_LIBRARY) return frame->line ? 3 : 2;
+  return frame->python;
+}
+
+// With `place_only`, leaves out the symbols that can't change the place.
+static Stack *stack_build(const Process *process, const Site *site, bool place_only) {
+  GArray *frames = g_array_new(FALSE, FALSE, sizeof(Frame));
+  for (unsigned i = 0; i < site->record->native_count; i++) {
+    const Module *module = &g_array_index(process->modules, Module, site->native[i].module);
+    unsigned traits = path_traits(module->path);
+    if (place_only && owner_of(traits) == OWNER_RUNTIME) {
+      Frame bare = {.path = g_intern_string(module->path), .offset = site->native[i].address - 1};
+      g_array_append_val(frames, bare);
+      continue;
+    }
+    const GArray *found = symbols_at(module, site->native[i].address);
+    for (guint j = 0; j < found->len; j++) {
+      append_native(frames, g_array_index(found, Frame, j), traits);
+    }
+  }
+  for (unsigned i = 0; i < site->record->python_count; i++) {
+    append_python(frames, process, &site->python[i]);
+  }
+  if (!frames->len) g_array_append_val(frames, UNKNOWN);
+  Stack *stack = g_new0(Stack, 1);
+  stack->count = frames->len;
+  stack->frames = (Frame *)(void *)g_array_free(frames, FALSE);
+  for (unsigned i = 0; i < stack->count; i++) {
+    if (rank(&stack->frames[i]) > rank(&stack->frames[stack->place])) stack->place = i;
+  }
+  return stack;
+}
+
+void stack_free(Stack *stack) {
+  if (stack) g_free(stack->frames);
+  g_free(stack);
+}
+
+const Stack *site_stack(const Process *process, uint32_t id) {
+  Site *site = process_site(process, id);
+  if (!site->stack) site->stack = stack_build(process, site, false);
+  return site->stack;
+}
+
+const Stack *site_outline(const Process *process, uint32_t id) {
+  Site *site = process_site(process, id);
+  if (!site->outline) site->outline = stack_build(process, site, true);
+  return site->outline;
+}
+
+const Frame *site_place(const Process *process, uint32_t site) {
+  const Stack *stack = site_outline(process, site);
+  return &stack->frames[stack->place];
+}
+
+const char *site_place_key(const Process *process, uint32_t site) {
+  const Stack *stack = site_outline(process, site);
+  const Frame *place = &stack->frames[stack->place];
+  g_autoptr(GString) key = g_string_new(place->path);
+  g_string_append_printf(key, ":%d", place->line ? place->line : (int)place->offset);
+  // In a stripped program, the place may be inside its copy of the runtime, which all calls share.
+  for (unsigned i = stack->place; !place->line && !place->function && i < stack->count; i++) {
+    g_string_append_printf(key, " %x", stack->frames[i].offset);
+  }
+  return g_intern_string(key->str);
+}
+
+// Frameworks don't count: `print(tensor)` is one cause, however many of their lines it stalls in.
+static const Frame *library_line(const Stack *stack) {
+  for (const Frame *frame = stack->frames; frame < stack->frames + stack->place; frame++) {
+    if (frame->python && frame->owner == OWNER_LIBRARY && *frame->path != '<') return frame;
+  }
+  return NULL;
+}
+
+const Frame *site_library_line(const Process *process, uint32_t site) {
+  return library_line(site_outline(process, site));
+}
+
+const char *site_cause_key(const Process *process, uint32_t site) {
+  const char *place = site_place_key(process, site);
+  const Frame *inner = site_library_line(process, site);
+  if (!inner) return place;
+  g_autofree char *key = g_strdup_printf("%s %s:%d", place, inner->path, inner->line);
+  return g_intern_string(key);
+}
+
+char *frame_describe(const Frame *frame) {
+  if (frame->line) return g_strdup_printf("%s:%d", path_shorten(frame->path), frame->line);
+  g_autofree char *module = g_path_get_basename(frame->path);
+  return g_strdup_printf("%s+0x%x", module, frame->offset);
+}
+
+const char *source_line(const char *path, int line) {
+  static GHashTable *files;
+  if (!files) files = g_hash_table_new(NULL, NULL);
+  GPtrArray *lines = g_hash_table_lookup(files, path);
+  if (!lines) {
+    g_autoptr(GBytes) text =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? file_read(path, NULL) : NULL;
+    lines =
+        text ? text_lines(g_bytes_get_data(text, NULL), g_bytes_get_size(text)) : g_ptr_array_new();
+    g_hash_table_insert(files, (char *)path, lines);
+  }
+  return line > 0 && (guint)line <= lines->len ? lines->pdata[line - 1] : NULL;
+}
+
+static int character_column(const Frame *frame, int line, int column) {
+  const char *text = column ? source_line(frame->path, line) : NULL;
+  if (!text || (size_t)column - 1 > strlen(text)) return column;
+  return (int)g_utf8_strlen(text, column - 1) + 1;
+}
+
+static void add_trace_step(Finding *finding, const Frame *frame, bool detail) {
+  enum { LONGEST_NAME = 200 };
+  g_autoptr(GString) note = g_string_new(frame->function);
+  if (note->len > LONGEST_NAME) g_string_append(g_string_truncate(note, LONGEST_NAME), "...");
+  if (!frame->line) g_string_append_printf(note, "%s+0x%x", note->len ? " " : "", frame->offset);
+  finding_add_trace(finding, frame->path, frame->line, note->str);
+  g_array_index(finding->trace, TraceStep, finding->trace->len - 1).detail = detail;
+}
+
+// The runtime's frames are worth showing only inside the place, and only where they have a name.
+static bool belongs_in_trace(const Stack *stack, unsigned index) {
+  const Frame *frame = &stack->frames[index];
+  return frame->owner != OWNER_RUNTIME ||
+         (index < stack->place && frame->function &&
+          !(function_traits(frame->function) & (CODE_PLUMBING | CODE_LAUNCH_STUB)));
+}
+
+// Text output has room for the nearest callers, and for the library's line and the innermost ones
+// that the place calls.
+static void add_trace(Finding *finding, const Stack *stack) {
+  enum { SHOWN = 2 };
+  unsigned callers = 0, callees = 0;
+  for (unsigned i = 0; i < stack->count; i++) {
+    if (i > stack->place) callers += belongs_in_trace(stack, i);
+    if (i < stack->place) callees += belongs_in_trace(stack, i) && stack->frames[i].line;
+  }
+  const Frame *cause = library_line(stack);
+  for (unsigned i = stack->count; i-- > 0;) {
+    const Frame *frame = &stack->frames[i];
+    if (i == stack->place || !belongs_in_trace(stack, i)) continue;
+    bool detail = i > stack->place ? callers-- > SHOWN : !frame->line || callees-- > SHOWN;
+    add_trace_step(finding, frame, detail && frame != cause);
+  }
+}
+
+Finding *finding_at(const Process *process, uint32_t site, const char *rule, Severity severity) {
+  const Stack *stack = site_stack(process, site);
+  const Frame *place = &stack->frames[stack->place];
+  Finding *finding = finding_new(rule, severity, place->path, place->line);
+  finding->scope = g_strdup(place->function);
+  finding->end_line = place->end_line;
+  finding->column = character_column(place, place->line, place->column);
+  finding->end_column = character_column(place, place->end_line, place->end_column);
+  add_trace(finding, stack);
+  finding->extra = json_object();
+  json_object_set_new(finding->extra, "call", json_text(process_site(process, site)->call));
+  const Frame *inner = library_line(stack);
+  if (inner) {
+    g_autofree char *line = frame_describe(inner);
+    json_object_set_new(finding->extra, "library_line", json_text(line));
+  }
+  if (!place->line) {
+    json_object_set_new(finding->extra, "module", json_text(place->path));
+    json_object_set_new(finding->extra, "offset", json_integer(place->offset));
+  }
+  return finding;
+}

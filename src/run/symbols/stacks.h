@@ -1,0 +1,50 @@
+// A site's frames with their files, lines and names, and the one at which a finding stands.
+#pragma once
+
+#include "log/recording.h"
+#include "report/finding.h"
+
+typedef enum {
+  OWNER_RUNTIME,  // CUDA, the language, or a GPU framework
+  OWNER_LIBRARY,  // any other installed code
+  OWNER_USER,
+} Owner;
+
+// Its strings are interned, so equal texts have equal addresses.
+typedef struct {
+  const char *path;      // the source file; the module if `line` is 0
+  const char *function;  // demangled, or NULL
+  int line, end_line;
+  int column, end_column;  // in bytes, from 1; 0 if unknown
+  uint32_t offset;         // in the module, for a native frame
+  Owner owner;
+  bool python;
+  bool launch_stub;  // made by nvcc for a kernel
+} Frame;
+
+struct Stack {
+  Frame *frames;  // innermost first
+  unsigned count;
+  unsigned place;  // the index of the innermost frame of the user's own code, or the best there is
+};
+
+// The first call for a site reads symbols, which is slow: ask only for sites that will be shown.
+const Stack *site_stack(const Process *process, uint32_t site);
+// The same, but fast: the runtime's native frames have only their module and offset.
+const Stack *site_outline(const Process *process, uint32_t site);
+// The outline's place. Never NULL.
+const Frame *site_place(const Process *process, uint32_t site);
+
+// A finding at the site's place, with the other frames as its trace.
+Finding *finding_at(const Process *process, uint32_t site, const char *rule, Severity severity);
+// "train.py:41", or "libfoo.so+0x1a2b" without a line. The caller frees it.
+char *frame_describe(const Frame *frame);
+// Names the place, for telling which sites share a finding. The result is interned.
+const char *site_place_key(const Process *process, uint32_t site);
+// The innermost line of an installed Python package that the place calls, or NULL.
+const Frame *site_library_line(const Process *process, uint32_t site);
+// Names the place and that line, since one `trainer.fit()` may hold many causes. Interned too.
+const char *site_cause_key(const Process *process, uint32_t site);
+void stack_free(Stack *stack);
+// For an interned path. NULL if the file can't be read.
+const char *source_line(const char *path, int line);

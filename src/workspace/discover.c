@@ -1,0 +1,291 @@
+// Each project is listed whole, because all of it is context. A project found inside another, under
+// a named path, joins the queue and is listed in its turn.
+#include "workspace/discover.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "report/error.h"
+#include "report/files.h"
+#include "syntax/parse.h"
+#include "workspace/git.h"
+#include "workspace/listing.h"
+#include "workspace/project.h"
+
+typedef struct {
+  Discovery *result;
+  bool staged;
+  GPtrArray *roots;  // the queue; interned
+  GHashTable *met;   // the named paths that some listing reached
+} Search;
+
+static void check_file_clear(void *element) {
+  CheckFile *file = element;
+  g_free(file->path);
+  if (file->content) g_bytes_unref(file->content);
+}
+
+static void file_set_free(void *element) {
+  FileSet *set = element;
+  g_free(set->root);
+  g_array_unref(set->files);
+  g_free(set);
+}
+
+static FileSet *add_set(Search *search, const char *root, const Config *config) {
+  FileSet *set = g_new(FileSet, 1);
+  *set = (FileSet){g_strdup(root), config, g_array_new(FALSE, FALSE, sizeof(CheckFile))};
+  g_array_set_clear_func(set->files, check_file_clear);
+  g_ptr_array_add(search->result->sets, set);
+  return set;
+}
+
+static void queue_project(Search *search, const char *root) {
+  if (!g_ptr_array_find(search->roots, root, NULL)) g_ptr_array_add(search->roots, (void *)root);
+}
+
+static void add_notice(Search *search, const char *path, const char *cause) {
+  g_ptr_array_add(search->result->notices,
+                  g_strdup_printf("skipped %s: %s", path_shorten(path), cause));
+}
+
+static bool is_wanted(Search *search, const char *path) {
+  g_autofree char *above = g_strdup(path);
+  bool wanted = g_hash_table_contains(search->result->named, "/");
+  for (char *end = above + strlen(above); end && end > above; end = strrchr(above, '/')) {
+    *end = '\0';
+    void *named = g_hash_table_lookup(search->result->named, above);
+    if (named) g_hash_table_add(search->met, named);
+    wanted |= named != NULL;
+  }
+  return wanted;
+}
+
+// A link to a file in the project is left to that file. Links to folders are not followed.
+static bool link_is_source(Search *search, const FileSet *set, const char *path, bool wanted) {
+  g_autofree char *target = realpath(path, NULL);
+  if (wanted && (target ? path_below(target, path) != NULL : errno == ELOOP)) {
+    add_notice(search, path, "it is a symlink loop");
+  }
+  return target && !path_below(set->root, target) && g_file_test(target, G_FILE_TEST_IS_REGULAR);
+}
+
+// Git also lists files that were deleted. Any other failure is left for the reader to report.
+static bool is_present(Search *search, const FileSet *set, const char *path, bool wanted) {
+  struct stat status;
+  if (lstat(path, &status) != 0) return errno != ENOENT && errno != ENOTDIR;
+  return S_ISLNK(status.st_mode) ? link_is_source(search, set, path, wanted)
+                                 : S_ISREG(status.st_mode);
+}
+
+// Returns the file as added, or NULL if it is no source file of this project.
+static CheckFile *consider(Search *search, FileSet *set, const char *relative, bool regular) {
+  bool is_source = language_of_path(relative) != LANGUAGE_NONE;
+  const char *slash = strrchr(relative, '/');
+  bool may_be_folder = !strchr(slash ? slash : relative, '.');
+  if (!is_source && (regular || !may_be_folder)) return NULL;
+
+  g_autofree char *path = g_build_filename(set->root, relative, NULL);
+  bool wanted = is_wanted(search, path);
+  if ((!is_source && !wanted) || config_excludes(set->config, relative)) return NULL;
+  g_autofree char *folder = g_path_get_dirname(path);
+  const char *root = project_root_of(folder);
+  if (root && strcmp(root, set->root) != 0) {
+    if (wanted) queue_project(search, root);
+    return NULL;
+  }
+  // The analysis passes over context that is gone, so most files need no look here.
+  bool is_sure = search->staged || (regular && !wanted);
+  if ((!is_sure && !is_present(search, set, path, wanted)) || !is_source) return NULL;
+  CheckFile file = {.path = g_strdup(relative), .reported = wanted};
+  g_array_append_val(set->files, file);
+  return &g_array_index(set->files, CheckFile, set->files->len - 1);
+}
+
+static bool add_index(Search *search, FileSet *set, GError **error) {
+  g_autoptr(GArray) entries = list_index(set->root, error);
+  if (!entries) return false;
+  g_autoptr(GPtrArray) ids = g_ptr_array_new();
+  g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(guint));
+  for (guint i = 0; i < entries->len; i++) {
+    const Listed *entry = &g_array_index(entries, Listed, i);
+    guint position = set->files->len;
+    CheckFile *file = consider(search, set, entry->path, true);
+    if (!file) continue;
+    file->reported &= entry->staged;
+    if (!entry->stale && !file->reported) continue;
+    g_ptr_array_add(ids, entry->id);
+    g_array_append_val(owners, position);
+  }
+  g_autofree char *top = git_top(set->root);
+  g_autoptr(GPtrArray) blobs = git_blobs(top, ids, error);
+  for (guint i = 0; blobs && i < blobs->len; i++) {
+    g_array_index(set->files, CheckFile, g_array_index(owners, guint, i)).content =
+        g_bytes_ref(blobs->pdata[i]);
+  }
+  return blobs != NULL;
+}
+
+static bool add_project(Search *search, const char *root, GError **error) {
+  const Config *config = project_config(root, error);
+  if (!config) return false;
+  FileSet *set = add_set(search, root, config);
+  if (search->staged) return add_index(search, set, error);
+  g_autoptr(GArray) files = list_work_tree(root, search->result->notices, error);
+  for (guint i = 0; files && i < files->len; i++) {
+    const Listed *file = &g_array_index(files, Listed, i);
+    consider(search, set, file->path, file->regular);
+  }
+  return files != NULL;
+}
+
+static char *common_folder(const GPtrArray *paths) {
+  const char *first = paths->pdata[0];
+  char *folder =
+      g_file_test(first, G_FILE_TEST_IS_DIR) ? g_strdup(first) : g_path_get_dirname(first);
+  for (guint i = 1; i < paths->len; i++) {
+    while (!path_below(folder, paths->pdata[i])) {
+      g_autofree char *child = folder;
+      folder = g_path_get_dirname(child);
+    }
+  }
+  return folder;
+}
+
+static bool add_loose_paths(Search *search, const GPtrArray *paths, GError **error) {
+  if (!paths->len) return true;
+  g_autofree char *root = common_folder(paths);
+  FileSet *set = add_set(search, root, project_config(NULL, error));
+  if (search->staged) return add_index(search, set, error);
+  for (guint i = 0; i < paths->len; i++) {
+    const char *below = path_below(root, paths->pdata[i]);
+    if (!g_file_test(paths->pdata[i], G_FILE_TEST_IS_DIR)) {
+      consider(search, set, below, true);
+      continue;
+    }
+    g_autoptr(GArray) found = list_disk(paths->pdata[i], error);
+    if (!found) return false;
+    for (guint j = 0; j < found->len; j++) {
+      const Listed *file = &g_array_index(found, Listed, j);
+      g_autofree char *relative = g_build_filename(below, file->path, NULL);
+      consider(search, set, relative, file->regular);
+    }
+  }
+  return true;
+}
+
+static int compare_files(const void *left, const void *right) {
+  return strcmp(((const CheckFile *)left)->path, ((const CheckFile *)right)->path);
+}
+
+// Named paths can overlap, and git lists a file in conflict once for each side.
+static void sort_without_repeats(GArray *files) {
+  g_array_sort(files, compare_files);
+  CheckFile *all = (CheckFile *)files->data;
+  guint kept = 0;
+  for (guint i = 0; i < files->len; i++) {
+    if (kept && compare_files(&all[kept - 1], &all[i]) == 0) continue;
+    CheckFile file = all[i];
+    all[i] = all[kept];
+    all[kept++] = file;
+  }
+  g_array_set_size(files, kept);
+}
+
+static void notice_unmet(Search *search, const GPtrArray *named) {
+  for (guint i = 0; !search->staged && i < named->len; i++) {
+    const char *path = named->pdata[i];
+    if (g_hash_table_contains(search->met, path)) continue;
+    search->result->unmet += !g_file_test(path, G_FILE_TEST_IS_DIR);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
+      add_notice(search, path, "it holds no source file, or git ignores it");
+    } else if (language_of_path(path) == LANGUAGE_NONE) {
+      add_notice(search, path, "its name is not that of a Python, Rust, C, C++ or CUDA file");
+    } else {
+      add_notice(search, path, "git ignores it, or it is in a hidden or third-party folder");
+    }
+  }
+}
+
+static bool search_all(Search *search, const char *const *paths, GError **error) {
+  g_autoptr(GPtrArray) named = g_ptr_array_new();
+  g_autoptr(GPtrArray) loose = g_ptr_array_new();
+  for (; *paths; paths++) {
+    g_autofree char *path = realpath(*paths, NULL);
+    if (!path) return error_set(error, "cannot read %s: %s", *paths, g_strerror(errno));
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR)) {
+      return error_set(error, "cannot read %s: it is neither a file nor a folder", *paths);
+    }
+    if (g_hash_table_contains(search->result->named, path)) continue;
+    const char *root = project_root_of(path);
+    if (root) queue_project(search, root);
+    if (!root) g_ptr_array_add(loose, path);
+    g_ptr_array_add(named, path);
+    g_hash_table_add(search->result->named, g_steal_pointer(&path));
+  }
+  if (!add_loose_paths(search, loose, error)) return false;
+  for (guint i = 0; i < search->roots->len; i++) {
+    if (!add_project(search, search->roots->pdata[i], error)) return false;
+  }
+  notice_unmet(search, named);
+  return true;
+}
+
+static Discovery *discovery_new(void) {
+  Discovery *discovery = g_new(Discovery, 1);
+  *discovery = (Discovery){.sets = g_ptr_array_new_with_free_func(file_set_free),
+                           .notices = g_ptr_array_new_with_free_func(g_free),
+                           .named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+  return discovery;
+}
+
+Discovery *discover(const char *const *paths, bool staged, GError **error) {
+  g_autoptr(Discovery) result = discovery_new();
+  g_autoptr(GPtrArray) roots = g_ptr_array_new();
+  g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
+  if (!search_all(&(Search){result, staged, roots, met}, paths, error)) return NULL;
+  for (guint i = 0; i < result->sets->len; i++) {
+    sort_without_repeats(((FileSet *)result->sets->pdata[i])->files);
+  }
+  return g_steal_pointer(&result);
+}
+
+Discovery *discover_open_file(const char *path, GError **error) {
+  if (g_file_test(path, G_FILE_TEST_EXISTS))
+    return discover((const char *[]){path, NULL}, false, error);
+  g_autoptr(Discovery) result = discovery_new();
+  Search search = {.result = result};  // with nothing named, it queues and meets nothing
+  const char *root = project_root_of(path);
+  if (root && !add_project(&search, root, error)) return NULL;
+  g_autofree char *folder = g_path_get_dirname(path);
+  FileSet *set =
+      root ? result->sets->pdata[0] : add_set(&search, folder, project_config(NULL, error));
+  CheckFile file = {.path = g_strdup(path_below(set->root, path)), .reported = true};
+  g_array_append_val(set->files, file);
+  sort_without_repeats(set->files);
+  return g_steal_pointer(&result);
+}
+
+void discovery_free(Discovery *discovery) {
+  g_ptr_array_unref(discovery->sets);
+  g_ptr_array_unref(discovery->notices);
+  g_hash_table_unref(discovery->named);
+  g_free(discovery);
+}
+
+char *file_set_path(const FileSet *set, const CheckFile *file) {
+  return g_build_filename(set->root, file->path, NULL);
+}
+
+GPtrArray *file_set_lines(const FileSet *set, const CheckFile *file) {
+  g_autofree char *path = file_set_path(set, file);
+  if (!file->content) return file_lines(path);
+  return text_lines(g_bytes_get_data(file->content, NULL), g_bytes_get_size(file->content));
+}
+
+CheckFile *file_set_find(const FileSet *set, const char *path) {
+  CheckFile key = {.path = (char *)path_below(set->root, path)};
+  if (!key.path || !set->files->len) return NULL;
+  return bsearch(&key, set->files->data, set->files->len, sizeof key, compare_files);
+}

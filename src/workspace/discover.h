@@ -1,0 +1,33 @@
+// From the paths that were named to the files of each project that they touch.
+#pragma once
+
+#include "workspace/config.h"
+
+typedef struct {
+  char *root;
+  const Config *config;  // borrowed until projects_forget()
+  GArray *files;         // of CheckFile, by path; `reported` if it is at or under a named path
+} FileSet;
+
+typedef struct {
+  GPtrArray *sets;     // of FileSet
+  GPtrArray *notices;  // about paths that were skipped
+  GHashTable *named;   // the paths, absolute
+  size_t unmet;        // how many of them are files that were passed over
+} Discovery;
+
+// `paths` ends with NULL. With `staged`, files come from git's index, and only those that are
+// staged are reported. Paths outside any project together make one.
+Discovery *discover(const char *const *paths, bool staged, GError **error);
+// For an editor's file, which may not be on the disk yet. `path` is absolute and resolved.
+Discovery *discover_open_file(const char *path, GError **error);
+void discovery_free(Discovery *discovery);
+
+// Absolute. The caller frees it.
+char *file_set_path(const FileSet *set, const CheckFile *file);
+// From its content if it has one, else from the disk.
+GPtrArray *file_set_lines(const FileSet *set, const CheckFile *file);
+// Returns the file at this absolute path, or NULL.
+CheckFile *file_set_find(const FileSet *set, const char *path);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Discovery, discovery_free)

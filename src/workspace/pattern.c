@@ -1,0 +1,43 @@
+#include "workspace/pattern.h"
+
+#include <fnmatch.h>
+#include <glib.h>
+#include <string.h>
+
+// Matches name by name. On a mismatch, the last ** takes one more name.
+static bool glob_matches(char **globs, char **names, bool anchored) {
+  char **after_wildcard = anchored ? NULL : globs;
+  char **resume = names;
+  while (*globs) {
+    if (strcmp(*globs, "**") == 0 || !**globs) {
+      after_wildcard = ++globs;
+      resume = names;
+    } else if (*names && fnmatch(*globs, *names, 0) == 0) {
+      globs++;
+      names++;
+    } else if (after_wildcard && *resume) {
+      globs = after_wildcard;
+      names = ++resume;
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool pattern_matches(const char *pattern, const char *path) {
+  bool anchored = *pattern == '/' || g_str_has_prefix(pattern, "./");
+  const char *rest = anchored ? strchr(pattern, '/') + 1 : pattern;
+  if ((anchored && g_str_has_prefix(path, rest)) || strstr(path, pattern)) return true;
+  if (!strpbrk(rest, "*?[")) return false;
+  g_auto(GStrv) globs = g_strsplit(rest, "/", -1);
+  g_auto(GStrv) names = g_strsplit(path, "/", -1);
+  return glob_matches(globs, names, anchored);
+}
+
+bool any_pattern_matches(char *const *patterns, unsigned count, const char *path) {
+  for (unsigned i = 0; i < count; i++) {
+    if (pattern_matches(patterns[i], path)) return true;
+  }
+  return false;
+}
