@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(gg_report STATIC ${sources})
-target_link_libraries(gg_report PUBLIC deps::glib deps::jansson PRIVATE deps::xxhash)
+target_link_libraries(gg_report PUBLIC gg_base deps::glib deps::jansson PRIVATE deps::xxhash)
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/rules/*.md)
 foreach(page ${pages})

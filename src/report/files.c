@@ -1,14 +1,10 @@
 #include "report/files.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/save.h"
 #include "report/error.h"
 
 const char *path_below(const char *folder, const char *path) {
@@ -67,50 +63,17 @@ json_t *file_read_json(const char *path, GError **error) {
   return content ? json_parse_file_text(path, content, error) : NULL;
 }
 
-// These return 0, or the errno of the step that failed.
-static int write_and_close(int descriptor, const char *text, size_t size) {
-  FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
-  if (!file) return errno;
-  int cause = fwrite(text, 1, size, file) == size ? 0 : errno;
-  return fclose(file) == 0 ? cause : errno;
-}
-
-// Where a file has an access list, its mode's group bits are only that list's upper bound.
-static int copy_access_list(const char *from, const char *to) {
-  static const char name[] = "system.posix_acl_access";
-  g_autofree char *list = g_malloc(XATTR_SIZE_MAX);
-  ssize_t size = getxattr(from, name, list, XATTR_SIZE_MAX);
-  return size <= 0 || setxattr(to, name, list, (size_t)size, 0) == 0 ? 0 : errno;
-}
-
-static int replace_file(const char *path, const struct stat *old, const char *text, size_t size) {
-  g_autofree char *folder = g_path_get_dirname(path);
-  g_autofree char *temporary = g_build_filename(folder, ".gpuguard-XXXXXX", NULL);
-  int descriptor = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, old ? 0600 : 0666);
-  if (descriptor < 0) return errno;
-  int cause = write_and_close(descriptor, text, size);
-  // Only root may give a file away, so for anyone else a refusal is expected.
-  if (!cause && old && chown(temporary, old->st_uid, old->st_gid) != 0 && errno != EPERM) {
-    cause = errno;
-  }
-  if (!cause && old && chmod(temporary, old->st_mode & 07777) != 0) cause = errno;
-  if (!cause && old) cause = copy_access_list(path, temporary);
-  if (!cause && rename(temporary, path) != 0) cause = errno;
-  if (cause) unlink(temporary);
-  return cause;
-}
-
 bool file_write(const char *path, const char *text, size_t size, GError **error) {
-  struct stat old;
-  bool exists = stat(path, &old) == 0;
-  int cause = 0;
-  if (exists && (!S_ISREG(old.st_mode) || g_str_has_prefix(path, "/dev/std"))) {
-    cause = write_and_close(open(path, O_WRONLY | O_APPEND | O_CLOEXEC), text, size);
-  } else {
-    g_autofree char *target = realpath(path, NULL);
-    cause = replace_file(target ? target : path, exists ? &old : NULL, text, size);
-  }
-  return !cause || error_set(error, "cannot write %s: %s", path_shorten(path), g_strerror(cause));
+  int cause = save_bytes(path, text, size, (SaveOptions){0});
+  return !cause ||
+         error_set(error, "cannot write %s: %s", path_shorten(path), save_strerror(cause));
+}
+
+bool files_check_outputs(const NamedFile *outputs, size_t output_count, const NamedFile *inputs,
+                         size_t input_count, GError **error) {
+  OutputsError problem;
+  return outputs_check(outputs, output_count, inputs, input_count, &problem) ||
+         error_set(error, "%s", problem.message);
 }
 
 GPtrArray *text_lines(const char *text, size_t size) {

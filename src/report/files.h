@@ -1,6 +1,7 @@
 // Paths as they are shown, source lines, and reading and writing whole files.
 #pragma once
 
+#include "base/outputs.h"
 #include "report/finding.h"
 
 // The part of an absolute `path` below `folder`; "" if they are the same; NULL if it is elsewhere.
@@ -17,9 +18,10 @@ GBytes *file_read(const char *path, GError **error);
 json_t *file_read_json(const char *path, GError **error);
 // `path` is only for the message.
 json_t *json_parse_file_text(const char *path, GBytes *content, GError **error);
-// Writes a temporary file, then renames it. Keeps permissions, and writes through a symlink, a
-// pipe or a device.
+// save_bytes() and outputs_check(), with a GError.
 bool file_write(const char *path, const char *text, size_t size, GError **error);
+bool files_check_outputs(const NamedFile *outputs, size_t output_count, const NamedFile *inputs,
+                         size_t input_count, GError **error);
 
 // 3 if the text starts with a UTF-8 byte order mark, else 0.
 size_t bom_size(const char *text, size_t size);

@@ -1,5 +1,6 @@
 #include <pthread.h>
 
+#include "base/pool.h"
 #include "check/project/project.h"
 
 // Enough for the deepest nesting that is accepted, with a sanitizer's larger frames too.
@@ -8,51 +9,26 @@ enum { STACK_SIZE = 32 << 20 };
 typedef struct {
   Project *project;
   Unit **units;
-  size_t count;
+  size_t count, done;
   void (*work)(Project *, Unit *);
-  size_t next, done;
-  pthread_mutex_t lock;
-  pthread_cond_t progressed;
-} Queue;
+  bool shows_progress;
+  pthread_mutex_t progress_lock;
+} Pass;
 
-static void *work_through(void *data) {
-  Queue *queue = data;
-  pthread_mutex_lock(&queue->lock);
-  while (queue->next < queue->count) {
-    Unit *unit = queue->units[queue->next++];
-    pthread_mutex_unlock(&queue->lock);
-    queue->work(queue->project, unit);
-    pthread_mutex_lock(&queue->lock);
-    queue->done++;
-    pthread_cond_signal(&queue->progressed);
-  }
-  pthread_mutex_unlock(&queue->lock);
-  return NULL;
-}
-
-static void show_progress(Queue *queue, const CheckRequest *request) {
-  pthread_mutex_lock(&queue->lock);
-  while (queue->done < queue->count) {
-    pthread_cond_wait(&queue->progressed, &queue->lock);
-    request->progress(queue->done, queue->count, request->progress_data);
-  }
-  pthread_mutex_unlock(&queue->lock);
+static void work_on_unit(void *context, size_t index, G_GNUC_UNUSED uint32_t worker) {
+  Pass *pass = context;
+  const CheckRequest *request = pass->project->request;
+  pass->work(pass->project, pass->units[index]);
+  if (!pass->shows_progress || !request->progress) return;
+  pthread_mutex_lock(&pass->progress_lock);
+  request->progress(++pass->done, pass->count, request->progress_data);
+  pthread_mutex_unlock(&pass->progress_lock);
 }
 
 void for_each_unit(Project *project, Unit **units, size_t count, void (*work)(Project *, Unit *),
                    bool shows_progress) {
-  Queue queue = {
-      project, units, count, work, 0, 0, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
-  size_t wanted = MIN((size_t)project->request->jobs, count), started = 0;
-  g_autofree pthread_t *threads = g_new(pthread_t, wanted);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, STACK_SIZE);
-  while (started < wanted &&
-         pthread_create(&threads[started], &attributes, work_through, &queue) == 0)
-    started++;
-  pthread_attr_destroy(&attributes);
-  if (started == 0) work_through(&queue);
-  if (shows_progress && project->request->progress) show_progress(&queue, project->request);
-  for (size_t i = 0; i < started; i++) pthread_join(threads[i], NULL);
+  Pass pass = {project, units, count, 0, work, shows_progress, PTHREAD_MUTEX_INITIALIZER};
+  Pool *pool = pool_new_with_stacks(MIN((size_t)project->request->jobs, count), STACK_SIZE);
+  pool_run(pool, count, work_on_unit, &pass);
+  pool_free(pool);
 }
