@@ -23,10 +23,15 @@ function(gg_unit_test name)
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT 600)
 endfunction()
 
-# gg_pytest(NAME FILES file... [LABELS label...]): pytest, against this build (see conftest.py).
+# gg_pytest(NAME FILES file... [FRAMEWORKS] [LABELS label...]): pytest, against this build (see
+# conftest.py). FRAMEWORKS picks the Python with PyTorch, JAX and the trainers, from `make setup-test`.
 function(gg_pytest name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FILES;LABELS")
-  add_test(NAME ${name} COMMAND ${GG_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider ${arg_FILES}
+  cmake_parse_arguments(PARSE_ARGV 1 arg "FRAMEWORKS" "" "FILES;LABELS")
+  set(python ${PROJECT_SOURCE_DIR}/.deps/frameworks/bin/python)
+  if(NOT arg_FRAMEWORKS OR NOT EXISTS ${python})
+    set(python ${GG_TEST_PYTHON})
+  endif()
+  add_test(NAME ${name} COMMAND ${python} -m pytest -q -rs -p no:cacheprovider ${arg_FILES}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT 1800
                        ENVIRONMENT "GG_BUILD=${PROJECT_BINARY_DIR};G_SLICE=always-malloc")
