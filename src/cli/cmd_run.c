@@ -103,7 +103,7 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   launch_clear(launch);
   int status = write_report(options, report);
   if (!judged || !drawn) return trouble("%s", error->message);
-  return status == EXIT_CLEAN && recording_failed(analysis->recording) ? EXIT_TROUBLE : status;
+  return status == EXIT_CLEAN && recording_is_partial(analysis->recording) ? EXIT_TROUBLE : status;
 }
 
 static int run(RunOptions *options) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "log/format.h"
-#include "probe/map.h"
+#include "log/hash.h"
 
 typedef enum {
   LOG_KERNEL = LOG_FIRST_EXTRA,  // LogKernel

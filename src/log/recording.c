@@ -9,14 +9,13 @@
 #include <unistd.h>
 
 #include "report/error.h"
-#include "run/symbols/stacks.h"
 
 static const LogSite NO_SITE;
 static const LogModule NO_MODULE;
 
 static void site_clear(void *element) {
-  stack_free(((Site *)element)->stack);
-  stack_free(((Site *)element)->outline);
+  g_free(((Site *)element)->stack);
+  g_free(((Site *)element)->outline);
 }
 
 static void loop_clear(void *element) {
@@ -269,6 +268,13 @@ Recording *recording_load(const char *folder, GError **error) {
   }
   g_ptr_array_sort(recording->processes, by_start);
   return recording;
+}
+
+bool recording_is_partial(const Recording *recording) {
+  for (guint i = 0; i < recording->processes->len; i++) {
+    if (((Process *)recording->processes->pdata[i])->state != LOG_RECORDING) return true;
+  }
+  return recording->lost->len > 0;
 }
 
 void recording_free(Recording *recording) {

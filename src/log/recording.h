@@ -83,6 +83,8 @@ typedef struct {
 } Recording;
 
 Recording *recording_load(const char *folder, GError **error);
+// Whether a log is missing or ends early.
+bool recording_is_partial(const Recording *recording);
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 

@@ -4,6 +4,7 @@
 #include "log/effects.h"
 #include "log/hook_records.h"
 #include "probe/driver.h"
+#include "probe/map.h"
 
 static inline bool call_ran(const ProbeCall *call) {
   return !(call->record.flags & (CALL_FAILED | CALL_CAPTURED));

@@ -6,17 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "log/hash.h"
+
 typedef struct {
   struct MapSlot {
     uint64_t key, value;
   } * slots;
   size_t mask, count;
 } Map;
-
-static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
-  __uint128_t product = (__uint128_t)(hash ^ value) * 0x9e3779b97f4a7c15ULL;
-  return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
 
 static inline struct MapSlot *map_slot(const Map *map, uint64_t key) {
   size_t at = hash_mix(0, key) & map->mask;

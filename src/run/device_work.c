@@ -2,10 +2,10 @@
 #include "run/device_work.h"
 
 #include "report/files.h"
-#include "run/hot_lines.h"
+#include "run/profile/hot_lines.h"
 #include "run/rules/race/races.h"
 #include "run/rules/waste.h"
-#include "run/steps.h"
+#include "run/timeline/steps.h"
 #include "run/view/view.h"
 
 struct DeviceWork {

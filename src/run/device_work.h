@@ -2,7 +2,7 @@
 // pictures of a step.
 #pragma once
 
-#include "run/analysis.h"
+#include "run/rules/analysis.h"
 
 typedef struct DeviceWork DeviceWork;
 

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "run/analysis.h"
+#include "run/rules/analysis.h"
 
 static char *folder, *path, *sample;
 static gsize sample_size;
@@ -48,7 +48,7 @@ static Analysis *analyse(const char *bytes, size_t size) {
 static void the_sample_opens(void **state) {
   (void)state;
   g_autoptr(Analysis) analysis = analyse(sample, sample_size);
-  assert_false(recording_failed(analysis->recording));
+  assert_false(recording_is_partial(analysis->recording));
   assert_int_equal(analysis->report->findings->len, 1);
   const Finding *finding = analysis->report->findings->pdata[0];
   assert_string_equal(finding->rule, "readback");
@@ -69,7 +69,7 @@ static void a_cut_log_is_partial(void **state) {
   (void)state;
   for (size_t size = sizeof(LogHeader); size < sample_size; size += 61) {
     g_autoptr(Analysis) analysis = analyse(sample, size);
-    assert_true(recording_failed(analysis->recording));
+    assert_true(recording_is_partial(analysis->recording));
   }
 }
 

@@ -234,3 +234,8 @@ def test_trouble(gpuguard, driver_env, arguments, message):
     done = gpuguard("run", *arguments, env=driver_env)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_a_budget_is_never_met_on_a_part(watch, client):
+    watched = watch(client, "long_run", options=["--max-log", "1", "--budget", "all=1000"])
+    assert watched.status == 2 and not any(b["met"] for b in watched.summary["budgets"])

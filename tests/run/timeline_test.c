@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "run/saving/timeline.h"
+#include "run/timeline/timeline.h"
 
 enum { STEPS = 100, STALLS = 4 };
 

@@ -5,7 +5,7 @@
 
 #include "report/error.h"
 #include "report/escape.h"
-#include "run/steps.h"
+#include "run/timeline/steps.h"
 
 static const struct {
   const char *rule, *short_name;
@@ -85,16 +85,17 @@ static double share_of(const Stall *stall, const Budget *budget, uint64_t steps)
          (double)steps;
 }
 
-static void record_verdict(Report *report, const Budget *budget, double measured, bool met) {
+static void record_verdict(Report *report, const Budget *budget, double measured, bool within,
+                           bool partial) {
+  const char *verdict = !within ? "exceeded" : partial ? "not judged, on a part of the run" : "met";
   json_t *list = json_object_get(report->summary, "budgets");
-  json_array_append_new(
-      list, json_pack("{s:o, s:s, s:f, s:f, s:b}", "region",
-                      budget->region ? json_text(budget->region) : json_null(), "rule",
-                      budget->rule, "limit", budget->limit, "per_step", measured, "met", met));
+  json_array_append_new(list, json_pack("{s:o, s:s, s:f, s:f, s:b}", "region",
+                                        budget->region ? json_text(budget->region) : json_null(),
+                                        "rule", budget->rule, "limit", budget->limit, "per_step",
+                                        measured, "met", within && !partial));
   g_string_append_printf(report->footer, "Budget %s: %.3g %s per step%s%s; the limit is %g.\n",
-                         met ? "met" : "exceeded", measured, budget->rule,
-                         budget->region ? " in " : "", budget->region ? budget->region : "",
-                         budget->limit);
+                         verdict, measured, budget->rule, budget->region ? " in " : "",
+                         budget->region ? budget->region : "", budget->limit);
 }
 
 enum { WITHIN = 1, OVER = 2 };
@@ -112,7 +113,8 @@ static bool judge(const Budget *budget, Analysis *analysis, uint8_t *verdicts, G
   for (guint id = 1; id < stalls->len; id++) {
     if (share_of(stalls->pdata[id], budget, steps) > 0) verdicts[id] |= met ? WITHIN : OVER;
   }
-  record_verdict(analysis->report, budget, measured, met);
+  bool partial = recording_is_partial(analysis->recording);
+  record_verdict(analysis->report, budget, measured, met, partial);
   return true;
 }
 

@@ -1,7 +1,7 @@
 // Budgets: how many stalls of a kind one step may have, such as "readback=0" or "update:all=0".
 #pragma once
 
-#include "run/analysis.h"
+#include "run/rules/analysis.h"
 
 typedef struct {
   const char *region;  // interned; NULL for the whole steady state

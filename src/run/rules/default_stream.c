@@ -3,7 +3,7 @@
 
 #include "report/escape.h"
 #include "report/rules.h"
-#include "run/analysis.h"
+#include "run/rules/analysis.h"
 #include "run/symbols/stacks.h"
 
 static const char *const STREAM_NAMES[] = {

@@ -3,11 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "run/analysis.h"
-#include "run/repetition.h"
+#include "run/rules/analysis.h"
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
-#include "run/waits.h"
+#include "run/timeline/repetition.h"
+#include "run/timeline/waits.h"
 
 static const struct {
   const char *rule;
@@ -15,7 +15,7 @@ static const struct {
   const char *message, *hint;
 } CAUSES[] = {
 #define CAUSE(name, rule, severity, message, hint) {rule, SEVERITY_##severity, message, hint},
-#include "run/rules/causes.def"
+#include "run/timeline/causes.def"
 #undef CAUSE
 };
 

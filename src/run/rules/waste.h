@@ -1,7 +1,7 @@
 // The `redundant-copy` and `round-trip` rules.
 #pragma once
 
-#include "run/analysis.h"
+#include "run/rules/analysis.h"
 #include "run/symbols/kernel/kernels.h"
 
 typedef struct Waste Waste;

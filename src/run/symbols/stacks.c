@@ -61,7 +61,7 @@ static int rank(const Frame *frame) {
 
 // With `place_only`, leaves out the symbols that can't change the place.
 static Stack *stack_build(const Process *process, const Site *site, bool place_only) {
-  GArray *frames = g_array_new(FALSE, FALSE, sizeof(Frame));
+  g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(Frame));
   for (unsigned i = 0; i < site->record->native_count; i++) {
     const Module *module = &g_array_index(process->modules, Module, site->native[i].module);
     unsigned traits = path_traits(module->path);
@@ -79,18 +79,13 @@ static Stack *stack_build(const Process *process, const Site *site, bool place_o
     append_python(frames, process, &site->python[i]);
   }
   if (!frames->len) g_array_append_val(frames, UNKNOWN);
-  Stack *stack = g_new0(Stack, 1);
+  Stack *stack = g_malloc0(sizeof *stack + frames->len * sizeof(Frame));
   stack->count = frames->len;
-  stack->frames = (Frame *)(void *)g_array_free(frames, FALSE);
+  memcpy(stack->frames, frames->data, frames->len * sizeof(Frame));
   for (unsigned i = 0; i < stack->count; i++) {
     if (rank(&stack->frames[i]) > rank(&stack->frames[stack->place])) stack->place = i;
   }
   return stack;
-}
-
-void stack_free(Stack *stack) {
-  if (stack) g_free(stack->frames);
-  g_free(stack);
 }
 
 const Stack *site_stack(const Process *process, uint32_t id) {

@@ -22,10 +22,11 @@ typedef struct {
   bool launch_stub;  // made by nvcc for a kernel
 } Frame;
 
+// One block of memory.
 struct Stack {
-  Frame *frames;  // innermost first
   unsigned count;
   unsigned place;  // the index of the innermost frame of the user's own code, or the best there is
+  Frame frames[];  // innermost first
 };
 
 // The first call for a site reads symbols, which is slow: ask only for sites that will be shown.
@@ -45,6 +46,5 @@ const char *site_place_key(const Process *process, uint32_t site);
 const Frame *site_library_line(const Process *process, uint32_t site);
 // Names the place and that line, since one `trainer.fit()` may hold many causes. Interned too.
 const char *site_cause_key(const Process *process, uint32_t site);
-void stack_free(Stack *stack);
 // For an interned path. NULL if the file can't be read.
 const char *source_line(const char *path, int line);

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "report/escape.h"
-#include "run/streams.h"
 #include "run/symbols/stacks.h"
+#include "run/timeline/streams.h"
 #include "run/view/view.h"
 
 enum { RESOLUTION = 2000 };  // boxes across a lane, at most

@@ -1,8 +1,8 @@
 // The replayed window as two processes, the run and its prediction, each with the host and the
 // streams as threads.
 #include "report/escape.h"
-#include "run/streams.h"
 #include "run/symbols/stacks.h"
+#include "run/timeline/streams.h"
 #include "run/view/view.h"
 
 enum { HOST_THREAD = 1, STEP_THREAD, FIRST_LANE_THREAD };

@@ -1,7 +1,7 @@
 // A run as a web page, and as a trace for Perfetto.
 #pragma once
 
-#include "run/saving/savings.h"
+#include "run/profile/savings.h"
 #include "run/symbols/kernel/kernels.h"
 
 typedef struct {

@@ -4,8 +4,8 @@
 
 #include "report/escape.h"
 #include "report/files.h"
-#include "run/streams.h"
 #include "run/symbols/known_code.h"
+#include "run/timeline/streams.h"
 
 enum { MAX_HAZARDS = 4096 };
 

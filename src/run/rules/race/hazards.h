@@ -1,7 +1,7 @@
 // The races of one process, as they are found and as they are reported.
 #pragma once
 
-#include "run/analysis.h"
+#include "run/rules/analysis.h"
 #include "run/rules/race/history.h"
 #include "run/rules/race/order.h"
 

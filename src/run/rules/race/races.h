@@ -1,7 +1,7 @@
 // The `stream-race` rule.
 #pragma once
 
-#include "run/analysis.h"
+#include "run/rules/analysis.h"
 #include "run/symbols/kernel/kernels.h"
 
 typedef struct Races Races;

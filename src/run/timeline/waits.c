@@ -1,4 +1,4 @@
-#include "run/waits.h"
+#include "run/timeline/waits.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 // then logs. The source can: this looks for such a condition around each of the site's lines.
 #include <string.h>
 
-#include "run/repetition.h"
 #include "run/symbols/stacks.h"
+#include "run/timeline/repetition.h"
 
 enum { MAX_LINES_UP = 200 };
 

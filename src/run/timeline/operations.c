@@ -4,7 +4,7 @@
 // Neighbouring calls are of one operation if they have the same Python stack. All of backward() has
 // one Python stack, so there their native stacks must also agree beyond the autograd engine's
 // frames.
-#include "run/saving/operations.h"
+#include "run/timeline/operations.h"
 
 #include <string.h>
 

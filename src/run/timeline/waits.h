@@ -2,11 +2,11 @@
 // verdict can depend on the call after.
 #pragma once
 
-#include "run/steps.h"
+#include "run/timeline/steps.h"
 
 typedef enum {
 #define CAUSE(name, ...) CAUSE_##name,
-#include "run/rules/causes.def"
+#include "run/timeline/causes.def"
 #undef CAUSE
   CAUSE_COUNT
 } Cause;

@@ -42,5 +42,3 @@ void forbidden_calls_find(Analysis *analysis, GString *text);
 
 // summary.c
 void summary_write(Analysis *analysis);
-// Whether something other than the cap cut a log short.
-bool recording_failed(const Recording *recording);

@@ -1,8 +1,8 @@
 // Cuts a timeline out of a loop's calls.
 #pragma once
 
-#include "run/saving/durations.h"
-#include "run/saving/timeline.h"
+#include "run/timeline/durations.h"
+#include "run/timeline/timeline.h"
 
 typedef struct {
   const Process *process;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "log/recording.h"
-#include "run/saving/timeline.h"
+#include "run/timeline/timeline.h"
 
 // Sets `serves` in the timeline's tasks.
 void operations_mark(Timeline *timeline, const Process *process);

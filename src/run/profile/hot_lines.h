@@ -1,7 +1,7 @@
 // The summary's `hot_lines`, from which `check --profile` learns what ran per step.
 #pragma once
 
-#include "run/analysis.h"
+#include "run/rules/analysis.h"
 
 typedef struct HotLines HotLines;
 

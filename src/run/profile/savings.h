@@ -1,8 +1,8 @@
 // What each fix is worth.
 #pragma once
 
-#include "run/analysis.h"
-#include "run/saving/window.h"
+#include "run/rules/analysis.h"
+#include "run/timeline/segment.h"
 
 // The main loop's window, played as it ran and with every fix.
 typedef struct {

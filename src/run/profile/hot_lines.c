@@ -1,6 +1,6 @@
 // A line is hot if it is one of the user's frames under a call that most steps make. Its text and
 // function go with it, so that it can be found again after it has moved.
-#include "run/hot_lines.h"
+#include "run/profile/hot_lines.h"
 
 #include "report/escape.h"
 #include "report/files.h"

@@ -1,11 +1,11 @@
 // A site that is used again and again spans its loop, so overlapping spans make a phase. Within a
 // phase, sites with the same count belong to the same level of nesting: layers, steps, epochs. One
 // level is chosen as the step, and one of its sites marks where each step starts.
-#include "run/repetition.h"
+#include "run/timeline/repetition.h"
 
-#include "run/steps.h"
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
+#include "run/timeline/steps.h"
 
 // The sites of a phase that ran about equally often, at even intervals.
 typedef struct {

@@ -1,4 +1,4 @@
-#include "run/streams.h"
+#include "run/timeline/streams.h"
 
 char *stream_describe(const Process *process, uint32_t stream) {
   if (!stream) return g_strdup("a graph's branch");

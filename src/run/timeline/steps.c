@@ -1,9 +1,9 @@
 // Chooses the steady state. Marked regions are taken as they are. Otherwise the phases that
 // repetition.c finds are sorted into loops that matter, and loading, warm-up and shutdown.
-#include "run/steps.h"
+#include "run/timeline/steps.h"
 
-#include "run/repetition.h"
 #include "run/symbols/stacks.h"
+#include "run/timeline/repetition.h"
 
 typedef struct {
   const Phase *phase;

@@ -1,7 +1,7 @@
 // A window of each long loop is played as it ran, with each fix alone, with all fixes, and with all
 // but each. The differences are scaled from the windows to the whole steady state. Processes run
 // side by side, so a finding is worth the most that it saves in any one.
-#include "run/saving/savings.h"
+#include "run/profile/savings.h"
 
 #include <math.h>
 

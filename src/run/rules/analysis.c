@@ -1,6 +1,6 @@
-#include "run/analysis.h"
+#include "run/rules/analysis.h"
 
-#include "run/steps.h"
+#include "run/timeline/steps.h"
 
 static void stall_free(void *element) {
   Stall *stall = element;

@@ -1,11 +1,11 @@
 // Threads that queue a fair share of the work, such as the main and the autograd thread, take
 // turns, so they make one host timeline. Any other thread is in the background. The probe's own
 // time is left out.
-#include "run/saving/window.h"
+#include "run/timeline/segment.h"
 
 #include "run/rules/race/order.h"
-#include "run/saving/operations.h"
 #include "run/symbols/kernel/kernels.h"
+#include "run/timeline/operations.h"
 
 enum { MAX_LANES = 256, MAX_SLOTS = 1024, STAGING_BYTES = 64 * 1024, BACKGROUND_SHARE = 20 };
 

@@ -3,8 +3,8 @@
 
 #include "report/escape.h"
 #include "report/writers.h"
-#include "run/analysis.h"
-#include "run/steps.h"
+#include "run/rules/analysis.h"
+#include "run/timeline/steps.h"
 
 enum { LAUNCHES, GRAPH_LAUNCHES, UPLOADS, DOWNLOADS, WAITS, ALLOCATIONS, COUNTER_COUNT };
 static const char *const COUNTER_NAMES[] = {"launches",  "graph_launches", "uploads",
@@ -122,14 +122,6 @@ static void describe_gaps(Report *report, const Recording *recording) {
   json_decref(unwatched);
   json_object_set_new(report->summary, "unwatched", names);
   g_string_prepend(report->headline, text->str);
-}
-
-bool recording_failed(const Recording *recording) {
-  for (guint i = 0; i < recording->processes->len; i++) {
-    LogState state = ((Process *)recording->processes->pdata[i])->state;
-    if (state == LOG_STOPPED_BY_ERROR || state == LOG_DAMAGED) return true;
-  }
-  return recording->lost->len > 0;
 }
 
 static void advise_on_lines(Report *report) {

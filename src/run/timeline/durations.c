@@ -1,6 +1,6 @@
 // A sample is the time between two events around the work. That is too long by what the events
 // themselves cost and, on an idle device, by the time that the host took to queue the work.
-#include "run/saving/durations.h"
+#include "run/timeline/durations.h"
 
 #include "run/symbols/kernel/kernels.h"
 

@@ -1,6 +1,6 @@
 // The host runs through the tasks, spending each one's gap and call time. Work starts when it has
 // been queued and its lane is free. A wait moves the host to the end of what it waits for.
-#include "run/saving/timeline.h"
+#include "run/timeline/timeline.h"
 
 // Typical of a Hopper GPU: queueing a copy, a launch's way to the device, and a wait's way back.
 static const double queue_us = 3, launch_latency_us = 2, wake_us = 3;
