@@ -7,6 +7,7 @@
 
 #include "check/outline/outline.h"
 #include "check/project/cache.h"
+#include "check/project/heat.h"
 #include "report/suppression.h"
 
 static int compare_path_to_unit(const void *path, const void *unit) {
@@ -96,7 +97,11 @@ static bool check_with(const CheckRequest *request, Api *api, Report *report, Ch
   }
   if (is_read && !project.changed_meanwhile) {
     cache_save(project.cache, project.units, project.unit_count);
+    g_autoptr(Heat) heat = project.heat = heat_new(&project);
+    g_autoptr(GHashTable) facts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    project.finding_facts = facts;
     project_report(&project, report);
+    if (request->inspect) request->inspect(&project, report, request->inspect_data);
     for (size_t i = 0; i < project.unit_count; i++) describe_unit(&project.units[i], outcome);
   }
   project_close(&project);

@@ -1,6 +1,7 @@
 // The analysis behind `gpuguard check`: a project's source files in, findings out.
 #pragma once
 
+#include "check/query.h"
 #include "report/finding.h"
 
 typedef struct {
@@ -42,6 +43,9 @@ typedef struct {
   // Called on the caller's thread while files are parsed. May be NULL.
   void (*progress)(size_t done, size_t total, void *data);
   void *progress_data;
+  // Called once the findings are in the report, while the analysis can be asked. May be NULL.
+  void (*inspect)(CheckAnalysis *analysis, Report *report, void *data);
+  void *inspect_data;
 } CheckRequest;
 
 typedef struct {

@@ -32,6 +32,19 @@ int32_t outline_region_at(const Outline *outline, uint32_t offset) {
   return region;
 }
 
+int32_t outline_region_on_line(const Outline *outline, int line) {
+  int32_t found = NONE;
+  for (size_t i = 0; i < outline->regions.count && outline->regions.at[i].line <= line; i++) {
+    const Region *region = &outline->regions.at[i];
+    // A header's line belongs to the code around its body.
+    bool is_inside =
+        region->line < line || region->line == region->end_line || region->kind == REGION_RARE;
+    if (is_inside && line <= region->end_line && region->kind != REGION_AFTER_LOOP)
+      found = (int32_t)i;
+  }
+  return found;
+}
+
 #define X(type, name) g_free((void *)owner->name.at);
 void outline_clear(Outline *owner) {
   OUTLINE_SPANS(X)

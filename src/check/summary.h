@@ -5,6 +5,7 @@
 #include <glib.h>
 
 #include "check/knowledge/value.h"
+#include "check/query.h"
 
 #define SPAN(type, name) \
   struct {               \
@@ -129,8 +130,6 @@ typedef struct {
   X(NameHash, removed_modules) /* as by `#[cfg(test)] mod name;` */               \
   X(SuppressionFact, suppressions)
 
-typedef enum { CERTAINTY_NONE, CERTAINTY_POSSIBLE, CERTAINTY_LIKELY, CERTAINTY_KNOWN } Certainty;
-
 typedef enum {
   WHEN_HOT,
   WHEN_IN_STEP,   // a function that merely looks hot is not enough
@@ -147,7 +146,8 @@ typedef struct {
   uint8_t certainty;
   uint8_t when;             // StallCondition
   bool anywhere_if_listed;  // in cold code too
-  uint32_t advice;
+  uint16_t advice;
+  uint16_t library;
   int32_t region;
   int32_t line, column, end_line, end_column;
   int32_t related_line;  // where the data came down, or the own stream is used; or 0
@@ -196,6 +196,8 @@ NameHash name_hash(const char *name);
 StringRef strings_add(GArray *strings, const char *text, size_t size);
 // The innermost region at a byte offset.
 int32_t outline_region_at(const Outline *outline, uint32_t offset);
+// The same for a line, where a header belongs to the code around its body. NONE past the end.
+int32_t outline_region_on_line(const Outline *outline, int line);
 
 void outline_clear(Outline *outline);
 void evaluation_clear(Evaluation *evaluation);

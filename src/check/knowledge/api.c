@@ -17,9 +17,10 @@ enum {
 LIBRARIES(LIBRARY)
 #undef LIBRARY
 
-const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT] = {{IN_PYTHON | IN_RUST | IN_CUDA, false, {NULL}},
-#define LIBRARY(name, table, languages, arrays, ...) {languages, arrays, {__VA_ARGS__}},
-                                                 LIBRARIES(LIBRARY)
+const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT] = {
+    {IN_PYTHON | IN_RUST | IN_CUDA, false, {NULL}, NULL},
+#define LIBRARY(name, table, languages, arrays, ...) {languages, arrays, {__VA_ARGS__}, #table},
+    LIBRARIES(LIBRARY)
 #undef LIBRARY
 };
 

@@ -35,6 +35,7 @@ typedef struct {
   unsigned languages;  // a bit for each Language
   bool has_gpu_arrays;
   const char *mentions[3];  // with none, every file may use it
+  const char *name;         // of its table
 } LibraryInfo;
 
 extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];

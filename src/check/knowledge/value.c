@@ -25,6 +25,7 @@ static Value either_of_same_kind(Value a, Value b) {
   both.tuple = a.tuple || b.tuple;
   both.some_sure = a.some_sure || b.some_sure;
   both.fallback = a.fallback || b.fallback;
+  both.proved = a.proved && b.proved;
   both.mask = a.mask && b.mask;
   both.pinned = a.pinned && b.pinned;
   both.unsure = a.nesting > 0 ? a.unsure || b.unsure : a.unsure && b.unsure;
@@ -34,6 +35,7 @@ static Value either_of_same_kind(Value a, Value b) {
 }
 
 Value value_either(Value a, Value b) {
+  if (a.kind != b.kind) a.proved = b.proved = false;
   if (a.kind == KIND_NOTHING) return b.kind == KIND_NOTHING && a.nesting > b.nesting ? a : b;
   if (b.kind == KIND_NOTHING) return a;
   if (a.fallback != b.fallback && value_is(a.fallback ? b : a, KIND_ARRAY))

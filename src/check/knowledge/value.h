@@ -42,7 +42,8 @@ typedef struct {
   uint32_t some_sure : 1;    // though unsure, at least one element is an array
   uint32_t fallback : 1;     // it stands in for the array that callers usually pass
   uint32_t by_name : 1;      // only a name suggests that it is an array
-  uint32_t unused_bits : 7;
+  uint32_t proved : 1;       // its kind rests on no name and no caller
+  uint32_t unused_bits : 6;
 } Value;
 
 static inline Value value_of(ValueKind kind) {

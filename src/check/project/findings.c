@@ -38,6 +38,12 @@ static Certainty certainty_at(const Stall *stall, Site site, const CheckFile *fi
   return stall->certainty == CERTAINTY_POSSIBLE ? CERTAINTY_NONE : CERTAINTY_LIKELY;
 }
 
+Certainty stall_verdict(const Project *project, const Unit *unit, const Stall *stall, Site site) {
+  Certainty certainty = certainty_at(stall, site, unit->file, project->request->infer);
+  bool is_for_cpu = unit->summary.outline.head.at->is_cpu_only && !unit->file->listed_hot;
+  return is_for_cpu ? MIN(certainty, CERTAINTY_POSSIBLE) : certainty;
+}
+
 static char *message_of(const Advice *advice, const char *code, Certainty certainty) {
   const char *place = strstr(advice->why, "%s");
   GString *message = g_string_new_len(advice->why, place - advice->why);
@@ -92,11 +98,12 @@ static void add_findings(const Project *project, const Heat *heat, const Unit *u
   for (guint i = 0; i < stalls->len; i++) {
     const Stall *stall = g_ptr_array_index(stalls, i);
     Site site = heat_at(heat, unit, stall->region);
-    Certainty certainty = certainty_at(stall, site, unit->file, project->request->infer);
-    if (unit->summary.outline.head.at->is_cpu_only && !unit->file->listed_hot)
-      certainty = MIN(certainty, CERTAINTY_POSSIBLE);
+    Certainty certainty = stall_verdict(project, unit, stall, site);
     if (certainty == CERTAINTY_NONE || is_same_place(last, stall)) continue;
     report_add(report, last = finding_of(unit, stall, certainty));
+    FindingFacts facts = {site_frequency(site), site_certainty(site), stall->certainty,
+                          LIBRARY_INFO[stall->library].name, stall->advice};
+    g_hash_table_insert(project->finding_facts, last, g_memdup2(&facts, sizeof facts));
     heat_explain(heat, unit, site, last);
     if (stall->related_line) {
       finding_add_trace(
@@ -140,6 +147,10 @@ static void add_measured(const Project *project, const CheckProfileLine *measure
   }
   finding->severity = SEVERITY_ERROR;
   finding->cost = measured->cost;
+  FindingFacts *facts = g_hash_table_lookup(project->finding_facts, finding);
+  if (!facts) g_hash_table_insert(project->finding_facts, finding, facts = g_new0(FindingFacts, 1));
+  facts->frequency = MAX(facts->frequency, FREQUENCY_STEP);
+  facts->how_often = facts->stalls = CERTAINTY_KNOWN;
 }
 
 static int compare_findings(const void *left, const void *right) {
@@ -149,7 +160,7 @@ static int compare_findings(const void *left, const void *right) {
 }
 
 void project_report(const Project *project, Report *report) {
-  g_autoptr(Heat) heat = heat_new(project);
+  const Heat *heat = project->heat;
   for (const Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
     if (unit->file->reported && unit->latest) add_findings(project, heat, unit, report);
   }

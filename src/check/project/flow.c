@@ -39,7 +39,7 @@ static void evaluate_unit(Project *project, Unit *unit) {
   unit->own_evaluations |= 1U << unit->summary.evaluation_count;
   unit->needs_saving = true;
   keep(unit, evaluate_program(unit->program, &unit->summary.outline,
-                              project->inputs + unit->first_input, key_of(project, unit)));
+                              project->inputs + unit->first_input, key_of(project, unit), NULL));
 }
 
 // One caller that passes a device array is enough for a stall.
@@ -84,4 +84,10 @@ void project_evaluate(Project *project) {
     }
     for_each_unit(project, due, count, evaluate_unit, false);
   }
+}
+
+void project_observe(const Project *project, const Unit *unit, GArray *observed) {
+  Evaluation again = evaluate_program(unit->program, &unit->summary.outline,
+                                      project->inputs + unit->first_input, 0, observed);
+  evaluation_clear(&again);
 }

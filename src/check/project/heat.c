@@ -166,18 +166,8 @@ static void index_edges(Heat *heat) {
     heat->edges[heat->first_edges[edges[i].caller + 1]++] = &edges[i];
 }
 
-// Marks the innermost region around the line.
 static void mark_measured(Heat *heat, const Unit *unit, int line) {
-  const Outline *outline = &unit->summary.outline;
-  int32_t found = NONE;
-  for (size_t i = 0; i < outline->regions.count && outline->regions.at[i].line <= line; i++) {
-    const Region *region = &outline->regions.at[i];
-    // A header's line belongs to the code around its body.
-    bool is_inside =
-        region->line < line || region->line == region->end_line || region->kind == REGION_RARE;
-    if (is_inside && line <= region->end_line && region->kind != REGION_AFTER_LOOP)
-      found = (int32_t)i;
-  }
+  int32_t found = outline_region_on_line(&unit->summary.outline, line);
   if (found > 0) heat->is_measured[unit->first_region + found] = true;
 }
 
@@ -229,4 +219,21 @@ void heat_free(Heat *heat) {
   g_free(heat->first_edges);
   g_free(heat->edges);
   g_free(heat);
+}
+
+Frequency site_frequency(Site site) {
+  if (site.is_excluded) return FREQUENCY_NEVER;
+  if (site.is_rare) return FREQUENCY_PERIODIC;
+  if (site.level >= HEAT_LISTED) return FREQUENCY_STEP;
+  return site.level == HEAT_OPEN ? FREQUENCY_UNKNOWN : FREQUENCY_ONCE;
+}
+
+Certainty site_certainty(Site site) {
+  return site.level == HEAT_STEP ? CERTAINTY_KNOWN : CERTAINTY_LIKELY;
+}
+
+const char *site_reason(Site site) {
+  if (site.is_excluded) return "it is a test, for another back end, or marked `gpu-cold`";
+  if (site.is_rare) return "it is on a branch that few steps take";
+  return site.level >= HEAT_LISTED ? "a step reaches it" : "no step reaches it";
 }

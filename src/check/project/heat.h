@@ -33,7 +33,7 @@ typedef struct {
   HeatLevel name_level;
 } FunctionHeat;
 
-typedef struct {
+typedef struct Heat {
   const Project *project;
   FunctionHeat *functions;
   bool *is_measured;      // by region: a profile saw it run on every step
@@ -48,6 +48,10 @@ Heat *heat_new(const Project *project);
 void heat_free(Heat *heat);
 
 Site heat_at(const Heat *heat, const Unit *unit, int32_t region);
+Frequency site_frequency(Site site);
+Certainty site_certainty(Site site);
+const char *site_reason(Site site);
+Certainty stall_verdict(const Project *project, const Unit *unit, const Stall *stall, Site site);
 // Adds the chain of loops and calls that makes the site hot.
 void heat_explain(const Heat *heat, const Unit *unit, Site site, Finding *finding);
 

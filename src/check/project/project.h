@@ -62,7 +62,7 @@ typedef struct {
 
 typedef struct Cache Cache;
 
-typedef struct {
+typedef struct Project {
   const CheckRequest *request;
   Api *api;
   Cache *cache;
@@ -77,11 +77,18 @@ typedef struct {
   Value *inputs;          // of the current round
   GArray *constructions;  // of uint32_t: the inputs that are the result of calling a class
   int changed_meanwhile;  // a file is no longer what its summary was made from
+  struct Heat *heat;
+  GHashTable *finding_facts;  // from a Finding to its FindingFacts
 } Project;
 
 static inline const Function *project_function(const Project *project, uint32_t index) {
   const Unit *unit = project->unit_of_function[index];
   return &unit->summary.outline.functions.at[index - unit->first_function];
+}
+
+static inline const char *project_title(const Project *project, uint32_t index) {
+  return project->unit_of_function[index]->summary.outline.strings.at +
+         project_function(project, index)->title;
 }
 
 // NULL if the project has no such file.
@@ -109,6 +116,8 @@ void project_link(Project *project);
 
 // flow.c
 void project_evaluate(Project *project);
+// Adds an Observation for each expression of a parsed file.
+void project_observe(const Project *project, const Unit *unit, GArray *observed);
 
 // findings.c
 void project_report(const Project *project, Report *report);

@@ -56,6 +56,7 @@ Stall *report_event(RuleContext *context, Event *event, const char *advice) {
       .when = event->when,
       .anywhere_if_listed = event->anywhere_if_listed,
       .advice = event->advice ? event->advice : advice_called(advice),
+      .library = event->library,
       .region = outline_region_at(context->outline, start),
       .line = facts_line_at(facts, start),
       .column = facts_column_at(facts, start),

@@ -36,6 +36,9 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
     value.place = PLACE_LIKELY_HOST;
   if (!is_pointer) value = value_with_type(value, type_value(type));
   value.from_caller = true;
+  Value declared = type_value(type);
+  value.proved =
+      declared.kind == value.kind && declared.nesting == value.nesting && !declared.unsure;
   const ApiRow *row = type ? api_row(ev->program->api, type->tag) : NULL;
   if (row && row_has(row, TRAIT_OWN_STREAM)) {
     add_event(ev, EVENT_OWN_STREAM, parameter, CERTAINTY_KNOWN, NULL);
@@ -119,7 +122,7 @@ static void settle_attributes(Evaluator *ev) {
 }
 
 Evaluation evaluate_program(Program *program, const Outline *outline, const Value *inputs,
-                            uint64_t key) {
+                            uint64_t key, GArray *observed) {
   size_t variable_count = program->facts->names->len + outline->attributes.count;
   g_autofree Value *variables = g_new0(Value, variable_count);
   g_autofree uint32_t *seen = g_new0(uint32_t, variable_count);
@@ -144,6 +147,7 @@ Evaluation evaluate_program(Program *program, const Outline *outline, const Valu
       .constructed = constructed,
       .deferred = deferred,
       .events = events,
+      .observed = observed,
       .default_place = program->sets_default_device ? PLACE_UNKNOWN : PLACE_HOST,
   };
   evaluate_function(&ev, program->facts->root, 0);

@@ -30,6 +30,12 @@ typedef struct {
   Fact *function_fact;
   GPtrArray *deferred;  // the functions defined in this one, evaluated after it
   GArray *events;
+  GArray *observed;  // of Observation; usually NULL
+  Library library;   // of the array that was last seen
+  struct {
+    int count;
+    bool first, all;
+  } proofs;             // of the parts of the expression under way
   Place default_place;  // of an array made with no device
   bool in_loop, in_loop_condition;
   bool has_launched;  // since the innermost loop began
@@ -78,6 +84,9 @@ Value evaluate(Evaluator *ev, Fact *fact);
 Value evaluate_children(Evaluator *ev, Fact *fact);
 // `given` is what its parameters get.
 Value evaluate_lambda(Evaluator *ev, Fact *fact, Value given);
+
+// proofs.c
+bool value_is_proved(Evaluator *ev, Fact *fact, Value value, bool first, bool parts);
 
 // operators.c
 Value evaluate_operator(Evaluator *ev, Fact *fact);

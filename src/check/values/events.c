@@ -10,6 +10,9 @@ Event *add_event(Evaluator *ev, EventKind kind, Fact *fact, Certainty certainty,
                  const ApiRow *row) {
   if (ev->is_rehearsal || certainty == CERTAINTY_NONE) return NULL;
   Event event = {.kind = kind, .fact = fact, .certainty = certainty};
+  bool is_general = !row || row->library == LIBRARY_PYTHON || row->library == LIBRARY_ARRAYS ||
+                    row->library == LIBRARY_NUMPY || row->library == LIBRARY_RUST;
+  event.library = is_general ? ev->library : row->library;
   if (row) {
     event.when = condition_of(row);
     event.anywhere_if_listed = row_has(row, TRAIT_ANYWHERE);

@@ -21,6 +21,7 @@ typedef struct {
   StallCondition when;
   bool anywhere_if_listed;
   uint16_t advice;  // 0 for the rule's own
+  Library library;
   bool is_unused;   // nothing reads what was transferred
   bool sends_back;  // an upload of data that had come down
   bool is_claimed;  // by a more specific rule

@@ -102,8 +102,7 @@ Value evaluate_children(Evaluator *ev, Fact *fact) {
   return value_of(KIND_UNKNOWN);
 }
 
-Value evaluate(Evaluator *ev, Fact *fact) {
-  if (!fact) return value_of(KIND_NOTHING);
+static Value evaluate_by_kind(Evaluator *ev, Fact *fact) {
   switch (fact->kind) {
     case FACT_NAME:
       return fact->tag ? evaluate_constant(ev, fact)
@@ -141,4 +140,23 @@ Value evaluate(Evaluator *ev, Fact *fact) {
     default:
       return evaluate_statement(ev, fact);
   }
+}
+
+static Value evaluate_observed(Evaluator *ev, Fact *fact) {
+  typeof(ev->proofs) outer = ev->proofs;
+  ev->proofs = (typeof(outer)){.all = true};
+  Value value = evaluate_by_kind(ev, fact);
+  value.proved = value_is_proved(ev, fact, value, ev->proofs.first, ev->proofs.all);
+  ev->proofs = (typeof(outer)){outer.count + 1, outer.count ? outer.first : value.proved,
+                               outer.all && value.proved};
+  if (!ev->is_rehearsal && (fact->kind < FACT_BLOCK || fact->kind == FACT_IF))
+    g_array_append_val(ev->observed, ((Observation){fact, value}));
+  return value;
+}
+
+Value evaluate(Evaluator *ev, Fact *fact) {
+  if (!fact) return value_of(KIND_NOTHING);
+  Value value = ev->observed ? evaluate_observed(ev, fact) : evaluate_by_kind(ev, fact);
+  if (value.kind == KIND_ARRAY && !place_is_host(value.place)) ev->library = value.library;
+  return value;
 }
