@@ -69,6 +69,24 @@ static int write_report(RunOptions *options, const Report *report) {
   return output_write(output, report);
 }
 
+// Why this run's findings may be only some of the program's; NULL if it ran its course.
+static const char *why_incomplete(const Analysis *analysis, const Launch *launch) {
+  if (launch->status) return "the program failed";
+  if (recording_is_partial(analysis->recording)) return "the recording is partial";
+  return analysis_main_process(analysis)->main_loop < 0 ? "the program reached no steady state"
+                                                        : NULL;
+}
+
+// A part of a run must not replace the baseline of a whole one.
+static bool may_write_baseline(RunOptions *options, const Analysis *analysis,
+                               const Launch *launch) {
+  const char *path = options->output.write_baseline, *why = why_incomplete(analysis, launch);
+  if (!path || !why || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) return true;
+  trouble("%s is left as it was, since %s", path, why);
+  g_clear_pointer(&options->output.write_baseline, g_free);
+  return false;
+}
+
 static bool apply_baseline(RunOptions *options, Analysis *analysis, GError **error) {
   const char *old = options->output.baseline, *command = analysis_main_process(analysis)->command;
   return (!old || run_compare(old, command, analysis->report, error)) &&
@@ -91,6 +109,7 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   if (!output_filter(report, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
   if (work) device_work_estimate_savings(work);
+  bool baseline_refused = !may_write_baseline(options, analysis, launch);
   if (!apply_baseline(options, analysis, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
   // Nothing can excuse a call that stopped the program.
@@ -103,6 +122,7 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   launch_clear(launch);
   int status = write_report(options, report);
   if (!judged || !drawn) return trouble("%s", error->message);
+  if (baseline_refused) return EXIT_TROUBLE;
   return status == EXIT_CLEAN && recording_is_partial(analysis->recording) ? EXIT_TROUBLE : status;
 }
 
@@ -114,6 +134,9 @@ static int run(RunOptions *options) {
   }
   Recording *recording =
       recording_load(options->from_log ? options->from_log : launch.folder, &error);
+  if (recording && launch.still_running) {
+    g_ptr_array_extend_and_steal(recording->lost, g_steal_pointer(&launch.still_running));
+  }
   g_autoptr(Analysis) analysis = recording ? analysis_new(recording) : NULL;
   int status = EXIT_CLEAN;
   if (!analysis) {

@@ -35,14 +35,36 @@ static bool read_choices(OutputOptions *options, GError **error) {
   return known && choose("--fail-on", options->fail_on_name, levels, &options->fail_on, error);
 }
 
-bool output_check_writable(const char *path, GError **error) {
-  if (!path) return true;
-  if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
-    return error_set(error, "cannot write %s: it is a folder", path);
+// Whether or not this command reads it: a program imports files that no argument names.
+static bool is_users_own(const char *path) {
+  g_autofree char *real = realpath(path, NULL);
+  return real && g_file_test(real, G_FILE_TEST_IS_REGULAR) &&
+         (language_of_path(real) != LANGUAGE_NONE || g_str_has_suffix(path, CONFIG_FILE) ||
+          g_str_has_suffix(real, CONFIG_FILE));
+}
+
+bool output_check_files(const OutputOptions *options, const NamedFile *more_outputs,
+                        size_t more_count, const NamedFile *inputs, size_t input_count,
+                        GError **error) {
+  g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(NamedFile));
+  const NamedFile common[] = {{options->write_baseline, "--write-baseline"}, {options->path, "-o"}};
+  g_array_append_vals(all, common, G_N_ELEMENTS(common));
+  g_array_append_vals(all, more_outputs, more_count);
+  const NamedFile *outputs = (NamedFile *)all->data;
+  // Only --write-baseline may renew the baseline that is read.
+  if (!files_check_outputs(outputs, all->len, inputs, input_count, error) ||
+      !files_check_outputs(outputs + 1, all->len - 1, &(NamedFile){options->baseline, "--baseline"},
+                           1, error)) {
+    return false;
   }
-  g_autofree char *folder = g_path_get_dirname(path);
-  return access(g_file_test(path, G_FILE_TEST_EXISTS) ? path : folder, W_OK) == 0 ||
-         error_set(error, "cannot write %s: %s", path, g_strerror(errno));
+  for (guint i = 0; i < all->len; i++) {
+    if (!outputs[i].path || !is_users_own(outputs[i].path)) continue;
+    return error_set(error,
+                     "%s %s would overwrite an input, a source or configuration file: choose "
+                     "another file",
+                     outputs[i].role, outputs[i].path);
+  }
+  return !options->write_baseline || baseline_check_replaceable(options->write_baseline, error);
 }
 
 // A long run should not end in the news that its report has nowhere to go.
@@ -53,8 +75,7 @@ static gboolean check_options(G_GNUC_UNUSED GOptionContext *context,
   if (options->baseline && access(options->baseline, R_OK) != 0) {
     return error_set(error, "cannot read %s: %s", options->baseline, g_strerror(errno));
   }
-  return output_check_writable(options->path, error) &&
-         output_check_writable(options->write_baseline, error);
+  return output_check_files(options, NULL, 0, NULL, 0, error);
 }
 
 void output_options_add(OutputOptions *options, GOptionContext *context) {

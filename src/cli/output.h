@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 
+#include "base/outputs.h"
 #include "report/finding.h"
 
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_SARIF, FORMAT_GITHUB } Format;
@@ -27,8 +28,12 @@ typedef struct {
 // Parsing then fails on a bad value, or on a file that could not be read or written later.
 void output_options_add(OutputOptions *options, GOptionContext *context);
 void output_options_clear(OutputOptions *options);
-// Fails if the file could not be written later. NULL passes.
-bool output_check_writable(const char *path, GError **error);
+// Fails if -o, --write-baseline or one of `more_outputs` could not be written later, or would
+// replace another of them, --baseline, one of `inputs`, or any source or configuration file.
+// Parsing has done this for the options above; a command with further files does it again.
+bool output_check_files(const OutputOptions *options, const NamedFile *more_outputs,
+                        size_t more_count, const NamedFile *inputs, size_t input_count,
+                        GError **error);
 
 // For findings that do not come from `check`: applies gpu-ok comments, then the `exclude` and
 // `rules` of each file's project, and loads `source`. Sets `suppressed` in the summary.

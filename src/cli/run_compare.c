@@ -29,6 +29,7 @@ static char *program_of(const char *command) {
   g_auto(GStrv) words = g_strsplit(command, " ", -1);
   char *name = g_path_get_basename(words[0] ? words[0] : "");
   for (char **word = words + 1; g_str_has_prefix(name, "python") && *word; word++) {
+    if (**word == '[') break;  // the hash of the arguments
     if (**word == '-') continue;
     g_free(name);
     return g_path_get_basename(*word);

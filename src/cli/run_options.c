@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/run_compare.h"
+#include "cli/run_files.h"
 #include "log/settings.h"
 #include "report/error.h"
 #include "run/rules/budgets.h"
@@ -34,6 +35,8 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
        "Record less: no savings, races or wasted copies", NULL},
       {"max-log", 0, 0, G_OPTION_ARG_INT, &options->max_log_mb,
        "Stop recording a process after MB mebibytes (default 2048)", "MB"},
+      {"no-wait", 0, 0, G_OPTION_ARG_NONE, &options->no_wait,
+       "End with the program, and leave out the processes that outlive it", NULL},
       {"keep-log", 0, 0, G_OPTION_ARG_FILENAME, &options->keep_log, "Keep the logs in DIR", "DIR"},
       {"from-log", 0, 0, G_OPTION_ARG_FILENAME, &options->from_log,
        "Report on the logs kept in DIR, and run nothing", "DIR"},
@@ -101,14 +104,14 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
                                               : "name the program: gpuguard run -- COMMAND...");
   }
   if (options->max_log_mb < 1) return error_set(error, "--max-log takes 1 or more mebibytes");
-  if (!output_check_writable(options->html, error) ||
-      !output_check_writable(options->trace, error) ||
+  if (!run_files_check(options, arguments, error) ||
       !run_baseline_check(options->output.baseline, error)) {
     return false;
   }
   LaunchOptions *launch = &options->launch;
-  *launch = (LaunchOptions){arguments, options->executable, options->preload, options->keep_log,
-                            launch->settings};
+  *launch = (LaunchOptions){arguments,        options->executable,
+                            options->preload, options->keep_log,
+                            launch->settings, !options->no_wait && !options->only_abort};
   g_string_append_printf(launch->settings, SETTING_MAX_LOG "=%" G_GUINT64_FORMAT "\n",
                          (guint64)options->max_log_mb << 20);
   if (options->stalls_only && (options->html || options->trace)) {

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "log/command_line.h"
 #include "report/error.h"
 
 static const LogSite NO_SITE;
@@ -221,6 +222,7 @@ static bool map_log(Process *process, int file, const char *path, GError **error
   process->file = g_mapped_file_new_from_fd(file, FALSE, error);
   if (!process->file) return false;
   process->pid = header.pid;
+  command_line_conceal_stored(header.command, sizeof header.command);
   process->command = g_strndup(header.command, sizeof header.command);
   process->state = header.state;
   process->error = header.error;

@@ -14,6 +14,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "log/command_line.h"
 #include "log/settings.h"
 #include "probe/probe.h"
 
@@ -57,13 +58,14 @@ bool file_may_reach(uint64_t size) {
 }
 
 static void read_command_line(char *out, size_t size) {
+  static char words[64 * 1024];
   int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
   if (file < 0) return;
-  ssize_t length = read(file, out, size - 1);
+  ssize_t length = read(file, words, sizeof words - 1);
   close(file);
-  for (ssize_t i = 0; i + 1 < length; i++) {
-    if (!out[i]) out[i] = ' ';
-  }
+  if (length <= 0) return;
+  words[length] = 0;
+  command_line_conceal(words, length, out, size);
 }
 
 // A failure leaves a file without a header, which tells the command that a process went unrecorded.

@@ -55,6 +55,17 @@ Baseline *baseline_load(const char *path, const char *tool, GError **error) {
   return document ? g_memdup2(&(Baseline){document}, sizeof(Baseline)) : NULL;
 }
 
+bool baseline_check_replaceable(const char *path, GError **error) {
+  g_autoptr(GBytes) content =
+      g_file_test(path, G_FILE_TEST_IS_REGULAR) && !g_str_has_prefix(path, "/dev/std")
+          ? file_read(path, NULL)
+          : NULL;
+  const char *text = content ? g_bytes_get_data(content, NULL) : NULL;
+  return !text || !text[strspn(text, " \t\r\n")] ||
+         (strstr(text, "\"schema\"") && strstr(text, "\"tool\"")) ||
+         error_set(error, "--write-baseline would overwrite %s, which is not a baseline", path);
+}
+
 void baseline_free(Baseline *baseline) {
   json_decref(baseline->document);
   g_free(baseline);

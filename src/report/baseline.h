@@ -23,6 +23,9 @@ size_t baseline_apply(const Baseline *baseline, Report *report, PathNamer name_o
 
 bool baseline_save(const char *path, const Report *report, PathNamer name_of, GError **error);
 
+// Fails if the file holds something other than a baseline or a JSON report, even a damaged one.
+bool baseline_check_replaceable(const char *path, GError **error);
+
 // Reads a JSON report or baseline of `tool`, and checks its kind, version and findings.
 json_t *saved_report_load(const char *path, const char *tool, GError **error);
 

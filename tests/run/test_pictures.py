@@ -93,7 +93,7 @@ def test_users_text_stays_text(show, browser, tmp_path):
         f"    cuda.cuCtxSynchronize()  # {HOSTILE}\n"
     )
     _, select = show("/usr/bin/python3", script, HOSTILE)
-    assert HOSTILE in select("article .here")[0].text and HOSTILE in select(".command")[0].text
+    assert HOSTILE in select("article .here")[0].text and script.name in select(".command")[0].text
     assert select("#now .stall") and not select("img") and browser.title == "gpuguard run"
 
 

@@ -11,6 +11,11 @@
 
 #include "log/settings.h"
 #include "report/error.h"
+#include "run/launch/children.h"
+
+// How long a child that outlives the program may go without a CUDA call. Importing PyTorch takes
+// some seconds.
+enum { QUIET_S = 10, QUIET_AFTER_FAILURE_S = 1 };
 
 static const int FORWARDED[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
@@ -137,7 +142,8 @@ static void set_up_child(G_GNUC_UNUSED void *data) {
 static void wait_for(pid_t child, Launch *launch) {
   sigset_t signals = held_signals();
   int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
+  for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) >= 0 && ended != child;) {
+    if (ended) continue;  // an adopted one
     siginfo_t info;
     int number = sigwaitinfo(&signals, &info);
     // The terminal sends Ctrl-C to the program itself.
@@ -159,10 +165,16 @@ bool launch_program(const LaunchOptions *options, Launch *launch, GError **error
   GSpawnFlags flags = G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
                       G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
   GPid child = 0;
+  if (options->waits_for_children) children_adopt();
   if (!g_spawn_async(NULL, arguments, environment, flags, set_up_child, NULL, &child, error)) {
     return false;
   }
   wait_for(child, launch);
+  if (options->waits_for_children) {
+    sigset_t signals = held_signals();
+    launch->still_running =
+        children_wait(launch->folder, launch->status ? QUIET_AFTER_FAILURE_S : QUIET_S, &signals);
+  }
   return true;
 }
 
@@ -177,5 +189,6 @@ void launch_clear(Launch *launch) {
     nftw(launch->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
   }
   g_clear_pointer(&launch->folder, g_free);
+  g_clear_pointer(&launch->still_running, g_ptr_array_unref);
   release_signals();
 }

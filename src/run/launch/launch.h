@@ -6,17 +6,19 @@
 
 typedef struct {
   char **command;
-  const char *executable;  // NULL to search the PATH for command[0]
-  const char *preload;     // a further library for LD_PRELOAD, or NULL
-  const char *keep_in;     // a new or empty folder for the logs; NULL for a temporary one
-  GString *settings;       // lines for the probe (see log/settings.h)
+  const char *executable;   // NULL to search the PATH for command[0]
+  const char *preload;      // a further library for LD_PRELOAD, or NULL
+  const char *keep_in;      // a new or empty folder for the logs; NULL for a temporary one
+  GString *settings;        // lines for the probe (see log/settings.h)
+  bool waits_for_children;  // those that outlive the program
 } LaunchOptions;
 
 typedef struct {
   char *folder;  // holds the logs
   bool temporary;
-  int status;  // as a shell gives it: 128 + N after signal N
-  int signal;  // or 0
+  int status;                // as a shell gives it: 128 + N after signal N
+  int signal;                // or 0
+  GPtrArray *still_running;  // of char *: a sentence for each child that was not seen to its end
 } Launch;
 
 // Until launch_clear(), signals that would end this process are held back, so that a second Ctrl-C

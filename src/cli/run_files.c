@@ -1,0 +1,41 @@
+#include "cli/run_files.h"
+
+#include "log/format.h"
+
+static void add_input(GArray *inputs, GStringChunk *texts, const char *path, const char *role) {
+  if (!path || !*path) return;
+  g_array_append_vals(inputs, &(NamedFile){g_string_chunk_insert(texts, path), role}, 1);
+}
+
+// Any word may name a file: alone, after `=`, or inside the argument of `sh -c`.
+static void add_command(GArray *inputs, GStringChunk *texts, char **command) {
+  static const char ROLE[] = "named in the command";
+  g_autofree char *program = *command ? g_find_program_in_path(*command) : NULL;
+  add_input(inputs, texts, program, "the program");
+  for (char **word = command; *word; word++) {
+    add_input(inputs, texts, *word, ROLE);
+    g_auto(GStrv) parts = g_strsplit_set(*word, "= \t\n;&|<>()'\"", -1);
+    for (char **part = parts; *part; part++) {
+      if (g_file_test(*part, G_FILE_TEST_IS_REGULAR)) add_input(inputs, texts, *part, ROLE);
+    }
+  }
+}
+
+static void add_logs(GArray *inputs, GStringChunk *texts, const char *folder) {
+  g_autoptr(GDir) listing = folder ? g_dir_open(folder, 0, NULL) : NULL;
+  for (const char *name; listing && (name = g_dir_read_name(listing));) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    if (g_str_has_suffix(name, LOG_SUFFIX)) add_input(inputs, texts, path, "a kept log");
+  }
+}
+
+bool run_files_check(const RunOptions *options, char **command, GError **error) {
+  g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(NamedFile));
+  g_autoptr(GStringChunk) texts = g_string_chunk_new(1024);
+  add_command(inputs, texts, command);
+  add_logs(inputs, texts, options->from_log);
+  add_input(inputs, texts, options->keep_log, "--keep-log");
+  const NamedFile outputs[] = {{options->html, "--html"}, {options->trace, "--trace"}};
+  return output_check_files(&options->output, outputs, G_N_ELEMENTS(outputs),
+                            (NamedFile *)inputs->data, inputs->len, error);
+}

@@ -1,0 +1,75 @@
+"""`gpuguard run` leaks no argument, loses no baseline, and is not clean about what it didn't see."""
+
+import os
+import re
+import signal
+
+import pytest
+
+SECRET = "hf_0123456789abcdef"
+LOOP = """import ctypes
+cuda = ctypes.CDLL('libcuda.so.1')
+address = ctypes.c_uint64()
+cuda.cuMemAlloc_v2(ctypes.byref(address), 8)
+for _ in range(20):
+    cuda.cuMemsetD8Async(address, 0, 8, None)
+    cuda.cuCtxSynchronize()
+"""
+
+
+def command_of(watched):
+    return watched.summary["processes"][0]["command"]
+
+
+@pytest.mark.parametrize(
+    ("words", "kept"),
+    [
+        (["train.py", "--hf-token", SECRET], " train.py"),
+        (["-u", "-W", "ignore", "-Xutf8", "train.py", f"--token={SECRET}"], " train.py"),
+        (["-um", "train", SECRET], " -m train"),
+        (["-c", f"import train  # {SECRET}"], ""),
+    ],
+)
+def test_arguments_are_written_nowhere(watch, tmp_path, words, kept):
+    (tmp_path / "train.py").write_text(LOOP)
+    options = ["--html", "page.html", "--trace", "trace.json", "--keep-log", "kept"]
+    watched = watch("/usr/bin/python3", *words, options=options)
+    assert re.fullmatch(rf"/usr/bin/python3{kept} \[arguments [0-9a-f]{{8}}\]", command_of(watched))
+    files = [path for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink()]
+    assert len(files) >= 5
+    assert [path for path in files if SECRET.encode() in path.read_bytes()] == []
+    assert SECRET not in watched.stderr
+
+
+def test_the_hash_tells_runs_apart(watch):
+    words = ["/usr/bin/python3", "-c", LOOP, "x" * 2000]
+    first, again, other = (command_of(watch(*words, end)) for end in "aab")
+    assert first == again != other
+
+
+def test_a_title_is_concealed_too(watch, client):
+    watched = watch("bash", "-c", f"exec -a 'serve --key {SECRET}' {client} waits")
+    assert command_of(watched).startswith("serve [arguments ")
+
+
+@pytest.mark.parametrize(("ending", "status"), [("; exit 3", 3), ("", 2)])
+def test_part_of_a_run_keeps_the_baseline(watch, client, tmp_path, ending, status):
+    options = ["--write-baseline", "accepted.json"]
+    assert watch(client, "waits", options=options).status == 0
+    before = (tmp_path / "accepted.json").read_text()
+    watched = watch("sh", "-c", f"{client} no_loop_at_all{ending}", options=options)
+    assert (watched.status, (tmp_path / "accepted.json").read_text()) == (status, before)
+    assert "accepted.json is left as it was" in watched.stderr
+
+
+def test_a_child_that_outlives_the_program_is_watched(watch, client):
+    watched = watch("sh", "-c", f"{client} no_loop_at_all; (sleep 1; setsid {client} waits) &")
+    assert (watched.status, len(watched.findings), watched.summary["partial"]) == (1, 3, False)
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 2), (["--no-wait"], 0)])
+def test_a_child_that_stays_is_not_clean(watch, client, options, status):
+    script = f"{client} no_loop_at_all; sleep 600 >/dev/null 2>&1 & echo $!"
+    watched = watch("sh", "-c", script, options=["--fail-on", "never", *options])
+    os.kill(int(watched.stdout), signal.SIGKILL)
+    assert (watched.status, watched.summary["partial"]) == (status, bool(status))
