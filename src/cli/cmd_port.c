@@ -28,6 +28,7 @@ static void add_options(GOptionContext *context, PortOptions *o, gboolean *event
       {"hipcc", 0, 0, G_OPTION_ARG_FILENAME, &o->hipcc, "The HIP compiler ($HIPCC, or hipcc)", "COMMAND"},
       {"arch", 0, 0, G_OPTION_ARG_FILENAME, &o->arch, "The AMD target (gfx90a)", "NAME"},
       {"cflags", 0, 0, G_OPTION_ARG_FILENAME, &o->cflags, "Further flags for the compilers", "FLAGS"},
+      {"compile-commands", 0, 0, G_OPTION_ARG_FILENAME, &o->compile_commands, "Take include paths and definitions from this file", "FILE"},
       {"rate", 0, 0, G_OPTION_ARG_DOUBLE, &o->rate, "The cost of an hour, for the estimate (100)", "X"},
       {"effort", 0, 0, G_OPTION_ARG_FILENAME, &o->effort, "Hours for a term of the estimate", "TERM=HOURS,..."},
       {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o->paths, NULL, NULL},
@@ -39,7 +40,7 @@ static void add_options(GOptionContext *context, PortOptions *o, gboolean *event
 
 static void options_clear(PortOptions *o) {
   char *strings[] = {o->out,   o->patch, o->html,   o->fixer,     o->expect, o->ignore,
-                     o->hipcc, o->arch,  o->cflags, o->arguments, o->effort};
+                     o->hipcc, o->arch,  o->cflags, o->arguments, o->effort, o->compile_commands};
   for (size_t i = 0; i < G_N_ELEMENTS(strings); i++) g_free(strings[i]);
   g_strfreev(o->paths);
   g_strfreev(o->drivers);
@@ -75,6 +76,8 @@ int command_port(int argc, char **argv) {
   if (!g_option_context_parse(context, &argc, &argv, &error)) return trouble("%s", error->message);
   options.verify |= options.fixer != NULL;
   options.report = output.path;
+  options.baseline = output.baseline;
+  options.write_baseline = output.write_baseline;
   options.events = events ? stderr : NULL;
   const char *conflict = find_conflict(&options);
   if (conflict) return trouble("%s", conflict);

@@ -1,8 +1,8 @@
 #include "port/analyze.h"
 
 #include "port/fields.h"
-#include "port/names.h"
-#include "port/symbols.h"
+#include "port/sources/names.h"
+#include "port/sources/symbols.h"
 
 // Operations for each access to global memory, between which the source alone does not tell.
 enum {

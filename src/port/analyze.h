@@ -3,7 +3,7 @@
 #pragma once
 
 #include "port/port.h"
-#include "port/sources.h"
+#include "port/sources/sources.h"
 
 // Adds each file's lines and kernels to its entry, and returns the project's inventory.
 json_t *analyze_sources(const Sources *sources);

@@ -4,7 +4,7 @@
 
 #include "port/events.h"
 #include "port/fields.h"
-#include "port/symbols.h"
+#include "port/sources/symbols.h"
 #include "port/tree.h"
 #include "syntax/edit.h"
 

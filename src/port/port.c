@@ -6,14 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/paths.h"
+#include "base/save.h"
 #include "port/analyze.h"
 #include "port/events.h"
 #include "port/fields.h"
 #include "port/fixer.h"
 #include "port/optimize.h"
-#include "port/present.h"
+#include "port/present/present.h"
 #include "port/scan/scan.h"
-#include "port/translate.h"
+#include "port/translate/translate.h"
 #include "port/tree.h"
 #include "report/error.h"
 #include "report/files.h"
@@ -49,31 +51,79 @@ static bool check_output_folder(const Port *port, GError **error) {
   return true;
 }
 
-static bool refuse_input(GHashTable *inputs, const char *path, GError **error) {
-  g_autofree char *real = path ? realpath(path, NULL) : NULL;
-  if (!real || !g_hash_table_contains(inputs, real)) return true;
-  return error_set(error, "writing %s would overwrite an input", path_shorten(path));
+// Whether the file starts as gpuguard's own patches, pages, reports and baselines do.
+static bool is_earlier_output(const char *path) {
+  char start[400] = "";
+  FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
+  if (!file) return false;
+  size_t size = fread(start, 1, sizeof start - 1, file);
+  (void)fclose(file);
+  return !size ||
+         g_regex_match_simple(
+             "\\A(Analysis \\(estimated\\): |--- a/|<!doctype html>.*<title>gpuguard port<|"
+             "\\{.*(\"tool\": ?\"port\"|\"name\": ?\"gpuguard\"))",
+             start, G_REGEX_RAW | G_REGEX_DOTALL, 0);
 }
 
-static bool check_inputs_are_safe(const Port *port, GError **error) {
-  g_autoptr(GHashTable) inputs = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
-  FOR_EACH(PortFile, file, port->sources->files) {
-    char *real = realpath(file->path, NULL);
-    if (real) g_hash_table_add(inputs, real);
+static void add_named(GArray *files, const char *path, const char *role) {
+  g_array_append_vals(files, &(NamedFile){path, role}, 1);
+}
+
+static bool check_output_files(const Port *port, GError **error) {
+  const PortOptions *options = port->options;
+  const Sources *sources = port->sources;
+  const NamedFile outputs[] = {{options->patch, "--patch"},
+                               {options->html, "--html"},
+                               {options->report, "-o"},
+                               {options->write_baseline, "--write-baseline"}};
+  g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(NamedFile));
+  FOR_EACH(PortFile, file, sources->files) add_named(inputs, file->path, "an input");
+  FOR_EACH(OtherFile, other, sources->others) {
+    // The patch or the report of an earlier run may lie in the folder.
+    bool is_output = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++)
+      is_output |= outputs[i].path && path_is_same_file(outputs[i].path, other->path);
+    if (is_output && !is_earlier_output(other->path)) add_named(inputs, other->path, "an input");
   }
-  FOR_EACH(PortFile, file, port->sources->files) {
-    g_autofree char *target = port->out ? g_build_filename(port->out, file->name, NULL) : NULL;
-    if (!refuse_input(inputs, target, error)) return false;
+  add_named(inputs, sources->compile_commands, "an input");
+  add_named(inputs, options->expect, "--expect");
+  // A baseline may be read and written again, but nothing else may replace it.
+  if (!options->write_baseline) add_named(inputs, options->baseline, "--baseline");
+  return files_check_outputs(outputs, G_N_ELEMENTS(outputs), (NamedFile *)(void *)inputs->data,
+                             inputs->len, error);
+}
+
+// The port's own files replace links, so only the output folder's place matters.
+static bool check_port_spares_inputs(const Port *port, GError **error) {
+  g_autofree char *out = port->out ? realpath(port->out, NULL) : NULL;
+  if (!out) return true;
+  g_autoptr(GPtrArray) names = tree_names(port->sources);
+  g_autoptr(GHashTable) inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autofree char *root = realpath(port->sources->root, NULL);
+  FOR_EACH(char, name, names) {
+    g_autofree char *path = g_build_filename(port->sources->root, name, NULL);
+    g_hash_table_add(inputs, g_build_filename(root ?: "", name, NULL));
+    g_hash_table_add(inputs, realpath(path, NULL) ?: g_strdup(path));
   }
-  return refuse_input(inputs, port->options->patch, error) &&
-         refuse_input(inputs, port->options->html, error) &&
-         refuse_input(inputs, port->options->report, error);
+  const char *others[] = {port->options->expect, port->options->baseline};
+  for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+    if (others[i]) g_hash_table_add(inputs, realpath(others[i], NULL) ?: g_strdup(others[i]));
+  }
+  g_ptr_array_add(names, PATCH_NAME);
+  FOR_EACH(char, name, names) {
+    g_autofree char *target = g_build_filename(out, name, NULL);
+    if (g_hash_table_contains(inputs, target))
+      return error_set(error, "writing %s would overwrite an input", path_shorten(target));
+  }
+  return true;
 }
 
 static bool run_analyze(Port *port, GError **error) {
   if (!check_output_folder(port, error)) return false;
-  port->sources = sources_load(port->options->paths, port->out, error);
-  if (!port->sources || !check_inputs_are_safe(port, error)) return false;
+  SourceRequest request = {port->options->paths, port->out, port->options->compile_commands};
+  port->sources = sources_load(&request, error);
+  if (!port->sources || !check_output_files(port, error) || !check_port_spares_inputs(port, error))
+    return false;
   FOR_EACH(PortFile, file, port->sources->files) {
     field_set_text(file->entry, "path", path_shorten(file->path));
     json_object_update_new(file->entry, json_pack("{sn,sn,sn,sn,sb}", "compiled", "ran", "matched",
@@ -86,11 +136,13 @@ static bool run_analyze(Port *port, GError **error) {
 static bool run_scan(Port *port, GError **error) {
   (void)error;
   scan_sources(port->sources);
+  if (port->options->scan_only) sources_set_withheld_apart(port->sources);
   return true;
 }
 
 static bool run_translate(Port *port, GError **error) {
   translate_sources(port->sources, port->options->rename_only);
+  sources_set_withheld_apart(port->sources);
   return analyze_difficulty(port->analysis, port->sources, port->options, error);
 }
 
@@ -225,6 +277,9 @@ static void summarize(const Port *port, Report *report) {
       field_add(totals, counted[i], field_true(file->entry, counted[i]));
     json_array_append(files, file->entry);
   }
+  gsize count;
+  g_autofree Finding **rest = (Finding **)g_ptr_array_steal(port->sources->findings, &count);
+  for (gsize i = 0; i < count; i++) report_add(report, rest[i]);
   json_object_update_new(report->summary, json_pack("{sO,so,so}", "analysis", port->analysis,
                                                     "totals", totals, "files", files));
 }
@@ -242,7 +297,8 @@ static bool write_contents(const Port *port, const char *folder, const GString *
                            GError **error) {
   if (!tree_write(port->sources, TREE_PORTED, folder, error)) return false;
   return !patch->len || port->options->patch ||
-         tree_write_file(folder, PATCH_NAME, text_of_string(patch), error);
+         tree_write_with_mode(folder, PATCH_NAME, text_of_string(patch),
+                              tree_quoting_mode(port->sources) & ~(S_IWGRP | S_IWOTH), error);
 }
 
 // A new folder appears whole or not at all.
@@ -251,7 +307,9 @@ static bool write_folder(const Port *port, const GString *patch, GError **error)
     return write_contents(port, port->out, patch, error);
   g_autofree char *parent = g_path_get_dirname(port->out),
                   *draft = g_strconcat(port->out, ".XXXXXX", NULL);
-  if (g_mkdir_with_parents(parent, 0777) || !g_mkdtemp_full(draft, 0777)) {
+  GStatBuf root;
+  int mode = g_stat(port->sources->root, &root) == 0 ? (int)(root.st_mode & 0777) | S_IRWXU : 0700;
+  if (g_mkdir_with_parents(parent, 0777) || !g_mkdtemp_full(draft, mode)) {
     return error_set(error, "cannot create %s: %s", port->options->out, g_strerror(errno));
   }
   bool written = write_contents(port, draft, patch, error) &&
@@ -259,6 +317,12 @@ static bool write_folder(const Port *port, const GString *patch, GError **error)
                   error_set(error, "cannot create %s: %s", port->options->out, g_strerror(errno)));
   if (!written) tree_remove(draft);
   return written;
+}
+
+static bool write_quoting(const Port *port, const char *path, const GString *text, GError **error) {
+  SaveOptions options = {.mode = tree_quoting_mode(port->sources)};
+  int cause = save_bytes(path, text->str, text->len, options);
+  return !cause || error_set(error, "cannot write %s: %s", path, save_strerror(cause));
 }
 
 bool port_write(Port *port, Report *report, GError **error) {
@@ -270,11 +334,11 @@ bool port_write(Port *port, Report *report, GError **error) {
   g_autoptr(GString) patch = g_string_new("");
   if (port->out || options->patch) tree_append_patch(patch, port->sources);
   if (port->out && !write_folder(port, patch, error)) return false;
-  if (options->patch && !file_write(options->patch, patch->str, patch->len, error)) return false;
+  if (options->patch && !write_quoting(port, options->patch, patch, error)) return false;
   present_text(report, options);
   if (!options->html) return true;
   g_autoptr(GString) page = present_html(report, port->sources);
-  return file_write(options->html, page->str, page->len, error);
+  return write_quoting(port, options->html, page, error);
 }
 
 const char *port_missing_tool(const Port *port) {

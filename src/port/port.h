@@ -9,7 +9,8 @@
 typedef struct {
   char **paths;
   char *out, *patch, *html;
-  const char *report;  // -o, which must not be an input either
+  const char *report, *baseline, *write_baseline;  // only to check that no input is overwritten
+  char *compile_commands;
   gboolean force, scan_only, rename_only, verify, no_optimize, simple;
   char *fixer;
   char **drivers;      // descriptions of kernel calls

@@ -1,8 +1,8 @@
 // A function's or a macro's body, as the wavefront rules see it.
 #pragma once
 
-#include "port/names.h"
-#include "port/symbols.h"
+#include "port/sources/names.h"
+#include "port/sources/symbols.h"
 
 typedef enum {
   NODE_OTHER,

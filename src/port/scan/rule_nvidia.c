@@ -1,7 +1,7 @@
 // wave-ptx, wave-tensor-core and wave-tile: features that are built around NVIDIA's warp. They
 // are found in tokens, because they also stand in signatures and outside functions.
-#include "port/constructs.h"
 #include "port/scan/body.h"
+#include "port/sources/constructs.h"
 
 static void check_ptx(PortFile *file, int i, const Ptx *ptx) {
   if (ptx->lane) {

@@ -1,6 +1,6 @@
 // wave-size, wave-shared and wave-block: what is sized by the warp.
-#include "port/constructs.h"
 #include "port/scan/body.h"
+#include "port/sources/constructs.h"
 
 static void check_warp_size(const Body *body, int i) {
   if (symbol_at(body->file, i) || body->file->is_hip) return;

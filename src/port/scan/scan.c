@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "port/branches.h"
-#include "port/constructs.h"
 #include "port/scan/body.h"
-#include "port/translate.h"
+#include "port/sources/branches.h"
+#include "port/sources/constructs.h"
+#include "port/translate/translate.h"
 
 enum { DEEPEST_CALLS = 16 };
 
@@ -193,7 +193,7 @@ static void survey(Body *body) {
 void scan_sources(Sources *sources) {
   g_autoptr(GPtrArray) bodies = g_ptr_array_new_with_free_func((GDestroyNotify)body_free);
   FOR_EACH(PortFile, file, sources->files) {
-    if (support_header(strrchr(file->path, '/') + 1)) continue;
+    if (support_file(strrchr(file->path, '/') + 1)) continue;
     unsigned first = bodies->len;
     bodies_find(file, bodies);
     bool one_warp = launches_single_warps(file);

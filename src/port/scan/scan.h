@@ -5,7 +5,7 @@
 // Each rule then looks at one body, knowing the traits of the code that runs together with it.
 #pragma once
 
-#include "port/sources.h"
+#include "port/sources/sources.h"
 
 // Adds the wave-* findings to each file, in order of position.
 void scan_sources(Sources *sources);

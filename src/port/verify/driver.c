@@ -3,8 +3,8 @@
 //   scale<<<4, 256>>>(in float[1024], out float[1024], 1024, 2.5f)
 #include <string.h>
 
-#include "port/constructs.h"
 #include "port/fields.h"
+#include "port/sources/constructs.h"
 #include "port/verify/workshop.h"
 #include "report/error.h"
 

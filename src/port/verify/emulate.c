@@ -1,18 +1,19 @@
 // Builds programs for the emulator, whose sources are in src/port/emulator.
 #include <string.h>
 
-#include "port/symbols.h"
+#include "port/sources/symbols.h"
 #include "port/tree.h"
 #include "port/verify/workshop.h"
+#include "report/files.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
-#define EMULATOR_FILE(symbol, name) extern const char symbol[];
+#define EMBEDDED(symbol, name) extern const char symbol[];
 // NOLINTEND(bugprone-macro-parentheses)
 #include "emulator_files.def"
-#undef EMULATOR_FILE
+#undef EMBEDDED
 
 static const char *const FILES[][2] = {
-#define EMULATOR_FILE(symbol, name) {name, symbol},
+#define EMBEDDED(symbol, name) {name, symbol},
 #include "emulator_files.def"
 };
 
@@ -89,7 +90,8 @@ typedef struct {
   int lanes;
 } Build;
 
-static char *preprocess(const Build *build, const char *name, const char *output) {
+static char *preprocess(const Build *build, const PortFile *file, const char *name,
+                        const char *output) {
   g_autoptr(GPtrArray) command =
       compiler_command(build->verifier, "-E -x c++ -std=c++17 -include prelude.hpp");
   g_autofree char *stand_ins =
@@ -98,26 +100,27 @@ static char *preprocess(const Build *build, const char *name, const char *output
   command_add(command, "-I", stand_ins, "-idirafter", build->emulator,
               build->is_hip ? "-DEMU_HIP=1" : "-DEMU_HIP=0",
               build->lanes == 64 ? "-DEMU_WIDTH=64" : "-DEMU_WIDTH=32", source, NULL);
-  add_project_flags(build->verifier, command);
+  add_project_flags(build->verifier, file, command);
   g_auto(Process) process = {.folder = build->tree};
   char *problem = run_compiler(&process, command);
   g_autoptr(GString) rewritten =
       problem ? NULL : rewrite_for_emulator(text_of_string(process.out), build->is_hip, &problem);
   g_autoptr(GError) error = NULL;
-  if (rewritten && !tree_write_file("/", output, text_of_string(rewritten), &error))
+  if (rewritten && !file_write(output, rewritten->str, rewritten->len, &error))
     problem = g_strdup(error->message);
   return problem;
 }
 
-static char *compile(const Build *build, const char *name, bool is_plain_c, const char *object) {
+static char *compile(const Build *build, const PortFile *file, const char *name, bool is_plain_c,
+                     const char *object) {
   g_autofree char *input =
       is_plain_c ? g_strconcat("./", name, NULL) : g_strconcat(object, ".ii", NULL);
-  char *problem = is_plain_c ? NULL : preprocess(build, name, input);
+  char *problem = is_plain_c ? NULL : preprocess(build, file, name, input);
   if (problem) return problem;
   g_autoptr(GPtrArray) command =
       compiler_command(build->verifier, is_plain_c ? "-x c -w" : INSTRUMENTATION);
   command_add(command, "-c", input, "-o", object, is_plain_c ? NULL : "-std=c++17", NULL);
-  if (is_plain_c) add_project_flags(build->verifier, command);
+  if (is_plain_c) add_project_flags(build->verifier, file, command);
   g_auto(Process) process = {.folder = build->tree};
   return run_compiler(&process, command);
 }
@@ -165,7 +168,8 @@ static char *compile_and_link(const Build *build, Program *program, const char *
     g_autofree char *object = g_strdup_printf("%s.%u.o", executable, i);
     bool is_plain_c =
         unit && g_str_has_suffix(unit->name, ".c") && !unit->changes->len && !unit->is_hip;
-    char *problem = compile(build, unit ? unit->name : program->main, is_plain_c, object);
+    char *problem = compile(build, unit ?: program->file, unit ? unit->name : program->main,
+                            is_plain_c, object);
     if (problem) return problem;
     command_add(link, object, NULL);
     if (i < program->linked->len) continue;
@@ -174,7 +178,7 @@ static char *compile_and_link(const Build *build, Program *program, const char *
     for (unsigned word = command->len; word < link->len; word++)
       command_add(command, link->pdata[word], NULL);
     command_add(command, core, "-o", executable, NULL);
-    add_project_flags(build->verifier, command);
+    add_project_flags(build->verifier, program->file, command);
     g_auto(Process) process = {.folder = build->tree};
     problem = run_compiler(&process, command);
     PortFile *missing =

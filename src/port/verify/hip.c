@@ -60,7 +60,7 @@ json_t *hip_compile(const Verifier *verifier, const PortFile *file) {
                    is_c ? "-x c -D__HIP_PLATFORM_AMD__"
                         : "-x hip -std=c++17 -Rpass-analysis=kernel-resource-usage",
                    NULL);
-  add_project_flags(verifier, command);
+  add_project_flags(verifier, file, command);
   g_autofree char *object = g_strdup_printf("%s/%p.o", verifier->folder, (const void *)file);
   command_add(command, "-o", object, "-c", NULL);
   add_source(command, file->name);
@@ -86,7 +86,7 @@ void hip_run(const Verifier *verifier, const Program *program, const char *tree,
               executable, "-x", "hip", "../emulator/timer.hip", NULL);
   add_source(command, program->main);
   FOR_EACH(PortFile, unit, program->linked) add_source(command, unit->name);
-  add_project_flags(verifier, command);
+  add_project_flags(verifier, program->file, command);
   g_autofree char *folder = g_build_filename(verifier->folder, tree, NULL);
   g_auto(Process) process = {folder, .seconds = COMPILE_SECONDS};
   process_run(&process, COMMAND_WORDS(command));

@@ -5,7 +5,7 @@
 //   __global__ void k(T a) { ... }    void k(T a) { emu::run("k", bound, [=]() mutable { ... }); }
 //   __shared__ T s[N];                thread_local T s[N];
 //   extern __shared__ T s[];          static T (&s)[] = emu::DynamicShared();
-#include "port/constructs.h"
+#include "port/sources/constructs.h"
 #include "port/verify/workshop.h"
 #include "syntax/edit.h"
 

@@ -1,18 +1,18 @@
-#include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/pool.h"
 #include "port/fields.h"
-#include "port/translate.h"
+#include "port/translate/translate.h"
 #include "port/tree.h"
 #include "port/verify/workshop.h"
 #include "report/error.h"
 #include "report/files.h"
 
-void add_project_flags(const Verifier *verifier, GPtrArray *command) {
-  FOR_EACH(char, folder, verifier->sources->include_folders)
-  g_ptr_array_add(command, g_strconcat("-I./", folder, NULL));
+void add_project_flags(const Verifier *verifier, const PortFile *file, GPtrArray *command) {
+  FOR_EACH(char, flag, file->flags ?: verifier->sources->include_flags) {
+    command_add(command, flag, NULL);
+  }
   command_add_line(command, verifier->options->cflags, NULL);
 }
 
@@ -71,11 +71,14 @@ static bool write_trees(const Verifier *verifier, GError **error) {
   g_autofree char *original = g_build_filename(verifier->folder, "original", NULL),
                   *port = g_build_filename(verifier->folder, "port", NULL);
   if (!tree_write(verifier->sources, TREE_ORIGINAL, original, error) ||
-      !tree_write(verifier->sources, TREE_PORTED, port, error))
+      !tree_write(verifier->sources, TREE_PORTED, port, error) ||
+      !tree_write_withheld(verifier->sources, TREE_ORIGINAL, original, error) ||
+      !tree_write_withheld(verifier->sources, TREE_PORTED, port, error))
     return false;
   if (!verifier->has_amd_gpu) return true;
   g_autofree char *folder = g_build_filename(verifier->folder, "plain", NULL);
-  g_autoptr(Sources) plain = sources_load((char *[]){original, NULL}, NULL, error);
+  g_autoptr(Sources) plain =
+      sources_load(&(SourceRequest){.paths = (char *[]){original, NULL}}, error);
   if (plain) translate_sources(plain, true);
   return plain && tree_write(plain, TREE_PORTED, folder, error);
 }
@@ -168,30 +171,20 @@ typedef struct {
 typedef struct {
   Verifier *verifier;
   GArray *jobs;
-  atomic_uint next;
 } Queue;
 
-static void *work_through(void *data) {
-  Queue *queue = data;
-  for (unsigned i; (i = queue->next++) < queue->jobs->len;) {
-    Job *job = &g_array_index(queue->jobs, Job, i);
-    job->result = job->unit ? hip_compile(queue->verifier, job->unit)
-                            : program_check(queue->verifier, job->program);
-  }
-  return NULL;
+static void run_job(void *data, size_t index, uint32_t worker) {
+  (void)worker;
+  const Queue *queue = data;
+  Job *job = &g_array_index(queue->jobs, Job, index);
+  job->result = job->unit ? hip_compile(queue->verifier, job->unit)
+                          : program_check(queue->verifier, job->program);
 }
 
-// Not a GThreadPool: ThreadSanitizer cannot see GLib's locks.
 static void run_jobs(Verifier *verifier, GArray *jobs) {
-  Queue queue = {verifier, jobs, 0};
   // Timings on a GPU mean something only one at a time.
-  unsigned wanted = verifier->has_amd_gpu ? 1 : MIN((unsigned)verifier->options->jobs, jobs->len);
-  g_autofree pthread_t *helpers = g_new(pthread_t, wanted);
-  unsigned started = 0;
-  while (started + 1 < wanted && pthread_create(&helpers[started], NULL, work_through, &queue) == 0)
-    started++;
-  work_through(&queue);
-  while (started) pthread_join(helpers[--started], NULL);
+  uint32_t threads = verifier->has_amd_gpu ? 1 : MIN((uint32_t)verifier->options->jobs, jobs->len);
+  pool_run_once(MAX(threads, 1), jobs->len, run_job, &(Queue){verifier, jobs});
 }
 
 // Does again whatever holds `changed`, or everything if that is NULL.

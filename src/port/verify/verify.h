@@ -6,7 +6,7 @@
 #pragma once
 
 #include "port/port.h"
-#include "port/sources.h"
+#include "port/sources/sources.h"
 
 typedef struct Verifier Verifier;
 

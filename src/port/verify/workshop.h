@@ -44,8 +44,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 // Runs a built program in its file's folder of a tree. `lanes` is for the emulator.
 void run_program(const Verifier *verifier, const Program *program, const char *tree,
                  const char *executable, int lanes, const char *who, Run *run);
-// The -I flags of the project, and the user's own.
-void add_project_flags(const Verifier *verifier, GPtrArray *command);
+// The flags with which the project builds the file, and the user's own.
+void add_project_flags(const Verifier *verifier, const PortFile *file, GPtrArray *command);
 
 // emulate.c. Each returns NULL, or why it failed.
 char *emulator_prepare(const Verifier *verifier);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "port/port.h"
-#include "port/sources.h"
+#include "port/sources/sources.h"
 
 // Fills in the report's headline and footer.
 void present_text(Report *report, const PortOptions *options);

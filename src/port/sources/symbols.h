@@ -2,8 +2,8 @@
 // They are read from tokens, so that they also reach through macros and into other files.
 #pragma once
 
-#include "port/constructs.h"
-#include "port/sources.h"
+#include "port/sources/constructs.h"
+#include "port/sources/sources.h"
 
 typedef enum {
   SYMBOL_MACRO,

@@ -1,6 +1,6 @@
 // Calls and declarations that need more than a new name.
-#include "port/symbols.h"
-#include "port/translate.h"
+#include "port/sources/symbols.h"
+#include "port/translate/translate.h"
 
 // Overloads that only CUDA has, told apart by their number of arguments.
 static const struct {

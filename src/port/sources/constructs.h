@@ -1,7 +1,7 @@
 // CUDA's own syntax, recognized in tokens: launches, kernels and inline PTX.
 #pragma once
 
-#include "port/tokens.h"
+#include "port/sources/tokens.h"
 
 // kernel<<<grid, block>>>(arguments). All are token indices.
 typedef struct {

@@ -1,7 +1,7 @@
 // The value of an expression, or failing that, what it is computed from.
 #include <string.h>
 
-#include "port/symbols.h"
+#include "port/sources/symbols.h"
 
 enum { MOST_STEPS = 2000, DEEPEST_ORIGIN = 64 };
 

@@ -1,4 +1,4 @@
-#include "port/names.h"
+#include "port/sources/names.h"
 
 #include <string.h>
 
@@ -8,7 +8,7 @@ extern const size_t hip_names_size;
 static const HeaderRow HEADERS[] = {
 #define HEADER(cuda, hip, library) {cuda, hip, library, NULL},
 #define LACKING(cuda, library, advice) {cuda, NULL, library, advice},
-#include "port/headers.def"
+#include "port/sources/headers.def"
 };
 
 static const WarpFunction WARP_FUNCTIONS[] = {

@@ -1,4 +1,4 @@
-#include "port/branches.h"
+#include "port/sources/branches.h"
 
 static const char AMD_MACROS[] = "__HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ __HIPCC__ __HIP__";
 

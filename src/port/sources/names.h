@@ -1,7 +1,7 @@
 // What CUDA's names, headers and warp functions are called in HIP.
 #pragma once
 
-#include "port/tokens.h"
+#include "port/sources/tokens.h"
 
 // A row of data/hip-names.tsv.
 typedef struct {

@@ -1,11 +1,11 @@
 // The mechanical wavefront fix. Code that is right on 32 lanes stays right if its warps stay 32
 // lanes wide, so each warp function is confined to its half of the wavefront, and warpSize is 32.
 // Lane arithmetic, masks, loops and array sizes then need no change at all.
-#include "port/branches.h"
-#include "port/constructs.h"
-#include "port/names.h"
-#include "port/symbols.h"
-#include "port/translate.h"
+#include "port/sources/branches.h"
+#include "port/sources/constructs.h"
+#include "port/sources/names.h"
+#include "port/sources/symbols.h"
+#include "port/translate/translate.h"
 
 static void pin(Translator *translator, int first, int last, const char *text,
                 const char *confidence) {

@@ -1,4 +1,4 @@
-#include "port/constructs.h"
+#include "port/sources/constructs.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 #include "port/fields.h"
-#include "port/present.h"
+#include "port/present/present.h"
 #include "port/verify/verify.h"
 #include "report/writers.h"
 

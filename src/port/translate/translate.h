@@ -1,7 +1,7 @@
 // Stage 3: CUDA's text becomes HIP's, by replacing tokens. Everything between tokens stays.
 #pragma once
 
-#include "port/sources.h"
+#include "port/sources/sources.h"
 
 typedef struct {
   size_t start, end;  // bytes of the original
@@ -14,9 +14,15 @@ typedef struct {
 // With `rename_only`, warp functions become HIP's own and wavefront risks are left as they are.
 void translate_sources(Sources *sources, bool rename_only);
 
-// Gives the text of a header that ported files may include, by name; NULL for any other name.
-const char *support_header(const char *name);
-extern const char *const SUPPORT_HEADERS[];
+typedef struct {
+  const char *name, *text;
+} SupportFile;
+
+// The files of compat/, which a port may need at its root. The last has no name.
+extern const SupportFile SUPPORT_FILES[];
+const SupportFile *support_file(const char *name);
+// Of SupportFile: those that this port needs, and does not have yet.
+GPtrArray *support_files_needed(const Sources *sources);
 
 // For the files of this stage.
 typedef struct {

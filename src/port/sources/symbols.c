@@ -1,4 +1,4 @@
-#include "port/symbols.h"
+#include "port/sources/symbols.h"
 
 const char BUILT_IN_TYPES[] =
     "void bool char short int long float double unsigned signed auto uint size_t dim3 int32_t "

@@ -1,7 +1,7 @@
 // Which side of an #if a build for AMD takes, where the condition is plain enough to tell.
 #pragma once
 
-#include "port/tokens.h"
+#include "port/sources/tokens.h"
 
 typedef enum { BRANCH_ANY, BRANCH_ONLY_AMD, BRANCH_NOT_AMD } Branch;
 

@@ -1,5 +1,5 @@
 #include "port/fields.h"
-#include "port/present.h"
+#include "port/present/present.h"
 #include "port/tree.h"
 #include "report/files.h"
 #include "syntax/edit.h"

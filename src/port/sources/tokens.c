@@ -1,4 +1,4 @@
-#include "port/tokens.h"
+#include "port/sources/tokens.h"
 
 #include <string.h>
 

@@ -1,27 +1,15 @@
-#include "port/translate.h"
+#include "port/translate/translate.h"
 
 #include <string.h>
 
-#include "port/constructs.h"
-#include "port/names.h"
-#include "port/symbols.h"
+#include "port/sources/constructs.h"
+#include "port/sources/names.h"
+#include "port/sources/symbols.h"
 #include "report/files.h"
 #include "syntax/edit.h"
 
-extern const char support_warp32[], support_reduce[];
-
-const char *const SUPPORT_HEADERS[] = {"gpuguard_warp32.h", "gpuguard_reduce.h", NULL};
-
 // The newest architecture all of whose device features HIP has on AMD.
 enum { EQUIVALENT_ARCH = 600 };
-
-const char *support_header(const char *name) {
-  const char *const texts[] = {support_warp32, support_reduce};
-  for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-    if (strcmp(name, SUPPORT_HEADERS[i]) == 0) return texts[i];
-  }
-  return NULL;
-}
 
 static void add_change(PortFile *file, Change change) {
   change.text = g_strdup(change.text);
@@ -69,21 +57,11 @@ static void append_support_include(GString *out, const PortFile *file, const cha
   g_string_append(out, quoted + 1);
 }
 
-static bool is_own_header(const PortFile *file, const char *name) {
-  FOR_EACH(PortFile, included, file->includes) {
-    if (g_str_has_suffix(included->path, name) &&
-        included->path[strlen(included->path) - strlen(name) - 1] == '/') {
-      return true;
-    }
-  }
-  return false;
-}
-
 static void translate_header(Translator *translator, int i) {
   Text text = token_text(translator->tokens, i);
   g_autofree char *name = g_strndup(text.start + 1, MAX(text.size, 2) - 2);
   const HeaderRow *row = header_find(name);
-  if (!row || is_own_header(translator->file, name)) return;
+  if (!row || file_includes_own(translator->file, i)) return;
   if (!row->hip) {
     g_autofree char *shown = text_dup(text);
     report_lacking(translator, i, shown, row->advice);
@@ -265,7 +243,7 @@ static void add_includes(Translator *translator) {
 // HIP code is left alone, unless it is certain to assume 32 lanes. So is code with a warp size of
 // its own for AMD, unless it mixes that with 32.
 static bool should_pin(const PortFile *file) {
-  if (support_header(strrchr(file->path, '/') + 1)) return false;
+  if (support_file(strrchr(file->path, '/') + 1)) return false;
   bool certain = false, mixed = false;
   FOR_EACH(Finding, finding, file->findings) {
     if (!risk_is_fixable(finding)) continue;
