@@ -49,7 +49,7 @@ foreach(name tree-sitter tree-sitter-python tree-sitter-rust tree-sitter-cuda)
 endforeach()
 gg_licence(icu ${GG_DEPS_DIR}/tree-sitter/vendor/tree-sitter/lib/src/unicode/LICENSE)
 foreach(name libglib2.0 libpcre2 libjansson libcyaml libyaml libcsv libdw libelf libiberty libxxhash
-             zlib1g liblzma libbz2 libzstd)
+             libutf8proc zlib1g liblzma libbz2 libzstd)
   gg_licence(${name} /usr/share/doc/${name}-dev/copyright)
 endforeach()
 # conda keeps a package's notices with the unpacked package, outside the prefix.

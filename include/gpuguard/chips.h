@@ -20,7 +20,10 @@ enum {
   GG_CHIPS_MAX_FEATURES = 16384,
   GG_CHIPS_MAX_GATES = 65536,
   GG_CHIPS_MAX_WIRES = 1 << 21,  // the inputs of all of a chip's gates together
+  GG_CHIPS_MAX_TERMS = 1 << 18,  // of all its scores together
+  GG_CHIPS_MAX_SCORE = 1 << 24,  // one score's bias and weights together, without their signs
   GG_CHIPS_MAX_SAMPLES = 1 << 28,
+  GG_CHIPS_MAX_CLASSES = 256,
   GG_CHIPS_MAX_POPULATION = 4096,
 };
 
@@ -45,6 +48,21 @@ typedef struct {
 // Checks and copies the gates. There is no way to make a chip that skips these checks.
 gg_chip *gg_chip_new(uint32_t features, const gg_gate *gates, uint32_t gate_count, uint32_t output,
                      gg_chips_error *error);
+
+// A chip of more than two classes has a score for each, and gives the first with the highest.
+typedef struct {
+  int32_t weight;  // counts if the signal is true
+  uint32_t signal;
+} gg_term;
+
+typedef struct {
+  int32_t bias;
+  uint32_t term_count;
+  const gg_term *terms;
+} gg_score;
+
+gg_chip *gg_chip_new_scored(uint32_t features, const gg_gate *gates, uint32_t gate_count,
+                            const gg_score *scores, uint32_t classes, gg_chips_error *error);
 // `name` stands for the text in messages.
 gg_chip *gg_chip_parse(const char *text, size_t size, const char *name, gg_chips_error *error);
 gg_chip *gg_chip_read(const char *path, gg_chips_error *error);
@@ -55,7 +73,12 @@ uint32_t gg_chip_gate_count(const gg_chip *chip);
 // The gates that the output depends on. Only these are evaluated.
 uint32_t gg_chip_live_gates(const gg_chip *chip);
 const gg_gate *gg_chip_gates(const gg_chip *chip);
+uint32_t gg_chip_classes(const gg_chip *chip);
+// A chip of two classes has an output, and no scores.
 uint32_t gg_chip_output(const gg_chip *chip);
+const gg_score *gg_chip_scores(const gg_chip *chip);
+// A class's name, or NULL if the chip carries no encoding.
+const char *gg_chip_class(const gg_chip *chip, uint32_t index);
 // The class that an output stands for: "0" or "1" unless the chip carries an encoding.
 const char *gg_chip_class_name(const gg_chip *chip, bool output);
 // Whether two chips turn a data file into the same bits.
@@ -63,6 +86,8 @@ bool gg_chip_same_encoding(const gg_chip *a, const gg_chip *b);
 
 // The reference: one sample, one gate at a time. `signals` has room for the features and the
 // gates, and starts with the features, each 0 or 1.
+uint32_t gg_chip_classify(const gg_chip *chip, uint8_t *signals);
+// Whether that class is not 0.
 bool gg_chip_run(const gg_chip *chip, uint8_t *signals);
 
 typedef enum {
@@ -71,6 +96,9 @@ typedef enum {
   GG_CHIP_VERILOG,
   GG_CHIP_BLIF,
   GG_CHIP_DOT,
+  GG_CHIP_RULES,  // for people to read
+  GG_CHIP_C_RAW,  // these two take the columns' values, and need an encoding
+  GG_CHIP_VERILOG_RAW,
 } gg_chip_format;
 
 // Returns a string to release with free(). `name` names the function or module; NULL is "chip".
@@ -99,16 +127,66 @@ gg_chips_data *gg_chips_data_parse(const char *text, size_t size, const char *na
                                    const gg_chips_data_options *options, gg_chips_error *error);
 gg_chips_data *gg_chips_data_read(const char *path, const gg_chips_data_options *options,
                                   gg_chips_error *error);
+
+// Tables: CSV with more choices than the above has, and columns in memory.
+
+typedef enum { GG_CHIPS_HEADER_AUTO, GG_CHIPS_HEADER_YES, GG_CHIPS_HEADER_NO } gg_chips_header;
+
+typedef struct {
+  gg_chips_data_options data;
+  // A new encoding offers many cuts for a search to choose from: 63 a column, if `bins` is 0. It
+  // also takes the spellings of a word, in any script's letter case or Unicode form, as one.
+  bool candidates;
+  const char *charset;  // the file's encoding, as iconv names it; NULL is UTF-8
+  char separator;       // 0 finds it from the file
+  gg_chips_header header;
+} gg_chips_table_options;
+
+// Has either numbers or words, one for each sample. A missing value is NAN or NULL.
+typedef struct {
+  const char *name;
+  const double *numbers;
+  const char *const *words;
+} gg_chips_column;
+
+typedef struct {
+  size_t samples, column_count;
+  const gg_chips_column *columns;
+  const uint8_t *labels;  // each sample's class, or NULL
+  // For a new encoding: the names of the label and of the classes.
+  const char *label;
+  const char *const *classes;
+  uint32_t class_count;
+} gg_chips_table;
+
+gg_chips_data *gg_chips_data_load(const char *path, const gg_chips_table_options *options,
+                                  gg_chips_error *error);
+// Keeps no pointer to the table. Of the options, only for_chip, like, bins and candidates apply.
+gg_chips_data *gg_chips_data_from_table(const gg_chips_table *table,
+                                        const gg_chips_table_options *options,
+                                        gg_chips_error *error);
 void gg_chips_data_free(gg_chips_data *data);
 
 size_t gg_chips_data_samples(const gg_chips_data *data);
 uint32_t gg_chips_data_features(const gg_chips_data *data);
 bool gg_chips_data_feature(const gg_chips_data *data, size_t sample, uint32_t feature);
+uint32_t gg_chips_data_classes(const gg_chips_data *data);
+uint32_t gg_chips_data_class(const gg_chips_data *data, size_t sample);
+// Whether the class is not 0.
 bool gg_chips_data_label(const gg_chips_data *data, size_t sample);
 // The CSV column that held the labels, or NULL.
 const char *gg_chips_data_label_column(const gg_chips_data *data);
 
-// Writes the chip's output for each sample, 0 or 1. Runs on the CPU.
+// A column with categories that the encoding does not list. They pass none of its tests.
+typedef struct {
+  const char *column;
+  const char *example;  // the commonest
+  size_t rows;
+} gg_chips_unseen;
+
+const gg_chips_unseen *gg_chips_data_unseen(const gg_chips_data *data, size_t *count);
+
+// Writes the chip's class for each sample, counting from 0. Runs on the CPU.
 bool gg_chip_predict(const gg_chip *chip, const gg_chips_data *data, uint8_t *outputs,
                      gg_chips_error *error);
 
@@ -131,7 +209,8 @@ const char *gg_chips_engine_adapter(const gg_chips_engine *engine);
 // XXH3-128, in hex, of the back end's kernels: the CUDA binaries, the WGSL or the CPU source.
 const char *gg_chips_engine_shader_hash(const gg_chips_engine *engine);
 
-// Neither keeps a pointer to the chips or data. A batch's chips all have the same features.
+// Neither keeps a pointer to the chips or data. A batch's chips all have the same features and
+// classes.
 gg_chips_batch *gg_chips_batch_new(gg_chips_engine *engine, const gg_chip *const *chips,
                                    size_t count, gg_chips_error *error);
 gg_chips_resident *gg_chips_resident_new(gg_chips_engine *engine, const gg_chips_data *data,

@@ -1,9 +1,9 @@
 # gg_chips holds the objects. The command links them in, so that it runs on its own, and
 # libgpuguard_chips offers them to everyone else.
-file(GLOB sources CONFIGURE_DEPENDS *.c model/*.c data/*.c score/*.c search/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c model/*.c export/*.c data/*.c score/*.c search/*.c)
 add_library(gg_chips OBJECT ${sources}
             backends/cpu.c backends/cpu_portable.c backends/cuda.c backends/cuda_search.c)
-target_link_libraries(gg_chips PUBLIC gg_gpu deps::csv deps::xxhash m)
+target_link_libraries(gg_chips PUBLIC gg_base gg_gpu deps::csv deps::utf8proc deps::xxhash m)
 target_compile_options(gg_chips PRIVATE -fno-math-errno -fno-semantic-interposition)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

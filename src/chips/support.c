@@ -1,13 +1,11 @@
 #include "chips/support.h"
 
-#include <pthread.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 64, MAX_THREADS = 256 };
+enum { ALIGNMENT = 64 };
 
 void chips_set_error(gg_chips_error *error, const char *format, ...) {
   if (!error) return;
@@ -44,33 +42,4 @@ bool chips_reserve(void *items, size_t *capacity, size_t needed, size_t size,
   memcpy(items, &array, sizeof array);
   *capacity = larger;
   return true;
-}
-
-typedef struct {
-  ParallelWork work;
-  void *context;
-  size_t items;
-  atomic_size_t next_item;
-  atomic_uint next_worker;
-} Crew;
-
-static void *work_until_done(void *argument) {
-  Crew *crew = argument;
-  uint32_t worker = crew->next_worker++;
-  for (size_t item; (item = crew->next_item++) < crew->items;) {
-    crew->work(crew->context, item, worker);
-  }
-  return NULL;
-}
-
-void chips_parallel(uint32_t threads, size_t items, ParallelWork work, void *context) {
-  Crew crew = {.work = work, .context = context, .items = items};
-  pthread_t others[MAX_THREADS];
-  size_t wanted = MIN_OF(MIN_OF(threads, MAX_THREADS), items), started = 0;
-  // If a thread cannot start, the rest take its share.
-  while (started + 1 < wanted && !pthread_create(&others[started], NULL, work_until_done, &crew)) {
-    started++;
-  }
-  work_until_done(&crew);
-  while (started) pthread_join(others[--started], NULL);
 }

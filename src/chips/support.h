@@ -1,4 +1,4 @@
-// What every part of the library needs: errors, memory and threads.
+// What every part of the library needs: errors and memory.
 #pragma once
 
 #include <gpuguard/chips.h>
@@ -11,6 +11,16 @@ static inline size_t divide_up(size_t value, size_t unit) {
   return (value + unit - 1) / unit;
 }
 
+// The binary digits of a class's number.
+static inline uint32_t class_digits(uint32_t classes) {
+  return 32 - __builtin_clz(classes - 1);
+}
+
+// How many of them stand after the features in the samples: see data/data.h.
+static inline uint32_t label_rows(uint32_t classes) {
+  return classes > 2 ? class_digits(classes) : 0;
+}
+
 // Control characters in the message, which may quote a user's file, become '?'.
 void chips_set_error(gg_chips_error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
@@ -21,7 +31,3 @@ void *chips_alloc(size_t count, size_t size, gg_chips_error *error);
 // Makes room for `needed` items in the array that `items` points to.
 bool chips_reserve(void *items, size_t *capacity, size_t needed, size_t size,
                    gg_chips_error *error);
-
-// Calls `work` once for each item. `worker` is below `threads`, and no two calls share it at once.
-typedef void (*ParallelWork)(void *context, size_t item, uint32_t worker);
-void chips_parallel(uint32_t threads, size_t items, ParallelWork work, void *context);

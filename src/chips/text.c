@@ -2,16 +2,18 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <iconv.h>
 #include <locale.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <utf8proc.h>
 
-enum { READ_CHUNK = 1 << 16 };
+enum { READ_CHUNK = 1 << 16, MOST_UTF8_PER_BYTE = 4 };
 
-char *chips_read_file(const char *path, size_t *size, gg_chips_error *error) {
+char *chips_read_file(const char *path, bool wide, size_t *size, gg_chips_error *error) {
   FILE *file = fopen(path, "rbe");
   char *text = NULL;
   size_t capacity = 0;
@@ -21,7 +23,7 @@ char *chips_read_file(const char *path, size_t *size, gg_chips_error *error) {
     ok = chips_reserve(&text, &capacity, *size + READ_CHUNK, 1, NULL);
     if (!ok) break;
     size_t got = fread(text + *size, 1, READ_CHUNK, file);
-    binary = memchr(text + *size, 0, got) != NULL;
+    binary = wide ? memmem(text + *size, got, (char[8]){0}, 8) : memchr(text + *size, 0, got);
     *size += got;
     ok = !ferror(file);
   }
@@ -34,12 +36,54 @@ char *chips_read_file(const char *path, size_t *size, gg_chips_error *error) {
   return text;
 }
 
+char *chips_to_utf8(const char *text, size_t *size, const char *charset, const char *name,
+                    gg_chips_error *error) {
+  iconv_t converter = iconv_open("UTF-8", charset);
+  if ((intptr_t)converter == -1) {
+    chips_set_error(error, "unknown encoding '%s'; `iconv -l` lists them", charset);
+    return NULL;
+  }
+  size_t left = *size, room = left * MOST_UTF8_PER_BYTE;
+  char *converted = chips_alloc(room + 1, 1, error), *from = (char *)text, *to = converted;
+  if (converted && (iconv(converter, &from, &left, &to, &room) == (size_t)-1 ||
+                    iconv(converter, NULL, NULL, &to, &room) == (size_t)-1)) {
+    chips_set_error(error, "%s: byte %zu is not valid in %s", name, *size - left + 1, charset);
+    free(converted);
+    converted = NULL;
+  }
+  iconv_close(converter);
+  if (converted) *size = to - converted;
+  return converted;
+}
+
+bool scan_expect_utf8(Scanner scanner) {
+  while (scan_raw_line(&scanner)) {
+    for (const char *c = scanner.at; c < scanner.line_end;) {
+      utf8proc_int32_t point = 0;
+      ptrdiff_t length = (unsigned char)*c < 0x80 ? 1
+                                                  : utf8proc_iterate((const utf8proc_uint8_t *)c,
+                                                                     scanner.line_end - c, &point);
+      if (length < 1) {
+        return SCAN_FAIL(&scanner,
+                         "byte 0x%02X is not UTF-8; save the file as UTF-8, or name its encoding, "
+                         "as in --encoding windows-1252",
+                         (unsigned char)*c);
+      }
+      c += length;
+    }
+  }
+  return true;
+}
+
 bool scan_start(Scanner *scanner, const char *text, size_t size, const char *name,
                 gg_chips_error *error) {
   const char *start = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
   *scanner = (Scanner){name, start, start, start, text + size, 0, error};
   if (size && memchr(text, 0, size)) {
-    return FAIL(error, "%s: has NUL bytes, so it is binary or UTF-16; save it as UTF-8 text", name);
+    return FAIL(error,
+                "%s: has NUL bytes, so it is binary or UTF-16; save it as UTF-8 text, or for data "
+                "pass --encoding utf-16",
+                name);
   }
   return true;
 }

@@ -13,12 +13,17 @@ typedef struct {
   gg_chips_error *error;
 } Scanner;
 
-// Returns the file's bytes, to release with free().
-char *chips_read_file(const char *path, size_t *size, gg_chips_error *error);
+// Returns the file's bytes, to release with free(). Unless `wide`, it stops soon after a NUL.
+char *chips_read_file(const char *path, bool wide, size_t *size, gg_chips_error *error);
+// Returns the text and a NUL, to release with free(), and updates *size. `name` is for messages.
+char *chips_to_utf8(const char *text, size_t *size, const char *charset, const char *name,
+                    gg_chips_error *error);
 
 // Skips a UTF-8 byte order mark, and refuses what is not text.
 bool scan_start(Scanner *scanner, const char *text, size_t size, const char *name,
                 gg_chips_error *error);
+// Refuses the rest of the text, naming the line, unless it is UTF-8.
+bool scan_expect_utf8(Scanner scanner);
 // Moves to the next line, which may end in LF, CRLF or CR.
 bool scan_raw_line(Scanner *scanner);
 // Moves to the next line that is neither blank nor a # comment.

@@ -11,6 +11,9 @@ void chips_options_clear(ChipsOptions *options) {
   g_free(options->format);
   g_free(options->data);
   g_free(options->label);
+  g_free(options->charset);
+  g_free(options->separator);
+  g_free(options->header);
   g_strfreev(options->ignore);
   g_free(options->test);
   g_free(options->backend);
@@ -21,7 +24,7 @@ static void add_shared_options(GOptionContext *context, ChipsOptions *options, C
   const GOptionEntry output[] = {
       {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output, "Write to this file", "FILE"},
       {"format", 0, 0, G_OPTION_ARG_STRING, &options->format,
-       uses == CHIPS_USES_OUTPUT ? "c, verilog, blif or dot (default: by the ending of -o)"
+       uses == CHIPS_USES_OUTPUT ? "c, verilog, blif, dot or rules (default: by the ending of -o)"
                                  : "text (default) or json",
        "FORMAT"},
       {0}};
@@ -31,6 +34,12 @@ static void add_shared_options(GOptionContext *context, ChipsOptions *options, C
        "The CSV column of classes (default: label, class, target, or the last)", "COLUMN"},
       {"ignore", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->ignore,
        "A CSV column to leave out; may be repeated", "COLUMN"},
+      {"encoding", 0, 0, G_OPTION_ARG_STRING, &options->charset,
+       "The data's encoding, such as windows-1252 (default: UTF-8)", "NAME"},
+      {"separator", 0, 0, G_OPTION_ARG_STRING, &options->separator,
+       "What stands between CSV cells: a character, or tab", "CHAR"},
+      {"header", 0, 0, G_OPTION_ARG_STRING, &options->header,
+       "Whether the CSV's first row names the columns", "yes|no"},
       {0}};
   const GOptionEntry engine[] = {
       {"test", 0, 0, G_OPTION_ARG_FILENAME, &options->test, "Samples that are only scored", "FILE"},
@@ -60,13 +69,54 @@ bool chips_options_parse(ChipsOptions *options, ChipsUses uses, const char *usag
   if (options->format && !options->json && strcmp(options->format, "text") != 0) {
     return !trouble("--format is text or json, not '%s'", options->format);
   }
+  const char *separator = options->separator, *header = options->header;
+  if (separator && strcmp(separator, "tab") != 0 && (strlen(separator) != 1 || *separator == '"'))
+    return !trouble("--separator is one character, or tab, not '%s'", separator);
+  if (header && strcmp(header, "yes") != 0 && strcmp(header, "no") != 0)
+    return !trouble("--header is yes or no, not '%s'", header);
   if (options->threads < 0) return !trouble("--threads cannot be negative");
   return options->data || !trouble("--data is required: %s %s", g_get_prgname(), usage);
 }
 
-gg_chips_data_options chips_data_options(const ChipsOptions *options) {
-  return (gg_chips_data_options){.label = options->label,
-                                 .ignore = (const char *const *)options->ignore};
+bool chips_check_files(const ChipsOptions *options, const NamedFile *more_outputs,
+                       size_t more_count, char *const *chips, const char *more_input) {
+  g_autoptr(GArray) outputs = g_array_new(false, false, sizeof(NamedFile));
+  g_autoptr(GArray) inputs = g_array_new(false, false, sizeof(NamedFile));
+  g_array_append_vals(outputs, &(NamedFile){options->output, "-o"}, 1);
+  g_array_append_vals(outputs, more_outputs, more_count);
+  const NamedFile data[] = {
+      {options->data, "--data"}, {options->test, "--test"}, {more_input, "--validate"}};
+  g_array_append_vals(inputs, data, G_N_ELEMENTS(data));
+  for (; chips && *chips; chips++) g_array_append_vals(inputs, &(NamedFile){*chips, "a chip"}, 1);
+  OutputsError error;
+  return outputs_check((NamedFile *)outputs->data, outputs->len, (NamedFile *)inputs->data,
+                       inputs->len, &error) ||
+         !trouble("%s", error.message);
+}
+
+gg_chips_table_options chips_table_options(const ChipsOptions *options) {
+  gg_chips_table_options chosen = {
+      .data = {.label = options->label, .ignore = (const char *const *)options->ignore},
+      .charset = options->charset};
+  if (options->separator) chosen.separator = options->separator[0];
+  if (g_strcmp0(options->separator, "tab") == 0) chosen.separator = '\t';
+  if (options->header)
+    chosen.header = strcmp(options->header, "yes") == 0 ? GG_CHIPS_HEADER_YES : GG_CHIPS_HEADER_NO;
+  return chosen;
+}
+
+gg_chips_data *chips_load(const char *path, const gg_chips_table_options *options,
+                          gg_chips_error *error) {
+  gg_chips_data *data = gg_chips_data_load(path, options, error);
+  size_t count = 0;
+  const gg_chips_unseen *unseen = data ? gg_chips_data_unseen(data, &count) : NULL;
+  for (size_t i = 0; i < count; i++) {
+    trouble(
+        "warning: %s: in column '%s', %zu of %zu rows have a category that the chip does not "
+        "list, such as '%.100s'",
+        path, unseen[i].column, unseen[i].rows, gg_chips_data_samples(data), unseen[i].example);
+  }
+  return data;
 }
 
 gg_chips_engine *chips_open_engine(const ChipsOptions *options, gg_chips_error *error) {

@@ -5,6 +5,8 @@
 #include <gpuguard/chips.h>
 #include <jansson.h>
 
+#include "base/outputs.h"
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(gg_chip, gg_chip_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(gg_chips_data, gg_chips_data_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(gg_chips_engine, gg_chips_engine_free)
@@ -14,7 +16,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(gg_chips_search, gg_chips_search_free)
 
 typedef struct {
   char *output, *format;
-  char *data, *label;
+  char *data, *label, *charset, *separator, *header;
   char **ignore;
   char *test, *backend, *simd;
   int threads;
@@ -30,7 +32,14 @@ typedef enum { CHIPS_USES_OUTPUT, CHIPS_USES_DATA, CHIPS_USES_ENGINE } ChipsUses
 // Parses the shared options and the command's `own`, which may be NULL. Prints why if it fails.
 bool chips_options_parse(ChipsOptions *options, ChipsUses uses, const char *usage,
                          const GOptionEntry *own, int *argc, char ***argv);
-gg_chips_data_options chips_data_options(const ChipsOptions *options);
+// Refuses an output that could not be written, or that is an input: a data file, one of the chips
+// named in `chips` (which ends with NULL), or `more_input`. Prints why.
+bool chips_check_files(const ChipsOptions *options, const NamedFile *more_outputs,
+                       size_t more_count, char *const *chips, const char *more_input);
+gg_chips_table_options chips_table_options(const ChipsOptions *options);
+// Reads a data file, and warns on stderr of categories that the encoding does not list.
+gg_chips_data *chips_load(const char *path, const gg_chips_table_options *options,
+                          gg_chips_error *error);
 gg_chips_engine *chips_open_engine(const ChipsOptions *options, gg_chips_error *error);
 bool chips_score_once(gg_chips_engine *engine, const gg_chip *const *chips, size_t count,
                       const gg_chips_data *data, uint32_t *correct, gg_chips_error *error);

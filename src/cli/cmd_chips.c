@@ -12,7 +12,7 @@ static const struct {
     {"eval", "Count the samples that each chip gets right", chips_eval},
     {"evolve", "Search for a chip that fits the data", chips_evolve},
     {"predict", "Print a chip's class for each sample", chips_predict},
-    {"export", "Write a chip as C, Verilog, BLIF or Graphviz", chips_export},
+    {"export", "Write a chip as C, Verilog, BLIF, Graphviz or readable rules", chips_export},
 };
 
 int command_chips(int argc, char **argv) {

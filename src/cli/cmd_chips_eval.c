@@ -15,15 +15,16 @@ typedef struct {
 static bool score_alike(gg_chips_engine *engine, const ChipsOptions *options, const char *path,
                         const GPtrArray *chips, guint first, Tally *tallies,
                         gg_chips_error *error) {
-  gg_chips_data_options reading = chips_data_options(options);
-  reading.for_chip = chips->pdata[first];
-  g_autoptr(gg_chips_data) data = gg_chips_data_read(path, &reading, error);
+  gg_chips_table_options reading = chips_table_options(options);
+  reading.data.for_chip = chips->pdata[first];
+  g_autoptr(gg_chips_data) data = chips_load(path, &reading, error);
   if (!data) return false;
   g_autofree const gg_chip **alike = g_new(const gg_chip *, chips->len);
   g_autofree guint *places = g_new(guint, chips->len);
   size_t count = 0;
   for (guint i = first; i < chips->len; i++) {
-    if (tallies[i].total || !gg_chip_same_encoding(chips->pdata[i], reading.for_chip)) continue;
+    if (tallies[i].total || !gg_chip_same_encoding(chips->pdata[i], reading.data.for_chip))
+      continue;
     alike[count] = chips->pdata[i];
     places[count++] = i;
   }
@@ -80,6 +81,7 @@ int chips_eval(int argc, char **argv) {
     return EXIT_TROUBLE;
   if (argc < 2) return trouble("name at least one chip: %s " USAGE, g_get_prgname());
   char **paths = argv + 1;
+  if (!chips_check_files(&options, NULL, 0, paths, NULL)) return EXIT_TROUBLE;
   gg_chips_error error;
   g_autoptr(GPtrArray) chips = g_ptr_array_new_with_free_func((GDestroyNotify)gg_chip_free);
   for (int i = 0; i < argc - 1; i++) {

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/save.h"
+#include "cli/chips_log.h"
 #include "cli/chips_options.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -26,7 +28,7 @@ typedef struct {
   gint64 generations;
   double seconds;
   int gates, population, bins;
-  gboolean resume, no_tallies, quiet;
+  gboolean resume, overwrite, no_tallies, quiet;
 
   gg_chips_data *train, *validate, *test;
   gg_chips_engine *engine;
@@ -92,24 +94,22 @@ static bool check_numbers(Evolution *run) {
          check_size(&run->bins, "--bins", 2, GG_CHIPS_MAX_FEATURES);
 }
 
-static bool same_file(const char *a, const char *b) {
-  struct stat x, y;
-  return a && b && stat(a, &x) == 0 && stat(b, &y) == 0 && S_ISREG(x.st_mode) &&
-         x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+static bool holds_something(const char *path) {
+  struct stat status;
+  return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
 }
 
-// Finds out now, and not when the search is over, whether its result can be kept.
-static bool check_destination(const Evolution *run, const char *path) {
-  if (!path) return true;
-  if (same_file(path, run->shared.data) || same_file(path, run->validate_path) ||
-      same_file(path, run->shared.test)) {
-    return !trouble("cannot write %s: it is one of the data files", path);
+// A search may have taken hours, and may be meant to go on.
+static bool check_nothing_is_lost(const Evolution *run) {
+  if (run->resume || run->overwrite) return true;
+  if (holds_something(run->state_path)) {
+    return !trouble(
+        "%s holds an earlier search: pass --resume to go on with it, --overwrite to "
+        "start again, or another -o",
+        run->state_path);
   }
-  if (g_file_test(path, G_FILE_TEST_IS_DIR))
-    return !trouble("cannot write %s: it is a folder", path);
-  g_autofree char *folder = g_path_get_dirname(path);
-  return access(path, W_OK) == 0 || access(folder, W_OK) == 0 ||
-         !trouble("cannot write %s: %s", path, g_strerror(errno));
+  return !holds_something(run->shared.output) ||
+         !trouble("%s exists: pass --overwrite to replace it, or another -o", run->shared.output);
 }
 
 static bool choose_files(Evolution *run) {
@@ -120,8 +120,11 @@ static bool choose_files(Evolution *run) {
   if (!run->log_path && !is_device) run->log_path = g_strconcat(chip, ".log", NULL);
   if (!run->state_path && !is_device) run->state_path = g_strconcat(chip, ".state", NULL);
   if (run->resume && !run->state_path) return !trouble("--resume needs --state here");
-  return check_destination(run, chip) && check_destination(run, run->log_path) &&
-         check_destination(run, run->state_path);
+  if (run->resume && run->overwrite) return !trouble("choose one of --resume and --overwrite");
+  const NamedFile outputs[] = {{run->log_path, "--log"}, {run->state_path, "--state"}};
+  return chips_check_files(&run->shared, outputs, G_N_ELEMENTS(outputs), NULL,
+                           run->validate_path) &&
+         check_nothing_is_lost(run);
 }
 
 static bool parse_arguments(Evolution *run, int argc, char **argv) {
@@ -142,6 +145,8 @@ static bool parse_arguments(Evolution *run, int argc, char **argv) {
       {"no-tallies", 0, 0, G_OPTION_ARG_NONE, &run->no_tallies,
        "Use no THRESH gate over all the features", NULL},
       {"resume", 0, 0, G_OPTION_ARG_NONE, &run->resume, "Go on from the saved state", NULL},
+      {"overwrite", 0, 0, G_OPTION_ARG_NONE, &run->overwrite,
+       "Replace an earlier search and its chip", NULL},
       {"state", 0, 0, G_OPTION_ARG_FILENAME, &run->state_path,
        "The saved state (default: CHIP.state)", "FILE"},
       {"log", 0, 0, G_OPTION_ARG_FILENAME, &run->log_path,
@@ -155,13 +160,13 @@ static bool parse_arguments(Evolution *run, int argc, char **argv) {
 
 // The test data is read now so that a fault in it shows early. The search never sees it.
 static bool prepare_search(Evolution *run, gg_chips_error *error) {
-  gg_chips_data_options reading = chips_data_options(&run->shared);
-  reading.bins = run->bins;
-  reading.like = run->train = gg_chips_data_read(run->shared.data, &reading, error);
+  gg_chips_table_options reading = chips_table_options(&run->shared);
+  reading.data.bins = run->bins;
+  reading.data.like = run->train = chips_load(run->shared.data, &reading, error);
   if (!run->train) return false;
-  if (run->validate_path) run->validate = gg_chips_data_read(run->validate_path, &reading, error);
+  if (run->validate_path) run->validate = chips_load(run->validate_path, &reading, error);
   if (run->validate_path && !run->validate) return false;
-  if (run->shared.test) run->test = gg_chips_data_read(run->shared.test, &reading, error);
+  if (run->shared.test) run->test = chips_load(run->shared.test, &reading, error);
   if (run->shared.test && !run->test) return false;
   catch_signals();
   run->engine = chips_open_engine(&run->shared, error);
@@ -207,12 +212,7 @@ static GString *describe(const Evolution *run, const gg_chips_progress *best) {
 static bool observe(const gg_chips_progress *best, void *context) {
   Evolution *run = context;
   double now = g_timer_elapsed(run->timer, NULL);
-  if (run->log) {
-    fprintf(run->log,
-            "{\"schema\":1,\"generation\":%" PRIu64
-            ",\"train_correct\":%u,\"validate_correct\":%u,\"gates\":%u}\n",
-            best->generation, best->train_correct, best->validate_correct, best->gates);
-  }
+  if (run->log) chips_log_write(run->log, best);
   if (now >= run->next_show) {
     run->next_show = now + (run->on_terminal ? TERMINAL_REFRESH : PIPE_REFRESH);
     g_autoptr(GString) text = describe(run, best);
@@ -225,24 +225,24 @@ static bool observe(const gg_chips_progress *best, void *context) {
 // Writes and frees what the library made; or, if that is NULL, reports its error.
 static bool keep(const char *path, void *bytes, size_t size, const gg_chips_error *error) {
   if (!bytes) return !trouble("%s", error->message);
-  g_autoptr(GError) failure = NULL;
-  bool ok = file_write(path, bytes, size, &failure) || !trouble("%s", failure->message);
+  int cause = save_bytes(path, bytes, size, (SaveOptions){.durable = true});
   free(bytes);
-  return ok;
+  return !cause || !trouble("cannot write %s: %s", path, save_strerror(cause));
 }
 
+// The log goes first, so that a kill never leaves it short of the state.
 static bool save(const Evolution *run) {
+  bool ok = !run->log || (fflush(run->log) == 0 && !ferror(run->log)) ||
+            !trouble("cannot write %s: %s", run->log_path, g_strerror(errno));
   gg_chips_error error;
-  g_autoptr(gg_chip) best = gg_chips_search_best(run->search, &error);
-  char *text = best ? gg_chip_export(best, GG_CHIP_TEXT, NULL, &error) : NULL;
-  bool ok = keep(run->shared.output, text, text ? strlen(text) : 0, &error);
   if (run->state_path) {
     size_t size = 0;
     void *state = gg_chips_search_save(run->search, &size, &error);
     ok &= keep(run->state_path, state, size, &error);
   }
-  bool logged = !run->log || (fflush(run->log) == 0 && !ferror(run->log));
-  return (logged || !trouble("cannot write %s: %s", run->log_path, g_strerror(errno))) && ok;
+  g_autoptr(gg_chip) best = gg_chips_search_best(run->search, &error);
+  char *text = best ? gg_chip_export(best, GG_CHIP_TEXT, NULL, &error) : NULL;
+  return keep(run->shared.output, text, text ? strlen(text) : 0, &error) && ok;
 }
 
 static uint64_t generations_left(const Evolution *run) {
@@ -304,7 +304,8 @@ int chips_evolve(int argc, char **argv) {
   if (!parse_arguments(&run, argc, argv)) return EXIT_TROUBLE;
   if (!prepare_search(&run, &error)) return trouble("%s", error.message);
   if (run.resume && !resume(&run)) return EXIT_TROUBLE;
-  if (run.log_path) run.log = fopen(run.log_path, run.resume ? "ae" : "we");
+  if (run.log_path)
+    run.log = chips_log_open(run.log_path, gg_chips_search_progress(run.search).generation);
   if (run.log_path && !run.log)
     return trouble("cannot write %s: %s", run.log_path, g_strerror(errno));
   announce(&run);

@@ -19,5 +19,5 @@ gg_backend_test(cuda gpu cuda)
 # Mesa's compiler keeps memory until exit, after its library is gone.
 gg_backend_test(webgpu unsanitized webgpu)
 
-gg_pytest(chips_command FILES test_command.py test_csv.py test_export.py)
+gg_pytest(chips_command FILES test_command.py test_csv.py test_export.py test_safety.py)
 gg_pytest(chips_command_gpu FILES test_on_gpu.py LABELS gpu)

@@ -57,7 +57,7 @@ def test_evolve_logs_each_generation_and_reports_its_chip(chips, tmp_path):
 
 def test_the_seed_decides_the_chip_and_test_data_does_not(chips, tmp_path):
     def chip(words):
-        chips(f"{EVOLVE} --generations 20 -o a.chip {words}")
+        chips(f"{EVOLVE} --generations 20 -o a.chip --overwrite {words}")
         return (tmp_path / "a.chip").read_text()
 
     first = chip("--seed 1")
@@ -130,7 +130,6 @@ def test_predict_needs_no_labels(chips, tmp_path):
         (f"{EVOLVE} -o a.chip --gates 0", "--gates must be from 1"),
         (f"{EVOLVE} -o a.chip --seconds nan", "--seconds must be above 0"),
         (f"{EVOLVE} -o a.chip --test xor.pla", "but the training data has 10"),
-        (f"{EVOLVE} -o train.pla", "it is one of the data files"),
         (f"{EVOLVE} -o none/a.chip", "cannot write none/a.chip"),
         ("export xor.chip --format vhdl", "--format must be"),
         ("export xor.chip --format c --name a;b", "not an identifier"),

@@ -9,7 +9,17 @@ def each_line(change):
     return lambda text: "".join(change(line) + "\n" for line in text.splitlines())
 
 
+def row_names(heading):
+    def change(text):
+        header, *rows = text.splitlines()
+        return heading + header + "".join(f'\n"{i}",{row}' for i, row in enumerate(rows, 1))
+
+    return change
+
+
 SAVED_AS = {
+    "R's write.csv": row_names('"",'),
+    "R's write.table": row_names(""),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
     "bom": lambda text: "\ufeff" + text,

@@ -17,7 +17,7 @@ static void bad_chips_name_the_line(void **state) {
   (void)state;
   static const Case CASES[] = {
       {"", "x:1: expected 'CHIP v0'"},
-      {"CHIP v1\n", "x:1: this is CHIP v1"},
+      {"CHIP v2\n", "x:1: this is CHIP v2"},
       {"CHIP v0\nFEATURES n=0\n", "x:2: FEATURES must be from 1 to 16384"},
       {"CHIP v0\nFEATURES n=2\nGATES m=99999999999999999999\n", "x:3: GATES must be from 0"},
       {HEAD "g0 = AND(f0,g0)\nOUTPUT = g0\n", "x:4: forward reference: g0"},
@@ -35,8 +35,8 @@ static void bad_chips_name_the_line(void **state) {
       {HEAD "g0 = NOT(f0)\ng1 = NOT(f0)\n", "x:5: one gate too many"},
       {HEAD "g0 = NOT(f0)\n", "x:4: the file ends without"},
       {HEAD "g0 = NOT(f0)\nOUTPUT = g1\n", "x:5: forward reference"},
-      {WHOLE "OUTPUT = f0\n", "x:6: only 'ENCODING v1' may follow"},
-      {WHOLE "ENCODING v2\n", "x:6: this is ENCODING v2"},
+      {WHOLE "OUTPUT = f0\n", "x:6: only 'ENCODING v1' or"},
+      {WHOLE "ENCODING v3\n", "x:6: this is ENCODING v3"},
       {WHOLE "ENCODING v1\nLABEL \"y\" \"a\" \"b\"\nf0 = \"c\" MISSING\n", "expected 'f1 = ...'"},
   };
   FOR_EACH(row, CASES) {
@@ -138,7 +138,7 @@ static void bad_data_names_the_cause(void **state) {
       {"a,y\n0,1,p\n0,1,q\n1,1,q\n", "x:2: ragged row"},
       {"a,b,y\n\"0\n\",1,p\n0,1,\n1,1,q\n", "x:4: missing label in column 'y'"},
       {"a,b,y\n0,1,\n1,1,\n", "x:2: missing label"},
-      {"a,y\n0,p\n1,q\n1,r\n", "x:4: more than two classes in the label column 'y': 'r'"},
+      {"a,y\n0,p\n1,q\n1,r\n", "x:1: the label column 'y' has 3 different values in 3 rows"},
       {"a,y\n7,p\n7,q\n", "x:1: there are no features"},
       {"a,y\n0,p\n1,p\n", "only one class, 'p'"},
       {"a,A,y\n0,0,p\n1,1,q\n", "x:1: two columns are named"},

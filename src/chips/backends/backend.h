@@ -44,7 +44,8 @@ struct gg_chips_batch {
 
 struct gg_chips_resident {
   gg_chips_engine *engine;
-  uint32_t features, stride;
+  uint32_t features;  // with the rows of the label's digits
+  uint32_t classes, stride;
   Buffer bits;
 };
 

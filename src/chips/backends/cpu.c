@@ -3,10 +3,10 @@
 // thread takes an individual through its whole generation.
 #include "chips/backends/cpu.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/pool.h"
 #include "chips/backends/backend.h"
 #include "chips/data/data.h"
 
@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
   Simd simd;
   uint32_t threads;
+  Pool *pool;
 } Cpu;
 
 static bool choose_simd(const char *name, Simd *chosen, gg_chips_error *error) {
@@ -43,17 +44,13 @@ static bool choose_simd(const char *name, Simd *chosen, gg_chips_error *error) {
               name);
 }
 
-static uint32_t usable_cores(void) {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 static bool cpu_open(gg_chips_engine *engine, const gg_chips_engine_options *options,
                      gg_chips_error *error) {
   Cpu *cpu = engine->state = chips_alloc(1, sizeof *cpu, error);
   if (!cpu || !choose_simd(options->simd, &cpu->simd, error)) return false;
   cpu->threads = options->threads ? options->threads : usable_cores();
   cpu->threads = MIN_OF(cpu->threads, MAX_THREADS);
+  cpu->pool = pool_new(cpu->threads);
   snprintf(engine->adapter, sizeof engine->adapter, "CPU (%s, %u thread%s)", cpu->simd.name,
            cpu->threads, cpu->threads == 1 ? "" : "s");
   engine_hash_kernels(engine, chips_cpu_score, chips_cpu_score_size, chips_cpu_search,
@@ -62,7 +59,9 @@ static bool cpu_open(gg_chips_engine *engine, const gg_chips_engine_options *opt
 }
 
 static void cpu_close(gg_chips_engine *engine) {
-  free(engine->state);
+  Cpu *cpu = engine->state;
+  pool_free(cpu->pool);
+  free(cpu);
 }
 
 static bool cpu_upload(gg_chips_engine *engine, const void *bytes, size_t size, Buffer *buffer,
@@ -121,11 +120,12 @@ static bool cpu_score(const gg_chips_batch *batch, const gg_chips_resident *data
                  .scratch_words = (size_t)(2 + shape.features + shape.slots) * TILE_WORDS,
                  .correct = correct};
   size_t items = job.groups * (data->stride / TILE_WORDS);
-  uint32_t threads = MIN_OF(cpu->threads, items);
-  job.scratch = chips_alloc(threads * job.scratch_words, sizeof(uint32_t), error);
+  // One item needs one thread's scratch, whichever thread would have taken it.
+  job.scratch =
+      chips_alloc((items > 1 ? cpu->threads : 1) * job.scratch_words, sizeof(uint32_t), error);
   if (!job.scratch) return false;
   memset(correct, 0, shape.chips * sizeof *correct);
-  chips_parallel(threads, items, score_group, &job);
+  pool_run(items > 1 ? cpu->pool : NULL, items, score_group, &job);
   free(job.scratch);
   return true;
 }
@@ -139,13 +139,18 @@ bool gg_chip_predict(const gg_chip *chip, const gg_chips_data *data, uint8_t *ou
   Simd simd;
   Program program;
   uint32_t *rows = NULL;
-  bool ok = program_compile(&program, &chip, 1, error) && choose_simd(NULL, &simd, error);
+  bool ok = program_compile_classifier(&program, chip, error) && choose_simd(NULL, &simd, error);
   if (ok) rows = chips_alloc(data->features + program.shape.slots, TILE_BYTES, error);
   for (size_t first = 0; rows && first < data->samples; first += TILE_WORDS * 32) {
     copy_tile(rows, data->bits, data->stride, data->features, first / (TILE_WORDS * 32));
-    const uint32_t *output = simd.kernels->run(program.ops, program.op_count, rows);
+    simd.kernels->run(program.ops, program.op_count, rows);
     size_t count = MIN_OF(data->samples - first, TILE_WORDS * 32);
-    for (size_t s = 0; s < count; s++) outputs[first + s] = row_bit(output, s);
+    memset(outputs + first, 0, count);
+    for (uint32_t d = 0; d < class_digits(program.shape.classes); d++) {
+      size_t row = program.ops[program.digits[d]].code >> OP_TARGET_SHIFT;
+      for (size_t s = 0; s < count; s++)
+        outputs[first + s] |= row_bit(rows + row * TILE_WORDS, s) << d;
+    }
   }
   ok = rows != NULL;
   free(rows);
@@ -188,7 +193,7 @@ static void breed_individual(void *context, size_t individual, uint32_t worker) 
 static bool cpu_breed(gg_chips_search *search, gg_chips_error *error) {
   (void)error;
   const Cpu *cpu = search->engine->state;
-  chips_parallel(cpu->threads, search->rules.population, breed_individual, search);
+  pool_run(cpu->pool, search->rules.population, breed_individual, search);
   return true;
 }
 

@@ -39,7 +39,7 @@ static bool is_sample(uint8_t marks, bool rest_is_false) {
 gg_chips_data *cover_to_data(const Cover *cover, bool rest_is_false, const Scanner *in) {
   size_t points = (size_t)1 << cover->inputs, samples = 0;
   for (size_t p = 0; p < points; p++) samples += is_sample(cover->marks[p], rest_is_false);
-  gg_chips_data *data = data_blank(samples, cover->inputs, true, in->name, in->error);
+  gg_chips_data *data = data_blank(samples, cover->inputs, 2, true, in->name, in->error);
   for (size_t p = 0, s = 0; data && p < points; p++) {
     if (!is_sample(cover->marks[p], rest_is_false)) continue;
     for (uint32_t f = 0; f < cover->inputs; f++) {

@@ -142,7 +142,7 @@ static bool parse_lines(Scanner in, Pla *pla) {
 
 static gg_chips_data *store_samples(const Scanner *in, const Pla *counted) {
   Pla pla = {.labelled = counted->labelled};
-  pla.data = data_blank(counted->rows, counted->inputs, pla.labelled, in->name, in->error);
+  pla.data = data_blank(counted->rows, counted->inputs, 2, pla.labelled, in->name, in->error);
   if (pla.data && parse_lines(*in, &pla)) return pla.data;
   gg_chips_data_free(pla.data);
   return NULL;

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { SAMPLE_ROWS = 64, MAX_COLUMNS = 1 << 16, MAX_NAME = 4096, MADE_NAME_SIZE = 12 };
+enum { SAMPLE_ROWS = 64, MAX_COLUMNS = 1 << 16 };
 
 static const char SEPARATORS[] = ",;\t|";
 static const char *const MISSING_WORDS[] = {"",      "?",      "NA",      "N/A",     "NaN",
@@ -50,7 +50,7 @@ static void on_row_end(int terminator, void *context) {
                      !chips_reserve(&table->all_rows, &table->row_capacity, table->row_count + 1,
                                     sizeof(TableRow), table->place.error);
   if (!empty && !splitter->failed) table->all_rows[table->row_count++] = splitter->row;
-  splitter->row = (TableRow){.first_cell = table->cell_count, .after_gap = empty};
+  splitter->row = (TableRow){.first_cell = table->cell_count};
 }
 
 static int is_space(unsigned char c) {
@@ -80,8 +80,7 @@ static bool split(Table *table, Scanner in, char separator, size_t most_rows) {
          TABLE_FAIL(table, splitter.row.line, "a double quote is out of place or never closed");
 }
 
-// The commonest width above 1 among the first rows, and how many have it.
-static uint32_t usual_width(const Table *table, size_t *votes) {
+uint32_t table_usual_width(const Table *table, size_t *votes) {
   size_t rows = MIN_OF(table->row_count, SAMPLE_ROWS);
   uint32_t usual = 1;
   *votes = 0;
@@ -96,141 +95,36 @@ static uint32_t usual_width(const Table *table, size_t *votes) {
   return usual;
 }
 
-// Excel names it on a first line of "sep=;". Otherwise it is the one that makes the rows most
-// alike.
-static char find_separator(Table *table, Scanner *in) {
+// Excel names it on a first line of "sep=;".
+static void take_stated_separator(Scanner *in, char *separator) {
   Scanner first = *in;
   if (scan_raw_line(&first) && first.line_end - first.at == 5 &&
       !strncasecmp(first.at, "sep=", 4)) {
     *in = first;
-    return first.at[4];
+    if (!*separator) *separator = first.at[4];
   }
-  char best = ',';
-  size_t best_score = 0, votes = 0;
+}
+
+// The one that gives the most rows the same width, and then the most columns.
+static bool find_separator(Table *table, Scanner in) {
+  size_t best = 0, votes = 0;
+  char rival = 0;
+  table->separator = ',';
   for (const char *separator = SEPARATORS; *separator; separator++) {
-    split(table, *in, *separator, SAMPLE_ROWS);
-    size_t score = usual_width(table, &votes);
+    split(table, in, *separator, SAMPLE_ROWS);
+    size_t score = table_usual_width(table, &votes);
     score += votes * MAX_COLUMNS;
-    if (score > best_score) best = *separator;
-    best_score = MAX_OF(score, best_score);
+    if (!votes || score < best) continue;
+    rival = score == best ? table->separator : '\0';
+    table->separator = *separator;
+    best = score;
   }
-  return best;
-}
-
-static const char *row_cell(const Table *table, const TableRow *row, uint32_t column) {
-  return table->text + table->cell_offsets[row->first_cell + column];
-}
-
-const char *table_cell(const Table *table, size_t sample, uint32_t column) {
-  return row_cell(table, &table->rows[sample], column);
-}
-
-static uint32_t count_numbers(const Table *table, const TableRow *row) {
-  uint32_t numbers = 0;
-  double value = 0;
-  for (uint32_t c = 0; c < row->width; c++)
-    numbers += table_number(table, row_cell(table, row, c), &value);
-  return numbers;
-}
-
-// As a label does, and a column's name doesn't.
-static bool last_cell_recurs(const Table *table, const TableRow *row) {
-  uint32_t last = row->width - 1;
-  const char *cell = row_cell(table, row, last);
-  for (row++; row < table->all_rows + table->row_count; row++) {
-    if (row->cells > last && strcasecmp(row_cell(table, row, last), cell) == 0) return true;
-  }
-  return false;
-}
-
-// A title is narrower than the table, and either mostly empty, a comment, set apart, or above a
-// row of names.
-static size_t count_title_rows(const Table *table) {
-  size_t votes = 0, titles = 0;
-  uint32_t width = usual_width(table, &votes);
-  for (size_t i = 0; i + 1 < table->row_count && table->all_rows[i].width < width; i++) {
-    const TableRow *row = &table->all_rows[i], *next = row + 1;
-    bool slight = 2 * row->filled <= width || *row_cell(table, row, 0) == '#';
-    bool above_names =
-        next->width == width && !count_numbers(table, next) && !last_cell_recurs(table, next);
-    if (next->after_gap || above_names || (slight && titles == i)) titles = i + 1;
-  }
-  return titles;
-}
-
-// pandas names the columns 0, 1, 2 and so on if nobody else has.
-static bool counts_up(const Table *table, const TableRow *row) {
-  double value = 0;
-  for (uint32_t c = 0; c < row->width; c++) {
-    if (!table_number(table, row_cell(table, row, c), &value) || value != c) return false;
-  }
-  return row->width > 2;
-}
-
-static bool is_sample(const Table *table, const TableRow *row) {
-  return last_cell_recurs(table, row) ||
-         (count_numbers(table, row) == row->width && !counts_up(table, row));
-}
-
-static int compare_names(const void *a, const void *b) {
-  return strcasecmp(((const ColumnName *)a)->name, ((const ColumnName *)b)->name);
-}
-
-static bool name_columns(Table *table, bool has_header) {
-  gg_chips_error *error = table->place.error;
-  table->names = chips_alloc(table->columns, sizeof *table->names, error);
-  table->sorted_names = chips_alloc(table->columns, sizeof *table->sorted_names, error);
-  table->made_names = chips_alloc(table->columns, MADE_NAME_SIZE, error);
-  if (!table->names || !table->sorted_names || !table->made_names) return false;
-  for (uint32_t c = 0; c < table->columns; c++) {
-    char *made = table->made_names + c * MADE_NAME_SIZE;
-    snprintf(made, MADE_NAME_SIZE, "#%u", c + 1);
-    table->names[c] = has_header ? table_cell(table, 0, c) : made;
-    table->sorted_names[c] = (ColumnName){table->names[c], c};
-    if (strlen(table->names[c]) <= MAX_NAME) continue;
-    return TABLE_FAIL(table, table->header_line, "column %u has a name of over %d bytes", c + 1,
-                      MAX_NAME);
-  }
-  qsort(table->sorted_names, table->columns, sizeof(ColumnName), compare_names);
-  for (const ColumnName *c = table->sorted_names + 1; c < table->sorted_names + table->columns;
-       c++) {
-    if (!*c->name || compare_names(c - 1, c) != 0) continue;
-    return TABLE_FAIL(table, table->header_line, "two columns are named '%s'", c->name);
-  }
-  table->rows += has_header;
-  table->samples -= has_header;
-  return true;
-}
-
-int table_find_column(const Table *table, const char *name) {
-  const ColumnName *found = bsearch(&(ColumnName){name, 0}, table->sorted_names, table->columns,
-                                    sizeof(ColumnName), compare_names);
-  return found ? (int)found->index : -1;
-}
-
-static bool check_rows(const Table *table) {
-  if (!table->samples)
-    return TABLE_FAIL(table, table->header_line, "there are no rows below the header");
-  for (const TableRow *row = table->rows; row < table->rows + table->samples; row++) {
-    if (row->cells >= table->columns && row->width <= table->columns) continue;
-    return TABLE_FAIL(table, row->line, "ragged row: it has %u cells, but line %zu has %u",
-                      row->cells < table->columns ? row->cells : row->width, table->header_line,
-                      table->columns);
-  }
-  return true;
-}
-
-static DecimalMark find_decimal_mark(const Table *table) {
-  DecimalMark found = MARK_UNKNOWN;
-  for (size_t i = table->rows->first_cell; found != MARK_POINT && i < table->cell_count; i++) {
-    DecimalMark shown = number_mark_shown(table->text + table->cell_offsets[i]);
-    if (shown != MARK_UNKNOWN) found = shown;
-  }
-  return found;
-}
-
-bool table_number(const Table *table, const char *cell, double *value) {
-  return number_read(cell, table->mark, value);
+  return !rival ||
+         FAIL(in.error,
+              "%s: either '%c' or %s could be what separates its cells; pass "
+              "--separator",
+              in.name, rival,
+              table->separator == '\t' ? "a tab" : (char[]){'\'', table->separator, '\'', 0});
 }
 
 bool cell_is_missing(const char *cell) {
@@ -240,28 +134,20 @@ bool cell_is_missing(const char *cell) {
   return false;
 }
 
-bool table_read(Table *table, const Scanner *in, HeaderHint hint) {
-  *table = (Table){.place = *in};
+bool table_split(Table *table, const Scanner *in, char separator) {
+  *table = (Table){.place = *in, .separator = separator};
   Scanner body = *in;
-  table->separator = find_separator(table, &body);
-  if (!split(table, body, table->separator, SIZE_MAX)) return false;
-  if (!table->row_count) return FAIL(in->error, "%s: the file is empty", in->name);
-  size_t titles = count_title_rows(table);
-  table->rows = table->all_rows + titles;
-  table->samples = table->row_count - titles;
-  table->columns = table->rows->width;
-  table->header_line = table->rows->line;
-  table->mark = find_decimal_mark(table);
-  bool has_header =
-      hint == HEADER_UNKNOWN ? !is_sample(table, table->rows) : hint == HEADER_PRESENT;
-  return name_columns(table, has_header) && check_rows(table);
+  take_stated_separator(&body, &table->separator);
+  return (table->separator || find_separator(table, body)) &&
+         split(table, body, table->separator, SIZE_MAX) &&
+         (table->row_count || FAIL(in->error, "%s: the file is empty", in->name));
 }
 
 void table_clear(Table *table) {
   free(table->text);
   free(table->cell_offsets);
   free(table->all_rows);
-  free(table->names);
-  free(table->sorted_names);
+  free((void *)table->names);
   free(table->made_names);
+  names_clear(&table->index);
 }

@@ -1,8 +1,9 @@
-// A CSV file as a grid of trimmed cells, with what spreadsheets add taken away: a title above the
-// header, empty rows and columns, and another separator or decimal mark.
+// A CSV file as a grid of trimmed cells. table.c has libcsv split it, and layout.c says which rows
+// are a title, the header and the samples.
 #pragma once
 
 #include "chips/data/number.h"
+#include "chips/names.h"
 #include "chips/text.h"
 
 typedef struct {
@@ -10,42 +11,46 @@ typedef struct {
   uint32_t cells;
   uint32_t width;   // up to the last cell that is not empty
   uint32_t filled;  // cells that are not empty
-  bool after_gap;   // an empty row came before it
 } TableRow;
-
-typedef struct {
-  const char *name;
-  uint32_t index;
-} ColumnName;
 
 typedef struct {
   Scanner place;  // for messages
   char *text;     // every cell, each ended by a NUL
   size_t *cell_offsets;
-  TableRow *all_rows;
+  TableRow *all_rows;  // but for the empty ones
   size_t text_size, text_capacity, cell_count, cell_capacity, row_count, row_capacity;
+  char separator;
 
   const TableRow *rows;  // the samples
   size_t samples, header_line;
   uint32_t columns;
   const char **names;  // "#1" and so on if the file has no header
-  ColumnName *sorted_names;
+  bool has_row_names;  // in the first column, under a stock name
+  NameIndex index;
   char *made_names;
-  char separator;
   DecimalMark mark;
 } Table;
 
-typedef enum { HEADER_UNKNOWN, HEADER_PRESENT, HEADER_ABSENT } HeaderHint;
-
-// Call table_clear whether or not this succeeds.
-bool table_read(Table *table, const Scanner *in, HeaderHint hint);
+// Call table_clear whether or not this succeeds. A `separator` of 0 is found from the file.
+bool table_split(Table *table, const Scanner *in, char separator);
+bool table_find_layout(Table *table, gg_chips_header header, const char *charset);
 void table_clear(Table *table);
 
-const char *table_cell(const Table *table, size_t sample, uint32_t column);
-// In either letter case. Returns -1 if there is none.
-int table_find_column(const Table *table, const char *name);
+// The commonest width above 1 among the first rows, and how many have it.
+uint32_t table_usual_width(const Table *table, size_t *votes);
 
-bool table_number(const Table *table, const char *cell, double *value);
+static inline const char *row_cell(const Table *table, const TableRow *row, uint32_t column) {
+  return table->text + table->cell_offsets[row->first_cell + column];
+}
+
+static inline const char *table_cell(const Table *table, size_t sample, uint32_t column) {
+  return row_cell(table, &table->rows[sample], column);
+}
+
+static inline bool table_number(const Table *table, const char *cell, double *value) {
+  return number_read(cell, table->mark, value);
+}
+
 bool cell_is_missing(const char *cell);
 
 #define TABLE_FAIL(table, at_line, ...)                                                            \

@@ -1,16 +1,16 @@
 // The CHIP v0 format: three header lines, a line for each gate, the output, and then, for a chip
-// evolved from a CSV file, its encoding.
+// evolved from a CSV file, its encoding. CHIP v1 has a score for each class in the output's place.
 #include <stdlib.h>
 
 #include "chips/model/chip.h"
 
-static bool parse_version(Scanner *in) {
-  uint32_t version = 0;
+static bool parse_version(Scanner *in, uint32_t *version) {
   if (!scan_line(in) || !scan_token(in, "CHIP") || !scan_token(in, "v") ||
-      !scan_count(in, &version)) {
-    return SCAN_FAIL(in, "expected 'CHIP v0'");
+      !scan_count(in, version)) {
+    return SCAN_FAIL(in, "expected 'CHIP v0' or 'CHIP v1'");
   }
-  if (version != 0) return SCAN_FAIL(in, "this is CHIP v%u, and only v0 is known", version);
+  if (*version > 1)
+    return SCAN_FAIL(in, "this is CHIP v%u, and only v0 and v1 are known", *version);
   return scan_expect_done(in);
 }
 
@@ -72,7 +72,7 @@ static bool parse_gate(Scanner *in, ChipBuilder *chip) {
   gg_gate_kind kind = GG_GATE_AND;
   if (!scan_token(in, "g") || !scan_count(in, &index) || index != chip->gate_count ||
       !scan_token(in, "=")) {
-    return SCAN_FAIL(in, "expected 'g%zu = ...' or 'OUTPUT = ...'; gates are numbered in order",
+    return SCAN_FAIL(in, "expected 'g%zu = ...' or the output; gates are numbered in order",
                      chip->gate_count);
   }
   if (!parse_kind(in, &kind)) return false;
@@ -89,17 +89,64 @@ static bool parse_gate(Scanner *in, ChipBuilder *chip) {
   return scan_expect_done(in);
 }
 
+// Reads "5*g0", "g0" or "5", after its sign.
+static bool parse_term(Scanner *in, ChipBuilder *chip, int sign, int32_t *bias, uint64_t *reach) {
+  uint32_t size = 1, signal = 0;
+  bool counted = scan_count(in, &size);
+  if (!counted) size = 1;
+  if ((*reach += size) > GG_CHIPS_MAX_SCORE)
+    return SCAN_FAIL(in, "a score's numbers add up to at most %d", GG_CHIPS_MAX_SCORE);
+  if (counted && !scan_token(in, "*")) {
+    *bias += sign * (int32_t)size;
+    return true;
+  }
+  gg_chips_error cause;
+  return parse_signal(in, chip, &signal) &&
+         (builder_add_term(chip, sign * (int32_t)size, signal, &cause) ||
+          SCAN_FAIL(in, "%s", cause.message));
+}
+
+static bool parse_score(Scanner *in, ChipBuilder *chip) {
+  uint32_t index = 0;
+  if (!scan_line(in) || !scan_token(in, "s") || !scan_count(in, &index) ||
+      index != chip->score_count || !scan_token(in, "=")) {
+    return SCAN_FAIL(in, "expected 's%zu = ...': every class has a score", chip->score_count);
+  }
+  int32_t bias = 0;
+  uint64_t reach = 0;
+  for (bool first = true; first || !scan_done(in); first = false) {
+    int sign = scan_token(in, "-") ? -1 : 1;
+    if (sign > 0 && !scan_token(in, "+") && !first)
+      return SCAN_FAIL(in, "expected '+' or '-', found '%.*s'", SCAN_REST(in));
+    if (!parse_term(in, chip, sign, &bias, &reach)) return false;
+  }
+  builder_add_score(chip, bias);
+  return true;
+}
+
+static bool parse_scores(Scanner *in, ChipBuilder *chip) {
+  uint32_t classes = 0;
+  if (!scan_token(in, "k") || !scan_token(in, "=") || !scan_count(in, &classes) || classes < 3 ||
+      classes > GG_CHIPS_MAX_CLASSES) {
+    return SCAN_FAIL(in, "expected 'SCORES k=NUMBER', from 3 to %d", GG_CHIPS_MAX_CLASSES);
+  }
+  bool ok = scan_expect_done(in);
+  while (ok && chip->score_count < classes) ok = parse_score(in, chip);
+  return ok;
+}
+
 static bool parse_circuit(Scanner *in, ChipBuilder *chip, uint32_t *output) {
-  uint32_t gates = 0;
-  if (!parse_version(in) ||
+  uint32_t version = 0, gates = 0;
+  if (!parse_version(in, &version) ||
       !parse_size(in, "FEATURES", "n", 1, GG_CHIPS_MAX_FEATURES, &chip->features) ||
       !parse_size(in, "GATES", "m", 0, GG_CHIPS_MAX_GATES, &gates)) {
     return false;
   }
   Scanner header = *in;
+  const char *last = version ? "SCORES" : "OUTPUT";
   for (;;) {
-    if (!scan_line(in)) return SCAN_FAIL(in, "the file ends without an 'OUTPUT = ...' line");
-    if (scan_token(in, "OUTPUT")) break;
+    if (!scan_line(in)) return SCAN_FAIL(in, "the file ends without its %s line", last);
+    if (scan_token(in, last)) break;
     if (!parse_gate(in, chip)) return false;
     if (chip->gate_count > gates) {
       return SCAN_FAIL(in, "one gate too many: the count on line %zu is GATES m=%u", header.line,
@@ -107,9 +154,10 @@ static bool parse_circuit(Scanner *in, ChipBuilder *chip, uint32_t *output) {
     }
   }
   if (chip->gate_count < gates) {
-    return SCAN_FAIL(&header, "the count is GATES m=%u, but OUTPUT on line %zu comes after %zu",
-                     gates, in->line, chip->gate_count);
+    return SCAN_FAIL(&header, "the count is GATES m=%u, but %s on line %zu comes after %zu", gates,
+                     last, in->line, chip->gate_count);
   }
+  if (version) return parse_scores(in, chip);
   if (!scan_token(in, "=")) return SCAN_FAIL(in, "expected '=' after OUTPUT");
   return parse_signal(in, chip, output) && scan_expect_done(in);
 }
@@ -121,7 +169,8 @@ gg_chip *gg_chip_parse(const char *text, size_t size, const char *name, gg_chips
   bool ok = scan_start(&in, text, size, name, error) && parse_circuit(&in, &builder, &output);
   gg_chip *chip = ok ? builder_finish(&builder, output, error) : NULL;
   builder_clear(&builder);
-  if (chip && scan_line(&in) && !(chip->encoding = encoding_parse(&in, chip->features))) {
+  if (chip && scan_line(&in) &&
+      !(chip->encoding = encoding_parse(&in, chip->features, chip->classes))) {
     gg_chip_free(chip);
     return NULL;
   }
@@ -130,7 +179,7 @@ gg_chip *gg_chip_parse(const char *text, size_t size, const char *name, gg_chips
 
 gg_chip *gg_chip_read(const char *path, gg_chips_error *error) {
   size_t size = 0;
-  char *text = chips_read_file(path, &size, error);
+  char *text = chips_read_file(path, false, &size, error);
   gg_chip *chip = text ? gg_chip_parse(text, size, path, error) : NULL;
   free(text);
   return chip;
@@ -141,9 +190,32 @@ void chip_print_signal(FILE *out, const gg_chip *chip, uint32_t signal) {
   fprintf(out, "%c%u", is_gate ? 'g' : 'f', is_gate ? signal - chip->features : signal);
 }
 
+static void print_score(FILE *out, const gg_chip *chip, const gg_score *score) {
+  fprintf(out, "%d", score->bias);
+  for (const gg_term *term = score->terms; term < score->terms + score->term_count; term++) {
+    fprintf(out, " %c %d*", term->weight < 0 ? '-' : '+', abs(term->weight));
+    chip_print_signal(out, chip, term->signal);
+  }
+}
+
+static void print_result(FILE *out, const gg_chip *chip) {
+  if (!chip->scores) {
+    fputs("OUTPUT = ", out);
+    chip_print_signal(out, chip, chip->output);
+  } else {
+    fprintf(out, "SCORES k=%u", chip->classes);
+  }
+  for (uint32_t c = 0; chip->scores && c < chip->classes; c++) {
+    fprintf(out, "\ns%u = ", c);
+    print_score(out, chip, &chip->scores[c]);
+  }
+  fputc('\n', out);
+}
+
 bool chip_print_text(FILE *out, const gg_chip *chip, const char *name) {
   (void)name;
-  fprintf(out, "CHIP v0\nFEATURES n=%u\nGATES m=%u\n", chip->features, chip->gate_count);
+  fprintf(out, "CHIP v%d\nFEATURES n=%u\nGATES m=%u\n", chip->scores != NULL, chip->features,
+          chip->gate_count);
   for (uint32_t g = 0; g < chip->gate_count; g++) {
     const gg_gate *gate = &chip->gates[g];
     fprintf(out, "g%u = %s(", g, GATE_NAMES[gate->kind]);
@@ -154,9 +226,7 @@ bool chip_print_text(FILE *out, const gg_chip *chip, const char *name) {
     }
     fputs(")\n", out);
   }
-  fputs("OUTPUT = ", out);
-  chip_print_signal(out, chip, chip->output);
-  fputc('\n', out);
+  print_result(out, chip);
   if (chip->encoding) encoding_print(out, chip->encoding);
   return true;
 }

@@ -100,7 +100,7 @@ gg_chips_resident *gg_chips_resident_new(gg_chips_engine *engine, const gg_chips
   }
   gg_chips_resident *resident = chips_alloc(1, sizeof *resident, error);
   if (!resident) return NULL;
-  *resident = (gg_chips_resident){engine, data->features, data->stride, {0}};
+  *resident = (gg_chips_resident){engine, data_inputs(data), data->classes, data->stride, {0}};
   if (engine->backend->upload(engine, data->bits, data_bytes(data), &resident->bits, error)) {
     return resident;
   }
@@ -116,9 +116,14 @@ void gg_chips_resident_free(gg_chips_resident *resident) {
 bool gg_chips_score(gg_chips_batch *batch, const gg_chips_resident *data, uint32_t *correct,
                     gg_chips_error *error) {
   if (batch->engine != data->engine) return FAIL(error, "the batch and data are on two engines");
+  if (batch->shape.classes != data->classes) {
+    return FAIL(error, "the chips have %u classes, but the data has %u", batch->shape.classes,
+                data->classes);
+  }
   if (batch->shape.features != data->features) {
-    return FAIL(error, "the chips have %u features, but the data has %u", batch->shape.features,
-                data->features);
+    uint32_t digits = label_rows(data->classes);
+    return FAIL(error, "the chips have %u features, but the data has %u",
+                batch->shape.features - digits, data->features - digits);
   }
   return batch->engine->backend->score(batch, data, correct, error);
 }

@@ -19,6 +19,8 @@ _Static_assert(MAX_SIGNALS == FIRST_FEATURE + GG_CHIPS_MAX_FEATURES + MAX_TALLIE
 static bool check_options(const gg_chips_search_options *options, gg_chips_error *error) {
   const gg_chips_data *train = options ? options->train : NULL;
   if (!train || !train->labelled) return FAIL(error, "a search needs labelled training data");
+  if (train->classes > 2)
+    return FAIL(error, "a circuit tells two classes apart, not %u", train->classes);
   const gg_chips_data *validate = options->validate;
   if (validate && !validate->labelled) return FAIL(error, "the validation data has no labels");
   if (validate && validate->features != train->features) {
