@@ -7,6 +7,7 @@ on:
     branches: [main]
 
 permissions:
+  actions: read # the upload needs it in a private repository
   contents: read
   security-events: write
 
@@ -26,9 +27,11 @@ jobs:
       - name: List all findings for code scanning
         run: gpuguard check --all --format sarif --fail-on never -o gpuguard.sarif
       - uses: github/codeql-action/upload-sarif@v4
+        if: ${{ !cancelled() && hashFiles('gpuguard.sarif') != '' }}
         with:
           sarif_file: gpuguard.sarif
           category: gpuguard
       - name: Fail on stalls in the changed lines
-        if: github.event_name == 'pull_request'
+        # Also after a failed upload, as from a fork or without code scanning.
+        if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         run: gpuguard check --diff "origin/$GITHUB_BASE_REF" --format github

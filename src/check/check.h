@@ -3,22 +3,7 @@
 
 #include "check/query.h"
 #include "report/finding.h"
-
-typedef struct {
-  char *path;                // relative to the project's root
-  GBytes *content;           // read instead of the file on disk (staged or unsaved text), or NULL
-  bool reported;             // findings are wanted; the other files are only context
-  bool listed_hot;           // matched by `hot:` or --hot
-  bool all_default_streams;  // report every use of the default stream, not only mixed use
-} CheckFile;
-
-// A user's row for a wrapper of their own.
-typedef struct {
-  const char *language;  // "python", "rust" or "cuda"; NULL for all
-  const char *call;      // "package.module.function", "function", or ".method"
-  const char *effect;    // a rule id, or "none"; may be NULL
-  const char *returns;   // "device", "host", or NULL
-} CheckApiRow;
+#include "workspace/source_file.h"
 
 // A line that ran on every step of a measured run.
 typedef struct {
@@ -40,7 +25,7 @@ typedef struct {
   bool infer;             // false: only listed files and `gpu-hot` functions are hot
   int jobs;               // at least 1
   const char *cache_dir;  // NULL for no cache
-  // Called on the caller's thread while files are parsed. May be NULL.
+  // Called by one thread at a time while files are parsed. May be NULL.
   void (*progress)(size_t done, size_t total, void *data);
   void *progress_data;
   // Called once the findings are in the report, while the analysis can be asked. May be NULL.

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "check/coverage.h"
 #include "report/error.h"
 #include "report/files.h"
 #include "report/suppression.h"
@@ -23,6 +24,7 @@ typedef struct {
   Changes *changes;       // NULL until it is needed
   Report *report;         // this project's findings
   json_t *summary;        // of all projects
+  Report *all;            // of all projects
 } Pass;
 
 static void pass_clear(Pass *pass) {
@@ -43,9 +45,13 @@ static void add_count(json_t *summary, const char *key, size_t count) {
 }
 
 // One odd file should not stop a whole repository, but a file asked for by name must be checked.
-static bool skip_file(Pass *pass, const char *message, bool fatal, GError **error) {
-  if (fatal) return error_set(error, "%s", message);
-  g_ptr_array_add(pass->discovery->notices, g_strdup_printf("skipped %s", message));
+// The message is "PATH: CAUSE" or "PATH:LINE:COLUMN: CAUSE", with the path as in `shown`.
+static bool skip_file(Pass *pass, const char *path, const char *shown, const char *message,
+                      GError **error) {
+  if (g_hash_table_contains(pass->discovery->named, path)) return error_set(error, "%s", message);
+  const char *cause = g_str_has_prefix(message, shown) ? message + strlen(shown) : message;
+  cause += strspn(cause, ": ");
+  report_skip(pass->all, path, "%s%s", g_ascii_isdigit(*cause) ? "at " : "", cause);
   add_count(pass->summary, "files_skipped", 1);
   return true;
 }
@@ -57,10 +63,7 @@ static const char *cache_folder(const CheckerOptions *options) {
 
 static bool is_listed_hot(const Pass *pass, const char *relative, const char *path) {
   for (char **pattern = pass->options->hot; pattern && *pattern; pattern++) {
-    if (pattern_matches(*pattern, relative) || pattern_matches(*pattern, path_shorten(path)) ||
-        (**pattern == '/' && pattern_matches(*pattern, path + 1))) {
-      return true;
-    }
+    if (coverage_hot_option_matches(*pattern, relative, path)) return true;
   }
   return config_lists_hot(pass->set->config, relative);
 }
@@ -71,9 +74,9 @@ static bool add_notebook(Pass *pass, CheckFile file, const char *path, GError **
   Notebook *notebook = file.content ? notebook_parse(path, file.content, &problem)
                                     : notebook_read(path, cache, &problem);
   if (!notebook) {
-    bool unreadable = !file.content && access(path, R_OK) != 0;
-    bool fatal = unreadable || g_hash_table_contains(pass->discovery->named, path);
-    return !file.reported || skip_file(pass, problem->message, fatal, error);
+    if (!file.reported) return true;
+    if (!file.content && access(path, R_OK) != 0) return error_set(error, "%s", problem->message);
+    return skip_file(pass, path, path_shorten(path), problem->message, error);
   }
   g_hash_table_insert(pass->notebooks, g_strdup(path), notebook);
   file.content = notebook->code;
@@ -138,24 +141,21 @@ static void load_sources(Pass *pass) {
   }
 }
 
-// The message is "PATH: CAUSE".
-static bool names_a_named_file(const Pass *pass, const char *message) {
-  GHashTableIter named;
-  g_hash_table_iter_init(&named, pass->discovery->named);
-  for (void *path; g_hash_table_iter_next(&named, &path, NULL);) {
-    const CheckFile *file = file_set_find(pass->set, path);
-    if (file && g_str_has_prefix(message, file->path) && message[strlen(file->path)] == ':')
-      return true;
+// The message is "PATH: CAUSE", and the path may hold a colon too.
+static bool skip_refused(Pass *pass, const char *message, GError **error) {
+  for (const char *end = message; (end = strchr(end, ':')); end++) {
+    g_autofree char *relative = g_strndup(message, end - message);
+    g_autofree char *path = g_build_filename(pass->set->root, relative, NULL);
+    if (file_set_find(pass->set, path)) return skip_file(pass, path, relative, message, error);
   }
-  return false;
+  return error_set(error, "%s", message);
 }
 
 static bool take_outcome(Pass *pass, const CheckOutcome *outcome, GError **error) {
   for (guint i = 0; outcome->refused && i < outcome->refused->len; i++) {
-    const char *message = outcome->refused->pdata[i];
-    if (!skip_file(pass, message, names_a_named_file(pass, message), error)) return false;
+    if (!skip_refused(pass, outcome->refused->pdata[i], error)) return false;
   }
-  add_count(pass->summary, "files", outcome->files);
+  add_count(pass->summary, "files", outcome->files - outcome->refused->len);
   add_count(pass->summary, "files_with_syntax_errors", outcome->with_syntax_errors);
   mark_forbidden(pass, outcome->suppressions);
   add_count(pass->summary, "suppressed",
@@ -220,7 +220,17 @@ static bool reports_any(const FileSet *set) {
   return false;
 }
 
+static bool check_api_rows(const FileSet *set, GError **error) {
+  for (unsigned i = 0; i < set->config->api_count; i++) {
+    if (check_api_row(&set->config->api[i], error)) continue;
+    config_blame_api_row(set->root, &set->config->api[i], error);
+    return false;
+  }
+  return true;
+}
+
 static bool run_pass(Pass *pass, GError **error) {
+  if (!check_api_rows(pass->set, error)) return false;
   const CheckerOptions *options = pass->options;
   if (options->diff) {
     pass->changes = changes_load(pass->set->root, options->diff, options->staged, error);
@@ -257,7 +267,11 @@ Report *checker_run(Discovery *discovery, const CheckerOptions *options, GError 
                                        "suppressed", "baselined"};
   g_autoptr(Report) report = report_new("check");
   for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) add_count(report->summary, counts[i], 0);
-  add_count(report->summary, "files_skipped", discovery->unmet);
+  add_count(report->summary, "files_skipped", discovery->skipped->len);
+  for (guint i = 0; i < discovery->skipped->len; i++) {
+    const Skip *skip = &g_array_index(discovery->skipped, Skip, i);
+    skips_add(report->skipped, skip->path, skip->reason);
+  }
   for (guint i = 0; i < discovery->sets->len; i++) {
     const FileSet *set = discovery->sets->pdata[i];
     g_auto(Pass) pass = {
@@ -269,12 +283,14 @@ Report *checker_run(Discovery *discovery, const CheckerOptions *options, GError 
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)notebook_free),
         .report = report_new("check"),
         .summary = report->summary,
+        .all = report,
     };
     if (!run_pass(&pass, error)) return NULL;
     for (guint j = 0; j < pass.report->findings->len; j++)
       report_add(report, pass.report->findings->pdata[j]);
     g_free(g_ptr_array_steal(pass.report->findings, NULL));
   }
+  coverage_add_gaps(discovery, options, report);
   g_ptr_array_sort(report->findings, compare_places);
   return g_steal_pointer(&report);
 }

@@ -21,7 +21,7 @@ typedef struct {
   void *progress_data;
 } CheckerOptions;
 
-// Adds to the discovery's notices. The summary has `files`, `files_with_syntax_errors`,
+// What was not checked is in `skipped`. The summary has `files`, `files_with_syntax_errors`,
 // `files_skipped`, `suppressed` and `baselined`.
 Report *checker_run(Discovery *discovery, const CheckerOptions *options, GError **error);
 

@@ -1,6 +1,7 @@
 // `check --profile`: the lines of a `gpuguard run` report, found again in today's source.
 #pragma once
 
+#include "check/check.h"
 #include "workspace/discover.h"
 
 typedef struct Profile Profile;

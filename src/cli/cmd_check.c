@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "check/checker.h"
+#include "check/coverage.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "fix/fix.h"
@@ -91,7 +92,9 @@ static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError 
   for (int i = 1 + (argc > 1 && g_str_equal(argv[1], "--")); i < argc; i++) {
     g_ptr_array_add(arguments->paths, g_strdup(argv[i]));
   }
-  return check_combination(arguments, error);
+  const NamedFile profile = {arguments->profile, "--profile"};
+  return check_combination(arguments, error) &&
+         output_check_files(&arguments->output, NULL, 0, &profile, 1, error);
 }
 
 // --all widens each path to its project. So do --staged and --diff, when no path is named.
@@ -185,7 +188,9 @@ static int preview_fixes(const Arguments *arguments, const Report *report) {
       !output_send_patch(&arguments->output, patch, &error)) {
     return trouble("%s", error->message);
   }
-  return count && arguments->output.fail_on <= SEVERITY_ERROR ? EXIT_FINDINGS : EXIT_CLEAN;
+  output_name_skipped(report);
+  if (count && arguments->output.fail_on <= SEVERITY_ERROR) return EXIT_FINDINGS;
+  return report->skipped->len ? EXIT_TROUBLE : EXIT_CLEAN;
 }
 
 // Returns what is left to report once the files are rewritten. A rewrite tells the analysis more
@@ -209,6 +214,15 @@ static Report *fix_and_check_again(const Arguments *arguments, Discovery *discov
   return g_steal_pointer(&report);
 }
 
+static bool write_baseline(const char *path, const Discovery *discovery, Report *report,
+                           GError **error) {
+  if (!path || (report->skipped->len && !summary_count(report, "files"))) return true;
+  if (!coverage_save_baseline(path, discovery, report, error)) return false;
+  json_object_set_new(report->summary, "baselined", json_integer(report->findings->len));
+  g_ptr_array_set_size(report->findings, 0);
+  return true;
+}
+
 int command_check(int argc, char **argv) {
   g_autoptr(GError) error = NULL;
   g_auto(Arguments) arguments = {.paths = g_ptr_array_new_with_free_func(g_free)};
@@ -217,12 +231,11 @@ int command_check(int argc, char **argv) {
   g_autoptr(Report) report = discovery ? check(&arguments, discovery, &error) : NULL;
   if (!report) return trouble("%s", error->message);
   for (guint i = 0; i < discovery->notices->len; i++)
-    trouble("%s", (char *)discovery->notices->pdata[i]);
+    trouble("%s", g_strdelimit(discovery->notices->pdata[i], "\n", '?'));
 
   if (arguments.dry_run) return preview_fixes(&arguments, report);
   if (arguments.fix) report = fix_and_check_again(&arguments, discovery, report, &error);
-  if (!report || (arguments.output.write_baseline &&
-                  !output_apply_baseline(&arguments.output, report, &error))) {
+  if (!report || !write_baseline(arguments.output.write_baseline, discovery, report, &error)) {
     return trouble("%s", error->message);
   }
   describe_files(report);

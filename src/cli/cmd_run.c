@@ -119,11 +119,12 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   if (!options->from_log) describe_ending(report, launch);
   bool judged = budgets_apply(options->budgets, analysis, &error);
   bool drawn = write_pictures(options, work, judged ? &error : NULL);
+  if (recording_is_partial(analysis->recording))
+    report_skip(report, NULL, "the recording is partial");
   launch_clear(launch);
   int status = write_report(options, report);
   if (!judged || !drawn) return trouble("%s", error->message);
-  if (baseline_refused) return EXIT_TROUBLE;
-  return status == EXIT_CLEAN && recording_is_partial(analysis->recording) ? EXIT_TROUBLE : status;
+  return baseline_refused ? EXIT_TROUBLE : status;
 }
 
 static int run(RunOptions *options) {

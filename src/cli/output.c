@@ -35,12 +35,16 @@ static bool read_choices(OutputOptions *options, GError **error) {
   return known && choose("--fail-on", options->fail_on_name, levels, &options->fail_on, error);
 }
 
+static bool is_configuration(const char *path) {
+  return g_str_has_suffix(path, CONFIG_FILE) || g_str_has_suffix(path, CONFIG_FILE_SHORT);
+}
+
 // Whether or not this command reads it: a program imports files that no argument names.
 static bool is_users_own(const char *path) {
   g_autofree char *real = realpath(path, NULL);
   return real && g_file_test(real, G_FILE_TEST_IS_REGULAR) &&
-         (language_of_path(real) != LANGUAGE_NONE || g_str_has_suffix(path, CONFIG_FILE) ||
-          g_str_has_suffix(real, CONFIG_FILE));
+         (language_of_file(real) != LANGUAGE_NONE || is_configuration(path) ||
+          is_configuration(real));
 }
 
 bool output_check_files(const OutputOptions *options, const NamedFile *more_outputs,
@@ -110,7 +114,7 @@ void output_options_clear(OutputOptions *options) {
 }
 
 static void add_suppressions_in(const char *path, GPtrArray *suppressions) {
-  Language language = language_of_path(path);
+  Language language = language_of_file(path);
   if (language == LANGUAGE_NONE || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) return;
   g_autoptr(GBytes) content = file_read(path, NULL);
   gsize size = 0;
@@ -187,6 +191,13 @@ static char *root_for_github(void) {
                                                                  : NULL;
 }
 
+void output_name_skipped(const Report *report) {
+  for (guint i = 0; i < report->skipped->len; i++) {
+    g_autofree char *text = skip_describe(&g_array_index(report->skipped, Skip, i), NULL);
+    trouble("%s", g_strdelimit(text, "\n", '?'));
+  }
+}
+
 int output_write(const OutputOptions *options, const Report *report) {
   static void (*const writers[])(GString *, const Report *) = {
       [FORMAT_JSON] = write_json, [FORMAT_SARIF] = write_sarif, [FORMAT_GITHUB] = write_github};
@@ -195,18 +206,20 @@ int output_write(const OutputOptions *options, const Report *report) {
     write_text(text, report,
                (TextStyle){.colour = !options->path && stream_wants_colour(options->stream),
                            .all_notes = options->all_notes || options->fail_on == SEVERITY_NOTE});
+    defuse_workflow_commands(text);
   } else {
     g_autofree char *root = root_for_github();
     Report rooted = *report;
     rooted.root = root;
     writers[options->format](text, &rooted);
   }
+  output_name_skipped(report);
   g_autoptr(GError) error = NULL;
   if (!output_send(options, text, &error)) return trouble("%s", error->message);
   for (int severity = options->fail_on; severity <= SEVERITY_ERROR; severity++) {
     if (report_count(report, severity)) return EXIT_FINDINGS;
   }
-  return EXIT_CLEAN;
+  return report->skipped->len ? EXIT_TROUBLE : EXIT_CLEAN;
 }
 
 int output_finish(const OutputOptions *options, Report *report) {
@@ -230,6 +243,7 @@ int trouble(const char *format, ...) {
   va_end(arguments);
   g_autoptr(GString) text = g_string_new("gpuguard: ");
   append_terminal_lines(text, message);
+  defuse_workflow_commands(text);
   fprintf(stderr, "%s\n", text->str);
   return EXIT_TROUBLE;
 }

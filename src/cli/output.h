@@ -40,7 +40,10 @@ bool output_check_files(const OutputOptions *options, const NamedFile *more_outp
 bool output_filter(Report *report, GError **error);
 // Writes --write-baseline, then removes what it or --baseline lists. Sets `baselined`.
 bool output_apply_baseline(const OutputOptions *options, Report *report, GError **error);
-// Writes the report, and returns the exit status.
+// On standard error. output_write() does this too.
+void output_name_skipped(const Report *report);
+// Writes the report, and returns the exit status: 1 for findings, or else 2 if anything was
+// skipped.
 int output_write(const OutputOptions *options, const Report *report);
 // The three above, in order.
 int output_finish(const OutputOptions *options, Report *report);

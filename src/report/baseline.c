@@ -3,6 +3,7 @@
 #include "report/baseline.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "report/error.h"
 #include "report/escape.h"
@@ -151,10 +152,34 @@ static int compare_texts(const void *left, const void *right) {
   return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+static bool keep_old_entries(GPtrArray *entries, const char *path, const char *tool,
+                             BaselineCovers covers, void *data, GError **error) {
+  struct stat status;
+  if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return true;
+  json_auto_t *document = saved_report_load(path, tool, error);
+  if (!document) {
+    g_prefix_error(error, "cannot keep the entries of the files that were not checked: ");
+    return false;
+  }
+  const json_t *old = json_object_get(document, "findings");
+  for (size_t i = 0; i < json_array_size(old); i++) {
+    const json_t *entry = json_array_get(old, i);
+    if (covers(text_of(entry, "path"), data)) continue;
+    g_ptr_array_add(entries, json_dumps(entry, 0));
+  }
+  return true;
+}
+
+bool baseline_save(const char *path, const Report *report, PathNamer name_of, GError **error) {
+  return baseline_save_part(path, report, name_of, NULL, NULL, error);
+}
+
 // Sorted, one entry a line and without line numbers, so that the file changes only with the
 // findings, and merges well.
-bool baseline_save(const char *path, const Report *report, PathNamer name_of, GError **error) {
+bool baseline_save_part(const char *path, const Report *report, PathNamer name_of,
+                        BaselineCovers covers, void *data, GError **error) {
   g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(free);
+  if (covers && !keep_old_entries(entries, path, report->tool, covers, data, error)) return false;
   for (guint i = 0; i < report->findings->len; i++) {
     g_ptr_array_add(entries, entry_of(report->findings->pdata[i], name_of));
   }

@@ -22,6 +22,11 @@ GPtrArray *baseline_match(const Baseline *baseline, const Report *report, PathNa
 size_t baseline_apply(const Baseline *baseline, Report *report, PathNamer name_of);
 
 bool baseline_save(const char *path, const Report *report, PathNamer name_of, GError **error);
+// Whether the report speaks for the file of this name.
+typedef bool (*BaselineCovers)(const char *name, void *data);
+// Keeps the entries that the file already has for what the report doesn't cover. NULL covers all.
+bool baseline_save_part(const char *path, const Report *report, PathNamer name_of,
+                        BaselineCovers covers, void *data, GError **error);
 
 // Fails if the file holds something other than a baseline or a JSON report, even a damaged one.
 bool baseline_check_replaceable(const char *path, GError **error);

@@ -111,3 +111,21 @@ json_t *json_text(const char *text) {
   g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
   return json_string_nocheck(valid);
 }
+
+// A runner looks for "::" after a line's leading white space, and for "##[" anywhere.
+void defuse_workflow_commands(GString *text) {
+  g_autoptr(GString) safe = g_string_sized_new(text->len);
+  const char *copied = text->str;
+  bool starts_line = true;
+  for (const char *at = text->str; *at; at = g_utf8_next_char(at)) {
+    if ((*at == ':' && starts_line && at[1] == ':') || (*at == '#' && strncmp(at, "##[", 3) == 0)) {
+      g_string_append_len(safe, copied, at - copied);
+      g_string_append(safe, "\uFFFD");
+      copied = at + 1;
+    }
+    starts_line = *at == '\n' || (starts_line && g_unichar_isspace(g_utf8_get_char(at)));
+  }
+  if (copied == text->str) return;
+  g_string_append(safe, copied);
+  g_string_assign(text, safe->str);
+}

@@ -11,6 +11,9 @@
 void append_terminal_text(GString *out, const char *text);
 // The same, but line breaks are kept.
 void append_terminal_lines(GString *out, const char *text);
+// Mends whatever a CI runner that reads the text would take for a workflow command. The text
+// is already safe for a terminal.
+void defuse_workflow_commands(GString *text);
 // For an element's content or a quoted attribute.
 void append_html_text(GString *out, const char *text);
 // A quoted JSON string, safe inside a <script> element too.

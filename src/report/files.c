@@ -6,6 +6,7 @@
 
 #include "base/save.h"
 #include "report/error.h"
+#include "report/source_text.h"
 
 const char *path_below(const char *folder, const char *path) {
   size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
@@ -52,6 +53,11 @@ json_t *json_parse_file_text(const char *path, GBytes *content, GError **error) 
   json_error_t problem;
   json_t *document = json_loadb(text ? text + bom : "", size - bom, JSON_ALLOW_NUL, &problem);
   if (document) return document;
+  const char *refusal = text_refusal(text, MIN(size, 2));
+  if (refusal) {
+    error_set(error, "%s: %s", path_shorten(path), refusal);
+    return NULL;
+  }
   bool cut_off = json_error_code(&problem) == json_error_premature_end_of_input;
   error_set(error, "%s:%d:%d: %s: %s", path_shorten(path), problem.line, problem.column,
             cut_off ? "the file is cut off" : "not valid JSON", problem.text);
@@ -88,11 +94,17 @@ GPtrArray *text_lines(const char *text, size_t size) {
   return lines;
 }
 
+GPtrArray *source_lines(GBytes *content) {
+  g_autoptr(GBytes) decoded =
+      source_decode(g_bytes_get_data(content, NULL), g_bytes_get_size(content), NULL);
+  if (decoded) content = decoded;
+  return text_lines(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+}
+
 GPtrArray *file_lines(const char *path) {
   g_autoptr(GBytes) content =
       g_file_test(path, G_FILE_TEST_IS_REGULAR) ? file_read(path, NULL) : NULL;
-  if (!content) return text_lines("", 0);
-  return text_lines(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+  return content ? source_lines(content) : text_lines("", 0);
 }
 
 void report_load_sources(Report *report) {

@@ -27,6 +27,8 @@ bool files_check_outputs(const NamedFile *outputs, size_t output_count, const Na
 size_t bom_size(const char *text, size_t size);
 // A text's lines, without the BOM or line endings. Free with g_ptr_array_unref().
 GPtrArray *text_lines(const char *text, size_t size);
+// The same in UTF-8, where a coding line names another encoding.
+GPtrArray *source_lines(GBytes *content);
 // The same for a file; none if it cannot be read.
 GPtrArray *file_lines(const char *path);
 // Reads `source` from the file for each finding that lacks it. An unreadable file leaves it NULL.

@@ -36,6 +36,30 @@ void finding_free(Finding *finding) {
   g_free(finding);
 }
 
+static void skip_clear(void *element) {
+  g_free(((Skip *)element)->path);
+  g_free(((Skip *)element)->reason);
+}
+
+GArray *skips_new(void) {
+  GArray *skips = g_array_new(FALSE, FALSE, sizeof(Skip));
+  g_array_set_clear_func(skips, skip_clear);
+  return skips;
+}
+
+void skips_add(GArray *skips, const char *path, const char *reason) {
+  Skip skip = {g_strdup(path), g_strdup(reason)};
+  g_array_append_val(skips, skip);
+}
+
+void report_skip(Report *report, const char *path, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autofree char *reason = g_strdup_vprintf(format, arguments);
+  va_end(arguments);
+  skips_add(report->skipped, path, reason);
+}
+
 Report *report_new(const char *tool) {
   Report *report = g_new(Report, 1);
   *report = (Report){
@@ -44,6 +68,7 @@ Report *report_new(const char *tool) {
       .summary = json_object(),
       .headline = g_string_new(""),
       .footer = g_string_new(""),
+      .skipped = skips_new(),
   };
   return report;
 }
@@ -76,6 +101,7 @@ size_t report_count(const Report *report, Severity severity) {
 
 void report_free(Report *report) {
   g_ptr_array_unref(report->findings);
+  g_array_unref(report->skipped);
   json_decref(report->summary);
   g_string_free(report->headline, TRUE);
   g_string_free(report->footer, TRUE);

@@ -42,6 +42,12 @@ typedef struct {
   json_t *extra;  // further JSON fields of the producer's own, or NULL
 } Finding;
 
+// Something that was asked for and not checked. With one, the exit status is never 0.
+typedef struct {
+  char *path;  // absolute, or NULL if it is about no file
+  char *reason;
+} Skip;
+
 typedef struct {
   const char *tool;     // "check", "run" or "port"
   GPtrArray *findings;  // of Finding, in the order to show them
@@ -49,6 +55,7 @@ typedef struct {
   GString *headline;    // shown before the findings in text output
   GString *footer;      // shown after them
   const char *root;     // where SARIF and annotations give paths from; NULL for the working folder
+  GArray *skipped;      // of Skip
 } Report;
 
 Finding *finding_new(const char *rule, Severity severity, const char *path, int line);
@@ -58,6 +65,10 @@ void finding_free(Finding *finding);
 Report *report_new(const char *tool);
 // Takes ownership of the finding.
 void report_add(Report *report, Finding *finding);
+void report_skip(Report *report, const char *path, const char *format, ...) G_GNUC_PRINTF(3, 4);
+// An array of Skip, and the way to add to one that is not yet a report's.
+GArray *skips_new(void);
+void skips_add(GArray *skips, const char *path, const char *reason);
 // Frees the findings that `drop` picks, keeps the others in order, and returns how many went.
 size_t report_drop(Report *report, bool (*drop)(Finding *finding, size_t index, void *data),
                    void *data);

@@ -83,12 +83,24 @@ int finding_end_column(const Finding *finding) {
   return (int)MAX(line_end, finding->column);
 }
 
+static json_t *skips_as_json(const GArray *skips) {
+  json_t *list = json_array();
+  for (guint i = 0; i < skips->len; i++) {
+    const Skip *skip = &g_array_index(skips, Skip, i);
+    json_array_append_new(
+        list, json_pack("{so* so}", "path", skip->path ? json_text(path_shorten(skip->path)) : NULL,
+                        "reason", json_text(skip->reason)));
+  }
+  return list;
+}
+
 void write_json(GString *out, const Report *report) {
   json_auto_t *summary =
       json_pack("{sI sI sI}", "errors", (json_int_t)report_count(report, SEVERITY_ERROR),
                 "warnings", (json_int_t)report_count(report, SEVERITY_WARNING), "notes",
                 (json_int_t)report_count(report, SEVERITY_NOTE));
   json_object_update(summary, report->summary);
+  if (report->skipped->len) json_object_set_new(summary, "skipped", skips_as_json(report->skipped));
   g_string_append_c(out, '{');
   integer_field(out, "schema", REPORT_SCHEMA);
   text_field(out, "tool", report->tool);

@@ -1,6 +1,7 @@
 // SARIF 2.1.0, for code scanning. Section numbers are those of the OASIS standard.
 #include <string.h>
 
+#include "report/baseline.h"
 #include "report/escape.h"
 #include "report/files.h"
 #include "report/rules.h"
@@ -63,14 +64,46 @@ static json_t *code_flows_of(const char *root, const Finding *finding) {
   return json_pack("[{s[{so}]}]", "threadFlows", "locations", steps);
 }
 
-static json_t *result_of(const char *root, const Finding *finding) {
+// What a baseline knows a finding by, and its number among those that are alike (3.27.17). GitHub
+// reads only the second key. Its upload makes that from the line, which serves unless there is
+// none.
+static json_t *fingerprints_of(const char *root, const Finding *finding, GHashTable *seen) {
+  g_autofree char *line = line_fingerprint(finding->source);
+  g_autofree char *identity =
+      g_strjoin("\n", finding->rule, finding->path ? path_from(root, finding->path) : "",
+                finding->scope ? finding->scope : "", line, NULL);
+  char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
+  int number = GPOINTER_TO_INT(g_hash_table_lookup(seen, hash)) + 1;
+  g_autofree char *value = g_strdup_printf("%.16s:%d", hash, number);
+  g_hash_table_insert(seen, hash, GINT_TO_POINTER(number));
+  return json_pack("{ss ss*}", "gpuguard/v1", value, "primaryLocationLineHash",
+                   finding->cell || finding->line < 1 ? value : NULL);
+}
+
+// The run still counts as successful, since GitHub refuses all the results of one that is not.
+static json_t *invocation_of(const Report *report) {
+  json_t *notifications = json_array();
+  for (guint i = 0; i < report->skipped->len; i++) {
+    const Skip *skip = &g_array_index(report->skipped, Skip, i);
+    g_autofree char *text = skip_describe(skip, report->root);
+    json_t *places =
+        skip->path ? json_pack("[o]", location_of(report->root, skip->path, NULL)) : NULL;
+    json_array_append_new(notifications, json_pack("{ss so so*}", "level", "error", "message",
+                                                   message_of(text), "locations", places));
+  }
+  return json_pack("{sb so}", "executionSuccessful", true, "toolExecutionNotifications",
+                   notifications);
+}
+
+static json_t *result_of(const char *root, const Finding *finding, GHashTable *seen) {
   g_autofree char *message = finding_full_message(finding);
   const Rule *rule = rule_find(finding->rule);
-  return json_pack("{ss si ss so s[o] so* so*}", "ruleId", finding->rule, "ruleIndex",
+  return json_pack("{ss si ss so s[o] so so* so*}", "ruleId", finding->rule, "ruleIndex",
                    rule ? (int)(rule - RULES) : -1, "level", severity_name(finding->severity),
                    "message", message_of(message), "locations",
-                   location_of(root, finding->path, region_of(finding)), "codeFlows",
-                   code_flows_of(root, finding), "properties", finding_further_fields(finding));
+                   location_of(root, finding->path, region_of(finding)), "partialFingerprints",
+                   fingerprints_of(root, finding, seen), "codeFlows", code_flows_of(root, finding),
+                   "properties", finding_further_fields(finding));
 }
 
 static json_t *rule_descriptors(void) {
@@ -86,15 +119,17 @@ static json_t *rule_descriptors(void) {
 
 void write_sarif(GString *out, const Report *report) {
   json_t *results = json_array();
+  g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (guint i = 0; i < report->findings->len; i++) {
-    json_array_append_new(results, result_of(report->root, report->findings->pdata[i]));
+    json_array_append_new(results, result_of(report->root, report->findings->pdata[i], seen));
   }
   g_autofree char *root =
       g_build_filename(report->root ? report->root : working_directory(), "/", NULL);
   json_t *run =
-      json_pack("{s{s{ss ss so}} s{s{so}} ss so}", "tool", "driver", "name", "gpuguard", "version",
-                GG_VERSION, "rules", rule_descriptors(), "originalUriBaseIds", SOURCE_ROOT, "uri",
-                uri_of(root), "columnKind", "unicodeCodePoints", "results", results);
+      json_pack("{s{s{ss ss so}} s{s{so}} ss s[o] so}", "tool", "driver", "name", "gpuguard",
+                "version", GG_VERSION, "rules", rule_descriptors(), "originalUriBaseIds",
+                SOURCE_ROOT, "uri", uri_of(root), "columnKind", "unicodeCodePoints", "invocations",
+                invocation_of(report), "results", results);
   json_auto_t *log =
       json_pack("{ss ss s[o]}", "$schema", SCHEMA_URI, "version", "2.1.0", "runs", run);
   append_json(out, log, JSON_INDENT(1));

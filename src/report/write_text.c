@@ -145,7 +145,10 @@ static void append_counts(GString *out, const Report *report, bool notes_hidden)
     append_count(out, count, severity_name(severity));
     separator = ", ";
   }
-  if (!*separator) g_string_append(out, "No findings");
+  if (!*separator)
+    g_string_append(out, report->skipped->len
+                             ? "Not everything was checked; no findings in the rest"
+                             : "No findings");
   if (notes_hidden) g_string_append(out, " (--notes shows them)");
   json_int_t suppressed = json_integer_value(json_object_get(report->summary, "suppressed"));
   json_int_t baselined = json_integer_value(json_object_get(report->summary, "baselined"));
@@ -212,4 +215,9 @@ char *finding_full_message(const Finding *finding) {
   }
   if (finding->hint && *finding->hint) g_string_append_printf(text, "\nHint: %s", finding->hint);
   return g_string_free(text, FALSE);
+}
+
+char *skip_describe(const Skip *skip, const char *root) {
+  return skip->path ? g_strdup_printf("skipped %s: %s", path_from(root, skip->path), skip->reason)
+                    : g_strdup(skip->reason);
 }

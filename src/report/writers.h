@@ -27,6 +27,9 @@ int finding_end_column(const Finding *finding);
 // The message, then the cost and the hint on lines of their own.
 char *finding_full_message(const Finding *finding);
 
+// "skipped PATH: REASON", with the path from `root`, or from the working folder if that is NULL.
+char *skip_describe(const Skip *skip, const char *root);
+
 // "1 file", "2 files"
 void append_count(GString *out, size_t count, const char *noun);
 // "850 µs", "12.3 ms", "1.20 s"

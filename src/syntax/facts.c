@@ -87,5 +87,6 @@ void facts_free(Facts *facts) {
   g_string_chunk_free(facts->name_storage);
   g_array_unref(facts->line_starts);
   g_array_unref(facts->markers);
+  g_bytes_unref(facts->decoded);
   g_free(facts);
 }

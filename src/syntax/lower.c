@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "report/source_text.h"
 #include "syntax/markers.h"
 #include "syntax/scratch.h"
 
@@ -307,8 +308,18 @@ static Facts *parse_and_lower(Language language, const char *text, size_t size,
 }
 
 Facts *facts_read(Language language, const char *text, size_t size, const char **refusal) {
+  if (language == LANGUAGE_NONE) language = LANGUAGE_PYTHON;
+  const char *cause = text_refusal(text, size);
+  g_autoptr(GBytes) decoded =
+      !cause && language == LANGUAGE_PYTHON ? source_decode(text, size, &cause) : NULL;
+  if (cause) {
+    *refusal = cause;
+    return NULL;
+  }
+  if (decoded) text = g_bytes_get_data(decoded, &size);
   scratch_begin();
   Facts *facts = parse_and_lower(language, text, size, refusal);
   scratch_end();
+  if (facts) facts->decoded = g_steal_pointer(&decoded);
   return facts;
 }

@@ -1,7 +1,11 @@
 #include "syntax/parse.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
+
+#include "report/source_text.h"
+#include "syntax/python_newer.h"
 
 const TSLanguage *tree_sitter_python(void);
 const TSLanguage *tree_sitter_rust(void);
@@ -24,6 +28,17 @@ Language language_of_path(const char *path) {
     if (g_ascii_strcasecmp(suffix, SUFFIXES[i].suffix) == 0) return SUFFIXES[i].language;
   }
   return LANGUAGE_NONE;
+}
+
+Language language_of_file(const char *path) {
+  Language language = language_of_path(path);
+  if (language != LANGUAGE_NONE || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) return language;
+  FILE *file = fopen(path, "re");
+  if (!file) return LANGUAGE_NONE;
+  char start[256];
+  size_t size = fread(start, 1, sizeof start, file);
+  fclose(file);
+  return source_has_python_shebang(start, size) ? LANGUAGE_PYTHON : LANGUAGE_NONE;
 }
 
 const TSLanguage *language_grammar(Language language) {
@@ -61,7 +76,7 @@ static const char *read_from(void *source, uint32_t offset, G_GNUC_UNUSED TSPoin
   return *size ? text->start + offset : "";
 }
 
-SourceTree *source_tree_parse(Language language, const char *text, size_t size) {
+static TSTree *parse(Language language, const char *text, size_t size) {
   TSParser *parser = ts_parser_new();
   ts_parser_set_language(parser, language_grammar(language));
   Allowance allowance = {thread_seconds() + 3 + 2e-6 * (double)size, 0};
@@ -69,6 +84,18 @@ SourceTree *source_tree_parse(Language language, const char *text, size_t size) 
   TSTree *tree =
       ts_parser_parse_with_options(parser, NULL, input, (TSParseOptions){&allowance, is_overdue});
   ts_parser_delete(parser);
+  return tree;
+}
+
+SourceTree *source_tree_parse(Language language, const char *text, size_t size) {
+  TSTree *tree = parse(language, text, size);
+  if (tree && language == LANGUAGE_PYTHON && ts_node_has_error(ts_tree_root_node(tree))) {
+    g_autoptr(GString) older = g_string_new_len(text, (gssize)size);
+    if (python_hide_newer_syntax(older->str, size)) {
+      ts_tree_delete(tree);
+      tree = parse(language, older->str, size);
+    }
+  }
   if (!tree) return NULL;
   SourceTree *source = g_new(SourceTree, 1);
   *source = (SourceTree){language, text, size, tree};

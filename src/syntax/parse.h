@@ -22,6 +22,8 @@ typedef struct {
 } Text;
 
 Language language_of_path(const char *path);
+// The same, but a file with no known ending is opened to see whether it is a Python script.
+Language language_of_file(const char *path);
 const TSLanguage *language_grammar(Language language);
 
 // Safe to call from several threads. Returns NULL if the parser needs more than 3 s of processor

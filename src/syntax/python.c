@@ -1,5 +1,6 @@
 // Python's parse tree, as facts.
 #include "syntax/lower.h"
+#include "syntax/python_newer.h"
 
 // Only an f-string has anything inside that matters.
 static bool lower_plain_string(Lowering *lowering, TSNode node, FactRole role) {
@@ -39,24 +40,13 @@ static bool lower_import(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole
   return true;
 }
 
-// Returns the end of the comment or string that starts here, or else the next character.
-static char *skip_token(char *at, const char *end) {
-  if (*at == '#') return at + MAX(strcspn(at, "\n"), 1);
-  if (*at != '"' && *at != '\'') return at + 1;
-  size_t quotes = at[1] == *at && at[2] == *at ? 3 : 1;
-  char *c = at + quotes;
-  while (c < end && strncmp(c, at, quotes) != 0 && (quotes == 3 || *c != '\n'))
-    c += *c == '\\' ? 2 : 1;
-  return c < end && *c != '\n' ? c + quotes : c;
-}
-
 // An unclosed bracket would swallow the rest of the file. It is blanked once a line follows that is
 // indented no further than its own.
 static bool blank_unclosed_brackets(char *text, size_t size) {
   g_autoptr(GPtrArray) open = g_ptr_array_new();
   size_t indent = 0;
   bool is_changed = false;
-  for (char *c = text; c < text + size; c = skip_token(c, text + size)) {
+  for (char *c = text; c < text + size; c = python_skip_token(c, text + size)) {
     if (*c == '(' || *c == '[' || *c == '{') g_ptr_array_add(open, c);
     if ((*c == ')' || *c == ']' || *c == '}') && open->len > 0)
       g_ptr_array_set_size(open, (int)open->len - 1);

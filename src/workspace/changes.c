@@ -60,7 +60,9 @@ static bool add_differences(Changes *changes, const char *top, const char *commi
     if (g_strv_length(parts) < 5) break;
     char status = *parts[4];
     i += 1 + (status == 'R' || status == 'C');
-    if (i >= fields->len || status == 'D' || !language_of_path(fields->pdata[i])) continue;
+    if (i >= fields->len || status == 'D') continue;
+    g_autofree char *name = g_path_get_basename(fields->pdata[i]);
+    if (strchr(name, '.') && !language_of_path(name)) continue;  // a script has no ending
     ChangedFile *file = add_file(changes, top, fields->pdata[i]);
     if (!g_str_has_prefix(parts[0], ":100")) continue;
     g_ptr_array_add(ids, g_strdup(parts[2]));

@@ -3,7 +3,9 @@
 #include <cyaml/cyaml.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/paths.h"
 #include "report/error.h"
 #include "report/files.h"
 #include "report/rules.h"
@@ -129,15 +131,21 @@ static void explain_fault(const Fault *fault, cyaml_err_t code, const char *path
   }
 }
 
-static bool check_api_rows(const Config *config, const char *path, GBytes *content,
-                           GError **error) {
-  for (unsigned i = 0; i < config->api_count; i++) {
-    const CheckApiRow *row = &config->api[i];
-    if (check_api_row(row, error)) continue;
-    g_prefix_error(error, "%s:%d: ", path, line_of_key(content, "call", row->call, 1));
-    return false;
+char *config_file_in(const char *folder) {
+  static const char *const NAMES[] = {CONFIG_FILE, CONFIG_FILE_SHORT};
+  for (size_t i = 0; i < G_N_ELEMENTS(NAMES); i++) {
+    g_autofree char *path = g_build_filename(folder, NAMES[i], NULL);
+    struct stat status;
+    if (lstat(path, &status) == 0) return g_steal_pointer(&path);
   }
-  return true;
+  return NULL;
+}
+
+void config_blame_api_row(const char *root, const CheckApiRow *row, GError **error) {
+  g_autofree char *path = config_file_in(root);
+  g_autoptr(GBytes) content = path ? file_read(path, NULL) : NULL;
+  if (!content) return;
+  g_prefix_error(error, "%s:%d: ", path_shorten(path), line_of_key(content, "call", row->call, 1));
 }
 
 static cyaml_config_t reader_settings(Fault *fault) {
@@ -162,15 +170,17 @@ static Config *config_parse(const char *path, GBytes *content, GError **error) {
   g_free(fault.cause);
   g_free(fault.key);
   if (code != CYAML_OK) return NULL;
-  if (!config) return g_new0(Config, 1);
-  if (check_api_rows(config, path, content, error)) return config;
-  config_free(config);
-  return NULL;
+  return config ? config : g_new0(Config, 1);
 }
 
 Config *config_load(const char *root, GError **error) {
-  g_autofree char *path = root ? g_build_filename(root, CONFIG_FILE, NULL) : NULL;
-  if (!path || !g_file_test(path, G_FILE_TEST_EXISTS)) return g_new0(Config, 1);
+  g_autofree char *path = root ? config_file_in(root) : NULL;
+  if (!path) return g_new0(Config, 1);
+  g_autofree char *other = g_build_filename(root, CONFIG_FILE_SHORT, NULL);
+  if (g_file_test(other, G_FILE_TEST_EXISTS) && !path_is_same_file(path, other)) {
+    error_set(error, "%s has " CONFIG_FILE_SHORT " beside it: keep one", path_shorten(path));
+    return NULL;
+  }
   g_autoptr(GBytes) content = file_read(path, error);
   return content ? config_parse(path_shorten(path), content, error) : NULL;
 }
@@ -181,7 +191,7 @@ void config_free(Config *config) {
 }
 
 bool config_excludes(const Config *config, const char *path) {
-  return any_pattern_matches(config->exclude, config->exclude_count, path);
+  return patterns_exclude(config->exclude, config->exclude_count, path);
 }
 
 bool config_lists_hot(const Config *config, const char *path) {

@@ -1,10 +1,12 @@
 // `.gpuguard.yaml`. A key is a field here and a row of the schema in config.c.
 #pragma once
 
-#include "check/check.h"
+#include "report/finding.h"
 #include "workspace/pattern.h"
+#include "workspace/source_file.h"
 
 #define CONFIG_FILE ".gpuguard.yaml"
+#define CONFIG_FILE_SHORT ".gpuguard.yml"
 
 enum { RULE_OFF = -1 };
 
@@ -49,6 +51,10 @@ typedef struct {
   unsigned api_count;
 } Config;
 
+// The path of the folder's configuration, under either name; NULL if it has none.
+char *config_file_in(const char *folder);
+// Puts the file and the line of one of its `api` rows in front of the error.
+void config_blame_api_row(const char *root, const CheckApiRow *row, GError **error);
 // Reads the file in the folder `root`. Without one, gives the defaults.
 Config *config_load(const char *root, GError **error);
 void config_free(Config *config);

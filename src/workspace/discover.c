@@ -81,12 +81,13 @@ static bool is_present(Search *search, const FileSet *set, const char *path, boo
 
 // Returns the file as added, or NULL if it is no source file of this project.
 static CheckFile *consider(Search *search, FileSet *set, const char *relative, bool regular) {
-  bool is_source = language_of_path(relative) != LANGUAGE_NONE;
-  const char *slash = strrchr(relative, '/');
-  bool may_be_folder = !strchr(slash ? slash : relative, '.');
-  if (!is_source && (regular || !may_be_folder)) return NULL;
-
   g_autofree char *path = g_build_filename(set->root, relative, NULL);
+  const char *slash = strrchr(relative, '/');
+  bool has_no_ending = !strchr(slash ? slash : relative, '.');
+  bool is_named = g_hash_table_contains(search->result->named, path);
+  bool is_source = (has_no_ending || is_named ? language_of_file : language_of_path)(path);
+  if (!is_source && (regular || !has_no_ending)) return NULL;
+
   bool wanted = is_wanted(search, path);
   if ((!is_source && !wanted) || config_excludes(set->config, relative)) return NULL;
   g_autofree char *folder = g_path_get_dirname(path);
@@ -193,17 +194,30 @@ static void sort_without_repeats(GArray *files) {
   g_array_set_size(files, kept);
 }
 
+static bool holds_source(const char *folder) {
+  g_autoptr(GArray) files = list_disk(folder, NULL);
+  for (guint i = 0; files && i < files->len; i++) {
+    if (language_of_path(g_array_index(files, Listed, i).path) != LANGUAGE_NONE) return true;
+  }
+  return false;
+}
+
 static void notice_unmet(Search *search, const GPtrArray *named) {
   for (guint i = 0; !search->staged && i < named->len; i++) {
     const char *path = named->pdata[i];
     if (g_hash_table_contains(search->met, path)) continue;
-    search->result->unmet += !g_file_test(path, G_FILE_TEST_IS_DIR);
-    if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
-      add_notice(search, path, "it holds no source file, or git ignores it");
-    } else if (language_of_path(path) == LANGUAGE_NONE) {
-      add_notice(search, path, "its name is not that of a Python, Rust, C, C++ or CUDA file");
+    const char *root = project_root_of(path);
+    const Config *config = root ? project_config(root, NULL) : NULL;
+    if (config && config_excludes(config, path_below(root, path))) continue;
+    bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
+    if (is_folder && !holds_source(path)) {
+      add_notice(search, path, "it holds no source file");
+    } else if (!is_folder && language_of_file(path) == LANGUAGE_NONE) {
+      skips_add(search->result->skipped, path,
+                "its name is not that of a Python, Rust, C, C++ or CUDA file");
     } else {
-      add_notice(search, path, "git ignores it, or it is in a hidden or third-party folder");
+      skips_add(search->result->skipped, path,
+                "git ignores it, or it is in a hidden or third-party folder");
     }
   }
 }
@@ -236,6 +250,7 @@ static Discovery *discovery_new(void) {
   Discovery *discovery = g_new(Discovery, 1);
   *discovery = (Discovery){.sets = g_ptr_array_new_with_free_func(file_set_free),
                            .notices = g_ptr_array_new_with_free_func(g_free),
+                           .skipped = skips_new(),
                            .named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
   return discovery;
 }
@@ -270,6 +285,7 @@ Discovery *discover_open_file(const char *path, GError **error) {
 void discovery_free(Discovery *discovery) {
   g_ptr_array_unref(discovery->sets);
   g_ptr_array_unref(discovery->notices);
+  g_array_unref(discovery->skipped);
   g_hash_table_unref(discovery->named);
   g_free(discovery);
 }
@@ -281,7 +297,7 @@ char *file_set_path(const FileSet *set, const CheckFile *file) {
 GPtrArray *file_set_lines(const FileSet *set, const CheckFile *file) {
   g_autofree char *path = file_set_path(set, file);
   if (!file->content) return file_lines(path);
-  return text_lines(g_bytes_get_data(file->content, NULL), g_bytes_get_size(file->content));
+  return source_lines(file->content);
 }
 
 CheckFile *file_set_find(const FileSet *set, const char *path) {

@@ -11,9 +11,9 @@ typedef struct {
 
 typedef struct {
   GPtrArray *sets;     // of FileSet
-  GPtrArray *notices;  // about paths that were skipped
+  GPtrArray *notices;  // about paths that hold nothing to check
   GHashTable *named;   // the paths, absolute
-  size_t unmet;        // how many of them are files that were passed over
+  GArray *skipped;     // of Skip: what was named and will not be checked
 } Discovery;
 
 // `paths` ends with NULL. With `staged`, files come from git's index, and only those that are

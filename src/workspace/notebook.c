@@ -8,21 +8,27 @@
 #include "report/escape.h"
 #include "report/files.h"
 #include "workspace/ipython.h"
+#include "workspace/python_json.h"
 
 bool path_is_notebook(const char *path) {
   const char *suffix = strrchr(path, '.');
   return suffix && g_ascii_strcasecmp(suffix, ".ipynb") == 0;
 }
 
-// The format allows one string, or a list of strings to join.
+// The format allows one string, or a list of strings to join. NULL for anything else.
 static GString *source_of(const json_t *cell) {
   const json_t *source = json_object_get(cell, "source");
-  GString *text = g_string_new(json_string_value(source));
-  for (size_t i = 0; i < json_array_size(source); i++) {
-    const char *part = json_string_value(json_array_get(source, i));
-    g_string_append(text, part ? part : "");
+  g_autoptr(GString) text = g_string_new("");
+  bool is_list = json_is_array(source);
+  for (size_t i = 0; i < (is_list ? json_array_size(source) : 1); i++) {
+    const json_t *part = is_list ? json_array_get(source, i) : source;
+    if (!json_is_string(part)) return NULL;
+    g_string_append_len(text, json_string_value(part), (gssize)json_string_length(part));
   }
-  return text;
+  for (size_t i = 0; i < text->len; i++) {
+    if (!text->str[i]) text->str[i] = ' ';
+  }
+  return g_steal_pointer(&text);
 }
 
 static bool is_in_python(json_t *document) {
@@ -34,7 +40,9 @@ static bool is_in_python(json_t *document) {
 
 // An array with each cell's code, or null for another kind of cell.
 static json_t *sources_of(const char *path, GBytes *content, GError **error) {
-  json_auto_t *document = json_parse_file_text(path, content, error);
+  json_auto_t *document = json_parse_file_text(path, content, NULL);
+  g_autoptr(GBytes) standard = document ? NULL : python_json_to_standard(content);
+  if (standard) document = json_parse_file_text(path, standard, error);
   if (!document) return NULL;
   const json_t *cells = json_object_get(document, "cells");
   if (!json_is_array(cells)) {
@@ -45,8 +53,15 @@ static json_t *sources_of(const char *path, GBytes *content, GError **error) {
   size_t count = is_in_python(document) ? json_array_size(cells) : 0;
   for (size_t i = 0; i < count; i++) {
     const json_t *cell = json_array_get(cells, i);
-    bool is_code = g_strcmp0(json_string_value(json_object_get(cell, "cell_type")), "code") == 0;
+    const char *type = json_string_value(json_object_get(cell, "cell_type"));
+    bool is_code = type && g_ascii_strcasecmp(type, "code") == 0;
     g_autoptr(GString) source = is_code ? source_of(cell) : NULL;
+    if (!type || (is_code && !source)) {
+      error_set(error, "%s: cell %zu is damaged: it has no %s", path_shorten(path), i + 1,
+                type ? "source text" : "cell_type");
+      json_decref(sources);
+      return NULL;
+    }
     json_array_append_new(sources, source ? json_text(source->str) : json_null());
   }
   return sources;

@@ -12,7 +12,7 @@ static bool glob_matches(char **globs, char **names, bool anchored) {
     if (strcmp(*globs, "**") == 0 || !**globs) {
       after_wildcard = ++globs;
       resume = names;
-    } else if (*names && fnmatch(*globs, *names, 0) == 0) {
+    } else if (*names && (strcmp(*globs, *names) == 0 || fnmatch(*globs, *names, 0) == 0)) {
       globs++;
       names++;
     } else if (after_wildcard && *resume) {
@@ -38,6 +38,23 @@ bool pattern_matches(const char *pattern, const char *path) {
 bool any_pattern_matches(char *const *patterns, unsigned count, const char *path) {
   for (unsigned i = 0; i < count; i++) {
     if (pattern_matches(patterns[i], path)) return true;
+  }
+  return false;
+}
+
+static bool matches_whole_names(const char *pattern, const char *path) {
+  bool anchored = *pattern == '/' || g_str_has_prefix(pattern, "./");
+  g_autofree char *glob = g_strconcat(anchored ? strchr(pattern, '/') + 1 : pattern,
+                                      g_str_has_suffix(pattern, "/") ? "*" : "", NULL);
+  g_auto(GStrv) globs = g_strsplit(glob, "/", -1);
+  g_auto(GStrv) names = g_strsplit(path, "/", -1);
+  return *glob && glob_matches(globs, names, anchored);
+}
+
+bool patterns_exclude(char *const *patterns, unsigned count, const char *path) {
+  for (unsigned i = count; i-- > 0;) {
+    bool negated = *patterns[i] == '!';
+    if (matches_whole_names(patterns[i] + negated, path)) return !negated;
   }
   return false;
 }

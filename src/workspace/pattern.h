@@ -8,3 +8,6 @@
 // crosses folders. The path counts as starting with / or ./, and such a glob starts there.
 bool pattern_matches(const char *pattern, const char *path);
 bool any_pattern_matches(char *const *patterns, unsigned count, const char *path);
+// As in git: a pattern matches whole names only, one that ends in / only folders, and the last to
+// match decides, with ! taking a file back in.
+bool patterns_exclude(char *const *patterns, unsigned count, const char *path);

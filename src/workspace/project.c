@@ -13,7 +13,8 @@ bool folder_has(const char *folder, const char *name) {
 }
 
 bool folder_is_project(const char *folder) {
-  return folder_has(folder, CONFIG_FILE) || folder_has(folder, ".git");
+  g_autofree char *config = config_file_in(folder);
+  return config || folder_has(folder, ".git");
 }
 
 const char *project_root_of(const char *path) {

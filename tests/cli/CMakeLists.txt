@@ -1,4 +1,4 @@
-foreach(part bad_input configuration files fix lsp notebooks output profile)
+foreach(part bad_input configuration coverage everyday_input files fix lsp notebooks output profile)
   gg_pytest(cli_${part} FILES test_${part}.py)
 endforeach()
 

@@ -82,6 +82,7 @@ def test_what_is_unreadable_is_named(project, name):
 
 def test_a_pipe_is_not_waited_for(project):
     os.mkfifo(project.root / "pipe.py")
+    project.write("a.py", "")
     assert project.findings() == []
     assert "pipe.py" in project.refusal("pipe.py")
 

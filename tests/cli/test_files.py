@@ -51,7 +51,7 @@ def test_git_decides_what_is_skipped(project, gpuguard):
     (project.root / "deleted.py").unlink()
     assert project.paths() == ["tracked.py", "untracked.py"]
     assert "skipped out/ignored.py: git ignores it" in gpuguard("check", "out/ignored.py").stderr
-    assert project.report("out/ignored.py")["summary"]["files_skipped"] == 1
+    assert project.report("out/ignored.py", "tracked.py")["summary"]["files_skipped"] == 1
 
 
 def test_a_project_in_an_ignored_folder_is_checked_when_named(project):

@@ -37,7 +37,7 @@ def test_findings_have_their_cell_and_line(project, gpuguard):
     assert (found["trace"][0]["cell"], found["trace"][0]["line"]) == (5, 2)
     assert report["summary"]["files_with_syntax_errors"] == 0
     assert gpuguard("check").stdout.startswith("a.ipynb:cell 5:5:15: error")
-    assert "::Cell 5, line 5: " in gpuguard("check", "--format", "github").stdout
+    assert "::a.ipynb: Cell 5, line 5: " in gpuguard("check", "--format", "github").stdout
 
 
 def test_diff_compares_the_code(project):

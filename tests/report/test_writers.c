@@ -82,9 +82,10 @@ TEST(an_annotation_is_one_escaped_line) {
   add_finding(report, SEVERITY_NOTE, "a,b:\n.py");
   g_autoptr(GString) out = g_string_new("");
   write_github(out, report);
-  assert_string_equal(out->str,
-                      "::notice file=a%2Cb%3A%0A.py,line=41,endLine=41,col=10,endColumn=21,"
-                      "title=gpuguard readback::waits 100%25%0AHint: keep it there\n");
+  assert_string_equal(
+      out->str,
+      "::notice file=a%2Cb%3A%0A.py,line=41,endLine=41,col=10,endColumn=21,"
+      "title=gpuguard readback::a,b:%0A.py:41: waits 100%25%0AHint: keep it there\n");
 }
 
 int main(void) {
