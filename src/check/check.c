@@ -67,13 +67,14 @@ static bool read_units(Project *project, GError **error) {
   return true;
 }
 
-static void describe_unit(const Unit *unit, CheckOutcome *outcome) {
+static void describe_unit(const Unit *unit, bool with_context, CheckOutcome *outcome) {
   const Outline *outline = &unit->summary.outline;
   outcome->from_cache += unit->is_cached;
-  if (!unit->file->reported) return;
-  outcome->files++;
-  outcome->with_syntax_errors += outline->head.at->has_syntax_errors;
-  if (outline->head.at->refusal) {
+  bool is_reported = unit->file->reported;
+  if (!is_reported && !with_context) return;
+  outcome->files += is_reported;
+  outcome->with_syntax_errors += is_reported && outline->head.at->has_syntax_errors;
+  if (is_reported && outline->head.at->refusal) {
     g_ptr_array_add(
         outcome->refused,
         g_strconcat(unit->file->path, ": ", outline->strings.at + outline->head.at->refusal, NULL));
@@ -102,7 +103,8 @@ static bool check_with(const CheckRequest *request, Api *api, Report *report, Ch
     project.finding_facts = facts;
     project_report(&project, report);
     if (request->inspect) request->inspect(&project, report, request->inspect_data);
-    for (size_t i = 0; i < project.unit_count; i++) describe_unit(&project.units[i], outcome);
+    for (size_t i = 0; i < project.unit_count; i++)
+      describe_unit(&project.units[i], request->with_context, outcome);
   }
   project_close(&project);
   if (!project.changed_meanwhile) return is_read;

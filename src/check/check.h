@@ -23,6 +23,7 @@ typedef struct {
   const CheckProfileLine *profile;
   size_t profile_count;
   bool infer;             // false: only listed files and `gpu-hot` functions are hot
+  bool with_context;      // findings and suppressions are wanted in the other files too
   int jobs;               // at least 1
   const char *cache_dir;  // NULL for no cache
   // Called by one thread at a time while files are parsed. May be NULL.

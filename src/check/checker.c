@@ -1,16 +1,19 @@
 // For each project: analyse, then apply gpu-ok comments, the configuration, the baseline and
-// --diff, in that order. Notebook lines become cell lines last, so that all before is as for any
-// file.
+// the comparison with an earlier revision, in that order. Notebook lines become cell lines last, so
+// that all before is as for any file.
 #include "check/checker.h"
 
 #include <string.h>
 #include <unistd.h>
 
 #include "check/coverage.h"
+#include "check/gate/reach.h"
+#include "check/gate/survey.h"
 #include "report/error.h"
 #include "report/files.h"
 #include "report/suppression.h"
 #include "workspace/changes.h"
+#include "workspace/git.h"
 #include "workspace/notebook.h"
 #include "workspace/project.h"
 
@@ -22,16 +25,35 @@ typedef struct {
   FileSet view;           // the set as the analysis gets it; it borrows paths and content
   GHashTable *notebooks;  // an absolute path to its Notebook
   Changes *changes;       // NULL until it is needed
-  Report *report;         // this project's findings
+  Survey survey;          // this project's findings
+  Baseline *baseline;     // unless it is the options' own
   json_t *summary;        // of all projects
   Report *all;            // of all projects
 } Pass;
+
+static Pass pass_new(Discovery *discovery, const CheckerOptions *options, const FileSet *set,
+                     Report *all) {
+  return (Pass){
+      .discovery = discovery,
+      .options = options,
+      .set = set,
+      .view = {.root = set->root,
+               .config = set->config,
+               .files = g_array_new(FALSE, FALSE, sizeof(CheckFile))},
+      .notebooks =
+          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)notebook_free),
+      .survey = survey_new(),
+      .summary = all->summary,
+      .all = all,
+  };
+}
 
 static void pass_clear(Pass *pass) {
   g_array_unref(pass->view.files);
   g_hash_table_unref(pass->notebooks);
   if (pass->changes) changes_free(pass->changes);
-  report_free(pass->report);
+  g_clear_pointer(&pass->baseline, baseline_free);
+  survey_clear(&pass->survey);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pass, pass_clear)
 
@@ -90,7 +112,7 @@ static bool add_file(Pass *pass, CheckFile file, GError **error) {
   g_autofree char *path = file_set_path(pass->set, &file);
   GBytes *unsaved = options->unsaved ? g_hash_table_lookup(options->unsaved, path) : NULL;
   if (unsaved) file.content = unsaved;
-  if (options->diff) file.reported &= changes_touch_file(pass->changes, path);
+  if (options->only_changes) file.reported &= changes_touch_file(pass->changes, path);
   file.listed_hot = is_listed_hot(pass, file.path, path);
   file.all_default_streams = config_reports_all_default_streams(pass->set->config, file.path);
   if (path_is_notebook(path)) return add_notebook(pass, file, path, error);
@@ -98,15 +120,42 @@ static bool add_file(Pass *pass, CheckFile file, GError **error) {
   return true;
 }
 
-static bool is_changed(Pass *pass, const char *path, int first, int last) {
-  const CheckFile *file = file_set_find(&pass->view, path);
-  return changes_touch_lines(pass->changes, path, file ? file->content : NULL, first, last);
+static bool is_asked(const char *path, void *pass) {
+  const CheckFile *file = file_set_find(&((Pass *)pass)->view, path);
+  return file && file->reported;
+}
+
+static GBytes *content_of(const char *path, void *pass) {
+  const CheckFile *file = file_set_find(&((Pass *)pass)->view, path);
+  return file ? file->content : NULL;
+}
+
+static const Baseline *baseline_of(const Pass *pass) {
+  return pass->baseline ? pass->baseline : pass->options->baseline;
+}
+
+// A revision has its own baseline, if git tracks it.
+static bool load_baseline(Pass *pass, GError **error) {
+  const CheckerOptions *options = pass->options;
+  const char *configured = pass->set->config->baseline;
+  if (options->no_baseline || options->writes_baseline || (!options->baseline && !configured))
+    return true;
+  g_autofree char *path = options->baseline ? g_strdup(baseline_path(options->baseline))
+                                            : g_canonicalize_filename(configured, pass->set->root);
+  g_autoptr(GBytes) content =
+      path && pass->set->revision ? git_file_at(path, pass->set->revision) : NULL;
+  if (!content && options->baseline) return true;
+  pass->baseline = content ? baseline_parse(path_shorten(path), content, "check", error)
+                           : baseline_load(path, "check", error);
+  if (!pass->baseline && !options->baseline)
+    g_prefix_error(error, "`baseline` in " CONFIG_FILE ": ");
+  return pass->baseline != NULL;
 }
 
 // A comment is new if the baseline lacks it, or, with no baseline, if the last commit does.
 static void mark_forbidden(Pass *pass, GPtrArray *suppressions) {
   const CheckerOptions *options = pass->options;
-  bool by_commit = !options->baseline && !options->writes_baseline;
+  bool by_commit = !baseline_of(pass) && !options->writes_baseline;
   bool tried = pass->changes != NULL;
   for (guint i = 0; suppressions && i < suppressions->len; i++) {
     Suppression *comment = suppressions->pdata[i];
@@ -115,30 +164,46 @@ static void mark_forbidden(Pass *pass, GPtrArray *suppressions) {
     if (by_commit && !tried)
       pass->changes = changes_load(pass->set->root, "HEAD", options->staged, NULL);
     tried = true;
-    comment->forbidden = !by_commit || !pass->changes ||
-                         is_changed(pass, comment->path, comment->line, comment->line);
+    comment->forbidden =
+        !by_commit || !pass->changes ||
+        changes_touch_lines(pass->changes, comment->path, content_of(comment->path, pass),
+                            comment->line, comment->line);
   }
+}
+
+// The lines of the file that was asked for last.
+typedef struct {
+  const CheckFile *file;
+  GPtrArray *lines;
+} OpenFile;
+
+static void load_line(const Pass *pass, OpenFile *open, const char *path, int line, char **source) {
+  const CheckFile *file = file_set_find(&pass->view, path);
+  if (file != open->file) {
+    const Notebook *notebook = g_hash_table_lookup(pass->notebooks, path);
+    g_clear_pointer(&open->lines, g_ptr_array_unref);
+    open->lines = notebook ? g_ptr_array_ref(notebook->lines) : file_set_lines(&pass->view, file);
+    open->file = file;
+  }
+  if (!open->lines || (guint)line - 1 >= open->lines->len) return;
+  g_free(*source);
+  *source = g_strdup(open->lines->pdata[line - 1]);
 }
 
 // Findings about comments have no `source` yet, and the disk may not hold the text checked. A
 // notebook's findings have the line as it was analysed, not as it was written.
-static void load_sources(Pass *pass) {
-  g_autoptr(GPtrArray) lines = NULL;
-  const CheckFile *last = NULL;
-  for (guint i = 0; i < pass->report->findings->len; i++) {
-    Finding *finding = pass->report->findings->pdata[i];
-    const Notebook *notebook = g_hash_table_lookup(pass->notebooks, finding->path);
-    if (finding->source && !notebook) continue;
-    const CheckFile *file = file_set_find(&pass->view, finding->path);
-    if (file != last) {
-      g_clear_pointer(&lines, g_ptr_array_unref);
-      lines = notebook ? g_ptr_array_ref(notebook->lines) : file_set_lines(&pass->view, file);
-      last = file;
-    }
-    if (!lines || (guint)finding->line - 1 >= lines->len) continue;
-    g_free(finding->source);
-    finding->source = g_strdup(lines->pdata[finding->line - 1]);
+static void load_sources(const Pass *pass, const Report *report, const GPtrArray *calls) {
+  OpenFile open = {0};
+  for (guint i = 0; i < report->findings->len; i++) {
+    Finding *finding = report->findings->pdata[i];
+    if (!finding->source || g_hash_table_contains(pass->notebooks, finding->path))
+      load_line(pass, &open, finding->path, finding->line, &finding->source);
   }
+  for (guint i = 0; calls && i < calls->len; i++) {
+    StallingCall *call = calls->pdata[i];
+    load_line(pass, &open, call->path, call->line, &call->source);
+  }
+  g_clear_pointer(&open.lines, g_ptr_array_unref);
 }
 
 // The message is "PATH: CAUSE", and the path may hold a colon too.
@@ -157,11 +222,25 @@ static bool take_outcome(Pass *pass, const CheckOutcome *outcome, GError **error
   }
   add_count(pass->summary, "files", outcome->files - outcome->refused->len);
   add_count(pass->summary, "files_with_syntax_errors", outcome->with_syntax_errors);
-  mark_forbidden(pass, outcome->suppressions);
-  add_count(pass->summary, "suppressed",
-            suppressions_apply(outcome->suppressions, pass->report, true));
-  load_sources(pass);
+  Survey *survey = &pass->survey;
+  reach_suppress(survey->calls, outcome->suppressions);
+  g_autoptr(GPtrArray) asked = g_ptr_array_new(), others = g_ptr_array_new();
+  for (guint i = 0; i < outcome->suppressions->len; i++) {
+    Suppression *comment = outcome->suppressions->pdata[i];
+    g_ptr_array_add(is_asked(comment->path, pass) ? asked : others, comment);
+  }
+  mark_forbidden(pass, asked);
+  add_count(pass->summary, "suppressed", suppressions_apply(asked, survey->asked, true));
+  suppressions_apply(others, survey->context, true);
   return true;
+}
+
+static void inspect(CheckAnalysis *analysis, Report *report, void *data) {
+  Pass *pass = data;
+  g_ptr_array_unref(pass->survey.calls);
+  pass->survey.calls = reach_collect(analysis, report);
+  survey_sort_out(&pass->survey, is_asked, pass);
+  if (pass->options->inspect) pass->options->inspect(analysis, report, pass->options->inspect_data);
 }
 
 static bool analyse(Pass *pass, GError **error) {
@@ -178,14 +257,17 @@ static bool analyse(Pass *pass, GError **error) {
       .profile = profile ? (const CheckProfileLine *)profile->data : NULL,
       .profile_count = profile ? profile->len : 0,
       .infer = !config->infer || *config->infer,
+      .with_context = true,
       .jobs = options->jobs ? options->jobs : (int)g_get_num_processors(),
       .cache_dir = cache_folder(options),
       .progress = options->progress,
       .progress_data = options->progress_data,
+      .inspect = inspect,
+      .inspect_data = pass,
   };
   CheckOutcome outcome = {0};
-  bool done =
-      check_project(&request, pass->report, &outcome, error) && take_outcome(pass, &outcome, error);
+  bool done = check_project(&request, pass->survey.asked, &outcome, error) &&
+              take_outcome(pass, &outcome, error);
   check_outcome_clear(&outcome);
   return done;
 }
@@ -193,10 +275,6 @@ static bool analyse(Pass *pass, GError **error) {
 static bool is_turned_off(Finding *finding, G_GNUC_UNUSED size_t index, void *data) {
   const FileSet *set = ((const Pass *)data)->set;
   return !config_adjust(set->config, path_below(set->root, finding->path), finding);
-}
-
-static bool is_on_unchanged_lines(Finding *finding, G_GNUC_UNUSED size_t index, void *pass) {
-  return !is_changed(pass, finding->path, finding->line, MAX(finding->end_line, finding->line));
 }
 
 static void place_in_cells(const Pass *pass, Finding *finding) {
@@ -229,27 +307,86 @@ static bool check_api_rows(const FileSet *set, GError **error) {
   return true;
 }
 
-static bool run_pass(Pass *pass, GError **error) {
-  if (!check_api_rows(pass->set, error)) return false;
-  const CheckerOptions *options = pass->options;
-  if (options->diff) {
-    pass->changes = changes_load(pass->set->root, options->diff, options->staged, error);
-    if (!pass->changes) return false;
-  }
+static bool add_files(Pass *pass, GError **error) {
   for (guint i = 0; i < pass->set->files->len; i++) {
     if (!add_file(pass, g_array_index(pass->set->files, CheckFile, i), error)) return false;
   }
-  if (!reports_any(&pass->view) && !options->profile) return true;
+  return true;
+}
+
+// For the findings at new calls.
+static void take_added(Pass *pass, Report *added) {
+  report_drop(added, is_turned_off, pass);
+  report_take(pass->survey.asked, added);
+}
+
+static bool take_survey(Pass *pass, bool compares, GError **error) {
+  Survey *survey = &pass->survey;
   if (!analyse(pass, error)) return false;
-  report_drop(pass->report, is_turned_off, pass);
-  if (options->baseline) {
-    add_count(pass->summary, "baselined",
-              baseline_apply(options->baseline, pass->report, project_relative_path));
+  report_drop(survey->asked, is_turned_off, pass);
+  load_sources(pass, survey->asked, NULL);
+  const Baseline *baseline = baseline_of(pass);
+  if (!compares && !baseline && !pass->options->writes_baseline) return true;
+  report_drop(survey->context, is_turned_off, pass);
+  survey_prune_calls(survey);
+  load_sources(pass, survey->context, survey->calls);
+  if (!baseline) return true;
+  g_autoptr(Report) added = report_new("check");
+  add_count(pass->summary, "baselined",
+            survey_apply_baseline(survey, baseline, project_relative_path, added));
+  take_added(pass, added);
+  survey_sort_out(survey, is_asked, pass);
+  return true;
+}
+
+static bool changes_touch_named(const Pass *pass) {
+  GHashTableIter named;
+  g_hash_table_iter_init(&named, pass->discovery->named);
+  for (void *path; g_hash_table_iter_next(&named, &path, NULL);) {
+    if (changes_touch_tree(pass->changes, path)) return true;
   }
-  if (options->diff) report_drop(pass->report, is_on_unchanged_lines, pass);
-  for (guint i = 0; g_hash_table_size(pass->notebooks) && i < pass->report->findings->len; i++) {
-    place_in_cells(pass, pass->report->findings->pdata[i]);
+  return false;
+}
+
+static bool keep_new(Pass *pass, bool looks_elsewhere, GError **error) {
+  const CheckerOptions *options = pass->options;
+  const Since since = {pass->changes, options->only_changes, looks_elsewhere, is_asked, content_of,
+                       pass};
+  g_autoptr(Report) added = report_new("check");
+  if (!looks_elsewhere) {
+    survey_keep_new(&pass->survey, NULL, &since, added);
+    return true;
   }
+  g_autoptr(Discovery) earlier =
+      discover_earlier(pass->set->root, changes_base(pass->changes), error);
+  if (!earlier) return false;
+  CheckerOptions as_it_was = *options;
+  as_it_was.only_changes = false;
+  as_it_was.inspect = NULL;
+  g_autoptr(Report) uncounted = report_new("check");
+  g_auto(Pass) before = pass_new(earlier, &as_it_was, earlier->sets->pdata[0], uncounted);
+  load_baseline(&before, NULL);
+  if (!add_files(&before, error) || !take_survey(&before, true, error)) return false;
+  survey_keep_new(&pass->survey, &before.survey, &since, added);
+  take_added(pass, added);
+  return true;
+}
+
+static bool run_pass(Pass *pass, GError **error) {
+  if (!check_api_rows(pass->set, error)) return false;
+  const CheckerOptions *options = pass->options;
+  if (options->since) {
+    pass->changes = changes_load(pass->set->root, options->since, options->staged, error);
+    if (!pass->changes) return false;
+  }
+  bool compares = options->since && changes_base(pass->changes) && changes_touch_named(pass);
+  if (!load_baseline(pass, error) || !add_files(pass, error)) return false;
+  if (!reports_any(&pass->view) && !options->profile && !compares) return true;
+  if (!take_survey(pass, compares, error)) return false;
+  if (options->since && !keep_new(pass, compares, error)) return false;
+  const GPtrArray *findings = pass->survey.asked->findings;
+  for (guint i = 0; g_hash_table_size(pass->notebooks) && i < findings->len; i++)
+    place_in_cells(pass, findings->pdata[i]);
   return true;
 }
 
@@ -272,23 +409,13 @@ Report *checker_run(Discovery *discovery, const CheckerOptions *options, GError 
     const Skip *skip = &g_array_index(discovery->skipped, Skip, i);
     skips_add(report->skipped, skip->path, skip->reason);
   }
+  if (options->writes_baseline) report->calls = calls_new();
   for (guint i = 0; i < discovery->sets->len; i++) {
-    const FileSet *set = discovery->sets->pdata[i];
-    g_auto(Pass) pass = {
-        .discovery = discovery,
-        .options = options,
-        .set = set,
-        .view = {set->root, set->config, g_array_new(FALSE, FALSE, sizeof(CheckFile))},
-        .notebooks =
-            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)notebook_free),
-        .report = report_new("check"),
-        .summary = report->summary,
-        .all = report,
-    };
+    g_auto(Pass) pass = pass_new(discovery, options, discovery->sets->pdata[i], report);
     if (!run_pass(&pass, error)) return NULL;
-    for (guint j = 0; j < pass.report->findings->len; j++)
-      report_add(report, pass.report->findings->pdata[j]);
-    g_free(g_ptr_array_steal(pass.report->findings, NULL));
+    report_take(report, pass.survey.asked);
+    if (report->calls)
+      g_ptr_array_extend_and_steal(report->calls, g_steal_pointer(&pass.survey.calls));
   }
   coverage_add_gaps(discovery, options, report);
   g_ptr_array_sort(report->findings, compare_places);

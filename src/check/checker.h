@@ -3,14 +3,17 @@
 #pragma once
 
 #include "check/profile.h"
+#include "check/query.h"
 #include "report/baseline.h"
 #include "workspace/discover.h"
 
 typedef struct {
-  char **hot;                // further patterns, ending with NULL; may be NULL
-  const char *diff;          // keep only findings on lines changed since this revision; may be NULL
-  bool staged;               // the files came from the index
-  const Baseline *baseline;  // may be NULL
+  char **hot;         // further patterns, ending with NULL; may be NULL
+  const char *since;  // also report what the change since this revision brings about, anywhere
+  bool only_changes;  // and nothing else
+  bool staged;        // the files came from the index
+  const Baseline *baseline;  // or NULL for the one that the configuration names
+  bool no_baseline;
   bool writes_baseline;
   Profile *profile;     // may be NULL
   GHashTable *unsaved;  // an absolute path to the GBytes that stand for it; may be NULL
@@ -19,6 +22,9 @@ typedef struct {
   bool alone;  // leave out the files that are only context
   void (*progress)(size_t done, size_t total, void *data);
   void *progress_data;
+  // Called for each project, with the findings in its reported files before any is dropped.
+  void (*inspect)(CheckAnalysis *analysis, Report *report, void *data);
+  void *inspect_data;
 } CheckerOptions;
 
 // What was not checked is in `skipped`. The summary has `files`, `files_with_syntax_errors`,

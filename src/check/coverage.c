@@ -49,7 +49,7 @@ void coverage_add_gaps(const Discovery *discovery, const CheckerOptions *options
     }
   }
   // A change may well touch no source file.
-  if (options->diff || options->staged || report->skipped->len) return;
+  if (options->only_changes || options->staged || report->skipped->len) return;
   if (!summary_count(report, "files") && !names_only_files(discovery)) {
     report_skip(report, NULL, "no source file was found, or all are ignored or excluded");
   }

@@ -20,7 +20,9 @@ typedef struct {
   char **hot;
   char *diff;
   char *profile;
-  gboolean staged, all, fix, dry_run, no_cache;
+  gboolean staged, all, fix, dry_run, no_cache, no_baseline;
+  char *hook_range;    // the change that pre-commit runs us for, or NULL
+  Evidence *evidence;  // for --fix
   int jobs;
 } Arguments;
 
@@ -29,6 +31,8 @@ static void arguments_clear(Arguments *arguments) {
   g_ptr_array_unref(arguments->paths);
   g_strfreev(arguments->hot);
   g_free(arguments->diff);
+  g_free(arguments->hook_range);
+  g_clear_pointer(&arguments->evidence, evidence_free);
   g_free(arguments->profile);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
@@ -52,6 +56,13 @@ static bool check_combination(const Arguments *arguments, GError **error) {
   if (arguments->fix && arguments->staged) {
     return error_set(error, "--fix changes the work tree, so it cannot be combined with --staged");
   }
+  if (range_end(arguments->diff) && (arguments->fix || arguments->staged)) {
+    return error_set(error, "--diff %s checks a commit, so it cannot be combined with %s",
+                     arguments->diff, arguments->fix ? "--fix" : "--staged");
+  }
+  if (arguments->no_baseline && arguments->output.baseline) {
+    return error_set(error, "--no-baseline cannot be combined with --baseline");
+  }
   if (arguments->output.write_baseline && (arguments->staged || arguments->diff)) {
     return error_set(error, "--write-baseline needs all findings: leave out --staged and --diff");
   }
@@ -60,17 +71,38 @@ static bool check_combination(const Arguments *arguments, GError **error) {
          error_set(error, "--jobs takes a number from 1 to %d, or 0 for all cores", MOST_JOBS);
 }
 
+// pre-commit names only the files of a change, and gives the revisions of --from-ref, or of a push,
+// in the environment. Other programs that a hook starts inherit that, so the folder must be git's.
+static char *range_of_hook(const Arguments *arguments) {
+  const char *from = g_getenv("PRE_COMMIT_FROM_REF"), *to = g_getenv("PRE_COMMIT_TO_REF");
+  if ((!g_getenv("PRE_COMMIT") && !from) || arguments->all || arguments->staged ||
+      arguments->diff || arguments->output.write_baseline ||
+      !folder_has(working_directory(), ".git")) {
+    return NULL;
+  }
+  if (!from || !to) return g_strdup("HEAD");
+  return arguments->fix ? g_strdup(from) : g_strconcat(from, "...", to, NULL);
+}
+
+static const char *since_of(const Arguments *arguments) {
+  if (arguments->diff) return arguments->diff;
+  return arguments->staged ? "HEAD" : arguments->hook_range;
+}
+
 static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError **error) {
   const GOptionEntry entries[] = {
       {"all", 0, 0, G_OPTION_ARG_NONE, &arguments->all, "Check the whole project", NULL},
       {"staged", 0, 0, G_OPTION_ARG_NONE, &arguments->staged,
-       "Check the staged files, as they are in git's index", NULL},
+       "Check the staged files as they are in git's index, and what they bring about", NULL},
       {"diff", 0, G_OPTION_FLAG_OPTIONAL_ARG | G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
-       parse_diff, "Report only on lines changed since REV, or since HEAD", "[REV]"},
+       parse_diff, "Report what the change since REV, or since HEAD, brings about; A..B checks B",
+       "[REV]"},
       {"hot", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->hot,
        "Take the files that match as hot; may be repeated", "PATTERN"},
       {"profile", 0, 0, G_OPTION_ARG_FILENAME, &arguments->profile,
        "Use what `gpuguard run --format json` measured", "FILE"},
+      {"no-baseline", 0, 0, G_OPTION_ARG_NONE, &arguments->no_baseline,
+       "Leave out the baseline that the configuration names", NULL},
       {"fix", 0, 0, G_OPTION_ARG_NONE, &arguments->fix, "Make the rewrites that keep the meaning",
        NULL},
       {"dry-run", 0, 0, G_OPTION_ARG_NONE, &arguments->dry_run,
@@ -92,6 +124,8 @@ static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError 
   for (int i = 1 + (argc > 1 && g_str_equal(argv[1], "--")); i < argc; i++) {
     g_ptr_array_add(arguments->paths, g_strdup(argv[i]));
   }
+  arguments->hook_range = range_of_hook(arguments);
+  if (arguments->fix) arguments->evidence = evidence_new();
   const NamedFile profile = {arguments->profile, "--profile"};
   return check_combination(arguments, error) &&
          output_check_files(&arguments->output, NULL, 0, &profile, 1, error);
@@ -110,7 +144,9 @@ static Discovery *discover_wanted(Arguments *arguments, GError **error) {
     paths->pdata[i] = g_strdup(root);
   }
   g_ptr_array_add(paths, NULL);
-  return discover((const char *const *)paths->pdata, arguments->staged, error);
+  const char *revision = range_end(since_of(arguments));
+  return revision ? discover_revision((const char *const *)paths->pdata, revision, error)
+                  : discover((const char *const *)paths->pdata, arguments->staged, error);
 }
 
 // A terminal gets one line that is rewritten; a log gets a line now and then.
@@ -165,15 +201,19 @@ static Report *check(const Arguments *arguments, Discovery *discovery, GError **
   gint64 progress_time =
       g_get_monotonic_time() + (isatty(STDERR_FILENO) ? G_USEC_PER_SEC / 2 : 10 * G_USEC_PER_SEC);
   CheckerOptions options = {.hot = arguments->hot,
-                            .diff = arguments->diff,
+                            .since = since_of(arguments),
+                            .only_changes = arguments->diff != NULL,
                             .staged = arguments->staged,
                             .baseline = baseline,
+                            .no_baseline = arguments->no_baseline,
                             .writes_baseline = output->write_baseline != NULL,
                             .profile = profile,
                             .jobs = arguments->jobs,
                             .no_cache = arguments->no_cache,
                             .progress = show_progress,
-                            .progress_data = &progress_time};
+                            .progress_data = &progress_time,
+                            .inspect = arguments->fix ? evidence_gather : NULL,
+                            .inspect_data = arguments->evidence};
   g_autoptr(Report) report = checker_run(discovery, &options, error);
   if (report && profile && !account_for_profile(profile, arguments->profile, report, error))
     return NULL;
@@ -184,7 +224,7 @@ static int preview_fixes(const Arguments *arguments, const Report *report) {
   g_autoptr(GError) error = NULL;
   g_autoptr(GString) patch = g_string_new("");
   size_t count = 0;
-  if (!fix_files(report, patch, &count, &error) ||
+  if (!fix_files(report, arguments->evidence, patch, &count, &error) ||
       !output_send_patch(&arguments->output, patch, &error)) {
     return trouble("%s", error->message);
   }
@@ -201,7 +241,7 @@ static Report *fix_and_check_again(const Arguments *arguments, Discovery *discov
   size_t count = 0;
   for (int round = 0; round < MOST_FIX_ROUNDS; round++) {
     size_t count_before = count;
-    if (!fix_files(report, NULL, &count, error)) return NULL;
+    if (!fix_files(report, arguments->evidence, NULL, &count, error)) return NULL;
     if (count == count_before) break;
     report_free(report);
     report = check(arguments, discovery, error);

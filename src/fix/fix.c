@@ -14,6 +14,7 @@ static const struct {
 } REWRITES[] = {
     {"Fill the constant in on the device", rewrite_constant_tensor},
     {"Create the tensor on the device", rewrite_moved_factory},
+    {"Upload without waiting", rewrite_queued_upload},
 };
 
 static void fix_clear(void *fix) {
@@ -31,12 +32,12 @@ static void try_rewrites(const Module *module, TSNode call, GArray *fixes) {
   }
 }
 
-GArray *fixes_find(const SourceTree *source) {
+GArray *fixes_find(const SourceTree *source, const char *path, const Evidence *evidence) {
   GArray *fixes = g_array_new(FALSE, FALSE, sizeof(Fix));
   g_array_set_clear_func(fixes, fix_clear);
   if (source->language != LANGUAGE_PYTHON) return fixes;
-  Module *module = module_read(source);
-  for (guint i = 0; i < module->calls->len; i++) {
+  Module *module = module_read(source, path, evidence);
+  for (guint i = 0; !module->uses_streams && i < module->calls->len; i++) {
     TSNode call = g_array_index(module->calls, TSNode, i);
     if (!ts_node_has_error(call)) try_rewrites(module, call, fixes);
   }
@@ -83,10 +84,11 @@ static GArray *spans_of(const GPtrArray *findings, Text code, const Notebook *no
 }
 
 // The edits of the fixes that answer any of the findings.
-static GArray *edits_for(Text code, const GArray *spans, size_t *count) {
+static GArray *edits_for(const char *path, const Evidence *evidence, Text code, const GArray *spans,
+                         size_t *count) {
   GArray *edits = edits_new();
   g_autoptr(SourceTree) source = source_tree_parse(LANGUAGE_PYTHON, code.start, code.size);
-  g_autoptr(GArray) fixes = source ? fixes_find(source) : NULL;
+  g_autoptr(GArray) fixes = source ? fixes_find(source, path, evidence) : NULL;
   guint first = 0;  // both are in order, so the spans before this one are behind every later fix
   for (guint i = 0; fixes && i < fixes->len; i++) {
     const Fix *fix = &g_array_index(fixes, Fix, i);
@@ -101,7 +103,8 @@ static GArray *edits_for(Text code, const GArray *spans, size_t *count) {
   return edits;
 }
 
-static bool fix_file(const GPtrArray *findings, GString *patch, size_t *count, GError **error) {
+static bool fix_file(const GPtrArray *findings, const Evidence *evidence, GString *patch,
+                     size_t *count, GError **error) {
   const char *path = ((const Finding *)findings->pdata[0])->path;
   if (language_of_path(path) != LANGUAGE_PYTHON) return true;
   g_autoptr(GBytes) content = file_read(path, error);
@@ -112,7 +115,7 @@ static bool fix_file(const GPtrArray *findings, GString *patch, size_t *count, G
   Text code = notebook ? text_of_bytes(notebook->code) : text;
   g_autoptr(GArray) spans = spans_of(findings, code, notebook);
   size_t made = 0;
-  g_autoptr(GArray) edits = edits_for(code, spans, &made);
+  g_autoptr(GArray) edits = edits_for(path, evidence, code, spans, &made);
   if (!made) return true;
   g_autoptr(GString) fixed =
       notebook ? notebook_apply_edits(notebook, text, edits) : edits_apply(edits, text);
@@ -123,7 +126,8 @@ static bool fix_file(const GPtrArray *findings, GString *patch, size_t *count, G
   return true;
 }
 
-bool fix_files(const Report *report, GString *patch, size_t *count, GError **error) {
+bool fix_files(const Report *report, const Evidence *evidence, GString *patch, size_t *count,
+               GError **error) {
   g_autoptr(GPtrArray) in_file = g_ptr_array_new();
   const GPtrArray *findings = report->findings;
   for (guint i = 0; i < findings->len; i++) {
@@ -132,7 +136,7 @@ bool fix_files(const Report *report, GString *patch, size_t *count, GError **err
     bool ends_file = i + 1 == findings->len ||
                      strcmp(((Finding *)findings->pdata[i + 1])->path, finding->path) != 0;
     if (!ends_file || !in_file->len) continue;
-    if (!fix_file(in_file, patch, count, error)) return false;
+    if (!fix_file(in_file, evidence, patch, count, error)) return false;
     g_ptr_array_set_size(in_file, 0);
   }
   return true;

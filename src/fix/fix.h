@@ -1,7 +1,7 @@
 // `check --fix`: rewrites that remove a stall and keep the meaning.
 #pragma once
 
-#include "report/finding.h"
+#include "fix/evidence.h"
 #include "syntax/edit.h"
 
 typedef struct {
@@ -21,10 +21,11 @@ bool finding_is_fixable(const Finding *finding);
 
 // An array of Fix: each rewrite that this source allows, in order, whether or not it is hot.
 // One may lie within the arguments of another.
-GArray *fixes_find(const SourceTree *source);
+GArray *fixes_find(const SourceTree *source, const char *path, const Evidence *evidence);
 // Whether the fix removes the fixable finding that has these bytes.
 bool fix_answers(const Fix *fix, Span finding);
 
 // Makes the fixes that answer the report's findings, and counts them. With a `patch`, appends
 // their diff to it and changes nothing.
-bool fix_files(const Report *report, GString *patch, size_t *count, GError **error);
+bool fix_files(const Report *report, const Evidence *evidence, GString *patch, size_t *count,
+               GError **error);

@@ -9,13 +9,28 @@ static bool is_exact_range(const Module *module, const MethodCall *made) {
   if (!method_call_is_torch(module, made, TEXTS("arange")) || made->has_star) return false;
   TSNode dtype = method_call_keyword(module, made, "dtype");
   if (!ts_node_is_null(dtype) &&
-      !node_text_in(module, node_field(dtype, "attribute"), TEXTS("long", "int64"))) {
+      !module_names_member(module, dtype, "torch", TEXTS("long", "int64"))) {
     return false;
   }
   // The end may be anything: the values are whole if the start and the step are.
   return made->positional_count == 1 ||
          (made->positional_count >= 2 && node_is(made->positional[0], "integer") &&
           (made->positional_count == 2 || node_is(made->positional[2], "integer")));
+}
+
+// The host lets one element of half precision overflow, and the device does not. A value that a
+// step's dtype cannot hold converts differently on each.
+static bool is_exact_fill(const Module *module, const Move *move) {
+  const MethodCall *made = &move->made;
+  if (!method_call_is_torch(module, made, TEXTS("full")) || move->has_steps || made->has_star)
+    return false;
+  TSNode dtype = method_call_keyword(module, made, "dtype");
+  TSNode value = made->positional_count == 2 ? made->positional[1]
+                                             : method_call_keyword(module, made, "fill_value");
+  return constant_fits(module, value, dtype) ||
+         module_names_member(module, dtype, "torch",
+                             TEXTS("float", "float32", "double", "float64", "long", "int64", "int",
+                                   "int32", "bool"));
 }
 
 bool rewrite_moved_factory(const Module *module, TSNode call, GArray *edits) {
@@ -27,9 +42,8 @@ bool rewrite_moved_factory(const Module *module, TSNode call, GArray *edits) {
   bool holds_any_dtype = method_call_is_torch(
       module, made,
       TEXTS("zeros", "ones", "empty", "eye", "zeros_like", "ones_like", "empty_like"));
-  // A value that a step's dtype cannot hold converts differently on each device.
-  bool is_full = method_call_is_torch(module, made, TEXTS("full")) && !move.has_steps;
-  if (!holds_any_dtype && !is_full && !is_exact_range(module, made)) return false;
+  if (!holds_any_dtype && !is_exact_fill(module, &move) && !is_exact_range(module, made))
+    return false;
   bool has_dtype = !ts_node_is_null(method_call_keyword(module, made, "dtype"));
   if (!ts_node_is_null(move.dtype) && (!holds_any_dtype || has_dtype)) return false;
   move_merge(module, &move, edits);

@@ -1,22 +1,35 @@
-// The value of a Python expression that is sure to be one plain number.
+// Python expressions that are one plain number by their form. A name is never one: any module may
+// assign to it.
 #include <math.h>
 
 #include "fix/rewrite.h"
 
 enum { MOST_TERMS = 32 };
 
-static const struct {
-  const char *const *spellings;
+typedef struct {
   double value;
-} NAMED[] = {
-    {TEXTS("math.pi", "torch.pi"), G_PI},
-    {TEXTS("math.e"), G_E},
-    {TEXTS("math.inf", "torch.inf", "float(\"inf\")", "float('inf')"), INFINITY},
-    {TEXTS("float(\"-inf\")", "float('-inf')"), -INFINITY},
-    {TEXTS("math.nan", "torch.nan", "float(\"nan\")", "float('nan')"), NAN},
+  bool whole;  // Python's int or bool
+} Number;
+
+// `full` refuses a value that its dtype cannot hold, where `tensor` gives infinity or wraps around.
+typedef struct {
+  const char *const *names;
+  double least, most;
+  bool has_infinity;
+} Range;
+
+// Beyond this, a whole number is rounded on its way into `tensor`, but not into `full`.
+#define EXACT 9007199254740992.0
+
+static const Range HALF = {NULL, -65504, 65504, true}, ANY = {NULL, 0, 127, false};
+static const Range DTYPES[] = {
+    {TEXTS("double", "float64"), -INFINITY, INFINITY, true},
+    {TEXTS("float", "float32", "bfloat16"), -3.3e38, 3.3e38, true},
+    {TEXTS("half", "float16"), -65504, 65504, true},
+    {TEXTS("long", "int64"), -EXACT, EXACT, false},
+    {TEXTS("int", "int32"), -2147483647, 2147483647, false},
 };
 
-// `budget` bounds the work, as names can refer to each other.
 static bool read_within(const Module *module, TSNode node, int *budget, Number *number);
 
 static bool read_literal(const Module *module, TSNode node, Number *number) {
@@ -25,7 +38,7 @@ static bool read_literal(const Module *module, TSNode node, Number *number) {
   g_string_replace(digits, "_", "", 0);
   char *end = NULL;
   *number = (Number){g_ascii_strtod(digits->str, &end), node_is(node, "integer")};
-  return !*end;
+  return !*end && (!number->whole || number->value < EXACT);
 }
 
 static bool read_arithmetic(const Module *module, TSNode node, int *budget, Number *number) {
@@ -37,14 +50,35 @@ static bool read_arithmetic(const Module *module, TSNode node, int *budget, Numb
   }
   Text sign = node_text(module->source, node_field(node, "operator"));
   double a = left.value, b = right.value;
+  if (!is_unary && (isinf(a) || isinf(b))) return false;
   number->value = text_is(sign, "+")    ? a + b
                   : text_is(sign, "-")  ? a - b
                   : text_is(sign, "*")  ? a * b
                   : text_is(sign, "/")  ? a / b
                   : text_is(sign, "**") ? pow(a, b)
                                         : NAN;
-  number->whole = left.whole && right.whole && !text_is(sign, "/");
+  number->whole =
+      left.whole && right.whole && !text_is(sign, "/") && !(text_is(sign, "**") && b < 0);
+  if (number->whole && fabs(number->value) >= EXACT) return false;
   return isfinite(number->value) || (is_unary && isinf(number->value));
+}
+
+// `math.pi`, `float("-inf")`. Only the size of the value matters.
+static bool read_named(const Module *module, TSNode node, Number *number) {
+  *number = (Number){INFINITY, false};
+  if (node_is(node, "call")) {
+    return module_names_builtin(module, node_field(node, "function"), "float") &&
+           node_text_in(
+               module, node_field(node, "arguments"),
+               TEXTS("(\"inf\")", "('inf')", "(\"-inf\")", "('-inf')", "(\"nan\")", "('nan')"));
+  }
+  for (const char *const *library = TEXTS("math", "torch"); *library; library++) {
+    if (module_names_member(module, node, *library, TEXTS("inf", "nan"))) return true;
+    if (!module_names_member(module, node, *library, TEXTS("pi", "e"))) continue;
+    number->value = node_text_in(module, node_field(node, "attribute"), TEXTS("pi")) ? G_PI : G_E;
+    return true;
+  }
+  return false;
 }
 
 static bool read_within(const Module *module, TSNode node, int *budget, Number *number) {
@@ -56,15 +90,31 @@ static bool read_within(const Module *module, TSNode node, int *budget, Number *
     return read_arithmetic(module, node, budget, number);
   if (node_is(node, "parenthesized_expression"))
     return read_within(module, ts_node_named_child(node, 0), budget, number);
-  if (node_is(node, "identifier"))
-    return read_within(module, module_constant(module, node), budget, number);
-  for (size_t i = 0; i < G_N_ELEMENTS(NAMED); i++) {
-    *number = (Number){NAMED[i].value, false};
-    if (node_text_in(module, node, NAMED[i].spellings)) return true;
-  }
-  return false;
+  return read_named(module, node, number);
 }
 
-bool constant_evaluate(const Module *module, TSNode node, Number *number) {
+static bool read_constant(const Module *module, TSNode node, Number *number) {
   return read_within(module, node, &(int){MOST_TERMS}, number);
+}
+
+static bool holds(const Range *range, Number number) {
+  return isinf(number.value) ? range->has_infinity
+                             : number.value >= range->least && number.value <= range->most;
+}
+
+bool constant_fits(const Module *module, TSNode node, TSNode dtype) {
+  Number number;
+  if (!read_constant(module, node, &number)) return false;
+  // Any module, or the user of a library, may have made half precision the default.
+  if (ts_node_is_null(dtype)) return number.whole || holds(&HALF, number);
+  for (size_t i = 0; i < G_N_ELEMENTS(DTYPES); i++) {
+    if (module_names_member(module, dtype, "torch", DTYPES[i].names))
+      return holds(&DTYPES[i], number);
+  }
+  return holds(&ANY, number);
+}
+
+bool constant_fits_any_dtype(const Module *module, TSNode node) {
+  Number number;
+  return read_constant(module, node, &number) && holds(&ANY, number);
 }

@@ -235,21 +235,34 @@ static void add_actions(const Document *document, const SourceTree *source, cons
   }
 }
 
-// Offered from anywhere on a finding's lines.
-json_t *document_code_actions(const Document *document, const json_t *range) {
+// Actions are offered from anywhere on a finding's lines.
+static bool is_in_range(const Finding *finding, const json_t *range) {
   json_int_t first = json_integer_value(json_object_get(json_object_get(range, "start"), "line"));
   json_int_t last = json_integer_value(json_object_get(json_object_get(range, "end"), "line"));
+  return finding->line - 1 <= last && finding->end_line - 1 >= first;
+}
+
+bool document_has_fixable(const Document *document, const json_t *range) {
+  for (guint i = 0; i < document->report->findings->len; i++) {
+    const Finding *finding = document->report->findings->pdata[i];
+    if (is_in_range(finding, range) && finding_is_fixable(finding)) return true;
+  }
+  return false;
+}
+
+json_t *document_code_actions(const Document *document, const json_t *range,
+                              const Evidence *evidence) {
   g_autoptr(SourceTree) source = NULL;
   g_autoptr(GArray) fixes = NULL;
   json_t *actions = json_array();
   for (guint i = 0; i < document->report->findings->len; i++) {
     const Finding *finding = document->report->findings->pdata[i];
-    if (finding->line - 1 > last || finding->end_line - 1 < first) continue;
+    if (!is_in_range(finding, range)) continue;
     if (!source) {
       source = source_tree_parse(language_of_path(document->path), line_at(document, 0).start,
                                  g_bytes_get_size(document->content));
       if (!source) break;
-      fixes = fixes_find(source);
+      fixes = fixes_find(source, document->path, evidence);
     }
     add_actions(document, source, fixes, finding, actions);
   }

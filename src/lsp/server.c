@@ -48,7 +48,7 @@ static void complain(Server *server, const char *message) {
   notify(server, "window/showMessage", json_pack("{si so}", "type", 1, "message", json_text(text)));
 }
 
-static Report *analyse(Server *server, Document *document, bool alone, GError **error) {
+static Report *analyse(Server *server, Document *document, CheckerOptions options, GError **error) {
   if (!document->discovery) document->discovery = discover_open_file(document->path, error);
   if (!document->discovery) return NULL;
   g_autoptr(GHashTable) unsaved = g_hash_table_new(g_str_hash, g_str_equal);
@@ -57,14 +57,15 @@ static Report *analyse(Server *server, Document *document, bool alone, GError **
     g_hash_table_insert(unsaved, other->path, other->content);
   }
   g_hash_table_insert(unsaved, document->path, document->content);
-  CheckerOptions options = {
-      .unsaved = unsaved, .baseline = server->baseline, .alone = alone, .no_cache = alone};
+  options.unsaved = unsaved;
+  options.baseline = server->baseline;
   return checker_run(document->discovery, &options, error);
 }
 
 static void check_and_publish(Server *server, Document *document, bool alone) {
   g_autoptr(GError) error = NULL;
-  Report *report = analyse(server, document, alone, &error);
+  Report *report =
+      analyse(server, document, (CheckerOptions){.alone = alone, .no_cache = alone}, &error);
   if (!report) complain(server, error->message);
   if (report && alone)
     provisional_merge(report, document->report, document->checked, document->content);
@@ -73,6 +74,14 @@ static void check_and_publish(Server *server, Document *document, bool alone) {
   notify(server, "textDocument/publishDiagnostics",
          json_pack("{ss sI so}", "uri", document->uri, "version", document->version, "diagnostics",
                    document_diagnostics(document)));
+}
+
+// Runs the analysis again, to ask it something. Its troubles have been told already.
+static void inspect(Server *server, Document *document,
+                    void (*ask)(CheckAnalysis *, Report *, void *), void *data) {
+  CheckerOptions options = {.inspect = ask, .inspect_data = data};
+  Report *report = analyse(server, document, options, NULL);
+  if (report) report_free(report);
 }
 
 static bool is_in_large_project(const Document *document) {
@@ -199,7 +208,12 @@ static json_t *code_action(Server *server, const json_t *parameters) {
   Document *document = document_in(server, parameters);
   if (!document || !asks_for_quick_fixes(parameters)) return json_null();
   bring_up_to_date(server, document);
-  return document_code_actions(document, json_object_get(parameters, "range"));
+  const json_t *range = json_object_get(parameters, "range");
+  g_autoptr(Evidence) evidence = evidence_new();
+  if (document_has_fixable(document, range)) {
+    inspect(server, document, evidence_gather, evidence);
+  }
+  return document_code_actions(document, range, evidence);
 }
 
 static const struct Method {

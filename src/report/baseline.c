@@ -12,6 +12,8 @@
 
 struct Baseline {
   json_t *document;
+  GPtrArray *calls;
+  char *path;
 };
 
 typedef enum { SAME_FUNCTION, SAME_FILE, LIKENESS_COUNT } Likeness;
@@ -51,9 +53,32 @@ json_t *saved_report_load(const char *path, const char *tool, GError **error) {
   return good ? json_incref(document) : NULL;
 }
 
+static bool read_calls(Baseline *baseline, const char *path, GError **error) {
+  const json_t *calls = json_object_get(baseline->document, "calls");
+  if (!calls) return true;
+  if (!json_is_array(calls)) return error_set(error, "%s: its calls are not a list", path);
+  baseline->calls = calls_new();
+  for (size_t i = 0; i < json_array_size(calls); i++) {
+    if (calls_add_from_json(baseline->calls, json_array_get(calls, i))) continue;
+    return error_set(error, "%s: call %zu lacks its path, scope, callee_path, callee or source",
+                     path, i + 1);
+  }
+  return true;
+}
+
+Baseline *baseline_parse(const char *path, GBytes *content, const char *tool, GError **error) {
+  g_autoptr(Baseline) baseline = g_new0(Baseline, 1);
+  baseline->document = json_parse_file_text(path, content, error);
+  bool good = baseline->document && check_saved_report(baseline->document, path, tool, error) &&
+              read_calls(baseline, path, error);
+  return good ? g_steal_pointer(&baseline) : NULL;
+}
+
 Baseline *baseline_load(const char *path, const char *tool, GError **error) {
-  json_t *document = saved_report_load(path, tool, error);
-  return document ? g_memdup2(&(Baseline){document}, sizeof(Baseline)) : NULL;
+  g_autoptr(GBytes) content = file_read(path, error);
+  Baseline *baseline = content ? baseline_parse(path, content, tool, error) : NULL;
+  if (baseline) baseline->path = realpath(path, NULL);
+  return baseline;
 }
 
 bool baseline_check_replaceable(const char *path, GError **error) {
@@ -69,7 +94,17 @@ bool baseline_check_replaceable(const char *path, GError **error) {
 
 void baseline_free(Baseline *baseline) {
   json_decref(baseline->document);
+  g_clear_pointer(&baseline->calls, g_ptr_array_unref);
+  free(baseline->path);
   g_free(baseline);
+}
+
+const char *baseline_path(const Baseline *baseline) {
+  return baseline->path;
+}
+
+const GPtrArray *baseline_calls(const Baseline *baseline) {
+  return baseline->calls;
 }
 
 const json_t *baseline_document(const Baseline *baseline) {
@@ -152,22 +187,47 @@ static int compare_texts(const void *left, const void *right) {
   return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static bool keep_old_entries(GPtrArray *entries, const char *path, const char *tool,
-                             BaselineCovers covers, void *data, GError **error) {
+// Sets `old` to NULL if there is no such file yet.
+static bool load_old(const char *path, const char *tool, Baseline **old, GError **error) {
   struct stat status;
   if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return true;
-  json_auto_t *document = saved_report_load(path, tool, error);
-  if (!document) {
-    g_prefix_error(error, "cannot keep the entries of the files that were not checked: ");
-    return false;
+  *old = baseline_load(path, tool, error);
+  if (!*old) g_prefix_error(error, "cannot keep the entries of the files that were not checked: ");
+  return *old != NULL;
+}
+
+static void keep_old_entries(GPtrArray *entries, const Baseline *old, const char *key,
+                             BaselineCovers covers, void *data) {
+  const json_t *list = old ? json_object_get(old->document, key) : NULL;
+  for (size_t i = 0; i < json_array_size(list); i++) {
+    const json_t *entry = json_array_get(list, i);
+    if (!covers(text_of(entry, "path"), data)) g_ptr_array_add(entries, json_dumps(entry, 0));
   }
-  const json_t *old = json_object_get(document, "findings");
-  for (size_t i = 0; i < json_array_size(old); i++) {
-    const json_t *entry = json_array_get(old, i);
-    if (covers(text_of(entry, "path"), data)) continue;
+}
+
+static void append_sorted(GString *out, GPtrArray *entries) {
+  g_ptr_array_sort(entries, compare_texts);
+  for (guint i = 0; i < entries->len; i++) {
+    g_string_append_printf(out, "%s\n  %s", i ? "," : "", (char *)entries->pdata[i]);
+  }
+}
+
+// A file that was not checked gains only the calls that lead to the findings now accepted.
+static void append_calls(GString *out, const GPtrArray *calls, PathNamer name_of,
+                         const Baseline *old, BaselineCovers covers, void *data) {
+  g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(free);
+  keep_old_entries(entries, old, "calls", covers, data);
+  g_autofree CallNovelty *novelty =
+      old && old->calls ? calls_compare(calls, old->calls, name_of) : NULL;
+  for (guint i = 0; i < calls->len; i++) {
+    const StallingCall *call = calls->pdata[i];
+    bool is_covered = !novelty || covers(name_of(call->path), data);
+    if (!is_covered && (novelty[i] == CALL_KNOWN || !call->leads_to_asked)) continue;
+    json_auto_t *entry = call_to_json(call, name_of);
     g_ptr_array_add(entries, json_dumps(entry, 0));
   }
-  return true;
+  g_string_append(out, "\n], \"calls\": [");
+  append_sorted(out, entries);
 }
 
 bool baseline_save(const char *path, const Report *report, PathNamer name_of, GError **error) {
@@ -179,17 +239,17 @@ bool baseline_save(const char *path, const Report *report, PathNamer name_of, GE
 bool baseline_save_part(const char *path, const Report *report, PathNamer name_of,
                         BaselineCovers covers, void *data, GError **error) {
   g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(free);
-  if (covers && !keep_old_entries(entries, path, report->tool, covers, data, error)) return false;
+  g_autoptr(Baseline) old = NULL;
+  if (covers && !load_old(path, report->tool, &old, error)) return false;
+  keep_old_entries(entries, old, "findings", covers, data);
   for (guint i = 0; i < report->findings->len; i++) {
     g_ptr_array_add(entries, entry_of(report->findings->pdata[i], name_of));
   }
-  g_ptr_array_sort(entries, compare_texts);
   g_autoptr(GString) out = g_string_new("");
   g_string_printf(out, "{\"schema\": %d, \"tool\": \"%s\", \"baseline\": true, \"findings\": [",
                   REPORT_SCHEMA, report->tool);
-  for (guint i = 0; i < entries->len; i++) {
-    g_string_append_printf(out, "%s\n  %s", i ? "," : "", (char *)entries->pdata[i]);
-  }
+  append_sorted(out, entries);
+  if (report->calls) append_calls(out, report->calls, name_of, old, covers, data);
   g_string_append(out, "\n]}\n");
   return file_write(path, out->str, out->len, error);
 }

@@ -2,16 +2,19 @@
 // they are still known after lines move. The JSON report of an earlier run serves as one too.
 #pragma once
 
-#include "report/finding.h"
+#include "report/calls.h"
 
 typedef struct Baseline Baseline;
 
-// Gives the name under which a baseline file keeps an absolute path. Points into `path`.
-typedef const char *(*PathNamer)(const char *path);
-
 // `tool` is the command that reads it: another command's file is an error.
 Baseline *baseline_load(const char *path, const char *tool, GError **error);
+// The same from a file's content. `path` is only for messages.
+Baseline *baseline_parse(const char *path, GBytes *content, const char *tool, GError **error);
 void baseline_free(Baseline *baseline);
+// Where it was loaded from, absolute; NULL if that was no file.
+const char *baseline_path(const Baseline *baseline);
+// Its StallingCalls, or NULL for a file that does not list any, which then accepts every call.
+const GPtrArray *baseline_calls(const Baseline *baseline);
 // The file as it was read. Borrowed.
 const json_t *baseline_document(const Baseline *baseline);
 

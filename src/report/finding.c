@@ -77,6 +77,12 @@ void report_add(Report *report, Finding *finding) {
   g_ptr_array_add(report->findings, finding);
 }
 
+void report_take(Report *report, Report *other) {
+  gsize count = 0;
+  g_autofree Finding **findings = (Finding **)g_ptr_array_steal(other->findings, &count);
+  for (size_t i = 0; i < count; i++) report_add(report, findings[i]);
+}
+
 size_t report_drop(Report *report, bool (*drop)(Finding *finding, size_t index, void *data),
                    void *data) {
   gsize count = 0;
@@ -102,6 +108,7 @@ size_t report_count(const Report *report, Severity severity) {
 void report_free(Report *report) {
   g_ptr_array_unref(report->findings);
   g_array_unref(report->skipped);
+  g_clear_pointer(&report->calls, g_ptr_array_unref);
   json_decref(report->summary);
   g_string_free(report->headline, TRUE);
   g_string_free(report->footer, TRUE);

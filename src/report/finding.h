@@ -56,6 +56,7 @@ typedef struct {
   GString *footer;      // shown after them
   const char *root;     // where SARIF and annotations give paths from; NULL for the working folder
   GArray *skipped;      // of Skip
+  GPtrArray *calls;     // of StallingCall, for a baseline to keep; may be NULL
 } Report;
 
 Finding *finding_new(const char *rule, Severity severity, const char *path, int line);
@@ -69,6 +70,8 @@ void report_skip(Report *report, const char *path, const char *format, ...) G_GN
 // An array of Skip, and the way to add to one that is not yet a report's.
 GArray *skips_new(void);
 void skips_add(GArray *skips, const char *path, const char *reason);
+// Moves all findings of `other` to the end of the report.
+void report_take(Report *report, Report *other);
 // Frees the findings that `drop` picks, keeps the others in order, and returns how many went.
 size_t report_drop(Report *report, bool (*drop)(Finding *finding, size_t index, void *data),
                    void *data);

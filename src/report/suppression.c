@@ -5,8 +5,8 @@
 Suppression *suppression_new(const char *path, int line, int column, int first_line, int last_line,
                              const char *reason) {
   Suppression *suppression = g_new(Suppression, 1);
-  *suppression =
-      (Suppression){g_strdup(path), line, column, first_line, last_line, g_strdup(reason), false};
+  *suppression = (Suppression){g_strdup(path),   line,  column, first_line, last_line,
+                               g_strdup(reason), false, false};
   return suppression;
 }
 
@@ -69,7 +69,8 @@ static void audit_suppression(Report *report, const Suppression *suppression, bo
   } else if (suppression->forbidden) {
     add_fault(report, suppression, SEVERITY_ERROR, "new gpu-ok comments are forbidden here",
               "remove the stall, or ask for `new_suppressions: true` in .gpuguard.yaml");
-  } else if (!used && !g_str_has_prefix(suppression->reason, "[run]") &&
+  } else if (!used && !suppression->covers_call &&
+             !g_str_has_prefix(suppression->reason, "[run]") &&
              !g_str_has_prefix(suppression->reason, "[port]")) {
     add_fault(report, suppression, SEVERITY_WARNING, "gpu-ok has nothing to suppress",
               "remove it; if it is for another command, begin the reason with [run] or [port]");

@@ -10,6 +10,7 @@ typedef struct {
   int first_line, last_line;  // of the statement that it covers
   char *reason;               // NULL or empty if none is given
   bool forbidden;             // it is new, and the configuration allows no new ones
+  bool covers_call;           // of a function that stalls, which is reason enough for it
 } Suppression;
 
 // Copies the strings.

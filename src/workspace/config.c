@@ -61,6 +61,7 @@ static const cyaml_schema_field_t CONFIG_FIELDS[] = {
     LIST("hot", OPTIONAL, Config, hot, &PATTERN),
     LIST("exclude", OPTIONAL, Config, exclude, &PATTERN),
     LIST("budgets", OPTIONAL, Config, budgets, &PATTERN),
+    TEXT("baseline", OPTIONAL, Config, baseline),
     CHOICE("infer", Config, infer, BOOLEANS),
     SETTINGS_FIELDS(Config),
     LIST("paths", OPTIONAL, Config, paths, &PATH_ENTRY),
@@ -156,7 +157,7 @@ static cyaml_config_t reader_settings(Fault *fault) {
                           .flags = CYAML_CFG_CASE_INSENSITIVE};
 }
 
-static Config *config_parse(const char *path, GBytes *content, GError **error) {
+Config *config_parse(const char *path, GBytes *content, GError **error) {
   if (g_bytes_get_size(content) > LARGEST_FILE) {
     error_set(error, "%s is larger than the limit of 1 MiB", path);
     return NULL;

@@ -43,6 +43,7 @@ typedef struct {
   unsigned exclude_count;
   char **budgets;
   unsigned budgets_count;
+  char *baseline;  // from the project's root
   int *infer;
   Settings settings;
   PathSettings *paths;
@@ -57,6 +58,8 @@ char *config_file_in(const char *folder);
 void config_blame_api_row(const char *root, const CheckApiRow *row, GError **error);
 // Reads the file in the folder `root`. Without one, gives the defaults.
 Config *config_load(const char *root, GError **error);
+// `path` is only for messages.
+Config *config_parse(const char *path, GBytes *content, GError **error);
 void config_free(Config *config);
 
 // In all of these, `path` is relative to the project's root.

@@ -15,9 +15,10 @@
 
 typedef struct {
   Discovery *result;
-  bool staged;
-  GPtrArray *roots;  // the queue; interned
-  GHashTable *met;   // the named paths that some listing reached
+  bool staged;           // files come from git
+  GPtrArray *roots;      // the queue; interned
+  GHashTable *met;       // the named paths that some listing reached
+  const char *revision;  // of this commit, rather than the index
 } Search;
 
 static void check_file_clear(void *element) {
@@ -30,12 +31,17 @@ static void file_set_free(void *element) {
   FileSet *set = element;
   g_free(set->root);
   g_array_unref(set->files);
+  g_free(set->revision);
+  if (set->own_config) config_free(set->own_config);
   g_free(set);
 }
 
 static FileSet *add_set(Search *search, const char *root, const Config *config) {
   FileSet *set = g_new(FileSet, 1);
-  *set = (FileSet){g_strdup(root), config, g_array_new(FALSE, FALSE, sizeof(CheckFile))};
+  *set = (FileSet){.root = g_strdup(root),
+                   .config = config,
+                   .files = g_array_new(FALSE, FALSE, sizeof(CheckFile)),
+                   .revision = g_strdup(search->revision)};
   g_array_set_clear_func(set->files, check_file_clear);
   g_ptr_array_add(search->result->sets, set);
   return set;
@@ -105,7 +111,8 @@ static CheckFile *consider(Search *search, FileSet *set, const char *relative, b
 }
 
 static bool add_index(Search *search, FileSet *set, GError **error) {
-  g_autoptr(GArray) entries = list_index(set->root, error);
+  g_autoptr(GArray) entries = search->revision ? list_commit(set->root, search->revision, error)
+                                               : list_index(set->root, error);
   if (!entries) return false;
   g_autoptr(GPtrArray) ids = g_ptr_array_new();
   g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(guint));
@@ -115,7 +122,7 @@ static bool add_index(Search *search, FileSet *set, GError **error) {
     CheckFile *file = consider(search, set, entry->path, true);
     if (!file) continue;
     file->reported &= entry->staged;
-    if (!entry->stale && !file->reported) continue;
+    if (!entry->stale && (!file->reported || search->revision)) continue;
     g_ptr_array_add(ids, entry->id);
     g_array_append_val(owners, position);
   }
@@ -128,10 +135,26 @@ static bool add_index(Search *search, FileSet *set, GError **error) {
   return blobs != NULL;
 }
 
+// A file that git does not track is the user's own, and holds for every revision.
+static bool take_config_of_revision(FileSet *set, GError **error) {
+  g_autofree char *path = g_build_filename(set->root, CONFIG_FILE, NULL);
+  g_autoptr(GBytes) content = git_file_at(path, set->revision);
+  g_autoptr(GBytes) tracked = content ? NULL : git_file_at(path, "");
+  if (!content && !tracked) return true;
+  g_autofree char *name = g_strconcat(set->revision, ":", path_shorten(path), NULL);
+  set->own_config = content ? config_parse(name, content, error) : config_load(NULL, error);
+  if (set->own_config) set->config = set->own_config;
+  return set->own_config != NULL;
+}
+
 static bool add_project(Search *search, const char *root, GError **error) {
   const Config *config = project_config(root, error);
   if (!config) return false;
   FileSet *set = add_set(search, root, config);
+  // What an earlier revision got wrong is no longer to be mended.
+  bool is_earlier = !search->roots;
+  if (set->revision && !take_config_of_revision(set, is_earlier ? NULL : error) && !is_earlier)
+    return false;
   if (search->staged) return add_index(search, set, error);
   g_autoptr(GArray) files = list_work_tree(root, search->result->notices, error);
   for (guint i = 0; files && i < files->len; i++) {
@@ -255,14 +278,31 @@ static Discovery *discovery_new(void) {
   return discovery;
 }
 
-Discovery *discover(const char *const *paths, bool staged, GError **error) {
+static Discovery *discover_from(const char *const *paths, bool staged, const char *revision,
+                                GError **error) {
   g_autoptr(Discovery) result = discovery_new();
   g_autoptr(GPtrArray) roots = g_ptr_array_new();
   g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
-  if (!search_all(&(Search){result, staged, roots, met}, paths, error)) return NULL;
+  if (!search_all(&(Search){result, staged, roots, met, revision}, paths, error)) return NULL;
   for (guint i = 0; i < result->sets->len; i++) {
     sort_without_repeats(((FileSet *)result->sets->pdata[i])->files);
   }
+  return g_steal_pointer(&result);
+}
+
+Discovery *discover(const char *const *paths, bool staged, GError **error) {
+  return discover_from(paths, staged, NULL, error);
+}
+
+Discovery *discover_revision(const char *const *paths, const char *revision, GError **error) {
+  return discover_from(paths, true, revision, error);
+}
+
+Discovery *discover_earlier(const char *root, const char *commit, GError **error) {
+  g_autoptr(Discovery) result = discovery_new();
+  if (!add_project(&(Search){.result = result, .staged = true, .revision = commit}, root, error))
+    return NULL;
+  sort_without_repeats(((FileSet *)result->sets->pdata[0])->files);
   return g_steal_pointer(&result);
 }
 

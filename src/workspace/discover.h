@@ -7,6 +7,8 @@ typedef struct {
   char *root;
   const Config *config;  // borrowed until projects_forget()
   GArray *files;         // of CheckFile, by path; `reported` if it is at or under a named path
+  char *revision;        // that they come from, or NULL
+  Config *own_config;    // that revision's, or NULL
 } FileSet;
 
 typedef struct {
@@ -19,6 +21,10 @@ typedef struct {
 // `paths` ends with NULL. With `staged`, files come from git's index, and only those that are
 // staged are reported. Paths outside any project together make one.
 Discovery *discover(const char *const *paths, bool staged, GError **error);
+// The same, with the files and the configuration that a commit has.
+Discovery *discover_revision(const char *const *paths, const char *revision, GError **error);
+// One project as it was, to compare with. None of its files is reported.
+Discovery *discover_earlier(const char *root, const char *commit, GError **error);
 // For an editor's file, which may not be on the disk yet. `path` is absolute and resolved.
 Discovery *discover_open_file(const char *path, GError **error);
 void discovery_free(Discovery *discovery);

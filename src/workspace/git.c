@@ -58,8 +58,8 @@ static GBytes *spawn(const char *top, const char *const *arguments, const int st
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   if (status == 0) return read_stream(streams[1]);
   g_autoptr(GBytes) complaint = read_stream(streams[2]);
-  const char *text = g_bytes_get_data(complaint, NULL);
-  error_set(error, "git %s failed in %s: %.*s", arguments[0], top, (int)strcspn(text, "\n"), text);
+  g_autofree char *text = g_strchomp(g_strdup(g_bytes_get_data(complaint, NULL)));
+  error_set(error, "git %s failed in %s: %s", arguments[0], top, text);
   return NULL;
 }
 
@@ -92,6 +92,22 @@ GPtrArray *git_fields(const char *top, const char *const *arguments, GError **er
     g_ptr_array_add(fields, g_strdup(text + at));
   }
   return fields;
+}
+
+char *git_commit(const char *top, const char *revision, GError **error) {
+  g_autofree char *id =
+      git_line(top, GIT_ARGUMENTS("rev-list", "-1", "--end-of-options", revision, "--"), error);
+  if (id && !*id) error_set(error, "'%s' is no commit in %s", revision, top);
+  return id && *id ? g_steal_pointer(&id) : NULL;
+}
+
+GBytes *git_file_at(const char *path, const char *commit) {
+  g_autofree char *folder = g_path_get_dirname(path);
+  g_autofree char *top = git_top(folder);
+  g_autofree char *name = top ? g_strconcat(commit, ":", path_below(top, path), NULL) : NULL;
+  return name
+             ? git_run(top, GIT_ARGUMENTS("cat-file", "blob", "--end-of-options", name), NULL, NULL)
+             : NULL;
 }
 
 // Each answer is "ID blob SIZE\n", the content, and "\n".

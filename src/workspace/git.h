@@ -16,6 +16,10 @@ GBytes *git_run(const char *top, const char *const *arguments, const GString *in
 char *git_line(const char *top, const char *const *arguments, GError **error);
 // The same, for output of fields that each end with a NUL.
 GPtrArray *git_fields(const char *top, const char *const *arguments, GError **error);
+// The id of the commit that a revision names.
+char *git_commit(const char *top, const char *revision, GError **error);
+// What a commit has at this absolute path, or NULL.
+GBytes *git_file_at(const char *path, const char *commit);
 // The content of each object, as a GBytes.
 GPtrArray *git_blobs(const char *top, const GPtrArray *ids, GError **error);
 

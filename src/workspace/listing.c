@@ -166,3 +166,35 @@ GArray *list_index(const char *folder, GError **error) {
   }
   return files;
 }
+
+// A row of `git ls-tree` is "MODE TYPE ID\tPATH".
+GArray *list_commit(const char *folder, const char *revision, GError **error) {
+  g_auto(Subtree) tree = subtree_of(folder);
+  if (!tree.top) {
+    error_set(error, "--diff needs a git repository, and %s is in none", folder);
+    return NULL;
+  }
+  g_autofree char *commit = git_commit(tree.top, revision, error);
+  g_autoptr(GArray) index = commit ? list_index(folder, error) : NULL;
+  g_autoptr(GPtrArray) rows =
+      index ? git_fields(tree.top,
+                         GIT_ARGUMENTS("ls-tree", "-r", "-z", commit, "--", tree.pathspec), error)
+            : NULL;
+  if (!rows) return NULL;
+  g_autoptr(GHashTable) on_disk = g_hash_table_new(g_str_hash, g_str_equal);
+  for (guint i = 0; i < index->len; i++) {
+    const Listed *file = &g_array_index(index, Listed, i);
+    if (!file->stale) g_hash_table_insert(on_disk, file->path, file->id);
+  }
+  GArray *files = listing_new();
+  for (guint i = 0; i < rows->len; i++) {
+    const char *row = rows->pdata[i];
+    if (!g_str_has_prefix(row, "100")) continue;
+    const char *id = row + strlen("100644 blob ");
+    Listed *file = add_row(files, &tree, row);
+    file->id = g_strndup(id, strcspn(id, "\t"));
+    file->regular = file->staged = true;
+    file->stale = g_strcmp0(g_hash_table_lookup(on_disk, file->path), file->id) != 0;
+  }
+  return files;
+}

@@ -19,3 +19,5 @@ GArray *list_work_tree(const char *folder, GPtrArray *notices, GError **error);
 GArray *list_disk(const char *folder, GError **error);
 // The regular files in git's index.
 GArray *list_index(const char *folder, GError **error);
+// The regular files of a commit, as if it were the index and all of it were staged.
+GArray *list_commit(const char *folder, const char *revision, GError **error);

@@ -25,14 +25,15 @@ def blocks(expression, names):
 
 
 def describe(tensor):
-    return tensor.dtype, tensor.shape, tensor.device, tensor.requires_grad, tensor.tolist()
+    layout = tensor.shape, tensor.stride(), tensor._is_view()
+    return tensor.dtype, tensor.device, layout, tensor.requires_grad, tensor.tolist()
 
 
 def main():
     d = torch.device("cuda")
     x = torch.ones(4, device=d, dtype=torch.half)
     names = {"torch": torch, "math": math, "d": d, "x": x, "host": torch.ones(4), "n": 7}
-    names["EPSILON"] = 1e-3
+    names |= {"EPSILON": 1e-3, "SIZES": [1, 2]}
     with (Path(__file__).parent / "rewrites.tsv").open() as table:
         rows = [
             r for r in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE) if r["after"]

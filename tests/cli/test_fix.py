@@ -16,13 +16,6 @@ import torch
 
 EPSILON = 1e-3
 SIZES = [1, 2]
-GROWING = 1
-GROWING *= 1e30
-SHADOWED = 1
-shadow = lambda SHADOWED: 0
-OPENED = 1
-with open("f") as OPENED:
-    pass
 d = torch.device("cuda")
 x = torch.ones(4, device=d, dtype=torch.half)
 host = torch.ones(4)
@@ -81,10 +74,10 @@ def test_the_preview_is_a_patch_and_changes_nothing(project, gpuguard):
     assert (again.returncode, again.stdout) == (0, "")
 
 
-def test_a_default_dtype_of_the_files_own_may_not_hold_the_value(project):
-    text = program("torch.tensor(1e9, device=d)") + "torch.set_default_dtype(torch.half)\n"
+def test_a_file_with_streams_of_its_own_is_left(project):
+    text = program("torch.zeros(4).to(d)") + "side = torch.cuda.Stream()\n"
     path = project.write("a.py", text)
-    project.report("--fix")
+    assert project.report("--fix")["summary"]["fixed"] == 0
     assert path.read_text() == text
 
 

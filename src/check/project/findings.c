@@ -134,7 +134,7 @@ static Finding *finding_for(const Report *report, const Unit *unit,
 static void add_measured(const Project *project, const CheckProfileLine *measured, Report *report) {
   const Unit *unit = project_find_unit(project, measured->path);
   const Rule *rule = measured->rule ? rule_find(measured->rule) : NULL;
-  if (!unit || !unit->file->reported || !rule) return;
+  if (!unit || !(unit->file->reported || project->request->with_context) || !rule) return;
   Finding *finding = finding_for(report, unit, measured);
   if (!finding) {
     finding = finding_new(rule->id, SEVERITY_ERROR, unit->full_path, measured->line);
@@ -162,7 +162,8 @@ static int compare_findings(const void *left, const void *right) {
 void project_report(const Project *project, Report *report) {
   const Heat *heat = project->heat;
   for (const Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
-    if (unit->file->reported && unit->latest) add_findings(project, heat, unit, report);
+    if ((unit->file->reported || project->request->with_context) && unit->latest)
+      add_findings(project, heat, unit, report);
   }
   for (size_t i = 0; i < project->request->profile_count; i++)
     add_measured(project, &project->request->profile[i], report);
