@@ -51,6 +51,9 @@ typedef enum {
   GG_REPLAY_INT64,
   GG_REPLAY_UINT8,
   GG_REPLAY_BOOL,
+  GG_REPLAY_FLOAT64,
+  GG_REPLAY_INT8,
+  GG_REPLAY_INT16,
 } gg_replay_dtype;
 
 typedef struct {
@@ -89,6 +92,25 @@ typedef struct {
   float success_reward, failure_reward;
 } gg_replay_hindsight;
 
+// A column of frames, each stored once. A frame that differs from the `next` of the step before it
+// begins an episode. An episode's last `next` takes an entry, which is never drawn.
+typedef struct {
+  const char *column;
+  const char *next;        // the frame after each step, which takes no memory; or NULL
+  int32_t stack;           // frames in a sample of both, oldest first; 0: one, with no axis for it
+  int32_t pad_with_zeros;  // before an episode's start, in place of its first frame
+} gg_replay_frames;
+
+// A sample is burn_in + length steps of one episode, padded with zeros. Its id and priority are
+// those of the first step after the burn-in. It can be drawn once it can grow no more.
+typedef struct {
+  int64_t length;  // 0 for single steps
+  int64_t burn_in;
+  int64_t stride;      // sequences begin at the steps of an episode that are multiples of this
+  double max_share;    // see gg_replay_update_steps
+  int32_t whole_only;  // never draw one that its episode's end cuts short
+} gg_replay_sequences;
+
 // Start from GG_REPLAY_CONFIG_INIT. The library keeps none of these pointers.
 typedef struct {
   size_t struct_size;
@@ -104,13 +126,20 @@ typedef struct {
   int32_t threads;  // CPU only; 0: one for each core, up to 8
   gg_replay_episodes episodes;
   gg_replay_hindsight hindsight;
+  // Any of these gives each environment a ring of its own, of capacity / num_envs entries. Ids then
+  // have gaps.
+  int32_t independent_envs;
+  const gg_replay_frames *frames;
+  int64_t frames_count;
+  gg_replay_sequences sequences;
 } gg_replay_config;
 
 // clang-format off
 #define GG_REPLAY_CONFIG_INIT                                                          \
   {sizeof(gg_replay_config), NULL, 0, 0, 0, 1024, 0.6, 1e-6, 0.4, 0, GG_REPLAY_CUDA, 0, 0, \
    {1, NULL, NULL, NULL, NULL, 0, 0.99},                                               \
-   {GG_REPLAY_NO_HINDSIGHT, NULL, NULL, 0.8, 0.05, 0.0f, -1.0f}}
+   {GG_REPLAY_NO_HINDSIGHT, NULL, NULL, 0.8, 0.05, 0.0f, -1.0f},                       \
+   0, NULL, 0, {0, 0, 1, 0.9, 0}}
 // clang-format on
 
 // The largest capacity that fits config->memory_budget. Needs the device only if that is 0.
@@ -126,9 +155,18 @@ void gg_replay_destroy(gg_replay *buffer);
 // the stream of the call before, which must therefore still exist: see gg_replay_leave_stream.
 
 // Appends `count` entries, at the highest priority so far. columns[i] holds the rows of the i-th
-// column; the list itself is in host memory. Ids count every entry ever added, from 0.
+// column; the list itself is in host memory. Ids count every entry ever added, from 0. `count` must
+// be a multiple of num_envs.
 gg_replay_result gg_replay_add(gg_replay *buffer, const void *const *columns, int64_t count,
                                void *stream);
+
+// The same for some environments, if each has its own ring. Rows go to `envs` in turn, so `count`
+// must be a multiple of env_count. Rows for an unknown or repeated one count as invalid_ids.
+gg_replay_result gg_replay_add_to(gg_replay *buffer, const int64_t *envs, int64_t env_count,
+                                  const void *const *columns, int64_t count, void *stream);
+// Rows go to all environments in turn, and are dropped for those whose byte of `mask` is 0.
+gg_replay_result gg_replay_add_where(gg_replay *buffer, const uint8_t *mask,
+                                     const void *const *columns, int64_t count, void *stream);
 
 enum {
   GG_REPLAY_UNIFORM = 1,          // ignore priorities; every weight is 1
@@ -147,11 +185,29 @@ gg_replay_result gg_replay_sample(gg_replay *buffer, int64_t count, double beta,
 gg_replay_result gg_replay_update(gg_replay *buffer, const int64_t *ids, const float *errors,
                                   int64_t count, void *stream);
 
+// The same for sequences, from `width` errors for each: its length, or that and the burn-in. Its
+// error is max_share of the largest and the rest of the mean, leaving out burn-in and padding.
+gg_replay_result gg_replay_update_steps(gg_replay *buffer, const int64_t *ids, const float *errors,
+                                        int64_t count, int64_t width, void *stream);
+
+// Drops every entry. Ids go on counting, so that a late update is stale.
+gg_replay_result gg_replay_clear(gg_replay *buffer, void *stream);
+
 // Sets the buffer's beta, which then grows by `increment` after each sample, up to 1.
 gg_replay_result gg_replay_set_beta(gg_replay *buffer, double beta, double increment, void *stream);
 
 // Call this before destroying the stream of the latest call, if the buffer will be used again.
 gg_replay_result gg_replay_leave_stream(gg_replay *buffer);
+
+// For arrays that belong to another stream; neither call waits on the host.
+//
+// Makes `then` wait, on the device, for all that is queued on `first`. Use it before a call, for
+// the work that makes an array, and after it, for the work that overwrites one. It does nothing
+// between a stream that is being captured and one that is not.
+gg_replay_result gg_replay_order(gg_replay *buffer, void *first, void *then);
+// Says whether the device has passed the last fence, so that the arrays of the calls before that
+// may be freed. If so, places a new fence after all calls so far. Never passed during a capture.
+gg_replay_result gg_replay_fence(gg_replay *buffer, void *stream, int32_t *passed);
 
 // ---- Outputs ----
 
@@ -164,9 +220,20 @@ typedef struct {
   int32_t *steps;     // how many rewards were summed; NULL without n_step
   int64_t *goal_ids;  // where the new goal came from, or -1; NULL without hindsight
   void *columns[GG_REPLAY_MAX_COLUMNS];
+  uint8_t *mask;  // 0 for the steps of a sequence that are padding; NULL without sequences
 } gg_replay_batch;
 
 const gg_replay_batch *gg_replay_outputs(const gg_replay *buffer);
+
+// The type and shape of one sample of a column, with the axes of its sequence and stack.
+gg_replay_result gg_replay_output_layout(const gg_replay *buffer, int64_t column,
+                                         gg_replay_column *layout);
+
+// Reads entries as a sample would give them, with weights of 1 and their own goals, and without
+// waiting. One that is not stored has id -1, and weight and rows of 0. `into` has the same arrays
+// as the outputs, each with `count` rows, aligned to 16 bytes, and apart from `ids`.
+gg_replay_result gg_replay_get(gg_replay *buffer, const int64_t *ids, int64_t count,
+                               const gg_replay_batch *into, void *stream);
 
 // Describes the first `rows` rows of one of those arrays to DLPack; `layout` gives the type and
 // shape of a row. The tensor keeps the memory alive, even past gg_replay_destroy, until its
@@ -179,8 +246,9 @@ gg_replay_result gg_replay_to_dlpack(gg_replay *buffer, void *array, int64_t row
 // ---- Off the hot path: these wait for the device ----
 
 typedef struct {
-  int64_t capacity, size;
-  int64_t added;            // so the stored ids run from added - size to added - 1
+  int64_t capacity;
+  int64_t size;             // the entries, or sequences, that can be drawn
+  int64_t added;            // with one ring, the stored ids run from added - size to added - 1
   int64_t samples;          // batches drawn
   int64_t empty_samples;    // batches with nothing to draw
   int64_t stale_ids;        // updates skipped: the entry had been overwritten
@@ -195,7 +263,8 @@ typedef struct {
 
 gg_replay_result gg_replay_read_status(gg_replay *buffer, gg_replay_status *status);
 
-// How many entries are stored. Waits only once an add has been captured in a graph.
+// The rows added since the last clear, up to the capacity. Waits only once an add or a clear has
+// been captured in a graph, or after an add with a mask until the capacity is reached.
 gg_replay_result gg_replay_size(gg_replay *buffer, int64_t *size);
 int64_t gg_replay_capacity(const gg_replay *buffer);
 
@@ -203,8 +272,14 @@ int64_t gg_replay_capacity(const gg_replay *buffer);
 gg_replay_result gg_replay_read_priorities(gg_replay *buffer, int64_t first_id, int64_t count,
                                            double *priorities);
 
-// Saving replaces `path` atomically. Loading checks the whole file first, and needs a buffer with
-// the same columns, capacity, alpha, eps and num_envs, on either device.
+// The same for the first `count` that can be drawn, in the order of their ids, which may have gaps.
+// Either array may be NULL.
+gg_replay_result gg_replay_read_entries(gg_replay *buffer, int64_t count, int64_t *ids,
+                                        double *priorities);
+
+// Saving replaces `path` atomically, keeps its mode, follows its link and refuses it if read-only.
+// Loading checks the whole file first, and needs a buffer with the same columns, capacity, alpha,
+// eps, environments, frames and sequences, on either device.
 gg_replay_result gg_replay_save(gg_replay *buffer, const char *path);
 gg_replay_result gg_replay_load(gg_replay *buffer, const char *path);
 

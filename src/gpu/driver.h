@@ -31,8 +31,22 @@ enum {
   DRIVER_DEVICE_CAPABILITY_MAJOR = 75,
   DRIVER_DEVICE_CAPABILITY_MINOR = 76,
   DRIVER_DEVICE_MAX_SHARED_OPTIN = 97,
+  DRIVER_FUNCTION_PTX_VERSION = 5,
   DRIVER_FUNCTION_MAX_DYNAMIC_SHARED = 8,
+  DRIVER_LAUNCH_OVERLAPS = 6,  // programmatic stream serialization
 };
+
+typedef struct {
+  int id;
+  uint64_t value[8];
+} CuLaunchAttribute;
+
+typedef struct {
+  unsigned grid[3], block[3], shared_bytes;
+  CuStream stream;
+  const CuLaunchAttribute *attributes;
+  unsigned attribute_count;
+} CuLaunchConfig;
 
 typedef struct {
 #define ENTRY(field, symbol, parameters) CuResult(*field) parameters;  // NOLINT

@@ -11,9 +11,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 
 add_library(gpuguard_replay SHARED
-            checkpoint.c config.c cpu.c cuda.c dlpack.c layout.c pool.c replay.c)
+            calls.c checkpoint.c config.c cpu.c cpu_tracks.c cuda.c dlpack.c layout.c replay.c
+            restore.c status.c)
 gg_embed_kernels(gpuguard_replay replay_kernels kernels.cu --fmad=false)
-target_link_libraries(gpuguard_replay PRIVATE gg_replay_loops gg_gpu deps::xxhash m)
+target_link_libraries(gpuguard_replay PRIVATE gg_replay_loops gg_base gg_gpu deps::xxhash m)
 set_target_properties(gpuguard_replay PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 install(TARGETS gpuguard_replay LIBRARY DESTINATION lib)

@@ -1,31 +1,21 @@
 // The CPU back end. A large buffer is all cache misses, so each stage runs over many draws at once
 // and fetches ahead. Calls that move enough bytes to repay a wake-up are shared among threads.
+#include "replay/cpu.h"
+
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "replay/buffer.h"
-#include "replay/cpu_loops.h"
-#include "replay/episodes.h"
-#include "replay/pool.h"
+#include "replay/entries.h"
 
 enum {
-  RUN = 64,  // draws or updates that go through the stages together
-  TASK_BYTES = 256 << 10,
   THREADED_BYTES = 1 << 20,
-  DRAW_BYTES = 1 << 10,     // a draw takes about as long as copying this
   FETCH_AHEAD_BYTES = 512,  // of one row; the hardware follows a longer one by itself
   FETCH_AHEAD_ROWS = 8,
   COLD_LEVELS = 3,  // of the tree: those above stay in the cache
   DEFAULT_THREADS = 8,
 };
-
-typedef struct {
-  const CpuLoops *loops;
-  Pool *pool;
-} Cpu;
 
 static const CpuLoops *best_loops(void) {
 #ifdef __x86_64__
@@ -34,17 +24,12 @@ static const CpuLoops *best_loops(void) {
   return &portable_loops;
 }
 
-static int default_threads(void) {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return DEFAULT_THREADS;
-  return (int)at_most(CPU_COUNT(&cores), DEFAULT_THREADS);
-}
-
 static gg_replay_result cpu_open(gg_replay *buffer, const gg_replay_config *config,
                                  uint64_t *device_bytes) {
   Cpu *cpu = buffer->device = malloc(sizeof *cpu);
   if (!cpu) return FAIL(GG_REPLAY_NO_MEMORY, "out of host memory");
-  *cpu = (Cpu){best_loops(), pool_new(config->threads ? config->threads : default_threads())};
+  int64_t threads = config->threads ? config->threads : at_most(usable_cores(), DEFAULT_THREADS);
+  *cpu = (Cpu){best_loops(), pool_new(threads)};
   *device_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   return GG_REPLAY_OK;
 }
@@ -68,28 +53,21 @@ static void cpu_close(gg_replay *buffer) {
   free(cpu);
 }
 
-// A call's rows, cut into tasks.
-typedef struct {
-  const gg_replay *buffer;
-  const void *call;
-  int64_t rows, rows_per_task;
-  uint64_t total;  // of the priorities
-} Job;
-
-static void run_job(const Job *job, Task task, int64_t bytes_per_row) {
+void run_job(Job *job, PoolTask task, int64_t bytes_per_row) {
   const Cpu *cpu = job->buffer->device;
   bool large = job->rows * bytes_per_row >= THREADED_BYTES;
-  pool_run(large ? cpu->pool : NULL, task, job, divide_up(job->rows, job->rows_per_task));
+  pool_run(large ? cpu->pool : NULL, divide_up(job->rows, job->rows_per_task), task, job);
 }
 
-static void propagate(const Tree *tree, int64_t slot, uint64_t change) {
-  tree->group_lowest[slot >> GROUP_BITS] = 0;
+void propagate(const Tree *tree, int64_t slot, uint64_t change) {
+  if (tree->group_lowest) tree->group_lowest[slot >> GROUP_BITS] = 0;
   for (int level = 1; level < tree->level_count; level++) {
     tree->levels[level][slot >>= CPU_FANOUT_BITS] += change;
   }
 }
 
-static void add_task(const void *argument, int64_t task) {
+static void add_task(void *argument, size_t task, uint32_t worker) {
+  (void)worker;
   const Job *job = argument;
   const AddCall *call = job->call;
   const Store *store = &job->buffer->store;
@@ -127,24 +105,33 @@ static gg_replay_result cpu_add(gg_replay *buffer, const AddCall *call, void *st
   return GG_REPLAY_OK;
 }
 
-// Gives each draw's position, or -1, and posts its priority.
+void draw_slots(const Job *job, const Tree *tree, int64_t first, int64_t count,
+                const Random *randoms, int64_t *slots) {
+  const Cpu *cpu = job->buffer->device;
+  uint64_t targets[RUN], *posts = job->buffer->store.posts + first;
+  for (int64_t i = 0; i < count; i++) {
+    targets[i] = share_of(job->total, draw_fraction(job->call, first + i, randoms[i]));
+    slots[i] = -1;
+  }
+  if (!job->total) return;
+  cpu->loops->descend(tree, count, targets, slots);
+  for (int64_t i = 0; i < count; i++) posts[i] = tree->levels[0][slots[i]];
+  cpu->loops->posts(posts, count);
+}
+
+// Gives each draw's position, or -1.
 static void draw(const Job *job, const Window *window, int64_t first, int64_t count,
                  const Random *randoms, int64_t *positions) {
-  const Cpu *cpu = job->buffer->device;
-  const Store *store = &job->buffer->store;
   const SampleCall *call = job->call;
-  uint64_t targets[RUN];
-  for (int64_t i = 0; i < count; i++) {
-    targets[i] = share_of(job->total, draw_fraction(call, first + i, randoms[i]));
-    positions[i] = job->total ? (int64_t)targets[i] : -1;
+  if (call->uniform && job->total) {
+    for (int64_t i = 0; i < count; i++) {
+      positions[i] = (int64_t)share_of(job->total, draw_fraction(call, first + i, randoms[i]));
+    }
+    return;
   }
-  if (call->uniform || !job->total) return;
-  cpu->loops->descend(&store->tree, count, targets, positions);
-  for (int64_t i = 0; i < count; i++) {
-    store->posts[first + i] = store->tree.levels[0][positions[i]];
+  draw_slots(job, &job->buffer->store.tree, first, count, randoms, positions);
+  for (int64_t i = 0; job->total && i < count; i++)
     positions[i] = position_of(window, positions[i]);
-  }
-  cpu->loops->posts(store->posts + first, count);
 }
 
 static inline void fetch_row(const char *row, size_t bytes) {
@@ -181,7 +168,8 @@ static void gather(const Store *store, Column column, const Sources *sources, in
   }
 }
 
-static void sample_task(const void *argument, int64_t task) {
+static void sample_task(void *argument, size_t task, uint32_t worker) {
+  (void)worker;
   const Job *job = argument;
   const Cpu *cpu = job->buffer->device;
   const Store *store = &job->buffer->store;
@@ -194,7 +182,8 @@ static void sample_task(const void *argument, int64_t task) {
   cpu->loops->randoms(&store->tables->state, first, count, randoms);
   draw(job, &window, first, count, randoms, positions);
   for (int64_t i = 0; i < count; i++) {
-    sources[i] = describe_sample(store, &window, first + i, positions[i], randoms[i], false);
+    sources[i] = describe_sample(store, &store->described, &window, first + i, positions[i],
+                                 randoms[i], true, false);
   }
   for (int i = 0; i < store->column_count; i++) {
     Column column = store->tables->columns[i];
@@ -222,10 +211,15 @@ static gg_replay_result cpu_sample(gg_replay *buffer, const SampleCall *call, vo
   const CpuLoops *loops = ((const Cpu *)buffer->device)->loops;
   const Store *store = &buffer->store;
   State *state = &store->tables->state;
-  int64_t size = window_of(state, store->capacity).size;
+  int64_t size = has_tracks(store) ? store->capacity : window_of(state, store->capacity).size;
   Job job = {buffer, call, call->count, at_most(RUN, divide_up(TASK_BYTES, buffer->entry_bytes)),
              call->uniform ? (uint64_t)size : total_priority(&store->tree)};
-  run_job(&job, sample_task, buffer->entry_bytes + DRAW_BYTES);
+  if (has_tracks(store)) {
+    if (call->uniform) job.total = total_priority(&store->tracks.drawable);
+    sample_tracks(&job);
+  } else {
+    run_job(&job, sample_task, buffer->entry_bytes + DRAW_BYTES);
+  }
   if (call->uniform || !job.total) {
     for (int i = 0; i < call->count; i++) store->weights[i] = job.total ? 1 : 0;
   } else {
@@ -243,13 +237,14 @@ static void update_run(const gg_replay *buffer, const int64_t *ids, const float 
                        int64_t count) {
   const Store *store = &buffer->store;
   State *state = &store->tables->state;
-  Window window = window_of(state, store->capacity);
+  State before = *state;
   Tree tree = store->tree;
   int64_t slots[RUN];
   uint64_t priorities[RUN];
   for (int64_t i = 0; i < count; i++) {
-    uint64_t *skipped = reason_to_skip(store, &window, ids[i], errors[i]);
-    slots[i] = skipped ? -1 : slot_at(&window, ids[i] - window.oldest_id);
+    Target target = target_of(store, &before, ids[i], errors[i], has_tracks(store));
+    uint64_t *skipped = target.skipped;
+    slots[i] = skipped ? -1 : target.slot;
     if (skipped) ++*skipped;
     for (int level = 0; !skipped && level < at_most(tree.level_count, COLD_LEVELS); level++) {
       __builtin_prefetch(&tree.levels[level][slots[i] >> level * CPU_FANOUT_BITS], 1);
@@ -272,6 +267,20 @@ static gg_replay_result cpu_update(gg_replay *buffer, const UpdateCall *call, vo
   return GG_REPLAY_OK;
 }
 
+static gg_replay_result cpu_combine(gg_replay *buffer, const StepsCall *call, void *stream) {
+  (void)stream;
+  for (int64_t i = 0; i < call->count; i++)
+    call->combined[i] = sequence_error(&buffer->store, call, i);
+  return GG_REPLAY_OK;
+}
+
+static gg_replay_result cpu_clear(gg_replay *buffer, const ClearCall *call, void *stream) {
+  (void)stream;
+  memset(call->words, 0, call->count * sizeof *call->words);
+  finish_clear(&buffer->store);
+  return GG_REPLAY_OK;
+}
+
 static gg_replay_result cpu_set_beta(gg_replay *buffer, double beta, double increment,
                                      void *stream) {
   (void)stream;
@@ -282,6 +291,17 @@ static gg_replay_result cpu_set_beta(gg_replay *buffer, double beta, double incr
 
 static gg_replay_result cpu_leave_stream(gg_replay *buffer) {
   (void)buffer;
+  return GG_REPLAY_OK;
+}
+
+static gg_replay_result cpu_order(gg_replay *buffer, void *first, void *then) {
+  (void)buffer, (void)first, (void)then;
+  return GG_REPLAY_OK;
+}
+
+static gg_replay_result cpu_fence(gg_replay *buffer, void *stream, int32_t *passed) {
+  (void)buffer, (void)stream;
+  *passed = true;
   return GG_REPLAY_OK;
 }
 
@@ -301,10 +321,16 @@ const Backend cpu_backend = {.fanout_bits = CPU_FANOUT_BITS,
                              .allocate = cpu_allocate,
                              .close = cpu_close,
                              .add = cpu_add,
+                             .add_to_tracks = cpu_add_to_tracks,
                              .sample = cpu_sample,
+                             .get = cpu_get,
+                             .combine = cpu_combine,
+                             .clear = cpu_clear,
                              .update = cpu_update,
                              .set_beta = cpu_set_beta,
                              .leave_stream = cpu_leave_stream,
+                             .order = cpu_order,
+                             .fence = cpu_fence,
                              .is_capturing = cpu_is_capturing,
                              .read = cpu_copy,
                              .write = cpu_copy};

@@ -1,8 +1,8 @@
 // From a drawn entry to the rows of its sample, for both back ends: n-step returns and hindsight.
 //
-// Nothing about episodes is stored. The next step of an entry lies num_envs positions on, and an
-// episode's ends are found by reading the flags outwards from the drawn entry. On the GPU a whole
-// warp runs these functions together, and reads 32 steps at a time.
+// The next step of an entry lies num_envs positions on. An episode's ends are found by reading the
+// flags, or in tracks the ages, outwards from the drawn entry. On the GPU a whole warp runs these
+// functions together, and reads 32 steps at a time.
 #pragma once
 
 #include "replay/arithmetic.h"
@@ -52,6 +52,12 @@ SHARED double number_at(const Column *column, int64_t slot, int index) {
       return ((const int32_t *)row)[index];
     case GG_REPLAY_INT64:
       return (double)((const int64_t *)row)[index];
+    case GG_REPLAY_FLOAT64:
+      return ((const double *)row)[index];
+    case GG_REPLAY_INT8:
+      return ((const int8_t *)row)[index];
+    case GG_REPLAY_INT16:
+      return ((const int16_t *)row)[index];
     default:
       return ((const uint8_t *)row)[index];
   }
@@ -61,18 +67,19 @@ SHARED bool is_set(const Column *flag, int64_t slot) {
   return flag->rows && number_at(flag, slot, 0) != 0;
 }
 
-SHARED bool same_episode(const Column *id, int64_t slot, int64_t other) {
+SHARED bool same_episode(const Column *id, int64_t slot, const Column *other_id, int64_t other) {
   if (!id->rows) return true;
-  if (id->dtype != GG_REPLAY_INT64) return number_at(id, slot, 0) == number_at(id, other, 0);
-  return ((const int64_t *)id->rows)[slot] == ((const int64_t *)id->rows)[other];
+  if (id->dtype != GG_REPLAY_INT64) return number_at(id, slot, 0) == number_at(other_id, other, 0);
+  return ((const int64_t *)id->rows)[slot] == ((const int64_t *)other_id->rows)[other];
 }
 
 // Whether this position and the environment's next are both stored, and of one episode.
 SHARED bool continues(const Episodes *episodes, const Window *window, int64_t position) {
   if (position < 0 || position + episodes->num_envs >= window->size) return false;
   int64_t slot = slot_at(window, position), next = slot_at(window, position + episodes->num_envs);
+  if (episodes->ages) return episodes->ages[next] > 0;
   return !is_set(&episodes->terminated, slot) && !is_set(&episodes->truncated, slot) &&
-         same_episode(&episodes->episode_id, slot, next);
+         same_episode(&episodes->episode_id, slot, &episodes->episode_id, next);
 }
 
 // How many stored steps of the episode follow the position (direction 1) or precede it (-1).
@@ -133,25 +140,26 @@ SHARED Return sum_rewards(const Episodes *episodes, const Window *window, int64_
 
 // Writes all outputs of the index-th sample but its weight and copied rows, unless `silent`.
 // A negative position stands for an empty draw.
-SHARED Sources describe_sample(const Store *store, const Window *window, int64_t index,
-                               int64_t position, Random random, bool silent) {
+SHARED Sources describe_sample(const Store *store, const Described *to, const Window *window,
+                               int64_t index, int64_t position, Random random, bool relabel,
+                               bool silent) {
   const Episodes *episodes = &store->episodes;
   Sources sources = {-1, -1, -1};
   Return sum = {0, 0, 0};
   int64_t goal = -1;
   if (position >= 0) {
     sources.drawn = sources.last_step = slot_at(window, position);
-    goal = choose_goal(episodes, window, position, random);
+    if (relabel) goal = choose_goal(episodes, window, position, random);
     if (goal >= 0) sources.goal = slot_at(window, goal);
     if (episodes->reward.rows) sum = sum_rewards(episodes, window, position, &sources);
   }
   if (silent) return sources;
-  store->ids[index] = position < 0 ? -1 : window->oldest_id + position;
-  if (store->goal_ids) store->goal_ids[index] = goal < 0 ? -1 : window->oldest_id + goal;
-  if (episodes->reward.rows) ((float *)episodes->reward.output)[index] = sum.reward;
-  if (store->steps) {
-    store->steps[index] = sum.steps;
-    store->discounts[index] = sum.discount;
+  to->ids[index] = position < 0 ? -1 : window->oldest_id + position;
+  if (to->goal_ids) to->goal_ids[index] = goal < 0 ? -1 : window->oldest_id + goal;
+  if (to->rewards) to->rewards[index] = sum.reward;
+  if (to->steps) {
+    to->steps[index] = sum.steps;
+    to->discounts[index] = sum.discount;
   }
   return sources;
 }

@@ -17,7 +17,7 @@ struct Draw {
 };
 
 SHARED Draw draw(const Store &store, const SampleCall &call, int index, int part) {
-  Children top = read_children(store.tree, store.tree.level_count - 1, 0);
+  Children top = read_top(store.tree);
   State state = store.tables->state;
   Window window = window_of(&state, store.capacity);
   Random random = philox(state.seed, index, state.samples);
@@ -29,7 +29,8 @@ SHARED Draw draw(const Store &store, const SampleCall &call, int index, int part
     leaf.priority = position + 1;  // any value does that can't be known before the counter is read
   }
   bool silent = LANE != 0 || part != 0;
-  return {describe_sample(&store, &window, index, position, random, silent), leaf.priority};
+  return {describe_sample(&store, &store.described, &window, index, position, random, true, silent),
+          leaf.priority};
 }
 
 SHARED void post(const Store &store, int at, uint64_t priority) {
@@ -169,15 +170,17 @@ SHARED void weigh_batch(const Store &store, const SampleCall &call) {
 }
 
 SHARED void sample_by_warp(const Store &store, const SampleCall &call) {
+  Pieces pieces = read_pieces(store);
+  follow_earlier_kernel();
   if (blockIdx.x == gridDim.x - 1) return weigh_batch<THREADS>(store, call);
   int index = (blockIdx.x * THREADS + threadIdx.x) / LANES;
   if (index >= call.count) return;
-  Pieces pieces = read_pieces(store);  // early, to arrive during the descent
   Draw drawn = draw(store, call, index, 0);
   copy_pieces(store, pieces, drawn.sources, index, [&] { post(store, index, drawn.priority); });
 }
 
 SHARED void sample_by_block(const Store &store, const SampleCall &call) {
+  follow_earlier_kernel();
   if (blockIdx.x == gridDim.x - 1) return weigh_batch<WIDE_THREADS>(store, call);
   __shared__ Sources sources;
   int index = blockIdx.x % call.count, part = blockIdx.x / call.count;

@@ -11,6 +11,15 @@ SHARED unsigned long long *atomic(uint64_t *address) {
   return reinterpret_cast<unsigned long long *>(address);
 }
 
+// A kernel that calls this may be launched while the one before it still runs, which hides most of
+// the gap between them. It must touch nothing that changes until then.
+SHARED void follow_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 SHARED uint64_t lower(uint64_t a, uint64_t b) {
   return a < b ? a : b;
 }
@@ -44,6 +53,10 @@ SHARED Children read_children(const Tree &tree, int level, unsigned parent) {
   return reinterpret_cast<const Children *>(tree.levels[level])[parent * LANES + LANE];
 }
 
+SHARED Children read_top(const Tree &tree) {
+  return read_children(tree, tree.level_count - 1, 0);
+}
+
 // The leaf that lies `fraction` / 2^64 of the way through the total. The whole warp calls this.
 // The caller reads the top level, so that it can arrive while the fraction is being made.
 SHARED Leaf descend(const Tree &tree, Children top, uint64_t fraction) {
@@ -69,11 +82,15 @@ SHARED Leaf descend(const Tree &tree, Children top, uint64_t fraction) {
 }
 
 // Tells the levels above a leaf of its change. A fall wraps around, which adds up all the same.
-SHARED void propagate(const Tree &tree, int64_t slot, uint64_t change) {
-  tree.group_lowest[slot >> GROUP_BITS] = 0;
+SHARED void add_above(const Tree &tree, int64_t slot, uint64_t change) {
   for (int level = 1; level < tree.level_count; level++) {
     atomicAdd(atomic(&tree.levels[level][slot >> level * CUDA_FANOUT_BITS]), change);
   }
+}
+
+SHARED void propagate(const Tree &tree, int64_t slot, uint64_t change) {
+  tree.group_lowest[slot >> GROUP_BITS] = 0;
+  add_above(tree, slot, change);
 }
 
 SHARED uint64_t lowest_in_group(const Tree &tree, int64_t group) {

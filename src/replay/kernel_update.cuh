@@ -3,6 +3,7 @@
 // then has one writer, and blocks need not wait for each other.
 #pragma once
 
+#include "replay/entries.h"
 #include "replay/kernel_tree.cuh"
 
 constexpr int BUCKETS = 16 * UPDATE_SHARE;  // sparse, as a warp waits for its longest search
@@ -10,7 +11,7 @@ constexpr int READ_AHEAD = 4;
 constexpr unsigned NO_ENTRY = ~0u;
 
 struct Claims {
-  unsigned position[BUCKETS];
+  unsigned slot[BUCKETS];
   int last_update[BUCKETS];
 };
 
@@ -23,22 +24,22 @@ SHARED Update read_update(const UpdateCall &call, int index) {
   return index < call.count ? Update{call.ids[index], call.errors[index]} : Update{-1, 0};
 }
 
-SHARED unsigned first_bucket(unsigned position) {
-  return (position * 0x9E3779B9u >> 16) % BUCKETS;
+SHARED unsigned first_bucket(unsigned slot) {
+  return (slot * 0x9E3779B9u >> 16) % BUCKETS;
 }
 
-SHARED unsigned claim(Claims &claims, unsigned position) {
-  for (unsigned bucket = first_bucket(position);; bucket = (bucket + 1) % BUCKETS) {
-    unsigned found = atomicCAS(&claims.position[bucket], NO_ENTRY, position);
-    if (found == NO_ENTRY || found == position) return bucket;
+SHARED unsigned claim(Claims &claims, unsigned slot) {
+  for (unsigned bucket = first_bucket(slot);; bucket = (bucket + 1) % BUCKETS) {
+    unsigned found = atomicCAS(&claims.slot[bucket], NO_ENTRY, slot);
+    if (found == NO_ENTRY || found == slot) return bucket;
   }
 }
 
-SHARED void contest(Claims &claims, unsigned position, int index) {
-  for (unsigned bucket = first_bucket(position);; bucket = (bucket + 1) % BUCKETS) {
-    unsigned found = claims.position[bucket];
-    if (found == position) atomicMax(&claims.last_update[bucket], index);
-    if (found == position || found == NO_ENTRY) return;
+SHARED void contest(Claims &claims, unsigned slot, int index) {
+  for (unsigned bucket = first_bucket(slot);; bucket = (bucket + 1) % BUCKETS) {
+    unsigned found = claims.slot[bucket];
+    if (found == slot) atomicMax(&claims.last_update[bucket], index);
+    if (found == slot || found == NO_ENTRY) return;
   }
 }
 
@@ -48,48 +49,55 @@ SHARED void read_ahead(const UpdateCall &call, int index, Update *updates) {
 }
 
 // `updates` holds this thread's first round, from `index` on.
-SHARED void contest_all(const Store &store, const UpdateCall &call, const Window &window,
-                        Claims &claims, int index, Update *updates) {
+SHARED void contest_all(const Store &store, const UpdateCall &call, const State &state,
+                        Claims &claims, int index, Update *updates, bool tracked) {
   while (index < call.count) {
 #pragma unroll
     for (int i = 0; i < READ_AHEAD; i++, index += THREADS) {
-      if (reason_to_skip(&store, &window, updates[i].id, updates[i].error)) continue;
-      contest(claims, updates[i].id - window.oldest_id, index);
+      Target target = target_of(&store, &state, updates[i].id, updates[i].error, tracked);
+      if (!target.skipped) contest(claims, target.slot, index);
     }
     read_ahead(call, index, updates);
   }
 }
 
-SHARED void update_priorities(const Store &store, const UpdateCall &call) {
+SHARED void update_priorities(const Store &store, const UpdateCall &call, bool tracked) {
   __shared__ Claims claims;
-  State *state = &store.tables->state;
-  int index = blockIdx.x * UPDATE_SHARE + threadIdx.x;
-  Update updates[READ_AHEAD];
-  read_ahead(call, index, updates);
-  Window window = window_of(state, store.capacity);
-  uint64_t highest = state->highest;
   for (int i = threadIdx.x; i < BUCKETS; i += THREADS) {
-    claims.position[i] = NO_ENTRY;
+    claims.slot[i] = NO_ENTRY;
     claims.last_update[i] = -1;
   }
   __syncthreads();
+  follow_earlier_kernel();
 
+  int index = blockIdx.x * UPDATE_SHARE + threadIdx.x;
+  Update updates[READ_AHEAD];
+  read_ahead(call, index, updates);
+  State state = store.tables->state;
   Update mine = updates[0];
   bool owned = threadIdx.x < UPDATE_SHARE && index < call.count;
-  uint64_t *skipped = reason_to_skip(&store, &window, mine.id, mine.error);
-  if (owned && skipped) atomicAdd(atomic(skipped), 1);
-  bool applies = owned && !skipped;
-  int64_t slot = applies ? slot_at(&window, mine.id - window.oldest_id) : 0;
-  uint64_t old = applies ? store.tree.levels[0][slot] : 0;
-  unsigned bucket = applies ? claim(claims, mine.id - window.oldest_id) : 0;
+  Target target = target_of(&store, &state, mine.id, mine.error, tracked);
+  if (owned && target.skipped) atomicAdd(atomic(target.skipped), 1);
+  bool applies = owned && !target.skipped;
+  uint64_t old = applies ? store.tree.levels[0][target.slot] : 0;
+  unsigned bucket = applies ? claim(claims, target.slot) : 0;
   __syncthreads();
 
   uint64_t priority = applies ? priority_of(&store.scale, mine.error) : 0;
-  if (priority > highest) atomicMax(atomic(&state->highest), priority);
-  contest_all(store, call, window, claims, index, updates);
+  if (priority > state.highest) atomicMax(atomic(&store.tables->state.highest), priority);
+  contest_all(store, call, state, claims, index, updates, tracked);
   __syncthreads();
 
   if (!applies || claims.last_update[bucket] != index) return;
-  store.tree.levels[0][slot] = priority;
-  propagate(store.tree, slot, priority - old);
+  store.tree.levels[0][target.slot] = priority;
+  propagate(store.tree, target.slot, priority - old);
+}
+
+// A warp for each sequence.
+SHARED void combine_errors(const Store &store, const StepsCall &call) {
+  follow_earlier_kernel();
+  int64_t index = ((int64_t)blockIdx.x * THREADS + threadIdx.x) / LANES;
+  if (index >= call.count) return;
+  float error = sequence_error(&store, &call, index);
+  if (LANE == 0) call.combined[index] = error;
 }

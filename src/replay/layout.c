@@ -36,8 +36,7 @@ int64_t level_length(const gg_replay *buffer, int level) {
   return divide_up(used, unit) * unit;
 }
 
-static void place_tree(gg_replay *buffer) {
-  Tree *tree = &buffer->store.tree;
+static void place_tree(gg_replay *buffer, Tree *tree) {
   int64_t spanned = 1;
   do {
     tree->levels[tree->level_count] =
@@ -45,23 +44,68 @@ static void place_tree(gg_replay *buffer) {
     tree->level_count++;
     spanned <<= buffer->backend->fanout_bits;
   } while (spanned < buffer->store.capacity);
-  tree->group_lowest = reserve(buffer, level_length(buffer, 0) / GROUP_SIZE * sizeof(uint64_t));
+}
+
+// These lie together, as a clear sets them to zero.
+static void place_trees(gg_replay *buffer) {
+  Store *store = &buffer->store;
+  size_t start = buffer->memory_bytes;
+  place_tree(buffer, &store->tree);
+  store->tree.group_lowest =
+      reserve(buffer, level_length(buffer, 0) / GROUP_SIZE * sizeof(uint64_t));
+  if (has_tracks(store)) {
+    place_tree(buffer, &store->tracks.drawable);
+    store->tracks.of_env = reserve(buffer, store->capacity / store->tracks.length * sizeof(Track));
+  }
+  buffer->cleared =
+      (ClearCall){store->tree.levels[0], (buffer->memory_bytes - start) / sizeof(uint64_t)};
 }
 
 static void place_outputs(gg_replay *buffer, const gg_replay_config *config) {
   Store *store = &buffer->store;
   gg_replay_batch *batch = &buffer->batch;
+  Described *to = &store->described;
   int64_t rows = config->max_batch;
   store->posts = reserve(buffer, (rows > MIN_POSTS ? rows : MIN_POSTS) * sizeof *store->posts);
-  batch->ids = store->ids = reserve(buffer, rows * sizeof *store->ids);
+  batch->ids = to->ids = reserve(buffer, rows * sizeof *to->ids);
   batch->weights = store->weights = reserve(buffer, rows * sizeof *store->weights);
   if (config->episodes.n_step) {
-    batch->discounts = store->discounts = reserve(buffer, rows * sizeof *store->discounts);
-    batch->steps = store->steps = reserve(buffer, rows * sizeof *store->steps);
+    batch->discounts = to->discounts = reserve(buffer, rows * sizeof *to->discounts);
+    batch->steps = to->steps = reserve(buffer, rows * sizeof *to->steps);
   }
   if (config->hindsight.strategy) {
-    batch->goal_ids = store->goal_ids = reserve(buffer, rows * sizeof *store->goal_ids);
+    batch->goal_ids = to->goal_ids = reserve(buffer, rows * sizeof *to->goal_ids);
   }
+  if (config->sequences.length) {
+    batch->mask = reserve(buffer, rows * steps_in_sample(store));
+    buffer->combined = reserve(buffer, rows * sizeof *buffer->combined);
+  }
+}
+
+static Tracks plan_tracks(const gg_replay_config *config, int64_t capacity) {
+  if (!wants_tracks(config)) return (Tracks){0};
+  const gg_replay_sequences *sequences = &config->sequences;
+  Tracks tracks = {.length = capacity / config->episodes.num_envs, .history = history_of(config)};
+  for (int i = 0; i < config->frames_count; i++)
+    tracks.has_fillers |= config->frames[i].next != NULL;
+  if (!sequences->length) return tracks;
+  tracks.sequence = sequences->length;
+  tracks.burn_in = sequences->burn_in;
+  tracks.stride = sequences->stride;
+  tracks.whole_only = sequences->whole_only;
+  tracks.max_share = sequences->max_share;
+  return tracks;
+}
+
+// The frames that name this column, as their own or as their next.
+static gg_replay_frames frames_of(const gg_replay_config *config, int index) {
+  for (int i = 0; i < config->frames_count; i++) {
+    gg_replay_frames frames = config->frames[i];
+    if (find_column(config, frames.column) == index || find_column(config, frames.next) == index) {
+      return frames;
+    }
+  }
+  return (gg_replay_frames){0};
 }
 
 static Origin origin_of(const gg_replay_config *config, int index) {
@@ -84,14 +128,34 @@ static void place_column(gg_replay *buffer, const gg_replay_config *config, int 
 
   int64_t row_bytes = 0;
   check_column(declared, &row_bytes);
+  gg_replay_frames frames = frames_of(config, index);
+  int next = find_column(config, frames.next);
   Column *column = &buffer->tables.columns[index];
   *column = (Column){.row_bytes = row_bytes,
                      .word_bytes = 1 << __builtin_ctzll(row_bytes | 16),
                      .dtype = declared->dtype,
-                     .origin = origin_of(config, index)};
-  column->rows = reserve(buffer, buffer->store.capacity * row_bytes);
-  buffer->batch.columns[index] = column->output = reserve(buffer, config->max_batch * row_bytes);
+                     .origin = origin_of(config, index),
+                     .later = next == index,
+                     .zero_padded = frames.pad_with_zeros != 0,
+                     .stack = frames.stack ? frames.stack : 1};
+  buffer->stacks[index] = frames.stack;
+  buffer->roles.next_of[index] = (int8_t)(column->later ? -1 : next);
+  if (!column->later) column->rows = reserve(buffer, buffer->store.capacity * row_bytes);
+  int64_t sample_bytes = row_bytes * column->stack * steps_in_sample(&buffer->store);
+  buffer->batch.columns[index] = column->output = reserve(buffer, config->max_batch * sample_bytes);
   buffer->entry_bytes += row_bytes;
+}
+
+static void link_roles(gg_replay *buffer, const gg_replay_config *config) {
+  Column *columns = buffer->tables.columns;
+  TrackCall *roles = &buffer->roles;
+  for (int i = 0; i < config->column_count; i++) {
+    if (roles->next_of[i] >= 0) columns[roles->next_of[i]].rows = columns[i].rows;
+  }
+  roles->terminated = (int8_t)find_column(config, config->episodes.terminated);
+  roles->truncated = (int8_t)find_column(config, config->episodes.truncated);
+  roles->episode_id = (int8_t)find_column(config, config->episodes.episode_id);
+  buffer->store.reward_column = find_column(config, config->episodes.reward);
 }
 
 static Column named(const gg_replay *buffer, const gg_replay_config *config, const char *name) {
@@ -139,21 +203,25 @@ static void sort_by_width(gg_replay *buffer, Column column) {
 
 size_t lay_out(gg_replay *buffer, const gg_replay_config *config, int64_t capacity) {
   Store *store = &buffer->store;
+  if (wants_tracks(config)) capacity -= capacity % config->episodes.num_envs;
   *store = (Store){.capacity = capacity,
                    .column_count = config->column_count,
-                   .scale = choose_scale(config, capacity)};
-  buffer->tables.state = (State){.seed = config->seed,
-                                 .highest = UINT64_C(1) << (int)store->scale.fraction_bits,
-                                 .beta = config->beta};
+                   .scale = choose_scale(config, capacity),
+                   .tracks = plan_tracks(config, capacity)};
+  buffer->tables.state =
+      (State){.seed = config->seed, .highest = first_priority(store), .beta = config->beta};
   buffer->max_batch = config->max_batch;
   buffer->memory_bytes = buffer->entry_bytes = 0;
   store->tables = reserve(buffer, sizeof(Tables));
   place_outputs(buffer, config);
-  place_tree(buffer);
+  place_trees(buffer);
   for (int i = 0; i < store->column_count; i++) {
     place_column(buffer, config, i);
-    if (buffer->memory) sort_by_width(buffer, buffer->tables.columns[i]);
+    if (buffer->memory && !has_tracks(store)) sort_by_width(buffer, buffer->tables.columns[i]);
   }
+  link_roles(buffer, config);
   store->episodes = link_episodes(buffer, config);
+  store->described.rewards = (float *)store->episodes.reward.output;
+  if (has_tracks(store)) store->episodes.ages = reserve(buffer, capacity * sizeof(int32_t));
   return buffer->memory_bytes;
 }

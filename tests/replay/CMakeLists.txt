@@ -1,11 +1,13 @@
 gg_unit_test(replay_cpu_test SOURCES cpu_test.c LINK gpuguard_replay gg_replay_loops deps::xxhash m
              LABELS threads)
 
-set(any_back_end test_reference.py test_sampling.py test_episodes.py test_checkpoint.py)
+set(any_back_end test_reference.py test_sampling.py test_episodes.py test_tracks.py
+    test_checkpoint.py)
 
 # Python can't load a library that was built with a sanitizer.
 if(NOT GG_SANITIZE)
-  gg_pytest(replay_cpu FILES ${any_back_end} test_interface.py test_frameworks.py test_dlpack.py)
+  gg_pytest(replay_cpu FILES ${any_back_end} test_inputs.py test_dlpack.py)
+  gg_pytest(replay_frameworks FILES test_interface.py test_frameworks.py FRAMEWORKS)
 endif()
 
 if(GG_NVCC AND NOT GG_SANITIZE)
@@ -15,7 +17,7 @@ if(GG_NVCC AND NOT GG_SANITIZE)
   set_target_properties(replay_emulated_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                         LIBRARY_OUTPUT_DIRECTORY emulated)
 
-  gg_pytest(replay_emulated FILES ${any_back_end})
+  gg_pytest(replay_emulated FILES ${any_back_end} test_owners.py)
   gg_pytest(replay_cuda FILES ${any_back_end} test_interface.py test_frameworks.py test_streams.py
             test_no_stalls.py
             LABELS gpu)

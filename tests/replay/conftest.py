@@ -18,7 +18,7 @@ sys.path[:0] = [str(BUILD / "python"), str(HERE)]
 from gpuguard.replay import ReplayBuffer, _frameworks  # noqa: E402
 
 if TARGET == "emulated":
-    ctypes.CDLL(str(BUILD / "tests/replay/emulated/libcuda.so.1"))
+    DRIVER = ctypes.CDLL(str(BUILD / "tests/replay/emulated/libcuda.so.1"))
     read_on_cpu = _frameworks.NumPy.read
 
     def read_as_if_on_gpu(self, array, stream):
@@ -47,13 +47,21 @@ class Subject:
     def add(self, **columns):
         self.buffer.add({name: self.send(rows) for name, rows in columns.items()})
 
+    def add_to(self, envs, **columns):
+        self.buffer.add_to(self.send(envs), {name: self.send(x) for name, x in columns.items()})
+
     def update(self, ids, errors):
         ids, errors = np.array(ids, np.int64), np.array(errors, np.float32)
         self.buffer.update(self.send(ids), self.send(errors))
 
     def sample(self, *arguments, **options):
-        batch = self.buffer.sample(*arguments, **options)
-        extras = ("ids", "weights", "discounts", "steps", "goal_ids")
+        return self.fetch_batch(self.buffer.sample(*arguments, **options))
+
+    def get(self, ids):
+        return self.fetch_batch(self.buffer.get(self.send(np.array(ids, np.int64))))
+
+    def fetch_batch(self, batch):
+        extras = ("ids", "weights", "discounts", "steps", "goal_ids", "mask")
         arrays = {**batch, **{name: getattr(batch, name) for name in extras}}
         return SimpleNamespace(**{name: self.fetch(array) for name, array in arrays.items()})
 
@@ -85,4 +93,9 @@ def target():
 
 @pytest.fixture
 def python_path():
-    return {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+    return {**os.environ, "PYTHONPATH": str(BUILD / "python"), "OMP_NUM_THREADS": "1"}
+
+
+@pytest.fixture
+def emulated_driver():
+    return DRIVER

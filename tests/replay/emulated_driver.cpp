@@ -1,6 +1,7 @@
 // A libcuda.so.1 that runs the replay kernels on the CPU, so that the CUDA back end is tested
 // without a GPU. Blocks run in turn. A block's threads are coroutines that switch at barriers and
-// shuffles. Device memory is host memory, and every call is finished when it returns.
+// shuffles. Device memory is host memory, and every call is finished when it returns, unless a test
+// holds its stream back.
 #include <setjmp.h>
 #include <ucontext.h>
 
@@ -11,6 +12,7 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -127,6 +129,15 @@ static unsigned __ballot_sync(unsigned, bool vote) {
   return mask;
 }
 
+static bool __syncthreads_or(bool vote) {
+  static bool votes[kMaxThreads];
+  votes[threadIdx.x] = vote;
+  __syncthreads();
+  bool any = std::count(votes, votes + block_size, true);
+  __syncthreads();
+  return any;
+}
+
 static unsigned atomicCAS(unsigned *address, unsigned expected, unsigned value) {
   unsigned old = *address;
   if (old == expected) *address = value;
@@ -139,23 +150,39 @@ static unsigned atomicInc(unsigned *address, unsigned last) {
   return old;
 }
 
+#include "gpu/driver.h"
 #include "replay/kernels.cu"
 
 // ---- The driver ----
 
-using Kernel = std::function<void(void **)>;
+using Work = std::function<void()>;
+using Kernel = std::function<Work(void **)>;  // copies the arguments, as a launch does
 
 template <typename Call>
 static Kernel bind(void (*kernel)(Store, Call)) {
-  return [=](void **arguments) { kernel(*(Store *)arguments[0], *(Call *)arguments[1]); };
+  return [=](void **arguments) -> Work {
+    return std::bind(kernel, *(Store *)arguments[0], *(Call *)arguments[1]);
+  };
 }
 
-#define NAMED(kernel) \
-  { #kernel, bind(kernel) }
 static std::map<std::string, Kernel> kernels = {
-    NAMED(gg_replay_add_kernel),    NAMED(gg_replay_sample_kernel),
-    NAMED(gg_replay_beta_kernel),   NAMED(gg_replay_sample_wide_kernel),
-    NAMED(gg_replay_update_kernel), NAMED(gg_replay_lowest_kernel)};
+#undef KERNEL
+#define KERNEL(constant, name, threads, follows) {#name, bind(name)},
+#include "replay/kernels.def"
+};
+
+// Streams that are held back, events that were recorded in them, and their work in order.
+static std::set<const void *> held;
+static std::vector<Work> backlog;
+
+static int submit(const void *stream, const Work &work) {
+  if (held.count(stream)) {
+    backlog.push_back(work);
+  } else {
+    work();
+  }
+  return 0;
+}
 
 template <typename Value>
 static int give(Value *to, Value value) {
@@ -213,15 +240,55 @@ int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *) {
   return copy(to, from, bytes);
 }
 
-int cuLaunchKernel(Kernel *kernel, unsigned grid_x, unsigned grid_y, unsigned, unsigned block_x,
-                   unsigned, unsigned, unsigned, void *, void **arguments, void **) {
-  gridDim = {grid_x, grid_y};
-  block_size = block_x;
-  body = [=] { (*kernel)(arguments); };
-  for (blockIdx.y = 0; blockIdx.y < grid_y; blockIdx.y++) {
-    for (blockIdx.x = 0; blockIdx.x < grid_x; blockIdx.x++) run_block();
-  }
+int cuLaunchKernelEx(const CuLaunchConfig *config, Kernel *kernel, void **arguments, void **) {
+  return submit(config->stream, [shape = *config, call = (*kernel)(arguments)] {
+    gridDim = {shape.grid[0], shape.grid[1]};
+    block_size = shape.block[0];
+    body = call;
+    for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++) {
+      for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) run_block();
+    }
+  });
+}
+
+int cuEventCreate(char **event, unsigned) {
+  return give(event, new char);
+}
+
+int cuEventDestroy_v2(const char *event) {
+  delete event;
   return 0;
+}
+
+int cuEventRecord(void *event, void *stream) {
+  held.erase(event);
+  if (held.count(stream)) held.insert(event);
+  return 0;
+}
+
+int cuEventQuery(void *event) {
+  return held.count(event) ? DRIVER_NOT_READY : 0;
+}
+
+int cuStreamWaitEvent(void *stream, void *event, unsigned) {
+  if (held.count(event)) held.insert(stream);
+  return 0;
+}
+
+int cuCtxSynchronize() {
+  held.clear();
+  for (const Work &work : backlog) work();
+  backlog.clear();
+  return 0;
+}
+
+// For tests. The stream, and all that come to wait for it, stand still until cuCtxSynchronize.
+void emulated_hold(void *stream) {
+  held.insert(stream);
+}
+
+void emulated_fill(float *array, size_t count, float value, void *stream) {
+  submit(stream, [=] { std::fill_n(array, count, value); });
 }
 }
 #pragma GCC visibility pop

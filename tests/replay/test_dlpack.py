@@ -50,7 +50,7 @@ def test_another_major_version_is_refused(buffer):
 
 
 def test_a_vector_type_is_not_its_element(buffer):
-    with pytest.raises(TypeError, match="'x' has type int32x4"):
+    with pytest.raises(TypeError, match="'x' has a type that cannot be cast"):
         buffer.add(x=Versioned([7], lanes=4))
 
 

@@ -26,8 +26,9 @@ def play(rng, count, num_envs, end_rate, flag="bool", width=2, goal="float32"):
 def store(make, rows, capacity, **options):
     columns = {name: (values.shape[1:], values.dtype) for name, values in rows.items()}
     subject = make(capacity, columns, **options)
-    for start in range(0, len(rows["id"]), 97):
-        subject.add(**{name: values[start : start + 97] for name, values in rows.items()})
+    count = 13 * options["episodes"].num_envs
+    for start in range(0, len(rows["id"]), count):
+        subject.add(**{name: values[start : start + count] for name, values in rows.items()})
     return subject
 
 
@@ -47,10 +48,10 @@ ENDS = [
     "num_envs, n, count, end_rate, flag",
     [
         (1, 3, 150, 0.2, "bool"),
-        (4, 5, 777, 0.1, "float32"),
-        (3, 40, 500, 0.01, "float16"),
-        (7, 1, 300, 0.3, "int32"),
-        (300, 3, 250, 0.1, "uint8"),
+        (4, 5, 776, 0.1, "float32"),
+        (3, 40, 501, 0.01, "float16"),
+        (7, 1, 301, 0.3, "int32"),
+        (300, 3, 300, 0.1, "uint8"),
     ],
 )
 def test_n_step(make, ends, num_envs, n, count, end_rate, flag):
@@ -112,3 +113,49 @@ def test_goals_are_chosen_evenly(make, strategy, choices):
     assert list(found) == choices
     assert np.abs(counts - 1000 / len(choices)).max() < 60
     assert set(batch.reward) == {rows["reward"][4]}
+
+
+@pytest.mark.parametrize("count", [1, 3, 6, 101])
+def test_an_add_that_would_mix_environments_is_refused(make, count):
+    rows = play(np.random.default_rng(0), 120, 4, 0)
+    options = {"episodes": Episodes(4, "terminated"), "n_step": NStep(2, 1.0)}
+    subject = store(make, {name: values[:8] for name, values in rows.items()}, 100, **options)
+    with pytest.raises(ValueError, match=rf"{count} rows: .* not a multiple of num_envs \(4\)"):
+        subject.add(**{name: values[:count] for name, values in rows.items()})
+    subject.add(**{name: values[8:12] for name, values in rows.items()})
+    assert list(subject.sample(12).next_id) == [4, 5, 6, 7, 8, 9, 10, 11, 8, 9, 10, 11]
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_reading_by_id_gives_what_a_sample_gives(make, independent):
+    rows = play(np.random.default_rng(0), 300, 3, 0.1, width=700)
+    subject = store(
+        make,
+        rows,
+        120,
+        episodes=Episodes(3, **ENDS[0], independent=independent),
+        n_step=NStep(4),
+        hindsight=Hindsight(probability=0.5),
+        max_batch=120,
+    )
+    drawn = subject.sample(120)
+    read = subject.get([*drawn.ids, 179, 300, -1, 2**63 - 1, -(2**63)])
+    kept = np.flatnonzero(drawn.goal_ids < 0)
+    assert 30 < len(kept) < 90
+    for name, values in vars(read).items():
+        if values is not None:
+            assert np.array_equal(values[kept], getattr(drawn, name)[kept]), name
+            assert (values[120:] == (-1 if name.endswith("ids") else 0)).all(), name
+    assert np.array_equal(read.goal[:120], rows["goal"][drawn.ids])
+
+
+def test_independent_environments_in_step_are_the_plain_ring(make):
+    rows = play(np.random.default_rng(0), 700, 5, 0.1)
+    batches = []
+    for independent in (False, True):
+        episodes = Episodes(5, **ENDS[1], independent=independent)
+        options = {"episodes": episodes, "n_step": NStep(3), "hindsight": Hindsight("episode")}
+        subject = store(make, rows, 400, **options)
+        subject.update(range(700), rows["reward"])
+        batches.append(vars(subject.sample(200, scale_by="buffer")))
+    assert all(np.array_equal(value, batches[1][name]) for name, value in batches[0].items())

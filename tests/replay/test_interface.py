@@ -9,7 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gpuguard.replay import Episodes, Hindsight, NStep, ReplayBuffer, capacity_for
+from gpuguard.replay import (
+    Episodes,
+    Frames,
+    Hindsight,
+    NStep,
+    ReplayBuffer,
+    Sequences,
+    capacity_for,
+)
 
 COLUMNS = {"obs": ((4,), "float32"), "reward": ((), "float32"), "done": ((), "bool")}
 GOOD = {"obs": np.ones((3, 4), "f4"), "reward": np.ones(3, "f4"), "done": np.ones(3, bool)}
@@ -23,8 +31,6 @@ ENDS = Episodes(terminated="done")
         ({"obs": np.ones(4, "f4")}, ValueError, r"'obs' has shape \(4,\)"),
         ({"reward": np.ones((), "f4")}, ValueError, r"'reward' has shape \(\)"),
         ({"done": np.ones(2, bool)}, ValueError, "'done' has 2 rows, but column 'obs' has 3"),
-        ({"reward": np.ones(3)}, TypeError, "'reward' has type float64, but must be float32"),
-        ({"done": np.ones(3, "u1")}, TypeError, "'done' has type uint8"),
         ({"done": None}, ValueError, "'done' is missing"),
         ({"obz": np.ones(3)}, ValueError, "'obz' is unknown"),
     ],
@@ -36,19 +42,11 @@ def test_a_bad_add_names_the_column_and_changes_nothing(make, change, kind, mess
     assert subject.status().added == len(subject.buffer) == 0
 
 
-def test_lists_and_foreign_byte_orders_are_refused():
-    buffer = ReplayBuffer(8, COLUMNS, device="cpu")
-    with pytest.raises(TypeError, match="'reward' must be an array, but is a list"):
-        buffer.add(GOOD, reward=[1.0, 2.0, 3.0])
-    with pytest.raises(TypeError, match="'reward' has type >f4"):
-        buffer.add(GOOD, reward=np.ones(3, ">f4"))
-
-
 @pytest.mark.parametrize(
     "ids, errors, message",
     [
-        (np.zeros(2, "i4"), np.ones(2, "f4"), "ids has type int32"),
-        (np.zeros(2, "i8"), np.ones(2), "errors has type float64"),
+        (np.full(2, 0.5), np.ones(2, "f4"), "ids (holds 0.5|has type float64)"),
+        (np.zeros(2, "i8"), np.ones((2, 3), "f4"), r"errors has shape \(2, 3\)"),
         (np.zeros(2, "i8"), np.ones(3, "f4"), r"errors has shape \(3,\), but ids has \(2,\)"),
         (np.zeros((2, 1), "i8"), np.ones(2, "f4"), "ids has shape"),
     ],
@@ -86,7 +84,7 @@ def test_a_bad_sample(filled, arguments, message):
         ({"capacity": 2**31 + 1}, "capacity must be from 1 to 2147483648"),
         ({"columns": {}}, "number of columns"),
         ({"columns": {f"c{i}": ((), "bool") for i in range(65)}}, "from 1 to 64"),
-        ({"columns": {"x": ((), "float64")}}, "'x' has type float64"),
+        ({"columns": {"x": ((), "complex64")}}, "'x' has type complex64"),
         ({"columns": {"x": "float32"}}, r"'x' must be declared as \(shape, dtype\)"),
         ({"columns": {"x": ((0,), "bool")}}, "dimension of column 'x'"),
         ({"columns": {"x": ((1,) * 9, "bool")}}, "'x' has 9 dimensions"),
@@ -106,6 +104,29 @@ def test_a_bad_sample(filled, arguments, message):
         ({"episodes": Episodes(truncated="cut")}, "none named 'cut'"),
         ({"hindsight": Hindsight("last"), "episodes": ENDS}, "strategy"),
         ({"hindsight": Hindsight("final", "obs", "done"), "episodes": ENDS}, "same type and size"),
+        ({"frames": Frames("obs", 4)}, "where episodes end"),
+        ({"frames": Frames("obs")}, "need a stack or a next"),
+        ({"frames": Frames("image", 4)}, "none named 'image'"),
+        ({"frames": Frames("obs", next="reward")}, "same type and shape"),
+        ({"frames": Frames("obs", next="obs")}, "'obs' has another role"),
+        ({"frames": Frames("done", 2), "episodes": ENDS}, "'done' has another role"),
+        ({"frames": Frames("obs", 256), "episodes": ENDS}, "stack must be from"),
+        ({"frames": Frames("obs", 2, pad="same"), "episodes": ENDS}, "pad must be"),
+        ({"frames": "obs"}, "Frames"),
+        ({"sequences": Sequences(4)}, "where episodes end"),
+        ({"sequences": Sequences(4, stride=5), "episodes": ENDS}, "stride must be from 1 to 4"),
+        ({"sequences": Sequences(4, 4), "episodes": ENDS}, "capacity must be at least 9"),
+        ({"sequences": Sequences(2), "episodes": ENDS, "n_step": NStep(2)}, "neither n_step"),
+        (
+            {
+                "columns": {"x": ((2**30,), "bool"), "done": ((), "bool")},
+                "episodes": ENDS,
+                "sequences": Sequences(2),
+            },
+            "sample of column 'x' is over",
+        ),
+        ({"columns": {"x": {}}}, "'x' is empty"),
+        ({"columns": {"x": {"y": ((), "bool")}, "x.y": ((), "bool")}}, "'x.y' is declared twice"),
     ],
 )
 def test_bad_settings(settings, message):
@@ -166,7 +187,7 @@ def test_the_manuals_python_examples_run(target):
     assert examples
     for example in examples:
         example = example.replace('"cuda"', repr(target))
-        exec(example.replace("(100_000, columns,", f"(100_000, columns, device={target!r},"), {})
+        exec(example.replace("_000, columns,", f"_000, columns, device={target!r},"), {})
 
 
 def test_sizes_may_be_written_as_floats_if_they_are_whole():

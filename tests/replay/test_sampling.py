@@ -183,3 +183,22 @@ def test_ten_million_entries(filled, target):
     assert np.array_equal(batch.x, batch.ids) and batch.ids.min() == 2_000_000
     assert 18 <= (batch.ids == 11_999_999).sum() <= 21
     assert subject.status().memory_bytes / 10_000_000 - 8 <= 16
+
+
+def test_clear_drops_everything_and_late_updates_are_stale(filled):
+    subject = filled(300, 450, alpha=1, eps=0)
+    subject.update(range(450), np.full(450, 9))
+    subject.sample(4, scale_by="buffer")
+    subject.clear()
+    assert len(subject.buffer) == subject.status().size == 0
+    with pytest.raises(EmptyBufferError):
+        subject.sample(1)
+    subject.add(x=np.arange(450, 453))
+    subject.update([0, 1, 449, 451, 453], [5, 5, 5, 2, 5])
+    status = subject.status()
+    assert (status.added, status.stale_ids - 150, status.invalid_ids) == (453, 3, 1)
+    assert (list(subject.ids()), list(subject.priorities())) == ([450, 451, 452], [1, 2, 1])
+    batch = subject.sample(4, beta=1, scale_by="buffer")
+    assert list(batch.ids) == list(batch.x) == [450, 451, 451, 452]
+    assert list(batch.weights) == [1, 0.5, 0.5, 1]
+    assert list(subject.get([449, 452]).x) == [0, 452]

@@ -5,16 +5,24 @@ attributes, as a capsule costs more than the kernel launch that follows it.
 """
 
 import contextlib
+import functools
 import importlib
 import sys
 from typing import Any
 
 from . import _dlpack, _library
+from ._casts import numpy_type
 from ._dlpack import Loan
 from .settings import dtype_name, make_column
 
 # Address, shape, type, device (see _dlpack.device_of), and what keeps the address valid.
 Array = tuple[int, Any, str, int | str, Any]
+
+_LEGACY_STREAM, _PER_THREAD_STREAM = 0, 2
+
+
+def device_name(device: int | str) -> str:
+    return device if isinstance(device, str) else "cpu" if device < 0 else f"cuda:{device}"
 
 
 class Framework:
@@ -29,20 +37,46 @@ class Framework:
         self.on_gpu = handle.device == "cuda"
 
     def stream(self) -> int:
-        return 0
+        return _LEGACY_STREAM
+
+    def is_capturing(self) -> bool:
+        return False
 
     def read(self, array: Any, stream: int) -> Array:
         device = _dlpack.device_of(array)
-        if device != (self.handle.index if self.on_gpu else -1):
+        if device not in (-1, self.handle.index if self.on_gpu else -1):
             return 0, (), "", device, None
-        tensor, capsule = _dlpack.borrow(array, stream if self.on_gpu else None)
+        if stream == _PER_THREAD_STREAM:  # which some refuse; the call follows ours anyway
+            stream = self.stream()
+        tensor, capsule = _dlpack.borrow(array, None if device == -1 else stream)
         if not tensor.is_contiguous():
             raise BufferError("it is not contiguous")
         address = (tensor.data or 0) + tensor.byte_offset
         return address, tuple(tensor.shape[: tensor.ndim]), tensor.dtype(), device, capsule
 
-    def hand_over(self, array: Any, stream: int) -> None:
-        """Orders another framework's stream after the work that makes this array."""
+    def protect(self, holder: Any, leads: bool) -> bool:
+        """Has the framework keep an array's memory until its current stream is past the call.
+
+        Where it cannot, the buffer must hold on to the array.
+        """
+        return False
+
+    def to_numpy(self, label: str, array: Any) -> Any:
+        """Of an array on the host."""
+        try:
+            return importlib.import_module("numpy").from_dlpack(array)
+        except (BufferError, RuntimeError) as error:
+            raise TypeError(f"{label} has a type that cannot be cast: {error}") from None
+
+    def cast(self, array: Any, dtype: str) -> Any:
+        raise NotImplementedError
+
+    def upload(self, packed: Any) -> Any:
+        """A NumPy array of bytes, on its way to the buffer's GPU."""
+        raise NotImplementedError
+
+    def new(self, shape: tuple[int, ...], dtype: str) -> Any:
+        raise NotImplementedError
 
     def view(self, loan: Loan) -> Any:
         raise NotImplementedError
@@ -67,6 +101,7 @@ class Torch(Framework):
     def __init__(self, handle: _library.Handle) -> None:
         super().__init__(handle)
         self.torch = importlib.import_module("torch")
+        self.streams: dict[int, Any] = {}
 
     def stream(self) -> int:
         # What torch.compile's own code calls; torch.cuda.current_stream takes microseconds.
@@ -78,20 +113,38 @@ class Torch(Framework):
         device = array.get_device() if array.is_cuda else -1 if array.is_cpu else str(array.device)
         return array.data_ptr(), array.shape, _dtype_names[array.dtype], device, array
 
-    def hand_over(self, array: Any, stream: int) -> None:
-        _dlpack.borrow(array.detach(), stream)
+    def is_capturing(self) -> bool:
+        with self.torch.cuda.device(self.handle.index):
+            return self.torch.cuda.is_current_stream_capturing()
+
+    def protect(self, holder: Any, leads: bool) -> bool:
+        raw = self.stream()
+        if raw not in self.streams:
+            stream = self.torch.cuda.current_stream(self.handle.index)
+            # An external stream, whose id is its address, may be destroyed before the tensor is.
+            self.streams[raw] = None if raw and stream.stream_id == raw else stream
+        if self.streams[raw] is None:
+            return False
+        holder.record_stream(self.streams[raw])
+        return True
+
+    def to_numpy(self, label: str, array: Any) -> Any:
+        return (array.float() if array.dtype == self.torch.bfloat16 else array).detach().numpy()
+
+    def cast(self, array: Any, dtype: str) -> Any:
+        return array.detach().to(getattr(self.torch, dtype))
+
+    def upload(self, packed: Any) -> Any:
+        pinned = self.torch.from_numpy(packed).pin_memory()
+        return pinned.to(device_name(self.handle.index), non_blocking=True)
+
+    def new(self, shape: tuple[int, ...], dtype: str) -> Any:
+        device = device_name(self.handle.index if self.on_gpu else -1)
+        return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=device)
 
     def view(self, loan: Loan) -> Any:
         with self.torch.inference_mode(False):  # the view outlives the caller's mode
             return self.torch.from_dlpack(loan.__dlpack__())
-
-
-def _bfloat16() -> Any:
-    """NumPy and CuPy take this type from ml_dtypes."""
-    try:
-        return importlib.import_module("ml_dtypes").bfloat16
-    except ImportError:
-        raise TypeError("bfloat16 columns need the ml_dtypes package for NumPy or CuPy") from None
 
 
 class _Interface:
@@ -120,10 +173,16 @@ class NumPy(Framework):
         array = self.numpy.asarray(array, order="C")
         return array.ctypes.data, array.shape, _dtype_names[array.dtype], -1, array
 
+    def to_numpy(self, label: str, array: Any) -> Any:
+        return array
+
+    def new(self, shape: tuple[int, ...], dtype: str) -> Any:
+        return self.numpy.empty(shape, numpy_type(dtype))
+
     def view(self, loan: Loan) -> Any:
         dtype = _library.DTYPES[loan.row.dtype]
         if dtype == "bfloat16":
-            return self.view(loan.retyped("float16")).view(_bfloat16())
+            return self.view(loan.retyped("float16")).view(numpy_type("bfloat16"))
         return self.numpy.asarray(_Interface(loan, self.numpy.dtype(dtype).str))
 
 
@@ -149,15 +208,28 @@ class CuPy(Framework):
 
     def read(self, array: Any, stream: int) -> Array:
         if not array.flags.c_contiguous:
-            array = array.copy()
+            with array.device:
+                array = array.copy()
         return array.data.ptr, array.shape, _dtype_names[array.dtype], array.data.device_id, array
 
-    def hand_over(self, array: Any, stream: int) -> None:
-        _dlpack.borrow(array, stream)
+    def is_capturing(self) -> bool:
+        return self.cupy.cuda.get_current_stream(self.handle.index).is_capturing()
+
+    def cast(self, array: Any, dtype: str) -> Any:
+        with array.device:
+            return array.astype(numpy_type(dtype), order="C")
+
+    def upload(self, packed: Any) -> Any:
+        with self.cupy.cuda.Device(self.handle.index):
+            return self.cupy.asarray(packed)  # through pinned memory of its own
+
+    def new(self, shape: tuple[int, ...], dtype: str) -> Any:
+        with self.cupy.cuda.Device(self.handle.index):
+            return self.cupy.empty(shape, numpy_type(dtype))
 
     def view(self, loan: Loan) -> Any:
         if _library.DTYPES[loan.row.dtype] == "bfloat16":
-            return self.view(loan.retyped("float16")).view(_bfloat16())
+            return self.view(loan.retyped("float16")).view(numpy_type("bfloat16"))
         with self.cupy.cuda.Device(self.handle.index):
             return self.cupy.from_dlpack(loan)
 
@@ -179,15 +251,41 @@ class Jax(Framework):
         weights = _library.outputs(handle.pointer).contents.weights
         self.token = Loan(handle, weights, 1, make_column("token", ((), "float32")))
 
-    def stream(self) -> int:
+    @functools.cached_property
+    def device(self) -> Any:
+        """JAX may be shown only some of the GPUs, as under Slurm, so its list is not by ordinal."""
         if not self.on_gpu:
-            return 0
-        device = self.jax.local_devices(backend="cuda")[self.handle.index]
-        return device.get_stream_for_external_ready_events()
+            return self.jax.local_devices(backend="cpu")[0]
+        for device in self.jax.local_devices(backend="cuda"):
+            if device.local_hardware_id == self.handle.index:
+                return device
+        raise RuntimeError(f"cuda:{self.handle.index} is not one of JAX's local devices")
+
+    def stream(self) -> int:
+        return self.device.get_stream_for_external_ready_events() if self.on_gpu else 0
+
+    def protect(self, holder: Any, leads: bool) -> bool:
+        return leads  # by the join that follows
+
+    def allowing(self, dtype: str) -> Any:
+        return self.x64(True) if dtype.endswith("64") else contextlib.nullcontext()
+
+    def to_numpy(self, label: str, array: Any) -> Any:
+        return array.__array__()
+
+    def cast(self, array: Any, dtype: str) -> Any:
+        with self.allowing(dtype):
+            return array.astype(dtype)
+
+    def upload(self, packed: Any) -> Any:
+        return self.jax.device_put(packed, self.device)
+
+    def new(self, shape: tuple[int, ...], dtype: str) -> Any:
+        with self.allowing(dtype):
+            return self.jax.numpy.zeros(shape, dtype, device=self.device)
 
     def view(self, loan: Loan) -> Any:
-        is_int64 = _library.DTYPES[loan.row.dtype] == "int64"
-        with self.x64(True) if is_int64 else contextlib.nullcontext():
+        with self.allowing(_library.DTYPES[loan.row.dtype]):
             array = self.jax.dlpack.from_dlpack(loan)
             if self.on_gpu:
                 return array
@@ -202,6 +300,7 @@ class Jax(Framework):
 FRAMEWORKS = {kind.name: kind for kind in (NumPy, Torch, CuPy, Jax)}
 
 
+@functools.lru_cache(maxsize=256)
 def framework_of(array_type: type) -> type[Framework] | None:
     """None if this is no array."""
     if not hasattr(array_type, "__dlpack__"):

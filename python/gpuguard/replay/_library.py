@@ -19,7 +19,19 @@ from ctypes import (
 from pathlib import Path
 from typing import Any, NoReturn
 
-DTYPES = ("float32", "float16", "bfloat16", "int32", "int64", "uint8", "bool")
+DTYPE_BYTES = {
+    "float32": 4,
+    "float16": 2,
+    "bfloat16": 2,
+    "int32": 4,
+    "int64": 8,
+    "uint8": 1,
+    "bool": 1,
+    "float64": 8,
+    "int8": 1,
+    "int16": 2,
+}
+DTYPES = tuple(DTYPE_BYTES)
 DEVICES = ("cuda", "cpu")
 STRATEGIES = (None, "final", "future", "episode")
 MAX_COLUMNS = 64
@@ -68,6 +80,16 @@ class Hindsight(Structure):
     )
 
 
+class Frames(Structure):
+    _fields_ = _fields((c_char_p, "column next"), (c_int32, "stack pad_with_zeros"))
+
+
+class Sequences(Structure):
+    _fields_ = _fields(
+        (c_int64, "length burn_in stride"), (c_double, "max_share"), (c_int32, "whole_only")
+    )
+
+
 class Config(Structure):
     _fields_ = _fields(
         (c_size_t, "struct_size"),
@@ -80,12 +102,18 @@ class Config(Structure):
         (c_int32, "device device_index threads"),
         (Episodes, "episodes"),
         (Hindsight, "hindsight"),
+        (c_int32, "independent_envs"),
+        (POINTER(Frames), "frames"),
+        (c_int64, "frames_count"),
+        (Sequences, "sequences"),
     )
 
 
 class Outputs(Structure):
     _fields_ = _fields(
-        (c_void_p, "ids weights discounts steps goal_ids"), (c_void_p * MAX_COLUMNS, "columns")
+        (c_void_p, "ids weights discounts steps goal_ids"),
+        (c_void_p * MAX_COLUMNS, "columns"),
+        (c_void_p, "mask"),
     )
 
 
@@ -124,16 +152,24 @@ capacity_for = _function("capacity_for", POINTER(Config), POINTER(c_int64))
 create = _function("create", POINTER(Config), POINTER(c_void_p))
 destroy = _function("destroy", c_void_p, result=None)
 add = _function("add", c_void_p, c_void_p, c_int64, c_void_p)
+add_to = _function("add_to", c_void_p, c_void_p, c_int64, c_void_p, c_int64, c_void_p)
+add_where = _function("add_where", c_void_p, c_void_p, c_void_p, c_int64, c_void_p)
 sample = _function("sample", c_void_p, c_int64, c_double, c_uint, c_void_p)
 update = _function("update", c_void_p, c_void_p, c_void_p, c_int64, c_void_p)
+update_steps = _function("update_steps", c_void_p, c_void_p, c_void_p, c_int64, c_int64, c_void_p)
+get = _function("get", c_void_p, c_void_p, c_int64, POINTER(Outputs), c_void_p)
+clear = _function("clear", c_void_p, c_void_p)
 set_beta = _function("set_beta", c_void_p, c_double, c_double, c_void_p)
 leave_stream = _function("leave_stream", c_void_p)
+order = _function("order", c_void_p, c_void_p, c_void_p)
+fence = _function("fence", c_void_p, c_void_p, POINTER(c_int32))
 outputs = _function("outputs", c_void_p, result=POINTER(Outputs))
 to_dlpack = _function("to_dlpack", c_void_p, c_void_p, c_int64, POINTER(Column), POINTER(c_void_p))
 read_status = _function("read_status", c_void_p, POINTER(Status))
 size = _function("size", c_void_p, POINTER(c_int64))
 capacity = _function("capacity", c_void_p, result=c_int64)
-read_priorities = _function("read_priorities", c_void_p, c_int64, c_int64, c_void_p)
+read_entries = _function("read_entries", c_void_p, c_int64, c_void_p, c_void_p)
+output_layout = _function("output_layout", c_void_p, c_int64, POINTER(Column))
 save = _function("save", c_void_p, c_char_p)
 load = _function("load", c_void_p, c_char_p)
 

@@ -1,73 +1,32 @@
 """The buffer. Each method checks its arrays, then makes one call to the library."""
 
 import ctypes
+import math
 import os
 from array import array as host_array
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _library
-from ._dlpack import Loan
-from ._frameworks import FRAMEWORKS, Array, Framework, framework_of, imported_framework
+from . import _casts, _library, _nesting
+from ._frameworks import FRAMEWORKS, device_name
+from ._intake import Input, Intake
 from ._library import check
+from ._rows import Rows
+from .batch import Batch, Batches
 from .settings import (
     Columns,
     Episodes,
+    Frames,
     Hindsight,
     NStep,
+    Sequences,
     amount,
-    make_column,
+    dtype_name,
     make_config,
     real,
     whole,
 )
-
-_EXTRAS = {
-    name: make_column(name, ((), dtype))
-    for name, dtype in {
-        "ids": "int64",
-        "weights": "float32",
-        "discounts": "float32",
-        "steps": "int32",
-        "goal_ids": "int64",
-    }.items()
-}
-_MAX_CACHED_BATCHES = 64
-
-
-@dataclass(frozen=True, eq=False)
-class Batch(Mapping[str, Any]):
-    """Views of the buffer's outputs, by column name. The next sample overwrites them."""
-
-    _columns: dict[str, Any]
-    ids: Any
-    weights: Any
-    discounts: Any = None  # gamma**steps, or 0 if the last step terminated
-    steps: Any = None
-    goal_ids: Any = None  # -1 where the goal is the stored one
-
-    def __getitem__(self, name: str) -> Any:
-        return self._columns[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
-
-
-class _KeptBatch:
-    """Views are costly to make, so they are used again, unless their user has reshaped one."""
-
-    def __init__(self, batch: Batch) -> None:
-        extras = (getattr(batch, name) for name in _EXTRAS)
-        self.batch = batch
-        self.views = [*batch.values(), *(view for view in extras if view is not None)]
-        self.shapes = [view.shape for view in self.views]
-
-    def is_intact(self) -> bool:
-        return [view.shape for view in self.views] == self.shapes
 
 
 @dataclass(frozen=True)
@@ -98,23 +57,25 @@ def capacity_for(
     episodes: Episodes | None = None,
     n_step: NStep | None = None,
     hindsight: Hindsight | None = None,
+    frames: Frames | Sequence[Frames] | None = None,
+    sequences: Sequences | None = None,
 ) -> int:
     """The most entries that fit `memory_budget` bytes: by default 20% of the card, or 1 GiB."""
-    config = make_config(columns, device, memory_budget, max_batch, episodes, n_step, hindsight)
+    flat = _nesting.declare(columns)[1]
+    config = make_config(
+        flat, device, memory_budget, max_batch, episodes, n_step, hindsight, frames, sequences
+    )
     capacity = ctypes.c_int64()
     check(_library.capacity_for(config, capacity))
     return capacity.value
 
 
-def _device_name(device: int | str) -> str:
-    return device if isinstance(device, str) else "cpu" if device < 0 else f"cuda:{device}"
-
-
 class ReplayBuffer:
     """A ring of named columns, sampled in proportion to (|error| + eps) ** alpha.
 
-    `columns` maps each name to (shape, dtype). A `capacity` of None takes what fits
-    `memory_budget`. Batches are arrays of `framework`; by default, that of the first array added.
+    `columns` maps each name to (shape, dtype), or to a dict or tuple of such. A `capacity` of None
+    takes what fits `memory_budget`. Batches are arrays of `framework`; by default, that of the
+    first array added.
     """
 
     def __init__(
@@ -134,8 +95,13 @@ class ReplayBuffer:
         hindsight: Hindsight | None = None,
         framework: str | None = None,
         threads: int | None = None,
+        frames: Frames | Sequence[Frames] | None = None,
+        sequences: Sequences | None = None,
     ) -> None:
-        config = make_config(columns, device, memory_budget, max_batch, episodes, n_step, hindsight)
+        self._nest, flat = _nesting.declare(columns)
+        config = make_config(
+            flat, device, memory_budget, max_batch, episodes, n_step, hindsight, frames, sequences
+        )
         config.capacity = amount("capacity", capacity)
         config.alpha = real("alpha", alpha)
         config.eps = real("eps", eps)
@@ -149,47 +115,72 @@ class ReplayBuffer:
 
         self._handle = _library.Handle(config)
         self._pointer = self._handle.pointer
-        self._device = self._handle.index if place == "cuda" else -1
-        self._rows = {name: make_column(name, declared) for name, declared in columns.items()}
-        self._expected = [
-            (name, f"column {name!r}", tuple(row.shape[: row.ndim]), _library.DTYPES[row.dtype])
-            for name, row in self._rows.items()
-        ]
-        self._addresses = ctypes.c_void_p * len(self._rows)
-        self._frameworks: dict[type, Framework] = {}  # by array type, and by their own
-        self._framework = self._instance(FRAMEWORKS[framework]) if framework else None
-        self._leaders: dict[type, Framework] = {}
-        self._batches: dict[int, _KeptBatch] = {}
-        self._own_ids: dict[int, Array] = {}  # of those batches, by id(): they need no checks
+        self._intake = Intake(self._handle, FRAMEWORKS[framework] if framework else None)
+        self._rows = Rows(self._nest, flat, self._intake)
+        self._batches = Batches(self._handle, self._nest, list(flat), sequences)
+        self._addresses = ctypes.c_void_p * len(flat)
+        self._num_envs: int = config.episodes.num_envs
+        self._sequences = sequences
         self.capacity: int = _library.capacity(self._pointer)
         self.max_batch: int = config.max_batch
-        self.device: str = _device_name(self._device)
+        self.device: str = device_name(self._intake.device)
 
     def add(self, columns: Mapping[str, Any] | None = None, /, **arrays: Any) -> None:
-        """Appends entries: one array a column, each with the same first dimension."""
-        if columns is not None:
-            arrays = dict(columns, **arrays)
-        if arrays.keys() != self._rows.keys():
-            self._refuse_names(arrays)
-        first, first_label = self._expected[0][:2]
-        leader = self._leaders.get(type(arrays[first])) or self._leader(first_label, arrays[first])
+        """Appends entries: for each column, an array of rows, or one row."""
+        self._add(None, arrays if columns is None else dict(columns, **arrays))
+
+    def add_to(self, envs: Any, columns: Mapping[str, Any] | None = None, /, **arrays: Any) -> None:
+        """Appends entries for some environments, given by an index, distinct indices or a mask.
+
+        Rows go to the indices in turn. With a mask, they go to all environments in turn, and are
+        dropped where it is false.
+        """
+        if envs is None:
+            raise TypeError("envs must be an index, indices or a mask, but is None")
+        self._add(envs, arrays if columns is None else dict(columns, **arrays))
+
+    def _add(self, envs: Any, arrays: dict[str, Any]) -> None:
+        intake, pointer = self._intake, self._pointer
+        values = self._rows.flatten(arrays)
+        leader = intake.leader(values)
         stream = leader.stream()
-        count, held = None, []
-        for name, label, row_shape, dtype in self._expected:
-            array = self._read(label, arrays[name], dtype, leader, stream)
-            shape = array[1]
-            if not shape or shape[1:] != row_shape:
-                wanted = str(("n", *row_shape)).replace("'", "")
-                raise ValueError(f"{label} has shape {tuple(shape)}, but must be {wanted}")
-            if count is not None and shape[0] != count:
-                raise ValueError(f"{label} has {shape[0]} rows, but {first_label} has {count}")
-            count = shape[0]
-            held.append(array)
-        addresses = self._addresses(*[array[0] for array in held])
-        check(_library.add(self._pointer, addresses, count, stream))
-        if leader.immutable:
-            leader.join()
-        self._framework = self._framework or leader
+        count, inputs = self._rows.take(values, stream)
+        sizes = [count * size for size in self._rows.row_bytes]
+        is_mask = False
+        if envs is not None:
+            chosen, is_mask = self._take_envs(envs, stream)
+            inputs.append(chosen)
+            sizes.append(math.prod(chosen[1]) * (1 if is_mask else 8))
+        if intake.on_gpu and not all([entry[3] for entry in inputs]):
+            intake.upload(inputs, sizes, leader, stream)
+        rows = self._addresses(*[entry[0] for entry in inputs[: len(values)]])
+
+        def call() -> int:
+            if envs is None:
+                return _library.add(pointer, rows, count, stream)
+            address, shape = inputs[-1][:2]
+            if is_mask:
+                return _library.add_where(pointer, address, rows, count, stream)
+            return _library.add_to(pointer, address, math.prod(shape), rows, count, stream)
+
+        intake.run(call, inputs, leader, stream)
+        intake.chosen = intake.chosen or leader
+
+    def _take_envs(self, envs: Any, stream: int) -> tuple[Input, bool]:
+        if not hasattr(envs, "__dlpack__"):
+            envs = _casts.as_numbers("envs", envs)
+        is_mask = dtype_name(getattr(envs, "dtype", None)) == "bool"
+        chosen = self._intake.take("envs", envs, "bool" if is_mask else "int64", stream)
+        address, shape = chosen[0], tuple(chosen[1])
+        if len(shape) > 1 or (is_mask and shape != (self._num_envs,)):
+            wanted = self._num_envs if is_mask else "n"
+            raise ValueError(f"envs has shape {shape}, but must be ({wanted},)")
+        if not is_mask and not (self._intake.on_gpu and chosen[3]) and math.prod(shape):
+            indices = (ctypes.c_int64 * math.prod(shape)).from_address(address)[:]
+            in_range = min(indices) >= 0 and max(indices) < self._num_envs
+            if not in_range or len(set(indices)) < len(indices):
+                raise ValueError(f"envs must be distinct, and from 0 to {self._num_envs - 1}")
+        return chosen, is_mask
 
     def sample(
         self,
@@ -214,39 +205,89 @@ class ReplayBuffer:
             raise ValueError(f"scale_by must be 'batch' or 'buffer', not {scale_by!r}")
         if uniform:
             flags |= _library.UNIFORM
-        framework = self._framework or self._guess_framework()
+        intake = self._intake
+        framework = intake.chosen or intake.framework()
         if framework.immutable:
             framework.join()
-        check(_library.sample(self._pointer, batch_size, beta, flags, framework.stream()))
-        kept = self._batches.get(batch_size)
-        return kept.batch if kept and kept.is_intact() else self._make_batch(framework, batch_size)
+        stream = framework.stream()
+        check(_library.sample(self._pointer, batch_size, beta, flags, stream))
+        intake.chosen = framework
+        if intake.held:
+            intake.let_go(stream)
+        return self._batches.views(framework, batch_size)
+
+    def get(self, ids: Any) -> Batch:
+        """The entries with these ids, as a sample would give them, in arrays of their own.
+
+        Weights are 1 and no goal is replaced. An id that is not stored comes back as -1.
+        """
+        intake = self._intake
+        leader = intake.chosen or intake.leader([ids])
+        stream = leader.stream()
+        inputs = [self._take_ids(ids, stream)]
+        count = inputs[0][1][0]
+        if intake.on_gpu and not inputs[0][3]:
+            intake.upload(inputs, [8 * count], leader, stream)
+        batch, outputs, written = self._batches.new(leader, count, stream)
+        intake.run(
+            lambda: _library.get(self._pointer, inputs[0][0], count, outputs, stream),
+            inputs + written,
+            leader,
+            stream,
+        )
+        return batch
 
     def update(self, ids: Any, errors: Any) -> None:
-        """Sets priorities from int64 ids and float32 errors. status() counts any skipped."""
-        leader = self._leaders.get(type(errors)) or self._leader("errors", errors)
+        """Sets priorities from an error for each id, or for each step of its sequence.
+
+        status() counts any that are skipped.
+        """
+        intake, pointer = self._intake, self._pointer
+        leader = intake.leader((errors, ids))
         stream = leader.stream()
-        own = self._own_ids.get(id(ids))
-        id_array = own or self._read("ids", ids, "int64", leader, stream)
-        error_array = self._read("errors", errors, "float32", leader, stream)
-        id_shape, error_shape = id_array[1], error_array[1]
-        if len(id_shape) != 1:
-            raise ValueError(f"ids has shape {tuple(id_shape)}, but must be (n,)")
-        if error_shape != id_shape and error_shape != (id_shape[0], 1):
-            raise ValueError(
-                f"errors has shape {tuple(error_shape)}, but ids has {tuple(id_shape)}"
-            )
-        check(_library.update(self._pointer, id_array[0], error_array[0], id_shape[0], stream))
-        if leader.immutable:
-            leader.join()
+        own = self._batches.own_ids.get(id(ids))
+        taken = [
+            own or self._take_ids(ids, stream),
+            intake.take("errors", errors, "float32", stream),
+        ]
+        (count,), shape = taken[0][1], taken[1][1]
+        width = 1 if shape == (count,) else self._steps_of(tuple(shape), count)
+        if intake.on_gpu and not (taken[0][3] and taken[1][3]):
+            intake.upload(taken, [8 * count, 4 * count * width], leader, stream)
+
+        def call() -> int:
+            if width == 1:
+                return _library.update(pointer, taken[0][0], taken[1][0], count, stream)
+            return _library.update_steps(pointer, taken[0][0], taken[1][0], count, width, stream)
+
+        intake.run(call, taken[1:] if own else taken, leader, stream)
+
+    def _take_ids(self, ids: Any, stream: int) -> Input:
+        taken = self._intake.take("ids", ids, "int64", stream)
+        if len(taken[1]) != 1:
+            raise ValueError(f"ids has shape {tuple(taken[1])}, but must be (n,)")
+        return taken
+
+    def _steps_of(self, shape: tuple[int, ...], count: int) -> int:
+        """How many errors an array of this shape has for each id."""
+        if shape == (count, 1):
+            return 1
+        if self._sequences and shape[:1] == (count,) and shape[2:] in ((), (1,)):
+            return shape[1]
+        raise ValueError(f"errors has shape {shape}, but ids has {(count,)}")
+
+    def clear(self) -> None:
+        """Drops every entry. Ids go on counting, so a late update is skipped as stale."""
+        check(_library.clear(self._pointer, self._intake.leader(()).stream()))
 
     def set_beta(self, beta: float, increment: float = 0.0) -> None:
         """Sets beta on the device. It then grows by `increment` after each sample, up to 1."""
-        stream = (self._framework or self._guess_framework()).stream()
+        stream = self._intake.framework().stream()
         beta, increment = real("beta", beta), real("increment", increment)
         check(_library.set_beta(self._pointer, beta, increment, stream))
 
     def __len__(self) -> int:
-        """Waits for the device only once an add has been captured in a graph."""
+        """The rows added, up to the capacity. Waits if a graph or a mask hides how many."""
         size = ctypes.c_int64()
         check(_library.size(self._pointer, size))
         return size.value
@@ -257,12 +298,16 @@ class ReplayBuffer:
         check(_library.read_status(self._pointer, status))
         return Status(**{field[0]: getattr(status, field[0]) for field in status._fields_})
 
+    def ids(self) -> host_array:
+        """On the host, the id of every entry that can be drawn, in order. Waits for the device."""
+        ids = host_array("q", bytes(8 * self.status().size))
+        check(_library.read_entries(self._pointer, len(ids), ids.buffer_info()[0], None))
+        return ids
+
     def priorities(self) -> host_array:
-        """A host copy of every stored priority, oldest first. Waits for the device."""
-        status = self.status()
-        values = host_array("d", bytes(8 * status.size))
-        first_id, address = status.added - status.size, values.buffer_info()[0]
-        check(_library.read_priorities(self._pointer, first_id, status.size, address))
+        """On the host, the priority of each of ids(). Waits for the device."""
+        values = host_array("d", bytes(8 * self.status().size))
+        check(_library.read_entries(self._pointer, len(values), None, values.buffer_info()[0]))
         return values
 
     def save(self, path: str | os.PathLike) -> None:
@@ -274,77 +319,7 @@ class ReplayBuffer:
         check(_library.load(self._pointer, _encode_path(path)))
 
     def __repr__(self) -> str:
-        return f"<ReplayBuffer of {self.capacity} on {self.device}: {', '.join(self._rows)}>"
-
-    def _refuse_names(self, arrays: Mapping[str, Any]) -> None:
-        problems = [f"column {name!r} is unknown" for name in arrays if name not in self._rows]
-        problems += [f"column {name!r} is missing" for name in self._rows if name not in arrays]
-        raise ValueError("; ".join(problems))
-
-    def _instance(self, kind: type[Framework]) -> Framework:
-        if kind not in self._frameworks:
-            self._frameworks[kind] = kind(self._handle)
-        return self._frameworks[kind]
-
-    def _guess_framework(self) -> Framework:
-        return self._instance(imported_framework(self._handle.device))
-
-    def _learn_type(self, label: str, array: Any) -> Framework:
-        kind = framework_of(type(array))
-        if kind is None:
-            raise TypeError(f"{label} must be an array, but is a {type(array).__name__}")
-        self._frameworks[type(array)] = self._instance(kind)
-        return self._frameworks[type(array)]
-
-    def _leader(self, label: str, array: Any) -> Framework:
-        """The framework on whose stream a call runs."""
-        framework = self._frameworks.get(type(array)) or self._learn_type(label, array)
-        if self._handle.device in framework.devices:
-            self._leaders[type(array)] = framework
-            return framework
-        if type(framework) is not Framework:
-            self._refuse_device(label, framework.read(array, 0)[3])
-        return self._framework or self._guess_framework()
-
-    def _refuse_device(self, label: str, device: int | str) -> None:
-        raise ValueError(
-            f"{label} is on {_device_name(device)}, but the buffer is on {self.device}"
-        )
-
-    def _read(self, label: str, value: Any, dtype: str, leader: Framework, stream: int) -> Array:
-        framework = self._frameworks.get(type(value)) or self._learn_type(label, value)
-        try:
-            array = framework.read(value, stream)
-        except (BufferError, RuntimeError) as error:
-            raise ValueError(f"{label} cannot be read: {error}") from error
-        if array[3] != self._device:
-            self._refuse_device(label, array[3])
-        if array[2] != dtype:
-            raise TypeError(f"{label} has type {array[2]}, but must be {dtype}")
-        if framework is not leader and framework.on_gpu:
-            framework.hand_over(array[4], stream)
-        return array
-
-    def _make_batch(self, framework: Framework, size: int) -> Batch:
-        def view(address: int | None, row: _library.Column) -> Any:
-            return address and framework.view(Loan(self._handle, address, size, row))
-
-        outputs = _library.outputs(self._pointer).contents
-        batch = Batch(
-            {
-                name: view(outputs.columns[i], row)
-                for i, (name, row) in enumerate(self._rows.items())
-            },
-            **{name: view(getattr(outputs, name), row) for name, row in _EXTRAS.items()},
-        )
-        self._framework = framework
-        if len(self._own_ids) == _MAX_CACHED_BATCHES:
-            self._batches.clear()
-            self._own_ids.clear()
-        if not framework.immutable:
-            self._batches[size] = _KeptBatch(batch)
-            self._own_ids[id(batch.ids)] = (outputs.ids, (size,), "int64", self._device, batch.ids)
-        return batch
+        return f"<ReplayBuffer of {self.capacity} on {self.device}: {', '.join(self._nest)}>"
 
 
 def _encode_path(path: str | os.PathLike) -> bytes:

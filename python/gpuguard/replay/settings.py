@@ -7,19 +7,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _library
+from . import _library, _nesting
 
-Columns = Mapping[str, tuple[Sequence[int] | int, Any]]
+# Each name has (shape, dtype), or a dict or tuple of such.
+Columns = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """Entry `id` belongs to environment `id % num_envs`. The rest name columns of one value."""
+    """Entry `id` belongs to environment `id % num_envs`. The names are of columns of one value.
+
+    `independent` environments may be added to at different times, with add_to().
+    """
 
     num_envs: int = 1
     terminated: str | None = None
     truncated: str | None = None
     episode_id: str | None = None
+    independent: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,35 @@ class Hindsight:
     tolerance: float = 0.05
     success_reward: float = 0.0
     failure_reward: float = -1.0
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Stores each frame of `column` once, and samples the last `stack` of them.
+
+    `next`, by default "next_" + column if there is one, is the frame after the step, and takes no
+    memory. Before an episode's start, stacks "repeat" its first frame or hold "zeros".
+    """
+
+    column: str = "obs"
+    stack: int | None = None
+    next: str | None = None
+    pad: str = "repeat"
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Samples `burn_in + length` steps of one episode. One begins every `stride` steps.
+
+    Those that an episode's end cuts short are padded, or without `pad` never drawn. Given an error
+    for each step, a sequence's is `max_share` of the largest, and the rest from their mean.
+    """
+
+    length: int
+    burn_in: int = 0
+    stride: int = 1
+    pad: bool = True
+    max_share: float = 0.9
 
 
 def whole(name: str, value: Any, least: int = 1, bits: int = 63) -> int:
@@ -94,16 +128,45 @@ def make_column(name: str, declared: Any, is_next: bool = False) -> _library.Col
     return _library.Column(_text(name), _library.DTYPES.index(dtype), len(sizes), kept, is_next)
 
 
+def _named(role: str, name: str, columns: Columns) -> list[str]:
+    found = _nesting.within(name, columns)
+    if not found:
+        raise ValueError(f"{role} needs a column, but there is none named {name!r}")
+    return found
+
+
+def _make_frames(columns: Columns, frames: Sequence[Frames]) -> ctypes.Array:
+    made = []
+    for given in frames:
+        if given.pad not in ("repeat", "zeros"):
+            raise ValueError(f"pad must be 'repeat' or 'zeros', not {given.pad!r}")
+        stack = 0 if given.stack is None else whole("stack", given.stack, bits=31)
+        following = given.next or f"next_{given.column}"
+        has_next = given.next or _nesting.within(following, columns)
+        for name in _named("Frames", given.column, columns):
+            next_name = following + name.removeprefix(given.column) if has_next else None
+            made.append(_library.Frames(_text(name), _text(next_name), stack, given.pad == "zeros"))
+    return (_library.Frames * len(made))(*made)
+
+
+def _make_sequences(sequences: Sequences | None) -> _library.Sequences:
+    if sequences is None:
+        return _library.Sequences()
+    return _library.Sequences(
+        whole("length", sequences.length),
+        whole("burn_in", sequences.burn_in, least=0),
+        whole("stride", sequences.stride),
+        real("max_share", sequences.max_share),
+        not sequences.pad,
+    )
+
+
 def _make_columns(columns: Columns, n_step: NStep | None) -> ctypes.Array:
-    if not isinstance(columns, Mapping):
-        raise TypeError("columns must map each name to (shape, dtype)")
-    following = n_step.next_columns if n_step else ()
-    if following is None:
-        following = [name for name in columns if str(name).startswith("next_")]
-    following = [following] if isinstance(following, str) else following
-    for name in following:
-        if name not in columns:
-            raise ValueError(f"next_columns needs a column, but there is none named {name!r}")
+    names = n_step.next_columns if n_step else ()
+    if names is None:
+        names = [name for name in columns if str(name).startswith("next_")]
+    names = [names] if isinstance(names, str) else names
+    following = [path for name in names for path in _named("next_columns", name, columns)]
     made = [make_column(name, declared, name in following) for name, declared in columns.items()]
     return (_library.Column * len(made))(*made)
 
@@ -145,15 +208,19 @@ def make_config(
     episodes: Episodes | None,
     n_step: NStep | None,
     hindsight: Hindsight | None,
+    frames: Frames | Sequence[Frames] | None,
+    sequences: Sequences | None,
 ) -> _library.Config:
-    """All the settings that a buffer's size depends on."""
-    for value, kind in ((episodes, Episodes), (n_step, NStep), (hindsight, Hindsight)):
+    """All the settings that a buffer's size depends on. `columns` are flat."""
+    all_frames: Any = frames if isinstance(frames, list | tuple) else [frames] if frames else []
+    parts = [(episodes, Episodes), (n_step, NStep), (hindsight, Hindsight), (sequences, Sequences)]
+    for value, kind in parts + [(given, Frames) for given in all_frames]:
         if value is not None and not isinstance(value, kind):
             raise TypeError(f"expected gpuguard.replay.{kind.__name__}(...), but got {value!r}")
     place = re.fullmatch(r"(cuda|cpu)(?::(\d{1,6}))?", str(device))
     if not place:
         raise ValueError(f"device must be 'cuda', 'cuda:N' or 'cpu', but is {device!r}")
-    made = _make_columns(columns, n_step)
+    made, made_frames = _make_columns(columns, n_step), _make_frames(columns, all_frames)
     return _library.Config(
         struct_size=ctypes.sizeof(_library.Config),
         columns=made,
@@ -164,4 +231,8 @@ def make_config(
         device_index=int(place[2] or 0),
         episodes=_make_episodes(episodes or Episodes(), n_step, hindsight),
         hindsight=_make_hindsight(hindsight),
+        independent_envs=bool(episodes and episodes.independent),
+        frames=made_frames,
+        frames_count=len(made_frames),
+        sequences=_make_sequences(sequences),
     )
