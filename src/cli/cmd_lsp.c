@@ -25,5 +25,6 @@ int command_lsp(int argc, char **argv) {
   g_autoptr(Baseline) baseline =
       baseline_path ? baseline_load(baseline_path, "check", &error) : NULL;
   if (error) return trouble("%s", error->message);
-  return lsp_serve(STDIN_FILENO, stdout, baseline);
+  int status = lsp_serve(STDIN_FILENO, stdout, baseline, &error);
+  return error ? trouble("%s", error->message) : status;
 }

@@ -36,7 +36,7 @@ static void set_text(Document *document, const char *text, size_t size) {
 
 Document *document_new(const char *uri) {
   g_autofree char *path = g_filename_from_uri(uri, NULL, NULL);
-  if (!path || language_of_path(path) == LANGUAGE_NONE || path_is_notebook(path)) return NULL;
+  if (!path || language_of_file(path) == LANGUAGE_NONE || path_is_notebook(path)) return NULL;
   Document *document = g_new(Document, 1);
   *document = (Document){.uri = g_strdup(uri), .path = resolve(path)};
   set_text(document, "", 0);
@@ -153,24 +153,31 @@ json_t *document_diagnostics(const Document *document) {
 }
 
 // The finding quotes the user's code, so it is shown as an indented block, where nothing is markup.
-static json_t *hover_text(const Finding *finding) {
+static json_t *hover_text(const Finding *finding, bool markdown) {
   const Rule *rule = rule_find(finding->rule);
   g_autoptr(GString) shown = g_string_new("\n");
   write_text_finding(shown, finding, false);
+  if (!markdown) {
+    g_autoptr(GRegex) fence = g_regex_new("^```.*\\n", G_REGEX_MULTILINE, 0, NULL);
+    g_autofree char *page = g_regex_replace_literal(fence, rule->explanation, -1, 0, "", 0, NULL);
+    g_autofree char *plain =
+        g_strdup_printf("%s: %s.\n%s\n%s", rule->id, rule->summary, shown->str, page);
+    return json_text(plain);
+  }
   g_string_replace(shown, "\n", "\n    ", 0);
   g_autofree char *text = g_strdup_printf("**%s**: %s.\n%s\n%s", rule->id, rule->summary,
                                           shown->str, rule->explanation);
   return json_text(text);
 }
 
-json_t *document_hover(const Document *document, const json_t *position) {
+json_t *document_hover(const Document *document, const json_t *position, bool markdown) {
   size_t offset = offset_at(document, position);
   for (guint i = document->report->findings->len; i-- > 0;) {
     const Finding *finding = document->report->findings->pdata[i];
     Span span = finding_span(finding, document->lines);
     if (offset < span.start || offset >= span.end) continue;
-    return json_pack("{s{ss so} so}", "contents", "kind", "markdown", "value", hover_text(finding),
-                     "range", range_of(document, span));
+    return json_pack("{s{ss so} so}", "contents", "kind", markdown ? "markdown" : "plaintext",
+                     "value", hover_text(finding, markdown), "range", range_of(document, span));
   }
   return json_null();
 }
@@ -214,7 +221,7 @@ static json_t *suppress_action(const Document *document, const SourceTree *sourc
   if (index > 0 && g_str_has_suffix(above_text, "\\")) return NULL;
   g_autofree char *comment =
       g_strdup_printf("%.*s%s gpu-ok: %s", (int)strspn(line.start, " \t"), line.start,
-                      language_of_path(document->path) == LANGUAGE_PYTHON ? "#" : "//",
+                      language_of_file(document->path) == LANGUAGE_PYTHON ? "#" : "//",
                       memchr(line.start, '\r', line.size) ? "\r\n" : "\n");
   g_autoptr(GArray) edits = edits_new();
   size_t start = line_offset(document, index);
@@ -259,7 +266,7 @@ json_t *document_code_actions(const Document *document, const json_t *range,
     const Finding *finding = document->report->findings->pdata[i];
     if (!is_in_range(finding, range)) continue;
     if (!source) {
-      source = source_tree_parse(language_of_path(document->path), line_at(document, 0).start,
+      source = source_tree_parse(language_of_file(document->path), line_at(document, 0).start,
                                  g_bytes_get_size(document->content));
       if (!source) break;
       fixes = fixes_find(source, document->path, evidence);

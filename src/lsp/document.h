@@ -29,7 +29,7 @@ void document_free(Document *document);
 
 // These need the report, and return the protocol's results. Its positions count from 0, in UTF-16.
 json_t *document_diagnostics(const Document *document);
-json_t *document_hover(const Document *document, const json_t *position);
+json_t *document_hover(const Document *document, const json_t *position, bool markdown);
 json_t *document_code_actions(const Document *document, const json_t *range,
                               const Evidence *evidence);
 // Whether those actions need any evidence.

@@ -6,12 +6,12 @@
 #include <string.h>
 
 #include "check/checker.h"
-#include "cli/commands.h"
-#include "cli/output.h"
+#include "lsp/client.h"
 #include "lsp/document.h"
 #include "lsp/provisional.h"
 #include "lsp/transport.h"
 #include "report/escape.h"
+#include "report/writers.h"
 #include "syntax/edit.h"
 #include "workspace/project.h"
 
@@ -31,7 +31,8 @@ typedef struct {
   const Baseline *baseline;
   GPtrArray *documents;
   char *last_complaint;
-  int can_watch_files;
+  Client client;
+  int edits_sent;
   bool initialized, shut_down, exited;
 } Server;
 
@@ -67,13 +68,23 @@ static void check_and_publish(Server *server, Document *document, bool alone) {
   Report *report =
       analyse(server, document, (CheckerOptions){.alone = alone, .no_cache = alone}, &error);
   if (!report) complain(server, error->message);
+  for (guint i = 0; report && i < report->skipped->len; i++) {
+    const Skip *skip = &g_array_index(report->skipped, Skip, i);
+    // To open a file that git ignores is no fault, but a pattern that matches nothing is.
+    if (!skip->path || g_str_equal(skip->path, document->path)) continue;
+    g_autofree char *gap = skip_describe(skip, NULL);
+    complain(server, gap);
+    break;
+  }
   if (report && alone)
     provisional_merge(report, document->report, document->checked, document->content);
   document_set_report(document, report ? report : report_new("check"));
   document->provisional = alone;
   notify(server, "textDocument/publishDiagnostics",
-         json_pack("{ss sI so}", "uri", document->uri, "version", document->version, "diagnostics",
-                   document_diagnostics(document)));
+         json_pack("{ss so* so}", "uri", document->uri, "version",
+                   server->client.diagnostic_versions ? json_integer(document->version) : NULL,
+                   "diagnostics",
+                   client_diagnostics(&server->client, document_diagnostics(document))));
 }
 
 // Runs the analysis again, to ask it something. Its troubles have been told already.
@@ -161,26 +172,21 @@ static void did_close(Server *server, const json_t *parameters) {
 
 // Editors do not tell a server for source files that its configuration was saved, unless asked.
 static void watch_configuration(Server *server, G_GNUC_UNUSED const json_t *parameters) {
-  if (!server->can_watch_files) return;
-  server->can_watch_files = false;
-  json_t *registration =
-      json_pack("{ss ss s{s[{ss}]}}", "id", "configuration", "method", WATCHED_FILES,
-                "registerOptions", "watchers", "globPattern", "**/" CONFIG_FILE);
+  if (!server->client.watches_files) return;
+  server->client.watches_files = false;
+  json_t *registration = json_pack("{ss ss s{s[{ss}{ss}]}}", "id", "configuration", "method",
+                                   WATCHED_FILES, "registerOptions", "watchers", "globPattern",
+                                   "**/" CONFIG_FILE, "globPattern", "**/" CONFIG_FILE_SHORT);
   transport_write(&server->transport,
                   json_pack("{ss ss s{s[o]}}", "id", "watch", "method", "client/registerCapability",
                             "params", "registrations", registration));
 }
 
-// With whole texts, a message that cannot be read costs nothing once the next has come.
 static json_t *initialize(Server *server, const json_t *parameters) {
-  enum { SYNC_WHOLE_TEXT = 1 };
-  json_unpack((json_t *)parameters, "{s{s{s{sb}}}}", "capabilities", "workspace",
-              "didChangeWatchedFiles", "dynamicRegistration", &server->can_watch_files);
+  server->client = client_read(parameters);
   server->initialized = true;
-  return json_pack("{s{s{sb si sb} sb s{s[s]}} s{ss ss}}", "capabilities", "textDocumentSync",
-                   "openClose", true, "change", SYNC_WHOLE_TEXT, "save", true, "hoverProvider",
-                   true, "codeActionProvider", "codeActionKinds", "quickfix", "serverInfo", "name",
-                   "gpuguard", "version", GG_VERSION);
+  return json_pack("{so s{ss ss}}", "capabilities", client_server_capabilities(&server->client),
+                   "serverInfo", "name", "gpuguard", "version", GG_VERSION);
 }
 
 static json_t *shut_down(Server *server, G_GNUC_UNUSED const json_t *parameters) {
@@ -192,7 +198,8 @@ static json_t *hover(Server *server, const json_t *parameters) {
   Document *document = document_in(server, parameters);
   if (!document) return json_null();
   bring_up_to_date(server, document);
-  return document_hover(document, json_object_get(parameters, "position"));
+  return document_hover(document, json_object_get(parameters, "position"),
+                        server->client.markdown_hover);
 }
 
 static bool asks_for_quick_fixes(const json_t *parameters) {
@@ -213,7 +220,18 @@ static json_t *code_action(Server *server, const json_t *parameters) {
   if (document_has_fixable(document, range)) {
     inspect(server, document, evidence_gather, evidence);
   }
-  return document_code_actions(document, range, evidence);
+  return client_code_actions(&server->client, document_code_actions(document, range, evidence));
+}
+
+static json_t *execute_command(Server *server, const json_t *parameters) {
+  const char *command = json_string_value(json_object_get(parameters, "command"));
+  json_t *edit = json_array_get(json_object_get(parameters, "arguments"), 0);
+  if (server->client.applies_edits && g_strcmp0(command, APPLY_COMMAND) == 0 && edit) {
+    transport_write(&server->transport,
+                    json_pack("{si ss s{sO}}", "id", ++server->edits_sent, "method",
+                              "workspace/applyEdit", "params", "edit", edit));
+  }
+  return json_null();
 }
 
 static const struct Method {
@@ -226,6 +244,7 @@ static const struct Method {
     {"shutdown", .answer = shut_down},
     {"textDocument/hover", .answer = hover},
     {"textDocument/codeAction", .answer = code_action},
+    {"workspace/executeCommand", .answer = execute_command},
     {"textDocument/didOpen", .take_notice = did_open},
     {"textDocument/didChange", .take_notice = did_change},
     {"textDocument/didSave", .take_notice = did_change_files},
@@ -281,19 +300,17 @@ static void handle(Server *server, GBytes *body) {
   }
 }
 
-int lsp_serve(int input, FILE *output, const Baseline *baseline) {
+int lsp_serve(int input, FILE *output, const Baseline *baseline, GError **error) {
   g_autoptr(GString) pending = g_string_new("");
   g_autoptr(GPtrArray) documents = g_ptr_array_new_with_free_func((GDestroyNotify)document_free);
   Server server = {
       .transport = {input, output, pending}, .baseline = baseline, .documents = documents};
-  g_autoptr(GError) error = NULL;
   while (!server.exited) {
-    g_autoptr(GBytes) body = transport_read(&server.transport, &error);
+    g_autoptr(GBytes) body = transport_read(&server.transport, error);
     if (!body) break;
     handle(&server, body);
     if (!server.shut_down) use_pause(&server);
   }
   g_free(server.last_complaint);
-  if (error) return trouble("%s", error->message);
   return server.shut_down ? 0 : 1;  // as the protocol asks
 }

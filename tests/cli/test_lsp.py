@@ -9,7 +9,16 @@ from pathlib import Path
 
 import pytest
 
-INITIALIZE = {"id": 0, "method": "initialize", "params": {}}
+CAPABLE = {
+    "hover": {"contentFormat": ["markdown", "plaintext"]},
+    "codeAction": {"codeActionLiteralSupport": {}, "isPreferredSupport": True},
+    "publishDiagnostics": {"relatedInformation": True, "versionSupport": True},
+}
+INITIALIZE = {
+    "id": 0,
+    "method": "initialize",
+    "params": {"capabilities": {"textDocument": CAPABLE}},
+}
 GOODBYE = [{"id": 99, "method": "shutdown"}, {"method": "exit"}]
 LINE_FIVE = {"line": 4, "character": 14}
 
@@ -145,7 +154,8 @@ def test_a_client_that_can_is_asked_to_watch_the_configuration(serve):
     response = {"id": "watch", "result": None}
     _, (_, request), _ = serve({**INITIALIZE, "params": can}, {"method": "initialized"}, response)
     (registration,) = request["params"]["registrations"]
-    assert registration["registerOptions"] == {"watchers": [{"globPattern": "**/.gpuguard.yaml"}]}
+    watched = [watcher["globPattern"] for watcher in registration["registerOptions"]["watchers"]]
+    assert watched == ["**/.gpuguard.yaml", "**/.gpuguard.yml"]
 
 
 @pytest.mark.parametrize(("only", "count"), [(["quickfix"], 1), (["source.fixAll"], 0)])
@@ -220,3 +230,26 @@ def test_mutated_messages_are_all_answered(project, serve):
     status, replies, complaint = serve(INITIALIZE, *messages, *GOODBYE)
     assert (status, complaint) == (0, "")
     assert sum(reply.get("id") == 1 for reply in replies) == sum("id" in m for m in messages)
+
+
+@pytest.mark.parametrize("applies_edits", [False, True])
+def test_a_plain_client_gets_only_what_it_supports(project, serve, applies_edits):
+    capabilities = {"workspace": {"applyEdit": applies_edits}}
+    start = {**INITIALIZE, "params": {"capabilities": capabilities}}
+    path = project.root / "a.py"
+    opened = about(path, "didOpen", text=project.loop("total = loss.item()"))
+    actions = about(path, "codeAction", 2, range={"start": LINE_FIVE, "end": LINE_FIVE})
+    _, (started, published, hovered, offered), _ = serve(start, opened, hover(path), actions)
+    assert started["result"]["capabilities"]["codeActionProvider"] is applies_edits
+    assert "version" not in published["params"]
+    assert "relatedInformation" not in published["params"]["diagnostics"][0]
+    contents = hovered["result"]["contents"]
+    assert contents["kind"] == "plaintext" and "loss.item()" in contents["value"]
+    assert "**" not in contents["value"] and "```" not in contents["value"]
+    assert len(offered["result"]) == applies_edits
+    for command in offered["result"]:
+        assert set(command) == {"title", "command", "arguments"}
+        execute = {"id": 1, "method": "workspace/executeCommand", "params": command}
+        _, (_, request, _), _ = serve(start, execute)
+        assert request["method"] == "workspace/applyEdit"
+        assert "gpu-ok" in request["params"]["edit"]["changes"][path.as_uri()][0]["newText"]
