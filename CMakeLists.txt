@@ -13,6 +13,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(GG_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 option(GG_TESTS "Build the tests and benchmarks" ON)
 
+include(cmake/Sysroot.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Kernels.cmake)

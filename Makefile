@@ -1,5 +1,7 @@
 # The front door. CMake does the work; see docs/contributing.md.
 CTEST := ctest --output-on-failure -j $(shell nproc)
+BUILD := build
+SYSROOT = $(shell realpath -eq .deps/sysroot/x86_64-conda-linux-gnu/sysroot)
 
 .PHONY: all setup setup-test demo test test-sanitizers test-gpu lint dist packages clean
 
@@ -11,6 +13,7 @@ all:
 setup:
 	@scripts/install-debian.sh build
 	@scripts/install-conda.sh wgpu wgpu-native=27.0.4.0 webgpu-headers || [ $$? = 3 ]
+	@scripts/install-conda.sh sysroot sysroot_linux-64=2.28 || [ $$? = 3 ]
 
 setup-test: setup
 	@scripts/install-debian.sh test
@@ -49,13 +52,18 @@ test-gpu: all
 lint: all
 	scripts/lint.sh
 
-dist: all
-	rm -rf build/dist
-	cmake --install build --prefix build/dist --strip
+# Against glibc 2.28 where `make setup` could install it, and else against this machine's.
+dist:
+	@scripts/fetch-parsers.sh
+	@[ -n "$(SYSROOT)" ] || echo "Without glibc 2.28, this will run only on systems as new as this one."
+	cmake -S . -B $(BUILD)/portable -G Ninja -DGG_TESTS=OFF -DGG_SYSROOT=$(SYSROOT) $(DIST_OPTIONS)
+	cmake --build $(BUILD)/portable
+	rm -rf $(BUILD)/dist
+	cmake --install $(BUILD)/portable --prefix $(BUILD)/dist --strip
 
 packages: dist
-	rm -rf build/packages
-	packaging/make_packages.py build/dist build/packages
+	rm -rf $(BUILD)/packages
+	packaging/make_packages.py $(BUILD)/dist $(BUILD)/packages
 
 clean:
 	rm -rf build
