@@ -81,6 +81,12 @@ int command_port(int argc, char **argv) {
   options.events = events ? stderr : NULL;
   const char *conflict = find_conflict(&options);
   if (conflict) return trouble("%s", conflict);
+  const NamedFile more[] = {{options.patch, "--patch"}, {options.html, "--html"}};
+  if (!output_check_files(&output, more, G_N_ELEMENTS(more), &(NamedFile){options.out, "--out"}, 1,
+                          &error)) {
+    return trouble("%s", error->message);
+  }
+  output.checked_paths = options.paths;
 
   g_autoptr(Report) report = report_new("port");
   g_autoptr(Port) port = port_run(&options, report, &error);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/paths.h"
 #include "cli/commands.h"
 #include "report/baseline.h"
 #include "report/error.h"
@@ -62,6 +63,11 @@ bool output_check_files(const OutputOptions *options, const NamedFile *more_outp
     return false;
   }
   for (guint i = 0; i < all->len; i++) {
+    // The configuration may name a baseline that no option does.
+    if (i > 0 && outputs[i].path && file_is_baseline(outputs[i].path)) {
+      return error_set(error, "%s %s would overwrite a baseline: choose another file",
+                       outputs[i].role, outputs[i].path);
+    }
     if (!outputs[i].path || !is_users_own(outputs[i].path)) continue;
     return error_set(error,
                      "%s %s would overwrite an input, a source or configuration file: choose "
@@ -145,10 +151,36 @@ bool output_filter(Report *report, GError **error) {
   return projects_configure(report, error);
 }
 
+typedef struct {
+  char **paths;
+  GHashTable *with_findings;  // as a baseline names them; an included header may lie elsewhere
+} Checked;
+
+static bool was_checked(const char *name, void *data) {
+  const Checked *checked = data;
+  for (char **path = checked->paths; *path; path++) {
+    g_autofree char *real = realpath(*path, NULL);
+    g_autofree char *file = g_canonicalize_filename(name, project_root_of(real));
+    if (path_is_within(file, *path)) return true;
+  }
+  return g_hash_table_contains(checked->with_findings, name);
+}
+
+static bool save_baseline(const OutputOptions *options, const Report *report, GError **error) {
+  g_autoptr(GHashTable) with_findings = g_hash_table_new(g_str_hash, g_str_equal);
+  for (guint i = 0; i < report->findings->len; i++) {
+    const char *path = ((const Finding *)report->findings->pdata[i])->path;
+    if (path) g_hash_table_add(with_findings, (char *)project_relative_path(path));
+  }
+  return baseline_save_part(options->write_baseline, report, project_relative_path,
+                            options->checked_paths ? was_checked : NULL,
+                            &(Checked){options->checked_paths, with_findings}, error);
+}
+
 bool output_apply_baseline(const OutputOptions *options, Report *report, GError **error) {
   size_t accepted = 0;
   if (options->write_baseline) {
-    if (!baseline_save(options->write_baseline, report, project_relative_path, error)) return false;
+    if (!save_baseline(options, report, error)) return false;
     accepted = report->findings->len;
     g_ptr_array_set_size(report->findings, 0);
   } else if (options->baseline) {

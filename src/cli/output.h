@@ -20,6 +20,7 @@ typedef struct {
   char *path;   // -o
   char *baseline;
   char *write_baseline;
+  char **checked_paths;  // if set, --write-baseline keeps the entries of files elsewhere; borrowed
   gboolean all_notes;
   FILE *stream;  // where the report goes without -o; stdout unless the command changes it
 } OutputOptions;

@@ -81,14 +81,27 @@ Baseline *baseline_load(const char *path, const char *tool, GError **error) {
   return baseline;
 }
 
+// The first bytes of a regular file; empty for anything else.
+static char *start_of(const char *path) {
+  enum { SIZE = 4096 };
+  char *start = g_malloc0(SIZE);
+  bool is_file = g_file_test(path, G_FILE_TEST_IS_REGULAR) && !g_str_has_prefix(path, "/dev/std");
+  FILE *file = is_file ? fopen(path, "re") : NULL;
+  if (!file) return start;
+  start[fread(start, 1, SIZE - 1, file)] = '\0';
+  fclose(file);
+  return start;
+}
+
+bool file_is_baseline(const char *path) {
+  g_autofree char *start = start_of(path);
+  return strstr(start, "\"baseline\": true") != NULL;
+}
+
 bool baseline_check_replaceable(const char *path, GError **error) {
-  g_autoptr(GBytes) content =
-      g_file_test(path, G_FILE_TEST_IS_REGULAR) && !g_str_has_prefix(path, "/dev/std")
-          ? file_read(path, NULL)
-          : NULL;
-  const char *text = content ? g_bytes_get_data(content, NULL) : NULL;
-  return !text || !text[strspn(text, " \t\r\n")] ||
-         (strstr(text, "\"schema\"") && strstr(text, "\"tool\"")) ||
+  g_autofree char *start = start_of(path);
+  return !start[strspn(start, " \t\r\n")] || file_is_baseline(path) ||
+         (strstr(start, "\"schema\"") && strstr(start, "\"tool\"")) ||
          error_set(error, "--write-baseline would overwrite %s, which is not a baseline", path);
 }
 

@@ -31,6 +31,8 @@ typedef bool (*BaselineCovers)(const char *name, void *data);
 bool baseline_save_part(const char *path, const Report *report, PathNamer name_of,
                         BaselineCovers covers, void *data, GError **error);
 
+// Whether the file starts as one from --write-baseline does.
+bool file_is_baseline(const char *path);
 // Fails if the file holds something other than a baseline or a JSON report, even a damaged one.
 bool baseline_check_replaceable(const char *path, GError **error);
 

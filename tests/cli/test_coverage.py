@@ -153,3 +153,15 @@ def test_sarif_fingerprints_tell_a_notebooks_findings_apart(project, gpuguard):
     before = fingerprints(loop, loop)
     assert len(set(before)) == 4
     assert fingerprints("import os", "\n" + loop, loop) == before
+
+
+def test_ports_baseline_keeps_other_files_entries_too(project, gpuguard):
+    def listed_after(*paths):
+        gpuguard("port", "--scan", *paths, "--write-baseline", "b.json")
+        return {e["path"] for e in json.loads((project.root / "b.json").read_text())["findings"]}
+
+    for name in ("a.cu", "b.cu"):
+        project.write(name, "__global__ void f(int *a) { unsigned m = __ballot_sync(~0u, *a); }\n")
+    assert listed_after(".") == listed_after("a.cu") == {"a.cu", "b.cu"}
+    project.write("a.cu", "__global__ void f() {}\n")
+    assert listed_after("a.cu") == {"b.cu"}
