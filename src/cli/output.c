@@ -74,7 +74,8 @@ bool output_check_files(const OutputOptions *options, const NamedFile *more_outp
                      "another file",
                      outputs[i].role, outputs[i].path);
   }
-  return !options->write_baseline || baseline_check_replaceable(options->write_baseline, error);
+  return !options->write_baseline ||
+         baseline_check_replaceable(options->write_baseline, NULL, error);
 }
 
 // A long run should not end in the news that its report has nowhere to go.

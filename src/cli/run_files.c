@@ -1,6 +1,7 @@
 #include "cli/run_files.h"
 
 #include "log/format.h"
+#include "report/baseline.h"
 
 static void add_input(GArray *inputs, GStringChunk *texts, const char *path, const char *role) {
   if (!path || !*path) return;
@@ -36,6 +37,8 @@ bool run_files_check(const RunOptions *options, char **command, GError **error) 
   add_logs(inputs, texts, options->from_log);
   add_input(inputs, texts, options->keep_log, "--keep-log");
   const NamedFile outputs[] = {{options->html, "--html"}, {options->trace, "--trace"}};
+  const char *baseline = options->output.write_baseline;
   return output_check_files(&options->output, outputs, G_N_ELEMENTS(outputs),
-                            (NamedFile *)inputs->data, inputs->len, error);
+                            (NamedFile *)inputs->data, inputs->len, error) &&
+         (!baseline || baseline_check_replaceable(baseline, "run", error));
 }

@@ -8,6 +8,7 @@
 #include "report/error.h"
 #include "report/escape.h"
 #include "report/files.h"
+#include "report/source_text.h"
 #include "report/writers.h"
 
 struct Baseline {
@@ -16,7 +17,7 @@ struct Baseline {
   char *path;
 };
 
-typedef enum { SAME_FUNCTION, SAME_FILE, LIKENESS_COUNT } Likeness;
+typedef enum { SAME_FUNCTION, SAME_FILE, SAME_ASCII, LIKENESS_COUNT } Likeness;
 
 static const char *text_of(const json_t *object, const char *key) {
   return json_string_value(json_object_get(object, key));
@@ -98,10 +99,16 @@ bool file_is_baseline(const char *path) {
   return strstr(start, "\"baseline\": true") != NULL;
 }
 
-bool baseline_check_replaceable(const char *path, GError **error) {
+bool baseline_check_replaceable(const char *path, const char *tool, GError **error) {
   g_autofree char *start = start_of(path);
-  return !start[strspn(start, " \t\r\n")] || file_is_baseline(path) ||
-         (strstr(start, "\"schema\"") && strstr(start, "\"tool\"")) ||
+  if (!start[strspn(start, " \t\r\n")]) return true;
+  g_auto(GStrv) parts =
+      g_regex_split_simple("\"tool\": *\"(check|run|port)\"", start, G_REGEX_RAW, 0);
+  if (parts[1] && tool && !g_str_equal(parts[1], tool)) {
+    return error_set(error, "--write-baseline would overwrite %s, which `%s` wrote", path,
+                     parts[1]);
+  }
+  return parts[1] || file_is_baseline(path) ||
          error_set(error, "--write-baseline would overwrite %s, which is not a baseline", path);
 }
 
@@ -124,22 +131,35 @@ const json_t *baseline_document(const Baseline *baseline) {
   return baseline->document;
 }
 
-char *line_fingerprint(const char *source) {
-  char *text = g_utf8_make_valid(source ? source : "", -1);
+static bool is_ascii(char byte) {
+  return !(byte & 0x80);
+}
+
+static bool is_visible(char byte) {
+  return !g_ascii_isspace(byte);
+}
+
+static void keep_only(char *text, bool (*keeps)(char byte)) {
   char *end = text;
   for (const char *at = text; *at; at++) {
-    if (!g_ascii_isspace(*at)) *end++ = *at;
+    if (keeps(*at)) *end++ = *at;
   }
   *end = '\0';
+}
+
+char *line_fingerprint(const char *source) {
+  char *text = text_normalize(source ? source : "");
+  keep_only(text, is_visible);
   return text;
 }
 
 static char *key_of(Likeness likeness, const char *rule, const char *path, const char *scope,
                     const char *source) {
   g_autofree char *line = line_fingerprint(source);
+  if (likeness == SAME_ASCII) keep_only(line, is_ascii);
   g_autofree char *key = g_strjoin("\n", rule, path ? path : "",
                                    scope && likeness == SAME_FUNCTION ? scope : "", line, NULL);
-  return g_utf8_make_valid(key, -1);
+  return text_normalize(key);
 }
 
 // Key to a queue of the entries that are not yet taken.
@@ -149,6 +169,8 @@ static GHashTable *index_entries(const json_t *entries, GHashTable *taken, Liken
   for (size_t i = 0; i < json_array_size(entries); i++) {
     json_t *entry = json_array_get(entries, i);
     if (g_hash_table_contains(taken, entry)) continue;
+    // 0.1.0 wrote U+FFFD for the letters of a file that has a coding line.
+    if (likeness == SAME_ASCII && !strstr(text_of(entry, "source") ?: "", "\uFFFD")) continue;
     g_autofree char *key = key_of(likeness, text_of(entry, "rule"), text_of(entry, "path"),
                                   text_of(entry, "scope"), text_of(entry, "source"));
     GQueue *alike = g_hash_table_lookup(index, key);
@@ -166,7 +188,7 @@ GPtrArray *baseline_match(const Baseline *baseline, const Report *report, PathNa
   g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
   for (Likeness likeness = 0; likeness < LIKENESS_COUNT; likeness++) {
     g_autoptr(GHashTable) index = index_entries(entries, taken, likeness);
-    for (guint i = 0; i < report->findings->len; i++) {
+    for (guint i = 0; g_hash_table_size(index) && i < report->findings->len; i++) {
       if (matches->pdata[i]) continue;
       const Finding *finding = report->findings->pdata[i];
       g_autofree char *key =
@@ -253,6 +275,7 @@ bool baseline_save_part(const char *path, const Report *report, PathNamer name_o
                         BaselineCovers covers, void *data, GError **error) {
   g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(free);
   g_autoptr(Baseline) old = NULL;
+  if (!baseline_check_replaceable(path, report->tool, error)) return false;
   if (covers && !load_old(path, report->tool, &old, error)) return false;
   keep_old_entries(entries, old, "findings", covers, data);
   for (guint i = 0; i < report->findings->len; i++) {

@@ -33,8 +33,9 @@ bool baseline_save_part(const char *path, const Report *report, PathNamer name_o
 
 // Whether the file starts as one from --write-baseline does.
 bool file_is_baseline(const char *path);
-// Fails if the file holds something other than a baseline or a JSON report, even a damaged one.
-bool baseline_check_replaceable(const char *path, GError **error);
+// Fails if the file holds something other than a baseline or a JSON report, even a damaged one,
+// or is from another command than `tool`, unless that is NULL.
+bool baseline_check_replaceable(const char *path, const char *tool, GError **error);
 
 // Reads a JSON report or baseline of `tool`, and checks its kind, version and findings.
 json_t *saved_report_load(const char *path, const char *tool, GError **error);

@@ -82,3 +82,9 @@ GBytes *source_encode_like(GBytes *original, const char *text, size_t size) {
       encoding_to_convert(g_bytes_get_data(original, NULL), g_bytes_get_size(original));
   return encoding ? convert(text, size, encoding, "UTF-8") : g_bytes_new(text, size);
 }
+
+char *text_normalize(const char *text) {
+  if (g_str_is_ascii(text)) return g_strdup(text);
+  g_autofree char *valid = g_utf8_make_valid(text, -1);
+  return g_utf8_normalize(valid, -1, G_NORMALIZE_NFKC);
+}

@@ -13,3 +13,5 @@ const char *text_refusal(const char *text, size_t size);
 GBytes *source_decode(const char *text, size_t size, const char **refusal);
 // Back into the encoding of `original`. NULL if that can't hold the text.
 GBytes *source_encode_like(GBytes *original, const char *text, size_t size);
+// One spelling for texts that read the same, such as the two forms of ü. The caller frees it.
+char *text_normalize(const char *text);

@@ -87,11 +87,26 @@ static TSTree *parse(Language language, const char *text, size_t size) {
   return tree;
 }
 
+// Compilers let blanks follow the backslash that continues a line of C, and the grammar doesn't.
+static bool end_lines_with_backslash(char *text, size_t size) {
+  bool is_changed = false;
+  for (char *at = text; (at = memchr(at, '\\', size - (at - text))); at++) {
+    size_t blanks = strspn(at + 1, " \t");
+    if (!blanks || (at[blanks + 1] != '\n' && at[blanks + 1] != '\r')) continue;
+    *at = ' ';
+    at += blanks;
+    *at = '\\';
+    is_changed = true;
+  }
+  return is_changed;
+}
+
 SourceTree *source_tree_parse(Language language, const char *text, size_t size) {
   TSTree *tree = parse(language, text, size);
-  if (tree && language == LANGUAGE_PYTHON && ts_node_has_error(ts_tree_root_node(tree))) {
+  if (tree && language != LANGUAGE_RUST && ts_node_has_error(ts_tree_root_node(tree))) {
     g_autoptr(GString) older = g_string_new_len(text, (gssize)size);
-    if (python_hide_newer_syntax(older->str, size)) {
+    if ((language == LANGUAGE_PYTHON ? python_hide_newer_syntax : end_lines_with_backslash)(
+            older->str, size)) {
       ts_tree_delete(tree);
       tree = parse(language, older->str, size);
     }

@@ -76,12 +76,14 @@ typedef struct {
   char *cause;
   char *key;
   int line;
+  bool has_more_documents;
 } Fault;
 
 static void collect_fault(G_GNUC_UNUSED cyaml_log_t level, void *data, const char *format,
                           va_list arguments) {
   Fault *fault = data;
   g_autofree char *text = g_strstrip(g_strdup_vprintf(format, arguments));
+  fault->has_more_documents |= strstr(text, "documents after first") != NULL;
   const char *line = strstr(text, "(line: ");
   if (g_str_has_prefix(text, "in ") && line) {
     if (!fault->line) fault->line = (int)strtol(line + strlen("(line: "), NULL, 10);
@@ -171,6 +173,11 @@ Config *config_parse(const char *path, GBytes *content, GError **error) {
   g_free(fault.cause);
   g_free(fault.key);
   if (code != CYAML_OK) return NULL;
+  if (fault.has_more_documents) {
+    config_free(config);
+    error_set(error, "%s holds more than one YAML document: remove the --- between them", path);
+    return NULL;
+  }
   return config ? config : g_new0(Config, 1);
 }
 

@@ -74,6 +74,10 @@ static bool link_is_source(Search *search, const FileSet *set, const char *path,
   if (wanted && (target ? path_below(target, path) != NULL : errno == ELOOP)) {
     add_notice(search, path, "it is a symlink loop");
   }
+  if (wanted && target && !path_below(set->root, target) && !path_below(target, path) &&
+      g_file_test(target, G_FILE_TEST_IS_DIR) && !is_wanted(search, target)) {
+    add_notice(search, path, "it is a link to a folder outside the project; name it to check it");
+  }
   return target && !path_below(set->root, target) && g_file_test(target, G_FILE_TEST_IS_REGULAR);
 }
 

@@ -165,3 +165,17 @@ def test_ports_baseline_keeps_other_files_entries_too(project, gpuguard):
     assert listed_after(".") == listed_after("a.cu") == {"a.cu", "b.cu"}
     project.write("a.cu", "__global__ void f() {}\n")
     assert listed_after("a.cu") == {"b.cu"}
+
+
+def test_a_baseline_replaces_only_one_of_its_own_command(project, gpuguard):
+    project.stall("a.py")
+    for text in ('{"schema": 1, "tool": "run", "baseline": true, "findings": []}', '{"a": 1}'):
+        path = project.write("b.json", text)
+        assert "would overwrite b.json" in project.refusal("--write-baseline", "b.json")
+        assert path.read_text() == text
+
+
+def test_a_link_to_a_folder_elsewhere_is_named(project, gpuguard):
+    project.stall("elsewhere/a.py", "own/b.py")
+    (project.root / "own/shared").symlink_to("../elsewhere")
+    assert "own/shared: it is a link to a folder outside" in gpuguard("check", "own").stderr

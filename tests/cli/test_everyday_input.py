@@ -54,3 +54,32 @@ def test_outputs_that_only_python_writes(project, value):
     cell = {"cell_type": "code", "outputs": [{"data": value}], "source": source}
     project.write("a.ipynb", json.dumps({"cells": [cell]}))
     assert [found["source"] for found in project.findings()] == [source.splitlines()[-1]]
+
+
+def test_blanks_may_follow_the_backslash_of_a_macro(project):
+    project.write("a.cu", "#define CHECK(call) \\ \t\n  do { call; } \\  \r\n  while (0)\nint a;\n")
+    assert project.report()["summary"]["files_with_syntax_errors"] == 0
+
+
+@pytest.mark.parametrize("stored", ["gro\u0308ße", "gr\ufffd\ufffde"], ids=["decomposed", "0.1.0"])
+def test_a_baseline_matches_another_spelling_of_the_line(project, stored):
+    text = "# coding: latin-1\n" + project.loop("größe = loss.item()")
+    project.write("a.py", text.encode("latin-1"))
+    entry = {"path": "a.py", "rule": "readback", "source": f"{stored} = loss.item()"}
+    baseline = {"schema": 1, "tool": "check", "baseline": True, "findings": [entry]}
+    project.write("b.json", json.dumps(baseline))
+    assert project.findings() and project.findings("--baseline", "b.json") == []
+
+
+def test_a_pattern_matches_a_decomposed_name(project):
+    project.stall("zu\u0308rich/a.py", "b.py")
+    project.configure("exclude: [zürich]")
+    assert project.paths() == ["b.py"]
+
+
+def test_a_second_yaml_document_is_not_ignored(project):
+    project.stall("a.py")
+    project.configure("---\ninfer: true\n")
+    assert project.findings()
+    project.configure("infer: true\n---\nhot: [a.py]\n")
+    assert "more than one YAML document" in project.refusal()
