@@ -24,7 +24,7 @@ _gpuguard_complete() {
     words="error warning note never"
   elif [[ $current == -* ]]; then
     words=$(grep -oE '^  (-., )?--[a-z-]+' <<<"$help" | grep -oE -- '--[a-z-]+')
-  elif [[ $previous == --abort-on || ${command[0]-} == explain ]]; then
+  elif [[ $previous == --abort-on || $previous == --select || ${command[0]-} == explain ]]; then
     words=$("$program" explain | cut -d' ' -f1)
   elif [[ $help == *Commands:* ]]; then
     words=$(sed -nE 's/^  ([a-z]+) .*/\1/p' <<<"${help#*Commands:}")

@@ -28,7 +28,7 @@ elif [[ $option == --fail-on ]]; then
   choices=(error warning note never)
 elif [[ $PREFIX == -* ]]; then
   choices=(${(f)"$(sed -nE 's/^  (-., )?(--[a-z-]+)[^ ]* +/\2:/p' <<<$help)"})
-elif [[ $option == --abort-on || $command[1] == explain ]]; then
+elif [[ $option == --abort-on || $option == --select || $command[1] == explain ]]; then
   choices=(${(f)"$($program explain | sed -E 's/ +/:/')"})
 elif [[ $help == *Commands:* ]]; then
   choices=(${(f)"$(sed -nE 's/^  ([a-z]+) +/\1:/p' <<<${help#*Commands:})"})

@@ -9,6 +9,7 @@
 #include "check/coverage.h"
 #include "check/gate/reach.h"
 #include "check/gate/survey.h"
+#include "check/present/rank.h"
 #include "report/error.h"
 #include "report/files.h"
 #include "report/suppression.h"
@@ -239,6 +240,7 @@ static void inspect(CheckAnalysis *analysis, Report *report, void *data) {
   Pass *pass = data;
   g_ptr_array_unref(pass->survey.calls);
   pass->survey.calls = reach_collect(analysis, report);
+  rank_weigh(analysis, report);
   survey_sort_out(&pass->survey, is_asked, pass);
   if (pass->options->inspect) pass->options->inspect(analysis, report, pass->options->inspect_data);
 }
@@ -326,7 +328,7 @@ static bool take_survey(Pass *pass, bool compares, GError **error) {
   report_drop(survey->asked, is_turned_off, pass);
   load_sources(pass, survey->asked, NULL);
   const Baseline *baseline = baseline_of(pass);
-  if (!compares && !baseline && !pass->options->writes_baseline) return true;
+  if (!compares && !baseline && !pass->all->calls) return true;
   report_drop(survey->context, is_turned_off, pass);
   survey_prune_calls(survey);
   load_sources(pass, survey->context, survey->calls);
@@ -409,7 +411,7 @@ Report *checker_run(Discovery *discovery, const CheckerOptions *options, GError 
     const Skip *skip = &g_array_index(discovery->skipped, Skip, i);
     skips_add(report->skipped, skip->path, skip->reason);
   }
-  if (options->writes_baseline) report->calls = calls_new();
+  if (options->writes_baseline || options->keeps_calls) report->calls = calls_new();
   for (guint i = 0; i < discovery->sets->len; i++) {
     g_auto(Pass) pass = pass_new(discovery, options, discovery->sets->pdata[i], report);
     if (!run_pass(&pass, error)) return NULL;

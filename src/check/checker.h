@@ -15,6 +15,7 @@ typedef struct {
   const Baseline *baseline;  // or NULL for the one that the configuration names
   bool no_baseline;
   bool writes_baseline;
+  bool keeps_calls;     // in the report, as for writing a baseline
   Profile *profile;     // may be NULL
   GHashTable *unsaved;  // an absolute path to the GBytes that stand for it; may be NULL
   int jobs;             // 0 for all cores

@@ -3,11 +3,14 @@
 
 #include "check/checker.h"
 #include "check/coverage.h"
+#include "check/present/overview.h"
+#include "check/present/rank.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "fix/fix.h"
 #include "report/error.h"
 #include "report/files.h"
+#include "report/rules.h"
 #include "report/writers.h"
 #include "workspace/changes.h"
 #include "workspace/project.h"
@@ -18,6 +21,7 @@ typedef struct {
   OutputOptions output;
   GPtrArray *paths;
   char **hot;
+  GPtrArray *selected;  // of rule ids; NULL for all
   char *diff;
   char *profile;
   gboolean staged, all, fix, dry_run, no_cache, no_baseline;
@@ -30,6 +34,7 @@ static void arguments_clear(Arguments *arguments) {
   output_options_clear(&arguments->output);
   g_ptr_array_unref(arguments->paths);
   g_strfreev(arguments->hot);
+  g_clear_pointer(&arguments->selected, g_ptr_array_unref);
   g_free(arguments->diff);
   g_free(arguments->hook_range);
   g_clear_pointer(&arguments->evidence, evidence_free);
@@ -49,7 +54,31 @@ static gboolean parse_diff(G_GNUC_UNUSED const char *option, const char *value, 
   return TRUE;
 }
 
+static gboolean parse_select(G_GNUC_UNUSED const char *option, const char *value, void *data,
+                             GError **error) {
+  Arguments *arguments = data;
+  if (!arguments->selected) arguments->selected = g_ptr_array_new();
+  g_auto(GStrv) names = g_strsplit(value, ",", -1);
+  for (char **name = names; *name; name++) {
+    if (!*g_strstrip(*name)) continue;
+    const Rule *rule = rule_find_as_typed(*name);
+    if (!rule || !strstr(rule->commands, "check")) {
+      return error_set(error, "--select: `check` has no rule '%s'; `gpuguard explain` lists them",
+                       *name);
+    }
+    g_ptr_array_add(arguments->selected, (void *)rule->id);
+  }
+  return arguments->selected->len || error_set(error, "--select needs a rule");
+}
+
 static bool check_combination(const Arguments *arguments, GError **error) {
+  const OutputOptions *output = &arguments->output;
+  if (output->write_baseline && arguments->selected) {
+    return error_set(error, "--write-baseline needs all findings: leave out --select");
+  }
+  if (output->counts_only && output->format != FORMAT_TEXT && output->format != FORMAT_JSON) {
+    return error_set(error, "--statistics needs --format text or json");
+  }
   if (arguments->all && (arguments->staged || arguments->diff)) {
     return error_set(error, "--all cannot be combined with --staged or --diff");
   }
@@ -101,6 +130,10 @@ static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError 
        "Take the files that match as hot; may be repeated", "PATTERN"},
       {"profile", 0, 0, G_OPTION_ARG_FILENAME, &arguments->profile,
        "Use what `gpuguard run --format json` measured", "FILE"},
+      {"select", 0, 0, G_OPTION_ARG_CALLBACK, parse_select, "Report, and fix, only these rules",
+       "RULE,..."},
+      {"statistics", 0, 0, G_OPTION_ARG_NONE, &arguments->output.counts_only,
+       "Count the findings by rule and by folder, in place of listing them", NULL},
       {"no-baseline", 0, 0, G_OPTION_ARG_NONE, &arguments->no_baseline,
        "Leave out the baseline that the configuration names", NULL},
       {"fix", 0, 0, G_OPTION_ARG_NONE, &arguments->fix, "Make the rewrites that keep the meaning",
@@ -173,7 +206,8 @@ static void describe_files(Report *report) {
   if (broken) g_string_append_printf(report->footer, ", %zu with syntax errors", broken);
   if (skipped) g_string_append_printf(report->footer, "; skipped %zu", skipped);
   g_string_append(report->footer, ".");
-  if (report->findings->len) g_string_append(report->footer, " `gpuguard explain RULE` says more.");
+  if (report->findings->len)
+    g_string_append(report->footer, " `gpuguard explain FILE:LINE` or `RULE` says more.");
 }
 
 static bool account_for_profile(const Profile *profile, const char *path, Report *report,
@@ -188,6 +222,10 @@ static bool account_for_profile(const Profile *profile, const char *path, Report
   json_object_set_new(report->summary, "profile_lines", json_integer((json_int_t)count));
   json_object_set_new(report->summary, "profile_lines_found", json_integer((json_int_t)found));
   return true;
+}
+
+static bool is_left_out(Finding *finding, G_GNUC_UNUSED size_t index, void *selected) {
+  return !g_ptr_array_find_with_equal_func(selected, finding->rule, g_str_equal, NULL);
 }
 
 static Report *check(const Arguments *arguments, Discovery *discovery, GError **error) {
@@ -215,6 +253,7 @@ static Report *check(const Arguments *arguments, Discovery *discovery, GError **
                             .inspect = arguments->fix ? evidence_gather : NULL,
                             .inspect_data = arguments->evidence};
   g_autoptr(Report) report = checker_run(discovery, &options, error);
+  if (report && arguments->selected) report_drop(report, is_left_out, arguments->selected);
   if (report && profile && !account_for_profile(profile, arguments->profile, report, error))
     return NULL;
   return g_steal_pointer(&report);
@@ -263,6 +302,16 @@ static bool write_baseline(const char *path, const Discovery *discovery, Report 
   return true;
 }
 
+// JSON stays in the order of places, so that two reports compare line by line.
+static void present(const OutputOptions *output, Report *report) {
+  rank_findings(report, output->format != FORMAT_JSON);
+  if (output->counts_only) {
+    overview_add_statistics(report);
+  } else if (output->format == FORMAT_TEXT) {
+    overview_open(report);
+  }
+}
+
 int command_check(int argc, char **argv) {
   g_autoptr(GError) error = NULL;
   g_auto(Arguments) arguments = {.paths = g_ptr_array_new_with_free_func(g_free)};
@@ -279,5 +328,6 @@ int command_check(int argc, char **argv) {
     return trouble("%s", error->message);
   }
   describe_files(report);
+  present(&arguments.output, report);
   return output_write(&arguments.output, report);
 }

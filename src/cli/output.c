@@ -238,7 +238,8 @@ int output_write(const OutputOptions *options, const Report *report) {
   if (options->format == FORMAT_TEXT) {
     write_text(text, report,
                (TextStyle){.colour = !options->path && stream_wants_colour(options->stream),
-                           .all_notes = options->all_notes || options->fail_on == SEVERITY_NOTE});
+                           .all_notes = options->all_notes || options->fail_on == SEVERITY_NOTE,
+                           .no_findings = options->counts_only});
     defuse_workflow_commands(text);
   } else {
     g_autofree char *root = root_for_github();

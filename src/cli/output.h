@@ -22,7 +22,8 @@ typedef struct {
   char *write_baseline;
   char **checked_paths;  // if set, --write-baseline keeps the entries of files elsewhere; borrowed
   gboolean all_notes;
-  FILE *stream;  // where the report goes without -o; stdout unless the command changes it
+  gboolean counts_only;  // text leaves out the findings
+  FILE *stream;          // where the report goes without -o; stdout unless the command changes it
 } OutputOptions;
 
 // Sets the defaults, and adds --format, -o, --fail-on, --baseline, --write-baseline and --notes.

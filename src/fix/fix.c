@@ -5,6 +5,7 @@
 #include "fix/notebook_edits.h"
 #include "fix/rewrite.h"
 #include "report/files.h"
+#include "report/source_text.h"
 #include "report/writers.h"
 
 // A rewrite is a file in this folder and a row here. The first that matches a call is taken.
@@ -103,26 +104,44 @@ static GArray *edits_for(const char *path, const Evidence *evidence, Text code, 
   return edits;
 }
 
+static GBytes *encode_like(GBytes *original, GBytes *text) {
+  return source_encode_like(original, g_bytes_get_data(text, NULL), g_bytes_get_size(text));
+}
+
+// Some encodings have two ways to write a character, and every other byte must be kept.
+static bool survives_encoding(GBytes *original, GBytes *decoded) {
+  g_autoptr(GBytes) again = encode_like(original, decoded);
+  return again && g_bytes_equal(again, original);
+}
+
+// A source file with no ending is a Python script.
 static bool fix_file(const GPtrArray *findings, const Evidence *evidence, GString *patch,
                      size_t *count, GError **error) {
   const char *path = ((const Finding *)findings->pdata[0])->path;
-  if (language_of_path(path) != LANGUAGE_PYTHON) return true;
+  if (language_of_path(path) != LANGUAGE_PYTHON && language_of_path(path) != LANGUAGE_NONE)
+    return true;
   g_autoptr(GBytes) content = file_read(path, error);
   if (!content) return false;
   g_autoptr(Notebook) notebook = NULL;
   if (path_is_notebook(path) && !(notebook = notebook_parse(path, content, error))) return false;
   Text text = text_of_bytes(content);
-  Text code = notebook ? text_of_bytes(notebook->code) : text;
+  const char *refusal = NULL;
+  g_autoptr(GBytes) decoded = notebook ? NULL : source_decode(text.start, text.size, &refusal);
+  Text code = text_of_bytes(notebook ? notebook->code : decoded ? decoded : content);
   g_autoptr(GArray) spans = spans_of(findings, code, notebook);
   size_t made = 0;
   g_autoptr(GArray) edits = edits_for(path, evidence, code, spans, &made);
   if (!made) return true;
-  g_autoptr(GString) fixed =
-      notebook ? notebook_apply_edits(notebook, text, edits) : edits_apply(edits, text);
-  if (!fixed) return true;
+  GString *edited =
+      notebook ? notebook_apply_edits(notebook, text, edits) : edits_apply(edits, code);
+  g_autoptr(GBytes) plain = edited ? g_string_free_to_bytes(edited) : NULL;
+  g_autoptr(GBytes) encoded =
+      decoded && survives_encoding(content, decoded) ? encode_like(content, plain) : NULL;
+  if (!(decoded ? encoded : plain)) return true;
+  Text fixed = text_of_bytes(decoded ? encoded : plain);
   *count += made;
-  if (!patch) return file_write(path, fixed->str, fixed->len, error);
-  diff_append_unified(patch, path_shorten(path), text, (Text){fixed->str, fixed->len});
+  if (!patch) return file_write(path, fixed.start, fixed.size, error);
+  diff_append_unified(patch, path_shorten(path), text, fixed);
   return true;
 }
 

@@ -111,7 +111,6 @@ void module_free(Module *module) {
   g_free(module);
 }
 
-// `imported` is NULL for a name that no import binds.
 static bool is_bound_only_to(const Module *module, TSNode node, const char *imported) {
   if (!node_is(node, "identifier")) return false;
   g_autofree char *name = text_copy(module, node);
@@ -119,8 +118,9 @@ static bool is_bound_only_to(const Module *module, TSNode node, const char *impo
          !g_hash_table_contains(module->rebound, name);
 }
 
-bool module_names_builtin(const Module *module, TSNode node, const char *builtin) {
-  return node_text_in(module, node, TEXTS(builtin)) && is_bound_only_to(module, node, NULL);
+bool module_has_builtin(const Module *module, const char *name) {
+  return !g_hash_table_contains(module->imports, name) &&
+         !g_hash_table_contains(module->rebound, name);
 }
 
 bool module_names_member(const Module *module, TSNode node, const char *imported,

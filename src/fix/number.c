@@ -67,7 +67,8 @@ static bool read_arithmetic(const Module *module, TSNode node, int *budget, Numb
 static bool read_named(const Module *module, TSNode node, Number *number) {
   *number = (Number){INFINITY, false};
   if (node_is(node, "call")) {
-    return module_names_builtin(module, node_field(node, "function"), "float") &&
+    return node_text_in(module, node_field(node, "function"), TEXTS("float")) &&
+           module_has_builtin(module, "float") &&
            node_text_in(
                module, node_field(node, "arguments"),
                TEXTS("(\"inf\")", "('inf')", "(\"-inf\")", "('-inf')", "(\"nan\")", "('nan')"));

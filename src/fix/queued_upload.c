@@ -11,7 +11,7 @@
 #include "fix/rewrite.h"
 
 // The value for `non_blocking`, or NULL. `device` is null for `.cuda()`.
-static char *non_blocking_for(const Module *module, const MethodCall *made, TSNode device) {
+static char *non_blocking_for(const Module *module, TSNode device) {
   if (ts_node_is_null(device)) return g_strdup("True");
   if (!is_device(module, device) || is_host_device(module, device) || !is_plain(device))
     return NULL;
@@ -23,9 +23,8 @@ static char *non_blocking_for(const Module *module, const MethodCall *made, TSNo
     text = node_text(module->source, owner);
     return g_strdup_printf("%.*s.is_cuda", (int)text.size, text.start);
   }
-  Text torch = node_text(module->source, made->receiver);
-  return g_strdup_printf("%.*s.device(%.*s).type == \"cuda\"", (int)torch.size, torch.start,
-                         (int)text.size, text.start);
+  if (!module_has_builtin(module, "str")) return NULL;
+  return g_strdup_printf("\"cuda\" in str(%.*s)", (int)text.size, text.start);
 }
 
 // `as_tensor` would share the memory of an array, which may be pinned and written again.
@@ -43,7 +42,7 @@ static bool queue_move(const Module *module, const Move *move, GArray *edits) {
       !method_call_has_only(module, &move->outer, TEXTS("device"))) {
     return false;
   }
-  g_autofree char *value = non_blocking_for(module, &move->made, move->device);
+  g_autofree char *value = non_blocking_for(module, move->device);
   if (value)
     method_call_add_argument(&move->outer, "non_blocking", (Text){value, strlen(value)}, edits);
   return value != NULL;
@@ -59,7 +58,7 @@ bool rewrite_queued_upload(const Module *module, TSNode node, GArray *edits) {
     return false;
   }
   TSNode device = method_call_keyword(module, &call, "device");
-  g_autofree char *value = ts_node_is_null(device) ? NULL : non_blocking_for(module, &call, device);
+  g_autofree char *value = ts_node_is_null(device) ? NULL : non_blocking_for(module, device);
   if (!value) return false;
   Text text = node_text(module->source, device);
   g_autofree char *move_text =

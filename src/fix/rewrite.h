@@ -17,8 +17,8 @@ typedef struct {
 
 Module *module_read(const SourceTree *source, const char *path, const Evidence *evidence);
 void module_free(Module *module);
-// Whether the node is a name that only ever stands for this builtin.
-bool module_names_builtin(const Module *module, TSNode node, const char *builtin);
+// Whether nothing in the file takes this builtin's name.
+bool module_has_builtin(const Module *module, const char *name);
 // Whether the node is `IMPORTED.member`, for one of the members.
 bool module_names_member(const Module *module, TSNode node, const char *imported,
                          const char *const *members);

@@ -152,34 +152,54 @@ json_t *document_diagnostics(const Document *document) {
   return diagnostics;
 }
 
-// The finding quotes the user's code, so it is shown as an indented block, where nothing is markup.
-static json_t *hover_text(const Finding *finding, bool markdown) {
-  const Rule *rule = rule_find(finding->rule);
+// The words quote the user's code, so they are an indented block, where nothing is markup.
+static char *hover_text(const Rule *rule, const char *words, bool markdown) {
   g_autoptr(GString) shown = g_string_new("\n");
-  write_text_finding(shown, finding, false);
-  if (!markdown) {
-    g_autoptr(GRegex) fence = g_regex_new("^```.*\\n", G_REGEX_MULTILINE, 0, NULL);
-    g_autofree char *page = g_regex_replace_literal(fence, rule->explanation, -1, 0, "", 0, NULL);
-    g_autofree char *plain =
-        g_strdup_printf("%s: %s.\n%s\n%s", rule->id, rule->summary, shown->str, page);
-    return json_text(plain);
+  g_string_append(shown, words);
+  if (markdown) g_string_replace(shown, "\n", "\n    ", 0);
+  if (!rule) return g_strdup(shown->str + 1);
+  if (markdown) {
+    return g_strdup_printf("**%s**: %s.\n%s\n%s", rule->id, rule->summary, shown->str,
+                           rule->explanation);
   }
-  g_string_replace(shown, "\n", "\n    ", 0);
-  g_autofree char *text = g_strdup_printf("**%s**: %s.\n%s\n%s", rule->id, rule->summary,
-                                          shown->str, rule->explanation);
-  return json_text(text);
+  g_autoptr(GRegex) fence = g_regex_new("^```.*\\n", G_REGEX_MULTILINE, 0, NULL);
+  g_autofree char *page = g_regex_replace_literal(fence, rule->explanation, -1, 0, "", 0, NULL);
+  return g_strdup_printf("%s: %s.\n%s\n%s", rule->id, rule->summary, shown->str, page);
 }
 
-json_t *document_hover(const Document *document, const json_t *position, bool markdown) {
+static json_t *hover_of(const Document *document, Span span, const Rule *rule, const char *words,
+                        bool markdown) {
+  g_autofree char *text = hover_text(rule, words, markdown);
+  return json_pack("{s{ss so} so}", "contents", "kind", markdown ? "markdown" : "plaintext",
+                   "value", json_text(text), "range", range_of(document, span));
+}
+
+int document_line_at(const Document *document, const json_t *position) {
+  return (int)lines_find(document->lines, offset_at(document, position)) + 1;
+}
+
+json_t *document_hover(const Document *document, const json_t *position,
+                       const Explanation *explanation, bool markdown) {
   size_t offset = offset_at(document, position);
+  int line = document_line_at(document, position);
   for (guint i = document->report->findings->len; i-- > 0;) {
     const Finding *finding = document->report->findings->pdata[i];
     Span span = finding_span(finding, document->lines);
     if (offset < span.start || offset >= span.end) continue;
-    return json_pack("{s{ss so} so}", "contents", "kind", markdown ? "markdown" : "plaintext",
-                     "value", hover_text(finding, markdown), "range", range_of(document, span));
+    g_autoptr(GString) words = g_string_new("");
+    if (explanation && finding->line == line) {
+      g_string_append(words, explanation->text->str);
+    } else {
+      write_text_finding(words, finding, false);
+    }
+    return hover_of(document, span, rule_find(finding->rule), words->str, markdown);
   }
-  return json_null();
+  if (!explanation || !explanation->concerns_gpu) return json_null();
+  Text text = line_at(document, line - 1);
+  size_t start = line_offset(document, line - 1);
+  while (text.size && g_ascii_isspace(text.start[text.size - 1])) text.size--;
+  return hover_of(document, (Span){start, start + text.size}, NULL, explanation->text->str,
+                  markdown);
 }
 
 static json_t *action_of(const Document *document, const Finding *finding, const char *title,

@@ -1,6 +1,7 @@
 // A file that is open in the editor, and what the editor is told about it.
 #pragma once
 
+#include "check/present/explain.h"
 #include "fix/evidence.h"
 #include "syntax/parse.h"
 #include "workspace/discover.h"
@@ -27,9 +28,14 @@ void document_set_report(Document *document, Report *report);
 void document_invalidate(Document *document);
 void document_free(Document *document);
 
+// Counted from 1.
+int document_line_at(const Document *document, const json_t *position);
+
 // These need the report, and return the protocol's results. Its positions count from 0, in UTF-16.
 json_t *document_diagnostics(const Document *document);
-json_t *document_hover(const Document *document, const json_t *position, bool markdown);
+// `explanation` is of the position's line, and may be NULL.
+json_t *document_hover(const Document *document, const json_t *position,
+                       const Explanation *explanation, bool markdown);
 json_t *document_code_actions(const Document *document, const json_t *range,
                               const Evidence *evidence);
 // Whether those actions need any evidence.

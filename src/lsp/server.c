@@ -49,15 +49,20 @@ static void complain(Server *server, const char *message) {
   notify(server, "window/showMessage", json_pack("{si so}", "type", 1, "message", json_text(text)));
 }
 
-static Report *analyse(Server *server, Document *document, CheckerOptions options, GError **error) {
-  if (!document->discovery) document->discovery = discover_open_file(document->path, error);
-  if (!document->discovery) return NULL;
-  g_autoptr(GHashTable) unsaved = g_hash_table_new(g_str_hash, g_str_equal);
+static GHashTable *unsaved_texts(const Server *server, const Document *document) {
+  GHashTable *unsaved = g_hash_table_new(g_str_hash, g_str_equal);
   for (guint i = 0; i < server->documents->len; i++) {
     const Document *other = server->documents->pdata[i];
     g_hash_table_insert(unsaved, other->path, other->content);
   }
   g_hash_table_insert(unsaved, document->path, document->content);
+  return unsaved;
+}
+
+static Report *analyse(Server *server, Document *document, CheckerOptions options, GError **error) {
+  if (!document->discovery) document->discovery = discover_open_file(document->path, error);
+  if (!document->discovery) return NULL;
+  g_autoptr(GHashTable) unsaved = unsaved_texts(server, document);
   options.unsaved = unsaved;
   options.baseline = server->baseline;
   return checker_run(document->discovery, &options, error);
@@ -198,7 +203,14 @@ static json_t *hover(Server *server, const json_t *parameters) {
   Document *document = document_in(server, parameters);
   if (!document) return json_null();
   bring_up_to_date(server, document);
-  return document_hover(document, json_object_get(parameters, "position"),
+  const json_t *position = json_object_get(parameters, "position");
+  g_autoptr(GHashTable) unsaved = unsaved_texts(server, document);
+  CheckerOptions options = {.unsaved = unsaved, .baseline = server->baseline};
+  ExplainedPlace place = {.path = document->path, .line = document_line_at(document, position)};
+  g_auto(Explanation) explanation = {0};
+  bool is_explained =
+      document->discovery && explain_line(document->discovery, options, place, &explanation, NULL);
+  return document_hover(document, position, is_explained ? &explanation : NULL,
                         server->client.markdown_hover);
 }
 

@@ -25,6 +25,13 @@ typedef struct {
   double saving_us;
 } Cost;
 
+// How much a finding of `check` matters, beyond its severity and cost.
+typedef struct {
+  int frequency, certainty;  // higher is more
+  int rank;                  // from 1; 0 until the report is ranked
+  int cause;                 // likewise; the same for findings that one change mends
+} Priority;
+
 // A finding owns its strings, except `rule`. Lines and columns start at 1, columns count
 // characters, `end_column` is one past the last, and 0 means unknown.
 typedef struct {
@@ -39,6 +46,7 @@ typedef struct {
   char *scope;    // the enclosing function's name, or NULL
   GArray *trace;  // of TraceStep, outermost first
   Cost cost;
+  Priority priority;
   json_t *extra;  // further JSON fields of the producer's own, or NULL
 } Finding;
 

@@ -20,3 +20,8 @@ const Rule *rule_find(const char *id) {
   }
   return NULL;
 }
+
+const Rule *rule_find_as_typed(const char *name) {
+  g_autofree char *id = g_strdelimit(g_ascii_strdown(name, -1), "_", '-');
+  return rule_find(id);
+}

@@ -15,3 +15,5 @@ extern const size_t RULE_COUNT;
 
 // NULL for an unknown id. A finding can keep the returned `id`: it is static.
 const Rule *rule_find(const char *id);
+// The same for what a user typed: in any letter case, and with `_` for `-`.
+const Rule *rule_find_as_typed(const char *name);

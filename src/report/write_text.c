@@ -92,7 +92,7 @@ static void append_label(GString *out, const char *label, bool colour, const cha
   set_colour(out, colour, PLAIN);
 }
 
-static void append_trace_step(GString *out, const TraceStep *step, bool colour) {
+void write_text_step(GString *out, const TraceStep *step, bool colour) {
   append_label(out, "    via: ", colour, DIM);
   append_place(out, step->path, step->cell, step->line, 0);
   if (step->path && *step->path && step->note && *step->note) g_string_append(out, ": ");
@@ -100,7 +100,7 @@ static void append_trace_step(GString *out, const TraceStep *step, bool colour) 
   g_string_append_c(out, '\n');
 }
 
-void write_text_finding(GString *out, const Finding *finding, bool colour) {
+static void append_site(GString *out, const Finding *finding, bool colour) {
   set_colour(out, colour, BOLD);
   append_place(out, finding->path, finding->cell, finding->line, finding->column);
   g_string_append(out, ": ");
@@ -116,9 +116,12 @@ void write_text_finding(GString *out, const Finding *finding, bool colour) {
     append_cost(out, &finding->cost);
     g_string_append_c(out, '\n');
   }
+}
+
+static void append_reasons(GString *out, const Finding *finding, bool colour) {
   for (guint i = 0; i < finding->trace->len; i++) {
     const TraceStep *step = &g_array_index(finding->trace, TraceStep, i);
-    if (!step->detail) append_trace_step(out, step, colour);
+    if (!step->detail) write_text_step(out, step, colour);
   }
   if (finding->hint && *finding->hint) {
     append_label(out, "   hint: ", colour, GREEN);
@@ -127,11 +130,32 @@ void write_text_finding(GString *out, const Finding *finding, bool colour) {
   }
 }
 
+void write_text_finding(GString *out, const Finding *finding, bool colour) {
+  append_site(out, finding, colour);
+  append_reasons(out, finding, colour);
+}
+
+static bool shares_reasons(const Finding *a, const Finding *b) {
+  if (!a->priority.cause || a->priority.cause != b->priority.cause ||
+      a->trace->len != b->trace->len)
+    return false;
+  for (guint i = 0; i < a->trace->len; i++) {
+    const TraceStep *x = &g_array_index(a->trace, TraceStep, i),
+                    *y = &g_array_index(b->trace, TraceStep, i);
+    if (x->line != y->line || g_strcmp0(x->path, y->path) != 0) return false;
+  }
+  return true;
+}
+
+// Findings of one cause stand together, above one trace and one hint.
 static void append_findings(GString *out, const Report *report, bool notes, bool colour) {
   for (guint i = 0; i < report->findings->len; i++) {
     const Finding *finding = report->findings->pdata[i];
     if ((finding->severity == SEVERITY_NOTE) != notes) continue;
-    write_text_finding(out, finding, colour);
+    append_site(out, finding, colour);
+    if (i + 1 < report->findings->len && shares_reasons(finding, report->findings->pdata[i + 1]))
+      continue;
+    append_reasons(out, finding, colour);
     g_string_append_c(out, '\n');
   }
 }
@@ -165,10 +189,10 @@ static void append_paragraph(GString *out, const GString *text) {
 void write_text(GString *out, const Report *report, TextStyle style) {
   append_paragraph(out, report->headline);
   if (report->headline->len) g_string_append_c(out, '\n');
-  append_findings(out, report, false, style.colour);
+  if (!style.no_findings) append_findings(out, report, false, style.colour);
   bool show_notes = style.all_notes || report_count(report, SEVERITY_NOTE) <= NOTES_SHOWN;
-  if (show_notes) append_findings(out, report, true, style.colour);
-  append_counts(out, report, !show_notes);
+  if (show_notes && !style.no_findings) append_findings(out, report, true, style.colour);
+  append_counts(out, report, !show_notes && !style.no_findings);
   append_paragraph(out, report->footer);
 }
 

@@ -7,13 +7,15 @@ enum { REPORT_SCHEMA = 1 };
 
 typedef struct {
   bool colour;
-  bool all_notes;  // otherwise a long list of notes is only counted
+  bool all_notes;    // otherwise a long list of notes is only counted
+  bool no_findings;  // only count them
 } TextStyle;
 
 // The headline; errors and warnings in the report's order; notes; the counts; the footer.
 void write_text(GString *out, const Report *report, TextStyle style);
 // One finding, with its line and caret, cost, trace and hint.
 void write_text_finding(GString *out, const Finding *finding, bool colour);
+void write_text_step(GString *out, const TraceStep *step, bool colour);
 // Adds `errors`, `warnings` and `notes` to the summary; `source` and `scope` to a finding that has
 // them; `count`, `blocked_us`, `saving_us` and `bytes` to one that was measured; then its `extra`.
 void write_json(GString *out, const Report *report);

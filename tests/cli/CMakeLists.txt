@@ -1,4 +1,4 @@
-foreach(part bad_input changes configuration coverage everyday_input files no_overwrites fix lsp notebooks output profile)
+foreach(part bad_input changes configuration coverage everyday_input explain files fix lsp no_overwrites notebooks output profile ranking)
   gg_pytest(cli_${part} FILES test_${part}.py)
 endforeach()
 gg_pytest(cli_fix_runs FILES test_fix_runs.py FRAMEWORKS)

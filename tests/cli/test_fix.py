@@ -92,3 +92,13 @@ def test_an_access_list_is_kept(project):
         pytest.skip("this file system has no access lists")
     assert project.report("--fix")["summary"]["fixed"] == 1
     assert os.getxattr(path, "system.posix_acl_access") == access
+
+
+def test_a_file_keeps_its_encoding_and_a_script_needs_no_ending(project):
+    def saved(expression):
+        start = "#!/usr/bin/env python3\n# coding: latin-1\n"
+        return (start + program(f'("éé", {expression})')).encode("latin-1")
+
+    path = project.write("train", saved("torch.zeros(4).to(d)"))
+    project.report("--fix", "train")
+    assert path.read_bytes() == saved("torch.zeros(4, device=d)")

@@ -48,7 +48,7 @@ def strict_full(monkeypatch):
 def outcomes(text, device, default, dtype):
     torch.set_default_dtype(default)
     names, seen = {}, []
-    exec(text.replace('"cuda"', f'"{device}"').replace("range(1000)", "range(1)"), names)
+    exec(text.replace("range(1000)", "range(1)"), names)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         x = torch.ones(4, dtype=dtype, device=device)

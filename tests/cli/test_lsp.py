@@ -253,3 +253,19 @@ def test_a_plain_client_gets_only_what_it_supports(project, serve, applies_edits
         _, (_, request, _), _ = serve(start, execute)
         assert request["method"] == "workspace/applyEdit"
         assert "gpu-ok" in request["params"]["edit"]["changes"][path.as_uri()][0]["newText"]
+
+
+def test_hover_says_what_explain_does_on_any_line_with_an_array(project, serve, gpuguard):
+    text = project.loop("total = loss.item()")
+    path = project.write("a.py", text)
+    asked = [
+        about(path, "hover", 10 + line, position={"line": line, "character": 14})
+        for line in range(5)
+    ]
+    _, replies, _ = serve(INITIALIZE, about(path, "didOpen", text=text), *asked)
+    shown = {reply["id"] - 9: reply["result"] for reply in replies if reply.get("id", 0) >= 10}
+    assert shown[1] is None and shown[2] is None
+    for line in (4, 5):
+        explained = gpuguard("explain", f"a.py:{line}").stdout.splitlines()[1:]
+        hovered = shown[line]["contents"]["value"].replace(f"{project.root}/", "")
+        assert all(words in hovered for words in explained)

@@ -85,7 +85,7 @@ COMMANDS = {
         "chips predict loans.chip --data loans.csv", "loans.chip loans.csv", "--output"
     ),
     "chips export": Command("chips export loans.chip --format c", "loans.chip", "--output"),
-    "explain": Command("explain readback", "", ""),
+    "explain": Command("explain readback --baseline check.json --profile run.json", "", ""),
     "lsp": Command("lsp --baseline check.json", "check.json", ""),
 }
 

@@ -198,6 +198,7 @@ static Finding *finding_at(const GPtrArray *calls, const Graph *graph, guint ind
       finding_add_trace(finding, next->path, next->line, note);
   }
   finding_add_trace(finding, stall->path, stall->line, stall->message);
+  finding->priority = stall->priority;
   if (!is_sure) finding->severity = SEVERITY_WARNING;
   finding->column = (int)strspn(call->source, " \t") + 1;
   finding->source = g_strdup(call->source);

@@ -1,5 +1,7 @@
 #include "check/rules/rules.h"
 
+#include "check/rules/uses.h"
+
 enum { LONGEST_CODE = 60, LONGEST_SOURCE = 2000 };
 
 static const struct {
@@ -47,6 +49,13 @@ static StringRef add_code(RuleContext *context, uint32_t start, uint32_t end) {
   return strings_add(context->strings, valid, strlen(valid));
 }
 
+static uint16_t advice_for(const Facts *facts, const Event *event, const char *fallback) {
+  bool is_libtorch = event->library == LIBRARY_TORCH && facts->language != LANGUAGE_PYTHON;
+  return advice_fitted(event->advice ? event->advice : advice_called(fallback),
+                       is_libtorch ? "libtorch" : LIBRARY_INFO[event->library].name,
+                       use_of_event(facts, event));
+}
+
 Stall *report_event(RuleContext *context, Event *event, const char *advice) {
   const Facts *facts = context->facts;
   uint32_t start = start_of(facts, event), end = event->fact->end;
@@ -55,7 +64,7 @@ Stall *report_event(RuleContext *context, Event *event, const char *advice) {
       .certainty = event->certainty,
       .when = event->when,
       .anywhere_if_listed = event->anywhere_if_listed,
-      .advice = event->advice ? event->advice : advice_called(advice),
+      .advice = advice_for(facts, event, advice),
       .library = event->library,
       .region = outline_region_at(context->outline, start),
       .line = facts_line_at(facts, start),
