@@ -66,6 +66,13 @@ gg_chip *gg_chip_new_scored(uint32_t features, const gg_gate *gates, uint32_t ga
 // `name` stands for the text in messages.
 gg_chip *gg_chip_parse(const char *text, size_t size, const char *name, gg_chips_error *error);
 gg_chip *gg_chip_read(const char *path, gg_chips_error *error);
+// Replaces the file whole or not at all, and keeps its mode and its link.
+bool gg_chip_write(const gg_chip *chip, const char *path, gg_chips_error *error);
+// The same chip with only the tests that it reads, unless its features are columns of 0s and 1s.
+gg_chip *gg_chip_trim(const gg_chip *chip, gg_chips_error *error);
+// One chip from several with the same classes. Of two classes, it gives the second if more than
+// half of them do. Of more, it adds up their scores.
+gg_chip *gg_chip_vote(const gg_chip *const *chips, size_t count, gg_chips_error *error);
 void gg_chip_free(gg_chip *chip);
 
 uint32_t gg_chip_features(const gg_chip *chip);
@@ -243,19 +250,54 @@ typedef struct {
   uint32_t gates;
 } gg_chips_progress;
 
-// Hears of every generation, in order. Returning false stops the run; a GPU first finishes, and
-// reports, the generations that it has queued.
+// Hears of every generation, in order. Returning false stops the run; a GPU may first finish,
+// and report, the generations that it has queued.
 typedef bool (*gg_chips_observer)(const gg_chips_progress *progress, void *context);
 
-// Keeps no pointer to the options or the data.
+typedef enum {
+  GG_CHIPS_METHOD_AUTO,     // a circuit for two classes of bits, or in under 32 gates; else rules
+  GG_CHIPS_METHOD_CIRCUIT,  // evolves one circuit, for two classes
+  GG_CHIPS_METHOD_RULES,    // learns many small ones, which vote with points
+} gg_chips_method;
+
+#define GG_CHIPS_NONE UINT32_MAX
+
+// `holdout` and `patience` may be GG_CHIPS_NONE. That is also their default for data with no
+// encoding.
+typedef struct {
+  gg_chips_search_options search;  // for rules of many classes, `gates` of 0 is 512 a class
+  gg_chips_method method;
+  uint32_t holdout;   // without validation data, the percentage of rows to use as that; 0 is 20
+  uint32_t patience;  // generations that it may go without improving; 0 is 30, or 200 for a circuit
+} gg_chips_fit_options;
+
+typedef enum {
+  GG_CHIPS_STOP_NONE,
+  GG_CHIPS_STOP_PATIENCE,  // the validation rows no longer improve
+  GG_CHIPS_STOP_GATES,     // no more rules fit
+  GG_CHIPS_STOP_SETTLED,   // no rule is left to learn
+} gg_chips_stop;
+
+typedef struct {
+  gg_chips_method method;
+  gg_chips_stop stop;  // why no more generations will run
+  size_t train_total, validate_total;
+} gg_chips_status;
+
+// Neither keeps a pointer to the options or the data. The first is for tables, best read with
+// `candidates`. The second evolves a circuit on exactly the data given, and never stops by itself.
+gg_chips_search *gg_chips_fit_new(gg_chips_engine *engine, const gg_chips_fit_options *options,
+                                  gg_chips_error *error);
 gg_chips_search *gg_chips_search_new(gg_chips_engine *engine,
                                      const gg_chips_search_options *options, gg_chips_error *error);
 void gg_chips_search_free(gg_chips_search *search);
-// Runs this many more generations. The result depends only on the options and the total: not on
-// the back end, nor on how the total is split between calls. `observer` may be NULL.
+// Runs this many more generations, or until the search stops. The result depends only on the
+// options and the total: not on the back end, nor on how the total is split between calls.
+// `observer` may be NULL.
 bool gg_chips_search_run(gg_chips_search *search, uint64_t generations, gg_chips_observer observer,
                          void *context, gg_chips_error *error);
 gg_chips_progress gg_chips_search_progress(const gg_chips_search *search);
+gg_chips_status gg_chips_search_status(const gg_chips_search *search);
 // Has no dead gates, and carries the training data's encoding.
 gg_chip *gg_chips_search_best(const gg_chips_search *search, gg_chips_error *error);
 
@@ -264,6 +306,8 @@ gg_chip *gg_chips_search_best(const gg_chips_search *search, gg_chips_error *err
 void *gg_chips_search_save(const gg_chips_search *search, size_t *size, gg_chips_error *error);
 bool gg_chips_search_restore(gg_chips_search *search, const void *state, size_t size,
                              gg_chips_error *error);
+// 1 if it was made by gg_chips_search_new, 2 if by gg_chips_fit_new, and 0 if it is no state.
+uint32_t gg_chips_state_version(const void *state, size_t size);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -1,10 +1,14 @@
 # gg_chips holds the objects. The command links them in, so that it runs on its own, and
 # libgpuguard_chips offers them to everyone else.
-file(GLOB sources CONFIGURE_DEPENDS *.c model/*.c export/*.c data/*.c score/*.c search/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c model/*.c export/*.c data/*.c score/*.c search/*.c
+     rules/*.c fit/*.c)
 add_library(gg_chips OBJECT ${sources}
-            backends/cpu.c backends/cpu_portable.c backends/cuda.c backends/cuda_search.c)
+            backends/cpu.c backends/cpu_portable.c backends/cpu_rules.c
+            backends/cuda.c backends/cuda_search.c backends/cuda_rules.c)
 target_link_libraries(gg_chips PUBLIC gg_base gg_gpu deps::csv deps::utf8proc deps::xxhash m)
 target_compile_options(gg_chips PRIVATE -fno-math-errno -fno-semantic-interposition)
+set_source_files_properties(rules/rules.c backends/cpu_rules.c data/encode.c
+                            PROPERTIES COMPILE_OPTIONS -O3)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(gg_chips PRIVATE backends/cpu_avx2.c backends/cpu_avx512.c)
@@ -18,6 +22,7 @@ foreach(part score search)
   gg_embed(gg_chips chips_webgpu_${part} backends/webgpu_${part}.wgsl)
   gg_embed_kernels(gg_chips chips_cuda_${part} backends/cuda_${part}.cu)
 endforeach()
+gg_embed_kernels(gg_chips chips_cuda_rules backends/cuda_rules.cu)
 
 # Only wgpu-native's headers are built against. Its library goes beside ours, to be loaded on demand.
 find_path(GG_WGPU_INCLUDE wgpu.h HINTS ${GG_DEPS_DIR}/wgpu/include)

@@ -41,7 +41,8 @@ void names_clear(NameIndex *index) {
   *index = (NameIndex){0};
 }
 
-int names_find(const NameIndex *index, const char *name) {
+static int find(const NameIndex *index, const char *name,
+                int (*compare)(const char *, const char *)) {
   char *folded = fold(name, index->charset);
   const char *key = folded ? folded : name;
   size_t low = 0;
@@ -55,12 +56,20 @@ int names_find(const NameIndex *index, const char *name) {
   }
   int found = NO_NAME;
   for (size_t i = low; i < index->count && strcmp(index->entries[i].key, key) == 0; i++) {
-    bool exact = strcasecmp(index->entries[i].name, name) == 0;
+    bool exact = compare(index->entries[i].name, name) == 0;
     if (exact || i == low) found = (int)index->entries[i].index;
     if (exact) break;
   }
   free(folded);
   return found;
+}
+
+int names_find(const NameIndex *index, const char *name) {
+  return find(index, name, strcasecmp);
+}
+
+int names_find_column(const NameIndex *index, const char *name) {
+  return find(index, name, strcmp);
 }
 
 static int compare_rows(const void *a, const void *b, void *context) {

@@ -25,6 +25,8 @@ void names_clear(NameIndex *index);
 // Returns the name's place, or NO_NAME. A name that differs only in ASCII letter case wins, so that
 // a chip with tests for both "É" and "é" can still tell them apart.
 int names_find(const NameIndex *index, const char *name);
+// The same, but the very name wins: a table may have columns "Max" and "max".
+int names_find_column(const NameIndex *index, const char *name);
 
 // A column of words as its different values. ASCII letter case is no difference.
 typedef struct {

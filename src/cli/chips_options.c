@@ -23,8 +23,10 @@ void chips_options_clear(ChipsOptions *options) {
 static void add_shared_options(GOptionContext *context, ChipsOptions *options, ChipsUses uses) {
   const GOptionEntry output[] = {
       {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output, "Write to this file", "FILE"},
+      {0}};
+  const GOptionEntry format[] = {
       {"format", 0, 0, G_OPTION_ARG_STRING, &options->format,
-       uses == CHIPS_USES_OUTPUT ? "c, verilog, blif, dot or rules (default: by the ending of -o)"
+       uses == CHIPS_USES_FORMAT ? "c, verilog, blif, dot or rules (default: by the ending of -o)"
                                  : "text (default) or json",
        "FORMAT"},
       {0}};
@@ -51,6 +53,7 @@ static void add_shared_options(GOptionContext *context, ChipsOptions *options, C
        "avx512, avx2 or portable (default: the best there is)", "NAME"},
       {0}};
   g_option_context_add_main_entries(context, output, NULL);
+  if (uses >= CHIPS_USES_FORMAT) g_option_context_add_main_entries(context, format, NULL);
   if (uses >= CHIPS_USES_DATA) g_option_context_add_main_entries(context, data, NULL);
   if (uses >= CHIPS_USES_ENGINE) g_option_context_add_main_entries(context, engine, NULL);
 }
@@ -64,7 +67,7 @@ bool chips_options_parse(ChipsOptions *options, ChipsUses uses, const char *usag
   if (own) g_option_context_add_main_entries(context, own, NULL);
   g_autoptr(GError) error = NULL;
   if (!g_option_context_parse(context, argc, argv, &error)) return !trouble("%s", error->message);
-  if (uses == CHIPS_USES_OUTPUT) return true;
+  if (uses < CHIPS_USES_DATA) return true;
   options->json = g_strcmp0(options->format, "json") == 0;
   if (options->format && !options->json && strcmp(options->format, "text") != 0) {
     return !trouble("--format is text or json, not '%s'", options->format);
@@ -117,6 +120,16 @@ gg_chips_data *chips_load(const char *path, const gg_chips_table_options *option
         path, unseen[i].column, unseen[i].rows, gg_chips_data_samples(data), unseen[i].example);
   }
   return data;
+}
+
+GPtrArray *chips_read_all(char *const *paths, gg_chips_error *error) {
+  g_autoptr(GPtrArray) chips = g_ptr_array_new_with_free_func((GDestroyNotify)gg_chip_free);
+  for (; *paths; paths++) {
+    gg_chip *chip = gg_chip_read(*paths, error);
+    if (!chip) return NULL;
+    g_ptr_array_add(chips, chip);
+  }
+  return g_steal_pointer(&chips);
 }
 
 gg_chips_engine *chips_open_engine(const ChipsOptions *options, gg_chips_error *error) {

@@ -27,7 +27,7 @@ void chips_options_clear(ChipsOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ChipsOptions, chips_options_clear)
 
 // Each adds options to the one before it.
-typedef enum { CHIPS_USES_OUTPUT, CHIPS_USES_DATA, CHIPS_USES_ENGINE } ChipsUses;
+typedef enum { CHIPS_USES_OUTPUT, CHIPS_USES_FORMAT, CHIPS_USES_DATA, CHIPS_USES_ENGINE } ChipsUses;
 
 // Parses the shared options and the command's `own`, which may be NULL. Prints why if it fails.
 bool chips_options_parse(ChipsOptions *options, ChipsUses uses, const char *usage,
@@ -40,6 +40,8 @@ gg_chips_table_options chips_table_options(const ChipsOptions *options);
 // Reads a data file, and warns on stderr of categories that the encoding does not list.
 gg_chips_data *chips_load(const char *path, const gg_chips_table_options *options,
                           gg_chips_error *error);
+// `paths` ends with NULL.
+GPtrArray *chips_read_all(char *const *paths, gg_chips_error *error);
 gg_chips_engine *chips_open_engine(const ChipsOptions *options, gg_chips_error *error);
 bool chips_score_once(gg_chips_engine *engine, const gg_chip *const *chips, size_t count,
                       const gg_chips_data *data, uint32_t *correct, gg_chips_error *error);
@@ -56,4 +58,5 @@ int chips_send_json(const char *path, const json_t *document);
 int chips_eval(int argc, char **argv);
 int chips_evolve(int argc, char **argv);
 int chips_predict(int argc, char **argv);
+int chips_vote(int argc, char **argv);
 int chips_export(int argc, char **argv);

@@ -1,4 +1,4 @@
-// `gpuguard chips eval | evolve | predict | export`
+// `gpuguard chips eval | evolve | predict | vote | export`
 #include <string.h>
 
 #include "cli/chips_options.h"
@@ -12,6 +12,7 @@ static const struct {
     {"eval", "Count the samples that each chip gets right", chips_eval},
     {"evolve", "Search for a chip that fits the data", chips_evolve},
     {"predict", "Print a chip's class for each sample", chips_predict},
+    {"vote", "Join several chips into one that takes their vote", chips_vote},
     {"export", "Write a chip as C, Verilog, BLIF, Graphviz or readable rules", chips_export},
 };
 

@@ -83,11 +83,8 @@ int chips_eval(int argc, char **argv) {
   char **paths = argv + 1;
   if (!chips_check_files(&options, NULL, 0, paths, NULL)) return EXIT_TROUBLE;
   gg_chips_error error;
-  g_autoptr(GPtrArray) chips = g_ptr_array_new_with_free_func((GDestroyNotify)gg_chip_free);
-  for (int i = 0; i < argc - 1; i++) {
-    g_ptr_array_add(chips, gg_chip_read(paths[i], &error));
-    if (!chips->pdata[i]) return trouble("%s", error.message);
-  }
+  g_autoptr(GPtrArray) chips = chips_read_all(paths, &error);
+  if (!chips) return trouble("%s", error.message);
   g_autoptr(gg_chips_engine) engine = chips_open_engine(&options, &error);
   if (!engine) return trouble("%s", error.message);
   g_autofree Tally *train = g_new0(Tally, chips->len);

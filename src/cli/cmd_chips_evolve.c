@@ -5,31 +5,30 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/save.h"
+#include "cli/chips_evolve_options.h"
 #include "cli/chips_log.h"
-#include "cli/chips_options.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "report/escape.h"
 #include "report/files.h"
 
-#define USAGE "--data FILE -o CHIP"
-
-enum { DEFAULT_GENERATIONS = 1000, SECONDS_BETWEEN_SAVES = 300, UNSET = G_MININT };
+enum { SECONDS_BETWEEN_SAVES = 300 };
 static const double TERMINAL_REFRESH = 0.1, PIPE_REFRESH = 2;
 
-typedef struct {
-  ChipsOptions shared;
-  char *validate_path, *log_path, *state_path, *seed_text;
-  guint64 seed;
-  gint64 generations;
-  double seconds;
-  int gates, population, bins;
-  gboolean resume, overwrite, no_tallies, quiet;
+static const struct {
+  const char *name, *words;
+} STOPS[] = {
+    [GG_CHIPS_STOP_PATIENCE] = {"patience", "the validation rows no longer improve"},
+    [GG_CHIPS_STOP_GATES] = {"gates", "no more rules fit; --gates allows more"},
+    [GG_CHIPS_STOP_SETTLED] = {"settled", "no rule is left to learn"},
+};
 
+typedef struct {
+  EvolveOptions options;
+  GBytes *state;  // to resume from
   gg_chips_data *train, *validate, *test;
   gg_chips_engine *engine;
   gg_chips_search *search;
@@ -42,16 +41,13 @@ typedef struct {
 static void evolution_clear(Evolution *run) {
   if (run->log) fclose(run->log);
   if (run->timer) g_timer_destroy(run->timer);
+  if (run->state) g_bytes_unref(run->state);
   gg_chips_search_free(run->search);
   gg_chips_engine_free(run->engine);
   gg_chips_data_free(run->train);
   gg_chips_data_free(run->validate);
   gg_chips_data_free(run->test);
-  g_free(run->validate_path);
-  g_free(run->log_path);
-  g_free(run->state_path);
-  g_free(run->seed_text);
-  chips_options_clear(&run->shared);
+  evolve_options_clear(&run->options);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Evolution, evolution_clear)
 
@@ -71,141 +67,95 @@ static void catch_signals(void) {
   }
 }
 
-static bool check_size(int *value, const char *flag, int least, int most) {
-  if (*value != UNSET)
-    return (*value >= least && *value <= most) ||
-           !trouble("%s must be from %d to %d", flag, least, most);
-  *value = 0;
-  return true;
-}
-
-static bool check_numbers(Evolution *run) {
-  if (run->seed_text &&
-      !g_ascii_string_to_unsigned(run->seed_text, 10, 0, G_MAXUINT64, &run->seed, NULL)) {
-    return !trouble("--seed must be a whole number from 0 up, not '%s'", run->seed_text);
-  }
-  if (run->generations == UNSET)
-    run->generations = run->seconds == UNSET ? DEFAULT_GENERATIONS : G_MAXINT64;
-  if (run->seconds == UNSET) run->seconds = G_MAXDOUBLE;
-  if (run->generations < 0) return !trouble("--generations cannot be negative");
-  if (!(run->seconds > 0)) return !trouble("--seconds must be above 0");
-  return check_size(&run->gates, "--gates", 1, GG_CHIPS_MAX_GATES) &&
-         check_size(&run->population, "--population", 1, GG_CHIPS_MAX_POPULATION) &&
-         check_size(&run->bins, "--bins", 2, GG_CHIPS_MAX_FEATURES);
-}
-
-static bool holds_something(const char *path) {
-  struct stat status;
-  return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
-}
-
-// A search may have taken hours, and may be meant to go on.
-static bool check_nothing_is_lost(const Evolution *run) {
-  if (run->resume || run->overwrite) return true;
-  if (holds_something(run->state_path)) {
-    return !trouble(
-        "%s holds an earlier search: pass --resume to go on with it, --overwrite to "
-        "start again, or another -o",
-        run->state_path);
-  }
-  return !holds_something(run->shared.output) ||
-         !trouble("%s exists: pass --overwrite to replace it, or another -o", run->shared.output);
-}
-
-static bool choose_files(Evolution *run) {
-  const char *chip = run->shared.output;
-  if (!chip) return !trouble("-o is required: %s " USAGE, g_get_prgname());
-  bool is_device = g_str_has_prefix(chip, "/dev/") && g_file_test(chip, G_FILE_TEST_EXISTS) &&
-                   !g_str_has_prefix(chip, "/dev/shm/");
-  if (!run->log_path && !is_device) run->log_path = g_strconcat(chip, ".log", NULL);
-  if (!run->state_path && !is_device) run->state_path = g_strconcat(chip, ".state", NULL);
-  if (run->resume && !run->state_path) return !trouble("--resume needs --state here");
-  if (run->resume && run->overwrite) return !trouble("choose one of --resume and --overwrite");
-  const NamedFile outputs[] = {{run->log_path, "--log"}, {run->state_path, "--state"}};
-  return chips_check_files(&run->shared, outputs, G_N_ELEMENTS(outputs), NULL,
-                           run->validate_path) &&
-         check_nothing_is_lost(run);
-}
-
-static bool parse_arguments(Evolution *run, int argc, char **argv) {
-  run->generations = run->gates = run->population = run->bins = UNSET;
-  run->seconds = UNSET;
-  const GOptionEntry own[] = {
-      {"validate", 0, 0, G_OPTION_ARG_FILENAME, &run->validate_path,
-       "Samples that pick the best chip", "FILE"},
-      {"seed", 0, 0, G_OPTION_ARG_STRING, &run->seed_text, "Seeds the search (default: 0)", "N"},
-      {"generations", 0, 0, G_OPTION_ARG_INT64, &run->generations,
-       "Stop at this generation (default: 1000)", "N"},
-      {"seconds", 0, 0, G_OPTION_ARG_DOUBLE, &run->seconds, "Stop after this long", "N"},
-      {"gates", 0, 0, G_OPTION_ARG_INT, &run->gates, "The most gates (default: 256)", "N"},
-      {"population", 0, 0, G_OPTION_ARG_INT, &run->population,
-       "Chips in a generation (default: 128)", "N"},
-      {"bins", 0, 0, G_OPTION_ARG_INT, &run->bins,
-       "The most ranges for a numeric column (default: 16)", "N"},
-      {"no-tallies", 0, 0, G_OPTION_ARG_NONE, &run->no_tallies,
-       "Use no THRESH gate over all the features", NULL},
-      {"resume", 0, 0, G_OPTION_ARG_NONE, &run->resume, "Go on from the saved state", NULL},
-      {"overwrite", 0, 0, G_OPTION_ARG_NONE, &run->overwrite,
-       "Replace an earlier search and its chip", NULL},
-      {"state", 0, 0, G_OPTION_ARG_FILENAME, &run->state_path,
-       "The saved state (default: CHIP.state)", "FILE"},
-      {"log", 0, 0, G_OPTION_ARG_FILENAME, &run->log_path,
-       "A JSON line for each generation (default: CHIP.log)", "FILE"},
-      {"quiet", 'q', 0, G_OPTION_ARG_NONE, &run->quiet, "Show no progress", NULL},
-      {0}};
-  if (!chips_options_parse(&run->shared, CHIPS_USES_ENGINE, USAGE, own, &argc, &argv)) return false;
-  if (argc > 1) return !trouble("unexpected argument '%s'", argv[1]);
-  return check_numbers(run) && choose_files(run);
+// A search that was saved as version 1 goes on as it began: one circuit, on quantile cuts.
+static bool is_plain(const Evolution *run) {
+  return run->state && gg_chips_state_version(g_bytes_get_data(run->state, NULL),
+                                              g_bytes_get_size(run->state)) == 1;
 }
 
 // The test data is read now so that a fault in it shows early. The search never sees it.
 static bool prepare_search(Evolution *run, gg_chips_error *error) {
-  gg_chips_table_options reading = chips_table_options(&run->shared);
-  reading.data.bins = run->bins;
-  reading.data.like = run->train = chips_load(run->shared.data, &reading, error);
+  gg_chips_table_options reading = chips_table_options(&run->options.shared);
+  reading.candidates = !is_plain(run);
+  reading.data.bins = run->options.bins;
+  reading.data.like = run->train = chips_load(run->options.shared.data, &reading, error);
   if (!run->train) return false;
-  if (run->validate_path) run->validate = chips_load(run->validate_path, &reading, error);
-  if (run->validate_path && !run->validate) return false;
-  if (run->shared.test) run->test = chips_load(run->shared.test, &reading, error);
-  if (run->shared.test && !run->test) return false;
+  if (run->options.validate_path)
+    run->validate = chips_load(run->options.validate_path, &reading, error);
+  if (run->options.validate_path && !run->validate) return false;
+  if (run->options.shared.test) run->test = chips_load(run->options.shared.test, &reading, error);
+  if (run->options.shared.test && !run->test) return false;
   catch_signals();
-  run->engine = chips_open_engine(&run->shared, error);
-  gg_chips_search_options options = {run->train, run->validate,   run->seed,
-                                     run->gates, run->population, run->no_tallies};
-  if (run->engine) run->search = gg_chips_search_new(run->engine, &options, error);
+  run->engine = chips_open_engine(&run->options.shared, error);
+  if (!run->engine) return false;
+  gg_chips_fit_options fit = run->options.fit;
+  fit.search.train = run->train;
+  fit.search.validate = run->validate;
+  run->search = is_plain(run) ? gg_chips_search_new(run->engine, &fit.search, error)
+                              : gg_chips_fit_new(run->engine, &fit, error);
   return run->search != NULL;
 }
 
-static bool resume(Evolution *run) {
+static bool read_state(Evolution *run) {
   g_autoptr(GError) failure = NULL;
-  g_autoptr(GBytes) state = file_read(run->state_path, &failure);
-  if (!state) return !trouble("cannot resume: %s", failure->message);
+  run->state = file_read(run->options.state_path, &failure);
+  return run->state || !trouble("cannot resume: %s", failure->message);
+}
+
+static bool resume(Evolution *run) {
   gg_chips_error error;
-  return gg_chips_search_restore(run->search, g_bytes_get_data(state, NULL),
-                                 g_bytes_get_size(state), &error) ||
-         !trouble("cannot resume from %s: %s", run->state_path, error.message);
+  return gg_chips_search_restore(run->search, g_bytes_get_data(run->state, NULL),
+                                 g_bytes_get_size(run->state), &error) ||
+         !trouble("cannot resume from %s: %s", run->options.state_path, error.message);
 }
 
 static size_t samples_in(const gg_chips_data *data) {
   return data ? gg_chips_data_samples(data) : 0;
 }
 
+static bool learns_rules(const Evolution *run) {
+  return gg_chips_search_status(run->search).method == GG_CHIPS_METHOD_RULES;
+}
+
+// Such a class is often a slip of the keyboard.
+static void warn_of_lone_classes(const Evolution *run) {
+  uint32_t classes = gg_chips_data_classes(run->train);
+  size_t rows[GG_CHIPS_MAX_CLASSES] = {0};
+  g_autoptr(gg_chip) chip = classes > 2 ? gg_chips_search_best(run->search, NULL) : NULL;
+  for (size_t s = 0; chip && s < samples_in(run->train); s++)
+    rows[gg_chips_data_class(run->train, s)]++;
+  for (uint32_t c = 0; c < classes; c++) {
+    if (rows[c] == 1)
+      trouble("warning: %s: only one row has the class '%.100s'", run->options.shared.data,
+              gg_chip_class(chip, c));
+  }
+}
+
 static void announce(const Evolution *run) {
-  if (run->quiet) return;
+  warn_of_lone_classes(run);
+  if (run->options.quiet) return;
   g_autoptr(GString) text = g_string_new(NULL);
-  g_string_printf(text, "%zu samples, %u features", samples_in(run->train),
-                  gg_chips_data_features(run->train));
+  g_string_printf(text, "%zu samples, %u features, %u classes", samples_in(run->train),
+                  gg_chips_data_features(run->train), gg_chips_data_classes(run->train));
   const char *label = gg_chips_data_label_column(run->train);
   if (label) append_terminal_text(g_string_append(text, ", label column "), label);
-  fprintf(stderr, "%s; %s on %s\n", text->str, gg_chips_engine_backend(run->engine),
-          gg_chips_engine_adapter(run->engine));
+  const char *backend = gg_chips_engine_backend(run->engine);
+  bool rules = learns_rules(run), on_host = rules && strcmp(backend, "webgpu") == 0;
+  fprintf(stderr, "%s; %s; %s on %s\n", text->str,
+          on_host ? "rules, learned on the CPU"
+          : rules ? "rules"
+                  : "one circuit",
+          backend, gg_chips_engine_adapter(run->engine));
+  if (rules && (run->options.population || run->options.no_tallies))
+    fputs("--population and --no-tallies apply only to --method circuit\n", stderr);
 }
 
 static GString *describe(const Evolution *run, const gg_chips_progress *best) {
+  gg_chips_status status = gg_chips_search_status(run->search);
   GString *text = g_string_new(NULL);
   g_string_printf(text, "generation %" PRIu64 "  gates %u", best->generation, best->gates);
-  chips_append_accuracy(text, "train", best->train_correct, samples_in(run->train));
-  chips_append_accuracy(text, "validate", best->validate_correct, samples_in(run->validate));
+  chips_append_accuracy(text, "train", best->train_correct, status.train_total);
+  chips_append_accuracy(text, "validate", best->validate_correct, status.validate_total);
   return text;
 }
 
@@ -216,38 +166,43 @@ static bool observe(const gg_chips_progress *best, void *context) {
   if (now >= run->next_show) {
     run->next_show = now + (run->on_terminal ? TERMINAL_REFRESH : PIPE_REFRESH);
     g_autoptr(GString) text = describe(run, best);
-    if (!run->quiet) fprintf(stderr, run->on_terminal ? "\r%s\033[K" : "%s\n", text->str);
+    if (!run->options.quiet) fprintf(stderr, run->on_terminal ? "\r%s\033[K" : "%s\n", text->str);
     if (run->log) fflush(run->log);
   }
-  return !interrupted && now < run->seconds && now < run->next_save;
+  return !interrupted && now < run->options.seconds && now < run->next_save;
 }
 
-// Writes and frees what the library made; or, if that is NULL, reports its error.
-static bool keep(const char *path, void *bytes, size_t size, const gg_chips_error *error) {
-  if (!bytes) return !trouble("%s", error->message);
-  int cause = save_bytes(path, bytes, size, (SaveOptions){.durable = true});
-  free(bytes);
-  return !cause || !trouble("cannot write %s: %s", path, save_strerror(cause));
+static bool save_state(const Evolution *run) {
+  gg_chips_error error;
+  size_t size = 0;
+  void *state = gg_chips_search_save(run->search, &size, &error);
+  if (!state) return !trouble("%s", error.message);
+  int cause = save_bytes(run->options.state_path, state, size, (SaveOptions){.durable = true});
+  free(state);
+  return !cause || !trouble("cannot write %s: %s", run->options.state_path, save_strerror(cause));
+}
+
+static bool save_chip(const Evolution *run) {
+  gg_chips_error error;
+  g_autoptr(gg_chip) best = gg_chips_search_best(run->search, &error);
+  g_autoptr(gg_chip) trimmed = best && !is_plain(run) ? gg_chip_trim(best, &error) : NULL;
+  const gg_chip *chip = is_plain(run) ? best : trimmed;
+  return (chip && gg_chip_write(chip, run->options.shared.output, &error)) ||
+         !trouble("%s", error.message);
 }
 
 // The log goes first, so that a kill never leaves it short of the state.
 static bool save(const Evolution *run) {
   bool ok = !run->log || (fflush(run->log) == 0 && !ferror(run->log)) ||
-            !trouble("cannot write %s: %s", run->log_path, g_strerror(errno));
-  gg_chips_error error;
-  if (run->state_path) {
-    size_t size = 0;
-    void *state = gg_chips_search_save(run->search, &size, &error);
-    ok &= keep(run->state_path, state, size, &error);
-  }
-  g_autoptr(gg_chip) best = gg_chips_search_best(run->search, &error);
-  char *text = best ? gg_chip_export(best, GG_CHIP_TEXT, NULL, &error) : NULL;
-  return keep(run->shared.output, text, text ? strlen(text) : 0, &error) && ok;
+            !trouble("cannot write %s: %s", run->options.log_path, g_strerror(errno));
+  ok &= !run->options.state_path || save_state(run);
+  return save_chip(run) && ok;
 }
 
 static uint64_t generations_left(const Evolution *run) {
-  uint64_t done = gg_chips_search_progress(run->search).generation, wanted = run->generations;
-  return wanted > done ? wanted - done : 0;
+  uint64_t done = gg_chips_search_progress(run->search).generation,
+           wanted = run->options.generations;
+  return wanted > done && !gg_chips_search_status(run->search).stop ? wanted - done : 0;
 }
 
 static bool evolve(Evolution *run) {
@@ -257,25 +212,30 @@ static bool evolve(Evolution *run) {
     run->next_save = g_timer_elapsed(run->timer, NULL) + SECONDS_BETWEEN_SAVES;
     gg_chips_error error;
     bool ok = gg_chips_search_run(run->search, generations_left(run), observe, run, &error);
-    if (run->on_terminal && !run->quiet) fputs("\r\033[K", stderr);
+    if (run->on_terminal && !run->options.quiet) fputs("\r\033[K", stderr);
     if (!ok) return !trouble("%s", error.message);
     if (!save(run)) return false;
   } while (generations_left(run) && !interrupted &&
-           g_timer_elapsed(run->timer, NULL) < run->seconds);
+           g_timer_elapsed(run->timer, NULL) < run->options.seconds);
   g_timer_stop(run->timer);
   return true;
 }
 
 static int send_json(const Evolution *run, const gg_chips_progress *best, uint32_t test_correct) {
+  gg_chips_status status = gg_chips_search_status(run->search);
   json_auto_t *document = chips_json_new(run->engine);
   json_object_update_new(
       document,
-      json_pack("{so sI sf sb si si si si si si si}", "path", json_text(run->shared.output),
+      json_pack("{ss si ss?}", "method", learns_rules(run) ? "rules" : "circuit", "classes",
+                gg_chips_data_classes(run->train), "stopped", STOPS[status.stop].name));
+  json_object_update_new(
+      document,
+      json_pack("{so sI sf sb si si si si si si si}", "path", json_text(run->options.shared.output),
                 "generations", (json_int_t)best->generation, "seconds",
                 g_timer_elapsed(run->timer, NULL), "interrupted", (int)interrupted, "gates",
                 best->gates, "train_correct", best->train_correct, "train_total",
-                (int)samples_in(run->train), "validate_correct", best->validate_correct,
-                "validate_total", (int)samples_in(run->validate), "test_correct", test_correct,
+                (int)status.train_total, "validate_correct", best->validate_correct,
+                "validate_total", (int)status.validate_total, "test_correct", test_correct,
                 "test_total", (int)samples_in(run->test)));
   return chips_send_json(NULL, document);
 }
@@ -290,10 +250,12 @@ static int send_result(const Evolution *run) {
     return trouble("%s", error.message);
   }
   gg_chips_progress best = gg_chips_search_progress(run->search);
-  if (run->shared.json) return send_json(run, &best, test_correct);
+  if (run->options.shared.json) return send_json(run, &best, test_correct);
   g_autoptr(GString) text = describe(run, &best);
   chips_append_accuracy(text, "test", test_correct, samples_in(run->test));
-  append_terminal_text(g_string_append(text, "\nwrote "), run->shared.output);
+  const char *stop = STOPS[gg_chips_search_status(run->search).stop].words;
+  if (stop) g_string_append_printf(text, "\nstopped: %s", stop);
+  append_terminal_text(g_string_append(text, "\nwrote "), run->options.shared.output);
   g_string_append(text, interrupted ? "; interrupted, and --resume goes on from here\n" : "\n");
   return chips_send(NULL, text->str);
 }
@@ -301,13 +263,14 @@ static int send_result(const Evolution *run) {
 int chips_evolve(int argc, char **argv) {
   g_auto(Evolution) run = {0};
   gg_chips_error error;
-  if (!parse_arguments(&run, argc, argv)) return EXIT_TROUBLE;
+  if (!evolve_options_parse(&run.options, argc, argv)) return EXIT_TROUBLE;
+  if (run.options.resume && !read_state(&run)) return EXIT_TROUBLE;
   if (!prepare_search(&run, &error)) return trouble("%s", error.message);
-  if (run.resume && !resume(&run)) return EXIT_TROUBLE;
-  if (run.log_path)
-    run.log = chips_log_open(run.log_path, gg_chips_search_progress(run.search).generation);
-  if (run.log_path && !run.log)
-    return trouble("cannot write %s: %s", run.log_path, g_strerror(errno));
+  if (run.options.resume && !resume(&run)) return EXIT_TROUBLE;
+  if (run.options.log_path)
+    run.log = chips_log_open(run.options.log_path, gg_chips_search_progress(run.search).generation);
+  if (run.options.log_path && !run.log)
+    return trouble("cannot write %s: %s", run.options.log_path, g_strerror(errno));
   announce(&run);
   return evolve(&run) ? send_result(&run) : EXIT_TROUBLE;
 }

@@ -37,7 +37,7 @@ int chips_export(int argc, char **argv) {
       {"raw", 0, 0, G_OPTION_ARG_NONE, &raw, "C and Verilog take the columns' values, not bits",
        NULL},
       {0}};
-  if (!chips_options_parse(&options, CHIPS_USES_OUTPUT, USAGE, own, &argc, &argv))
+  if (!chips_options_parse(&options, CHIPS_USES_FORMAT, USAGE, own, &argc, &argv))
     return EXIT_TROUBLE;
   if (argc != 2) return trouble("name one chip: %s " USAGE, g_get_prgname());
   if (!chips_check_files(&options, NULL, 0, argv + 1, NULL)) return EXIT_TROUBLE;

@@ -42,3 +42,15 @@ def interrupt(build, tmp_path):
         return summary
 
     return run
+
+
+@pytest.fixture
+def tool(tmp_path):
+    """Runs an outside program in the test's folder, and returns what it prints."""
+
+    def run(name, *arguments):
+        if not shutil.which(name):
+            pytest.skip(f"{name} is not installed")
+        return subprocess.check_output([name, *arguments], cwd=tmp_path, text=True)
+
+    return run

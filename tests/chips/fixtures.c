@@ -1,5 +1,7 @@
 #include "fixtures.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +47,57 @@ gg_chip *random_chip(uint32_t features, uint32_t gates, uint32_t most_inputs) {
   return chip;
 }
 
+gg_chip *random_scored_chip(uint32_t features, uint32_t classes) {
+  enum { MOST_TERMS = 12 };
+  static gg_term terms[GG_CHIPS_MAX_CLASSES][MOST_TERMS];
+  gg_score scores[GG_CHIPS_MAX_CLASSES];
+  gg_chip *gates = random_chip(features, draw(12), 4);
+  uint32_t count = gg_chip_gate_count(gates);
+  int32_t reach = draw(4) ? (int32_t)draw(9) : GG_CHIPS_MAX_SCORE / (MOST_TERMS + 1);
+  for (uint32_t c = 0; c < classes; c++) {
+    scores[c] = (gg_score){(int32_t)draw(2 * reach + 1) - reach, draw(MOST_TERMS + 1), terms[c]};
+    for (int t = 0; t < MOST_TERMS; t++)
+      terms[c][t] = (gg_term){(int32_t)draw(2 * reach + 1) - reach, draw(features + count)};
+  }
+  gg_chip *chip =
+      gg_chip_new_scored(features, gg_chip_gates(gates), count, scores, classes, &error);
+  gg_chip_free(gates);
+  must(chip);
+  return chip;
+}
+
+gg_chips_data *random_table(size_t samples, uint32_t columns, uint32_t classes,
+                            const gg_chips_data *like) {
+  enum { NAMES = GG_CHIPS_MAX_CLASSES, WORDS = 70 };
+  char text[NAMES][8];
+  const char *names[NAMES];
+  gg_chips_column list[NAMES];
+  double *numbers = malloc(samples * columns * sizeof *numbers);
+  const char **words = malloc(samples * columns * sizeof *words);
+  uint8_t *labels = malloc(samples);
+  for (int i = 0; i < NAMES; i++) sprintf((char *)(names[i] = text[i]), "n%d", i);
+  for (uint32_t c = 0; c < columns; c++) {
+    list[c] = (gg_chips_column){names[c], c % 3 == 2 ? NULL : numbers + c * samples,
+                                c % 3 == 2 ? words + c * samples : NULL};
+    for (size_t s = 0; s < samples; s++) {
+      numbers[c * samples + s] = draw(50) ? draw(1000) / 1000.0 : NAN;
+      words[c * samples + s] = draw(50) ? names[draw(c % 2 ? WORDS : 4)] : NULL;
+    }
+  }
+  for (size_t s = 0; s < samples; s++) {
+    uint32_t band = isnan(numbers[s]) ? 0 : (uint32_t)(numbers[s] * classes);
+    labels[s] = draw(10) ? (band + (numbers[samples + s] >= 0.7)) % classes : draw(classes);
+  }
+  gg_chips_table table = {samples, columns, list, labels, NULL, names, classes};
+  gg_chips_data *data = gg_chips_data_from_table(
+      &table, &(gg_chips_table_options){.data.like = like, .candidates = true}, &error);
+  free(numbers);
+  free((void *)words);
+  free(labels);
+  must(data);
+  return data;
+}
+
 gg_chips_data *random_data(size_t samples, uint32_t features, Labeller labeller) {
   uint8_t *rows = malloc(samples * features), *labels = malloc(samples);
   for (size_t s = 0; s < samples; s++) {
@@ -67,7 +120,7 @@ uint32_t reference_correct(const gg_chip *chip, const gg_chips_data *data) {
   uint8_t *signals = malloc(features + gg_chip_gate_count(chip));
   for (size_t s = 0; s < gg_chips_data_samples(data); s++) {
     for (uint32_t f = 0; f < features; f++) signals[f] = gg_chips_data_feature(data, s, f);
-    correct += gg_chip_run(chip, signals) == gg_chips_data_label(data, s);
+    correct += gg_chip_classify(chip, signals) == gg_chips_data_class(data, s);
   }
   free(signals);
   return correct;

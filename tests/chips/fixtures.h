@@ -22,12 +22,18 @@ uint32_t draw(uint32_t bound);
 
 // With repeated inputs, gates of no inputs, and every k from 0 to above the number of inputs.
 gg_chip *random_chip(uint32_t features, uint32_t gates, uint32_t most_inputs);
+// With weights of either sign, some of them large, and many ties.
+gg_chip *random_scored_chip(uint32_t features, uint32_t classes);
 
 // The label comes from a row of features; NULL gives random ones.
 typedef bool (*Labeller)(const uint8_t *features);
 gg_chips_data *random_data(size_t samples, uint32_t features, Labeller labeller);
 // A multiplexer, an exclusive or and some noise, on six features.
 bool noisy_label(const uint8_t *features);
+// Columns of numbers, and every third of words, with some missing. The first two decide the class,
+// but for one row in ten. `like` gives the encoding, unless it is NULL.
+gg_chips_data *random_table(size_t samples, uint32_t columns, uint32_t classes,
+                            const gg_chips_data *like);
 
 uint32_t reference_correct(const gg_chip *chip, const gg_chips_data *data);
 gg_chips_engine *cpu_engine(void);

@@ -10,9 +10,8 @@ enum { SKIPPED = 77, MAX_BATCH = 700 };
 
 static gg_chips_engine *engine;
 
-// Frees the chips.
-static void check_chips(gg_chip **chips, size_t count, size_t samples) {
-  gg_chips_data *data = random_data(samples, gg_chip_features(chips[0]), NULL);
+// Frees the chips and the data.
+static void check_on(gg_chip **chips, size_t count, gg_chips_data *data) {
   gg_chips_batch *batch = gg_chips_batch_new(engine, (const gg_chip *const *)chips, count, &error);
   must(batch);
   gg_chips_resident *resident = gg_chips_resident_new(engine, data, &error);
@@ -29,6 +28,10 @@ static void check_chips(gg_chip **chips, size_t count, size_t samples) {
   gg_chips_batch_free(batch);
   gg_chips_resident_free(resident);
   gg_chips_data_free(data);
+}
+
+static void check_chips(gg_chip **chips, size_t count, size_t samples) {
+  check_on(chips, count, random_data(samples, gg_chip_features(chips[0]), NULL));
 }
 
 static void check_random(size_t count, size_t samples, uint32_t features, uint32_t most_gates,
@@ -112,6 +115,28 @@ static void predictions_match_the_reference(void **state) {
   gg_chips_data_free(data);
 }
 
+static void many_classes_match_the_reference(void **state) {
+  (void)state;
+  enum { SAMPLES = 4133, CHIPS = 8 };
+  const uint32_t class_counts[] = {3, 4, 5, 10, 17, GG_CHIPS_MAX_CLASSES};
+  for (size_t i = 0; i < sizeof class_counts / sizeof *class_counts; i++) {
+    size_t samples = i < 2 ? SAMPLES : 300;
+    gg_chips_data *data = random_table(samples, 2, class_counts[i], NULL);
+    uint32_t features = gg_chips_data_features(data);
+    gg_chip *chips[CHIPS];
+    for (int c = 0; c < CHIPS; c++) {
+      uint8_t classes[SAMPLES], signals[200];
+      chips[c] = random_scored_chip(features, class_counts[i]);
+      must(gg_chip_predict(chips[c], data, classes, &error));
+      for (size_t s = 0; s < samples; s++) {
+        for (uint32_t f = 0; f < features; f++) signals[f] = gg_chips_data_feature(data, s, f);
+        assert_int_equal(classes[s], gg_chip_classify(chips[c], signals));
+      }
+    }
+    check_on(chips, CHIPS, data);
+  }
+}
+
 static bool expect_in_order(const gg_chips_progress *progress, void *last) {
   assert_int_equal(progress->generation, ++*(uint64_t *)last);
   return progress->generation != 3;
@@ -150,6 +175,35 @@ static void search_matches_the_cpu(void **state) {
   check_search(600, 1, 700, 4, 4096, 12);  // more signals than candidates
 }
 
+static void check_fit(size_t samples, uint32_t columns, uint32_t classes, gg_chips_method method,
+                      uint64_t generations) {
+  gg_chips_data *train = random_table(samples, columns, classes, NULL);
+  gg_chips_fit_options options = {
+      {.train = train, .seed = draw(1000), .population = 5}, method, 0, 9};
+  gg_chips_engine *cpu = cpu_engine();
+  gg_chips_search *expected = gg_chips_fit_new(cpu, &options, &error);
+  gg_chips_search *actual = gg_chips_fit_new(engine, &options, &error);
+  must(expected && actual && gg_chips_search_run(expected, generations, NULL, NULL, &error));
+  for (uint64_t done = 0; done < generations && !gg_chips_search_status(actual).stop;) {
+    must(gg_chips_search_run(actual, generations - done, expect_in_order, &done, &error));
+  }
+  assert_true(same_state(expected, actual));
+  gg_chips_search_free(expected);
+  gg_chips_search_free(actual);
+  gg_chips_engine_free(cpu);
+  gg_chips_data_free(train);
+}
+
+static void fits_match_the_cpu(void **state) {
+  (void)state;
+  check_fit(30, 2, 2, GG_CHIPS_METHOD_RULES, 40);
+  check_fit(700, 9, 2, GG_CHIPS_METHOD_RULES, 300);
+  check_fit(2100, 30, 7, GG_CHIPS_METHOD_RULES, 25);
+  check_fit(1500, 3, GG_CHIPS_MAX_CLASSES, GG_CHIPS_METHOD_RULES, 5);
+  check_fit(90000, 2, 3, GG_CHIPS_METHOD_RULES, 5);  // more rows than a rule sees
+  check_fit(400, 4, 2, GG_CHIPS_METHOD_CIRCUIT, 60);
+}
+
 int main(int argc, char **argv) {
   gg_chips_engine_options options = {argc > 1 ? argv[1] : "cpu", argc > 2 ? argv[2] : NULL, 3};
   engine = gg_chips_engine_new(&options, &error);
@@ -168,6 +222,8 @@ int main(int argc, char **argv) {
       cmocka_unit_test(many_features_and_wide_gates),
       cmocka_unit_test(large_chips),
       cmocka_unit_test(predictions_match_the_reference),
+      cmocka_unit_test(many_classes_match_the_reference),
+      cmocka_unit_test(fits_match_the_cpu),
       cmocka_unit_test(search_matches_the_cpu),
   };
   int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -86,8 +86,7 @@ def test_seconds_end_the_search(chips):
 def test_the_saved_sample_still_resumes_to_the_same_chip(chips, tmp_path):
     words = "evolve --backend cpu --data loans.csv --population 2 --seed 7 --generations 9"
     chips(f"{words} -o old.chip --state loans-v1.state --resume")
-    chips(f"{words} -o new.chip")
-    assert (tmp_path / "loans-v1.state").read_bytes() == (tmp_path / "new.chip.state").read_bytes()
+    assert (tmp_path / "old.chip").read_text() == (tmp_path / "loans-v1-resumed.chip").read_text()
     assert len((tmp_path / "old.chip.log").read_text().splitlines()) == 4
 
 

@@ -60,7 +60,7 @@ def test_evolves_the_same_chip(chips, tmp_path, form):
     save(tmp_path, SAVED_AS[form])
     for name in ["loans", "saved"]:
         chips(
-            f"evolve --backend cpu --population 2 --generations 5 --data {name}.csv -o {name}.out"
+            f"evolve --backend cpu --generations 5 --data {name}.csv -o {name}.out"
         )
     assert (tmp_path / "saved.out").read_text() == (tmp_path / "loans.out").read_text()
 
@@ -72,15 +72,20 @@ def test_predicts_the_same_classes(chips, tmp_path, form):
     assert chips("predict loans.chip --data saved.csv").split() == labels
 
 
-def test_the_encoding_comes_from_the_training_rows_and_is_saved(chips, tmp_path):
-    rows = "".join(f"p{n},{n},{'high' if n >= 50 else 'low'}\n" for n in range(100))
-    (tmp_path / "train.csv").write_text("id,size,kind\n" + rows)
-    chips("evolve --backend cpu --data train.csv --bins 4 --generations 3 -o a.chip")
-    assert (tmp_path / "a.chip").read_text().split("ENCODING v1\n")[1].splitlines() == [
-        'LABEL "kind" "high" "low"',
-        'f0 = "size" >= 25',
-        'f1 = "size" >= 50',
-        'f2 = "size" >= 75',
-    ]
-    (tmp_path / "new.csv").write_text("size\n49.9\n1000\n")
-    assert chips("predict a.chip --data new.csv") == "low\nhigh\n"
+@pytest.mark.parametrize("heading", ["X", "rownames", "Unnamed: 0"])
+def test_row_names_under_a_stock_heading_are_not_data(chips, tmp_path, heading):
+    rows = "".join(f"{n},{n % 3},{'high' if n > 20 else 'low'}\n" for n in range(1, 41))
+    (tmp_path / "sorted.csv").write_text(f"{heading},size,kind\n{rows}")
+    chips("evolve --backend cpu --data sorted.csv -o a.chip")
+    assert heading not in (tmp_path / "a.chip").read_text().split("ENCODING")[1]
+
+
+def test_an_option_settles_an_ambiguous_file(chips, tmp_path):
+    (tmp_path / "a.csv").write_text("p,1.5,2\nq,2.5,3\np,0.5,4\n")
+    words = "evolve --backend cpu --data a.csv -o a.chip --label #1 --format json"
+    assert "--header yes or --header no" in chips(words, status=2)
+    assert chips(f"{words} --header no")["train_total"] == 3
+    (tmp_path / "b.csv").write_text("a,b;y\n1,5;p\n2,5;q\n")
+    words = "evolve --backend cpu --data b.csv -o b.chip --format json"
+    assert "pass --separator" in chips(words, status=2)
+    assert chips(f"{words} --separator ;")["train_total"] == 2

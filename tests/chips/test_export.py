@@ -1,19 +1,11 @@
 """Each export, run or proved by an outside tool against a truth table that is worked out here."""
 
 import random
-import shutil
-import subprocess
 
 import pytest
 
 FEATURES = 7
 ROWS = [[row >> f & 1 for f in range(FEATURES)] for row in range(1 << FEATURES)]
-
-
-def tool(name, *arguments, cwd):
-    if not shutil.which(name):
-        pytest.skip(f"{name} is not installed")
-    return subprocess.check_output([name, *arguments], cwd=cwd, text=True)
 
 
 def random_gates(rng):
@@ -54,35 +46,35 @@ def truth(request, tmp_path):
     return outputs
 
 
-def abc_verdict(tmp_path, outputs, export):
+def abc_verdict(tool, tmp_path, outputs, export):
     rows = [
         f"{''.join(map(str, row))} 1\n"
         for row, out in zip(ROWS, outputs, strict=True)
         if out == "1"
     ]
     (tmp_path / "truth.pla").write_text(f".i {FEATURES}\n.o 1\n{''.join(rows)}.e\n")
-    return tool("berkeley-abc", "-c", f"cec -n truth.pla {export}", cwd=tmp_path)
+    return tool("berkeley-abc", "-c", f"cec -n truth.pla {export}")
 
 
-def test_abc_proves_blif_equivalent(chips, tmp_path, truth):
+def test_abc_proves_blif_equivalent(chips, tool, tmp_path, truth):
     chips("export a.chip -o a.blif")
-    assert "Networks are equivalent" in abc_verdict(tmp_path, truth, "a.blif")
+    assert "Networks are equivalent" in abc_verdict(tool, tmp_path, truth, "a.blif")
     one_row_wrong = str(1 - int(truth[0])) + truth[1:]
-    assert "NOT EQUIVALENT" in abc_verdict(tmp_path, one_row_wrong, "a.blif")
+    assert "NOT EQUIVALENT" in abc_verdict(tool, tmp_path, one_row_wrong, "a.blif")
 
 
-def test_the_cubes_that_abc_writes_are_read_as_the_whole_function(chips, tmp_path):
+def test_the_cubes_that_abc_writes_are_read_as_the_whole_function(chips, tool, tmp_path):
     (tmp_path / "a.chip").write_text(
         "CHIP v0\nFEATURES n=6\nGATES m=3\ng0 = NOT(f0)\ng1 = AND(g0,f1)\n"
         "g2 = THRESH(2,g1,f2,f3,f5)\nOUTPUT = g2\n"
     )
     chips("export a.chip -o a.blif")
-    tool("berkeley-abc", "-c", "read a.blif; collapse; write_pla a.pla", cwd=tmp_path)
+    tool("berkeley-abc", "-c", "read a.blif; collapse; write_pla a.pla")
     (result,) = chips("eval a.chip --data a.pla --backend cpu --format json")["results"]
     assert (result["train_correct"], result["train_total"]) == (64, 64)
 
 
-def test_c_computes_the_truth_table(chips, tmp_path, truth):
+def test_c_computes_the_truth_table(chips, tool, tmp_path, truth):
     main = f"""#include <stdio.h>
     int main(void) {{
       for (int row = 0; row < {len(ROWS)}; row++) {{
@@ -92,11 +84,11 @@ def test_c_computes_the_truth_table(chips, tmp_path, truth):
       }}
     }}"""
     (tmp_path / "a.c").write_text(chips("export a.chip --format c --name mine") + main)
-    tool("cc", "-Wall", "-Wextra", "-Werror", "a.c", cwd=tmp_path)
-    assert tool(tmp_path / "a.out", cwd=tmp_path) == truth
+    tool("cc", "-Wall", "-Wextra", "-Werror", "a.c")
+    assert tool(tmp_path / "a.out") == truth
 
 
-def test_verilog_computes_the_truth_table(chips, tmp_path, truth):
+def test_verilog_computes_the_truth_table(chips, tool, tmp_path, truth):
     bench = f"""module bench;
       integer row;
       wire out;
@@ -104,16 +96,53 @@ def test_verilog_computes_the_truth_table(chips, tmp_path, truth):
       initial for (row = 0; row < {len(ROWS)}; row = row + 1) #1 $write("%b", out);
     endmodule"""
     (tmp_path / "a.v").write_text(chips("export a.chip --format verilog") + bench)
-    tool("iverilog", "-o", "a.vvp", "a.v", cwd=tmp_path)
-    assert tool("vvp", "a.vvp", cwd=tmp_path) == truth
+    tool("iverilog", "-o", "a.vvp", "a.v")
+    assert tool("vvp", "a.vvp") == truth
 
 
-def test_column_names_stay_text(chips, tmp_path):
+def test_column_names_stay_text(chips, tool, tmp_path):
     chip = (tmp_path / "loans.chip").read_text().replace('"debt"', r'"<b>&lt;\"]; */\x0a#error\\"')
     (tmp_path / "a.chip").write_text(chip)
     chips("export a.chip -o a.c")
-    tool("cc", "-Wall", "-Werror", "-c", "a.c", cwd=tmp_path)
+    tool("cc", "-Wall", "-Werror", "-c", "a.c")
     chips("export a.chip -o a.dot")
-    picture = tool("dot", "-Tsvg", "a.dot", cwd=tmp_path)
+    picture = tool("dot", "-Tsvg", "a.dot")
     assert picture.count('class="node"') == 9 and picture.count('class="edge"') == 8
     assert r"&lt;b&gt;&amp;lt;&quot;]; */ #error\ &gt;= 0.5" in picture
+
+
+@pytest.fixture
+def scored(chips, tmp_path):
+    """Writes a.chip with five classes, and returns its class for each of ROWS."""
+    rng = random.Random(0)
+    weights = [[rng.randint(-6, 6) for _ in range(FEATURES + 2)] for _ in range(5)]
+    for own in weights:
+        own[-1] -= sum(own) // 2
+    names = [f"*f{f}" for f in range(FEATURES)] + ["*g0", ""]
+    lines = [f"CHIP v1\nFEATURES n={FEATURES}\nGATES m=1\ng0 = OR(f0,f1)\nSCORES k=5"]
+    for c, own in enumerate(weights):
+        lines.append(f"s{c} = " + "".join(f"{w:+}{n}" for w, n in zip(own, names, strict=True)))
+    (tmp_path / "a.chip").write_text("\n".join(lines))
+
+    def classify(row):
+        values = [*row, row[0] | row[1], 1]
+        scores = [sum(w * v for w, v in zip(own, values, strict=True)) for own in weights]
+        return scores.index(max(scores))
+
+    classes = [classify(row) for row in ROWS]
+    assert len(set(classes)) > 3
+    return classes
+
+
+def test_abc_proves_a_blif_of_many_classes_equivalent(chips, tool, tmp_path, scored):
+    chips("export a.chip -o a.blif")
+    rows = "".join(
+        f"{''.join(map(str, row))} {f'{c:03b}'[::-1]}\n" for row, c in zip(ROWS, scored, strict=True)
+    )
+    (tmp_path / "truth.pla").write_text(f".i {FEATURES}\n.o 3\n{rows}.e\n")
+    assert "are equivalent" in tool("berkeley-abc", "-c", "cec -n truth.pla a.blif")
+
+
+def test_a_picture_of_many_classes_has_a_node_for_each(chips, tool, tmp_path, scored):
+    chips("export a.chip -o a.dot")
+    assert tool("dot", "-Tsvg", "a.dot").count('class="node"') == FEATURES + 1 + 5 + 1

@@ -77,9 +77,9 @@ static void fuzz_file(const char *path, bool (*try_input)(char *, size_t)) {
 
 static bool try_chip(char *text, size_t size) {
   gg_chip *chip = gg_chip_parse(text, size, "x", &error);
-  for (gg_chip_format format = GG_CHIP_TEXT; chip && format <= GG_CHIP_DOT; format++) {
+  for (gg_chip_format format = GG_CHIP_TEXT; chip && format <= GG_CHIP_VERILOG_RAW; format++) {
     char *written = gg_chip_export(chip, format, NULL, &error);
-    must(written);
+    must(written || format >= GG_CHIP_C_RAW);
     if (format == GG_CHIP_TEXT) {
       gg_chip *again = gg_chip_parse(written, strlen(written), "again", &error);
       must(again && gg_chip_same_encoding(chip, again));
@@ -110,6 +110,7 @@ static void chips(void **state) {
   (void)state;
   fuzz_file("samples/xor.chip", try_chip);
   fuzz_file("samples/loans.chip", try_chip);
+  fuzz_file("samples/plants.chip", try_chip);
 }
 
 static void data_files(void **state) {
@@ -117,6 +118,7 @@ static void data_files(void **state) {
   fuzz_file("samples/xor.pla", try_data);
   fuzz_file("samples/majority.pla", try_data);
   fuzz_file("samples/loans.csv", try_data);
+  fuzz_file("samples/plants.csv", try_data);
 }
 
 static gg_chips_search *search;
@@ -135,6 +137,14 @@ static bool try_state(char *bytes, size_t size) {
   return true;
 }
 
+static void fuzz_search(void) {
+  size_t size = 0;
+  char *saved = gg_chips_search_save(search, &size, &error);
+  fuzz(saved, size, try_state);
+  free(saved);
+  gg_chips_search_free(search);
+}
+
 static void saved_searches(void **state) {
   (void)state;
   gg_chips_engine *engine = cpu_engine();
@@ -142,11 +152,18 @@ static void saved_searches(void **state) {
   search = gg_chips_search_new(
       engine, &(gg_chips_search_options){.train = data, .gates = 20, .population = 2}, &error);
   must(search && gg_chips_search_run(search, 20, NULL, NULL, &error));
-  size_t size = 0;
-  char *saved = gg_chips_search_save(search, &size, &error);
-  fuzz(saved, size, try_state);
-  free(saved);
-  gg_chips_search_free(search);
+  fuzz_search();
+  gg_chips_data_free(data);
+  gg_chips_engine_free(engine);
+}
+
+static void saved_rules(void **state) {
+  (void)state;
+  gg_chips_engine *engine = cpu_engine();
+  gg_chips_data *data = random_table(60, 3, 3, NULL);
+  search = gg_chips_fit_new(engine, &(gg_chips_fit_options){.search.train = data}, &error);
+  must(search && gg_chips_search_run(search, 4, NULL, NULL, &error));
+  fuzz_search();
   gg_chips_data_free(data);
   gg_chips_engine_free(engine);
 }
@@ -154,6 +171,7 @@ static void saved_searches(void **state) {
 int main(int argc, char **argv) {
   if (argc > 1) effort = strtol(argv[1], NULL, 10);
   const struct CMUnitTest tests[] = {cmocka_unit_test(chips), cmocka_unit_test(data_files),
-                                     cmocka_unit_test(saved_searches)};
+                                     cmocka_unit_test(saved_searches),
+                                     cmocka_unit_test(saved_rules)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,9 @@
 """evolve on a CUDA card."""
 
 import json
+import random
 
-EVOLVE = "evolve --data loans.csv --seed 3"
+EVOLVE = "evolve --data loans.csv --seed 3 --method circuit"
 
 
 def test_no_generation_stalls_or_allocates(build, gpuguard, tmp_path):
@@ -12,6 +13,20 @@ def test_no_generation_stalls_or_allocates(build, gpuguard, tmp_path):
     report = json.loads((tmp_path / "run.json").read_text())
     assert (done.returncode, report["findings"]) == (0, [])
     assert report["summary"]["steps"] >= 1990
+
+
+def test_rules_neither_stall_nor_differ_from_the_cpus(build, chips, gpuguard, tmp_path):
+    rng = random.Random(0)
+    rows = "".join(f"{rng.random()},{rng.random()},{rng.randrange(3)}\n" for _ in range(3000))
+    (tmp_path / "noise.csv").write_text("a,b,y\n" + rows)
+    watch = "run --budget all=0 --all-default-streams --format json -o run.json --"
+    words = "evolve --data noise.csv --generations 300 --gates 9000"
+    command = [build / "gpuguard", "chips", *f"{words} --backend cuda -o a.chip".split()]
+    done = gpuguard(*watch.split(), *command)
+    findings = json.loads((tmp_path / "run.json").read_text())["findings"]
+    assert (done.returncode, [f for f in findings if f["severity"] != "note"]) == (0, [])
+    chips(f"{words} --backend cpu -o b.chip")
+    assert (tmp_path / "a.chip.state").read_bytes() == (tmp_path / "b.chip.state").read_bytes()
 
 
 def test_an_interrupted_search_resumes_on_the_cpu(chips, interrupt, tmp_path):

@@ -1,10 +1,12 @@
 // What the chip, PLA and CSV readers accept, and what they say of the rest.
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "fixtures.h"
 
 #define HEAD "CHIP v0\nFEATURES n=2\nGATES m=1\n"
+#define MANY "CHIP v1\nFEATURES n=2\nGATES m=0\n"
 #define WHOLE HEAD "g0 = NOT(f0)\nOUTPUT = g0\n"
 #define FOR_EACH(row, table) \
   for (const Case *(row) = (table); (row) < (table) + sizeof(table) / sizeof *(table); (row)++)
@@ -35,6 +37,11 @@ static void bad_chips_name_the_line(void **state) {
       {HEAD "g0 = NOT(f0)\ng1 = NOT(f0)\n", "x:5: one gate too many"},
       {HEAD "g0 = NOT(f0)\n", "x:4: the file ends without"},
       {HEAD "g0 = NOT(f0)\nOUTPUT = g1\n", "x:5: forward reference"},
+      {MANY "SCORES k=2\n", "x:4: expected 'SCORES k=NUMBER', from 3"},
+      {MANY "SCORES k=3\ns0 = 1\ns2 = 1\n", "x:6: expected 's1 = ...'"},
+      {MANY "SCORES k=3\ns0 = 1 2*f0\n", "x:5: expected '+' or '-'"},
+      {MANY "SCORES k=3\ns0 = 2*g0\n", "x:5: forward reference"},
+      {MANY "SCORES k=3\ns0 = 9999999*f0 - 9999999\n", "x:5: a score's numbers add up"},
       {WHOLE "OUTPUT = f0\n", "x:6: only 'ENCODING v1' or"},
       {WHOLE "ENCODING v3\n", "x:6: this is ENCODING v3"},
       {WHOLE "ENCODING v1\nLABEL \"y\" \"a\" \"b\"\nf0 = \"c\" MISSING\n", "expected 'f1 = ...'"},
@@ -60,6 +67,8 @@ static void chips_read_as_people_type_them(void **state) {
       "\xef\xbb\xbf# mine\r\n chip V0\r\n\r\nFEATURES\tn = 2\rGATES m=1\n"
       "G0=not( F0 )  # why\noutput=g0",
       WHOLE);
+  assert_reads_as(MANY "scores K = 3\nS0=f0-2 * f1+4\ns1 = -f1\ns2 = -7 # why\n",
+                  MANY "SCORES k=3\ns0 = 4 + 1*f0 - 2*f1\ns1 = 0 - 1*f1\ns2 = -7\n");
   const char *escapes = WHOLE
       "\nENCODING v1\nLABEL \"a\\\"b\" \"\\\\\" \"x\\x0ay\"\n"
       "f0 = \"#\" >= -0.1\nf1 = \"\xc3\xa9\" IS \"\"\n";
@@ -139,9 +148,12 @@ static void bad_data_names_the_cause(void **state) {
       {"a,b,y\n\"0\n\",1,p\n0,1,\n1,1,q\n", "x:4: missing label in column 'y'"},
       {"a,b,y\n0,1,\n1,1,\n", "x:2: missing label"},
       {"a,y\n0,p\n1,q\n1,r\n", "x:1: the label column 'y' has 3 different values in 3 rows"},
+      {"a,b;c\n1,2;3\n4,5;6\n", "either ',' or ';' could be what separates"},
+      {"p,1.5,2\nq,2.5,3\np,0.5,4\n", "x:1: this could be the header or a sample"},
+      {"a,y\n\xfc,p\nb,q\n", "x:2: byte 0xFC is not UTF-8"},
       {"a,y\n7,p\n7,q\n", "x:1: there are no features"},
       {"a,y\n0,p\n1,p\n", "only one class, 'p'"},
-      {"a,A,y\n0,0,p\n1,1,q\n", "x:1: two columns are named"},
+      {"a,a,y\n0,0,p\n1,1,q\n", "x:1: two columns are named"},
       {"a,y\n0,p\n1,\"q\n1,p\n", "x:3: a double quote"},
       {"a,y\n\"1,234\",p\n17,q\n", "x:2: column 'a' is numeric, but '1,234' is ambiguous"},
       {"a;y\n1,5;p\n2.5;q\n", "x:2: column 'a' is numeric, but '1,5'"},
@@ -170,6 +182,10 @@ static void data_becomes_the_right_bits(void **state) {
       {".i 3\n1-0 1\n001 0\n", "001:0 100:1 110:1 "},
       {"a,b,y\n0,1,1\n0,0,0\n", "01:1 00:0 "},
       {"Loans, draft\na,b,y\n0,1,1\n0,0,0\n", "01:1 00:0 "},
+      {"a,A,y\n0,1,p\n1,0,q\n", "01:0 10:1 "},
+      {"a,y\n0,r\n1,q\n1,P\n0,R\n1,q\n0,p\n", "0:2 1:1 1:0 0:2 1:1 0:0 "},
+      {"a,y\n0,10\n1,9\n1,2\n0,10.0\n1,9\n0,2\n", "0:2 1:1 1:0 0:2 1:1 0:0 "},
+      {"a,y\n1,0,p\n2,1,q\n", "0:0 1:1 "},
       {"0,1,2\n0,1,1\n1,0,0\n", "01:1 10:0 "},
       {"n,y\n0.5,p\n#DIV/0!,q\n1.5,q\n", "00:0 01:1 10:1 "},
       {"n;y\n1.234;p\n2.500;q\n", "0:0 1:1 "},
@@ -190,7 +206,7 @@ static void data_becomes_the_right_bits(void **state) {
     for (size_t s = 0; s < gg_chips_data_samples(data); s++) {
       for (uint32_t f = 0; f < gg_chips_data_features(data); f++)
         *at++ = '0' + gg_chips_data_feature(data, s, f);
-      at = stpcpy(at, gg_chips_data_label(data, s) ? ":1 " : ":0 ");
+      at += sprintf(at, ":%u ", gg_chips_data_class(data, s));
     }
     assert_string_equal(bits, row->expected);
     gg_chips_data_free(data);

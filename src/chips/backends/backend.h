@@ -1,8 +1,10 @@
 // What a back end provides. Everything that it is handed has been checked.
 #pragma once
 
+#include <stdio.h>
+
+#include "chips/rules/rules.h"
 #include "chips/score/program.h"
-#include "chips/search/search.h"
 
 // Memory on the back end's device.
 typedef union {
@@ -20,10 +22,12 @@ typedef struct {
   bool (*score)(const gg_chips_batch *, const gg_chips_resident *, uint32_t *correct,
                 gg_chips_error *);
   // Sets the search's state. `search_close` is called even if this fails.
-  bool (*search_open)(gg_chips_search *, gg_chips_error *);
-  void (*search_close)(gg_chips_search *);
+  bool (*search_open)(CircuitSearch *, gg_chips_error *);
+  void (*search_close)(CircuitSearch *);
   // Starts from the search's population, champion and generation, and leaves them up to date.
-  bool (*search_run)(gg_chips_search *, const SearchRun *, gg_chips_error *);
+  bool (*search_run)(CircuitSearch *, const SearchRun *, gg_chips_error *);
+  // Starts from the scores and gradients in the search's job, and may spoil them.
+  bool (*rules_run)(RuleSearch *, const SearchRun *, gg_chips_error *);
 } Backend;
 
 extern const Backend CUDA_BACKEND, WEBGPU_BACKEND, CPU_BACKEND;
@@ -50,6 +54,11 @@ struct gg_chips_resident {
 };
 
 bool engine_is_automatic(const gg_chips_engine_options *options);
-// Sets the engine's shader_hash from the two pieces of its kernels.
-void engine_hash_kernels(gg_chips_engine *engine, const char *score, size_t score_size,
-                         const char *search, size_t search_size);
+
+typedef struct {
+  const char *bytes;
+  size_t size;
+} KernelSource;
+
+// Sets the engine's shader_hash.
+void engine_hash_kernels(gg_chips_engine *engine, const KernelSource *kernels, size_t count);

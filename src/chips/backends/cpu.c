@@ -8,6 +8,7 @@
 
 #include "base/pool.h"
 #include "chips/backends/backend.h"
+#include "chips/backends/cpu_rules.h"
 #include "chips/data/data.h"
 
 extern const char chips_cpu_score[], chips_cpu_search[];
@@ -53,8 +54,9 @@ static bool cpu_open(gg_chips_engine *engine, const gg_chips_engine_options *opt
   cpu->pool = pool_new(cpu->threads);
   snprintf(engine->adapter, sizeof engine->adapter, "CPU (%s, %u thread%s)", cpu->simd.name,
            cpu->threads, cpu->threads == 1 ? "" : "s");
-  engine_hash_kernels(engine, chips_cpu_score, chips_cpu_score_size, chips_cpu_search,
-                      chips_cpu_search_size);
+  const KernelSource kernels[] = {{chips_cpu_score, chips_cpu_score_size},
+                                  {chips_cpu_search, chips_cpu_search_size}};
+  engine_hash_kernels(engine, kernels, COUNT_OF(kernels));
   return true;
 }
 
@@ -158,22 +160,22 @@ bool gg_chip_predict(const gg_chip *chip, const gg_chips_data *data, uint8_t *ou
   return ok;
 }
 
-static size_t search_scratch_words(const gg_chips_search *search) {
+static size_t search_scratch_words(const CircuitSearch *search) {
   return (size_t)(MEASURE_EXTRA_ROWS + most_nodes(&search->rules)) * MEASURE_WORDS;
 }
 
-static bool cpu_search_open(gg_chips_search *search, gg_chips_error *error) {
+static bool cpu_search_open(CircuitSearch *search, gg_chips_error *error) {
   const Cpu *cpu = search->engine->state;
   search->state = chips_alloc(cpu->threads * search_scratch_words(search), sizeof(uint32_t), error);
   return search->state != NULL;
 }
 
-static void cpu_search_close(gg_chips_search *search) {
+static void cpu_search_close(CircuitSearch *search) {
   free(search->state);
 }
 
 static void breed_individual(void *context, size_t individual, uint32_t worker) {
-  gg_chips_search *search = context;
+  CircuitSearch *search = context;
   const CpuKernels *kernels = ((const Cpu *)search->engine->state)->simd.kernels;
   uint32_t *scratch = (uint32_t *)search->state + worker * search_scratch_words(search);
   Genome *genome = &search->offspring[individual];
@@ -190,17 +192,22 @@ static void breed_individual(void *context, size_t individual, uint32_t worker) 
   genome->score.validate_errors = counts.errors[0][0];
 }
 
-static bool cpu_breed(gg_chips_search *search, gg_chips_error *error) {
+static bool cpu_breed(CircuitSearch *search, gg_chips_error *error) {
   (void)error;
   const Cpu *cpu = search->engine->state;
   pool_run(cpu->pool, search->rules.population, breed_individual, search);
   return true;
 }
 
-static bool cpu_search_run(gg_chips_search *search, const SearchRun *run, gg_chips_error *error) {
+static bool cpu_search_run(CircuitSearch *search, const SearchRun *run, gg_chips_error *error) {
   return search_run_on_host(search, run, cpu_breed, error);
 }
 
-const Backend CPU_BACKEND = {"cpu",           cpu_open,         cpu_close,
-                             cpu_upload,      cpu_release,      cpu_score,
-                             cpu_search_open, cpu_search_close, cpu_search_run};
+static bool cpu_rules_run(RuleSearch *search, const SearchRun *run, gg_chips_error *error) {
+  const Cpu *cpu = search->engine->state;
+  return cpu_rules_run_on(cpu->pool, cpu->threads, search, run, error);
+}
+
+const Backend CPU_BACKEND = {"cpu",          cpu_open,     cpu_close,       cpu_upload,
+                             cpu_release,    cpu_score,    cpu_search_open, cpu_search_close,
+                             cpu_search_run, cpu_rules_run};

@@ -1,16 +1,19 @@
 #include "chips/backends/cuda.h"
 
 #include <stdlib.h>
+#include <time.h>
 
-extern const char chips_cuda_score[], chips_cuda_search[];
-extern const size_t chips_cuda_score_size, chips_cuda_search_size;
+extern const char chips_cuda_score[], chips_cuda_search[], chips_cuda_rules[];
+extern const size_t chips_cuda_score_size, chips_cuda_search_size, chips_cuda_rules_size;
 
-static const char *const KERNEL_NAMES[] = {"score_in_shared", "score_in_global", "breed", "crown"};
+static const char *const KERNEL_NAMES[] = {"score_in_shared", "score_in_global", "breed",  "crown",
+                                           "choose_test",     "update_rows",     "publish"};
 
 enum {
   MIN_SHARED_WARPS = 4,  // with fewer, global memory and its many warps do better
   GLOBAL_BLOCK_WARPS = 4,
   GLOBAL_BLOCKS_PER_MULTIPROCESSOR = 8,
+  NAPS_PER_HEALTH_CHECK = 1000,
   MAX_SLOT_BYTES = 1 << 30,
 };
 
@@ -25,12 +28,28 @@ CuResult cuda_launch(const Cuda *cuda, Kernel kernel, uint32_t blocks, uint32_t 
                               cuda->stream, &argument, NULL);
 }
 
+// A GPU that has faulted writes nothing, so a long silence is checked with the driver.
+CuResult cuda_await(const Cuda *cuda, const uint64_t *pinned, uint64_t count,
+                    long nap_nanoseconds) {
+  for (int naps = 1; __atomic_load_n(pinned, __ATOMIC_ACQUIRE) <= count; naps++) {
+    nanosleep(&(struct timespec){0, nap_nanoseconds}, NULL);
+    if (naps < NAPS_PER_HEALTH_CHECK) continue;
+    naps = 0;
+    CuResult health = cuda->gpu.cu->stream_query(cuda->stream);
+    if (health != DRIVER_SUCCESS && health != DRIVER_NOT_READY) return health;
+  }
+  return DRIVER_SUCCESS;
+}
+
 static bool prepare(Cuda *cuda, GpuError *error) {
   const Gpu *gpu = &cuda->gpu;
   if (!gpu_load_kernels(gpu, chips_cuda_score, chips_cuda_score_size, KERNEL_NAMES, BREED,
                         &cuda->modules[0], cuda->kernels, error) ||
       !gpu_load_kernels(gpu, chips_cuda_search, chips_cuda_search_size, KERNEL_NAMES + BREED,
-                        KERNEL_COUNT - BREED, &cuda->modules[1], cuda->kernels + BREED, error)) {
+                        CHOOSE_TEST - BREED, &cuda->modules[1], cuda->kernels + BREED, error) ||
+      !gpu_load_kernels(gpu, chips_cuda_rules, chips_cuda_rules_size, KERNEL_NAMES + CHOOSE_TEST,
+                        KERNEL_COUNT - CHOOSE_TEST, &cuda->modules[2], cuda->kernels + CHOOSE_TEST,
+                        error)) {
     return false;
   }
   CuResult result = gpu->cu->function_set_attribute(
@@ -47,8 +66,10 @@ static bool cuda_open(gg_chips_engine *engine, const gg_chips_engine_options *op
   GpuError cause;
   if (!gpu_open(&cuda->gpu, 0, &cause)) return FAIL(error, "%s", cause.message);
   snprintf(engine->adapter, sizeof engine->adapter, "%s", cuda->gpu.name);
-  engine_hash_kernels(engine, chips_cuda_score, chips_cuda_score_size, chips_cuda_search,
-                      chips_cuda_search_size);
+  const KernelSource kernels[] = {{chips_cuda_score, chips_cuda_score_size},
+                                  {chips_cuda_search, chips_cuda_search_size},
+                                  {chips_cuda_rules, chips_cuda_rules_size}};
+  engine_hash_kernels(engine, kernels, COUNT_OF(kernels));
   bool switched = gpu_enter(&cuda->gpu), ok = prepare(cuda, &cause);
   gpu_leave(&cuda->gpu, switched);
   return ok || FAIL(error, "%s", cause.message);
@@ -61,6 +82,8 @@ static void cuda_close(gg_chips_engine *engine) {
     bool switched = gpu_enter(&cuda->gpu);
     if (cuda->correct.address) cu->free(cuda->correct.address);
     if (cuda->slots.address) cu->free(cuda->slots.address);
+    if (cuda->rules.address) cu->free(cuda->rules.address);
+    if (cuda->rule_journal) cu->free_host(cuda->rule_journal);
     if (cuda->stream) cu->stream_destroy(cuda->stream);
     for (size_t i = 0; i < COUNT_OF(cuda->modules); i++) {
       if (cuda->modules[i]) cu->module_unload(cuda->modules[i]);
@@ -89,7 +112,7 @@ static void cuda_release(gg_chips_engine *engine, Buffer buffer) {
   gpu_leave(&cuda->gpu, switched);
 }
 
-static CuResult reserve(const Cuda *cuda, Arena *arena, size_t size) {
+CuResult cuda_reserve(const Cuda *cuda, Arena *arena, size_t size) {
   if (size <= arena->size) return DRIVER_SUCCESS;
   if (arena->address) cuda->gpu.cu->free(arena->address);
   *arena = (Arena){0};
@@ -103,7 +126,7 @@ static CuResult launch_in_global(Cuda *cuda, ScoreLaunch *job) {
   size_t blocks = divide_up((size_t)job->tiles * job->chips, GLOBAL_BLOCK_WARPS);
   blocks = MIN_OF(blocks, (size_t)cuda->gpu.multiprocessors * GLOBAL_BLOCKS_PER_MULTIPROCESSOR);
   blocks = MIN_OF(blocks, divide_up(MAX_SLOT_BYTES, block_bytes));
-  CuResult result = reserve(cuda, &cuda->slots, blocks * block_bytes);
+  CuResult result = cuda_reserve(cuda, &cuda->slots, blocks * block_bytes);
   job->slots = device_pointer(cuda->slots.address);
   return result ? result
                 : cuda_launch(cuda, SCORE_IN_GLOBAL, blocks, WARP, GLOBAL_BLOCK_WARPS, 0, job);
@@ -125,7 +148,7 @@ static bool cuda_score(const gg_chips_batch *batch, const gg_chips_resident *dat
   const Driver *cu = cuda->gpu.cu;
   size_t bytes = batch->shape.chips * sizeof *correct;
   bool switched = gpu_enter(&cuda->gpu);
-  CuResult result = reserve(cuda, &cuda->correct, bytes);
+  CuResult result = cuda_reserve(cuda, &cuda->correct, bytes);
   ScoreLaunch job = {.ops = device_pointer(batch->ops.address),
                      .starts = device_pointer(batch->starts.address),
                      .bits = device_pointer(data->bits.address),
@@ -142,6 +165,6 @@ static bool cuda_score(const gg_chips_batch *batch, const gg_chips_resident *dat
   return cuda_check(cuda, result, "scoring on the GPU", error);
 }
 
-const Backend CUDA_BACKEND = {"cuda",           cuda_open,         cuda_close,
-                              cuda_upload,      cuda_release,      cuda_score,
-                              cuda_search_open, cuda_search_close, cuda_search_run};
+const Backend CUDA_BACKEND = {"cuda",          cuda_open,     cuda_close,       cuda_upload,
+                              cuda_release,    cuda_score,    cuda_search_open, cuda_search_close,
+                              cuda_search_run, cuda_rules_run};

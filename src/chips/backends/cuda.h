@@ -1,11 +1,21 @@
-// The CUDA back end's host side: cuda.c opens the device and scores, and cuda_search.c evolves.
+// The CUDA back end's host side: cuda.c opens the device and scores, cuda_search.c evolves
+// circuits, and cuda_rules.c learns rules.
 #pragma once
 
 #include "chips/backends/backend.h"
 #include "chips/backends/cuda_launch.h"
 #include "gpu/gpu.h"
 
-typedef enum { SCORE_IN_SHARED, SCORE_IN_GLOBAL, BREED, CROWN, KERNEL_COUNT } Kernel;
+typedef enum {
+  SCORE_IN_SHARED,
+  SCORE_IN_GLOBAL,
+  BREED,
+  CROWN,
+  CHOOSE_TEST,
+  UPDATE_ROWS,
+  PUBLISH,
+  KERNEL_COUNT
+} Kernel;
 
 // Device memory that is kept, and grown when a call needs more.
 typedef struct {
@@ -16,9 +26,10 @@ typedef struct {
 typedef struct {
   Gpu gpu;
   CuStream stream;
-  CuModule modules[2];
+  CuModule modules[3];
   CuFunction kernels[KERNEL_COUNT];
-  Arena correct, slots;
+  Arena correct, slots, rules;
+  uint64_t *rule_journal;
 } Cuda;
 
 static inline void *device_pointer(CuPointer address) {
@@ -28,7 +39,11 @@ static inline void *device_pointer(CuPointer address) {
 bool cuda_check(const Cuda *cuda, CuResult result, const char *doing, gg_chips_error *error);
 CuResult cuda_launch(const Cuda *cuda, Kernel kernel, uint32_t blocks, uint32_t width,
                      uint32_t height, uint32_t shared_bytes, void *argument);
+CuResult cuda_reserve(const Cuda *cuda, Arena *arena, size_t size);
+// Naps until a count in pinned memory, which a kernel writes, is above `count`.
+CuResult cuda_await(const Cuda *cuda, const uint64_t *pinned, uint64_t count, long nap_nanoseconds);
 
-bool cuda_search_open(gg_chips_search *search, gg_chips_error *error);
-void cuda_search_close(gg_chips_search *search);
-bool cuda_search_run(gg_chips_search *search, const SearchRun *run, gg_chips_error *error);
+bool cuda_rules_run(RuleSearch *search, const SearchRun *run, gg_chips_error *error);
+bool cuda_search_open(CircuitSearch *search, gg_chips_error *error);
+void cuda_search_close(CircuitSearch *search);
+bool cuda_search_run(CircuitSearch *search, const SearchRun *run, gg_chips_error *error);

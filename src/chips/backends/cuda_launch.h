@@ -1,6 +1,7 @@
 // What the CUDA kernels and the code that launches them agree on. Addresses are the device's.
 #pragma once
 
+#include "chips/rules/rule.h"
 #include "chips/score/op.h"
 #include "chips/search/team.h"
 
@@ -35,3 +36,15 @@ typedef struct {
   Journal *journal;
   uint64_t generation;
 } BreedLaunch;
+
+enum { RULE_THREADS = 512, UPDATE_THREADS = 128, MAX_VOTERS = 256, RULE_JOURNAL_LENGTH = 8 };
+
+typedef struct {
+  RuleJob job;
+  RoundCounts *counts;  // these two are one Round, which is zero when a generation starts
+  Choices *rules;
+  // Pinned: how many generations are done, and then that of g at g % RULE_JOURNAL_LENGTH.
+  unsigned long long *journal;
+  uint64_t generation;
+  uint32_t test, round_words;
+} RuleLaunch;

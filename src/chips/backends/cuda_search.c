@@ -2,13 +2,11 @@
 // learns of each from the journal, which the GPU writes into pinned memory. The population crosses
 // the bus only at the start and end of a run.
 #include <stdlib.h>
-#include <time.h>
 
 #include "chips/backends/cuda.h"
 
 enum {
   NAP_NANOSECONDS = 200000,
-  NAPS_PER_HEALTH_CHECK = 1000,
   QUEUED_WORDS = 1 << 21,  // bounds the work in the queue, and so the delay in stopping
 };
 
@@ -19,17 +17,17 @@ typedef struct {
   Journal *journal;
 } DeviceSearch;
 
-static size_t population_bytes(const gg_chips_search *search) {
+static size_t population_bytes(const CircuitSearch *search) {
   return search->rules.population * sizeof(Genome);
 }
 
 // Even generations read one population, and odd ones the other.
-static CuPointer population_at(const gg_chips_search *search, uint64_t generation) {
+static CuPointer population_at(const CircuitSearch *search, uint64_t generation) {
   const DeviceSearch *device = search->state;
   return device->parts[GENOMES] + sizeof(Genome) + generation % 2 * population_bytes(search);
 }
 
-bool cuda_search_open(gg_chips_search *search, gg_chips_error *error) {
+bool cuda_search_open(CircuitSearch *search, gg_chips_error *error) {
   const Cuda *cuda = search->engine->state;
   const Driver *cu = cuda->gpu.cu;
   const Rules *rules = &search->rules;
@@ -51,7 +49,7 @@ bool cuda_search_open(gg_chips_search *search, gg_chips_error *error) {
   return cuda_check(cuda, result, "setting up the search on the GPU", error);
 }
 
-void cuda_search_close(gg_chips_search *search) {
+void cuda_search_close(CircuitSearch *search) {
   const Cuda *cuda = search->engine->state;
   DeviceSearch *device = search->state;
   bool switched = gpu_enter(&cuda->gpu);
@@ -63,7 +61,7 @@ void cuda_search_close(gg_chips_search *search) {
   free(device);
 }
 
-static CuResult queue_generation(const gg_chips_search *search, uint64_t generation) {
+static CuResult queue_generation(const CircuitSearch *search, uint64_t generation) {
   const Cuda *cuda = search->engine->state;
   const DeviceSearch *device = search->state;
   BreedLaunch job = {.rules = search->rules,
@@ -79,22 +77,8 @@ static CuResult queue_generation(const gg_chips_search *search, uint64_t generat
   return result ? result : cuda_launch(cuda, CROWN, 1, CROWN_THREADS, 1, 0, &job);
 }
 
-// A GPU that has faulted writes no journal, so a long silence is checked with the driver.
-static CuResult await_journal(const Cuda *cuda, const Journal *journal, uint64_t generation) {
-  for (int naps = 1; __atomic_load_n(&journal->generations, __ATOMIC_ACQUIRE) <= generation;
-       naps++) {
-    nanosleep(&(struct timespec){0, NAP_NANOSECONDS}, NULL);
-    if (naps < NAPS_PER_HEALTH_CHECK) continue;
-    naps = 0;
-    CuResult health = cuda->gpu.cu->stream_query(cuda->stream);
-    if (health != DRIVER_SUCCESS && health != DRIVER_NOT_READY) return health;
-  }
-  return DRIVER_SUCCESS;
-}
-
 // Advances *done as generations finish.
-static CuResult run_generations(const gg_chips_search *search, const SearchRun *run,
-                                uint64_t *done) {
+static CuResult run_generations(const CircuitSearch *search, const SearchRun *run, uint64_t *done) {
   Journal *journal = ((DeviceSearch *)search->state)->journal;
   size_t words = (size_t)search->train.words * search->rules.population;
   uint64_t depth = MIN_OF(MAX_OF(QUEUED_WORDS / words, 2), JOURNAL_LENGTH);
@@ -104,7 +88,8 @@ static CuResult run_generations(const gg_chips_search *search, const SearchRun *
     for (; !result && left > 0 && queued - *done < depth; left--) {
       result = queue_generation(search, queued++);
     }
-    if (!result) result = await_journal(search->engine->state, journal, *done);
+    if (!result)
+      result = cuda_await(search->engine->state, &journal->generations, *done, NAP_NANOSECONDS);
     if (result) return result;
     Score champion = journal->champions[*done % JOURNAL_LENGTH];
     if (!search_report(search, run, ++*done, champion)) left = 0;
@@ -112,7 +97,7 @@ static CuResult run_generations(const gg_chips_search *search, const SearchRun *
   return DRIVER_SUCCESS;
 }
 
-bool cuda_search_run(gg_chips_search *search, const SearchRun *run, gg_chips_error *error) {
+bool cuda_search_run(CircuitSearch *search, const SearchRun *run, gg_chips_error *error) {
   const Cuda *cuda = search->engine->state;
   const Driver *cu = cuda->gpu.cu;
   CuPointer champion = ((DeviceSearch *)search->state)->parts[GENOMES];

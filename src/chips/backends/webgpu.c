@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "chips/backends/backend.h"
+#include "chips/backends/cpu_rules.h"
 #include "chips/backends/webgpu_device.h"
 
 extern const char chips_webgpu_score[], chips_webgpu_search[];
@@ -43,8 +44,9 @@ static bool webgpu_open(gg_chips_engine *engine, const gg_chips_engine_options *
   if (!scorer || !webgpu_device_open(&scorer->gpu, error)) return false;
   engine->emulated = scorer->gpu.emulated;
   snprintf(engine->adapter, sizeof engine->adapter, "%s", scorer->gpu.name);
-  engine_hash_kernels(engine, chips_webgpu_score, chips_webgpu_score_size, chips_webgpu_search,
-                      chips_webgpu_search_size);
+  const KernelSource kernels[] = {{chips_webgpu_score, chips_webgpu_score_size},
+                                  {chips_webgpu_search, chips_webgpu_search_size}};
+  engine_hash_kernels(engine, kernels, COUNT_OF(kernels));
   scorer->score = webgpu_compile(&scorer->gpu, chips_webgpu_score, "score");
   return webgpu_check(&scorer->gpu, error);
 }
@@ -111,7 +113,7 @@ typedef struct {
   Counts *counts;
 } Breeder;
 
-static bool webgpu_search_open(gg_chips_search *search, gg_chips_error *error) {
+static bool webgpu_search_open(CircuitSearch *search, gg_chips_error *error) {
   WebGpu *gpu = device_of(search->engine);
   const Rules *rules = &search->rules;
   Breeder *breeder = search->state = chips_alloc(1, sizeof *breeder, error);
@@ -133,7 +135,7 @@ static bool webgpu_search_open(gg_chips_search *search, gg_chips_error *error) {
   return webgpu_check(gpu, error);
 }
 
-static void webgpu_search_close(gg_chips_search *search) {
+static void webgpu_search_close(CircuitSearch *search) {
   const WebGpu *gpu = device_of(search->engine);
   Breeder *breeder = search->state;
   for (Part part = 0; part < PART_COUNT; part++) webgpu_release_buffer(gpu, breeder->parts[part]);
@@ -144,7 +146,7 @@ static void webgpu_search_close(gg_chips_search *search) {
   free(breeder);
 }
 
-static bool measure_all(gg_chips_search *search, Part samples, uint32_t words,
+static bool measure_all(CircuitSearch *search, Part samples, uint32_t words,
                         gg_chips_error *error) {
   WebGpu *gpu = device_of(search->engine);
   const Rules *rules = &search->rules;
@@ -163,7 +165,7 @@ static bool measure_all(gg_chips_search *search, Part samples, uint32_t words,
                      error);
 }
 
-static bool mutate_all(gg_chips_search *search, gg_chips_error *error) {
+static bool mutate_all(CircuitSearch *search, gg_chips_error *error) {
   Breeder *breeder = search->state;
   for (uint32_t i = 0; i < search->rules.population; i++) {
     propose_move(&search->rules, &search->offspring[i], &breeder->moves[i], &breeder->randoms[i]);
@@ -175,7 +177,7 @@ static bool mutate_all(gg_chips_search *search, gg_chips_error *error) {
   return true;
 }
 
-static bool validate_all(gg_chips_search *search, gg_chips_error *error) {
+static bool validate_all(CircuitSearch *search, gg_chips_error *error) {
   Breeder *breeder = search->state;
   for (uint32_t i = 0; i < search->rules.population; i++) {
     propose_nothing(&search->offspring[i], &breeder->moves[i]);
@@ -187,7 +189,7 @@ static bool validate_all(gg_chips_search *search, gg_chips_error *error) {
   return true;
 }
 
-static bool webgpu_breed(gg_chips_search *search, gg_chips_error *error) {
+static bool webgpu_breed(CircuitSearch *search, gg_chips_error *error) {
   Breeder *breeder = search->state;
   for (uint32_t i = 0; i < search->rules.population; i++)
     breeder->randoms[i] = search_inherit(search, i);
@@ -197,11 +199,19 @@ static bool webgpu_breed(gg_chips_search *search, gg_chips_error *error) {
   return !search->validate.words || validate_all(search, error);
 }
 
-static bool webgpu_search_run(gg_chips_search *search, const SearchRun *run,
-                              gg_chips_error *error) {
+static bool webgpu_search_run(CircuitSearch *search, const SearchRun *run, gg_chips_error *error) {
   return search_run_on_host(search, run, webgpu_breed, error);
 }
 
-const Backend WEBGPU_BACKEND = {"webgpu",           webgpu_open,         webgpu_close,
-                                webgpu_upload,      webgpu_release,      webgpu_score,
-                                webgpu_search_open, webgpu_search_close, webgpu_search_run};
+// Rules are ranked in 64 bits, which WGSL lacks, so the host learns them.
+static bool host_rules_run(RuleSearch *search, const SearchRun *run, gg_chips_error *error) {
+  uint32_t threads = usable_cores();
+  Pool *pool = pool_new(threads);
+  bool ok = cpu_rules_run_on(pool, threads, search, run, error);
+  pool_free(pool);
+  return ok;
+}
+
+const Backend WEBGPU_BACKEND = {
+    "webgpu",     webgpu_open,        webgpu_close,        webgpu_upload,     webgpu_release,
+    webgpu_score, webgpu_search_open, webgpu_search_close, webgpu_search_run, host_rules_run};

@@ -17,7 +17,7 @@ typedef struct {
 } Source;
 
 static bool require_column(const Table *table, const char *name, const char *role, int *column) {
-  *column = names_find(&table->index, name);
+  *column = names_find_column(&table->index, name);
   return *column != NO_NAME ||
          TABLE_FAIL(table, table->header_line, "missing %s: no column is named '%s'", role, name);
 }
@@ -29,7 +29,7 @@ static bool find_label(Source *source, const Encoding *encoding, uint32_t raw_fe
   bool needed = !options->unlabelled;
   if (name) return (!needed && encoding) || require_column(table, name, "label", &source->label);
   for (size_t i = 0; source->label == NO_NAME && i < COUNT_OF(LABEL_NAMES); i++) {
-    source->label = names_find(&table->index, LABEL_NAMES[i]);
+    source->label = names_find_column(&table->index, LABEL_NAMES[i]);
   }
   if (source->label != NO_NAME) return true;
   if (table->columns == 1 && needed) {

@@ -75,9 +75,25 @@ static bool encode_column(gg_chips_data *data, const EncodedColumn *wanted,
   return ok;
 }
 
+// "Max" finds a column "max" unless that is needed as itself. The names come from one table, so
+// the same pointer is the same column.
+static bool check_distinct(const ColumnList *wanted, const gg_chips_column *columns,
+                           const char *name, gg_chips_error *error) {
+  for (size_t c = 0; c < wanted->count; c++) {
+    bool exact = strcmp(wanted->columns[c].name, columns[c].name) == 0;
+    for (size_t other = 0; !exact && other < wanted->count; other++) {
+      if (other == c || columns[other].name != columns[c].name) continue;
+      return FAIL(error, "%s: column '%s' cannot be both '%s' and '%s'", name, columns[c].name,
+                  wanted->columns[c].name, wanted->columns[other].name);
+    }
+  }
+  return true;
+}
+
 gg_chips_data *columns_encode(const Encoding *encoding, const ColumnList *wanted,
                               const gg_chips_column *columns, const uint8_t *labels, size_t samples,
                               const char *charset, const char *name, gg_chips_error *error) {
+  if (!check_distinct(wanted, columns, name, error)) return NULL;
   gg_chips_data *data =
       data_blank(samples, encoding->count, encoding->class_count, labels != NULL, name, error);
   bool ok = data && encoding_copy(encoding, &data->encoding, error);
@@ -108,12 +124,12 @@ static bool pick_columns(const gg_chips_table *table, const ColumnList *wanted,
   NameIndex index = {0};
   bool ok = names && names_index(&index, names, table->column_count, NULL, error);
   for (size_t c = 0; ok && c < table->column_count; c++) {
-    ok = names_find(&index, names[c]) == (int)c ||
+    ok = names_find_column(&index, names[c]) == (int)c ||
          FAIL(error, "two columns are named '%s'", names[c]);
   }
   for (size_t c = 0; ok && c < wanted->count; c++) {
     const EncodedColumn *column = &wanted->columns[c];
-    int found = names_find(&index, column->name);
+    int found = names_find_column(&index, column->name);
     ok = found != NO_NAME || FAIL(error, "no column is named '%s'", column->name);
     if (ok) picked[c] = table->columns[found];
     if (ok &&

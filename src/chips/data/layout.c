@@ -116,7 +116,7 @@ static bool name_columns(Table *table, const TableRow *header, const char *chars
   }
   if (!names_index(&table->index, table->names, table->columns, charset, error)) return false;
   for (uint32_t c = 0; c < table->columns; c++) {
-    if (!*table->names[c] || names_find(&table->index, table->names[c]) == (int)c) continue;
+    if (!*table->names[c] || names_find_column(&table->index, table->names[c]) == (int)c) continue;
     return TABLE_FAIL(table, table->header_line, "two columns are named '%s'", table->names[c]);
   }
   table->has_row_names = first_column_is_row_names(table);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/save.h"
+
 static const struct {
   bool (*write)(FILE *, const gg_chip *, const char *name);
   bool (*is_reserved)(const char *word);
@@ -64,4 +66,14 @@ char *gg_chip_export(const gg_chip *chip, gg_chip_format format, const char *nam
   free(text);
   chips_set_error(error, "out of memory");
   return NULL;
+}
+
+bool gg_chip_write(const gg_chip *chip, const char *path, gg_chips_error *error) {
+  Save save;
+  int cause = save_begin(&save, path, (SaveOptions){.durable = true});
+  if (!cause) {
+    chip_print_text(save.file, chip, NULL);
+    cause = save_commit(&save);
+  }
+  return !cause || FAIL(error, "cannot write %s: %s", path, save_strerror(cause));
 }

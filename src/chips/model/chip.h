@@ -43,6 +43,9 @@ void builder_clear(ChipBuilder *builder);
 // How many of its inputs make an AND, OR or THRESH gate true.
 uint32_t gate_threshold(const gg_gate *gate);
 
+// The live gates, reading feature f from places[f] of `features`. Has no encoding.
+gg_chip *chip_rewire(const gg_chip *chip, uint32_t features, const uint32_t *places,
+                     gg_chips_error *error);
 // Sets used[f] for each feature that the class depends on.
 void chip_mark_features(const gg_chip *chip, bool *used);
 

@@ -105,6 +105,13 @@ void encoding_free(Encoding *encoding) {
   free(encoding);
 }
 
+bool encoding_is_bits(const Encoding *encoding) {
+  for (size_t i = 0; i < encoding->count; i++) {
+    if (encoding->tests[i].kind != TEST_AT_LEAST || encoding->tests[i].bound != 1) return false;
+  }
+  return true;
+}
+
 int compare_tests(const FeatureTest *a, const FeatureTest *b) {
   int order = strcmp(a->column, b->column);
   if (!order) order = (int)a->kind - (int)b->kind;

@@ -46,6 +46,8 @@ bool encoding_copy(const Encoding *original, Encoding **copy, gg_chips_error *er
 Encoding *encoding_subset(const Encoding *original, const bool *keep, gg_chips_error *error);
 void encoding_free(Encoding *encoding);
 bool encoding_equal(const Encoding *a, const Encoding *b);
+// Whether every test is ">= 1", as for columns of 0s and 1s.
+bool encoding_is_bits(const Encoding *encoding);
 // Orders by column, kind, bound and category; 0 for the same test.
 int compare_tests(const FeatureTest *a, const FeatureTest *b);
 

@@ -55,12 +55,10 @@ const char *gg_chips_engine_shader_hash(const gg_chips_engine *engine) {
   return engine->shader_hash;
 }
 
-void engine_hash_kernels(gg_chips_engine *engine, const char *score, size_t score_size,
-                         const char *search, size_t search_size) {
+void engine_hash_kernels(gg_chips_engine *engine, const KernelSource *kernels, size_t count) {
   XXH3_state_t state;
   XXH3_128bits_reset(&state);
-  XXH3_128bits_update(&state, score, score_size);
-  XXH3_128bits_update(&state, search, search_size);
+  for (size_t i = 0; i < count; i++) XXH3_128bits_update(&state, kernels[i].bytes, kernels[i].size);
   XXH128_hash_t hash = XXH3_128bits_digest(&state);
   snprintf(engine->shader_hash, sizeof engine->shader_hash, "%016llx%016llx",
            (unsigned long long)hash.high64, (unsigned long long)hash.low64);

@@ -10,7 +10,6 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structs are saved as they are");
 
 enum { VERSION = 1 };
-static const char MAGIC[8] = "GGSEARCH";
 
 typedef struct {
   char magic[8];
@@ -22,7 +21,7 @@ static uint64_t hash_samples(const Rules *rules, Samples samples) {
   return samples.words ? XXH3_64bits(samples.bits, samples_bytes(rules, samples)) : 0;
 }
 
-static Header header_of(const gg_chips_search *search) {
+static Header header_of(const CircuitSearch *search) {
   const Rules *rules = &search->rules;
   Header header = {.version = VERSION,
                    .population = rules->population,
@@ -32,7 +31,7 @@ static Header header_of(const gg_chips_search *search) {
                    .train_hash = hash_samples(rules, search->train),
                    .validate_hash = hash_samples(rules, search->validate),
                    .generation = search->generation};
-  memcpy(header.magic, MAGIC, sizeof MAGIC);
+  memcpy(header.magic, STATE_MAGIC, sizeof STATE_MAGIC);
   return header;
 }
 
@@ -40,7 +39,7 @@ static size_t genome_bytes(Score score) {
   return sizeof score + score.count * sizeof(Node);
 }
 
-void *gg_chips_search_save(const gg_chips_search *search, size_t *size, gg_chips_error *error) {
+void *circuit_save(const CircuitSearch *search, size_t *size, gg_chips_error *error) {
   Header header = header_of(search);
   *size = sizeof header + genome_bytes(search->champion.score) + sizeof(uint64_t);
   for (uint32_t i = 0; i < header.population; i++)
@@ -90,7 +89,7 @@ static bool node_is_sound(Node node, uint32_t own_signal, bool is_output) {
   return sound;
 }
 
-static bool read_genome(const gg_chips_search *search, const char **at, const char *end,
+static bool read_genome(const CircuitSearch *search, const char **at, const char *end,
                         Genome *genome) {
   Score score;
   if ((size_t)(end - *at) < sizeof score) return false;
@@ -114,7 +113,8 @@ static bool read_genome(const gg_chips_search *search, const char **at, const ch
 
 static bool read_header(const char *state, size_t size, Header *header, gg_chips_error *error) {
   uint64_t checksum = 0;
-  if (size < sizeof *header + sizeof checksum || memcmp(state, MAGIC, sizeof MAGIC) != 0) {
+  if (size < sizeof *header + sizeof checksum ||
+      memcmp(state, STATE_MAGIC, sizeof STATE_MAGIC) != 0) {
     return FAIL(error, "it is not a saved search");
   }
   memcpy(header, state, sizeof *header);
@@ -125,8 +125,7 @@ static bool read_header(const char *state, size_t size, Header *header, gg_chips
   return checksum == XXH3_64bits(state, size - sizeof checksum) || FAIL(error, "it is damaged");
 }
 
-bool gg_chips_search_restore(gg_chips_search *search, const void *state, size_t size,
-                             gg_chips_error *error) {
+bool circuit_restore(CircuitSearch *search, const void *state, size_t size, gg_chips_error *error) {
   Header saved, now = header_of(search);
   if (!read_header(state, size, &saved, error) || !check_same_search(&saved, &now, error)) {
     return false;

@@ -16,24 +16,6 @@ _Static_assert(MAX_SIGNALS == FIRST_FEATURE + GG_CHIPS_MAX_FEATURES + MAX_TALLIE
                    2 * MAX_SIGNALS <= UINT16_MAX,
                "every signal must fit a Literal");
 
-static bool check_options(const gg_chips_search_options *options, gg_chips_error *error) {
-  const gg_chips_data *train = options ? options->train : NULL;
-  if (!train || !train->labelled) return FAIL(error, "a search needs labelled training data");
-  if (train->classes > 2)
-    return FAIL(error, "a circuit tells two classes apart, not %u", train->classes);
-  const gg_chips_data *validate = options->validate;
-  if (validate && !validate->labelled) return FAIL(error, "the validation data has no labels");
-  if (validate && validate->features != train->features) {
-    return FAIL(error, "the validation data has %u features, but the training data has %u",
-                validate->features, train->features);
-  }
-  if (options->gates > GG_CHIPS_MAX_GATES) {
-    return FAIL(error, "a chip has at most %d gates", GG_CHIPS_MAX_GATES);
-  }
-  return options->population <= GG_CHIPS_MAX_POPULATION ||
-         FAIL(error, "the population is at most %d", GG_CHIPS_MAX_POPULATION);
-}
-
 static uint32_t ones_in_sample(const gg_chips_data *data, size_t sample) {
   uint32_t ones = 0;
   for (uint32_t f = 0; f < data->features; f++) ones += row_bit(data_row(data, f), sample);
@@ -53,7 +35,7 @@ static uint32_t choose_tallies(const gg_chips_data *train, uint32_t *k) {
   return count;
 }
 
-static bool make_samples(const gg_chips_search *search, const gg_chips_data *data, Samples *samples,
+static bool make_samples(const CircuitSearch *search, const gg_chips_data *data, Samples *samples,
                          gg_chips_error *error) {
   const Rules *rules = &search->rules;
   size_t words = samples->words = divide_up(data->samples, 16 * 32) * 16;
@@ -85,7 +67,7 @@ static uint32_t count_positives(const gg_chips_data *data) {
   return total;
 }
 
-static void set_rules(gg_chips_search *search, const gg_chips_search_options *options) {
+static void set_rules(CircuitSearch *search, const gg_chips_search_options *options) {
   Rules *rules = &search->rules;
   rules->seed = options->seed;
   rules->population = options->population ? options->population : DEFAULT_POPULATION;
@@ -96,7 +78,7 @@ static void set_rules(gg_chips_search *search, const gg_chips_search_options *op
 }
 
 // Everyone starts as the chip that always says false.
-static bool make_population(gg_chips_search *search, const gg_chips_search_options *options,
+static bool make_population(CircuitSearch *search, const gg_chips_search_options *options,
                             gg_chips_error *error) {
   search->champion.score = (Score){.count = 1,
                                    .gates = 1,
@@ -110,30 +92,31 @@ static bool make_population(gg_chips_search *search, const gg_chips_search_optio
   return true;
 }
 
-gg_chips_search *gg_chips_search_new(gg_chips_engine *engine,
-                                     const gg_chips_search_options *options,
-                                     gg_chips_error *error) {
-  if (!check_options(options, error)) return NULL;
-  gg_chips_search *search = chips_alloc(1, sizeof *search, error);
+CircuitSearch *circuit_new(gg_chips_engine *engine, const gg_chips_search_options *options,
+                           gg_chips_error *error) {
+  if (options->train->classes > 2) {
+    chips_set_error(error, "a circuit tells two classes apart, not %u; rules can",
+                    options->train->classes);
+    return NULL;
+  }
+  CircuitSearch *search = chips_alloc(1, sizeof *search, error);
   if (!search) return NULL;
   search->engine = engine;
   search->train_samples = options->train->samples;
   search->validate_samples = options->validate ? options->validate->samples : 0;
   set_rules(search, options);
-  if (encoding_copy(options->train->encoding, &search->encoding, error) &&
-      make_samples(search, options->train, &search->train, error) &&
+  if (make_samples(search, options->train, &search->train, error) &&
       (!options->validate || make_samples(search, options->validate, &search->validate, error)) &&
       make_population(search, options, error) && engine->backend->search_open(search, error)) {
     return search;
   }
-  gg_chips_search_free(search);
+  circuit_free(search);
   return NULL;
 }
 
-void gg_chips_search_free(gg_chips_search *search) {
+void circuit_free(CircuitSearch *search) {
   if (!search) return;
   if (search->state) search->engine->backend->search_close(search);
-  encoding_free(search->encoding);
   free((void *)search->train.bits);
   free((void *)search->validate.bits);
   free(search->population);
@@ -141,26 +124,24 @@ void gg_chips_search_free(gg_chips_search *search) {
   free(search);
 }
 
-bool gg_chips_search_run(gg_chips_search *search, uint64_t generations, gg_chips_observer observer,
-                         void *context, gg_chips_error *error) {
-  SearchRun run = {generations, observer, context};
-  return search->engine->backend->search_run(search, &run, error);
+bool circuit_run(CircuitSearch *search, const SearchRun *run, gg_chips_error *error) {
+  return search->engine->backend->search_run(search, run, error);
 }
 
-static gg_chips_progress progress_of(const gg_chips_search *search, uint64_t generation,
+static gg_chips_progress progress_of(const CircuitSearch *search, uint64_t generation,
                                      Score champion) {
   return (gg_chips_progress){generation, search->train_samples - champion.errors,
                              search->validate_samples - champion.validate_errors, champion.gates};
 }
 
-gg_chips_progress gg_chips_search_progress(const gg_chips_search *search) {
+gg_chips_progress circuit_progress(const CircuitSearch *search) {
   return progress_of(search, search->generation, search->champion.score);
 }
 
-bool search_report(const gg_chips_search *search, const SearchRun *run, uint64_t generation,
+bool search_report(const CircuitSearch *search, const SearchRun *run, uint64_t generation,
                    Score champion) {
   gg_chips_progress progress = progress_of(search, generation, champion);
-  return !run->observer || run->observer(&progress, run->context);
+  return run->observer(&progress, run->context);
 }
 
 static void copy_genome(Genome *to, const Genome *from) {
@@ -168,8 +149,8 @@ static void copy_genome(Genome *to, const Genome *from) {
   memcpy(to->nodes, from->nodes, from->score.count * sizeof(Node));
 }
 
-bool search_run_on_host(gg_chips_search *search, const SearchRun *run,
-                        bool (*breed)(gg_chips_search *, gg_chips_error *), gg_chips_error *error) {
+bool search_run_on_host(CircuitSearch *search, const SearchRun *run,
+                        bool (*breed)(CircuitSearch *, gg_chips_error *), gg_chips_error *error) {
   for (uint64_t done = 0; done < run->generations; done++) {
     if (!breed(search, error)) return false;
     Genome *next = search->offspring;
@@ -183,14 +164,14 @@ bool search_run_on_host(gg_chips_search *search, const SearchRun *run,
   return true;
 }
 
-uint64_t search_inherit(gg_chips_search *search, uint32_t individual) {
+uint64_t search_inherit(CircuitSearch *search, uint32_t individual) {
   uint64_t random = random_stream(&search->rules, search->generation, individual);
   uint32_t parent = select_parent(&search->rules, search->population, individual, &random);
   copy_genome(&search->offspring[individual], &search->population[parent]);
   return random;
 }
 
-void search_finish_move(gg_chips_search *search, uint32_t individual, const Move *move,
+void search_finish_move(CircuitSearch *search, uint32_t individual, const Move *move,
                         const Counts *counts, uint64_t *random) {
   const Rules *rules = &search->rules;
   Genome *genome = &search->offspring[individual];

@@ -10,7 +10,7 @@ enum { MAX_RECIPE_INPUTS = 16 };
 static const uint32_t UNBUILT = UINT32_MAX;
 
 typedef struct {
-  const gg_chips_search *search;
+  const CircuitSearch *search;
   ChipBuilder chip;
   uint32_t signals[2 * MAX_SIGNALS];  // in the chip, for each literal
   bool failed;
@@ -67,7 +67,7 @@ static uint32_t add_genome(Synthesis *out, const Genome *genome) {
   return add_gate(out, GG_GATE_THRESH, inverted ? 0 : 2, (uint32_t[]){0}, 1);
 }
 
-gg_chip *gg_chips_search_best(const gg_chips_search *search, gg_chips_error *error) {
+gg_chip *circuit_best(const CircuitSearch *search, gg_chips_error *error) {
   Synthesis *out = chips_alloc(1, sizeof *out, error);
   if (!out) return NULL;
   out->search = search;
@@ -79,7 +79,5 @@ gg_chip *gg_chips_search_best(const gg_chips_search *search, gg_chips_error *err
   gg_chip *chip = out->failed ? NULL : builder_finish(&out->chip, output, error);
   builder_clear(&out->chip);
   free(out);
-  if (!chip || encoding_copy(search->encoding, &chip->encoding, error)) return chip;
-  gg_chip_free(chip);
-  return NULL;
+  return chip;
 }
