@@ -16,8 +16,9 @@ from ctypes import (
     c_uint64,
     c_void_p,
 )
-from pathlib import Path
 from typing import Any, NoReturn
+
+from .._native import load
 
 DTYPE_BYTES = {
     "float32": 4,
@@ -125,20 +126,7 @@ class Status(Structure):
     )
 
 
-def _load() -> ctypes.PyDLL:
-    name = "libgpuguard_replay.so.0"
-    package = Path(__file__).absolute().parent.parent
-    folders = (package / "lib", package.parent.parent / "lib")  # a wheel; a build or dist
-    path = next((folder / name for folder in folders if (folder / name).exists()), name)
-    try:
-        return ctypes.PyDLL(str(path), use_errno=True)
-    except OSError as error:
-        raise ImportError(
-            f"cannot load {name} from {folders[0]} or {folders[1]}: {error}"
-        ) from None
-
-
-_library = _load()
+_library = load("libgpuguard_replay.so.0", ctypes.PyDLL)
 
 
 def _function(name: str, *arguments: Any, result: Any = c_int) -> Any:
