@@ -218,7 +218,7 @@ static bool skip_refused(Pass *pass, const char *message, GError **error) {
 }
 
 static bool take_outcome(Pass *pass, const CheckOutcome *outcome, GError **error) {
-  for (guint i = 0; outcome->refused && i < outcome->refused->len; i++) {
+  for (guint i = 0; i < outcome->refused->len; i++) {
     if (!skip_refused(pass, outcome->refused->pdata[i], error)) return false;
   }
   add_count(pass->summary, "files", outcome->files - outcome->refused->len);

@@ -233,7 +233,7 @@ static bool load_old(const char *path, const char *tool, Baseline **old, GError 
 
 static void keep_old_entries(GPtrArray *entries, const Baseline *old, const char *key,
                              BaselineCovers covers, void *data) {
-  const json_t *list = old ? json_object_get(old->document, key) : NULL;
+  const json_t *list = old && covers ? json_object_get(old->document, key) : NULL;
   for (size_t i = 0; i < json_array_size(list); i++) {
     const json_t *entry = json_array_get(list, i);
     if (!covers(text_of(entry, "path"), data)) g_ptr_array_add(entries, json_dumps(entry, 0));
@@ -256,7 +256,7 @@ static void append_calls(GString *out, const GPtrArray *calls, PathNamer name_of
       old && old->calls ? calls_compare(calls, old->calls, name_of) : NULL;
   for (guint i = 0; i < calls->len; i++) {
     const StallingCall *call = calls->pdata[i];
-    bool is_covered = !novelty || covers(name_of(call->path), data);
+    bool is_covered = !novelty || !covers || covers(name_of(call->path), data);
     if (!is_covered && (novelty[i] == CALL_KNOWN || !call->leads_to_asked)) continue;
     json_auto_t *entry = call_to_json(call, name_of);
     g_ptr_array_add(entries, json_dumps(entry, 0));

@@ -67,7 +67,8 @@ COMMANDS = {
     "port": Command(
         "port cuda --verify --hipcc true --expect expected.txt --compile-commands commands.json "
         "--baseline port.json",
-        "cuda/add.cu cuda/add.inl cuda/Makefile expected.txt commands.json port.json .gpuguard.yaml",
+        "cuda/add.cu cuda/add.inl cuda/Makefile expected.txt commands.json port.json "
+        ".gpuguard.yaml",
         f"{REPORTS} --html --patch --out",
         {"--out": "hip"},
     ),

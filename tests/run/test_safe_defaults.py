@@ -1,4 +1,4 @@
-"""`gpuguard run` leaks no argument, loses no baseline, and is not clean about what it didn't see."""
+"""`gpuguard run` leaks no argument, loses no baseline, and is never clean about the unseen."""
 
 import os
 import re
