@@ -85,6 +85,7 @@ COMMANDS = {
     "chips predict": Command(
         "chips predict loans.chip --data loans.csv", "loans.chip loans.csv", "--output"
     ),
+    "chips vote": Command("chips vote loans.chip loans.chip", "loans.chip", "--output"),
     "chips export": Command("chips export loans.chip --format c", "loans.chip", "--output"),
     "explain": Command("explain readback --baseline check.json --profile run.json", "", ""),
     "lsp": Command("lsp --baseline check.json", "check.json", ""),
