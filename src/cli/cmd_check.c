@@ -23,6 +23,7 @@ typedef struct {
   char **hot;
   GPtrArray *selected;  // of rule ids; NULL for all
   char *diff;
+  bool diff_names_revision;
   char *profile;
   gboolean staged, all, fix, dry_run, no_cache, no_baseline;
   char *hook_range;    // the change that pre-commit runs us for, or NULL
@@ -50,7 +51,8 @@ static gboolean parse_diff(G_GNUC_UNUSED const char *option, const char *value, 
                  !git_knows_revision(working_directory(), value);
   if (is_path) g_ptr_array_add(arguments->paths, g_strdup(value));
   g_free(arguments->diff);
-  arguments->diff = g_strdup(value && !is_path ? value : "HEAD");
+  arguments->diff_names_revision = value && !is_path;
+  arguments->diff = g_strdup(arguments->diff_names_revision ? value : "HEAD");
   return TRUE;
 }
 
@@ -105,7 +107,7 @@ static bool check_combination(const Arguments *arguments, GError **error) {
 static char *range_of_hook(const Arguments *arguments) {
   const char *from = g_getenv("PRE_COMMIT_FROM_REF"), *to = g_getenv("PRE_COMMIT_TO_REF");
   if ((!g_getenv("PRE_COMMIT") && !from) || arguments->all || arguments->staged ||
-      arguments->diff || arguments->output.write_baseline ||
+      arguments->diff_names_revision || arguments->output.write_baseline ||
       !folder_has(working_directory(), ".git")) {
     return NULL;
   }
@@ -158,6 +160,10 @@ static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError 
     g_ptr_array_add(arguments->paths, g_strdup(argv[i]));
   }
   arguments->hook_range = range_of_hook(arguments);
+  if (arguments->hook_range && arguments->diff) {
+    g_free(arguments->diff);
+    arguments->diff = g_steal_pointer(&arguments->hook_range);
+  }
   if (arguments->fix) arguments->evidence = evidence_new();
   const NamedFile profile = {arguments->profile, "--profile"};
   return check_combination(arguments, error) &&
@@ -320,7 +326,7 @@ int command_check(int argc, char **argv) {
   g_autoptr(Report) report = discovery ? check(&arguments, discovery, &error) : NULL;
   if (!report) return trouble("%s", error->message);
   for (guint i = 0; i < discovery->notices->len; i++)
-    trouble("%s", g_strdelimit(discovery->notices->pdata[i], "\n", '?'));
+    trouble("%s", g_strdelimit(discovery->notices->pdata[i], "\n", ' '));
 
   if (arguments.dry_run) return preview_fixes(&arguments, report);
   if (arguments.fix) report = fix_and_check_again(&arguments, discovery, report, &error);

@@ -233,7 +233,8 @@ static bool load_old(const char *path, const char *tool, Baseline **old, GError 
 
 static void keep_old_entries(GPtrArray *entries, const Baseline *old, const char *key,
                              BaselineCovers covers, void *data) {
-  const json_t *list = old && covers ? json_object_get(old->document, key) : NULL;
+  if (!old || !covers) return;
+  const json_t *list = json_object_get(old->document, key);
   for (size_t i = 0; i < json_array_size(list); i++) {
     const json_t *entry = json_array_get(list, i);
     if (!covers(text_of(entry, "path"), data)) g_ptr_array_add(entries, json_dumps(entry, 0));

@@ -246,3 +246,16 @@ def test_gits_reason_is_passed_on(project):
     for mode in (["--diff"], ["--diff", "main"], ["--staged"]):
         reason = project.refusal(*mode, env=stranger)
         assert "dubious ownership" in reason and "safe.directory" in reason
+
+
+@pytest.mark.parametrize("options", [[], ["--diff"]])
+def test_a_hook_checks_the_revisions_of_from_ref(project, options):
+    project.write("a.py", project.loop("pass"))
+    project.commit()
+    project.stall("a.py")
+    project.commit()
+    last = project.git("rev-parse", "HEAD").strip()
+    hook = {"PRE_COMMIT": "1", "PRE_COMMIT_FROM_REF": last + "~", "PRE_COMMIT_TO_REF": last}
+    assert project.places(*options, "a.py", env=hook) == [("a.py", 5)]
+    project.git("reset", "-q", "--hard", "HEAD~")
+    assert project.places(*options, "a.py", env=hook) == [("a.py", 5)]
