@@ -4,7 +4,8 @@ usage: tables.py CSV... [--backend NAME] [--learners chips,boosting,tree] [--fol
 
 fetch_tables.py writes the files. Every learner has its default settings and the same folds. The
 time is the wall clock's for one `fit` from a data frame, the median over the folds, after one fit
-that opens the GPU and starts the threads.
+that opens the GPU and starts the threads. The learner `vote` is a vote of five chips. Cells are
+the functions of up to three inputs in the BLIF export, which include the adders of the points.
 """
 
 import argparse
@@ -31,8 +32,8 @@ def read(path: Path) -> tuple[Any, Any]:
 
 
 def make(learner: str, backend: str) -> Any:
-    if learner == "chips":
-        return ChipClassifier(backend=backend)
+    if learner in ("chips", "vote"):
+        return ChipClassifier(backend=backend, vote=5 if learner == "vote" else 1)
     kinds = {"boosting": HistGradientBoostingClassifier, "tree": DecisionTreeClassifier}
     return kinds[learner](random_state=0)
 
@@ -41,7 +42,7 @@ def measure(learner: str, path: Path, options: argparse.Namespace) -> dict[str, 
     X, y = read(path)
     if learner == "tree":
         X = pd.get_dummies(X)
-    right, rows, seconds, gates, digest = 0, 0, [], [], hashlib.sha256()
+    right, rows, seconds, gates, cells, digest = 0, 0, [], [], [], hashlib.sha256()
     folds = StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)
     for train, test in list(folds)[: options.folds]:
         model, data = make(learner, options.backend), (X.iloc[train], y.iloc[train])
@@ -51,11 +52,13 @@ def measure(learner: str, path: Path, options: argparse.Namespace) -> dict[str, 
         right += int((model.predict(X.iloc[test]) == y.iloc[test]).sum())
         rows += len(test)
         gates.append(getattr(model, "n_gates_", 0))
+        cells.append(model.export("blif").count("\n.names") if gates[-1] else 0)
         digest.update(getattr(model, "chip_", "").encode())
     return {
         "accuracy": 100 * right / rows,
         "seconds": statistics.median(seconds),
         "gates": round(statistics.mean(gates)),
+        "cells": round(statistics.mean(cells)),
         "chips_hash": digest.hexdigest()[:12],
     }
 
@@ -76,7 +79,7 @@ def main() -> None:
         print(f"{path.stem:20}", end="")
         for learner, tables in results.items():
             got = tables[path.stem] = measure(learner, path, options)
-            size = f" {got['gates']:5} gates" if learner == "chips" else ""
+            size = f" {got['gates']:5} gates {got['cells']:6} cells" if got["gates"] else ""
             print(f" | {learner} {got['accuracy']:5.1f}% {got['seconds']:6.3f} s{size}", end="")
         print(flush=True)
         if options.json:

@@ -22,6 +22,7 @@ foreach(part score search)
   gg_embed(gg_chips chips_webgpu_${part} backends/webgpu_${part}.wgsl)
   gg_embed_kernels(gg_chips chips_cuda_${part} backends/cuda_${part}.cu)
 endforeach()
+gg_embed(gg_chips chips_cpu_rules backends/cpu_rules.c)
 gg_embed_kernels(gg_chips chips_cuda_rules backends/cuda_rules.cu)
 
 # Only wgpu-native's headers are built against. Its library goes beside ours, to be loaded on demand.

@@ -7,7 +7,7 @@
 
 #include "chips/text.h"
 
-static char *fold(const char *name, const char *charset) {
+static char *fold_letters(const char *name, const char *charset) {
   char *key = (char *)utf8proc_NFKC_Casefold((const utf8proc_uint8_t *)name);
   if (key) return key;
   size_t size = strlen(name);
@@ -15,6 +15,15 @@ static char *fold(const char *name, const char *charset) {
   if (converted) key = (char *)utf8proc_NFKC_Casefold((const utf8proc_uint8_t *)converted);
   free(converted);
   return key ? key : strdup(name);
+}
+
+// "Rent." is "rent".
+static char *fold(const char *name, const char *charset) {
+  char *key = fold_letters(name, charset);
+  size_t length = key ? strlen(key) : 0;
+  if (length > 1 && key[length - 1] == '.' && (unsigned char)key[length - 2] >= 'a')
+    key[length - 1] = '\0';
+  return key;
 }
 
 static int compare_entries(const void *a, const void *b) {

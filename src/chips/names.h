@@ -1,4 +1,5 @@
-// Finding a column, category or class by name, whatever its letter case or Unicode form.
+// Finding a column, category or class by name, whatever its letter case or Unicode form, and with
+// or without a full stop after it.
 #pragma once
 
 #include "chips/support.h"

@@ -90,7 +90,7 @@ def cities(chips, tmp_path):
 
 
 def test_letter_case_and_normal_form_make_no_new_category(cities, gpuguard, tmp_path):
-    names = ["ZÜRICH", unicodedata.normalize("NFD", "Zürich"), "bern"]
+    names = ["ZÜRICH", unicodedata.normalize("NFD", "Zürich"), "bern."]
     (tmp_path / "new.csv").write_text("CITTÀ,n\n" + "".join(f"{name},1\n" for name in names))
     done = gpuguard("chips", "predict", "c.chip", "--data", "new.csv")
     assert (done.stdout.split(), done.stderr) == (["oui", "oui", "non"], "")

@@ -5,6 +5,7 @@ import math
 import random
 import re
 import struct
+import unicodedata
 
 import pytest
 
@@ -159,7 +160,9 @@ def test_raw_c_needs_no_encoder(chips, tool, rows, predicted, tmp_path):
         value = by_identifier(row)[re.sub(r"^C\d+", "C", field)]
         if value is None:
             return "0" if field == "gr_e" else "NAN"
-        return json.dumps(value, ensure_ascii=False).replace("?", r"\?").replace("red", "RED")
+        if value in ("Grün", "red"):
+            value = [value, value.upper(), unicodedata.normalize("NFD", value)][row[1] % 3]
+        return json.dumps(value, ensure_ascii=False).replace("?", r"\?")
 
     table = ",\n".join("{" + ",".join(literal(f, row) for f in fields) + "}" for row in rows)
     main = f"""#include <math.h>

@@ -11,8 +11,8 @@
 #include "chips/backends/cpu_rules.h"
 #include "chips/data/data.h"
 
-extern const char chips_cpu_score[], chips_cpu_search[];
-extern const size_t chips_cpu_score_size, chips_cpu_search_size;
+extern const char chips_cpu_score[], chips_cpu_search[], chips_cpu_rules[];
+extern const size_t chips_cpu_score_size, chips_cpu_search_size, chips_cpu_rules_size;
 
 enum { CHIPS_PER_GROUP = 256, MAX_THREADS = 256, TILE_BYTES = TILE_WORDS * sizeof(uint32_t) };
 
@@ -55,7 +55,8 @@ static bool cpu_open(gg_chips_engine *engine, const gg_chips_engine_options *opt
   snprintf(engine->adapter, sizeof engine->adapter, "CPU (%s, %u thread%s)", cpu->simd.name,
            cpu->threads, cpu->threads == 1 ? "" : "s");
   const KernelSource kernels[] = {{chips_cpu_score, chips_cpu_score_size},
-                                  {chips_cpu_search, chips_cpu_search_size}};
+                                  {chips_cpu_search, chips_cpu_search_size},
+                                  {chips_cpu_rules, chips_cpu_rules_size}};
   engine_hash_kernels(engine, kernels, COUNT_OF(kernels));
   return true;
 }

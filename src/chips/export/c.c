@@ -1,4 +1,8 @@
 // A C function, of the features or of the columns' values. It includes no header.
+#include <stdlib.h>
+#include <strings.h>
+#include <utf8proc.h>
+
 #include "chips/export/export.h"
 
 static const Dialect C_DIALECT = {"const int", "const long", "return"};
@@ -49,17 +53,50 @@ static void print_comparer(FILE *out, const char *name) {
           name);
 }
 
-static void print_test(FILE *out, const FeatureTest *test, const char *field, bool is_word,
-                       const char *name) {
+static utf8proc_int32_t change_case(utf8proc_int32_t letter, void *way) {
+  return *(int *)way == 0   ? letter
+         : *(int *)way == 1 ? utf8proc_tolower(letter)
+                            : utf8proc_toupper(letter);
+}
+
+static bool is_among(const char *word, const char *const *words, size_t count) {
+  while (count && (!words[count - 1] || strcasecmp(words[count - 1], word) != 0)) count--;
+  return count > 0;
+}
+
+// The function knows only ASCII's letters, so other scripts' cases and forms are spelled out.
+static void print_spellings(FILE *out, const char *category, const EncodedColumn *column,
+                            const char *field, const char *name) {
+  enum { CASES = 3, SPELLINGS = 1 + 2 * CASES };
+  const char *spellings[SPELLINGS] = {category};
+  for (int i = 0; i < SPELLINGS; i++) {
+    int way = i % CASES;
+    if (i > 0) {
+      utf8proc_map_custom((const utf8proc_uint8_t *)category, 0, (utf8proc_uint8_t **)&spellings[i],
+                          UTF8PROC_NULLTERM | (i > CASES ? UTF8PROC_DECOMPOSE : UTF8PROC_COMPOSE),
+                          change_case, &way);
+    }
+    if (i > 0 && (!spellings[i] || is_among(spellings[i], spellings, i) ||
+                  is_among(spellings[i], column->categories, column->category_count))) {
+      continue;
+    }
+    fprintf(out, "%s%s_is(row->%s, ", i ? " ||\n      " : "", name, field);
+    print_literal(out, spellings[i]);
+    fputc(')', out);
+  }
+  for (int i = 1; i < SPELLINGS; i++) free((void *)spellings[i]);
+}
+
+static void print_test(FILE *out, const FeatureTest *test, const EncodedColumn *column,
+                       const char *field, const char *name) {
   if (test->kind == TEST_AT_LEAST) {
     fprintf(out, "row->%s >= ", field);
     chips_print_number(out, test->bound);
   } else if (test->kind == TEST_IS) {
-    fprintf(out, "%s_is(row->%s, ", name, field);
-    print_literal(out, test->category);
-    fputc(')', out);
+    print_spellings(out, test->category, column, field, name);
   } else {
-    fprintf(out, is_word ? "!row->%s || !*row->%s" : "row->%s != row->%s", field, field);
+    fprintf(out, column->category_count ? "!row->%s || !*row->%s" : "row->%s != row->%s", field,
+            field);
   }
 }
 
@@ -80,8 +117,7 @@ static void print_raw_function(FILE *out, const gg_chip *chip, const RawInputs *
     const EncodedColumn *column = &inputs->list.columns[c];
     for (size_t i = 0; i < column->test_count; i++) {
       fprintf(out, "  f[%u] = ", column->tests[i]);
-      print_test(out, &encoding->tests[column->tests[i]], inputs->identifiers[c],
-                 column->category_count, name);
+      print_test(out, &encoding->tests[column->tests[i]], column, inputs->identifiers[c], name);
       fputs(";\n", out);
     }
   }
