@@ -45,6 +45,15 @@ typedef struct {
   int64_t slot;
 } Target;
 
+SHARED bool is_valid_error(const Store *store, float error) {
+  return error <= store->scale.max_error && error >= -store->scale.max_error;
+}
+
+// A priority, which an update must load anyway, nearly always settles it.
+SHARED bool holds_drawable(const Store *store, int64_t slot) {
+  return store->tree.levels[0][slot] || store->tracks.drawable.levels[0][slot];
+}
+
 SHARED Target target_of(const Store *store, const State *state, int64_t id, float error,
                         bool tracked) {
   State *counters = &store->tables->state;
@@ -53,9 +62,9 @@ SHARED Target target_of(const Store *store, const State *state, int64_t id, floa
   Target target = {NULL, stored ? slot_at(&place.window, place.position) : 0};
   if (id < 0 || place.position >= place.window.size) {
     target.skipped = &counters->invalid_ids;
-  } else if (!stored || (tracked && !store->tracks.drawable.levels[0][target.slot])) {
+  } else if (!stored || (tracked && !holds_drawable(store, target.slot))) {
     target.skipped = &counters->stale_ids;
-  } else if (!(error <= store->scale.max_error && error >= -store->scale.max_error)) {
+  } else if (!is_valid_error(store, error)) {
     target.skipped = &counters->invalid_errors;
   }
   return target;
@@ -71,20 +80,44 @@ SHARED int32_t steps_after(const Store *store, const Place *place) {
   }
 }
 
+enum { SUMS = 32 };  // running sums, joined in pairs: one order of additions for both back ends
+
+typedef struct {
+  double sum, largest;
+} Sizes;
+
+SHARED Sizes join_sizes(Sizes a, Sizes b) {
+  Sizes both = {a.sum + b.sum, a.largest > b.largest ? a.largest : b.largest};
+  return both;
+}
+
+SHARED Sizes sizes_of(const float *errors, int32_t count) {
+  Sizes sizes[SUMS / LANES] = {{0, 0}};
+  for (int32_t i = LANE; i < count; i += LANES) {
+    Sizes one = {fabsf(errors[i]), fabsf(errors[i])};
+    sizes[i % (SUMS / LANES)] = join_sizes(sizes[i % (SUMS / LANES)], one);
+  }
+  for (int gap = SUMS / 2; gap > 0; gap /= 2) {
+#ifdef __CUDACC__
+    Sizes other = {from_bits(__shfl_xor_sync(~0u, bits_of(sizes[0].sum), gap)),
+                   from_bits(__shfl_xor_sync(~0u, bits_of(sizes[0].largest), gap))};
+    sizes[0] = join_sizes(sizes[0], other);
+#else
+    for (int i = 0; i < gap; i++) sizes[i] = join_sizes(sizes[i], sizes[i + gap]);
+#endif
+  }
+  return sizes[0];
+}
+
 // One error for the index-th sequence, from those of its steps (Kapturowski and others, 2019).
 SHARED float sequence_error(const Store *store, const StepsCall *call, int64_t index) {
   Place place = readable_place(store, &store->tables->state, call->ids[index]);
   if (place.position < 0) return 0;
   int32_t count = steps_after(store, &place) + 1;
   const float *errors = call->errors + (index + 1) * call->width - store->tracks.sequence;
-  float largest = 0;
-  double sum = 0;
-  for (int32_t i = 0; i < count; i++) {
-    float size = fabsf(errors[i]);
-    largest = size > largest ? size : largest;
-    sum += size;
-  }
-  return (float)(store->tracks.max_share * largest + (1 - store->tracks.max_share) * sum / count);
+  Sizes sizes = sizes_of(errors, count);
+  double share = store->tracks.max_share;
+  return (float)(share * sizes.largest + (1 - share) * sizes.sum / count);
 }
 
 // ---- Reading ----

@@ -11,10 +11,12 @@
 #define LANES 32
 #define LANE ((int)(threadIdx.x % 32))
 #define FIRST_LANE_WHERE(condition) (__ffs(__ballot_sync(~0u, condition)) - 1)
+#define FROM_LANE(number, lane) from_bits(__shfl_sync(~0u, bits_of(number), lane))
 #else
 #define LANES 1
 #define LANE 0
 #define FIRST_LANE_WHERE(condition) ((condition) ? 0 : -1)
+#define FROM_LANE(number, lane) (number)
 #endif
 
 // The slots that one sample's rows come from.
@@ -129,12 +131,17 @@ SHARED Return sum_rewards(const Episodes *episodes, const Window *window, int64_
                           Sources *sources) {
   int64_t later = steps_beside(episodes, window, position, 1, episodes->n_step - 1);
   Return sum = {0, 1, (int32_t)later + 1};
-  for (int64_t step = 0; step <= later; step++) {
-    sources->last_step = slot_at(window, position + step * episodes->num_envs);
-    sum.reward += sum.discount * reward_at(episodes, sources->last_step, sources->goal);
-    sum.discount *= episodes->gamma;
+  sources->last_step = slot_at(window, position + later * episodes->num_envs);
+  bool terminated = is_set(&episodes->terminated, sources->last_step);
+  for (int64_t first = 0; first <= later; first += LANES) {  // read together, summed in order
+    int64_t slot = slot_at(window, position + at_most(first + LANE, later) * episodes->num_envs);
+    float mine = reward_at(episodes, slot, sources->goal);
+    for (int lane = 0; lane < LANES && first + lane <= later; lane++) {
+      sum.reward += sum.discount * (float)FROM_LANE(mine, lane);
+      sum.discount *= episodes->gamma;
+    }
   }
-  if (is_set(&episodes->terminated, sources->last_step)) sum.discount = 0;
+  if (terminated) sum.discount = 0;
   return sum;
 }
 

@@ -8,10 +8,10 @@
 
 constexpr int BUCKETS = 16 * UPDATE_SHARE;  // sparse, as a warp waits for its longest search
 constexpr int READ_AHEAD = 4;
-constexpr unsigned NO_ENTRY = ~0u;
+constexpr unsigned long long NO_ID = ~0ull;
 
 struct Claims {
-  unsigned slot[BUCKETS];
+  unsigned long long id[BUCKETS];
   int last_update[BUCKETS];
 };
 
@@ -21,25 +21,27 @@ struct Update {
 };
 
 SHARED Update read_update(const UpdateCall &call, int index) {
-  return index < call.count ? Update{call.ids[index], call.errors[index]} : Update{-1, 0};
+  return index < call.count ? Update{call.ids[index], call.errors[index]} : Update{-1, NAN};
 }
 
-SHARED unsigned first_bucket(unsigned slot) {
-  return (slot * 0x9E3779B9u >> 16) % BUCKETS;
+SHARED unsigned first_bucket(uint64_t id) {
+  return ((unsigned)id * 0x9E3779B9u >> 16) % BUCKETS;
 }
 
-SHARED unsigned claim(Claims &claims, unsigned slot) {
-  for (unsigned bucket = first_bucket(slot);; bucket = (bucket + 1) % BUCKETS) {
-    unsigned found = atomicCAS(&claims.slot[bucket], NO_ENTRY, slot);
-    if (found == NO_ENTRY || found == slot) return bucket;
+SHARED unsigned claim(Claims &claims, uint64_t id) {
+  for (unsigned bucket = first_bucket(id);; bucket = (bucket + 1) % BUCKETS) {
+    uint64_t found = atomicCAS(&claims.id[bucket], NO_ID, id);
+    if (found == NO_ID || found == id) return bucket;
   }
 }
 
-SHARED void contest(Claims &claims, unsigned slot, int index) {
-  for (unsigned bucket = first_bucket(slot);; bucket = (bucket + 1) % BUCKETS) {
-    unsigned found = claims.slot[bucket];
-    if (found == slot) atomicMax(&claims.last_update[bucket], index);
-    if (found == slot || found == NO_ENTRY) return;
+SHARED void contest(Claims &claims, uint64_t id, int index) {
+  for (unsigned bucket = first_bucket(id);; bucket = (bucket + 1) % BUCKETS) {
+    uint64_t found = claims.id[bucket];
+    if (found == NO_ID) return;
+    if (found != id) continue;
+    atomicMax(&claims.last_update[bucket], index);
+    return;
   }
 }
 
@@ -48,14 +50,14 @@ SHARED void read_ahead(const UpdateCall &call, int index, Update *updates) {
   for (int i = 0; i < READ_AHEAD; i++) updates[i] = read_update(call, index + i * THREADS);
 }
 
-// `updates` holds this thread's first round, from `index` on.
-SHARED void contest_all(const Store &store, const UpdateCall &call, const State &state,
-                        Claims &claims, int index, Update *updates, bool tracked) {
+// `updates` holds this thread's first round, from `index` on. An id that has been claimed is
+// valid, so only the error can make a later update of it void.
+SHARED void contest_all(const Store &store, const UpdateCall &call, Claims &claims, int index,
+                        Update *updates) {
   while (index < call.count) {
 #pragma unroll
     for (int i = 0; i < READ_AHEAD; i++, index += THREADS) {
-      Target target = target_of(&store, &state, updates[i].id, updates[i].error, tracked);
-      if (!target.skipped) contest(claims, target.slot, index);
+      if (is_valid_error(&store, updates[i].error)) contest(claims, updates[i].id, index);
     }
     read_ahead(call, index, updates);
   }
@@ -64,7 +66,7 @@ SHARED void contest_all(const Store &store, const UpdateCall &call, const State 
 SHARED void update_priorities(const Store &store, const UpdateCall &call, bool tracked) {
   __shared__ Claims claims;
   for (int i = threadIdx.x; i < BUCKETS; i += THREADS) {
-    claims.slot[i] = NO_ENTRY;
+    claims.id[i] = NO_ID;
     claims.last_update[i] = -1;
   }
   __syncthreads();
@@ -76,16 +78,16 @@ SHARED void update_priorities(const Store &store, const UpdateCall &call, bool t
   State state = store.tables->state;
   Update mine = updates[0];
   bool owned = threadIdx.x < UPDATE_SHARE && index < call.count;
-  Target target = target_of(&store, &state, mine.id, mine.error, tracked);
+  Target target = owned ? target_of(&store, &state, mine.id, mine.error, tracked) : Target{};
   if (owned && target.skipped) atomicAdd(atomic(target.skipped), 1);
   bool applies = owned && !target.skipped;
   uint64_t old = applies ? store.tree.levels[0][target.slot] : 0;
-  unsigned bucket = applies ? claim(claims, target.slot) : 0;
+  unsigned bucket = applies ? claim(claims, mine.id) : 0;
   __syncthreads();
 
   uint64_t priority = applies ? priority_of(&store.scale, mine.error) : 0;
   if (priority > state.highest) atomicMax(atomic(&store.tables->state.highest), priority);
-  contest_all(store, call, state, claims, index, updates, tracked);
+  contest_all(store, call, claims, index, updates);
   __syncthreads();
 
   if (!applies || claims.last_update[bucket] != index) return;

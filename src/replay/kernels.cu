@@ -13,7 +13,7 @@ KERNEL(THREADS) gg_replay_add_kernel(IN Store store, IN AddCall call) {
   add_entries(store, call);
 }
 
-KERNEL(THREADS) gg_replay_sample_kernel(IN Store store, IN SampleCall call) {
+KERNEL(THREADS, 2) gg_replay_sample_kernel(IN Store store, IN SampleCall call) {
   sample_by_warp(store, call);
 }
 
@@ -26,7 +26,7 @@ KERNEL(THREADS) gg_replay_update_kernel(IN Store store, IN UpdateCall call) {
   update_priorities(store, call, false);
 }
 
-KERNEL(THREADS) gg_replay_add_tracks_kernel(IN Store store, IN TrackCall call) {
+KERNEL(THREADS, 4) gg_replay_add_tracks_kernel(IN Store store, IN TrackCall call) {
   add_to_track(store, call);
 }
 

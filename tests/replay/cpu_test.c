@@ -18,16 +18,32 @@ static const void *read_in_place(const void *array, size_t bytes) {
 
 static void threads_change_nothing(void **state) {
   (void)state;
-  gg_replay *many = new_workout(GG_REPLAY_CPU, ALL_COLUMNS, 4);
-  gg_replay *one = new_workout(GG_REPLAY_CPU, ALL_COLUMNS, 1);
-  for (unsigned round = 0; round < 9; round++) {
-    fill_rows(&rows, round);
-    work_out(many, &rows, round % 3, NULL);
-    work_out(one, &rows, round % 3, NULL);
-    assert_same_batch(many, one, read_in_place);
+  for (Kind kind = WIDE; kind < KIND_COUNT; kind++) {
+    gg_replay *many = new_workout(GG_REPLAY_CPU, kind, 4),
+              *one = new_workout(GG_REPLAY_CPU, kind, 1);
+    for (unsigned round = 0; round < 4; round++) {
+      fill_rows(&rows, round);
+      work_out(many, kind, &rows, round % 3, NULL);
+      work_out(one, kind, &rows, round % 3, NULL);
+      assert_same_batch(many, one, read_in_place);
+    }
+    gg_replay_destroy(many);
+    gg_replay_destroy(one);
   }
-  gg_replay_destroy(many);
-  gg_replay_destroy(one);
+}
+
+static void settings_from_the_first_header_are_taken(void **state) {
+  (void)state;
+  gg_replay_config config = GG_REPLAY_CONFIG_INIT;
+  config.struct_size = 200;
+  config.columns = columns;
+  config.column_count = 1;
+  config.capacity = 8;
+  config.device = GG_REPLAY_CPU;
+  memset((char *)&config + config.struct_size, 0xFF, sizeof config - config.struct_size);
+  gg_replay *buffer;
+  OK(gg_replay_create(&config, &buffer));
+  gg_replay_destroy(buffer);
 }
 
 static void powers_match_the_c_library(void **state) {
@@ -95,7 +111,7 @@ static void misuse_is_refused(void **state) {
   gg_replay *buffer;
   assert_int_equal(gg_replay_create(&(gg_replay_config){0}, &buffer), GG_REPLAY_INVALID);
   assert_null(buffer);
-  buffer = new_workout(GG_REPLAY_CPU, NARROW_COLUMNS, 1);
+  buffer = new_workout(GG_REPLAY_CPU, NARROW, 1);
   assert_int_equal(gg_replay_sample(buffer, 1, 0.4, 0, NULL), GG_REPLAY_EMPTY);
   const void *from[] = {rows.reward, NULL, rows.goal, rows.achieved};
   assert_int_equal(gg_replay_add(buffer, from, 1, NULL), GG_REPLAY_INVALID);
@@ -111,9 +127,9 @@ static void misuse_is_refused(void **state) {
 
 static void a_tensor_outlives_its_buffer(void **state) {
   (void)state;
-  gg_replay *buffer = new_workout(GG_REPLAY_CPU, NARROW_COLUMNS, 1);
+  gg_replay *buffer = new_workout(GG_REPLAY_CPU, NARROW, 1);
   fill_rows(&rows, 0);
-  work_out(buffer, &rows, 0, NULL);
+  work_out(buffer, NARROW, &rows, 0, NULL);
   uint8_t *goals = gg_replay_outputs(buffer)->columns[2], last = goals[20];
   DLManagedTensor *tensor;
   OK(gg_replay_to_dlpack(buffer, goals, 7, &columns[2], &tensor));
@@ -130,15 +146,15 @@ static void seal(uint8_t *bytes, size_t length) {
 }
 
 // Mutants get right checksums, to reach what lies behind them. One that loads must then work.
-static void mutated_checkpoints_are_refused_or_sound(void **state) {
-  (void)state;
-  enum { HEADER_BYTES = 136 * (1 + NARROW_COLUMNS), ROUNDS = 600 };
+static void mutate_checkpoints(Kind kind) {
+  enum { ROUNDS = 600 };
+  size_t header_bytes = 136 * (1 + NARROW_COLUMNS) + (kind == SEQUENCES ? 96 : 0);
   static uint8_t good[1 << 15], mutant[sizeof good];
   char path[] = "/tmp/gpuguard-replay-XXXXXX";
   close(mkstemp(path));
-  gg_replay *buffer = new_workout(GG_REPLAY_CPU, NARROW_COLUMNS, 1);
+  gg_replay *buffer = new_workout(GG_REPLAY_CPU, kind, 1);
   fill_rows(&rows, 0);
-  for (int i = 0; i < 3; i++) work_out(buffer, &rows, 0, NULL);
+  for (int i = 0; i < 3; i++) work_out(buffer, kind, &rows, 0, NULL);
   OK(gg_replay_save(buffer, path));
   FILE *file = fopen(path, "r+b");
   size_t size = fread(good, 1, sizeof good, file);
@@ -146,15 +162,15 @@ static void mutated_checkpoints_are_refused_or_sound(void **state) {
   int loaded = 0;
   for (int round = 0; round < ROUNDS; round++) {
     memcpy(mutant, good, size);
-    size_t span = round % 3 ? HEADER_BYTES / (round % 3 == 1 ? 5 : 1) : size;
+    size_t span = round % 3 == 0 ? size : round % 3 == 1 ? 136 : header_bytes + 200;
     for (int i = 0; i <= round % 2; i++) mutant[next_random(&seed) % span] = next_random(&seed);
-    seal(mutant, HEADER_BYTES);
+    seal(mutant, header_bytes);
     seal(mutant, size - sizeof(uint64_t));
     assert_int_equal(pwrite(fileno(file), mutant, size, 0), size);
     gg_replay_result result = gg_replay_load(buffer, path);
     assert_true(result == GG_REPLAY_OK || result == GG_REPLAY_BAD_CHECKPOINT);
     loaded += result == GG_REPLAY_OK;
-    work_out(buffer, &rows, round % 3, NULL);
+    work_out(buffer, kind, &rows, round % 3, NULL);
   }
   assert_in_range(loaded, ROUNDS / 10, ROUNDS - ROUNDS / 10);
   fclose(file);
@@ -162,9 +178,16 @@ static void mutated_checkpoints_are_refused_or_sound(void **state) {
   gg_replay_destroy(buffer);
 }
 
+static void mutated_checkpoints_are_refused_or_sound(void **state) {
+  (void)state;
+  mutate_checkpoints(NARROW);
+  mutate_checkpoints(SEQUENCES);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(threads_change_nothing),
+      cmocka_unit_test(settings_from_the_first_header_are_taken),
       cmocka_unit_test(powers_match_the_c_library),
       cmocka_unit_test(sixteen_bit_floats_are_decoded),
 #ifdef __x86_64__

@@ -32,14 +32,16 @@ static const void *download(const void *array, size_t bytes) {
 
 static void streams_may_change_and_be_destroyed(void **state) {
   (void)state;
-  for (int count = NARROW_COLUMNS; count <= ALL_COLUMNS; count++) {
-    gg_replay *on_gpu = new_workout(GG_REPLAY_CUDA, count, 0);
-    gg_replay *on_cpu = new_workout(GG_REPLAY_CPU, count, 0);
+  for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+    gg_replay *on_gpu = new_workout(GG_REPLAY_CUDA, kind, 0);
+    gg_replay *on_cpu = new_workout(GG_REPLAY_CPU, kind, 0);
     for (unsigned round = 0; round < 6; round++) {
       CuStream stream;
       CU(stream_create(&stream, DRIVER_STREAM_NON_BLOCKING));
-      work_out(on_gpu, device_rows, round % 3, stream);
-      work_out(on_cpu, &rows, round % 3, NULL);
+      if (round == 3) OK(gg_replay_clear(on_gpu, stream));
+      if (round == 3) OK(gg_replay_clear(on_cpu, NULL));
+      work_out(on_gpu, kind, device_rows, round % 3, stream);
+      work_out(on_cpu, kind, &rows, round % 3, NULL);
       OK(gg_replay_leave_stream(on_gpu));
       CU(stream_destroy(stream));
       if (round % 2) assert_same_batch(on_gpu, on_cpu, download);
@@ -49,10 +51,9 @@ static void streams_may_change_and_be_destroyed(void **state) {
   }
 }
 
-static void each_replay_of_a_graph_is_a_new_step(void **state) {
-  (void)state;
-  gg_replay *on_gpu = new_workout(GG_REPLAY_CUDA, ALL_COLUMNS, 0);
-  gg_replay *on_cpu = new_workout(GG_REPLAY_CPU, ALL_COLUMNS, 0);
+static void replay_a_graph(Kind kind) {
+  gg_replay *on_gpu = new_workout(GG_REPLAY_CUDA, kind, 0);
+  gg_replay *on_cpu = new_workout(GG_REPLAY_CPU, kind, 0);
   CuStream stream;
   CuGraph graph;
   CuGraphExec step;
@@ -60,12 +61,12 @@ static void each_replay_of_a_graph_is_a_new_step(void **state) {
   OK(gg_replay_set_beta(on_gpu, 0.3, 0.1, stream));
   OK(gg_replay_set_beta(on_cpu, 0.3, 0.1, NULL));
   CU(capture_begin(stream, DRIVER_CAPTURE_THREAD_LOCAL));
-  work_out(on_gpu, device_rows, 0, stream);
+  work_out(on_gpu, kind, device_rows, 0, stream);
   CU(capture_end(stream, &graph));
   CU(graph_instantiate(&step, graph, 0));
   for (int round = 0; round < 4; round++) {
     CU(graph_launch(step, stream));
-    work_out(on_cpu, &rows, 0, NULL);
+    work_out(on_cpu, kind, &rows, 0, NULL);
     assert_same_batch(on_gpu, on_cpu, download);
   }
   CU(graph_exec_destroy(step));
@@ -73,6 +74,11 @@ static void each_replay_of_a_graph_is_a_new_step(void **state) {
   CU(stream_destroy(stream));
   gg_replay_destroy(on_gpu);
   gg_replay_destroy(on_cpu);
+}
+
+static void each_replay_of_a_graph_is_a_new_step(void **state) {
+  (void)state;
+  for (Kind kind = 0; kind < KIND_COUNT; kind++) replay_a_graph(kind);
 }
 
 int main(void) {

@@ -138,8 +138,8 @@ static bool __syncthreads_or(bool vote) {
   return any;
 }
 
-static unsigned atomicCAS(unsigned *address, unsigned expected, unsigned value) {
-  unsigned old = *address;
+static uint64_t atomicCAS(unsigned long long *address, uint64_t expected, uint64_t value) {
+  uint64_t old = *address;
   if (old == expected) *address = value;
   return old;
 }

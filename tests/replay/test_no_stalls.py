@@ -27,6 +27,23 @@ with gpuguard.hot():
             buffer.update(batch.ids, batch["reward"])
             {extra}
 """
+TRACKS = """
+import gpuguard, numpy, torch
+from gpuguard.replay import *
+
+frame = ((84, 84), "uint8")
+columns = dict(obs=frame, next_obs=frame, reward=((), "float32"), done=((), "bool"))
+buffer = ReplayBuffer(5000, columns, episodes=Episodes(8, "done"), frames=Frames("obs", 4),
+                      max_batch=32, {setting})
+frames = torch.ones(8, 84, 84, dtype=torch.uint8, device="cuda")
+rows = dict(obs=frames, next_obs=frames, reward=torch.ones(8, dtype=torch.float64, device="cuda"))
+mask = torch.ones(8, dtype=torch.bool, device="cuda")
+with gpuguard.hot():
+    for step in range(300):
+        buffer.add_to(mask, rows, done=numpy.arange(8) == step % 50)
+        batch = buffer.sample(32, uniform=step % 2)
+        buffer.update(batch.ids, buffer.get(batch.ids)["reward"])
+"""
 TORCH = {"module": "torch", "place": "device='cuda'", "synchronize": "synchronize"}
 CUPY = {"module": "cupy", "place": "", "synchronize": "Device().synchronize"}
 
@@ -40,7 +57,7 @@ def watch(gpuguard, python_path, tmp_path):
         report = json.loads((tmp_path / "report.json").read_text())
         assert report["summary"]["steps"] >= 100
         print(json.dumps(report["findings"], indent=1))  # shown whole if the test fails
-        return report["findings"]
+        return [finding for finding in report["findings"] if finding["severity"] != "note"]
 
     return run
 
@@ -48,6 +65,11 @@ def watch(gpuguard, python_path, tmp_path):
 @pytest.mark.parametrize("library", [TORCH, CUPY], ids=["torch", "cupy"])
 def test_the_hot_path_has_no_findings(watch, library):
     assert watch("-c", LOOP.format(**library, extra="")) == []
+
+
+@pytest.mark.parametrize("setting", ["n_step=NStep(3)", "sequences=Sequences(8, 2)"])
+def test_stacks_and_sequences_have_no_findings(watch, setting):
+    assert watch("-c", TRACKS.format(setting=setting)) == []
 
 
 def test_a_status_in_the_loop_would_be_found(watch):

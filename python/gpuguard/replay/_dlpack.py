@@ -121,7 +121,7 @@ class Loan:
         return _CUDA if self.handle.device == "cuda" else _CPU, self.handle.index
 
     def __dlpack__(self, **_: Any) -> Any:
-        """Needs no ordering: the buffer already works on the borrower's stream."""
+        """Orders nothing: the buffer works on the borrower's stream, or the lender sees to it."""
         tensor = c_void_p()
         _library.check(
             _library.to_dlpack(self.handle.pointer, self.address, self.rows, self.row, tensor)

@@ -78,6 +78,10 @@ class Framework:
     def new(self, shape: tuple[int, ...], dtype: str) -> Any:
         raise NotImplementedError
 
+    def written(self, array: Any) -> Any:
+        """What to hand out of a new array, once the call that writes it has been made."""
+        return array
+
     def view(self, loan: Loan) -> Any:
         raise NotImplementedError
 
@@ -97,11 +101,13 @@ _dtype_names = _Names()
 class Torch(Framework):
     name = "torch"
     devices = ("cuda", "cpu")
+    SLAB_BYTES, MOST_PINNED_BYTES = 4 << 20, 64 << 20
 
     def __init__(self, handle: _library.Handle) -> None:
         super().__init__(handle)
         self.torch = importlib.import_module("torch")
         self.streams: dict[int, Any] = {}
+        self.pinned: Any = ()  # what is left of the slab that uploads go through
 
     def stream(self) -> int:
         # What torch.compile's own code calls; torch.cuda.current_stream takes microseconds.
@@ -135,8 +141,17 @@ class Torch(Framework):
         return array.detach().to(getattr(self.torch, dtype))
 
     def upload(self, packed: Any) -> Any:
-        pinned = self.torch.from_numpy(packed).pin_memory()
-        return pinned.to(device_name(self.handle.index), non_blocking=True)
+        """Many share a slab, or a host that runs ahead would keep pinning more memory."""
+        size, device = len(packed), device_name(self.handle.index)
+        if size > self.MOST_PINNED_BYTES:
+            return self.torch.from_numpy(packed).to(device)  # gpu-ok: PyTorch never unpins
+        if size >= len(self.pinned):
+            with self.torch.inference_mode(False):
+                options = {"dtype": self.torch.uint8, "device": "cpu", "pin_memory": True}
+                self.pinned = self.torch.empty(max(size, self.SLAB_BYTES), **options)
+        part, self.pinned = self.pinned[:size], self.pinned[size:]
+        part.numpy()[:] = packed
+        return part.to(device, non_blocking=True)
 
     def new(self, shape: tuple[int, ...], dtype: str) -> Any:
         device = device_name(self.handle.index if self.on_gpu else -1)
@@ -234,8 +249,22 @@ class CuPy(Framework):
             return self.cupy.from_dlpack(loan)
 
 
+class _Written:
+    """An array that the buffer writes on `stream`, for a borrower that will wait on another."""
+
+    def __init__(self, array: Any, handle: _library.Handle, stream: int) -> None:
+        self.array, self.handle, self.stream = array, handle, stream
+        self.__dlpack_device__ = array.__dlpack_device__
+
+    def __dlpack__(self, stream: int | None = None, **_: Any) -> Any:
+        if stream is not None:
+            _library.check(_library.order(self.handle.pointer, self.stream, stream))
+        return self.array.__dlpack__(stream=stream)
+
+
 class Jax(Framework):
-    """JAX has no current stream. The buffer uses the one on which JAX awaits imported arrays."""
+    """JAX has no current stream. It awaits imported arrays on several in turn, and the buffer keeps
+    to one of those."""
 
     name = "jax"
     devices = ("cuda", "cpu")
@@ -261,8 +290,12 @@ class Jax(Framework):
                 return device
         raise RuntimeError(f"cuda:{self.handle.index} is not one of JAX's local devices")
 
+    @functools.cached_property
+    def own_stream(self) -> int:
+        return self.device.get_stream_for_external_ready_events()
+
     def stream(self) -> int:
-        return self.device.get_stream_for_external_ready_events() if self.on_gpu else 0
+        return self.own_stream if self.on_gpu else 0
 
     def protect(self, holder: Any, leads: bool) -> bool:
         return leads  # by the join that follows
@@ -284,9 +317,15 @@ class Jax(Framework):
         with self.allowing(dtype):
             return self.jax.numpy.zeros(shape, dtype, device=self.device)
 
+    def written(self, array: Any) -> Any:
+        if not self.on_gpu:
+            return array
+        with self.allowing(array.dtype.name):
+            return self.jax.dlpack.from_dlpack(_Written(array, self.handle, self.stream()))
+
     def view(self, loan: Loan) -> Any:
         with self.allowing(_library.DTYPES[loan.row.dtype]):
-            array = self.jax.dlpack.from_dlpack(loan)
+            array = self.jax.dlpack.from_dlpack(_Written(loan, self.handle, self.stream()))
             if self.on_gpu:
                 return array
             # Nothing orders the next sample after JAX's CPU threads, so they get a copy.
@@ -300,7 +339,6 @@ class Jax(Framework):
 FRAMEWORKS = {kind.name: kind for kind in (NumPy, Torch, CuPy, Jax)}
 
 
-@functools.lru_cache(maxsize=256)
 def framework_of(array_type: type) -> type[Framework] | None:
     """None if this is no array."""
     if not hasattr(array_type, "__dlpack__"):

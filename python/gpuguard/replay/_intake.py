@@ -119,4 +119,4 @@ class Intake:
     def _owner(self, value: Any) -> Framework | None:
         """None for what is no array, such as a number or a list."""
         kind = framework_of(type(value))
-        return kind and self._frameworks.setdefault(type(value), self._instance(kind))
+        return self._frameworks.setdefault(type(value), self._instance(kind)) if kind else None

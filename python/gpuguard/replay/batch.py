@@ -77,7 +77,7 @@ class Batches:
             framework.view(Loan(self._handle, address, size, row))
             for address, row in zip(self._addresses, self._rows, strict=True)
         ]
-        batch = self._assemble(views)
+        batch = self.assemble(views)
         if len(self.own_ids) == _MAX_KEPT:
             self._kept.clear()
             self.own_ids.clear()
@@ -89,8 +89,8 @@ class Batches:
 
     def new(
         self, framework: Framework, size: int, stream: int
-    ) -> tuple[Batch, _library.Outputs, list[Input]]:
-        """A batch that is yet to be written, and where it lies."""
+    ) -> tuple[list[Any], _library.Outputs, list[Input]]:
+        """The arrays of a batch that is yet to be written, and where they lie."""
         arrays = [
             framework.new((size, *row.shape[: row.ndim]), _library.DTYPES[row.dtype])
             for row in self._rows
@@ -101,9 +101,9 @@ class Batches:
             columns=tuple(addresses[:count]),
             **dict(zip(self._extras, addresses[count:], strict=True)),
         )
-        return self._assemble(arrays), outputs, [(x[0], x[1], x[4], framework) for x in found]
+        return arrays, outputs, [(x[0], x[1], x[4], framework) for x in found]
 
-    def _assemble(self, arrays: list[Any]) -> Batch:
+    def assemble(self, arrays: list[Any]) -> Batch:
         count = len(self._names)
         columns = _nesting.rebuild(self._nest, dict(zip(self._names, arrays[:count], strict=True)))
         return Batch(columns, **dict(zip(self._extras, arrays[count:], strict=True)))

@@ -228,14 +228,14 @@ class ReplayBuffer:
         count = inputs[0][1][0]
         if intake.on_gpu and not inputs[0][3]:
             intake.upload(inputs, [8 * count], leader, stream)
-        batch, outputs, written = self._batches.new(leader, count, stream)
+        arrays, outputs, written = self._batches.new(leader, count, stream)
         intake.run(
             lambda: _library.get(self._pointer, inputs[0][0], count, outputs, stream),
             inputs + written,
             leader,
             stream,
         )
-        return batch
+        return self._batches.assemble([leader.written(array) for array in arrays])
 
     def update(self, ids: Any, errors: Any) -> None:
         """Sets priorities from an error for each id, or for each step of its sequence.
