@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+import peers
 from gpuguard.replay import ReplayBuffer
+from peers import ALPHA, BETA, EPS
 
 WIDTHS = {"obs": 56, "next_obs": 56, "action": 1, "reward": 1, "done": 1}
-ALPHA, BETA, EPS = 0.6, 0.4, 1e-6
 rng = np.random.default_rng(0)
 
 
@@ -82,7 +83,19 @@ def compare(label: str, columns: dict[str, np.ndarray], size: int) -> None:
     )
 
 
+def compare_peers(count: int, size: int) -> None:
+    columns = {name: np.ones((count, width), np.float32) for name, width in WIDTHS.items()}
+    errors = rng.standard_normal(size, np.float32)
+    for name, make in {"cpprb": peers.cpprb_step, "torchrl": peers.torchrl_step}.items():
+        if peers.installed(name):
+            ours, theirs = microseconds([our_step(columns, errors, 1), make(columns, errors)], 100)
+            print(
+                f"{count:,} entries, batch {size}: {name} {theirs:.0f} us; one thread {ours:.1f} us"
+            )
+
+
 def main() -> None:
+    compare_peers(1_000_000, 256)
     for count, size in ((1_000_000, 256), (10_000_000, 1024)):
         columns = {name: np.ones((count, width), np.float32) for name, width in WIDTHS.items()}
         compare("entries", columns, size)

@@ -3,38 +3,13 @@
 PYTHONPATH=build/python python bench/replay/on_gpu.py
 """
 
-import statistics
-import time
-from collections.abc import Callable
-
+import peers
 import torch
 from gpuguard.replay import ReplayBuffer
+from peers import ALPHA, BETA, EPS
+from timing import Step, compare, in_graph, microseconds, report
 
 WIDTHS = {"obs": 56, "next_obs": 56, "action": 1, "reward": 1, "done": 1}
-ALPHA, BETA, EPS = 0.6, 0.4, 1e-6
-Step = Callable[[], object]
-
-
-def microseconds(step: Step, calls: int) -> float:
-    """The wall-clock time of a call, until the device has finished: the median of 7 rounds."""
-    rounds = []
-    for _ in range(1 + 7):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(calls):
-            step()
-        torch.cuda.synchronize()
-        rounds.append((time.perf_counter() - start) / calls * 1e6)
-    return statistics.median(rounds[1:])
-
-
-def in_graph(step: Step, steps_per_graph: int, steps: int) -> float:
-    step()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        for _ in range(steps_per_graph):
-            step()
-    return microseconds(graph.replay, steps // steps_per_graph) / steps_per_graph
 
 
 def our_buffer(columns: dict[str, torch.Tensor]) -> ReplayBuffer:
@@ -68,20 +43,27 @@ def pytorch_step(columns: dict[str, torch.Tensor], errors: torch.Tensor) -> Step
     return step
 
 
-def report(label: str, ours: float, theirs: float) -> None:
-    print(f"  {label:<28}{ours:8.2f} us   PyTorch {theirs:7.1f} us   {theirs / ours:5.1f} x")
-
-
 def compare_steps(count: int, size: int) -> None:
     columns = {name: torch.randn(count, width, device="cuda") for name, width in WIDTHS.items()}
     buffer, errors = our_buffer(columns), torch.randn(size, device="cuda")
     ours, theirs = our_step(buffer, errors), pytorch_step(columns, errors)
     print(f"{count:,} entries, batch {size}")
-    report("a graph of 1 step", in_graph(ours, 1, 2000), in_graph(theirs, 1, 200))
-    report("a graph of 20 steps, each", in_graph(ours, 20, 2000), in_graph(theirs, 20, 200))
-    report("eager", microseconds(ours, 2000), microseconds(theirs, 100))
+    compare(ours, theirs)
     beyond = buffer.status().memory_bytes / count - 4 * sum(WIDTHS.values())
     print(f"  memory beyond the columns   {beyond:8.2f} bytes an entry")
+
+
+def compare_peers(count: int, size: int) -> None:
+    columns = {name: torch.randn(count, width, device="cuda") for name, width in WIDTHS.items()}
+    errors = torch.randn(size, device="cuda")
+    ours = microseconds(our_step(our_buffer(columns), errors), 1000)
+    print(f"{count:,} entries, batch {size}, beside other buffers")
+    if peers.installed("cpprb"):
+        on_host = {name: rows.cpu().numpy() for name, rows in columns.items()}
+        theirs = microseconds(peers.cpprb_step(on_host, errors.cpu().numpy()), 100)
+        report("eager; cpprb on the host", ours, theirs, "cpprb")
+    if peers.installed("torchrl"):
+        report("eager", ours, microseconds(peers.torchrl_step(columns, errors), 30), "TorchRL")
 
 
 def compare_gather(count: int = 100_000, size: int = 1024) -> None:
@@ -100,6 +82,7 @@ def main() -> None:
     compare_steps(1_000_000, 256)
     compare_steps(10_000_000, 1024)
     compare_gather()
+    compare_peers(1_000_000, 256)
 
 
 if __name__ == "__main__":

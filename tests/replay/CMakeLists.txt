@@ -8,6 +8,7 @@ set(any_back_end test_reference.py test_sampling.py test_episodes.py test_tracks
 if(NOT GG_SANITIZE)
   gg_pytest(replay_cpu FILES ${any_back_end} test_inputs.py test_dlpack.py)
   gg_pytest(replay_frameworks FILES test_interface.py test_frameworks.py FRAMEWORKS)
+  gg_pytest(replay_trainers FILES test_sb3.py test_torchrl.py FRAMEWORKS)
 endif()
 
 if(GG_NVCC AND NOT GG_SANITIZE)
@@ -19,7 +20,7 @@ if(GG_NVCC AND NOT GG_SANITIZE)
 
   gg_pytest(replay_emulated FILES ${any_back_end} test_owners.py)
   gg_pytest(replay_cuda FILES ${any_back_end} test_interface.py test_frameworks.py test_streams.py
-            test_no_stalls.py
+            test_no_stalls.py test_sb3.py test_torchrl.py
             LABELS gpu)
   gg_unit_test(replay_cuda_test SOURCES cuda_test.c LINK gpuguard_replay gg_gpu LABELS gpu)
   foreach(tool memcheck racecheck initcheck synccheck)

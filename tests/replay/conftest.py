@@ -3,6 +3,7 @@ CUDA back end on emulated_driver.cpp. The tests speak NumPy; `Subject` moves arr
 
 import ctypes
 import os
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -93,7 +94,23 @@ def target():
 
 @pytest.fixture
 def python_path():
-    return {**os.environ, "PYTHONPATH": str(BUILD / "python"), "OMP_NUM_THREADS": "1"}
+    folders = [str(BUILD / "python"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(folders), "OMP_NUM_THREADS": "1"}
+
+
+@pytest.fixture
+def example_scores(python_path):
+    """Runs one of examples/dqn, for its scores before and after training."""
+
+    def run(name):
+        command = [sys.executable, HERE.parents[1] / "examples/dqn" / name, "--device", TARGET]
+        result = subprocess.run(command, env=python_path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return [
+            float(line.split()[-1]) for line in result.stdout.splitlines() if "training" in line
+        ]
+
+    return run
 
 
 @pytest.fixture

@@ -2,9 +2,6 @@
 
 import gc
 import os
-import subprocess
-import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -209,10 +206,7 @@ def test_tensors_may_need_gradients(target):
     assert list(buffer.priorities()) == [9, 9]
 
 
-def test_the_dqn_example_learns(target, python_path):
+def test_the_dqn_example_learns(example_scores):
     pytest.importorskip("torch")
-    example = Path(__file__).parents[2] / "examples/dqn/train.py"
-    command = [sys.executable, example, "--device", target]
-    output = subprocess.run(command, env=python_path, capture_output=True, text=True, check=True)
-    before, after = (float(line.split()[-1]) for line in output.stdout.splitlines()[-2:])
+    before, after = example_scores("train.py")
     assert after > max(150, before + 50)

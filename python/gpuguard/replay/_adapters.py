@@ -1,0 +1,29 @@
+"""What the adapters for trainers share. Both are for PyTorch."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .buffer import ReplayBuffer
+
+
+def place_for(device: Any) -> str:
+    """Where to keep the buffer of a trainer on this device."""
+    device = torch.device(device)
+    if device.type != "cuda":
+        return "cpu"
+    return f"cuda:{torch.cuda.current_device() if device.index is None else device.index}"
+
+
+def checkpoint_of(buffer: ReplayBuffer) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        buffer.save(Path(folder, "replay"))
+        return Path(folder, "replay").read_bytes()
+
+
+def restore(buffer: ReplayBuffer, checkpoint: bytes) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "replay").write_bytes(checkpoint)
+        buffer.load(Path(folder, "replay"))
