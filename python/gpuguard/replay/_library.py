@@ -18,7 +18,7 @@ from ctypes import (
 )
 from typing import Any, NoReturn
 
-from .._native import load
+from .. import _native
 
 DTYPE_BYTES = {
     "float32": 4,
@@ -126,7 +126,7 @@ class Status(Structure):
     )
 
 
-_library = load("libgpuguard_replay.so.0", ctypes.PyDLL)
+_library = _native.load("libgpuguard_replay.so.0", ctypes.PyDLL)
 
 
 def _function(name: str, *arguments: Any, result: Any = c_int) -> Any:
