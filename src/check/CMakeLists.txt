@@ -4,6 +4,7 @@ target_link_libraries(gg_check PUBLIC gg_report gg_syntax gg_workspace PRIVATE d
 
 set(data ${PROJECT_SOURCE_DIR}/data/check)
 gg_embed(gg_check names_table ${data}/names.txt)
+gg_embed(gg_check roots_table ${data}/roots.txt)
 gg_embed(gg_check advice_table ${data}/advice.txt)
 gg_embed(gg_check hints_table ${data}/hints.txt)
 gg_embed(gg_check uses_table ${data}/uses.txt)

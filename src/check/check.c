@@ -1,13 +1,13 @@
-// Outline each file, link them, evaluate them, find what is hot, report. Only the first and third
-// steps look at source, and the cache keeps what they give. docs/architecture/check.md has the
-// reasons.
+// Outline each file, link them, solve for the values, find how often each place runs, report. Only
+// the first and third steps look at source, and the cache keeps what they give.
+// docs/architecture/check.md has the reasons.
 #include "check/check.h"
 
 #include <stdlib.h>
 
+#include "check/frequency/heat.h"
 #include "check/outline/outline.h"
 #include "check/project/cache.h"
-#include "check/project/heat.h"
 #include "report/suppression.h"
 
 static int compare_path_to_unit(const void *path, const void *unit) {
@@ -30,7 +30,10 @@ static Project project_open(const CheckRequest *request, Api *api) {
                      .unit_count = request->file_count,
                      .edges = g_array_new(FALSE, FALSE, sizeof(Edge)),
 
-                     .constructions = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+                     .groups = g_array_new(FALSE, FALSE, sizeof(Group)),
+                     .group_members = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                     .flows = g_array_new(FALSE, FALSE, sizeof(Flow)),
+                     .entry = NONE};
   for (size_t i = 0; i < request->file_count; i++) {
     project.units[i].file = &request->files[i];
     project.units[i].full_path = g_build_filename(request->root, request->files[i].path, NULL);
@@ -45,11 +48,13 @@ static void project_close(Project *project) {
   cache_close(project->cache);
   g_free(project->units);
   g_free(project->unit_of_function);
-  g_free(project->next_of_name);
-  g_free(project->inputs);
+  g_free(project->links);
+  g_free(project->slots);
+  g_free(project->latest);
   g_array_unref(project->edges);
-  g_free(project->flows);
-  g_array_unref(project->constructions);
+  g_array_unref(project->groups);
+  g_array_unref(project->group_members);
+  g_array_unref(project->flows);
 }
 
 static bool read_units(Project *project, GError **error) {
@@ -93,9 +98,9 @@ static bool check_with(const CheckRequest *request, Api *api, Report *report, Ch
   bool is_read = read_units(&project, error);
   if (is_read) {
     project_find_removed_modules(&project);
-    project_link(&project);
-    project_evaluate(&project);
+    is_read = project_link(&project, error);
   }
+  if (is_read) project_solve(&project);
   if (is_read && !project.changed_meanwhile) {
     cache_save(project.cache, project.units, project.unit_count);
     g_autoptr(Heat) heat = project.heat = heat_new(&project);

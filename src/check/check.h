@@ -22,10 +22,12 @@ typedef struct {
   size_t api_row_count;
   const CheckProfileLine *profile;
   size_t profile_count;
-  bool infer;             // false: only listed files and `gpu-hot` functions are hot
-  bool with_context;      // findings and suppressions are wanted in the other files too
-  int jobs;               // at least 1
-  const char *cache_dir;  // NULL for no cache
+  const char *entry_path;  // relative to the root: only this program is of interest; may be NULL
+  const char *entry_function;  // where it starts in that file; may be NULL
+  bool infer;                  // false: only listed files and `gpu-hot` functions are hot
+  bool with_context;           // findings and suppressions are wanted in the other files too
+  int jobs;                    // at least 1
+  const char *cache_dir;       // NULL for no cache
   // Called by one thread at a time while files are parsed. May be NULL.
   void (*progress)(size_t done, size_t total, void *data);
   void *progress_data;

@@ -258,6 +258,8 @@ static bool analyse(Pass *pass, GError **error) {
       .api_row_count = config->api_count,
       .profile = profile ? (const CheckProfileLine *)profile->data : NULL,
       .profile_count = profile ? profile->len : 0,
+      .entry_path = options->entry ? path_below(pass->set->root, options->entry) : NULL,
+      .entry_function = options->entry_function,
       .infer = !config->infer || *config->infer,
       .with_context = true,
       .jobs = options->jobs ? options->jobs : (int)g_get_num_processors(),
@@ -267,6 +269,8 @@ static bool analyse(Pass *pass, GError **error) {
       .inspect = inspect,
       .inspect_data = pass,
   };
+  if (options->entry && !request.entry_path)
+    return error_set(error, "the entry %s is not in the project %s", options->entry, request.root);
   CheckOutcome outcome = {0};
   bool done = check_project(&request, pass->survey.asked, &outcome, error) &&
               take_outcome(pass, &outcome, error);

@@ -8,7 +8,9 @@
 #include "workspace/discover.h"
 
 typedef struct {
-  char **hot;         // further patterns, ending with NULL; may be NULL
+  char **hot;                  // further patterns, ending with NULL; may be NULL
+  const char *entry;           // the absolute path of the only program of interest; may be NULL
+  const char *entry_function;  // where it starts; may be NULL
   const char *since;  // also report what the change since this revision brings about, anywhere
   bool only_changes;  // and nothing else
   bool staged;        // the files came from the index

@@ -1,6 +1,6 @@
 #include "check/query.h"
 
-#include "check/project/heat.h"
+#include "check/frequency/heat.h"
 #include "check/rules/rules.h"
 #include "check/values/evaluate.h"
 #include "report/files.h"
@@ -20,18 +20,21 @@ GArray *query_hot_calls(const CheckAnalysis *analysis) {
   GArray *calls = g_array_new(FALSE, FALSE, sizeof(HotCall));
   for (guint i = 0; i < analysis->edges->len; i++) {
     const Edge *edge = &g_array_index(analysis->edges, Edge, i);
-    if (edge->kind >= EDGE_OVERRIDE) continue;
     const Unit *unit = analysis->unit_of_function[edge->caller];
-    Frequency frequency = site_frequency(heat_at(analysis->heat, unit, edge->region));
-    if (frequency < FREQUENCY_STEP) continue;
-    HotCall call = {unit->full_path,
-                    project_title(analysis, edge->caller),
-                    edge->line,
-                    analysis->unit_of_function[edge->callee]->full_path,
-                    project_title(analysis, edge->callee),
-                    frequency,
-                    edge->kind == EDGE_SURE};
-    g_array_append_val(calls, call);
+    Site site = heat_at(analysis->heat, unit, edge->region);
+    if (site_heat(site) < CERTAINTY_LIKELY) continue;
+    uint32_t count;
+    const uint32_t *callees = edge_callees(analysis, edge, &count);
+    for (uint32_t j = 0; j < count; j++) {
+      HotCall call = {unit->full_path,
+                      project_title(analysis, edge->caller),
+                      edge->line,
+                      analysis->unit_of_function[callees[j]]->full_path,
+                      project_title(analysis, callees[j]),
+                      site_frequency(site),
+                      edge->kind == EDGE_SURE};
+      g_array_append_val(calls, call);
+    }
   }
   return calls;
 }
@@ -87,15 +90,20 @@ LineFacts *query_line(const CheckAnalysis *analysis, const char *path, int line)
   int32_t region = MAX(outline_region_on_line(outline, line), 0);
   LineFacts *facts = g_new0(LineFacts, 1);
   facts->stalls = g_array_new(FALSE, FALSE, sizeof(StallFacts));
-  for (size_t i = 0; i < unit->latest->stalls.count; i++) {
-    const Stall *stall = &unit->latest->stalls.at[i];
-    if (stall->line != line) continue;
-    region = stall->region;
-    Site site = heat_at(analysis->heat, unit, region);
-    StallFacts found = {
-        check_rule_id(stall->rule), unit->latest->strings.at + stall->code,     stall->column,
-        stall->certainty,           stall_verdict(analysis, unit, stall, site), site_reason(site)};
-    g_array_append_val(facts->stalls, found);
+  for (size_t task = 0; task < outline->tasks.count; task++) {
+    const Evaluation *evaluation = analysis->latest[unit->first_task + task];
+    for (uint32_t i = 0; i < evaluation->stall_count; i++) {
+      const Stall *stall = &evaluation_stalls(evaluation)[i];
+      if (stall->line != line) continue;
+      region = stall->region;
+      StallFacts found = {check_rule_id(stall->rule),
+                          evaluation_strings(evaluation) + stall->code,
+                          stall->column,
+                          stall->certainty,
+                          stall_verdict(analysis, unit, stall),
+                          site_reason(heat_at(analysis->heat, unit, region))};
+      g_array_append_val(facts->stalls, found);
+    }
   }
   Site site = heat_at(analysis->heat, unit, region);
   StringRef title = outline->functions.at[outline->regions.at[region].function].title;
@@ -104,7 +112,7 @@ LineFacts *query_line(const CheckAnalysis *analysis, const char *path, int line)
   facts->how_often = site_certainty(site);
   facts->why = site_reason(site);
   facts->chain = finding_new("readback", SEVERITY_NOTE, unit->full_path, line);
-  heat_explain(analysis->heat, unit, site, facts->chain);
+  heat_explain(analysis->heat, unit, region, facts->chain);
   return facts;
 }
 

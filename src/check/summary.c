@@ -1,11 +1,6 @@
 #include "check/summary.h"
 
 #include <string.h>
-#include <xxhash.h>
-
-NameHash name_hash(const char *name) {
-  return *name ? XXH3_64bits(name, strlen(name)) : 0;
-}
 
 StringRef strings_add(GArray *strings, const char *text, size_t size) {
   if (strings->len == 0) g_array_append_vals(strings, "", 1);
@@ -50,7 +45,4 @@ void outline_clear(Outline *owner) {
   OUTLINE_SPANS(X)
 }
 
-void evaluation_clear(Evaluation *owner) {
-  EVALUATION_SPANS(X)
-}
 #undef X

@@ -1,9 +1,11 @@
-// What is kept of a file once it has been read: its outline, and what evaluating it gave. This is
-// all that the project-wide steps see, and it is plain data, so the cache stores it as it is.
+// What is kept of a file once it has been read: its outline, and what evaluating its functions
+// gave. This is all that the project-wide steps see, and it is plain data, so the cache stores it
+// as it is.
 #pragma once
 
 #include <glib.h>
 
+#include "check/knowledge/roots.h"
 #include "check/knowledge/value.h"
 #include "check/query.h"
 
@@ -15,17 +17,23 @@
 
 enum { NONE = -1 };
 
-typedef uint64_t NameHash;   // 0 for no name
 typedef uint32_t StringRef;  // an offset into the `strings` beside it
+typedef uint32_t TermRef;    // 0 for an expression of which nothing is known
 
+// After the loops, a later kind is a stronger reason not to report.
 typedef enum {
   REGION_FUNCTION,
-  REGION_STEP_LOOP,    // a training, sampling or serving loop
+  REGION_PROVED_LOOP,  // a loop over steps, whatever things are named
+  REGION_STEP_LOOP,    // one that looks like a training, sampling or serving loop
   REGION_REPEAT_LOOP,  // repeats many times, with no sign of what for
   REGION_ITEM_LOOP,    // goes over a collection
   REGION_SIDE_LOOP,    // the same, to prepare or report on a model run that is outside it
   REGION_EPOCH_LOOP,   // its steps are further in
+  REGION_USUAL,        // a branch that most steps take, such as what follows an early return
   REGION_AFTER_LOOP,   // the rest of the block after a REPEAT loop
+  REGION_SCRIPT,       // `if __name__ == "__main__"`
+  REGION_LIKELY,       // more often taken than not: what is left when a test for one value fails
+  REGION_BRANCH,       // nothing shows how often it is taken
   REGION_UNSET,        // taken while an attribute is None: at first, or in some configurations
   REGION_RARE,         // an error path, one-time set-up, every hundredth step
   REGION_MARKED_HOT,
@@ -43,13 +51,15 @@ typedef struct {
   int32_t line, end_line;
 } Region;
 
+// What a function's own text says of it.
 typedef enum {
   FUNCTION_PLAIN,
-  FUNCTION_ENTRY,     // a framework calls it on every step
+  FUNCTION_ENTRY,     // named like one that a framework calls on every step
   FUNCTION_MARKED,    // `gpu-hot`
   FUNCTION_OPERATOR,  // named like a part of a step
   FUNCTION_SETUP,     // cold, unless a step calls it
-  FUNCTION_COLD,      // cold, whoever calls it
+  FUNCTION_COLD,      // cold, unless every step calls it
+  FUNCTION_KEPT,      // its result is kept, so it runs once whoever calls it
   FUNCTION_OFF,       // as REGION_OFF
   FUNCTION_ABSENT,    // as REGION_ABSENT
 } FunctionRole;
@@ -60,48 +70,111 @@ typedef struct {
   StringRef title;  // "Class.method"
   int32_t class;    // or NONE
   int32_t region;
-  uint32_t first_parameter, parameter_count;  // without `self`
-  uint32_t first_return, return_count;        // the value, then the parts of a tuple
-  uint8_t role;                               // FunctionRole
-  bool is_nested;
-  bool has_step_loop;
-  bool is_main;
+  uint32_t task;
+  uint32_t first_parameter, parameter_count, required_count;  // without `self`
+  uint32_t first_input;                                       // one for each parameter
+  uint32_t first_output, return_count;  // the value, then the parts of a tuple
+  TermRef returned;
+  uint8_t role;  // FunctionRole
+  uint8_t root;  // Root, from a decorator or from what the function does
+
+  bool is_main : 1;
+  bool is_private : 1;
+  bool is_property : 1;
+  bool is_constructor : 1;
+  bool is_traced : 1;
+  bool is_variadic : 1;
+  bool takes_self : 1;
+  bool has_step_loop : 1;
+  bool trains : 1;  // it computes gradients
+  bool saves : 1;   // it writes a file, or draws
 } Function;
+
+// What is evaluated as one: a function at the top of its file or class, with all that is defined
+// in it. Values cross its border through numbered slots. The slots of a Function, Call or Field
+// count from their task's first.
+typedef struct {
+  int32_t function;
+  uint32_t first_input, input_count, first_output, output_count;
+} Task;
+
+// A parameter, an argument, or a field of a record. A positional argument has no name.
+typedef struct {
+  NameHash name;
+  uint64_t term;
+} Named;
 
 typedef struct {
   NameHash name;
-  uint32_t first_base, base_count;
+  uint32_t first_field, field_count;  // in `record_fields`
+  uint64_t is_declared;               // here, rather than only given methods
 } Class;
 
-// A field of `self`. Or, with NONE for its class: a field of an object of class `owner`, or in C
-// any field.
 typedef struct {
-  NameHash name, owner;
-  int64_t class;
-} Attribute;
+  NameHash name;
+  uint32_t class;
+  TermRef term;
+} Base;
 
+// An expression that may be a function, class, object or module of the project. A container is
+// taken for its elements.
 typedef enum {
-  CALLEE_LOCAL,     // a function of this file
-  CALLEE_PASSED,    // the same, only handed over or defined here: it may be called later
-  CALLEE_GLOBAL,    // a bare name that this file does not define
-  CALLEE_PATH,      // `owner.name`, where the owner is a module or a class
-  CALLEE_SELF,      // a method of the caller's class
-  CALLEE_SUPER,     // a method of its bases
-  CALLEE_METHOD,    // a method of an object, whose class may be `owner`
-  CALLEE_INSTANCE,  // an object of class `owner`, called itself
-} CalleeKind;
+  TERM_VARIABLE,  // a local one, or a call's result
+  TERM_FOREIGN,   // a library's
+  TERM_FUNCTION,  // number `of`
+  TERM_CLASS,     // number `of`
+  TERM_SUPER,     // the bases of class `of`
+  TERM_INSTANCE,  // an object of the class in term `of`, or of a subclass
+  TERM_PACKAGE,   // where an import starts: `name`, or `of` folders up
+  TERM_GLOBAL,    // `name` at the top of the file; in Rust and C, of the nearest file that has it
+  TERM_MEMBER,    // `name` in term `of`
+  TERM_IMPLICIT,  // in C++, the same if there is such a member, and else a global
+  TERM_PATH,      // in Rust and C++, `name` in the class or namespace of global term `of`
+} TermKind;
 
 typedef struct {
-  NameHash name, owner;
-  NameHash package;         // where an absolute import starts
-  uint16_t kind;            // CalleeKind
-  uint8_t is_library_name;  // only the library itself can be defining it
-  uint8_t is_common_name;   // too common to tell the callee by
-  int32_t local;            // the function, for CALLEE_LOCAL
+  NameHash name;
+  uint32_t of;
+  uint16_t kind;        // TermKind
+  uint8_t is_assigned;  // for a global: this file defines it
+  uint8_t is_common;    // its name is too common to tell a callee by
+} Term;
+
+// The target may be whatever the source is.
+typedef struct {
+  TermRef target, source;
+} Alias;
+
+// A member or a global whose value a task reads or writes.
+typedef struct {
+  TermRef term;
+  uint32_t task;
+  int32_t input, output;  // NONE if it is not read, or not written
+} Field;
+
+// Reading a field may call a property.
+typedef struct {
+  uint32_t field;
+  int32_t region, line;
+} FieldUse;
+
+typedef struct {
+  TermRef callee, result;
   int32_t region, line;
   uint32_t first_argument, argument_count;
-  uint32_t first_result, result_count;  // the value, then the parts that are unpacked
+  uint32_t first_output;               // one for each argument
+  uint32_t first_input, result_count;  // the value, then the parts that are unpacked
+  bool passes_self : 1;
+  bool has_spread : 1, has_keyword_spread : 1;
 } Call;
+
+// Something that is handed to code which may not be the project's, to be called later.
+typedef struct {
+  TermRef term;
+  int32_t call;  // the call that it is an argument of, or NONE
+  int32_t region, line;
+  uint32_t root;  // Root, if the tables know when it is called
+} Callback;
 
 typedef struct {
   int32_t line, column, first_line, last_line;
@@ -110,25 +183,38 @@ typedef struct {
 
 typedef struct {
   uint32_t language;
-  uint32_t result_count, return_count;
+  uint32_t input_count, output_count;
   StringRef refusal;  // why the file was not read, if it was not
-  uint16_t has_syntax_errors;
-  uint16_t is_cpu_only;  // it names the CPU again and again, and no other device
+  bool has_syntax_errors;
+  bool is_cpu_only;   // it names the CPU again and again, and no other device
+  bool skips_checks;  // it switches a library's checks of arguments off
+  bool is_script;
 } OutlineHead;
 
-#define OUTLINE_SPANS(X)                                                          \
-  X(OutlineHead, head)                                                            \
-  X(char, strings)                                                                \
-  X(Function, functions)                                                          \
-  X(NameHash, parameters)                                                         \
-  X(Class, classes)                                                               \
-  X(NameHash, bases)                                                              \
-  X(Attribute, attributes)                                                        \
-  X(Region, regions)                                                              \
-  X(Call, calls)                                                                  \
-  X(NameHash, keywords)        /* one for each argument; 0 if it is positional */ \
-  X(NameHash, removed_modules) /* as by `#[cfg(test)] mod name;` */               \
+#define OUTLINE_SPANS(X)                                            \
+  X(OutlineHead, head)                                              \
+  X(char, strings)                                                  \
+  X(Function, functions)                                            \
+  X(Task, tasks)                                                    \
+  X(Named, parameters)                                              \
+  X(Class, classes)                                                 \
+  X(Base, bases)                                                    \
+  X(NameHash, record_fields)                                        \
+  X(Term, terms)                                                    \
+  X(Alias, aliases)                                                 \
+  X(TermRef, star_imports)                                          \
+  X(Field, fields)                                                  \
+  X(FieldUse, field_uses)                                           \
+  X(Region, regions)                                                \
+  X(Call, calls)                                                    \
+  X(Named, arguments)                                               \
+  X(Callback, callbacks)                                            \
+  X(NameHash, removed_modules) /* as by `#[cfg(test)] mod name;` */ \
   X(SuppressionFact, suppressions)
+
+typedef struct {
+  OUTLINE_SPANS(SPAN)
+} Outline;
 
 typedef enum {
   WHEN_HOT,
@@ -136,6 +222,7 @@ typedef enum {
   WHEN_INFERRED,  // a listed file is not enough
   WHEN_IN_LOOP,   // hot code with no loop around it is worth only a note
   WHEN_REPEATED,  // it acts on one of several things, so a loop over them is not enough
+  WHEN_TIMING,    // a stopwatch needs it, so it is at most a note
   WHEN_ALWAYS,    // where it is not hot, as a note
   WHEN_ASKED,     // only if every use of the default stream is wanted
 } StallCondition;
@@ -144,8 +231,9 @@ typedef enum {
 typedef struct {
   uint8_t rule;  // index into CHECK_RULES
   uint8_t certainty;
-  uint8_t when;             // StallCondition
-  bool anywhere_if_listed;  // in cold code too
+  uint8_t when;                 // StallCondition
+  bool anywhere_if_listed : 1;  // in cold code too
+  bool is_check : 1;            // of arguments, which a program can switch off
   uint16_t advice;
   uint16_t library;
   int32_t region;
@@ -154,44 +242,38 @@ typedef struct {
   StringRef code, source;
 } Stall;
 
-#define EVALUATION_SPANS(X)                                                 \
-  X(uint64_t, key) /* a hash of the inputs that it was made from */         \
-  X(Value, outputs)                                                         \
-  X(bool, computes) /* by function: it does GPU work on what it is given */ \
-  X(Stall, stalls)                                                          \
-  X(char, strings)
+// What values show of a region.
+typedef enum {
+  SHOWN_TAKEN,     // its condition holds with the defaults, and with what callers pass
+  SHOWN_SKIPPED,   // it does not
+  SHOWN_COMPUTES,  // the function does GPU work on what it is given
+} Shown;
 
 typedef struct {
-  OUTLINE_SPANS(SPAN)
-} Outline;
+  int32_t region;
+  uint32_t shown;  // Shown
+} RegionFact;
 
+// What a task gives for one set of inputs: one row of its summary. In the same block of memory
+// follow its outputs, its region facts, its stalls and their strings.
 typedef struct {
-  EVALUATION_SPANS(SPAN)
+  uint64_t key;  // a hash of the task's number and its inputs
+  uint32_t size, output_count, fact_count, stall_count;
 } Evaluation;
 
-// Values cross function borders through numbered slots. A file's inputs are its parameters, then
-// its attributes, then its calls' results; its outputs are its calls' arguments, then what it
-// stores in attributes, then what its functions return.
-static inline size_t attribute_input(const Outline *outline, size_t attribute) {
-  return outline->parameters.count + attribute;
+static inline const Value *evaluation_outputs(const Evaluation *evaluation) {
+  return (const Value *)(evaluation + 1);
 }
-static inline size_t result_input(const Outline *outline, size_t result) {
-  return attribute_input(outline, outline->attributes.count) + result;
+static inline const RegionFact *evaluation_facts(const Evaluation *evaluation) {
+  return (const RegionFact *)(evaluation_outputs(evaluation) + evaluation->output_count);
 }
-static inline size_t input_count(const Outline *outline) {
-  return result_input(outline, outline->head.at->result_count);
+static inline const Stall *evaluation_stalls(const Evaluation *evaluation) {
+  return (const Stall *)(evaluation_facts(evaluation) + evaluation->fact_count);
 }
-static inline size_t attribute_output(const Outline *outline, size_t attribute) {
-  return outline->keywords.count + attribute;
-}
-static inline size_t return_output(const Outline *outline, size_t returned) {
-  return attribute_output(outline, outline->attributes.count) + returned;
-}
-static inline size_t output_count(const Outline *outline) {
-  return return_output(outline, outline->head.at->return_count);
+static inline const char *evaluation_strings(const Evaluation *evaluation) {
+  return (const char *)(evaluation_stalls(evaluation) + evaluation->stall_count);
 }
 
-NameHash name_hash(const char *name);
 // Appends to a pool of strings that starts with the empty one.
 StringRef strings_add(GArray *strings, const char *text, size_t size);
 // The innermost region at a byte offset.
@@ -199,5 +281,8 @@ int32_t outline_region_at(const Outline *outline, uint32_t offset);
 // The same for a line, where a header belongs to the code around its body. NONE past the end.
 int32_t outline_region_on_line(const Outline *outline, int line);
 
+static inline bool region_is_loop(RegionKind kind) {
+  return kind > REGION_FUNCTION && kind <= REGION_EPOCH_LOOP;
+}
+
 void outline_clear(Outline *outline);
-void evaluation_clear(Evaluation *evaluation);

@@ -25,6 +25,7 @@ typedef struct {
   char *diff;
   bool diff_names_revision;
   char *profile;
+  char *entry, *entry_function;
   gboolean staged, all, fix, dry_run, no_cache, no_baseline;
   char *hook_range;    // the change that pre-commit runs us for, or NULL
   Evidence *evidence;  // for --fix
@@ -40,6 +41,8 @@ static void arguments_clear(Arguments *arguments) {
   g_free(arguments->hook_range);
   g_clear_pointer(&arguments->evidence, evidence_free);
   g_free(arguments->profile);
+  g_free(arguments->entry);
+  g_free(arguments->entry_function);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -120,6 +123,26 @@ static const char *since_of(const Arguments *arguments) {
   return arguments->staged ? "HEAD" : arguments->hook_range;
 }
 
+// With no path named, the entry's whole project is checked.
+static bool resolve_entry(Arguments *arguments, GError **error) {
+  g_autofree char *given = g_steal_pointer(&arguments->entry);
+  if (!given) return true;
+  char *colon = g_file_test(given, G_FILE_TEST_EXISTS) ? NULL : strrchr(given, ':');
+  if (colon) {
+    arguments->entry_function = g_strdup(colon + 1);
+    *colon = '\0';
+  }
+  if (!g_file_test(given, G_FILE_TEST_IS_REGULAR))
+    return error_set(error, "--entry %s: no such file", given);
+  arguments->entry = realpath(given, NULL);
+  if (arguments->paths->len > 0) return true;
+  const char *root = project_root_of(arguments->entry);
+  bool is_here = path_below(working_directory(), arguments->entry) != NULL;
+  g_ptr_array_add(arguments->paths, root || is_here ? g_strdup(root ? root : ".")
+                                                    : g_path_get_dirname(arguments->entry));
+  return true;
+}
+
 static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError **error) {
   const GOptionEntry entries[] = {
       {"all", 0, 0, G_OPTION_ARG_NONE, &arguments->all, "Check the whole project", NULL},
@@ -128,6 +151,8 @@ static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError 
       {"diff", 0, G_OPTION_FLAG_OPTIONAL_ARG | G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
        parse_diff, "Report what the change since REV, or since HEAD, brings about; A..B checks B",
        "[REV]"},
+      {"entry", 0, 0, G_OPTION_ARG_FILENAME, &arguments->entry,
+       "Report what this program's steps reach, in any file, and nothing else", "FILE[:FUNCTION]"},
       {"hot", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->hot,
        "Take the files that match as hot; may be repeated", "PATTERN"},
       {"profile", 0, 0, G_OPTION_ARG_FILENAME, &arguments->profile,
@@ -166,7 +191,7 @@ static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError 
   }
   if (arguments->fix) arguments->evidence = evidence_new();
   const NamedFile profile = {arguments->profile, "--profile"};
-  return check_combination(arguments, error) &&
+  return check_combination(arguments, error) && resolve_entry(arguments, error) &&
          output_check_files(&arguments->output, NULL, 0, &profile, 1, error);
 }
 
@@ -245,6 +270,8 @@ static Report *check(const Arguments *arguments, Discovery *discovery, GError **
   gint64 progress_time =
       g_get_monotonic_time() + (isatty(STDERR_FILENO) ? G_USEC_PER_SEC / 2 : 10 * G_USEC_PER_SEC);
   CheckerOptions options = {.hot = arguments->hot,
+                            .entry = arguments->entry,
+                            .entry_function = arguments->entry_function,
                             .since = since_of(arguments),
                             .only_changes = arguments->diff != NULL,
                             .staged = arguments->staged,

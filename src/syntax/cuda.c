@@ -55,6 +55,64 @@ static char *closing_parenthesis(char *open) {
   return NULL;
 }
 
+static bool is_name_byte(char c) {
+  return g_ascii_isalnum(c) || c == '_';
+}
+
+// The end of the parentheses that open here, or of the text.
+static size_t parentheses_end(Text text, size_t open) {
+  int depth = 0;
+  for (size_t i = open; i < text.size; i++) {
+    depth += (text.start[i] == '(') - (text.start[i] == ')');
+    if (depth == 0) return i + 1;
+  }
+  return text.size;
+}
+
+// The grammar leaves a macro's body as text. The calls in it are picked out as far as the condition
+// of its first `if`, since what follows that is as a rule an error path.
+static void lower_macro_calls(Lowering *lowering, TSNode body) {
+  enum { LONGEST_BODY = 4000 };
+  Text text = lowering_text(lowering, body);
+  uint32_t start = ts_node_start_byte(body);
+  text.size = MIN(text.size, LONGEST_BODY);
+  for (size_t i = 0, end = text.size; i < end; i++) {
+    Text name = {text.start + i, 0};
+    bool is_member = i > 0 && strchr(".>#", text.start[i - 1]);
+    for (; i < end && (is_name_byte(text.start[i]) || text.start[i] == ':'); i++) name.size++;
+    size_t open = i + (i < end && text.start[i] == ' ');
+    if (name.size == 0 || is_member || open >= end || text.start[open] != '(') continue;
+    if (text_is(name, "if")) end = parentheses_end(text, open);
+    size_t call = lowering_open(lowering, FACT_CALL, ROLE_NONE, body, (Text){0});
+    size_t callee = lowering_open(lowering, FACT_NAME, ROLE_SUBJECT, body, name);
+    lowering_set_bytes(lowering, callee, start + i - name.size, start + i);
+    lowering_set_bytes(lowering, call, start + i - name.size, start + parentheses_end(text, open));
+    lowering_close(lowering, call);
+  }
+}
+
+// A macro with calls in it is read as a function of any arguments, and one that is only another
+// name as an import.
+static bool lower_macro(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole role) {
+  TSNode name = node_field(node, "name"), body = node_field(node, "value");
+  Text text = lowering_text(lowering, body);
+  if (text.size == 0) return true;
+  if (!contains(text, "(") && node_is(node, "preproc_def")) {
+    g_autofree char *other = g_strstrip(g_strndup(text.start, text.size));
+    if (g_ascii_isalpha(*other))
+      lowering_add_import(lowering, node, lowering_text(lowering, name), other);
+    return true;
+  }
+  size_t function = lowering_open(lowering, FACT_FUNCTION, ROLE_NONE, node, (Text){"#", 1});
+  lowering_open(lowering, FACT_NAME, ROLE_TARGET, name, lowering_text(lowering, name));
+  lowering_open(lowering, FACT_SPREAD, ROLE_PARAMETER, name, (Text){0});
+  size_t block = lowering_open(lowering, FACT_BLOCK, ROLE_BODY, body, (Text){0});
+  lower_macro_calls(lowering, body);
+  lowering_close(lowering, block);
+  lowering_close(lowering, function);
+  return true;
+}
+
 // A macro that is a block needs no semicolon. Turns such a line's `CHECK(call)` into `call;`.
 static bool unwrap_unterminated_checks(char *text, G_GNUC_UNUSED size_t size) {
   bool is_changed = false;
@@ -82,7 +140,8 @@ static const LoweringRow ROWS[] = {
     {"true false", .kind = FACT_BOOL},
     {"null", .kind = FACT_NONE},
     {"string_literal raw_string_literal concatenated_string", .kind = FACT_STRING, .hook = lower_string},
-    {"preproc_include preproc_def preproc_function_def preproc_call template_parameter_list "
+    {"preproc_def preproc_function_def", FACT_FUNCTION, .hook = lower_macro},
+    {"preproc_include preproc_call template_parameter_list "
      "type_qualifier alias_declaration static_assert_declaration enum_specifier access_specifier "
      "friend_declaration gnu_asm_expression field_initializer_list", .kind = LOWER_DROP},
     {"parenthesized_expression argument_list parameter_list subscript_argument_list else_clause "
@@ -122,7 +181,7 @@ static const LoweringRow ROWS[] = {
     {"function_definition", FACT_FUNCTION, .children = "declarator=target type=type body=body *=drop", .hook = drop_device_function},
     {"function_declarator", LOWER_INLINE, .children = "declarator=target parameters=parameter *=drop"},
     {"class_specifier struct_specifier", FACT_CLASS, .children = "name=name body=body *=argument"},
-    {"type_definition", LOWER_INLINE, .children = "declarator=drop"},
+    {"type_definition", FACT_OTHER, .children = "declarator=target", .name = "typedef"},
     {"namespace_definition", FACT_OTHER, .children = "name=drop"},
     {"namespace_alias_definition", FACT_IMPORT, .hook = lower_namespace_alias},
     {"using_declaration", FACT_IMPORT, .hook = lower_using},

@@ -148,9 +148,13 @@ void lowering_close(Lowering *lowering, size_t handle) {
   g_array_index(lowering->nodes, Fact, handle).size = lowering->nodes->len - handle;
 }
 
+void lowering_set_bytes(Lowering *lowering, size_t handle, uint32_t start, uint32_t end) {
+  g_array_index(lowering->nodes, Fact, handle).start = start;
+  g_array_index(lowering->nodes, Fact, handle).end = end;
+}
+
 void lowering_set_span(Lowering *lowering, size_t handle, TSNode first, TSNode last) {
-  g_array_index(lowering->nodes, Fact, handle).start = ts_node_start_byte(first);
-  g_array_index(lowering->nodes, Fact, handle).end = ts_node_end_byte(last);
+  lowering_set_bytes(lowering, handle, ts_node_start_byte(first), ts_node_end_byte(last));
 }
 
 void lowering_add_import(Lowering *lowering, TSNode node, Text name, const char *dotted_path) {

@@ -43,6 +43,7 @@ size_t lowering_open(Lowering *lowering, FactKind kind, FactRole role, TSNode no
 void lowering_close(Lowering *lowering, size_t handle);
 // For a fact that stands for several nodes.
 void lowering_set_span(Lowering *lowering, size_t handle, TSNode first, TSNode last);
+void lowering_set_bytes(Lowering *lowering, size_t handle, uint32_t start, uint32_t end);
 void lowering_add_import(Lowering *lowering, TSNode node, Text name, const char *dotted_path);
 // Appends a path such as `a::b<T>::c` as "a.b.c".
 void append_dotted(GString *out, Text path);

@@ -32,6 +32,11 @@ static bool lower_import(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole
   TSTreeCursor cursor = ts_tree_cursor_new(node);
   for (bool more = ts_tree_cursor_goto_first_child(&cursor); more;
        more = ts_tree_cursor_goto_next_sibling(&cursor)) {
+    if (node_is(ts_tree_cursor_current_node(&cursor), "wildcard_import")) {
+      Text text = lowering_text(lowering, module);
+      g_autofree char *path = g_strndup(text.start, text.size);
+      lowering_add_import(lowering, node, (Text){"*", 1}, path);
+    }
     if (g_strcmp0(ts_tree_cursor_current_field_name(&cursor), "name") != 0) continue;
     lower_imported_name(lowering, ts_tree_cursor_current_node(&cursor),
                         lowering_text(lowering, module));
@@ -72,7 +77,7 @@ static const LoweringRow ROWS[] = {
     {"string", .kind = FACT_STRING, .hook = lower_plain_string},
     {"concatenated_string", .kind = FACT_STRING},
     {"interpolation", LOWER_INLINE, .children = "expression=argument *=drop"},
-    {"string_start string_content string_end pass_statement global_statement nonlocal_statement "
+    {"string_start string_content string_end pass_statement nonlocal_statement "
      "future_import_statement type_alias_statement keyword_separator positional_separator "
      "delete_statement", .kind = LOWER_DROP},
     {"parenthesized_expression await argument_list parameters lambda_parameters "
@@ -100,6 +105,7 @@ static const LoweringRow ROWS[] = {
     {"lambda", FACT_LAMBDA, .children = "parameters=parameter body=body"},
 
     {"block", .kind = FACT_BLOCK},
+    {"global_statement", FACT_OTHER, .name = "global"},
     {"expression_statement", .kind = FACT_STATEMENT},
     {"assignment", FACT_ASSIGN, .children = "left=target type=type right=value"},
     {"augmented_assignment", FACT_ASSIGN, .children = "left=target operator=name right=value"},

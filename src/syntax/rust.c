@@ -173,7 +173,7 @@ static const LoweringRow ROWS[] = {
     {"unary_expression", .kind = FACT_UNARY},
     {"array_expression", FACT_LIST, .children = "length=drop"},
     {"tuple_expression unit_expression tuple_pattern slice_pattern", .kind = FACT_TUPLE},
-    {"struct_expression", FACT_OTHER, .children = "name=drop"},
+    {"struct_expression", FACT_CALL, .children = "name=subject body=argument"},
     {"field_initializer", FACT_KEYWORD, .children = "field=name value=value"},
     {"closure_expression", FACT_LAMBDA, .children = "parameters=parameter body=body *=drop"},
 

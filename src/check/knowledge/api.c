@@ -41,6 +41,7 @@ struct Api {
 static const char *const EFFECT_WORDS[] = {EFFECTS(X) NULL};
 static const char *const RESULT_WORDS[] = {RESULTS(X) NULL};
 static const char *const TRAIT_WORDS[] = {TRAITS(X) NULL};
+static const char *const MARK_WORDS[] = {MARKS(X) NULL};
 #undef X
 
 static const struct {
@@ -52,6 +53,13 @@ static const struct {
     {"device", offsetof(ApiRow, device)},
     {"stream", offsetof(ApiRow, stream)},
     {"out", offsetof(ApiRow, out)},
+    {"size", offsetof(ApiRow, size)},
+    {"if-true", offsetof(ApiRow, switched_on)},
+    {"if-pinned", offsetof(ApiRow, pinned)},
+    {"unless-pinned", offsetof(ApiRow, not_pinned)},
+    {"if-marked", offsetof(ApiRow, marked)},
+    {"unless-marked", offsetof(ApiRow, not_marked)},
+    {"if-equal", offsetof(ApiRow, equal)},
     {"if", offsetof(ApiRow, given)},
     {"unless", offsetof(ApiRow, absent)},
     {"if-false", offsetof(ApiRow, switched_off)},
@@ -74,15 +82,26 @@ static ArgumentRef read_argument(char *text) {
   return (ArgumentRef){first, *text == '+' ? INT8_MAX : first, slash ? slash + 1 : NULL};
 }
 
-static void read_setting(ApiRow *row, const char *key, char *value) {
+static uint16_t read_marks(char *words) {
+  uint16_t marks = 0;
+  for (char *word; (word = strsep(&words, ","));) marks |= 1U << table_word_index(MARK_WORDS, word);
+  return marks;
+}
+
+static void read_setting(ApiRow *row, const char *key, char *text) {
+  // What an argument is compared with follows it, after `@`.
+  char *value = strsep(&text, "@");
+  if (strcmp(key, "if-marked") == 0) row->wanted_marks = read_marks(text);
+  if (strcmp(key, "unless-marked") == 0) row->unwanted_marks = read_marks(text);
+  if (strcmp(key, "if-equal") == 0) row->constants = text;
   for (size_t i = 0; i < G_N_ELEMENTS(ARGUMENT_KEYS); i++) {
     if (strcmp(key, ARGUMENT_KEYS[i].key) != 0) continue;
     *argument_field(row, i) = read_argument(value);
     row->has_conditions |= g_str_has_prefix(key, "if") || g_str_has_prefix(key, "unless");
     return;
   }
-  static const char *const keys[] = {"scalar",  "rank",     "arity", "text",
-                                     "no-text", "receiver", NULL};
+  static const char *const keys[] = {"scalar",  "rank", "arity",    "text",
+                                     "no-text", "mark", "receiver", NULL};
   switch (table_word_index(keys, key)) {
     case 0:
       g_assert(row->scalar_count < MOST_SCALAR_ARGUMENTS);
@@ -99,6 +118,9 @@ static void read_setting(ApiRow *row, const char *key, char *value) {
       break;
     case 4:
       row->no_text = value;
+      break;
+    case 5:
+      row->marks = read_marks(value);
       break;
     default:
       row->receiver |= name_class_called(value);
@@ -154,7 +176,7 @@ static void read_row(char **cells, void *data) {
     if (word) {
       read_setting(&row, key, word);
     } else {
-      row.traits |= 1U << table_word_index(TRAIT_WORDS, key);
+      row.traits |= 1ULL << table_word_index(TRAIT_WORDS, key);
     }
   }
   row.has_conditions |= row.arity >= 0 || row.text || row.no_text || row.receiver;
@@ -294,7 +316,7 @@ bool api_row_is_for(const Api *api, const ApiRow *row, Language language) {
 
 Library api_array_library(const ApiRow *row, Library otherwise) {
   bool has_arrays = LIBRARY_INFO[row->library].has_gpu_arrays || row->library == LIBRARY_NUMPY ||
-                    row->library == LIBRARY_CUDA;
+                    row->library == LIBRARY_CUDA || row->library == LIBRARY_NUMBA;
   return has_arrays ? row->library : otherwise;
 }
 
@@ -327,6 +349,7 @@ Value api_fixed_value(const ApiRow *row, Library otherwise) {
 
 Value api_wrap_result(const ApiRow *row, Value value) {
   if (row->rank != RANK_UNKNOWN) value.rank = row->rank;
+  value.marks |= row->marks;
   value.mask |= row_has(row, TRAIT_MASK);
   value.pinned |= row_has(row, TRAIT_PINNED);
   value.unsure |= row_has(row, TRAIT_UNSURE) && value.kind == KIND_ARRAY;

@@ -13,7 +13,10 @@
   LIBRARY(TORCH, torch, IN_PYTHON | IN_CUDA, true, "torch", "at::") \
   LIBRARY(CUPY, cupy, IN_PYTHON, true, "cupy")                      \
   LIBRARY(JAX, jax, IN_PYTHON, true, "jax")                         \
+  LIBRARY(NUMBA, numba, IN_PYTHON, false, "numba")                  \
   LIBRARY(NUMPY, numpy, IN_PYTHON, false, "numpy")                  \
+  LIBRARY(DISTRIBUTED, distributed, IN_PYTHON, false, NULL)         \
+  LIBRARY(LOGGERS, loggers, IN_PYTHON, false, NULL)                 \
   LIBRARY(ARRAYS, arrays, IN_PYTHON | IN_CUDA, false, NULL)         \
   LIBRARY(TCH, tch, IN_RUST, true, "tch")                           \
   LIBRARY(CANDLE, candle, IN_RUST, true, NULL)                      \
@@ -64,7 +67,10 @@ extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
   X(ANY_OPERAND, "any-operand") X(ZIPS, "zips") X(ENUMERATES, "enumerates") \
   X(OWN_STREAM, "own-stream") X(IN_STEP, "in-step") X(IN_LOOP, "in-loop") \
   X(TRANSFER, "transfer") X(UNSURE, "unsure") X(NAMESPACE, "namespace") \
-  X(POLLS, "polls")
+  X(POLLS, "polls") X(SAVES, "saves") X(TRAINS, "trains") X(HOLDS, "holds") X(CHAINS, "chains") \
+  X(SUPER, "super") X(MEMBER, "member") X(CHECKS, "checks") X(SKIPS_CHECKS, "skips-checks") \
+  X(CLOCK, "clock") X(RECORDS, "records") X(AWAITS, "awaits") X(BY_POLICY, "by-policy") \
+  X(QUEUED, "queued") X(MAYBE, "maybe")
 
 #define X(name, word) EFFECT_##name,
 typedef enum { EFFECTS(X) } Effect;
@@ -91,15 +97,19 @@ typedef struct ApiRow {
   Library library;
   Effect effect;
   ResultKind result;
-  uint32_t traits;
+  uint64_t traits;
+  uint16_t marks;  // of its result
   int rank;
   uint16_t advice;
-  ArgumentRef subject, source, device, stream, out;
+  ArgumentRef subject, source, device, stream, out, size;
   ArgumentRef scalars[MOST_SCALAR_ARGUMENTS];  // those that it turns into host numbers
   int scalar_count;
   // The row applies only if each of these that is set holds.
   bool has_conditions;
   ArgumentRef given, absent, switched_off, not_switched_off, array, no_array, on_host, not_on_host;
+  ArgumentRef switched_on, pinned, not_pinned, marked, not_marked, equal;
+  uint16_t wanted_marks, unwanted_marks;
+  const char *constants;  // that `equal` may be, with commas between
   int arity;
   const char *text, *no_text;
   NameClasses receiver;

@@ -2,6 +2,7 @@
 
 #include <stdbool.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "check/knowledge/table.h"
 
@@ -12,6 +13,10 @@ enum { LONGEST_NAME = 120, MOST_WORDS = 16 };
 typedef struct {
   NameClasses given, denied;
 } Meaning;
+
+NameHash name_hash(const char *name) {
+  return *name ? XXH3_64bits(name, strlen(name)) : 0;
+}
 
 NameClasses name_class_called(const char *word) {
   static const char *const classes[] = {

@@ -1,6 +1,7 @@
 // What a name suggests, from the word lists in data/check/names.txt, which describes each class.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // clang-format off
@@ -11,9 +12,9 @@
   X(CACHED) X(STEP) X(EPOCH) X(REPEAT) X(STEP_CALL) X(MODEL) X(COUNTER) X(INTERVAL) \
   X(ACCUMULATION) X(RARELY_TRUE) X(RARELY_FALSE) X(ON_GPU) X(OFF_GPU) X(STORE) X(FAILURE) \
   X(ONCE_CALL) X(TENSOR) X(MASK) X(PLAIN) X(DEVICE) X(HOST) X(PINNED) X(LOADER) X(STREAM) \
-  X(SAMPLER) X(INITIALISER) X(LOGGER) X(ACCELERATOR) X(NORMAL) \
+  X(SAMPLER) X(INITIALISER) X(LOGGER) X(ACCELERATOR) X(REGISTRY) \
   X(LOOP_CALL) X(ERROR) X(SUCCESS) X(SEQUENCE) X(POSITION) X(TOKENIZER) X(EXTENT) \
-  X(BUILDER) X(COMMON_METHOD)
+  X(BUILDER) X(CONSTRUCTOR) X(USUALLY_TRUE) X(OTHER_PLATFORM) X(COMMON_METHOD)
 // clang-format on
 
 enum {
@@ -26,6 +27,9 @@ enum {
 typedef uint64_t NameClasses;
 _Static_assert(NAME_CLASS_COUNT <= 64, "each class is a bit");
 #define NAMED(name) ((NameClasses)1 << NAME_BIT_##name)
+
+typedef uint64_t NameHash;  // 0 for no name
+NameHash name_hash(const char *name);
 
 NameClasses name_classes(const char *name);
 // The class that the tables spell as `word`.

@@ -2,78 +2,202 @@
 
 #include <glib.h>
 
-Place place_either(Place a, Place b) {
-  if (a == b) return a;
-  if (place_is_device(a) && place_is_device(b)) return PLACE_LIKELY_DEVICE;
-  return place_is_host(a) && place_is_host(b) ? PLACE_LIKELY_HOST : PLACE_UNKNOWN;
+enum {
+  KIND_COUNT = 8,
+  DEVICE_PLACES = 1 << PLACE_LIKELY_DEVICE | 1 << PLACE_DEVICE,
+  HOST_PLACES = 1 << PLACE_LIKELY_HOST | 1 << PLACE_HOST,
+  // These hold only if they hold of every possibility; the other marks, if of any.
+  SHARED_MARKS = MARKED(EMPTY) | MARKED(FEW),
+};
+
+static Value value_from_bits(uint64_t bits) {
+  Value value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static void unite(Possibilities *into, const Possibilities *more) {
+  into->some |= more->some;
+  into->lacked |= more->lacked;
+  into->libraries |= more->libraries;
+  into->device_libraries |= more->device_libraries;
+  into->shapes |= more->shapes;
+  into->places |= more->places;
+}
+
+void value_set_add(ValueSet *set, Value value) {
+  uint64_t bits = value_bits(value);
+  if (bits == 0) return;
+  Possibilities *group = value.kind == KIND_NOTHING ? &set->nothings
+                         : value.fallback           ? &set->stand_ins
+                         : value.kind == KIND_ARRAY ? &set->arrays
+                                                    : &set->others;
+  unite(group, &(Possibilities){
+                   .some = bits,
+                   .lacked = ~bits,
+                   .libraries = 1U << value.library,
+                   .device_libraries = place_is_device(value.place) ? 1U << value.library : 0,
+                   .shapes = 1U << (value.nesting * KIND_COUNT + value.kind),
+                   .places = 1U << value.place,
+               });
+}
+
+ValueSet value_set_union(ValueSet a, const ValueSet *b) {
+  unite(&a.arrays, &b->arrays);
+  unite(&a.stand_ins, &b->stand_ins);
+  unite(&a.others, &b->others);
+  unite(&a.nothings, &b->nothings);
+  return a;
+}
+
+static bool is_single(uint32_t bits) {
+  return (bits & (bits - 1)) == 0;
+}
+
+static Place place_among(uint32_t places) {
+  if (is_single(places)) return __builtin_ctz(places);
+  if (!(places & ~DEVICE_PLACES)) return PLACE_LIKELY_DEVICE;
+  return places & ~HOST_PLACES ? PLACE_UNKNOWN : PLACE_LIKELY_HOST;
 }
 
 Place place_combined(Place a, Place b) {
   if (place_is_device(a) || place_is_device(b)) return MAX(a, b);
-  return place_either(a, b);
+  return place_among(1U << a | 1U << b);
 }
 
-static Value either_of_same_kind(Value a, Value b) {
-  Value both = a;
-  both.place = place_either(a.place, b.place);
+// What the group has in common, in the shape given by its bit.
+static Value read_group(const Possibilities *group, int shape) {
+  Value some = value_from_bits(group->some), value = value_from_bits(~group->lacked);
+  uint32_t libraries = group->device_libraries ? group->device_libraries : group->libraries;
+  value.kind = shape % KIND_COUNT;
+  value.nesting = shape / KIND_COUNT;
+  value.place = place_among(group->places);
+  value.library = libraries > 1 ? __builtin_ctz(libraries & ~1U) : 0;
+  if (some.rank != value.rank) value.rank = RANK_UNKNOWN;
+  if (value.nesting > 0) value.unsure = some.unsure;
+  value.tuple = some.tuple && value.nesting > 0;
+  value.some_sure = some.some_sure && value.nesting > 0;
+  value.fallback = some.fallback;
+  value.downloaded = some.downloaded;
+  value.from_caller = some.from_caller;
+  value.proved &= is_single(group->shapes);
+  return value;
+}
+
+static Value read_arrays(const Possibilities *arrays, const Possibilities *others) {
+  Value value = read_group(arrays, __builtin_ctz(arrays->shapes));
+  if (!others->shapes && is_single(arrays->shapes)) return value;
+  value.some_sure |= value.nesting > 0 && !value.unsure;
+  value.unsure = true;
+  value.proved = false;
+  value.downloaded |= value_from_bits(others->some).downloaded && !place_is_device(value.place);
+  if (place_is_device(value.place)) {
+    value.place = PLACE_LIKELY_DEVICE;
+  } else if (others->shapes & 1U << KIND_UNKNOWN) {
+    value.place = PLACE_UNKNOWN;
+  }
+  return value;
+}
+
+static Value read_others(const Possibilities *others) {
+  int first = __builtin_ctz(others->shapes);
   // `"cuda" if available else "cpu"` is the GPU, for someone who is looking for GPU stalls.
-  if (a.kind != KIND_ARRAY && place_is_device(MAX(a.place, b.place)))
-    both.place = MAX(a.place, b.place);
-  both.library = place_is_device(b.place) && !place_is_device(a.place) ? b.library : a.library;
-  both.rank = a.rank == b.rank ? a.rank : RANK_UNKNOWN;
-  both.mapping = a.mapping && b.mapping;
-  both.tuple = a.tuple || b.tuple;
-  both.some_sure = a.some_sure || b.some_sure;
-  both.fallback = a.fallback || b.fallback;
-  both.proved = a.proved && b.proved;
-  both.mask = a.mask && b.mask;
-  both.pinned = a.pinned && b.pinned;
-  both.unsure = a.nesting > 0 ? a.unsure || b.unsure : a.unsure && b.unsure;
-  both.downloaded = a.downloaded || b.downloaded;
-  both.from_caller = a.from_caller || b.from_caller;
-  return both;
+  uint32_t on_device = others->places & DEVICE_PLACES;
+  bool is_device = on_device && others->shapes & 1U << KIND_DEVICE;
+  if (is_single(others->shapes) || is_device) {
+    Value value = read_group(others, is_device ? KIND_DEVICE : first);
+    if (on_device) value.place = g_bit_nth_msf(on_device, -1);
+    return value;
+  }
+  Value unknown = value_unknown_from(value_from_bits(others->some));
+  unknown.nesting = first / KIND_COUNT;
+  unknown.fallback = value_from_bits(others->some).fallback;
+  return unknown;
+}
+
+static Value read_kind(const ValueSet *set) {
+  Possibilities others = set->others;
+  bool has_array = set->arrays.shapes & 1U << KIND_ARRAY;
+  if (!has_array && set->stand_ins.shapes & 1U << KIND_ARRAY)
+    return read_arrays(&set->stand_ins, &others);
+  if (!has_array) unite(&others, &set->stand_ins);
+  if (set->arrays.shapes) {
+    // A container of arrays says nothing where the value may be no container at all.
+    int nesting = __builtin_ctz(set->arrays.shapes) / KIND_COUNT;
+    if (!(others.shapes & ((1U << nesting * KIND_COUNT) - 1)))
+      return read_arrays(&set->arrays, &others);
+    unite(&others, &set->arrays);
+    others.places &= ~set->arrays.places;
+    others.places |= 1U << PLACE_UNKNOWN;
+  }
+  if (others.shapes) return read_others(&others);
+  if (!set->nothings.shapes) return value_of(KIND_NOTHING);
+  return read_group(&set->nothings, g_bit_nth_msf(set->nothings.shapes, -1));
+}
+
+Value value_set_read(const ValueSet *set) {
+  Value value = read_kind(set);
+  Possibilities all = set->arrays;
+  unite(&all, &set->stand_ins);
+  unite(&all, &set->others);
+  uint16_t shared = value_from_bits(~all.lacked).marks & value_from_bits(all.some).marks;
+  // The linker's marks are not values, so they do not count against a constant.
+  Value nothing = value_from_bits(set->nothings.some);
+  if (nothing.constant || nothing.nesting) {
+    all.some |= value_bits((Value){.constant = nothing.constant});
+    all.lacked |= ~value_bits((Value){.constant = nothing.nesting ? 0 : nothing.constant});
+    value.proved = false;
+  }
+  Value some = value_from_bits(all.some), every = value_from_bits(~all.lacked);
+  value.constant = some.constant == every.constant ? some.constant : CONSTANT_UNKNOWN;
+  value.marks = ((some.marks | nothing.marks) & ~SHARED_MARKS) | shared;
+  return value;
+}
+
+Value value_set_read_any(const ValueSet *set) {
+  Value value = value_set_read(set);
+  if (value.kind != KIND_ARRAY || !(set->arrays.places & DEVICE_PLACES)) return value;
+  value.place = MAX(value.place, PLACE_LIKELY_DEVICE);
+  bool some_is_sure = value_from_bits(set->arrays.lacked).unsure;
+  if (some_is_sure && set->arrays.shapes == 1U << KIND_ARRAY) value.unsure = false;
+  return value;
+}
+
+Value value_set_read_elements(const ValueSet *set) {
+  Value all = value_list_of(value_set_read(set));
+  bool some_is_sure = value_from_bits(set->arrays.lacked).unsure;
+  all.some_sure = all.unsure && (some_is_sure || value_from_bits(set->arrays.some).some_sure);
+  all.downloaded =
+      value_from_bits(set->arrays.some | set->others.some | set->stand_ins.some).downloaded;
+  all.fallback = set->stand_ins.shapes != 0;
+  return all;
 }
 
 Value value_either(Value a, Value b) {
-  if (a.kind != b.kind) a.proved = b.proved = false;
-  if (a.kind == KIND_NOTHING) return b.kind == KIND_NOTHING && a.nesting > b.nesting ? a : b;
-  if (b.kind == KIND_NOTHING) return a;
-  if (a.fallback != b.fallback && value_is(a.fallback ? b : a, KIND_ARRAY))
-    return a.fallback ? b : a;
-  if (a.kind == b.kind && a.nesting == b.nesting) return either_of_same_kind(a, b);
-  if (value_is(b, KIND_ARRAY) || (b.kind == KIND_DEVICE && a.kind != KIND_ARRAY)) {
-    Value first = a;
-    a = b;
-    b = first;
-  }
-  if (value_is(a, KIND_ARRAY)) {
-    a.unsure = true;
-    a.place = place_either(a.place, place_is_device(a.place) ? PLACE_LIKELY_DEVICE
-                                    : b.kind == KIND_UNKNOWN ? PLACE_UNKNOWN
-                                                             : a.place);
-    return a;
-  }
-  if (value_is(a, KIND_DEVICE) && place_is_device(a.place)) return a;
-  Value unknown = value_of(KIND_UNKNOWN);
-  unknown.nesting = MIN(a.nesting, b.nesting);
-  unknown.downloaded = a.downloaded || b.downloaded;
-  return unknown;
+  if (value_bits(a) == value_bits(b) || !value_bits(b)) return a;
+  if (!value_bits(a)) return b;
+  ValueSet set = {0};
+  value_set_add(&set, a);
+  value_set_add(&set, b);
+  return value_set_read(&set);
 }
 
 Value value_list_of(Value element) {
   if (element.nesting < MOST_NESTING) element.nesting++;
   element.mapping = element.tuple = false;
+  element.constant = CONSTANT_UNKNOWN;
+  element.marks &= ~MARKED(FEW);
   return element;
 }
 
 Value value_with_element(Value container, Value element) {
-  bool is_empty = container.kind == KIND_NOTHING && container.nesting <= 1;
-  Value held = is_empty ? value_of(KIND_NOTHING) : value_element(container);
-  Value all = value_list_of(value_either(held, element));
-  all.some_sure = all.unsure && (container.some_sure || value_is_sure_array(held) ||
-                                 value_is_sure_array(element));
-  all.downloaded = container.downloaded || element.downloaded;
-  all.fallback = container.fallback || element.fallback;
+  ValueSet set = {0};
+  if (container.kind != KIND_NOTHING || container.nesting > 1)
+    value_set_add(&set, value_element(container));
+  value_set_add(&set, element);
+  Value all = value_set_read_elements(&set);
+  all.some_sure |= all.unsure && container.some_sure;
+  all.downloaded |= container.downloaded;
   all.mapping = container.mapping;
   all.tuple = container.tuple;
   return all;
@@ -81,6 +205,7 @@ Value value_with_element(Value container, Value element) {
 
 Value value_element(Value value) {
   value.mapping = value.tuple = value.some_sure = false;
+  value.constant = CONSTANT_UNKNOWN;
   if (value.nesting > 0) {
     value.nesting--;
     if (value.kind == KIND_NOTHING && value.nesting == 0) return value_of(KIND_UNKNOWN);

@@ -1,8 +1,10 @@
-// What is known about a value: what it is, and where it lives.
+// What is known about a value: what it is, and where it lives. Where several values meet, their
+// possibilities are united in a ValueSet, and the set is then read as one Value.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef enum {
   KIND_NOTHING,  // None, or not yet assigned; it gives way to any other value
@@ -23,13 +25,30 @@ typedef enum {
   PLACE_DEVICE,
 } Place;
 
+// What a table row says of its result for another row to ask about; data/check/README.md lists
+// them. The last three are the linker's: a caller left the argument out, callers that we cannot see
+// may pass anything, and a function of the project gave the value.
+// clang-format off
+#define MARKS(X) \
+  X(EMPTY, "empty") X(FEW, "few") X(NOSYNC, "nosync") X(WAITS, "waits") X(ON_HOST, "on-host") \
+  X(POOLED, "pooled") X(FUSED, "fused") X(SCALER, "scaler") X(NORMAL, "normal") X(LOGGER, "logger") \
+  X(OMITTED, "") X(VARIES, "") X(OWN, "")
+#define X(name, word) MARK_BIT_##name,
+enum { MARKS(X) };
+#undef X
+// clang-format on
+#define MARKED(name) (1U << MARK_BIT_##name)
+
+// Any other constant is a hash of its text.
+enum { CONSTANT_UNKNOWN, CONSTANT_NONE, CONSTANT_FALSE, CONSTANT_TRUE, FIRST_OTHER_CONSTANT };
+
 enum { RANK_UNKNOWN = 7, MOST_NESTING = 3 };
 
 // With `nesting`, it is a container, and the other fields describe its elements.
 typedef struct {
   uint32_t kind : 3;     // ValueKind
   uint32_t place : 3;    // Place
-  uint32_t library : 4;  // Library
+  uint32_t library : 5;  // Library
   uint32_t rank : 3;     // 0 for a single element
   uint32_t nesting : 2;
   uint32_t mapping : 1;      // the outer container is a dictionary
@@ -43,8 +62,19 @@ typedef struct {
   uint32_t fallback : 1;     // it stands in for the array that callers usually pass
   uint32_t by_name : 1;      // only a name suggests that it is an array
   uint32_t proved : 1;       // its kind rests on no name and no caller
-  uint32_t unused_bits : 6;
+  uint32_t initial : 1;      // a field starts with it, until a method stores something else
+  uint32_t guessed : 1;      // only being a parameter suggests that it is an array
+  uint32_t unused_bits : 3;
+  uint16_t marks;
+  uint16_t constant;
 } Value;
+
+static inline uint64_t value_bits(Value value) {
+  uint64_t bits;
+  _Static_assert(sizeof bits == sizeof value, "a value is one word");
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
 
 static inline Value value_of(ValueKind kind) {
   return (Value){.kind = kind, .rank = kind == KIND_NOTHING ? 0 : RANK_UNKNOWN};
@@ -80,8 +110,30 @@ static inline bool place_is_host(Place place) {
   return place == PLACE_HOST || place == PLACE_LIKELY_HOST;
 }
 
-// Where it is one of two things.
-Place place_either(Place a, Place b);
+// What some of a group of values have. A bit that none lacks is one that all have.
+typedef struct {
+  uint64_t some, lacked;  // as the bits of a Value
+  uint32_t libraries, device_libraries;
+  uint32_t shapes;  // a bit for each pair of nesting and kind
+  uint32_t places;
+} Possibilities;
+
+// A set of values, empty when zeroed. Every field is a set of bits and union is `or`, so no result
+// depends on the order in which values are added.
+typedef struct {
+  Possibilities arrays, stand_ins, others, nothings;
+} ValueSet;
+
+void value_set_add(ValueSet *set, Value value);
+ValueSet value_set_union(ValueSet a, const ValueSet *b);
+// For alternatives, of which it is not known which is taken.
+Value value_set_read(const ValueSet *set);
+// For what callers pass: one that passes a device array is enough for a stall.
+Value value_set_read_any(const ValueSet *set);
+// The container of these elements.
+Value value_set_read_elements(const ValueSet *set);
+
+// The reading of the set of these two.
 Value value_either(Value a, Value b);
 // Where the result of an operation on arrays in these two places lives.
 Place place_combined(Place a, Place b);

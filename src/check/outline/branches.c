@@ -3,7 +3,7 @@
 
 #include "check/outline/builder.h"
 
-enum { FURTHEST_LOOK = 2000, FIRST_STEPS = 10 };
+enum { FURTHEST_LOOK = 2000, FIRST_STEPS = 10, SHORTEST_RARE_PERIOD = 10 };
 
 // The facts that run on one side of a condition.
 typedef struct {
@@ -85,6 +85,9 @@ static Branches judge_present(const Test *test, Fact *condition) {
 }
 
 static bool counts_steps(const Test *test, Fact *fact) {
+  FOR_EACH_IN_TREE(part, fact) {
+    if (part->kind == FACT_NAME && part->name && part->name == test->scope->counter) return true;
+  }
   NameClasses names = program_classes_below(test->builder->program, fact);
   return names & NAMED(STEP_COUNTER) || (test->scope->in_step_loop && names & NAMED(COUNTER));
 }
@@ -99,7 +102,9 @@ static bool is_period(const Test *test, Fact *fact) {
   }
   NameClasses names = program_classes_below(test->builder->program, period);
   if (names & NAMED(ACCUMULATION)) return false;
-  if (fact_is(period, FACT_NUMBER) && strtol(fact_name(facts, period), NULL, 10) <= 2) return false;
+  if (fact_is(period, FACT_NUMBER) &&
+      strtol(fact_name(facts, period), NULL, 10) < SHORTEST_RARE_PERIOD)
+    return false;
   return names & NAMED(INTERVAL) || counts_steps(test, counter) ||
          (test->scope->in_step_loop && fact_is(counter, FACT_NAME) && fact_is(period, FACT_NUMBER));
 }
@@ -133,6 +138,16 @@ static Branches judge_first_steps(const Test *test, const char *sign, Fact *left
   return NEITHER;
 }
 
+// Which side of `x.numel() > 0` or `len(x) == 0` only an empty input takes.
+static Branches judge_empty(const Test *test, const char *sign, Fact *left, Fact *right) {
+  bool is_size =
+      left->kind != FACT_NAME && program_classes(test->builder->program, left) & NAMED(EXTENT);
+  if (!is_size || !fact_named(test->builder->facts, right, "0") || !strcmp(sign, ">=") ||
+      !strcmp(sign, "<"))
+    return NEITHER;
+  return negated_if(*sign == '>' || *sign == '!', when_true(REGION_RARE));
+}
+
 static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact *right) {
   const Facts *facts = test->builder->facts;
   bool is_backwards = left->kind == FACT_NUMBER || left->kind == FACT_NONE ||
@@ -144,9 +159,8 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
   }
   if (right->kind != FACT_CALL && program_classes(test->builder->program, right) & NAMED(SUCCESS))
     return negated_if(true, when_true(REGION_RARE));
-  bool is_empty = left->kind == FACT_CALL && fact_named(facts, fact_first(left), "len") &&
-                  fact_named(facts, right, "0");
-  if (right->kind == FACT_NONE || is_empty) {
+  if (fact_named(facts, left, "__name__")) return when_true(REGION_SCRIPT);
+  if (right->kind == FACT_NONE) {
     Branches missing = judge_missing(test, condition);
     return left->kind == FACT_ATTRIBUTE ? when_true(MAX(missing.taken, REGION_UNSET)) : missing;
   }
@@ -157,12 +171,18 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
                      counts_steps(test, left);
   if (is_one_step) return when_true(REGION_RARE);
   bool is_stored = left->kind == FACT_ATTRIBUTE || right->kind == FACT_ATTRIBUTE;
-  return is_stored && left->size + right->size > 3 ? judge_present(test, condition) : NEITHER;
+  Branches branches =
+      is_stored && left->size + right->size > 3 ? judge_present(test, condition) : NEITHER;
+  branches.not_taken = MAX(branches.not_taken, REGION_LIKELY);
+  return branches;
 }
 
 // `if size > self.capacity: self.capacity = …` grows a buffer.
-static Branches judge_order(const Test *test, Fact *left, Fact *right) {
+static Branches judge_order(const Test *test, bool is_above, Fact *left, Fact *right) {
   if (is_period(test, left)) return negated_if(true, when_true(REGION_RARE));
+  if (right->kind == FACT_NUMBER &&
+      program_classes(test->builder->program, left) & NAMED(RARELY_TRUE))
+    return negated_if(!is_above, when_true(REGION_RARE));
   Fact *sides[] = {left, right};
   for (int i = 0; i < 2; i++) {
     bool may_last = sides[i]->kind != FACT_NAME || test->builder->facts->language == LANGUAGE_CUDA;
@@ -195,10 +215,12 @@ static Branches judge_operator(const Test *test, Fact *condition) {
   if (!left) return NEITHER;
   if (!strcmp(sign, "and") || !strcmp(sign, "&&")) return judge_all(test, condition, false);
   if (!strcmp(sign, "or") || !strcmp(sign, "||")) return judge_all(test, condition, true);
-  Branches first_steps = strchr("<>=!", *sign) && sign[1] != '<' && sign[1] != '>'
-                             ? judge_first_steps(test, sign, left, right)
-                             : NEITHER;
-  if (first_steps.taken != first_steps.not_taken) return first_steps;
+  if (fact_child_count(condition) > 2) return NEITHER;  // 0 < x < 1
+  if (*sign && strchr("<>=!", *sign) && sign[1] != '<' && sign[1] != '>') {
+    Branches bounded = judge_first_steps(test, sign, left, right);
+    if (bounded.taken == bounded.not_taken) bounded = judge_empty(test, sign, left, right);
+    if (bounded.taken != bounded.not_taken) return bounded;
+  }
   if (!strcmp(sign, "==") || !strcmp(sign, "is")) return judge_equal(test, condition, left, right);
   if (!strcmp(sign, "!=") || !strcmp(sign, "is not")) {
     Test opposite = swapped(*test);
@@ -207,9 +229,12 @@ static Branches judge_operator(const Test *test, Fact *condition) {
   if (g_str_has_suffix(sign, "in") && names_other_backend(test->builder, right)) {
     return negated_if(*sign == 'n', when_true(REGION_OFF));
   }
+  if (g_str_has_suffix(sign, "in") && left->size <= 3 && left->kind != FACT_STRING &&
+      counts_steps(test, left))
+    return negated_if(*sign == 'n', when_true(REGION_RARE));
   if (!strcmp(sign, "not in")) return judge_missing(test, right);
   if (!strcmp(sign, "in")) return judge_present(test, right);
-  if (*sign == '<' || *sign == '>') return judge_order(test, left, right);
+  if (*sign == '<' || *sign == '>') return judge_order(test, *sign == '>', left, right);
   return is_period(test, condition) ? negated_if(true, when_true(REGION_RARE)) : NEITHER;
 }
 
@@ -221,13 +246,15 @@ static Branches judge_flag(const Test *test, Fact *condition) {
       fact_named(builder->facts, fact_first(condition), "cfg")) {
     names = program_classes(builder->program, fact_last(condition));
   }
-  if (is_native && names & NAMED(ERROR)) return when_true(REGION_RARE);
-  if (condition->kind == FACT_NAME && builder->is_rarely_true[condition->name])
+  if (is_native && names & NAMED(ERROR) && !is_parameter(test->scope, condition))
+    return when_true(REGION_RARE);
+  if (condition->kind == FACT_NAME && builder->names[condition->name].is_rarely_true)
     return when_true(REGION_RARE);
   if (condition->kind == FACT_OTHER)
     names = program_classes(builder->program, fact_first(condition));
   if (names & NAMED(RARELY_TRUE) || is_period(test, condition)) return when_true(REGION_RARE);
   if (names & NAMED(RARELY_FALSE)) return negated_if(true, when_true(REGION_RARE));
+  if (names & NAMED(USUALLY_TRUE)) return when_true(REGION_USUAL);
   if (names & NAMED(ON_GPU)) return negated_if(true, when_true(REGION_OFF));
   if (names & NAMED(OFF_GPU)) return when_true(REGION_OFF);
   if (names & NAMED(IS_MISSING)) return judge_missing(test, condition);
@@ -247,6 +274,9 @@ static Branches judge(const Test *test, Fact *condition) {
       return judge_negated(test, fact_first(condition));
     case FACT_NUMBER:
       return fact_named(facts, condition, "0") ? when_true(REGION_OFF) : NEITHER;
+    case FACT_BOOL:
+      return negated_if(g_ascii_tolower(*fact_name(facts, condition)) == 't',
+                        when_true(REGION_OFF));
     case FACT_DECLARE: {  // if let
       Fact *value = fact_child(condition, ROLE_VALUE);
       if (!value) return NEITHER;

@@ -1,7 +1,21 @@
 // What the files of this folder share while they make an outline.
 #pragma once
 
+#include "check/map.h"
 #include "check/outline/outline.h"
+
+enum { FOREIGN_TERM = 1 };
+
+// What the walk knows of a name.
+typedef struct {
+  TermRef local;     // the variable in scope, or 0
+  TermRef import;    // what it is imported as, or 0
+  bool is_variable;  // the file's own code assigns it
+  bool is_rarely_true;
+  uint32_t type;  // as an annotation: the link of its first use, so that it is read once
+  uint16_t type_tag;
+  TermRef type_term;
+} NameState;
 
 typedef struct {
   Program *program;
@@ -10,13 +24,12 @@ typedef struct {
   OUTLINE_SPANS(X)
 #undef X
   OutlineHead totals;
-  GHashTable *class_indexes, *attribute_indexes;
-  // By name: the class that a variable, or an attribute, was last seen to hold.
-  NameHash *variable_classes, *attribute_classes;
-  bool *is_rarely_true;  // by name: as the variable was last assigned
+  Map index;  // of classes, terms and fields
+  NameState *names;
+  GArray *shadowed;     // of Alias: a name, and the local that it had outside this function
+  TermRef *call_terms;  // by fact
   GArray *heat_markers;
   int next_marker;
-  Fact **first_types;  // by name, so that each annotation is read once
   GString *path;
 } Builder;
 
@@ -29,17 +42,28 @@ typedef struct {
 // Where the walk is.
 typedef struct {
   int32_t function, class, region;
+  uint32_t task;
+  uint32_t counter;      // the name that counts the turns of the step loop, or 0
   Fact *function_fact;   // NULL outside any function
   Fact *class_fact;      // NULL outside any class
   bool in_class_body;    // and not yet in one of its methods
   bool runs_model;       // the function does, somewhere
   bool in_step_loop;     // the innermost loop is one, or repeats
   bool is_absent;        // as REGION_ABSENT
+  bool is_rare;          // as REGION_RARE
   FunctionRole imposed;  // on the functions in here, by a marker or an attribute
   int marker;            // the innermost one that applies, or NONE
 } Scope;
 
 #define BUILT(builder, array, type, index) (&g_array_index((builder)->array, type, index))
+
+static inline NameHash hash_of(Builder *builder, const Fact *fact) {
+  return fact ? program_name(builder->program, fact)->hash : 0;
+}
+
+static inline bool builds_python(const Builder *builder) {
+  return builder->facts->language == LANGUAGE_PYTHON;
+}
 
 // walk.c
 void walk_children(Builder *builder, Fact *parent, Scope scope);
@@ -54,13 +78,17 @@ void read_markers(Builder *builder);
 // definitions.c
 Scope add_function(Builder *builder, Function function, Fact *fact, Scope scope);
 void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope);
-void walk_class(Builder *builder, Fact *fact, Scope scope);
+void walk_class(Builder *builder, Fact *fact, Fact *decorators, Scope scope);
 // How many parts of a tuple are followed through a call; 0 for anything else.
 uint32_t tuple_parts(Fact *fact);
+// These take the next slots of the scope's task.
+uint32_t take_inputs(Builder *builder, const Scope *scope, uint32_t count);
+uint32_t take_outputs(Builder *builder, const Scope *scope, uint32_t count);
 
 // roles.c
 // `decorators` is the first of those just before the function, or the function itself.
-FunctionRole function_role(Builder *builder, Fact *function, Fact *decorators, const Scope *scope);
+void read_role(Builder *builder, Function *function, Fact *fact, Fact *decorators,
+               const Scope *scope);
 // Does an attribute such as #[cfg(test)] take what it applies to out of GPU builds?
 bool decorator_removes(const Facts *facts, const Fact *decorator);
 bool class_is_test(Builder *builder, Fact *class);
@@ -69,9 +97,11 @@ bool class_is_test(Builder *builder, Fact *class);
 RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scope);
 RegionKind item_loop_kind(Builder *builder, Fact *body, const Scope *scope);
 bool runs_model(Builder *builder, Fact *code);
+// The name that counts the loop's turns, or 0.
+uint32_t loop_counter(Builder *builder, Fact *loop);
 
 // branches.c
-// REGION_RARE or REGION_OFF, or REGION_FUNCTION for a branch that is like the code around it.
+// A kind of region for each side, or REGION_FUNCTION where nothing shows how often it is taken.
 typedef struct {
   RegionKind taken, not_taken;
 } Branches;
@@ -83,13 +113,42 @@ Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope);
 RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, const Scope *scope);
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope);
 
+// scopes.c
+// Gives a variable to each name that the function binds, and returns what `leave_locals` takes.
+guint enter_locals(Builder *builder, Fact *function);
+void leave_locals(Builder *builder, guint outside);
+void note_globals(Builder *builder);
+void note_import(Builder *builder, Fact *import);
+
+// terms.c
+TermRef add_variable(Builder *builder);
+// Equal terms are one.
+TermRef add_term(Builder *builder, TermKind kind, uint32_t of, NameHash name);
+void add_alias(Builder *builder, TermRef target, TermRef source);
+// Either of the two.
+TermRef join_terms(Builder *builder, TermRef a, TermRef b);
+// The calls in the fact must have been walked.
+TermRef term_of(Builder *builder, Fact *fact, const Scope *scope);
+// For a name that stands in no fact, with dots between its parts.
+TermRef term_of_path(Builder *builder, const char *path, const Scope *scope);
+// Objects of the classes that an annotation names.
+TermRef term_of_type(Builder *builder, Fact *type, const Scope *scope);
+// What a definition or an assignment of this name in this scope gives a value to.
+TermRef term_defined(Builder *builder, Fact *name, const Scope *scope);
+// Gives each name or member in the target what the source may be.
+void bind_target(Builder *builder, Fact *target, TermRef source, const Scope *scope);
+// Lets the value of a member or a global cross from one task to another.
+void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, const Scope *scope);
+
 // calls.c
-// Resolves the callee, and records the call if it may lead into the project.
+// Looks the callee up in the API tables, before its parts are walked.
+void resolve_callee(Builder *builder, Fact *call, const Scope *scope);
+// Records the call if it may lead into the project, after its parts are walked.
 void outline_call(Builder *builder, Fact *call, uint32_t unpacked, const Scope *scope);
-// Notes which class of object an assignment or a declaration gives its target.
-void note_class_of_target(Builder *builder, Fact *fact, const Scope *scope);
-void link_attribute(Builder *builder, Fact *name, int32_t class);
-void link_field_of_object(Builder *builder, Fact *attribute);
-void call_property(Builder *builder, Fact *attribute, const Scope *scope);
 // A function that is defined or passed on in a step is there to be called in it.
-void call_later(Builder *builder, int32_t function, const Fact *where, const Scope *scope);
+void add_callback(Builder *builder, Callback callback, const Fact *where, const Scope *scope);
+// A decorator such as `@MODELS.register()` is given what it decorates.
+void outline_decorators(Builder *builder, Fact *first, Fact *end, TermRef decorated,
+                        const Scope *scope);
+// Writes a decorator's dotted name to the builder's path, and says whether it has arguments.
+bool read_decorator(Builder *builder, const Fact *decorator);

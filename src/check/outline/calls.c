@@ -1,206 +1,231 @@
 // Says what each call refers to: a row of the API tables, or perhaps a function of the project.
 #include "check/outline/builder.h"
 
-static const char *last_part(const char *path) {
-  const char *dot = strrchr(path, '.');
-  return dot ? dot + 1 : path;
+enum { MOST_ARGUMENTS = 256 };
+
+// A library's own rows for a method, which apply if the receiver turns out to be its object.
+static const ApiRow *rows_of(Builder *builder, Fact *callee) {
+  if (callee->tag) return api_row(builder->program->api, callee->tag);
+  return callee->kind == FACT_ATTRIBUTE ? program_name(builder->program, callee)->methods : NULL;
 }
 
-// Shortens the path by its last part, and returns that part's hash.
-static NameHash take_last_part(GString *path) {
-  const char *part = last_part(path->str);
-  NameHash hash = name_hash(part);
-  g_string_truncate(path, part > path->str ? part - path->str - 1 : 0);
-  return hash;
+static void note_what_it_does(Builder *builder, Fact *call, const Scope *scope) {
+  Fact *callee = fact_first(call);
+  Function *function = BUILT(builder, functions, Function, scope->function);
+  const ApiRow *row = rows_of(builder, callee);
+  const ApiRow *method =
+      callee->kind == FACT_ATTRIBUTE ? program_name(builder->program, callee)->methods : NULL;
+  if (row && row_has(row, TRAIT_SAVES) && !scope->is_rare) function->saves = true;
+  if (row && row_has(row, TRAIT_TRAINS)) function->trains = true;
+  if (method && row_has(method, TRAIT_SKIPS_CHECKS) && !scope->is_absent)
+    builder->totals.skips_checks |= fact_text_contains(builder->facts, fact_last(call), "False");
 }
 
-static void link_slot(Builder *builder, Fact *name, int32_t class, NameHash owner) {
-  void *key =
-      GSIZE_TO_POINTER(owner + (size_t)(class + 1) * builder->facts->names->len + name->name);
-  name->link = GPOINTER_TO_UINT(g_hash_table_lookup(builder->attribute_indexes, key));
-  if (name->link) return;
-  Attribute attribute = {name_hash(fact_name(builder->facts, name)), owner, class};
-  g_array_append_val(builder->attributes, attribute);
-  name->link = builder->attributes->len;
-  g_hash_table_insert(builder->attribute_indexes, key, GUINT_TO_POINTER(name->link));
-}
-
-// Stands for any class of the API tables, none of whose methods are the project's.
-static const NameHash LIBRARY_CLASS = 1;
-
-void link_attribute(Builder *builder, Fact *name, int32_t class) {
-  link_slot(builder, name, class, 0);
-}
-
-static NameHash *class_held_by(Builder *builder, const Fact *holder) {
-  if (fact_is(holder, FACT_NAME)) return &builder->variable_classes[holder->name];
-  return fact_is(holder, FACT_ATTRIBUTE) ? &builder->attribute_classes[holder->name] : NULL;
-}
-
-void link_field_of_object(Builder *builder, Fact *attribute) {
-  const NameHash *class = class_held_by(builder, fact_first(attribute));
-  if (class && *class > LIBRARY_CLASS && !program_name(builder->program, attribute)->attributes)
-    link_slot(builder, attribute, NONE, *class);
-}
-
-// The last name that starts with a capital: `Model` in `Optional[nets.Model]` or `Model::new`.
-static NameHash class_named_in(const char *text) {
-  char name[96] = "";
-  for (const char *c = text; *c;) {
-    size_t size = 0;
-    while (g_ascii_isalnum(c[size]) || c[size] == '_') size++;
-    if (g_ascii_isupper(*c) && size < sizeof name && !g_str_has_prefix(c, "None")) {
-      g_strlcpy(name, c, size + 1);
-    }
-    c += MAX(size, 1);
-  }
-  return name_hash(name);
-}
-
-static NameHash class_made_by(Builder *builder, Fact *value) {
-  // Looks through `Model(…).to(device)` and `Model.load(…)`.
-  for (int i = 0; i < 8 && (fact_is(value, FACT_CALL) || (i > 0 && fact_is(value, FACT_ATTRIBUTE)));
-       i++) {
-    value = fact_first(value);
-    NameHash class = class_named_in(fact_name(builder->facts, value));
-    Fact *defined =
-        fact_is(value, FACT_NAME) ? builder->program->names[value->name].definition : NULL;
-    if (defined)
-      return i == 0 ? class_named_in(fact_name(builder->facts, fact_child(defined, ROLE_TYPE))) : 0;
-    if (class) return value->tag ? LIBRARY_CLASS : class;
-  }
-  NameHash *held = class_held_by(builder, value);
-  return held && fact_is(value, FACT_NAME) ? *held : 0;
-}
-
-void note_class_of_target(Builder *builder, Fact *fact, const Scope *scope) {
-  Fact *target = fact->kind == FACT_NAME ? fact : fact_child(fact, ROLE_TARGET);
-  Fact *type = fact_child(fact, ROLE_TYPE);
-  while (fact_is(target, FACT_UNARY) || fact_is(target, FACT_ASSIGN)) target = fact_first(target);
-  NameHash *held = class_held_by(builder, target);
-  if (!held) return;
-  if (scope->in_class_body) held = &builder->attribute_classes[target->name];
-  NameHash class = type ? class_named_in(fact_name(builder->facts, type)) : 0;
-  *held = class ? class : class_made_by(builder, fact_child(fact, ROLE_VALUE));
-}
-
-static bool refer_to_path(Builder *builder, GString *path, const Scope *scope, Call *call) {
-  bool is_python = builder->facts->language == LANGUAGE_PYTHON;
-  if (is_python && path->str[0] != '.' && strchr(path->str, '.')) {
-    g_autofree char *package = g_strndup(path->str, strcspn(path->str, "."));
-    call->package = name_hash(package);
-  }
-  bool is_bare = !strchr(path->str, '.');
-  if (g_str_has_prefix(path->str, "std.")) return false;
-  call->is_common_name = builder->facts->language == LANGUAGE_RUST &&
-                         name_classes(last_part(path->str)) & NAMED(COMMON_METHOD);
-  call->name = take_last_part(path);
-  bool is_own = strcmp(path->str, "Self") == 0 && scope->class != NONE;
-  call->owner = take_last_part(path);
-  call->kind = is_own ? CALLEE_SELF : is_bare ? CALLEE_GLOBAL : CALLEE_PATH;
-  return call->name != 0;
-}
-
-static bool refer_to_method(Builder *builder, Fact *callee, const Scope *scope, Call *call) {
-  Fact *receiver = fact_first(callee);
-  const NameInfo *method = program_name(builder->program, callee);
-  NameHash *held = class_held_by(builder, receiver);
-  call->name = name_hash(fact_name(builder->facts, callee));
-  if (fact_is_self(builder->facts, receiver) && scope->class != NONE) {
-    call->owner = builder->attribute_classes[callee->name];
-    call->kind = call->owner ? CALLEE_INSTANCE : CALLEE_SELF;
-    return true;
-  }
-  if (fact_is(receiver, FACT_CALL) && fact_named(builder->facts, fact_first(receiver), "super")) {
-    call->kind = CALLEE_SUPER;
-    return scope->class != NONE;
-  }
-  call->kind = CALLEE_METHOD;
-  call->owner = held ? *held : 0;
-  if (!call->owner && fact_is(receiver, FACT_NAME)) {
-    call->owner = class_named_in(fact_name(builder->facts, receiver));
-  }
-  call->is_common_name = method->methods || method->classes & NAMED(COMMON_METHOD);
-  return call->owner || !call->is_common_name;
-}
-
-// Returns false if the call cannot lead into the project.
-static bool refer(Builder *builder, Fact *callee, const Scope *scope, Call *call) {
+void resolve_callee(Builder *builder, Fact *call, const Scope *scope) {
   Program *program = builder->program;
-  if (!program_path(program, callee, builder->path)) {
-    return callee->kind == FACT_ATTRIBUTE && refer_to_method(builder, callee, scope, call);
-  }
-  const ApiRow *row = program_find_path(program, "", builder->path->str);
+  Fact *callee = fact_child(call, ROLE_SUBJECT);
+  if (callee != call + 1) return;
   const NameInfo *name = callee->kind == FACT_NAME ? program_name(program, callee) : NULL;
-  if (row && (!name || !name->definition || row->library == LIBRARY_USER)) {
-    callee->tag = row->id;
-    program->sets_default_device |= row->effect == EFFECT_DEFAULT_DEVICE;
-    // A namespace's catch-all row may be covering the project's own code.
-    if (!row_has(row, TRAIT_NAMESPACE)) return false;
-    call->is_library_name = true;
+  bool is_local = name && builder->names[callee->name].local && !name->import;
+  if (!is_local && program_path(program, callee, builder->path)) {
+    const ApiRow *row = program_find_path(program, "", builder->path->str);
+    if (row && (!name || !name->definition || row->library == LIBRARY_USER)) {
+      callee->tag = row->id;
+      if (row->effect == EFFECT_DEFAULT_DEVICE)
+        program->default_place =
+            fact_text_contains(builder->facts, call, "cuda") ? PLACE_LIKELY_DEVICE : PLACE_UNKNOWN;
+    }
   }
-  if (name && !name->import && builder->variable_classes[callee->name]) {
-    call->kind = CALLEE_INSTANCE;
-    call->owner = builder->variable_classes[callee->name];
-    return true;
-  }
-  if (name && name->nested_function) {
-    call->kind = CALLEE_LOCAL;
-    call->local = name->nested_function;
-    return true;
-  }
-  return refer_to_path(builder, builder->path, scope, call);
+  note_what_it_does(builder, call, scope);
 }
 
-// `self.register_buffer("name", …)` defines an attribute.
-static void link_registered(Builder *builder, Fact *fact, Fact *callee, const Scope *scope) {
-  if (callee->kind != FACT_ATTRIBUTE || scope->class == NONE) return;
-  const ApiRow *row = program_name(builder->program, callee)->methods;
-  Fact *name = row && row->effect == EFFECT_REGISTER ? fact_child(fact, ROLE_ARGUMENT) : NULL;
-  if (fact_is(name, FACT_STRING)) link_attribute(builder, name, scope->class);
+void add_callback(Builder *builder, Callback callback, const Fact *where, const Scope *scope) {
+  if (scope->is_absent || callback.term <= FOREIGN_TERM) return;
+  callback.region = scope->region;
+  callback.line = facts_line_at(builder->facts, where->start);
+  g_array_append_val(builder->callbacks, callback);
+}
+
+// Only what is passed by its own name counts: a variable could be anything that was ever in it.
+static void note_callbacks(Builder *builder, Fact *call, int32_t index, const Scope *scope) {
+  FOR_EACH_CHILD(argument, call) {
+    Fact *passed = argument->kind == FACT_KEYWORD ? fact_first(argument) : argument;
+    if (argument->role != ROLE_ARGUMENT || !passed) continue;
+    Root root = passed != argument ? root_of_callback(hash_of(builder, argument)) : ROOT_NONE;
+    if (!root) root = root_of_callback(hash_of(builder, call + 1));
+    bool is_function =
+        passed->kind == FACT_NAME
+            ? !builder->names[passed->name].local ||
+                  program_name(builder->program, passed)->is_function
+            : passed->kind == FACT_ATTRIBUTE && fact_is_self(builder->facts, fact_first(passed));
+    if (root || is_function) {
+      add_callback(builder, (Callback){term_of(builder, passed, scope), index, .root = root},
+                   passed, scope);
+    }
+  }
+}
+
+static TermRef term_of_arguments(Builder *builder, Fact *call, const Scope *scope) {
+  TermRef all = 0;
+  FOR_EACH_CHILD(argument, call) {
+    if (argument->role == ROLE_ARGUMENT)
+      all = join_terms(builder, all, term_of(builder, argument, scope));
+  }
+  return all;
+}
+
+static bool gives_subject(const ApiRow *row) {
+  return row->result == RESULT_SUBJECT || row->result == RESULT_ELEMENT ||
+         row->result == RESULT_EITHER || row->effect == EFFECT_MOVE || row_has(row, TRAIT_ZIPS) ||
+         row_has(row, TRAIT_ENUMERATES);
+}
+
+// What a library's function gives, where that may be an object of the project.
+static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRow *row,
+                                       const Scope *scope) {
+  Fact *first = fact_child(call, ROLE_ARGUMENT), *second = first ? first + first->size : NULL;
+  if (row_has(row, TRAIT_SUPER))
+    return scope->class == NONE ? 0 : add_term(builder, TERM_SUPER, scope->class, 0);
+  if (row_has(row, TRAIT_MEMBER) && first && second < call + call->size &&
+      second->kind == FACT_STRING && second->name)
+    return add_term(builder, TERM_MEMBER, term_of(builder, first, scope), hash_of(builder, second));
+  if (row_has(row, TRAIT_HOLDS) || row_has(row, TRAIT_ZIPS) || row->subject.first > 0)
+    return term_of_arguments(builder, call, scope);
+  if (gives_subject(row)) return term_of(builder, first, scope);
+  return row->result == RESULT_UNKNOWN || row->result == RESULT_NOTHING ? 0 : FOREIGN_TERM;
+}
+
+// The same for a method, with what it stores in its receiver.
+static TermRef term_of_method_result(Builder *builder, Fact *call, const Scope *scope) {
+  Fact *receiver = fact_first(call + 1);
+  TermRef result = 0;
+  for (const ApiRow *row = rows_of(builder, call + 1); row && receiver && !result;
+       row = program_usable_row(builder->program, row->next)) {
+    if (row->effect == EFFECT_APPEND) {
+      TermRef container = term_of(builder, receiver, scope);
+      add_alias(builder, container, term_of_arguments(builder, call, scope));
+      link_field(builder, receiver, container, true, scope);
+      return 0;
+    }
+    if (row->effect == EFFECT_REGISTER && fact_is(fact_child(call, ROLE_ARGUMENT), FACT_STRING)) {
+      Fact *name = fact_child(call, ROLE_ARGUMENT);
+      TermRef member =
+          add_term(builder, TERM_MEMBER, term_of(builder, receiver, scope), hash_of(builder, name));
+      add_alias(builder, member, term_of_arguments(builder, call, scope));
+      link_field(builder, name, member, true, scope);
+    }
+    if (row_has(row, TRAIT_HOLDS) || (gives_subject(row) && row->subject.first > 0)) {
+      result = term_of_arguments(builder, call, scope);
+    } else if (gives_subject(row) || row_has(row, TRAIT_CHAINS)) {
+      result = term_of(builder, receiver, scope);
+    }
+  }
+  return result;
+}
+
+// `Base.forward(self, x)` and `helper(self, x)` give by position what a method takes unasked.
+static bool passes_self(Builder *builder, Fact *call, const Scope *scope) {
+  Fact *callee = call + 1;
+  if (!builds_python(builder) || !fact_is_self(builder->facts, fact_child(call, ROLE_ARGUMENT)))
+    return false;
+  return callee->kind == FACT_NAME ||
+         (hash_of(builder, callee) == BUILT(builder, functions, Function, scope->function)->name &&
+          g_ascii_isupper(*fact_name(builder->facts, fact_first(callee))));
+}
+
+static void add_call(Builder *builder, Call call, const Fact *where, const Scope *scope) {
+  call.region = scope->region;
+  call.line = facts_line_at(builder->facts, where->end);
+  call.first_argument = builder->arguments->len - call.argument_count;
+  call.first_output = take_outputs(builder, scope, call.argument_count);
+  call.first_input = take_inputs(builder, scope, call.result_count);
+  g_array_append_val(builder->calls, call);
+}
+
+static void add_arguments(Builder *builder, Fact *fact, Call *call, const Scope *scope) {
+  FOR_EACH_CHILD(argument, fact) {
+    if (argument->role != ROLE_ARGUMENT) continue;
+    if (argument->kind == FACT_SPREAD && builder->facts->text[argument->start + 1] == '*') {
+      call->has_keyword_spread = true;
+    } else if (argument->kind == FACT_SPREAD || call->argument_count == MOST_ARGUMENTS) {
+      call->has_spread = true;
+    }
+    if (call->has_spread || call->has_keyword_spread) continue;
+    Named passed = {argument->kind == FACT_KEYWORD ? hash_of(builder, argument) : 0,
+                    term_of(builder, argument, scope)};
+    g_array_append_val(builder->arguments, passed);
+    call->argument_count++;
+  }
+}
+
+static TermRef term_of_callee(Builder *builder, Fact *callee, const Scope *scope) {
+  // A namespace's catch-all row may be covering the project's own code.
+  uint16_t tag = callee->tag;
+  if (tag && !row_has(api_row(builder->program->api, tag), TRAIT_NAMESPACE)) return 0;
+  callee->tag = 0;
+  TermRef term = term_of(builder, callee, scope);
+  callee->tag = tag;
+  if (callee->kind != FACT_ATTRIBUTE) return term;
+  const NameInfo *method = program_name(builder->program, callee);
+  bool is_common = method->methods || method->classes & NAMED(COMMON_METHOD);
+  // With nothing known of the receiver, the method's name may still tell.
+  if (!term && !is_common)
+    term = add_term(builder, TERM_MEMBER, add_variable(builder), method->hash);
+  if (term > FOREIGN_TERM) BUILT(builder, terms, Term, term)->is_common = is_common;
+  return term;
 }
 
 void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *scope) {
   Fact *callee = fact_child(fact, ROLE_SUBJECT);
-  Call call = {0};
-  if (!callee) return;
-  link_registered(builder, fact, callee, scope);
-  if (!refer(builder, callee, scope, &call) || call.owner == LIBRARY_CLASS || scope->is_absent)
-    return;
-  call.region = scope->region;
-  call.line = facts_line_at(builder->facts, callee->end);
-  call.first_argument = builder->keywords->len;
-  FOR_EACH_CHILD(argument, fact) {
-    if (argument->role != ROLE_ARGUMENT) continue;
-    if (argument->kind == FACT_SPREAD) break;
-    NameHash keyword =
-        argument->kind == FACT_KEYWORD ? name_hash(fact_name(builder->facts, argument)) : 0;
-    g_array_append_val(builder->keywords, keyword);
-    call.argument_count++;
-  }
-  call.first_result = builder->totals.result_count;
-  call.result_count = 1 + unpacked;
-  builder->totals.result_count += call.result_count;
-  g_array_append_val(builder->calls, call);
+  if (callee != fact + 1 || scope->is_absent) return;
+  TermRef *term = &builder->call_terms[fact - builder->facts->root];
+  *term = callee->tag ? term_of_function_result(builder, fact, rows_of(builder, callee), scope)
+                      : term_of_method_result(builder, fact, scope);
+  Call call = {.callee = term_of_callee(builder, callee, scope), .result_count = 1 + unpacked};
+  bool is_recorded = call.callee > FOREIGN_TERM;
+  note_callbacks(builder, fact, is_recorded ? (int32_t)builder->calls->len : NONE, scope);
+  if (!is_recorded) return;
+  call.passes_self = passes_self(builder, fact, scope);
+  call.result = add_variable(builder);
+  add_alias(builder, call.result, *term);
+  *term = call.result;
+  add_arguments(builder, fact, &call, scope);
+  add_call(builder, call, callee, scope);
   fact->link = builder->calls->len;
 }
 
-static void add_implicit_call(Builder *builder, Call call, const Fact *where, const Scope *scope) {
-  if (scope->is_absent) return;
-  call.region = scope->region;
-  call.line = facts_line_at(builder->facts, where->start);
-  call.first_result = builder->totals.result_count++;
-  call.result_count = 1;
-  g_array_append_val(builder->calls, call);
+bool read_decorator(Builder *builder, const Fact *decorator) {
+  const char *text = builder->facts->text;
+  uint32_t end = decorator->start + 1;
+  while (end < decorator->end &&
+         (g_ascii_isalnum(text[end]) || text[end] == '_' || text[end] == '.'))
+    end++;
+  g_string_truncate(builder->path, 0);
+  g_string_append_len(builder->path, text + decorator->start + 1, end - decorator->start - 1);
+  return end < decorator->end && text[end] == '(';
 }
 
-void call_later(Builder *builder, int32_t function, const Fact *where, const Scope *scope) {
-  add_implicit_call(builder, (Call){.kind = CALLEE_PASSED, .local = function}, where, scope);
-}
-
-void call_property(Builder *builder, Fact *attribute, const Scope *scope) {
-  Call call = {.kind = CALLEE_SELF,
-               .name = name_hash(fact_name(builder->facts, attribute)),
-               .is_common_name = true};
-  add_implicit_call(builder, call, attribute, scope);
+void outline_decorators(Builder *builder, Fact *first, Fact *end, TermRef decorated,
+                        const Scope *scope) {
+  for (Fact *decorator = first; builds_python(builder) && decorator < end; decorator++) {
+    bool has_arguments = read_decorator(builder, decorator);
+    // Any other decorator of a function is more likely a wrapper, which is as good as the function.
+    bool registers = name_classes(builder->path->str) & NAMED(REGISTRY);
+    if ((!registers && end->kind != FACT_CLASS) || scope->is_absent) continue;
+    Call call = {.callee = term_of_path(builder, builder->path->str, scope), .result_count = 1};
+    Term callee = *BUILT(builder, terms, Term, call.callee);
+    // A library's registry is a container like any other.
+    if (registers && callee.kind == TERM_MEMBER) add_alias(builder, callee.of, decorated);
+    BUILT(builder, terms, Term, call.callee)->is_common = true;
+    if (has_arguments) {
+      call.has_spread = true;
+      call.result = add_variable(builder);
+      add_call(builder, call, decorator, scope);
+      call = (Call){.callee = call.result, .result_count = 1};
+    }
+    call.result = add_variable(builder);
+    call.argument_count = 1;
+    g_array_append_val(builder->arguments, ((Named){0, decorated}));
+    add_call(builder, call, decorator, scope);
+  }
 }

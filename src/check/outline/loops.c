@@ -3,18 +3,19 @@
 
 #include "check/outline/builder.h"
 
-enum { MANY_TIMES = 10, FURTHEST_LOOK = 20000 };
+enum { MANY_TIMES = 10, SURELY_STEPS = 100, FURTHEST_LOOK = 20000 };
 
 typedef struct {
   NameClasses names;
   bool counts;  // over a range, or by a condition
   bool repeats;
+  long bound;  // the largest number in it
 } Header;
 
-static bool is_large_number(const Facts *facts, const Fact *fact) {
-  if (fact->kind != FACT_NUMBER) return false;
+static long number_in(const Facts *facts, const Fact *fact) {
+  if (fact->kind != FACT_NUMBER) return 0;
   const char *digits = fact_name(facts, fact);
-  return strtol(digits, NULL, 10) >= MANY_TIMES || strchr(digits, '_');
+  return strchr(digits, '_') ? SURELY_STEPS : strtol(digits, NULL, 10);
 }
 
 static Header read_header(Builder *builder, Fact *loop) {
@@ -22,11 +23,10 @@ static Header read_header(Builder *builder, Fact *loop) {
   bool is_endless =
       !over && (!condition || condition->kind == FACT_BOOL || condition->kind == FACT_NUMBER);
   Header header = {.counts = !over || over->kind == FACT_SLICE, .repeats = is_endless};
-  bool has_large_bound = false;
   FOR_EACH_CHILD(part, loop) {
     if (part->role == ROLE_BODY || part->role == ROLE_ELSE) continue;
     header.names |= program_classes_below(builder->program, part);
-    FOR_EACH_IN_TREE(fact, part) has_large_bound |= is_large_number(builder->facts, fact);
+    FOR_EACH_IN_TREE(fact, part) header.bound = MAX(header.bound, number_in(builder->facts, fact));
   }
   // `for batch_index in range(batch_size)` goes over one batch.
   bool is_in_one_batch = header.names & NAMED(EXTENT) &&
@@ -35,7 +35,7 @@ static Header read_header(Builder *builder, Fact *loop) {
     header.names &= ~NAMED(STEP);
   header.counts =
       (header.counts || header.names & NAMED(RANGE)) && !(over && header.names & NAMED(EXTENT));
-  header.repeats |= header.names & NAMED(REPEAT) || (header.counts && has_large_bound);
+  header.repeats |= header.names & NAMED(REPEAT) || (header.counts && header.bound >= MANY_TIMES);
   return header;
 }
 
@@ -63,9 +63,42 @@ bool runs_model(Builder *builder, Fact *code) {
 typedef struct {
   bool steps;             // itself, outside the loops in it
   bool has_steps_inside;  // in a loop of its own
+  bool trains;            // it computes gradients
+  bool launches;          // a kernel
+  bool indexes;           // by the loop's counter, so each turn has other data
 } Body;
 
-static Body read_body(Builder *builder, Fact *body, const Header *header) {
+uint32_t loop_counter(Builder *builder, Fact *loop) {
+  Fact *target = fact_child(loop, ROLE_TARGET), *over = fact_child(loop, ROLE_VALUE);
+  if (!over) {
+    Fact *condition = fact_child(loop, ROLE_CONDITION);
+    Fact *compared = fact_is(condition, FACT_OPERATOR) ? fact_first(condition) : NULL;
+    return fact_is(compared, FACT_NAME) ? compared->name : 0;
+  }
+  bool enumerates =
+      fact_is(target, FACT_TUPLE) && fact_text_contains(builder->facts, over, "enumerate");
+  bool counts =
+      over->kind == FACT_SLICE || program_classes_below(builder->program, over) & NAMED(RANGE);
+  if (enumerates) target = fact_first(target);
+  return (enumerates || counts) && fact_is(target, FACT_NAME) ? target->name : 0;
+}
+
+static bool trains(Builder *builder, Fact *call) {
+  const ApiRow *row = fact_is(fact_first(call), FACT_ATTRIBUTE)
+                          ? program_name(builder->program, call + 1)->methods
+                          : NULL;
+  return row && row_has(row, TRAIT_TRAINS);
+}
+
+static bool is_indexed_by(Fact *fact, uint32_t counter) {
+  bool selects = fact->kind == FACT_INDEX || fact->kind == FACT_OPERATOR;
+  FOR_EACH_CHILD(part, fact) {
+    if (selects && counter && part->kind == FACT_NAME && part->name == counter) return true;
+  }
+  return false;
+}
+
+static Body read_body(Builder *builder, Fact *body, const Header *header, uint32_t counter) {
   Body found = {0};
   Fact *inner_end = body, *end = body + MIN(body->size, FURTHEST_LOOK);
   for (Fact *fact = body; fact < end; fact++) {
@@ -74,7 +107,11 @@ static Body read_body(Builder *builder, Fact *body, const Header *header) {
       found.has_steps_inside |= (read_header(builder, fact).names & NAMED(STEP)) != 0;
     } else if (fact->kind == FACT_CALL && is_step_call(builder, fact, header)) {
       *(fact < inner_end ? &found.has_steps_inside : &found.steps) = true;
+      found.trains |= fact >= inner_end && trains(builder, fact);
     }
+    found.launches |= fact->kind == FACT_LAUNCH;
+    found.indexes |= is_indexed_by(fact, counter) &&
+                     (fact->kind == FACT_INDEX || strchr("+*", *fact_name(builder->facts, fact)));
   }
   return found;
 }
@@ -95,11 +132,20 @@ RegionKind item_loop_kind(Builder *builder, Fact *body, const Scope *scope) {
 
 RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scope) {
   Header header = read_header(builder, loop);
-  Body found = read_body(builder, body, &header);
+  uint32_t counter = loop_counter(builder, loop);
+  Body found = read_body(builder, body, &header, counter);
+  // The same kernels on the same data, again and again, are steps in time.
+  bool does_same_work = counter && header.counts && !found.indexes && !found.has_steps_inside &&
+                        (found.launches || header.bound >= SURELY_STEPS);
+  if (found.trains) return REGION_PROVED_LOOP;
   if (header.names & NAMED(EPOCH) && !(header.names & NAMED(STEP))) {
     if (found.has_steps_inside || calls_epoch_function(builder, body)) return REGION_EPOCH_LOOP;
     return REGION_STEP_LOOP;
   }
+  if (does_same_work &&
+      (found.launches || found.steps || scope->function == 0 || header.names & NAMED(STEP) ||
+       BUILT(builder, functions, Function, scope->function)->role < FUNCTION_SETUP))
+    return REGION_PROVED_LOOP;
   if (header.names & NAMED(STEP) || found.steps) return REGION_STEP_LOOP;
   if (found.has_steps_inside) return REGION_EPOCH_LOOP;
   if (header.repeats) return REGION_REPEAT_LOOP;

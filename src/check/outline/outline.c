@@ -8,14 +8,9 @@ static void note_definitions(Program *program) {
     Fact *name = fact->kind == FACT_FUNCTION ? fact_child(fact, ROLE_TARGET) : NULL;
     if (name) program->names[name->name].definition = fact;
   }
-}
-
-static void note_properties(Program *program) {
   FOR_EACH_IN_TREE(fact, program->facts->root) {
-    bool is_property = fact->kind == FACT_FUNCTION && fact[-1].kind == FACT_DECORATOR &&
-                       fact_named(program->facts, fact - 1, "@property");
-    Fact *name = is_property ? fact_child(fact, ROLE_TARGET) : NULL;
-    if (name) program->names[name->name].is_property = true;
+    if (fact->kind == FACT_FUNCTION && fact->size > 1)
+      program->names[fact[1].name].is_function = true;
   }
 }
 
@@ -42,6 +37,13 @@ static Builder builder_start(Language language) {
 
 static Outline builder_finish(Builder *builder) {
   Outline outline;
+  for (guint i = 0; i < builder->tasks->len; i++) {
+    Task *task = BUILT(builder, tasks, Task, i);
+    task->first_input = builder->totals.input_count;
+    task->first_output = builder->totals.output_count;
+    builder->totals.input_count += task->input_count;
+    builder->totals.output_count += task->output_count;
+  }
   g_array_append_val(builder->head, builder->totals);
 #define X(type, name)                      \
   outline.name.count = builder->name->len; \
@@ -59,34 +61,35 @@ Outline outline_empty(Language language, const char *refusal) {
 
 Outline outline_program(Program *program, bool is_cold_file) {
   Facts *facts = program->facts;
-  g_autoptr(GHashTable) class_indexes = g_hash_table_new(NULL, NULL);
-  g_autoptr(GHashTable) attribute_indexes = g_hash_table_new(NULL, NULL);
   g_autoptr(GArray) heat_markers = g_array_new(FALSE, FALSE, sizeof(HeatMarker));
+  g_autoptr(GArray) shadowed = g_array_new(FALSE, TRUE, sizeof(Alias));
   g_autoptr(GString) path = g_string_new("");
-  g_autofree NameHash *held_classes = g_new0(NameHash, 2 * facts->names->len);
-  g_autofree bool *is_rarely_true = g_new0(bool, facts->names->len);
-  g_autofree Fact **first_types = g_new0(Fact *, facts->names->len);
+  g_autofree NameState *names = g_new0(NameState, facts->names->len);
+  g_autofree TermRef *call_terms = g_new0(TermRef, facts->root->size);
 
   Builder builder = builder_start(facts->language);
   builder.program = program;
   builder.facts = facts;
   builder.totals.has_syntax_errors = facts->has_syntax_errors;
-  builder.class_indexes = class_indexes;
-  builder.attribute_indexes = attribute_indexes;
-  builder.variable_classes = held_classes;
-  builder.attribute_classes = held_classes + facts->names->len;
-  builder.first_types = first_types;
-  builder.is_rarely_true = is_rarely_true;
+  builder.names = names;
+  builder.shadowed = shadowed;
+  builder.call_terms = call_terms;
   builder.heat_markers = heat_markers;
   builder.path = path;
+  add_variable(&builder);
+  add_term(&builder, TERM_FOREIGN, 0, 0);
 
   read_markers(&builder);
   note_definitions(program);
-  note_properties(program);
+  note_globals(&builder);
+  FOR_EACH_IN_TREE(fact, facts->root) {
+    if (fact->kind == FACT_IMPORT) note_import(&builder, fact);
+  }
   Function outside = {
       .class = NONE, .return_count = 1, .role = is_cold_file ? FUNCTION_ABSENT : FUNCTION_PLAIN};
   Scope scope = {.class = NONE, .region = NONE, .marker = NONE};
   walk_children(&builder, facts->root, add_function(&builder, outside, facts->root, scope));
   builder.totals.is_cpu_only = facts->language == LANGUAGE_RUST && is_cpu_only(program);
+  map_clear(&builder.index);
   return builder_finish(&builder);
 }

@@ -17,6 +17,7 @@ const NameInfo *program_name(Program *program, const Fact *fact) {
   if (info->looked_up) return info;
   const char *name = fact_name(program->facts, fact), *dot = strrchr(name, '.');
   info->looked_up = true;
+  info->hash = name_hash(name);
   info->classes = name_classes(dot ? dot + 1 : name);
   info->methods = find_member(program, ".", name);
   info->attributes = find_member(program, "@.", name);
@@ -53,7 +54,11 @@ bool is_passed_parameter(const Facts *facts, Fact *parameter) {
   if (parameter->role != ROLE_PARAMETER) return false;
   Fact *name = fact_first_name(parameter);
   bool is_spread = parameter->kind == FACT_SPREAD || fact_is(fact_first(parameter), FACT_SPREAD);
-  return !is_spread && !fact_is_self(facts, name) && !fact_named(facts, name, "cls");
+  // PyTorch gives an autograd function its context, as Python gives a method its object.
+  bool is_context =
+      facts->language == LANGUAGE_PYTHON && fact_named(facts, name, "ctx") &&
+      (fact_named(facts, parameter - 1, "forward") || fact_named(facts, parameter - 1, "backward"));
+  return !is_spread && !is_context && !fact_is_self(facts, name) && !fact_named(facts, name, "cls");
 }
 
 const ApiRow *program_usable_row(const Program *program, const ApiRow *row) {
@@ -191,8 +196,13 @@ Program *program_new(Facts *facts, const Api *api) {
   Program *program = g_new(Program, 1);
   *program = (Program){.facts = facts,
                        .api = api,
+                       .default_place = PLACE_HOST,
                        .names = g_new0(NameInfo, facts->names->len),
-                       .imports = g_hash_table_new(g_str_hash, g_str_equal)};
+                       .imports = g_hash_table_new(g_str_hash, g_str_equal),
+                       .types = g_array_new(FALSE, FALSE, sizeof(Value)),
+                       .branches = g_array_new(FALSE, TRUE, sizeof(BranchRegions)),
+                       .tasks = g_ptr_array_new()};
+  g_ptr_array_add(program->tasks, facts->root);
   find_imports(program);
   find_libraries(program);
   return program;
@@ -201,6 +211,9 @@ Program *program_new(Facts *facts, const Api *api) {
 void program_free(Program *program) {
   facts_free(program->facts);
   g_hash_table_unref(program->imports);
+  g_array_unref(program->types);
+  g_array_unref(program->branches);
+  g_ptr_array_unref(program->tasks);
   g_free(program->names);
   g_free(program);
 }

@@ -2,10 +2,11 @@
 //
 // Resolving and outlining leave their answers on the facts:
 //   NAME, ATTRIBUTE   tag: the API row of the whole path, if it is one
-//   ATTRIBUTE, NAME   link: 1 + the Attribute that it reads or defines (STRING too)
-//   TYPE              link: the Value that it describes; tag: its API row
+//   ATTRIBUTE, NAME   link: 1 + the Field that it reads or writes (STRING too)
+//   TYPE              link: 1 + its place in `types`; tag: its API row
 //   CALL              link: 1 + its Call
 //   FUNCTION          link: its Function
+//   IF                link: 1 + its place in `branches`
 //   a branch of an IF  is_off_branch: a GPU never takes it
 #pragma once
 
@@ -16,11 +17,16 @@ typedef struct {
   NameClasses classes;
   const ApiRow *methods, *attributes;  // the rows of ".name" and "@.name"
   const char *import;                  // the path that the file binds it to, or NULL
-  int32_t nested_function;             // one of this name that is in scope, or 0
-  Fact *definition;                    // as a function at the top of the file
-  bool is_property;
+  NameHash hash;
+  Fact *definition;  // as a function at the top of the file
+  bool is_function;  // somewhere in the file
   bool looked_up;
 } NameInfo;
+
+// The regions that an `if` leads to, or 0.
+typedef struct {
+  int32_t taken, not_taken;
+} BranchRegions;
 
 typedef struct {
   Facts *facts;
@@ -30,7 +36,10 @@ typedef struct {
   unsigned libraries;     // a bit for each that the file uses
   Library array_library;  // that of an array of unknown origin
   bool uses_gpu_arrays;
-  bool sets_default_device;
+  Place default_place;  // of an array made with no device
+  GArray *types;        // of Value
+  GArray *branches;     // of BranchRegions
+  GPtrArray *tasks;     // the fact of each
 } Program;
 
 // Takes the facts.
@@ -56,10 +65,9 @@ const ApiRow *program_find_path(const Program *program, const char *prefix, cons
 // What an annotation says about a value, and the row of its outermost type.
 Value program_read_type(Program *program, const char *annotation, const ApiRow **row);
 
-static inline Value type_value(const Fact *type) {
-  Value value = value_of(KIND_UNKNOWN);
-  if (type) memcpy(&value, &type->link, sizeof value);
-  return value;
+static inline Value type_value(const Program *program, const Fact *type) {
+  return type && type->link ? g_array_index(program->types, Value, type->link - 1)
+                            : value_of(KIND_UNKNOWN);
 }
 
 static inline bool fact_is_self(const Facts *facts, const Fact *fact) {

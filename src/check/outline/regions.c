@@ -12,6 +12,7 @@ Scope add_region(Builder *builder, Scope scope, RegionKind kind, uint32_t start,
                    facts_line_at(builder->facts, end)};
   g_array_append_val(builder->regions, region);
   scope.region = (int32_t)builder->regions->len - 1;
+  scope.is_rare |= kind == REGION_RARE;
   if (kind == REGION_MARKED_HOT || (kind > REGION_MARKED_HOT && !scope.is_absent)) {
     scope.is_absent = kind == REGION_ABSENT;
     scope.imposed = scope.is_absent      ? FUNCTION_ABSENT

@@ -7,10 +7,13 @@ NameClasses path_classes(const char *path) {
   g_autofree char *copy = g_strdup(path);
   char *suffix = strrchr(copy, '.'), *rest = copy;
   if (suffix) *suffix = '\0';
+  // In Python, "cpu" and "metal" are as likely to be the subject of the work as its platform.
+  NameClasses platform = language_of_path(path) == LANGUAGE_PYTHON ? 0 : NAMED(OTHER_PLATFORM);
   NameClasses classes = 0;
   for (char *part; (part = strsep(&rest, "/"));) {
-    classes |=
-        name_classes(part) & (rest ? NAMED(COLD_FOLDER) | NAMED(EXAMPLE_FOLDER) : NAMED(COLD_FILE));
+    NameClasses names = name_classes(part);
+    classes |= names & (rest ? NAMED(COLD_FOLDER) | NAMED(EXAMPLE_FOLDER) : NAMED(COLD_FILE));
+    if (names & platform && (rest || names & NAMED(OTHER_BACKEND))) classes |= NAMED(COLD_FILE);
   }
   return classes;
 }
@@ -83,26 +86,58 @@ static bool builds_model(Builder *builder, Fact *function) {
   return false;
 }
 
-FunctionRole function_role(Builder *builder, Fact *function, Fact *decorators, const Scope *scope) {
-  if (scope->imposed != FUNCTION_PLAIN) return scope->imposed;
-  Fact *named = fact_child(function_head(function), ROLE_TARGET);
+static FunctionRole role_by_name(Builder *builder, Fact *fact, Fact *named, Fact *class) {
+  NameClasses own = program_classes(builder->program, named),
+              of_class = class_names(builder, class);
+  if (own & (NAMED(COLD) | NAMED(OTHER_BACKEND)) || of_class & NAMED(DATA_CLASS))
+    return FUNCTION_COLD;
+  if (is_entry(fact_name(builder->facts, named), own, of_class)) return FUNCTION_ENTRY;
+  if (own & (NAMED(OPERATOR) | NAMED(STEP_METHOD))) return FUNCTION_OPERATOR;
+  if (own & NAMED(SETUP) || builds_model(builder, fact)) return FUNCTION_SETUP;
+  if (of_class & NAMED(SAMPLER)) return FUNCTION_OPERATOR;
+  return of_class & NAMED(SETUP_CLASS) ? FUNCTION_SETUP : FUNCTION_PLAIN;
+}
+
+static void read_decorators(Builder *builder, Function *function, Fact *first, const Fact *end) {
+  for (Fact *decorator = first; builds_python(builder) && decorator < end; decorator++) {
+    bool has_arguments = read_decorator(builder, decorator);
+    const char *path = builder->path->str, *dot = strrchr(path, '.');
+    function->is_property |= g_str_has_suffix(path, "property");
+    // `@mock.patch("module")` is no route.
+    bool is_route = dot && has_arguments &&
+                    (fact_text_contains(builder->facts, decorator, "\"/") ||
+                     fact_text_contains(builder->facts, decorator, "'/"));
+    if (is_route || !dot || !has_arguments)
+      function->root = MAX(function->root, root_of_decorator(name_hash(dot ? dot + 1 : path)));
+    if (name_classes(path) & NAMED(REGISTRY)) function->is_private = false;
+  }
+}
+
+void read_role(Builder *builder, Function *function, Fact *fact, Fact *decorators,
+               const Scope *scope) {
+  Fact *named = fact_child(function_head(fact), ROLE_TARGET);
   const char *name = fact_name(builder->facts, named);
   Fact *class = scope->in_class_body ? scope->class_fact : NULL;
   NameClasses own = program_classes(builder->program, named);
-  NameClasses of_class = class_names(builder, class);
-  NameClasses decorated = decorator_names(builder->facts, decorators, function);
-
-  if (own & NAMED(TEST)) return FUNCTION_ABSENT;
-  // A wrapper that the user has described is reported where it is called.
-  if (decorated & NAMED(TRACED) || api_is_configured(builder->program->api, name))
-    return FUNCTION_OFF;
-  if (own & (NAMED(COLD) | NAMED(OTHER_BACKEND)) || decorated & NAMED(CACHED) ||
-      of_class & NAMED(DATA_CLASS) || is_named_after_class(builder->facts, name, class)) {
-    return FUNCTION_COLD;
+  NameClasses decorated = decorator_names(builder->facts, decorators, fact);
+  bool is_macro = fact_named(builder->facts, fact, "#");
+  function->is_private =
+      is_macro || (builds_python(builder) && name[0] == '_' && !g_str_has_suffix(name, "__"));
+  function->is_constructor =
+      own & NAMED(CONSTRUCTOR) || is_named_after_class(builder->facts, name, class);
+  function->is_traced = (decorated & NAMED(TRACED)) != 0;
+  read_decorators(builder, function, decorators, fact);
+  if (scope->imposed != FUNCTION_PLAIN) {
+    function->role = scope->imposed;
+  } else if (own & NAMED(TEST)) {
+    function->role = FUNCTION_ABSENT;
+  } else if (function->is_traced || api_is_configured(builder->program->api, name)) {
+    // A wrapper that the user has described is reported where it is called.
+    function->role = FUNCTION_OFF;
+  } else if (decorated & NAMED(CACHED) || (scope->is_rare && !builds_python(builder))) {
+    function->role = FUNCTION_KEPT;
+  } else {
+    function->role =
+        function->is_constructor ? FUNCTION_COLD : role_by_name(builder, fact, named, class);
   }
-  if (is_entry(name, own, of_class)) return FUNCTION_ENTRY;
-  if (own & (NAMED(OPERATOR) | NAMED(STEP_METHOD))) return FUNCTION_OPERATOR;
-  return own & NAMED(SETUP) || builds_model(builder, function) || of_class & NAMED(SETUP_CLASS)
-             ? FUNCTION_SETUP
-             : FUNCTION_PLAIN;
 }

@@ -6,81 +6,166 @@ enum { LARGEST_GUARD = 200 };
 
 static void walk(Builder *builder, Fact *fact, Scope scope);
 
+static Scope enter_loop(Builder *builder, Scope scope, RegionKind kind, Fact *loop, uint32_t start,
+                        uint32_t end) {
+  if (kind <= REGION_STEP_LOOP || kind == REGION_EPOCH_LOOP)
+    BUILT(builder, functions, Function, scope.function)->has_step_loop |= !scope.is_absent;
+  scope = add_region(builder, scope, kind, start, end);
+  scope.in_step_loop = kind <= REGION_REPEAT_LOOP;
+  if (scope.in_step_loop) scope.counter = loop_counter(builder, loop);
+  BUILT(builder, regions, Region, scope.region)->line = facts_line_at(builder->facts, loop->start);
+  return scope;
+}
+
 // Returns the kind of region that the rest of the block is in.
 static RegionKind walk_loop(Builder *builder, Fact *loop, Scope scope) {
   Fact *body = fact_child(loop, ROLE_BODY);
-  if (!body) {
-    walk_children(builder, loop, scope);
-    return REGION_FUNCTION;
-  }
-  RegionKind kind = loop_kind(builder, loop, body, &scope);
-  if (kind == REGION_STEP_LOOP || kind == REGION_EPOCH_LOOP) {
-    BUILT(builder, functions, Function, scope.function)->has_step_loop |= !scope.is_absent;
-  }
   // What a `for` goes over is evaluated once, before it; a condition is part of each turn.
   Fact *over = fact_child(loop, ROLE_VALUE);
+  RegionKind kind = body ? loop_kind(builder, loop, body, &scope) : REGION_FUNCTION;
   Scope inside = scope;
-  bool is_inside = false;
+  bool is_inside = !body;
   FOR_EACH_CHILD(part, loop) {
     if (!is_inside && (!over || part == body)) {
-      inside = add_region(builder, scope, kind, part->start, over ? body->end : loop->end);
-      inside.in_step_loop = kind == REGION_STEP_LOOP || kind == REGION_REPEAT_LOOP;
-      BUILT(builder, regions, Region, inside.region)->line =
-          facts_line_at(builder->facts, loop->start);
+      inside = enter_loop(builder, scope, kind, loop, part->start, over ? body->end : loop->end);
       is_inside = true;
     }
     walk(builder, part, over && part->role == ROLE_ELSE ? scope : inside);
   }
+  bind_target(builder, fact_child(loop, ROLE_TARGET), term_of(builder, over, &scope), &scope);
   return kind == REGION_REPEAT_LOOP ? REGION_AFTER_LOOP : REGION_FUNCTION;
+}
+
+static void walk_comprehension(Builder *builder, Fact *fact, Scope scope) {
+  Fact *value = fact_child(fact, ROLE_VALUE), *loop = NULL;
+  FOR_EACH_CHILD(part, fact) {
+    if (!loop && part->kind == FACT_LOOP) loop = part;
+  }
+  FOR_EACH_CHILD(part, fact) {
+    if (part != value || !loop) {
+      walk(builder, part, scope);
+      continue;
+    }
+    // With no model run in it, a comprehension over batches only rearranges them.
+    RegionKind kind = runs_model(builder, value) ? loop_kind(builder, loop, value, &scope)
+                                                 : item_loop_kind(builder, value, &scope);
+    Scope inside = enter_loop(builder, scope, kind, loop, value->start, value->end);
+    inside.in_step_loop = false;
+    walk(builder, part, inside);
+  }
 }
 
 // Returns the kind of region that the rest of the block is in.
 static RegionKind walk_if(Builder *builder, Fact *fact, Fact *rest_end, Scope scope) {
   Branches branches = judge_if(builder, fact, rest_end, &scope);
+  Fact *body = fact_child(fact, ROLE_BODY), *otherwise = fact_child(fact, ROLE_ELSE);
+  BranchRegions regions = {0};
+  builder->totals.is_script |= branches.taken == REGION_SCRIPT;
   FOR_EACH_CHILD(part, fact) {
-    RegionKind kind = part->role == ROLE_BODY   ? branches.taken
-                      : part->role == ROLE_ELSE ? branches.not_taken
-                                                : REGION_FUNCTION;
+    if (part->role != ROLE_BODY && part->role != ROLE_ELSE) {
+      walk(builder, part, scope);
+      continue;
+    }
+    bool is_body = part->role == ROLE_BODY;
+    RegionKind kind = is_body ? branches.taken : branches.not_taken;
+    // The way past a rare branch is the usual one, and an `elif` is one more choice of the same.
+    bool is_usual = (is_body ? branches.not_taken : branches.taken) >= REGION_UNSET ||
+                    (!is_body && part->kind == FACT_IF);
+    if (kind == REGION_FUNCTION) kind = is_usual ? REGION_USUAL : REGION_BRANCH;
     part->is_off_branch = kind == REGION_OFF;
-    walk(builder, part, enter(builder, scope, kind, part));
+    Scope inside = enter(builder, scope, kind, part);
+    *(is_body ? &regions.taken : &regions.not_taken) = inside.region;
+    walk(builder, part, inside);
   }
-  bool guards_rest = !fact_child(fact, ROLE_ELSE) && branch_leaves(fact_child(fact, ROLE_BODY));
-  return guards_rest ? branches.not_taken : REGION_FUNCTION;
+  bool guards_rest = !otherwise && branch_leaves(body) && rest_end > fact + fact->size;
+  RegionKind rest =
+      branches.taken == REGION_RARE ? branches.not_taken : MAX(branches.not_taken, REGION_USUAL);
+  // The caller opens the next region, for the rest.
+  if (guards_rest && rest) regions.not_taken = (int32_t)builder->regions->len;
+  g_array_append_val(builder->program->branches, regions);
+  fact->link = builder->program->branches->len;
+  return guards_rest ? rest : REGION_FUNCTION;
 }
 
-static void walk_match(Builder *builder, Fact *match, Scope scope) {
-  FOR_EACH_CHILD(arm, match) {
-    RegionKind kind =
-        arm->kind == FACT_ARM ? judge_arm(builder, match, arm, &scope) : REGION_FUNCTION;
-    walk(builder, arm, enter(builder, scope, kind, arm));
+static void walk_match(Builder *builder, Fact *match, Fact *arms, Scope scope) {
+  FOR_EACH_CHILD(arm, arms) {
+    if (arm->kind == FACT_BLOCK && arms == match && arm->role != ROLE_VALUE) {
+      walk_match(builder, match, arm, scope);
+    } else if (arm->kind != FACT_ARM) {
+      walk(builder, arm, scope);
+    } else {
+      RegionKind kind = MAX(judge_arm(builder, match, arm, &scope), REGION_BRANCH);
+      walk(builder, arm, enter(builder, scope, kind, arm));
+      if (builder->facts->language == LANGUAGE_RUST)
+        bind_target(builder, fact_child(arm, ROLE_TARGET),
+                    term_of(builder, fact_child(match, ROLE_VALUE), &scope), &scope);
+    }
   }
+}
+
+// In `items.map(|item| …)`, the closure is given an item.
+static void bind_closure(Builder *builder, Fact *call, Fact *closure, const Scope *scope) {
+  Fact *parameter = fact_child(closure, ROLE_PARAMETER);
+  if (parameter && call[1].kind == FACT_ATTRIBUTE && !builds_python(builder))
+    bind_target(builder, parameter, term_of(builder, fact_first(call + 1), scope), scope);
 }
 
 static void walk_call(Builder *builder, Fact *call, uint32_t unpacked, Scope scope) {
-  outline_call(builder, call, unpacked, &scope);
+  resolve_callee(builder, call, &scope);
   NameClasses names = program_classes(builder->program, call);
   RegionKind of_closure = names & NAMED(ONCE_CALL)   ? REGION_RARE
                           : names & NAMED(LOOP_CALL) ? item_loop_kind(builder, call, &scope)
                                                      : REGION_FUNCTION;
   FOR_EACH_CHILD(part, call) {
-    if (part->role == ROLE_SUBJECT && (part->tag || part->kind == FACT_NAME)) continue;
-    if (part->role == ROLE_SUBJECT && part->kind == FACT_ATTRIBUTE &&
+    bool is_callee = part->role == ROLE_SUBJECT;
+    if (is_callee &&
+        (part->tag || (part->kind == FACT_NAME && !builder->names[part->name].is_variable)))
+      continue;
+    if (is_callee && part->kind == FACT_ATTRIBUTE &&
         !fact_is_self(builder->facts, fact_first(part))) {
       walk_children(builder, part, scope);  // a method is no field
+    } else if (part->kind == FACT_LAMBDA) {
+      bind_closure(builder, call, part, &scope);
+      walk(builder, part, enter(builder, scope, of_closure, part));
     } else {
-      walk(builder, part,
-           part->kind == FACT_LAMBDA ? enter(builder, scope, of_closure, part) : scope);
+      walk(builder, part, scope);
     }
+  }
+  outline_call(builder, call, unpacked, &scope);
+}
+
+static void bind_values(Builder *builder, Fact *fact, const Scope *scope) {
+  Fact *value = fact_child(fact, ROLE_VALUE), *first = fact_child(fact, ROLE_TARGET);
+  if (fact_is(first, FACT_TUPLE) && fact_is(value, FACT_TUPLE) &&
+      fact_child_count(first) == fact_child_count(value)) {
+    Fact *source = value + 1;
+    FOR_EACH_CHILD(part, first) {
+      bind_target(builder, part, term_of(builder, source, scope), scope);
+      source += source->size;
+    }
+    return;
+  }
+  TermRef source = join_terms(builder, term_of(builder, value, scope),
+                              term_of_type(builder, fact_child(fact, ROLE_TYPE), scope));
+  FOR_EACH_CHILD(target, fact) {
+    if (target->role == ROLE_TARGET) bind_target(builder, target, source, scope);
   }
 }
 
+// In C, a prototype looks like a variable's declaration.
+static bool is_defined_elsewhere(Builder *builder, Fact *fact, const Scope *scope) {
+  Fact *name = fact_first_name(fact_child(fact, ROLE_TARGET));
+  if (builder->facts->language != LANGUAGE_CUDA || scope->function != 0 || !name) return false;
+  Fact rest = {.start = name->end, .end = fact->end};
+  return fact_text_starts(builder->facts, &rest, "(") ||
+         fact_text_starts(builder->facts, &rest, " (") ||
+         fact_text_starts(builder->facts, fact, "extern ");
+}
+
 static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
-  Fact *target = fact_child(fact, ROLE_TARGET);
+  Fact *target = fact_child(fact, ROLE_TARGET), *value = fact_child(fact, ROLE_VALUE);
   bool is_static = fact->kind == FACT_DECLARE && fact_text_starts(builder->facts, fact, "static ");
   if (is_static) scope = enter(builder, scope, REGION_RARE, fact);
-  if (scope.in_class_body && fact_is(target, FACT_NAME)) {
-    link_attribute(builder, target, builder->facts->language == LANGUAGE_CUDA ? NONE : scope.class);
-  }
   FOR_EACH_CHILD(part, fact) {
     if (part->role == ROLE_VALUE && part->kind == FACT_CALL && tuple_parts(target)) {
       walk_call(builder, part, tuple_parts(target), scope);
@@ -89,11 +174,10 @@ static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
            part->role == ROLE_ELSE ? enter(builder, scope, REGION_RARE, part) : scope);
     }
   }
-  note_class_of_target(builder, fact, &scope);
-  Fact *value = fact_child(fact, ROLE_VALUE);
+  if (!is_defined_elsewhere(builder, fact, &scope)) bind_values(builder, fact, &scope);
   if (fact_is(target, FACT_NAME)) {
-    builder->is_rarely_true[target->name] =
-        fact_is(value, FACT_OPERATOR) &&
+    builder->names[target->name].is_rarely_true =
+        value && value->kind != FACT_CALL && value->size <= LARGEST_GUARD &&
         judge_condition(builder, value, &scope).taken == REGION_RARE;
   }
 }
@@ -108,7 +192,7 @@ static void walk_operator(Builder *builder, Fact *fact, Scope scope) {
     walk(builder, operand, enter(builder, scope, kind, operand));
     if ((!is_and && !is_or) || operand->size > LARGEST_GUARD) continue;
     Branches branches = judge_condition(builder, operand, &scope);
-    kind = MAX(kind, is_and ? branches.taken : branches.not_taken);
+    kind = MAX(kind, MAX(is_and ? branches.taken : branches.not_taken, is_and ? REGION_BRANCH : 0));
   }
 }
 
@@ -124,48 +208,62 @@ static bool resolve_constant(Builder *builder, Fact *fact) {
 }
 
 static void walk_attribute(Builder *builder, Fact *fact, Scope scope) {
-  if (resolve_constant(builder, fact)) return;
-  if (builder->facts->language == LANGUAGE_CUDA) {
-    link_attribute(builder, fact, NONE);
-  } else if (scope.class != NONE && fact_is_self(builder->facts, fact_first(fact))) {
-    link_attribute(builder, fact, scope.class);
-    if (builder->program->names[fact->name].is_property && fact->role != ROLE_TARGET)
-      call_property(builder, fact, &scope);
-  } else if (fact->role != ROLE_TARGET) {
-    link_field_of_object(builder, fact);
-  }
+  if (resolve_constant(builder, fact) && fact->tag) return;
   walk_children(builder, fact, scope);
+  if (fact_is_self(builder->facts, fact_first(fact)) ||
+      !program_name(builder->program, fact)->attributes)
+    link_field(builder, fact, term_of(builder, fact, &scope), false, &scope);
 }
 
-static void note_callback(Builder *builder, const Fact *argument, const Scope *scope) {
-  const NameInfo *name = &builder->program->names[argument->name];
-  // A function further down the file has no number yet.
-  int32_t function = name->nested_function ? name->nested_function
-                     : name->definition    ? (int32_t)name->definition->link
-                                           : 0;
-  if (function) call_later(builder, function, argument, scope);
+static void walk_name(Builder *builder, Fact *fact, const Scope *scope) {
+  const NameState *name = &builder->names[fact->name];
+  if (name->local || (scope->in_class_body && fact->role == ROLE_TARGET)) return;
+  if (fact->role != ROLE_TARGET) resolve_constant(builder, fact);
+  bool may_be_member = builder->facts->language == LANGUAGE_CUDA && scope->class != NONE;
+  bool is_imported = name->import && fact->role != ROLE_SUBJECT;
+  if (!fact->tag && (name->is_variable || is_imported || may_be_member))
+    link_field(builder, fact, term_of(builder, fact, scope), false, scope);
 }
 
-static void resolve_type(Builder *builder, Fact *type) {
-  Fact *seen = builder->first_types[type->name];
-  if (seen) {
-    type->link = seen->link;
-    type->tag = seen->tag;
-    return;
+// In C, whoever gets a field's address may fill it, as `cudaMalloc(&model->weights, …)` does.
+static void note_address(Builder *builder, Fact *fact, const Scope *scope) {
+  if (!fact_named(builder->facts, fact, "&")) return;
+  Fact *place = fact_first(fact);
+  while (fact_is(place, FACT_INDEX)) place = fact_first(place);
+  if (place && place->link) link_field(builder, place, term_of(builder, place, scope), true, scope);
+}
+
+static void resolve_type(Builder *builder, Fact *type, const Scope *scope) {
+  NameState *state = &builder->names[type->name];
+  if (!state->type) {
+    const ApiRow *row;
+    Value value = program_read_type(builder->program, fact_name(builder->facts, type), &row);
+    g_array_append_val(builder->program->types, value);
+    state->type = builder->program->types->len;
+    state->type_tag = row ? row->id : 0;
   }
-  const ApiRow *row;
-  Value value = program_read_type(builder->program, fact_name(builder->facts, type), &row);
-  memcpy(&type->link, &value, sizeof value);
-  type->tag = row ? row->id : 0;
-  builder->first_types[type->name] = type;
+  type->link = state->type;
+  type->tag = state->type_tag;
+  if (type->tag && row_has(api_row(builder->program->api, type->tag), TRAIT_SAVES))
+    BUILT(builder, functions, Function, scope->function)->saves = true;
 }
 
 static void walk(Builder *builder, Fact *fact, Scope scope) {
   switch (fact->kind) {
     case FACT_NAME:
-      if (fact->role == ROLE_PARAMETER) note_class_of_target(builder, fact, &scope);
-      if (fact->role != ROLE_TARGET) resolve_constant(builder, fact);
-      if (fact->role == ROLE_ARGUMENT) note_callback(builder, fact, &scope);
+      walk_name(builder, fact, &scope);
+      break;
+    case FACT_COMPREHENSION:
+      walk_comprehension(builder, fact, scope);
+      break;
+    case FACT_UNARY:
+      walk_children(builder, fact, scope);
+      note_address(builder, fact, &scope);
+      break;
+    case FACT_RETURN:
+      walk_children(builder, fact, scope);
+      add_alias(builder, BUILT(builder, functions, Function, scope.function)->returned,
+                term_of(builder, fact_first(fact), &scope));
       break;
     case FACT_ATTRIBUTE:
       walk_attribute(builder, fact, scope);
@@ -174,7 +272,7 @@ static void walk(Builder *builder, Fact *fact, Scope scope) {
       walk_operator(builder, fact, scope);
       break;
     case FACT_TYPE:
-      resolve_type(builder, fact);
+      resolve_type(builder, fact, &scope);
       break;
     case FACT_CALL:
       walk_call(builder, fact, 0, scope);
@@ -190,7 +288,7 @@ static void walk(Builder *builder, Fact *fact, Scope scope) {
       walk_loop(builder, fact, scope);
       break;
     case FACT_MATCH:
-      walk_match(builder, fact, scope);
+      walk_match(builder, fact, fact, scope);
       break;
     case FACT_HANDLER:
     case FACT_RAISE:
@@ -206,7 +304,7 @@ static void walk(Builder *builder, Fact *fact, Scope scope) {
       walk_function(builder, fact, fact, scope);
       break;
     case FACT_CLASS:
-      walk_class(builder, fact, scope);
+      walk_class(builder, fact, fact, scope);
       break;
     case FACT_IMPORT:
       break;
@@ -226,6 +324,8 @@ static RegionKind walk_statement(Builder *builder, Fact *fact, Fact *decorators,
     return walk_loop(builder, inner, scope);
   if (fact->kind == FACT_FUNCTION) {
     walk_function(builder, fact, decorators, scope);
+  } else if (fact->kind == FACT_CLASS) {
+    walk_class(builder, fact, decorators, scope);
   } else {
     walk(builder, fact, scope);
   }
@@ -237,7 +337,7 @@ static RegionKind walk_statement(Builder *builder, Fact *fact, Fact *decorators,
 void walk_children(Builder *builder, Fact *parent, Scope scope) {
   Fact *decorators = NULL;
   bool is_removed = false;
-  RegionKind rest_so_far = REGION_FUNCTION;
+
   FOR_EACH_CHILD(child, parent) {
     if (child->kind == FACT_DECORATOR) {
       if (!decorators) decorators = child;
@@ -254,10 +354,8 @@ void walk_children(Builder *builder, Fact *parent, Scope scope) {
     Scope own = is_removed ? enter(builder, scope, REGION_ABSENT, child) : scope;
     if (builder->heat_markers->len > 0) own = enter_markers(builder, own, child);
     RegionKind rest = walk_statement(builder, child, decorators ? decorators : child, parent, own);
-    if (rest > rest_so_far && !is_removed) {
-      rest_so_far = rest;
-      scope = add_region(builder, scope, rest, child->end, parent->end);
-    }
+    if (rest)
+      scope = add_region(builder, scope, is_removed ? REGION_USUAL : rest, child->end, parent->end);
     decorators = NULL;
     is_removed = false;
   }

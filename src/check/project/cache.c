@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { CACHE_VERSION = 1, ALIGNMENT = 8 };
+enum { CACHE_VERSION = 2, ALIGNMENT = 8 };
 
 typedef struct {
   char magic[8];
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
   Stamp stamp;
-  uint64_t content_hash, is_cold, evaluation_count;
+  uint64_t content_hash, is_cold;
 } Origin;
 
 struct Cache {
@@ -75,23 +75,16 @@ static void read_outline(Reader *reader, Outline *owner) {
   OUTLINE_SPANS(X)
 }
 
-static void read_evaluation(Reader *reader, Evaluation *owner) {
-  EVALUATION_SPANS(X)
-}
 #undef X
 
 static bool read_entry(Cache *cache, Reader reader) {
   size_t path_size, origin_count;
   const char *path = read_span(&reader, 1, &path_size);
   const Origin *origin = read_span(&reader, sizeof *origin, &origin_count);
-  if (path_size == 0 || path[path_size - 1] || origin_count != 1 ||
-      origin->evaluation_count > ROUNDS)
-    return false;
-  Summary summary = {origin->stamp, origin->content_hash, origin->is_cold,
-                     .evaluation_count = origin->evaluation_count};
+  if (path_size == 0 || path[path_size - 1] || origin_count != 1) return false;
+  Summary summary = {origin->stamp, origin->content_hash, .is_cold = origin->is_cold};
   read_outline(&reader, &summary.outline);
-  for (size_t i = 0; i < summary.evaluation_count; i++)
-    read_evaluation(&reader, &summary.evaluations[i]);
+  summary.evaluations.at = read_span(&reader, 1, &summary.evaluations.count);
   if (reader.is_short) return false;
   g_hash_table_replace(cache->summaries, (char *)path, g_memdup2(&summary, sizeof summary));
   cache->entry_count++;
@@ -145,22 +138,26 @@ static void write_outline(GString *out, const Outline *owner) {
   OUTLINE_SPANS(X)
 }
 
-static void write_evaluation(GString *out, const Evaluation *owner) {
-  EVALUATION_SPANS(X)
-}
 #undef X
 
-static void write_entry(const Cache *cache, GString *out, const char *path,
-                        const Summary *summary) {
+static void write_evaluations(GString *out, const GPtrArray *evaluations) {
+  uint64_t size = 0;
+  for (guint i = 0; i < evaluations->len; i++) size += ((Evaluation *)evaluations->pdata[i])->size;
+  g_string_append_len(out, (const char *)&size, sizeof size);
+  for (guint i = 0; i < evaluations->len; i++)
+    g_string_append_len(out, evaluations->pdata[i], ((Evaluation *)evaluations->pdata[i])->size);
+}
+
+static void write_entry(const Cache *cache, GString *out, const Unit *unit) {
+  const Summary *summary = &unit->summary;
+  const char *path = unit->file->path;
   size_t start = out->len + sizeof(EntryHead);
   g_string_set_size(out, start);
-  Origin origin = {summary->stamp, summary->content_hash, summary->is_cold,
-                   summary->evaluation_count};
+  Origin origin = {summary->stamp, summary->content_hash, summary->is_cold};
   write_span(out, path, strlen(path) + 1);
   write_span(out, &origin, sizeof origin);
   write_outline(out, &summary->outline);
-  for (size_t i = 0; i < summary->evaluation_count; i++)
-    write_evaluation(out, &summary->evaluations[i]);
+  write_evaluations(out, unit->evaluations);
   EntryHead head = {out->len - start, XXH3_64bits_withSeed(out->str + start, out->len - start,
                                                            cache->header.fingerprint)};
   memcpy(out->str + start - sizeof head, &head, sizeof head);
@@ -192,7 +189,7 @@ void cache_save(Cache *cache, const Unit *units, size_t count) {
   if (!appends) g_string_append_len(out, (const char *)&cache->header, sizeof cache->header);
   for (const Unit *unit = units; unit < units + count; unit++) {
     bool is_wanted = unit->needs_saving || (!appends && unit->is_cached);
-    if (is_wanted) write_entry(cache, out, unit->file->path, &unit->summary);
+    if (is_wanted) write_entry(cache, out, unit);
   }
   (appends ? append_to_file : replace_file)(cache->path, out);
 }

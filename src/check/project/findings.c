@@ -1,45 +1,49 @@
 // Turns the stalls that stand in hot code into findings.
-#include "check/project/heat.h"
+#include "check/frequency/heat.h"
 #include "check/rules/rules.h"
 #include "report/rules.h"
 
-// CERTAINTY_NONE if the stall is not to be reported here.
-static Certainty certainty_at(const Stall *stall, Site site, const CheckFile *file, bool infers) {
-  if (site.is_excluded) return CERTAINTY_NONE;
-  bool is_inferred = site.level > HEAT_LISTED;
-  if (file->listed_hot && stall->anywhere_if_listed) return stall->certainty;
+// How sure it is that the stall is paid for on every step.
+static Certainty heat_for(const Stall *stall, Site site, const CheckFile *file, bool infers) {
+  if (file->listed_hot && stall->anywhere_if_listed) return CERTAINTY_KNOWN;
   bool is_listed = file->listed_hot && !site.is_rare;
-  bool is_sure = site.level == HEAT_STEP || is_listed;
+  Certainty heat = is_listed ? CERTAINTY_KNOWN : site_heat(site);
+  site.strength.of[REACH_LISTED] = 0;
+  Certainty inferred = site_heat(site);
+  bool is_sure = is_listed || (site_reach(site) <= REACH_STEP && inferred >= CERTAINTY_LIKELY);
   switch (stall->when) {
     case WHEN_ALWAYS:
-      if (file->all_default_streams) return stall->certainty;
-      if (!infers && !is_sure) return CERTAINTY_NONE;
-      return site.level == HEAT_COLD && !is_listed ? CERTAINTY_POSSIBLE : stall->certainty;
+      if (file->all_default_streams || is_sure) return CERTAINTY_KNOWN;
+      if (!infers) return CERTAINTY_NONE;
+      return MAX(heat, CERTAINTY_POSSIBLE);
     case WHEN_ASKED:
-      return file->all_default_streams ? stall->certainty : CERTAINTY_NONE;
+      return file->all_default_streams ? CERTAINTY_KNOWN : CERTAINTY_NONE;
     case WHEN_INFERRED:
-      if (!is_inferred && !(is_listed && site.in_loop)) return CERTAINTY_NONE;
-      break;
+      return inferred || (is_listed && site.in_loop) ? heat : CERTAINTY_NONE;
     case WHEN_REPEATED:
-      if (site.level <= HEAT_LOOP && !is_listed) return CERTAINTY_NONE;
-      break;
+      return is_listed || site_reach(site) <= REACH_INTERFACE ? heat : CERTAINTY_NONE;
     case WHEN_IN_LOOP:
-      if (site.in_loop && (is_inferred || is_listed)) return CERTAINTY_LIKELY;
+      if (site.in_loop) return MIN(is_listed ? heat : inferred, CERTAINTY_LIKELY);
       return is_sure ? CERTAINTY_POSSIBLE : CERTAINTY_NONE;
+    case WHEN_TIMING:
+      return is_listed ? heat : MIN(heat, CERTAINTY_POSSIBLE);
     case WHEN_IN_STEP:
-      return is_sure || (site.level == HEAT_LOOP && stall->certainty > CERTAINTY_POSSIBLE)
-                 ? stall->certainty
-                 : CERTAINTY_NONE;
+      return is_sure ? heat : CERTAINTY_NONE;
     default:
-      if (site.level < HEAT_LISTED && !is_listed) return CERTAINTY_NONE;
+      // Where both the stall and the heat are in doubt, even a note is too much.
+      return stall->certainty > CERTAINTY_POSSIBLE || is_sure ||
+                     (site.in_loop && heat > CERTAINTY_POSSIBLE)
+                 ? heat
+                 : CERTAINTY_NONE;
   }
-  if (is_sure || site.level == HEAT_LOOP || (site.in_loop && site.level == HEAT_LIKELY))
-    return stall->certainty;
-  return stall->certainty == CERTAINTY_POSSIBLE ? CERTAINTY_NONE : CERTAINTY_LIKELY;
 }
 
-Certainty stall_verdict(const Project *project, const Unit *unit, const Stall *stall, Site site) {
-  Certainty certainty = certainty_at(stall, site, unit->file, project->request->infer);
+Certainty stall_verdict(const Project *project, const Unit *unit, const Stall *stall) {
+  Site site = heat_at(project->heat, unit, stall->region);
+  if (site.is_excluded || (stall->is_check && project->skips_checks)) return CERTAINTY_NONE;
+  if (project->entry != NONE && !site_heat(site)) return CERTAINTY_NONE;
+  Certainty certainty =
+      MIN(stall->certainty, heat_for(stall, site, unit->file, project->request->infer));
   bool is_for_cpu = unit->summary.outline.head.at->is_cpu_only && !unit->file->listed_hot;
   return is_for_cpu ? MIN(certainty, CERTAINTY_POSSIBLE) : certainty;
 }
@@ -54,9 +58,10 @@ static char *message_of(const Advice *advice, const char *code, Certainty certai
   return g_string_free(message, FALSE);
 }
 
-static Finding *finding_of(const Unit *unit, const Stall *stall, Certainty certainty) {
+static Finding *finding_of(const Unit *unit, const Stall *stall, const char *strings,
+                           Certainty certainty) {
   const Outline *outline = &unit->summary.outline;
-  const char *strings = unit->latest->strings.at;
+
   const Advice *advice = advice_at(stall->advice);
   bool is_native = outline->head.at->language != LANGUAGE_PYTHON;
   Finding *finding = finding_new(check_rule_id(stall->rule), certainty - CERTAINTY_POSSIBLE,
@@ -78,8 +83,14 @@ static bool is_same_place(const Finding *finding, const Stall *stall) {
          finding->end_line == stall->end_line && finding->end_column == stall->end_column;
 }
 
+typedef struct {
+  const Stall *stall;
+  const char *strings;
+  Certainty verdict;
+} Reported;
+
 static int compare_stalls(const void *left, const void *right) {
-  const Stall *a = *(const Stall *const *)left, *b = *(const Stall *const *)right;
+  const Stall *a = ((const Reported *)left)->stall, *b = ((const Reported *)right)->stall;
   const int differences[] = {a->line - b->line, a->column - b->column, a->end_line - b->end_line,
                              a->end_column - b->end_column};
   for (size_t i = 0; i < G_N_ELEMENTS(differences); i++) {
@@ -90,21 +101,28 @@ static int compare_stalls(const void *left, const void *right) {
 
 static void add_findings(const Project *project, const Heat *heat, const Unit *unit,
                          Report *report) {
-  g_autoptr(GPtrArray) stalls = g_ptr_array_new();
-  for (size_t i = 0; i < unit->latest->stalls.count; i++)
-    g_ptr_array_add(stalls, (void *)&unit->latest->stalls.at[i]);
-  g_ptr_array_sort(stalls, compare_stalls);
+  g_autoptr(GArray) stalls = g_array_new(FALSE, FALSE, sizeof(Reported));
+  for (size_t task = 0; task < unit->summary.outline.tasks.count; task++) {
+    const Evaluation *evaluation = project->latest[unit->first_task + task];
+    for (uint32_t i = 0; i < evaluation->stall_count; i++) {
+      const Stall *stall = &evaluation_stalls(evaluation)[i];
+      Reported reported = {stall, evaluation_strings(evaluation),
+                           stall_verdict(project, unit, stall)};
+      if (reported.verdict) g_array_append_val(stalls, reported);
+    }
+  }
+  g_array_sort(stalls, compare_stalls);
   Finding *last = NULL;
   for (guint i = 0; i < stalls->len; i++) {
-    const Stall *stall = g_ptr_array_index(stalls, i);
+    Reported reported = g_array_index(stalls, Reported, i);
+    const Stall *stall = reported.stall;
     Site site = heat_at(heat, unit, stall->region);
-    Certainty certainty = stall_verdict(project, unit, stall, site);
-    if (certainty == CERTAINTY_NONE || is_same_place(last, stall)) continue;
-    report_add(report, last = finding_of(unit, stall, certainty));
+    if (is_same_place(last, stall)) continue;
+    report_add(report, last = finding_of(unit, stall, reported.strings, reported.verdict));
     FindingFacts facts = {site_frequency(site), site_certainty(site), stall->certainty,
                           LIBRARY_INFO[stall->library].name, stall->advice};
     g_hash_table_insert(project->finding_facts, last, g_memdup2(&facts, sizeof facts));
-    heat_explain(heat, unit, site, last);
+    heat_explain(heat, unit, stall->region, last);
     if (stall->related_line) {
       finding_add_trace(
           last, unit->full_path, stall->related_line,
@@ -162,7 +180,7 @@ static int compare_findings(const void *left, const void *right) {
 void project_report(const Project *project, Report *report) {
   const Heat *heat = project->heat;
   for (const Unit *unit = project->units; unit < project->units + project->unit_count; unit++) {
-    if ((unit->file->reported || project->request->with_context) && unit->latest)
+    if (unit->file->reported || project->request->with_context)
       add_findings(project, heat, unit, report);
   }
   for (size_t i = 0; i < project->request->profile_count; i++)

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "check/check.h"
+#include "check/lists.h"
+#include "check/map.h"
 #include "check/outline/program.h"
 #include "check/summary.h"
-
-// A value crosses one call or attribute in each round of evaluation after the first.
-enum { ROUNDS = 4 };
 
 // What shows that a file on disk has not changed. All zero if only its content can.
 typedef struct {
@@ -19,8 +18,7 @@ typedef struct {
   uint64_t content_hash;
   uint64_t is_cold;  // it was outlined as a test or the like
   Outline outline;
-  Evaluation evaluations[ROUNDS];  // no two with the same key
-  size_t evaluation_count;
+  SPAN(char, evaluations)  // those of an earlier run, one after another
 } Summary;
 
 typedef struct {
@@ -29,25 +27,29 @@ typedef struct {
   NameClasses path_classes;
   size_t size;
   Summary summary;
-  bool is_cached;  // its outline is, and is not ours to free
+  bool is_cached;  // its summary is, and is not ours to free
   bool needs_saving;
-  bool is_removed;           // a Rust module that its parent leaves out of GPU builds
-  const Summary *cached;     // the evaluations of an earlier run, or NULL
-  unsigned own_evaluations;  // a bit for each that is ours to free
-  const Evaluation *latest;
+  bool is_removed;         // a Rust module that its parent leaves out of GPU builds
+  GPtrArray *evaluations;  // those that this run used
+  GArray *due;             // of uint32_t: the tasks that this round has to evaluate
   GBytes *text;
   Program *program;  // NULL until it is needed
   GError *error;
   // Where its own numbering starts in the project's.
-  uint32_t first_function, first_region, first_class, first_input, first_output;
+  uint32_t first_function, first_region, first_class, first_task, first_term, first_call;
+  uint32_t first_input, first_output;
 } Unit;
+
+// Past this many, what a call may lead to has little in common, and each is an unlikely callee.
+enum { MANY_CALLEES = 16 };
 
 typedef enum {
   EDGE_SURE,
-  EDGE_POSSIBLE,  // to one of a few methods of that name
+  EDGE_POSSIBLE,  // to one of several functions that the callee may be
+  EDGE_NAMED,     // to the only method that has the name and takes the arguments
+  EDGE_REMOTE,    // to one of very many
   EDGE_PASSED,    // to a callback, which may also be called from anywhere else
-  EDGE_OVERRIDE,  // not a call: from a method to one that overrides it
-  EDGE_BY_NAME,   // to a name that many methods have; `callee` is then the first of them
+  EDGE_BY_NAME,   // to each of several such methods; `callee` is then their Group
 } EdgeKind;
 
 typedef struct {
@@ -56,9 +58,28 @@ typedef struct {
   EdgeKind kind;
 } Edge;
 
+// A run of `group_members`, or of another list.
 typedef struct {
-  uint32_t output, input;
-} Flow;
+  uint32_t first, count;
+} Group;
+
+// The first slots hold what the linker itself gives.
+typedef enum {
+  SLOT_OBJECT,
+  SLOT_MODULE,
+  SLOT_OMITTED,
+  SLOT_VARIES,
+  SLOT_OWN,
+  FIXED_SLOT_COUNT
+} FixedSlot;
+
+// What linking shows of a function.
+typedef struct {
+  uint8_t root;            // Root
+  bool is_hook : 1;        // it may override a method of a library's class
+  bool is_passed_on : 1;   // as a callback
+  bool is_out_of_use : 1;  // the program that the user asked about does not reach it
+} FunctionLinks;
 
 typedef struct Cache Cache;
 
@@ -68,18 +89,28 @@ typedef struct Project {
   Cache *cache;
   Unit *units;
   size_t unit_count;
-  uint32_t function_count, region_count, class_count, input_count, output_count;
+  uint32_t function_count, region_count, class_count, task_count, term_count, call_count;
+  // The slots are the fixed ones, the outputs, the inputs, and a pool for each field.
+  uint32_t first_input, first_pool, slot_count;
   Unit **unit_of_function;
-  int32_t *next_of_name;  // by function: the next method of the same name, or NONE
+  FunctionLinks *links;  // by function
   GArray *edges;
-  Flow *flows;
-  size_t flow_count;
-  Value *inputs;          // of the current round
-  GArray *constructions;  // of uint32_t: the inputs that are the result of calling a class
-  int changed_meanwhile;  // a file is no longer what its summary was made from
+  GArray *groups, *group_members;
+  GArray *flows;
+  int32_t entry;              // the function that the user asked about, or NONE
+  Value *slots;               //
+  const Evaluation **latest;  // by task
+  int changed_meanwhile;      // a file is no longer what its summary was made from
+  bool skips_checks;          // some file switches the checks of arguments off
   struct Heat *heat;
   GHashTable *finding_facts;  // from a Finding to its FindingFacts
 } Project;
+
+#define FOR_EACH_UNIT(unit, project)                                                        \
+  for (Unit * (unit) = (project)->units; (unit) < (project)->units + (project)->unit_count; \
+       (unit)++)
+#define FOR_EACH_IN(type, item, span) \
+  for (const type *(item) = (span).at; (span).count && (item) < (span).at + (span).count; (item)++)
 
 static inline const Function *project_function(const Project *project, uint32_t index) {
   const Unit *unit = project->unit_of_function[index];
@@ -89,6 +120,20 @@ static inline const Function *project_function(const Project *project, uint32_t 
 static inline const char *project_title(const Project *project, uint32_t index) {
   return project->unit_of_function[index]->summary.outline.strings.at +
          project_function(project, index)->title;
+}
+
+// The functions that an edge leads to.
+static inline const uint32_t *edge_callees(const Project *project, const Edge *edge,
+                                           uint32_t *count) {
+  *count = 1;
+  if (edge->kind != EDGE_BY_NAME) return &edge->callee;
+  Group group = g_array_index(project->groups, Group, edge->callee);
+  *count = group.count;
+  return &g_array_index(project->group_members, uint32_t, group.first);
+}
+
+static inline Language unit_language(const Unit *unit) {
+  return unit->summary.outline.head.at->language;
 }
 
 // NULL if the project has no such file.
@@ -110,14 +155,14 @@ void unit_clear(Unit *unit);
 // modules.c
 void project_find_removed_modules(Project *project);
 
-// link.c
-// Fills in the edges and the flows.
-void project_link(Project *project);
-
-// flow.c
-void project_evaluate(Project *project);
+// solve.c
+void project_solve(Project *project);
 // Adds an Observation for each expression of a parsed file.
 void project_observe(const Project *project, const Unit *unit, GArray *observed);
 
 // findings.c
 void project_report(const Project *project, Report *report);
+
+// link/link.c
+// Fills in the edges, the flows and the functions' links. Fails if the entry is not in the project.
+bool project_link(Project *project, GError **error);

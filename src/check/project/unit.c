@@ -29,16 +29,17 @@ static Stamp read_stamp(const Unit *unit, size_t *size) {
                  nanoseconds(status.st_ctim)};
 }
 
-static bool is_cold(const Unit *unit) {
-  return !unit->file->listed_hot && !unit->file->all_default_streams &&
+static bool is_cold(const Project *project, const Unit *unit) {
+  return g_strcmp0(unit->file->path, project->request->entry_path) != 0 &&
+         !unit->file->listed_hot && !unit->file->all_default_streams &&
          unit->path_classes & (NAMED(COLD_FOLDER) | NAMED(COLD_FILE));
 }
 
 static void take_cached(Unit *unit, const Summary *cached) {
-  unit->cached = cached;
   unit->is_cached = true;
   unit->summary.content_hash = cached->content_hash;
   unit->summary.outline = cached->outline;
+  unit->summary.evaluations = cached->evaluations;
 }
 
 static const Summary *find_cached(const Project *project, const Unit *unit) {
@@ -48,7 +49,7 @@ static const Summary *find_cached(const Project *project, const Unit *unit) {
 
 bool unit_reuse(Project *project, Unit *unit) {
   unit->summary.stamp = read_stamp(unit, &unit->size);
-  unit->summary.is_cold = is_cold(unit);
+  unit->summary.is_cold = is_cold(project, unit);
   const Summary *cached = find_cached(project, unit);
   if (!cached || unit->summary.stamp.changed_ns == 0) return false;
   if (memcmp(&cached->stamp, &unit->summary.stamp, sizeof(Stamp)) != 0) return false;
@@ -108,11 +109,18 @@ bool unit_parse_again(Project *project, Unit *unit) {
   return unit->program != NULL;
 }
 
+static bool is_own(const Unit *unit, const void *evaluation) {
+  return (uintptr_t)evaluation - (uintptr_t)unit->summary.evaluations.at >=
+         unit->summary.evaluations.count;
+}
+
 void unit_clear(Unit *unit) {
   if (!unit->is_cached) outline_clear(&unit->summary.outline);
-  for (size_t i = 0; i < unit->summary.evaluation_count; i++) {
-    if (unit->own_evaluations >> i & 1) evaluation_clear(&unit->summary.evaluations[i]);
+  for (guint i = 0; unit->evaluations && i < unit->evaluations->len; i++) {
+    if (is_own(unit, unit->evaluations->pdata[i])) g_free(unit->evaluations->pdata[i]);
   }
+  g_clear_pointer(&unit->evaluations, g_ptr_array_unref);
+  g_clear_pointer(&unit->due, g_array_unref);
   g_clear_pointer(&unit->program, program_free);
   g_clear_pointer(&unit->text, g_bytes_unref);
   g_clear_error(&unit->error);

@@ -17,7 +17,7 @@ void rule_round_trip(RuleContext *context) {
       earlier->is_claimed = true;
     }
     Stall *stall = report_event(context, upload, "round-trip");
-    stall->advice = advice_called("round-trip");
+    if (upload->library != LIBRARY_NUMBA || origin) stall->advice = advice_called("round-trip");
     if (origin) stall->related_line = facts_line_at(context->facts, origin->fact->end);
   }
 }

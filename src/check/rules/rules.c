@@ -64,6 +64,7 @@ Stall *report_event(RuleContext *context, Event *event, const char *advice) {
       .certainty = event->certainty,
       .when = event->when,
       .anywhere_if_listed = event->anywhere_if_listed,
+      .is_check = event->is_check,
       .advice = advice_for(facts, event, advice),
       .library = event->library,
       .region = outline_region_at(context->outline, start),

@@ -22,6 +22,8 @@ Value value_with_type(Value value, Value declared) {
     return value;
   if (declared.unsure && !value_is_open(value)) return value;
   declared.downloaded = value.downloaded;
+  declared.constant = value.constant;
+  declared.marks |= value.marks;
   return declared;
 }
 
@@ -113,6 +115,7 @@ static Value assign_from(Evaluator *ev, Fact *fact, Fact *target, Value declared
         ev, fact, declared.kind == KIND_ARRAY ? declared : variable_read(ev, target), value);
   }
   value = value_with_type(value, declared);
+  if (!value_bits(value)) value = value_of(KIND_UNKNOWN);
   note_if_discarded(ev, target, source, value);
   if (fact_is(target, FACT_TUPLE)) {
     assign_parts(ev, target, value, source);
@@ -126,10 +129,11 @@ Value evaluate_assignment(Evaluator *ev, Fact *fact) {
   Fact *target = fact_child(fact, ROLE_TARGET), *source = fact_child(fact, ROLE_VALUE);
   const char *sign = fact_name(ev->facts, fact);
   if (!*sign || *sign == '=' || !target || !source) {
-    return assign_from(ev, fact, target, type_value(fact_child(fact, ROLE_TYPE)));
+    return assign_from(ev, fact, target, type_value(ev->program, fact_child(fact, ROLE_TYPE)));
   }
   Operand pair[2] = {{target, evaluate(ev, target), NULL}, {source, evaluate(ev, source), NULL}};
   Value value = apply_operator(ev, fact, sign, pair);
+  value.constant = CONSTANT_UNKNOWN;
   variable_write(ev, target, value);
   return value;
 }
@@ -141,7 +145,7 @@ static void declare_in_c(Evaluator *ev, Fact *fact, Fact *declarator, Fact *type
   if (!name) return;
   Value declared = shape->kind == FACT_INDEX   ? value_array(LIBRARY_CUDA, PLACE_HOST)
                    : shape->kind == FACT_UNARY ? value_of(KIND_UNKNOWN)
-                                               : type_value(type);
+                                               : type_value(ev->program, type);
   FOR_EACH_CHILD(part, declarator) {
     if (part->role == ROLE_VALUE && part != fact_child(declarator, ROLE_VALUE)) evaluate(ev, part);
   }
@@ -158,7 +162,7 @@ static void declare_in_c(Evaluator *ev, Fact *fact, Fact *declarator, Fact *type
 void evaluate_declaration(Evaluator *ev, Fact *fact) {
   Fact *type = fact_child(fact, ROLE_TYPE);
   if (ev->facts->language != LANGUAGE_CUDA) {
-    assign_from(ev, fact, fact_child(fact, ROLE_TARGET), type_value(type));
+    assign_from(ev, fact, fact_child(fact, ROLE_TARGET), type_value(ev->program, type));
     evaluate(ev, fact_child(fact, ROLE_ELSE));
     return;
   }

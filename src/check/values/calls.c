@@ -29,8 +29,8 @@ static void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
     operand.value = evaluate_argument(ev, operand.fact, operands);
     if (call && position < call->argument_count) {
       Value passed = operand.value;
-      passed.downloaded = passed.from_caller = passed.fallback = false;
-      ev->outputs[call->first_argument + position++] = passed;
+      passed.downloaded = passed.from_caller = passed.fallback = passed.proved = false;
+      ev->outputs[call->first_output + position++] = passed;
     }
     if (argument->kind == FACT_SPREAD) {
       *(ev->facts->text[argument->start + 1] == '*' ? &operands->has_keyword_spread
@@ -64,6 +64,7 @@ static Value as_array(Evaluator *ev, const ApiRow *row, const Operands *operands
   }
   if ((is_proved || is_function) && value.place == PLACE_UNKNOWN && row->library != LIBRARY_ARRAYS)
     value.place = PLACE_LIKELY_DEVICE;
+  value.guessed = false;
   // Modules have `.to()` and `.cuda()` too.
   if (row->effect != EFFECT_MOVE || row->result == RESULT_CPU) value.unsure = false;
   return value;
@@ -71,7 +72,8 @@ static Value as_array(Evaluator *ev, const ApiRow *row, const Operands *operands
 
 static bool suits_receiver(const ApiRow *row, Value receiver) {
   if (row_has(row, TRAIT_ANY_RECEIVER)) return true;
-  bool is_for_arrays = LIBRARY_INFO[row->library].has_gpu_arrays || row->library == LIBRARY_ARRAYS;
+  bool is_for_arrays = LIBRARY_INFO[row->library].has_gpu_arrays || row->library == LIBRARY_NUMBA ||
+                       row->library == LIBRARY_ARRAYS;
   if (value_is_open(receiver)) {
     return is_for_arrays && (row_has(row, TRAIT_PROVES) || row_has(row, TRAIT_SUGGESTS));
   }
@@ -84,6 +86,12 @@ static bool suits_receiver(const ApiRow *row, Value receiver) {
 static const ApiRow *choose_method(Evaluator *ev, Fact *call, Operands *operands) {
   Operand *receiver = &operands->at[0];
   const ApiRow *row = program_name(ev->program, fact_first(call))->methods;
+  // A batch or a model's output that has `values()` is a dictionary of arrays.
+  if (row && row->library == LIBRARY_PYTHON && row_has(row, TRAIT_LIST) &&
+      value_is(receiver->value, KIND_ARRAY) && receiver->value.unsure) {
+    receiver->value = value_list_of(receiver->value);
+    receiver->value.mapping = true;
+  }
   for (; row; row = program_usable_row(ev->program, row->next)) {
     if (suits_receiver(row, receiver->value) && row_conditions_hold(ev, row, call, operands)) break;
   }
@@ -132,7 +140,7 @@ const ApiRow *callee_row(Evaluator *ev, Fact *call) {
 Value call_result_part(Evaluator *ev, Fact *fact, uint32_t part) {
   const Call *call = fact_is(fact, FACT_CALL) ? recorded(ev, fact) : NULL;
   if (!call || part >= call->result_count) return value_of(KIND_NOTHING);
-  return ev->inputs[result_input(ev->outline, call->first_result + part)];
+  return ev->inputs[call->first_input + part];
 }
 
 // A function that computes on its arguments leaves the result where these particular ones are.
@@ -166,14 +174,30 @@ static Value guess_result(Evaluator *ev, Value callee, Value given, bool is_meth
   }
   given.rank = RANK_UNKNOWN;
   given.mask = given.pinned = given.by_name = false;
+  if (is_module && given.place == PLACE_DEVICE && callee.place != PLACE_DEVICE && callee.by_name)
+    given.place = PLACE_LIKELY_DEVICE;
   return given;
 }
 
 static void note_launch(Evaluator *ev, Fact *call, Fact *launch) {
   Fact *stream = fact_child_count(launch) >= 4 ? fact_last(launch) : NULL;
   evaluate_children(ev, launch);
-  ev->computes[ev->function] = ev->has_launched = true;
+  ev->computes = ev->has_launched = true;
   note_stream_use(ev, call, stream);
+}
+
+// `kernel[grid, block](…)`: Numba copies a host array up, waits for the kernel, and copies it back.
+static void note_subscripted_launch(Evaluator *ev, Fact *call, const Operands *operands) {
+  const ApiRow *row = construct_row(ev, "[launch]", value_array(LIBRARY_NUMBA, PLACE_DEVICE));
+  if (fact_child_count(call + 1) < 3) return;
+  ev->computes = ev->has_launched = true;
+  for (int i = 0; i < operands->count; i++) {
+    Value sent = operands->at[i].value;
+    if (!value_is_sure_array(sent) || sent.library != LIBRARY_NUMPY || sent.rank == 0) continue;
+    sent.downloaded = true;
+    note_upload(ev, call, certainty_on_host(sent), sent, row);
+    return;
+  }
 }
 
 static void note_stream_arguments(Evaluator *ev, Fact *call, const Operands *operands) {
@@ -196,8 +220,12 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   Fact *callee = fact_first(fact);
   Value given = array_from(operands->at, operands->count);
   Value returned = call_result_part(ev, fact, 0);
+  returned.marks &= ~MARKED(OWN);
   note_stream_arguments(ev, fact, operands);
-  if (returned.kind > KIND_UNKNOWN || returned.nesting > 0) {
+  // Where a model may be one of many, what they have in common says less than that it is a model.
+  bool is_vague =
+      returned.unsure && returned.nesting == 0 && value_is(variable_read(ev, callee), KIND_MODULE);
+  if ((returned.kind > KIND_UNKNOWN || returned.nesting > 0) && !is_vague) {
     returned = result_here(returned, given);
     if (returned.kind == KIND_ARRAY) note_gpu_work(ev, returned);
     return returned;
@@ -229,6 +257,11 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
 
   Fact *next = callee + callee->size;
   if (next < fact + fact->size && next->kind == FACT_LAUNCH) note_launch(ev, fact, next);
+  if (callee->kind == FACT_INDEX && is_python(ev)) note_subscripted_launch(ev, fact, &operands);
+  bool is_own_method = is_method && call_result_part(ev, fact, 0).marks & MARKED(OWN) &&
+                       value_is_open(operands.at[0].value) &&
+                       operands.at[0].value.kind != KIND_ARRAY;
+  if (is_own_method) operands.at[0].value = value_of(KIND_OBJECT);
   const ApiRow *row =
       is_method ? choose_method(ev, fact, &operands) : choose_function(ev, fact, &operands);
   bool is_own =

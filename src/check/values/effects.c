@@ -87,11 +87,32 @@ static bool is_empty_literal(const Operand *operand) {
                       (operand->fact->kind == FACT_LIST || operand->fact->kind == FACT_TUPLE));
 }
 
+// An asynchronous upload from pageable memory waits only if it is large: docs/check.md has the
+// measurement. Data that was read back has been waited for in any case.
+static Certainty certainty_by_size(Evaluator *ev, const Invocation *call, Value source) {
+  enum { MOST_QUEUED_ELEMENTS = (1 << 20) / sizeof(float) };
+  if (!row_has(call->row, TRAIT_QUEUED) || source.downloaded) return CERTAINTY_KNOWN;
+  const Operand *size = operand_find(call->operands, call->row->size);
+  double elements = size ? elements_in(ev->facts, size->fact) : 0;
+  if (elements > MOST_QUEUED_ELEMENTS) return CERTAINTY_KNOWN;
+  if (elements > 0 || source.marks & MARKED(FEW) || value_is(source, KIND_NUMBER))
+    return CERTAINTY_NONE;
+  // What has two sizes that are not known, as a mask or an image has, is as a rule large.
+  int open_sizes = 0;
+  if (size && size->fact->kind == FACT_TUPLE) {
+    FOR_EACH_CHILD(part, size->fact) open_sizes += part->kind != FACT_NUMBER;
+  }
+  bool is_raw = call->row->result == RESULT_OBJECT || call->row->result == RESULT_NOTHING;
+  return open_sizes >= 2 || is_raw ? CERTAINTY_LIKELY : CERTAINTY_POSSIBLE;
+}
+
 // Makes an array of the given data. With `iterates`, a lone number is a size.
 static Value build(Evaluator *ev, const Invocation *call, Value result) {
   Value source = call->source;
   bool is_size = value_is(source, KIND_NUMBER) && row_has(call->row, TRAIT_ITERATES);
-  if (is_size || is_empty_literal(operand_find(call->operands, call->row->source))) return result;
+  if (is_empty_literal(operand_find(call->operands, call->row->source)))
+    result.marks |= MARKED(EMPTY);
+  if (is_size || result.marks & MARKED(EMPTY)) return result;
   if (source.kind == KIND_NUMBER && result.rank == RANK_UNKNOWN && is_python(ev))
     result.rank = source.nesting;
   result.mask |= source.mask;
@@ -118,7 +139,10 @@ static Value build(Evaluator *ev, const Invocation *call, Value result) {
   }
   if (place_is_device(result.place) &&
       (on_host > CERTAINTY_POSSIBLE || operand_find(call->operands, call->row->device))) {
-    note_upload(ev, call->fact, MIN(on_host, certainty_on_device(result.place)), source, call->row);
+    note_upload(
+        ev, call->fact,
+        MIN(MIN(on_host, certainty_on_device(result.place)), certainty_by_size(ev, call, source)),
+        source, call->row);
   }
   result.downloaded = source.downloaded && !place_is_device(result.place);
   result.fallback = source.fallback && !place_is_device(result.place);
@@ -130,10 +154,22 @@ static Fact *without_address(Fact *fact) {
   return fact;
 }
 
+// What an algorithm does depends on its policy, or on where its iterators point.
+static Certainty certainty_by_policy(const Invocation *call) {
+  if (!row_has(call->row, TRAIT_BY_POLICY) || call->operands->count == 0) return CERTAINTY_KNOWN;
+  const Operand *first = &call->operands->at[0];
+  if (first->value.marks & (MARKED(WAITS) | MARKED(NOSYNC))) return CERTAINTY_KNOWN;
+  if (first->value.kind == KIND_ARRAY) return certainty_on_device(first->value.place);
+  // `v.begin(), v.end()` and `first, first + n` have no policy before them.
+  Fact *own = fact_first_name(first->fact),
+       *next = call->operands->count > 1 ? fact_first_name(call->operands->at[1].fact) : NULL;
+  return own && next && own->name == next->name ? CERTAINTY_LIKELY : CERTAINTY_POSSIBLE;
+}
+
 // An asynchronous copy still waits if its destination is not pinned.
 static Value download(Evaluator *ev, const Invocation *call, Value result) {
   const Operand *out = operand_find(call->operands, call->row->out);
-  Certainty certainty = CERTAINTY_KNOWN;
+  Certainty certainty = certainty_by_policy(call);
   if (row_has(call->row, TRAIT_ASYNC)) {
     bool is_pageable =
         out && !out->value.pinned && (out->value.place == PLACE_HOST || out->value.nesting > 0);
@@ -183,7 +219,9 @@ static void store(Evaluator *ev, const Invocation *call, ArgumentRef where, Valu
 static void append(Evaluator *ev, const Invocation *call) {
   if (call->subject.nesting == 0 || call->operands->at[0].fact->kind == FACT_INDEX) return;
   Value element = row_has(call->row, TRAIT_ITERATES) ? value_element(call->source) : call->source;
-  store(ev, call, call->row->subject, value_with_element(call->subject, element));
+  Value all = value_with_element(call->subject, element);
+  all.marks &= ~(MARKED(FEW) | MARKED(EMPTY));
+  store(ev, call, call->row->subject, all);
 }
 
 // A buffer follows its module to the device.
@@ -191,18 +229,6 @@ static void register_buffer(Evaluator *ev, const Invocation *call, Value buffer)
   buffer.rank = call->source.kind == KIND_ARRAY ? call->source.rank : RANK_UNKNOWN;
   buffer.mask = call->source.mask;
   store(ev, call, call->row->out, buffer);
-}
-
-// A loop of `cudaMalloc(&buffers[i], …)` is set-up, and a poll's own loop does not make it hot.
-static void act_on_resource(Evaluator *ev, const Invocation *call, EventKind kind,
-                            Certainty certainty) {
-  Event *event = add_event(ev, kind, call->fact, certainty, call->row);
-  Fact *resource = call->operands->count > 0 ? call->operands->at[0].fact : NULL;
-  while (fact_is(resource, FACT_UNARY) || fact_is(resource, FACT_ATTRIBUTE))
-    resource = fact_first(resource);
-  bool is_one_of_several =
-      (fact_is(resource, FACT_INDEX) && !ev->has_launched) || row_has(call->row, TRAIT_POLLS);
-  if (event && event->when == WHEN_HOT && is_one_of_several) event->when = WHEN_REPEATED;
 }
 
 static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
@@ -222,17 +248,16 @@ static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
     case EFFECT_ROUND_TRIP:
     case EFFECT_UPLOAD:
       source.downloaded |= row->effect == EFFECT_ROUND_TRIP;
-      note_upload(ev, call->fact, certainty, source, row);
+      note_upload(ev, call->fact, MIN(certainty, certainty_by_size(ev, call, source)), source, row);
       break;
     case EFFECT_COPY:
       note_copy(ev, call->fact, call->subject, source, row);
       break;
     case EFFECT_SYNC:
-      if (!row_has(row, TRAIT_POLLS) || ev->in_loop_condition)
-        act_on_resource(ev, call, EVENT_SYNC, CERTAINTY_KNOWN);
+      note_wait(ev, row, call->fact, call->operands, certainty_by_policy(call));
       break;
     case EFFECT_ALLOC:
-      act_on_resource(ev, call, EVENT_ALLOC, certainty);
+      note_wait(ev, row, call->fact, call->operands, MIN(certainty, certainty_by_policy(call)));
       break;
     case EFFECT_CPU_DEVICE:
       add_event(ev, EVENT_ON_CPU, call->fact, CERTAINTY_LIKELY, row);
@@ -241,7 +266,7 @@ static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
       add_event(ev, EVENT_DEFAULT_STREAM, call->fact, CERTAINTY_KNOWN, NULL);
       break;
     case EFFECT_LAUNCH:
-      ev->computes[ev->function] = ev->has_launched = true;
+      ev->computes = ev->has_launched = true;
       break;
     case EFFECT_APPEND:
       append(ev, call);
@@ -263,6 +288,7 @@ Value apply_row(Evaluator *ev, const ApiRow *row, Fact *fact, const Operands *op
   Invocation call = {row, fact, operands, operand_value(operands, row->subject),
                      operand_value(operands, row->source)};
   read_scalars(ev, &call);
+  if (row_has(row, TRAIT_CLOCK)) note_clock(ev, fact);
   Value result = apply_effect(ev, &call, row_result(ev, row, operands));
   note_host_array(ev, &call, result);
   note_streams(ev, &call);

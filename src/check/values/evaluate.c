@@ -1,5 +1,5 @@
-// Evaluates each function in turn, inner ones after the code around them, and gives its events to
-// the rules.
+// Evaluates a task: each function in turn, inner ones after the code around them, and gives its
+// events to the rules.
 #include "check/rules/rules.h"
 #include "check/values/evaluator.h"
 
@@ -18,8 +18,27 @@ static Value guess_parameter(Evaluator *ev, Fact *parameter, const Function *fun
   bool is_likely = is_step || !may_be_numpy || names & NAMED(TENSOR);
   Value value =
       value_array(ev->program->array_library, is_likely ? PLACE_LIKELY_DEVICE : PLACE_UNKNOWN);
-  value.unsure = true;
+  value.unsure = value.guessed = true;
   return value;
+}
+
+// An option has its default unless a caller in the project sets it. None is a default only where
+// the callers are known, since an optional array is as often given as not.
+static uint16_t parameter_constant(Evaluator *ev, Fact *parameter, const Function *function,
+                                   Value passed) {
+  Fact *preset = fact_child(parameter, ROLE_VALUE);
+  uint16_t usual = preset ? constant_of_literal(ev->facts, preset) : CONSTANT_UNKNOWN;
+  bool is_given = passed.kind != KIND_NOTHING || passed.constant || passed.nesting;
+  bool is_omitted = passed.marks & MARKED(OMITTED);
+  uint16_t constant = !is_given                                 ? usual
+                      : !is_omitted || usual == passed.constant ? passed.constant
+                                                                : CONSTANT_UNKNOWN;
+  bool has_other_callers = function->role == FUNCTION_ENTRY || function->role == FUNCTION_MARKED ||
+                           (!is_given && !is_omitted);
+  if (passed.marks & MARKED(VARIES) ||
+      (has_other_callers && (constant == CONSTANT_NONE || !preset)))
+    return CONSTANT_UNKNOWN;
+  return constant;
 }
 
 static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *function,
@@ -27,6 +46,11 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
   Fact *type = fact_child(parameter, ROLE_TYPE);
   bool is_pointer = fact_is(fact_child(parameter, ROLE_TARGET), FACT_UNARY);
   bool is_passed = passed.kind > KIND_UNKNOWN && !(passed.unsure && passed.place == PLACE_UNKNOWN);
+  // What reaches a model has been moved, though we may not see where.
+  bool is_step = function->role == FUNCTION_ENTRY || function->role == FUNCTION_MARKED;
+  if (is_step && passed.kind == KIND_ARRAY && passed.library != LIBRARY_NUMPY &&
+      !place_is_device(passed.place))
+    is_passed = false;
   Value value = is_passed ? passed : guess_parameter(ev, parameter, function);
 
   // Other callers, outside the project, may pass a tensor, or name a device, that is not the host.
@@ -34,15 +58,17 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
     value.place = PLACE_UNKNOWN;
   if (value.kind == KIND_ARRAY && value.place == PLACE_HOST && value.library == LIBRARY_TORCH)
     value.place = PLACE_LIKELY_HOST;
-  if (!is_pointer) value = value_with_type(value, type_value(type));
+  if (!is_pointer) value = value_with_type(value, type_value(ev->program, type));
   value.from_caller = true;
-  Value declared = type_value(type);
+  value.constant = parameter_constant(ev, parameter, function, passed);
+  value.marks &= ~(MARKED(OMITTED) | MARKED(VARIES) | MARKED(OWN));
+  Value declared = type_value(ev->program, type);
   value.proved =
       declared.kind == value.kind && declared.nesting == value.nesting && !declared.unsure;
   const ApiRow *row = type ? api_row(ev->program->api, type->tag) : NULL;
   if (row && row_has(row, TRAIT_OWN_STREAM)) {
     add_event(ev, EVENT_OWN_STREAM, parameter, CERTAINTY_KNOWN, NULL);
-    ev->computes[ev->function] = true;
+    ev->computes = true;
   }
   return value;
 }
@@ -58,7 +84,7 @@ static Value self_value(Evaluator *ev, const Function *function) {
 }
 
 static void bind_parameters(Evaluator *ev, Fact *fact, const Function *function) {
-  const Value *passed = ev->inputs + function->first_parameter;
+  const Value *passed = ev->inputs + function->first_input;
   FOR_EACH_CHILD(parameter, function_head(fact)) {
     if (parameter->role != ROLE_PARAMETER) continue;
     Fact *name = fact_first_name(parameter);
@@ -72,7 +98,32 @@ static void bind_parameters(Evaluator *ev, Fact *fact, const Function *function)
   }
 }
 
+// What a function under `jax.jit` returns has been through the device, whatever it was.
+static Value as_traced(Value value) {
+  Value array = value_array(LIBRARY_JAX, PLACE_DEVICE);
+  array.nesting = value.nesting;
+  array.mapping = value.mapping;
+  array.tuple = value.tuple;
+  array.unsure = value.nesting == 0 && value.kind != KIND_ARRAY;
+  return array;
+}
+
+static void give_returned(Evaluator *ev, Fact *fact, const Function *function) {
+  for (uint32_t part = 0; part < function->return_count; part++) {
+    Value value = value_set_read(&g_array_index(ev->returned, ValueSet, part));
+    bool follows_caller = value.from_caller;
+    if (part == 0 && !fact_is(fact_child(fact, ROLE_TARGET), FACT_UNARY))
+      value = value_with_type(value, type_value(ev->program, fact_child(fact, ROLE_TYPE)));
+    value.from_caller = follows_caller;
+    if (function->is_traced && ev->program->libraries >> LIBRARY_JAX & 1) value = as_traced(value);
+    value.constant = CONSTANT_UNKNOWN;
+    value.proved = false;
+    ev->outputs[function->first_output + part] = value;
+  }
+}
+
 static void evaluate_body(Evaluator *ev, Fact *fact, const Function *function) {
+  g_array_set_size(g_array_set_size(ev->returned, 0), function->return_count);
   if (fact->kind != FACT_FUNCTION) {
     evaluate(ev, fact);
     return;
@@ -80,30 +131,31 @@ static void evaluate_body(Evaluator *ev, Fact *fact, const Function *function) {
   bind_parameters(ev, fact, function);
   Value last = evaluate(ev, fact_child(fact, ROLE_BODY));
   if (ev->facts->language == LANGUAGE_RUST) note_returned(ev, 0, last);
-  Value *returned = &ev->outputs[return_output(ev->outline, function->first_return)];
-  if (!fact_is(fact_child(fact, ROLE_TARGET), FACT_UNARY)) {
-    bool follows_caller = returned->from_caller;
-    *returned = value_with_type(*returned, type_value(fact_child(fact, ROLE_TYPE)));
-    returned->from_caller = follows_caller;
-  }
+  give_returned(ev, fact, function);
 }
 
 static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   const Function *function = &ev->outline->functions.at[index];
   if (function->role == FUNCTION_ABSENT && ev->facts->markers->len == 0) return;
   guint outside = ev->trail->len, first_inner = ev->deferred->len;
-  Place default_place = ev->default_place;
   ev->function = index;
   ev->function_fact = index == 0 ? NULL : fact;
+  ev->default_place = ev->program->default_place;
+  ev->computes = ev->has_launched = ev->has_returned = false;
+  ev->library = ev->program->array_library;
   g_array_set_size(ev->events, 0);
   evaluate_body(ev, fact, function);
   variables_export(ev, outside);
-  if (index == 0) variables_forget_attributes(ev);
-  if (index != 0) ev->default_place = default_place;
+  // In Python an operator gives its result, unless its name says that it works in place.
+  bool gives = !is_python(ev) || ev->has_returned || ev->has_launched ||
+               g_str_has_suffix(ev->outline->strings.at + function->title, "_");
+  if (ev->computes && gives)
+    g_array_append_val(ev->region_facts, ((RegionFact){function->region, SHOWN_COMPUTES}));
   apply_rules(&(RuleContext){ev->facts, ev->outline, (Event *)ev->events->data, ev->events->len,
                              ev->stalls, ev->strings, 0});
 
-  guint end = ev->deferred->len;
+  // The file's own functions are tasks themselves.
+  guint end = index == 0 ? first_inner : ev->deferred->len;
   for (guint i = first_inner; i < end; i++) {
     Fact *inner = g_ptr_array_index(ev->deferred, i);
     evaluate_function(ev, inner, (int32_t)inner->link);
@@ -112,55 +164,63 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   variables_undo(ev, outside);
 }
 
-// What a method stores replaces what the constructor began with, as `self.t = self.t.to(d)` does.
-static void settle_attributes(Evaluator *ev) {
-  for (size_t i = 0; i < ev->outline->attributes.count; i++) {
-    Value *stored = &ev->outputs[attribute_output(ev->outline, i)], first = ev->constructed[i];
-    bool is_vague = stored->kind == KIND_NOTHING || (stored->unsure && value_is_sure_array(first));
-    if (is_vague) *stored = value_either(first, *stored);
-  }
+#define EVALUATOR_ARRAYS(X)                                                                  \
+  X(trail, Binding)                                                                          \
+  X(branch_ends, Binding) X(events, Event) X(returned, ValueSet) X(region_facts, RegionFact) \
+      X(stalls, Stall) X(strings, char)
+
+Evaluator *evaluator_new(Program *program, const Outline *outline, GArray *observed) {
+  size_t variable_count = program->facts->names->len + outline->fields.count;
+  Evaluator *ev = g_new(Evaluator, 1);
+  *ev = (Evaluator){.program = program,
+                    .facts = program->facts,
+                    .outline = outline,
+                    .observed = observed,
+                    .variables = g_new0(Value, variable_count),
+                    .seen = g_new0(uint32_t, variable_count),
+                    .deferred = g_ptr_array_new()};
+#define X(name, type) ev->name = g_array_new(FALSE, TRUE, sizeof(type));
+  EVALUATOR_ARRAYS(X)
+#undef X
+  return ev;
 }
 
-Evaluation evaluate_program(Program *program, const Outline *outline, const Value *inputs,
-                            uint64_t key, GArray *observed) {
-  size_t variable_count = program->facts->names->len + outline->attributes.count;
-  g_autofree Value *variables = g_new0(Value, variable_count);
-  g_autofree uint32_t *seen = g_new0(uint32_t, variable_count);
-  g_autofree Value *constructed = g_new0(Value, outline->attributes.count);
-  g_autoptr(GArray) trail = g_array_new(FALSE, FALSE, sizeof(Binding));
-  g_autoptr(GArray) branch_ends = g_array_new(FALSE, FALSE, sizeof(Binding));
-  g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(Event));
-  g_autoptr(GPtrArray) deferred = g_ptr_array_new();
-  Evaluator ev = {
-      .program = program,
-      .facts = program->facts,
-      .outline = outline,
-      .inputs = inputs,
-      .outputs = g_new0(Value, output_count(outline)),
-      .computes = g_new0(bool, outline->functions.count),
-      .stalls = g_array_new(FALSE, FALSE, sizeof(Stall)),
-      .strings = g_array_new(FALSE, FALSE, 1),
-      .variables = variables,
-      .trail = trail,
-      .branch_ends = branch_ends,
-      .seen = seen,
-      .constructed = constructed,
-      .deferred = deferred,
-      .events = events,
-      .observed = observed,
-      .default_place = program->sets_default_device ? PLACE_UNKNOWN : PLACE_HOST,
-  };
-  evaluate_function(&ev, program->facts->root, 0);
-  settle_attributes(&ev);
+void evaluator_free(Evaluator *ev) {
+#define X(name, type) g_array_unref(ev->name);
+  EVALUATOR_ARRAYS(X)
+#undef X
+  g_ptr_array_unref(ev->deferred);
+  g_free(ev->variables);
+  g_free(ev->seen);
+  g_free(ev);
+}
 
-  Evaluation evaluation = {
-      .key = {g_memdup2(&key, sizeof key), 1},
-      .outputs = {ev.outputs, output_count(outline)},
-      .computes = {ev.computes, outline->functions.count},
-      .stalls.count = ev.stalls->len,
-      .strings.count = ev.strings->len,
-  };
-  evaluation.stalls.at = (Stall *)g_array_free(ev.stalls, FALSE);
-  evaluation.strings.at = g_array_free(ev.strings, FALSE);
+static size_t bytes_in(GArray *array) {
+  return (size_t)array->len * g_array_get_element_size(array);
+}
+
+Evaluation *evaluate_task(Evaluator *ev, uint32_t index, const Value *inputs) {
+  const Task *task = &ev->outline->tasks.at[index];
+  size_t size = sizeof(Evaluation) + task->output_count * sizeof(Value);
+  Evaluation *evaluation = g_malloc0(size);
+  ev->inputs = inputs;
+  ev->outputs = (Value *)(evaluation + 1);
+  evaluate_function(ev, g_ptr_array_index(ev->program->tasks, index), task->function);
+  *evaluation = (Evaluation){.output_count = task->output_count,
+                             .fact_count = ev->region_facts->len,
+                             .stall_count = ev->stalls->len};
+
+  // The next one in the cache has to be aligned too.
+  GArray *parts[] = {ev->region_facts, ev->stalls, ev->strings};
+  g_array_set_size(ev->strings, ev->strings->len +
+                                    -(bytes_in(ev->stalls) + ev->strings->len) % sizeof(uint64_t));
+  for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+    if (parts[i]->len == 0) continue;
+    evaluation = g_realloc(evaluation, size + bytes_in(parts[i]));
+    memcpy((char *)evaluation + size, parts[i]->data, bytes_in(parts[i]));
+    size += bytes_in(parts[i]);
+    g_array_set_size(parts[i], 0);
+  }
+  evaluation->size = size;
   return evaluation;
 }

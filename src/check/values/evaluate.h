@@ -9,6 +9,13 @@ typedef struct {
   Value value;
 } Observation;
 
-// A pure function of the program and its inputs, which is what lets the cache keep the result.
-Evaluation evaluate_program(Program *program, const Outline *outline, const Value *inputs,
-                            uint64_t key, GArray *observed);
+typedef struct Evaluator Evaluator;
+
+// With `observed`, an Observation of each expression is added there.
+Evaluator *evaluator_new(Program *program, const Outline *outline, GArray *observed);
+void evaluator_free(Evaluator *ev);
+// A pure function of the program and the inputs, which is what lets the cache keep the result. The
+// caller sets its key, and frees it.
+Evaluation *evaluate_task(Evaluator *ev, uint32_t task, const Value *inputs);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Evaluator, evaluator_free)

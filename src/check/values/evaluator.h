@@ -5,26 +5,25 @@
 #include "check/values/evaluate.h"
 #include "check/values/events.h"
 
-// A variable's number is its name's; an attribute of `self` comes after the names.
+// A variable's number is its name's; a Field comes after the names.
 typedef struct {
   uint32_t variable;
   Value value;
 } Binding;
 
-typedef struct {
+struct Evaluator {
   Program *program;
   Facts *facts;
   const Outline *outline;
   const Value *inputs;
   Value *outputs;
-  bool *computes;
-  GArray *stalls, *strings;
+  GArray *stalls, *strings, *region_facts;
 
   Value *variables;
   GArray *trail;          // of Binding: what each assignment replaced, so that it can be undone
   GArray *branch_ends;    // of Binding: what the branches that are being joined assigned
   uint32_t *seen, stamp;  // by variable, to visit each once
-  Value *constructed;     // by attribute: what constructors store
+  GArray *returned;       // of ValueSet: by part of what the function returns
 
   int32_t function;
   Fact *function_fact;
@@ -37,10 +36,13 @@ typedef struct {
     bool first, all;
   } proofs;             // of the parts of the expression under way
   Place default_place;  // of an array made with no device
-  bool in_loop, in_loop_condition;
+  bool computes;        // the function does GPU work on what it is given
+  Fact *loop;           // the outermost one under way, or NULL
+  bool has_returned;    // a value
+  bool in_loop_condition;
   bool has_launched;  // since the innermost loop began
   bool is_rehearsal;  // a first pass through a loop, which only finds values
-} Evaluator;
+};
 
 enum { MOST_OPERANDS = 32 };
 
@@ -60,17 +62,17 @@ typedef struct {
 
 // variables.c
 Value variable_read(Evaluator *ev, Fact *fact);
-// Does nothing unless the fact is a name or an attribute of `self`.
+// Does nothing unless the fact is a name or a Field.
 void variable_write(Evaluator *ev, Fact *fact, Value value);
 void variables_undo(Evaluator *ev, guint trail_length);
 // Passes on what the function stored in attributes since then.
 void variables_export(Evaluator *ev, guint trail_length);
-// A class body's values are only defaults: methods see what all the others store.
-void variables_forget_attributes(Evaluator *ev);
+// For a loop that is gone through only once: what it assigns may differ from turn to turn.
+void variables_forget_constants(Evaluator *ev, Fact *loop);
 // Fills the gaps in a value with what its name suggests.
 Value value_with_name(Evaluator *ev, Fact *named, Value value);
 
-// Alternative branches: start, then for each one evaluate it and end it, then join.
+// Alternative branches: start, then for each one evaluate it, end it and undo it, then join.
 typedef struct {
   guint trail_length, first_end;
   int count;
@@ -88,10 +90,27 @@ Value evaluate_lambda(Evaluator *ev, Fact *fact, Value given);
 // proofs.c
 bool value_is_proved(Evaluator *ev, Fact *fact, Value value, bool first, bool parts);
 
+// constants.c
+uint16_t constant_of_literal(const Facts *facts, const Fact *fact);
+// These give CONSTANT_TRUE, CONSTANT_FALSE or CONSTANT_UNKNOWN.
+uint16_t constant_truth(Value value);
+uint16_t constant_negated(uint16_t truth);
+uint16_t constant_comparison(const char *sign, Value left, Value right);
+// The number of elements that a literal shape or size gives; 0 if it is not all literal.
+double elements_in(const Facts *facts, Fact *shape);
+
+// waits.c
+// Adds the wait, unless the code around it shows that it is needed.
+void note_wait(Evaluator *ev, const ApiRow *row, Fact *call, const Operands *operands,
+               Certainty certainty);
+// A clock is read: a wait just before is there for it.
+void note_clock(Evaluator *ev, Fact *call);
+
 // operators.c
 Value evaluate_operator(Evaluator *ev, Fact *fact);
 Value evaluate_unary(Evaluator *ev, Fact *fact);
-void evaluate_condition(Evaluator *ev, Fact *fact);
+// Returns CONSTANT_TRUE, CONSTANT_FALSE or CONSTANT_UNKNOWN.
+uint16_t evaluate_condition(Evaluator *ev, Fact *fact);
 Value apply_operator(Evaluator *ev, Fact *fact, const char *sign, const Operand *pair);
 // An array computed from those among the operands.
 Value array_from(const Operand *operands, int count);
@@ -152,9 +171,14 @@ void note_upload(Evaluator *ev, Fact *fact, Certainty certainty, Value source, c
 // Says that nothing reads an expression's value.
 void note_unused(Evaluator *ev, Fact *expression);
 
+static inline void show(Evaluator *ev, int32_t region, Shown shown) {
+  if (region && !ev->is_rehearsal)
+    g_array_append_val(ev->region_facts, ((RegionFact){region, shown}));
+}
+
 static inline void note_gpu_work(Evaluator *ev, Value result) {
   if (result.from_caller && !result.unsure && place_is_device(result.place)) {
-    ev->computes[ev->function] = true;
+    ev->computes = true;
   }
 }
 

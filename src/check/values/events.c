@@ -17,6 +17,10 @@ Event *add_event(Evaluator *ev, EventKind kind, Fact *fact, Certainty certainty,
     event.when = condition_of(row);
     event.anywhere_if_listed = row_has(row, TRAIT_ANYWHERE);
     event.advice = row->advice;
+    event.is_check = row_has(row, TRAIT_CHECKS);
+    // The row was chosen by a name, or holds for most uses only.
+    if (row->receiver || row_has(row, TRAIT_MAYBE))
+      event.certainty = MIN(certainty, CERTAINTY_LIKELY);
   }
   g_array_append_val(ev->events, event);
   return &g_array_index(ev->events, Event, ev->events->len - 1);
@@ -58,7 +62,7 @@ bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value
 }
 
 void note_upload(Evaluator *ev, Fact *fact, Certainty certainty, Value source, const ApiRow *row) {
-  if (row_has(row, TRAIT_ASYNC) && !source.downloaded) return;
+  if ((row_has(row, TRAIT_ASYNC) && !source.downloaded) || source.marks & MARKED(EMPTY)) return;
   Event *event = add_event(ev, EVENT_UPLOAD, fact, certainty, row);
   if (event) event->sends_back = source.downloaded;
 }

@@ -20,6 +20,7 @@ typedef struct {
   Certainty certainty;
   StallCondition when;
   bool anywhere_if_listed;
+  bool is_check;
   uint16_t advice;  // 0 for the rule's own
   Library library;
   bool is_unused;   // nothing reads what was transferred

@@ -26,7 +26,8 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
   operands.count = 1;
   operands.has_spread = operands.has_keyword_spread = false;
   Value owner = operands.at[0].value, value = variable_read(ev, fact);
-  if (value.kind > KIND_UNKNOWN || value.nesting > 0) return value_with_name(ev, fact, value);
+  if (value.kind > KIND_UNKNOWN || value.nesting > 0 || value.constant)
+    return value_with_name(ev, fact, value);
   const ApiRow *row = subject ? attribute_row(ev, fact, owner) : NULL;
   if (row) {
     if (owner.unsure && row_has(row, TRAIT_PROVES) && subject->kind == FACT_NAME) {
@@ -34,9 +35,13 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
       variable_write(ev, subject, operands.at[0].value);
     }
     value = row_result(ev, row, &operands);
+    value.constant = CONSTANT_UNKNOWN;
     value.unsure |= row->result == RESULT_ARRAY && operands.at[0].value.unsure;
     return value;
   }
+  // A frame's columns and indexers are on the host, as it is.
+  if (value_is_sure_array(owner) && owner.library == LIBRARY_NUMPY)
+    return value_array(LIBRARY_NUMPY, owner.place);
   // What a model returns is often a record of arrays.
   value = value_unknown_from(owner);
   value.from_caller = !is_python(ev) && owner.from_caller;
@@ -61,10 +66,20 @@ static Value evaluate_string(Evaluator *ev, Fact *fact) {
 }
 
 static Value evaluate_collection(Evaluator *ev, Fact *fact) {
-  Value all = value_list_of(value_of(KIND_NOTHING));
+  ValueSet items = {0};
+  size_t count = 0;
+  bool is_fixed = true;
+  FOR_EACH_CHILD(item, fact) {
+    value_set_add(&items, evaluate(ev, item));
+    is_fixed &= item->kind != FACT_SPREAD;
+    count++;
+  }
+  Value all = value_set_read_elements(&items);
   all.mapping = fact->kind == FACT_DICT;
   all.tuple = fact->kind == FACT_TUPLE;
-  FOR_EACH_CHILD(item, fact) all = value_with_element(all, evaluate(ev, item));
+  // In Rust, `vec![x; n]` has one child too.
+  bool is_repeated = !is_python(ev) && count == 1 && fact_text_contains(ev->facts, fact, ";");
+  if (is_fixed && count > 0 && !is_repeated) all.marks |= MARKED(FEW);
   return all;
 }
 
@@ -90,7 +105,8 @@ Value evaluate_lambda(Evaluator *ev, Fact *fact, Value given) {
     Fact *type = fact_child(parameter, ROLE_TYPE);
     Fact *target = parameter->kind == FACT_DECLARE ? fact_child(parameter, ROLE_TARGET) : parameter;
     assign(ev, target,
-           value_with_type(given.nesting > 0 ? value_element(given) : given, type_value(type)));
+           value_with_type(given.nesting > 0 ? value_element(given) : given,
+                           type_value(ev->program, type)));
   }
   Value result = evaluate(ev, fact_child(fact, ROLE_BODY));
   variables_undo(ev, outside);
@@ -157,6 +173,12 @@ static Value evaluate_observed(Evaluator *ev, Fact *fact) {
 Value evaluate(Evaluator *ev, Fact *fact) {
   if (!fact) return value_of(KIND_NOTHING);
   Value value = ev->observed ? evaluate_observed(ev, fact) : evaluate_by_kind(ev, fact);
+  // Anything else that is made from a constant is not that constant.
+  if (fact->kind >= FACT_NUMBER && fact->kind <= FACT_NONE) {
+    value.constant = constant_of_literal(ev->facts, fact);
+  } else if (fact->kind == FACT_CALL || fact->kind == FACT_INDEX) {
+    value.constant = CONSTANT_UNKNOWN;
+  }
   if (value.kind == KIND_ARRAY && !place_is_host(value.place)) ev->library = value.library;
   return value;
 }

@@ -53,6 +53,8 @@ static void read_index(Evaluator *ev, Fact *fact, Fact *part, Subscript *subscri
   } else if (value_is(index, KIND_ARRAY)) {
     read_array_index(ev, fact, subscript, index);
   } else if (is_sequence && (index.kind == KIND_NUMBER || part->kind == FACT_LIST)) {
+    // Only arrays take several indices.
+    if (fact_child_count(fact) > 2) subscript->subject.unsure = false;
     upload_for(ev, "[host]", fact, subscript->subject,
                index.kind == KIND_NUMBER ? CERTAINTY_KNOWN : CERTAINTY_LIKELY);
     subscript->has_array = true;
@@ -111,8 +113,9 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
     if (!is_python(ev) && needs_on_host(ev, "[element]", fact, result))
       return value_of(KIND_NUMBER);
     result.rank = rank_after(&subscript);
+    result.marks = 0;
     // Only arrays take several indices.
-    if (subscript.count > 1) result.unsure = false;
+    if (subscript.count > 1) result.unsure = result.by_name = false;
   }
   Fact *key = fact_last(fact);
   return subscript.is_by_name && fact_is(key, FACT_STRING) ? value_with_name(ev, key, result)

@@ -42,8 +42,49 @@ static bool receiver_is_named(Evaluator *ev, const Operands *operands, NameClass
   return operands->count > 0 && program_classes(ev->program, operands->at[0].fact) & wanted;
 }
 
+// Has any of the operands that the reference names one of these marks, or this constant?
+static bool any_has(const Operands *operands, ArgumentRef wanted, uint16_t marks,
+                    uint16_t constant) {
+  for (int i = 0; i < operands->count; i++) {
+    Value value = operands->at[i].value;
+    bool is_boolean = operands->at[i].keyword || operands->at[i].fact->kind != FACT_NUMBER;
+    if (operand_is_named_by(operands, i, wanted) &&
+        (value.marks & marks || (constant && value.constant == constant && is_boolean)))
+      return true;
+  }
+  return false;
+}
+
+static bool is_one_of(const Evaluator *ev, const Operand *operand, const char *constants) {
+  if (!operand) return false;
+  Text text = fact_text(ev->facts, operand->fact);
+  if (operand->fact->kind == FACT_STRING) text = (Text){text.start + 1, MAX(text.size, 2) - 2};
+  for (const char *at = constants; *at; at += *at == ',') {
+    size_t size = strcspn(at, ",");
+    if (size == text.size && memcmp(at, text.start, size) == 0) return true;
+    at += size;
+  }
+  return false;
+}
+
+static bool is_pinned(const Operand *operand) {
+  return operand && operand->value.pinned;
+}
+
+static bool marks_hold(const Evaluator *ev, const ApiRow *row, const Operands *operands) {
+  if (argument_is_set(row->switched_on) && !any_has(operands, row->switched_on, 0, CONSTANT_TRUE))
+    return false;
+  if (argument_is_set(row->pinned) && !is_pinned(operand_find(operands, row->pinned))) return false;
+  if (row->wanted_marks && !any_has(operands, row->marked, row->wanted_marks, 0)) return false;
+  if (row->constants && !is_one_of(ev, operand_find(operands, row->equal), row->constants))
+    return false;
+  return !is_pinned(operand_find(operands, row->not_pinned)) &&
+         !any_has(operands, row->not_marked, row->unwanted_marks, 0);
+}
+
 bool row_conditions_hold(Evaluator *ev, const ApiRow *row, Fact *call, const Operands *operands) {
   if (!row->has_conditions) return true;
+  if (!marks_hold(ev, row, operands)) return false;
   if (row->arity >= 0 && (operands->count != row->arity || operands->has_spread)) return false;
   if (argument_is_set(row->given) && !is_given(ev, operand_find(operands, row->given)))
     return false;

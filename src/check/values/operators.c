@@ -36,6 +36,7 @@ Value array_from(const Operand *operands, int count) {
   }
   all.downloaded = downloaded && !place_is_device(all.place);
   all.from_caller = from_caller;
+  all.marks = all.constant = 0;
   return all;
 }
 
@@ -50,13 +51,13 @@ static bool is_comparison(const char *sign) {
 
 static Value evaluate_logical(Evaluator *ev, Fact *fact) {
   Fact *last = fact_last(fact);
-  Value result = value_of(KIND_NOTHING);
+  ValueSet all = {0};
   FOR_EACH_CHILD(operand, fact) {
     Value value = evaluate(ev, operand);
     if (operand != last) needs_on_host(ev, "[truth]", operand, value);
-    result = value_either(result, value);
+    value_set_add(&all, value);
   }
-  return result;
+  return value_set_read(&all);
 }
 
 static Value compare(Evaluator *ev, Fact *fact, const Operand *pair) {
@@ -126,6 +127,8 @@ Value evaluate_operator(Evaluator *ev, Fact *fact) {
       result = g_str_has_prefix(sign, "is") ? value_of(KIND_NUMBER)
                                             : apply_operator(ev, fact, sign, pair);
     }
+    result.constant =
+        count == 2 ? constant_comparison(sign, pair[0].value, pair[1].value) : CONSTANT_UNKNOWN;
   }
   return result;
 }
@@ -133,13 +136,20 @@ Value evaluate_operator(Evaluator *ev, Fact *fact) {
 Value evaluate_unary(Evaluator *ev, Fact *fact) {
   const char *sign = fact_name(ev->facts, fact);
   if (strcmp(sign, "not") == 0) {
-    evaluate_condition(ev, fact_first(fact));
-    return value_of(KIND_NUMBER);
+    Value truth = value_of(KIND_NUMBER);
+    truth.constant = constant_negated(evaluate_condition(ev, fact_first(fact)));
+    return truth;
   }
   Fact *operand = fact_first(fact);
   // The address of an element does not read it.
   if (*sign == '&' && fact_is(operand, FACT_INDEX)) operand = fact_first(operand);
   Value value = evaluate(ev, operand);
+  bool negates = ev->facts->text[fact->start] == '!';
+  value.constant = negates ? constant_negated(constant_truth(value)) : CONSTANT_UNKNOWN;
+  // Whoever gets a variable's address may change it, as `++` does.
+  if (ev->facts->language == LANGUAGE_CUDA && !negates && fact_is(operand, FACT_NAME) &&
+      value.kind == KIND_NUMBER)
+    variable_write(ev, operand, value);
   bool is_host_address = (*sign == '&' && value_is(value, KIND_NUMBER)) || strcmp(sign, "new") == 0;
   if (!is_host_address) return value;
   Value address = value_array(LIBRARY_CUDA, PLACE_HOST);
@@ -147,10 +157,21 @@ Value evaluate_unary(Evaluator *ev, Fact *fact) {
   return address;
 }
 
-void evaluate_condition(Evaluator *ev, Fact *fact) {
-  if (fact_is(fact, FACT_OPERATOR) && is_logical(fact_name(ev->facts, fact))) {
-    FOR_EACH_CHILD(operand, fact) evaluate_condition(ev, operand);
-  } else if (fact) {
-    needs_on_host(ev, "[truth]", fact, evaluate(ev, fact));
+uint16_t evaluate_condition(Evaluator *ev, Fact *fact) {
+  if (!fact_is(fact, FACT_OPERATOR) || !is_logical(fact_name(ev->facts, fact))) {
+    Value value = evaluate(ev, fact);
+    if (fact) needs_on_host(ev, "[truth]", fact, value);
+    return fact_is(fact, FACT_DECLARE) ? CONSTANT_UNKNOWN : constant_truth(value);
   }
+  uint16_t deciding = strchr("a&", *fact_name(ev->facts, fact)) ? CONSTANT_FALSE : CONSTANT_TRUE;
+  uint16_t all = constant_negated(deciding);
+  FOR_EACH_CHILD(operand, fact) {
+    int32_t region = all == deciding ? outline_region_at(ev->outline, operand->start) : 0;
+    if (region && ev->outline->regions.at[region].start == operand->start &&
+        ev->outline->regions.at[region].end == operand->end)
+      show(ev, region, SHOWN_SKIPPED);
+    uint16_t truth = evaluate_condition(ev, operand);
+    if (all != deciding && truth != constant_negated(deciding)) all = truth;
+  }
+  return all;
 }

@@ -17,7 +17,7 @@ bool value_is_proved(Evaluator *ev, Fact *fact, Value value, bool first, bool pa
     case FACT_STRING:
       return true;
     case FACT_NAME:
-      return fact->tag || (value.proved && !fact->link);
+      return fact->tag || value.proved;
     case FACT_ATTRIBUTE:
       return fact->tag || (first && program_name(ev->program, fact)->attributes);
     case FACT_CALL:

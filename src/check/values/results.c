@@ -69,6 +69,14 @@ static Value computed_array(Evaluator *ev, const ApiRow *row, const Operands *op
   return result;
 }
 
+static bool has_no_elements(const Operands *operands, int first) {
+  for (int i = first; i < operands->count && !operands->at[i].keyword; i++) {
+    Fact *size = operands->at[i].fact;
+    if (size->kind == FACT_NUMBER && operands->at[i].value.constant == CONSTANT_FALSE) return true;
+  }
+  return false;
+}
+
 static Value made_array(Evaluator *ev, const ApiRow *row, const Operands *operands, Value subject) {
   bool is_beside = row->result == RESULT_NEW_BESIDE;
   Place usual = !is_beside                   ? ev->default_place
@@ -77,19 +85,23 @@ static Value made_array(Evaluator *ev, const ApiRow *row, const Operands *operan
   Value result = value_array(api_array_library(row, ev->program->array_library),
                              place_asked(row, operands, usual));
   if (row_has(row, TRAIT_SHAPED)) result.rank = rank_of_shape(operands, is_beside);
+  if (row_has(row, TRAIT_SHAPED) && has_no_elements(operands, is_beside))
+    result.marks |= MARKED(EMPTY);
   if (row_has(row, TRAIT_SAME_RANK) && subject.kind == KIND_ARRAY) result.rank = subject.rank;
-  result.from_caller = is_beside && subject.from_caller;
+  const Operand *device = operand_find(operands, row->device);
+  result.from_caller =
+      is_beside ? subject.from_caller : device && device->value.from_caller && !is_python(ev);
   return result;
 }
 
 static Value any_operand(const ApiRow *row, const Operands *operands) {
   if (operands->count == 1 && row_has(row, TRAIT_ITERATES))
     return value_element(operands->at[0].value);
-  Value result = value_of(KIND_NOTHING);
+  ValueSet all = {0};
   for (int i = 0; i < operands->count; i++) {
-    if (!operands->at[i].keyword) result = value_either(result, operands->at[i].value);
+    if (!operands->at[i].keyword) value_set_add(&all, operands->at[i].value);
   }
-  return result;
+  return value_set_read(&all);
 }
 
 static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *operands) {
@@ -110,6 +122,7 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
     case RESULT_DEVICE:
       result = value_of(KIND_DEVICE);
       result.place = place_asked(row, operands, PLACE_LIKELY_DEVICE);
+      result.from_caller = subject.from_caller && subject.kind == KIND_ARRAY;
       return result;
     default:
       result = api_fixed_value(row, ev->program->array_library);

@@ -65,24 +65,46 @@ static bool names_place(Value value, bool is_host) {
   return is_device_name && value.place == (is_host ? PLACE_HOST : PLACE_DEVICE);
 }
 
-static Value evaluate_if(Evaluator *ev, Fact *fact) {
-  Fact *condition = fact_child(fact, ROLE_CONDITION);
-  evaluate_condition(ev, condition);
-  Fork fork = fork_start(ev);
-  narrow(ev, condition, true);
-  Value taken = evaluate_branch(ev, fact, ROLE_BODY, &fork);
-  narrow(ev, condition, false);
+static void show_branches(Evaluator *ev, Fact *fact, uint16_t truth) {
+  if (!truth || !fact->link) return;
+  BranchRegions regions = g_array_index(ev->program->branches, BranchRegions, fact->link - 1);
+  show(ev, regions.taken, truth == CONSTANT_TRUE ? SHOWN_TAKEN : SHOWN_SKIPPED);
+  show(ev, regions.not_taken, truth == CONSTANT_TRUE ? SHOWN_SKIPPED : SHOWN_TAKEN);
+}
+
+// All the branches of a chain of `elif`s are joined at once, so that their order does not matter.
+static Value evaluate_if(Evaluator *ev, Fact *first) {
+  ValueSet all = {0};
+  Value taken;
+  Fork fork = {0};
+  guint passed = 0;  // the trail's length once the conditions so far have failed
+  Fact *fact = first;
+  for (;;) {
+    Fact *condition = fact_child(fact, ROLE_CONDITION), *otherwise = fact_child(fact, ROLE_ELSE);
+    show_branches(ev, fact, evaluate_condition(ev, condition));
+    if (fact == first) fork = fork_start(ev);
+    passed = ev->trail->len;
+    narrow(ev, condition, true);
+    value_set_add(&all, taken = evaluate_branch(ev, fact, ROLE_BODY, &fork));
+    variables_undo(ev, passed);
+    narrow(ev, condition, false);
+    if (!fact_is(otherwise, FACT_IF) || otherwise->is_off_branch || otherwise != fact_last(fact))
+      break;
+    fact = otherwise;
+  }
   Value not_taken = evaluate_branch(ev, fact, ROLE_ELSE, &fork);
+  value_set_add(&all, not_taken);
   fork_join(ev, &fork);
-  if (names_place(taken, false) && names_place(not_taken, true)) {
+  if (fact == first && names_place(taken, false) && names_place(not_taken, true)) {
     const ApiRow *row = construct_row(ev, "[fallback]", taken);
     if (row) add_event(ev, EVENT_ON_CPU, fact, CERTAINTY_LIKELY, row);
   }
-  return value_either(taken, not_taken);
+  return value_set_read(&all);
 }
 
 static Value evaluate_match(Evaluator *ev, Fact *fact) {
-  Value matched = value_of(KIND_UNKNOWN), result = value_of(KIND_NOTHING);
+  Value matched = value_of(KIND_UNKNOWN);
+  ValueSet all = {0};
   Fact *arms = fact;
   FOR_EACH_CHILD(part, fact) {
     if (part->role == ROLE_VALUE) matched = evaluate(ev, part);
@@ -98,12 +120,12 @@ static Value evaluate_match(Evaluator *ev, Fact *fact) {
     if (arm->kind != FACT_ARM) evaluate(ev, arm);
     if (ev->facts->language == LANGUAGE_RUST)
       assign(ev, pattern, unwraps ? matched : value_of(KIND_UNKNOWN));
-    result = value_either(
-        result,
-        evaluate_branch(ev, arm, arm->kind == FACT_ARM ? ROLE_BODY : ROLE_PARAMETER, &fork));
+    value_set_add(
+        &all, evaluate_branch(ev, arm, arm->kind == FACT_ARM ? ROLE_BODY : ROLE_PARAMETER, &fork));
+    variables_undo(ev, fork.trail_length);
   }
   fork_join(ev, &fork);
-  return result;
+  return value_set_read(&all);
 }
 
 static void evaluate_turn(Evaluator *ev, Fact *loop) {
@@ -121,15 +143,16 @@ static void evaluate_turn(Evaluator *ev, Fact *loop) {
 // A turn sees what the turn before it assigned, so the outermost loop is gone through twice.
 static void evaluate_loop(Evaluator *ev, Fact *loop) {
   Fact *target = fact_child(loop, ROLE_TARGET), *collection = fact_child(loop, ROLE_VALUE);
-  bool was_in_loop = ev->in_loop, was_rehearsal = ev->is_rehearsal;
-  ev->in_loop = true;
+  bool was_in_loop = ev->loop != NULL, was_rehearsal = ev->is_rehearsal;
+  if (was_in_loop) variables_forget_constants(ev, loop);
+  if (!was_in_loop) ev->loop = loop;
   for (int pass = was_in_loop; pass < 2; pass++) {
     ev->is_rehearsal = was_rehearsal || pass == 0;
     ev->has_launched = false;
     assign_each_item(ev, target, collection);
     evaluate_turn(ev, loop);
   }
-  ev->in_loop = was_in_loop;
+  if (!was_in_loop) ev->loop = NULL;
 }
 
 static void evaluate_with(Evaluator *ev, Fact *fact) {
@@ -145,28 +168,30 @@ static void evaluate_handler(Evaluator *ev, Fact *fact) {
   Fork fork = fork_start(ev);
   evaluate_children(ev, fact);
   variables_undo(ev, fork.trail_length);
+  variables_forget_constants(ev, fact);
 }
 
 void note_returned(Evaluator *ev, uint32_t part, Value value) {
   const Function *function = &ev->outline->functions.at[ev->function];
   if (ev->is_rehearsal || part >= function->return_count) return;
-  Value *slot = &ev->outputs[return_output(ev->outline, function->first_return + part)];
   value.downloaded = value.fallback = false;
-  *slot = value_either(*slot, value);
+  value_set_add(&g_array_index(ev->returned, ValueSet, part), value);
 }
 
 static void evaluate_return(Evaluator *ev, Fact *returned) {
+  ev->has_returned |= returned && returned->kind != FACT_NONE;
   if (!fact_is(returned, FACT_TUPLE)) {
     note_returned(ev, 0, evaluate(ev, returned));
     return;
   }
-  Value all = value_list_of(value_of(KIND_NOTHING));
+  ValueSet parts = {0};
   uint32_t part = 0;
   FOR_EACH_CHILD(item, returned) {
     Value value = evaluate(ev, item);
     note_returned(ev, ++part, value);
-    all = value_with_element(all, value);
+    value_set_add(&parts, value);
   }
+  Value all = value_set_read_elements(&parts);
   all.tuple = true;
   note_returned(ev, 0, all);
 }

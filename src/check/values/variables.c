@@ -2,13 +2,13 @@
 // as much as it assigned.
 #include "check/values/evaluator.h"
 
-static bool is_tracked_attribute(const Fact *fact) {
-  return fact->link != 0 && fact->kind != FACT_CALL && fact->kind != FACT_TYPE &&
-         fact->kind != FACT_FUNCTION;
+static bool is_field(const Fact *fact) {
+  return fact->link != 0 &&
+         (fact->kind == FACT_NAME || fact->kind == FACT_ATTRIBUTE || fact->kind == FACT_STRING);
 }
 
-static uint32_t attribute_variable(const Evaluator *ev, uint32_t attribute) {
-  return ev->facts->names->len + attribute;
+static uint32_t field_variable(const Evaluator *ev, uint32_t field) {
+  return ev->facts->names->len + field;
 }
 
 static void set(Evaluator *ev, uint32_t variable, Value value) {
@@ -16,22 +16,18 @@ static void set(Evaluator *ev, uint32_t variable, Value value) {
   ev->variables[variable] = value;
 }
 
-static bool is_unset(Value value) {
-  return value.kind == KIND_NOTHING && value.nesting == 0;
-}
-
 Value variable_read(Evaluator *ev, Fact *fact) {
-  if (!is_tracked_attribute(fact)) {
+  if (!is_field(fact))
     return fact->kind == FACT_NAME ? ev->variables[fact->name] : value_of(KIND_NOTHING);
-  }
-  Value value = ev->variables[attribute_variable(ev, fact->link - 1)];
-  return is_unset(value) ? ev->inputs[attribute_input(ev->outline, fact->link - 1)] : value;
+  Value value = ev->variables[field_variable(ev, fact->link - 1)];
+  int32_t input = ev->outline->fields.at[fact->link - 1].input;
+  return value_bits(value) || input == NONE ? value : ev->inputs[input];
 }
 
 void variable_write(Evaluator *ev, Fact *fact, Value value) {
-  if (is_tracked_attribute(fact)) set(ev, attribute_variable(ev, fact->link - 1), value);
-  // A C++ method sees its class's fields as plain names.
-  if (fact->kind == FACT_NAME && (!fact->link || ev->facts->language == LANGUAGE_CUDA)) {
+  if (is_field(fact)) {
+    set(ev, field_variable(ev, fact->link - 1), value);
+  } else if (fact->kind == FACT_NAME) {
     set(ev, fact->name, value);
   }
 }
@@ -51,23 +47,36 @@ static bool first_visit(Evaluator *ev, uint32_t variable) {
 }
 
 void variables_export(Evaluator *ev, guint trail_length) {
-  bool is_constructor =
-      ev->function == 0 || ev->outline->functions.at[ev->function].role == FUNCTION_COLD;
-  Value *stored = is_constructor ? ev->constructed : ev->outputs + attribute_output(ev->outline, 0);
+  const Function *function = &ev->outline->functions.at[ev->function];
   ev->stamp++;
-  for (guint i = trail_length; i < ev->trail->len; i++) {
+  for (guint i = trail_length; i < ev->trail->len && !ev->is_rehearsal; i++) {
     uint32_t variable = g_array_index(ev->trail, Binding, i).variable;
-    if (variable < attribute_variable(ev, 0) || !first_visit(ev, variable)) continue;
-    Value value = ev->variables[variable], *slot = &stored[variable - attribute_variable(ev, 0)];
-    value.downloaded = value.from_caller = false;
-    // What is not known must not blur what another method does know.
-    if (!value_is(value, KIND_UNKNOWN)) *slot = value_either(*slot, value);
+    if (variable < field_variable(ev, 0) || !first_visit(ev, variable)) continue;
+    int32_t output = ev->outline->fields.at[variable - field_variable(ev, 0)].output;
+    if (output == NONE) continue;
+    Value value = ev->variables[variable];
+    // Neither a guess nor an empty placeholder says what it will hold.
+    if (((value.by_name || value.guessed) && value.unsure) || value.marks & MARKED(EMPTY))
+      value = value_of(KIND_UNKNOWN);
+    value.downloaded = value.from_caller = value.proved = false;
+    bool is_blurring = value_is(value, KIND_UNKNOWN) && ev->outputs[output].kind > KIND_UNKNOWN;
+    if (is_blurring) {
+      ev->outputs[output].constant = CONSTANT_UNKNOWN;
+    } else {
+      ev->outputs[output] = value_either(ev->outputs[output], value);
+    }
+    ev->outputs[output].initial = ev->function == 0 || function->role == FUNCTION_COLD;
   }
 }
 
-void variables_forget_attributes(Evaluator *ev) {
-  memset(ev->variables + attribute_variable(ev, 0), 0,
-         ev->outline->attributes.count * sizeof(Value));
+void variables_forget_constants(Evaluator *ev, Fact *loop) {
+  FOR_EACH_IN_TREE(fact, loop) {
+    if (fact->role != ROLE_TARGET) continue;
+    Value value = variable_read(ev, fact);
+    if (!value.constant) continue;
+    value.constant = CONSTANT_UNKNOWN;
+    variable_write(ev, fact, value);
+  }
 }
 
 Fork fork_start(Evaluator *ev) {
@@ -83,7 +92,6 @@ void fork_end_branch(Evaluator *ev, Fork *fork, bool reaches_join) {
     g_array_append_val(ev->branch_ends, ((Binding){variable, ev->variables[variable]}));
   }
   fork->count += reaches_join;
-  variables_undo(ev, fork->trail_length);
 }
 
 static int compare_variables(const void *a, const void *b, G_GNUC_UNUSED void *data) {
@@ -91,24 +99,32 @@ static int compare_variables(const void *a, const void *b, G_GNUC_UNUSED void *d
 }
 
 void fork_join(Evaluator *ev, Fork *fork) {
+  variables_undo(ev, fork->trail_length);
   int count = (int)(ev->branch_ends->len - fork->first_end);
   if (count == 0) return;
   Binding *ends = &g_array_index(ev->branch_ends, Binding, fork->first_end);
   g_qsort_with_data(ends, count, sizeof *ends, compare_variables, NULL);
   for (int i = 0, next; i < count; i = next) {
-    Value value = ends[i].value;
-    for (next = i + 1; next < count && ends[next].variable == ends[i].variable; next++) {
-      value = value_either(value, ends[next].value);
-    }
-    if (next - i < fork->count) value = value_either(value, ev->variables[ends[i].variable]);
+    ValueSet all = {0};
+    for (next = i; next < count && ends[next].variable == ends[i].variable; next++)
+      value_set_add(&all, ends[next].value);
+    bool may_be_old = next - i < fork->count;
+    Value old = ev->variables[ends[i].variable];
+    if (may_be_old) value_set_add(&all, old);
+    Value value = value_set_read(&all);
+    if (may_be_old && !value_bits(old)) value.constant = value.proved = 0;
     set(ev, ends[i].variable, value);
   }
   g_array_set_size(ev->branch_ends, fork->first_end);
 }
 
 static Value array_with_name(NameClasses names, Value array) {
-  if (names & NAMED(MASK)) array.mask = true;
-  if (names & NAMED(TENSOR) && !array.by_name) array.unsure = false;
+  bool makes_mask = names & NAMED(MASK) && !array.mask;
+  bool makes_sure = names & NAMED(TENSOR) && !array.by_name && array.unsure;
+  array.mask |= makes_mask;
+  array.unsure &= !makes_sure;
+  // What rests on a name is never certain.
+  if ((makes_mask || makes_sure) && array.place == PLACE_DEVICE) array.place = PLACE_LIKELY_DEVICE;
   if (names & NAMED(PINNED)) array.pinned = true;
   if (names & NAMED(HOST) && array.place != PLACE_DEVICE && array.place != PLACE_HOST) {
     array.place = PLACE_LIKELY_HOST;
@@ -126,12 +142,14 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value) {
     return value.kind == KIND_ARRAY ? array_with_name(names, value) : value;
   Value hinted = value_of(KIND_UNKNOWN);
   hinted.from_caller = value.from_caller;
+  hinted.marks = value.marks;
   hinted.downloaded = value.downloaded;
   if (names & NAMED(DEVICE)) {
     hinted.kind = KIND_DEVICE;
     hinted.place = names & NAMED(HOST) ? PLACE_HOST : PLACE_LIKELY_DEVICE;
   } else if (names & NAMED(MODEL)) {
     hinted.kind = KIND_MODULE;
+    hinted.by_name = true;
   } else if (names & NAMED(LOADER) && is_python(ev) && value.place != PLACE_DEVICE) {
     hinted = value_list_of(value_array(ev->program->array_library, PLACE_LIKELY_HOST));
     hinted.unsure = true;
@@ -145,5 +163,6 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value) {
     hinted.mask = (names & NAMED(MASK)) != 0;
     if (names & NAMED(HOST)) hinted.place = PLACE_LIKELY_HOST;
   }
+  hinted.constant = value.constant;
   return hinted;
 }

@@ -1,0 +1,175 @@
+// Paths start at step loops, at what frameworks call, and at what nothing in the project calls.
+// Calls carry them from their site to their callee until nothing rises.
+#include "check/frequency/heat.h"
+
+static void queue(Heat *heat, uint32_t index) {
+  if (!heat->functions[index].is_queued) g_queue_push_tail(&heat->queue, GUINT_TO_POINTER(index));
+  heat->functions[index].is_queued = true;
+}
+
+// Returns a bit for each Reach that rose.
+static unsigned raise_to(Strengths *held, Strengths offered) {
+  unsigned risen = 0;
+  for (Reach reach = 0; reach < REACH_COUNT; reach++) {
+    if (offered.of[reach] <= held->of[reach]) continue;
+    held->of[reach] = offered.of[reach];
+    risen |= 1U << reach;
+  }
+  return risen;
+}
+
+static void follow_edge(Heat *heat, uint32_t index) {
+  const Edge *edge = &g_array_index(heat->project->edges, Edge, index);
+  Strengths offered =
+      heat_at(heat, heat->project->unit_of_function[edge->caller], edge->region).strength;
+  uint32_t count;
+  const uint32_t *callees = edge_callees(heat->project, edge, &count);
+  int doubts = edge->kind == EDGE_BY_NAME ? 1 + (count > MANY_CALLEES) : edge->kind == EDGE_REMOTE;
+  for (Reach reach = 0; reach < REACH_COUNT && doubts; reach++) {
+    if (offered.of[reach]) offered.of[reach] = MAX(offered.of[reach] - doubts, 1);
+  }
+  if (edge->kind != EDGE_SURE) offered.of[REACH_PROVED] = 0;
+  if (edge->kind == EDGE_BY_NAME && !raise_to(&heat->groups[edge->callee], offered)) return;
+  for (uint32_t i = 0; i < count; i++) {
+    FunctionHeat *callee = &heat->functions[callees[i]];
+    // The tables know better than its caller when a callback runs.
+    if (edge->kind == EDGE_PASSED && heat->project->links[callees[i]].root) continue;
+    for (unsigned risen = raise_to(&callee->offered, offered); risen; risen &= risen - 1) {
+      callee->causes[__builtin_ctz(risen)] = index + 1;
+      queue(heat, callees[i]);
+    }
+  }
+}
+
+static void visit(Heat *heat, uint32_t index) {
+  const Unit *unit = heat->project->unit_of_function[index];
+  heat->functions[index].is_queued = false;
+  FOR_EACH_LISTED(at, heat->regions, index) {
+    int32_t region = (int32_t)(*at - unit->first_region);
+    heat->sites[*at] = unit->summary.outline.regions.at[region].kind == REGION_FUNCTION
+                           ? site_of_function(heat, index)
+                           : site_within(heat, unit, region);
+  }
+  if (!heat->project->request->infer) return;
+  FOR_EACH_LISTED(edge, heat->edges, index) follow_edge(heat, *edge);
+}
+
+static bool is_example(const Project *project, uint32_t function) {
+  return project->unit_of_function[function]->path_classes & NAMED(EXAMPLE_FOLDER);
+}
+
+static void note_edges(Heat *heat) {
+  const Project *project = heat->project;
+  g_autofree bool *is_noted = g_new0(bool, project->groups->len + 1);
+  for (guint i = 0; i < project->edges->len; i++) {
+    const Edge *edge = &g_array_index(project->edges, Edge, i);
+    // That an example calls a library's function once says nothing of how others use it.
+    bool from_example = is_example(project, edge->caller);
+    if (edge->kind == EDGE_PASSED ||
+        (edge->kind == EDGE_BY_NAME && (from_example || is_noted[edge->callee])))
+      continue;
+    if (edge->kind == EDGE_BY_NAME) is_noted[edge->callee] = true;
+    uint32_t count;
+    const uint32_t *callees = edge_callees(project, edge, &count);
+    for (uint32_t j = 0; j < count; j++)
+      heat->functions[callees[j]].has_callers |= !from_example || is_example(project, callees[j]);
+    const Function *callee = project_function(project, callees[0]);
+    if (edge->kind <= EDGE_NAMED && callee->has_step_loop && callee->role != FUNCTION_OPERATOR &&
+        !is_always_hot(project, edge->callee))
+      heat->signs[project->unit_of_function[edge->caller]->first_region + edge->region].runs_steps =
+          true;
+  }
+}
+
+static void note_signs(Heat *heat) {
+  const Project *project = heat->project;
+  FOR_EACH_UNIT(unit, project) {
+    for (size_t task = 0; task < unit->summary.outline.tasks.count; task++) {
+      const Evaluation *evaluation = project->latest[unit->first_task + task];
+      for (uint32_t i = 0; i < evaluation->fact_count; i++) {
+        RegionFact fact = evaluation_facts(evaluation)[i];
+        RegionSigns *signs = &heat->signs[unit->first_region + fact.region];
+        signs->is_taken |= fact.shown == SHOWN_TAKEN;
+        signs->is_skipped |= fact.shown == SHOWN_SKIPPED;
+        signs->computes |= fact.shown == SHOWN_COMPUTES;
+      }
+    }
+  }
+  for (size_t i = 0; i < project->request->profile_count; i++) {
+    const Unit *unit = project_find_unit(project, project->request->profile[i].path);
+    int32_t region =
+        unit ? outline_region_on_line(&unit->summary.outline, project->request->profile[i].line)
+             : NONE;
+    if (region > 0) heat->signs[unit->first_region + region].is_measured = true;
+  }
+}
+
+// How a function is reached from outside the project's own calls, or REACH_COUNT.
+static Reach own_reach(const Heat *heat, uint32_t index) {
+  static const Reach of_root[] = {[ROOT_ONCE] = REACH_SETUP,
+                                  [ROOT_EPOCH] = REACH_EPOCH,
+                                  [ROOT_REQUEST] = REACH_REQUEST,
+                                  [ROOT_STEP] = REACH_PROVED,
+                                  [ROOT_WORKER] = REACH_SETUP};
+  const Project *project = heat->project;
+  const Unit *unit = project->unit_of_function[index];
+  const Function *function = project_function(project, index);
+  FunctionLinks links = project->links[index];
+  if (function->role == FUNCTION_MARKED) return REACH_PROVED;
+  if (!project->request->infer) return REACH_OPEN;
+  if (links.root) return of_root[links.root];
+  if (function->role == FUNCTION_ENTRY) return REACH_STEP;
+  if (index == unit->first_function || function->is_main || (int32_t)index == project->entry)
+    return REACH_SCRIPT;
+  if (heat->functions[index].has_callers) return REACH_COUNT;
+  bool is_hidden = function->is_private && !links.is_hook && !links.is_passed_on;
+  return is_hidden ? REACH_COUNT : REACH_OPEN;
+}
+
+static void start_function(Heat *heat, uint32_t index) {
+  Strengths *own = &heat->functions[index].offered;
+  Reach reach = own_reach(heat, index);
+  if (reach < REACH_COUNT) own->of[reach] = FULL_STRENGTH;
+  if (reach == REACH_PROVED) own->of[REACH_STEP] = FULL_STRENGTH;
+  if (heat->project->unit_of_function[index]->file->listed_hot && heat->project->request->infer)
+    own->of[REACH_LISTED] = FULL_STRENGTH;
+  queue(heat, index);
+}
+
+static Lists list_regions(const Project *project) {
+  g_autofree uint32_t *functions = g_new(uint32_t, project->region_count + 1);
+  FOR_EACH_UNIT(unit, project) {
+    for (size_t i = 0; i < unit->summary.outline.regions.count; i++)
+      functions[unit->first_region + i] =
+          unit->first_function + unit->summary.outline.regions.at[i].function;
+  }
+  return lists_new(project->function_count, project->region_count, sizeof *functions, functions,
+                   NULL);
+}
+
+Heat *heat_new(const Project *project) {
+  Heat *heat = g_new(Heat, 1);
+  *heat = (Heat){.project = project,
+                 .functions = g_new0(FunctionHeat, project->function_count),
+                 .groups = g_new0(Strengths, project->groups->len),
+                 .sites = g_new0(Site, project->region_count),
+                 .signs = g_new0(RegionSigns, project->region_count),
+                 .edges = LISTS_OF(project->function_count, project->edges, Edge, caller),
+                 .regions = list_regions(project)};
+  note_signs(heat);
+  note_edges(heat);
+  for (uint32_t i = 0; i < project->function_count; i++) start_function(heat, i);
+  while (!g_queue_is_empty(&heat->queue))
+    visit(heat, GPOINTER_TO_UINT(g_queue_pop_head(&heat->queue)));
+  return heat;
+}
+
+void heat_free(Heat *heat) {
+  g_free(heat->functions);
+  g_free(heat->groups);
+  g_free(heat->sites);
+  g_free(heat->signs);
+  lists_clear(&heat->edges);
+  lists_clear(&heat->regions);
+  g_free(heat);
+}

@@ -1,0 +1,210 @@
+// What a function or a region does to the paths that lead into it, and what a site's paths mean.
+#include "check/frequency/heat.h"
+
+// Past these, a finding is a note. Each was set on labelled samples: docs/benchmarks/check.md.
+enum { MOST_STEP_DOUBTS = 2, MOST_INTERFACE_DOUBTS = 1 };
+
+#define BIT(reach) (1U << REACH_##reach)
+enum {
+  STEPS = BIT(PROVED) | BIT(STEP) | BIT(INNER),
+  HOT = STEPS | BIT(INTERFACE) | BIT(LISTED),
+  WARM = BIT(OPTION) | BIT(LOOP) | BIT(REQUEST) | BIT(OPEN) | BIT(SCRIPT),
+};
+
+static uint8_t strongest(const Site *site, unsigned reaches) {
+  uint8_t best = 0;
+  for (; reaches; reaches &= reaches - 1)
+    best = MAX(best, site->strength.of[__builtin_ctz(reaches)]);
+  return best;
+}
+
+static void start(Site *site, Reach reach, uint8_t strength) {
+  if (strength <= site->strength.of[reach]) return;
+  site->strength.of[reach] = strength;
+  site->starts |= 1U << reach;
+}
+
+// From here on, paths of these kinds are of another.
+static void turn(Site *site, unsigned reaches, Reach into) {
+  uint8_t best = strongest(site, reaches);
+  for (; reaches; reaches &= reaches - 1) site->strength.of[__builtin_ctz(reaches)] = 0;
+  start(site, into, best);
+}
+
+static void doubt(Site *site) {
+  for (Reach reach = 0; reach < REACH_COUNT; reach++)
+    site->strength.of[reach] -= site->strength.of[reach] > 1;
+}
+
+static void start_steps(Site *site, bool is_proved) {
+  start(site, REACH_STEP, FULL_STRENGTH);
+  if (is_proved) start(site, REACH_PROVED, FULL_STRENGTH);
+}
+
+static bool is_operator(const Heat *heat, uint32_t index) {
+  const Unit *unit = heat->project->unit_of_function[index];
+  const Function *function = project_function(heat->project, index);
+  if (index == unit->first_function || function->is_main || function->saves ||
+      heat->project->entry != NONE)
+    return false;
+  if (function->role == FUNCTION_OPERATOR) return true;
+  // A program, unlike a library, has its callers in it.
+  if (unit->summary.outline.head.at->is_script ||
+      (unit->path_classes & NAMED(EXAMPLE_FOLDER) && unit_language(unit) == LANGUAGE_PYTHON))
+    return false;
+  return heat->signs[unit->first_region + function->region].computes;
+}
+
+// A name that sounds like set-up breaks ties only: it yields to a call that every step makes.
+static void weigh_role(const Heat *heat, uint32_t index, Site *site) {
+  const Function *function = project_function(heat->project, index);
+  bool is_steady = site->strength.of[REACH_STEP] == FULL_STRENGTH;
+  if (function->role == FUNCTION_KEPT || (function->role == FUNCTION_COLD && !is_steady)) {
+    turn(site, HOT | WARM, REACH_SETUP);
+  } else if (function->has_step_loop && function->role != FUNCTION_OPERATOR) {
+    // Around a step loop there is only its set-up.
+    turn(site, STEPS | BIT(OPTION), REACH_EPOCH);
+    turn(site, HOT | WARM, REACH_SETUP);
+  } else if (function->role >= FUNCTION_SETUP || heat->project->links[index].root == ROOT_WORKER) {
+    turn(site, WARM | (function->role == FUNCTION_SETUP ? 0 : BIT(INTERFACE)), REACH_SETUP);
+    if (!is_steady) doubt(site);
+  } else if (heat->project->request->infer && is_operator(heat, index)) {
+    start(site, REACH_INTERFACE, site->strength.of[REACH_OPEN]);
+  }
+}
+
+Site site_of_function(const Heat *heat, uint32_t index) {
+  const Unit *unit = heat->project->unit_of_function[index];
+  const Function *function = project_function(heat->project, index);
+  const FunctionLinks *links = &heat->project->links[index];
+  Site site = {.strength = heat->functions[index].offered};
+  if (function->role >= FUNCTION_OFF || unit->is_removed || links->is_out_of_use)
+    return (Site){.is_excluded = true};
+  if (!is_always_hot(heat->project, index)) weigh_role(heat, index, &site);
+  if (heat->signs[unit->first_region + function->region].is_measured) start_steps(&site, true);
+  return site;
+}
+
+static void enter_loop(Site *site, RegionKind kind, const Function *function) {
+  bool is_cold = function->role >= FUNCTION_COLD || site->is_rare;
+  uint8_t outside =
+      strongest(site, BIT(OPEN) | BIT(SCRIPT) | BIT(INTERFACE) | BIT(LISTED) | BIT(LOOP));
+  if (kind == REGION_EPOCH_LOOP) {
+    start(site, REACH_EPOCH, FULL_STRENGTH);
+    return;
+  }
+  start(site, REACH_INNER, site->strength.of[REACH_STEP]);
+  // A server answers with a readback, but need not make one for each item.
+  if (site->strength.of[REACH_REQUEST]) start(site, REACH_STEP, site->strength.of[REACH_REQUEST]);
+  if (kind <= REGION_STEP_LOOP && !site->is_rare && (!is_cold || function->trains)) {
+    start_steps(site, kind == REGION_PROVED_LOOP);
+  } else if (kind == REGION_REPEAT_LOOP && !is_cold && function->role != FUNCTION_SETUP) {
+    start(site, outside ? REACH_STEP : REACH_LOOP, outside ? outside : FULL_STRENGTH);
+  } else if (kind == REGION_ITEM_LOOP) {
+    start(site, REACH_LOOP, outside);
+  }
+}
+
+Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
+  const Project *project = heat->project;
+  const Region *region = &unit->summary.outline.regions.at[index];
+  RegionSigns signs = heat->signs[unit->first_region + index];
+  Site site = heat_at(heat, unit, region->parent);
+  RegionKind kind = region->kind;
+  site.starts = 0;
+  bool is_other_script = kind == REGION_SCRIPT && project->entry != NONE &&
+                         project->entry != (int32_t)unit->first_function;
+  if (kind >= REGION_OFF || is_other_script ||
+      project->links[unit->first_function + region->function].is_out_of_use)
+    return (Site){.is_excluded = true};
+  if (kind == REGION_MARKED_HOT || (signs.is_measured && !site.is_excluded)) {
+    site = (Site){.in_loop = site.in_loop || region_is_loop(kind)};
+    start_steps(&site, true);
+  } else if (site.is_excluded) {
+    return site;
+  } else if (region_is_loop(kind)) {
+    site.in_loop = true;
+    site.picks_items = kind == REGION_ITEM_LOOP || kind == REGION_SIDE_LOOP;
+    bool is_outer = signs.runs_steps && kind > REGION_STEP_LOOP;
+    if (project->request->infer)
+      enter_loop(&site, is_outer ? REGION_EPOCH_LOOP : kind,
+                 &unit->summary.outline.functions.at[region->function]);
+  } else if (kind == REGION_RARE) {
+    site.is_rare = true;
+    turn(&site, HOT | BIT(OPTION), REACH_PERIODIC);
+    turn(&site, WARM, REACH_SETUP);
+  } else if (signs.is_skipped) {
+    turn(&site, HOT, REACH_OPTION);
+    turn(&site, WARM & ~BIT(OPTION) & ~BIT(SCRIPT), REACH_SETUP);
+  } else if (kind == REGION_AFTER_LOOP) {
+    if (!heat->functions[unit->first_function + region->function].causes[REACH_INTERFACE])
+      turn(&site, BIT(INTERFACE), REACH_SETUP);
+  } else if (kind >= REGION_LIKELY) {
+    site.strength.of[REACH_PROVED] = 0;
+    if (kind == REGION_UNSET && !signs.is_taken)
+      turn(&site, BIT(INTERFACE) | BIT(OPEN), REACH_SETUP);
+    if (kind > REGION_LIKELY && !signs.is_taken && !site.picks_items) doubt(&site);
+    site.picks_items &= kind == REGION_LIKELY;
+  }
+  return site;
+}
+
+Reach site_reach(Site site) {
+  if (site.strength.of[REACH_PROVED] == FULL_STRENGTH) return REACH_PROVED;
+  if (site.strength.of[REACH_STEP] + MOST_STEP_DOUBTS < FULL_STRENGTH &&
+      site.strength.of[REACH_INTERFACE] + MOST_INTERFACE_DOUBTS >= FULL_STRENGTH)
+    return REACH_INTERFACE;
+  Reach reach = REACH_STEP;
+  while (reach < REACH_COUNT && !site.strength.of[reach]) reach++;
+  return reach;
+}
+
+Certainty site_heat(Site site) {
+  Reach reach = site_reach(site);
+  if (reach == REACH_PROVED) return CERTAINTY_KNOWN;
+  if (site.strength.of[REACH_LISTED] ||
+      site.strength.of[REACH_STEP] + MOST_STEP_DOUBTS >= FULL_STRENGTH ||
+      site.strength.of[REACH_INTERFACE] + MOST_INTERFACE_DOUBTS >= FULL_STRENGTH)
+    return CERTAINTY_LIKELY;
+  return reach <= REACH_LOOP ? CERTAINTY_POSSIBLE : CERTAINTY_NONE;
+}
+
+Frequency site_frequency(Site site) {
+  static const Frequency frequencies[REACH_COUNT + 1] = {
+      [REACH_OPTION] = FREQUENCY_PERIODIC, [REACH_LOOP] = FREQUENCY_UNKNOWN,
+      [REACH_REQUEST] = FREQUENCY_UNKNOWN, [REACH_PERIODIC] = FREQUENCY_PERIODIC,
+      [REACH_EPOCH] = FREQUENCY_EPOCH,     [REACH_OPEN] = FREQUENCY_UNKNOWN,
+      [REACH_SCRIPT] = FREQUENCY_ONCE,     [REACH_SETUP] = FREQUENCY_ONCE};
+  Reach reach = site_reach(site);
+  if (reach > REACH_LISTED) return frequencies[reach];
+  return site.strength.of[REACH_INNER] >= site.strength.of[reach] ? FREQUENCY_INNER
+                                                                  : FREQUENCY_STEP;
+}
+
+Certainty site_certainty(Site site) {
+  if (site_reach(site) <= REACH_LOOP) return site_heat(site);
+  return site.is_excluded ? CERTAINTY_KNOWN : CERTAINTY_LIKELY;
+}
+
+const char *site_reason(Site site) {
+  static const char *const reasons[REACH_COUNT + 1] = {
+      [REACH_PROVED] = "every step reaches it",
+      [REACH_STEP] = "a step reaches it",
+      [REACH_INTERFACE] = "a public function that computes on its arguments reaches it",
+      [REACH_LISTED] = "a file that is listed as hot reaches it",
+      [REACH_OPTION] = "it runs only with an option that nothing in the project sets",
+      [REACH_LOOP] = "it is in a loop, but no step reaches it",
+      [REACH_REQUEST] = "it runs once for each request, to give the answer",
+      [REACH_PERIODIC] = "it is on a branch that few steps take",
+      [REACH_EPOCH] = "it runs between the steps' loops",
+      [REACH_OPEN] = "no step reaches it",
+      [REACH_SCRIPT] = "no step reaches it",
+      [REACH_SETUP] = "only set-up code reaches it",
+      [REACH_COUNT] = "nothing reaches it",
+  };
+  if (site.is_excluded)
+    return "it is a test, for another back end, outside the entry's program, or marked `gpu-cold`";
+  bool is_doubted = site_reach(site) <= REACH_INTERFACE && site_heat(site) == CERTAINTY_POSSIBLE;
+  return is_doubted ? "a step reaches it only through several branches that may not be taken"
+                    : reasons[site_reach(site)];
+}

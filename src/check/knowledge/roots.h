@@ -1,0 +1,27 @@
+// What frameworks call, and when, from data/check/roots.txt.
+#pragma once
+
+#include "check/knowledge/names.h"
+
+typedef enum {
+  ROOT_NONE,
+  ROOT_ONCE,
+  ROOT_EPOCH,
+  ROOT_REQUEST,  // once for each request to a server
+  ROOT_STEP,
+  ROOT_WORKER,  // on host data, as a rule in a data loader's process
+} Root;
+
+// For a method of a class that has this base.
+Root root_of_method(NameHash base, NameHash method);
+// Has the base any row?
+bool root_knows_base(NameHash base);
+// For a function under a decorator whose name ends so.
+Root root_of_decorator(NameHash name);
+// For a function that is given as this keyword, or to a function or method of this name.
+Root root_of_callback(NameHash name);
+
+// The methods that a language or a framework calls in place of what is written.
+typedef enum { IMPLICIT_CONSTRUCT, IMPLICIT_CALL, IMPLICIT_APPLY, IMPLICIT_COUNT } Implicit;
+// They end with 0, and the first that a class has is the one.
+const NameHash *implicit_methods(Implicit implicit);

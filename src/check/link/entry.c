@@ -1,0 +1,174 @@
+// `--entry`: which functions one program uses. A method counts only if the program makes an object
+// of its class, and then so do the methods of that class that a framework calls.
+#include "check/link/linker.h"
+#include "report/error.h"
+
+typedef struct {
+  Linker *linker;
+  Project *project;
+  bool *is_used, *is_wanted;  // by function: wanted ones wait for their class
+  bool *is_made;              // by class
+  bool *is_imported;          // by unit
+  Lists edges, makes, methods;
+  GArray *queue;
+} Search;
+
+static uint32_t class_of(const Search *search, uint32_t function) {
+  int32_t class = project_function(search->project, function)->class;
+  return class == NONE
+             ? search->project->class_count
+             : search->linker
+                   ->classes[search->project->unit_of_function[function]->first_class + class]
+                   .home;
+}
+
+static void use(Search *search, uint32_t function) {
+  if (search->is_used[function]) return;
+  search->is_used[function] = true;
+  g_array_append_val(search->queue, function);
+}
+
+static void make(Search *search, uint32_t class) {
+  for (uint32_t i = 0; i < search->linker->classes[class].ancestors.count; i++) {
+    uint32_t ancestor = ancestor_at(search->linker, class, i);
+    if (search->is_made[ancestor]) continue;
+    search->is_made[ancestor] = true;
+    FOR_EACH_LISTED(method, search->methods, ancestor) {
+      if (search->is_wanted[*method] || search->project->links[*method].root ||
+          project_function(search->project, *method)->role == FUNCTION_ENTRY)
+        use(search, *method);
+    }
+  }
+}
+
+// Importing a file runs its own code, and that of the files that it imports.
+static void import(Search *search, const Unit *unit) {
+  if (!unit || search->is_imported[unit - search->project->units]) return;
+  search->is_imported[unit - search->project->units] = true;
+  if (unit->summary.outline.functions.count > 0) use(search, unit->first_function);
+}
+
+static void follow(Search *search, uint32_t function) {
+  Linker *linker = search->linker;
+  const Unit *unit = search->project->unit_of_function[function];
+  import(search, unit);
+  for (uint32_t i = 0; function == unit->first_function && i < unit->summary.outline.terms.count;
+       i++) {
+    FOR_EACH_OBJECT(linker, at, unit->first_term + i) {
+      if (object_kind(ITEM(linker, at)) == OBJECT_MODULE)
+        import(search, AT(linker, modules, Module, object_index(ITEM(linker, at)))->unit);
+    }
+  }
+  FOR_EACH_LISTED(class, search->makes, function) make(search, *class);
+  FOR_EACH_LISTED(index, search->edges, function) {
+    const Edge *edge = &g_array_index(search->project->edges, Edge, *index);
+    uint32_t count;
+    const uint32_t *callees = edge_callees(search->project, edge, &count);
+    for (uint32_t i = 0; i < count; i++) {
+      search->is_wanted[callees[i]] = true;
+      bool is_certain =
+          edge->kind == EDGE_SURE || edge->kind == EDGE_NAMED || edge->kind == EDGE_PASSED;
+      if (is_certain || search->is_made[class_of(search, callees[i])]) use(search, callees[i]);
+    }
+  }
+}
+
+// Another file's `if __name__ == "__main__"` does not run.
+static bool is_run(const Project *project, const Unit *unit, int32_t region) {
+  const Region *regions = unit->summary.outline.regions.at;
+  if (unit == project->unit_of_function[project->entry] &&
+      project->entry == (int32_t)unit->first_function)
+    return true;
+  while (regions[region].function == 0 && region > 0 && regions[region].kind != REGION_SCRIPT)
+    region = regions[region].parent;
+  return regions[region].kind != REGION_SCRIPT;
+}
+
+static void note_classes(const Linker *linker, uint32_t node, uint32_t caller, GArray *makes) {
+  FOR_EACH_OBJECT(linker, at, node) {
+    if (object_kind(ITEM(linker, at)) == OBJECT_CLASS)
+      g_array_append_val(makes, ((Flow){caller, object_index(ITEM(linker, at))}));
+  }
+}
+
+// A class is made where it is called, and perhaps where a method of the class itself is, as in
+// `Model.from_pretrained()`, or where it is handed on.
+static Lists find_makes(const Linker *linker) {
+  g_autoptr(GArray) makes = g_array_new(FALSE, FALSE, sizeof(Flow));
+  for (uint32_t i = 0; i < linker->project->call_count; i++) {
+    const Unit *unit = linker->unit_of_call[i];
+    const Call *call = call_at(linker, i);
+    uint32_t caller = function_at_region(unit, call->region);
+    if (!is_run(linker->project, unit, call->region)) continue;
+    note_classes(linker, unit->first_term + call->callee, caller, makes);
+    note_classes(linker, linker->owner_of_term[unit->first_term + call->callee], caller, makes);
+  }
+  return lists_of_flows(linker->project->function_count, makes, false);
+}
+
+static bool find_entry(Project *project, GError **error) {
+  const CheckRequest *request = project->request;
+  const Unit *unit = project_find_unit(project, request->entry_path);
+  if (!unit || unit->summary.outline.functions.count == 0)
+    return error_set(error, "the entry %s has no code that is checked", request->entry_path);
+  for (uint32_t i = 0; i < unit->summary.outline.functions.count && project->entry == NONE; i++) {
+    const Function *function = &unit->summary.outline.functions.at[i];
+    const char *wanted = request->entry_function;
+    bool is_it = wanted ? function->name == name_hash(wanted) ||
+                              g_str_equal(project_title(project, unit->first_function + i), wanted)
+                 : unit_language(unit) == LANGUAGE_PYTHON ? i == 0
+                                                          : function->is_main;
+    if (is_it) project->entry = (int32_t)(unit->first_function + i);
+  }
+  return project->entry != NONE ||
+         error_set(error, "the entry %s has no function '%s'", request->entry_path,
+                   request->entry_function ? request->entry_function : "main");
+}
+
+bool limit_to_entry(Linker *linker, GError **error) {
+  Project *project = linker->project;
+  if (!find_entry(project, error)) return false;
+  guint kept = 0;
+  for (guint i = 0; i < project->edges->len; i++) {
+    Edge edge = g_array_index(project->edges, Edge, i);
+    if (is_run(project, project->unit_of_function[edge.caller], edge.region))
+      g_array_index(project->edges, Edge, kept++) = edge;
+  }
+  g_array_set_size(project->edges, kept);
+
+  g_autofree bool *flags =
+      g_new0(bool, 2 * project->function_count + project->class_count + 1 + project->unit_count);
+  g_autofree uint32_t *classes = g_new(uint32_t, project->function_count);
+  g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  Search search = {linker,
+                   project,
+                   .is_used = flags,
+                   .is_wanted = flags + project->function_count,
+                   .is_imported = flags + 2 * (size_t)project->function_count,
+                   .queue = queue};
+  search.is_made = search.is_imported + project->unit_count;
+  search.is_made[project->class_count] = true;
+  for (uint32_t i = 0; i < project->function_count; i++) classes[i] = class_of(&search, i);
+  g_auto(Lists) edges = search.edges =
+      LISTS_OF(project->function_count, project->edges, Edge, caller);
+  g_auto(Lists) makes = search.makes = find_makes(linker);
+  g_auto(Lists) methods = search.methods =
+      lists_new(project->class_count + 1, project->function_count, sizeof *classes, classes, NULL);
+
+  use(&search, project->entry);
+  if (classes[project->entry] < project->class_count) make(&search, classes[project->entry]);
+  // A server's routes are registered by its own file.
+  const Unit *unit = project->unit_of_function[project->entry];
+  for (guint i = 0; i < queue->len; i++) {
+    uint32_t function = g_array_index(queue, uint32_t, i);
+    follow(&search, function);
+    unit = project->unit_of_function[function];
+    for (uint32_t j = 1;
+         function == unit->first_function && j < unit->summary.outline.functions.count; j++) {
+      if (unit->summary.outline.functions.at[j].root == ROOT_REQUEST) use(&search, function + j);
+    }
+  }
+  for (uint32_t i = 0; i < project->function_count; i++)
+    project->links[i].is_out_of_use = !search.is_used[i];
+  return true;
+}

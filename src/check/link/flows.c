@@ -1,0 +1,170 @@
+// A flow for each value that goes from one task to another: an argument, a result, or a field. All
+// that is stored in a field meets in a pool, which its readers share.
+#include "check/link/linker.h"
+
+typedef struct {
+  Linker *linker;
+  Project *project;
+  GArray *stores;  // of Flow: a cell, and a slot that is stored in it
+  GArray *loads;   // of Flow: a view, and the input that reads it
+} Wiring;
+
+static void add_flow(Wiring *wiring, uint32_t from, uint32_t to) {
+  g_array_append_val(wiring->project->flows, ((Flow){from, to}));
+}
+
+static const Task *task_of(const Project *project, uint32_t function) {
+  return &project->unit_of_function[function]
+              ->summary.outline.tasks.at[project_function(project, function)->task];
+}
+
+// These give the project's number for a slot of the function's task.
+static uint32_t input_slot(const Project *project, uint32_t function, uint32_t input) {
+  return project->unit_of_function[function]->first_input +
+         task_of(project, function)->first_input + input;
+}
+
+static uint32_t output_slot(const Project *project, uint32_t function, uint32_t output) {
+  return project->unit_of_function[function]->first_output +
+         task_of(project, function)->first_output + output;
+}
+
+static void wire_record(Wiring *wiring, const Target *target, uint32_t caller) {
+  Linker *linker = wiring->linker;
+  const Call *call = call_at(linker, target->call);
+  NameHash called = find_implicit(linker, target->callee, IMPLICIT_CALL);
+  bool is_module = called && root_of_method(name_hash("Module"), called);
+  add_flow(wiring, is_module ? SLOT_MODULE : SLOT_OBJECT,
+           input_slot(wiring->project, caller, call->first_input));
+  for (uint32_t i = 0; i < call->argument_count; i++) {
+    NameHash field = field_for(linker, target, i);
+    if (!field) continue;
+    Flow store = {cell_of(linker, object_of(OBJECT_CLASS, target->callee), field),
+                  output_slot(wiring->project, caller, call->first_output + i)};
+    g_array_append_val(wiring->stores, store);
+  }
+}
+
+static void wire_call(Wiring *wiring, const Target *target, uint32_t caller) {
+  const Project *project = wiring->project;
+  const Call *call = call_at(wiring->linker, target->call);
+  const Function *function = project_function(project, target->callee);
+  uint32_t parameters = input_slot(project, target->callee, function->first_input);
+  uint64_t given = 0;
+  for (uint32_t i = 0; i < call->argument_count; i++) {
+    int32_t parameter = parameter_for(wiring->linker, target, i);
+    if (parameter == NONE) continue;
+    add_flow(wiring, output_slot(project, caller, call->first_output + i), parameters + parameter);
+    given |= 1ULL << (parameter & 63);
+  }
+  for (uint32_t i = function->required_count; i < function->parameter_count; i++) {
+    if (given >> (i & 63) & 1 || call->has_keyword_spread) continue;
+    add_flow(wiring, call->has_spread ? SLOT_VARIES : SLOT_OMITTED, parameters + i);
+  }
+  if (target->kind == TARGET_CONSTRUCTOR) return;
+  uint32_t results = input_slot(project, caller, call->first_input);
+  uint32_t parts = call->result_count == function->return_count ? call->result_count : 1;
+  for (uint32_t i = 0; i < parts; i++)
+    add_flow(wiring, output_slot(project, target->callee, function->first_output + i), results + i);
+  if (target->kind == TARGET_CALLED) add_flow(wiring, SLOT_OWN, results);
+}
+
+static void vary_parameters(Wiring *wiring, uint32_t index) {
+  const Function *function = project_function(wiring->project, index);
+  for (uint32_t i = 0; i < function->parameter_count; i++)
+    add_flow(wiring, SLOT_VARIES, input_slot(wiring->project, index, function->first_input + i));
+}
+
+static void wire_owner(Wiring *wiring, Object owner, NameHash name, int64_t input, int64_t output) {
+  if (output != NONE)
+    g_array_append_val(wiring->stores, ((Flow){cell_of(wiring->linker, owner, name), output}));
+  if (input != NONE)
+    g_array_append_val(wiring->loads, ((Flow){view_of(wiring->linker, owner, name), input}));
+}
+
+static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
+  Linker *linker = wiring->linker;
+  const Task *task = &unit->summary.outline.tasks.at[field->task];
+  NameHash name = unit->summary.outline.terms.at[field->term].name;
+  int64_t input =
+      field->input == NONE ? NONE : (int64_t)unit->first_input + task->first_input + field->input;
+  int64_t output = field->output == NONE
+                       ? NONE
+                       : (int64_t)unit->first_output + task->first_output + field->output;
+  bool has_owner = false;
+  FOR_EACH_OBJECT(linker, at, linker->owner_of_term[unit->first_term + field->term]) {
+    if (object_kind(ITEM(linker, at)) <= OBJECT_FUNCTION) continue;
+    wire_owner(wiring, ITEM(linker, at), name, input, output);
+    has_owner = true;
+  }
+  if (has_owner) return;
+  if (output != NONE) *map_at(&linker->index, map_key(KEY_STORED_BLINDLY, 0, name)) = true;
+  // In C, the fields of one name in one file are as a rule one field.
+  Object file = object_of(OBJECT_MODULE, linker->module_of_unit[unit - wiring->project->units]);
+  if (unit_language(unit) == LANGUAGE_CUDA) wire_owner(wiring, file, ~name, input, output);
+}
+
+// Returns 0 if nothing is stored in the view's cells.
+static uint32_t make_pool(Wiring *wiring, const View *view, Lists stores) {
+  Project *project = wiring->project;
+  guint before = project->flows->len;
+  for (uint32_t i = 0; i < view->cells.count; i++) {
+    uint32_t cell = *AT(wiring->linker, view_cells, uint32_t, view->cells.first + i);
+    uint32_t property = AT(wiring->linker, cells, Cell, cell)->property;
+    FOR_EACH_LISTED(slot, stores, cell) add_flow(wiring, *slot, project->slot_count);
+    if (property--) {
+      add_flow(wiring,
+               output_slot(project, property, project_function(project, property)->first_output),
+               project->slot_count);
+    }
+  }
+  if (project->flows->len == before) return 0;
+  if (map_get(&wiring->linker->index, map_key(KEY_STORED_BLINDLY, 0, view->name)))
+    add_flow(wiring, SLOT_VARIES, project->slot_count);
+  return project->slot_count++;
+}
+
+static void wire_pools(Wiring *wiring) {
+  Linker *linker = wiring->linker;
+  g_auto(Lists) stores = lists_of_flows(linker->cells->len, wiring->stores, false);
+  g_auto(Lists) loads = lists_of_flows(linker->views->len, wiring->loads, false);
+  for (uint32_t i = 0; i < linker->views->len; i++) {
+    uint32_t pool = loads.starts[i] < loads.starts[i + 1]
+                        ? make_pool(wiring, AT(linker, views, View, i), stores)
+                        : 0;
+    if (!pool) continue;
+    FOR_EACH_LISTED(input, loads, i) add_flow(wiring, pool, *input);
+  }
+}
+
+void make_flows(Linker *linker) {
+  Project *project = linker->project;
+  g_autoptr(GArray) stores = g_array_new(FALSE, FALSE, sizeof(Flow));
+  g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(Flow));
+  g_autofree bool *varies = g_new0(bool, project->function_count + 1);
+  Wiring wiring = {linker, project, stores, loads};
+  for (guint i = 0; i < linker->targets->len; i++) {
+    const Target *target = AT(linker, targets, Target, i);
+    uint32_t caller = function_at_region(linker->unit_of_call[target->call],
+                                         call_at(linker, target->call)->region);
+    if (project->links[caller].is_out_of_use) continue;
+    if (target->kind == TARGET_CLASS) {
+      wire_record(&wiring, target, caller);
+    } else if (linker->callee_counts[target->call] <= MANY_CALLEES) {
+      wire_call(&wiring, target, caller);
+    } else {
+      varies[target->callee] = true;
+    }
+  }
+  for (guint i = 0; i < project->group_members->len; i++)
+    varies[g_array_index(project->group_members, uint32_t, i)] = true;
+  for (uint32_t i = 0; i < project->function_count; i++) {
+    if (varies[i]) vary_parameters(&wiring, i);
+  }
+  FOR_EACH_UNIT(unit, project) {
+    FOR_EACH_IN(Field, field, unit->summary.outline.fields) {
+      if (!unit->is_removed) wire_field(&wiring, unit, field);
+    }
+  }
+  wire_pools(&wiring);
+}

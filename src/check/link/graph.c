@@ -1,0 +1,83 @@
+// The call graph, from what the linker found each callee, property and callback to be.
+#include "check/link/linker.h"
+
+static void add_edge(Linker *linker, const Unit *unit, int32_t region, int32_t line,
+                     uint32_t callee, EdgeKind kind) {
+  Edge edge = {function_at_region(unit, region), callee, region, line, kind};
+  if (edge.caller != edge.callee || kind == EDGE_BY_NAME)
+    g_array_append_val(linker->project->edges, edge);
+}
+
+static void add_call_edge(Linker *linker, uint32_t index, uint32_t callee, EdgeKind kind) {
+  const Call *call = call_at(linker, index);
+  add_edge(linker, linker->unit_of_call[index], call->region, call->line, callee, kind);
+}
+
+static void link_properties(Linker *linker, const Unit *unit, const FieldUse *use) {
+  TermRef term = unit->summary.outline.fields.at[use->field].term;
+  FOR_EACH_OBJECT(linker, at, linker->owner_of_term[unit->first_term + term]) {
+    if (object_kind(ITEM(linker, at)) <= OBJECT_CLASS) continue;
+    uint32_t view = view_of(linker, ITEM(linker, at), unit->summary.outline.terms.at[term].name);
+    Group cells = AT(linker, views, View, view)->cells;
+    for (uint32_t i = 0; i < cells.count; i++) {
+      const Cell *cell =
+          AT(linker, cells, Cell, *AT(linker, view_cells, uint32_t, cells.first + i));
+      if (cell->property)
+        add_edge(linker, unit, use->region, use->line, cell->property - 1,
+                 cells.count > 2 ? EDGE_POSSIBLE : EDGE_SURE);
+    }
+  }
+}
+
+static void link_callback(Linker *linker, const Unit *unit, const Callback *callback, uint32_t node,
+                          bool is_followed) {
+  FOR_EACH_OBJECT(linker, at, node) {
+    uint32_t index = object_index(ITEM(linker, at));
+    if (object_kind(ITEM(linker, at)) != OBJECT_FUNCTION) continue;
+    FunctionLinks *links = &linker->project->links[index];
+    links->is_passed_on = true;
+    links->root = MAX(links->root, callback->root);
+    if (!is_followed || callback->root)
+      add_edge(linker, unit, callback->region, callback->line, index, EDGE_PASSED);
+  }
+}
+
+// An object that a library is given to call is called through one of its methods.
+static void link_callable(Linker *linker, const Unit *unit, const Callback *callback) {
+  FOR_EACH_OBJECT(linker, at, unit->first_term + callback->term) {
+    Object object = ITEM(linker, at);
+    if (object_kind(object) != OBJECT_INSTANCE) continue;
+    uint32_t view = view_of(linker, object, *implicit_methods(IMPLICIT_CALL));
+    Group cells = AT(linker, views, View, view)->cells;
+    uint32_t cell = *AT(linker, view_cells, uint32_t, cells.first);
+    link_callback(linker, unit, callback, AT(linker, cells, Cell, cell)->node, false);
+  }
+}
+
+void make_edges(Linker *linker) {
+  uint32_t *counts = linker->callee_counts = g_new0(uint32_t, linker->project->call_count + 1);
+  const Target *targets = (const Target *)linker->targets->data;
+  for (guint i = 0; i < linker->targets->len; i++)
+    counts[targets[i].call] += targets[i].kind != TARGET_CLASS;
+  for (guint i = 0; i < linker->targets->len; i++) {
+    EdgeKind kind = targets[i].kind == TARGET_NAMED          ? EDGE_NAMED
+                    : counts[targets[i].call] > MANY_CALLEES ? EDGE_REMOTE
+                    : counts[targets[i].call] > 1            ? EDGE_POSSIBLE
+                                                             : EDGE_SURE;
+    if (targets[i].kind != TARGET_CLASS)
+      add_call_edge(linker, targets[i].call, targets[i].callee, kind);
+  }
+  for (guint i = 0; i < linker->loose_calls->len; i++) {
+    Flow loose = *AT(linker, loose_calls, Flow, i);
+    if (counts[loose.from] == 0) add_call_edge(linker, loose.from, loose.to, EDGE_BY_NAME);
+  }
+  FOR_EACH_UNIT(unit, linker->project) {
+    if (unit->is_removed) continue;
+    FOR_EACH_IN(FieldUse, use, unit->summary.outline.field_uses) link_properties(linker, unit, use);
+    FOR_EACH_IN(Callback, callback, unit->summary.outline.callbacks) {
+      bool is_followed = callback->call != NONE && counts[unit->first_call + callback->call] > 0;
+      link_callback(linker, unit, callback, unit->first_term + callback->term, is_followed);
+      if (callback->root) link_callable(linker, unit, callback);
+    }
+  }
+}

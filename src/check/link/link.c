@@ -1,0 +1,196 @@
+// Joins the files: an edge for each call to a function of the project, and a flow for each value
+// that goes from one function to another. Imports are followed first, then classes get their bases,
+// and only then are members looked up and calls made, so that an override is never missed.
+#include "check/link/linker.h"
+
+static void number_units(Project *project) {
+  uint32_t slots = FIXED_SLOT_COUNT;
+  project->term_count = 1;  // node 0 is none
+  FOR_EACH_UNIT(unit, project) {
+    const Outline *outline = &unit->summary.outline;
+#define NUMBER(name, span)                    \
+  unit->first_##name = project->name##_count; \
+  project->name##_count += outline->span.count;
+    NUMBER(function, functions)
+    NUMBER(region, regions) NUMBER(class, classes) NUMBER(task, tasks) NUMBER(term, terms)
+        NUMBER(call, calls)
+#undef NUMBER
+            unit->first_output = slots;
+    slots += outline->head.at->output_count;
+    project->skips_checks |= outline->head.at->skips_checks;
+  }
+  project->first_input = slots;
+  project->unit_of_function = g_new(Unit *, project->function_count + 1);
+  project->links = g_new0(FunctionLinks, project->function_count + 1);
+  FOR_EACH_UNIT(unit, project) {
+    unit->first_input = slots;
+    slots += unit->summary.outline.head.at->input_count;
+    for (size_t i = 0; i < unit->summary.outline.functions.count; i++)
+      project->unit_of_function[unit->first_function + i] = unit;
+  }
+  project->first_pool = project->slot_count = slots;
+}
+
+// The class that a term is, or is an object of, where its own file shows that; else NONE.
+static int64_t own_class(const Linker *linker, const Unit *unit, TermRef index) {
+  const Term *terms = unit->summary.outline.terms.at, *term = &terms[index];
+  if (term->kind == TERM_INSTANCE) term = &terms[term->of];
+  return term->kind == TERM_CLASS ? (int64_t)linker->classes[unit->first_class + term->of].home
+                                  : NONE;
+}
+
+// Marks the cell that a class's own text gives a value to. NULL for any other term.
+static Cell *declare(Linker *linker, const Unit *unit, TermRef index) {
+  const Term *term = &unit->summary.outline.terms.at[index];
+  int64_t class = term->kind == TERM_MEMBER ? own_class(linker, unit, term->of) : NONE;
+  if (class == NONE) return NULL;
+  uint32_t cell = cell_of(linker, object_of(OBJECT_CLASS, class), term->name);
+  AT(linker, cells, Cell, cell)->is_declared = true;
+  return AT(linker, cells, Cell, cell);
+}
+
+static uint32_t owner_of_path(Linker *linker, const Unit *unit, const Term *term) {
+  NameHash owner = unit->summary.outline.terms.at[term->of].name;
+  if (map_get(&linker->index, map_key(KEY_CLASS_NAME, unit_language(unit), owner)))
+    return unit->first_term + term->of;
+  uint32_t node = add_node(linker);
+  bool is_inside = owner == name_hash("crate") || owner == name_hash("super") ||
+                   owner == name_hash("self") || is_module_name(linker, owner);
+  if (is_inside || (unit_language(unit) == LANGUAGE_CUDA && !term->is_common))
+    find_definers(linker, unit, term->name, owner, node);
+  return node;
+}
+
+// The node whose objects have the member that the term names. `file` holds the term's own module.
+static uint32_t find_owner(Linker *linker, const Unit *unit, const Term *term, uint32_t file) {
+  if (term->kind == TERM_PATH) return owner_of_path(linker, unit, term);
+  if (term->kind == TERM_MEMBER ||
+      (term->kind == TERM_IMPLICIT &&
+       class_declares(linker, own_class(linker, unit, term->of), term->name)))
+    return unit->first_term + term->of;
+  if (term->is_assigned || unit_language(unit) == LANGUAGE_PYTHON) return file;
+  uint32_t node = add_node(linker);
+  find_definers(linker, unit, term->name, 0, node);
+  return node;
+}
+
+static void link_term(Linker *linker, const Unit *unit, const Term *term, uint32_t file) {
+  uint32_t node = unit->first_term + (term - unit->summary.outline.terms.at);
+  switch (term->kind) {
+    case TERM_VARIABLE:
+      break;
+    case TERM_FOREIGN:
+      add_object(linker, node, object_of(OBJECT_FOREIGN, 0));
+      break;
+    case TERM_FUNCTION:
+      add_object(linker, node, object_of(OBJECT_FUNCTION, unit->first_function + term->of));
+      break;
+    case TERM_CLASS:
+    case TERM_SUPER:
+      add_object(linker, node,
+                 object_of(term->kind == TERM_CLASS ? OBJECT_CLASS : OBJECT_SUPER,
+                           linker->classes[unit->first_class + term->of].home));
+      break;
+    case TERM_INSTANCE:
+      add_use(linker, unit->first_term + term->of, USE_INSTANCE, node, 0);
+      break;
+    case TERM_PACKAGE:
+      find_package(linker, unit, term, node);
+      break;
+    default:
+      linker->owner_of_term[node] = find_owner(linker, unit, term, file);
+      add_use(linker, linker->owner_of_term[node], USE_LOAD, node, term->name);
+  }
+}
+
+static void link_alias(Linker *linker, const Unit *unit, const Alias *alias) {
+  const Outline *outline = &unit->summary.outline;
+  const Term *given = &outline->terms.at[alias->source];
+  uint32_t source = unit->first_term + alias->source, target = unit->first_term + alias->target;
+  Cell *cell = declare(linker, unit, alias->target);
+  const Function *function =
+      given->kind == TERM_FUNCTION ? &outline->functions.at[given->of] : NULL;
+  if (cell && function) cell->is_method = true;
+  if (cell && function && function->is_property) {
+    cell->property = 1 + unit->first_function + given->of;
+    source = unit->first_term + function->returned;
+  }
+  if (cell || !linker->owner_of_term[target]) {
+    add_use(linker, source, USE_COPY, cell ? cell->node : target, 0);
+  } else {
+    add_use(linker, linker->owner_of_term[target], USE_STORE, source,
+            outline->terms.at[alias->target].name);
+  }
+}
+
+// Whether a bare name in C++ is a member is known only once its class has its bases.
+static void link_terms(Linker *linker, const Unit *unit, bool are_implicit) {
+  const Outline *outline = &unit->summary.outline;
+  if (unit->is_removed || (are_implicit && unit_language(unit) != LANGUAGE_CUDA)) return;
+  uint32_t file = add_node(linker);
+  add_object(linker, file,
+             object_of(OBJECT_MODULE, linker->module_of_unit[unit - linker->project->units]));
+  FOR_EACH_IN(Term, term, outline->terms) {
+    if ((term->kind == TERM_IMPLICIT) == are_implicit) link_term(linker, unit, term, file);
+  }
+  FOR_EACH_IN(Alias, alias, outline->aliases) {
+    if ((outline->terms.at[alias->target].kind == TERM_IMPLICIT) == are_implicit)
+      link_alias(linker, unit, alias);
+  }
+  FOR_EACH_IN(Field, field, outline->fields) {
+    if (field->output != NONE && !are_implicit) declare(linker, unit, field->term);
+  }
+}
+
+static void resolve(Linker *linker) {
+  Project *project = linker->project;
+  index_modules(linker);
+  index_classes(linker);
+  FOR_EACH_UNIT(unit, project) link_terms(linker, unit, false);
+  propagate(linker);
+  find_ancestors(linker);
+  FOR_EACH_UNIT(unit, project) {
+    link_terms(linker, unit, true);
+    for (uint32_t i = 0; i < unit->summary.outline.calls.count; i++) {
+      linker->unit_of_call[unit->first_call + i] = unit;
+      if (!unit->is_removed)
+        add_use(linker, unit->first_term + unit->summary.outline.calls.at[i].callee, USE_CALL,
+                unit->first_call + i, 0);
+    }
+  }
+  propagate(linker);
+  call_by_names(linker);
+  propagate(linker);
+}
+
+// X(name, type, the number of blank items that it starts with)
+#define LINKER_ARRAYS(X)                                                                          \
+  X(nodes, Node, project->term_count)                                                             \
+  X(uses, Use, 1) X(listed, Listed, 1) X(pending, Flow, 0) X(deferred, Flow, 0) X(cells, Cell, 1) \
+      X(views, View, 1) X(view_cells, uint32_t, 0) X(modules, Module, 0) X(kin, uint32_t, 0)      \
+          X(targets, Target, 0) X(loose_calls, Flow, 0)
+
+bool project_link(Project *project, GError **error) {
+  number_units(project);
+  g_autofree uint32_t *module_of_unit = g_new(uint32_t, project->unit_count + 1);
+  g_autofree uint32_t *owner_of_term = g_new0(uint32_t, project->term_count);
+  g_autofree Unit **unit_of_call = g_new(Unit *, project->call_count + 1);
+  g_autofree ClassInfo *classes = g_new(ClassInfo, project->class_count + 1);
+  Linker linker = {project, .module_of_unit = module_of_unit, .owner_of_term = owner_of_term,
+                   .unit_of_call = unit_of_call, .classes = classes};
+#define X(name, type, count)             \
+  g_autoptr(GArray) name = linker.name = \
+      g_array_set_size(g_array_new(FALSE, TRUE, sizeof(type)), count);
+  LINKER_ARRAYS(X)
+#undef X
+  resolve(&linker);
+  find_roots(&linker);
+  make_edges(&linker);
+  bool is_linked = !project->request->entry_path || limit_to_entry(&linker, error);
+  if (is_linked) make_flows(&linker);
+  lists_clear(&linker.subclasses);
+  g_free(linker.callee_counts);
+  map_clear(&linker.index);
+  map_clear(&linker.members);
+  return is_linked;
+}

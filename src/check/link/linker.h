@@ -1,0 +1,200 @@
+// Linking finds what each term of each file may be: which functions, classes, objects and modules
+// of the project. Terms are nodes, each with a set of those that only grows. A node's uses pass its
+// members on, look a name up in them, or call them, until nothing changes.
+#pragma once
+
+#include "check/lists.h"
+#include "check/project/project.h"
+
+typedef enum {
+  OBJECT_FOREIGN,
+  OBJECT_FUNCTION,
+  OBJECT_CLASS,
+  OBJECT_INSTANCE,  // of exactly that class
+  OBJECT_FAMILY,    // of that class or of a subclass
+  OBJECT_SUPER,
+  OBJECT_MODULE,
+} ObjectKind;
+
+typedef uint32_t Object;
+enum { KIND_BITS = 3 };
+
+static inline Object object_of(ObjectKind kind, uint32_t index) {
+  return index << KIND_BITS | kind;
+}
+static inline ObjectKind object_kind(Object object) {
+  return object & ((1 << KIND_BITS) - 1);
+}
+static inline uint32_t object_index(Object object) {
+  return object >> KIND_BITS;
+}
+
+typedef enum {
+  USE_COPY,       // to node `target`
+  USE_LOAD,       // member `name`, to node `target`
+  USE_STAR,       // the same, through `from module import *`
+  USE_STORE,      // member `name`, from node `target`
+  USE_INSTANCE,   // its classes' objects, to node `target`
+  USE_RECEIVER,   // its objects, and one of each of its classes, to node `target`
+  USE_RETURN,     // as the result of call `target`, from a method of class `name`
+  USE_CALL,       // by call `target`
+  USE_CONSTRUCT,  // the same, for an object that the call makes
+} UseKind;
+
+typedef struct {
+  NameHash name;
+  uint32_t target : 28, kind : 4;
+  uint32_t next;
+} Use;
+
+// Lists are linked by index, and end with 0.
+typedef struct {
+  uint32_t first_object, first_use;
+  uint16_t object_count, weight;
+} Node;
+
+typedef struct {
+  uint32_t item, next;
+} Listed;
+
+// A member of one class or module.
+typedef struct {
+  uint32_t node;
+  uint32_t property;  // 1 + the function that gives its value
+  bool is_declared;   // in the text of its class, rather than stored from outside
+  bool is_method;
+} Cell;
+
+// What looking a name up in an object gives.
+typedef struct {
+  uint32_t node;
+  Group cells;  // in `view_cells`
+  NameHash name;
+} View;
+
+// A folder, a file, or a package, which is both.
+typedef struct {
+  uint32_t parent, depth;
+  uint32_t next_namesake;
+  NameHash name;
+  Unit *unit;
+} Module;
+
+typedef struct {
+  Unit *unit;
+  uint32_t home;    // the class itself, or the one that declares what this only adds methods to
+  Group ancestors;  // in `kin`, itself first
+  Group family;     // its subclasses, then their other ancestors; made when it is first needed
+  uint32_t subclass_count;
+  bool has_family;
+} ClassInfo;
+
+typedef enum { TARGET_CALLED, TARGET_CONSTRUCTOR, TARGET_NAMED, TARGET_CLASS } TargetKind;
+
+// A function that a call may lead to, or a class whose object it makes.
+typedef struct {
+  uint32_t call, callee;
+  TargetKind kind;
+} Target;
+
+enum {
+  KEY_HAS,
+  KEY_CELL,
+  KEY_VIEW,
+  KEY_TARGET,
+  KEY_CHILD,
+  KEY_MODULE_NAME,
+  KEY_DEFINERS,
+  KEY_CLASS_NAME,
+  KEY_METHOD_NAME,
+  KEY_GROUP,
+  KEY_STORED_BLINDLY,
+};
+
+typedef struct {
+  Project *project;
+  Map index;    // of all but what is in `members`
+  Map members;  // of cells
+  GArray *nodes, *uses, *listed;
+  GArray *pending, *deferred;  // of Flow: a node or a use, and an object for it
+  GArray *cells, *views, *view_cells;
+  GArray *modules;
+  uint32_t *module_of_unit;
+  uint32_t *owner_of_term;  // the node that a name is looked up in, or 0
+  Unit **unit_of_call;
+  ClassInfo *classes;
+  GArray *kin;
+  Lists subclasses;
+  bool knows_classes;
+  GArray *targets;
+  uint32_t *callee_counts;  // by call, once all are found
+  GArray *loose_calls;      // of Flow: a call, and the Group of methods that its name may mean
+} Linker;
+
+#define AT(linker, array, type, index) (&g_array_index((linker)->array, type, index))
+#define FOR_EACH_LINKED(linker, at, first) \
+  for (uint32_t(at) = (first); (at); (at) = AT(linker, listed, Listed, at)->next)
+#define FOR_EACH_OBJECT(linker, at, node) FOR_EACH_LINKED(linker, at, first_object(linker, node))
+#define ITEM(linker, at) (AT(linker, listed, Listed, at)->item)
+
+// objects.c
+uint32_t add_node(Linker *linker);
+void add_object(Linker *linker, uint32_t node, Object object);
+void add_use(Linker *linker, uint32_t node, UseKind kind, uint32_t target, NameHash name);
+// Puts the item in front of a list.
+void add_listed(Linker *linker, uint32_t *first, uint32_t item);
+// 0 if the node has none, or too many to mean anything.
+uint32_t first_object(const Linker *linker, uint32_t node);
+void propagate(Linker *linker);
+
+// modules.c
+void index_modules(Linker *linker);
+// 0 if there is none.
+uint32_t find_child(const Linker *linker, uint32_t module, NameHash name);
+// These add to the node the modules where an import starts, and those that define a name.
+void find_package(Linker *linker, const Unit *from, const Term *term, uint32_t node);
+void find_definers(Linker *linker, const Unit *from, NameHash name, NameHash hint, uint32_t node);
+bool is_module_name(const Linker *linker, NameHash name);
+// How many folders the two paths share.
+uint32_t closeness(const Linker *linker, const Unit *a, const Unit *b);
+
+// classes.c
+void index_classes(Linker *linker);
+void find_ancestors(Linker *linker);
+void find_roots(Linker *linker);
+// Makes the cell if there is none. An object stands for its class.
+uint32_t cell_of(Linker *linker, Object owner, NameHash name);
+bool class_declares(const Linker *linker, uint32_t class, NameHash name);
+bool class_has_method(const Linker *linker, uint32_t class, NameHash name);
+uint32_t view_of(Linker *linker, Object owner, NameHash name);
+// The first of the methods that the class has, or 0.
+NameHash find_implicit(const Linker *linker, uint32_t class, Implicit implicit);
+
+// calls.c
+void call_object(Linker *linker, uint32_t call, Object callee, bool constructs);
+void return_object(Linker *linker, uint32_t call, uint32_t class, Object object);
+// Links the calls of methods whose receiver nothing is known of.
+void call_by_names(Linker *linker);
+// The parameter, or for a class the field's name, that an argument is for. NONE or 0 if none.
+int32_t parameter_for(const Linker *linker, const Target *target, uint32_t argument);
+NameHash field_for(const Linker *linker, const Target *target, uint32_t argument);
+
+// graph.c
+void make_edges(Linker *linker);
+// flows.c
+void make_flows(Linker *linker);
+// entry.c
+bool limit_to_entry(Linker *linker, GError **error);
+
+static inline const Call *call_at(const Linker *linker, uint32_t call) {
+  const Unit *unit = linker->unit_of_call[call];
+  return &unit->summary.outline.calls.at[call - unit->first_call];
+}
+
+static inline uint32_t ancestor_at(const Linker *linker, uint32_t class, uint32_t position) {
+  return *AT(linker, kin, uint32_t, linker->classes[class].ancestors.first + position);
+}
+
+static inline uint32_t function_at_region(const Unit *unit, int32_t region) {
+  return unit->first_function + unit->summary.outline.regions.at[region].function;
+}
