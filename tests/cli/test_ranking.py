@@ -31,15 +31,15 @@ def listed(text):
 def test_certainty_comes_first_and_then_frequency(project, gpuguard):
     project.write("a.py", LAYER)
     project.write("z.py", TRAINER)
-    ranked = [("z.py", 7), ("z.py", 9), ("a.py", 6)]
+    ranked = [("z.py", 9), ("z.py", 7), ("a.py", 6)]
     assert listed(gpuguard("check").stdout) == ranked
     assert re.findall(r"file=(\S+?),line=(\d+)", gpuguard("check", "--format=github").stdout) == [
         (path, str(line)) for path, line in ranked
     ]
     found = project.findings()
     assert [(f["path"], f["line"]) for f in found] == sorted(ranked)
-    assert project.report()["summary"]["ranking"] == [[1, 2], [0]]
-    assert [f["frequency"] for f in found[1:]] == ["step", "step"]
+    assert project.report()["summary"]["ranking"] == [[2], [1], [0]]
+    assert [f["frequency"] for f in found[1:]] == ["step", "inner"]
 
 
 def test_measured_cost_comes_before_frequency(project, gpuguard):

@@ -273,7 +273,7 @@ static Branches judge(const Test *test, Fact *condition) {
         return NEITHER;
       return judge_negated(test, fact_first(condition));
     case FACT_NUMBER:
-      return fact_named(facts, condition, "0") ? when_true(REGION_OFF) : NEITHER;
+      return negated_if(!fact_named(facts, condition, "0"), when_true(REGION_OFF));
     case FACT_BOOL:
       return negated_if(g_ascii_tolower(*fact_name(facts, condition)) == 't',
                         when_true(REGION_OFF));
