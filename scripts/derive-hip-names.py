@@ -9,7 +9,8 @@ gives one which HIP's headers declare, with a parameter count that fits:
   wrapper     HIP's NVIDIA back end (nvidia_detail) pairs the two
   spelling    the same but for case, underscores, _t and _v2
 
-A name that no rule places is kept, with "-": HIP lacks it.
+A name that no rule places is kept, with "-": HIP lacks it. So is a device function that HIP's and
+Clang's headers never mention.
 """
 
 import argparse
@@ -24,17 +25,26 @@ CUDA_HEADERS = {
     "driver": "cuda.h cudaGL.h cudaEGL.h",
     "nvrtc": "nvrtc.h",
     "cublas": "cublas_v2.h cublas_api.h",
+    "cublasLt": "cublasLt.h",
+    "fp8": "cuda_fp8.h",
     "cufft": "cufft.h cufftXt.h cudalibxt.h",
     "curand": "curand.h curand_kernel.h curand_uniform.h curand_normal.h curand_lognormal.h "
     "curand_poisson.h curand_discrete*.h curand_mtgp32*.h curand_philox4x32_x.h",
     "cusparse": "cusparse.h",
     "cusolver": "cusolverDn.h cusolverSp.h cusolver_common.h",
 }
-HIP_FOLDERS = "hip hipblas hipblas-common hipfft hiprand hipsparse hipsolver".split()
-CUDA_NAME = re.compile(
-    r"(make_)?(cuda|CUDA|cu[A-Z]|CU|cu(blas|fft|rand|sparse|solver)|nvrtc|NVRTC)"
+DEVICE_HEADERS = (
+    "crt/device_functions.h crt/device_double_functions.h crt/sm_*_rt.h "
+    "sm_*_intrinsics.h cuda_fp16.h cuda_bf16.h"
 )
-HIP_NAME = re.compile(r"(make_)?(hip|HIP)")
+DEVICE_NAME = re.compile(
+    r"__(?!nv_|cuda|builtin|internal|syncwarp|\w+_sync$)[a-z]\w*[a-z0-9]$|h2?tanh"
+)
+HIP_FOLDERS = "hip hipblas hipblas-common hipblaslt hipfft hiprand hipsparse hipsolver".split()
+CUDA_NAME = re.compile(
+    r"(make_)?(cuda|CUDA|cu[A-Z]|CU|cu(blas|fft|rand|sparse|solver)|nvrtc|NVRTC|__nv_(fp8|cvt|sat)|__NV_)"
+)
+HIP_NAME = re.compile(r"(make_)?(__)?(hip|HIP)")
 PREFIXES = [
     ("cudaDevAttr", "hipDeviceAttribute"),
     ("cudaDevP2PAttr", "hipDevP2PAttr"),
@@ -44,6 +54,8 @@ PREFIXES = [
     ("CU_JIT_", "HIPRTC_JIT_"),
     ("CUDART_", "HIP_"),
     ("make_cu", "make_hip"),
+    ("__nv_", "__hip_"),
+    ("__NV_", "__HIP_"),
     ("nvrtc", "hiprtc"),
     ("NVRTC", "HIPRTC"),
     ("cuda", "hip"),
@@ -157,10 +169,30 @@ class Matcher:
         return "-", "none"
 
 
+def expand(name: str) -> list[str]:
+    braces = re.search(r"\{(.*?)}", name)
+    if not braces:
+        return [name]
+    words = (name.replace(braces[0], word, 1) for word in braces[1].split(","))
+    return [full for word in words for full in expand(word)]
+
+
+def lacking_device_functions(cuda: Path, hip: list[Path]) -> set[str]:
+    ours = {word for path in hip for word in re.findall(r"\w+", read_code(path))}
+    paths = [path for pattern in DEVICE_HEADERS.split() for path in cuda.glob(pattern)]
+    declaration = r"(?:__device__|_DECL__|__VECTOR_FUNCTIONS)[^;(){}#]*?(\w+)\s*\("
+    theirs = {name for path in paths for name in re.findall(declaration, read_code(path))}
+    return set(filter(DEVICE_NAME.match, theirs)) - ours
+
+
 def manual_rows() -> dict[str, list[str]]:
     lines = (DATA / "hip-names-manual.tsv").read_text().splitlines()
     rows = [line.split("\t") for line in lines if line and not line.startswith("#")]
-    return {row[0]: [*row, "manual"][:4] for row in rows}
+    return {
+        name: [name, "portable_" + name.lstrip("_") if hip == "=" else hip, *rest, "manual"][:4]
+        for names, hip, *rest in rows
+        for name in expand(names)
+    }
 
 
 def main() -> None:
@@ -168,6 +200,7 @@ def main() -> None:
     parser.add_argument("--cuda", type=Path, default=Path("/usr/local/cuda/include"))
     parser.add_argument("--hip", type=Path, default=Path("/opt/rocm/include"))
     parser.add_argument("--wrappers", type=Path, help="default: HIP/hip/nvidia_detail")
+    parser.add_argument("--clang", type=Path, required=True, help="Clang's own include folder")
     parser.add_argument("--output", type=Path, default=DATA / "hip-names.tsv")
     options = parser.parse_args()
 
@@ -186,6 +219,9 @@ def main() -> None:
     for name in filter(CUDA_NAME.match, matcher.wrappers):  # names that CUDA has since removed
         new, rule = matcher.match(name, set())
         rows.setdefault(name, [name, new, "runtime", rule])
+    device = [*hip_headers(options.hip), *options.clang.glob("__clang_hip*.h")]
+    for name in lacking_device_functions(options.cuda, device):
+        rows.setdefault(name, [name, "-", "device", "none"])
     for name, row in rows.items():  # cuMemAlloc is a macro for cuMemAlloc_v2
         plain = rows.get(re.sub(r"_v\d$", "", name), row)
         if row[1] == "-" or plain[3] == "manual":

@@ -1,7 +1,9 @@
 // `gpuguard port PATH...`
+#include <math.h>
+
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "port/port.h"
+#include "port/verify/verify.h"
 
 static void add_options(GOptionContext *context, PortOptions *o, gboolean *events) {
   // clang-format off
@@ -15,6 +17,8 @@ static void add_options(GOptionContext *context, PortOptions *o, gboolean *event
       {"simple", 0, 0, G_OPTION_ARG_NONE, &o->simple, "Explain the result in plain words", NULL},
       {"events", 0, 0, G_OPTION_ARG_NONE, events, "Print each stage's state to stderr, as JSON lines", NULL},
       {"fixer", 0, 0, G_OPTION_ARG_FILENAME, &o->fixer, "Hand what is left to this program; implies --verify", "COMMAND"},
+      {"test", 0, 0, G_OPTION_ARG_FILENAME, &o->test, "Verify with the project's own command; implies --verify", "COMMAND"},
+      {"as-compiler", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &o->as_compiler, NULL, NULL},
       {"rename-only", 0, 0, G_OPTION_ARG_NONE, &o->rename_only, "Change names, but fix no wavefront risk", NULL},
       {"no-optimize", 0, 0, G_OPTION_ARG_NONE, &o->no_optimize, "Propose no changes for 64 lanes", NULL},
       {"driver", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o->drivers, "Run a kernel of a file that has no main()", "CALL"},
@@ -22,7 +26,7 @@ static void add_options(GOptionContext *context, PortOptions *o, gboolean *event
       {"expect", 0, 0, G_OPTION_ARG_FILENAME, &o->expect, "Compare with this output of the original", "FILE"},
       {"ignore", 0, 0, G_OPTION_ARG_FILENAME, &o->ignore, "Compare no line that matches", "REGEX"},
       {"tolerance", 0, 0, G_OPTION_ARG_DOUBLE, &o->tolerance, "Relative tolerance for floats (1e-5)", "X"},
-      {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &o->timeout, "Time limit for each run (20)", "SECONDS"},
+      {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &o->timeout, "Time limit for each run (20; for --test, 600)", "SECONDS"},
       {"retries", 0, 0, G_OPTION_ARG_INT, &o->retries, "Further tries for the fixer and the optimizer (2)", "N"},
       {"jobs", 'j', 0, G_OPTION_ARG_INT, &o->jobs, "Compiles and runs at a time", "N"},
       {"hipcc", 0, 0, G_OPTION_ARG_FILENAME, &o->hipcc, "The HIP compiler ($HIPCC, or hipcc)", "COMMAND"},
@@ -39,8 +43,9 @@ static void add_options(GOptionContext *context, PortOptions *o, gboolean *event
 }
 
 static void options_clear(PortOptions *o) {
-  char *strings[] = {o->out,   o->patch, o->html,   o->fixer,     o->expect, o->ignore,
-                     o->hipcc, o->arch,  o->cflags, o->arguments, o->effort, o->compile_commands};
+  char *strings[] = {
+      o->out,  o->patch,  o->html,      o->fixer,  o->expect,           o->ignore, o->hipcc,
+      o->arch, o->cflags, o->arguments, o->effort, o->compile_commands, o->test,   o->as_compiler};
   for (size_t i = 0; i < G_N_ELEMENTS(strings); i++) g_free(strings[i]);
   g_strfreev(o->paths);
   g_strfreev(o->drivers);
@@ -54,6 +59,8 @@ static const char *find_conflict(const PortOptions *o) {
   if (o->scan_only && (o->out || o->patch || o->verify))
     return "--scan only reports; it cannot go with --out, --patch, --verify or --fixer";
   if (!o->verify && (o->drivers || o->expect)) return "--driver and --expect need --verify";
+  if (o->test && (o->drivers || o->expect || o->arguments || o->ignore))
+    return "--test says itself what runs; it cannot go with --driver, --expect, --args or --ignore";
   if (!(o->timeout > 0 && o->timeout <= 1e6))
     return "--timeout must be a positive number of seconds";
   if (!(o->tolerance >= 0 && o->tolerance < 1)) return "--tolerance must be at least 0 and below 1";
@@ -74,7 +81,9 @@ int command_port(int argc, char **argv) {
   output_options_add(&output, context);
   g_autoptr(GError) error = NULL;
   if (!g_option_context_parse(context, &argc, &argv, &error)) return trouble("%s", error->message);
-  options.verify |= options.fixer != NULL;
+  if (options.as_compiler) return verifier_stand_in(options.as_compiler, options.paths);
+  options.verify |= options.fixer || options.test;
+  if (isnan(options.timeout)) options.timeout = options.test ? 600 : 20;
   options.report = output.path;
   options.baseline = output.baseline;
   options.write_baseline = output.write_baseline;

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c sources/*.c scan/*.c translate/*.c verify/*.c present/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c sources/*.c scan/*.c translate/*.c translate/builds/*.c verify/*.c present/*.c)
 add_library(gg_port STATIC ${sources})
 target_link_libraries(gg_port PUBLIC gg_report gg_syntax PRIVATE gg_workspace deps::iberty deps::xxhash)
 target_include_directories(gg_port PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -21,5 +21,5 @@ embed_folder(compat translate/compat)
 embed_folder(emulator emulator)
 
 # Built here only for the compiler's and the linter's warnings.
-add_library(gg_emulator OBJECT emulator/scheduler.c emulator/hooks.c emulator/memory.c)
+add_library(gg_emulator OBJECT emulator/scheduler.c emulator/hooks.c emulator/memory.c emulator/clock.c)
 target_compile_options(gg_emulator PRIVATE -fno-sanitize=all -fno-builtin)

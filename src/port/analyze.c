@@ -1,6 +1,5 @@
 #include "port/analyze.h"
 
-#include "port/fields.h"
 #include "port/sources/names.h"
 #include "port/sources/symbols.h"
 
@@ -49,30 +48,21 @@ static void count_work(const PortFile *file, int first, int last, int loops, Wor
   }
 }
 
-static json_t *describe_kernel(const PortFile *file, const Kernel *kernel) {
+static KernelFacts describe_kernel(const PortFile *file, const Kernel *kernel) {
   Work work = {.callee = -1};
   count_work(file, kernel->body, (int)token_at(file->tokens, kernel->body)->partner, 0, &work);
   double ratio = work.accesses ? work.operations / work.accesses : 0;
   g_autofree char *callee = token_dup(file->tokens, work.callee);
-  const char *bound = ratio >= COMPUTE_BOUND_FROM                                ? "compute"
-                      : ratio <= MEMORY_BOUND_UP_TO && work.accesses && !*callee ? "memory"
-                                                                                 : "unknown";
+  Bound bound = ratio >= COMPUTE_BOUND_FROM                                ? BOUND_COMPUTE
+                : ratio <= MEMORY_BOUND_UP_TO && work.accesses && !*callee ? BOUND_MEMORY
+                                                                           : BOUND_UNKNOWN;
   char *reason =
       !work.accesses ? g_strdup("it indexes none of its arguments")
       : *callee && ratio < COMPUTE_BOUND_FROM
           ? g_strdup_printf("it calls %s, whose work is not counted", callee)
           : g_strdup_printf("about %.1f operations for each access to global memory", ratio);
-  return json_pack("{so,si,ss,so}", "name", json_take_text(token_dup(file->tokens, kernel->name)),
-                   "line", file_line_of(file, token_at(file->tokens, kernel->name)->start), "bound",
-                   bound, "reason", json_take_text(reason));
-}
-
-static void add_unique(json_t *array, Text text) {
-  g_autofree char *name = text_dup(text);
-  FOR_EACH_JSON(item, array) {
-    if (g_str_equal(json_string_value(item), name)) return;
-  }
-  json_array_append_new(array, json_text(name));
+  return (KernelFacts){intern_taken(token_dup(file->tokens, kernel->name)), intern_taken(reason),
+                       file_line_of(file, token_at(file->tokens, kernel->name)->start), bound};
 }
 
 static bool shards_over_devices(const PortFile *file, int i) {
@@ -91,67 +81,77 @@ static bool shards_over_devices(const PortFile *file, int i) {
   return constant_is(file, i + 2, token_skip(tokens, i + 1) - 2, 1);
 }
 
-static void take_inventory(PortFile *file, json_t *analysis) {
+static void count_library(Analysis *analysis, const PortFile *file, int i) {
+  g_autofree char *name = included_name(file->tokens, i);
+  const HeaderRow *header = name && !file_includes_own(file, i) ? header_find(name) : NULL;
+  if (!header || text_in(text_of(header->library), "runtime driver")) return;
+  const char *library = g_intern_static_string(header->library);
+  if (!g_ptr_array_find(analysis->libraries, library, NULL))
+    g_ptr_array_add(analysis->libraries, (char *)library);
+}
+
+static void take_inventory(PortFile *file, Analysis *analysis) {
   const Tokens *tokens = file->tokens;
-  json_t *kernels = json_array(), *libraries = json_object_get(analysis, "libraries");
   for (int i = 0; i < tokens->count; i++) {
     Text text = token_text(tokens, i);
     Kernel kernel;
     NameRow row;
     if (kernel_at(tokens, i, &kernel) && kernel.body >= 0) {
-      json_array_append_new(kernels, describe_kernel(file, &kernel));
-    } else if (tokens->items[i].kind == TOKEN_HEADER && text.size > 2) {
-      g_autofree char *name = g_strndup(text.start + 1, text.size - 2);
-      const HeaderRow *header = header_find(name);
-      if (header && !text_in(text_of(header->library), "runtime driver"))
-        add_unique(libraries, text_of(header->library));
+      KernelFacts facts = describe_kernel(file, &kernel);
+      g_array_append_val(file->kernels, facts);
+    } else if (tokens->items[i].kind == TOKEN_HEADER) {
+      count_library(analysis, file, i);
     } else if (token_is(tokens, i + 1, "(") && name_find(text, &row) && !symbol_at(file, i)) {
-      g_autofree char *name = text_dup(text);
-      field_add(json_object_get(analysis, "apis"), name, 1);
+      char *name = (char *)intern_taken(text_dup(text));
+      int calls = GPOINTER_TO_INT(g_tree_lookup(analysis->apis, name));
+      g_tree_insert(analysis->apis, name, GINT_TO_POINTER(calls + 1));
     }
-    if (!field_true(analysis, "multi_gpu") && token_is_name(tokens, i) &&
-        shards_over_devices(file, i)) {
-      json_object_set(analysis, "multi_gpu", json_true());
-      json_object_set_new(
-          analysis, "multi_gpu_reason",
-          json_take_text(g_strdup_printf("%.*s at %s:%d", (int)text.size, text.start, file->name,
-                                         file_line_of(file, tokens->items[i].start))));
+    if (!analysis->multi_gpu_reason && token_is_name(tokens, i) && shards_over_devices(file, i)) {
+      analysis->multi_gpu_reason =
+          intern_taken(g_strdup_printf("%.*s at %s:%d", (int)text.size, text.start, file->name,
+                                       file_line_of(file, tokens->items[i].start)));
     }
   }
-  field_add(file->entry, "lines", file->line_starts->len);
-  field_add(analysis, "lines", file->line_starts->len);
-  field_add(analysis, "kernels", (json_int_t)json_array_size(kernels));
-  json_object_set_new(file->entry, "kernels", kernels);
+  analysis->lines += (int)file->line_starts->len;
+  analysis->kernels += (int)file->kernels->len;
 }
 
-static void add_bound(json_t *analysis, const Sources *sources) {
-  json_auto_t *counts = json_object();
-  const json_t *last = NULL;
+static void add_bound(Analysis *analysis, const Sources *sources) {
+  int all = analysis->kernels, memory = 0, compute = 0;
+  analysis->bound_reason = "there is no kernel";
   FOR_EACH(PortFile, file, sources->files) {
-    FOR_EACH_JSON(kernel, json_object_get(file->entry, "kernels")) {
-      field_add(counts, field_text(kernel, "bound"), 1);
-      last = kernel;
+    FOR_ITEMS(KernelFacts, kernel, file->kernels) {
+      memory += kernel->bound == BOUND_MEMORY;
+      compute += kernel->bound == BOUND_COMPUTE;
+      analysis->bound_reason = kernel->reason;
     }
   }
-  int all = field_count(analysis, "kernels"), memory = field_count(counts, "memory"),
-      compute = field_count(counts, "compute");
-  field_set_text(analysis, "bound",
-                 2 * memory > all    ? "memory"
-                 : 2 * compute > all ? "compute"
-                                     : "unknown");
-  json_object_set_new(
-      analysis, "bound_reason",
-      json_take_text(
-          all == 0   ? g_strdup("there is no kernel")
-          : all == 1 ? g_strdup(field_text(last, "reason"))
-                     : g_strdup_printf("of %d kernels, %d look memory-bound and %d compute-bound",
-                                       all, memory, compute)));
+  analysis->bound = 2 * memory > all    ? BOUND_MEMORY
+                    : 2 * compute > all ? BOUND_COMPUTE
+                                        : BOUND_UNKNOWN;
+  if (all > 1) {
+    analysis->bound_reason = intern_taken(g_strdup_printf(
+        "of %d kernels, %d look memory-bound and %d compute-bound", all, memory, compute));
+  }
 }
 
-json_t *analyze_sources(const Sources *sources) {
-  json_t *analysis = json_pack("{ss,si,si,s{},s[],sb}", "origin", "estimated", "lines", 0,
-                               "kernels", 0, "apis", "libraries", "multi_gpu", false);
+static int compare_strings(const void *a, const void *b) {
+  return g_strcmp0(a, b);
+}
+
+void analyze_sources(Analysis *analysis, const Sources *sources) {
+  *analysis = (Analysis){.apis = g_tree_new(compare_strings),
+                         .libraries = g_ptr_array_new(),
+                         .unsupported = g_ptr_array_new(),
+                         .predictions = g_array_new(FALSE, FALSE, sizeof(Prediction))};
   FOR_EACH(PortFile, file, sources->files) take_inventory(file, analysis);
   add_bound(analysis, sources);
-  return analysis;
+}
+
+void analysis_clear(Analysis *analysis) {
+  if (!analysis->apis) return;
+  g_tree_unref(analysis->apis);
+  g_ptr_array_unref(analysis->libraries);
+  g_ptr_array_unref(analysis->unsupported);
+  g_array_unref(analysis->predictions);
 }

@@ -3,16 +3,15 @@
 #include <string.h>
 
 #include "port/analyze.h"
-#include "port/fields.h"
 #include "report/error.h"
 #include "report/rules.h"
 
 enum { MEDIUM_FROM = 15, HARD_FROM = 45 };
 
-static const struct Term {
+static const struct {
   const char *name, *meaning;
   double points, hours;  // for each
-} TERMS[] = {
+} TERMS[TERM_COUNT] = {
     {"kloc", "thousands of lines", 2, 0.5},
     {"kernels", "kernels", 1, 0.25},
     {"libraries", "libraries", 5, 1},
@@ -24,116 +23,104 @@ static const struct Term {
     {"unsupported", "features that HIP lacks", 15, 4},
 };
 
-static json_t *count_terms(json_t *analysis, const Sources *sources) {
-  json_t *counts = json_pack("{sf,si,si,si}", "kloc", field_number(analysis, "lines") / 1000,
-                             "kernels", field_count(analysis, "kernels"), "libraries",
-                             (int)json_array_size(json_object_get(analysis, "libraries")),
-                             "multi_gpu", field_true(analysis, "multi_gpu"));
-  json_auto_t *lacking = json_object();
+const char *term_name(Term term) {
+  return TERMS[term].name;
+}
+
+static void count_terms(Analysis *analysis, const Sources *sources) {
+  static const Term by_severity[] = {TERM_MEDIUM, TERM_HIGH, TERM_CRITICAL};
+  g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+  double *counts = analysis->counts;
   FOR_EACH(PortFile, file, sources->files) {
-    FOR_EACH(Finding, finding, file->findings) {
-      if (*field_text(finding->extra, "name")) {
-        field_add(lacking, field_text(finding->extra, "name"), 1);
-      } else {
-        field_add(counts, risk_is_fixable(finding) ? "fixed" : risk_name(finding->severity), 1);
+    FOR_EACH(Risk, risk, file->risks) {
+      if (!risk->lacking) {
+        counts[risk->fixable ? TERM_FIXED : by_severity[risk->level]]++;
+      } else if (g_hash_table_add(seen, (char *)risk->lacking)) {
+        g_ptr_array_add(analysis->unsupported, (char *)risk->lacking);
       }
     }
   }
-  json_t *names = json_array(), *uses;
-  const char *name;
-  json_object_foreach(lacking, name, uses) json_array_append_new(names, json_string(name));
-  field_add(counts, "unsupported", (json_int_t)json_array_size(names));
-  json_object_set_new(analysis, "unsupported", names);
-  return counts;
+  counts[TERM_KLOC] = analysis->lines / 1000.0;
+  counts[TERM_KERNELS] = analysis->kernels;
+  counts[TERM_LIBRARIES] = analysis->libraries->len;
+  counts[TERM_MULTI_GPU] = analysis->multi_gpu_reason != NULL;
+  counts[TERM_UNSUPPORTED] = analysis->unsupported->len;
 }
 
-static void add_score(json_t *analysis, const json_t *counts) {
+static void add_score(Analysis *analysis) {
   double score = 0, largest = -1;
-  const struct Term *main_term = TERMS;
-  for (const struct Term *term = TERMS; term < TERMS + G_N_ELEMENTS(TERMS); term++) {
-    double points = term->points * field_number(counts, term->name);
+  int main_term = 0;
+  for (int term = 0; term < TERM_COUNT; term++) {
+    double points = TERMS[term].points * analysis->counts[term];
     score += points;
     if (points > largest) largest = points, main_term = term;
   }
-  int shown = (int)MIN(round(score), 100);
-  field_add(analysis, "score", shown);
-  field_set_text(analysis, "difficulty",
-                 shown >= HARD_FROM     ? "Hard"
-                 : shown >= MEDIUM_FROM ? "Medium"
-                                        : "Easy");
-  json_object_set_new(analysis, "difficulty_reason",
-                      json_sprintf("the largest share is from %s (%g)", main_term->meaning,
-                                   field_number(counts, main_term->name)));
+  analysis->score = (int)MIN(round(score), 100);
+  analysis->difficulty = analysis->score >= HARD_FROM     ? "Hard"
+                         : analysis->score >= MEDIUM_FROM ? "Medium"
+                                                          : "Easy";
+  analysis->difficulty_reason = intern_taken(g_strdup_printf(
+      "the largest share is from %s (%g)", TERMS[main_term].meaning, analysis->counts[main_term]));
 }
 
-static bool read_weights(const char *setting, json_t *hours, GError **error) {
-  for (size_t i = 0; i < G_N_ELEMENTS(TERMS); i++)
-    json_object_set_new(hours, TERMS[i].name, json_real(TERMS[i].hours));
+static bool read_weights(const char *setting, double *hours, GError **error) {
+  for (int term = 0; term < TERM_COUNT; term++) hours[term] = TERMS[term].hours;
   g_auto(GStrv) pairs = g_strsplit(setting ?: "", ",", -1);
   for (char **pair = pairs; *pair; pair++) {
     g_auto(GStrv) parts = g_strsplit(*pair, "=", 2);
     char *end = NULL;
     double value = parts[0] && parts[1] ? g_ascii_strtod(g_strstrip(parts[1]), &end) : -1;
-    if (!end || end == parts[1] || *end || !(value >= 0 && value < 1e6) ||
-        !json_object_get(hours, g_strstrip(parts[0]))) {
+    int term = 0;
+    while (end && term < TERM_COUNT && strcmp(g_strstrip(parts[0]), TERMS[term].name) != 0) term++;
+    if (!end || end == parts[1] || *end || !(value >= 0 && value < 1e6) || term == TERM_COUNT) {
       return error_set(error,
                        "--effort: '%s' is not TERM=HOURS; the terms are kloc, kernels, libraries, "
                        "multi_gpu, fixed, critical, high, medium and unsupported",
                        *pair);
     }
-    json_object_set_new(hours, parts[0], json_real(value));
+    hours[term] = value;
   }
   return true;
 }
 
-static bool add_effort(json_t *analysis, json_t *counts, const PortOptions *options,
-                       GError **error) {
-  json_auto_t *weights = json_object();
-  if (!read_weights(options->effort, weights, error)) return false;
+static bool add_effort(Analysis *analysis, const PortOptions *options, GError **error) {
+  if (!read_weights(options->effort, analysis->hours_each, error)) return false;
   g_autoptr(GString) formula = g_string_new("");
   double hours = 0;
-  for (size_t i = 0; i < G_N_ELEMENTS(TERMS); i++) {
-    double count = field_number(counts, TERMS[i].name), each = field_number(weights, TERMS[i].name);
+  for (int term = 0; term < TERM_COUNT; term++) {
+    double count = analysis->counts[term], each = analysis->hours_each[term];
     hours += count * each;
     if (count)
       g_string_append_printf(formula, "%s%g h × %g %s", formula->len ? " + " : "", each, count,
-                             TERMS[i].name);
+                             TERMS[term].name);
   }
-  hours = round(hours * 100) / 100;
-  json_object_set_new(analysis, "effort",
-                      json_pack("{ss,sf,sf,sf,ss,sO,sO}", "origin", "estimated", "hours", hours,
-                                "rate", options->rate, "cost", round(hours * options->rate),
-                                "formula", formula->str, "hours_each", weights, "counts", counts));
+  analysis->hours = round(hours * 100) / 100;
+  analysis->cost = round(analysis->hours * options->rate);
+  analysis->formula = g_intern_string(formula->str);
   return true;
 }
 
-static void add_predictions(json_t *analysis, const Sources *sources) {
-  json_t *predictions = json_array();
+static void add_predictions(Analysis *analysis, const Sources *sources) {
   for (const Rule *rule = RULES; rule < RULES + RULE_COUNT; rule++) {
-    int places = 0, fixable = 0;
+    bool at_build = text_in(text_of(rule->id),
+                            "wave-mask wave-ptx wave-tensor-core port-unsupported port-skipped");
+    Prediction prediction = {rule->id, rule->summary,
+                             at_build ? "the build fails" : "results may be wrong", 0, 0};
     FOR_EACH(PortFile, file, sources->files) {
-      FOR_EACH(Finding, finding, file->findings) {
-        if (finding->severity == SEVERITY_NOTE || strcmp(finding->rule, rule->id) != 0) continue;
-        places++;
-        fixable += risk_is_fixable(finding);
+      FOR_EACH(Risk, risk, file->risks) {
+        if (risk->level == SEVERITY_NOTE || strcmp(risk->finding.rule, rule->id) != 0) continue;
+        prediction.places++;
+        prediction.fixable += risk->fixable;
       }
     }
-    bool at_build =
-        text_in(text_of(rule->id), "wave-mask wave-ptx wave-tensor-core port-unsupported");
-    if (places) {
-      json_array_append_new(
-          predictions, json_pack("{ss,ss,ss,si,si}", "rule", rule->id, "cause", rule->summary,
-                                 "effect", at_build ? "the build fails" : "results may be wrong",
-                                 "places", places, "fixable", fixable));
-    }
+    if (prediction.places) g_array_append_val(analysis->predictions, prediction);
   }
-  json_object_set_new(analysis, "predictions", predictions);
 }
 
-bool analyze_difficulty(json_t *analysis, const Sources *sources, const PortOptions *options,
+bool analyze_difficulty(Analysis *analysis, const Sources *sources, const PortOptions *options,
                         GError **error) {
-  json_auto_t *counts = count_terms(analysis, sources);
-  add_score(analysis, counts);
+  count_terms(analysis, sources);
+  add_score(analysis);
   add_predictions(analysis, sources);
-  return add_effort(analysis, counts, options, error);
+  return add_effort(analysis, options, error);
 }

@@ -3,5 +3,5 @@
 
 #include "port/verify/verify.h"
 
-// Adds `fixer` to the entry of each file that it was given.
+// Sets `fixer` of each file that it was given.
 void fixer_run(Sources *sources, Verifier *verifier, const PortOptions *options);

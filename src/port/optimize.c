@@ -3,33 +3,58 @@
 #include <string.h>
 
 #include "port/events.h"
-#include "port/fields.h"
 #include "port/sources/symbols.h"
 #include "port/tree.h"
 #include "syntax/edit.h"
 
-// From the safest to the riskiest. Each retry gives up the last kind.
-typedef enum { LAUNCH_BOUNDS, LDS_PADDING, BLOCK_SIZE, KIND_COUNT } Kind;
-static const char *const KIND_NAMES[] = {"launch-bounds", "lds-padding", "block-size"};
-
+// The kinds go from the safest to the riskiest. Each retry gives up the last.
 typedef struct {
   const PortFile *file;  // the ported text
   const Tokens *tokens;
-  GArray *edits[KIND_COUNT];
-  json_t *proposals;
+  GArray *edits[PROPOSAL_KINDS];
+  GArray *proposals;
+  GHashTable *uses;  // a kernel's name to its Uses
 } Optimizer;
 
-static void propose(Optimizer *optimizer, Kind kind, const Kernel *kernel, int at, char *change,
-                    const char *reason) {
-  json_array_append_new(
-      optimizer->proposals,
-      json_pack("{ss,so,si,so,ss,sb,ss}", "kind", KIND_NAMES[kind], "kernel",
-                json_take_text(token_dup(optimizer->tokens, kernel->name)), "line",
-                file_line_of(optimizer->file, token_at(optimizer->tokens, at)->start), "change",
-                json_take_text(change), "reason", reason, "kept", false, "origin", "estimated"));
+typedef struct {
+  int mentions;
+  GArray *launches;  // of Launch
+} Uses;
+
+static void uses_free(Uses *uses) {
+  g_array_unref(uses->launches);
+  g_free(uses);
 }
 
-static void surround(Optimizer *optimizer, Kind kind, int first, int last, const char *after) {
+static Uses *uses_of(const Optimizer *optimizer, int name) {
+  g_autofree char *text = token_dup(optimizer->tokens, name);
+  return g_hash_table_lookup(optimizer->uses, text);
+}
+
+static void find_uses(Optimizer *optimizer, const GArray *kernels) {
+  FOR_ITEMS(KernelFacts, kernel, kernels) {
+    Uses uses = {0, g_array_new(FALSE, FALSE, sizeof(Launch))};
+    g_hash_table_insert(optimizer->uses, (char *)kernel->name, g_memdup2(&uses, sizeof uses));
+  }
+  for (int i = 0; i < optimizer->tokens->count; i++) {
+    Launch launch;
+    Uses *uses = token_is_name(optimizer->tokens, i) ? uses_of(optimizer, i) : NULL;
+    if (uses) uses->mentions++;
+    if (launch_at(optimizer->tokens, i, &launch) && (uses = uses_of(optimizer, launch.name)))
+      g_array_append_val(uses->launches, launch);
+  }
+}
+
+static void propose(Optimizer *optimizer, ProposalKind kind, const Kernel *kernel, int at,
+                    char *change, const char *reason) {
+  Proposal proposal = {
+      kind, intern_taken(token_dup(optimizer->tokens, kernel->name)), intern_taken(change), reason,
+      .line = file_line_of(optimizer->file, token_at(optimizer->tokens, at)->start)};
+  g_array_append_val(optimizer->proposals, proposal);
+}
+
+static void surround(Optimizer *optimizer, ProposalKind kind, int first, int last,
+                     const char *after) {
   size_t start = token_at(optimizer->tokens, first)->start,
          end = token_at(optimizer->tokens, last)->end;
   if (first < last) {
@@ -70,17 +95,14 @@ static bool merges_blocks(Optimizer *optimizer, const Kernel *kernel, const Laun
 
 // Returns the largest block of all the kernel's launches, or 0 if one is unknown.
 static int64_t propose_block_sizes(Optimizer *optimizer, const Kernel *kernel) {
-  const Tokens *tokens = optimizer->tokens;
-  Text name = token_text(tokens, kernel->name);
+  const Uses *uses = uses_of(optimizer, kernel->name);
+  if (!uses) return 0;
   int64_t largest = 0;
-  int unexplained = -1;  // mentions that are neither its definition nor a launch of known size
-  for (int i = 0; i < tokens->count; i++) {
-    Launch launch;
-    unexplained += text_equal(token_text(tokens, i), name);
-    if (!launch_at(tokens, i, &launch) || !text_equal(token_text(tokens, launch.name), name))
-      continue;
-    int64_t threads = launch_threads(optimizer->file, &launch) *
-                      (merges_blocks(optimizer, kernel, &launch) ? 2 : 1);
+  // Mentions that are neither its definition nor a launch of known size.
+  int unexplained = uses->mentions - 1;
+  FOR_ITEMS(Launch, launch, uses->launches) {
+    int64_t threads = launch_threads(optimizer->file, launch) *
+                      (merges_blocks(optimizer, kernel, launch) ? 2 : 1);
     unexplained -= threads > 0;
     largest = MAX(largest, threads);
   }
@@ -154,53 +176,43 @@ static GString *apply_kinds(const Optimizer *optimizer, int last_kind) {
   return edits_apply(edits, optimizer->tokens->source);
 }
 
-static void attach_resources(json_t *proposal, const char *key, const json_t *result) {
-  const char *kernel = field_text(proposal, "kernel");
-  FOR_EACH_JSON(figures, json_object_get(result, "resources")) {
-    Text name = text_of(field_text(figures, "kernel"));
-    name.size = strcspn(name.start, "<");
-    const char *colon = memrchr(name.start, ':', name.size);
-    if (colon) name = (Text){colon + 1, name.start + name.size - colon - 1};
-    if (text_is(name, kernel)) json_object_set(proposal, key, figures);
+// Each kernel's plain name to its Resources.
+static GHashTable *index_resources(const Verdict *verdict) {
+  GHashTable *by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  FOR_ITEMS(Resources, resources, verdict->is_unit ? verdict->compilation->resources : NULL) {
+    g_autofree char *name = g_strndup(resources->kernel, strcspn(resources->kernel, "<"));
+    const char *colon = strrchr(name, ':');
+    g_hash_table_insert(by_name, g_strdup(colon ? colon + 1 : name), resources);
   }
+  return by_name;
 }
 
-static void record_attempt(const Optimizer *optimizer, int last_kind, const json_t *result) {
-  FOR_EACH_JSON(proposal, optimizer->proposals) {
-    for (int kind = 0; kind <= last_kind; kind++) {
-      if (!field_is(proposal, "kind", KIND_NAMES[kind])) continue;
-      json_object_set(proposal, "kept", json_boolean(field_true(result, "verified")));
-      json_object_set(proposal, "origin", json_object_get(result, "origin"));
-      json_object_set(proposal, "outcome", json_object_get(result, "reason"));
-      attach_resources(proposal, "after", result);
-    }
+static void record_attempt(const Optimizer *optimizer, ProposalKind last_kind,
+                           const Verdict *result) {
+  g_autoptr(GHashTable) resources = index_resources(result);
+  FOR_ITEMS(Proposal, proposal, optimizer->proposals) {
+    if (proposal->kind > last_kind) continue;
+    proposal->kept = result->status == STATUS_VERIFIED;
+    proposal->origin = result->origin;
+    proposal->outcome = result->reason;
+    proposal->after = g_hash_table_lookup(resources, proposal->kernel);
   }
 }
 
 static void try_proposals(const Optimizer *optimizer, PortFile *file, Verifier *verifier,
-                          const PortOptions *options, json_t *record) {
-  for (int kind = KIND_COUNT - 1; kind >= 0 && field_count(record, "attempts") <= options->retries;
-       kind--) {
+                          const PortOptions *options) {
+  Optimization *record = &file->optimization;
+  for (int kind = PROPOSAL_KINDS - 1; kind >= 0 && record->attempts <= options->retries; kind--) {
     if (!optimizer->edits[kind]->len) continue;
-    if (field_count(record, "attempts")) event_emit(options, "optimize", "retrying", file->name);
-    field_add(record, "attempts", 1);
+    if (record->attempts++) event_emit(options, "optimize", "retrying", file->name);
     g_autoptr(GString) text = apply_kinds(optimizer, kind);
-    json_auto_t *result = verifier_try(verifier, file, text, false);
-    record_attempt(optimizer, kind, result);
-    if (!field_true(result, "verified")) continue;
+    Verdict result = verifier_try(verifier, file, text, false);
+    record_attempt(optimizer, kind, &result);
+    if (result.status != STATUS_VERIFIED) continue;
     file->optimized = g_steal_pointer(&text);
-    json_object_set_new(record, "output", json_take_text(optimized_name(file->name)));
-    json_object_set(record, "performance", json_object_get(result, "performance"));
+    record->outcome = result.outcome;
     return;
   }
-}
-
-static bool is_or_has_optimized(const Sources *sources, const PortFile *file) {
-  g_autofree char *second = optimized_name(file->name);
-  FOR_EACH(PortFile, other, sources->files) {
-    if (strcmp(other->name, second) == 0) return true;
-  }
-  return strstr(file->name, ".optimized.") != NULL;
 }
 
 static void optimize_file(PortFile *file, Verifier *verifier, const PortOptions *options) {
@@ -208,22 +220,28 @@ static void optimize_file(PortFile *file, Verifier *verifier, const PortOptions 
   g_autoptr(Sources) ported = sources_of_text(file->path, content, NULL);
   if (!ported) return;
   const PortFile *reread = ported->files->pdata[0];
-  json_auto_t *proposals = json_array();
+  g_autoptr(GArray) proposals = g_array_new(FALSE, FALSE, sizeof(Proposal));
+  g_autoptr(GHashTable) uses =
+      g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)uses_free);
   Optimizer optimizer = {
-      reread, reread->tokens, {edits_new(), edits_new(), edits_new()}, proposals};
+      reread, reread->tokens, {edits_new(), edits_new(), edits_new()}, proposals, uses};
+  find_uses(&optimizer, file->kernels);
   find_proposals(&optimizer);
-  json_auto_t *record = json_pack("{sO,si}", "proposals", proposals, "attempts", 0);
-  FOR_EACH_JSON(proposal, proposals) attach_resources(proposal, "before", file->entry);
-  if (json_array_size(proposals)) json_object_set(file->entry, "optimization", record);
-  if (verifier && field_true(file->entry, "verified"))
-    try_proposals(&optimizer, file, verifier, options, record);
-  for (int kind = 0; kind < KIND_COUNT; kind++) g_array_unref(optimizer.edits[kind]);
+  g_autoptr(GHashTable) resources = index_resources(&file->verdict);
+  FOR_ITEMS(Proposal, proposal, proposals) {
+    proposal->before = g_hash_table_lookup(resources, proposal->kernel);
+  }
+  if (proposals->len) file->optimization.proposals = g_array_ref(proposals);
+  if (file->verdict.status == STATUS_VERIFIED) try_proposals(&optimizer, file, verifier, options);
+  for (int kind = 0; kind < PROPOSAL_KINDS; kind++) g_array_unref(optimizer.edits[kind]);
 }
 
 void optimize_sources(Sources *sources, Verifier *verifier, const PortOptions *options) {
+  g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+  FOR_EACH(PortFile, file, sources->files) g_hash_table_add(names, (char *)file->name);
   FOR_EACH(PortFile, file, sources->files) {
-    bool has_kernels = json_array_size(json_object_get(file->entry, "kernels")) > 0;
-    if (has_kernels && !file->is_header && !is_or_has_optimized(sources, file))
-      optimize_file(file, verifier, options);
+    g_autofree char *second = optimized_name(file->name);
+    bool is_done = g_hash_table_contains(names, second) || strstr(file->name, ".optimized.");
+    if (file->kernels->len && !file->is_header && !is_done) optimize_file(file, verifier, options);
   }
 }

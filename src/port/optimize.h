@@ -4,5 +4,5 @@
 
 #include "port/verify/verify.h"
 
-// Adds `optimization` to each entry that has proposals. With no verifier they are only listed.
+// Sets `optimization` of each file that has proposals. With no verifier they are only listed.
 void optimize_sources(Sources *sources, Verifier *verifier, const PortOptions *options);

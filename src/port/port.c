@@ -1,175 +1,78 @@
 // The five stages in order, and what their results come to.
 #include "port/port.h"
 
-#include <errno.h>
-#include <glib/gstdio.h>
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
-#include "base/paths.h"
-#include "base/save.h"
-#include "port/analyze.h"
+#include "base/pool.h"
 #include "port/events.h"
-#include "port/fields.h"
 #include "port/fixer.h"
 #include "port/optimize.h"
-#include "port/present/present.h"
+#include "port/outputs.h"
 #include "port/scan/scan.h"
+#include "port/translate/builds/build.h"
 #include "port/translate/translate.h"
-#include "port/tree.h"
-#include "report/error.h"
-#include "report/files.h"
-
-#define PATCH_NAME "gpuguard.patch"
 
 struct Port {
-  const PortOptions *options;
-  char *out;  // absolute, or NULL
-  Sources *sources;
-  json_t *analysis;
+  PortResult result;
   Verifier *verifier;
 };
 
 PortOptions port_default_options(void) {
-  return (PortOptions){.rate = 100,
-                       .tolerance = 1e-5,
-                       .timeout = 20,
-                       .retries = 2,
-                       .jobs = (int)g_get_num_processors()};
-}
-
-static bool check_output_folder(const Port *port, GError **error) {
-  const char *given = port->options->out;
-  if (!port->out || !g_file_test(port->out, G_FILE_TEST_EXISTS)) return true;
-  g_autoptr(GDir) listing = g_dir_open(port->out, 0, NULL);
-  if (!listing) return error_set(error, "%s exists and is not a folder that can be read", given);
-  if (g_dir_read_name(listing) && !port->options->force) {
-    return error_set(
-        error, "%s exists and is not empty; choose another folder, or add --force to write into it",
-        given);
-  }
-  return true;
-}
-
-// Whether the file starts as gpuguard's own patches, pages, reports and baselines do.
-static bool is_earlier_output(const char *path) {
-  char start[400] = "";
-  FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
-  if (!file) return false;
-  size_t size = fread(start, 1, sizeof start - 1, file);
-  (void)fclose(file);
-  return !size ||
-         g_regex_match_simple(
-             "\\A(Analysis \\(estimated\\): |--- a/|<!doctype html>.*<title>gpuguard port<|"
-             "\\{.*(\"tool\": ?\"port\"|\"name\": ?\"gpuguard\"))",
-             start, G_REGEX_RAW | G_REGEX_DOTALL, 0);
-}
-
-static void add_named(GArray *files, const char *path, const char *role) {
-  g_array_append_vals(files, &(NamedFile){path, role}, 1);
-}
-
-static bool check_output_files(const Port *port, GError **error) {
-  const PortOptions *options = port->options;
-  const Sources *sources = port->sources;
-  const NamedFile outputs[] = {{options->patch, "--patch"},
-                               {options->html, "--html"},
-                               {options->report, "-o"},
-                               {options->write_baseline, "--write-baseline"}};
-  g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(NamedFile));
-  FOR_EACH(PortFile, file, sources->files) add_named(inputs, file->path, "an input");
-  FOR_EACH(OtherFile, other, sources->others) {
-    // The patch or the report of an earlier run may lie in the folder.
-    bool is_output = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++)
-      is_output |= outputs[i].path && path_is_same_file(outputs[i].path, other->path);
-    if (is_output && !is_earlier_output(other->path)) add_named(inputs, other->path, "an input");
-  }
-  add_named(inputs, sources->compile_commands, "an input");
-  add_named(inputs, options->expect, "--expect");
-  // A baseline may be read and written again, but nothing else may replace it.
-  if (!options->write_baseline) add_named(inputs, options->baseline, "--baseline");
-  return files_check_outputs(outputs, G_N_ELEMENTS(outputs), (NamedFile *)(void *)inputs->data,
-                             inputs->len, error);
-}
-
-// The port's own files replace links, so only the output folder's place matters.
-static bool check_port_spares_inputs(const Port *port, GError **error) {
-  g_autofree char *out = port->out ? realpath(port->out, NULL) : NULL;
-  if (!out) return true;
-  g_autoptr(GPtrArray) names = tree_names(port->sources);
-  g_autoptr(GHashTable) inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  g_autofree char *root = realpath(port->sources->root, NULL);
-  FOR_EACH(char, name, names) {
-    g_autofree char *path = g_build_filename(port->sources->root, name, NULL);
-    g_hash_table_add(inputs, g_build_filename(root ?: "", name, NULL));
-    g_hash_table_add(inputs, realpath(path, NULL) ?: g_strdup(path));
-  }
-  const char *others[] = {port->options->expect, port->options->baseline};
-  for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
-    if (others[i]) g_hash_table_add(inputs, realpath(others[i], NULL) ?: g_strdup(others[i]));
-  }
-  g_ptr_array_add(names, PATCH_NAME);
-  FOR_EACH(char, name, names) {
-    g_autofree char *target = g_build_filename(out, name, NULL);
-    if (g_hash_table_contains(inputs, target))
-      return error_set(error, "writing %s would overwrite an input", path_shorten(target));
-  }
-  return true;
+  return (PortOptions){
+      .rate = 100, .tolerance = 1e-5, .timeout = NAN, .retries = 2, .jobs = (int)usable_cores()};
 }
 
 static bool run_analyze(Port *port, GError **error) {
-  if (!check_output_folder(port, error)) return false;
-  SourceRequest request = {port->options->paths, port->out, port->options->compile_commands};
-  port->sources = sources_load(&request, error);
-  if (!port->sources || !check_output_files(port, error) || !check_port_spares_inputs(port, error))
-    return false;
-  FOR_EACH(PortFile, file, port->sources->files) {
-    field_set_text(file->entry, "path", path_shorten(file->path));
-    json_object_update_new(file->entry, json_pack("{sn,sn,sn,sn,sb}", "compiled", "ran", "matched",
-                                                  "stdout", "verified", false));
-  }
-  port->analysis = analyze_sources(port->sources);
+  PortResult *result = &port->result;
+  if (!outputs_check_folder(result, error)) return false;
+  SourceRequest request = {result->options->paths, result->out, result->options->compile_commands};
+  result->sources = sources_load(&request, error);
+  if (!result->sources || !outputs_spare_inputs(result, error)) return false;
+  analyze_sources(&result->analysis, result->sources);
   return true;
 }
 
 static bool run_scan(Port *port, GError **error) {
   (void)error;
-  scan_sources(port->sources);
-  if (port->options->scan_only) sources_set_withheld_apart(port->sources);
+  scan_sources(port->result.sources);
+  if (port->result.options->scan_only) sources_set_withheld_apart(port->result.sources);
   return true;
 }
 
 static bool run_translate(Port *port, GError **error) {
-  translate_sources(port->sources, port->options->rename_only);
-  sources_set_withheld_apart(port->sources);
-  return analyze_difficulty(port->analysis, port->sources, port->options, error);
+  PortResult *result = &port->result;
+  translate_sources(result->sources, result->options->rename_only);
+  sources_set_withheld_apart(result->sources);
+  return translate_builds(result->sources, result->options->arch, error) &&
+         analyze_difficulty(&result->analysis, result->sources, result->options, error);
 }
 
 static bool run_verify(Port *port, GError **error) {
-  port->verifier = verifier_new(port->sources, port->options, error);
+  const PortOptions *options = port->result.options;
+  port->verifier = verifier_new(port->result.sources, options, error);
   if (!port->verifier) return false;
   verifier_check_all(port->verifier);
-  if (port->options->fixer) fixer_run(port->sources, port->verifier, port->options);
+  if (options->fixer) fixer_run(port->result.sources, port->verifier, options);
   return true;
 }
 
 static bool run_optimize(Port *port, GError **error) {
   (void)error;
-  optimize_sources(port->sources, port->verifier, port->options);
+  optimize_sources(port->result.sources, port->verifier, port->result.options);
   return true;
 }
 
 static const char *first_failure(const Port *port) {
-  FOR_EACH(PortFile, file, port->sources->files) {
-    if (!field_true(file->entry, "verified") && !field_is(file->entry, "status", "not-run"))
-      return field_text(file->entry, "reason");
+  FOR_EACH(PortFile, file, port->result.sources->files) {
+    Status status = file->verdict.status;
+    if (status != STATUS_VERIFIED && status != STATUS_NOT_RUN) return file->verdict.reason;
   }
   return NULL;
 }
 
 static bool run_stages(Port *port, GError **error) {
-  const PortOptions *options = port->options;
+  const PortOptions *options = port->result.options;
   const struct {
     const char *name;
     bool wanted;
@@ -197,43 +100,46 @@ static bool run_stages(Port *port, GError **error) {
   return true;
 }
 
-static void record_changes(PortFile *file, json_t *totals) {
-  json_t *changes = json_array();
-  for (unsigned i = 0; i < file->changes->len; i++) {
-    const Change *change = &g_array_index(file->changes, Change, i);
-    Text old = {file->tokens->source.start + change->start, change->end - change->start};
-    json_array_append_new(
-        changes, json_pack("{si,so,so,ss,ss}", "line", file_line_of(file, change->start), "old",
-                           json_take_text(text_dup(old)), "new", json_text(change->text),
-                           "confidence", change->confidence, "source", change->source));
+// The line of the original from which a line of the port comes.
+static int original_line(const PortFile *file, int ported_line) {
+  int added = 0;
+  FOR_ITEMS(Change, change, file->changes) {
+    int line = file_line_of(file, change->start);
+    if (change->start != change->end) continue;  // a replacement keeps its line breaks
+    for (const char *at = change->text; (at = strchr(at, '\n')); at++) {
+      if (line + added >= ported_line) return MAX(ported_line - added, 1);
+      added++;
+    }
   }
-  json_object_set_new(file->entry, "changes", changes);
-  field_add(totals, "changes", file->changes->len);
-  field_add(totals, "fixer_changes",
-            (json_int_t)json_array_size(
-                json_object_get(json_object_get(file->entry, "fixer"), "changes")));
+  return MAX(ported_line - added, 1);
 }
 
 static void report_verdict(PortFile *file) {
-  if (field_true(file->entry, "verified") ||
-      (file->is_header && !json_object_get(file->entry, "runs")))
-    return;
-  Severity severity = verdict_is_failure(file->entry)              ? SEVERITY_ERROR
-                      : field_is(file->entry, "status", "not-run") ? SEVERITY_NOTE
-                                                                   : SEVERITY_WARNING;
-  g_autofree char *message = g_strconcat("not verified: ", field_text(file->entry, "reason"), NULL);
-  Finding *finding = file_report(file, "port-unverified", severity, -1, -1, false, message,
-                                 verdict_advice(file->entry));
-  json_object_set(finding->extra, "origin", json_object_get(file->entry, "origin"));
+  const Verdict *verdict = &file->verdict;
+  bool speaks_for_itself = !file->is_header || (verdict->outcome && !verdict->part_of &&
+                                                verdict->outcome->compared_by != BY_TEST);
+  if (verdict->status == STATUS_VERIFIED && verdict->outcome->copies_differ && !verdict->part_of) {
+    file_report(file, "port-unverified", SEVERITY_WARNING, -1, -1, false,
+                "the port prints the same, but copies other bytes back to the host",
+                "The order of atomics can do that. Make sure that the program prints or checks its "
+                "results.")
+        ->origin = verdict->origin;
+  }
+  if (verdict->status == STATUS_VERIFIED || !speaks_for_itself) return;
+  Severity severity = status_is_failure(verdict->status)  ? SEVERITY_ERROR
+                      : verdict->status == STATUS_NOT_RUN ? SEVERITY_NOTE
+                                                          : SEVERITY_WARNING;
+  g_autofree char *message = g_strconcat("not verified: ", verdict->reason, NULL);
+  Risk *risk = file_report(file, "port-unverified", severity, -1, -1, false, message,
+                           status_advice(verdict->status));
+  risk->origin = verdict->origin;
+  if (verdict->status == STATUS_NOT_COMPILED && verdict->is_unit && !file->fixer.edits)
+    risk->finding.line = original_line(file, verdict->compilation->error_line);
 }
 
 // The input still has a risk that the port has fixed, so every format shows its place. As a note,
 // it does not fail the run.
-static void mark_fixed(Finding *finding, const char *by, json_t *fixed) {
-  json_array_append_new(fixed, json_pack("{ss,ss,si,so,ss}", "rule", finding->rule, "risk",
-                                         risk_name(finding->severity), "line", finding->line,
-                                         "message", json_text(finding->message), "by", by));
-  field_set_text(finding->extra, "fixed_by", by);
+static void reword_as_fixed(Finding *finding) {
   g_autofree char *message = finding->message;
   finding->message = g_strconcat("fixed in the port: ", message, NULL);
   g_free(finding->hint);
@@ -241,104 +147,62 @@ static void mark_fixed(Finding *finding, const char *by, json_t *fixed) {
   finding->severity = SEVERITY_NOTE;
 }
 
-static void move_findings(const Port *port, PortFile *file, Report *report, json_t *totals) {
-  bool has_port = port->out || port->options->patch || port->verifier;
-  bool fixes_hold = has_port && !verdict_is_wrong_result(file->entry);
-  json_t *fixed = json_array();
+static void move_risks(GPtrArray *risks, Report *report) {
   gsize count;
-  g_autofree Finding **findings = (Finding **)g_ptr_array_steal(file->findings, &count);
+  g_autofree Risk **moved = (Risk **)g_ptr_array_steal(risks, &count);
   for (gsize i = 0; i < count; i++) {
-    Finding *finding = findings[i];
-    if (fixes_hold && risk_is_fixable(finding)) {
-      mark_fixed(finding, "gpuguard", fixed);
-    } else if (risk_is_fixed(finding)) {
-      mark_fixed(finding, "fixer", fixed);
-    }
-    report_add(report, finding);
+    if (moved[i]->fixed_by) reword_as_fixed(&moved[i]->finding);
+    report_add(report, &moved[i]->finding);
   }
-  field_add(totals, "fixed", (json_int_t)json_array_size(fixed));
-  json_object_set_new(file->entry, "fixed", fixed);
 }
 
-static void summarize(const Port *port, Report *report) {
-  json_t *files = json_array(), *totals = json_object();
-  FOR_EACH(PortFile, file, port->sources->files) {
-    field_add(totals, "files", 1);
-    field_add(totals, "lines", field_count(file->entry, "lines"));
-    if (file->changes) record_changes(file, totals);
-    if (port->out)
-      json_object_set_new(
-          file->entry, "output",
-          json_take_text(g_build_filename(path_shorten(port->out), file->name, NULL)));
-    if (port->verifier) report_verdict(file);
-    move_findings(port, file, report, totals);
-    static const char *const counted[] = {"compiled", "ran", "matched", "verified"};
-    for (size_t i = 0; port->verifier && i < G_N_ELEMENTS(counted); i++)
-      field_add(totals, counted[i], field_true(file->entry, counted[i]));
-    json_array_append(files, file->entry);
+static void settle_file(const Port *port, PortFile *file, Totals *totals) {
+  const Verdict *verdict = &file->verdict;
+  bool has_port = port->result.out || port->result.options->patch || port->verifier;
+  if (port->verifier) report_verdict(file);
+  FOR_EACH(Risk, risk, file->risks) {
+    if (has_port && risk->fixable && !status_is_wrong_result(verdict->status))
+      risk->fixed_by = "gpuguard";
+    file->fixed += risk->fixed_by != NULL;
   }
-  gsize count;
-  g_autofree Finding **rest = (Finding **)g_ptr_array_steal(port->sources->findings, &count);
-  for (gsize i = 0; i < count; i++) report_add(report, rest[i]);
-  json_object_update_new(report->summary, json_pack("{sO,so,so}", "analysis", port->analysis,
-                                                    "totals", totals, "files", files));
+  totals->lines += (int)file->line_starts->len;
+  totals->changes += file->changes ? (int)file->changes->len : 0;
+  totals->fixer_changes += file->fixer.edits ? (int)file->fixer.edits->len : 0;
+  totals->fixed += file->fixed;
+  totals->compiled += verdict_compiled(verdict);
+  totals->ran += verdict->outcome && verdict->outcome->ran;
+  totals->matched += verdict->outcome && verdict->outcome->matched;
+  totals->verified += verdict->status == STATUS_VERIFIED;
 }
 
 Port *port_run(const PortOptions *options, Report *report, GError **error) {
   g_autoptr(Port) port = g_new0(Port, 1);
-  port->options = options;
-  port->out = options->out ? g_canonicalize_filename(options->out, NULL) : NULL;
+  PortResult *result = &port->result;
+  result->options = options;
+  result->out = options->out ? g_canonicalize_filename(options->out, NULL) : NULL;
   if (!run_stages(port, error)) return NULL;
-  summarize(port, report);
+  FOR_EACH(PortFile, file, result->sources->files) settle_file(port, file, &result->totals);
+  present_json(report, result);
+  FOR_EACH(PortFile, file, result->sources->files) move_risks(file->risks, report);
+  FOR_EACH(Risk, risk, result->sources->risks) {
+    if (g_str_equal(risk->finding.rule, "port-skipped") && risk->level > SEVERITY_NOTE)
+      report_skip(report, risk->finding.path, "it is a link to source outside the project");
+  }
+  move_risks(result->sources->risks, report);
   return g_steal_pointer(&port);
 }
 
-static bool write_contents(const Port *port, const char *folder, const GString *patch,
-                           GError **error) {
-  if (!tree_write(port->sources, TREE_PORTED, folder, error)) return false;
-  return !patch->len || port->options->patch ||
-         tree_write_with_mode(folder, PATCH_NAME, text_of_string(patch),
-                              tree_quoting_mode(port->sources) & ~(S_IWGRP | S_IWOTH), error);
-}
-
-// A new folder appears whole or not at all.
-static bool write_folder(const Port *port, const GString *patch, GError **error) {
-  if (g_file_test(port->out, G_FILE_TEST_EXISTS))
-    return write_contents(port, port->out, patch, error);
-  g_autofree char *parent = g_path_get_dirname(port->out),
-                  *draft = g_strconcat(port->out, ".XXXXXX", NULL);
-  GStatBuf root;
-  int mode = g_stat(port->sources->root, &root) == 0 ? (int)(root.st_mode & 0777) | S_IRWXU : 0700;
-  if (g_mkdir_with_parents(parent, 0777) || !g_mkdtemp_full(draft, mode)) {
-    return error_set(error, "cannot create %s: %s", port->options->out, g_strerror(errno));
-  }
-  bool written = write_contents(port, draft, patch, error) &&
-                 (g_rename(draft, port->out) == 0 ||
-                  error_set(error, "cannot create %s: %s", port->options->out, g_strerror(errno)));
-  if (!written) tree_remove(draft);
-  return written;
-}
-
-static bool write_quoting(const Port *port, const char *path, const GString *text, GError **error) {
-  SaveOptions options = {.mode = tree_quoting_mode(port->sources)};
-  int cause = save_bytes(path, text->str, text->len, options);
-  return !cause || error_set(error, "cannot write %s: %s", path, save_strerror(cause));
-}
-
 bool port_write(Port *port, Report *report, GError **error) {
-  const PortOptions *options = port->options;
+  const PortResult *result = &port->result;
   // The project's configuration may have raised their rule.
   FOR_EACH(Finding, finding, report->findings) {
-    if (risk_is_fixed(finding)) finding->severity = SEVERITY_NOTE;
+    if (finding_is_fixed(finding)) finding->severity = SEVERITY_NOTE;
   }
-  g_autoptr(GString) patch = g_string_new("");
-  if (port->out || options->patch) tree_append_patch(patch, port->sources);
-  if (port->out && !write_folder(port, patch, error)) return false;
-  if (options->patch && !write_quoting(port, options->patch, patch, error)) return false;
-  present_text(report, options);
-  if (!options->html) return true;
-  g_autoptr(GString) page = present_html(report, port->sources);
-  return write_quoting(port, options->html, page, error);
+  if (!outputs_write_port(result, error)) return false;
+  present_text(report, result);
+  if (!result->options->html) return true;
+  g_autoptr(GString) page = present_html(report, result->sources);
+  return outputs_write_quoting(result, result->options->html, page, error);
 }
 
 const char *port_missing_tool(const Port *port) {
@@ -347,8 +211,8 @@ const char *port_missing_tool(const Port *port) {
 
 void port_free(Port *port) {
   if (port->verifier) verifier_free(port->verifier);
-  if (port->sources) sources_free(port->sources);
-  json_decref(port->analysis);
-  g_free(port->out);
+  if (port->result.sources) sources_free(port->result.sources);
+  analysis_clear(&port->result.analysis);
+  g_free(port->result.out);
   g_free(port);
 }

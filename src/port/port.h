@@ -13,13 +13,15 @@ typedef struct {
   char *compile_commands;
   gboolean force, scan_only, rename_only, verify, no_optimize, simple;
   char *fixer;
+  char *test;          // the project's own command, instead of its programs
+  char *as_compiler;   // set by the compilers of that test
   char **drivers;      // descriptions of kernel calls
   char *expect;        // a file with the original's output, used instead of emulating it
   char *ignore;        // a pattern for output lines that are not compared
   char *hipcc, *arch;  // the HIP compiler's command, and its target
   char *cflags, *arguments;
-  char *effort;  // "term=hours,..."
-  double rate, tolerance, timeout;
+  char *effort;                     // "term=hours,..."
+  double rate, tolerance, timeout;  // the last is NAN by default
   int retries, jobs;
   FILE *events;  // or NULL
 } PortOptions;

@@ -113,3 +113,13 @@ def test_refusals(port, tmp_path, flags, message):
     report = port(BALLOT, *flags)
     assert report["status"] == 2 and message in report["stderr"]
     assert (tmp_path / "in/a.cu").read_text() == BALLOT
+
+
+def test_the_page_sorts_each_file_into_hand_work_and_fixed(port, tmp_path):
+    left = 'void f() { asm("bar.sync 1;"); }'
+    port({"a.cu": BALLOT, "b.cu": left + "\n" + BALLOT}, "--out", "out", "--html", "page.html")
+    _, first, second = (tmp_path / "page.html").read_text().split("<section")
+    by_hand, fixed = first.split("<details>")[0].split("<h3>Fixed")
+    assert "in/b.cu" in by_hand and "Needs hand work (1)" in by_hand and "bar.sync 1;" in by_hand
+    assert "__ballot_sync(" in fixed and "__ballot_sync(" not in by_hand
+    assert "in/a.cu" in second and "Needs hand work" not in second

@@ -77,7 +77,7 @@ def test_links_stay_links(port, tmp_path):
     assert "hipFree" in (tmp_path / "out/whole").read_text()
     assert (skipped(report), report["status"]) == ({"in/far.h": "warning", "in/more": "warning"}, 1)
 
-    port({}, "--out", "deep/er")
+    assert port({}, "--out", "deep/er", "--fail-on", "never")["status"] == 2
     assert (tmp_path / "deep/er/key").samefile(tmp_path / "far/key")
     assert skipped(port({}, "in/more", "in/far.h", "--out", "out", "--force")) == {}
     assert "hipFree" in (tmp_path / "out/more/far.h").read_text()

@@ -54,6 +54,27 @@ def contents(folder):
             "int2 operator*(int2 a, int2 b);",
             '__attribute__((enable_if(true, ""))) int2 operator*(int2 a, int2 b);',
         ),
+        ("namespace cub = hipcub; cub::Sum s;", "namespace cub = hipcub; hipcub::Sum s;"),
+        ("void __launch_bounds__(64, 8) k();", "void __launch_bounds__(64) k();"),
+        ("__launch_bounds__(T<8, 16>::n, 2, 1)", "__launch_bounds__((T<8, 16>::n))"),
+        ("__launch_bounds__(T<8, 16>::n)", "__launch_bounds__((T<8, 16>::n))"),
+        ("__launch_bounds__(n < 4 ? 64 : 128, m > 1)", "__launch_bounds__(n < 4 ? 64 : 128)"),
+        ("x = __vadd4(a, __ldcs(p));", "x = portable_vadd4(a, portable_ldcs(p));"),
+        (
+            "cublasGemmEx(" + "a, " * 16 + "CUDA_R_16F, CUDA_R_32F, CUBLAS_GEMM_DFALT);",
+            "hipblasGemmEx("
+            + "a, " * 16
+            + "HIP_R_16F, HIPBLAS_COMPUTE_32F, HIPBLAS_GEMM_DEFAULT);",
+        ),
+        (
+            "#include <cublasLt.h>\ncublasLtMatmul(h); __nv_fp8x4_e4m3 v;",
+            "#ifndef HIPBLAS_V2\n#define HIPBLAS_V2\n#endif\n#include <hipblaslt/hipblaslt.h>\n"
+            "hipblasLtMatmul(h); __hip_fp8x4_e4m3 v;",
+        ),
+        (
+            'asm("lop3.b32 %0, %1, %2, 1, 0xCA;" : "=r"(d) : "r"(a), "r"(warpSize));',
+            "d = ptx_lop3<unsigned>(a, warp32_size, 1, 0xCA);",
+        ),
         ("x = umin(a, b + 1);", "x = min(unsigned(a), unsigned(b + 1));"),
         ("#ifdef __CUDA_ARCH__\n#endif", "#ifdef __HIP_DEVICE_COMPILE__\n#endif"),
         (
@@ -176,3 +197,32 @@ def test_a_fixed_risk_stays_a_note_whatever_its_rule_is_set_to(port, tmp_path):
     source = "__global__ void k(int *p) { *p = __any(*p); }"
     assert [f["severity"] for f in port(source, "--scan")["findings"]] == ["error"]
     assert port(source, "--out", "out")["status"] == 0
+
+
+@pytest.mark.parametrize(
+    "statement, opcode, advice",
+    [
+        ('"mma.sync.aligned.m8n8k4.f64 {%0}, {%1};" : "=d"(a) : "d"(b)', "mma.sync", "rocWMMA"),
+        ('"cp.async.ca.shared.global [%0], [%1], 4;" :: "r"(a), "l"(b)', "cp.async", "plain loads"),
+        ('"add.cc.u32 %0, %1, 1;" : "=r"(a) : "r"(b)', "add.cc.u32", "__int128"),
+        ('"add.sat.s32 %0, %1, 1;" : "=r"(a) : "r"(b)', "add.sat.s32", "C++"),
+        ('"add.rz.f32 %0, %1, %1;" : "=f"(a) : "f"(b)', "add.rz.f32", "C++"),
+        ('"ld.shared.u32 %0, [%1];" : "=r"(a) : "r"(b)', "ld.shared.u32", "pointers"),
+        ('"not.b32 %0, %1; or.b32 %0, %0, %1;" : "=&r"(a) : "r"(a)', "not.b32", "C++"),
+        ('"mov.b64 {%0, %1}, %2;" : "=r"(a), "=r"(b) : "l"(*p++)', "mov.b64", "C++"),
+    ],
+)
+def test_ptx_with_no_sure_equivalent_is_a_finding(port, statement, opcode, advice):
+    (finding,) = port(f"\nvoid f() {{ asm({statement}); }}", "--out", "out")["findings"]
+    assert (finding["rule"], finding["severity"], finding["line"]) == ("wave-ptx", "error", 2)
+    assert opcode in finding["message"] and advice in finding["hint"]
+
+
+def test_what_is_lacking_is_named_unless_amd_does_not_build_it(port):
+    source = """#include <nvml.h>
+void f() { nvmlInit(); nvmlDeviceGetNvLinkState(d); __isShared(p); }
+#ifndef __HIP_PLATFORM_AMD__
+#include <cudnn.h>
+#endif"""
+    names = [finding["name"] for finding in port(source)["findings"]]
+    assert names == ["nvmlDeviceGetNvLinkState", "__isShared"]

@@ -76,6 +76,15 @@ def test_what_only_the_real_compiler_rejects_is_not_verified(port):
     assert "local memory" in entry["reason"]
 
 
+@needs_hipcc
+def test_a_compile_error_stands_at_its_line_of_the_original(port):
+    report = port(
+        "// A\n__global__ void k(int *p) {\n  *p = warpSize;\n  *p = nothing;\n}", "--verify"
+    )
+    (finding,) = [f for f in report["findings"] if f["rule"] == "port-unverified"]
+    assert finding["line"] == 4 and "'nothing'" in finding["message"]
+
+
 def test_a_proposal_that_changes_the_result_is_dropped(verify):
     body = "int i = blockIdx.x * blockDim.x + threadIdx.x; atomicAdd(p, i * threadIdx.x);"
     report = verify(program(body, launch="4, 32"), "--events")
@@ -163,7 +172,7 @@ def test_a_fixer_is_believed_only_when_its_edit_verifies(verify, tmp_path):
         'sed -i "s/asm(.*));/*p = $value;/" "$1"\n'
     )
     (tmp_path / "expected").write_text("7\n")
-    source = program('asm("mov.u32 %0, 7;" : "=r"(*p));')
+    source = program('asm("atom.exch.b32 %0, [%1], 7;" : "=r"(p[1]) : "l"(p));')
     flags = ["--fixer", "sh fixer", "--expect", "expected"]
     refused = verify(source, *flags, "--retries", "0", "--out", "refused")
     assert not refused["files"]["a.cu"]["fixer"]["kept"] and refused["status"] == 1
@@ -193,3 +202,39 @@ def test_integer_intrinsics(verify):
     body = "p[0] = __byte_perm(0x33221100, 0x77665544, 0x4071); p[1] = __urhadd(~0u, 2);"
     report = verify(program(body, show='printf("%x %x", p[0], p[1]);', launch="1, 1"))
     assert report["files"]["a.cu"]["stdout"] == "44007711 80000001"
+
+
+def test_timings_do_not_hide_results(verify):
+    timed = "#include <chrono>\n" + program(
+        "\n#ifdef __HIP_PLATFORM_AMD__\n*p = DIFFERENT;\n#endif\n",
+        show='COPY printf("%ld", (long)std::chrono::steady_clock::now().time_since_epoch().count());',
+    ).replace("Managed", "")
+    copy = "int x; cudaMemcpy(&x, p, 4, cudaMemcpyDeviceToHost);"
+    forms = {"same.cu": ("0", copy), "other.cu": ("1", copy), "none.cu": ("1", "")}
+    report = verify(
+        {n: timed.replace("DIFFERENT", v).replace("COPY", c) for n, (v, c) in forms.items()}
+    )
+    assert [report["files"][name]["status"] for name in forms] == [
+        "verified",
+        "verified",
+        "no-output",
+    ]
+    assert {(f["path"], f["severity"]) for f in report["findings"]} == {
+        ("in/other.cu", "warning"),
+        ("in/none.cu", "warning"),
+    }
+
+
+@pytest.mark.parametrize(
+    "flags, wanted, status",
+    [([], 2, "verified"), (["--rename-only"], 2, "mismatch"), ([], 3, "original-fails")],
+)
+def test_the_projects_own_test(verify, flags, wanted, status):
+    files = {
+        "a.cu": program("if (threadIdx.x % warpSize == 0) atomicAdd(p, STEP);"),
+        "unused.cu": "__global__ void alone() {}",
+        "Makefile": f"check:\n\tnvcc -arch sm_80 -DSTEP=1 -c a.cu\n\tnvcc a.o -lcudart -o a\n"
+        f"\ttest `./a` = {wanted}\n",
+    }
+    entries = verify(files, "--test", "make check", *flags)["files"]
+    assert (entries["a.cu"]["status"], entries["unused.cu"]["status"]) == (status, "not-run")

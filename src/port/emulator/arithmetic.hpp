@@ -37,6 +37,7 @@ EMU_FLOAT_MIN_MAX(float, float, float) EMU_FLOAT_MIN_MAX(double, double, double)
 EMU_FLOAT_MIN_MAX(double, float, double) EMU_FLOAT_MIN_MAX(double, double, float)
 
 #if !EMU_HIP
+#define __tanhf tanhf
 inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
 inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
 #endif
@@ -105,11 +106,38 @@ inline float __fdiv_rn(float a, float b) { return a / b; }
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __frcp_rn(float x) { return 1 / x; }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+inline float __frsqrt_rn(float x) { return 1 / sqrt((double)x); }
+inline double __dsub_rn(double a, double b) { return a - b; }
+inline double __ddiv_rn(double a, double b) { return a / b; }
+inline double __drcp_rn(double x) { return 1 / x; }
+inline double __dsqrt_rn(double x) { return sqrt(x); }
+inline int __double2int_rn(double x) { return lrint(x); }
+inline int __double2int_rz(double x) { return x; }
+inline int __double2int_rd(double x) { return floor(x); }
+inline long long __double2ll_rn(double x) { return llrint(x); }
+inline long long __float2ll_rn(float x) { return llrintf(x); }
+inline unsigned __float2uint_rd(float x) { return fmaxf(x, 0); }
+inline double __uint2double_rn(unsigned x) { return x; }
+inline double __ll2double_rn(long long x) { return x; }
+inline float __ll2float_rn(long long x) { return x; }
+inline float fdividef(float a, float b) { return a / b; }
+inline float rcbrtf(float x) { return 1 / cbrtf(x); }
+inline float norm3df(float a, float b, float c) { return sqrt((double)a * a + (double)b * b + (double)c * c); }
+inline float rnorm3df(float a, float b, float c) { return 1 / norm3df(a, b, c); }
+inline double normcdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
+inline float normcdff(float x) { return normcdf(x); }
+inline void sincospi(double x, double *sine, double *cosine) { sincos(x * M_PI, sine, cosine); }
+inline void sincospif(float x, float *sine, float *cosine) { *sine = sin(x * M_PI), *cosine = cos(x * M_PI); }
+inline long long clock64() { return emu_milliseconds(); }
 template <class T> T __ldg(const T *at) { return *at; }
 
 // Macros, because the C library declares or will declare these names.
 #define rsqrtf(x) (1 / sqrtf(x))
 #define rsqrt(x) (1 / sqrt(x))
+#define sinpi(x) sin((x) * M_PI)
+#define cospi(x) cos((x) * M_PI)
+#define sinpif(x) ((float)sinpi(x))
+#define cospif(x) ((float)cospi(x))
 #define __fmaf_rn fmaf
 #define __fsqrt_rn sqrtf
 #define __expf expf

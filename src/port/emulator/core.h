@@ -48,6 +48,9 @@ void *emu_allocate(size_t size);
 int emu_free(void *pointer);
 int emu_is_allocated(const void *pointer);
 void emu_note_download(const void *bytes, size_t size);
+// The host can read results with no copy.
+void emu_note_shared_memory(void);
+long long emu_milliseconds(void);
 
 // Ends the program, and names what the emulator cannot do.
 __attribute__((noreturn)) void emu_lacks(const char *what);

@@ -94,6 +94,18 @@ template <class T> struct bit_xor { T operator()(T a, T b) const { return a ^ b;
 template <class T, class Combine> T reduce(const coalesced_group &group, T value, Combine combine) {
   return emu::reduce(group.lanes, group.lanes, value, combine);
 }
+template <class T, class Combine = plus<T>> T exclusive_scan(const coalesced_group &group, T value, Combine combine = {}) {
+  T total = T();
+  for (unsigned rank = 0; rank < group.size(); rank++) {
+    T other = group.shfl(value, rank);
+    if (rank < group.thread_rank()) total = rank ? combine(total, other) : other;
+  }
+  return total;
+}
+template <class T, class Combine = plus<T>> T inclusive_scan(const coalesced_group &group, T value, Combine combine = {}) {
+  T before = exclusive_scan(group, value, combine);
+  return group.thread_rank() ? combine(before, value) : value;
+}
 #endif
 
 }  // namespace cooperative_groups

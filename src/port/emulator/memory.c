@@ -77,6 +77,12 @@ void emu_note_download(const void *bytes, size_t size) {
   pthread_mutex_unlock(&lock);
 }
 
+void emu_note_shared_memory(void) {
+  static bool noted;
+  if (!noted) emu_report("shares memory");
+  noted = true;
+}
+
 __attribute__((destructor)) static void report_downloads(void) {
   if (download_checksum) emu_report("downloads %016llx", (unsigned long long)download_checksum);
 }
@@ -87,7 +93,7 @@ static int compare_lines(const void *a, const void *b) {
 
 // Each line is written once.
 void emu_report(const char *format, ...) {
-  char line[512];
+  char line[1024];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(line, sizeof line, format, arguments);

@@ -22,6 +22,11 @@
 #define __managed__
 #define __noinline__
 #define __forceinline__ inline
+#define __builtin_align__ __align__
+#define __builtin_assume(condition)
+#define __builtin_assume_aligned(at, ...) ((void *)(at))
+// For arithmetic that no lane can see another do: it runs without the memory hooks.
+#define EMU_QUICK __attribute__((no_sanitize("thread")))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 #if EMU_HIP
@@ -45,6 +50,9 @@
 #define __DRIVER_TYPES_H__
 #define __grid_constant__
 #define CUDART_VERSION 13000
+#define CUDA_VERSION 13000
+#define __CUDACC_VER_MAJOR__ 13
+#define __CUDACC_VER_MINOR__ 0
 #define CUDART_CB
 #define EMU_API(name) cuda##name
 #define EMU_EITHER(cuda, hip) cuda
@@ -55,4 +63,7 @@
 #include "runtime.hpp"
 #include "arithmetic.hpp"
 #include "wavefront.hpp"
+#if !EMU_HIP
+#include "gpuguard_ptx.h"  // NVIDIA's own, as far as a GPU has shown them to be the same
+#endif
 // clang-format on

@@ -17,7 +17,11 @@ enum {
   EMU_API(MemAttachHost) = 2, EMU_API(HostRegisterDefault) = 0, EMU_API(HostRegisterMapped) = 2,
   EMU_API(CpuDeviceId) = -1, EMU_API(DeviceMapHost) = 8, EMU_API(DeviceScheduleBlockingSync) = 4,
   EMU_API(ComputeModeDefault) = 0, EMU_API(ComputeModeProhibited) = 2,
-  EMU_API(FuncAttributeMaxDynamicSharedMemorySize) = 8,
+  EMU_API(FuncAttributeMaxDynamicSharedMemorySize) = 8, EMU_API(FuncAttributePreferredSharedMemoryCarveout) = 9,
+  EMU_API(FuncCachePreferNone) = 0, EMU_API(FuncCachePreferShared), EMU_API(FuncCachePreferL1), EMU_API(FuncCachePreferEqual),
+  EMU_API(LimitStackSize) = 0, EMU_API(LimitPrintfFifoSize), EMU_API(LimitMallocHeapSize),
+  EMU_API(SharedMemBankSizeFourByte) = 1, EMU_API(SharedMemBankSizeEightByte),
+  EMU_API(MemAdviseSetReadMostly) = 1, EMU_API(MemAdviseSetPreferredLocation) = 3, EMU_API(MemAdviseSetAccessedBy) = 5,
   EMU_EITHER(cudaHostAllocDefault, hipHostMallocDefault) = 0,
   EMU_EITHER(cudaHostAllocPortable, hipHostMallocPortable) = 1,
   EMU_EITHER(cudaHostAllocMapped, hipHostMallocMapped) = 2,
@@ -29,6 +33,10 @@ enum EMU_EITHER(cudaDeviceAttr, hipDeviceAttribute_t) {
   EMU_ATTRIBUTE(ComputeMode), EMU_ATTRIBUTE(ComputeCapabilityMajor),
   EMU_ATTRIBUTE(ComputeCapabilityMinor), EMU_ATTRIBUTE(ClockRate), EMU_ATTRIBUTE(Integrated),
   EMU_EITHER(cudaDevAttrMultiProcessorCount, hipDeviceAttributeMultiprocessorCount),
+  EMU_ATTRIBUTE(MaxThreadsPerMultiProcessor), EMU_ATTRIBUTE(MemoryClockRate), EMU_ATTRIBUTE(L2CacheSize),
+  EMU_ATTRIBUTE(ManagedMemory), EMU_ATTRIBUTE(ConcurrentManagedAccess), EMU_ATTRIBUTE(MaxGridDimX),
+  EMU_EITHER(cudaDevAttrGlobalMemoryBusWidth, hipDeviceAttributeMemoryBusWidth),
+  EMU_EITHER(cudaDevAttrMaxSharedMemoryPerBlockOptin, hipDeviceAttributeSharedMemPerBlockOptin),
 };
 struct EMU_EITHER(cudaDeviceProp, hipDeviceProp_t) {
   char name[256] = "gpuguard emulator";
@@ -37,6 +45,9 @@ struct EMU_EITHER(cudaDeviceProp, hipDeviceProp_t) {
   int maxThreadsDim[3] = {1024, 1024, 64}, maxGridSize[3] = {INT_MAX, 65535, 65535};
   int major = 9, minor = 0, regsPerBlock = 65536, maxThreadsPerMultiProcessor = 2048;
   int clockRate = 1000000, computeMode = 0, integrated = 0, canMapHostMemory = 1;
+  int memoryClockRate = 1000000, memoryBusWidth = 1024, l2CacheSize = 1 << 20, asyncEngineCount = 2, ECCEnabled = 0;
+  int pciBusID = 0, pciDeviceID = 0, pciDomainID = 0, concurrentManagedAccess = 1, regsPerMultiprocessor = 65536;
+  size_t sharedMemPerMultiprocessor = 64 * 1024, sharedMemPerBlockOptin = 64 * 1024, memPitch = INT_MAX, textureAlignment = 512;
   int managedMemory = 1, concurrentKernels = 1, unifiedAddressing = 1, cooperativeLaunch = 0;
 };
 typedef struct EmuStream *EMU_API(Stream_t);
@@ -66,6 +77,12 @@ template <class T>
 Error allocate(T **pointer, size_t size) {
   *pointer = (T *)emu_allocate(size);
   return *pointer ? ok : fail(EMU_API(ErrorMemoryAllocation));
+}
+
+template <class T>
+Error share(T **pointer, size_t size) {
+  emu_note_shared_memory();
+  return allocate(pointer, size);
 }
 
 inline Error release(void *pointer) {
@@ -133,7 +150,7 @@ struct DynamicShared {
 #define EMU_NOTHING_TO_DO(name) template <class... T> emu::Error EMU_API(name)(T &&...) { return emu::ok; }
 
 EMU_GENERIC(Malloc)(T **at, size_t size) { return emu::allocate(at, size); }
-EMU_GENERIC(MallocManaged)(T **at, size_t size, unsigned = 1) { return emu::allocate(at, size); }
+EMU_GENERIC(MallocManaged)(T **at, size_t size, unsigned = 1) { return emu::share(at, size); }
 EMU_GENERIC(MallocAsync)(T **at, size_t size, emu::Stream) { return emu::allocate(at, size); }
 EMU_GENERIC(MallocPitch)(T **at, size_t *pitch, size_t width, size_t height) {
   *pitch = (width + 511) / 512 * 512;
@@ -141,7 +158,7 @@ EMU_GENERIC(MallocPitch)(T **at, size_t *pitch, size_t width, size_t height) {
 }
 EMU_CALL(Free)(void *at) { return emu::release(at); }
 EMU_CALL(FreeAsync)(void *at, emu::Stream) { return emu::release(at); }
-EMU_GENERIC(HostGetDevicePointer)(T **at, void *host, unsigned) { return emu::give(at, (T *)host); }
+EMU_GENERIC(HostGetDevicePointer)(T **at, void *host, unsigned) { return emu_note_shared_memory(), emu::give(at, (T *)host); }
 EMU_CALL(MemGetInfo)(size_t *free, size_t *total) {
   return emu::give(free, *total = emu::Properties().totalGlobalMem);
 }
@@ -190,7 +207,9 @@ EMU_CALL(GetDeviceProperties)(emu::Properties *properties, int) { return emu::gi
 EMU_CALL(DeviceGetAttribute)(int *value, EMU_EITHER(cudaDeviceAttr, hipDeviceAttribute_t) which, int) {
   emu::Properties p;
   int values[] = {p.warpSize, p.maxThreadsPerBlock, (int)p.sharedMemPerBlock, p.computeMode, p.major,
-                  p.minor, p.clockRate, p.integrated, p.multiProcessorCount};
+                  p.minor, p.clockRate, p.integrated, p.multiProcessorCount, p.maxThreadsPerMultiProcessor,
+                  p.memoryClockRate, p.l2CacheSize, p.managedMemory, p.concurrentManagedAccess, p.maxGridSize[0],
+                  p.memoryBusWidth, (int)p.sharedMemPerBlockOptin};
   return emu::give(value, values[which]);
 }
 
@@ -198,8 +217,7 @@ EMU_CALL(StreamCreate)(emu::Stream *stream, ...) { return emu::give(stream, (emu
 EMU_CALL(StreamCreateWithFlags)(emu::Stream *stream, unsigned) { return EMU_API(StreamCreate)(stream); }
 EMU_CALL(EventCreate)(emu::Event *event, ...) { return emu::give(event, (emu::Event)malloc(1)); }
 EMU_CALL(EventCreateWithFlags)(emu::Event *event, unsigned) { return EMU_API(EventCreate)(event); }
-// Always 1 ms, so that a program that prints its timings prints the same each time.
-EMU_CALL(EventElapsedTime)(float *ms, emu::Event, emu::Event) { return emu::give(ms, 1); }
+EMU_CALL(EventElapsedTime)(float *ms, emu::Event, emu::Event) { return emu_milliseconds(), emu::give(ms, 1); }
 EMU_CALL(LaunchHostFunc)(emu::Stream, void (*call)(void *), void *data) { return call(data), emu::ok; }
 
 EMU_NOTHING_TO_DO(DeviceSynchronize) EMU_NOTHING_TO_DO(DeviceReset) EMU_NOTHING_TO_DO(SetDeviceFlags)
@@ -207,10 +225,29 @@ EMU_NOTHING_TO_DO(StreamSynchronize) EMU_NOTHING_TO_DO(StreamDestroy) EMU_NOTHIN
 EMU_NOTHING_TO_DO(StreamWaitEvent) EMU_NOTHING_TO_DO(EventRecord) EMU_NOTHING_TO_DO(EventQuery)
 EMU_NOTHING_TO_DO(EventSynchronize) EMU_NOTHING_TO_DO(EventDestroy) EMU_NOTHING_TO_DO(HostRegister)
 EMU_NOTHING_TO_DO(HostUnregister) EMU_NOTHING_TO_DO(MemPrefetchAsync) EMU_NOTHING_TO_DO(ProfilerStart)
-EMU_NOTHING_TO_DO(ProfilerStop) EMU_NOTHING_TO_DO(FuncSetAttribute)
+EMU_NOTHING_TO_DO(ProfilerStop) EMU_NOTHING_TO_DO(FuncSetAttribute) EMU_NOTHING_TO_DO(FuncSetCacheConfig)
+EMU_NOTHING_TO_DO(DeviceSetCacheConfig) EMU_NOTHING_TO_DO(DeviceSetSharedMemConfig) EMU_NOTHING_TO_DO(DeviceSetLimit)
+EMU_NOTHING_TO_DO(MemAdvise)
+EMU_CALL(DriverGetVersion)(int *version) { return emu::give(version, 13000); }
+EMU_CALL(RuntimeGetVersion)(int *version) { return emu::give(version, 13000); }
+EMU_CALL(DeviceGetStreamPriorityRange)(int *least, int *greatest) { return emu::give(least, *greatest = 0); }
+EMU_CALL(StreamCreateWithPriority)(emu::Stream *stream, unsigned, int) { return EMU_API(StreamCreate)(stream); }
+EMU_GENERIC(OccupancyMaxActiveBlocksPerMultiprocessor)(int *blocks, T, int, size_t) { return emu::give(blocks, 1); }
+EMU_GENERIC(OccupancyMaxPotentialBlockSize)(int *blocks, int *threads, T, size_t = 0, int most = 0) {
+  return emu::give(blocks, 4), emu::give(threads, most && most < 256 ? most : 256);
+}
+EMU_CALL(Memcpy2DAsync)(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
+                        emu::CopyKind kind, emu::Stream = 0) {
+  return emu::copy_rows(to, to_pitch, from, from_pitch, width, height, kind);
+}
+EMU_CALL(Memset2D)(void *at, size_t pitch, int byte, size_t width, size_t height) {
+  for (size_t row = 0; row < height; row++) memset((char *)at + row * pitch, byte, width);
+  return emu::ok;
+}
+static const emu::Stream EMU_API(StreamPerThread) = nullptr;
 
 #if EMU_HIP
-EMU_GENERIC(HostMalloc)(T **at, size_t size, unsigned = 0) { return emu::allocate(at, size); }
+EMU_GENERIC(HostMalloc)(T **at, size_t size, unsigned = 0) { return emu::share(at, size); }
 EMU_CALL(HostFree)(void *at) { return emu::release(at); }
 #define HIP_SYMBOL(symbol) symbol
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
@@ -218,8 +255,8 @@ EMU_CALL(HostFree)(void *at) { return emu::release(at); }
   (emu::configure(grid, block, shared, stream), kernel(__VA_ARGS__))
 #else
 typedef cudaError_t cudaError;
-EMU_GENERIC(MallocHost)(T **at, size_t size, unsigned = 0) { return emu::allocate(at, size); }
-EMU_GENERIC(HostAlloc)(T **at, size_t size, unsigned) { return emu::allocate(at, size); }
+EMU_GENERIC(MallocHost)(T **at, size_t size, unsigned = 0) { return emu::share(at, size); }
+EMU_GENERIC(HostAlloc)(T **at, size_t size, unsigned) { return emu::share(at, size); }
 EMU_CALL(FreeHost)(void *at) { return emu::release(at); }
 EMU_NOTHING_TO_DO(ThreadSynchronize)
 #endif

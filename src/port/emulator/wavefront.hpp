@@ -123,7 +123,6 @@ inline void __builtin_amdgcn_fence(int, const char *) {}
 #else
 inline void __syncwarp(unsigned mask = ~0u) { emu_match(mask, 0, 0); }
 inline int __uni_sync(unsigned mask, int p) { return __all_sync(mask, p) | !__any_sync(mask, p); }
-inline void __nanosleep(unsigned) {}
 inline void __trap() { __builtin_trap(); }
 #define EMU_REDUCE(name, result)                                                               \
   template <class T> emu::Shuffled<T> __reduce_##name##_sync(unsigned mask, T value) {         \

@@ -231,11 +231,11 @@ bool node_in_first_warp(const Body *body, const Node *node) {
   return body->one_warp;
 }
 
-Finding *body_report(const Body *body, const char *rule, Severity severity, int first, int last,
-                     const char *message, const char *hint) {
-  Finding *finding = file_report(body->file, rule, severity, first, last, true, message, hint);
-  finding->scope = token_dup(body->tokens, body->name);
-  return finding;
+Risk *body_report(const Body *body, const char *rule, Severity severity, int first, int last,
+                  const char *message, const char *hint) {
+  Risk *risk = file_report(body->file, rule, severity, first, last, true, message, hint);
+  risk->finding.scope = token_dup(body->tokens, body->name);
+  return risk;
 }
 
 void report_call(const Body *body, const Node *call, const char *rule, bool certain,

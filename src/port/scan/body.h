@@ -87,8 +87,8 @@ const Node *warp_argument(const Body *body, const Node *call, int index);
 bool node_in_first_warp(const Body *body, const Node *node);
 
 // Adds a finding that translation fixes, and returns it.
-Finding *body_report(const Body *body, const char *rule, Severity severity, int first, int last,
-                     const char *message, const char *hint);
+Risk *body_report(const Body *body, const char *rule, Severity severity, int first, int last,
+                  const char *message, const char *hint);
 // The same for a whole node: critical if it is certain and more than the first warp gets there.
 void report_call(const Body *body, const Node *call, const char *rule, bool certain,
                  const char *message, const char *hint);
@@ -103,3 +103,4 @@ void check_sizes(const Body *body);
 void check_barriers(const Body *body);
 void check_launches(const Body *body, GHashTable *by_name);
 void check_nvidia_only(PortFile *file);
+void check_outside_widths(PortFile *file);

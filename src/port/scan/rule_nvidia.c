@@ -8,11 +8,31 @@ static void check_ptx(PortFile *file, int i, const Ptx *ptx) {
     file_report(file, "wave-ptx", SEVERITY_ERROR, i, ptx->end, true,
                 "inline PTX does not compile for AMD, and this register counts 32 lanes",
                 "Use __lane_id() & 31, and build lane masks from that.");
-  } else {
-    file_report(
-        file, "wave-ptx", SEVERITY_ERROR, i, ptx->end, false, "inline PTX does not compile for AMD",
-        "Write it in C++ or with a HIP intrinsic, under #ifdef __HIP_PLATFORM_AMD__ if need be.");
+    return;
   }
+  g_autofree char *cpp = ptx_as_cpp(file->tokens, ptx, NULL, NULL);
+  const char *advice = "Write it in C++.";
+  g_autofree char *opcode = cpp ? NULL : ptx_obstacle(file->tokens, ptx, &advice);
+  g_autofree char *message = g_strdup_printf(
+      cpp ? "inline PTX does not compile for AMD%s"
+          : "inline PTX does not compile for AMD, and `%s` has no mechanical equivalent here",
+      opcode ?: "");
+  file_report(file, "wave-ptx", SEVERITY_ERROR, i, ptx->end, cpp, message, advice)->at_any_width =
+      true;
+}
+
+// Such a group is right at any width until code counts on its size.
+static void check_coalesced(PortFile *file, int i) {
+  const Tokens *tokens = file->tokens;
+  bool counts = false;
+  for (int at = i, end = token_find(tokens, token_find(tokens, i, ";") + 1, ""); at < end; at++) {
+    counts |= token_in(tokens, at, "ballot match_any match_all any all warpSize 31 32 16") ||
+              names_warp_size(token_text(tokens, at));
+  }
+  file_report(file, "wave-tile", counts ? SEVERITY_WARNING : SEVERITY_NOTE, i, i, false,
+              "on AMD this group has up to 64 threads",
+              "Check that nothing keeps its ranks or votes in 32 bits, or sizes an array for 32 of "
+              "them.");
 }
 
 static void check_tile(PortFile *file, int i) {
@@ -43,10 +63,7 @@ void check_nvidia_only(PortFile *file) {
     } else if (token_in(tokens, i, "tiled_partition thread_block_tile")) {
       check_tile(file, i);
     } else if (token_is(tokens, i, "coalesced_threads") && !file->is_hip) {
-      file_report(file, "wave-tile", SEVERITY_NOTE, i, i, false,
-                  "on AMD this group has up to 64 threads",
-                  "Check that nothing keeps its ranks or votes in 32 bits, or sizes an array for "
-                  "32 of them.");
+      check_coalesced(file, i);
     }
   }
 }

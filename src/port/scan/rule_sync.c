@@ -4,9 +4,9 @@
 enum { ACCESSES_REMEMBERED = 8 };
 
 static void report(const Body *body, const Node *node, const char *message, const char *hint) {
-  Finding *finding =
+  Risk *risk =
       body_report(body, "wave-sync", SEVERITY_WARNING, node->first, node->last, message, hint);
-  json_object_set(finding->extra, "fixable", json_false());
+  risk->fixable = false;
 }
 
 static bool has_barrier(const Body *body, int first, int last) {

@@ -130,13 +130,16 @@ static bool launches_single_warps(const PortFile *file) {
 static int compare_findings(const void *left, const void *right) {
   const Finding *a = *(Finding *const *)left, *b = *(Finding *const *)right;
   if (a->line != b->line) return a->line - b->line;
+  int by_hand = ((const Risk *)a)->fixable - ((const Risk *)b)->fixable;
+  if (by_hand) return by_hand;
   return a->severity != b->severity ? (int)b->severity - (int)a->severity : a->column - b->column;
 }
 
 // A line has each rule once. Its mask or warpSize is mentioned only if nothing more specific is.
 static bool is_redundant(const GPtrArray *findings, unsigned index) {
   const Finding *finding = findings->pdata[index];
-  bool general = text_in(text_of(finding->rule), "wave-mask wave-size");
+  bool general =
+      text_in(text_of(finding->rule), "wave-mask wave-size") && ((const Risk *)finding)->fixable;
   for (int step = -1; step <= 1; step += 2) {
     for (unsigned i = index + step; i < findings->len; i += step) {
       const Finding *other = findings->pdata[i];
@@ -154,28 +157,28 @@ static bool is_redundant(const GPtrArray *findings, unsigned index) {
 
 // What a build for AMD leaves out is no risk there.
 static void drop_unbuilt_findings(PortFile *file) {
-  if (!file->findings->len) return;
+  if (!file->risks->len) return;
   g_autofree Branch *branches = branches_of_tokens(file->tokens);
   g_autoptr(GHashTable) unbuilt = g_hash_table_new(NULL, NULL);  // of lines
   for (int i = 0; i < file->tokens->count; i++) {
     if (branches[i] == BRANCH_NOT_AMD)
       g_hash_table_add(unbuilt, GINT_TO_POINTER(file_line_of(file, file->tokens->items[i].start)));
   }
-  for (unsigned i = file->findings->len; i-- > 0;) {
-    const Finding *finding = file->findings->pdata[i];
+  for (unsigned i = file->risks->len; i-- > 0;) {
+    const Finding *finding = file->risks->pdata[i];
     if (g_hash_table_contains(unbuilt, GINT_TO_POINTER(finding->line)))
-      g_ptr_array_remove_index(file->findings, i);
+      g_ptr_array_remove_index(file->risks, i);
   }
 }
 
 static void tidy_findings(PortFile *file) {
-  g_ptr_array_sort(file->findings, compare_findings);
-  g_autoptr(GPtrArray) all = file->findings;
-  g_autoptr(GPtrArray) dropped = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
+  g_ptr_array_sort(file->risks, compare_findings);
+  g_autoptr(GPtrArray) all = file->risks;
+  g_autoptr(GPtrArray) dropped = g_ptr_array_new_with_free_func((GDestroyNotify)risk_free);
   g_ptr_array_set_free_func(all, NULL);
-  file->findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
+  file->risks = g_ptr_array_new_with_free_func((GDestroyNotify)risk_free);
   for (unsigned i = 0; i < all->len; i++)
-    g_ptr_array_add(is_redundant(all, i) ? dropped : file->findings, all->pdata[i]);
+    g_ptr_array_add(is_redundant(all, i) ? dropped : file->risks, all->pdata[i]);
 }
 
 static void survey(Body *body) {
@@ -199,6 +202,7 @@ void scan_sources(Sources *sources) {
     bool one_warp = launches_single_warps(file);
     for (unsigned i = first; i < bodies->len; i++) ((Body *)bodies->pdata[i])->one_warp = one_warp;
     check_nvidia_only(file);
+    check_outside_widths(file);
   }
   g_autoptr(GHashTable) by_name = index_by_name(bodies);
   FOR_EACH(Body, body, bodies) read_body(body, by_name);

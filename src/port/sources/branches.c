@@ -1,6 +1,7 @@
 #include "port/sources/branches.h"
 
-static const char AMD_MACROS[] = "__HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ __HIPCC__ __HIP__";
+static const char AMD_MACROS[] =
+    "__HIP_PLATFORM_AMD__ __HIP_PLATFORM_HCC__ __HIPCC__ __HIP__ USE_ROCM";
 
 // Reads `#if 0`, a test of one of AMD's macros, its negation, or that test with || and others.
 static Branch read_condition(const Tokens *tokens, int hash) {

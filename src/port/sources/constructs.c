@@ -1,7 +1,5 @@
 #include "port/sources/constructs.h"
 
-#include <string.h>
-
 enum { LONGEST_HEAD = 400 };  // tokens searched for the parts of one construct
 
 // The < that matches the > or >> at `i`.
@@ -82,40 +80,4 @@ bool kernel_at(const Tokens *tokens, int i, Kernel *kernel) {
   }
   if (token_is(tokens, at, "{")) kernel->body = at;
   return kernel->name >= 0;
-}
-
-// PTX's opcodes carry dotted suffixes, as in mov.u32.
-static bool reads_as_ptx(Text code) {
-  g_autofree char *text = text_dup(code);
-  return g_regex_match_simple(
-      "^(\"|\\s|\\\\[nt])*(\\{|\\.reg|@|[a-z][a-z0-9]*\\.[a-zA-Z]|trap;|exit;)", text, G_REGEX_RAW,
-      0);
-}
-
-static const char *lane_register(Text code) {
-  static const char *const names[] = {"laneid",      "lanemask_lt", "lanemask_le",
-                                      "lanemask_gt", "lanemask_ge", "lanemask_eq"};
-  g_autofree char *text = text_dup(code);
-  const char *only_a_move = "^\"\\s*mov\\.[usb]32\\s+%0\\s*,\\s*%%?lane\\w+\\s*;(\\s|\\\\[nt])*\"$";
-  if (!g_regex_match_simple(only_a_move, text, G_REGEX_RAW, 0)) return NULL;
-  for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-    if (strstr(text, names[i])) return names[i];
-  }
-  return NULL;
-}
-
-bool ptx_at(const Tokens *tokens, int i, Ptx *ptx) {
-  if (!token_in(tokens, i, "asm __asm__ __asm")) return false;
-  int open = i + 1 + token_in(tokens, i + 1, "volatile __volatile__");
-  int last = open;
-  while (token_at(tokens, last + 1)->kind == TOKEN_STRING) last++;
-  Text code = tokens_text(tokens, open + 1, last);
-  if (!token_is(tokens, open, "(") || last == open || !reads_as_ptx(code)) return false;
-  *ptx = (Ptx){.end = (int)token_at(tokens, open)->partner};
-  int output = last + 3;  // : "=r" (
-  if (token_is(tokens, last + 1, ":") && token_is(tokens, output, "(")) {
-    ptx->lane = lane_register(code);
-    ptx->output = tokens_text(tokens, output + 1, (int)token_at(tokens, output)->partner - 1);
-  }
-  return true;
 }

@@ -1,7 +1,7 @@
 // CUDA's own syntax, recognized in tokens: launches, kernels and inline PTX.
 #pragma once
 
-#include "port/sources/tokens.h"
+#include "port/sources/ptx.h"
 
 // kernel<<<grid, block>>>(arguments). All are token indices.
 typedef struct {
@@ -25,12 +25,3 @@ typedef struct {
 
 // Whether the __global__ of a kernel is at `i`.
 bool kernel_at(const Tokens *tokens, int i, Kernel *kernel);
-
-typedef struct {
-  int end;           // the closing )
-  const char *lane;  // "laneid", "lanemask_lt"... if it only reads that register; else NULL
-  Text output;       // where that value goes
-} Ptx;
-
-// Whether an asm statement that holds PTX, not host code, starts at `i`.
-bool ptx_at(const Tokens *tokens, int i, Ptx *ptx);

@@ -139,7 +139,10 @@ void includes_link(Sources *sources) {
       link_by_name(sources, by_base, file, i);
   }
   FOR_EACH(PortFile, file, sources->files) close_includes(file);
-  FOR_EACH(PortFile, file, sources->files) inherit_dialect(file);
+  FOR_EACH(PortFile, file, sources->files) {
+    inherit_dialect(file);
+    FOR_EACH(PortFile, included, file->includes) g_ptr_array_add(included->includers, file);
+  }
 }
 
 bool file_includes_own(const PortFile *file, int i) {

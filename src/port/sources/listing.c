@@ -135,10 +135,10 @@ static void report_link(Loader *loader, const OtherFile *link) {
   g_autofree char *message =
       g_strdup_printf("this link leads out of the project, to %s; %s", link->link,
                       has_sources ? "the source there is not ported" : "no source is there");
-  Finding *finding = sources_report(
+  Risk *risk = sources_report(
       loader->sources, "port-skipped", has_sources ? SEVERITY_WARNING : SEVERITY_NOTE, link->path,
       1, message, "The link is kept. To port what it leads to, name the link as a path too.");
-  finding->source = g_strdup("");  // or the line would be read through the link
+  risk->finding.source = g_strdup("");  // or the line would be read through the link
 }
 
 void listing_place_links(Loader *loader) {

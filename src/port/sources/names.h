@@ -15,7 +15,7 @@ bool name_find(Text cuda, NameRow *row);
 
 typedef struct {
   const char *cuda;  // ending in / or *, it stands for every header that starts so
-  const char *hip;   // NULL if HIP has none; in quotes if it is one that gpuguard writes
+  const char *hip;   // NULL if HIP has none; it may be one of translate/compat
   const char *library;
   const char *advice;  // for one that HIP lacks
 } HeaderRow;

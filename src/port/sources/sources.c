@@ -16,12 +16,15 @@ static void file_free(PortFile *file) {
   g_array_unref(file->line_starts);
   g_ptr_array_unref(file->includes);
   g_hash_table_unref(file->included_at);
+  g_ptr_array_unref(file->includers);
   if (file->flags) g_ptr_array_unref(file->flags);
-  g_ptr_array_unref(file->findings);
+  g_ptr_array_unref(file->risks);
   if (file->changes) g_array_unref(file->changes);
   if (file->ported) g_string_free(file->ported, TRUE);
   if (file->optimized) g_string_free(file->optimized, TRUE);
-  json_decref(file->entry);
+  g_array_unref(file->kernels);
+  if (file->fixer.edits) g_array_unref(file->fixer.edits);
+  if (file->optimization.proposals) g_array_unref(file->optimization.proposals);
   g_free(file);
 }
 
@@ -78,9 +81,10 @@ static PortFile *add_text(Sources *sources, const char *path, GBytes *content, G
       .tokens = g_steal_pointer(&tokens),
       .line_starts = find_line_starts(text),
       .includes = g_ptr_array_new(),
+      .includers = g_ptr_array_new(),
       .included_at = g_hash_table_new(NULL, NULL),
-      .findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free),
-      .entry = json_object(),
+      .risks = g_ptr_array_new_with_free_func((GDestroyNotify)risk_free),
+      .kernels = g_array_new(FALSE, FALSE, sizeof(KernelFacts)),
   };
   classify(file);
   file->symbols = symbols_new(file);
@@ -137,7 +141,7 @@ static Sources *sources_new(void) {
       .others = g_ptr_array_new_with_free_func((GDestroyNotify)other_free),
       .left_out = g_ptr_array_new_with_free_func(g_free),
       .include_flags = g_ptr_array_new_with_free_func(g_free),
-      .findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free),
+      .risks = g_ptr_array_new_with_free_func((GDestroyNotify)risk_free),
   };
   return sources;
 }
@@ -164,7 +168,7 @@ static bool load_files(Loader *loader, GError **error) {
   }
   listing_place_links(loader);
   if (files->len) return true;
-  const char *why = loader->sources->findings->len   ? ", except behind links: name those too"
+  const char *why = loader->sources->risks->len      ? ", except behind links: name those too"
                     : loader->sources->left_out->len ? ", except in what git ignores"
                                                      : "";
   return error_set(error, "no CUDA, C or C++ source file in %s%s", loader->request->paths[0], why);
@@ -210,7 +214,7 @@ void sources_set_withheld_apart(Sources *sources) {
     for (int i = 0; sources->withheld->len && i < file->tokens->count; i++) {
       const PortFile *header = file_included_at(file, i);
       if (!header || !header->is_withheld) continue;
-      bool needs_porting = header->findings->len || (header->changes && header->changes->len);
+      bool needs_porting = header->risks->len || (header->changes && header->changes->len);
       file_report(file, "port-skipped", needs_porting ? SEVERITY_WARNING : SEVERITY_NOTE, i, i,
                   false,
                   needs_porting ? "git ignores this header, so it is left out, but it needs porting"
@@ -224,7 +228,7 @@ void sources_free(Sources *sources) {
   g_free(sources->root);
   g_free(sources->compile_commands);
   GPtrArray *lists[] = {sources->files,    sources->withheld,      sources->others,
-                        sources->left_out, sources->include_flags, sources->findings};
+                        sources->left_out, sources->include_flags, sources->risks};
   for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) g_ptr_array_unref(lists[i]);
   g_free(sources);
 }
@@ -258,44 +262,48 @@ static int column_of(const PortFile *file, int line, size_t byte) {
   return column;
 }
 
-static Finding *risk_new(const char *rule, Severity severity, const char *path, int line,
-                         bool fixable) {
+static Risk *risk_new(const char *rule, Severity severity, const char *path, int line,
+                      const char *message, const char *hint) {
   Finding *finding = finding_new(rule, severity, path, line);
-  finding->extra = json_pack("{ss,sb,ss}", "risk", risk_name(severity), "fixable", fixable,
-                             "origin", "estimated");
-  return finding;
+  finding->message = g_strdup(message);
+  finding->hint = g_strdup(hint);
+  Risk *risk = g_realloc(finding, sizeof(Risk));
+  *risk = (Risk){risk->finding, severity, .token = -1};
+  return risk;
 }
 
-Finding *file_report(PortFile *file, const char *rule, Severity severity, int first, int last,
-                     bool fixable, const char *message, const char *hint) {
+Risk *file_report(PortFile *file, const char *rule, Severity severity, int first, int last,
+                  bool fixable, const char *message, const char *hint) {
   size_t start = token_at(file->tokens, first)->start, end = token_at(file->tokens, last)->end;
-  Finding *finding = risk_new(rule, severity, file->path, file_line_of(file, start), fixable);
+  Risk *risk = risk_new(rule, severity, file->path, file_line_of(file, start), message, hint);
+  Finding *finding = &risk->finding;
   if (end > start) {
     finding->column = column_of(file, finding->line, start);
     finding->end_line = file_line_of(file, end - 1);
     finding->end_column = column_of(file, finding->end_line, end);
   }
-  finding->message = g_strdup(message);
-  finding->hint = g_strdup(hint);
-  g_ptr_array_add(file->findings, finding);
-  return finding;
+  risk->token = first;
+  risk->fixable = fixable;
+  g_ptr_array_add(file->risks, risk);
+  return risk;
 }
 
-Finding *sources_report(Sources *sources, const char *rule, Severity severity, const char *path,
-                        int line, const char *message, const char *hint) {
-  Finding *finding = risk_new(rule, severity, path, line, false);
-  finding->message = g_strdup(message);
-  finding->hint = g_strdup(hint);
-  g_ptr_array_add(sources->findings, finding);
-  return finding;
+Risk *sources_report(Sources *sources, const char *rule, Severity severity, const char *path,
+                     int line, const char *message, const char *hint) {
+  Risk *risk = risk_new(rule, severity, path, line, message, hint);
+  g_ptr_array_add(sources->risks, risk);
+  return risk;
 }
 
-bool risk_is_fixable(const Finding *finding) {
-  return json_is_true(json_object_get(finding->extra, "fixable"));
+void risk_free(Risk *risk) {
+  finding_free(&risk->finding);
 }
 
-bool risk_is_fixed(const Finding *finding) {
-  return json_object_get(finding->extra, "fixed_by");
+bool finding_is_fixed(const Finding *finding) {
+  // The report may also hold risks about comments, which are no Risk.
+  bool is_risk =
+      g_str_has_prefix(finding->rule, "wave-") || g_str_has_prefix(finding->rule, "port-");
+  return is_risk && ((const Risk *)finding)->fixed_by;
 }
 
 const char *risk_name(Severity severity) {

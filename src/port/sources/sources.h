@@ -3,10 +3,23 @@
 
 #include <sys/types.h>
 
+#include "port/results.h"
 #include "port/sources/tokens.h"
 #include "report/finding.h"
 
 enum { MAX_SOURCE_SIZE = 16 << 20, MAX_NESTING = 256 };
+
+// A finding of `port`, which a report can own as a plain Finding.
+typedef struct {
+  Finding finding;
+  Severity level;        // the severity that it had before it was fixed
+  int token;             // where it starts, or -1
+  bool fixable;          // translation removes its cause,
+  bool at_any_width;     // even in a file whose warps are not kept to 32 lanes
+  const char *fixed_by;  // "gpuguard", "fixer" or NULL
+  Evidence origin;
+  const char *lacking;  // the name that HIP lacks, interned; or NULL
+} Risk;
 
 typedef struct PortFile {
   char *path;        // absolute
@@ -18,15 +31,24 @@ typedef struct PortFile {
   struct Symbols *symbols;
   GPtrArray *includes;      // of PortFile: those that it reaches, directly or not
   GHashTable *included_at;  // see file_included_at()
+  GPtrArray *includers;     // of PortFile: those that reach it
   GPtrArray *flags;         // from compile_commands.json, or NULL
   bool is_header, has_main, is_withheld;
-  bool is_hip;          // it uses HIP and no CUDA
-  bool uses_warp32;     // its translation needs gpuguard_warp32.h
-  GPtrArray *findings;  // of Finding
-  GArray *changes;      // of Change; NULL until translated
-  GString *ported;      // likewise
-  GString *optimized;   // NULL unless a proposal was kept
-  json_t *entry;        // its part of `summary.files`
+  bool is_hip;              // it uses HIP and no CUDA
+  bool is_pinned;           // its warps are kept to 32 lanes
+  bool has_c_linkage;       // some of its #includes may stand in extern "C"
+  bool has_foreign_header;  // it sees a header that is not ported, nor standard, nor CUDA's
+  unsigned width_traits;    // for widths.c
+  unsigned support;         // a bit for each of SUPPORT_FILES that its translation needs
+  GPtrArray *risks;         // of Risk
+  GArray *changes;          // of Change; NULL until translated
+  GString *ported;          // likewise
+  GString *optimized;       // NULL unless a proposal was kept
+  GArray *kernels;          // of KernelFacts
+  int fixed;                // how many of its risks are
+  Verdict verdict;
+  FixerRecord fixer;
+  Optimization optimization;
 } PortFile;
 
 // A file, folder or link of the project that is no source.
@@ -49,7 +71,7 @@ typedef struct {
   GPtrArray *others;         // of OtherFile, by name
   GPtrArray *left_out;       // the absolute paths that git ignores
   GPtrArray *include_flags;  // for a compiler that runs in the root
-  GPtrArray *findings;       // of Finding: those that stand in no source
+  GPtrArray *risks;          // of Risk: those that stand in no source
   char *compile_commands;    // the one that was read, or NULL
 } Sources;
 
@@ -74,6 +96,10 @@ Sources *sources_of_text(const char *path, GBytes *content, GError **error);
   for (Type **item##_at = (Type **)(array)->pdata, *item;                                      \
        item##_at && item##_at < (Type **)(array)->pdata + (array)->len && (item = *item##_at); \
        item##_at++)
+// The same over a GArray of Type, which may be NULL.
+#define FOR_ITEMS(Type, item, array)                                \
+  for (Type *item = (array) ? (Type *)(void *)(array)->data : NULL; \
+       item && item < (Type *)(void *)(array)->data + (array)->len; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // Whether `file` is closer in the folder tree than `rival`, which may be NULL.
@@ -85,18 +111,21 @@ bool header_is_system(const char *name);
 // Whether that #include means a file of the project, and which. Behind a link, it may be unread.
 bool file_includes_own(const PortFile *file, int i);
 PortFile *file_included_at(const PortFile *file, int i);
+// Whether the file, one that it includes or one that includes it declares the name, in any way.
+bool file_declares(const PortFile *file, Text name);
 // Counted from 1.
 int file_line_of(const PortFile *file, size_t byte);
 // Whether the file, or one that it includes, has a name that starts so.
 bool file_mentions(const PortFile *file, const char *prefix);
 // Adds a finding at a range of tokens. `fixable`: translation removes its cause.
-Finding *file_report(PortFile *file, const char *rule, Severity severity, int first, int last,
-                     bool fixable, const char *message, const char *hint);
+Risk *file_report(PortFile *file, const char *rule, Severity severity, int first, int last,
+                  bool fixable, const char *message, const char *hint);
 // The same for a place that is in no source.
-Finding *sources_report(Sources *sources, const char *rule, Severity severity, const char *path,
-                        int line, const char *message, const char *hint);
-bool risk_is_fixable(const Finding *finding);
-bool risk_is_fixed(const Finding *finding);
+Risk *sources_report(Sources *sources, const char *rule, Severity severity, const char *path,
+                     int line, const char *message, const char *hint);
+void risk_free(Risk *risk);
+// Whether a finding of port's report is a risk that has been fixed.
+bool finding_is_fixed(const Finding *finding);
 // "critical", "high" or "medium"
 const char *risk_name(Severity severity);
 

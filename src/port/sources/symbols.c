@@ -196,7 +196,7 @@ static void read_name(Collector *collector, int i) {
 
 static bool is_global_of_value(const Symbol *symbol, const char *value) {
   return symbol->scope_end == INT_MAX && symbol->first == symbol->last &&
-         token_is(symbol->file->tokens, symbol->first, value);
+         token_in(symbol->file->tokens, symbol->first, value);
 }
 
 static void mark_warp_size(void *name, void *definitions, void *unused) {
@@ -205,7 +205,7 @@ static void mark_warp_size(void *name, void *definitions, void *unused) {
   bool narrow = false, wide = false;
   FOR_EACH(Symbol, symbol, all) {
     narrow |= is_global_of_value(symbol, "32");
-    wide |= is_global_of_value(symbol, "64");
+    wide |= is_global_of_value(symbol, "64 __AMDGCN_WAVEFRONT_SIZE __AMDGCN_WAVEFRONT_SIZE__");
   }
   if (!narrow || !wide || !names_warp_size(*(Text *)name)) return;
   FOR_EACH(Symbol, symbol, all) symbol->is_warp_size = symbol->scope_end == INT_MAX;
@@ -238,14 +238,31 @@ void symbols_free(Symbols *symbols) {
   g_free(symbols);
 }
 
-Symbol *symbol_at(const PortFile *file, int i) {
-  if (!token_is_name(file->tokens, i) || token_is_member(file->tokens, i)) return NULL;
-  Text name = token_text(file->tokens, i);
-  Symbol *symbol = lookup(file->symbols, name, i);
+Symbol *symbol_named(const PortFile *file, Text name, int use) {
+  Symbol *symbol = lookup(file->symbols, name, use);
   for (unsigned f = 0; !symbol && f < file->includes->len; f++) {
     symbol = lookup(((PortFile *)file->includes->pdata[f])->symbols, name, INT_MAX);
   }
   return symbol;
+}
+
+Symbol *symbol_at(const PortFile *file, int i) {
+  if (!token_is_name(file->tokens, i) || token_is_member(file->tokens, i)) return NULL;
+  return symbol_named(file, token_text(file->tokens, i), i);
+}
+
+static bool declares(const PortFile *file, Text name) {
+  bool found = g_hash_table_contains(file->symbols->by_name, &name);
+  FOR_EACH(PortFile, included, file->includes) {
+    found = found || g_hash_table_contains(included->symbols->by_name, &name);
+  }
+  return found;
+}
+
+bool file_declares(const PortFile *file, Text name) {
+  bool found = declares(file, name);
+  FOR_EACH(PortFile, includer, file->includers) found = found || declares(includer, name);
+  return found;
 }
 
 bool symbol_declared_with(const Symbol *symbol, const char *words) {

@@ -43,6 +43,8 @@ void symbols_free(Symbols *symbols);
 
 // What the name at token `i` refers to, in this file or one that it includes. May be NULL.
 Symbol *symbol_at(const PortFile *file, int i);
+// The same for any name, or a member's, as seen from token `use`.
+Symbol *symbol_named(const PortFile *file, Text name, int use);
 // Whether one of `words` stands before the name in its declaration. False for NULL.
 bool symbol_declared_with(const Symbol *symbol, const char *words);
 

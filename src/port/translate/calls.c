@@ -53,13 +53,87 @@ static bool translate_unsigned_extreme(Translator *translator, int i) {
   return true;
 }
 
+// C++ callers may give the compute type as a data type, which hipBLAS does not take.
+static void translate_compute_type(Translator *translator, int i) {
+  static const char *const types[][2] = {{"CUDA_R_16F", "16F"},
+                                         {"CUDA_R_32F CUDA_C_32F", "32F"},
+                                         {"CUDA_R_64F CUDA_C_64F", "64F"},
+                                         {"CUDA_R_32I", "32I"}};
+  const Tokens *tokens = translator->tokens;
+  int place = token_is(tokens, i, "cublasGemmEx")                 ? 18
+              : token_is(tokens, i, "cublasGemmBatchedEx")        ? 19
+              : token_is(tokens, i, "cublasGemmStridedBatchedEx") ? 22
+                                                                  : 0;
+  if (!place) return;
+  int before = before_argument(tokens, i, place), after = before_argument(tokens, i, place + 1);
+  for (size_t row = 0; after == before + 2 && row < G_N_ELEMENTS(types); row++) {
+    if (!token_in(tokens, before + 1, types[row][0])) continue;
+    g_autofree char *text = g_strconcat("HIPBLAS_COMPUTE_", types[row][1], NULL);
+    translator_replace(translator, before + 1, before + 1, text, "high", "syntax");
+    return;
+  }
+  if (after == before + 2 &&
+      symbol_declared_with(symbol_at(translator->file, before + 1), "cudaDataType cudaDataType_t"))
+    translator_lacks(translator, before + 1, "a data type as the compute type",
+                     "Pass a cublasComputeType_t.");
+}
+
+// CUDA's second bound counts blocks for each multiprocessor, and HIP's wavefronts for each SIMD,
+// where the same number can force spills. Neither changes a result, so it is left out. HIP's is
+// also a macro, which a comma between template arguments would split.
+static void translate_launch_bounds(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  if (translator->file->is_hip || translator->branches[i] == BRANCH_ONLY_AMD) return;
+  bool half;
+  int close = token_skip(tokens, i + 1) - 1, comma = token_find(tokens, i + 2, ",");
+  int end = template_argument_end(tokens, i + 2, &half);
+  // In `n < 4 ? a : b, 2` and `n > 4`, the signs are no brackets.
+  bool balanced =
+      end == close ? token_find(tokens, comma, "> >>") < close : token_is(tokens, end, ",");
+  if (!balanced || token_find(tokens, i + 2, "?") < comma) end = comma;
+  if (end > comma) {
+    insert_before(translator, i + 2, "(");
+    translator_insert(translator, token_at(tokens, end - 1)->end, ")", "syntax");
+  }
+  if (end < close) translator_drop(translator, end, close - 1);
+}
+
+// Attributes that hipBLASLt lacks, and without which the product is the same.
+static const char LT_HINTS[] =
+    "CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES "
+    "CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES "
+    "CUBLASLT_MATMUL_PREF_MAX_WAVES_COUNT CUBLASLT_MATMUL_DESC_FAST_ACCUM "
+    "CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET";
+
+int drop_needless_call(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  if (!token_in(tokens, i, "cublasLtMatmulDescSetAttribute cublasLtMatmulPreferenceSetAttribute"))
+    return -1;
+  int attribute = before_argument(tokens, i, 2) + 1, last = token_skip(tokens, i + 1) - 1;
+  if (token_is(tokens, attribute, "CUBLASLT_MATMUL_DESC_SCALE_TYPE")) {
+    translator_warn(
+        translator, "port-unsupported", attribute, attribute,
+        "hipBLASLt takes the scale type only when the descriptor is made, so this call is left out",
+        "Check that cublasLtMatmulDescCreate() is given the same type.");
+  } else if (!token_in(tokens, attribute, LT_HINTS)) {
+    return -1;
+  }
+  translator_replace(translator, i, last, "HIPBLAS_STATUS_SUCCESS", "low", "syntax");
+  return last;
+}
+
 bool translate_call(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   if (!token_is(tokens, i + 1, "(") || token_is_member(tokens, i) || symbol_at(translator->file, i))
     return false;
+  if (token_is(tokens, i, "__launch_bounds__")) translate_launch_bounds(translator, i);
+  translate_compute_type(translator, i);
   if (token_in(tokens, i, KERNEL_FIRST) || token_in(tokens, i, KERNEL_SECOND)) {
     int kernel = before_argument(tokens, i, token_in(tokens, i, KERNEL_FIRST) ? 1 : 2) + 1;
-    if (!token_is(tokens, kernel, "(")) insert_before(translator, kernel, "(const void *)");
+    bool has_macro =
+        token_is(tokens, kernel + 1, "(") && token_is_name(tokens, token_skip(tokens, kernel + 1));
+    if (!token_is(tokens, kernel, "(") && !has_macro)
+      insert_before(translator, kernel, "(const void *)");
   }
   if (token_is(tokens, i, "cudaMalloc3DArray") && has_arguments(tokens, i, 3)) {
     insert_before(translator, before_argument(tokens, i, 4), ", 0");  // HIP's flags have no default

@@ -41,6 +41,9 @@ static bool is_in_project(const Sources *sources, const char *name) {
   FOR_EACH(PortFile, file, sources->files) {
     if (strcmp(file->name, name) == 0) return true;
   }
+  FOR_EACH(OtherFile, other, sources->others) {
+    if (strcmp(other->name, name) == 0) return true;
+  }
   return false;
 }
 

@@ -5,16 +5,9 @@
 #include "port/sources/constructs.h"
 #include "port/sources/names.h"
 #include "port/sources/symbols.h"
-#include "report/files.h"
-#include "syntax/edit.h"
 
 // The newest architecture all of whose device features HIP has on AMD.
 enum { EQUIVALENT_ARCH = 600 };
-
-static void add_change(PortFile *file, Change change) {
-  change.text = g_strdup(change.text);
-  g_array_append_val(file->changes, change);
-}
 
 void translator_replace(Translator *translator, int first, int last, const char *text,
                         const char *confidence, const char *source) {
@@ -28,54 +21,35 @@ void translator_replace(Translator *translator, int first, int last, const char 
     if (token_at(translator->tokens, first)->directive) g_string_append(kept, " \\");
     g_string_append(kept, original[i - 1] == '\r' ? "\r\n" : "\n");
   }
-  add_change(translator->file, (Change){start, end, kept->str, confidence, source});
+  changes_add(translator->file->changes, (Change){start, end, kept->str, confidence, source});
 }
 
 void translator_insert(Translator *translator, size_t byte, const char *text, const char *source) {
-  add_change(translator->file, (Change){byte, byte, (char *)text, "high", source});
+  changes_add(translator->file->changes, (Change){byte, byte, (char *)text, "high", source});
 }
 
 void translator_drop(Translator *translator, int first, int last) {
   translator_replace(translator, first, last, "", "medium", "syntax");
 }
 
-static void report_lacking(Translator *translator, int i, const char *what, const char *advice) {
-  g_autofree char *message = g_strdup_printf("HIP has no equivalent of %s", what);
-  FOR_EACH(Finding, earlier, translator->file->findings) {
-    if (strcmp(earlier->message, message) == 0) return;
-  }
-  Finding *finding = file_report(translator->file, "port-unsupported", SEVERITY_ERROR, i, i, false,
-                                 message, advice);
-  g_autofree char *name = g_utf8_make_valid(what, -1);
-  json_object_set_new(finding->extra, "name", json_string(name));
+void translator_needs(Translator *translator, const char *support) {
+  translator->file->support |= 1u << (support_file(support) - SUPPORT_FILES);
 }
 
-// Support headers lie at the root, and are included by a relative path: no -I is needed.
-static void append_support_include(GString *out, const PortFile *file, const char *quoted) {
-  g_string_append_c(out, '"');
-  for (const char *at = file->name; (at = strchr(at, '/')); at++) g_string_append(out, "../");
-  g_string_append(out, quoted + 1);
+void translator_warn(Translator *translator, const char *rule, int first, int last,
+                     const char *message, const char *hint) {
+  if (translator->branches[first] != BRANCH_NOT_AMD)
+    file_report(translator->file, rule, SEVERITY_WARNING, first, last, false, message, hint);
 }
 
-static void translate_header(Translator *translator, int i) {
-  Text text = token_text(translator->tokens, i);
-  g_autofree char *name = g_strndup(text.start + 1, MAX(text.size, 2) - 2);
-  const HeaderRow *row = header_find(name);
-  if (!row || file_includes_own(translator->file, i)) return;
-  if (!row->hip) {
-    g_autofree char *shown = text_dup(text);
-    report_lacking(translator, i, shown, row->advice);
+void translator_lacks(Translator *translator, int i, const char *what, const char *advice) {
+  const char *name = g_intern_string(what);
+  if (translator->branches[i] == BRANCH_NOT_AMD ||
+      !g_hash_table_add(translator->lacking, (char *)name))
     return;
-  }
-  g_autoptr(GString) include = g_string_new("");
-  if (row->hip[0] == '"') {
-    append_support_include(include, translator->file, row->hip);
-  } else {
-    const char *rest = g_str_has_suffix(row->hip, "/") ? name + strlen(row->cuda) : "";
-    g_string_printf(include, "%c%s%s%c", text.start[0], row->hip, rest, text.start[text.size - 1]);
-  }
-  if (!text_is(text, include->str))
-    translator_replace(translator, i, i, include->str, "high", "header-table");
+  g_autofree char *message = g_strdup_printf("HIP has no equivalent of %s", what);
+  file_report(translator->file, "port-unsupported", SEVERITY_ERROR, i, i, false, message, advice)
+      ->lacking = name;
 }
 
 // HIP never gives a status that it lacks, so the label can go. The statements after it stay.
@@ -91,13 +65,22 @@ static bool drop_case_label(Translator *translator, int i) {
 static void translate_table_name(Translator *translator, int i) {
   NameRow row;
   const Tokens *tokens = translator->tokens;
-  if (!name_find(token_text(tokens, i), &row) || token_is_member(tokens, i) ||
-      symbol_at(translator->file, i))
+  if (!name_find(token_text(tokens, i), &row) || token_is_member(tokens, i)) {
+    check_kept_name(translator, i);
     return;
+  }
+  // A program's own overloads of an intrinsic go with it.
+  g_autofree char *support =
+      g_strdup_printf("gpuguard_%.*s.h", (int)row.library.size, row.library.start);
+  const Symbol *own = symbol_at(translator->file, i);
+  bool is_portable = text_starts(row.hip, "portable_");
+  if (own && (!is_portable || own->kind != SYMBOL_FUNCTION)) return;
+  if (is_portable && translator->file->is_hip) return;
+  if (!row.lacking && support_file(support)) translator_needs(translator, support);
   if (row.lacking) {
     g_autofree char *name = token_dup(tokens, i);
     if (!drop_case_label(translator, i)) {
-      report_lacking(
+      translator_lacks(
           translator, i, name,
           "Rewrite this with what HIP has, or leave it out under #ifndef __HIP_PLATFORM_AMD__.");
     }
@@ -121,8 +104,15 @@ static void translate_arch(Translator *translator, int i) {
   g_autofree char *text = g_strdup_printf("(__HIP_DEVICE_COMPILE__ * %d)", EQUIVALENT_ARCH);
   translator_replace(translator, i, i, text, "medium", "syntax");
   if (constant_value(translator->file, i + 2, i + 2, &wanted) && wanted <= EQUIVALENT_ARCH) return;
-  file_report(
-      translator->file, "port-unsupported", SEVERITY_WARNING, i, i + 2, false,
+  for (int at = i - 1; token_at(tokens, i)->directive &&
+                       token_at(tokens, at)->directive == token_at(tokens, i)->directive;
+       at--) {
+    if (token_is(tokens, at, "__CUDA_ARCH__") &&
+        constant_value(translator->file, at + 2, at + 2, &wanted) && wanted > EQUIVALENT_ARCH)
+      return;
+  }
+  translator_warn(
+      translator, "port-unsupported", i, i + 2,
       "this tests for a newer NVIDIA architecture; on AMD the branch for older ones is compiled",
       "Check that the other branch does the work, or test __HIP_PLATFORM_AMD__ too.");
 }
@@ -131,7 +121,9 @@ static void translate_name(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   bool qualifies = token_is(tokens, i + 1, "::") || token_is(tokens, i - 1, "namespace") ||
                    (token_is(tokens, i - 1, "=") && token_is(tokens, i - 3, "namespace"));
-  if (qualifies && token_is(tokens, i, "cub") && !symbol_at(translator->file, i)) {
+  // namespace cub = hipcub; is already what it should be.
+  if (qualifies && token_is(tokens, i, "cub") && !token_is(tokens, i + 1, "=") &&
+      !symbol_at(translator->file, i)) {
     translator_replace(translator, i, i, "hipcub", "high", "name-table");
   } else if (qualifies && token_is(tokens, i, "cuda") && token_is(tokens, i - 1, "::") &&
              token_in(tokens, i - 2, "thrust system")) {
@@ -155,17 +147,51 @@ static void report_launch_from_kernel(Translator *translator, const Kernel *kern
   Launch launch;
   for (int i = kernel->body; i >= 0 && i < (int)token_at(tokens, kernel->body)->partner; i++) {
     if (launch_at(tokens, i, &launch)) {
-      report_lacking(translator, launch.callee, "a launch from a kernel",
-                     "Launch from the host, or loop over a queue of work.");
+      translator_lacks(translator, launch.callee, "a launch from a kernel",
+                       "Launch from the host, or loop over a queue of work.");
     }
   }
 }
 
-static void translate_tokens(Translator *translator) {
+static void translate_tokens(Translator *translator, int first, int end);
+
+// An operand of PTX moves, so what changes in it is applied here.
+static char *translate_operand(void *context, int first, int last) {
+  Translator *translator = context;
+  PortFile *file = translator->file;
+  GArray *outer = file->changes;
+  file->changes = changes_new();
+  translate_tokens(translator, first, last);
+  g_autoptr(GArray) inner = file->changes;
+  file->changes = outer;
+  Text text = tokens_text(file->tokens, first, last);
+  size_t start = token_at(file->tokens, first)->start;
+  for (unsigned i = 0; i < inner->len; i++) {
+    g_array_index(inner, Change, i).start -= start;
+    g_array_index(inner, Change, i).end -= start;
+  }
+  return g_string_free(changes_apply(inner, text), FALSE);
+}
+
+static bool translate_ptx(Translator *translator, int i, const Ptx *ptx) {
+  g_autofree char *possible =
+      ptx->lane || translator->rename_only || translator->branches[i] == BRANCH_NOT_AMD
+          ? NULL
+          : ptx_as_cpp(translator->tokens, ptx, NULL, NULL);
+  g_autofree char *cpp =
+      possible ? ptx_as_cpp(translator->tokens, ptx, translate_operand, translator) : NULL;
+  if (!cpp) return false;
+  translator_replace(translator, i, ptx->end, cpp, "medium", "syntax");
+  translator_needs(translator, "gpuguard_ptx.h");
+  return true;
+}
+
+static void translate_tokens(Translator *translator, int first, int end) {
   const Tokens *tokens = translator->tokens;
-  for (int i = 0; i < tokens->count; i++) {
+  for (int i = first; i <= end; i++) {
     Launch launch;
     Kernel kernel;
+    Ptx ptx;
     if (tokens->items[i].kind == TOKEN_HEADER) {
       translate_header(translator, i);
     } else if (launch_at(tokens, i, &launch)) {
@@ -173,133 +199,37 @@ static void translate_tokens(Translator *translator) {
       join_chevrons(translator, launch.close, ">>>");
     } else if (kernel_at(tokens, i, &kernel)) {
       report_launch_from_kernel(translator, &kernel);
+    } else if (ptx_at(tokens, i, &ptx) && translate_ptx(translator, i, &ptx)) {
+      i = ptx.end;
     } else if (tokens->items[i].kind == TOKEN_NAME) {
       int last = translate_warp_construct(translator, i);
+      if (last < 0) last = drop_needless_call(translator, i);
       if (last < 0) translate_name(translator, i);
       i = MAX(i, last);
     }
   }
 }
 
-// After the opening comment and the include guard.
-static int first_include_place(const Tokens *tokens) {
-  int i = 0;
-  if (token_opens_directive(tokens, 0, "ifndef") && token_opens_directive(tokens, 3, "define") &&
-      text_equal(token_text(tokens, 2), token_text(tokens, 5)) &&
-      token_is(tokens, tokens->count - 1, "endif") &&
-      token_at(tokens, 6)->directive != token_at(tokens, 5)->directive) {
-    i = 6;
+static void find_changes(PortFile *file, bool rename_only) {
+  file->changes = changes_new();
+  file->is_pinned = !rename_only && should_pin(file);
+  if (support_file(strrchr(file->path, '/') + 1)) return;
+  g_autofree Branch *branches = branches_of_tokens(file->tokens);
+  g_autoptr(GHashTable) lacking = g_hash_table_new(NULL, NULL);
+  Translator translator = {file, file->tokens, branches, width_search(file), lacking, rename_only};
+  translate_tokens(&translator, 0, file->tokens->count - 1);
+  FOR_EACH(Risk, risk, file->risks) {
+    risk->fixable &= file->is_pinned || (risk->at_any_width && !rename_only);
   }
-  if (token_opens_directive(tokens, i, "pragma") && token_is(tokens, i + 2, "once")) i += 3;
-  return i;
-}
-
-static bool starts_with_runtime(const Translator *translator, int place) {
-  const Tokens *tokens = translator->tokens;
-  // Only standard headers may come before it: any other may need it.
-  for (int i = place; token_opens_directive(tokens, i, "include"); i += 3) {
-    Text header = token_text(tokens, i + 2);
-    if (text_mentions(header, "cuda_runtime.h") || text_mentions(header, "hip/hip_runtime.h") ||
-        text_is(header, "<cuda.h>"))
-      return true;
-    if (memchr(header.start, '_', header.size) || *header.start == '"' ||
-        text_starts(header, "<cu"))
-      break;
-  }
-  return false;
-}
-
-static void add_include(Translator *translator, int place, const char *header, const char *source) {
-  Text text = translator->tokens->source;
-  const char *newline = memchr(text.start, '\n', text.size);
-  const char *ending = newline && newline > text.start && newline[-1] == '\r' ? "\r\n" : "\n";
-  size_t at = token_at(translator->tokens, place)->start;
-  g_autofree char *line = g_strconcat("#include ", header, ending, NULL);
-  translator_insert(translator, at, line, source);
-}
-
-// Also for what it includes, which may be inside a namespace or extern "C".
-static bool needs_warp_header(const PortFile *file) {
-  FOR_EACH(PortFile, included, file->includes) {
-    if (!file->is_header && included->uses_warp32) return true;
-  }
-  return file->uses_warp32;
-}
-
-// nvcc includes the runtime's header unasked, and hipcc does not.
-static void add_includes(Translator *translator) {
-  PortFile *file = translator->file;
-  int place = first_include_place(translator->tokens);
-  bool is_cu = g_str_has_suffix(file->path, ".cu") || g_str_has_suffix(file->path, ".CU");
-  bool needs_runtime = is_cu && !file->is_hip && !starts_with_runtime(translator, place);
-  if (place >= translator->tokens->count) return;
-  if (needs_runtime) add_include(translator, place, "<hip/hip_runtime.h>", "header-table");
-  if (!needs_warp_header(file)) return;
-  g_autoptr(GString) header = g_string_new("");
-  append_support_include(header, file, "\"gpuguard_warp32.h\"");
-  add_include(translator, place, header->str, "wavefront");
-}
-
-// HIP code is left alone, unless it is certain to assume 32 lanes. So is code with a warp size of
-// its own for AMD, unless it mixes that with 32.
-static bool should_pin(const PortFile *file) {
-  if (support_file(strrchr(file->path, '/') + 1)) return false;
-  bool certain = false, mixed = false;
-  FOR_EACH(Finding, finding, file->findings) {
-    if (!risk_is_fixable(finding)) continue;
-    certain |= finding->severity == SEVERITY_ERROR;
-    mixed |= finding->severity == SEVERITY_WARNING &&
-             text_in(text_of(finding->rule),
-                     "wave-index wave-block wave-shared wave-shuffle wave-reduction");
-  }
-  if (file_knows_wide_waves(file)) return (certain || mixed) && file_only_defines_wide_waves(file);
-  return !file->is_hip || certain;
-}
-
-static void change_clear(void *change) {
-  g_free(((Change *)change)->text);
-}
-
-static int compare_changes(const void *left, const void *right) {
-  const Change *a = left, *b = right;
-  if (a->start != b->start) return a->start < b->start ? -1 : 1;
-  if (a->end != b->end) return a->end < b->end ? -1 : 1;
-  return (*b->text == '#') - (*a->text == '#');  // a new #include has to start its line
-}
-
-// A name inside an argument that was left out is not a change.
-static void drop_covered_changes(GArray *changes) {
-  for (unsigned i = 1; i < changes->len;) {
-    if (g_array_index(changes, Change, i).start < g_array_index(changes, Change, i - 1).end) {
-      g_array_remove_index(changes, i);
-    } else {
-      i++;
-    }
-  }
-}
-
-static void find_changes(PortFile *file, bool pins_warps) {
-  file->changes = g_array_new(FALSE, FALSE, sizeof(Change));
-  g_array_set_clear_func(file->changes, change_clear);
-  translate_tokens(&(Translator){file, file->tokens, .pins_warps = pins_warps});
-  FOR_EACH(Finding, finding, file->findings) {
-    if (!pins_warps) json_object_set(finding->extra, "fixable", json_false());
-  }
-}
-
-static void apply_changes(PortFile *file) {
-  add_includes(&(Translator){.file = file, .tokens = file->tokens});
-  g_array_sort(file->changes, compare_changes);
-  drop_covered_changes(file->changes);
-  g_autoptr(GArray) edits = edits_new();
-  for (unsigned i = 0; i < file->changes->len; i++) {
-    const Change *change = &g_array_index(file->changes, Change, i);
-    edits_add(edits, change->start, change->end, change->text);
-  }
-  file->ported = edits_apply(edits, file->tokens->source);
 }
 
 void translate_sources(Sources *sources, bool rename_only) {
-  FOR_EACH(PortFile, file, sources->files) find_changes(file, !rename_only && should_pin(file));
-  FOR_EACH(PortFile, file, sources->files) apply_changes(file);
+  headers_survey(sources);
+  FOR_EACH(PortFile, file, sources->files) find_changes(file, rename_only);
+  report_mixed_widths(sources);
+  FOR_EACH(PortFile, file, sources->files) {
+    if (!support_file(strrchr(file->path, '/') + 1))
+      add_includes(&(Translator){.file = file, .tokens = file->tokens});
+    file->ported = changes_apply(file->changes, file->tokens->source);
+  }
 }

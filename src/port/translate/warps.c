@@ -7,10 +7,27 @@
 #include "port/sources/symbols.h"
 #include "port/translate/translate.h"
 
+enum { LONGEST_FUNCTION = 20000, LONGEST_STATEMENT = 64 };  // in tokens
+
+static const char ATTRIBUTE_CALLS[] =
+    "cudaDeviceGetAttribute cuDeviceGetAttribute hipDeviceGetAttribute";
+static const char WIDTH_ATTRIBUTES[] =
+    "cudaDevAttrWarpSize hipDeviceAttributeWarpSize CU_DEVICE_ATTRIBUTE_WARP_SIZE";
+
 static void pin(Translator *translator, int first, int last, const char *text,
                 const char *confidence) {
   translator_replace(translator, first, last, text, confidence, "wavefront");
-  translator->file->uses_warp32 = true;
+  translator_needs(translator, "gpuguard_warp32.h");
+}
+
+// A program's own overload: its first parameter has a type and a name.
+static bool is_declared(const Tokens *tokens, int name) {
+  int end = token_find(tokens, name + 2, ",");
+  return token_is(tokens, token_skip(tokens, name + 1), "{") ||
+         (end >= name + 4 && token_is_name(tokens, name + 2) && token_is_name(tokens, end - 1) &&
+          token_is_name(tokens, name - 1) && !token_in(tokens, name - 1, "return else") &&
+          !token_at(tokens, name)->directive &&
+          token_is(tokens, token_skip(tokens, name + 1), ";"));
 }
 
 static int pin_function(Translator *translator, int i, const WarpFunction *function) {
@@ -20,14 +37,20 @@ static int pin_function(Translator *translator, int i, const WarpFunction *funct
     return i;
   }
   if (!token_is(translator->tokens, i + 1, "(")) return -1;
-  g_autofree char *call = g_strconcat(function->pinned, "(~0u, ", NULL);
+  const char *mask = is_declared(translator->tokens, i) ? "(unsigned, " : "(~0u, ";
+  g_autofree char *call = g_strconcat(function->pinned, mask, NULL);
   pin(translator, i, i + 1, call, "high");
   return i + 1;
 }
 
 static int rename_function(Translator *translator, int i, const WarpFunction *function) {
   const Tokens *tokens = translator->tokens;
-  if (!token_is(tokens, i + 1, "(") || !function->native) return -1;
+  if (!token_is(tokens, i + 1, "(")) return -1;
+  if (!function->native) {
+    translator_lacks(translator, i, function->cuda,
+                     "Build it from shuffles and votes, for 64 lanes.");
+    return -1;
+  }
   bool wants_active = token_is(tokens, i, "__activemask");
   if (!function->masked && !wants_active) return -1;
   int end = token_find(tokens, i + 2, ",");
@@ -48,34 +71,121 @@ static bool is_printed(const Tokens *tokens, int first, int last) {
   return text_mentions(token_text(tokens, open - 1), "printf");
 }
 
+static void warn_unpinned(Translator *translator, int i) {
+  translator_warn(
+      translator, "wave-size", i, i,
+      "this may be the hardware's width, which is 64 on AMD while the ported warps keep to 32",
+      "Write warp32_size if it counts the lanes of a warp.");
+}
+
+// The } of the class that declares the member, or -1 for any other symbol.
+static int class_end(const Symbol *symbol) {
+  const Tokens *tokens = symbol->file->tokens;
+  if (symbol->kind != SYMBOL_VARIABLE || symbol->scope_end != INT_MAX) return -1;
+  int end = token_find(tokens, symbol->name, "");
+  bool ends_class = token_is(tokens, end + 1, ";") || token_is(tokens, end + 2, ";");
+  return token_is(tokens, end, "}") && ends_class ? end : -1;
+}
+
+// A member of that name hides the built-in only inside its class.
+static bool means_member(Translator *translator, int i, const Symbol *member) {
+  const Tokens *tokens = member->file->tokens;
+  int end = class_end(member), start = (int)token_at(tokens, end)->partner;
+  if (member->file == translator->file && start < i && i < end) return true;
+  int head = i;  // of the function around the use
+  while (head > 0 && i - head < LONGEST_FUNCTION &&
+         !token_in(translator->tokens, head, "__global__ __device__ __host__"))
+    head--;
+  bool is_free =
+      token_is(translator->tokens, head, "__global__") ||
+      (token_is(translator->tokens, head, "__device__") &&
+       !token_is(translator->tokens, token_find(translator->tokens, head, "(") - 2, "::"));
+  return !is_free;
+}
+
 static int pin_warp_size(Translator *translator, int i) {
-  if (symbol_at(translator->file, i) || token_is(translator->tokens, i - 1, "::")) return -1;
-  pin(translator, i, i, "warp32_size", "high");
+  const Tokens *tokens = translator->tokens;
+  const Symbol *own = symbol_at(translator->file, i);
+  bool is_global = token_is(tokens, i - 1, "::");
+  if (is_global && (token_is(tokens, i - 2, ">") ||
+                    (token_is_name(tokens, i - 2) && !token_is(tokens, i - 2, "return"))))
+    return -1;
+  if (own && !is_global && (class_end(own) < 0 || means_member(translator, i, own))) return -1;
+  pin(translator, i - is_global, i, "warp32_size", "high");
   return i;
 }
 
-// properties.warpSize, or properties[device].warpSize
+// The first token of a.b[1]->c() in a.b[1]->c().member, or -1.
+static int owner_start(const Tokens *tokens, int member) {
+  for (int i = member - 2;; i -= 2) {
+    while (token_in(tokens, i, ") ]") && (int)token_at(tokens, i)->partner < i) {
+      int open = (int)token_at(tokens, i)->partner;
+      bool follows_operand =
+          token_in(tokens, open - 1, "]") ||
+          (token_is_name(tokens, open - 1) && !token_is(tokens, open - 1, "return"));
+      if (!follows_operand) return token_in(tokens, open - 1, "> )") ? -1 : open;
+      i = open - 1;
+    }
+    if (!token_is_name(tokens, i)) return -1;
+    if (!token_in(tokens, i - 1, ". -> ::")) return i;
+  }
+}
+
+// properties.warpSize, however the properties are reached
 static int pin_property(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
-  int dot = token_is(tokens, i + 1, "[") ? token_skip(tokens, i + 1) : i + 1;
-  if (!token_is(tokens, dot + 1, "warpSize") || !token_is_member(tokens, dot + 1) ||
-      token_is_member(tokens, i) || token_is(tokens, dot + 2, "=") ||
-      is_printed(tokens, i, dot + 1)) {
+  int first = owner_start(tokens, i), name = i - 2;
+  if (token_is(tokens, i + 1, "=") || (first >= 0 && is_printed(tokens, first, i))) return -1;
+  if (token_is(tokens, name, "]")) name = (int)token_at(tokens, name)->partner - 1;
+  const Symbol *field = symbol_named(translator->file, token_text(tokens, i), INT_MAX);
+  const Symbol *owner = symbol_named(translator->file, token_text(tokens, name), name);
+  // A field of the program's own holds what was put there, which is pinned where it is read.
+  if (field && !symbol_declared_with(owner, "cudaDeviceProp hipDeviceProp_t")) {
+    if (symbol_declared_with(owner, "auto") || token_is(tokens, name, ")"))
+      warn_unpinned(translator, i);
     return -1;
   }
-  const Symbol *owner = symbol_at(translator->file, i);
-  if (owner && !symbol_declared_with(owner, "cudaDeviceProp hipDeviceProp_t auto")) return -1;
-  pin(translator, i, dot + 1, "warp32_size", "medium");
-  return dot + 1;
+  if (first < 0 || token_is(tokens, first - 1, "&") > token_is_name(tokens, first - 2)) {
+    warn_unpinned(translator, i);
+    return -1;
+  }
+  pin(translator, first, i, "warp32_size", "medium");
+  return i;
+}
+
+static int pin_outside_width(Translator *translator, int i) {
+  OutsideWidth width;
+  if (translator->branches[i] == BRANCH_ONLY_AMD ||
+      !outside_width_at(&translator->widths, i, &width))
+    return -1;
+  if (*width.addition) {
+    size_t at = token_at(translator->tokens, width.closing)->start + width.closing_offset;
+    translator_insert(translator, at, width.addition, "wavefront");
+  }
+  if (!width.replacement) return -1;
+  pin(translator, width.first, width.last, width.replacement, "high");
+  return width.last;
+}
+
+// Since ROCm 7, warpSize is known only when the kernel runs.
+static void check_constant_use(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  if (token_is_member(tokens, i) || symbol_at(translator->file, i)) return;
+  bool needs_constant = token_in(tokens, i - 1, "< ,") && token_is(tokens, i + 1, ">");
+  for (int at = i; at > MAX(i - LONGEST_STATEMENT, -1) && !token_in(tokens, at, "; { }"); at--)
+    needs_constant |=
+        token_in(tokens, at, "constexpr __shared__ static_assert __launch_bounds__") &&
+        !token_is(tokens, token_find(tokens, at, "{ ;"), "{");
+  if (needs_constant)
+    translator_warn(translator, "port-unsupported", i, i,
+                    "since ROCm 7, warpSize is not a constant expression",
+                    "Define a constant of your own, for each architecture that you build for.");
 }
 
 static int pin_attribute(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   int attribute = token_find(tokens, i + 2, ",") + 1;
-  if (!token_in(tokens, attribute,
-                "cudaDevAttrWarpSize hipDeviceAttributeWarpSize CU_DEVICE_ATTRIBUTE_WARP_SIZE")) {
-    return -1;
-  }
+  if (!token_in(tokens, attribute, WIDTH_ATTRIBUTES)) return -1;
   pin(translator, i, i, "warp32_get_attribute", "medium");
   return i;
 }
@@ -109,14 +219,6 @@ static int pin_tile_member(Translator *translator, int i) {
   return i;
 }
 
-// The warp size of the user's own that is 64 here, and 32 for another platform; or NULL.
-static const Symbol *wide_definition_at(const PortFile *file, int i) {
-  const Symbol *size = names_warp_size(token_text(file->tokens, i)) ? symbol_at(file, i) : NULL;
-  bool defined_here = size && size->file == file && size->name == i;
-  return defined_here && size->is_warp_size && token_is(file->tokens, size->first, "64") ? size
-                                                                                         : NULL;
-}
-
 static bool pin_own_warp_size(Translator *translator, int i) {
   const Symbol *size = wide_definition_at(translator->file, i);
   if (size) translator_replace(translator, size->first, size->last, "32", "medium", "wavefront");
@@ -125,62 +227,27 @@ static bool pin_own_warp_size(Translator *translator, int i) {
 
 int translate_warp_construct(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
-  if (translator->pins_warps && pin_own_warp_size(translator, i)) return -1;
+  if (translator->file->is_pinned && pin_own_warp_size(translator, i)) return -1;
   if (token_opens_directive(tokens, i - 2, "define undef ifdef ifndef")) return -1;
   const WarpFunction *function = warp_function_find(token_text(tokens, i));
-  if (function && translator->pins_warps) return pin_function(translator, i, function);
+  if (function && translator->file->is_pinned) return pin_function(translator, i, function);
   if (function) return translator->file->is_hip ? -1 : rename_function(translator, i, function);
-  if (!translator->pins_warps) return -1;
+  if (!translator->file->is_pinned) {
+    if (token_is(tokens, i, "warpSize")) check_constant_use(translator, i);
+    return -1;
+  }
 
   Ptx ptx;
   if (ptx_at(tokens, i, &ptx)) return ptx.lane ? pin_lane_register(translator, i, &ptx) : -1;
   if (token_is(tokens, i, "warpSize"))
-    return token_is_member(tokens, i) ? -1 : pin_warp_size(translator, i);
-  if (token_in(tokens, i, "cudaDeviceGetAttribute cuDeviceGetAttribute hipDeviceGetAttribute")) {
+    return token_is_member(tokens, i) ? pin_property(translator, i) : pin_warp_size(translator, i);
+  if (token_in(tokens, i, WIDTH_ATTRIBUTES)) {
+    int open = (int)token_at(tokens, token_find(tokens, i, ""))->partner;
+    if (!token_in(tokens, open - 1, ATTRIBUTE_CALLS)) warn_unpinned(translator, i);
+  }
+  if (token_in(tokens, i, ATTRIBUTE_CALLS)) {
     return pin_attribute(translator, i);
   }
   int last = token_is(tokens, i + 1, ".") ? pin_tile_member(translator, i) : -1;
-  return last >= 0 ? last : pin_property(translator, i);
-}
-
-static bool defines_wide_waves(const PortFile *file) {
-  for (int i = 0; i < file->tokens->count; i++) {
-    if (!token_is(file->tokens, i, "64")) continue;
-    Text name = token_text(file->tokens, i - 1 - token_is(file->tokens, i - 1, "="));
-    if (names_warp_size(name)) return true;
-  }
-  return false;
-}
-
-static bool has_warp_code_for_amd(const PortFile *file) {
-  g_autofree Branch *branches = branches_of_tokens(file->tokens);
-  for (int i = 0; i < file->tokens->count; i++) {
-    if (branches[i] != BRANCH_ONLY_AMD || file->is_hip) continue;
-    if (warp_function_find(token_text(file->tokens, i))) return true;
-  }
-  return false;
-}
-
-bool file_only_defines_wide_waves(const PortFile *file) {
-  if (file->is_header || file_mentions(file, "__AMDGCN_WAVEFRONT_SIZE")) return false;
-  g_autofree Branch *branches = branches_of_tokens(file->tokens);
-  int value = -1;
-  for (int i = 0; i < file->tokens->count; i++) {
-    const Symbol *size = wide_definition_at(file, i);
-    if (size) value = size->first;
-    bool is_wide_code =
-        branches[i] == BRANCH_ONLY_AMD && (warp_function_find(token_text(file->tokens, i)) ||
-                                           (i != value && token_is(file->tokens, i, "64")));
-    if (is_wide_code) return false;
-  }
-  return value >= 0;
-}
-
-bool file_knows_wide_waves(const PortFile *file) {
-  if (has_warp_code_for_amd(file)) return true;
-  if (file_mentions(file, "__AMDGCN_WAVEFRONT_SIZE") || defines_wide_waves(file)) return true;
-  FOR_EACH(PortFile, included, file->includes) {
-    if (defines_wide_waves(included)) return true;
-  }
-  return false;
+  return last >= 0 ? last : pin_outside_width(translator, i);
 }

@@ -4,13 +4,11 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "port/fields.h"
 #include "port/verify/workshop.h"
 #include "report/files.h"
 
-char *output_checksum(const GString *output) {
-  return g_strdup_printf("%016" G_GINT64_MODIFIER "x",
-                         (guint64)XXH3_64bits(output->str, output->len));
+uint64_t output_checksum(const GString *output) {
+  return XXH3_64bits(output->str, output->len);
 }
 
 typedef struct {
@@ -70,24 +68,22 @@ static GPtrArray *compared_lines(const Verifier *verifier, const GString *output
   return kept;
 }
 
-static char *compare_downloads(const Run *expected, const Run *actual, const char **how) {
-  json_t *wanted = json_object_get(expected->report, "downloads"),
-         *got = json_object_get(actual->report, "downloads");
-  *how = wanted ? "downloads" : "nothing";
-  return !wanted || json_equal(wanted, got)
+static char *compare_downloads(const Run *expected, const Run *actual, Comparison *how) {
+  *how = expected->downloads ? BY_DOWNLOADS : BY_NOTHING;
+  return !expected->downloads || expected->downloads == actual->downloads
              ? NULL
              : g_strdup("it prints nothing, and copies other bytes back to the host");
 }
 
 char *compare_runs(const Verifier *verifier, const Run *expected, const Run *actual,
-                   const char **how) {
+                   Comparison *how) {
   if (expected->exit_code != actual->exit_code) {
     return g_strdup_printf("its exit status is %d, not %d", actual->exit_code, expected->exit_code);
   }
   g_autoptr(GPtrArray) wanted = compared_lines(verifier, expected->output);
   g_autoptr(GPtrArray) got = compared_lines(verifier, actual->output);
   if (!wanted->len && !got->len) return compare_downloads(expected, actual, how);
-  *how = "checksum";
+  *how = BY_CHECKSUM;
   if (g_string_equal(expected->output, actual->output)) return NULL;
   if (memchr(expected->output->str, 0, expected->output->len) ||
       memchr(actual->output->str, 0, actual->output->len)) {
@@ -100,7 +96,7 @@ char *compare_runs(const Verifier *verifier, const Run *expected, const Run *act
     if (strcmp(a, b) == 0) continue;
     if (!lines_agree(a, b, verifier->options->tolerance))
       return g_strdup_printf("line %u is '%.80s', not '%.80s'", i + 1, b, a);
-    *how = "tolerance";
+    *how = BY_TOLERANCE;
   }
   return NULL;
 }

@@ -3,7 +3,6 @@
 //   scale<<<4, 256>>>(in float[1024], out float[1024], 1024, 2.5f)
 #include <string.h>
 
-#include "port/fields.h"
 #include "port/sources/constructs.h"
 #include "port/verify/workshop.h"
 #include "report/error.h"
@@ -14,8 +13,8 @@ static bool calls_kernel_of(const PortFile *file, const char *description) {
   g_autoptr(Tokens) tokens = tokens_new(text_of(description));
   Launch launch = {.name = 0};
   for (int i = 0; i < tokens->count && !launch_at(tokens, i, &launch); i++) continue;
-  FOR_EACH_JSON(kernel, json_object_get(file->entry, "kernels")) {
-    if (token_is(tokens, launch.name, field_text(kernel, "name"))) return true;
+  FOR_ITEMS(KernelFacts, kernel, file->kernels) {
+    if (token_is(tokens, launch.name, kernel->name)) return true;
   }
   return false;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "port/sources/symbols.h"
+#include "port/translate/translate.h"
 #include "port/tree.h"
 #include "port/verify/workshop.h"
 #include "report/files.h"
@@ -23,9 +24,23 @@ static const char *const STAND_INS[][2] = {
      "cuda/device_launch_parameters.h cuda/device_functions.h cuda/vector_types.h "
      "cuda/vector_functions.h cuda/driver_types.h hip/hip/hip_runtime.h hip/hip/hip_runtime_api.h",
      ""},
-    {"cuda/cooperative_groups.h cuda/cooperative_groups/reduce.h hip/hip/hip_cooperative_groups.h",
+    {"cuda/cooperative_groups.h cuda/cooperative_groups/reduce.h "
+     "cuda/cooperative_groups/scan.h hip/hip/hip_cooperative_groups.h",
      "#include <groups.hpp>\n"},
     {"cuda/cuda_fp16.h hip/hip/hip_fp16.h", "#include <half.hpp>\n"},
+    {"cuda/cuda_bf16.h hip/hip/hip_bf16.h", "#include <bfloat16.hpp>\n"},
+    {"cuda/cuComplex.h hip/hip/hip_complex.h", "#include <complex.hpp>\n"},
+    {"hip/hipcub/hipcub.hpp", "#include <cub.hpp>\n"},
+    {"cuda/cuda/barrier", "#include <gpuguard_barrier.h>\n"},
+    {"cuda/nvml.h", "#include <gpuguard_nvml.h>\n"},
+};
+
+// Libraries of many headers: each that the project includes gets a stand-in.
+static const char *const LIBRARIES[][2] = {
+    {"cub/", "#include <cub.hpp>\n"},
+    {"thrust/", "#include <thrust.hpp>\n"},
+    {"nvtx3/", "#include <gpuguard_nvtx.h>\n"},
+    {"nvToolsExt", "#include <gpuguard_nvtx.h>\n"},
 };
 
 // The hooks of emulator/hooks.c, and code whose order is the source's.
@@ -43,15 +58,38 @@ static char *run_compiler(Process *process, const GPtrArray *command) {
   return process_succeeded(process) ? NULL : process_describe(process, "its build");
 }
 
-static GPtrArray *compiler_command(const Verifier *verifier, const char *flags) {
+static GPtrArray *compiler_command(const char *cxx, const char *flags) {
   GPtrArray *command = command_new();
   command_add(command, "env", "LC_ALL=C", NULL);  // its messages are read
-  command_add_line(command, verifier->cxx, NULL);
+  command_add_line(command, cxx, NULL);
   command_add_line(command, flags, NULL);
   return command;
 }
 
-static bool write_sources(const char *folder, GError **error) {
+static bool write_library_headers(const PortFile *file, const char *folder, GError **error) {
+  for (int i = 0; i < file->tokens->count; i++) {
+    g_autofree char *name = included_name(file->tokens, i);
+    for (size_t row = 0; name && !strstr(name, "..") && row < G_N_ELEMENTS(LIBRARIES); row++) {
+      if (!g_str_has_prefix(name, LIBRARIES[row][0])) continue;
+      g_autofree char *cuda = g_build_filename("cuda", name, NULL),
+                      *hip = g_build_filename("hip", name, NULL);
+      Text text = text_of(LIBRARIES[row][1]);
+      if (!tree_write_file(folder, cuda, text, error) ||
+          (g_str_has_prefix(name, "thrust/") && !tree_write_file(folder, hip, text, error)))
+        return false;
+    }
+  }
+  return true;
+}
+
+static bool write_sources(const Sources *sources, const char *folder, GError **error) {
+  FOR_EACH(PortFile, file, sources->files) {
+    if (!write_library_headers(file, folder, error)) return false;
+  }
+  for (const SupportFile *support = SUPPORT_FILES; support->name; support++) {
+    g_autofree char *name = g_build_filename("cuda", support->name, NULL);
+    if (!tree_write_file(folder, name, text_of(support->text), error)) return false;
+  }
   for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
     if (!tree_write_file(folder, FILES[i][0], text_of(FILES[i][1]), error)) return false;
   }
@@ -63,17 +101,19 @@ static bool write_sources(const char *folder, GError **error) {
   }
   return tree_write_file(
       folder, "core.c",
-      text_of("#include \"scheduler.c\"\n#include \"hooks.c\"\n#include \"memory.c\"\n"), error);
+      text_of("#include \"scheduler.c\"\n#include \"hooks.c\"\n#include \"memory.c\"\n"
+              "#include \"clock.c\"\n"),
+      error);
 }
 
 char *emulator_prepare(const Verifier *verifier) {
   g_autofree char *folder = g_build_filename(verifier->folder, "emulator", NULL);
   g_autoptr(GError) error = NULL;
-  if (!write_sources(folder, &error)) return g_strdup(error->message);
+  if (!write_sources(verifier->sources, folder, &error)) return g_strdup(error->message);
   // The last flag is only there to refuse a compiler that lacks it. A fortified _longjmp() would
   // refuse to switch stacks.
   g_autoptr(GPtrArray) command =
-      compiler_command(verifier,
+      compiler_command(verifier->cxx,
                        "-x c -O2 -D_GNU_SOURCE -U_FORTIFY_SOURCE -fcf-protection=none -c core.c "
                        "-Werror --param=tsan-distinguish-volatile=1");
   g_auto(Process) process = {.folder = folder};
@@ -83,25 +123,20 @@ char *emulator_prepare(const Verifier *verifier) {
              : NULL;
 }
 
-typedef struct {
-  const Verifier *verifier;
-  char *tree, *emulator;  // folders
-  bool is_hip;
-  int lanes;
-} Build;
+static void add_flags(const EmulatorBuild *build, GPtrArray *command) {
+  FOR_EACH(char, flag, build->flags) command_add(command, flag, NULL);
+}
 
-static char *preprocess(const Build *build, const PortFile *file, const char *name,
-                        const char *output) {
+static char *preprocess(const EmulatorBuild *build, const char *source, const char *output) {
   g_autoptr(GPtrArray) command =
-      compiler_command(build->verifier, "-E -x c++ -std=c++17 -include prelude.hpp");
-  g_autofree char *stand_ins =
-      g_build_filename(build->emulator, build->is_hip ? "hip" : "cuda", NULL);
-  g_autofree char *source = g_strconcat("./", name, NULL);
-  command_add(command, "-I", stand_ins, "-idirafter", build->emulator,
+      compiler_command(build->cxx, "-E -x c++ -std=c++17 -include prelude.hpp");
+  g_autofree char *emulator = g_build_filename(build->scratch, "emulator", NULL);
+  g_autofree char *stand_ins = g_build_filename(emulator, build->is_hip ? "hip" : "cuda", NULL);
+  command_add(command, "-I", stand_ins, "-idirafter", emulator,
               build->is_hip ? "-DEMU_HIP=1" : "-DEMU_HIP=0",
               build->lanes == 64 ? "-DEMU_WIDTH=64" : "-DEMU_WIDTH=32", source, NULL);
-  add_project_flags(build->verifier, file, command);
-  g_auto(Process) process = {.folder = build->tree};
+  add_flags(build, command);
+  g_auto(Process) process = {.folder = build->folder};
   char *problem = run_compiler(&process, command);
   g_autoptr(GString) rewritten =
       problem ? NULL : rewrite_for_emulator(text_of_string(process.out), build->is_hip, &problem);
@@ -111,18 +146,40 @@ static char *preprocess(const Build *build, const PortFile *file, const char *na
   return problem;
 }
 
-static char *compile(const Build *build, const PortFile *file, const char *name, bool is_plain_c,
-                     const char *object) {
-  g_autofree char *input =
-      is_plain_c ? g_strconcat("./", name, NULL) : g_strconcat(object, ".ii", NULL);
-  char *problem = is_plain_c ? NULL : preprocess(build, file, name, input);
+char *emulator_compile(const EmulatorBuild *build, const char *source, const char *object) {
+  g_autofree char *input = g_strconcat(object, ".ii", NULL);
+  char *problem = preprocess(build, source, input);
   if (problem) return problem;
-  g_autoptr(GPtrArray) command =
-      compiler_command(build->verifier, is_plain_c ? "-x c -w" : INSTRUMENTATION);
-  command_add(command, "-c", input, "-o", object, is_plain_c ? NULL : "-std=c++17", NULL);
-  if (is_plain_c) add_project_flags(build->verifier, file, command);
-  g_auto(Process) process = {.folder = build->tree};
+  g_autoptr(GPtrArray) command = compiler_command(build->cxx, INSTRUMENTATION);
+  command_add(command, "-c", input, "-o", object, "-std=c++17", NULL);
+  FOR_EACH(char, flag, build->flags) {
+    if (g_str_has_prefix(flag, "-std=")) command_add(command, flag, NULL);
+  }
+  g_auto(Process) process = {.folder = build->folder};
+  problem = run_compiler(&process, command);
+  (void)remove(input);
+  return problem;
+}
+
+static char *compile_plain_c(const EmulatorBuild *build, const char *source, const char *object) {
+  g_autoptr(GPtrArray) command = compiler_command(build->cxx, "-x c -w");
+  command_add(command, "-c", source, "-o", object, NULL);
+  add_flags(build, command);
+  g_auto(Process) process = {.folder = build->folder};
   return run_compiler(&process, command);
+}
+
+char *emulator_link(const EmulatorBuild *build, const GPtrArray *inputs, const char *executable,
+                    char **messages) {
+  g_autoptr(GPtrArray) command = compiler_command(build->cxx, "-pthread");
+  g_autofree char *core = g_build_filename(build->scratch, "emulator", "core.o", NULL);
+  FOR_EACH(char, input, inputs) command_add(command, input, NULL);
+  command_add(command, core, "-ldl", "-o", executable, NULL);
+  add_flags(build, command);
+  g_auto(Process) process = {.folder = build->folder};
+  char *problem = run_compiler(&process, command);
+  if (messages) *messages = g_strdup(process.err->str);
+  return problem;
 }
 
 static bool defines(const PortFile *file, const char *name) {
@@ -160,41 +217,35 @@ static PortFile *find_missing_unit(const Verifier *verifier, const Program *prog
   return best;
 }
 
-static char *compile_and_link(const Build *build, Program *program, const char *executable) {
-  g_autoptr(GPtrArray) link = compiler_command(build->verifier, "-pthread");
-  g_autofree char *core = g_build_filename(build->emulator, "core.o", NULL);
+char *emulator_build(const Verifier *verifier, Program *program, const char *tree, int lanes,
+                     const char *executable) {
+  g_autofree char *folder = g_build_filename(verifier->folder, tree, NULL);
+  g_autoptr(GPtrArray) objects = command_new();
   for (unsigned i = 0; i < MOST_LINKED_UNITS; i++) {
-    const PortFile *unit = i ? program->linked->pdata[i - 1] : NULL;
-    g_autofree char *object = g_strdup_printf("%s.%u.o", executable, i);
+    const PortFile *unit = i ? program->linked->pdata[i - 1] : program->file;
+    g_autoptr(GPtrArray) flags = command_new();
+    add_project_flags(verifier, unit, flags);
+    EmulatorBuild build = {verifier->folder,
+                           folder,
+                           verifier->cxx,
+                           flags,
+                           program->file->is_hip || strcmp(tree, "original") != 0,
+                           lanes};
+    g_autofree char *source = g_strconcat("./", i ? unit->name : program->main, NULL);
+    g_ptr_array_add(objects, g_strdup_printf("%s.%u.o", executable, i));
     bool is_plain_c =
-        unit && g_str_has_suffix(unit->name, ".c") && !unit->changes->len && !unit->is_hip;
-    char *problem = compile(build, unit ?: program->file, unit ? unit->name : program->main,
-                            is_plain_c, object);
+        i && g_str_has_suffix(unit->name, ".c") && !unit->changes->len && !unit->is_hip;
+    char *problem =
+        (is_plain_c ? compile_plain_c : emulator_compile)(&build, source, objects->pdata[i]);
     if (problem) return problem;
-    command_add(link, object, NULL);
     if (i < program->linked->len) continue;
 
-    g_autoptr(GPtrArray) command = compiler_command(build->verifier, NULL);
-    for (unsigned word = command->len; word < link->len; word++)
-      command_add(command, link->pdata[word], NULL);
-    command_add(command, core, "-o", executable, NULL);
-    add_project_flags(build->verifier, program->file, command);
-    g_auto(Process) process = {.folder = build->tree};
-    problem = run_compiler(&process, command);
-    PortFile *missing =
-        problem ? find_missing_unit(build->verifier, program, process.err->str) : NULL;
+    g_autofree char *messages = NULL;
+    problem = emulator_link(&build, objects, executable, &messages);
+    PortFile *missing = problem ? find_missing_unit(verifier, program, messages) : NULL;
     if (!missing) return problem;
     g_free(problem);
     g_ptr_array_add(program->linked, missing);
   }
   return g_strdup("a program of more than 256 units");
-}
-
-char *emulator_build(const Verifier *verifier, Program *program, const char *tree, int lanes,
-                     const char *executable) {
-  g_autofree char *folder = g_build_filename(verifier->folder, tree, NULL);
-  g_autofree char *emulator = g_build_filename(verifier->folder, "emulator", NULL);
-  Build build = {verifier, folder, emulator, program->file->is_hip || strcmp(tree, "original") != 0,
-                 lanes};
-  return compile_and_link(&build, program, executable);
 }

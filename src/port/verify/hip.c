@@ -2,25 +2,28 @@
 #include <libiberty/demangle.h>
 #include <string.h>
 
-#include "port/fields.h"
 #include "port/verify/workshop.h"
 
-static const char *const FIGURES[][2] = {
-    {"VGPRs", "vgprs"},
-    {"SGPRs", "sgprs"},
-    {"TotalSGPRs", "sgprs"},
-    {"VGPRs Spill", "vgpr_spills"},
-    {"ScratchSize [bytes/lane]", "scratch_bytes"},
-    {"Occupancy [waves/SIMD]", "occupancy"},
-    {"LDS Size [bytes/block]", "lds_bytes"},
+static const struct {
+  const char *label;
+  Figure figure;
+} FIGURES[] = {
+    {"VGPRs", FIGURE_VGPRS},
+    {"SGPRs", FIGURE_SGPRS},
+    {"TotalSGPRs", FIGURE_SGPRS},
+    {"VGPRs Spill", FIGURE_SPILLS},
+    {"ScratchSize [bytes/lane]", FIGURE_SCRATCH},
+    {"Occupancy [waves/SIMD]", FIGURE_OCCUPANCY},
+    {"LDS Size [bytes/block]", FIGURE_LDS},
 };
 
 // Reads lines such as "a.cu:2:1: remark:     VGPRs: 3 [-Rpass-analysis=kernel-resource-usage]".
-static json_t *read_resources(const char *remarks) {
+static GArray *read_resources(const char *remarks) {
   g_autoptr(GRegex) remark = g_regex_new(
       "remark: (?:\\S+:\\d+:\\d+:)? *([^:\\n]+): (\\S+) \\[-Rpass", G_REGEX_RAW, 0, NULL);
   g_autoptr(GMatchInfo) match = NULL;
-  json_t *kernels = json_array(), *kernel = NULL;
+  GArray *kernels = g_array_new(FALSE, FALSE, sizeof(Resources));
+  Resources *kernel = NULL;
   for (g_regex_match(remark, remarks, 0, &match); g_match_info_matches(match);
        g_match_info_next(match, NULL)) {
     g_autofree char *label = g_match_info_fetch(match, 1), *value = g_match_info_fetch(match, 2);
@@ -28,12 +31,14 @@ static json_t *read_resources(const char *remarks) {
       kernel = NULL;
       if (g_str_has_prefix(value, "__ockl_")) continue;  // the device library's own, as for printf
       g_autofree char *plain = cplus_demangle_v3(value, 0);
-      kernel = json_pack("{so,ss}", "kernel", json_text(plain ?: value), "origin", "compiled");
-      json_array_append_new(kernels, kernel);
+      g_array_set_size(kernels, kernels->len + 1);
+      kernel = &g_array_index(kernels, Resources, kernels->len - 1);
+      kernel->kernel = g_intern_string(plain ?: value);
+      memset(kernel->figures, -1, sizeof kernel->figures);
     }
     for (size_t i = 0; kernel && i < G_N_ELEMENTS(FIGURES); i++) {
-      if (strcmp(label, FIGURES[i][0]) == 0)
-        field_add(kernel, FIGURES[i][1], g_ascii_strtoll(value, NULL, 10));
+      if (strcmp(label, FIGURES[i].label) == 0)
+        kernel->figures[FIGURES[i].figure] = (int)g_ascii_strtoll(value, NULL, 10);
     }
   }
   return kernels;
@@ -53,7 +58,25 @@ static void add_source(GPtrArray *command, const char *name) {
   g_ptr_array_add(command, g_strconcat("./", name, NULL));
 }
 
-json_t *hip_compile(const Verifier *verifier, const PortFile *file) {
+// The last line of the file that the compiler names on its way to the first error, or else the
+// first after it, where it says what was being instantiated.
+static int error_line(const char *messages, const char *name) {
+  g_autofree char *place = g_strconcat("./", name, ":", NULL);
+  const char *error = strstr(messages, "error:"), *found = NULL;
+  for (const char *at = messages; error && (at = strstr(at, place)); at++) {
+    const char *end = strchrnul(at, '\n');
+    if (at > error && found) break;
+    if (!memmem(at, end - at, "warning:", 8) && !memmem(at, end - at, "remark:", 7)) found = at;
+  }
+  return found ? (int)g_ascii_strtoll(found + strlen(place), NULL, 10) : 0;
+}
+
+void compilation_free(Compilation *compilation) {
+  if (compilation->resources) g_array_unref(compilation->resources);
+  g_free(compilation);
+}
+
+Compilation *hip_compile(const Verifier *verifier, const PortFile *file) {
   g_autoptr(GPtrArray) command = hipcc_command(verifier, verifier->arch);
   bool is_c = g_str_has_suffix(file->name, ".c");
   command_add_line(command,
@@ -67,14 +90,17 @@ json_t *hip_compile(const Verifier *verifier, const PortFile *file) {
   g_autofree char *folder = g_build_filename(verifier->folder, "port", NULL);
   g_auto(Process) process = {folder, .seconds = COMPILE_SECONDS};
   process_run(&process, COMMAND_WORDS(command));
+  Compilation *result = g_new0(Compilation, 1);
   if (!process_succeeded(&process)) {
-    return json_pack("{sb,so}", "compiled", false, "reason",
-                     json_take_text(process_describe(&process, "the HIP compiler")));
+    result->reason = intern_taken(process_describe(&process, "the HIP compiler"));
+    result->error_line = error_line(process.err->str, file->name);
+  } else if (remove(object) != 0) {
+    result->reason = "the HIP compiler wrote no object file";
+  } else {
+    result->compiled = true;
+    result->resources = read_resources(process.err->str);
   }
-  if (remove(object) != 0)
-    return json_pack("{sb,ss}", "compiled", false, "reason",
-                     "the HIP compiler wrote no object file");
-  return json_pack("{sb,so}", "compiled", true, "resources", read_resources(process.err->str));
+  return result;
 }
 
 void hip_run(const Verifier *verifier, const Program *program, const char *tree, Run *run) {
@@ -93,30 +119,7 @@ void hip_run(const Verifier *verifier, const Program *program, const char *tree,
   if (process_succeeded(&process)) {
     run_program(verifier, program, tree, executable, 0, "the port on the AMD GPU", run);
   } else {
-    *run = (Run){"not-compiled", .reason = process_describe(&process, "the build for the AMD GPU")};
+    *run = (Run){STATUS_NOT_COMPILED,
+                 .reason = intern_taken(process_describe(&process, "the build for the AMD GPU"))};
   }
-}
-
-static double reported(const Run *run, const char *key) {
-  const char *text =
-      run ? json_string_value(json_array_get(json_object_get(run->report, key), 0)) : NULL;
-  return text ? g_ascii_strtod(text, NULL) : 0;
-}
-
-static json_t *ratio_if_measured(double dividend, double divisor) {
-  return (dividend > 0 && divisor > 0 ? json_real(dividend / divisor) : NULL)
-             ?: json_string("not measured");
-}
-
-json_t *hip_performance(const Run *port, const Run *plain) {
-  double kernel_ms = reported(port, "kernel_ms"), copy_ms = reported(port, "copy_ms");
-  json_t *performance =
-      json_pack("{so,so,so,ss}", "kernel_ms", ratio_if_measured(kernel_ms, 1), "speedup",
-                ratio_if_measured(reported(plain, "kernel_ms"), kernel_ms), "copy_gb_per_s",
-                ratio_if_measured(reported(port, "copy_bytes"), copy_ms * 1e6), "bottleneck",
-                kernel_ms <= 0         ? "not measured"
-                : kernel_ms >= copy_ms ? "kernels"
-                                       : "copies");
-  if (kernel_ms > 0) field_set_text(performance, "origin", "amd-gpu");
-  return performance;
 }

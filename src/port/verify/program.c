@@ -3,29 +3,47 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "port/fields.h"
 #include "port/verify/workshop.h"
 #include "report/files.h"
 
 void run_clear(Run *run) {
-  g_free(run->reason);
   if (run->output) g_string_free(run->output, TRUE);
-  json_decref(run->report);
+  if (run->kernels) g_ptr_array_unref(run->kernels);
+  if (run->built) g_ptr_array_unref(run->built);
   *run = (Run){0};
 }
 
-static json_t *take_report(const char *path) {
-  json_t *report = json_object();
+void outcome_free(Outcome *outcome) {
+  if (outcome->output) g_string_free(outcome->output, TRUE);
+  if (outcome->kernels_run) g_ptr_array_unref(outcome->kernels_run);
+  g_free(outcome);
+}
+
+void run_take_report(Run *run, const char *path) {
   g_autoptr(GPtrArray) lines = file_lines(path);
+  run->kernels = g_ptr_array_new();
+  run->built = g_ptr_array_new_with_free_func(g_free);
   FOR_EACH(char, line, lines) {
     char *rest = strchr(line, ' ');
     if (!rest || !g_utf8_validate(line, -1, NULL)) continue;
     *rest++ = '\0';
-    if (!json_object_get(report, line)) json_object_set_new(report, line, json_array());
-    json_array_append_new(json_object_get(report, line), json_string(rest));
+    double number = g_ascii_strtod(rest, NULL);
+    if (g_str_equal(line, "kernel")) g_ptr_array_add(run->kernels, (char *)g_intern_string(rest));
+    if (g_str_equal(line, "lacks") && !run->lacks) run->lacks = g_intern_string(rest);
+    if (g_str_equal(line, "downloads")) run->downloads = g_intern_string(rest);
+    if (g_str_equal(line, "built")) g_ptr_array_add(run->built, g_strdup(rest));
+    run->reads_clock |= g_str_equal(line, "reads");
+    run->shares_memory |= g_str_equal(line, "shares");
+    if (g_str_equal(line, "kernel_ms")) run->performance.kernel_ms = number;
+    if (g_str_equal(line, "copy_ms")) run->performance.copy_ms = number;
+    if (g_str_equal(line, "copy_bytes")) run->performance.copy_bytes = number;
+  }
+  g_ptr_array_sort(run->kernels, compare_names);
+  for (unsigned i = run->kernels->len; i > 1; i--) {  // a test may run many programs
+    if (run->kernels->pdata[i - 1] == run->kernels->pdata[i - 2])
+      g_ptr_array_remove_index(run->kernels, i - 1);
   }
   (void)remove(path);
-  return report;
 }
 
 void run_program(const Verifier *verifier, const Program *program, const char *tree,
@@ -47,14 +65,14 @@ void run_program(const Verifier *verifier, const Program *program, const char *t
       process = {folder, .environment = environment, .seconds = verifier->options->timeout};
   process_run(&process, COMMAND_WORDS(command));
 
-  *run = (Run){.report = take_report(report), .exit_code = WEXITSTATUS(process.status)};
-  const char *lacks = json_string_value(json_array_get(json_object_get(run->report, "lacks"), 0));
-  if (lacks) {
-    run->status = "unsupported";
-    run->reason = g_strconcat("the emulator lacks ", lacks, NULL);
+  *run = (Run){.exit_code = WEXITSTATUS(process.status)};
+  run_take_report(run, report);
+  if (run->lacks) {
+    run->status = STATUS_UNSUPPORTED;
+    run->reason = intern_taken(g_strconcat("the emulator lacks ", run->lacks, NULL));
   } else if (!process_exited(&process)) {
-    run->status = process.timed_out || process.flooded ? "hung" : "crashed";
-    run->reason = process_describe(&process, who);
+    run->status = process.timed_out || process.flooded ? STATUS_HUNG : STATUS_CRASHED;
+    run->reason = intern_taken(process_describe(&process, who));
   }
   run->output = g_steal_pointer(&process.out);
 }
@@ -67,33 +85,25 @@ static void emulate(const Verifier *verifier, Program *program, const char *tree
   g_autofree char *problem =
       builds ? emulator_build(verifier, program, tree, lanes, executable) : NULL;
   if (problem) {
-    *run = (Run){"unsupported",
-                 .reason = g_strdup_printf("the emulator lacks something that the %s uses: %s",
-                                           tree, problem)};
+    *run = (Run){STATUS_UNSUPPORTED,
+                 .reason = intern_taken(g_strdup_printf(
+                     "the emulator lacks something that the %s uses: %s", tree, problem))};
   } else {
     run_program(verifier, program, tree, executable, lanes, who, run);
   }
 }
 
 // The first thing that goes wrong is the verdict.
-static void conclude(json_t *verdict, const char *status, const char *reason) {
-  if (json_object_get(verdict, "status")) return;
-  field_set_text(verdict, "status", status);
-  field_set_text(verdict, "reason", reason);
+static void conclude(Outcome *outcome, Status status, const char *reason) {
+  if (outcome->status) return;
+  outcome->status = status;
+  outcome->reason = g_intern_string(reason);
 }
 
-static json_t *record_run(json_t *verdict, const Run *run, const char *version, int lanes,
-                          const char *origin) {
-  json_t *record =
-      json_pack("{ss,so,ss,sb}", "version", version, "lanes",
-                lanes ? json_integer(lanes) : json_null(), "origin", origin, "ran", !run->status);
-  if (run->status) {
-    field_set_text(record, "reason", run->reason);
-  } else {
-    json_object_set_new(record, "checksum", json_take_text(output_checksum(run->output)));
-    field_add(record, "exit_code", run->exit_code);
-  }
-  json_array_append_new(json_object_get(verdict, "runs"), record);
+static RunRecord *record_run(Outcome *outcome, const Run *run, bool of_port, int lanes) {
+  RunRecord *record = &outcome->runs[outcome->run_count++];
+  *record = (RunRecord){of_port, lanes, run->reason, run->status ? 0 : output_checksum(run->output),
+                        .exit_code = run->exit_code};
   return record;
 }
 
@@ -106,19 +116,19 @@ static void find_reference(const Verifier *verifier, Program *program) {
     return;
   }
   emulate(verifier, program, "original", 32, true, reference);
-  if (reference->status && strcmp(reference->status, "unsupported") != 0)
-    reference->status = "original-fails";
+  if (reference->status && reference->status != STATUS_UNSUPPORTED)
+    reference->status = STATUS_ORIGINAL_FAILS;
   if (!reference->status && reference->exit_code) {
-    reference->status = "original-fails";
-    reference->reason =
-        g_strdup_printf("the original at 32 lanes exited with status %d", reference->exit_code);
+    reference->status = STATUS_ORIGINAL_FAILS;
+    reference->reason = intern_taken(
+        g_strdup_printf("the original at 32 lanes exited with status %d", reference->exit_code));
   }
 }
 
 static bool is_repeatable(const Verifier *verifier, Program *program) {
   if (verifier->expected) return true;
   g_auto(Run) again = {0};
-  const char *how;
+  Comparison how;
   emulate(verifier, program, "original", 32, false, &again);
   g_autofree char *difference =
       again.status ? g_strdup("") : compare_runs(verifier, &program->reference, &again, &how);
@@ -126,92 +136,134 @@ static bool is_repeatable(const Verifier *verifier, Program *program) {
 }
 
 // Returns whether the run agrees with the original's.
-static bool judge(const Verifier *verifier, Program *program, json_t *verdict, const Run *run,
+static bool judge(const Verifier *verifier, Program *program, Outcome *outcome, const Run *run,
                   int lanes) {
-  json_t *record = record_run(verdict, run, "port", lanes, lanes ? "emulated" : "amd-gpu");
-  if (run->status) conclude(verdict, run->status, run->reason);
+  RunRecord *record = record_run(outcome, run, true, lanes);
+  if (run->status) conclude(outcome, run->status, run->reason);
   if (run->status || program->reference.status) return false;
-  const char *how = "checksum";
+  Comparison how = BY_CHECKSUM;
   g_autofree char *difference = compare_runs(verifier, &program->reference, run, &how);
   g_autofree char *where =
       lanes ? g_strdup_printf("at %d lanes", lanes) : g_strdup("on the AMD GPU");
   if (difference && !is_repeatable(verifier, program)) {
-    conclude(verdict, "unstable", "the original's own output changes from run to run");
+    conclude(outcome, STATUS_UNSTABLE, "the original's own output changes from run to run");
   } else if (difference) {
     g_autofree char *reason =
         g_strdup_printf("the port differs from the original %s: %s", where, difference);
-    conclude(verdict, "mismatch", reason);
-  } else if (strcmp(how, "nothing") == 0) {
-    conclude(verdict, "no-output",
+    conclude(outcome, STATUS_MISMATCH, reason);
+  } else if (how == BY_NOTHING) {
+    conclude(outcome, STATUS_NO_OUTPUT,
              "it prints nothing and copies nothing back, so there is nothing to compare");
     return false;
-  } else if (!field_is(verdict, "compared_by", "tolerance")) {
-    field_set_text(verdict, "compared_by", how);
+  } else if (outcome->compared_by != BY_TOLERANCE) {
+    outcome->compared_by = how;
   }
-  json_object_set(record, "matched", json_boolean(!difference));
-  return !difference;
+  record->compared = true;
+  return record->matched = !difference;
 }
 
-static void check_on_gpu(const Verifier *verifier, Program *program, json_t *verdict) {
+static void check_on_gpu(const Verifier *verifier, Program *program, Outcome *outcome) {
   g_auto(Run) port = {0}, plain = {0};
   hip_run(verifier, program, "port", &port);
-  field_set_text(verdict, "origin", "amd-gpu");
-  bool matched = judge(verifier, program, verdict, &port, 0);
-  json_object_set(verdict, "matched", json_boolean(matched));
-  if (!matched) return;
+  outcome->origin = ORIGIN_AMD_GPU;
+  outcome->matched = judge(verifier, program, outcome, &port, 0);
+  if (!outcome->matched) return;
   // A translation that is wrong has no time worth comparing with.
   hip_run(verifier, program, "plain", &plain);
-  const char *how;
+  Comparison how;
   g_autofree char *difference =
       plain.status ? g_strdup("") : compare_runs(verifier, &program->reference, &plain, &how);
-  json_object_set_new(verdict, "performance", hip_performance(&port, difference ? NULL : &plain));
+  outcome->performance = port.performance;
+  if (!difference) outcome->performance.plain_kernel_ms = plain.performance.kernel_ms;
 }
 
 static bool names_width(const Verifier *verifier, const PortFile *file) {
   g_autofree char *path = g_build_filename(verifier->folder, "port", file->name, NULL);
   g_autoptr(GBytes) content = file_read(path, NULL);
   const char *text = content ? g_bytes_get_data(content, NULL) : "";
-  return strstr(text, "warpSize") || strstr(text, "WAVEFRONT_SIZE");
+  return strstr(text, "warpSize") || strstr(text, "WAVEFRONT_SIZE") || strstr(text, "hipcub");
 }
 
 // Whether the width may be compiled in, so that each width needs a build of its own.
 static bool compiles_width_in(const Verifier *verifier, const Program *program) {
-  FOR_EACH(PortFile, included, program->file->includes) {
-    if (names_width(verifier, included)) return true;
+  for (unsigned i = 0; i <= program->linked->len; i++) {
+    const PortFile *unit = i ? program->linked->pdata[i - 1] : program->file;
+    FOR_EACH(PortFile, included, unit->includes) {
+      if (names_width(verifier, included)) return true;
+    }
+    if (names_width(verifier, unit) || unit->has_foreign_header) return true;
   }
-  return names_width(verifier, program->file) || program->linked->len || verifier->options->cflags;
+  return false;
 }
 
-static void record_kernels(json_t *verdict, const Program *program, const Run *run) {
-  json_t *launched = json_object_get(run->report, "kernel");
-  json_object_set_new(verdict, "kernels_run", launched ? json_incref(launched) : json_array());
-  if (!launched && !run->status && file_mentions(program->file, "__global__")) {
-    conclude(verdict, "no-output", "it launched no kernel, so its output shows nothing about them");
-  }
+static void record_kernels(Outcome *outcome, const Program *program, const Run *run) {
+  outcome->kernels_run = g_ptr_array_ref(run->kernels);
+  if (!run->kernels->len && file_mentions(program->file, "__global__"))
+    conclude(outcome, STATUS_NO_OUTPUT,
+             "it launched no kernel, so its output shows nothing about them");
 }
 
-json_t *program_check(const Verifier *verifier, Program *program) {
-  json_t *verdict = json_pack("{ss,s[],sf}", "origin", "emulated", "runs", "tolerance",
-                              verifier->options->tolerance);
+// Timings are the same on every run, so a program that prints only those would always match.
+static void check_timed(Outcome *outcome, const Run *reference, const Run *port) {
+  if (!reference->reads_clock || !port->kernels->len) return;
+  if (!reference->downloads && !reference->shares_memory)
+    conclude(outcome, STATUS_NO_OUTPUT,
+             "it times its kernels, but copies none of their results back");
+  outcome->copies_differ = reference->downloads != port->downloads;
+}
+
+// A test passes or fails by itself, so the original runs only to tell whose fault a failure is.
+static void check_own_test(const Verifier *verifier, Program *program, Outcome *outcome) {
+  const int widths[] = {64, 32, 0};
+  for (int i = 0; i < 2 + verifier->has_amd_gpu && !outcome->status; i++) {
+    g_auto(Run) run = {0};
+    own_test_run(verifier, program, "port", widths[i], &run);
+    record_run(outcome, &run, true, widths[i]);
+    if (!widths[i]) outcome->origin = ORIGIN_AMD_GPU;
+    if (run.status && run.status != STATUS_UNSUPPORTED && !program->reference.output) {
+      own_test_run(verifier, program, "original", 32, &program->reference);
+      record_run(outcome, &program->reference, false, 32);
+    }
+    if (run.status && program->reference.status) {
+      g_autofree char *both = g_strconcat(run.reason, "; and ", program->reference.reason, NULL);
+      conclude(outcome, STATUS_ORIGINAL_FAILS, both);
+    }
+    if (run.status) conclude(outcome, run.status, run.reason);
+    if (i) continue;
+    outcome->output = g_steal_pointer(&run.output);
+    outcome->kernels_run = g_ptr_array_ref(run.kernels);
+    if (!run.kernels->len)
+      conclude(outcome, STATUS_NO_OUTPUT, "the test launched no kernel on the emulator");
+  }
+  outcome->compared_by = BY_TEST;
+  outcome->ran = outcome->matched = !outcome->status;
+}
+
+Outcome *program_check(const Verifier *verifier, Program *program) {
+  Outcome *outcome = g_new0(Outcome, 1);
+  outcome->origin = ORIGIN_EMULATED;
+  if (!program->file) {
+    check_own_test(verifier, program, outcome);
+    return outcome;
+  }
   find_reference(verifier, program);
   const Run *reference = &program->reference;
-  if (!verifier->expected) record_run(verdict, reference, "original", 32, "emulated");
-  if (reference->status) conclude(verdict, reference->status, reference->reason);
+  if (!verifier->expected) record_run(outcome, reference, false, 32);
+  if (reference->status) conclude(outcome, reference->status, reference->reason);
+  // After a hang, another run would only wait as long again.
+  if (reference->status == STATUS_ORIGINAL_FAILS) return outcome;
 
   g_auto(Run) narrow = {0}, wide = {0};
-  // After a hang, another run would only wait as long again.
-  bool hopeless = reference->status && strcmp(reference->status, "unsupported") != 0;
-  if (!hopeless) emulate(verifier, program, "port", 64, true, &wide);
-  bool matched = !hopeless && judge(verifier, program, verdict, &wide, 64),
-       ran = !hopeless && !wide.status;
-  if (ran) {
+  emulate(verifier, program, "port", 64, true, &wide);
+  outcome->matched = judge(verifier, program, outcome, &wide, 64);
+  if (!wide.status) {
     emulate(verifier, program, "port", 32, compiles_width_in(verifier, program), &narrow);
-    matched &= judge(verifier, program, verdict, &narrow, 32);
-    record_kernels(verdict, program, &wide);
+    outcome->matched &= judge(verifier, program, outcome, &narrow, 32);
+    outcome->ran = !narrow.status;
+    record_kernels(outcome, program, &wide);
+    check_timed(outcome, reference, &wide);
   }
-  json_object_update_new(
-      verdict, json_pack("{sb,sb,so}", "ran", ran && !narrow.status, "matched", matched, "stdout",
-                         wide.output ? json_text(wide.output->str) : json_null()));
-  if (matched && verifier->has_amd_gpu) check_on_gpu(verifier, program, verdict);
-  return verdict;
+  outcome->output = g_steal_pointer(&wide.output);
+  if (outcome->matched && verifier->has_amd_gpu) check_on_gpu(verifier, program, outcome);
+  return outcome;
 }

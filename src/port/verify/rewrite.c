@@ -6,6 +6,7 @@
 //   __shared__ T s[N];                thread_local T s[N];
 //   extern __shared__ T s[];          static T (&s)[] = emu::DynamicShared();
 #include "port/sources/constructs.h"
+#include "port/sources/names.h"
 #include "port/verify/workshop.h"
 #include "syntax/edit.h"
 
@@ -52,7 +53,9 @@ static void rewrite_kernel(GArray *edits, const Tokens *tokens, int i, const Ker
 
 static void rewrite_shared(GArray *edits, const Tokens *tokens, int i) {
   int start = i;
-  while (token_in(tokens, start - 1, "extern volatile")) start--;
+  while (token_in(tokens, start - 1, "extern volatile __attribute__") ||
+         token_is(tokens, (int)token_at(tokens, start - 1)->partner - 1, "__attribute__"))
+    start = MIN(start - 1, (int)token_at(tokens, start - 1)->partner);
   int end = token_find(tokens, i, ";"), external = token_find(tokens, start, "extern ;");
   if (external == end) {
     replace(edits, tokens, i, i, "thread_local");
@@ -66,6 +69,17 @@ static void rewrite_shared(GArray *edits, const Tokens *tokens, int i) {
   insert(edits, token_at(tokens, end)->start, " = emu::DynamicShared()");
 }
 
+static char *ptx_for_emulator(const Tokens *tokens, const Ptx *ptx) {
+  if (!ptx->lane) return ptx_as_cpp(tokens, ptx, NULL, NULL);
+  return g_strdup_printf("%.*s = emu::%s()", (int)ptx->output.size, ptx->output.start, ptx->lane);
+}
+
+static bool is_intrinsic(const Tokens *tokens, int i, NameRow *row) {
+  Text name = token_text(tokens, i);
+  return (text_starts(name, "__") || text_starts(name, "make_")) && name_find(name, row) &&
+         text_starts(row->hip, "portable_");
+}
+
 GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem) {
   g_autoptr(Tokens) tokens = tokens_new(preprocessed);
   g_autoptr(GArray) edits = edits_new();
@@ -73,6 +87,7 @@ GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem) {
     Launch launch;
     Kernel kernel;
     Ptx ptx;
+    NameRow row;
     if (launch_at(tokens, i, &launch)) {
       rewrite_launch(edits, tokens, &launch);
     } else if (kernel_at(tokens, i, &kernel)) {
@@ -82,14 +97,17 @@ GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem) {
     } else if (token_is(tokens, i, "__shared__")) {
       rewrite_shared(edits, tokens, i);
     } else if (ptx_at(tokens, i, &ptx)) {
-      if (!ptx.lane || is_hip) {
-        Text code = token_text(tokens, (int)token_at(tokens, ptx.end)->partner + 1);
+      g_autofree char *text = is_hip ? NULL : ptx_for_emulator(tokens, &ptx);
+      if (!text) {
+        Text code = token_text(tokens, ptx.open + 1);
         *problem = g_strdup_printf("inline PTX %.*s", (int)MIN(code.size, 60), code.start);
         return NULL;
       }
-      g_autofree char *text =
-          g_strdup_printf("%.*s = emu::%s()", (int)ptx.output.size, ptx.output.start, ptx.lane);
       replace(edits, tokens, i, ptx.end, text);
+      i = ptx.end;
+    } else if (!is_hip && is_intrinsic(tokens, i, &row)) {
+      g_autofree char *text = text_dup(row.hip);
+      replace(edits, tokens, i, i, text);
     }
   }
   return edits_apply(edits, preprocessed);

@@ -14,18 +14,14 @@ typedef struct Verifier Verifier;
 Verifier *verifier_new(Sources *sources, const PortOptions *options, GError **error);
 void verifier_free(Verifier *verifier);
 
-// Adds a verdict to each file's entry: status, reason, origin, compiled, ran, matched, verified,
-// stdout, runs, resources and performance.
+// Sets each file's verdict.
 void verifier_check_all(Verifier *verifier);
 // Returns the verdict that the file would have with this text. With `keep`, a text that verifies
-// stays in place, and the entries are updated.
-json_t *verifier_try(Verifier *verifier, PortFile *file, const GString *text, bool keep);
+// stays in place, and the files' verdicts are updated.
+Verdict verifier_try(Verifier *verifier, PortFile *file, const GString *text, bool keep);
+
+// The compiler that --test puts on the PATH. Returns its exit status.
+int verifier_stand_in(const char *setting, char **words);
 
 const char *verifier_folder(const Verifier *verifier);
 const char *verifier_missing_tool(const Verifier *verifier);
-
-// The port ran, and gave other output, crashed or hung.
-bool verdict_is_wrong_result(const json_t *verdict);
-// That, or it did not compile.
-bool verdict_is_failure(const json_t *verdict);
-const char *verdict_advice(const json_t *verdict);

@@ -11,8 +11,9 @@ struct Verifier {
   Sources *sources;
   const PortOptions *options;
   char *folder;
-  GPtrArray *programs;   // of Program
-  GHashTable *compiled;  // PortFile to the HIP compiler's verdict
+  GPtrArray *programs;                 // of Program
+  GHashTable *compiled;                // PortFile to its Compilation
+  GPtrArray *compilations, *outcomes;  // all that were ever made: verdicts point into them
   GRegex *ignored;
   GBytes *expected;
   const char *hipcc, *arch, *cxx;
@@ -21,22 +22,27 @@ struct Verifier {
   bool has_amd_gpu;
 };
 
-// How one run ended. `status` is NULL if it ran to its end, else a verdict's status.
+// How one run ended. It has no `status` if it ran to its end.
 typedef struct {
-  const char *status;
-  char *reason;
+  Status status;
+  const char *reason;
   GString *output;
   int exit_code;
-  json_t *report;  // what the emulator or the timer wrote: each first word to a list of the rests
+  // What the emulator or the timer wrote:
+  GPtrArray *kernels;  // interned
+  GPtrArray *built;
+  const char *lacks, *downloads;
+  bool reads_clock, shares_memory;
+  Performance performance;
 } Run;
 
 typedef struct {
-  PortFile *file;
-  char *main;  // the file's name, or its driver's
+  PortFile *file;  // NULL for the project's own test
+  char *main;      // the file's name, or its driver's
   unsigned number;
   GPtrArray *linked;  // of PortFile: other units that it needs
   Run reference;      // the original's
-  json_t *verdict;
+  const Outcome *outcome;
 } Program;
 
 void run_clear(Run *run);
@@ -47,25 +53,48 @@ void run_program(const Verifier *verifier, const Program *program, const char *t
 // The flags with which the project builds the file, and the user's own.
 void add_project_flags(const Verifier *verifier, const PortFile *file, GPtrArray *command);
 
+bool write_in_tree(const Verifier *verifier, const char *tree, const char *name,
+                   const GString *text, GError **error);
+
+typedef struct {
+  const char *scratch;  // the verifier's folder
+  const char *folder;   // where the compiler runs, or NULL for here
+  const char *cxx;
+  const GPtrArray *flags;
+  bool is_hip;
+  int lanes;
+} EmulatorBuild;
+
 // emulate.c. Each returns NULL, or why it failed.
 char *emulator_prepare(const Verifier *verifier);
+char *emulator_compile(const EmulatorBuild *build, const char *source, const char *object);
+// `messages` may be NULL.
+char *emulator_link(const EmulatorBuild *build, const GPtrArray *inputs, const char *executable,
+                    char **messages);
 char *emulator_build(const Verifier *verifier, Program *program, const char *tree, int lanes,
                      const char *executable);
 // rewrite.c: preprocessed CUDA to plain C++. Sets `problem` instead for what the emulator lacks.
 GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem);
 
 // hip.c
-json_t *hip_compile(const Verifier *verifier, const PortFile *file);
+Compilation *hip_compile(const Verifier *verifier, const PortFile *file);
 // Builds a tree's program for this machine's GPU, with a timer linked in, and runs it.
 void hip_run(const Verifier *verifier, const Program *program, const char *tree, Run *run);
-json_t *hip_performance(const Run *port, const Run *plain);
+void compilation_free(Compilation *compilation);
+
+// own_test.c: also adds the files that the test builds to `linked`.
+void own_test_run(const Verifier *verifier, Program *program, const char *tree, int lanes,
+                  Run *run);
 
 // program.c
-json_t *program_check(const Verifier *verifier, Program *program);
+Outcome *program_check(const Verifier *verifier, Program *program);
+void outcome_free(Outcome *outcome);
+// Reads and removes what the emulator or the timer wrote.
+void run_take_report(Run *run, const char *path);
 // compare.c. NULL if they agree; `how` then says by what.
 char *compare_runs(const Verifier *verifier, const Run *expected, const Run *actual,
-                   const char **how);
-char *output_checksum(const GString *output);
+                   Comparison *how);
+uint64_t output_checksum(const GString *output);
 
 // driver.c: appends a main() that makes the described calls. `prefix` is "cuda" or "hip".
 bool driver_write(GString *out, const char *file_name, const GPtrArray *descriptions,

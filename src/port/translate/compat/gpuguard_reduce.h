@@ -1,6 +1,6 @@
 // Written by `gpuguard port`. Free to use and change, under the MIT licence.
 //
-// <cooperative_groups/reduce.h> for HIP 5.2 and later, for tiles and coalesced groups.
+// <cooperative_groups/reduce.h> and scan.h for HIP 5.2 and later, for tiles and coalesced groups.
 #ifndef GPUGUARD_REDUCE_H
 #define GPUGUARD_REDUCE_H
 
@@ -26,6 +26,21 @@ __device__ T reduce(const Group &group, T value, Combine combine) {
     if (group.thread_rank() + by < group.size()) value = combine(value, other);
   }
   return group.shfl(value, 0);
+}
+
+template <class Group, class T, class Combine = plus<T>>
+__device__ T inclusive_scan(const Group &group, T value, Combine combine = Combine()) {
+  for (unsigned by = 1; by < group.size(); by *= 2) {
+    T other = group.shfl_up(value, by);
+    if (group.thread_rank() >= by) value = combine(other, value);
+  }
+  return value;
+}
+
+template <class Group, class T, class Combine = plus<T>>
+__device__ T exclusive_scan(const Group &group, T value, Combine combine = Combine()) {
+  T before = group.shfl_up(inclusive_scan(group, value, combine), 1);
+  return group.thread_rank() ? before : T();
 }
 
 }  // namespace cooperative_groups

@@ -18,6 +18,8 @@ static inline hipError_t warp32_get_attribute(int *value, hipDeviceAttribute_t w
 }
 
 #ifdef __HIPCC__
+#include <type_traits>
+
 #define WARP32_FUNCTION __device__ __forceinline__
 
 // clang-format off
@@ -36,18 +38,31 @@ WARP32_FUNCTION int warp32_any(unsigned mask, int vote) { return warp32_ballot(m
 WARP32_FUNCTION int warp32_all(unsigned mask, int vote) { return warp32_ballot(mask, !vote) == 0; }
 WARP32_FUNCTION int warp32_uni(unsigned mask, int vote) { return warp32_all(mask, vote) | !warp32_any(mask, vote); }
 
-template <class T> WARP32_FUNCTION T warp32_shfl(unsigned, T value, int lane, int width = 32) {
-  return __shfl(value, lane & (width - 1), width);
-}
-template <class T> WARP32_FUNCTION T warp32_shfl_up(unsigned, T value, unsigned by, int width = 32) {
-  return __shfl_up(value, by & 31, width);
-}
-template <class T> WARP32_FUNCTION T warp32_shfl_down(unsigned, T value, unsigned by, int width = 32) {
-  return __shfl_down(value, by & 31, width);
-}
-template <class T> WARP32_FUNCTION T warp32_shfl_xor(unsigned, T value, int bits, int width = 32) {
-  return __shfl_xor(value, bits & 31, width);
-}
+// A class moves word by word. Its numbers are converted, so that a program's own overload wins.
+struct Warp32Number {
+  int value;
+  template <class T> WARP32_FUNCTION Warp32Number(T value) : value(value) {}
+};
+#define WARP32_IF(condition) template <class T, typename std::enable_if<condition, int>::type = 0> WARP32_FUNCTION
+#define WARP32_SHUFFLE(name, Lane, lane)                                                                  \
+  WARP32_IF(!std::is_class<T>::value) T warp32_##name(unsigned, T value, Lane from, int width = 32) {     \
+    return (T)__##name(value, lane, width);                                                               \
+  }                                                                                                       \
+  WARP32_IF(std::is_empty<T>::value) unsigned warp32_##name(unsigned, T index, Lane from, int width = 32) { \
+    return warp32_##name(~0u, (unsigned)index, from, width); /* threadIdx.x is a class in HIP 5 */        \
+  }                                                                                                       \
+  WARP32_IF(std::is_class<T>::value && !std::is_empty<T>::value)                                          \
+  T warp32_##name(Warp32Number, T value, Warp32Number from, Warp32Number width = 32) {                    \
+    int words[(sizeof(T) + 3) / 4] = {};                                                                  \
+    __builtin_memcpy(words, (void *)&value, sizeof(T));                                                   \
+    for (int &word : words) word = warp32_##name(~0u, word, (Lane)from.value, width.value);               \
+    __builtin_memcpy((void *)&value, words, sizeof(T));                                                   \
+    return value;                                                                                         \
+  }
+WARP32_SHUFFLE(shfl, int, from & (width - 1))
+WARP32_SHUFFLE(shfl_up, unsigned, from & 31)
+WARP32_SHUFFLE(shfl_down, unsigned, from & 31)
+WARP32_SHUFFLE(shfl_xor, int, from & 31)
 // clang-format on
 
 // Lanes move together, so only the compiler has to be kept from reordering memory accesses.

@@ -1,0 +1,93 @@
+#!/usr/bin/env python3
+"""Ports whole projects, and compiles each .cu file for AMD, beside hipify-perl.
+
+projects.tsv names the checkouts behind the published figures. A file that includes a header which
+is not installed, and which is none of CUDA's, is counted apart.
+"""
+
+import argparse
+import json
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)', re.M)
+MISSING = re.compile(r"'(?!cu|nv|nccl|cooperative|device_|mma)([^']+)' file not found")
+SUFFIXES = {".cu", ".cuh", ".h", ".hpp", ".cpp", ".cc", ".c"}
+
+
+def first_error(command: list[str], folder: Path) -> str:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    error = re.search(r"([^/\s]*: (fatal )?)?error: .*", done.stderr)
+    return "" if done.returncode == 0 else error[0] if error else done.stderr[-200:] or "failed"
+
+
+def closure(source: Path, folders: list[Path]) -> list[Path]:
+    files = [source]
+    for file in files:
+        for name in INCLUDE.findall(file.read_text(errors="replace")):
+            places = (folder / name for folder in [file.parent, *folders])
+            found = next(filter(Path.is_file, places), None)
+            if found and found.resolve() not in files:
+                files.append(found.resolve())
+    return files
+
+
+def port(gpuguard: Path, project: Path, out: Path) -> set[Path]:
+    """Returns the files in which an error or a warning is left."""
+    command = [str(gpuguard), "port", ".", "--out", str(out), "--no-optimize", "--format", "json"]
+    report = json.loads(subprocess.run(command, cwd=project, capture_output=True).stdout)
+    return {project / f["path"] for f in report["findings"] if f["severity"] != "note"}
+
+
+def hipify(script: Path, project: Path, out: Path) -> None:
+    shutil.copytree(project, out, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    files = [str(path) for path in out.rglob("*") if path.suffix in SUFFIXES]
+    command = ["perl", str(script), "-inplace", "-quiet-warnings", *files]
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def measure(tool: str, project: Path, options: argparse.Namespace) -> None:
+    out = options.work.resolve() / tool / project.name
+    shutil.rmtree(out, ignore_errors=True)
+    flagged = port(options.gpuguard.resolve(), project, out) if tool == "gpuguard" else set()
+    if tool == "hipify":
+        hipify(options.hipify, project, out)
+    folders = [project / name for name in (".", "src", "include", "common")]
+    sources = sorted(project.rglob("*.cu"))
+    closures = {source: closure(source, folders) for source in sources}
+    command = [*shlex.split(options.compiler), "-c", "-o", "/dev/null", "-ferror-limit=1"]
+    command += [f"-I{folder.relative_to(project)}" for folder in folders]
+    compiled = apart = unexplained = 0
+    for source in sources:
+        name = source.relative_to(project)
+        error = first_error([*command, str(name)], out)
+        explained = bool(flagged.intersection(closures[source]))
+        kind = "apart" if MISSING.search(error) else "has a finding" if explained else "NO FINDING"
+        compiled += not error
+        apart += bool(error) and kind == "apart"
+        unexplained += bool(error) and kind == "NO FINDING"
+        if error:
+            print(" ", name, kind if tool == "gpuguard" else "", error, sep="\t", flush=True)
+    result = f"{tool}, {project.name}: {compiled} of {len(sources)} compile, {apart} apart"
+    print(
+        result + (f", {unexplained} fail with no finding" if tool == "gpuguard" else ""), flush=True
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("projects", type=Path, nargs="+")
+    parser.add_argument("--work", type=Path, required=True, help="for the ports")
+    parser.add_argument("--compiler", default="hipcc --offload-arch=gfx90a -std=c++17")
+    parser.add_argument("--gpuguard", type=Path, default=Path("build/gpuguard"))
+    parser.add_argument("--hipify", type=Path, help="measure this hipify-perl instead")
+    options = parser.parse_args()
+    for project in options.projects:
+        measure("hipify" if options.hipify else "gpuguard", project.resolve(), options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,148 @@
+#include "port/sources/widths.h"
+
+#include <string.h>
+
+#include "port/sources/names.h"
+#include "port/sources/symbols.h"
+
+typedef enum { WIDTH_VALUE, WIDTH_CALL, WIDTH_TEMPLATE, WIDTH_ARGUMENT, WIDTH_FIXED } WidthKind;
+
+static const struct Row {
+  WidthKind kind;
+  const char *spaces, *names, *text;
+  int place;
+} ROWS[] = {
+#define VALUE(spaces, names, text) {WIDTH_VALUE, spaces, names, text, 0},
+#define CALL(spaces, names, text) {WIDTH_CALL, spaces, names, text, 0},
+#define TEMPLATE(spaces, names, place, before) {WIDTH_TEMPLATE, spaces, names, before, place},
+#define ARGUMENT(spaces, names, place) {WIDTH_ARGUMENT, spaces, names, NULL, place},
+#define FIXED(spaces, names) {WIDTH_FIXED, spaces, names, NULL, 0},
+#include "port/sources/widths.def"
+};
+
+enum { LONGEST_ARGUMENT = 200 };
+
+int template_argument_end(const Tokens *tokens, int i, bool *half) {
+  int depth = 0, limit = i + LONGEST_ARGUMENT;
+  for (; i < limit && (int)token_at(tokens, i)->partner >= i; i = token_skip(tokens, i)) {
+    int closed = token_is(tokens, i, ">") + 2 * token_is(tokens, i, ">>");
+    *half = closed == 2 && depth == 1;
+    if (closed > depth || (!depth && token_is(tokens, i, ",")) || token_is(tokens, i, ";")) break;
+    depth += (token_is(tokens, i, "<") && token_is_name(tokens, i - 1)) - closed;
+  }
+  return i;
+}
+
+enum { FOREIGN_HEADER = 1, CROSSES_LANES = 2, OPENS_CUB = 4, SURVEYED = 8 };
+
+static unsigned survey(PortFile *file) {
+  const Tokens *tokens = file->tokens;
+  for (int i = 0; !(file->width_traits & SURVEYED) && i < tokens->count; i++) {
+    g_autofree char *name = included_name(tokens, i);
+    if (name && !file_included_at(file, i) && !header_is_system(name) && !header_find(name) &&
+        !g_str_has_prefix(name, "hip"))
+      file->width_traits |= FOREIGN_HEADER;
+    if (!token_is_name(tokens, i)) continue;
+    if (warp_function_find(token_text(tokens, i))) file->width_traits |= CROSSES_LANES;
+    if (token_is(tokens, i, "cub") && token_is(tokens, i - 2, "using"))
+      file->width_traits |= OPENS_CUB;
+  }
+  return file->width_traits |= SURVEYED;
+}
+
+WidthSearch width_search(PortFile *file) {
+  unsigned traits = survey(file);
+  FOR_EACH(PortFile, included, file->includes) traits |= survey(included);
+  FOR_EACH(PortFile, includer, file->includers) traits |= survey(includer);
+  file->has_foreign_header = traits & FOREIGN_HEADER;
+  return (WidthSearch){file, traits & CROSSES_LANES, traits & OPENS_CUB};
+}
+
+static bool is_in_space(const WidthSearch *search, int i, const struct Row *row) {
+  const Tokens *tokens = search->file->tokens;
+  if (row->spaces && token_is(tokens, i - 1, "::")) return token_in(tokens, i - 2, row->spaces);
+  if (symbol_at(search->file, i)) return false;
+  if (!row->spaces) return true;
+  return g_str_equal(row->spaces, "cub") && search->opens_namespace && !token_is_member(tokens, i);
+}
+
+static bool add_default(const Tokens *tokens, int i, const struct Row *row, OutsideWidth *width) {
+  bool is_template = row->kind == WIDTH_TEMPLATE, half = false;
+  if (!token_is(tokens, i + 1, is_template ? "<" : "("))
+    return is_template && !token_is(tokens, i - 3, "using");
+  int count = 0, end = i + 1;
+  do {
+    end = is_template ? template_argument_end(tokens, end + 1, &half)
+                      : token_find(tokens, end + 1, ",");
+    count++;
+  } while (token_is(tokens, end, ",") && count < row->place);
+  if (count >= row->place) return false;
+  int missing = row->place - count - 1;
+  if (token_in(tokens, end, is_template ? "> >>" : ")") && missing <= (row->text != NULL)) {
+    g_snprintf(width->addition, sizeof width->addition, "%s%s, 32", missing ? ", " : "",
+               missing ? row->text : "");
+  }
+  width->closing = end;
+  width->closing_offset = half;
+  return true;
+}
+
+static bool read_row(const Tokens *tokens, int i, const struct Row *row, OutsideWidth *width) {
+  if (row->kind == WIDTH_TEMPLATE || row->kind == WIDTH_ARGUMENT)
+    return add_default(tokens, i, row, width);
+  if (row->kind == WIDTH_CALL && !token_is(tokens, i + 1, "(")) return false;
+  if (row->kind == WIDTH_CALL) width->last = token_skip(tokens, i + 1) - 1;
+  width->replacement = row->text;
+  return true;
+}
+
+static bool is_defined_by_flag(const PortFile *file, Text name) {
+  for (unsigned i = 0; file->flags && i < file->flags->len; i++) {
+    const char *flag = file->flags->pdata[i];
+    if (g_str_has_prefix(flag, "-D") && text_equal((Text){flag + 2, strcspn(flag + 2, "=")}, name))
+      return true;
+  }
+  return false;
+}
+
+// An undeclared name that is used as a width is, or that is named for work across a warp.
+static bool is_suspect(const WidthSearch *search, int first, int i) {
+  const Tokens *tokens = search->file->tokens;
+  Text name = token_text(tokens, i);
+  if (token_is_member(tokens, i) || token_is(tokens, i + 1, "::") || text_is(name, "warpSize") ||
+      text_starts(name, "__") || text_starts(name, "warp32_") || token_is(tokens, i - 2, "cub"))
+    return false;
+  NameRow known;
+  bool is_call = token_in(tokens, i + 1, "( <");
+  bool works_across = is_call && (text_mentions(name, "warp") || text_mentions(name, "wave")) &&
+                      (text_mentions(name, "reduc") || text_mentions(name, "scan") ||
+                       text_mentions(name, "sum") || text_mentions(name, "shfl") ||
+                       text_mentions(name, "shuffle") || text_mentions(name, "ballot"));
+  bool finds_lane = token_is(tokens, first - 1, "%") && token_is(tokens, first - 4, "threadIdx") &&
+                    !token_in(tokens, i + 1, "( . ->");
+  bool sets_distance = token_is(tokens, first - 1, "=") && token_is(tokens, first - 5, "for") &&
+                       token_in(tokens, i + 1, "/ >>") && token_in(tokens, i + 2, "1 2");
+  bool counts_lanes = names_warp_size(name) || finds_lane || sets_distance;
+  if (!works_across && !(counts_lanes && search->crosses_lanes)) return false;
+  return !name_find(name, &known) && !file_declares(search->file, name) &&
+         !is_defined_by_flag(search->file, name);
+}
+
+bool outside_width_at(const WidthSearch *search, int i, OutsideWidth *width) {
+  const Tokens *tokens = search->file->tokens;
+  if (!token_is_name(tokens, i) ||
+      token_opens_directive(tokens, i - 2, "define undef ifdef ifndef") ||
+      token_is(tokens, i - 1, "defined") || token_is(tokens, i - 2, "defined"))
+    return false;
+  *width = (OutsideWidth){.first = i, .last = i};
+  while (token_is(tokens, width->first - 1, "::"))
+    width->first -= 1 + (token_is_name(tokens, width->first - 2) &&
+                         !token_is(tokens, width->first - 2, "return"));
+  for (const struct Row *row = ROWS; row < ROWS + G_N_ELEMENTS(ROWS); row++) {
+    if (token_in(tokens, i, row->names) && is_in_space(search, i, row) &&
+        (row->kind == WIDTH_FIXED || !token_is_member(tokens, i)))
+      return read_row(tokens, i, row, width);
+  }
+  width->is_guess = true;
+  return search->file->has_foreign_header && is_suspect(search, width->first, i);
+}

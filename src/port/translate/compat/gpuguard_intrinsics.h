@@ -1,0 +1,144 @@
+// Written by `gpuguard port`. Free to use and change, under the MIT licence.
+//
+// CUDA's intrinsics that HIP lacks, in plain C++: __name is portable_name. Each is a template, so
+// that a program's own function of the same name is preferred.
+#ifndef GPUGUARD_INTRINSICS_H
+#define GPUGUARD_INTRINSICS_H
+
+#ifndef __CUDACC__
+#include <hip/hip_runtime.h>
+#endif
+#if defined(__HIPCC__) || defined(__CUDACC__)
+#include <type_traits>
+
+#define PORTABLE     \
+  template <int = 0> \
+  __host__ __device__ inline
+
+// clang-format off
+template <class To, class From> __host__ __device__ inline To portable_bits(const From &from) {
+  To to = To();
+  __builtin_memcpy((void *)&to, (const void *)&from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return to;
+}
+
+// Most cache hints change no result. Loads that pass the first cache see other blocks' stores.
+template <class T> __device__ inline T portable_ldcs(const T *at) { return *at; }
+template <class T> __device__ inline T portable_ldca(const T *at) { return *at; }
+template <class T> __device__ inline T portable_ldlu(const T *at) { return *at; }
+template <class T> __device__ inline T portable_ldcv(const T *at) {
+  typedef typename std::conditional<alignof(T) % 8 == 0, unsigned long long,
+          typename std::conditional<alignof(T) % 4 == 0, unsigned,
+          typename std::conditional<alignof(T) % 2 == 0, unsigned short, unsigned char>::type>::type>::type Bare;
+  typedef Bare __attribute__((may_alias)) Word;
+  struct { Bare words[sizeof(T) / sizeof(Bare)]; } copy;
+  for (unsigned i = 0; i < sizeof(T) / sizeof(Bare); i++) copy.words[i] = ((const volatile Word *)at)[i];
+  return portable_bits<T>(copy);
+}
+template <class T> __device__ inline T portable_ldcg(const T *at) { return portable_ldcv(at); }
+#define PORTABLE_STORE(name) \
+  template <class T> __device__ inline void portable_##name(T *at, typename std::remove_cv<T>::type value) { *at = value; }
+PORTABLE_STORE(stcs) PORTABLE_STORE(stcg) PORTABLE_STORE(stwb) PORTABLE_STORE(stwt)
+
+// CUDA promises only a sleep of at most twice the time. One unit of s_sleep is about 64 cycles.
+template <int = 0> __device__ inline void portable_nanosleep(unsigned nanoseconds) {
+#ifdef __AMDGCN__
+  for (unsigned slept = 64; slept <= nanoseconds && slept < 1000000; slept += 64) __builtin_amdgcn_s_sleep(1);
+#endif
+  (void)nanoseconds;
+}
+
+// SIMD in a word: `a` and `b` are each byte, or each half, of the arguments.
+#define PORTABLE_EACH(name, Element, result)                                         \
+  PORTABLE unsigned portable_##name(unsigned x, unsigned y = 0) {                    \
+    const int bits = 8 * sizeof(Element), all = (1 << bits) - 1;                     \
+    const int low = std::is_signed<Element>::value ? -(all / 2) - 1 : 0, high = low + all; \
+    unsigned word = 0;                                                               \
+    for (int at = 0; at < 32; at += bits) {                                          \
+      int a = (Element)(x >> at), b = (Element)(y >> at);                            \
+      word |= (unsigned)((result) & all) << at;                                      \
+      (void)b, (void)high;                                                           \
+    }                                                                                \
+    return word;                                                                     \
+  }
+#define PORTABLE_SIGNED(name, result) PORTABLE_EACH(name##2, short, result) PORTABLE_EACH(name##4, signed char, result)
+#define PORTABLE_UNSIGNED(name, result) PORTABLE_EACH(name##2, unsigned short, result) PORTABLE_EACH(name##4, unsigned char, result)
+#define PORTABLE_BOTH(name, result) PORTABLE_SIGNED(name##s, result) PORTABLE_UNSIGNED(name##u, result)
+#define PORTABLE_ORDER(name, is) PORTABLE_BOTH(vcmp##name, -(a is b)) PORTABLE_BOTH(vset##name, int(a is b))
+#define PORTABLE_CLAMP(value) ((value) < low ? low : (value) > high ? high : (value))
+PORTABLE_UNSIGNED(vadd, a + b) PORTABLE_SIGNED(vaddss, PORTABLE_CLAMP(a + b)) PORTABLE_UNSIGNED(vaddus, PORTABLE_CLAMP(a + b))
+PORTABLE_UNSIGNED(vsub, a - b) PORTABLE_SIGNED(vsubss, PORTABLE_CLAMP(a - b)) PORTABLE_UNSIGNED(vsubus, PORTABLE_CLAMP(a - b))
+PORTABLE_SIGNED(vabs, a < 0 ? -a : a) PORTABLE_SIGNED(vabsss, PORTABLE_CLAMP(a < 0 ? -a : a))
+PORTABLE_SIGNED(vneg, -a) PORTABLE_SIGNED(vnegss, PORTABLE_CLAMP(-a))
+PORTABLE_SIGNED(vavgs, (a + b + (a + b >= 0)) >> 1) PORTABLE_UNSIGNED(vavgu, (a + b + 1) >> 1) PORTABLE_UNSIGNED(vhaddu, (a + b) >> 1)
+PORTABLE_BOTH(vabsdiff, a < b ? b - a : a - b) PORTABLE_BOTH(vmax, a < b ? b : a) PORTABLE_BOTH(vmin, a < b ? a : b)
+PORTABLE_UNSIGNED(vcmpeq, -(a == b)) PORTABLE_UNSIGNED(vseteq, int(a == b))
+PORTABLE_UNSIGNED(vcmpne, -(a != b)) PORTABLE_UNSIGNED(vsetne, int(a != b))
+PORTABLE_ORDER(lt, <) PORTABLE_ORDER(le, <=) PORTABLE_ORDER(gt, >) PORTABLE_ORDER(ge, >=)
+#define PORTABLE_SAD(kind, bits)                                                     \
+  PORTABLE unsigned portable_vsad##kind(unsigned x, unsigned y) {                    \
+    unsigned sum = 0;                                                                \
+    for (unsigned rest = portable_vabsdiff##kind(x, y); rest; rest >>= bits) sum += rest & ((1u << bits) - 1); \
+    return sum;                                                                      \
+  }
+PORTABLE_SAD(s2, 16) PORTABLE_SAD(u2, 16) PORTABLE_SAD(s4, 8) PORTABLE_SAD(u4, 8)
+
+// Adds the products of the elements of `a` with as many bytes of `b`.
+template <class A, class B> __host__ __device__ inline unsigned portable_dot(unsigned a, unsigned b, unsigned sum) {
+  for (unsigned i = 0; i < 4 / sizeof(A); i++) sum += (A)(a >> 8 * sizeof(A) * i) * (B)(b >> 8 * i);
+  return sum;
+}
+#define PORTABLE_DOT(name, Sum, Vector, Bytes, A, B, skipped)                        \
+  PORTABLE Sum portable_##name(Sum a, Sum b, Sum sum) { return portable_dot<A, B>(a, (unsigned)b >> skipped, sum); } \
+  PORTABLE Sum portable_##name(Vector a, Bytes b, Sum sum) { return portable_##name(portable_bits<Sum>(a), portable_bits<Sum>(b), sum); }
+PORTABLE_DOT(dp4a, int, char4, char4, signed char, signed char, 0)
+PORTABLE_DOT(dp4a, unsigned, uchar4, uchar4, unsigned char, unsigned char, 0)
+PORTABLE_DOT(dp2a_lo, int, short2, char4, short, signed char, 0)
+PORTABLE_DOT(dp2a_hi, int, short2, char4, short, signed char, 16)
+PORTABLE_DOT(dp2a_lo, unsigned, ushort2, uchar4, unsigned short, unsigned char, 0)
+PORTABLE_DOT(dp2a_hi, unsigned, ushort2, uchar4, unsigned short, unsigned char, 16)
+
+// Directed rounding. `error` has the sign of the exact result less the nearest float.
+enum PortableRounding { portable_rn, portable_rz, portable_rd, portable_ru };
+PORTABLE float portable_round(float nearest, double error, PortableRounding way) {
+  unsigned bits = portable_bits<unsigned>(nearest);
+  bool negative = bits >> 31, down = way == portable_rd || (way == portable_rz && !negative);
+  if (way == portable_rn || !(down ? error < 0 : error > 0)) return nearest;
+  return portable_bits<float>(down == negative ? bits + 1 : bits - 1);
+}
+PORTABLE float portable_fadd(float a, float b, PortableRounding way) {
+  float sum = a + b, large = fabsf(a) < fabsf(b) ? b : a, small = fabsf(a) < fabsf(b) ? a : b;
+  if (sum == 0 && way == portable_rd)  // an exact zero is negative, unless both are +0
+    return portable_bits<float>((portable_bits<unsigned>(a) | portable_bits<unsigned>(b)) & 0x80000000u);
+  return portable_round(sum, ((double)large - sum) + small, way);
+}
+PORTABLE float portable_fdiv(float a, float b, PortableRounding way) {
+  float quotient = (float)((double)a / b);
+  return portable_round(quotient, ((double)a - (double)quotient * b) * b, way);
+}
+#define PORTABLE_ROUNDED(way)                                                                                  \
+  PORTABLE float portable_fadd_##way(float a, float b) { return portable_fadd(a, b, portable_##way); }         \
+  PORTABLE float portable_fsub_##way(float a, float b) { return portable_fadd(a, -b, portable_##way); }        \
+  PORTABLE float portable_fdiv_##way(float a, float b) { return portable_fdiv(a, b, portable_##way); }         \
+  PORTABLE float portable_frcp_##way(float a) { return portable_fdiv(1, a, portable_##way); }                  \
+  PORTABLE float portable_fmul_##way(float a, float b) {                                                       \
+    double exact = (double)a * b;                                                                              \
+    return portable_round((float)exact, exact - (float)exact, portable_##way);                                 \
+  }                                                                                                            \
+  PORTABLE float portable_fsqrt_##way(float a) {                                                               \
+    float root = (float)sqrt((double)a);                                                                       \
+    return portable_round(root, a - (double)root * root, portable_##way);                                      \
+  }
+PORTABLE_ROUNDED(rz) PORTABLE_ROUNDED(rd) PORTABLE_ROUNDED(ru)
+PORTABLE float portable_tanhf(float x) { return tanhf(x); }
+
+// To an integer as NVIDIA converts: the nearest that fits, and 0 for NaN.
+template <class Integer> __host__ __device__ inline Integer portable_to_integer(double value, PortableRounding way) {
+  const Integer high = (typename std::make_unsigned<Integer>::type)-1 >> std::is_signed<Integer>::value, low = ~high;
+  value = way == portable_rn ? rint(value) : way == portable_rz ? trunc(value) : way == portable_rd ? floor(value) : ceil(value);
+  return value != value ? 0 : value <= (double)low ? low : value >= (double)high ? high : (Integer)value;
+}
+// clang-format on
+
+#endif  // a GPU compiler
+#endif  // GPUGUARD_INTRINSICS_H
