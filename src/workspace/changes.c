@@ -171,6 +171,7 @@ bool changes_touch_tree(const Changes *changes, const char *path) {
   for (guint i = 0; changes->paths && i < changes->paths->len; i++) {
     const char *changed = changes->paths->pdata[i];
     bool is_read = may_be_source(changed) || g_str_has_suffix(changed, CONFIG_FILE) ||
+                   g_str_has_suffix(changed, CONFIG_FILE_SHORT) ||
                    g_str_has_suffix(changed, ".json");
     if (is_read && path_below(path, changed)) return true;
   }

@@ -8,6 +8,7 @@
 
 #include "report/error.h"
 #include "report/files.h"
+#include "report/source_text.h"
 #include "syntax/parse.h"
 #include "workspace/git.h"
 #include "workspace/listing.h"
@@ -89,13 +90,18 @@ static bool is_present(Search *search, const FileSet *set, const char *path, boo
                                  : S_ISREG(status.st_mode);
 }
 
-// Returns the file as added, or NULL if it is no source file of this project.
-static CheckFile *consider(Search *search, FileSet *set, const char *relative, bool regular) {
+// What a listing says of a file. One that is stale may not be on the disk as it is listed.
+typedef enum { MAY_BE_LINK, REGULAR, STALE } Listing;
+
+// Returns the file as added, or NULL if it is no source file of this project. A stale file without
+// an ending is added, until its content shows whether it is a script.
+static CheckFile *consider(Search *search, FileSet *set, const char *relative, Listing listing) {
   g_autofree char *path = g_build_filename(set->root, relative, NULL);
   const char *slash = strrchr(relative, '/');
-  bool has_no_ending = !strchr(slash ? slash : relative, '.');
+  bool has_no_ending = !strchr(slash ? slash : relative, '.'), regular = listing != MAY_BE_LINK;
   bool is_named = g_hash_table_contains(search->result->named, path);
-  bool is_source = (has_no_ending || is_named ? language_of_file : language_of_path)(path);
+  bool is_source = (has_no_ending && listing == STALE) ||
+                   (has_no_ending || is_named ? language_of_file : language_of_path)(path);
   if (!is_source && (regular || !has_no_ending)) return NULL;
 
   bool wanted = is_wanted(search, path);
@@ -123,7 +129,7 @@ static bool add_index(Search *search, FileSet *set, GError **error) {
   for (guint i = 0; i < entries->len; i++) {
     const Listed *entry = &g_array_index(entries, Listed, i);
     guint position = set->files->len;
-    CheckFile *file = consider(search, set, entry->path, true);
+    CheckFile *file = consider(search, set, entry->path, entry->stale ? STALE : REGULAR);
     if (!file) continue;
     file->reported &= entry->staged;
     if (!entry->stale && (!file->reported || search->revision)) continue;
@@ -132,17 +138,28 @@ static bool add_index(Search *search, FileSet *set, GError **error) {
   }
   g_autofree char *top = git_top(set->root);
   g_autoptr(GPtrArray) blobs = git_blobs(top, ids, error);
-  for (guint i = 0; blobs && i < blobs->len; i++) {
-    g_array_index(set->files, CheckFile, g_array_index(owners, guint, i)).content =
-        g_bytes_ref(blobs->pdata[i]);
+  for (guint i = blobs ? blobs->len : 0; i-- > 0;) {
+    guint position = g_array_index(owners, guint, i);
+    CheckFile *file = &g_array_index(set->files, CheckFile, position);
+    file->content = g_bytes_ref(blobs->pdata[i]);
+    if (language_of_path(file->path) == LANGUAGE_NONE &&
+        !source_has_python_shebang(g_bytes_get_data(file->content, NULL),
+                                   g_bytes_get_size(file->content))) {
+      g_array_remove_index(set->files, position);
+    }
   }
   return blobs != NULL;
 }
 
 // A file that git does not track is the user's own, and holds for every revision.
 static bool take_config_of_revision(FileSet *set, GError **error) {
-  g_autofree char *path = g_build_filename(set->root, CONFIG_FILE, NULL);
-  g_autoptr(GBytes) content = git_file_at(path, set->revision);
+  g_autofree char *present = config_file_in(set->root);
+  bool is_short = present && g_str_has_suffix(present, CONFIG_FILE_SHORT);
+  g_autofree char *path =
+      g_build_filename(set->root, is_short ? CONFIG_FILE_SHORT : CONFIG_FILE, NULL);
+  g_autofree char *other =
+      g_build_filename(set->root, is_short ? CONFIG_FILE : CONFIG_FILE_SHORT, NULL);
+  g_autoptr(GBytes) content = git_file_at(path, set->revision) ?: git_file_at(other, set->revision);
   g_autoptr(GBytes) tracked = content ? NULL : git_file_at(path, "");
   if (!content && !tracked) return true;
   g_autofree char *name = g_strconcat(set->revision, ":", path_shorten(path), NULL);
@@ -163,7 +180,7 @@ static bool add_project(Search *search, const char *root, GError **error) {
   g_autoptr(GArray) files = list_work_tree(root, search->result->notices, error);
   for (guint i = 0; files && i < files->len; i++) {
     const Listed *file = &g_array_index(files, Listed, i);
-    consider(search, set, file->path, file->regular);
+    consider(search, set, file->path, file->regular ? REGULAR : MAY_BE_LINK);
   }
   return files != NULL;
 }
@@ -189,7 +206,7 @@ static bool add_loose_paths(Search *search, const GPtrArray *paths, GError **err
   for (guint i = 0; i < paths->len; i++) {
     const char *below = path_below(root, paths->pdata[i]);
     if (!g_file_test(paths->pdata[i], G_FILE_TEST_IS_DIR)) {
-      consider(search, set, below, true);
+      consider(search, set, below, REGULAR);
       continue;
     }
     g_autoptr(GArray) found = list_disk(paths->pdata[i], error);
@@ -197,7 +214,7 @@ static bool add_loose_paths(Search *search, const GPtrArray *paths, GError **err
     for (guint j = 0; j < found->len; j++) {
       const Listed *file = &g_array_index(found, Listed, j);
       g_autofree char *relative = g_build_filename(below, file->path, NULL);
-      consider(search, set, relative, file->regular);
+      consider(search, set, relative, file->regular ? REGULAR : MAY_BE_LINK);
     }
   }
   return true;

@@ -179,3 +179,15 @@ def test_a_link_to_a_folder_elsewhere_is_named(project, gpuguard):
     project.stall("elsewhere/a.py", "own/b.py")
     (project.root / "own/shared").symlink_to("../elsewhere")
     assert "own/shared: it is a link to a folder outside" in gpuguard("check", "own").stderr
+
+
+def test_a_revision_has_its_own_scripts_and_configuration(project):
+    project.write("LICENSE", "")
+    project.commit()
+    project.write("train", "#!/usr/bin/python3\n" + project.loop("total = loss.item()"))
+    project.write("notes", project.loop("total = loss.item()"))
+    project.write(".gpuguard.yml", "rules: {readback: note}")
+    project.commit()
+    project.git("checkout", "-q", "HEAD~")
+    found = project.findings("--diff", "HEAD..main")
+    assert [(finding["path"], finding["severity"]) for finding in found] == [("train", "note")]

@@ -53,7 +53,8 @@ VIEWS = f"{REPORTS} --html --trace"
 DATA = "--data loans.csv --test test.csv --backend cpu"
 COMMANDS = {
     "check": Command(
-        "check train.py script book.ipynb --baseline check.json --profile run.json",
+        "check train.py script book.ipynb --entry train.py "
+        "--baseline check.json --profile run.json",
         "train.py script book.ipynb helper.py .gpuguard.yaml check.json run.json",
         REPORTS,
     ),
@@ -87,7 +88,9 @@ COMMANDS = {
     ),
     "chips vote": Command("chips vote loans.chip loans.chip", "loans.chip", "--output"),
     "chips export": Command("chips export loans.chip --format c", "loans.chip", "--output"),
-    "explain": Command("explain readback --baseline check.json --profile run.json", "", ""),
+    "explain": Command(
+        "explain readback --baseline check.json --profile run.json --entry script", "", ""
+    ),
     "lsp": Command("lsp --baseline check.json", "check.json", ""),
 }
 
@@ -156,10 +159,14 @@ def refuses(run_in, folder):
     return check
 
 
-@pytest.mark.parametrize(("name", "option", "victim"), pairs(lambda c, _: c.inputs.split()))
+def inputs_at_risk(command, option):
+    """All but the baseline that --write-baseline is there to renew."""
+    renewed = re.findall(r"--baseline (\S+)", command.line) if option == "--write-baseline" else []
+    return [name for name in command.inputs.split() if name not in renewed]
+
+
+@pytest.mark.parametrize(("name", "option", "victim"), pairs(inputs_at_risk))
 def test_an_output_is_never_an_input(folder, refuses, name, option, victim):
-    if option == "--write-baseline" and f"--baseline {victim}" in COMMANDS[name].line:
-        return  # that is how a baseline is renewed
     victim = next(folder.glob(victim)).relative_to(folder)
     (folder / "link").symlink_to(victim)
     for spelling in (victim, f"../work/{victim}", "link"):
