@@ -27,6 +27,8 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
        "Take the NVTX ranges that match GLOB as the steady state", "GLOB"},
       {"all-default-streams", 0, 0, G_OPTION_ARG_NONE, &options->all_default_streams,
        "Report every use of the null, legacy or per-thread stream", NULL},
+      {"host-reads", 0, 0, G_OPTION_ARG_NONE, &options->host_reads,
+       "Protect pages, to find the host using a download before it waits", NULL},
       {"html", 0, 0, G_OPTION_ARG_FILENAME, &options->html,
        "Also write the report, with a timeline, as one web page", "FILE"},
       {"trace", 0, 0, G_OPTION_ARG_FILENAME, &options->trace,
@@ -118,6 +120,9 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
     return error_set(error,
                      "--html and --trace need the device times that --stalls-only leaves out");
   }
+  if (options->stalls_only && options->host_reads)
+    return error_set(error, "--host-reads finds races, which --stalls-only leaves out");
+  if (options->host_reads) g_string_append(launch->settings, SETTING_HOST_READS "=\n");
   if (options->stalls_only || options->only_abort) {
     g_string_append(launch->settings, SETTING_NO_HOOKS "=\n");
   }

@@ -12,7 +12,7 @@ typedef struct {
   char *keep_log, *from_log, *executable, *preload;
   char *html, *trace;
   int max_log_mb;
-  gboolean all_default_streams, stalls_only, no_wait;
+  gboolean all_default_streams, stalls_only, host_reads, no_wait;
   gboolean only_abort;  // report nothing but the calls that --abort-on stops
 } RunOptions;
 

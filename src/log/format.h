@@ -101,15 +101,17 @@ typedef enum {
 } MemoryKind;
 
 typedef enum {
-  CALL_ASYNC = 1 << 0,        // it takes a stream
-  CALL_FAILED = 1 << 1,       // the driver returned an error, or "not ready" to a query
-  CALL_CAPTURED = 1 << 2,     // it went into a graph and did not run
-  CALL_CONTINUED = 1 << 3,    // a further item of the batch in the record before; takes no time
-  CALL_POLLED = 1 << 4,       // the last query of a loop; start_ns is that of the first
-  CALL_STRIDED = 1 << 5,      // 2D or 3D: `bytes` is the payload, and a LOG_SHAPE is attached
-  CALL_SYNC_MEMOPS = 1 << 6,  // the pointer or context asks for synchronous copies
-  CALL_FROM_FILE = 1 << 7,    // OP_MODULE_LOAD: src points to a path
-  CALL_FORBIDDEN = 1 << 8,    // --abort-on stopped it; handle: the string id of the rule
+  CALL_ASYNC = 1 << 0,            // it takes a stream
+  CALL_FAILED = 1 << 1,           // the driver returned an error, or "not ready" to a query
+  CALL_CAPTURED = 1 << 2,         // it went into a graph and did not run
+  CALL_CONTINUED = 1 << 3,        // a further item of the batch in the record before; takes no time
+  CALL_POLLED = 1 << 4,           // the last query of a loop; start_ns is that of the first
+  CALL_STRIDED = 1 << 5,          // 2D or 3D: `bytes` is the payload, and a LOG_SHAPE is attached
+  CALL_SYNC_MEMOPS = 1 << 6,      // the pointer or context asks for synchronous copies
+  CALL_FROM_FILE = 1 << 7,        // OP_MODULE_LOAD: src points to a path
+  CALL_FORBIDDEN = 1 << 8,        // --abort-on stopped it; handle: the string id of the rule
+  CALL_ACROSS_DEVICES = 1 << 12,  // a peer copy, or a launch on several devices
+  CALL_SOURCE_READ = 1 << 13,     // a copy that is done with its source when it returns
 } CallFlag;
 
 // The record ends after `handle` when the rest is 0. Records attached to a call come just before.

@@ -19,6 +19,8 @@ enum {
 typedef struct {
   uint64_t function;
   uint32_t id, count, size;
+  bool whole;  // no parameter is left out
+  _Atomic uint32_t logged_sets;
   struct {
     uint16_t offset, size;
   } parameters[];
@@ -26,7 +28,7 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map kernels;  // handle -> Kernel; never freed, as other threads may be reading one
-static _Atomic(const Kernel *) recent[RECENT];  // of those, to be read without the lock
+static _Atomic(Kernel *) recent[RECENT];  // of those, to be read without the lock
 static uint32_t kernel_count;
 static _Atomic uint64_t lowest_allocated = ADDRESS_END;
 static _Atomic uint64_t allocated[REGIONS / 64];  // regions of the address space, folded
@@ -73,13 +75,15 @@ static Kernel *describe(uint64_t function) {
     kernel->parameters[record.count++].size = place[1];
     kernel->size = place[0] + place[1];
   }
+  kernel->whole = kernel->size <= MAX_LOGGED_PARAMETERS &&
+                  parameter_info(handle, in_library, record.count, place) != 0;
   kernel->id = record.id;
   kernel->count = record.count;
   log_write(LOG_KERNEL, &record, offsetof(LogKernel, offsets) + record.count * sizeof(uint16_t));
   return kernel;
 }
 
-static OFF_LAUNCH_PATH const Kernel *look_up(uint64_t function) {
+static OFF_LAUNCH_PATH Kernel *look_up(uint64_t function) {
   pthread_mutex_lock(&lock);
   Kernel *kernel = as_pointer(map_get(&kernels, function));
   if (!kernel && function && (kernel = describe(function)))
@@ -89,8 +93,8 @@ static OFF_LAUNCH_PATH const Kernel *look_up(uint64_t function) {
   return kernel;
 }
 
-static const Kernel *kernel_of(uint64_t function) {
-  const Kernel *kernel = recent[hash_mix(0, function) % RECENT];
+static Kernel *kernel_of(uint64_t function) {
+  Kernel *kernel = recent[hash_mix(0, function) % RECENT];
   return kernel && kernel->function == function ? kernel : look_up(function);
 }
 
@@ -160,11 +164,27 @@ static const uint8_t *packed_parameters(void **extra) {
   return NULL;
 }
 
-size_t arguments_collect(ArgumentBuffer *out, uint64_t function, void **params, void **extra) {
-  const Kernel *kernel = kernel_of(function);
+static uint64_t key_of_the_rest(Kernel *kernel, const LogGeometry *geometry, void **params,
+                                const uint8_t *packed, const LogArgument *words, size_t count) {
+  ParameterBuffer set;
+  set.geometry = *geometry;
+  memset(set.bytes, 0, kernel->size);
+  for (uint32_t i = 0; i < kernel->count; i++) {
+    uint32_t offset = kernel->parameters[i].offset;
+    memcpy(set.bytes + offset, params ? params[i] : packed + offset, kernel->parameters[i].size);
+  }
+  for (size_t i = 0; i < count; i++)
+    if (words[i].is_pointer) memset(set.bytes + words[i].offset, 0, sizeof(uint64_t));
+  return parameters_log(&set, kernel->size, &kernel->logged_sets);
+}
+
+size_t arguments_collect(ArgumentBuffer *out, uint64_t function, const LogGeometry *geometry,
+                         void **params, void **extra) {
+  Kernel *kernel = kernel_of(function);
   const uint8_t *packed = params ? NULL : packed_parameters(extra);
   size_t count = 0;
   out->kernel = kernel ? kernel->id : 0;
+  out->blocks = geometry->grid[0] * geometry->grid[1] * geometry->grid[2];
   uint32_t parameters = kernel && (params || packed) ? kernel->count : 0;
   for (uint32_t i = 0; i < parameters; i++) {
     uint32_t offset = kernel->parameters[i].offset;
@@ -174,6 +194,10 @@ size_t arguments_collect(ArgumentBuffer *out, uint64_t function, void **params, 
                 ? scan_all(out->words, count, bytes, offset, size)
                 : scan_pointers(out->words, count, bytes, offset, size);
   }
+  bool complete = parameters && kernel->whole && geometry->block[0] && count < MAX_ARGUMENT_WORDS;
+  uint64_t key =
+      complete ? key_of_the_rest(kernel, geometry, params, packed, out->words, count) : 0;
+  if (key) out->words[count++] = argument(key, PARAMETERS_KEY_OFFSET, false);
   return sizeof(LogArguments) + count * sizeof(LogArgument);
 }
 
@@ -192,9 +216,8 @@ void arguments_after(ProbeCall *call) {
     mark_allocated(record->dst, record->bytes);
   ArgumentBuffer *buffer = record->head.op == OP_LAUNCH ? call_attach_begin(sizeof *buffer) : NULL;
   if (!buffer) return;
-  buffer->blocks = call_blocks(call);
-  call_attach_end(LOG_ARGUMENTS,
-                  arguments_collect(buffer, record->handle, call->params, call->extra));
+  call_attach_end(LOG_ARGUMENTS, arguments_collect(buffer, record->handle, &call->geometry,
+                                                   call->params, call->extra));
 }
 
 void arguments_forked(void) {
@@ -202,4 +225,5 @@ void arguments_forked(void) {
   kernels = (Map){0};
   forget_recent();
   kernel_count = 0;
+  parameters_forget();
 }

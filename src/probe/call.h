@@ -4,7 +4,8 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#include "log/format.h"
+#include "log/race_records.h"
+#include "probe/cuda_types.h"
 
 enum { MAX_ARGUMENTS = 11 };
 
@@ -23,6 +24,11 @@ typedef enum {
   ARG_GRID_X,
   ARG_GRID_Y,
   ARG_GRID_Z,
+  ARG_BLOCK_X,
+  ARG_BLOCK_Y,
+  ARG_BLOCK_Z,
+  ARG_RECORDED_EVENT,
+  ARG_AWAITED_EVENT,
   ARG_PARAMS,
   ARG_EXTRA,
   ARG_LAUNCH_CONFIG,
@@ -38,12 +44,17 @@ typedef enum {
   ARG_ROWS,
   ARG_COPY_2D,
   ARG_COPY_3D,
+  ARG_COPY_3D_PEER,
+  ARG_COPY_3D_ITEM,
+  ARG_PEER,
+  ARG_COPY_ATTRIBUTES,
   ARG_ITEMS,
   ARG_ITEMS32,
   ARG_DST_LIST,
   ARG_SRC_LIST,
   ARG_BYTES_LIST,
   ARG_COPY_3D_LIST,
+  ARG_ATTRIBUTES_LIST,  // the next two arguments say which items each is for
   ARG_LAUNCH_LIST,
   ARG_NEW_HANDLE,
   ARG_NEW_DST,
@@ -83,7 +94,8 @@ typedef struct {
   ProbeStream *stream;  // or NULL
   size_t items;         // 1, or a batch's size; the hooks see only its first item
   bool batch, hooked;
-  uint32_t grid[3];
+  LogGeometry geometry;
+  const LaunchAttributes *attributes;  // or NULL
   void **params, **extra;
   uint64_t entered_ns;  // when the probe began on it, now and then; else 0
   int result;

@@ -148,8 +148,9 @@ static void note_copy(const ProbeCall *call) {
   bool download = is_host_memory(copy->dst_kind);
   if (download == is_host_memory(copy->src_kind) || copy->flags & CALL_STRIDED || !copy->bytes)
     return;
-  bool in_flight =
-      copy->flags & CALL_ASYNC && (download ? copy->dst_kind : copy->src_kind) == MEMORY_PINNED;
+  bool in_flight = copy->flags & CALL_ASYNC &&
+                   (download ? copy->dst_kind : copy->src_kind) == MEMORY_PINNED &&
+                   (download || !(copy->flags & CALL_SOURCE_READ));
   LogContent content = {download ? copy->dst : copy->src, copy->bytes, 0, 0, 0, download};
   if (in_flight) content.ticket = ++tickets;
   uint64_t place = hash_mix(copy->head.value, download ? 0 : copy->dst << 16);

@@ -5,12 +5,13 @@
 #include "probe/probe.h"
 
 // The driver knows every kind of memory, however it was made; what it doesn't know is pageable.
-static MemoryKind memory_kind(uint64_t address, LogCall *record) {
+static MemoryKind memory_kind(uint64_t address, LogCall *record, int *device) {
   int attributes[] = {DRIVER_POINTER_ATTRIBUTE_MEMORY_TYPE, DRIVER_POINTER_ATTRIBUTE_IS_MANAGED,
-                      DRIVER_POINTER_ATTRIBUTE_SYNC_MEMOPS};
+                      DRIVER_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                      DRIVER_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
   unsigned type = 0, managed = 0, synchronous = 0;
-  void *values[] = {&type, &managed, &synchronous};
-  DRIVER_CALL(cuPointerGetAttributes, 3U, attributes, values, address);
+  void *values[] = {&type, &managed, &synchronous, device};
+  DRIVER_CALL(cuPointerGetAttributes, 4U, attributes, values, address);
   if (synchronous) record->flags |= CALL_SYNC_MEMOPS;
   if (managed) return MEMORY_MANAGED;
   if (type == DRIVER_MEMORYTYPE_HOST) return MEMORY_PINNED;
@@ -21,8 +22,12 @@ static void find_memory_kinds(ProbeCall *call) {
   LogCall *record = &call->record;
   Op op = call->row->op;
   if (op != OP_COPY && op != OP_MEMSET) return;
-  if (!record->dst_kind) record->dst_kind = memory_kind(record->dst, record);
-  if (!record->src_kind && op == OP_COPY) record->src_kind = memory_kind(record->src, record);
+  int to = 0, from = 0;
+  if (!record->dst_kind) record->dst_kind = memory_kind(record->dst, record, &to);
+  if (!record->src_kind && op == OP_COPY)
+    record->src_kind = memory_kind(record->src, record, &from);
+  if (record->dst_kind == MEMORY_DEVICE && record->src_kind == MEMORY_DEVICE && to != from)
+    record->flags |= CALL_ACROSS_DEVICES;
   unsigned flags = 0;
   if (!(record->flags & CALL_ASYNC)) DRIVER_CALL(cuCtxGetFlags, &flags);
   if (flags & DRIVER_CTX_SYNC_MEMOPS) record->flags |= CALL_SYNC_MEMOPS;
@@ -82,8 +87,23 @@ void decode_copy_3d(ProbeCall *call, const void *description) {
   set_extent(call, copy->width, copy->height, copy->depth);
 }
 
+static void set_source_order(LogCall *record, int order) {
+  record->flags &= ~CALL_SOURCE_READ;
+  if (order == DRIVER_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL) record->flags |= CALL_SOURCE_READ;
+}
+
+// The arguments are the attributes, the first item that each is for, and how many there are.
+static void decode_batch_attributes(LogCall *record, const uint64_t *arguments, size_t item) {
+  const CopyAttributes *attributes = as_pointer(arguments[0]);
+  const size_t *firsts = as_pointer(arguments[1]);
+  size_t low = 0, high = firsts ? arguments[2] : 0;
+  while (high - low > 1) *(firsts[(low + high) / 2] <= item ? &low : &high) = (low + high) / 2;
+  if (high) set_source_order(record, attributes[low].order);
+}
+
 static void decode_copy_item(ProbeCall *call, const Copy3DItem *item) {
   LogCall *record = &call->record;
+  set_source_order(record, item->order);
   record->dst = decode_operand(&item->dst, item, &call->shape.dst, &record->dst_kind);
   record->src = decode_operand(&item->src, item, &call->shape.src, &record->src_kind);
   set_extent(call, item->width, item->height, item->depth);
@@ -100,12 +120,13 @@ static void decode_stream(Thread *thread, ProbeCall *call, uint64_t handle) {
 }
 
 static void decode_launch_config(Thread *thread, ProbeCall *call, const LaunchConfig *config) {
-  memcpy(call->grid, config->grid, sizeof call->grid);
+  memcpy(&call->geometry, config, sizeof call->geometry);
   decode_stream(thread, call, config->stream);
 }
 
 static void decode_launch_item(Thread *thread, ProbeCall *call, const LaunchItem *item) {
   call->record.handle = item->function;
+  call->record.flags |= CALL_ACROSS_DEVICES;
   call->params = item->params;
   decode_launch_config(thread, call, &item->config);
 }
@@ -129,6 +150,10 @@ static void decode_memory_argument(ProbeCall *call, Role role, uint64_t value) {
     case ARG_ITEMS: call->items = value; call->batch = true; break;
     case ARG_ITEMS32: call->items = (uint32_t)value; call->batch = true; break;
     case ARG_COPY_2D: if (value) decode_copy_2d(call, as_pointer(value)); break;
+    case ARG_PEER: record->flags |= CALL_ACROSS_DEVICES; break;
+    case ARG_COPY_ATTRIBUTES: if (value) set_source_order(record, *(int *)as_pointer(value)); break;
+    case ARG_COPY_3D_ITEM: if (value) decode_copy_item(call, as_pointer(value)); break;
+    case ARG_COPY_3D_PEER: record->flags |= CALL_ACROSS_DEVICES; __attribute__((fallthrough));
     case ARG_COPY_3D: if (value) decode_copy_3d(call, as_pointer(value)); break;
     default: break;
   }
@@ -147,6 +172,7 @@ void decode_item(Thread *thread, ProbeCall *call, size_t item) {
     if (role == ARG_SRC_LIST) record->src = values[item];
     if (role == ARG_BYTES_LIST) record->bytes = values[item];
     if (role == ARG_COPY_3D_LIST) decode_copy_item(call, (const Copy3DItem *)list + item);
+    if (role == ARG_ATTRIBUTES_LIST) decode_batch_attributes(record, call->arguments + i, item);
     if (role == ARG_LAUNCH_LIST) decode_launch_item(thread, call, (const LaunchItem *)list + item);
   }
   find_memory_kinds(call);
@@ -180,9 +206,15 @@ void decode_arguments(Thread *thread, ProbeCall *call) {
   call->record.handle = given[ARG_HANDLE];
   call->params = as_pointer(given[ARG_PARAMS]);
   call->extra = as_pointer(given[ARG_EXTRA]);
-  for (int axis = 0; axis < 3; axis++) call->grid[axis] = given[ARG_GRID_X + axis];
-  if (given[ARG_LAUNCH_CONFIG])
-    decode_launch_config(thread, call, as_pointer(given[ARG_LAUNCH_CONFIG]));
+  for (int axis = 0; axis < 3; axis++) {
+    call->geometry.grid[axis] = given[ARG_GRID_X + axis];
+    call->geometry.block[axis] = given[ARG_BLOCK_X + axis];
+  }
+  const LaunchConfig *config = as_pointer(given[ARG_LAUNCH_CONFIG]);
+  if (config) {
+    decode_launch_config(thread, call, config);
+    call->attributes = (const LaunchAttributes *)(config + 1);
+  }
   if (row->role_set & ROLE_BIT(ARG_STREAM)) decode_stream(thread, call, given[ARG_STREAM]);
   if (row->role_set & ROLE_BIT(ARG_CONTEXT)) {
     set_stream(call, stream_find(thread, DRIVER_STREAM_LEGACY, false, given[ARG_CONTEXT]));

@@ -34,9 +34,11 @@ static void record_node(uint64_t exec, void *handle) {
   if (type == DRIVER_GRAPH_NODE_TYPE_KERNEL &&
       DRIVER_CALL(cuGraphKernelNodeGetParams_v2, handle, &kernel) == 0) {
     record.node.op = OP_LAUNCH;
-    record.arguments.blocks = kernel.grid[0] * kernel.grid[1] * kernel.grid[2];
+    LogGeometry geometry;
+    memcpy(geometry.grid, kernel.grid, sizeof kernel.grid);
+    memcpy(geometry.block, kernel.block, sizeof kernel.block);
     size += arguments_collect(&record.arguments, kernel.kernel ? kernel.kernel : kernel.function,
-                              kernel.params, kernel.extra);
+                              &geometry, kernel.params, kernel.extra);
   } else if (type == DRIVER_GRAPH_NODE_TYPE_MEMSET &&
              DRIVER_CALL(cuGraphMemsetNodeGetParams, handle, &set) == 0) {
     record.node = (LogGraphNode){exec, OP_MEMSET, set.dst, 0, set.width * set.element_size};
@@ -74,6 +76,45 @@ static void record_contents(LogGraph header, void *graph, size_t nodes, size_t e
   free(handles);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the program nests its graphs
+static void record_order(uint64_t exec, void *graph) {
+  size_t count = 0;
+  void **nodes = DRIVER_CALL(cuGraphGetNodes, graph, NULL, &count) == 0 && count
+                     ? calloc(count, sizeof *nodes)
+                     : NULL;
+  if (!nodes || DRIVER_CALL(cuGraphGetNodes, graph, nodes, &count) != 0) count = 0;
+  for (size_t i = 0; i < count; i++) {
+    int type = -1;
+    void *child = NULL;
+    LogGraphOrder order = {exec, 0, GRAPH_WAITS_FOR_VALUE};
+    DRIVER_CALL(cuGraphNodeGetType, nodes[i], &type);
+    switch (type) {
+      case DRIVER_GRAPH_NODE_TYPE_EVENT_RECORD:
+        order.kind = GRAPH_RECORDS_EVENT;
+        DRIVER_CALL(cuGraphEventRecordNodeGetEvent, nodes[i], &order.event);
+        break;
+      case DRIVER_GRAPH_NODE_TYPE_WAIT_EVENT:
+        order.kind = GRAPH_WAITS_FOR_EVENT;
+        DRIVER_CALL(cuGraphEventWaitNodeGetEvent, nodes[i], &order.event);
+        break;
+      case DRIVER_GRAPH_NODE_TYPE_HOST:
+        order.kind = GRAPH_CALLS_HOST;
+        break;
+      case DRIVER_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
+      case DRIVER_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        break;
+      case DRIVER_GRAPH_NODE_TYPE_GRAPH:
+        if (DRIVER_CALL(cuGraphChildGraphNodeGetGraph, nodes[i], &child) == 0)
+          record_order(exec, child);
+        continue;
+      default:
+        continue;
+    }
+    log_write(LOG_GRAPH_ORDER, &order, sizeof order);
+  }
+  free(nodes);
+}
+
 void graphs_before(ProbeCall *call) {
   (void)call;
 }
@@ -90,6 +131,7 @@ void graphs_after(ProbeCall *call) {
     record_contents(header, graph, nodes, edges);
   else
     log_write(LOG_GRAPH, &header, sizeof header);
+  record_order(header.exec, graph);
   attach_overhead(0, now_ns() - start);
 }
 

@@ -16,7 +16,7 @@ static inline bool call_is_wait(const ProbeCall *call) {
 }
 
 static inline uint32_t call_blocks(const ProbeCall *call) {
-  return call->grid[0] * call->grid[1] * call->grid[2];
+  return call->geometry.grid[0] * call->geometry.grid[1] * call->geometry.grid[2];
 }
 
 static inline void attach_overhead(uint64_t before_ns, uint64_t after_ns) {
@@ -30,8 +30,29 @@ typedef struct {
   LogArgument words[MAX_ARGUMENT_WORDS];
 } ArgumentBuffer;
 
-// Fills in the kernel and the words of a launch, and returns the record's size.
-size_t arguments_collect(ArgumentBuffer *out, uint64_t function, void **params, void **extra);
+// Fills in the record of a launch, and returns its size.
+size_t arguments_collect(ArgumentBuffer *out, uint64_t function, const LogGeometry *geometry,
+                         void **params, void **extra);
+
+// Room for a LogParameters.
+typedef struct {
+  uint64_t key;
+  LogGeometry geometry;
+  uint8_t bytes[MAX_LOGGED_PARAMETERS];
+} ParameterBuffer;
+
+// Returns the set's key once it is in the log, or 0 if it is left out. `kernel_sets` counts those
+// logged for its kernel.
+uint64_t parameters_log(ParameterBuffer *set, size_t bytes, _Atomic uint32_t *kernel_sets);
+// The log starts afresh.
+void parameters_forget(void);
+
+// Gives a launch the ranges of the collectives that it carries out, if any are pending.
+extern atomic_int collectives_pending;
+void collectives_attach(const ProbeCall *launch);
+
+// The host may have learned that any download is done. Makes no driver call.
+void host_reads_allow_all(void);
 
 // Saves the machine code that holds a function, unless that is done. Returns the string id of the
 // file's name, or 0.

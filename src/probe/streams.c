@@ -24,6 +24,16 @@ static uint64_t stream_key(const Thread *thread, uint64_t handle, uint64_t conte
   return hash_mix(hash_mix(1, context), handle == DRIVER_STREAM_LEGACY ? 0 : thread->id) | 1;
 }
 
+// A green context is a part of its primary one, and a wait for that covers it.
+static void look_past_green_context(LogStream *info) {
+  bool by_context = info->kind != STREAM_CREATED;
+  if (by_context && DRIVER_CALL(cuCtxPushCurrent_v2, info->context) != DRIVER_SUCCESS) return;
+  uint64_t primary = 0, green = 0;
+  if (DRIVER_CALL(cuStreamGetCtx_v2, info->handle, &primary, &green) == DRIVER_SUCCESS && green)
+    info->context = primary;
+  if (by_context) DRIVER_CALL(cuCtxPopCurrent_v2, &green);
+}
+
 // Asks the driver, so no lock may be held: it may be waiting for a thread that wants ours.
 static bool describe(uint64_t handle, uint64_t context, LogStream *info) {
   *info = (LogStream){.handle = handle, .context = context, .kind = kind_of(handle)};
@@ -33,6 +43,7 @@ static bool describe(uint64_t handle, uint64_t context, LogStream *info) {
     info->non_blocking = flags & DRIVER_STREAM_NON_BLOCKING;
     DRIVER_CALL(cuStreamGetCtx, handle, &info->context);
   }
+  look_past_green_context(info);
   DRIVER_CALL(cuCtxGetDevice, &info->device);
   return true;
 }

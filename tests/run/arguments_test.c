@@ -10,13 +10,14 @@
 
 #include "probe/hook_support.h"
 
-enum { MAX_COUNT = 12, MAX_SIZE = 200, ALLOCATED = 1 << 24 };
+enum { MAX_COUNT = 12, MAX_SIZE = 200, ALLOCATED = 1 << 24, KEY = 77 };
 static const uint64_t base = 0x7f0000000000;
 
 static struct {
   size_t count, offsets[MAX_COUNT], sizes[MAX_COUNT], end;
   uint8_t bytes[MAX_COUNT * (MAX_SIZE + 8)];
 } kernel;
+static ParameterBuffer logged;
 
 static int get_name(const char **name, G_GNUC_UNUSED void *function) {
   *name = "kernel";
@@ -42,6 +43,13 @@ void log_write(G_GNUC_UNUSED uint8_t type, G_GNUC_UNUSED const void *payload,
 uint32_t images_save_for(G_GNUC_UNUSED uint64_t function, G_GNUC_UNUSED bool in_library) {
   return 0;
 }
+uint64_t parameters_log(ParameterBuffer *set, size_t bytes,
+                        G_GNUC_UNUSED _Atomic uint32_t *kernel_sets) {
+  assert_int_equal(bytes, kernel.end);
+  logged = *set;
+  return KEY;
+}
+void parameters_forget(void) {}
 void *call_attach_begin(G_GNUC_UNUSED size_t size) {
   return NULL;
 }
@@ -79,7 +87,19 @@ static size_t scan_plainly(LogArgument *words) {
       }
     }
   }
+  if (kernel.count) words[count++] = (LogArgument){KEY, PARAMETERS_KEY_OFFSET, false};
   return count;
+}
+
+static void assert_nothing_is_lost(const LogArgument *words, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (!words[i].is_pointer) continue;
+    assert_memory_equal(logged.bytes + words[i].offset, &(uint64_t){0}, 8);
+    memcpy(logged.bytes + words[i].offset, &(uint64_t){words[i].value}, 8);
+  }
+  for (size_t i = 0; i < kernel.count; i++)
+    assert_memory_equal(logged.bytes + kernel.offsets[i], kernel.bytes + kernel.offsets[i],
+                        kernel.sizes[i]);
 }
 
 static void agrees_with_a_plain_scan(G_GNUC_UNUSED void **state) {
@@ -94,10 +114,12 @@ static void agrees_with_a_plain_scan(G_GNUC_UNUSED void **state) {
     for (size_t i = 0; i < kernel.count; i++) params[i] = kernel.bytes + kernel.offsets[i];
     for (int packed = 0; packed < 2; packed++) {
       ArgumentBuffer found;
-      assert_int_equal(arguments_collect(&found, function, packed ? NULL : params, extra),
+      assert_int_equal(arguments_collect(&found, function, &(LogGeometry){{1, 1, 1}, {1, 1, 1}},
+                                         packed ? NULL : params, extra),
                        sizeof(LogArguments) + size);
       assert_int_equal(found.kernel, function);
       assert_memory_equal(found.words, expected, size);
+      assert_nothing_is_lost(expected, size / sizeof *expected);
     }
   }
 }

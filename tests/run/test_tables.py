@@ -22,7 +22,10 @@ ROLE_TYPES = {
     r"NEW_\w+|\w+_LIST": r".*\*",
     "PARAMS|EXTRA": r"void \*\*",
     "COPY_2D": r"const CUDA_MEMCPY2D_v2",
-    "COPY_3D": r"const CUDA_MEMCPY3D_(v2|PEER)",
+    "COPY_3D": r"const CUDA_MEMCPY3D_v2",
+    "COPY_3D_PEER": r"const CUDA_MEMCPY3D_PEER",
+    "PEER": r"CUcontext ",
+    "RECORDED_EVENT|AWAITED_EVENT": r"CUevent ",
 }
 LAYOUTS = {
     ("Copy2D", "CUDA_MEMCPY2D"): "src.pitch srcPitch, dst.memory.device dstDevice, height Height",
@@ -30,6 +33,8 @@ LAYOUTS = {
     ("Copy3D", "CUDA_MEMCPY3D_PEER"): "src.context srcContext, dst.pitch dstPitch, depth Depth",
     ("Copy3DItem", "CUDA_MEMCPY3D_BATCH_OP"): "dst.row_length dst.op.ptr.rowLength, flags flags",
     ("LaunchConfig", "CUlaunchConfig"): "block blockDimX, stream hStream",
+    ("LaunchAttribute", "CUlaunchAttribute"): "value value.programmaticEvent.event",
+    ("CopyAttributes", "CUmemcpyAttributes"): "order srcAccessOrder, flags flags",
     ("LaunchItem", "CUDA_LAUNCH_PARAMS"): "config.stream hStream, params kernelParams",
     ("KernelNode", "CUDA_KERNEL_NODE_PARAMS_v2"): "params kernelParams, kernel kern, context ctx",
     ("MemsetNode", "CUDA_MEMSET_NODE_PARAMS"): "element_size elementSize, height height",

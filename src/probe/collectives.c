@@ -1,0 +1,182 @@
+// NCCL's kernels find their buffers through tables in device memory, where no analysis of their
+// code can follow. So the probe stands in front of NCCL's own functions, and gives their ranges to
+// the launch that they lead to: at once, or when the outermost group ends.
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "probe/hook_support.h"
+#include "probe/probe.h"
+
+enum { MAX_RANGES = 256, NCCL_SYSTEM_ERROR = 2, ABSENT = -1 };
+
+typedef enum { ONCE, PER_RANK, ROOT_ONLY, ROOT_PER_RANK } Extent;
+
+// The place of each argument, and how many times `count` elements each buffer holds. A root comes
+// just before the communicator, and the stream just after.
+typedef struct {
+  int send, receive, count, communicator;
+  Extent sent, received;
+} Signature;
+
+typedef struct {
+  unsigned depth, count;
+  bool inside;  // NCCL is running; between its calls the program may launch kernels of its own
+  struct {
+    LogRange range;
+    uint64_t stream;
+  } items[MAX_RANGES];
+} Group;
+
+atomic_int collectives_pending;
+// A pointer, so that it fits the room that the loader keeps for libraries opened late.
+static _Thread_local Group *group __attribute__((tls_model("initial-exec")));
+
+static void *unless_ours(void *function) {
+  Dl_info ours, theirs;
+  return function && dladdr(&collectives_pending, &ours) && dladdr(function, &theirs) &&
+                 ours.dli_fbase != theirs.dli_fbase
+             ? function
+             : NULL;
+}
+
+static void *find_in(const char *library, const char *name) {
+  void *handle = library ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+  return handle ? unless_ours(dlsym(handle, name)) : NULL;
+}
+
+// What the caller would have got: a global definition, or one among its own dependencies.
+static OFF_LAUNCH_PATH void *find_next(const char *name, const void *caller) {
+  int saved_errno = errno;
+  Dl_info module = {0};
+  dladdr(caller, &module);
+  void *function = dlsym(RTLD_NEXT, name);
+  if (!function) function = find_in(module.dli_fname, name);
+  if (!function) function = find_in("libnccl.so.2", name);
+  dlerror();
+  errno = saved_errno;
+  return function;
+}
+
+#define NEXT(name, caller)                              \
+  __extension__({                                       \
+    static _Atomic(void *) function;                    \
+    if (!function) function = find_next(#name, caller); \
+    function;                                           \
+  })
+
+static void begin_group(void) {
+  if (!group && (group = malloc(sizeof *group))) group->depth = group->count = group->inside = 0;
+  if (group) group->depth++;
+}
+
+static int call_and_end_group(void *real, const uint64_t *given) {
+  bool outermost = group && group->depth == 1;
+  if (outermost) group->inside = true;
+  int result = real ? invoke(real, given) : NCCL_SYSTEM_ERROR;
+  if (!group || --group->depth) return result;
+  collectives_pending -= (int)group->count;
+  free(group);
+  group = NULL;
+  return result;
+}
+
+static void add_range(LogRange range, uint64_t stream) {
+  if (!group || group->count == MAX_RANGES || !range.address || !range.bytes) return;
+  group->items[group->count].range = range;
+  group->items[group->count++].stream = stream;
+  collectives_pending++;
+}
+
+static uint64_t element_bytes(uint32_t type) {
+  static const uint8_t sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};  // by ncclDataType_t
+  return type < sizeof sizes ? sizes[type] : 0;
+}
+
+static void note_collective(const Signature *places, const uint64_t *given, const void *caller) {
+  int (*get_size)(uint64_t, int *) = NEXT(ncclCommCount, caller);
+  int (*get_rank)(uint64_t, int *) = NEXT(ncclCommUserRank, caller);
+  uint64_t communicator = given[places->communicator], stream = given[places->communicator + 1];
+  int ranks = 0, rank = 0;
+  // A communicator of one rank only copies, which is seen like any other copy.
+  if (!communicator || !get_size || !get_rank || get_size(communicator, &ranks) != 0 ||
+      get_rank(communicator, &rank) != 0 || ranks < 2)
+    return;
+  bool is_root = (int)given[places->communicator - 1] == rank;
+  const uint64_t times[] = {
+      [ONCE] = 1, [PER_RANK] = ranks, [ROOT_ONLY] = is_root, [ROOT_PER_RANK] = is_root ? ranks : 0};
+  uint64_t bytes = given[places->count] * element_bytes(given[places->count + 1]);
+  LogRange read = {0}, written = {0};
+  if (places->send != ABSENT)
+    read = (LogRange){given[places->send], bytes * times[places->sent], false};
+  if (places->receive != ABSENT)
+    written = (LogRange){given[places->receive], bytes * times[places->received], true};
+  // In place, what a rank hands on as it is stays as it is.
+  bool hands_on =
+      places->sent == ROOT_ONLY || places->sent == ROOT_PER_RANK ||
+      (places->sent == ONCE && places->received != ONCE && places->received != ROOT_ONLY);
+  add_range(read, stream);
+  if (hands_on && read.bytes && written.address - read.address < read.bytes &&
+      written.bytes <= read.bytes)
+    return;
+  if (hands_on && read.bytes && read.address - written.address < written.bytes) {
+    uint64_t before = read.address - written.address;
+    add_range((LogRange){written.address, before, true}, stream);
+    written = (LogRange){read.address + read.bytes, written.bytes - before - read.bytes, true};
+  }
+  add_range(written, stream);
+}
+
+static int call_collective(void *real, const Signature *places, const uint64_t *given,
+                           const void *caller) {
+  begin_group();
+  note_collective(places, given, caller);
+  return call_and_end_group(real, given);
+}
+
+#define COLLECTIVE(name, ...)                                                                  \
+  EXPORT int name(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f,      \
+                  uint64_t g, uint64_t h);                                                     \
+  int name(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t g, \
+           uint64_t h) {                                                                       \
+    const void *caller = __builtin_return_address(0);                                          \
+    return call_collective(NEXT(name, caller), &(const Signature){__VA_ARGS__},                \
+                           (const uint64_t[MAX_ARGUMENTS]){a, b, c, d, e, f, g, h}, caller);   \
+  }
+
+COLLECTIVE(ncclAllReduce, 0, 1, 2, 5, ONCE, ONCE)
+COLLECTIVE(ncclAllGather, 0, 1, 2, 4, ONCE, PER_RANK)
+COLLECTIVE(ncclReduceScatter, 0, 1, 2, 5, PER_RANK, ONCE)
+COLLECTIVE(ncclAlltoAll, 0, 1, 2, 4, PER_RANK, PER_RANK)
+COLLECTIVE(ncclReduce, 0, 1, 2, 6, ONCE, ROOT_ONLY)
+COLLECTIVE(ncclBroadcast, 0, 1, 2, 5, ROOT_ONLY, ONCE)
+COLLECTIVE(ncclBcast, 0, 0, 1, 4, ROOT_ONLY, ONCE)
+COLLECTIVE(ncclGather, 0, 1, 2, 5, ONCE, ROOT_PER_RANK)
+COLLECTIVE(ncclScatter, 0, 1, 2, 5, ROOT_PER_RANK, ONCE)
+COLLECTIVE(ncclSend, 0, ABSENT, 1, 4, ONCE, ONCE)
+COLLECTIVE(ncclRecv, ABSENT, 0, 1, 4, ONCE, ONCE)
+
+EXPORT int ncclGroupStart(void);
+int ncclGroupStart(void) {
+  int (*real)(void) = NEXT(ncclGroupStart, __builtin_return_address(0));
+  begin_group();
+  return real ? real() : NCCL_SYSTEM_ERROR;
+}
+
+EXPORT int ncclGroupEnd(void);
+int ncclGroupEnd(void) {
+  return call_and_end_group(NEXT(ncclGroupEnd, __builtin_return_address(0)),
+                            (const uint64_t[MAX_ARGUMENTS]){0});
+}
+
+void collectives_attach(const ProbeCall *launch) {
+  if (!group || !group->inside || !launch->stream) return;
+  for (unsigned i = 0; i < group->count; i++) {
+    LogRange *range = &group->items[i].range;
+    if (!range->bytes ||
+        (group->items[i].stream ?: DRIVER_STREAM_LEGACY) != launch->stream->info.handle)
+      continue;
+    call_attach(LOG_COLLECTIVE, range, sizeof *range);
+    range->bytes = 0;
+  }
+}
