@@ -1,87 +1,183 @@
-"""Scores `stream-race` on the suite of pairs, with PyTorch's sanitizer beside it. Needs a GPU.
+"""Scores `stream-race` on the suite, with PyTorch's sanitizer and compute-sanitizer beside it.
 
-    python bench/races/races.py GPUGUARD SUITE BUILT OUT
-
-SUITE is tests/races/programs, and BUILT the folder with its .cu files, built. Reports and logs are
-left in a new folder in OUT. The exit status is 1 if a race was missed or a correct program accused.
+Needs a GPU. Programs with marked lines run racy and fixed; the rest are correct, and run once.
+Reports and logs are left in a new folder in OUT. The exit status is 1 if a race was missed, a
+correct program accused, or a program failed.
 """
 
+import argparse
 import json
 import os
 import re
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+Finding = dict[str, Any]
+# Each rank is started by a shell, so that one gpuguard watches both.
+TWO_RANKS = (
+    'export MASTER_ADDR=127.0.0.1 MASTER_PORT=$0 WORLD_SIZE=2; RANK=1 "$@" & RANK=0 "$@" && wait $!'
+)
+
+
+@dataclass
+class Watched:
+    races: list[Finding]
+    summary: dict[str, Any]
+    failure: str
 
 
 def marked_lines(source: Path) -> dict[int, str]:
     """The line of each race, with the name of its function."""
-    lines, function = {}, ""
+    lines, function = {}, source.stem
     for number, text in enumerate(source.read_text().splitlines(), 1):
-        if match := re.match(r"(?:def|static void) (\w+)", text):
+        if match := re.match(r"(?:def |CASE\()(\w+)", text):
             function = match[1]
         if "expect: stream-race" in text:
             lines[number] = function
     return lines
 
 
-def races(gpuguard: str, command: list[str], log: Path) -> list[dict]:
-    options = ["--format", "json", "-o", f"{log}.json", "--keep-log", log, "--fail-on", "never"]
-    subprocess.run([gpuguard, "run", *map(str, options), "--", *command], check=True)
-    findings = json.loads(Path(f"{log}.json").read_text())["findings"]
-    return [f for f in findings if f["rule"] == "stream-race" and f["severity"] != "note"]
+def free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return str(server.getsockname()[1])
 
 
-def sanitizer_races(command: list[str]) -> set[str]:
+def command_for(source: Path, built: Path, *flags: str) -> list[str]:
+    if source.suffix == ".cu":
+        return [str(built / source.stem), *flags]
+    ranks = ["sh", "-c", TWO_RANKS, free_port()] if source.stem.endswith("_ranks") else []
+    return [*ranks, sys.executable, str(source), *flags]
+
+
+def variants(source: Path) -> list[tuple[str, ...]]:
+    if parts := re.search(r"^PARTS = (\d+)", source.read_text(), re.M):
+        return [(str(part),) for part in range(int(parts[1]))]
+    return [(), ("--fixed",)] if marked_lines(source) else [()]
+
+
+def watch(gpuguard: list[str], command: list[str], log: Path) -> Watched:
+    report = Path(f"{log}.json")
+    options = ["--format", "json", "-o", str(report), "--keep-log", str(log), "--fail-on", "never"]
+    done = subprocess.run([*gpuguard, *options, "--", *command], capture_output=True, text=True)
+    Path(f"{log}.txt").write_text(done.stdout + done.stderr)
+    failure = f"status {done.returncode}: {done.stderr[-400:]}" if done.returncode else ""
+    if not report.exists():
+        return Watched([], {}, failure)
+    read = json.loads(report.read_text())
+    races = [f for f in read["findings"] if f["rule"] == "stream-race" and f["severity"] != "note"]
+    return Watched(races, read["summary"], failure)
+
+
+def torch_sanitizer(command: list[str]) -> set[str]:
     environment = {**os.environ, "TORCH_CUDA_SANITIZER": "1"}
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
     return set(re.findall(r"^sanitizer: (\w+)", result.stdout, re.M))
 
 
-def score(source: Path, racy: list[dict], fixed: list[dict]) -> bool:
+def compute_sanitizer(command: list[str], functions: set[str]) -> set[str]:
+    """Each function runs alone, since a fault that the tool finds may end the program."""
+    tool = ["compute-sanitizer", "--track-stream-ordered-races=all", "--report-api-errors=no"]
+    return {
+        function
+        for function in functions
+        if re.search(
+            r"ERROR SUMMARY: [1-9]",
+            subprocess.run([*tool, *command, function], capture_output=True, text=True).stdout,
+        )
+    }
+
+
+def score(source: Path, runs: dict[tuple[str, ...], Watched]) -> bool:
     marked = marked_lines(source)
-    found = {f["line"]: f["severity"] for f in racy if f["line"] in marked}
-    false = [f for f in racy if f["line"] not in marked] + fixed
+    found, false = {}, []
+    for flags, run in runs.items():
+        for race in run.races:
+            if not flags and race["line"] in marked:
+                found[race["line"]] = race["severity"]
+            else:
+                false.append(race)
     errors = sum(severity == "error" for severity in found.values())
+    launches = [run.summary.get("race_coverage", {}) for run in runs.values()]
+    total, unjudged = (
+        sum(each.get(key, 0) for each in launches) for key in ("launches", "unjudged")
+    )
     print(f"{source.name}: {len(found)} of {len(marked)} found, {errors} as errors", end="; ")
-    print(f"{len(false)} false")
+    print(f"{len(false)} false; {unjudged} of {total} launches unjudged")
     for line in marked.keys() - found.keys():
         print(f"  missed: {marked[line]}")
-    for finding in false:
-        print(f"  false {finding['severity']} at line {finding['line']}: {finding['message']}")
-    return len(found) == len(marked) and not false
+    for race in false:
+        print(f"  false {race['severity']} at line {race['line']}: {race['message'][:200]}")
+    failures = [run.failure for run in runs.values() if run.failure]
+    for failure in failures:
+        print(f"  failed with {failure}")
+    return len(found) == len(marked) and not false and not failures
 
 
-def score_sanitizer(source: Path, racy: set[str], fixed: set[str]) -> None:
+def score_peer(name: str, source: Path, racy: set[str], fixed: set[str]) -> None:
     expected = set(marked_lines(source).values())
-    print(f"PyTorch's sanitizer on {source.name}: {len(racy & expected)} of {len(expected)} found")
-    print(f"  missed: {sorted(expected - racy)}\n  false: {sorted((racy - expected) | fixed)}")
+    print(f"{name} on {source.name}: {len(racy & expected)} of {len(expected)} found")
+    print(f"  found: {sorted(racy & expected)}\n  false: {sorted((racy - expected) | fixed)}")
+
+
+def start_peer(
+    pool: ThreadPoolExecutor, source: Path, built: Path
+) -> tuple[str, list[Future[set[str]]]]:
+    commands = [command_for(source, built, *flags) for flags in variants(source)]
+    functions = set(marked_lines(source).values())
+    if functions and "from suite import" in source.read_text():
+        return "PyTorch's sanitizer", [pool.submit(torch_sanitizer, c) for c in commands]
+    if functions and source.suffix == ".cu" and shutil.which("compute-sanitizer"):
+        return "compute-sanitizer", [pool.submit(compute_sanitizer, c, functions) for c in commands]
+    return "", []
 
 
 def main() -> int:
-    gpuguard = sys.argv[1]
-    suite, built, out = map(Path, sys.argv[2:5])
-    out.mkdir(parents=True, exist_ok=True)
-    out = Path(tempfile.mkdtemp(prefix="races-", dir=out))
-    commands = {source: [str(built / source.stem)] for source in sorted(suite.glob("*.cu"))}
-    commands |= {source: [sys.executable, str(source)] for source in sorted(suite.glob("*.py"))}
-    in_torch = suite / "pairs_torch.py"
-    with ThreadPoolExecutor(16) as pool:
-        runs = {
-            (source, flags): pool.submit(
-                races, gpuguard, [*command, *flags], out / "".join([source.stem, *flags])
-            )
-            for source, command in commands.items()
-            for flags in ([(), ("--fixed",)] if marked_lines(source) else [()])
-        }
-        peer = [pool.submit(sanitizer_races, commands[in_torch] + f) for f in ([], ["--fixed"])]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("gpuguard")
+    parser.add_argument("suite", type=Path, help="tests/races/programs")
+    parser.add_argument("built", type=Path, help="the folder with its .cu files, built")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--only", default="", help="a regular expression for the programs' names")
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--no-host-reads", action="store_true")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+    out = Path(tempfile.mkdtemp(prefix="races-", dir=given.out))
+    gpuguard = [given.gpuguard, "run", *([] if given.no_host_reads else ["--host-reads"])]
+    sources = [
+        source
+        for source in sorted(given.suite.iterdir(), reverse=True)  # the long ones first
+        if source.suffix in (".cu", ".py") and source.stem != "suite"
+        if re.search(given.only, source.name)
+    ]
     passed = True
-    for source in commands:
-        fixed = runs.get((source, ("--fixed",)))
-        passed &= score(source, runs[source, ()].result(), fixed.result() if fixed else [])
-    score_sanitizer(in_torch, peer[0].result(), peer[1].result())
+    with ThreadPoolExecutor(given.jobs) as pool:
+        runs = {
+            source: {
+                flags: pool.submit(
+                    watch,
+                    gpuguard,
+                    command_for(source, given.built, *flags),
+                    out / "".join([source.stem, *flags]),
+                )
+                for flags in variants(source)
+            }
+            for source in sources
+        }
+        peers = {s: start_peer(pool, s, given.built) for s in sources if not given.no_peers}
+        for source in reversed(sources):
+            passed &= score(source, {flags: run.result() for flags, run in runs[source].items()})
+        for source, (name, results) in peers.items():
+            if name:
+                score_peer(name, source, *(result.result() for result in results))
     return not passed
 
 

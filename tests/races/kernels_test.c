@@ -102,8 +102,8 @@ static void random_instructions_are_harmless(G_GNUC_UNUSED void **state) {
   for (int round = 0; round < 200; round++) {
     uint32_t text[4096];
     for (size_t i = 0; i < G_N_ELEMENTS(text); i++) text[i] = g_rand_int(random);
-    g_autoptr(SassTrace) trace =
-        sass_trace(&(SassCode){(uint8_t *)text, sizeof text, 70 + round % 60, 0x160, 28}, wanted);
+    g_autoptr(SassTrace) trace = sass_trace(
+        &(SassCode){(uint8_t *)text, sizeof text, 70 + round % 60, 0x160, 28, NULL, 0}, wanted);
     pointer_uses(trace, arguments, (uint8_t[4]){0}, (PointerUse[4]){0});
     accesses += trace->uses->len;
   }

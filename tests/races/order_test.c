@@ -140,6 +140,8 @@ static void clocks_agree_with_brute_force(G_GNUC_UNUSED void **state) {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     Order *order = order_new(table);
     Call calls[CALLS];
+    for (uint64_t handle = 1; handle <= HANDLES; handle++)
+      order_leave(order, &(Event){.op = OP_EVENT_CREATE, .handle = handle}, 0);
     for (int i = 0; i < CALLS; i++) {
       Call *call = &calls[i];
       *call = random_call(random);

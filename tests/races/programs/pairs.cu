@@ -1,15 +1,5 @@
-// Racy and fixed pairs in CUDA C++. Each `pair_` function races at its marked line, unless the
-// program runs with `--fixed`. Each `clean_` function looks like a race, and is none.
-// Any other argument names the only function to run.
-#include <cstdio>
-#include <cstring>
-#include <initializer_list>
-
-constexpr int N = 1 << 16, THREADS = 256, BLOCKS = N / THREADS;
-constexpr size_t BYTES = N * sizeof(float);
-static bool fixed;
-static cudaStream_t one, two;  // neither orders with the legacy stream
-static cudaEvent_t ready;
+// Racy and fixed pairs in CUDA C++; see suite.cuh.
+#include "suite.cuh"
 
 struct Batch {
   int size;
@@ -17,15 +7,6 @@ struct Batch {
   float *outputs;
 };
 
-__device__ int thread_index() {
-  return blockIdx.x * blockDim.x + threadIdx.x;
-}
-__global__ void fill(float *out, float value) {
-  out[thread_index()] = value;
-}
-__global__ void scale(const float *in, float *out) {
-  out[thread_index()] = 2 * in[thread_index()];
-}
 extern "C" __global__ void scale_plain(float *in, float *out) {
   out[thread_index()] = 2 * in[thread_index()];
 }
@@ -39,29 +20,8 @@ __global__ void count(float *total) {
   atomicAdd(total, 1.0f);
 }
 
-static float *device() {
-  float *memory;
-  cudaMalloc(&memory, BYTES);
-  return memory;
-}
-static float *pinned() {
-  float *memory;
-  cudaMallocHost(&memory, BYTES);
-  memset(memory, 0, BYTES);
-  return memory;
-}
-static void order(cudaStream_t first, cudaStream_t second) {
-  cudaEventRecord(ready, first);
-  cudaStreamWaitEvent(second, ready);
-}
-static void launch_once(cudaGraph_t graph, cudaStream_t stream) {
-  cudaGraphExec_t exec;
-  cudaGraphInstantiate(&exec, graph);
-  cudaGraphLaunch(exec, stream);
-}
-
 // A kernel on a pool stream, its consumer on the current one (vLLM).
-static void pair_read_after_write() {
+CASE(pair_read_after_write) {
   float *a = device(), *b = device();
   fill<<<BLOCKS, THREADS, 0, one>>>(a, 1);
   if (fixed) order(one, two);
@@ -69,7 +29,7 @@ static void pair_read_after_write() {
 }
 
 // A bucket rewritten while the reduction stream still reads it (DeepSpeed).
-static void pair_write_after_read() {
+CASE(pair_write_after_read) {
   float *bucket = device(), *reduced = device();
   fill<<<BLOCKS, THREADS, 0, one>>>(bucket, 1);
   order(one, two);
@@ -78,21 +38,21 @@ static void pair_write_after_read() {
   fill<<<BLOCKS, THREADS, 0, one>>>(bucket, 2);  // expect: stream-race
 }
 
-static void pair_memset_and_kernel() {
+CASE(pair_memset_and_kernel) {
   float *a = device();
   cudaMemsetAsync(a, 0, BYTES, one);
   if (fixed) cudaStreamSynchronize(one);
   fill<<<BLOCKS, THREADS, 0, two>>>(a, 2);  // expect: stream-race
 }
 
-static void pair_overlapping_copies() {
+CASE(pair_overlapping_copies) {
   float *a = device(), *host = pinned();
   float *second_half = a + N / 2 - (fixed ? 0 : 1);
   cudaMemcpyAsync(a, host, BYTES / 2, cudaMemcpyHostToDevice, one);
   cudaMemcpyAsync(second_half, host, BYTES / 2, cudaMemcpyDefault, two);  // expect: stream-race
 }
 
-static void pair_download_too_early() {
+CASE(pair_download_too_early) {
   float *a = device(), *host = pinned();
   fill<<<BLOCKS, THREADS, 0, one>>>(a, 1);
   cudaEventRecord(ready, one);
@@ -100,7 +60,7 @@ static void pair_download_too_early() {
   cudaMemcpyAsync(host, a, BYTES, cudaMemcpyDeviceToHost, two);  // expect: stream-race
 }
 
-static void pair_event_recorded_too_early() {
+CASE(pair_event_recorded_too_early) {
   float *a = device(), *b = device();
   cudaEventRecord(ready, one);
   fill<<<BLOCKS, THREADS, 0, one>>>(a, 1);
@@ -109,7 +69,7 @@ static void pair_event_recorded_too_early() {
   scale<<<BLOCKS, THREADS, 0, two>>>(a, b);  // expect: stream-race
 }
 
-static void pair_wait_before_record() {
+CASE(pair_wait_before_record) {
   float *a = device(), *b = device();
   fill<<<BLOCKS, THREADS, 0, one>>>(a, 1);
   if (!fixed) cudaStreamWaitEvent(two, ready);
@@ -118,7 +78,7 @@ static void pair_wait_before_record() {
   scale<<<BLOCKS, THREADS, 0, two>>>(a, b);  // expect: stream-race
 }
 
-static void pair_wrong_stream_queried() {
+CASE(pair_wrong_stream_queried) {
   float *a = device(), *b = device();
   fill<<<BLOCKS, THREADS, 0, one>>>(a, 1);
   while (cudaStreamQuery(fixed ? one : two) == cudaErrorNotReady) continue;
@@ -126,7 +86,7 @@ static void pair_wrong_stream_queried() {
 }
 
 // One step of a function forgets the caller's stream (cuDF).
-static void pair_default_stream_mixed_in() {
+CASE(pair_default_stream_mixed_in) {
   float *a = device(), *b = device();
   cudaStream_t stream = one;
   if (fixed) cudaStreamCreate(&stream);
@@ -134,7 +94,7 @@ static void pair_default_stream_mixed_in() {
   scale<<<BLOCKS, THREADS>>>(a, b);  // expect: stream-race
 }
 
-static void pair_per_thread_stream() {
+CASE(pair_per_thread_stream) {
   float *a = device(), *b = device();
   cudaStream_t blocking;
   cudaStreamCreate(&blocking);
@@ -143,7 +103,7 @@ static void pair_per_thread_stream() {
 }
 
 // An upload from pageable memory returns before its DMA ends (Intel's LLVM, Rust-CUDA).
-static void pair_pageable_upload_unfinished() {
+CASE(pair_pageable_upload_unfinished) {
   float *a = device(), *b = device();
   static float host[N];
   cudaMemcpy(a, host, BYTES, cudaMemcpyHostToDevice);
@@ -151,34 +111,34 @@ static void pair_pageable_upload_unfinished() {
   scale<<<BLOCKS, THREADS, 0, two>>>(a, b);  // expect: stream-race
 }
 
-static void pair_memset_does_not_wait() {
+CASE(pair_memset_does_not_wait) {
   float *a = device(), *b = device();
   cudaMemset(a, 0, BYTES);
   if (fixed) cudaDeviceSynchronize();
   scale<<<BLOCKS, THREADS, 0, two>>>(a, b);  // expect: stream-race
 }
 
-static void pair_pointer_in_struct() {
+CASE(pair_pointer_in_struct) {
   float *a = device(), *b = device(), *c = device();
   scale_batch<<<BLOCKS, THREADS, 0, one>>>({N, a, b});
   if (fixed) order(one, two);
   scale_batch<<<BLOCKS, THREADS, 0, two>>>({N, b, c});  // expect: stream-race
 }
 
-static void pair_no_types_in_name() {
+CASE(pair_no_types_in_name) {
   float *a = device(), *b = device(), *c = device();
   scale_plain<<<BLOCKS, THREADS, 0, one>>>(a, b);
   scale_plain<<<BLOCKS, THREADS, 0, two>>>(fixed ? a : b, c);  // expect: stream-race
 }
 
-static void pair_used_before_async_allocation() {
+CASE(pair_used_before_async_allocation) {
   float *a;
   cudaMallocAsync(&a, BYTES, one);
   if (fixed) order(one, two);
   fill<<<BLOCKS, THREADS, 0, two>>>(a, 1);  // expect: stream-race
 }
 
-static void pair_freed_while_in_use() {
+CASE(pair_freed_while_in_use) {
   float *a, *b = device();
   cudaMallocAsync(&a, BYTES, one);
   order(one, two);
@@ -188,7 +148,7 @@ static void pair_freed_while_in_use() {
 }
 
 // A pinned staging buffer is refilled before its upload ran (cuDF).
-static void pair_staging_buffer_rewritten() {
+CASE(pair_staging_buffer_rewritten) {
   float *a = device(), *host = pinned();
   for (int step = 0; step < 4; step++) {
     for (int i = 0; i < N; i++) host[i] = step;
@@ -197,7 +157,7 @@ static void pair_staging_buffer_rewritten() {
   }
 }
 
-static void pair_staging_buffer_freed() {
+CASE(pair_staging_buffer_freed) {
   float *a = device(), *host = pinned();
   cudaMemcpyAsync(a, host, BYTES, cudaMemcpyHostToDevice, one);
   if (fixed) cudaStreamSynchronize(one);
@@ -205,7 +165,7 @@ static void pair_staging_buffer_freed() {
 }
 
 // Right only because an "async" download to pageable memory blocks (cuDF).
-static void pair_pageable_download_never_awaited() {
+CASE(pair_pageable_download_never_awaited) {
   float *a = device();
   static float result;
   fill<<<BLOCKS, THREADS, 0, one>>>(a, 1);
@@ -216,7 +176,7 @@ static void pair_pageable_download_never_awaited() {
   }
 }
 
-static void pair_ordered_by_pageable_download() {
+CASE(pair_ordered_by_pageable_download) {
   float *a = device(), *b = device();
   static float first;
   fill<<<BLOCKS, THREADS, 0, one>>>(a, 1);
@@ -226,7 +186,7 @@ static void pair_ordered_by_pageable_download() {
   cudaStreamSynchronize(one);
 }
 
-static void pair_graph_and_stream() {
+CASE(pair_graph_and_stream) {
   float *a = device(), *b = device();
   cudaGraph_t graph;
   cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal);
@@ -237,7 +197,7 @@ static void pair_graph_and_stream() {
   scale<<<BLOCKS, THREADS, 0, two>>>(a, b);  // expect: stream-race
 }
 
-static void pair_branches_of_a_graph() {
+CASE(pair_branches_of_a_graph) {
   float *a = device(), *b = device();
   cudaGraph_t graph;
   cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal);
@@ -250,7 +210,7 @@ static void pair_branches_of_a_graph() {
   launch_once(graph, one);
 }
 
-static void pair_graph_built_by_hand() {
+CASE(pair_graph_built_by_hand) {
   float *a = device(), *b = device(), one = 1;
   void *fill_arguments[] = {&a, &one}, *scale_arguments[] = {&a, &b};
   cudaKernelNodeParams first = {(void *)fill, BLOCKS, THREADS, 0, fill_arguments};
@@ -265,19 +225,19 @@ static void pair_graph_built_by_hand() {
   cudaGraphLaunch(exec, two);
 }
 
-static void clean_two_readers() {
+CASE(clean_two_readers) {
   float *a = device(), *b = device(), *c = device();
   scale_batch<<<BLOCKS, THREADS, 0, one>>>({N, a, b});
   scale_plain<<<BLOCKS, THREADS, 0, two>>>(a, c);
 }
 
-static void clean_halves_of_one_allocation() {
+CASE(clean_halves_of_one_allocation) {
   float *a = device();
   fill<<<BLOCKS / 2, THREADS, 0, one>>>(a, 1);
   fill<<<BLOCKS / 2, THREADS, 0, two>>>(a + N / 2, 2);
 }
 
-static void clean_chunks_by_offset() {
+CASE(clean_chunks_by_offset) {
   float *a = device(), *host = pinned();
   for (int offset = 0; offset < N; offset += N / 2) {
     cudaStream_t stream = offset ? two : one;
@@ -287,19 +247,19 @@ static void clean_chunks_by_offset() {
   }
 }
 
-static void clean_columns_of_one_matrix() {
+CASE(clean_columns_of_one_matrix) {
   float *a = device(), *host = pinned();
   cudaMemcpy2DAsync(a, 1024, host, 1024, 512, 64, cudaMemcpyHostToDevice, one);
   cudaMemcpy2DAsync(a + 128, 1024, host + 128, 1024, 512, 64, cudaMemcpyHostToDevice, two);
 }
 
-static void clean_atomic_counters() {
+CASE(clean_atomic_counters) {
   float *total = device();
   count<<<BLOCKS, THREADS, 0, one>>>(total);
   count<<<BLOCKS, THREADS, 0, two>>>(total);
 }
 
-static void clean_host_function_refills() {
+CASE(clean_host_function_refills) {
   float *a = device(), *host = pinned();
   for (int step = 0; step < 4; step++) {
     cudaLaunchHostFunc(
@@ -308,71 +268,11 @@ static void clean_host_function_refills() {
   }
 }
 
-static void clean_pool_reuse() {
+CASE(clean_pool_reuse) {
   for (cudaStream_t stream : {one, two, one, two}) {
     float *a;
     cudaMallocAsync(&a, BYTES, stream);
     fill<<<BLOCKS, THREADS, 0, stream>>>(a, 1);
     cudaFreeAsync(a, stream);
-  }
-}
-
-#define CASE(name) \
-  { #name, name }
-static const struct {
-  const char *name;
-  void (*run)();
-} cases[] = {
-    CASE(pair_read_after_write),
-    CASE(pair_write_after_read),
-    CASE(pair_memset_and_kernel),
-    CASE(pair_overlapping_copies),
-    CASE(pair_download_too_early),
-    CASE(pair_event_recorded_too_early),
-    CASE(pair_wait_before_record),
-    CASE(pair_wrong_stream_queried),
-    CASE(pair_default_stream_mixed_in),
-    CASE(pair_per_thread_stream),
-    CASE(pair_pageable_upload_unfinished),
-    CASE(pair_memset_does_not_wait),
-    CASE(pair_pointer_in_struct),
-    CASE(pair_no_types_in_name),
-    CASE(pair_used_before_async_allocation),
-    CASE(pair_freed_while_in_use),
-    CASE(pair_staging_buffer_rewritten),
-    CASE(pair_staging_buffer_freed),
-    CASE(pair_pageable_download_never_awaited),
-    CASE(pair_ordered_by_pageable_download),
-    CASE(pair_graph_and_stream),
-    CASE(pair_branches_of_a_graph),
-    CASE(pair_graph_built_by_hand),
-    CASE(clean_two_readers),
-    CASE(clean_halves_of_one_allocation),
-    CASE(clean_chunks_by_offset),
-    CASE(clean_columns_of_one_matrix),
-    CASE(clean_atomic_counters),
-    CASE(clean_host_function_refills),
-    CASE(clean_pool_reuse),
-};
-
-int main(int argc, char **argv) {
-  const char *only = nullptr;
-  for (int i = 1; i < argc; i++) {
-    if (strcmp(argv[i], "--fixed") == 0)
-      fixed = true;
-    else
-      only = argv[i];
-  }
-  cudaStreamCreateWithFlags(&one, cudaStreamNonBlocking);
-  cudaStreamCreateWithFlags(&two, cudaStreamNonBlocking);
-  cudaEventCreateWithFlags(&ready, cudaEventDisableTiming);
-  for (const auto &each : cases) {
-    if (only && strcmp(only, each.name) != 0) continue;
-    each.run();
-    cudaDeviceSynchronize();
-    if (cudaError_t error = cudaGetLastError()) {
-      fprintf(stderr, "%s: %s\n", each.name, cudaGetErrorString(error));
-      return 3;
-    }
   }
 }

@@ -1,21 +1,12 @@
-"""Racy and fixed pairs in PyTorch, laid out as in pairs.cu.
+"""Racy and fixed pairs in PyTorch; see suite.py."""
 
-Under TORCH_CUDA_SANITIZER=1 it prints the functions in which that sanitizer saw a race.
-"""
-
-import sys
+import tempfile
 
 import torch
+from suite import FIXED, run_cases, settled
 
-FIXED = "--fixed" in sys.argv
 N = 1 << 20
 main, side = torch.cuda.current_stream(), torch.cuda.Stream()
-
-
-def settled(*shape, dtype=torch.float32):
-    tensor = torch.ones(shape, device="cuda", dtype=dtype)
-    torch.cuda.synchronize()
-    return tensor
 
 
 def pair_prefetch_without_wait():
@@ -158,13 +149,50 @@ def clean_ordered_by_query():
     return x * 2
 
 
-for name, case in list(globals().items()):
-    if name.startswith(("pair_", "clean_")):
-        try:
-            case()
-        except Exception as error:
-            if type(error).__name__ != "CUDASanitizerErrors":
-                raise
-            print("sanitizer:", name)
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()
+def pair_second_slice_of_a_bucket():
+    bucket = settled(2 * N)
+    bucket[N:].fill_(2)
+    if FIXED:
+        side.wait_stream(main)
+    with torch.cuda.stream(side):
+        return bucket * 2  # expect: stream-race
+
+
+def pair_column_of_a_matrix():
+    matrix = settled(512, 768)
+    with torch.cuda.stream(side):
+        matrix[:, 700].mul_(2)
+    if FIXED:
+        main.wait_stream(side)
+    return matrix[300].sum()  # expect: stream-race
+
+
+def pair_download_read_before_any_wait():
+    result = settled(1024).to("cpu", non_blocking=True)
+    if FIXED:
+        main.synchronize()
+    return float(result[-1])  # expect: stream-race
+
+
+def clean_columns_of_one_matrix():
+    matrix = settled(512, 768)
+    with torch.cuda.stream(side):
+        matrix[:, :384].add_(1)
+    matrix[:, 384:].add_(2)
+
+
+def clean_even_and_odd_elements():
+    x = settled(N)
+    with torch.cuda.stream(side):
+        x[::2].add_(1)
+    x[1::2].add_(2)
+
+
+def clean_download_written_to_a_file_after_its_event():
+    result = settled(N).to("cpu", non_blocking=True)
+    main.record_event().synchronize()
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(result.numpy())
+
+
+run_cases(globals())

@@ -260,11 +260,11 @@ SCENARIO(a_host_function_refills_the_source_late) {
   CHECK(cuStreamSynchronize(stream));
 }
 
-SCENARIO(a_host_function_may_signal_only_earlier_work) {
+SCENARIO(work_around_a_host_function_is_judged) {
   CHECK(cuMemsetD8Async(device, 0, 8, stream));
   CHECK(cuLaunchHostFunc(stream, do_nothing, NULL));
   CHECK(cuMemsetD8Async(device + 8, 0, 8, stream));
-  CHECK(cuMemsetD8Async(device, 0, 8, other_stream));
+  CHECK(cuMemsetD8Async(device, 0, 8, other_stream));      // expect: stream-race
   CHECK(cuMemsetD8Async(device + 8, 0, 8, other_stream));  // expect: stream-race
 }
 

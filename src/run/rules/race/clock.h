@@ -1,5 +1,5 @@
 // A vector clock: for each lane of work, how many of its operations are known to be done.
-// It keeps three answers at once, which differ in the host waits that they count on.
+// It keeps four answers at once, which differ in the host waits that they count on.
 #pragma once
 
 #include <glib.h>
@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 typedef enum {
+  VIEW_SIGNALLED,  // also what a host function or a stream's write may have told the host
   VIEW_PRACTICE,   // also calls that happen to block, though the driver doesn't promise it
   VIEW_PROMISED,   // what the driver promises
   VIEW_UNSTALLED,  // the same, without the waits that the report tells the user to remove

@@ -5,8 +5,8 @@
 enum { MAX_LANES = 64, ALWAYS_CHECKED = 64, CHECK_PERIOD = 256, CHECKED_IN_PERIOD = 4 };
 
 typedef struct {
-  const LogGraphNode *record;
-  Arguments arguments;
+  LogGraphNode record;
+  Footprint *footprint;  // of a kernel
   Origin origin;
   GSList *successors;
   uint32_t waiting;  // predecessors not yet visited
@@ -16,13 +16,14 @@ typedef struct {
 typedef struct {
   uint32_t site;
   uint64_t launches;
-  GArray *nodes;     // of Node
-  GArray *accesses;  // of Access; NULL before the first launch
+  GArray *nodes;           // of Node
+  bool waits_for_values;   // so its edges are not all of its order
+  GraphContents contents;  // NULLs before the first launch
 } Graph;
 
 struct Graphs {
   const Process *process;
-  Kernels *kernels;
+  Footprints *footprints;
   Hazards *hazards;
   GHashTable *by_exec;
   GHashTable *captured;  // work_hash() -> Origin
@@ -30,6 +31,7 @@ struct Graphs {
 
 static void node_clear(void *pointer) {
   Node *node = pointer;
+  footprint_unref(node->footprint);
   g_slist_free(node->successors);
   clock_clear(&node->clock);
 }
@@ -37,14 +39,16 @@ static void node_clear(void *pointer) {
 static void graph_free(void *pointer) {
   Graph *graph = pointer;
   g_array_unref(graph->nodes);
-  g_clear_pointer(&graph->accesses, g_array_unref);
+  g_clear_pointer(&graph->contents.ranges, g_array_unref);
+  g_clear_pointer(&graph->contents.kernels, g_ptr_array_unref);
   g_free(graph);
 }
 
-Graphs *graphs_new(const Process *process, Kernels *kernels, Hazards *hazards) {
+Graphs *graphs_new(const Process *process, Footprints *footprints, Hazards *hazards) {
   Graphs *graphs = g_new(Graphs, 1);
-  *graphs = (Graphs){process, kernels, hazards, g_hash_table_new_full(NULL, NULL, NULL, graph_free),
-                     g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+  *graphs =
+      (Graphs){process, footprints, hazards, g_hash_table_new_full(NULL, NULL, NULL, graph_free),
+               g_hash_table_new_full(NULL, NULL, NULL, g_free)};
   return graphs;
 }
 
@@ -65,7 +69,7 @@ static gpointer work_hash(uint64_t dst, uint64_t src, Arguments arguments) {
 }
 
 void graphs_note_captured(Graphs *graphs, const Event *event) {
-  Origin origin = {event->site, event->stream, 0, event->op};
+  Origin origin = {.site = event->site, .stream = event->stream, .op = event->op};
   g_hash_table_insert(graphs->captured, work_hash(event->dst, event->src, event_arguments(event)),
                       g_memdup2(&origin, sizeof origin));
 }
@@ -80,12 +84,14 @@ static void add_graph(Graphs *graphs, const LogGraph *record) {
 }
 
 static void add_node(Graphs *graphs, Graph *graph, const LogGraphNode *record, size_t size) {
-  Node node = {.record = record, .arguments = arguments_read(record + 1, size - sizeof *record)};
+  Arguments arguments = arguments_read(record + 1, size - sizeof *record);
+  Node node = {.record = *record};
+  if (record->op == OP_LAUNCH) node.footprint = footprint_new(graphs->footprints, arguments);
   const Origin *captured =
-      g_hash_table_lookup(graphs->captured, work_hash(record->dst, record->src, node.arguments));
+      g_hash_table_lookup(graphs->captured, work_hash(record->dst, record->src, arguments));
   node.origin = captured ? *captured : (Origin){.site = graph->site};
   node.origin.op = record->op == OP_LAUNCH ? OP_LAUNCH : OP_COPY;
-  node.origin.kernel = node.arguments.kernel;
+  node.origin.kernel = arguments.kernel;
   g_array_append_val(graph->nodes, node);
 }
 
@@ -102,6 +108,9 @@ void graphs_add_record(Graphs *graphs, const LogHead *record) {
   Graph *graph = g_hash_table_lookup(graphs->by_exec, GSIZE_TO_POINTER(*(const uint64_t *)payload));
   if (record->type == LOG_GRAPH)
     add_graph(graphs, payload);
+  else if (graph && record->type == LOG_GRAPH_ORDER)
+    graph->waits_for_values |= record->value == sizeof(LogGraphOrder) &&
+                               ((const LogGraphOrder *)payload)->kind == GRAPH_WAITS_FOR_VALUE;
   else if (graph && record->type == LOG_GRAPH_EDGE)
     add_edge(graph, payload);
   else if (graph && record->value >= sizeof(LogGraphNode))
@@ -109,10 +118,8 @@ void graphs_add_record(Graphs *graphs, const LogHead *record) {
 }
 
 typedef struct {
-  Graphs *graphs;
   Graph *graph;
   History *history;
-  GHashTable *listed;  // hashes of the accesses in the graph's list
   uint32_t ticks[MAX_LANES], lanes;
 } Visit;
 
@@ -129,31 +136,26 @@ static Epoch next_epoch(Visit *visit, const Node *node) {
   while (lane < visit->lanes &&
          !clock_covers(&node->clock, (Epoch){lane, visit->ticks[lane]}, VIEW_PRACTICE))
     lane++;
-  if (lane == MAX_LANES) return (Epoch){0};
+  if (lane == MAX_LANES || visit->graph->waits_for_values) return (Epoch){0};
   visit->lanes = MAX(visit->lanes, lane + 1);
   return (Epoch){lane, ++visit->ticks[lane]};
 }
 
-static void add_access(Visit *visit, const Node *node, Epoch epoch, Touch touch, uint64_t bytes) {
-  Access access = {touch, bytes, .epoch = epoch, .origin = node->origin};
-  if (!touch.address) return;
+static void add_range(Visit *visit, const Node *node, Epoch epoch, Touch touch) {
+  Access access = {touch, node->record.bytes, .epoch = epoch, .origin = node->origin};
+  if (!touch.address || !access.bytes) return;
   if (epoch.tick) history_add(visit->history, &access, &node->clock);
-  uint64_t hash =
-      hash_mix(hash_mix(touch.address, bytes << 4 | touch.kind << 1 | touch.certain), touch.shift);
-  if (g_hash_table_add(visit->listed, GSIZE_TO_POINTER(hash)))
-    g_array_append_val(visit->graph->accesses, access);
+  g_array_append_val(visit->graph->contents.ranges, access);
 }
 
 static void visit_node(Visit *visit, Node *node) {
   Epoch epoch = next_epoch(visit, node);
-  Touch touches[MAX_ARGUMENT_WORDS];
-  unsigned count = kernels_touches(visit->graphs->kernels, node->arguments, touches);
-  for (unsigned i = 0; i < count; i++) add_access(visit, node, epoch, touches[i], 0);
-  const LogGraphNode *record = node->record;
-  if (record->bytes) {
-    add_access(visit, node, epoch, exact_touch(record->src, TOUCH_READ), record->bytes);
-    add_access(visit, node, epoch, exact_touch(record->dst, TOUCH_WRITE), record->bytes);
-  }
+  if (node->footprint) g_ptr_array_add(visit->graph->contents.kernels, node->footprint);
+  if (node->footprint && epoch.tick)
+    history_add_launch(visit->history, (KernelLaunch){node->footprint, epoch, node->origin, 0},
+                       &node->clock);
+  add_range(visit, node, epoch, exact_touch(node->record.src, TOUCH_READ));
+  add_range(visit, node, epoch, exact_touch(node->record.dst, TOUCH_WRITE));
   if (epoch.tick) clock_set(&node->clock, epoch);
 }
 
@@ -163,11 +165,10 @@ static int earlier_node_first(const void *a, const void *b) {
 
 static void visit_graph(Graphs *graphs, Graph *graph) {
   static const Clock nothing;
-  g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
   g_autoptr(GTree) ready = g_tree_new(earlier_node_first);
-  Visit visit = {graphs, graph, history_new(&nothing, collide, graphs->hazards), listed, {0}, 0};
+  Visit visit = {graph, history_new(&nothing, NULL, collide, graphs->hazards), {0}, 0};
   Node *nodes = (Node *)graph->nodes->data;
-  graph->accesses = g_array_new(FALSE, FALSE, sizeof(Access));
+  graph->contents = (GraphContents){g_array_new(FALSE, FALSE, sizeof(Access)), g_ptr_array_new()};
   for (guint i = 0; i < graph->nodes->len; i++)
     if (!nodes[i].waiting) g_tree_insert(ready, &nodes[i], NULL);
   for (GTreeNode *first; (first = g_tree_node_first(ready));) {
@@ -184,11 +185,11 @@ static void visit_graph(Graphs *graphs, Graph *graph) {
   history_free(visit.history);
 }
 
-const GArray *graphs_launch(Graphs *graphs, uint64_t exec) {
+const GraphContents *graphs_launch(Graphs *graphs, uint64_t exec, bool *due) {
   Graph *graph = g_hash_table_lookup(graphs->by_exec, GSIZE_TO_POINTER(exec));
   if (!graph) return NULL;
-  if (!graph->accesses) visit_graph(graphs, graph);
+  if (!graph->contents.ranges) visit_graph(graphs, graph);
   uint64_t launch = graph->launches++;
-  return launch < ALWAYS_CHECKED || launch % CHECK_PERIOD < CHECKED_IN_PERIOD ? graph->accesses
-                                                                              : NULL;
+  *due = launch < ALWAYS_CHECKED || launch % CHECK_PERIOD < CHECKED_IN_PERIOD;
+  return &graph->contents;
 }

@@ -6,8 +6,11 @@
 #include "run/rules/race/order.h"
 
 typedef enum {
-  HAZARD_UNORDERED,          // two accesses, and nothing orders them
-  HAZARD_ORDERED_BY_LUCK,    // only a call that happens to block does
+  HAZARD_UNORDERED,         // two accesses, and nothing orders them
+  HAZARD_ORDERED_BY_LUCK,   // only a call that happens to block does
+  HAZARD_MAY_BE_SIGNALLED,  // only a signal that we can't see might
+  HAZARD_HOST_TOO_EARLY,    // the host's code uses a download that it doesn't know to be done
+  HAZARD_USED_AFTER_FREE,
   HAZARD_FREED,              // the host frees memory that is in use
   HAZARD_SOURCE_REWRITTEN,   // the host changes pinned memory while its upload is in flight
   HAZARD_PAGEABLE_SOURCE,    // the same, were the memory pinned

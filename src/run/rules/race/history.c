@@ -1,202 +1,209 @@
-// A kernel's pointer has no extent, so it meets only the same pointer, or a range that holds it.
-// Each such pointer has a cell with the last access of each kind from each lane. A range is entered
-// in the cells that it covers and in a short list, so a launch only ever looks at its own cells.
+// Most launches are ordered with everything on the other lanes, and their memory never matters. So
+// a launch waits in its lane's queue, and its ranges are derived only once something unordered
+// comes along.
 #include "run/rules/race/history.h"
 
-enum { MAX_IN_CELL = 16, MAX_CELLS = 1 << 19, RANGES = 128, MAX_ROWS = 4096, MAX_COVERED = 4096 };
+#include "run/rules/race/access_tree.h"
+
+enum { MAX_QUEUED = 1 << 13, MAX_ACCESSES = 1 << 16 };  // for each lane; the oldest go first
 
 typedef struct {
-  Access *accesses;
-  uint32_t count, evictions;
-} Cell;
-
-typedef struct {
-  uint64_t start, end;
-} Span;
+  AccessTree accesses;
+  uint32_t dropped_until;  // a tick
+  KernelLaunch *queue;     // a ring, by tick
+  uint32_t capacity, head, tail;
+} Lane;
 
 struct History {
   CollisionFunc collide;
   void *data;
   const Clock *host;
-  GHashTable *cells;  // address -> Cell
-  GTree *sorted;      // the same, for ranges
-  Access ranges[RANGES];
-  Span spans[RANGES];  // theirs, packed for scanning
-  uint32_t range_count, evictions;
+  const Allocations *allocations;
+  GArray *lanes;
+  GHashTable *proofs;
+  uint64_t unjudged;
+  const Access *later;  // in hand
 };
 
-static void cell_free(void *pointer) {
-  Cell *cell = pointer;
-  g_free(cell->accesses);
-  g_free(cell);
+static const AccessFilter everything = {0, UINT64_MAX, 0, UINT32_MAX};
+
+static KernelLaunch *queued(const Lane *lane, uint32_t place) {
+  return &lane->queue[place & (lane->capacity - 1)];
 }
 
-static int compare_addresses(const void *a, const void *b) {
-  return (a > b) - (a < b);
+static void lane_clear(void *pointer) {
+  Lane *lane = pointer;
+  access_tree_remove(&lane->accesses, everything);
+  for (uint32_t i = lane->head; i != lane->tail; i++) footprint_unref(queued(lane, i)->footprint);
+  g_free(lane->queue);
 }
 
-History *history_new(const Clock *host, CollisionFunc collide, void *data) {
-  History *history = g_new0(History, 1);
-  history->collide = collide;
-  history->data = data;
-  history->host = host;
-  history->cells = g_hash_table_new_full(NULL, NULL, NULL, cell_free);
-  history->sorted = g_tree_new(compare_addresses);
+History *history_new(const Clock *host, const Allocations *allocations, CollisionFunc collide,
+                     void *data) {
+  History *history = g_new(History, 1);
+  *history = (History){collide,
+                       data,
+                       host,
+                       allocations,
+                       g_array_new(FALSE, TRUE, sizeof(Lane)),
+                       .proofs = g_hash_table_new(NULL, NULL)};
+  g_array_set_clear_func(history->lanes, lane_clear);
   return history;
 }
 
 void history_free(History *history) {
-  g_tree_unref(history->sorted);
-  g_hash_table_unref(history->cells);
+  g_array_unref(history->lanes);
+  g_hash_table_unref(history->proofs);
   g_free(history);
 }
 
-static bool range_meets(const Access *range, uint64_t address, uint64_t bytes) {
-  uint64_t start = range->touch.address;
-  if (address >= start + range->bytes || start >= address + bytes) return false;
-  if (!range->pitch || address <= start) return true;
-  uint64_t column = (address - start) % range->pitch;
-  return column < range->width || column + bytes > range->pitch;
+uint64_t history_unjudged(const History *history) {
+  return history->unjudged;
 }
 
-static bool ranges_meet(const Access *a, const Access *b) {
-  if (!range_meets(b, a->touch.address, a->bytes)) return false;
-  for (uint64_t row = 0; a->pitch && row < MAX_ROWS && row * a->pitch < a->bytes; row++)
-    if (range_meets(b, a->touch.address + row * a->pitch, a->width)) return true;
-  return !a->pitch;
+static Lane *lane_at(History *history, uint32_t index) {
+  if (index >= history->lanes->len) g_array_set_size(history->lanes, index + 1);
+  return &g_array_index(history->lanes, Lane, index);
 }
 
-typedef enum { APART, MAY_MEET, MEET } Overlap;
-
-static Overlap pointers_overlap(const Touch *a, const Touch *b) {
-  if (a->shift != b->shift) return APART;
-  if (a->end && b->end) return a->first < b->end && b->first < a->end ? MEET : APART;
-  return a->first || b->first ? MAY_MEET : MEET;
+static void remember(History *history, const Access *access) {
+  Lane *lane = lane_at(history, access->epoch.lane);
+  access_tree_add(&lane->accesses, access);
+  if (lane->accesses.count < MAX_ACCESSES) return;
+  uint32_t last = access_tree_last_tick(&lane->accesses), first = MIN(lane->dropped_until, last);
+  lane->dropped_until =
+      MAX(last - (last - first) / 2, clock_tick(history->host, access->epoch.lane, VIEW_UNSTALLED));
+  access_tree_remove(&lane->accesses, (AccessFilter){0, UINT64_MAX, 0, lane->dropped_until});
 }
 
-static Overlap overlap(const Access *a, const Access *b) {
-  if (a->bytes && b->bytes) return ranges_meet(a, b) ? MEET : APART;
-  if (!a->bytes && !b->bytes) return pointers_overlap(&a->touch, &b->touch);
-  const Access *range = a->bytes ? a : b;
-  const Touch *touch = a->bytes ? &b->touch : &a->touch;
-  bool whole_allocation = range->origin.op == OP_ALLOC || range->origin.op == OP_FREE;
-  if (touch->shift && !whole_allocation) return APART;
-  uint64_t bytes = MAX(touch->end - touch->first, 1);
-  return range_meets(range, touch->address + touch->first, bytes) ? MEET : APART;
+static void enqueue(History *history, KernelLaunch launch) {
+  Lane *lane = lane_at(history, launch.epoch.lane);
+  while (lane->head != lane->tail &&
+         (lane->tail - lane->head == MAX_QUEUED ||
+          clock_covers(history->host, queued(lane, lane->head)->epoch, VIEW_UNSTALLED)))
+    footprint_unref(queued(lane, lane->head++)->footprint);
+  if (lane->tail - lane->head == lane->capacity) {
+    Lane old = *lane;
+    lane->capacity = MAX(2 * old.capacity, 16);
+    lane->queue = g_new(KernelLaunch, lane->capacity);
+    for (uint32_t i = lane->head; i != lane->tail; i++) *queued(lane, i) = *queued(&old, i);
+    g_free(old.queue);
+  }
+  footprint_ref(launch.footprint);
+  *queued(lane, lane->tail++) = launch;
+}
+
+static bool has_new_life(const History *history, uint64_t pointer, uint32_t since) {
+  const Allocation *now =
+      history->allocations ? allocations_at(history->allocations, pointer) : NULL;
+  return now && now->born_at > since;
+}
+
+static void check_and_remember(History *history, const Access *access, const Clock *before);
+
+// With `before`, the launch is new, and checked too.
+static void unfold(History *history, const KernelLaunch *launch, const Clock *before) {
+  unsigned count = 0;
+  const Extent *extents = footprint_extents(launch->footprint, &count);
+  history->unjudged += footprint_has_gaps(launch->footprint) && launch->origin.op == OP_LAUNCH;
+  for (unsigned i = 0; i < count; i++) {
+    Access access = access_of_extent(launch->footprint, &extents[i]);
+    access.epoch = launch->epoch;
+    access.origin = launch->origin;
+    if (before)
+      check_and_remember(history, &access, before);
+    else if (!has_new_life(history, extents[i].pointer, launch->index))
+      remember(history, &access);
+  }
+}
+
+static void unfold_queue(History *history, Lane *lane, uint32_t after) {
+  for (; lane->tail != lane->head && queued(lane, lane->tail - 1)->epoch.tick > after;
+       lane->tail--) {
+    unfold(history, queued(lane, lane->tail - 1), NULL);
+    footprint_unref(queued(lane, lane->tail - 1)->footprint);
+  }
+}
+
+static bool is_other_lane(Epoch epoch, uint32_t lane) {
+  return !epoch.tick || epoch.lane != lane;
+}
+
+// Returns whether any other lane has an access that `before` doesn't cover.
+static bool unfold_unordered(History *history, Epoch epoch, const Clock *before) {
+  bool any = false;
+  for (uint32_t i = 0; i < history->lanes->len; i++) {
+    if (!is_other_lane(epoch, i)) continue;
+    Lane *lane = lane_at(history, i);
+    uint32_t known = clock_tick(before, i, VIEW_UNSTALLED);
+    unfold_queue(history, lane, known);
+    any |= access_tree_last_tick(&lane->accesses) > known;
+  }
+  return any;
 }
 
 static bool kinds_clash(TouchKind a, TouchKind b) {
   return MAX(a, b) == TOUCH_WRITE || (MAX(a, b) == TOUCH_ATOMIC && MIN(a, b) == TOUCH_READ);
 }
 
-static void check(History *history, const Access *earlier, const Access *later,
-                  const Clock *before) {
-  bool same_lane = later->epoch.tick && earlier->epoch.lane == later->epoch.lane;
-  if (same_lane || clock_covers(before, earlier->epoch, VIEW_UNSTALLED) ||
-      !kinds_clash(earlier->touch.kind, later->touch.kind))
+static void check(void *data, const Access *earlier) {
+  History *history = data;
+  if (!kinds_clash(earlier->touch.kind, history->later->touch.kind)) return;
+  Overlap how = accesses_overlap(earlier, history->later, history->proofs);
+  if (how != APART) history->collide(history->data, earlier, history->later, how == MEET);
+}
+
+static void check_and_remember(History *history, const Access *access, const Clock *before) {
+  history->later = access;
+  for (uint32_t i = 0; i < history->lanes->len; i++) {
+    AccessFilter filter = {access->touch.address, access_end(access),
+                           clock_tick(before, i, VIEW_UNSTALLED), UINT32_MAX};
+    if (is_other_lane(access->epoch, i))
+      access_tree_visit(&lane_at(history, i)->accesses, filter, check, history);
+  }
+  if (access->epoch.tick) remember(history, access);
+}
+
+// Only a launch with a pointer into an allocation can use it, and the last such speaks for the
+// rest.
+static void check_last_user(History *history, const Lane *lane, uint32_t after,
+                            const Access *ending, bool prove) {
+  for (uint32_t i = lane->tail; i != lane->head && queued(lane, i - 1)->epoch.tick > after; i--) {
+    const KernelLaunch *launch = queued(lane, i - 1);
+    Access use = {.epoch = launch->epoch, .origin = launch->origin};
+    if (!footprint_use_within(launch->footprint, ending->touch.address, ending->bytes, &use.touch))
+      continue;
+    if (has_new_life(history, use.touch.address, launch->index)) return;
+    if (prove)
+      unfold(history, launch, NULL);
+    else
+      history->collide(history->data, &use, ending, false);
     return;
-  Overlap how = overlap(earlier, later);
-  if (how != APART)
-    history->collide(history->data, earlier, later,
-                     how == MEET && earlier->touch.certain && later->touch.certain);
-}
-
-static bool supersedes(const Access *later, const Access *earlier) {
-  const Touch *a = &later->touch, *b = &earlier->touch;
-  return later->epoch.lane == earlier->epoch.lane && a->kind == b->kind &&
-         a->address == b->address && later->bytes == earlier->bytes && a->shift == b->shift &&
-         a->first == b->first && a->end == b->end && a->certain == b->certain;
-}
-
-static void cell_store(Cell *cell, const Access *access) {
-  uint32_t place = 0;
-  while (place < cell->count && !supersedes(access, &cell->accesses[place])) place++;
-  if (place == MAX_IN_CELL)
-    place = cell->evictions++ % MAX_IN_CELL;
-  else if (place == cell->count)
-    cell->accesses = g_renew(Access, cell->accesses, ++cell->count);
-  cell->accesses[place] = *access;
-}
-
-static Cell *cell_at(History *history, uint64_t address) {
-  Cell *cell = g_hash_table_lookup(history->cells, GSIZE_TO_POINTER(address));
-  if (cell) return cell;
-  if (g_hash_table_size(history->cells) == MAX_CELLS) {
-    g_tree_remove_all(history->sorted);
-    g_hash_table_remove_all(history->cells);
   }
-  cell = g_new0(Cell, 1);
-  g_hash_table_insert(history->cells, GSIZE_TO_POINTER(address), cell);
-  g_tree_insert(history->sorted, GSIZE_TO_POINTER(address), cell);
-  for (const Access *range = history->ranges; range < history->ranges + history->range_count;
-       range++)
-    if (address - range->touch.address < range->bytes) cell_store(cell, range);
-  return cell;
 }
 
-static GTreeNode *node_within(GTreeNode *node, uint64_t address, uint64_t bytes) {
-  return node && GPOINTER_TO_SIZE(g_tree_node_key(node)) - address < bytes ? node : NULL;
-}
-
-static void drop_range(History *history, uint32_t index) {
-  history->ranges[index] = history->ranges[--history->range_count];
-  history->spans[index] = history->spans[history->range_count];
-}
-
-static uint32_t room_for_range(History *history) {
-  if (history->range_count == RANGES && history->evictions % (RANGES / 4) == 0) {
-    for (uint32_t i = RANGES; i-- > 0;)
-      if (clock_covers(history->host, history->ranges[i].epoch, VIEW_UNSTALLED))
-        drop_range(history, i);
-  }
-  return history->range_count < RANGES ? history->range_count++ : history->evictions++ % RANGES;
-}
-
-static void add_among_ranges(History *history, const Access *range, const Clock *before) {
-  Span span = {range->touch.address, range->touch.address + range->bytes};
-  uint32_t place = RANGES;
-  for (uint32_t i = 0; i < history->range_count; i++) {
-    if (history->spans[i].start >= span.end || span.start >= history->spans[i].end) continue;
-    check(history, &history->ranges[i], range, before);
-    if (supersedes(range, &history->ranges[i])) place = i;
-  }
-  if (!range->epoch.tick) return;
-  if (place == RANGES) place = room_for_range(history);
-  history->ranges[place] = *range;
-  history->spans[place] = span;
-}
-
-static void add_range(History *history, const Access *range, const Clock *before) {
-  add_among_ranges(history, range, before);
-  uint64_t address = range->touch.address;
-  GTreeNode *node = g_tree_lower_bound(history->sorted, GSIZE_TO_POINTER(address));
-  for (int n = 0; n < MAX_COVERED && node_within(node, address, range->bytes); n++) {
-    Cell *cell = g_tree_node_value(node);
-    for (uint32_t i = 0; i < cell->count; i++)
-      if (!cell->accesses[i].bytes) check(history, &cell->accesses[i], range, before);
-    if (range->epoch.tick) cell_store(cell, range);
-    node = g_tree_node_next(node);
-  }
+void history_add_free(History *history, const Access *ending, const Clock *before, bool prove) {
+  for (uint32_t i = 0; i < history->lanes->len; i++)
+    check_last_user(history, lane_at(history, i), clock_tick(before, i, VIEW_UNSTALLED), ending,
+                    prove);
+  check_and_remember(history, ending, before);
 }
 
 void history_add(History *history, const Access *access, const Clock *before) {
-  if (access->bytes) {
-    add_range(history, access, before);
-    return;
-  }
-  Cell *cell = cell_at(history, access->touch.address);
-  for (uint32_t i = 0; i < cell->count; i++) check(history, &cell->accesses[i], access, before);
-  cell_store(cell, access);
+  if (access->epoch.tick) unfold_unordered(history, access->epoch, before);
+  check_and_remember(history, access, before);
 }
 
+void history_add_launch(History *history, KernelLaunch launch, const Clock *before) {
+  if (unfold_unordered(history, launch.epoch, before))
+    unfold(history, &launch, before);
+  else
+    enqueue(history, launch);
+}
+
+// Launches that are still queued are caught by has_new_life().
 void history_forget(History *history, uint64_t address, uint64_t bytes) {
-  for (uint32_t i = history->range_count; i-- > 0;)
-    if (range_meets(&history->ranges[i], address, bytes)) drop_range(history, i);
-  for (GTreeNode *node;
-       (node = node_within(g_tree_lower_bound(history->sorted, GSIZE_TO_POINTER(address)), address,
-                           bytes));) {
-    gpointer key = g_tree_node_key(node);
-    g_tree_remove(history->sorted, key);
-    g_hash_table_remove(history->cells, key);
-  }
+  for (uint32_t i = 0; i < history->lanes->len; i++)
+    access_tree_remove(&lane_at(history, i)->accesses,
+                       (AccessFilter){address, address + bytes, 0, UINT32_MAX});
 }

@@ -1,6 +1,8 @@
 // What is ordered before what, by the driver's rules, as a process's calls go by.
 #pragma once
 
+#include "log/hook_records.h"
+#include "log/race_records.h"
 #include "log/recording.h"
 #include "run/rules/race/clock.h"
 
@@ -10,6 +12,10 @@ typedef struct Order Order;
 typedef struct {
   Epoch epoch;
   const Clock *before;  // what is done when it starts; valid until the next call on the Order
+  // It is behind a wait for a value, which anything may release, even work that is queued later.
+  bool gated;
+  bool may_be_held;  // see Origin
+  bool calls_host;   // it is, or holds, a host function
 } Position;
 
 // A host wait that only some views count.
@@ -25,6 +31,11 @@ void order_free(Order *order);
 // `stall` is the id of the stall that the call was counted under, or 0.
 Position order_enter(Order *order, const Event *event, uint32_t stall);
 void order_leave(Order *order, const Event *event, uint32_t stall);
+
+// Takes the records about host functions and graphs, before the call that they came with.
+void order_add_record(Order *order, const LogHead *record);
+// The host may see, unknown to us, that the stream has come this far.
+void order_may_signal(Order *order, uint32_t stream);
 
 const Clock *order_host(const Order *order);
 // The wait by which the host learned of `epoch` in `view`, but not in the next; zeros if forgotten.

@@ -22,7 +22,7 @@ struct Staging {
   const Process *process;
   const Order *order;
   Hazards *hazards;
-  Ring uploads, pageable_downloads, device_writes;
+  Ring uploads, pageable_downloads, device_writes, results;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -74,6 +74,33 @@ void staging_device_writes(Staging *staging, uint64_t address, uint64_t bytes, E
        (Transfer){.access = {{.address = address}, bytes, .epoch = epoch}});
 }
 
+void staging_host_function(Staging *staging, const Position *position) {
+  // In an old log it counts as done once queued, so only later work proves that it ran.
+  staging_device_writes(staging, 0, UINT64_MAX,
+                        (Epoch){position->epoch.lane, position->epoch.tick + 1});
+  EACH(download, staging->pageable_downloads) {
+    if (clock_covers(position->before, download->access.epoch, VIEW_PROMISED))
+      download->access.bytes = 0;
+  }
+}
+
+void staging_result(Staging *staging, const Access *access) {
+  push(&staging->results, (Transfer){.access = *access});
+}
+
+void staging_waited(Staging *staging, uint32_t stall) {
+  bool any_left = false;
+  EACH(result, staging->results) {
+    if (result->access.bytes && host_knows(staging, result, VIEW_PROMISED)) {
+      hazards_add_guarded(staging->hazards, stall,
+                          hazard_of(result, HAZARD_HOST_TOO_EARLY, SEVERITY_WARNING));
+      result->access.bytes = 0;
+    }
+    any_left |= result->access.bytes != 0;
+  }
+  if (!any_left) staging->results.count = 0;
+}
+
 // The host has put other bytes where an earlier upload took them from.
 static void note_refill(Staging *staging, const Transfer *earlier, const Transfer *later) {
   Hazard hazard = hazard_of(earlier, HAZARD_PAGEABLE_SOURCE, SEVERITY_WARNING);
@@ -120,7 +147,8 @@ static const LogContent *upload_content(const Event *copy) {
   return NULL;
 }
 
-void staging_copy(Staging *staging, const Event *copy, Epoch epoch, uint32_t stall) {
+void staging_copy(Staging *staging, const Event *copy, const Position *position, uint32_t stall) {
+  Epoch epoch = position->epoch;
   bool download = is_host_memory(copy->dst_kind), async = copy->flags & CALL_ASYNC;
   if (!download && !is_host_memory(copy->src_kind)) return;
   uint64_t address = download ? copy->dst : copy->src;
@@ -130,9 +158,13 @@ void staging_copy(Staging *staging, const Event *copy, Epoch epoch, uint32_t sta
     if (meets(earlier, address, copy->bytes)) settle_download(staging, earlier);
   }
   Touch touch = {.address = address, .kind = download ? TOUCH_WRITE : TOUCH_READ, .certain = async};
-  Transfer transfer = {.access = {touch, copy->bytes, .epoch = epoch,
-                                  .origin = {copy->site, copy->stream, 0, OP_COPY}},
-                       .stall = stall};
+  Transfer transfer = {
+      .access = {touch, copy->bytes, .epoch = epoch,
+                 .origin = {.site = copy->site, .stream = copy->stream, .op = OP_COPY}},
+      .stall = stall,
+      .excused = position->gated};
+  if (!download && copy->flags & CALL_SOURCE_READ) return;
+  if (event_effect(copy) == EFFECT_QUEUED_DOWNLOAD) staging_result(staging, &transfer.access);
   const LogContent *content = download ? NULL : upload_content(copy);
   if (transfer_blocking(copy) == BLOCKS_IN_PRACTICE) push(&staging->pageable_downloads, transfer);
   if (!content) return;

@@ -12,6 +12,12 @@ void staging_finish(Staging *staging);
 // A LOG_REWRITTEN record. It must come before the call that it is attached to is ordered.
 void staging_rewritten(Staging *staging, uint64_t ticket);
 // Between order_enter() and order_leave().
-void staging_copy(Staging *staging, const Event *copy, Epoch epoch, uint32_t stall);
+void staging_copy(Staging *staging, const Event *copy, const Position *position, uint32_t stall);
 // Queued work may write this host memory.
 void staging_device_writes(Staging *staging, uint64_t address, uint64_t bytes, Epoch epoch);
+// A host function is queued. It may write any host memory, and tell the host of earlier work.
+void staging_host_function(Staging *staging, const Position *position);
+// Queued work uses memory that the host can read, so a wait for it may be for the result.
+void staging_result(Staging *staging, const Access *access);
+// After order_leave() of a call that may have waited.
+void staging_waited(Staging *staging, uint32_t stall);

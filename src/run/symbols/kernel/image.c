@@ -49,8 +49,13 @@ static void add_sections(Image *image, Elf *elf, const uint8_t *bytes, size_t si
     if (!name || place.sh_offset > size || place.sh_size > size - place.sh_offset) continue;
     if (g_str_has_prefix(name, ".text.")) {
       SassCode *code = code_named(image, name + strlen(".text."));
-      *code = (SassCode){bytes + place.sh_offset, place.sh_size, arch, code->parameter_base,
-                         code->parameter_size};
+      code->text = bytes + place.sh_offset;
+      code->size = place.sh_size;
+      code->arch = arch;
+    } else if (g_str_has_prefix(name, ".nv.constant2.") && place.sh_type != SHT_NOBITS) {
+      SassCode *code = code_named(image, name + strlen(".nv.constant2."));
+      code->constants = bytes + place.sh_offset;
+      code->constants_size = place.sh_size;
     } else if (g_str_has_prefix(name, ".nv.info.")) {
       find_parameters(code_named(image, name + strlen(".nv.info.")), bytes + place.sh_offset,
                       place.sh_size);

@@ -82,8 +82,10 @@ const char *kernels_name(Kernels *kernels, uint32_t id) {
 Arguments arguments_read(const void *payload, size_t size) {
   if (size < sizeof(LogArguments)) return (Arguments){0};
   const LogArguments *logged = payload;
-  size_t count = (size - sizeof *logged) / sizeof(LogArgument);
-  return (Arguments){logged->kernel, logged->blocks, MIN(count, MAX_ARGUMENT_WORDS), logged->words};
+  size_t count = MIN((size - sizeof *logged) / sizeof(LogArgument), MAX_ARGUMENT_WORDS);
+  bool has_key = count && logged->words[count - 1].offset == PARAMETERS_KEY_OFFSET;
+  return (Arguments){logged->kernel, logged->blocks, count - has_key, logged->words,
+                     has_key ? logged->words[count - 1].value : 0};
 }
 
 Arguments event_arguments(const Event *launch) {
@@ -108,6 +110,12 @@ static void read_code(Kernels *kernels, Kernel *kernel) {
       kernel->image ? kernel->image : g_hash_table_lookup(kernels->image_of, kernel->mangled);
   kernel->code = image ? image_kernel(image_named(kernels, image), kernel->mangled) : NULL;
   if (kernel->code) kernel->wanted = g_new0(bool, SASS_WORDS);
+}
+
+const SassCode *kernels_code(Kernels *kernels, uint32_t id) {
+  Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
+  if (kernel && !kernel->layouts) read_code(kernels, kernel);
+  return kernel ? kernel->code : NULL;
 }
 
 static void trace_if_needed(Kernel *kernel, Arguments arguments) {
@@ -162,6 +170,7 @@ unsigned kernels_touches(Kernels *kernels, Arguments arguments, Touch *touches) 
     Touch *touch = &touches[count++];
     *touch = uses[i].touch;
     touch->address = arguments.words[i].value;
+    touch->word = i;
     touch->shift = shift_of(arguments, uses[i].added_to);
     // Later chips have 64-bit forms of instructions that the tracer doesn't know.
     touch->certain = touch->certain && kernel->code && kernel->code->arch <= LAST_PROVEN_ARCH;

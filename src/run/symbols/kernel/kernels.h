@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log/hook_records.h"
+#include "log/race_records.h"
 #include "log/recording.h"
 #include "run/symbols/kernel/sass.h"
 
@@ -13,9 +14,18 @@ typedef struct {
   uint64_t address;
   uint32_t shift;      // a hash of the arguments that are added to the address as offsets, or 0
   int32_t first, end;  // those few bytes, from the address; else both 0
+  uint16_t word;       // which of the arguments
   uint8_t kind;        // TouchKind
   bool certain;        // the kernel's code shows it
 } Touch;
+
+static inline TouchKind touch_kind_of(UseKind use) {
+  static const TouchKind kinds[] = {[USE_PASSED] = TOUCH_UNKNOWN,
+                                    [USE_READ] = TOUCH_READ,
+                                    [USE_ATOMIC] = TOUCH_ATOMIC,
+                                    [USE_WRITE] = TOUCH_WRITE};
+  return kinds[use];
+}
 
 typedef struct Kernels Kernels;
 
@@ -25,11 +35,14 @@ void kernels_free(Kernels *kernels);
 void kernels_add(Kernels *kernels, const LogHead *record);
 // A short name, which lives as long as `kernels`; NULL for an unknown id.
 const char *kernels_name(Kernels *kernels, uint32_t id);
+// Likewise; NULL if it wasn't saved.
+const SassCode *kernels_code(Kernels *kernels, uint32_t id);
 
 // A LogArguments with its length.
 typedef struct {
   uint32_t kernel, blocks, count;
   const LogArgument *words;
+  uint64_t key;  // of its LogParameters, or 0
 } Arguments;
 
 Arguments arguments_read(const void *payload, size_t size);

@@ -13,14 +13,6 @@ typedef struct {
   PointerUse *uses;
 } Matcher;
 
-static TouchKind kind_of(const SassUse *use) {
-  static const TouchKind kinds[] = {[USE_PASSED] = TOUCH_UNKNOWN,
-                                    [USE_READ] = TOUCH_READ,
-                                    [USE_ATOMIC] = TOUCH_ATOMIC,
-                                    [USE_WRITE] = TOUCH_WRITE};
-  return kinds[use->kind];
-}
-
 static int find_word(Arguments arguments, uint32_t offset, bool is_pointer) {
   for (uint32_t i = 0; i < arguments.count; i++)
     if (arguments.words[i].offset == offset && arguments.words[i].is_pointer == is_pointer)
@@ -52,7 +44,7 @@ static void note(Matcher *m, int word, const SassUse *use, bool certain) {
   PointerUse *known = &m->uses[word];
   // A large kernel's scalars aren't recorded, so two launches may differ in an offset unseen.
   certain &= m->trace->parameter_size <= SMALL_PARAMETERS || !(use->low & UNLISTED_SOURCE);
-  PointerUse next = {{.kind = kind_of(use), .certain = certain && !use->by_data},
+  PointerUse next = {{.kind = touch_kind_of(use->kind), .certain = certain && !use->by_data},
                      offsets_of(m, use)};
   if (!use->by_thread && !use->by_data && use->constant >= 0 && use->constant < 1 << 30) {
     next.touch.first = use->constant;
@@ -104,7 +96,7 @@ static TouchKind match_uses(Matcher *m) {
     if (map >= 0)
       note(m, map, use, true);
     else if (!use->high)
-      untraced = MAX(untraced, kind_of(use));
+      untraced = MAX(untraced, touch_kind_of(use->kind));
     for (int source = 0; through && source < m->trace->source_count; source++)
       if (through >> source & 1 && (is_single(through) || !(alone >> source & 1)))
         note_source(m, source, use, is_single(through));

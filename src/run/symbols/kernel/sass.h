@@ -41,6 +41,8 @@ typedef struct {
   size_t size;
   int arch;                                 // 90 for sm_90
   uint16_t parameter_base, parameter_size;  // in constant bank 0
+  const uint8_t *constants;                 // its own bank, with its tables of jumps
+  size_t constants_size;
 } SassCode;
 
 enum { SASS_WORDS = 8192, UNLISTED_SOURCE = 1 };
