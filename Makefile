@@ -18,7 +18,7 @@ setup:
 setup-test: setup
 	@scripts/install-debian.sh test
 	@# The probe reads the frames of each of these.
-	@for v in 3.10 3.11 3.12 3.13 3.14; do \
+	@for v in 3.10 3.11 3.12 3.13 3.14 3.15; do \
 	  scripts/install-conda.sh python$$v python=$$v || [ $$? = 3 ] || exit; done
 	@for v in 3.13 3.14; do \
 	  scripts/install-conda.sh python$${v}t python-freethreading=$$v || [ $$? = 3 ] || exit; done

@@ -1,6 +1,6 @@
 """Measures `gpuguard run` on a GPU, beside the bare program.
 
-Usage: measure.py BUILD step|overhead|launches|calls|long...
+Usage: measure.py BUILD step|generate|launches|calls|long...
 
 Build the programs first: ninja -C BUILD run_benchmarks
 """
@@ -36,20 +36,17 @@ def take_turn(process: subprocess.Popen[str]) -> float:
     return float(process.stdout.readline())
 
 
-def step(copies: int = 3, turns: int = 15, peers: bool = True) -> None:
+def step(work: str = "train", copies: int = 7, turns: int = 11) -> None:
     """The processes stay alive and take turns, so that drift hits all alike."""
-    script = [sys.executable, str(HERE / "step.py")]
+    script = [sys.executable, str(HERE / "step.py"), work]
     variants = {
         "bare": ([*script, "plain"], copies, turns),
         "gpuguard run": ([*watched(), *script, "plain"], copies, turns),
-        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 3, turns),
+        "torch.profiler, with stacks": ([*script, "profiler"], 1, 2),
     }
-    if peers:
-        variants["set_sync_debug_mode"] = ([*script, "sync-debug"], 1, turns)
-        variants["torch.profiler, with stacks"] = ([*script, "profiler"], 1, 2)
     processes = [
         (name, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True))
-        for copy in range(max(copies, 3))
+        for copy in range(copies)
         for name, (command, count, _) in variants.items()
         if copy < count
     ]
@@ -66,14 +63,9 @@ def step(copies: int = 3, turns: int = 15, peers: bool = True) -> None:
     for name, values in medians.items():
         ratio = statistics.median(values) / statistics.median(medians["bare"])
         each = " ".join(f"{value:.0f}" for value in values)
-        print(f"step, {name}: {statistics.median(values):.0f} µs, {ratio:.3f} x  ({each})")
+        print(f"{work}, {name}: {statistics.median(values):.0f} µs, {ratio:.3f} x  ({each})")
     with ThreadPoolExecutor(len(processes)) as pool:
         list(pool.map(subprocess.Popen.communicate, times))
-
-
-def overhead() -> None:
-    """The step without the peers, in more processes: they differ more than their turns do."""
-    step(copies=6, turns=9, peers=False)
 
 
 def launch(prefix: list[str], count: int, *more: str) -> tuple[float, float, float]:
@@ -143,7 +135,7 @@ def calls() -> None:
 
 MEASURES: dict[str, Callable[[], None]] = {
     "step": step,
-    "overhead": overhead,
+    "generate": lambda: step("generate"),
     "launches": launches,
     "calls": calls,
     "long": long,

@@ -1,33 +1,59 @@
-"""A launch-bound training step. For each line of input, times some steps and prints µs per step.
+"""A launch-bound step. For each line of input, times some steps and prints µs per step.
 
-Usage: step.py plain|sync-debug|profiler
+Usage: step.py train|generate plain|profiler
 """
 
 import contextlib
 import sys
 import time
+from collections.abc import Callable
 
 import torch
 
-MODE = sys.argv[1]
-STEPS = 3 if MODE == "profiler" else 20
+WORK, MODE = sys.argv[1:]
 torch.manual_seed(0)
-layers = [m for _ in range(8) for m in (torch.nn.Linear(64, 64), torch.nn.ReLU())]
-model = torch.nn.Sequential(*layers).cuda()
-optimizer = torch.optim.Adam(model.parameters())
-x = torch.randn(32, 64, device="cuda")
-if MODE == "sync-debug":
-    torch.cuda.set_sync_debug_mode("warn")
+
+
+def train() -> tuple[Callable[[], object], int]:
+    layers = [m for _ in range(8) for m in (torch.nn.Linear(64, 64), torch.nn.ReLU())]
+    model = torch.nn.Sequential(*layers).cuda()
+    optimizer = torch.optim.Adam(model.parameters())
+    x = torch.randn(32, 64, device="cuda")
+
+    def step() -> None:
+        optimizer.zero_grad()
+        model(x).square().mean().backward()
+        optimizer.step()
+
+    return step, 20
+
+
+def generate() -> tuple[Callable[[], object], int]:
+    import transformers
+
+    config = transformers.LlamaConfig(
+        vocab_size=4096,
+        hidden_size=256,
+        intermediate_size=512,
+        num_hidden_layers=6,
+        num_attention_heads=8,
+    )
+    model = transformers.LlamaForCausalLM(config).cuda().eval()
+    prompt = torch.randint(0, 4096, (1, 16), device="cuda")
+    return lambda: model.generate(prompt, max_new_tokens=16, min_new_tokens=16, pad_token_id=0), 1
+
+
+step, steps = {"train": train, "generate": generate}[WORK]()
+if MODE == "profiler":
+    steps = min(steps, 3)
 
 
 def time_steps() -> float:
     start = time.perf_counter()
-    for _ in range(STEPS):
-        optimizer.zero_grad()
-        model(x).square().mean().backward()
-        optimizer.step()
+    for _ in range(steps):
+        step()
     torch.cuda.synchronize()
-    return (time.perf_counter() - start) / STEPS * 1e6
+    return (time.perf_counter() - start) / steps * 1e6
 
 
 for _ in sys.stdin:

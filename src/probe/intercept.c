@@ -168,6 +168,7 @@ static void before_call(Thread *thread, ProbeCall *call, bool launch) {
   const char *rule = policy_broken_rule(thread, call);
   if (rule) forbid(thread, call, rule);
   call->hooked = use_hooks && log_recording();
+  if (call->hooked && !thread->feeds) sampler_notice(thread, call->row->op);
   if (call->hooked) hooks_before(call, launch);
 }
 
@@ -195,7 +196,8 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
       .record = {.head = {.type = LOG_CALL, .op = row->op}, .thread = thread->id},
       .items = 1,
   };
-  if (++thread->calls % OWN_TIME_PERIOD == 0) call.entered_ns = now_ns();
+  __atomic_store_n(&thread->calls, thread->calls + 1, __ATOMIC_RELAXED);
+  if (thread->calls % OWN_TIME_PERIOD == 0) call.entered_ns = now_ns();
   bool launch = __builtin_expect(row->op == OP_LAUNCH, true);
   before_call(thread, &call, launch);
   call.record.start_ns = now_ns();
@@ -212,6 +214,7 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
 
 static void thread_free(void *state) {
   Thread *thread = state;
+  sampler_forget(thread);
   flush_polls(thread);
   python_cache_clear(&thread->python);
   map_clear(&thread->sites);
@@ -226,6 +229,7 @@ static void forked(void) {
   sites_forked();
   regions_forked();
   python_forked();
+  sampler_forked();
   thread_count = 0;
   if (current && !current->inside) {
     current->poll_count = 0;
@@ -255,16 +259,20 @@ static OFF_LAUNCH_PATH Thread *thread_new(void) {
   return thread;
 }
 
+void probe_ignore_leaks(void) {
+  if (__lsan_disable) __lsan_disable();
+}
+
 Thread *thread_enter(void) {
   if (!current) current = thread_new();
   Thread *thread = current;
   if (!thread || thread->inside) return NULL;
-  thread->inside = true;
-  if (__lsan_disable) __lsan_disable();
+  __atomic_store_n(&thread->inside, true, __ATOMIC_RELAXED);
+  probe_ignore_leaks();
   return thread;
 }
 
 void thread_leave(Thread *thread) {
   if (__lsan_enable) __lsan_enable();
-  thread->inside = false;
+  __atomic_store_n(&thread->inside, false, __ATOMIC_RELAXED);
 }

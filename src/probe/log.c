@@ -1,4 +1,4 @@
-// Writes the log (see log_format.h). Only the header and the staging area are mapped, so the
+// Writes the log (see log/format.h). Only the header and the staging area are mapped, so the
 // program's memory doesn't grow, and a full disk is an error from write() rather than a SIGBUS.
 // The file is opened anew for each flush: programs close descriptors that aren't theirs.
 #include <errno.h>
@@ -15,6 +15,7 @@
 #include <xxhash.h>
 
 #include "log/command_line.h"
+#include "log/samples.h"
 #include "log/settings.h"
 #include "probe/probe.h"
 
@@ -182,6 +183,10 @@ uint32_t log_string(const char *text) {
   }
   log_unlock();
   return id;
+}
+
+void log_limitation(const char *text) {
+  log_write(LOG_LIMITATION, text, strlen(text) + 1);
 }
 
 void log_forked(void) {

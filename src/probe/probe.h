@@ -5,6 +5,7 @@
 //   decode.c     arguments to a record
 //   streams.c    stream handles to ids; capture
 //   sites.c      a call's stack to an id, from unwind.c and python.c
+//   sampler.c    what threads do between calls, from sample_python.c and sample_native.c
 //   regions.c    hot regions; nvtx.c feeds it
 //   callbacks.c  waits that make no driver call
 //   policy.c     --abort-on
@@ -28,7 +29,8 @@ typedef struct {
 
 typedef struct {
   unsigned calls;
-  bool inside;  // watched calls pass straight through
+  bool inside;          // watched calls pass straight through
+  bool watched, feeds;  // by the sampler; it has queued work
   uint16_t id;
   Effect last_effect;
 
@@ -41,6 +43,7 @@ typedef struct {
 
   Map sites;  // a cache of the process's table
   NativeCache native;
+  LastCall last_call;
   PythonCache python;
 
   Poll polls[MAX_POLLS];
@@ -60,6 +63,8 @@ int invoke(void *real, const uint64_t *arguments);
 // The calling thread's state, with `inside` set. NULL if it was set already, or memory ran out.
 Thread *thread_enter(void);
 void thread_leave(Thread *thread);
+// For a thread that runs only the probe's code.
+void probe_ignore_leaks(void);
 // Logs a record that stands for no driver call.
 void record_mark(Thread *thread, const CallRow *row, uint64_t handle);
 
@@ -80,7 +85,16 @@ void streams_forked(void);
 
 // sites.c
 uint32_t site_here(Thread *thread, const CallRow *row, uint64_t handle);
+// The stack of a site without Python frames, if it has a shape; else NULL. It is never freed.
+const NativeStack *site_native_stack(uint32_t site);
+// False for the probe's own code, and for generated code, which belongs to no module.
+bool native_frame_describe(uintptr_t address, LogNativeFrame *out);
 void sites_forked(void);
+
+// sampler.c
+void sampler_notice(Thread *thread, Op op);
+void sampler_forget(const Thread *thread);
+void sampler_forked(void);
 
 // regions.c
 uint32_t region_begin(Thread *thread, const char *name);
@@ -105,6 +119,8 @@ bool log_recording(void);
 void log_append(const void *records, size_t size);
 // Writes the head and padding around a payload that is in place, and returns log_record_size().
 size_t log_frame_record(void *record, uint8_t type, size_t size);
+// Tells the report what the probe cannot see in this process.
+void log_limitation(const char *text);
 void log_forked(void);
 
 static inline size_t log_record_size(size_t payload_size) {

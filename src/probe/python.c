@@ -7,24 +7,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "probe/driver.h"
 #include "probe/probe.h"
 #include "probe/python_lines.h"
-
-typedef struct {
-  int minor;
-  bool free_threaded;
-  int cframe, top_frame;
-  int previous, code, instruction, owner, copy_index;
-  int filename, name, first_line, line_table, bytecode, copies;
-  int object_header, ascii_text, other_text, kind_shift, ascii_bit;
-} PythonLayout;
+#include "probe/python_memory.h"
 
 static const PythonLayout LAYOUTS[] = {
 #define LAYOUT(...) {__VA_ARGS__},
@@ -32,12 +25,9 @@ static const PythonLayout LAYOUTS[] = {
 #undef LAYOUT
 };
 
-enum { MAX_OWNERS = 32, PAGE = 4096, MAX_LINE_TABLE = 1 << 24 };
+enum { MAX_OWNERS = 32, MAX_LINE_TABLE = 1 << 24, MAX_DESCRIBED = 1 << 18 };
 
-static const PythonLayout *layout;  // NULL without a Python that we know
-static void *(*this_thread_state)(void);
-static int (*is_finalizing)(void);
-static const void *eval_function;
+Interpreter interpreter;
 
 // The thread states of the threads that run Python and call the driver.
 static _Atomic uintptr_t owners[MAX_OWNERS];
@@ -61,37 +51,50 @@ static const PythonLayout *layout_of(const char *version) {
   return NULL;
 }
 
+static size_t symbol_size(const void *symbol) {
+  Dl_info info;
+  const ElfW(Sym) *entry = NULL;
+  return symbol && dladdr1(symbol, &info, (void **)&entry, RTLD_DL_SYMENT) && entry ? entry->st_size
+                                                                                    : 0;
+}
+
 // No lock is held around dlsym(): a library's constructor may be calling us with the loader's.
 static bool find_interpreter(void) {
   const char *(*get_version)(void) = find_symbol("Py_GetVersion");
-  if (!get_version || find_symbol("PyModule_Create2TraceRefs")) return false;
-  void *get_state = find_symbol("PyGILState_GetThisThreadState");
-  void *eval = find_symbol("_PyEval_EvalFrameDefault");
-  void *finalizing = find_symbol("Py_IsFinalizing");
-  if (!finalizing) finalizing = find_symbol("_Py_IsFinalizing");
+  if (!get_version) return false;
+  void *finalizing = find_symbol("Py_IsFinalizing"), *runtime = find_symbol("_PyRuntime");
+  Interpreter found = {
+      .this_thread_state = find_symbol("PyGILState_GetThisThreadState"),
+      .is_finalizing = finalizing ? finalizing : find_symbol("_Py_IsFinalizing"),
+      .eval_function = find_symbol("_PyEval_EvalFrameDefault"),
+      .code_type = (uintptr_t)find_symbol("PyCode_Type"),
+      .runtime = (uintptr_t)runtime,
+      .runtime_size = symbol_size(runtime),
+  };
+  bool usual =
+      found.this_thread_state && found.is_finalizing && !find_symbol("PyModule_Create2TraceRefs");
+  static bool looked;
   log_lock();
-  if (!this_thread_state && get_state && finalizing) {
-    layout = layout_of(get_version());
-    this_thread_state = get_state;
-    is_finalizing = finalizing;
-    eval_function = eval;
+  if (!looked) {
+    const char *version = get_version();
+    found.layout = usual ? layout_of(version) : NULL;
+    interpreter = found;
+    char text[128];
+    snprintf(text, sizeof text,
+             "this build of Python %.*s is unknown to gpuguard, so there are no Python lines",
+             (int)strcspn(version, " "), version);
+    if (!found.layout) log_limitation(text);
   }
-  bool known = layout != NULL;
+  looked = true;
   log_unlock();
-  return known;
+  return interpreter.layout != NULL;
 }
 
 const void *python_eval_function(void) {
-  return eval_function;
+  return interpreter.eval_function;
 }
 
-// Another thread's memory, a page at a time. Where a function takes NULL, it reads directly.
-typedef struct {
-  uintptr_t page;
-  uint8_t bytes[PAGE];
-} Remote;
-
-static bool read_remote(uintptr_t address, void *out, size_t size) {
+bool read_remote(uintptr_t address, void *out, size_t size) {
   struct iovec to = {out, size}, from = {as_pointer(address), size};
   ssize_t got = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
   // Some containers forbid that call.
@@ -103,62 +106,16 @@ static bool read_remote(uintptr_t address, void *out, size_t size) {
   return got == (ssize_t)size;
 }
 
-// Gives zeros for what can't be read.
-static inline void read_memory(Remote *remote, uintptr_t address, void *out, size_t size) {
-  if (!remote) {
-    memcpy(out, as_pointer(address), size);
-    return;
-  }
-  uintptr_t page = address & -(uintptr_t)PAGE;
-  if (page && address + size <= page + PAGE) {
-    if (remote->page != page) remote->page = read_remote(page, remote->bytes, PAGE) ? page : 0;
-    if (remote->page) {
-      memcpy(out, remote->bytes + (address - page), size);
-      return;
-    }
-  }
-  if (!read_remote(address, out, size)) memset(out, 0, size);
-}
-
-static inline uintptr_t read_word(Remote *remote, uintptr_t address) {
-  uintptr_t word;
-  read_memory(remote, address, &word, sizeof word);
-  return word;
-}
-
-static inline int32_t read_int(Remote *remote, uintptr_t address) {
-  int32_t value;
-  read_memory(remote, address, &value, sizeof value);
-  return value;
-}
-
-// The interpreter puts frames of its own where C calls Python.
-static inline bool runs_code(Remote *remote, uintptr_t frame) {
-  enum { FIRST_OWNER_IN_C = 3 };
-  uint8_t owner = 0;
-  if (layout->owner >= 0) read_memory(remote, frame + layout->owner, &owner, 1);
-  return owner < FIRST_OWNER_IN_C;
-}
-
+// The line tables are read after the walk, where their cache misses overlap.
 static inline void walk(Remote *remote, uintptr_t state, PythonStack *stack) {
-  enum { TAG_BITS = 3 };
-  stack->count = 0;
-  stack->hash = 0;
-  if (state && layout->cframe >= 0) state = read_word(remote, state + layout->cframe);
-  uintptr_t frame = state ? read_word(remote, state + layout->top_frame) : 0;
-  for (unsigned seen = 0; frame && seen < MAX_PYTHON_FRAMES; seen++) {
-    uintptr_t code = read_word(remote, frame + layout->code) & ~(uintptr_t)TAG_BITS;
-    if (code && runs_code(remote, frame)) {
-      uintptr_t at = frame + layout->instruction;
-      uintptr_t instruction =
-          layout->bytecode < 0 ? (uintptr_t)read_int(remote, at) : read_word(remote, at);
-      stack->frames[stack->count++] = (PythonFrame){code, instruction, frame};
-      // Code that is freed gives its address to other code, whose line table is seldom there too.
-      uintptr_t table = remote ? 0 : read_word(NULL, code + layout->line_table);
-      stack->hash = hash_mix(stack->hash, hash_mix(code, table << 16) + instruction);
-    }
-    frame = read_word(remote, frame + layout->previous);
+  stack->count = python_frames(remote, state, stack->frames, MAX_PYTHON_FRAMES);
+  uint64_t hash = 0;
+  for (unsigned i = 0; i < stack->count; i++) {
+    const PythonFrame *frame = &stack->frames[i];
+    uintptr_t table = remote ? 0 : read_word(NULL, frame->code + interpreter.layout->line_table);
+    hash += hash_mix((uint64_t)i << 48, python_frame_key(frame, table));
   }
+  stack->hash = hash;
 }
 
 static char *append_utf8(char *out, uint32_t character) {
@@ -176,12 +133,14 @@ static char *append_utf8(char *out, uint32_t character) {
 static void read_text(Remote *remote, uintptr_t string, char *out, size_t size) {
   *out = '\0';
   if (!string) return;
-  size_t length = read_word(remote, string + layout->object_header);
-  uint32_t state = read_int(remote, string + layout->object_header + 16);
-  unsigned width = (state >> layout->kind_shift) & 7;
-  bool compact = state & (layout->ascii_bit >> 1);
+  size_t length = read_word(remote, string + interpreter.layout->object_header);
+  uint32_t state = read_int(remote, string + interpreter.layout->object_header + 16);
+  unsigned width = (state >> interpreter.layout->kind_shift) & 7;
+  bool compact = state & (interpreter.layout->ascii_bit >> 1);
   if (!compact || (width != 1 && width != 2 && width != 4)) return;
-  uintptr_t text = string + (state & layout->ascii_bit ? layout->ascii_text : layout->other_text);
+  uintptr_t text =
+      string + (state & interpreter.layout->ascii_bit ? interpreter.layout->ascii_text
+                                                      : interpreter.layout->other_text);
   const char *end = out + size - 5;
   for (size_t i = 0; i < length && out < end; i++) {
     uint32_t character = 0;
@@ -194,44 +153,76 @@ static void read_text(Remote *remote, uintptr_t string, char *out, size_t size) 
 // A relative name is made absolute now, as the command may run in another folder.
 static uint32_t log_file_name(Remote *remote, uintptr_t code) {
   char name[PATH_MAX], absolute[PATH_MAX];
-  read_text(remote, read_word(remote, code + layout->filename), name, sizeof name);
+  read_text(remote, read_word(remote, code + interpreter.layout->filename), name, sizeof name);
   if (!*name) return 0;
   return log_string(*name != '/' && *name != '<' && realpath(name, absolute) ? absolute : name);
 }
 
 static int64_t instruction_offset(Remote *remote, const PythonFrame *frame) {
-  if (layout->bytecode < 0) return 2 * (int64_t)(int32_t)frame->instruction;
-  uintptr_t start = frame->code + layout->bytecode;
-  if (layout->copies >= 0) {
-    uintptr_t copies = read_word(remote, frame->code + layout->copies);
-    size_t index = (uint32_t)read_int(remote, frame->frame + layout->copy_index);
+  if (interpreter.layout->bytecode < 0) return 2 * (int64_t)(int32_t)frame->instruction;
+  uintptr_t start = frame->code + interpreter.layout->bytecode;
+  if (interpreter.layout->copies >= 0) {
+    uintptr_t copies = read_word(remote, frame->code + interpreter.layout->copies);
+    size_t index = (uint32_t)read_int(remote, frame->frame + interpreter.layout->copy_index);
     start = read_word(remote, copies + (1 + index) * sizeof(uintptr_t));
   }
   return (int64_t)(frame->instruction - start);
 }
 
 static void locate(Remote *remote, const PythonFrame *frame, LogPythonFrame *out) {
-  uintptr_t bytes = read_word(remote, frame->code + layout->line_table);
-  size_t size = read_word(remote, bytes + layout->object_header);
+  uintptr_t bytes = read_word(remote, frame->code + interpreter.layout->line_table);
+  size_t size = read_word(remote, bytes + interpreter.layout->object_header);
   uint8_t *table = size < MAX_LINE_TABLE ? malloc(size + 1) : NULL;
   if (!table) return;
-  read_memory(remote, bytes + layout->object_header + 16, table, size);
-  int first_line = read_int(remote, frame->code + layout->first_line);
-  (layout->minor == 10 ? locate_in_python_310 : locate_in_python_311)(
+  read_memory(remote, bytes + interpreter.layout->object_header + 16, table, size);
+  int first_line = read_int(remote, frame->code + interpreter.layout->first_line);
+  (interpreter.layout->minor == 10 ? locate_in_python_310 : locate_in_python_311)(
       table, size, first_line, instruction_offset(remote, frame), out);
   free(table);
 }
 
+// Under the log's lock: python_frame_key() → LogPythonFrame. Most new stacks are of known frames.
+static Map described;
+
+static bool recall_frame(uint64_t key, LogPythonFrame *out) {
+  log_lock();
+  const LogPythonFrame *known = as_pointer(map_get(&described, key));
+  if (known) *out = *known;
+  log_unlock();
+  return known;
+}
+
+static void remember_frame(uint64_t key, const LogPythonFrame *frame) {
+  log_lock();
+  LogPythonFrame *copy = described.count < MAX_DESCRIBED ? malloc(sizeof *copy) : NULL;
+  if (copy) *copy = *frame;
+  if (copy && !map_put(&described, key, (uintptr_t)copy)) free(copy);
+  log_unlock();
+}
+
+bool python_frame_describe(Remote *remote, const PythonFrame *frame, LogPythonFrame *out) {
+  const PythonLayout *layout = interpreter.layout;
+  uintptr_t code = frame->code, type_at = code + layout->object_header - sizeof code;
+  if (read_word(remote, type_at) != interpreter.code_type) return false;
+  uintptr_t names =
+      read_word(remote, code + layout->filename) + read_int(remote, code + layout->first_line);
+  uint64_t key =
+      hash_mix(python_frame_key(frame, read_word(remote, code + layout->line_table)), names) | 1;
+  if (recall_frame(key, out)) return true;
+  char name[256];
+  read_text(remote, read_word(remote, code + layout->name), name, sizeof name);
+  *out = (LogPythonFrame){log_file_name(remote, code), log_string(name), 0, 0, 0, 0};
+  if (!out->path) return false;
+  locate(remote, frame, out);
+  remember_frame(key, out);
+  return true;
+}
+
 unsigned python_describe(const PythonStack *stack, bool borrowed, LogPythonFrame *out) {
-  Remote pages, *remote = borrowed ? &pages : NULL;
-  pages.page = 0;
+  Remote pages, *remote = borrowed ? remote_start(&pages) : NULL;
   unsigned count = 0;
   for (unsigned i = 0; i < stack->count; i++) {
-    const PythonFrame *frame = &stack->frames[i];
-    char name[256];
-    read_text(remote, read_word(remote, frame->code + layout->name), name, sizeof name);
-    out[count] = (LogPythonFrame){log_file_name(remote, frame->code), log_string(name), 0, 0, 0, 0};
-    if (out[count].path) locate(remote, frame, &out[count++]);
+    count += python_frame_describe(remote, &stack->frames[i], &out[count]);
   }
   return count;
 }
@@ -240,9 +231,9 @@ bool python_in_backward(const PythonStack *borrowed) {
   static const char *const ENTRY_POINTS[] = {"_engine_run_backward", "backward", "grad"};
   if (!borrowed->count) return false;
   Remote remote;
-  remote.page = 0;
+  remote_start(&remote);
   char name[32];
-  read_text(&remote, read_word(&remote, borrowed->frames[0].code + layout->name), name,
+  read_text(&remote, read_word(&remote, borrowed->frames[0].code + interpreter.layout->name), name,
             sizeof name);
   for (size_t i = 0; i < sizeof ENTRY_POINTS / sizeof *ENTRY_POINTS; i++) {
     if (strcmp(name, ENTRY_POINTS[i]) == 0) return true;
@@ -253,7 +244,7 @@ bool python_in_backward(const PythonStack *borrowed) {
 // From the thread that is inside backward(), or else from the one that called the driver last.
 static __attribute__((noinline)) void borrow(PythonStack *stack) {
   Remote remote;
-  remote.page = 0;
+  remote_start(&remote);
   int latest = latest_owner, count = 0;
   for (int i = 0; i < MAX_OWNERS; i++) count += owners[i] != 0;
   for (int i = 0; i < MAX_OWNERS && count > 1; i++) {
@@ -277,11 +268,11 @@ static void note_owner(PythonCache *cache, uintptr_t state) {
 
 uint64_t python_walk(PythonCache *cache, bool fresh) {
   if (!cache->has_interpreter) return 0;
-  if (is_finalizing()) {
+  if (interpreter.is_finalizing()) {
     cache->own.count = cache->borrowed.count = 0;
     return 0;
   }
-  uintptr_t state = (uintptr_t)this_thread_state();
+  uintptr_t state = (uintptr_t)interpreter.this_thread_state();
   walk(NULL, state, &cache->own);
   if (!cache->own.count && !cache->main_thread && !cache->helper) {
     python_cache_clear(cache);
@@ -312,4 +303,5 @@ void python_cache_clear(PythonCache *cache) {
 
 void python_forked(void) {
   for (int i = 0; i < MAX_OWNERS; i++) owners[i] = 0;
+  described = (Map){0};
 }

@@ -19,7 +19,7 @@ enum {
 };
 
 // Under the log's lock.
-static Map sites, modules;
+static Map sites, modules, native_stacks;
 
 static void read_build_id(const uint8_t *notes, size_t size, LogModule *module) {
   for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= size;) {
@@ -59,18 +59,38 @@ static uint32_t module_id(const struct dl_find_object *object) {
   return modules.count;
 }
 
-// Leaves out the probe's own frames, and generated code, which belongs to no module.
-static unsigned describe_native(const NativeStack *stack, LogNativeFrame *out) {
+bool native_frame_describe(uintptr_t address, LogNativeFrame *out) {
   struct dl_find_object self, object;
-  if (_dl_find_object(&sites, &self) != 0) return 0;
+  if (_dl_find_object(&sites, &self) != 0 ||
+      _dl_find_object(as_pointer(address - 1), &object) != 0 ||
+      object.dlfo_link_map == self.dlfo_link_map) {
+    return false;
+  }
+  log_lock();
+  *out = (LogNativeFrame){module_id(&object), address - object.dlfo_link_map->l_addr};
+  log_unlock();
+  return true;
+}
+
+static unsigned describe_native(const NativeStack *stack, LogNativeFrame *out) {
   unsigned count = 0;
   for (unsigned i = 0; i < stack->count; i++) {
-    uintptr_t address = stack->addresses[i];
-    if (_dl_find_object(as_pointer(address - 1), &object) != 0) continue;
-    if (object.dlfo_link_map == self.dlfo_link_map) continue;
-    out[count++] = (LogNativeFrame){module_id(&object), address - object.dlfo_link_map->l_addr};
+    count += native_frame_describe(stack->addresses[i], &out[count]);
   }
   return count;
+}
+
+static void keep_native_stack(uint32_t site, const NativeStack *native) {
+  size_t size = offsetof(NativeStack, addresses) + native->count * sizeof *native->addresses;
+  NativeStack *copy = malloc(size);
+  if (copy && !map_put(&native_stacks, site, (uintptr_t)memcpy(copy, native, size))) free(copy);
+}
+
+const NativeStack *site_native_stack(uint32_t site) {
+  log_lock();
+  const NativeStack *stack = site ? as_pointer(map_get(&native_stacks, site)) : NULL;
+  log_unlock();
+  return stack;
 }
 
 static void log_site(const CallRow *row, const NativeStack *native, const PythonCache *python) {
@@ -99,6 +119,7 @@ static uint32_t intern_site(const CallRow *row, const NativeStack *native,
   if (!id && sites.count < MAX_SITES && map_put(&sites, key, sites.count + 1)) {
     id = sites.count;
     log_site(row, native, python);
+    if (native->shape && !python->has_interpreter) keep_native_stack(id, native);
   }
   log_unlock();
   return id;
@@ -143,16 +164,20 @@ __attribute__((noinline)) uint32_t site_here(Thread *thread, const CallRow *row,
   uint64_t seed = hash_mix(python_walk(&thread->python, may_stall(row->op)), (uintptr_t)row->name);
   // Whatever tells stacks apart cheaply makes it likelier that the first shape fits.
   uint64_t hint = hash_mix(seed + (row->op == OP_LAUNCH ? handle : 0), (uintptr_t)base);
-  for (unsigned way = 0; way < WAYS; way++) {
+  uint32_t site = 0;
+  for (unsigned way = 0; way < WAYS && !site; way++) {
     const StackShape *shape = as_pointer(map_get(&thread->native.shapes, hint + way));
     if (!shape) break;
-    uint32_t site = map_get(&thread->sites, seed ^ native_shape_hash(shape, base));
-    if (site) return site;
+    site = map_get(&thread->sites, seed ^ native_shape_hash(shape, base));
   }
-  return find_slowly(thread, row, base, seed, hint);
+  if (!site) site = find_slowly(thread, row, base, seed, hint);
+  atomic_store_explicit(&thread->last_call.base, (uintptr_t)base, memory_order_relaxed);
+  atomic_store_explicit(&thread->last_call.site, site, memory_order_relaxed);
+  return site;
 }
 
 void sites_forked(void) {
   map_clear(&sites);
   map_clear(&modules);
+  native_stacks = (Map){0};
 }

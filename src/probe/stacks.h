@@ -1,6 +1,8 @@
 // Finding out where a call comes from, at a few nanoseconds a frame.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "log/format.h"
 #include "probe/map.h"
 
@@ -20,9 +22,15 @@ typedef struct {
 
 typedef struct {
   unsigned count;
-  uintptr_t addresses[MAX_NATIVE_FRAMES];
   const StackShape *shape;  // NULL if it can't be used again
+  uintptr_t addresses[MAX_NATIVE_FRAMES];
 } NativeStack;
+
+// Enough of a native thread's last call for the sampler to find its frames again.
+typedef struct {
+  _Atomic uintptr_t base;
+  _Atomic uint32_t site;
+} LastCall;
 
 void native_cache_init(NativeCache *cache);
 // The frames above `base`, up to the function `last` if that is not NULL. Needs the log's lock not

@@ -1,10 +1,12 @@
 // Samples how long work takes on the device, with a pair of events around it. Each kind of work is
 // timed a few times early, and after that the more often the longer it takes, so that sampling
 // costs under a hundredth of the time that it measures. Results are collected later, without
-// waiting.
+// waiting. Each closing event is also timed against the one before, which tells how far the device
+// is behind the host.
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "log/samples.h"
 #include "probe/hook_support.h"
 
 enum {
@@ -27,6 +29,7 @@ typedef enum { SAMPLE_OPEN, SAMPLE_CLOSED, SAMPLE_VOID } SampleState;
 typedef struct {
   void *start, *end;  // CUevent
   LogDuration record;
+  LogFinish finish;
   SampleState state;
 } Sample;
 
@@ -34,6 +37,9 @@ typedef struct {
 typedef struct {
   unsigned long long context;
   uint32_t head, tail;
+  void *last_end;  // the closing event of the sample that was collected last
+  double last_end_ns;
+  uint64_t clock;
   Sample samples[RING];
 } Ring;
 
@@ -66,6 +72,21 @@ static void adapt(const LogDuration *record) {
   schedule->period = schedule->period ? (3 * (uint64_t)schedule->period + period) / 4 : period;
 }
 
+static void log_finish(Ring *ring, Sample *sample) {
+  static uint64_t clocks;
+  float ms = 0;
+  if (!ring->last_end || DRIVER_CALL(cuEventElapsedTime, &ms, ring->last_end, sample->end) != 0)
+    ring->clock = ++clocks;
+  ring->last_end_ns += ms * 1e6;
+  sample->finish.length_ns = sample->record.device_ns;
+  sample->finish.start_ns = (int64_t)ring->last_end_ns - (int64_t)sample->record.device_ns;
+  sample->finish.clock = ring->clock;
+  log_write(LOG_FINISH, &sample->finish, sizeof sample->finish);
+  void *spare = ring->last_end;
+  ring->last_end = sample->end;
+  sample->end = spare;
+}
+
 static void collect(Ring *ring) {
   for (; ring && ring->head != ring->tail; ring->head++, in_flight--) {
     Sample *sample = &ring->samples[ring->head % RING];
@@ -78,6 +99,7 @@ static void collect(Ring *ring) {
     sample->record.device_ns = (uint64_t)(ms * 1e6);
     log_write(LOG_DURATION, &sample->record, sizeof sample->record);
     adapt(&sample->record);
+    log_finish(ring, sample);
   }
 }
 
@@ -107,8 +129,10 @@ static Sample *open_sample(const ProbeCall *call, LogDuration record) {
   if (ring->head == ring->tail) ring->head = ring->tail = 0;  // so that few events are ever made
   Sample *sample = &ring->samples[ring->tail % RING];
   if ((!sample->start && DRIVER_CALL(cuEventCreate, &sample->start, 0U) != 0) ||
-      (!sample->end && DRIVER_CALL(cuEventCreate, &sample->end, 0U) != 0) ||
-      DRIVER_CALL(cuEventRecord, sample->start, as_pointer(call->stream->info.handle)) != 0)
+      (!sample->end && DRIVER_CALL(cuEventCreate, &sample->end, 0U) != 0))
+    return NULL;
+  sample->finish.marked_ns = now_ns();
+  if (DRIVER_CALL(cuEventRecord, sample->start, as_pointer(call->stream->info.handle)) != 0)
     return NULL;
   sample->record = record;
   sample->state = SAMPLE_OPEN;
@@ -142,6 +166,7 @@ static OFF_LAUNCH_PATH void close_sample(ProbeCall *call) {
                 DRIVER_CALL(cuEventRecord, sample->end, as_pointer(call->stream->info.handle)) == 0;
   uint64_t end = now_ns(), host_ns = end - call->scratch[1];
   sample->record.host_ns = host_ns < UINT32_MAX ? host_ns : UINT32_MAX;
+  sample->finish.call_ns = call->record.start_ns;
   sample->state = closed ? SAMPLE_CLOSED : SAMPLE_VOID;
   pthread_mutex_unlock(&lock);
   attach_overhead(call->scratch[2], end - start);

@@ -8,7 +8,7 @@ import pytest
 
 CLIENTS = Path(__file__).parent / "clients"
 DEPS = Path(__file__).parent.parent.parent / ".deps"
-VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"]
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
 
 
 @pytest.fixture(params=["system", *VERSIONS])

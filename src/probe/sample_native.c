@@ -1,0 +1,65 @@
+// Without a signal, a running thread's registers can't be had. But its last driver call showed
+// where its callers keep their return addresses. From the outside in, the first of those that has
+// changed tells which call that function has made since. A sleeping thread's stack pointer is
+// known, so there the calls are followed further in.
+#include <unwind.h>
+
+#include "probe/python_memory.h"
+#include "probe/sampler.h"
+
+enum { MAX_FRAME_BYTES = 64 * 1024, CALL_OPCODE = 0xe8, CALL_SIZE = 5 };
+
+static uintptr_t function_of(uintptr_t return_address) {
+  return return_address > PAGE
+             ? (uintptr_t)_Unwind_FindEnclosingFunction(as_pointer(return_address))
+             : 0;
+}
+
+// The function that the instruction before this address calls, if it names one.
+static uintptr_t callee_of(uintptr_t return_address) {
+  uint8_t code[CALL_SIZE];
+  if (!read_remote(return_address - CALL_SIZE, code, CALL_SIZE) || *code != CALL_OPCODE) return 0;
+  int32_t distance;
+  memcpy(&distance, code + 1, sizeof distance);
+  return return_address + distance;
+}
+
+static uint32_t add_frame(uint32_t caller, uintptr_t address) {
+  uint32_t known = sample_node_find(caller, address);
+  LogSampleNode node = {.caller = caller};
+  if (known) return known;
+  return native_frame_describe(address, &node.native) ? sample_node_add(address, &node) : caller;
+}
+
+static uint32_t follow_calls(Remote *stack, uint32_t node, uintptr_t slot, uintptr_t end) {
+  uintptr_t callee = callee_of(read_word(stack, slot));
+  for (uintptr_t at = slot - sizeof at; callee && at >= end && slot - at < MAX_FRAME_BYTES;
+       at -= sizeof at) {
+    uintptr_t word = read_word(stack, at);
+    if (word <= callee || word - callee > (1 << 20) || function_of(word) != callee) continue;
+    node = add_frame(node, word);
+    callee = callee_of(word);
+    slot = at;
+  }
+  return node;
+}
+
+uint32_t sample_native(const LastCall *last, uintptr_t stack_pointer) {
+  static Remote pages;
+  Remote *stack = remote_start(&pages);
+  uintptr_t base = atomic_load_explicit(&last->base, memory_order_relaxed);
+  const NativeStack *then =
+      site_native_stack(atomic_load_explicit(&last->site, memory_order_relaxed));
+  uint32_t node = 0;
+  for (unsigned i = then ? then->count : 0; i-- > 0;) {
+    uintptr_t slot = base + then->shape->slots[i] * sizeof slot, now = read_word(stack, slot);
+    if (now == then->addresses[i]) {
+      node = add_frame(node, now);
+      continue;
+    }
+    if (!function_of(now) || function_of(now) != function_of(then->addresses[i])) break;
+    node = add_frame(node, now);
+    return stack_pointer ? follow_calls(stack, node, slot, stack_pointer) : node;
+  }
+  return 0;
+}
