@@ -4,12 +4,13 @@ Under measure.py, the programs load and warm up together, then take turns on the
 asked for CUPTI's busy time runs its steps a second time, traced.
 """
 
+import contextlib
 import ctypes
 import json
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 FIXED = "--fixed" in sys.argv
 WARM_UP = 3
@@ -23,6 +24,15 @@ class Turn:
         self.steps = WARM_UP + steps * (2 if library else 1)
         self.done, self.start = 0, 0.0
         self.result = {"steps": float(WARM_UP + steps)}
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        """Stops the clock, for what is no part of a step."""
+        self.drain()
+        stopped = time.perf_counter()
+        yield
+        self.drain()
+        self.start += time.perf_counter() - stopped
 
     def wait_for_the_card(self) -> None:
         if "TURNS" in os.environ:

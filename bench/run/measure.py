@@ -42,6 +42,7 @@ def step(work: str = "train", copies: int = 7, turns: int = 11) -> None:
     variants = {
         "bare": ([*script, "plain"], copies, turns),
         "gpuguard run": ([*watched(), *script, "plain"], copies, turns),
+        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 4, turns),
         "torch.profiler, with stacks": ([*script, "profiler"], 1, 2),
     }
     processes = [

@@ -7,7 +7,9 @@
 #include "report/error.h"
 #include "report/files.h"
 #include "run/device_work.h"
+#include "run/profile/idle_limit.h"
 #include "run/rules/budgets.h"
+#include "run/view/view.h"
 #include "workspace/project.h"
 
 static bool any_file(G_GNUC_UNUSED const char *path) {
@@ -98,6 +100,22 @@ static bool write_pictures(const RunOptions *options, DeviceWork *work, GError *
          (!options->trace || device_work_write_trace(work, options->trace, error));
 }
 
+static bool judge(const RunOptions *options, Analysis *analysis, const DeviceWork *work,
+                  bool *too_idle, GError **error) {
+  const Ledger *ledger = work ? device_work_ledger(work) : NULL;
+  if (!ledger || ledger->idle_us > ledger->step_us / 2) {
+    analysis->report->none_found = ledger ? "Nothing new to report, though the GPU is mostly idle"
+                                          : "No stalls; idle time was not measured";
+  }
+  if (options->step.path && !analysis->found_step) {
+    return error_set(error, "no GPU work repeats at --step %s; the report is of the usual step",
+                     options->step_text);
+  }
+  return budgets_apply(options->budgets, analysis, error) &&
+         (!options->max_idle_text ||
+          idle_limit_apply(options->max_idle, ledger, analysis, too_idle, error));
+}
+
 static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   g_autoptr(GError) error = NULL;
   if (!check_recording(options, analysis->recording, &error)) return trouble("%s", error->message);
@@ -112,18 +130,22 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   bool baseline_refused = !may_write_baseline(options, analysis, launch);
   if (!apply_baseline(options, analysis, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
+  if (work) device_work_balance(work);
   // Nothing can excuse a call that stopped the program.
   print_forbidden_calls(analysis);
   report_load_sources(report);
   summary_write(analysis);
   if (!options->from_log) describe_ending(report, launch);
-  bool judged = budgets_apply(options->budgets, analysis, &error);
+  bool too_idle = false, judged = judge(options, analysis, work, &too_idle, &error);
   bool drawn = write_pictures(options, work, judged ? &error : NULL);
   if (recording_is_partial(analysis->recording))
     report_skip(report, NULL, "the recording is partial");
+  if (work) device_work_open_text(work);
   launch_clear(launch);
   int status = write_report(options, report);
   if (!judged || !drawn) return trouble("%s", error->message);
+  if (too_idle && status == EXIT_CLEAN && options->output.fail_on <= SEVERITY_ERROR)
+    status = EXIT_FINDINGS;
   return baseline_refused ? EXIT_TROUBLE : status;
 }
 
@@ -138,7 +160,8 @@ static int run(RunOptions *options) {
   if (recording && launch.still_running) {
     g_ptr_array_extend_and_steal(recording->lost, g_steal_pointer(&launch.still_running));
   }
-  g_autoptr(Analysis) analysis = recording ? analysis_new(recording) : NULL;
+  g_autoptr(Analysis) analysis =
+      recording ? analysis_new(recording, options->step.path ? &options->step : NULL) : NULL;
   int status = EXIT_CLEAN;
   if (!analysis) {
     status = trouble("%s", error->message);

@@ -6,6 +6,7 @@
 #include "report/error.h"
 #include "report/escape.h"
 #include "report/writers.h"
+#include "run/rules/blame.h"
 #include "workspace/project.h"
 
 enum { MAX_LISTED = 10 };
@@ -76,13 +77,20 @@ static void describe_step_change(GString *text, double before, double now) {
   g_string_append_printf(text, " (%+.0f%%);", 100 * (now - before) / before);
 }
 
+// Every program has some host time, and its small lines differ from run to run.
+static bool comes_and_goes(const char *rule, const char *severity) {
+  return rule_is_idle_cause(rule) && (!*severity || g_str_equal(severity, "note"));
+}
+
 static json_t *list_gone(const json_t *entries, const GPtrArray *matches) {
   g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
   for (guint i = 0; i < matches->len; i++) g_hash_table_add(kept, matches->pdata[i]);
   json_t *gone = json_array();
   for (size_t i = 0; i < json_array_size(entries); i++) {
     const json_t *entry = json_array_get(entries, i);
-    if (g_hash_table_contains(kept, entry)) continue;
+    if (g_hash_table_contains(kept, entry) ||
+        comes_and_goes(text_of(entry, "rule"), text_of(entry, "severity")))
+      continue;
     json_array_append_new(gone, json_pack("{s:s,s:s,s:I,s:f}", "rule", text_of(entry, "rule"),
                                           "path", text_of(entry, "path"), "line",
                                           json_integer_value(json_object_get(entry, "line")),
@@ -121,15 +129,19 @@ bool run_compare(const char *path, const char *command, Report *report, GError *
   if (!check_same_program(path, old_summary, command, report, error)) return false;
   g_autoptr(GPtrArray) matches = baseline_match(baseline, report, project_relative_path);
   json_t *gone = list_gone(json_object_get(baseline_document(baseline), "findings"), matches);
-  guint fresh = 0;
-  for (guint i = 0; i < matches->len; i++) fresh += !matches->pdata[i];
+  guint fresh = 0, same = 0;
+  for (guint i = 0; i < matches->len; i++) {
+    const Finding *finding = report->findings->pdata[i];
+    if (!comes_and_goes(finding->rule, severity_name(finding->severity)))
+      *(matches->pdata[i] ? &same : &fresh) += 1;
+  }
   double before = number_of(old_summary, "step_us");
 
   GString *text = report->headline;
   g_string_append_printf(text, "Against %s:", path);
   describe_step_change(text, before, number_of(report->summary, "step_us"));
   g_string_append_printf(text, " %u new, %zu gone, %u as before.\n", fresh, json_array_size(gone),
-                         matches->len - fresh);
+                         same);
   describe_gone(text, gone);
   describe_more_frequent(text, report, matches);
   json_object_set_new(

@@ -6,6 +6,7 @@
 #include "cli/run_files.h"
 #include "log/settings.h"
 #include "report/error.h"
+#include "report/files.h"
 #include "run/rules/budgets.h"
 #include "workspace/project.h"
 
@@ -23,6 +24,10 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
        "Stop the program at the first call that breaks RULE, with a backtrace", "RULE"},
       {"budget", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->budget_texts,
        "Allow N stalls per step: KIND is readback, upload, sync, alloc or all", "[REGION:]KIND=N"},
+      {"max-idle", 0, 0, G_OPTION_ARG_STRING, &options->max_idle_text,
+       "Exit 1 if a GPU is idle for more than PERCENT of a step", "PERCENT"},
+      {"step", 0, 0, G_OPTION_ARG_FILENAME, &options->step_text,
+       "Take a turn of the loop at this line as the step", "FILE:LINE"},
       {"hot", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->hot,
        "Take the NVTX ranges that match GLOB as the steady state", "GLOB"},
       {"all-default-streams", 0, 0, G_OPTION_ARG_NONE, &options->all_default_streams,
@@ -34,7 +39,7 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
       {"trace", 0, 0, G_OPTION_ARG_FILENAME, &options->trace,
        "Also write a trace that Perfetto opens", "FILE"},
       {"stalls-only", 0, 0, G_OPTION_ARG_NONE, &options->stalls_only,
-       "Record less: no savings, races or wasted copies", NULL},
+       "Record less: no ledger, savings, races or wasted copies", NULL},
       {"max-log", 0, 0, G_OPTION_ARG_INT, &options->max_log_mb,
        "Stop recording a process after MB mebibytes (default 2048)", "MB"},
       {"no-wait", 0, 0, G_OPTION_ARG_NONE, &options->no_wait,
@@ -99,12 +104,41 @@ static bool add_hot_ranges(RunOptions *options, GError **error) {
   return true;
 }
 
+static bool read_step(RunOptions *options, GError **error) {
+  char *text = options->step_text, *colon = text ? strrchr(text, ':') : NULL;
+  gint64 line = 0;
+  if (!text) return true;
+  if (!colon || colon == text ||
+      !g_ascii_string_to_signed(colon + 1, 10, 1, G_MAXINT, &line, NULL)) {
+    return error_set(error, "--step takes FILE:LINE, such as train.py:40, not '%s'", text);
+  }
+  g_autofree char *given = g_strndup(text, colon - text);
+  g_autofree char *whole = g_file_test(given, G_FILE_TEST_EXISTS)
+                               ? g_canonicalize_filename(given, working_directory())
+                               : NULL;
+  options->step = (StepLine){g_intern_string(whole ? whole : given), (int)line};
+  return true;
+}
+
+static bool read_percent(const char *option, const char *text, double most, double *percent,
+                         GError **error) {
+  char *end = NULL;
+  *percent = text ? g_ascii_strtod(text, &end) : 0;
+  if (!text ||
+      (end != text && *percent >= 0 && *percent <= most && (!*end || strcmp(end, "%") == 0)))
+    return true;
+  return error_set(error, "%s takes a percentage from 0 to %g, not '%s'", option, most, text);
+}
+
 bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
   if (*arguments && strcmp(*arguments, "--") == 0) arguments++;
   if (!*arguments == !options->from_log) {
     return error_set(error, options->from_log ? "--from-log runs no command"
                                               : "name the program: gpuguard run -- COMMAND...");
   }
+  if (!read_step(options, error) ||
+      !read_percent("--max-idle", options->max_idle_text, 100, &options->max_idle, error))
+    return false;
   if (options->max_log_mb < 1) return error_set(error, "--max-log takes 1 or more mebibytes");
   if (!run_files_check(options, arguments, error) ||
       !run_baseline_check(options->output.baseline, error)) {
@@ -116,9 +150,10 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
                             launch->settings, !options->no_wait && !options->only_abort};
   g_string_append_printf(launch->settings, SETTING_MAX_LOG "=%" G_GUINT64_FORMAT "\n",
                          (guint64)options->max_log_mb << 20);
-  if (options->stalls_only && (options->html || options->trace)) {
-    return error_set(error,
-                     "--html and --trace need the device times that --stalls-only leaves out");
+  if (options->stalls_only && (options->html || options->trace || options->max_idle_text)) {
+    return error_set(
+        error,
+        "--html, --trace and --max-idle need the device times that --stalls-only leaves out");
   }
   if (options->stalls_only && options->host_reads)
     return error_set(error, "--host-reads finds races, which --stalls-only leaves out");
@@ -146,6 +181,8 @@ void run_options_clear(RunOptions *options) {
   g_strfreev(options->abort_on);
   g_strfreev(options->hot);
   g_strfreev(options->budget_texts);
+  g_free(options->step_text);
+  g_free(options->max_idle_text);
   g_free(options->html);
   g_free(options->trace);
   g_free(options->keep_log);

@@ -3,6 +3,7 @@
 
 #include "cli/output.h"
 #include "run/launch/launch.h"
+#include "run/timeline/steps.h"
 
 typedef struct {
   OutputOptions output;
@@ -11,6 +12,9 @@ typedef struct {
   char **abort_on, **hot, **budget_texts;
   char *keep_log, *from_log, *executable, *preload;
   char *html, *trace;
+  char *step_text, *max_idle_text;
+  StepLine step;    // its path is NULL without --step
+  double max_idle;  // in percent, with `max_idle_text`
   int max_log_mb;
   gboolean all_default_streams, stalls_only, host_reads, no_wait;
   gboolean only_abort;  // report nothing but the calls that --abort-on stops

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "log/command_line.h"
+#include "log/samples.h"
 #include "report/error.h"
 
 static const LogSite NO_SITE;
@@ -17,10 +18,6 @@ static const LogModule NO_MODULE;
 static void site_clear(void *element) {
   g_free(((Site *)element)->stack);
   g_free(((Site *)element)->outline);
-}
-
-static void loop_clear(void *element) {
-  g_array_unref(((Loop *)element)->steps);
 }
 
 static Process *process_new(void) {
@@ -32,11 +29,15 @@ static Process *process_new(void) {
       .streams = g_array_new(FALSE, TRUE, sizeof(LogStream)),
       .unwatched = g_ptr_array_new(),
       .extras = g_ptr_array_new(),
-      .loops = g_array_new(FALSE, TRUE, sizeof(Loop)),
+      .frame_traits = g_hash_table_new(NULL, NULL),
+      .nodes = g_ptr_array_new(),
+      .samples = g_ptr_array_new(),
+      .finishes = g_ptr_array_new(),
+      .limitations = g_ptr_array_new(),
       .main_loop = -1,
   };
   g_array_set_clear_func(process->sites, site_clear);
-  g_array_set_clear_func(process->loops, loop_clear);
+  g_ptr_array_add(process->nodes, NULL);
   g_ptr_array_add(process->strings, "");
   g_array_append_vals(process->modules, &(Module){"", &NO_MODULE}, 1);
   g_array_append_vals(process->sites, &(Site){.call = "", .record = &NO_SITE}, 1);
@@ -52,7 +53,13 @@ static void process_free(Process *process) {
   g_array_unref(process->streams);
   g_ptr_array_unref(process->unwatched);
   g_ptr_array_unref(process->extras);
-  g_array_unref(process->loops);
+  g_hash_table_unref(process->frame_traits);
+  g_ptr_array_unref(process->nodes);
+  g_ptr_array_unref(process->samples);
+  g_ptr_array_unref(process->finishes);
+  g_ptr_array_unref(process->limitations);
+  g_clear_pointer(&process->loops, g_array_unref);
+  g_free(process->compiling);
   g_free(process->stall_at);
   if (process->file) g_mapped_file_unref(process->file);
   g_free(process->staged);
@@ -73,6 +80,7 @@ static bool take_call(Process *process, const LogCall *call) {
   bool names_text = op == OP_HOT_BEGIN || op == OP_HOT_END || (call->flags & CALL_FORBIDDEN);
   if (names_text && call->handle >= process->strings->len) return false;
   if (!process->event_count++) process->start_ns = call->start_ns;
+  process->end_ns = MAX(process->end_ns, call->start_ns + call->duration_ns);
   process->thread_count = MAX(process->thread_count, (uint32_t)call->thread);
   if ((call->flags & CALL_POLLED) && size == sizeof *call) {
     process->call_count += call->bytes;
@@ -121,6 +129,26 @@ static bool take_text(GPtrArray *texts, const char *text, size_t size) {
   return true;
 }
 
+static bool take_node(Process *process, const LogSampleNode *node, size_t size) {
+  if (size != sizeof *node || node->caller >= process->nodes->len ||
+      node->native.module >= process->modules->len ||
+      MAX(node->python.path, node->python.function) >= process->strings->len) {
+    return false;
+  }
+  g_ptr_array_add(process->nodes, (void *)node);
+  return true;
+}
+
+static bool take_sample(Process *process, const LogSample *sample, size_t size) {
+  if (size != sizeof *sample || sample->node >= process->nodes->len ||
+      sample->state >= THREAD_STATE_COUNT) {
+    return false;
+  }
+  process->end_ns = MAX(process->end_ns, sample->time_ns);
+  g_ptr_array_add(process->samples, (void *)sample);
+  return true;
+}
+
 static bool take_record(Process *process, const LogHead *head) {
   if (head->type == LOG_CALL) return take_call(process, (const LogCall *)head);
   const void *payload = log_payload(head);
@@ -141,6 +169,15 @@ static bool take_record(Process *process, const LogHead *head) {
       }
       g_array_append_vals(process->streams, payload, 1);
       return true;
+    case LOG_SAMPLE_NODE:
+      return take_node(process, payload, size);
+    case LOG_SAMPLE:
+      return take_sample(process, payload, size);
+    case LOG_FINISH:
+      if (size == sizeof(LogFinish)) g_ptr_array_add(process->finishes, (void *)payload);
+      return size == sizeof(LogFinish);
+    case LOG_LIMITATION:
+      return take_text(process->limitations, payload, size);
     case LOG_SHAPE:
       return size == sizeof(LogShape);
     default:

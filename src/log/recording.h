@@ -39,21 +39,13 @@ typedef struct {
   Stack *outline;  // likewise for site_outline()
 } Site;
 
-// A stretch of the steady state: events first_event <= index < end_event.
-typedef struct {
-  uint32_t first_event, end_event;
-  GArray *steps;       // of uint32_t: the event at which each step starts; the first is first_event
-  const char *region;  // the name of the marked region, or NULL if found by repetition
-  uint64_t start_ns, end_ns;
-} Loop;
-
 typedef struct {
   int pid;
   char *command;
   LogState state;
   int error;
   bool runs_python, has_regions, has_forbidden;
-  uint64_t start_ns;                   // of its first call
+  uint64_t start_ns, end_ns;           // of its first call, and of its last call or sample
   uint32_t event_count, thread_count;  // threads count from 1
   uint64_t call_count;                 // with polls and batches counted as the driver saw them
   // Indexed by id; element 0 stands for "none" and is empty.
@@ -61,12 +53,17 @@ typedef struct {
   GArray *modules;     // of Module
   GArray *sites;       // of Site
   GArray *streams;     // of LogStream
-  GPtrArray *unwatched;
+  GPtrArray *nodes;    // of const LogSampleNode *
+  // In the order of the log.
+  GPtrArray *samples, *finishes;       // of const LogSample *, and const LogFinish *
+  GPtrArray *unwatched, *limitations;  // of const char *
   GPtrArray *extras;  // every const LogHead * of an extra type that follows the last call
 
+  GHashTable *frame_traits;  // python_frame_traits() keeps its answers here
   // Set by steps_find().
-  GArray *loops;  // of Loop, in order and disjoint
-  int main_loop;  // the one that took longest, or -1
+  bool *compiling;  // for each event; NULL if it is true of none
+  GArray *loops;    // of Loop, in order and disjoint
+  int main_loop;    // the one that took longest, or -1
   // Set by stalls_find(): for each event, the id of the Stall that it was counted under, or 0.
   uint32_t *stall_at;
 

@@ -29,6 +29,7 @@ void finding_free(Finding *finding) {
   g_free(finding->path);
   g_free(finding->message);
   g_free(finding->hint);
+  g_free(finding->cost_text);
   g_free(finding->source);
   g_free(finding->scope);
   g_array_unref(finding->trace);

@@ -22,7 +22,8 @@ typedef struct {
   int64_t count;
   int64_t bytes;
   double blocked_us;
-  double saving_us;
+  double saving_us, saving_with_others_us;
+  double idle_us;  // of the GPU, in a step
 } Cost;
 
 // How much a finding of `check` matters, beyond its severity and cost.
@@ -47,7 +48,9 @@ typedef struct {
   GArray *trace;  // of TraceStep, outermost first
   Cost cost;
   Priority priority;
-  json_t *extra;  // further JSON fields of the producer's own, or NULL
+  char *cost_text;  // says the cost in the producer's own words, or NULL
+  bool folded;      // worth so little that text gives it one line, or as a note none
+  json_t *extra;    // further JSON fields of the producer's own, or NULL
 } Finding;
 
 // Something that was asked for and not checked. With one, the exit status is never 0.
@@ -65,6 +68,8 @@ typedef struct {
   const char *root;     // where SARIF and annotations give paths from; NULL for the working folder
   GArray *skipped;      // of Skip
   GPtrArray *calls;     // of StallingCall, for a baseline to keep; may be NULL
+  bool ranked;          // text keeps the findings' order, whatever their severity
+  const char *none_found;  // said in place of "No findings", or NULL
 } Report;
 
 Finding *finding_new(const char *rule, Severity severity, const char *path, int line);

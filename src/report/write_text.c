@@ -100,7 +100,7 @@ void write_text_step(GString *out, const TraceStep *step, bool colour) {
   g_string_append_c(out, '\n');
 }
 
-static void append_site(GString *out, const Finding *finding, bool colour) {
+static void append_first_line(GString *out, const Finding *finding, bool colour) {
   set_colour(out, colour, BOLD);
   append_place(out, finding->path, finding->cell, finding->line, finding->column);
   g_string_append(out, ": ");
@@ -110,10 +110,14 @@ static void append_site(GString *out, const Finding *finding, bool colour) {
   g_string_append(out, " [");
   g_string_append(out, finding->rule);
   g_string_append(out, "]\n");
+}
+
+static void append_site(GString *out, const Finding *finding, bool colour) {
+  append_first_line(out, finding, colour);
   if (finding->source) append_source(out, finding, colour);
   if (finding->cost.measured) {
     append_label(out, "   cost: ", colour, BOLD);
-    append_cost(out, &finding->cost);
+    append_finding_cost(out, finding);
     g_string_append_c(out, '\n');
   }
 }
@@ -160,6 +164,26 @@ static void append_findings(GString *out, const Report *report, bool notes, bool
   }
 }
 
+// Returns whether anything was left out.
+static bool append_ranked(GString *out, const Report *report, TextStyle style) {
+  g_autoptr(GString) folded = g_string_new("");
+  bool hidden = false;
+  for (guint i = 0; i < report->findings->len; i++) {
+    const Finding *finding = report->findings->pdata[i];
+    if (!finding->folded || style.all_notes) {
+      write_text_finding(out, finding, style.colour);
+      g_string_append_c(out, '\n');
+    } else if (finding->severity == SEVERITY_NOTE) {
+      hidden = true;
+    } else {
+      append_first_line(folded, finding, style.colour);
+    }
+  }
+  if (folded->len)
+    g_string_append_printf(out, "Worth under 1%% of a step each:\n%s\n", folded->str);
+  return hidden || folded->len;
+}
+
 static void append_counts(GString *out, const Report *report, bool notes_hidden) {
   const char *separator = "";
   for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--) {
@@ -172,8 +196,10 @@ static void append_counts(GString *out, const Report *report, bool notes_hidden)
   if (!*separator)
     g_string_append(out, report->skipped->len
                              ? "Not everything was checked; no findings in the rest"
-                             : "No findings");
-  if (notes_hidden) g_string_append(out, " (--notes shows them)");
+                         : report->none_found ? report->none_found
+                                              : "No findings");
+  if (notes_hidden)
+    g_string_append(out, report->ranked ? " (--notes shows all in full)" : " (--notes shows them)");
   json_int_t suppressed = json_integer_value(json_object_get(report->summary, "suppressed"));
   json_int_t baselined = json_integer_value(json_object_get(report->summary, "baselined"));
   if (suppressed) g_string_append_printf(out, "; %lld suppressed", suppressed);
@@ -189,9 +215,13 @@ static void append_paragraph(GString *out, const GString *text) {
 void write_text(GString *out, const Report *report, TextStyle style) {
   append_paragraph(out, report->headline);
   if (report->headline->len) g_string_append_c(out, '\n');
-  if (!style.no_findings) append_findings(out, report, false, style.colour);
   bool show_notes = style.all_notes || report_count(report, SEVERITY_NOTE) <= NOTES_SHOWN;
-  if (show_notes && !style.no_findings) append_findings(out, report, true, style.colour);
+  if (report->ranked) {
+    show_notes = !append_ranked(out, report, style);
+  } else if (!style.no_findings) {
+    append_findings(out, report, false, style.colour);
+    if (show_notes) append_findings(out, report, true, style.colour);
+  }
   append_counts(out, report, !show_notes && !style.no_findings);
   append_paragraph(out, report->footer);
 }
@@ -229,13 +259,20 @@ void append_cost(GString *out, const Cost *cost) {
   }
 }
 
+void append_finding_cost(GString *out, const Finding *finding) {
+  if (finding->cost_text)
+    g_string_append(out, finding->cost_text);
+  else
+    append_cost(out, &finding->cost);
+}
+
 char *finding_full_message(const Finding *finding) {
   GString *text = g_string_new("");
   if (finding->cell) g_string_printf(text, "Cell %d, line %d: ", finding->cell, finding->line);
   g_string_append(text, finding->message ? finding->message : "");
   if (finding->cost.measured) {
     g_string_append(text, "\nMeasured: ");
-    append_cost(text, &finding->cost);
+    append_finding_cost(text, finding);
   }
   if (finding->hint && *finding->hint) g_string_append_printf(text, "\nHint: %s", finding->hint);
   return g_string_free(text, FALSE);

@@ -38,3 +38,5 @@ void append_count(GString *out, size_t count, const char *noun);
 void append_duration(GString *out, double microseconds);
 // "1200 times, blocked 35.1 ms, 4.8 kB, estimated saving 12.0 ms"
 void append_cost(GString *out, const Cost *cost);
+// The same, unless the finding has words of its own for it.
+void append_finding_cost(GString *out, const Finding *finding);

@@ -19,7 +19,7 @@ static Finding *add_finding(Report *report, Severity severity, const char *name)
 static Report *measured_report(void) {
   Report *report = report_new("run");
   Finding *finding = add_finding(report, SEVERITY_ERROR, "a,b.py");
-  finding->cost = (Cost){true, 1200, 4800, 35100, 1200000};
+  finding->cost = (Cost){true, 1200, 4800, 35100, .saving_us = 1200000};
   finding->extra = json_pack("{si}", "per_step", 2);
   finding_add_trace(finding, "/lib/x.py", 88, "calls step");
   return report;

@@ -6,12 +6,15 @@ The test driver stands in for the real one unless GG_REAL_DRIVER is set, as `mak
 import json
 import os
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 HERE = Path(__file__).parent
+DEPS = HERE.parent.parent / ".deps"
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
 MARK = re.compile(r"(?://|#) (expect|note): ([a-z-]+(?:, [a-z-]+)*)")
 SCENARIO = re.compile(r"^(?:SCENARIO\((\w+)\)|def (\w+)\(\):  # scenario)")
 STALL_RULES = {"readback", "sync", "blocking-upload", "hot-alloc", "default-stream"}
@@ -102,3 +105,15 @@ def watch(gpuguard, driver_env, tmp_path):
         return Watched(done.returncode, done.stdout, done.stderr, report)
 
     return run
+
+
+@pytest.fixture(params=["system", *VERSIONS])
+def python(request):
+    if request.param == "system":
+        return sys.executable
+    path = DEPS / f"python{request.param}/bin/python"
+    if not path.exists():
+        pytest.skip(
+            f"no CPython {request.param}: `make test` installs it where there is micromamba"
+        )
+    return path

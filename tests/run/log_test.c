@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "run/rules/analysis.h"
+#include "run/view/view.h"
 
 static char *folder, *path, *sample;
 static gsize sample_size;
@@ -37,7 +37,7 @@ static Recording *load(const char *bytes, size_t size) {
 }
 
 static Analysis *analyse(const char *bytes, size_t size) {
-  Analysis *analysis = analysis_new(load(bytes, size));
+  Analysis *analysis = analysis_new(load(bytes, size), NULL);
   g_autoptr(GString) text = g_string_new("");
   stalls_find(analysis);
   forbidden_calls_find(analysis, text);

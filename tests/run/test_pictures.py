@@ -6,6 +6,7 @@ import shutil
 from collections import defaultdict
 
 import pytest
+from made_up import LOCKED, Program
 
 TURNS = "host_and_device_take_turns"
 HOSTILE = '<img src=x onerror="document.title=1"></script></div>&amp;'
@@ -44,36 +45,99 @@ def show(browser, watch, tmp_path):
     return run
 
 
-def test_page_shows_verdict_findings_and_both_timelines(show, browser, client):
-    report, select = show(client, TURNS)
-    assert "A step takes" in select("#verdict")[0].text
-    places = [f"{f['path']}:{f['line']}" for f in report["findings"]]
-    assert [place.text for place in select("article .place")] == places
-    assert "if (strchr(stalls" in select("article .here")[0].text
-    lanes = [name.text for name in select("#now .lane:not(.axis) > span")]
-    assert lanes == ["host", "stream 1", "GPU idle"]
-    assert select("#now .stall") and select("#predicted .work") and not select("#predicted .stall")
+@pytest.fixture
+def starved(browser, gpuguard, tmp_path):
+    """The page of a made-up run, and a way to select its elements."""
+    (tmp_path / "train.py").write_text(
+        "for batch in loader:\n    loss = model(batch)\n    log(loss)\n"
+    )
+    program = Program(tmp_path / "train.py")
+    for step in range(40):
+        program.host(
+            "1 torch/utils/data/dataloader.py:_get_data", 30000 + 90000 * (step == 30), LOCKED
+        )
+        program.launch(2, 10000)
+        program.wait(3)
+        program.host(3, 4000)
+    program.save(tmp_path / "logs")
+    gpuguard("run", "--from-log", "logs", "--html", "page.html")
+    browser.set_window_size(1200, 1400)
+    browser.get((tmp_path / "page.html").as_uri())
+    yield lambda selector: browser.find_elements("css selector", selector)
+    assert browser.get_log("browser") == []
+
+
+def texts(elements):
+    return [element.text for element in elements]
+
+
+def test_page_shows_the_ledger_the_steps_and_both_timelines(starved, browser):
+    rows = texts(starved("#ledger tr"))
+    assert (
+        rows[0].split()[:4] == ["32.2", "ms", "input-wait", "train.py:1"] and "GPU busy" in rows[-1]
+    )
+    heights = [column.size["height"] for column in starved("#steps g")]
+    assert len(heights) == 39 and heights.index(max(heights)) == 29
+    assert texts(starved("#now .lane:not(.axis) > span")) == ["host", "stream 1", "GPU idle"]
+    assert (
+        starved("#now .stall") and starved("#predicted .work") and not starved("#predicted .stall")
+    )
+    assert "work" in texts(starved("#gpu-time .name"))
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
 
 
-def test_an_idle_gap_leads_to_its_finding(show, browser, client):
+def test_the_largest_gap_leads_to_its_cause(starved, browser):
     from selenium.webdriver import ActionChains
 
-    _, select = show(client, TURNS)
-    gap = max(select("#now a.blamed"), key=lambda box: box.size["width"])
+    gap = max(starved("#now .gaps a"), key=lambda box: box.size["width"])
     ActionChains(browser).move_to_element(gap).perform()
-    tip = select("#tip")[0].text
+    assert "input-wait: waits for the next batch, at train.py:1" in starved("#tip")[0].text
     gap.click()
-    assert f"after the stall at {select('article:target .place')[0].text}" in tip
+    assert texts(starved("article:target .place")) == ["train.py:1"]
 
 
-def test_zoom_changes_the_axis(show, client):
-    _, select = show(client, TURNS)
-    whole = select("#now .axis")[0].text
-    select("button[title='Zoom in']")[0].click()
-    assert select("#now .axis")[0].text != whole
-    select("button[title='Zoom out']")[0].click()
-    assert select("#now .axis")[0].text == whole
+def test_the_keyboard_alone_is_enough(starved, browser):
+    from selenium.webdriver import ActionChains, Keys
+
+    def press(*keys):
+        ActionChains(browser).send_keys(*keys).perform()
+        return starved("#now .axis")[0].text
+
+    whole = press(Keys.TAB * (len(starved("#ledger a")) + 1), Keys.DOWN, Keys.DOWN)
+    assert "GPU idle, input-wait" in starved("#tip")[0].text
+    assert press("+") != whole and press("0") == whole
+    press(Keys.LEFT, Keys.ENTER)
+    assert texts(starved("article:target .place")) == ["train.py:3"]
+
+
+def test_zoom_by_drag_wheel_and_button(starved, browser):
+    from selenium.webdriver import ActionChains
+    from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
+
+    track, axis = starved("#now .gaps .track")[0], starved("#now .axis")[0]
+    whole = axis.text
+    for gesture in (
+        lambda chain: chain.click_and_hold(track).move_by_offset(100, 0).release(),
+        lambda chain: chain.scroll_from_origin(ScrollOrigin.from_element(track), 0, -300).pause(
+            0.3
+        ),
+        lambda chain: chain.click(starved("button[title='Zoom in']")[0]),
+    ):
+        gesture(ActionChains(browser)).perform()
+        assert axis.text != whole and not starved("article:target")
+        for _ in range(5):
+            starved("button[title='Zoom out']")[0].click()
+        assert axis.text == whole
+
+
+def test_the_axis_stays_readable_in_a_narrow_window(starved, browser):
+    browser.set_window_size(360, 800)
+    browser.refresh()
+    ticks = [tick.rect for tick in starved("#now .axis .track > *")]
+    assert len(ticks) >= 2 and all(
+        a["x"] + a["width"] < b["x"] for a, b in zip(ticks, ticks[1:], strict=False)
+    )
+    assert browser.execute_script("return document.body.scrollWidth <= innerWidth")
 
 
 def test_a_run_without_steps_has_findings_but_no_timeline(show, client):
@@ -93,7 +157,10 @@ def test_users_text_stays_text(show, browser, tmp_path):
         f"    cuda.cuCtxSynchronize()  # {HOSTILE}\n"
     )
     _, select = show("/usr/bin/python3", script, HOSTILE)
-    assert HOSTILE in select("article .here")[0].text and script.name in select(".command")[0].text
+    assert (
+        any(HOSTILE in text for text in texts(select("article .here")))
+        and script.name in select(".command")[0].text
+    )
     assert select("#now .stall") and not select("img") and browser.title == "gpuguard run"
 
 
@@ -108,7 +175,7 @@ def test_trace_has_both_runs_in_slices_that_never_overlap(watch, client, tmp_pat
     for slices in lanes.values():
         for one, next_one in zip(slices, slices[1:], strict=False):
             assert round((one["ts"] + one["dur"]) * 1000) <= round(next_one["ts"] * 1000)
-    assert {e["cat"] for e in lanes[1, "host"]} == {"call", "sync", "readback"}
+    assert {e["cat"] for e in lanes[1, "host"]} >= {"call", "sync", "readback"}
     assert "spin" in {e["name"] for e in lanes[1, "stream 1"]}
     assert lanes[2, "stream 1"][-1]["ts"] < lanes[1, "stream 1"][-1]["ts"]
 

@@ -1,7 +1,6 @@
-"""Races, wasted copies, savings and baselines, end to end on the test driver.
+"""Races, wasted copies and baselines, end to end on the test driver.
 
-Savings are checked only for their shape here, since the clock is the machine's; their arithmetic is
-tested in timeline_test.c, and their accuracy measured in bench/savings.
+Savings are tested in test_ledger.py and timeline_test.c, and measured in bench/.
 """
 
 import json
@@ -67,23 +66,6 @@ def test_a_wait_that_prevents_a_race_says_so(watch, client):
     assert "guards" not in plain
 
 
-def test_stalls_that_mask_each_other_are_a_group(watch, client):
-    run = watch(client, TURNS)
-    savings = [f["saving_us"] for f in run.report["findings"]]
-    assert len(savings) == 2 and savings == sorted(savings, reverse=True)
-    assert run.summary["saving_us"] > 2 * sum(savings)
-    assert {entry["rule"] for entry in run.summary["fix_together"]} == {"sync", "readback"}
-    assert 0 < run.summary["gpu_idle_us"] < run.summary["step_us"]
-    assert 3000 <= run.summary["predicted_step_us"] < run.summary["step_us"]
-
-
-def test_the_text_opens_with_the_answer(gpuguard, driver_env, client):
-    lines = gpuguard("run", "--", client, TURNS, env=driver_env).stderr.splitlines()
-    assert lines[0].startswith("A step takes") and "idle" in lines[0]
-    assert lines[1].startswith("With every stall fixed") and "estimated" in lines[1]
-    assert "pay only if fixed together" in lines[2]
-
-
 def test_hot_lines_are_those_of_the_loop(watch, client):
     lines = watch(client, TURNS).summary["hot_lines"]
     sources = [line["source"].strip() for line in lines if line.get("scope") == TURNS]
@@ -105,7 +87,7 @@ def old_report(watch, client, tmp_path):
 def test_baseline_fails_only_on_new_stalls(watch, client, old_report, stalls, status, new, gone):
     run = watch(client, TURNS, options=["--baseline", old_report], env={"STALLS": stalls})
     compared = run.summary["baseline"]
-    assert (run.status, compared["new"], len(run.report["findings"])) == (status, new, new)
+    assert (run.status, compared["new"], len(run.findings)) == (status, new, new)
     assert [entry["rule"] for entry in compared["gone"]] == gone
     assert compared["step_us"] == json.loads(old_report.read_text())["summary"]["step_us"]
 

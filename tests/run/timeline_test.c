@@ -12,8 +12,8 @@ enum { STEPS = 100, STALLS = 4 };
 // Repeats the step, on two independent lanes, a blocking one and the legacy one.
 static Timeline *repeat(const Task *step, size_t count) {
   Timeline *timeline = timeline_new();
-  const uint8_t kinds[] = {LANE_INDEPENDENT, LANE_INDEPENDENT, LANE_BLOCKING, LANE_LEGACY};
-  g_byte_array_append(timeline->lane_kinds, kinds, sizeof kinds);
+  const Lane lanes[] = {{.kind = LANE_INDEPENDENT}, {.kind = LANE_INDEPENDENT}, {.kind = LANE_BLOCKING}, {.kind = LANE_LEGACY}};
+  g_array_append_vals(timeline->lanes, lanes, G_N_ELEMENTS(lanes));
   timeline->slot_count = 2;
   for (int i = 0; i < STEPS; i++) g_array_append_vals(timeline->tasks, step, count);
   return timeline;
@@ -26,7 +26,7 @@ static Timeline *repeat(const Task *step, size_t count) {
 static double step_us(const Timeline *timeline, unsigned fixes) {
   bool fixed[STALLS + 1] = {0};
   for (int id = 1; id <= STALLS; id++) fixed[id] = fixes >> (id - 1) & 1;
-  return timeline_play(timeline, fixed, NULL) / STEPS;
+  return timeline_play(timeline, (Fixes){fixed, false}, NULL) / STEPS;
 }
 
 static void assert_steps(Timeline *timeline, const double *expected, unsigned count) {

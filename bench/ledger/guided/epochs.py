@@ -21,6 +21,6 @@ while turn.done < turn.steps:
         optimizer.zero_grad()
         turn.tick()
     model.eval()
-    with torch.no_grad():
+    with turn.aside(), torch.no_grad():
         right = sum((model(images).argmax(1) == labels).sum().item() for _ in range(8))
-    torch.save(model.state_dict(), io.BytesIO())
+        torch.save(model.state_dict(), io.BytesIO())

@@ -8,11 +8,13 @@ static void stall_free(void *element) {
   g_free(stall);
 }
 
-Analysis *analysis_new(Recording *recording) {
+Analysis *analysis_new(Recording *recording, const StepLine *step) {
   Analysis *analysis = g_new(Analysis, 1);
-  *analysis = (Analysis){recording, g_ptr_array_new_with_free_func(stall_free), report_new("run")};
+  *analysis =
+      (Analysis){recording, g_ptr_array_new_with_free_func(stall_free), report_new("run"), false};
   g_ptr_array_add(analysis->stalls, NULL);
-  for (guint i = 0; i < recording->processes->len; i++) steps_find(recording->processes->pdata[i]);
+  for (guint i = 0; i < recording->processes->len; i++)
+    analysis->found_step |= steps_find(recording->processes->pdata[i], step);
   return analysis;
 }
 
@@ -42,9 +44,9 @@ const Process *analysis_main_process(const Analysis *analysis) {
 }
 
 Stall *analysis_add_stall(Analysis *analysis, Finding *finding) {
-  report_add(analysis->report, finding);
+  if (finding) report_add(analysis->report, finding);
   Stall *stall = g_new(Stall, 1);
-  *stall = (Stall){analysis->stalls->len, finding, 0, g_hash_table_new(NULL, NULL)};
+  *stall = (Stall){analysis->stalls->len, finding, .in_regions = g_hash_table_new(NULL, NULL)};
   g_ptr_array_add(analysis->stalls, stall);
   return stall;
 }

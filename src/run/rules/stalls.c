@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "run/rules/advice.h"
 #include "run/rules/analysis.h"
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
@@ -170,7 +171,8 @@ static Stall *stall_new(Analysis *analysis, const Tally *tally) {
   finding->message = inner
                          ? g_strdup_printf("in %s:%d, %s", file, inner->line, CAUSES[cause].message)
                          : g_strdup(CAUSES[cause].message);
-  finding->hint = g_strdup(CAUSES[cause].hint);
+  finding->hint = g_strdup(
+      advice_for(finding, site_stack(tally->process, tally->first.site), CAUSES[cause].hint));
   finding->cost.measured = true;
   add_wait_to_trace(finding, tally);
   return analysis_add_stall(analysis, finding);

@@ -9,7 +9,17 @@ enum {
   PACKAGE = CODE_PACKAGE,
   STANDARD_LIBRARY = CODE_STANDARD_LIBRARY,
   LAUNCH_STUB = CODE_LAUNCH_STUB,
-  START_UP = CODE_START_UP,
+  LOADS = CODE_LOADS,
+  FIRST_CALL = CODE_FIRST_CALL,
+  COMPILES = CODE_COMPILES,
+  MODEL = CODE_MODEL,
+  BACKWARD = CODE_BACKWARD,
+  OPTIMIZER = CODE_OPTIMIZER,
+  SAVES = CODE_SAVES,
+  AWAITS_WORKERS = CODE_AWAITS_WORKERS,
+  MAKES_BATCH = CODE_MAKES_BATCH,
+  AWAITS_THREAD = CODE_AWAITS_THREAD,
+  DISPATCHES = CODE_DISPATCHES,
   AWAITS_ARRAY = CODE_AWAITS_ARRAY,
   ASKS_ONCE = CODE_ASKS_ONCE,
   HARMLESS_ACCESS = CODE_HARMLESS_ACCESS,
@@ -60,6 +70,23 @@ unsigned path_traits(const char *path) {
 
 unsigned function_traits(const char *function) {
   return function ? traits_of(function, true) : 0;
+}
+
+unsigned python_frame_traits(const Process *process, const LogPythonFrame *frame) {
+  void *key = GSIZE_TO_POINTER((uint64_t)frame->path << 32 | frame->function), *known = NULL;
+  if (g_hash_table_lookup_extended(process->frame_traits, key, NULL, &known)) return GPOINTER_TO_UINT(known);
+  const char *path = process_string(process, frame->path);
+  g_autofree char *name = g_strconcat(path, ":", process_string(process, frame->function), NULL);
+  unsigned traits = path_traits(path) | function_traits(name);
+  g_hash_table_insert(process->frame_traits, key, GUINT_TO_POINTER(traits));
+  return traits;
+}
+
+unsigned site_python_traits(const Process *process, uint32_t id) {
+  const Site *site = process_site(process, id);
+  unsigned traits = 0;
+  for (unsigned i = 0; i < site->record->python_count; i++) traits |= python_frame_traits(process, &site->python[i]);
+  return traits;
 }
 
 Owner owner_of(unsigned traits) {

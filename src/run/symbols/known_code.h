@@ -9,15 +9,29 @@ typedef enum {
   CODE_PACKAGE = 1 << 2,           // a library, though it lies below the standard library's folder
   CODE_STANDARD_LIBRARY = 1 << 3,  // runtime, unless it is a package
   CODE_LAUNCH_STUB = 1 << 4,       // its caller is the kernel's host side, not the launch
-  CODE_START_UP = 1 << 5,
+  CODE_LOADS = 1 << 5,
   CODE_AWAITS_DOWNLOAD = 1 << 6,
   CODE_AWAITS_ARRAY = 1 << 7,
   CODE_PLUMBING = 1 << 8,
   CODE_ASKS_ONCE = 1 << 9,
   CODE_HARMLESS_ACCESS = 1 << 10,
+  CODE_COMPILES = 1 << 16,  // or tunes kernels
+  CODE_MODEL = 1 << 17,
+  CODE_BACKWARD = 1 << 18,
+  CODE_OPTIMIZER = 1 << 19,
+  CODE_SAVES = 1 << 20,
+  CODE_AWAITS_WORKERS = 1 << 21,  // of a data loader
+  CODE_MAKES_BATCH = 1 << 22,     // a data loader without workers
+  CODE_AWAITS_THREAD = 1 << 23,
+  CODE_DISPATCHES = 1 << 24,  // as the innermost frame: a framework's way to its next launch
+  CODE_FIRST_CALL = 1 << 25,  // the path that a compiled function takes the first time
 } CodeTrait;
 
 // CodeTraits. Each takes any text, and remembers its answer.
 unsigned path_traits(const char *path);
 unsigned function_traits(const char *function);
+// Those of its file and of its function.
+unsigned python_frame_traits(const Process *process, const LogPythonFrame *frame);
+// Those of all its Python frames.
+unsigned site_python_traits(const Process *process, uint32_t site);
 Owner owner_of(unsigned traits);

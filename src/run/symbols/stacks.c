@@ -53,50 +53,62 @@ static void append_python(GArray *frames, const Process *process, const LogPytho
 }
 
 // A line beats a bare offset; a library's line beats the runtime's.
-static int rank(const Frame *frame) {
+int frame_rank(const Frame *frame) {
   if (frame->owner == OWNER_USER) return frame->line ? 5 : 4;
   if (frame->owner == OWNER_LIBRARY) return frame->line ? 3 : 2;
   return frame->python;
 }
 
 // With `place_only`, leaves out the symbols that can't change the place.
-static Stack *stack_build(const Process *process, const Site *site, bool place_only) {
+static Stack *stack_build(const Process *process, const LogNativeFrame *native,
+                          unsigned native_count, const LogPythonFrame *python,
+                          unsigned python_count, bool place_only) {
   g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(Frame));
-  for (unsigned i = 0; i < site->record->native_count; i++) {
-    const Module *module = &g_array_index(process->modules, Module, site->native[i].module);
+  for (unsigned i = 0; i < native_count; i++) {
+    const Module *module = &g_array_index(process->modules, Module, native[i].module);
     unsigned traits = path_traits(module->path);
     if (place_only && owner_of(traits) == OWNER_RUNTIME) {
-      Frame bare = {.path = g_intern_string(module->path), .offset = site->native[i].address - 1};
+      Frame bare = {.path = g_intern_string(module->path), .offset = native[i].address - 1};
       g_array_append_val(frames, bare);
       continue;
     }
-    const GArray *found = symbols_at(module, site->native[i].address);
+    const GArray *found = symbols_at(module, native[i].address);
     for (guint j = 0; j < found->len; j++) {
       append_native(frames, g_array_index(found, Frame, j), traits);
     }
   }
-  for (unsigned i = 0; i < site->record->python_count; i++) {
-    append_python(frames, process, &site->python[i]);
+  for (unsigned i = 0; i < python_count; i++) {
+    append_python(frames, process, &python[i]);
   }
   if (!frames->len) g_array_append_val(frames, UNKNOWN);
   Stack *stack = g_malloc0(sizeof *stack + frames->len * sizeof(Frame));
   stack->count = frames->len;
   memcpy(stack->frames, frames->data, frames->len * sizeof(Frame));
   for (unsigned i = 0; i < stack->count; i++) {
-    if (rank(&stack->frames[i]) > rank(&stack->frames[stack->place])) stack->place = i;
+    if (frame_rank(&stack->frames[i]) > frame_rank(&stack->frames[stack->place])) stack->place = i;
   }
   return stack;
 }
 
+Stack *stack_new(const Process *process, const LogNativeFrame *native, unsigned native_count,
+                 const LogPythonFrame *python, unsigned python_count) {
+  return stack_build(process, native, native_count, python, python_count, true);
+}
+
+static Stack *stack_of_site(const Process *process, const Site *site, bool place_only) {
+  return stack_build(process, site->native, site->record->native_count, site->python,
+                     site->record->python_count, place_only);
+}
+
 const Stack *site_stack(const Process *process, uint32_t id) {
   Site *site = process_site(process, id);
-  if (!site->stack) site->stack = stack_build(process, site, false);
+  if (!site->stack) site->stack = stack_of_site(process, site, false);
   return site->stack;
 }
 
 const Stack *site_outline(const Process *process, uint32_t id) {
   Site *site = process_site(process, id);
-  if (!site->outline) site->outline = stack_build(process, site, true);
+  if (!site->outline) site->outline = stack_of_site(process, site, true);
   return site->outline;
 }
 
@@ -118,9 +130,13 @@ const char *site_place_key(const Process *process, uint32_t site) {
 }
 
 // Frameworks don't count: `print(tensor)` is one cause, however many of their lines it stalls in.
+bool frame_is_library_line(const Frame *frame) {
+  return frame->python && frame->owner == OWNER_LIBRARY && *frame->path != '<';
+}
+
 static const Frame *library_line(const Stack *stack) {
   for (const Frame *frame = stack->frames; frame < stack->frames + stack->place; frame++) {
-    if (frame->python && frame->owner == OWNER_LIBRARY && *frame->path != '<') return frame;
+    if (frame_is_library_line(frame)) return frame;
   }
   return NULL;
 }
@@ -135,6 +151,13 @@ const char *site_cause_key(const Process *process, uint32_t site) {
   if (!inner) return place;
   g_autofree char *key = g_strdup_printf("%s %s:%d", place, inner->path, inner->line);
   return g_intern_string(key);
+}
+
+bool sites_share_python_stack(const Process *process, uint32_t first, uint32_t second) {
+  const Site *a = process_site(process, first), *b = process_site(process, second);
+  size_t count = a->record->python_count;
+  return count == b->record->python_count && a->record->in_backward == b->record->in_backward &&
+         (!count || memcmp(a->python, b->python, count * sizeof *a->python) == 0);
 }
 
 char *frame_describe(const Frame *frame) {
@@ -198,8 +221,7 @@ static void add_trace(Finding *finding, const Stack *stack) {
   }
 }
 
-Finding *finding_at(const Process *process, uint32_t site, const char *rule, Severity severity) {
-  const Stack *stack = site_stack(process, site);
+Finding *finding_on(const Stack *stack, const char *rule, Severity severity) {
   const Frame *place = &stack->frames[stack->place];
   Finding *finding = finding_new(rule, severity, place->path, place->line);
   finding->scope = g_strdup(place->function);
@@ -208,7 +230,6 @@ Finding *finding_at(const Process *process, uint32_t site, const char *rule, Sev
   finding->end_column = character_column(place, place->end_line, place->end_column);
   add_trace(finding, stack);
   finding->extra = json_object();
-  json_object_set_new(finding->extra, "call", json_text(process_site(process, site)->call));
   const Frame *inner = library_line(stack);
   if (inner) {
     g_autofree char *line = frame_describe(inner);
@@ -218,5 +239,11 @@ Finding *finding_at(const Process *process, uint32_t site, const char *rule, Sev
     json_object_set_new(finding->extra, "module", json_text(place->path));
     json_object_set_new(finding->extra, "offset", json_integer(place->offset));
   }
+  return finding;
+}
+
+Finding *finding_at(const Process *process, uint32_t site, const char *rule, Severity severity) {
+  Finding *finding = finding_on(site_stack(process, site), rule, severity);
+  json_object_set_new(finding->extra, "call", json_text(process_site(process, site)->call));
   return finding;
 }

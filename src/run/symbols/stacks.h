@@ -36,7 +36,16 @@ const Stack *site_outline(const Process *process, uint32_t site);
 // The outline's place. Never NULL.
 const Frame *site_place(const Process *process, uint32_t site);
 
-// A finding at the site's place, with the other frames as its trace.
+// The outline of any frames. The caller frees it.
+Stack *stack_new(const Process *process, const LogNativeFrame *native, unsigned native_count,
+                 const LogPythonFrame *python, unsigned python_count);
+// A stack's place is its innermost frame of the highest rank.
+int frame_rank(const Frame *frame);
+bool frame_is_library_line(const Frame *frame);
+
+// A finding at the stack's place, with the other frames as its trace.
+Finding *finding_on(const Stack *stack, const char *rule, Severity severity);
+// The same for a site, with its driver call.
 Finding *finding_at(const Process *process, uint32_t site, const char *rule, Severity severity);
 // "train.py:41", or "libfoo.so+0x1a2b" without a line. The caller frees it.
 char *frame_describe(const Frame *frame);
@@ -46,5 +55,7 @@ const char *site_place_key(const Process *process, uint32_t site);
 const Frame *site_library_line(const Process *process, uint32_t site);
 // Names the place and that line, since one `trainer.fit()` may hold many causes. Interned too.
 const char *site_cause_key(const Process *process, uint32_t site);
+// True also if neither has one.
+bool sites_share_python_stack(const Process *process, uint32_t first, uint32_t second);
 // For an interned path. NULL if the file can't be read.
 const char *source_line(const char *path, int line);

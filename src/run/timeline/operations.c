@@ -1,5 +1,6 @@
 // An operation such as `x[mask]` counts, reads the count back, compacts and gathers. Its fix is one
-// operation of fixed shape, so all its calls but the first stop costing the host anything.
+// operation of fixed shape, so all its calls but the first stop costing the host anything. One that
+// only reads a value back goes altogether.
 //
 // Neighbouring calls are of one operation if they have the same Python stack. All of backward() has
 // one Python stack, so there their native stacks must also agree beyond the autograd engine's
@@ -8,17 +9,19 @@
 
 #include <string.h>
 
+#include "run/symbols/stacks.h"
+
 enum { REACH = 32, SURVEY = 128 };
+
+static const float dispatch_us = 100;  // at most
 
 static const Site *site_of(const Timeline *timeline, const Process *process, size_t task) {
   return process_site(process, timeline_task(timeline, task)->site);
 }
 
-static bool same_python_stack(const Site *a, const Site *b) {
-  size_t count = a->record->python_count;
-  return count && count == b->record->python_count &&
-         a->record->in_backward == b->record->in_backward &&
-         memcmp(a->python, b->python, count * sizeof *a->python) == 0;
+static bool same_python_stack(const Process *process, const Site *a, const Site *b) {
+  const Site *first = process_site(process, 0);
+  return a->record->python_count && sites_share_python_stack(process, a - first, b - first);
 }
 
 static unsigned shared_outer_frames(const Site *a, const Site *b) {
@@ -35,15 +38,15 @@ static unsigned engine_depth(const Timeline *timeline, const Process *process, s
   const Site *site = site_of(timeline, process, at);
   for (size_t i = at - MIN(at, SURVEY); i < MIN(at + SURVEY, timeline->tasks->len); i++) {
     const Site *other = site_of(timeline, process, i);
-    if (!same_python_stack(site, other)) continue;
+    if (!same_python_stack(process, site, other)) continue;
     unsigned depth = shared_outer_frames(site, other) % G_N_ELEMENTS(votes);
     if (++votes[depth] > votes[best]) best = depth;
   }
   return best;
 }
 
-static bool same_operation(const Site *a, const Site *b, unsigned engine) {
-  return same_python_stack(a, b) && (!engine || shared_outer_frames(a, b) > engine);
+static bool same_operation(const Process *process, const Site *a, const Site *b, unsigned engine) {
+  return same_python_stack(process, a, b) && (!engine || shared_outer_frames(a, b) > engine);
 }
 
 void operations_mark(Timeline *timeline, const Process *process) {
@@ -55,13 +58,14 @@ void operations_mark(Timeline *timeline, const Process *process) {
     unsigned engine = site->record->in_backward ? engine_depth(timeline, process, at) : 0;
     size_t first = at, last = at;
     while (first > 0 && at - first < REACH && !tasks[first - 1].stall &&
-           same_operation(site, site_of(timeline, process, first - 1), engine))
+           same_operation(process, site, site_of(timeline, process, first - 1), engine))
       first--;
     // A second download by the same site is the next round of a loop.
     while (last + 1 < count && last - at < REACH && tasks[last + 1].site != tasks[first].site &&
            !tasks[last + 1].downloads &&
-           same_operation(site, site_of(timeline, process, last + 1), engine))
+           same_operation(process, site, site_of(timeline, process, last + 1), engine))
       last++;
-    for (size_t i = first + 1; i <= last; i++) tasks[i].serves = tasks[at].stall;
+    bool only_reads = first == at && site->record->python_count && tasks[at].gap < dispatch_us;
+    for (size_t i = first + !only_reads; i <= last; i++) tasks[i].serves = tasks[at].stall;
   }
 }

@@ -1,12 +1,12 @@
 // Finds loops in a process's calls, without knowing which of them matter.
 #pragma once
 
-#include "log/recording.h"
+#include "run/timeline/call_tree.h"
+#include "run/timeline/levels.h"
 
 typedef struct {
   uint32_t id, count;
   uint32_t first, last;  // events
-  uint32_t spaced;       // how often it came a fair share of its phase after the time before
   Effect effect;
   bool frees;
   uint64_t kernel;
@@ -21,19 +21,21 @@ typedef struct {
   GPtrArray *uses;     // of SiteUse
   GArray *steps;       // of uint32_t, as in Loop
   uint64_t steady_ns;  // its time, with the first step counted like the others
+  StepChoice choice;
+  bool wanted;  // it repeats the line that the user named
 } Phase;
 
 typedef struct {
   SiteUse *uses;   // by site
   GArray *phases;  // of Phase, in order
+  CallTree *tree;
 } Repetition;
 
-// Looks only at the events from `first_event` to before `end_event`.
-Repetition repetition_find(const Process *process, uint32_t first_event, uint32_t end_event);
+// Looks only at the events from `first_event` to before `end_event`. `wanted` may be NULL.
+Repetition repetition_find(const Process *process, uint32_t first_event, uint32_t end_event,
+                           const StepLine *wanted);
 void repetition_clear(Repetition *repetition);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Repetition, repetition_clear)
 
-// Whether the source shows that the site runs only every so many steps (see periodic.c).
-bool site_is_periodic(const Process *process, uint32_t site);
 // Whether the site is a compiler's or a loader's, or on a library's thread that works for nobody.
 bool site_is_background(const Process *process, uint32_t site);

@@ -1,65 +1,110 @@
 // Threads that queue a fair share of the work, such as the main and the autograd thread, take
-// turns, so they make one host timeline. Any other thread is in the background. The probe's own
-// time is left out.
+// turns, so they make one host timeline. Any other thread is in the background.
 #include "run/timeline/segment.h"
 
-#include "run/rules/race/order.h"
 #include "run/symbols/kernel/kernels.h"
+#include "run/symbols/known_code.h"
+#include "run/timeline/compiling.h"
+#include "run/timeline/device_clock.h"
 #include "run/timeline/operations.h"
 
-enum { MAX_LANES = 256, MAX_SLOTS = 1024, STAGING_BYTES = 64 * 1024, BACKGROUND_SHARE = 20 };
+enum { STAGING_BYTES = 64 * 1024, BACKGROUND_SHARE = 20 };
 
-static const float wait_call_us = 2, quick_call_us = 50;
+static const float wait_call_us = 2, quick_call_us = 50, loading_call_us = 150;
 
 typedef struct {
+  float quickest_us;
+  int8_t awaits;  // 1 if it shows Python asleep until a helper is done; 0 if not known yet
+} SiteFacts;
+
+struct Cutter {
   const Measurements *measured;
-  Timeline *timeline;
-  uint16_t *lane_of;  // by stream id, plus 1
-  GHashTable *slots;  // CUevent -> slot, plus 1
-  uint32_t slots_given;
-  GHashTable *quickest;  // site -> its shortest call, in ns
+  const Process *process;
+  Cursor cursor;  // at the last event that was cut
+  GArray *finishes;
+  SiteFacts *sites;
+  GHashTable *awaited_stalls;  // site_place_key() -> the stall of the wait there
   uint32_t *work_by_thread, work;
-  uint64_t host_ns;           // when the host's last call returned
-  double overhead;            // since then
-  double own_us;              // the probe's time in every call
-  uint32_t awaited_download;  // its stall, until the next launch
-} Cutter;
+  GArray *lanes;
+  uint16_t *lane_of;  // by stream id, plus 1
+  GHashTable *slots;  // CUevent -> slot
+  uint32_t slots_given;
+
+  const Loop *loop;
+  guint step, aside;
+  Timeline *timeline;
+  uint64_t host_ns;          // when the host's last call returned
+  double overhead;           // since then
+  double own_us, own_count;  // the probe's time in the calls where it was measured
+  uint16_t feeder;
+};
+
+Cutter *cutter_new(const Measurements *measured) {
+  const Process *process = measured->process;
+  Cutter *cutter = g_new(Cutter, 1);
+  *cutter = (Cutter){
+      .measured = measured,
+      .process = process,
+      .cursor = cursor_start(process),
+      .finishes = device_clock_finishes(process),
+      .sites = g_new0(SiteFacts, process->sites->len),
+      .awaited_stalls = g_hash_table_new(NULL, NULL),
+      .work_by_thread = g_new0(uint32_t, process->thread_count + 1),
+      .lanes = g_array_new(FALSE, FALSE, sizeof(Lane)),
+      .lane_of = g_new0(uint16_t, process->streams->len),
+      .slots = g_hash_table_new(NULL, NULL),
+  };
+  for (uint32_t thread = process->thread_count; thread > 0; thread--)
+    if (samples_has_thread(measured->samples, thread)) cutter->feeder = thread;
+  return cutter;
+}
+
+void cutter_free(Cutter *cutter) {
+  g_array_unref(cutter->finishes);
+  g_free(cutter->sites);
+  g_hash_table_unref(cutter->awaited_stalls);
+  g_free(cutter->work_by_thread);
+  g_array_unref(cutter->lanes);
+  g_free(cutter->lane_of);
+  g_hash_table_unref(cutter->slots);
+  g_free(cutter);
+}
 
 static uint32_t step_start(const Loop *loop, guint step) {
   return step < loop->steps->len ? g_array_index(loop->steps, uint32_t, step) : loop->end_event;
 }
 
+// The player knows one legacy stream: that of the first context.
 static uint16_t lane_of(Cutter *cutter, uint32_t stream) {
-  Timeline *timeline = cutter->timeline;
   if (cutter->lane_of[stream]) return cutter->lane_of[stream] - 1;
-  if (timeline->streams->len == MAX_LANES) return stream % MAX_LANES;
-  const LogStream *info = process_stream(cutter->measured->process, stream);
+  if (cutter->lanes->len == MAX_LANES) return stream % MAX_LANES;
+  const LogStream *info = process_stream(cutter->process, stream);
   bool with_legacy =
-      !info->non_blocking && info->context == process_stream(cutter->measured->process, 1)->context;
-  uint8_t kind = !with_legacy                  ? LANE_INDEPENDENT
-                 : info->kind == STREAM_LEGACY ? LANE_LEGACY
-                                               : LANE_BLOCKING;
-  g_byte_array_append(timeline->lane_kinds, &kind, 1);
-  g_array_append_val(timeline->streams, stream);
-  return (cutter->lane_of[stream] = timeline->streams->len) - 1;
+      !info->non_blocking && info->context == process_stream(cutter->process, 1)->context;
+  LaneKind kind = !with_legacy                  ? LANE_INDEPENDENT
+                  : info->kind == STREAM_LEGACY ? LANE_LEGACY
+                                                : LANE_BLOCKING;
+  g_array_append_vals(cutter->lanes, &(Lane){stream, info->device, kind}, 1);
+  return (cutter->lane_of[stream] = cutter->lanes->len) - 1;
 }
 
-// Slot 0 is never recorded: it stands for the events from before the window.
+// Slot 0 is never recorded: it stands for the events from before the loop.
 static uint32_t slot_of(Cutter *cutter, const Event *event) {
   gpointer handle = GSIZE_TO_POINTER(event->handle);
   uint32_t slot = GPOINTER_TO_UINT(g_hash_table_lookup(cutter->slots, handle));
   if (slot || event->op != OP_EVENT_RECORD) return slot;
   slot = 1 + cutter->slots_given++ % MAX_SLOTS;
   g_hash_table_insert(cutter->slots, handle, GUINT_TO_POINTER(slot));
-  cutter->timeline->slot_count = MAX(cutter->timeline->slot_count, slot + 1);
   return slot;
 }
 
 // A small pageable upload is staged at once; a large one is fed through as the stream gets to it.
 static bool transfer_blocks(const Event *event, float waited) {
+  Effect effect = event_effect(event);
   if (event->op == OP_COPY && event->src_kind == MEMORY_PAGEABLE && event_crosses_bus(event))
     return event->bytes > STAGING_BYTES || waited > quick_call_us;
-  return transfer_blocking(event) != BLOCKS_NEVER;
+  return effect == EFFECT_UPLOAD || effect == EFFECT_DOWNLOAD || effect == EFFECT_STAGED_DOWNLOAD ||
+         effect == EFFECT_WAIT;
 }
 
 static TaskKind kind_of(const Event *event, float waited) {
@@ -86,11 +131,16 @@ static TaskKind kind_of(const Event *event, float waited) {
   }
 }
 
+// A free also waits for the device, so its own time is the least that it has taken.
+static float quickest_free(Cutter *cutter, const Event *event, float waited) {
+  float *quickest = &cutter->sites[event->site].quickest_us;
+  return *quickest = *quickest ? MIN(*quickest, waited) : waited;
+}
+
 static void set_costs(Cutter *cutter, Task *task, const Event *event) {
-  gpointer quickest = g_hash_table_lookup(cutter->quickest, GUINT_TO_POINTER(event->site));
   task->call = task_waits(task) ? MIN(task->waited, wait_call_us) : task->waited;
   if (event->op == OP_FREE && task_waits(task))
-    task->call = MIN(task->waited, (float)GPOINTER_TO_SIZE(quickest) / 1e3F);
+    task->call = quickest_free(cutter, event, task->waited);
   if (!task_is_work(task)) return;
   task->device = task->device_fixed =
       durations_estimate(cutter->measured->durations, event, task->kind == TASK_BLOCKING);
@@ -98,16 +148,28 @@ static void set_costs(Cutter *cutter, Task *task, const Event *event) {
     task->device = MAX(task->device, pinned_copy_us(event->bytes));
     task->device_fixed = pinned_copy_us(event->bytes);
   }
+  task->sampled = task->device;
 }
 
 // Hooks run outside the call's own time, so theirs shows in the gaps on both sides.
-static double overhead_of(const Event *event, bool after) {
-  double ns = 0;
-  for (const LogHead *record = NULL; (record = event_attachment(event, LOG_OVERHEAD, record));) {
+static double take_overhead(Cutter *cutter, const Event *event, bool *loads) {
+  double before = cutter->overhead;
+  cutter->overhead = 0;
+  for (const LogHead *record = event->attached; record < event->attached_end;
+       record += record->words) {
     const LogOverhead *overhead = log_payload(record);
-    if (record->value == sizeof *overhead) ns += after ? overhead->after_ns : overhead->before_ns;
+    const uint64_t *own_ns = log_payload(record);
+    *loads |= record->type == LOG_KERNEL;
+    if (record->type == LOG_OVERHEAD && record->value == sizeof *overhead) {
+      before += overhead->before_ns / 1e3;
+      cutter->overhead += overhead->after_ns / 1e3;
+    } else if (record->type == LOG_OWN_TIME && record->value == sizeof *own_ns &&
+               (double)*own_ns < quick_call_us * 1e3) {
+      cutter->own_us += (double)*own_ns / 1e3;
+      cutter->own_count++;
+    }
   }
-  return ns / 1e3;
+  return before + cutter->own_us / MAX(cutter->own_count, 1);
 }
 
 static void set_times(Cutter *cutter, Task *task, const Event *event) {
@@ -115,35 +177,109 @@ static void set_times(Cutter *cutter, Task *task, const Event *event) {
   uint64_t end = MAX(event->end_ns, start);
   task->waited = (float)(end - start) / 1e3F;
   if (task->background) start = end = MAX(end, cutter->host_ns);
-  double gap = (double)(start - cutter->host_ns) / 1e3;
-  task->overhead = (float)MIN(cutter->own_us + cutter->overhead + overhead_of(event, false), gap);
-  task->gap = (float)gap - task->overhead;
-  cutter->overhead = overhead_of(event, true);
+  task->gap = (float)(start - cutter->host_ns) / 1e3F;
   cutter->host_ns = end;
+  bool first_launch = false;
+  double overhead = take_overhead(cutter, event, &first_launch);
+  task->overhead = (float)MIN(overhead, task->gap);
+  task->compiling = event_is_compiling(cutter->process, event) || event->op == OP_MODULE_LOAD ||
+                    (first_launch && task->waited > loading_call_us);
 }
 
-// JAX sleeps until a host function runs. If it was awaiting a result, it has waited since its last
-// call.
-static void add_wake(Cutter *cutter, const Event *event) {
-  uint32_t stall = cutter->measured->process->stall_at[event->index];
-  Task task = {TASK_WAIT_ALL, .site = event->site,
-               .stall = stall ? stall : cutter->awaited_download};
-  if (!task.stall || event->end_ns < cutter->host_ns) return;
-  task.waited = (float)(event->end_ns - cutter->host_ns) / 1e3F;
+static int by_call(const void *a, const void *b) {
+  uint64_t first = *(const uint64_t *)a, second = ((const Finish *)b)->call_ns;
+  return (first > second) - (first < second);
+}
+
+static void set_finish(const Cutter *cutter, Task *task, const Event *event) {
+  const GArray *all = cutter->finishes;
+  bool timed = all->len && event_attachment(event, LOG_OVERHEAD, NULL);
+  const Finish *finish =
+      timed ? bsearch(&event->start_ns, all->data, all->len, sizeof *finish, by_call) : NULL;
+  if (!finish) return;
+  double call_ns = (double)cutter->host_ns - (task->background ? 0 : task->waited * 1e3);
+  task->finish = (float)MAX(((double)finish->end_ns - call_ns) / 1e3, 0);
+  task->queued = finish->queued;
+}
+
+static Task task_for(Cutter *cutter, const Event *event) {
+  const Loop *loop = cutter->loop;
+  Task task = {
+      .site = event->site, .op = event->op, .step = cutter->step - 1, .thread = cutter->feeder};
+  task.phase = task.step < loop->warm_steps ? PHASE_WARM_UP : PHASE_STEPS;
+  for (; loop->asides && cutter->aside < loop->asides->len; cutter->aside++) {
+    const Aside *aside = &g_array_index(loop->asides, Aside, cutter->aside);
+    if (event->index >= aside->first_event && event->index < aside->end_event)
+      task.phase = aside->kind;
+    if (event->index < aside->end_event) break;
+  }
+  return task;
+}
+
+static bool python_awaits(Cutter *cutter, const Event *event) {
+  int8_t *known = &cutter->sites[event->site].awaits;
+  const Site *site = process_site(cutter->process, event->site);
+  if (!*known) {
+    unsigned traits =
+        site->record->borrowed_count && site->record->borrowed_count == site->record->python_count
+            ? python_frame_traits(cutter->process, site->python)
+            : 0;
+    *known = traits & (CODE_AWAITS_DOWNLOAD | CODE_AWAITS_ARRAY) ? 1 : -1;
+  }
+  return *known > 0 || (event->op == OP_WAKE && cutter->process->stall_at[event->index]);
+}
+
+// Until when the samples show the thread doing something other than that wait.
+static uint64_t busy_until(const Cutter *cutter, const Event *event) {
+  Samples *samples = cutter->measured->samples;
+  SampleRange range = samples_between(samples, cutter->feeder, cutter->host_ns, event->end_ns);
+  const Frame *place = site_place(cutter->process, event->site);
+  uint64_t next_ns = event->end_ns;
+  for (guint i = range.count; i-- > 0; next_ns = range.items[i]->time_ns) {
+    const LogSample *sample = range.items[i];
+    const Whereabouts *at = sample->node ? sample_whereabouts(samples, sample->node) : NULL;
+    if (!at || (at->traits & (CODE_AWAITS_DOWNLOAD | CODE_AWAITS_ARRAY))) continue;
+    if (sample->state == THREAD_LOCKED && at->place.path == place->path &&
+        at->place.line == place->line)
+      continue;
+    return sample->time_ns + MIN(next_ns - sample->time_ns, SAMPLE_PERIOD_NS) / 2;
+  }
+  return cutter->host_ns;
+}
+
+// JAX waits outside the driver. Its helpers' calls show that it is waiting, and until when.
+static void add_awaiting(Cutter *cutter, const Event *event) {
+  void *place = (void *)site_place_key(cutter->process, event->site);
+  uint32_t stall = cutter->process->stall_at[event->index];
+  if (stall) g_hash_table_insert(cutter->awaited_stalls, place, GUINT_TO_POINTER(stall));
+  if (event->end_ns <= cutter->host_ns) return;
+  uint64_t start_ns = busy_until(cutter, event);
+  Task task = task_for(cutter, event);
+  task.kind = TASK_WAIT_ALL;
+  task.op = OP_WAKE;
+  task.unanchored = true;
+  task.stall = GPOINTER_TO_UINT(g_hash_table_lookup(cutter->awaited_stalls, place));
+  task.gap = (float)(start_ns - cutter->host_ns) / 1e3F;
+  task.waited = (float)(event->end_ns - start_ns) / 1e3F;
   cutter->host_ns = event->end_ns;
   g_array_append_val(cutter->timeline->tasks, task);
 }
 
 static void add_task(Cutter *cutter, const Event *event) {
-  const Measurements *measured = cutter->measured;
   GArray *tasks = cutter->timeline->tasks;
-  Task task = {
-      .site = event->site, .op = event->op, .stall = measured->process->stall_at[event->index]};
-  task.background =
-      (uint64_t)cutter->work_by_thread[event->thread] * BACKGROUND_SHARE < cutter->work;
-  if (!event_ran(event) || (task.background && !op_is_work(event->op) &&
-                            event->op != OP_EVENT_RECORD && event->op != OP_STREAM_WAIT_EVENT))
+  bool awaited = python_awaits(cutter, event);
+  bool background =
+      awaited || (uint64_t)cutter->work_by_thread[event->thread] * BACKGROUND_SHARE < cutter->work;
+  if (awaited) add_awaiting(cutter, event);
+  if (!event_ran(event) || event->op == OP_WAKE ||
+      (background && !op_is_work(event->op) && event->op != OP_EVENT_RECORD &&
+       event->op != OP_STREAM_WAIT_EVENT))
     return;
+  if (!background && samples_has_thread(cutter->measured->samples, event->thread))
+    cutter->feeder = event->thread;
+  Task task = task_for(cutter, event);
+  task.stall = cutter->process->stall_at[event->index];
+  task.background = background;
   set_times(cutter, &task, event);
   task.kind = kind_of(event, task.waited);
   task.lane = event->stream ? lane_of(cutter, event->stream) : 0;
@@ -152,103 +288,66 @@ static void add_task(Cutter *cutter, const Event *event) {
     task.slot = slot_of(cutter, event);
   task.downloads = event_crosses_bus(event) && is_host_memory(event->dst_kind);
   if (event->op == OP_LAUNCH) task.kernel = event_arguments(event).kernel;
-  if (task.downloads || event->op == OP_LAUNCH || event->op == OP_GRAPH_LAUNCH)
-    cutter->awaited_download = task.stall;
   set_costs(cutter, &task, event);
-  task.waste = measured->waste_at_site[event->site];
+  if (task_is_work(&task)) set_finish(cutter, &task, event);
+  task.waste = cutter->measured->waste_at_site[event->site];
   const Task *last = tasks->len ? &g_array_index(tasks, Task, tasks->len - 1) : NULL;
   if (last && task.stall && last->stall == task.stall && !task_is_work(&task))
     task.waste = last->waste;  // the wait that completes a wasted copy goes with it
   g_array_append_val(tasks, task);
 }
 
-// The mean of the samples, but for those that met a new stack or lost the processor.
-static double own_time_us(const GArray *samples) {
-  double total = 0, count = 0;
-  for (guint i = 0; i < samples->len; i++) {
-    double us = (double)g_array_index(samples, uint64_t, i) / 1e3;
-    total += us < quick_call_us ? us : 0;
-    count += us < quick_call_us;
+void cutter_start(Cutter *cutter, const Loop *loop) {
+  enum { SURVEYED = 1 << 20 };
+  cutter->loop = loop;
+  cutter->step = cutter->aside = 0;
+  cutter->host_ns = loop->start_ns;
+  while (cutter->cursor.event.index + 1 < loop->first_event && cursor_next(&cutter->cursor))
+    continue;
+  memset(cutter->work_by_thread, 0, (cutter->process->thread_count + 1) * sizeof(uint32_t));
+  cutter->work = 0;
+  for (Cursor ahead = cutter->cursor;
+       cutter->work < SURVEYED && cursor_next(&ahead) && ahead.event.index < loop->end_event;) {
+    cutter->work_by_thread[ahead.event.thread] += op_is_work(ahead.event.op);
+    cutter->work += op_is_work(ahead.event.op);
   }
-  return count ? total / count : 0;
 }
 
-static void survey(Cutter *cutter, Cursor cursor, uint32_t end) {
-  g_autoptr(GArray) own_times = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-  while (cursor_next(&cursor) && cursor.event.index < end) {
-    const Event *event = &cursor.event;
-    cutter->work_by_thread[event->thread] += op_is_work(event->op);
-    cutter->work += op_is_work(event->op);
-    const LogHead *own = event_attachment(event, LOG_OWN_TIME, NULL);
-    if (own && own->value == sizeof(uint64_t)) g_array_append_vals(own_times, log_payload(own), 1);
-    if (event->op != OP_FREE) continue;
-    gpointer site = GUINT_TO_POINTER(event->site);
-    size_t ns = event->end_ns - event->start_ns + 1;
-    size_t quickest = GPOINTER_TO_SIZE(g_hash_table_lookup(cutter->quickest, site));
-    if (!quickest || ns < quickest)
-      g_hash_table_insert(cutter->quickest, site, GSIZE_TO_POINTER(ns));
-  }
-  cutter->own_us = own_time_us(own_times);
-}
-
-// A step runs from its first call to the next step's, so the gap between them is the last one's.
-static void cut(Cutter *cutter, Cursor cursor, const Loop *loop, guint step, uint32_t end) {
-  Timeline *timeline = cutter->timeline;
-  while (cursor_next(&cursor) && cursor.event.index < end) {
-    if (!cutter->host_ns) cutter->host_ns = cursor.event.start_ns;
-    if (cursor.event.index == step_start(loop, step)) {
-      g_array_append_val(timeline->steps, timeline->tasks->len);
-      step++;
-    }
-    (cursor.event.op == OP_WAKE ? add_wake : add_task)(cutter, &cursor.event);
-  }
-  uint64_t end_ns = end < loop->end_event ? cursor.event.start_ns : loop->end_ns;
-  timeline->tail = end_ns > cutter->host_ns ? (double)(end_ns - cutter->host_ns) / 1e3 : 0;
-}
-
-// Samples come out too long while another process shares the card, and only a wait corrects them. A
-// loop without one was done, at the latest, when the next wait after it returned.
-static double deadline_of(const Timeline *timeline, Cursor cursor, const Loop *loop, double share) {
-  for (guint i = 0; i < timeline->tasks->len; i++) {
-    const Task *task = timeline_task(timeline, i);
-    if (task_waits(task) && !task->background) return 0;
-  }
-  while (cursor_next(&cursor)) {
-    const Event *event = &cursor.event;
-    if (event->index >= loop->end_event && event_effect(event) == EFFECT_WAIT)
-      return share * (double)(event->end_ns - MIN(loop->start_ns, event->end_ns)) / 1e3;
+// A log of the first release has no finishes, and only waits correct its samples. Work was done, at
+// the latest, when the next wait returned.
+static double deadline_of(const Cutter *cutter) {
+  enum { NEARBY = 64 };
+  Cursor cursor = cutter->cursor;
+  for (int i = 0; !cutter->finishes->len && i < NEARBY && cursor_next(&cursor); i++) {
+    if (cursor.event.op == OP_CONTEXT_SYNC || cursor.event.op == OP_STREAM_SYNC)
+      return MAX((double)cursor.event.end_ns - (double)cutter->timeline->origin_ns, 0) / 1e3;
   }
   return 0;
 }
 
-Timeline *window_cut(const Measurements *measured, const Loop *loop, uint32_t max_events,
-                     double *share) {
-  const Process *process = measured->process;
-  uint32_t events = MAX(loop->end_event - loop->first_event, 1);
-  guint all = loop->steps->len, warm_up = (all + 6) / 10;
-  guint steps = CLAMP((uint64_t)all * max_events / events, 1, all - warm_up);
-  guint first_step = MAX((all - steps) / 2, warm_up);
-  uint32_t first = step_start(loop, first_step);
-  uint32_t end = MIN(step_start(loop, first_step + steps), first + 4 * max_events);
-  *share = (double)MAX(end - first, 1) / events;
-
-  g_autofree uint16_t *lanes = g_new0(uint16_t, process->streams->len);
-  g_autofree uint32_t *work = g_new0(uint32_t, process->thread_count + 1);
-  g_autoptr(GHashTable) slots = g_hash_table_new(NULL, NULL);
-  g_autoptr(GHashTable) quickest = g_hash_table_new(NULL, NULL);
-  Cutter cutter = {.measured = measured,
-                   .timeline = timeline_new(),
-                   .lane_of = lanes,
-                   .slots = slots,
-                   .quickest = quickest,
-                   .work_by_thread = work};
-  cutter.timeline->slot_count = 1;
-  Cursor cursor = cursor_start(process);
-  while (cursor.event.index + 1 < first && cursor_next(&cursor)) continue;
-  survey(&cutter, cursor, end);
-  cut(&cutter, cursor, loop, first_step, end);
-  operations_mark(cutter.timeline, process);
-  cutter.timeline->deadline = deadline_of(cutter.timeline, cursor, loop, *share);
-  timeline_anchor(cutter.timeline);
-  return cutter.timeline;
+Timeline *cutter_next(Cutter *cutter, const Backlog *backlog) {
+  const Loop *loop = cutter->loop;
+  uint32_t first = cutter->cursor.event.index + 1;
+  if (first >= loop->end_event) return NULL;
+  Timeline *timeline = cutter->timeline = timeline_new();
+  g_array_unref(timeline->lanes);
+  timeline->lanes = g_array_ref(cutter->lanes);
+  timeline->backlog = *backlog;
+  timeline->origin_ns = cutter->host_ns;
+  for (uint32_t at = first; at < loop->end_event && at - first < 4 * SEGMENT_CALLS; at++) {
+    if (at == step_start(loop, cutter->step)) {
+      if (at > first && (at - first >= SEGMENT_CALLS || cutter->step == loop->warm_steps)) break;
+      g_array_append_val(timeline->steps, timeline->tasks->len);
+      cutter->step++;
+    }
+    timeline->step_share +=
+        1.0 / (step_start(loop, cutter->step) - step_start(loop, cutter->step - 1));
+    cursor_next(&cutter->cursor);
+    add_task(cutter, &cutter->cursor.event);
+  }
+  timeline->slot_count = MIN(cutter->slots_given, MAX_SLOTS) + 1;
+  operations_mark(timeline, cutter->process);
+  timeline->deadline = deadline_of(cutter);
+  timeline_anchor(timeline);
+  return timeline;
 }

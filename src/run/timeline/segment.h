@@ -1,16 +1,26 @@
-// Cuts a timeline out of a loop's calls.
+// Cuts a process's loops into timelines of a bounded size, one after another.
 #pragma once
 
 #include "run/timeline/durations.h"
+#include "run/timeline/samples.h"
+#include "run/timeline/steps.h"
 #include "run/timeline/timeline.h"
+
+enum { SEGMENT_CALLS = 60000 };
 
 typedef struct {
   const Process *process;
   Durations *durations;
   uint32_t *waste_at_site;  // see waste_finish()
+  Samples *samples;
 } Measurements;
 
-// Whole steps from the middle of the loop, of about `max_events` calls in all; a longer step is cut
-// short. `share` gets the part of the loop's calls that they are.
-Timeline *window_cut(const Measurements *measured, const Loop *loop, uint32_t max_events,
-                     double *share);
+typedef struct Cutter Cutter;
+
+Cutter *cutter_new(const Measurements *measured);
+void cutter_free(Cutter *cutter);
+// Loops are taken in their order.
+void cutter_start(Cutter *cutter, const Loop *loop);
+// The next whole steps, of about SEGMENT_CALLS calls, anchored; NULL after the last. Warm-up shares
+// no segment with the rest, and a very long step is split. `backlog` is what the one before left.
+Timeline *cutter_next(Cutter *cutter, const Backlog *backlog);

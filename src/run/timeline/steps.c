@@ -2,7 +2,10 @@
 // repetition.c finds are sorted into loops that matter, and loading, warm-up and shutdown.
 #include "run/timeline/steps.h"
 
+#include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
+#include "run/timeline/asides.h"
+#include "run/timeline/compiling.h"
 #include "run/timeline/repetition.h"
 
 typedef struct {
@@ -59,6 +62,7 @@ static void find_eligible(Candidate *candidates, guint count) {
     bool loop_follows = 100 * later_work > candidate->work;
     candidate->eligible = candidate->work ? !(candidate->fills && loop_follows)
                                           : candidate->recycles && !candidate->fills;
+    candidate->eligible |= candidate->phase->wanted;
     later_work += candidate->eligible && !candidate->fills ? candidate->work : 0;
     any |= candidate->eligible;
   }
@@ -130,7 +134,10 @@ static const Phase *find_main(const Candidate *candidates, guint count) {
   const Phase *main = NULL;
   for (guint i = 0; i < count; i++) {
     const Phase *phase = candidates[i].phase;
-    if (candidates[i].eligible && (!main || weight(phase) > weight(main))) main = phase;
+    if (!candidates[i].eligible) continue;
+    bool better =
+        !main || (phase->wanted == main->wanted ? weight(phase) > weight(main) : phase->wanted);
+    if (better) main = phase;
   }
   return main;
 }
@@ -144,27 +151,44 @@ static Candidate *candidates_of(const Repetition *repetition) {
   return candidates;
 }
 
-static void infer_loops(Process *process) {
-  g_auto(Repetition) repetition = repetition_find(process, 0, process->event_count);
+static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_main) {
+  loop->steps = g_array_ref(phase->steps);
+  loop->source = phase->choice.source;
+  loop->trains = phase->choice.trains;
+  loop->runs_model =
+      call_node(tree, tree->site_nodes[((SiteUse *)phase->uses->pdata[phase->uses->len / 2])->id])
+          ->traits &
+      CODE_MODEL;
+  if (!is_main) return;
+  call_tree_count(tree, phase->first_event, phase->end_event);
+  loop->asides = asides_find(tree, phase->steps, phase->end_event);
+}
+
+static bool infer_loops(Process *process, const StepLine *wanted) {
+  g_auto(Repetition) repetition = repetition_find(process, 0, process->event_count, wanted);
   g_autofree Candidate *candidates = candidates_of(&repetition);
   const Phase *main = find_main(candidates, repetition.phases->len);
   for (guint i = 0; i < repetition.phases->len; i++) {
     const Phase *phase = candidates[i].phase;
     if (!candidates[i].eligible || !matters(process, phase, main)) continue;
     if (phase == main) process->main_loop = (int)process->loops->len;
-    Loop loop = {phase->first_event, phase->end_event, g_array_ref(phase->steps), NULL, 0, 0};
+    Loop loop = {phase->first_event, .end_event = phase->end_event};
+    take_phase(&loop, phase, repetition.tree, phase == main);
     g_array_append_val(process->loops, loop);
   }
+  return main && main->wanted;
 }
 
-// For a region around a whole loop.
-static void infer_steps(const Process *process, Loop *loop) {
-  g_auto(Repetition) repetition = repetition_find(process, loop->first_event, loop->end_event);
+// For a region around a whole loop, or one in which the user names the step.
+static bool infer_steps(const Process *process, Loop *loop, const StepLine *wanted) {
+  g_auto(Repetition) repetition =
+      repetition_find(process, loop->first_event, loop->end_event, wanted);
   g_autofree Candidate *candidates = candidates_of(&repetition);
   const Phase *main = find_main(candidates, repetition.phases->len);
-  if (!main) return;
+  if (!main) return false;
   g_array_unref(loop->steps);
-  loop->steps = g_array_ref(main->steps);
+  take_phase(loop, main, repetition.tree, true);
+  return main->wanted;
 }
 
 static void follow_regions(GArray *open, const Event *event) {
@@ -192,7 +216,7 @@ static GArray *choose_region(const Process *process, GArray **entries, const cha
 }
 
 // All marked regions make one loop, from the first entry to the last exit.
-static bool take_marked_loop(Process *process) {
+static bool take_marked_loop(Process *process, const StepLine *wanted, bool *found) {
   g_autofree GArray **entries = g_new0(GArray *, process->strings->len);
   g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   Loop loop = {.first_event = UINT32_MAX};
@@ -210,27 +234,73 @@ static bool take_marked_loop(Process *process) {
   loop.steps = choose_region(process, entries, &loop.region);
   for (guint id = 0; id < process->strings->len; id++) g_clear_pointer(&entries[id], g_array_unref);
   if (!loop.steps) return false;
-  if (loop.steps->len < MIN_STEPS) infer_steps(process, &loop);
+  if (wanted || loop.steps->len < MIN_STEPS) *found = infer_steps(process, &loop, wanted);
   g_array_index(loop.steps, uint32_t, 0) = loop.first_event;
   g_array_append_val(process->loops, loop);
   process->main_loop = 0;
   return true;
 }
 
-static void time_loops(Process *process) {
-  Cursor cursor = cursor_start(process);
-  for (guint i = 0; i < process->loops->len; i++) {
-    Loop *loop = &g_array_index(process->loops, Loop, i);
-    while (cursor.event.index + 1 != loop->end_event && cursor_next(&cursor)) {
-      if (cursor.event.index == loop->first_event) loop->start_ns = cursor.event.start_ns;
-    }
-    loop->end_ns = MAX(cursor.event.end_ns, loop->start_ns);
-  }
+static int by_length(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-void steps_find(Process *process) {
-  if (!process->has_regions || !take_marked_loop(process)) infer_loops(process);
-  time_loops(process);
+// The first step has no start that we can see. After it, warm-up lasts to the last of the early
+// steps that is much slower than nearly all later ones.
+static guint count_warm_steps(const GArray *lengths) {
+  enum { EARLY_STEPS = 5, EARLY_SHARE = 20 };
+  const double *all = (const double *)(void *)lengths->data;
+  guint count = lengths->len, early = MIN(MAX(EARLY_STEPS, count / EARLY_SHARE), count / 2);
+  if (count < MIN_STEPS) return 0;
+  guint rest = count - early, warm = 1;
+  g_autofree double *later = g_memdup2(all + early, rest * sizeof *all);
+  qsort(later, rest, sizeof *later, by_length);
+  double slow = 1.5 * later[rest * 9 / 10];
+  // Far into the run, a step that is no slower than some later one is not the start's doing.
+  for (guint step = 1; step < early; step++) {
+    if (all[step] > (step < EARLY_STEPS ? slow : MAX(slow, 2 * later[rest - 1]))) warm = step + 1;
+  }
+  while (warm < count / 3 && warm > 1 && all[warm] > slow) warm++;
+  return warm;
+}
+
+// A step lasts from the end of the one before.
+static void time_loop(Loop *loop, Cursor *cursor) {
+  g_autoptr(GArray) lengths = g_array_new(FALSE, FALSE, sizeof(double));
+  uint64_t since = 0, until = 0;
+  while (cursor->event.index + 1 != loop->end_event && cursor_next(cursor)) {
+    const Event *event = &cursor->event;
+    if (event->index == loop->first_event) loop->start_ns = since = until = event->start_ns;
+    if (event->index < loop->first_event) continue;
+    until = MAX(until, event->end_ns);
+    guint next = lengths->len + 1;
+    if (event->index + 1 !=
+        (next < loop->steps->len ? g_array_index(loop->steps, uint32_t, next) : loop->end_event))
+      continue;
+    g_array_append_vals(lengths, &(double){(double)(until - since)}, 1);
+    since = until;
+  }
+  loop->end_ns = until;
+  loop->warm_steps = count_warm_steps(lengths);
+}
+
+static void loop_clear(void *element) {
+  Loop *loop = element;
+  g_array_unref(loop->steps);
+  g_clear_pointer(&loop->asides, g_array_unref);
+}
+
+bool steps_find(Process *process, const StepLine *wanted) {
+  process->loops = g_array_new(FALSE, TRUE, sizeof(Loop));
+  g_array_set_clear_func(process->loops, loop_clear);
+  compiling_find(process);
+  bool found = false;
+  if (!process->has_regions || !take_marked_loop(process, wanted, &found))
+    found = infer_loops(process, wanted);
+  Cursor cursor = cursor_start(process);
+  for (guint i = 0; i < process->loops->len; i++)
+    time_loop(&g_array_index(process->loops, Loop, i), &cursor);
+  return found;
 }
 
 StepTracker step_tracker(const Process *process) {

@@ -1,10 +1,57 @@
 // The steady state of a process: its loops and their steps.
 #pragma once
 
-#include "log/recording.h"
+#include "run/symbols/stacks.h"
+
+typedef enum {
+  PHASE_STEPS,
+  PHASE_START_UP,
+  PHASE_WARM_UP,
+  PHASE_EVALUATION,
+  PHASE_SAVING,
+  PHASE_OTHER_LOOPS,
+  PHASE_AFTERWARDS,
+  PHASE_COUNT,
+} PhaseKind;
+
+// Calls within a loop that are no part of its steps.
+typedef struct {
+  uint32_t first_event, end_event;
+  PhaseKind kind;
+} Aside;
+
+// Which loop of the source the step is. A frame without a path is not known.
+typedef struct {
+  Frame loop, inner_loop;
+  double inner_turns;  // in a step
+  bool by_optimizer;
+} StepSource;
+
+// A stretch of the steady state: events first_event <= index < end_event.
+typedef struct {
+  uint32_t first_event, end_event;
+  GArray *steps;       // of uint32_t: the event at which each step starts; the first is first_event
+  const char *region;  // the name of the marked region, or NULL if found by repetition
+  uint64_t start_ns, end_ns;
+  guint warm_steps;  // how many of the first steps are warm-up
+  GArray *asides;    // of Aside, in order; may be NULL
+  StepSource source;
+  bool trains, runs_model;
+} Loop;
+
+// What --step names: the end of a path, and a line in the loop or at its head.
+typedef struct {
+  const char *path;
+  int line;
+} StepLine;
 
 // Sets `loops` and `main_loop`: from marked regions if the process has any, else from repetition.
-void steps_find(Process *process);
+// With `wanted`, the main loop is the one at that line, and the result says whether there is one.
+bool steps_find(Process *process, const StepLine *wanted);
+
+static inline const Loop *process_loop(const Process *process, guint index) {
+  return &g_array_index(process->loops, Loop, index);
+}
 
 // Follows a walk through the events.
 typedef struct {

@@ -2,8 +2,11 @@
 // been queued and its lane is free. A wait moves the host to the end of what it waits for.
 #include "run/timeline/timeline.h"
 
-// Typical of a Hopper GPU: queueing a copy, a launch's way to the device, and a wait's way back.
-static const double queue_us = 3, launch_latency_us = 2, wake_us = 3;
+#include "run/timeline/steps.h"
+
+// Typical of a Hopper GPU: queueing a copy, a launch's way to the device, a wait's way back, and an
+// event's time on the device.
+static const double queue_us = 3, launch_latency_us = 2, wake_us = 3, event_us = 2;
 // A wait shorter than this found its work done.
 static const double blocked_us = 12;
 
@@ -15,39 +18,35 @@ typedef struct {
   int task;
 } Mark;
 
+// The last wait for another thread or process.
+typedef struct {
+  uint32_t fix, step;
+  double played, recorded;  // its end
+} Delivery;
+
 typedef struct {
   const Timeline *timeline;
-  double host;
-  Mark *lanes, *slots;
+  double host, recorded_host;
   Mark legacy, blocking;  // the last work on the legacy stream, and on those that order with it
+  Delivery delivery;
+  Mark lanes[MAX_LANES], slots[MAX_SLOTS + 1];
 } Player;
 
 Timeline *timeline_new(void) {
   Timeline *timeline = g_new0(Timeline, 1);
   timeline->tasks = g_array_new(FALSE, FALSE, sizeof(Task));
+  timeline->pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
   timeline->steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-  timeline->streams = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-  timeline->lane_kinds = g_byte_array_new();
+  timeline->lanes = g_array_new(FALSE, FALSE, sizeof(Lane));
   return timeline;
 }
 
 void timeline_free(Timeline *timeline) {
   g_array_unref(timeline->tasks);
+  g_array_unref(timeline->pieces);
   g_array_unref(timeline->steps);
-  g_array_unref(timeline->streams);
-  g_byte_array_unref(timeline->lane_kinds);
+  g_array_unref(timeline->lanes);
   g_free(timeline);
-}
-
-static size_t mark_count(const Timeline *timeline) {
-  return timeline->lane_kinds->len + timeline->slot_count;
-}
-
-// The caller frees `lanes`.
-static Player player_new(const Timeline *timeline) {
-  Mark none = {0, NO_TASK}, *marks = g_new0(Mark, mark_count(timeline) + 1);
-  for (size_t i = 0; i <= mark_count(timeline); i++) marks[i] = none;
-  return (Player){timeline, 0, marks, marks + timeline->lane_kinds->len, none, none};
 }
 
 static Mark later(Mark a, Mark b) {
@@ -55,21 +54,29 @@ static Mark later(Mark a, Mark b) {
 }
 
 static Mark lane_end(const Player *player, uint16_t lane) {
-  LaneKind kind = player->timeline->lane_kinds->data[lane];
+  LaneKind kind = timeline_lane(player->timeline, lane)->kind;
   if (kind == LANE_INDEPENDENT) return player->lanes[lane];
   return later(player->lanes[lane], kind == LANE_LEGACY ? player->blocking : player->legacy);
 }
 
 static void extend_lane(Player *player, uint16_t lane, Mark end) {
-  LaneKind kind = player->timeline->lane_kinds->data[lane];
+  LaneKind kind = timeline_lane(player->timeline, lane)->kind;
   player->lanes[lane] = end;
-  if (kind == LANE_LEGACY) player->legacy = end;
+  if (kind == LANE_LEGACY) player->legacy = later(player->legacy, end);
   if (kind == LANE_BLOCKING) player->blocking = later(player->blocking, end);
+}
+
+static void player_start(Player *player, const Timeline *timeline) {
+  *player = (Player){timeline, .legacy = {0, NO_TASK}, .blocking = {0, NO_TASK}};
+  for (guint lane = 0; lane < timeline->lanes->len; lane++)
+    extend_lane(player, lane, (Mark){timeline->backlog.lanes[lane], NO_TASK});
+  for (guint slot = 0; slot < timeline->slot_count; slot++)
+    player->slots[slot] = (Mark){timeline->backlog.slots[slot], NO_TASK};
 }
 
 static Mark everything(const Player *player) {
   Mark end = {0, NO_TASK};
-  for (guint lane = 0; lane < player->timeline->lane_kinds->len; lane++)
+  for (guint lane = 0; lane < player->timeline->lanes->len; lane++)
     end = later(end, player->lanes[lane]);
   return end;
 }
@@ -79,13 +86,38 @@ static Mark awaited(const Player *player, const Task *task) {
   return task->kind == TASK_WAIT_SLOT ? player->slots[task->slot] : lane_end(player, task->lane);
 }
 
+// A producer that is waited for again and again sets the pace, whatever else gets faster.
+static void await_delivery(Player *player, const Task *task, const Piece *piece, double recorded) {
+  enum { RECENT_STEPS = 16 };
+  Delivery last = player->delivery;
+  if (last.fix == piece->fix && task->step - last.step <= RECENT_STEPS)
+    player->host = MAX(player->host, last.played + recorded - last.recorded);
+  player->delivery = (Delivery){piece->fix, task->step, player->host, recorded};
+}
+
+static void spend_gap(Player *player, const Task *task, const bool *fixes, bool spared) {
+  double spent = 0;
+  for (uint32_t i = 0; fixes && i < task->piece_count; i++) {
+    const Piece *piece = task_piece(player->timeline, task, i);
+    spent += piece->length;
+    if (fixes[piece->fix]) continue;
+    player->host += piece->length;
+    if (piece->external) await_delivery(player, task, piece, player->recorded_host + spent);
+  }
+  if (!spared) player->host += MAX(task->gap - spent, 0);
+  player->recorded_host += task->gap + (task->background ? 0 : task->waited);
+}
+
 // Does all but the host's waiting.
 static Times issue(Player *player, const Task *task, int index, const bool *fixes) {
-  bool fixed = fixes && fixes[task->stall], spared = fixes && fixes[task->serves];
-  Times times = {.call_start = player->host += spared ? 0 : task->gap};
+  bool fixed = fixes && fixes[task->stall];
+  bool spared = fixes && (fixes[task->serves] || fixes[task->cause]);
+  spend_gap(player, task, fixes, spared);
+  Times times = {.call_start = player->host};
+  if (fixes && fixes[task->waste]) return times;
   double call = task->call;
   if (fixed) call = task_is_work(task) ? MIN(call, queue_us) : 0;
-  if (!task->background && !spared) player->host += call;
+  if (!task->background && (!spared || task->op == OP_GRAPH_LAUNCH)) player->host += call;
   if (task_is_work(task)) {
     double queued = player->host + launch_latency_us;
     times.start = MAX(lane_end(player, task->lane).time, queued);
@@ -105,20 +137,35 @@ static void wait_for(Player *player, const Task *task) {
   player->host = MAX(player->host, done);
 }
 
-double timeline_play(const Timeline *timeline, const bool *fixed, Times *times) {
-  Player player = player_new(timeline);
+double timeline_play(const Timeline *timeline, Fixes fixes, Times *times) {
+  Player player;
+  player_start(&player, timeline);
   for (guint i = 0; i < timeline->tasks->len; i++) {
     const Task *task = timeline_task(timeline, i);
-    bool gone = fixed && fixed[task->waste], unstalled = fixed && fixed[task->stall];
-    Times played = gone ? (Times){.call_start = player.host += task->gap}
-                        : issue(&player, task, (int)i, fixed);
-    if (!gone && !unstalled) wait_for(&player, task);
+    bool aside = fixes.steps_only && task->phase != PHASE_STEPS;
+    const bool *fixed = aside ? NULL : fixes.fixed;
+    // Otherwise the steps' work could hide behind it.
+    if (aside && i && task[-1].phase == PHASE_STEPS)
+      player.host = MAX(player.host, everything(&player).time);
+    Times played = issue(&player, task, (int)i, fixed);
+    if (!fixed || !(fixed[task->waste] || fixed[task->stall])) wait_for(&player, task);
     played.call_end = player.host;
     if (times) times[i] = played;
   }
-  double end = MAX(player.host + timeline->tail, everything(&player).time);
-  g_free(player.lanes);
-  return end;
+  return MAX(player.host, everything(&player).time);
+}
+
+void timeline_recall(const Timeline *timeline, Times *times, Backlog *left) {
+  Player player;
+  player_start(&player, timeline);
+  for (guint i = 0; i < timeline->tasks->len; i++) {
+    times[i] = issue(&player, timeline_task(timeline, i), (int)i, NULL);
+    times[i].call_end = player.host = player.recorded_host;
+  }
+  for (guint i = 0; left && i < timeline->lanes->len; i++)
+    left->lanes[i] = MAX(player.lanes[i].time - player.host, 0);
+  for (guint i = 0; left && i < timeline->slot_count; i++)
+    left->slots[i] = MAX(player.slots[i].time - player.host, 0);
 }
 
 // For anchoring: the work that each piece of work had to wait for, if it did.
@@ -126,6 +173,11 @@ typedef struct {
   int after;
   bool anchored;
 } Link;
+
+static void shift_marks(Mark *marks, size_t count, int task, double change) {
+  for (size_t i = 0; i < count; i++)
+    if (marks[i].task == task) marks[i].time += change;
+}
 
 // Scales the unbroken chain of work behind `end`, so that it ends at `target`.
 static void stretch(Player *player, Link *links, Mark end, double target) {
@@ -144,59 +196,45 @@ static void stretch(Player *player, Link *links, Mark end, double target) {
   }
   Mark *own_lane = &player->lanes[tasks[end.task].lane];
   if (own_lane->task != end.task) own_lane->time += change;  // later work moves along
-  Mark *marks[] = {&player->legacy, &player->blocking};
-  for (size_t i = 0; i < 2 + mark_count(player->timeline); i++) {
-    Mark *mark = i < 2 ? marks[i] : &player->lanes[i - 2];
-    if (mark->task == end.task) mark->time += change;
-  }
+  shift_marks(&player->legacy, 1, end.task, change);
+  shift_marks(&player->blocking, 1, end.task, change);
+  shift_marks(player->lanes, player->timeline->lanes->len, end.task, change);
+  shift_marks(player->slots, player->timeline->slot_count, end.task, change);
 }
 
-// The host's clock follows the recording here. A wait that blocked tells when its work ended; any
-// wait tells that it had ended.
+// On an idle device a sample is mostly the time that its events take, so it is only an upper bound.
+static void anchor_work(Player *player, Link *links, const Task *task, int index, Times times) {
+  double target = times.call_start + task->finish - event_us;
+  if (task->queued || times.end > target + event_us)
+    stretch(player, links, (Mark){times.end, index}, target);
+}
+
+// A wait that blocked tells when its work ended; any wait tells that it had ended.
+static void anchor_wait(Player *player, Link *links, Task *task, Times times) {
+  double target = times.call_start + task->waited - wake_us;
+  Mark end = awaited(player, task);
+  bool blocked = !task->unanchored && task->waited > task->call + blocked_us &&
+                 end.time > times.call_start - task->waited;
+  if (blocked || end.time > target) stretch(player, links, end, target);
+  if (awaited(player, task).time < target - 1) task->call = task->waited;  // the call's own time
+}
+
+// The host's clock follows the recording here.
 void timeline_anchor(Timeline *timeline) {
-  Player player = player_new(timeline);
+  Player player;
+  player_start(&player, timeline);
   g_autofree Link *links = g_new0(Link, timeline->tasks->len);
   for (guint i = 0; i < timeline->tasks->len; i++) {
     Task *task = &g_array_index(timeline->tasks, Task, i);
     Mark before = task_is_work(task) ? lane_end(&player, task->lane) : (Mark){0, NO_TASK};
-    player.host += task->overhead;
     Times times = issue(&player, task, (int)i, NULL);
     links[i].after = before.time >= times.start ? before.task : NO_TASK;
-    if (!task_waits(task) || task->background) continue;
-    double returned = times.call_start + task->waited, target = returned - wake_us;
-    Mark end = awaited(&player, task);
-    bool blocked =
-        task->waited > task->call + blocked_us && end.time > times.call_start - task->waited;
-    if (blocked || end.time > target) stretch(&player, links, end, target);
-    if (awaited(&player, task).time < target - 1) task->call = task->waited;  // the call's own time
-    player.host = returned;
+    if (task->finish > 0 && task->kind == TASK_WORK)
+      anchor_work(&player, links, task, (int)i, times);
+    if (task_waits(task) && !task->background) anchor_wait(&player, links, task, times);
+    player.host = player.recorded_host;
   }
-  double deadline = MAX(timeline->deadline, player.host + timeline->tail);
+  double deadline = MAX(timeline->deadline, player.host);
   if (timeline->deadline && everything(&player).time > deadline)
     stretch(&player, links, everything(&player), deadline);
-  g_free(player.lanes);
-}
-
-static int earlier_start(const void *a, const void *b, void *times) {
-  double first = ((Times *)times)[*(const uint32_t *)a].start;
-  double second = ((Times *)times)[*(const uint32_t *)b].start;
-  return (first > second) - (first < second);
-}
-
-GArray *timeline_idle(const Timeline *timeline, const Times *times, double end) {
-  g_autoptr(GArray) work = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-  for (uint32_t i = 0; i < timeline->tasks->len; i++)
-    if (times[i].end > times[i].start) g_array_append_val(work, i);
-  g_array_sort_with_data(work, earlier_start, (void *)times);
-  GArray *idle = g_array_new(FALSE, FALSE, sizeof(Idle));
-  double busy_until = 0;
-  for (guint i = 0; i < work->len; i++) {
-    uint32_t task = g_array_index(work, uint32_t, i);
-    if (times[task].start > busy_until)
-      g_array_append_vals(idle, &(Idle){busy_until, times[task].start, task}, 1);
-    busy_until = MAX(busy_until, times[task].end);
-  }
-  if (end > busy_until)
-    g_array_append_vals(idle, &(Idle){busy_until, end, timeline->tasks->len}, 1);
-  return idle;
 }

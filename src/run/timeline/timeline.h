@@ -1,5 +1,5 @@
 // Some steps of a run as a list of tasks, which can be played again with fixes applied.
-// Times are microseconds from the first step's start.
+// Times are microseconds from its start. A fix is named by the id of its Stall; 0 is none.
 #pragma once
 
 #include <glib.h>
@@ -19,34 +19,66 @@ typedef enum {
 
 typedef enum { LANE_INDEPENDENT, LANE_BLOCKING, LANE_LEGACY } LaneKind;
 
+enum { MAX_LANES = 256, MAX_SLOTS = 1024 };
+
+// Part of a gap between two calls, in which the host did one thing.
 typedef struct {
-  uint8_t kind;     // TaskKind
-  bool background;  // a helper thread's: it doesn't hold up the step
-  bool downloads;
-  uint8_t op;  // Op
+  float length;
+  uint32_t fix;
+  uint8_t phase;  // PhaseKind
+  bool hideable;  // the device would not notice it, if the host had a lead
+  bool external;  // it ends when another thread or process is ready, however early it starts
+} Piece;
+
+typedef struct {
+  uint8_t kind;  // TaskKind
+  uint8_t op;    // Op
+  uint8_t phase;
+  bool background : 1;  // a helper thread's: it doesn't hold up the step
+  bool downloads : 1;
+  bool compiling : 1;   // a library compiles, tunes or loads kernels in it
+  bool queued : 1;      // it was seen to wait for earlier work
+  bool unanchored : 1;  // a wait whose end says little about the device's
   uint16_t lane;
-  uint32_t slot;
-  uint32_t stall;      // fixing this stall takes the host's wait away
-  uint32_t waste;      // fixing this one takes the whole task away
-  uint32_t serves;     // it prepares or finishes this stall's readback; the fix saves its host time
-  float overhead;      // the probe's time before the call, which only anchoring counts
-  float gap;           // the program's own time before the call
+  uint16_t thread;  // the one that feeds the device, in the gap
+  uint32_t slot, step;
+  uint32_t stall;   // this fix takes the host's wait away
+  uint32_t waste;   // this one takes the whole task away
+  uint32_t serves;  // it prepares or finishes this stall's readback; the fix saves its host time
+  uint32_t cause;   // this one saves the call's time, and the gap's after its pieces
+  uint32_t first_piece, piece_count;
+  float gap;           // the host's time before the call
+  float overhead;      // the probe's part of that
   float call;          // the call's time, apart from waiting
+  float waited;        // the call's whole time, as recorded
   float device;        // the work's time
   float device_fixed;  // the same once its stall is fixed
-  float waited;        // the call's whole time, as recorded
-  // For pictures.
+  float sampled;       // the same before anchoring
+  float finish;        // when the work was seen to end, from the call's start; or 0
   uint32_t site, kernel;
 } Task;
 
 typedef struct {
-  GArray *tasks;    // of Task
-  GArray *steps;    // of uint32_t: the task at which each step starts
-  GArray *streams;  // of uint32_t: each lane's stream id
-  GByteArray *lane_kinds;
+  uint32_t stream;
+  int device;
+  LaneKind kind;
+} Lane;
+
+// When the work of the steps before is done.
+typedef struct {
+  double lanes[MAX_LANES], slots[MAX_SLOTS + 1];
+} Backlog;
+
+typedef struct {
+  GArray *tasks;      // of Task
+  GArray *pieces;     // of Piece
+  GArray *steps;      // of uint32_t: the task at which each step starts
+  GArray *lanes;      // of Lane
+  double step_share;  // how many steps it is, with a part of one counted by its calls
   uint32_t slot_count;
-  double tail;      // the program's own time after the last call
-  double deadline;  // by when the work is done, if no task waits for it; else 0
+  uint64_t origin_ns;
+  Backlog backlog;
+  double deadline;  // by when the work is done, if nothing else shows it; else 0
 } Timeline;
 
 // When a task's call and its work start and end.
@@ -57,11 +89,19 @@ typedef struct {
 Timeline *timeline_new(void);
 void timeline_free(Timeline *timeline);
 
-// Corrects the device times, so that each wait ends when it really did.
+// Corrects the device times, so that waits and timed work end when they really did.
 void timeline_anchor(Timeline *timeline);
-// Returns when the host and the device are both done. `fixed` says, by stall id, which fixes to
-// apply, or is NULL for none. `times`, unless NULL, gets an element for each task.
-double timeline_play(const Timeline *timeline, const bool *fixed, Times *times);
+// Gives each task its times as recorded. `left`, unless NULL, gets what the next steps inherit.
+void timeline_recall(const Timeline *timeline, Times *times, Backlog *left);
+
+typedef struct {
+  const bool *fixed;  // by id; NULL for none
+  bool steps_only;    // leaves evaluation and saving as they are
+} Fixes;
+
+// Returns when the host and the device are both done. `times`, unless NULL, gets an element for
+// each task.
+double timeline_play(const Timeline *timeline, Fixes fixes, Times *times);
 
 static inline bool task_is_work(const Task *task) {
   return task->kind == TASK_WORK || task->kind == TASK_BLOCKING;
@@ -75,11 +115,10 @@ static inline const Task *timeline_task(const Timeline *timeline, size_t index) 
   return &g_array_index(timeline->tasks, Task, index);
 }
 
-// A stretch in which no lane has work. It ends when `next` starts.
-typedef struct {
-  double start, end;
-  uint32_t next;
-} Idle;
+static inline const Piece *task_piece(const Timeline *timeline, const Task *task, uint32_t index) {
+  return &g_array_index(timeline->pieces, Piece, task->first_piece + index);
+}
 
-// Of Idle, in order. `next` is the number of tasks for a stretch that lasts to `end`.
-GArray *timeline_idle(const Timeline *timeline, const Times *times, double end);
+static inline const Lane *timeline_lane(const Timeline *timeline, size_t index) {
+  return &g_array_index(timeline->lanes, Lane, index);
+}

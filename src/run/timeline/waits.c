@@ -4,6 +4,7 @@
 
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
+#include "run/timeline/compiling.h"
 
 // The driver takes a pageable upload up to this size into its command buffer, without waiting.
 enum { INLINE_UPLOAD_BYTES = 64 * 1024 };
@@ -90,9 +91,7 @@ static bool python_awaits(Walk *walk, const Event *event) {
   const Site *site = process_site(process, event->site);
   int8_t *known = &walk->awaited[event->site];
   if (!*known && site->record->python_count) {
-    g_autofree char *name = g_strconcat(process_string(process, site->python->path), ":",
-                                        process_string(process, site->python->function), NULL);
-    unsigned traits = function_traits(name);
+    unsigned traits = python_frame_traits(process, site->python);
     bool awaits = event->op != OP_WAKE
                       ? traits & CODE_AWAITS_DOWNLOAD
                       : (traits & CODE_AWAITS_ARRAY) || blocks_until_ready(process, site->python);
@@ -234,7 +233,7 @@ void waits_find(const Process *process, OccurrenceSink *sink, void *data) {
     bool hot = step_tracker_next(&walk.steps, event);
     Effect effect = event_effect(event);
     follow_order(&walk, event, effect);
-    if (hot) {
+    if (hot && !event_is_compiling(process, event)) {
       take_hot_event(&walk, event, effect);
     } else if (effect) {
       settle(&walk, &walk.pending[event->thread]);

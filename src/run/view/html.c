@@ -10,12 +10,6 @@ extern const char run_page_css[], run_page_js[];
 
 enum { CONTEXT_LINES = 2, MAX_FINDINGS = 500 };
 
-static void append_element(GString *out, const char *tag, const char *class, const char *text) {
-  g_string_append_printf(out, "<%s class=\"%s\">", tag, class);
-  append_html_text(out, text);
-  g_string_append_printf(out, "</%s>", tag);
-}
-
 static void append_paragraphs(GString *out, const char *class, const char *text) {
   g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
   for (char **line = lines; *line; line++)
@@ -29,20 +23,27 @@ static void append_figure(GString *out, const char *class, const char *value, co
   g_string_append(out, "</div>");
 }
 
-static void append_verdict(GString *out, const Report *report) {
-  double step = json_number_value(json_object_get(report->summary, "step_us"));
-  double idle = json_number_value(json_object_get(report->summary, "gpu_idle_us"));
-  double fixed = json_number_value(json_object_get(report->summary, "predicted_step_us"));
+static void append_step_figures(GString *out, const Ledger *ledger) {
+  g_autoptr(GString) value = g_string_new(NULL);
+  Unit unit = unit_for(ledger->step_us);
+  g_autofree char *caption =
+      g_strdup_printf("a step (p50 %.*f, p99 %.*f)", unit.decimals,
+                      profile_step_quantile(ledger->profile, 0.5) / unit.us, unit.decimals,
+                      profile_step_quantile(ledger->profile, 0.99) / unit.us);
+  append_in_unit(value, ledger->step_us, unit);
+  append_figure(out, "", value->str, caption);
+  g_string_printf(value, "%.0f%%", 100 * ledger->idle_us / MAX(ledger->step_us, 1e-9));
+  append_figure(out, "", value->str, "GPU idle, estimated");
+  append_in_unit(g_string_truncate(value, 0), ledger->predicted_us, unit);
+  append_figure(out, ledger->predicted_us < ledger->step_us ? "good" : "", value->str,
+                "with every fix, estimated");
+}
+
+static void append_verdict(GString *out, const Scene *scene) {
+  const Report *report = scene->analysis->report;
   g_autoptr(GString) value = g_string_new(NULL);
   g_string_append(out, "<section id=\"verdict\"><div class=\"figures\">");
-  if (step > 0) {
-    append_duration(value, step);
-    append_figure(out, "", value->str, "per step");
-    g_string_printf(value, "%.0f%%", 100 * idle / step);
-    append_figure(out, "", value->str, "GPU idle, estimated");
-    append_duration(g_string_truncate(value, 0), fixed);
-    append_figure(out, fixed < step ? "good" : "", value->str, "with every fix, estimated");
-  }
+  if (scene->ledger) append_step_figures(out, scene->ledger);
   guint races = 0;
   for (guint i = 0; i < report->findings->len; i++) {
     const Finding *finding = report->findings->pdata[i];
@@ -50,9 +51,7 @@ static void append_verdict(GString *out, const Report *report) {
   }
   g_string_printf(value, "%u", races);
   append_figure(out, races ? "bad" : "", value->str, races == 1 ? "stream race" : "stream races");
-  g_string_append(out, "</div>");
-  append_paragraphs(out, "headline", report->headline->str);
-  g_string_append(out, "</section>\n");
+  g_string_append(out, "</div></section>\n");
 }
 
 static void append_source(GString *out, const Finding *finding) {
@@ -85,7 +84,7 @@ static void append_trace(GString *out, const Finding *finding) {
 
 static void append_finding(GString *out, const Finding *finding, guint index) {
   g_autoptr(GString) text = g_string_new(NULL);
-  g_string_append_printf(out, "<article id=\"finding-%u\" class=\"%s\"><h3>", index,
+  g_string_append_printf(out, "<article id=\"finding-%u\" class=\"%s\" tabindex=\"-1\"><h3>", index,
                          severity_name(finding->severity));
   append_element(out, "span", "rule", finding->rule);
   g_string_printf(text, "%s%s%.0d", path_shorten(finding->path), finding->line ? ":" : "",
@@ -93,7 +92,7 @@ static void append_finding(GString *out, const Finding *finding, guint index) {
   append_element(out, "code", "place", text->str);
   append_element(out, "span", "severity", severity_name(finding->severity));
   g_string_truncate(text, 0);
-  if (finding->cost.measured) append_cost(text, &finding->cost);
+  if (finding->cost.measured) append_finding_cost(text, finding);
   append_element(out, "span", "cost", text->str);
   g_string_append(out, "</h3>");
   append_element(out, "p", "message", finding->message);
@@ -125,7 +124,7 @@ static void append_step_data(GString *out, const Scene *scene) {
   json_decref(step);
 }
 
-void view_html(GString *out, const Scene *scene) {
+void view_html(GString *out, const Scene *scene, const char *remarks) {
   const Report *report = scene->analysis->report;
   g_string_append_printf(
       out,
@@ -137,9 +136,13 @@ void view_html(GString *out, const Scene *scene) {
       run_page_css);
   append_element(out, "code", "command", analysis_main_process(scene->analysis)->command);
   g_string_append(out, "</header>\n<main>");
-  append_verdict(out, report);
+  append_verdict(out, scene);
+  if (scene->ledger) html_append_ledger(out, scene);
+  append_paragraphs(out, "headline", remarks);
+  if (scene->ledger) html_append_steps(out, scene);
   g_string_append(out, "<section id=\"timeline\" hidden><h2>A typical step</h2></section>\n");
   append_findings(out, report);
+  if (scene->ledger) html_append_gpu_time(out, scene);
   g_string_append(out, "</main><footer>");
   append_paragraphs(out, "fact", report->footer->str);
   g_string_append(out, "</footer>\n");

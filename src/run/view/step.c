@@ -3,12 +3,10 @@
 #include <math.h>
 
 #include "report/escape.h"
-#include "run/symbols/stacks.h"
 #include "run/timeline/streams.h"
 #include "run/view/view.h"
 
 enum { RESOLUTION = 2000 };  // boxes across a lane, at most
-typedef enum { BOX_CALL, BOX_WAIT, BOX_STALL, BOX_WORK, BOX_COPY, BOX_IDLE, BOX_BLAMED } BoxKind;
 
 typedef struct {
   const Scene *scene;
@@ -18,16 +16,19 @@ typedef struct {
   const Times *times;
   bool fixed;
   double origin, lag, length;
+  json_t *idle_lane;
 } Painter;
 
-const char *task_name(const Scene *scene, const Task *task) {
-  const char *kernel = kernels_name(scene->kernels, task->kernel);
-  return kernel ? kernel : process_site(scene->replay->process, task->site)->call;
-}
+// A box's class on the page, and its label.
+typedef struct {
+  const char *kind;
+  json_int_t label;
+} Paint;
 
-const Finding *task_finding(const Scene *scene, const Task *task) {
-  const Stall *stall = scene->analysis->stalls->pdata[task->stall ? task->stall : task->waste];
-  return stall ? stall->finding : NULL;
+const LedgerRow *task_stall_row(const Scene *scene, const Task *task) {
+  const LedgerRow *row =
+      ledger_row_of(scene->ledger, scene->analysis, task->stall ? task->stall : task->waste);
+  return row && row->stall->finding && !rule_is_idle_cause(row->rule) ? row : NULL;
 }
 
 static const Task *task_at(const Painter *painter, uint32_t index) {
@@ -35,108 +36,139 @@ static const Task *task_at(const Painter *painter, uint32_t index) {
 }
 
 // A label is a name, a line with its text, and the index of a finding or -1.
-static json_int_t label_of(Painter *painter, uint32_t index, bool on_host) {
-  const Scene *scene = painter->scene;
-  const Task *task = task_at(painter, index);
-  g_autofree char *key =
-      g_strdup_printf("%u %u %u %d", task->site, task->kernel, task->stall, on_host);
+static json_int_t label_of(Painter *painter, const char *name, const Frame *frame, int finding) {
+  g_autofree char *place = frame ? frame_describe(frame) : g_strdup("");
+  g_autofree char *words = g_strdup_printf("%s %s %d", name, place, finding);
+  g_autofree char *key = g_utf8_make_valid(words, -1);
   const json_t *known = json_object_get(painter->label_ids, key);
   if (known) return json_integer_value(known);
-  const Finding *cause = task_finding(scene, task);
-  const Frame *frame = site_place(scene->replay->process, task->site);
-  Frame at_finding = {.path = cause ? g_intern_string(cause->path) : NULL,
-                      .line = cause ? cause->line : 0};
-  if (at_finding.line) frame = &at_finding;
-  g_autofree char *place = frame_describe(frame);
-  guint finding;
-  bool found = g_ptr_array_find(scene->analysis->report->findings, cause, &finding);
-  const char *name =
-      on_host ? process_site(scene->replay->process, task->site)->call : task_name(scene, task);
-  json_array_append_new(painter->labels, json_pack("[o,o,o,i]", json_text(name), json_text(place),
-                                                   json_text(source_line(frame->path, frame->line)),
-                                                   found ? (int)finding : -1));
+  json_array_append_new(
+      painter->labels,
+      json_pack("[o,o,o,i]", json_text(name), json_text(place),
+                json_text(frame ? source_line(frame->path, frame->line) : ""), finding));
   json_int_t id = (json_int_t)json_array_size(painter->labels) - 1;
   json_object_set_new(painter->label_ids, key, json_integer(id));
   return id;
 }
 
-static void add_box(Painter *painter, json_t *lane, double start, double end, BoxKind kind,
-                    uint32_t task) {
-  start = MAX(start - painter->origin, 0);
-  end = MIN(end - painter->origin, painter->length);
-  if (end <= start) return;
-  json_t *last = json_array_get(lane, json_array_size(lane) - 1);
-  double grain = painter->length / RESOLUTION;
-  bool thin = last && end - json_number_value(json_array_get(last, 0)) < grain;
-  if (thin && (kind != BOX_STALL || json_integer_value(json_array_get(last, 2)) == BOX_STALL)) {
-    json_real_set(json_array_get(last, 1), round(end * 100) / 100);
-    json_integer_set(json_array_get(last, 4), json_integer_value(json_array_get(last, 4)) + 1);
-    return;
-  }
-  bool on_host = kind <= BOX_STALL || kind == BOX_BLAMED;
-  json_array_append_new(
-      lane, json_pack("[f,f,i,I,i]", round(start * 100) / 100, round(end * 100) / 100, kind,
-                      label_of(painter, task, on_host), 1));
+static Paint paint_of_row(Painter *painter, const LedgerRow *row) {
+  if (!row) return (Paint){"unexplained", label_of(painter, "unexplained", NULL, -1)};
+  g_autofree char *name = g_strdup_printf("%s: %s", row->rule, row->phrase);
+  Frame frame = {.path = row->path, .line = row->line};
+  return (Paint){rule_is_idle_cause(row->rule) ? row->rule : "stall",
+                 label_of(painter, name, &frame, row_finding_index(painter->scene, row))};
 }
 
-static json_t *add_lane(json_t *lanes, const char *name) {
+static Paint paint_of_fix(Painter *painter, uint32_t fix) {
+  return paint_of_row(painter,
+                      ledger_row_of(painter->scene->ledger, painter->scene->analysis, fix));
+}
+
+static Paint paint_of_task(Painter *painter, const char *kind, const Task *task, bool on_host) {
+  const Process *process = painter->scene->replay->process;
+  const char *name =
+      work_name(process, painter->scene->kernels, task->site, on_host ? 0 : task->kernel);
+  return (Paint){kind, label_of(painter, name, site_place(process, task->site), -1)};
+}
+
+// Clips a box to the step. False if nothing is left, or if it joined the box before.
+static bool needs_box(const Painter *painter, json_t *lane, double *start, double *end,
+                      bool stands_out) {
+  *start = MAX(*start - painter->origin, 0);
+  *end = MIN(*end - painter->origin, painter->length);
+  if (*end <= *start) return false;
+  json_t *last = json_array_get(lane, json_array_size(lane) - 1);
+  bool thin =
+      last && *end - json_number_value(json_array_get(last, 0)) < painter->length / RESOLUTION;
+  if (!thin || (stands_out && !g_str_equal(json_string_value(json_array_get(last, 2)), "stall")))
+    return true;
+  json_real_set(json_array_get(last, 1), round(*end * 100) / 100);
+  json_integer_set(json_array_get(last, 4), json_integer_value(json_array_get(last, 4)) + 1);
+  return false;
+}
+
+static void add_box(json_t *lane, double start, double end, Paint paint) {
+  json_array_append_new(lane, json_pack("[f,f,s,I,i]", round(start * 100) / 100,
+                                        round(end * 100) / 100, paint.kind, paint.label, 1));
+}
+
+static json_t *add_lane(json_t *lanes, const char *name, bool idle) {
   json_t *boxes = json_array();
-  json_array_append_new(lanes, json_pack("{s:o,s:o}", "name", json_text(name), "boxes", boxes));
+  json_array_append_new(
+      lanes, json_pack("{s:o,s:b,s:o}", "name", json_text(name), "idle", idle, "boxes", boxes));
   return boxes;
 }
 
-static bool stalls_here(const Painter *painter, uint32_t index) {
-  return !painter->fixed && task_finding(painter->scene, task_at(painter, index));
+static void draw_gap(Painter *painter, json_t *lane, const Task *task, double call_start) {
+  double at = call_start - task->gap;
+  for (uint32_t i = 0; i < task->piece_count; i++) {
+    const Piece *piece = task_piece(painter->scene->replay->timeline, task, i);
+    double start = at, end = at += piece->length;
+    if (needs_box(painter, lane, &start, &end, false))
+      add_box(lane, start, end, paint_of_fix(painter, piece->fix));
+  }
 }
 
 static void draw_host(Painter *painter, json_t *lanes) {
-  json_t *lane = add_lane(lanes, "host");
+  json_t *lane = add_lane(lanes, "host", false);
   for (uint32_t i = painter->first; i < painter->end; i++) {
-    bool waits =
-        task_waits(task_at(painter, i)) && !task_finding(painter->scene, task_at(painter, i));
-    BoxKind kind = stalls_here(painter, i) ? BOX_STALL : waits ? BOX_WAIT : BOX_CALL;
-    add_box(painter, lane, painter->times[i].call_start, painter->times[i].call_end, kind, i);
+    const Task *task = task_at(painter, i);
+    double start = painter->times[i].call_start, end = painter->times[i].call_end;
+    if (!painter->fixed) draw_gap(painter, lane, task, start);
+    const LedgerRow *stall =
+        task->stall || task->waste ? task_stall_row(painter->scene, task) : NULL;
+    if (!needs_box(painter, lane, &start, &end, stall && !painter->fixed)) continue;
+    add_box(lane, start, end,
+            stall && !painter->fixed
+                ? paint_of_row(painter, stall)
+                : paint_of_task(painter, task_waits(task) && !stall ? "wait" : "call", task, true));
   }
 }
 
 static void draw_streams(Painter *painter, json_t *lanes) {
   const Timeline *timeline = painter->scene->replay->timeline;
-  g_autofree json_t **boxes = g_new0(json_t *, timeline->streams->len);
+  g_autofree json_t **boxes = g_new0(json_t *, timeline->lanes->len);
   for (uint32_t i = 0; i < timeline->tasks->len; i++) {
     const Task *task = task_at(painter, i);
     double start = painter->times[i].start - painter->lag,
            end = painter->times[i].end - painter->lag;
-    if (end <= MAX(start, painter->origin) || start >= painter->origin + painter->length) continue;
+    if (end <= MAX(start, painter->origin) || start >= painter->origin + painter->length ||
+        task->op == OP_HOST_FUNCTION)
+      continue;
     if (!boxes[task->lane]) {
-      g_autofree char *name = stream_describe(
-          painter->scene->replay->process, g_array_index(timeline->streams, uint32_t, task->lane));
-      boxes[task->lane] = add_lane(lanes, name);
+      g_autofree char *name = stream_describe(painter->scene->replay->process,
+                                              timeline_lane(timeline, task->lane)->stream);
+      boxes[task->lane] = add_lane(lanes, name, false);
     }
-    add_box(painter, boxes[task->lane], start, end, task->op == OP_COPY ? BOX_COPY : BOX_WORK, i);
+    if (needs_box(painter, boxes[task->lane], &start, &end, false))
+      add_box(boxes[task->lane], start, end,
+              paint_of_task(painter, task->op == OP_COPY ? "copy" : "work", task, false));
   }
 }
 
-// A stall costs the host its lead, and the GPU the gaps that follow. Those are blamed on it until
-// they add up to all the time blocked since the last step began; other gaps are the host's
-// slowness.
-static void draw_idle(Painter *painter, json_t *lanes, double end) {
-  const Timeline *timeline = painter->scene->replay->timeline;
-  g_autoptr(GArray) gaps = timeline_idle(timeline, painter->times, end);
-  json_t *lane = add_lane(lanes, "GPU idle");
-  uint32_t seen = painter->first - MIN(painter->first, painter->end - painter->first), culprit = 0;
-  double lost_lead = 0;
-  for (guint i = 0; i < gaps->len; i++) {
-    Idle gap = g_array_index(gaps, Idle, i);
-    if (gap.next < seen || gap.next >= timeline->tasks->len) continue;
-    for (; seen < gap.next; seen++) {
-      if (!stalls_here(painter, seen)) continue;
-      lost_lead += painter->times[seen].call_end - painter->times[seen].call_start;
-      culprit = seen;
-    }
-    bool blamed = lost_lead > 0;
-    lost_lead = MAX(lost_lead - (gap.end - gap.start), 0);
-    add_box(painter, lane, gap.start - painter->lag, gap.end - painter->lag,
-            blamed ? BOX_BLAMED : BOX_IDLE, blamed ? culprit : gap.next);
+// Neighbours with one cause are one gap.
+static void draw_stretch(void *data, const Stretch *stretch) {
+  Painter *painter = data;
+  json_t *lane = painter->idle_lane;
+  double start = stretch->start - painter->lag, end = stretch->end - painter->lag;
+  if (stretch->busy || !needs_box(painter, lane, &start, &end, false)) return;
+  Paint paint = paint_of_fix(painter, stretch->fix);
+  json_t *last = json_array_get(lane, json_array_size(lane) - 1);
+  if (last && json_integer_value(json_array_get(last, 3)) == paint.label &&
+      start - json_number_value(json_array_get(last, 1)) < 0.02)
+    json_real_set(json_array_get(last, 1), round(end * 100) / 100);
+  else
+    add_box(lane, start, end, paint);
+}
+
+static void draw_idle(Painter *painter, json_t *lanes) {
+  const Profile *profile = painter->scene->ledger->profile;
+  for (guint i = 0; i < profile->devices->len; i++) {
+    IdleState state = {.device = profile_device(profile, i)->state.device};
+    g_autofree char *name = profile->devices->len > 1 ? g_strdup_printf("GPU %d idle", state.device)
+                                                      : g_strdup("GPU idle");
+    painter->idle_lane = add_lane(lanes, name, true);
+    idle_charge(&state, painter->scene->replay->timeline, painter->times, draw_stretch, painter);
   }
 }
 
@@ -146,27 +178,26 @@ static double queue_end(const Painter *painter, uint32_t before) {
   return end;
 }
 
+static double host_end(const Times *times, uint32_t before) {
+  return before ? times[before - 1].call_end : 0;
+}
+
 // A host that never waits runs steps ahead of the device. Then each is drawn from its own start of
 // the step.
-static json_t *draw_view(Painter *painter, const Times *times, double total, bool fixed) {
-  const Timeline *timeline = painter->scene->replay->timeline;
+static json_t *draw_view(Painter *painter, const Times *times, bool fixed) {
   painter->times = times;
   painter->fixed = fixed;
-  painter->origin = times[painter->first].call_start;
-  painter->length = (painter->end < timeline->tasks->len ? times[painter->end].call_start : total) -
-                    painter->origin;
-  bool waits = false;
-  for (uint32_t i = painter->first; i < painter->end; i++)
-    waits |= task_waits(task_at(painter, i)) &&
-             !(fixed && task_finding(painter->scene, task_at(painter, i)));
-  painter->lag = waits ? 0 : MAX(queue_end(painter, painter->first) - painter->origin, 0);
+  painter->origin = host_end(times, painter->first);
+  painter->length = host_end(times, painter->end) - painter->origin;
+  double backlog = queue_end(painter, painter->first) - painter->origin;
+  painter->lag = backlog > painter->length ? backlog : 0;
   if (painter->lag > 0)
     painter->length =
         MAX(painter->length, queue_end(painter, painter->end) - painter->origin - painter->lag);
   json_t *lanes = json_array();
   draw_host(painter, lanes);
   draw_streams(painter, lanes);
-  draw_idle(painter, lanes, total);
+  if (!fixed) draw_idle(painter, lanes);
   return json_pack("{s:f,s:b,s:o}", "length", painter->length, "ahead", painter->lag > 0, "lanes",
                    lanes);
 }
@@ -181,13 +212,13 @@ static int shortest_first(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
-// The window's first and last steps have no neighbour on one side, so they are the last choice.
+// The segment's first and last steps have no neighbour on one side, so they are the last choice.
 static Step median_step(const Replay *replay) {
   const GArray *starts = replay->timeline->steps;
   g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Step));
   for (guint i = starts->len > 2; i + 1 < starts->len; i++) {
     Step step = {0, g_array_index(starts, uint32_t, i), g_array_index(starts, uint32_t, i + 1)};
-    step.length = replay->now[step.end].call_start - replay->now[step.first].call_start;
+    step.length = host_end(replay->now, step.end) - host_end(replay->now, step.first);
     if (step.length > 0) g_array_append_val(steps, step);
   }
   g_array_sort(steps, shortest_first);
@@ -197,17 +228,16 @@ static Step median_step(const Replay *replay) {
 
 json_t *typical_step_json(const Scene *scene) {
   const Replay *replay = scene->replay;
-  if (!replay || !replay->timeline->tasks->len) return json_null();
+  if (!replay) return json_null();
   Step step = median_step(replay);
   Painter painter = {.scene = scene,
                      .labels = json_array(),
                      .label_ids = json_object(),
                      .first = step.first,
                      .end = step.end};
-  json_t *now = draw_view(&painter, replay->now, replay->now_us, false);
-  json_t *fixed = replay->fixed_us < replay->now_us
-                      ? draw_view(&painter, replay->fixed, replay->fixed_us, true)
-                      : json_null();
+  json_t *now = draw_view(&painter, replay->now, false);
+  json_t *fixed =
+      replay->fixed_us < replay->now_us ? draw_view(&painter, replay->fixed, true) : json_null();
   json_decref(painter.label_ids);
   return json_pack("{s:o,s:o,s:o}", "labels", painter.labels, "now", now, "fixed", fixed);
 }

@@ -3,8 +3,8 @@
 
 #include "report/escape.h"
 #include "report/writers.h"
-#include "run/rules/analysis.h"
 #include "run/timeline/steps.h"
+#include "run/view/view.h"
 
 enum { LAUNCHES, GRAPH_LAUNCHES, UPLOADS, DOWNLOADS, WAITS, ALLOCATIONS, COUNTER_COUNT };
 static const char *const COUNTER_NAMES[] = {"launches",  "graph_launches", "uploads",
@@ -94,16 +94,31 @@ static void describe_processes(Report *report, const Recording *recording) {
                          count, count == 1 ? "" : "es");
 }
 
+// Gives each key a line of the text, and takes ownership of the set.
+static json_t *list_each(json_t *set, GString *text, const char *lead) {
+  json_t *names = json_array(), *count = NULL;
+  const char *name = NULL;
+  json_object_foreach(set, name, count) {
+    json_array_append_new(names, json_string(name));
+    g_string_append_printf(text, "%s%s.\n", lead, name);
+  }
+  json_decref(set);
+  return names;
+}
+
 static void describe_gaps(Report *report, const Recording *recording) {
   g_autoptr(GString) text = g_string_new("");
   for (guint i = 0; i < recording->lost->len; i++) {
     g_string_append_printf(text, "This report is partial: %s\n", (char *)recording->lost->pdata[i]);
   }
-  json_t *unwatched = json_object();
+  json_t *unwatched = json_object(), *limitations = json_object();
   for (guint i = 0; i < recording->processes->len; i++) {
     const Process *process = recording->processes->pdata[i];
     for (guint j = 0; j < process->unwatched->len; j++) {
       add_count(unwatched, process->unwatched->pdata[j], 1);
+    }
+    for (guint j = 0; j < process->limitations->len; j++) {
+      add_count(limitations, process->limitations->pdata[j], 1);
     }
     if (process->state == LOG_RECORDING) continue;
     const char *why = process->state == LOG_STOPPED_AT_CAP ? "it reached the cap (--max-log)"
@@ -113,14 +128,9 @@ static void describe_gaps(Report *report, const Recording *recording) {
                            process->pid, why);
   }
   json_object_set_new(report->summary, "partial", json_boolean(text->len > 0));
-  json_t *names = json_array(), *count = NULL;
-  const char *name = NULL;
-  json_object_foreach(unwatched, name, count) {
-    json_array_append_new(names, json_string(name));
-    g_string_append_printf(text, "Not watched: this driver's newer version of %s.\n", name);
-  }
-  json_decref(unwatched);
-  json_object_set_new(report->summary, "unwatched", names);
+  json_object_set_new(report->summary, "unwatched",
+                      list_each(unwatched, text, "Not watched: this driver's newer version of "));
+  json_object_set_new(report->summary, "limitations", list_each(limitations, text, "Not seen: "));
   g_string_prepend(report->headline, text->str);
 }
 

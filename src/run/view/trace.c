@@ -1,4 +1,4 @@
-// The replayed window as two processes, the run and its prediction, each with the host and the
+// The replayed segment as two processes, the run and its prediction, each with the host and the
 // streams as threads.
 #include "report/escape.h"
 #include "run/symbols/stacks.h"
@@ -44,28 +44,40 @@ static void append_steps(GString *out, int process, const Timeline *timeline, co
   }
 }
 
+static void append_gap(GString *out, const Scene *scene, const Task *task, double call_start) {
+  double at = call_start - task->gap;
+  for (uint32_t i = 0; i < task->piece_count; i++) {
+    const Piece *piece = task_piece(scene->replay->timeline, task, i);
+    const LedgerRow *row = ledger_row_of(scene->ledger, scene->analysis, piece->fix);
+    // Lengths are rounded, so a piece keeps clear of its neighbours by a little.
+    double start = at + 0.01, end = MIN(at + piece->length, call_start);
+    at += piece->length;
+    if (row && end > start)
+      append_slice(out, 1, HOST_THREAD, start, end, row->phrase, row->place, row->rule);
+  }
+}
+
 static void append_process(GString *out, const Scene *scene, int process, const Times *times) {
   const Timeline *timeline = scene->replay->timeline;
   const Process *watched = scene->replay->process;
   append_name(out, process, HOST_THREAD, "host");
   append_name(out, process, STEP_THREAD, "steps");
-  for (guint lane = 0; lane < timeline->streams->len; lane++) {
-    g_autofree char *name =
-        stream_describe(watched, g_array_index(timeline->streams, uint32_t, lane));
+  for (guint lane = 0; lane < timeline->lanes->len; lane++) {
+    g_autofree char *name = stream_describe(watched, timeline_lane(timeline, lane)->stream);
     append_name(out, process, FIRST_LANE_THREAD + (int)lane, name);
   }
   append_steps(out, process, timeline, times);
   for (guint i = 0; i < timeline->tasks->len; i++) {
     const Task *task = timeline_task(timeline, i);
-    const Finding *finding = task_finding(scene, task);
+    const LedgerRow *stall = task->stall || task->waste ? task_stall_row(scene, task) : NULL;
+    if (times == scene->replay->now) append_gap(out, scene, task, times[i].call_start);
     g_autofree char *place = frame_describe(site_place(watched, task->site));
     if (times[i].call_end > times[i].call_start)
       append_slice(out, process, HOST_THREAD, times[i].call_start, times[i].call_end,
-                   process_site(watched, task->site)->call, place,
-                   finding ? finding->rule : "call");
+                   process_site(watched, task->site)->call, place, stall ? stall->rule : "call");
     if (times[i].end > times[i].start)
       append_slice(out, process, FIRST_LANE_THREAD + task->lane, times[i].start, times[i].end,
-                   task_name(scene, task), place, "work");
+                   work_name(watched, scene->kernels, task->site, task->kernel), place, "work");
   }
 }
 
@@ -77,7 +89,7 @@ void view_trace(GString *out, const Scene *scene) {
   append_name(out, 1, 0, "now (device times are estimated from samples)");
   if (scene->replay) {
     append_process(out, scene, 1, scene->replay->now);
-    append_name(out, 2, 0, "predicted, with every stall fixed");
+    append_name(out, 2, 0, "predicted, with every fix");
     append_process(out, scene, 2, scene->replay->fixed);
   }
   g_string_append(out, "\n]}\n");

@@ -1,23 +1,54 @@
-// A run as a web page, and as a trace for Perfetto.
+// A run as text, as JSON fields, as a web page, and as a trace for Perfetto.
 #pragma once
 
-#include "run/profile/savings.h"
-#include "run/symbols/kernel/kernels.h"
+#include "run/profile/gpu_time.h"
+#include "run/profile/ledger.h"
 
+// The ledger and all after it are NULL without a steady state.
 typedef struct {
-  const Analysis *analysis;
-  const Replay *replay;  // NULL without a steady state
+  Analysis *analysis;
   Kernels *kernels;
+  Ledger *ledger;
+  Replay *replay;
+  GArray *by_line, *by_kernel;  // of GpuTime
 } Scene;
 
-void view_html(GString *out, const Scene *scene);
+// summary.c: what was seen, what a step does, and what is missing.
+void summary_write(Analysis *analysis);
+
+// ledger_text.c. Times in a step are all shown in the unit that suits the step.
+typedef struct {
+  double us;
+  const char *name;
+  int decimals;
+} Unit;
+
+Unit unit_for(double step_us);
+void append_in_unit(GString *out, double us, Unit unit);
+extern const char *const PHASE_NAMES[PHASE_COUNT];
+// The ledger opens the report; `remarks` gets the sentences that follow it.
+void ledger_write_text(const Scene *scene, GString *table, GString *remarks, GString *gpu_time);
+// Says what each finding costs in a step, and folds those that are worth little.
+void findings_describe_costs(const Scene *scene);
+
+// ledger_json.c. The second runs once baselines have removed findings.
+void ledger_write_json(const Scene *scene, const Savings *savings);
+void ledger_balance_json(const Scene *scene);
+
+// `remarks` is the text's headline, less what the page draws.
+void view_html(GString *out, const Scene *scene, const char *remarks);
 // In the Trace Event format.
 void view_trace(GString *out, const Scene *scene);
 
-// One typical step, now and as predicted, for the page's script.
-json_t *typical_step_json(const Scene *scene);
+// html_ledger.c: the page's sections on the whole run.
+void append_element(GString *out, const char *tag, const char *class, const char *text);
+void html_append_ledger(GString *out, const Scene *scene);
+void html_append_steps(GString *out, const Scene *scene);
+void html_append_gpu_time(GString *out, const Scene *scene);
+// Where the row's finding stands in the report, or -1.
+int row_finding_index(const Scene *scene, const LedgerRow *row);
 
-// What a task's work is called: its kernel, or else its driver call.
-const char *task_name(const Scene *scene, const Task *task);
-// The finding that asks for the task's wait to go, or NULL.
-const Finding *task_finding(const Scene *scene, const Task *task);
+// step.c: one typical step, now and as predicted, for the page's script.
+json_t *typical_step_json(const Scene *scene);
+// The row that asks for the task's wait to go, or NULL.
+const LedgerRow *task_stall_row(const Scene *scene, const Task *task);

@@ -1,10 +1,8 @@
 """A Python client, through ctypes. Usage: client.py SCENARIO. The marks are as in client.h."""
 
 import ctypes
-import functools
 import sys
 import threading
-import time
 from ctypes import byref, c_size_t, c_void_p
 
 import gpuguard
@@ -51,24 +49,6 @@ def loop_in_a_library():  # scenario
     import trainer_library
 
     trainer_library.fit(cuda, work)  # expect: sync
-
-
-def optimizer_makes_its_state():  # scenario
-    import trainer_library
-
-    trainer_library.make_state(cuda, device)
-    for _ in range(STEPS):
-        time.sleep(0.05)
-        work()
-
-
-def masked_in_a_library():  # scenario
-    import trainer_library
-
-    spin, ns = c_void_p(), ctypes.pointer(ctypes.c_uint64(10_000_000))
-    cuda.cuModuleGetFunction(byref(spin), None, b"spin")
-    launch = functools.partial(cuda.cuLaunchKernel, spin, *[1] * 6, 0, None, byref(ns), None)
-    trainer_library.take_turns(cuda, launch)  # expect: sync
 
 
 def threads():  # scenario

@@ -8,6 +8,7 @@
 #include "run/symbols/kernel/image.h"
 #include "run/symbols/kernel/pointer_use.h"
 #include "run/symbols/kernel/signature.h"
+#include "run/symbols/kernel_names.h"
 
 enum { LAST_PROVEN_ARCH = 90, MAX_LAYOUTS = 4096, MAX_TRACES = 32 };
 
@@ -75,7 +76,7 @@ void kernels_add(Kernels *kernels, const LogHead *record) {
 
 const char *kernels_name(Kernels *kernels, uint32_t id) {
   Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
-  if (kernel && !kernel->name) kernel->name = signature_short_name(kernel->mangled);
+  if (kernel && !kernel->name) kernel->name = kernel_readable_name(kernel->mangled);
   return kernel ? kernel->name : NULL;
 }
 

@@ -1,0 +1,141 @@
+#include "run/profile/fold.h"
+
+#include "run/rules/host_time.h"
+#include "run/symbols/known_code.h"
+
+enum {
+  PLAYED_TASKS = 30 * 1000 * 1000,  // in all the replays
+  MOST_KEPT_TASKS = 1000 * 1000,
+  LIKELY_CAUSES = 8,
+  MAX_DEVICES = 64,
+};
+
+// Looks at the start of the loop only: a device that joins later has no ledger.
+static GArray *devices_of(const Process *process, const Loop *loop) {
+  enum { SURVEYED = 1 << 20 };
+  uint64_t used = 0;
+  uint32_t first = g_array_index(loop->steps, uint32_t, loop->warm_steps);
+  for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
+    const Event *event = &cursor.event;
+    if (event->index >= MIN(loop->end_event, (uint64_t)first + SURVEYED)) break;
+    if (event->index >= first && event->stream && op_is_work(event->op) && event_ran(event))
+      used |= 1ULL << (unsigned)process_stream(process, event->stream)->device % MAX_DEVICES;
+  }
+  GArray *devices = g_array_new(FALSE, FALSE, sizeof(int));
+  for (int device = 0; device < MAX_DEVICES; device++)
+    if ((used ? used : 1) >> device & 1) g_array_append_val(devices, device);
+  return devices;
+}
+
+static double saving_between(const Measurements *measured, uint64_t from_ns, uint64_t to_ns) {
+  const GPtrArray *all = measured->process->samples;
+  double most = 0;
+  for (uint32_t thread = 1; all->len && thread <= measured->process->thread_count; thread++) {
+    SampleRange range = samples_between(measured->samples, thread, from_ns, to_ns);
+    double us = 0;
+    for (guint i = 1; i < range.count; i++) {
+      uint32_t node = range.items[i]->node;
+      if (node && (sample_whereabouts(measured->samples, node)->traits & CODE_SAVES))
+        us += (double)(range.items[i]->time_ns - range.items[i - 1]->time_ns) / 1e3;
+    }
+    most = MAX(most, us);
+  }
+  return most;
+}
+
+static void add_between_loops(Profile *profile, const Measurements *measured, uint64_t from_ns,
+                              uint64_t to_ns, PhaseKind phase) {
+  if (to_ns <= from_ns) return;
+  double saving = saving_between(measured, from_ns, to_ns);
+  profile->phase_us[PHASE_SAVING] += saving;
+  profile->phase_us[phase] += (double)(to_ns - from_ns) / 1e3 - saving;
+}
+
+// The main loop's time is known from its segments, and lasts until the device is done.
+static void add_other_phases(Profile *profile, const Measurements *measured) {
+  const Process *process = measured->process;
+  const Loop *main = process_loop(process, process->main_loop);
+  double main_us = 0;
+  for (int phase = 0; phase < PHASE_COUNT; phase++) main_us += profile->phase_us[phase];
+  uint64_t at = process->start_ns;
+  for (guint i = 0; i < process->loops->len; i++) {
+    const Loop *loop = process_loop(process, i);
+    add_between_loops(profile, measured, at, loop->start_ns,
+                      loop <= main ? PHASE_START_UP : PHASE_AFTERWARDS);
+    at = MAX(at, loop->start_ns);
+    uint64_t end = MAX(loop == main ? at + (uint64_t)MIN(main_us * 1e3, 1e18) : loop->end_ns, at);
+    bool evaluates = main->trains && loop->runs_model && !loop->trains;
+    if (loop != main)
+      profile->phase_us[evaluates ? PHASE_EVALUATION : PHASE_OTHER_LOOPS] +=
+          (double)(end - at) / 1e3;
+    at = end;
+  }
+  add_between_loops(profile, measured, at, process->end_ns, PHASE_AFTERWARDS);
+}
+
+static guint keeping_stride(const Analysis *analysis, uint64_t calls) {
+  size_t plays =
+      (size_t)2 * (analysis->stalls->len + LIKELY_CAUSES) * analysis->recording->processes->len;
+  return 1 + calls / CLAMP(PLAYED_TASKS / plays, SEGMENT_CALLS, MOST_KEPT_TASKS);
+}
+
+typedef struct {
+  guint stride, seen;
+  double tasks, kept_tasks;
+} Keeper;
+
+static void keep_or_free(Folded *folded, Keeper *keeper, Timeline *timeline, bool in_main_loop) {
+  guint count = timeline->tasks->len;
+  bool steady = count && timeline_task(timeline, count - 1)->phase != PHASE_WARM_UP;
+  keeper->tasks += steady ? count : 0;
+  if (!steady || keeper->seen++ % keeper->stride) {
+    timeline_free(timeline);
+    return;
+  }
+  keeper->kept_tasks += count;
+  g_array_append_vals(folded->kept, &(Kept){timeline, in_main_loop}, 1);
+}
+
+Folded fold_process(Analysis *analysis, const Measurements *measured, bool is_main) {
+  const Process *process = measured->process;
+  Folded folded = {process, .kept = g_array_new(FALSE, FALSE, sizeof(Kept))};
+  if (process->main_loop < 0) return folded;
+  const Loop *main = process_loop(process, process->main_loop);
+  uint32_t main_calls = main->end_event - main->first_event;
+  Keeper keepers[2] = {{.stride = keeping_stride(analysis, process->event_count - main_calls)},
+                       {.stride = keeping_stride(analysis, main_calls)}};
+  if (is_main) {
+    g_autoptr(GArray) devices = devices_of(process, main);
+    folded.profile = run_profile_new(devices);
+    folded.blames = blames_new(analysis, process, measured->samples);
+  }
+  Cutter *cutter = cutter_new(measured);
+  for (guint i = 0; i < process->loops->len; i++) {
+    const Loop *loop = process_loop(process, i);
+    Backlog backlog = {0};
+    cutter_start(cutter, loop);
+    for (Timeline *timeline; (timeline = cutter_next(cutter, &backlog));) {
+      g_autofree Times *times = g_new(Times, timeline->tasks->len + 1);
+      timeline_recall(timeline, times, &backlog);
+      if (is_main && loop == main) {
+        host_time_explain(timeline, measured, folded.blames);
+        profile_add(folded.profile, timeline, times);
+      }
+      keep_or_free(&folded, &keepers[loop == main], timeline, loop == main);
+    }
+  }
+  cutter_free(cutter);
+  folded.other_scale = keepers[false].tasks / MAX(keepers[false].kept_tasks, 1);
+  if (!is_main) return folded;
+  profile_close(folded.profile);
+  add_other_phases(folded.profile, measured);
+  return folded;
+}
+
+void folded_clear(Folded *folded) {
+  for (guint i = 0; i < folded->kept->len; i++)
+    timeline_free(g_array_index(folded->kept, Kept, i).timeline);
+  g_array_unref(folded->kept);
+  g_clear_pointer(&folded->profile, run_profile_free);
+  g_clear_pointer(&folded->blames, blames_free);
+}

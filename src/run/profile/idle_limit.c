@@ -1,0 +1,32 @@
+#include "run/profile/idle_limit.h"
+
+#include "report/error.h"
+
+bool idle_limit_apply(double percent, const Ledger *ledger, Analysis *analysis, bool *exceeded,
+                      GError **error) {
+  if (!ledger) return error_set(error, "the run has no steady state to hold to --max-idle");
+  double worst = 0;
+  for (guint i = 0; i < ledger->profile->devices->len; i++) {
+    const DeviceTotals *device = profile_device(ledger->profile, i);
+    worst = MAX(worst, 100 * device->idle_us / MAX(device->busy_us + device->idle_us, 1e-9));
+  }
+  *exceeded = worst > percent;
+  bool partial = recording_is_partial(analysis->recording);
+  for (guint i = 0; *exceeded && i < ledger->rows->len; i++) {
+    Finding *finding = ledger_row(ledger, i)->stall->finding;
+    if (!finding) continue;
+    finding->severity = SEVERITY_ERROR;
+    break;
+  }
+  json_object_set_new(analysis->report->summary, "max_idle",
+                      json_pack("{s:f,s:f,s:b}", "limit", percent, "percent", worst, "met",
+                                !*exceeded && !partial));
+  g_string_append_printf(
+      analysis->report->footer,
+      "Idle limit %s: the GPU is idle for %.1f%% of a step; the limit is %g%%.\n",
+      *exceeded ? "exceeded"
+      : partial ? "not judged, on a part of the run"
+                : "met",
+      worst, percent);
+  return true;
+}

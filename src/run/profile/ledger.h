@@ -1,0 +1,43 @@
+// A mean step's idle time, row by row, and what the findings are worth.
+#pragma once
+
+#include "run/profile/savings.h"
+
+typedef struct {
+  const Stall *stall;       // its finding goes once it is accepted; the row stays
+  const char *rule, *path;  // interned
+  int line;
+  char *place, *phrase;
+  double idle_us;
+  double *device_idle_us;  // as the profile's devices
+} LedgerRow;
+
+typedef struct {
+  const Profile *profile;
+  const Process *process;
+  const Loop *loop;
+  double step_us, idle_us;
+  GArray *rows;  // of LedgerRow, most idle time first
+  // After ledger_value().
+  double predicted_us;
+  GPtrArray *together;                // of LedgerRow: those that mask each other
+  double together_us, one_by_one_us;  // in a step
+} Ledger;
+
+// Also makes the findings of the idle causes.
+Ledger *ledger_new(Analysis *analysis, const Folded *folded);
+void ledger_free(Ledger *ledger);
+// Gives the findings their savings, and ranks them. `ledger` may be NULL.
+void ledger_value(Ledger *ledger, Analysis *analysis, const Savings *savings);
+
+// The row that speaks for a Stall, or NULL.
+const LedgerRow *ledger_row_of(const Ledger *ledger, const Analysis *analysis, uint32_t stall);
+// What no row has, on one of the profile's devices; with -1, as their mean.
+double ledger_unexplained_us(const Ledger *ledger, int device);
+
+static inline const LedgerRow *ledger_row(const Ledger *ledger, guint index) {
+  return &g_array_index(ledger->rows, LedgerRow, index);
+}
+
+// Less than this share of a step is not worth the reader's time.
+static const double folded_share = 0.01;

@@ -1,0 +1,172 @@
+#include "run/profile/profile.h"
+
+#include <math.h>
+
+Profile *run_profile_new(const GArray *device_ids) {
+  Profile *profile = g_new0(Profile, 1);
+  profile->devices = g_array_new(FALSE, TRUE, sizeof(DeviceTotals));
+  for (guint i = 0; i < device_ids->len; i++) {
+    DeviceTotals device = {.state.device = g_array_index(device_ids, int, i),
+                           .charged_us = g_array_new(FALSE, TRUE, sizeof(double))};
+    g_array_append_val(profile->devices, device);
+  }
+  profile->work = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  profile->steps_in_bin = 1;
+  return profile;
+}
+
+void run_profile_free(Profile *profile) {
+  for (guint i = 0; i < profile->devices->len; i++)
+    g_array_unref(profile_device(profile, i)->charged_us);
+  g_array_unref(profile->devices);
+  g_hash_table_unref(profile->work);
+  g_free(profile);
+}
+
+static void add_totals(StepTotals *to, StepTotals more) {
+  *to = (StepTotals){to->steps + more.steps, to->us + more.us, to->idle_us + more.idle_us,
+                     MAX(to->longest_us, more.longest_us)};
+}
+
+static void add_to_series(Profile *profile, StepTotals step) {
+  if (profile->all.steps >= (double)profile->steps_in_bin * SERIES_BINS) {
+    for (int i = 0; i < SERIES_BINS; i++) {
+      StepTotals bin = profile->series[i];
+      profile->series[i] = (StepTotals){0};
+      add_totals(&profile->series[i / 2], bin);
+    }
+    profile->steps_in_bin *= 2;
+  }
+  add_totals(&profile->series[(uint64_t)profile->all.steps / profile->steps_in_bin], step);
+}
+
+static void add_step(Profile *profile, StepCost step) {
+  if (!step.steady) return;
+  StepTotals one = {1, step.us, step.idle_us, step.us};
+  add_to_series(profile, one);
+  add_totals(&profile->all, one);
+  add_totals(&profile->by_length[(int)CLAMP(100 * log(MAX(step.us, 1)), 0, STEP_BUCKETS - 1)], one);
+  for (StepCost *slow = profile->slowest; slow < profile->slowest + SLOWEST_STEPS; slow++) {
+    if (step.us <= slow->us) continue;
+    StepCost moved = *slow;
+    *slow = step;
+    step = moved;
+  }
+}
+
+static double *element(GArray *array, uint32_t index) {
+  if (index >= array->len) g_array_set_size(array, index + 1);
+  return &g_array_index(array, double, index);
+}
+
+typedef struct {
+  Profile *profile;
+  const Timeline *timeline;
+  DeviceTotals *device;
+  StepCost *steps;  // of the segment
+  GArray *in_step;  // of double, by Stall id: the idle time of `step` so far
+  GArray *touched;  // of uint32_t: those ids
+  uint32_t step;
+} Adding;
+
+static void note_cause(Adding *adding, StepCost *step, uint32_t fix, double us) {
+  if (step->step != adding->step) {
+    for (guint i = 0; i < adding->touched->len; i++)
+      *element(adding->in_step, g_array_index(adding->touched, uint32_t, i)) = 0;
+    adding->touched->len = 0;
+    adding->step = step->step;
+  }
+  double *total = element(adding->in_step, fix);
+  if (!*total) g_array_append_val(adding->touched, fix);
+  *total += us;
+  if (*total <= step->cause_us) return;
+  step->cause = fix;
+  step->cause_us = *total;
+}
+
+static void add_stretch(void *data, const Stretch *stretch) {
+  Adding *adding = data;
+  double us = stretch->end - stretch->start, share = us / adding->profile->devices->len;
+  adding->profile->phase_us[stretch->phase] += share;
+  if (stretch->phase != PHASE_STEPS) return;
+  uint32_t number = timeline_task(adding->timeline, stretch->task)->step;
+  StepCost *step = &adding->steps[number - timeline_task(adding->timeline, 0)->step];
+  step->us += share;
+  *(stretch->busy ? &adding->device->busy_us : &adding->device->idle_us) += us;
+  if (stretch->busy) return;
+  step->idle_us += share;
+  *element(adding->device->charged_us, stretch->fix) += us;
+  note_cause(adding, step, stretch->fix, share);
+}
+
+static void add_work(Profile *profile, const Timeline *timeline) {
+  WorkTotals *work = NULL;
+  for (guint i = 0; i < timeline->tasks->len; i++) {
+    const Task *task = timeline_task(timeline, i);
+    if (task->phase != PHASE_STEPS) continue;
+    profile->probe_us += task->overhead;
+    if (!task_is_work(task) || task->op == OP_HOST_FUNCTION) continue;
+    void *key = GSIZE_TO_POINTER((uint64_t)task->site << 32 | task->kernel);
+    if (!work || work->site != task->site || work->kernel != task->kernel)
+      work = g_hash_table_lookup(profile->work, key);
+    if (!work) {
+      work = g_memdup2(&(WorkTotals){task->site, task->kernel, 0, 0}, sizeof *work);
+      g_hash_table_insert(profile->work, key, work);
+    }
+    work->us += task->sampled;
+    work->calls++;
+    profile->sampled_us += task->sampled;
+    profile->anchored_us += task->device;
+  }
+}
+
+void profile_add(Profile *profile, const Timeline *timeline, const Times *times) {
+  if (!timeline->tasks->len) return;
+  uint32_t first = timeline_task(timeline, 0)->step;
+  uint32_t count = timeline_task(timeline, timeline->tasks->len - 1)->step - first + 1;
+  g_autofree StepCost *steps = g_new0(StepCost, count);
+  g_autoptr(GArray) in_step = g_array_new(FALSE, TRUE, sizeof(double));
+  g_autoptr(GArray) touched = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  if (profile->open.step == first)
+    steps[0] = profile->open;
+  else
+    add_step(profile, profile->open);
+  for (guint i = 0; i < timeline->tasks->len; i++) {
+    const Task *task = timeline_task(timeline, i);
+    steps[task->step - first].step = task->step;
+    steps[task->step - first].steady |= task->phase == PHASE_STEPS;
+  }
+  for (guint i = 0; i < profile->devices->len; i++) {
+    Adding adding = {profile, timeline,  profile_device(profile, i), steps, in_step,
+                     touched, UINT32_MAX};
+    idle_charge(&adding.device->state, timeline, times, add_stretch, &adding);
+  }
+  for (uint32_t i = 0; i + 1 < count; i++) add_step(profile, steps[i]);
+  profile->open = steps[count - 1];
+  add_work(profile, timeline);
+}
+
+void profile_close(Profile *profile) {
+  add_step(profile, profile->open);
+  profile->open = (StepCost){0};
+}
+
+double profile_step_quantile(const Profile *profile, double share) {
+  double seen = 0;
+  for (const StepTotals *bucket = profile->by_length; bucket < profile->by_length + STEP_BUCKETS;
+       bucket++) {
+    seen += bucket->steps;
+    if (bucket->steps && seen >= share * profile->all.steps) return bucket->us / bucket->steps;
+  }
+  return 0;
+}
+
+double profile_charged_us(const Profile *profile, const DeviceTotals *device, uint32_t stall) {
+  double total = 0;
+  for (guint i = 0; i < profile->devices->len; i++) {
+    const DeviceTotals *one = profile_device(profile, i);
+    if ((!device || device == one) && stall < one->charged_us->len)
+      total += g_array_index(one->charged_us, double, stall);
+  }
+  return profile_per_step(profile, total) / (device ? 1 : profile->devices->len);
+}

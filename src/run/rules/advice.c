@@ -1,0 +1,38 @@
+#include "run/rules/advice.h"
+
+#include <string.h>
+
+static struct {
+  const char *rule, *pattern, *hint;
+  GRegex *regex;
+} rows[] = {
+#define ADVICE(rule, pattern, hint) {rule, pattern, hint, NULL},
+#include "run/rules/advice.def"
+#undef ADVICE
+};
+
+char *place_call_text(const Frame *place) {
+  const char *line = source_line(place->path, place->line);
+  if (!line) return NULL;
+  size_t length = strlen(line), start = MIN((size_t)MAX(place->column, 1) - 1, length);
+  bool ends_here = place->end_line == place->line && place->end_column > place->column;
+  return g_strstrip(
+      g_strndup(line + start, ends_here ? (size_t)(place->end_column - place->column) : length));
+}
+
+const char *advice_for(const Finding *finding, const Stack *stack, const char *otherwise) {
+  g_autofree char *call = place_call_text(&stack->frames[stack->place]);
+  g_autoptr(GString) subject = g_string_new("");
+  g_string_printf(subject, "call: %s\n", call ? call : "");
+  // The user's own names say nothing about a library.
+  for (unsigned i = stack->place; i-- > 0;) {
+    const Frame *frame = &stack->frames[i];
+    g_string_append_printf(subject, "%s:%s\n", frame->path, frame->function ? frame->function : "");
+  }
+  for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+    if (strcmp(rows[i].rule, finding->rule) != 0) continue;
+    if (!rows[i].regex) rows[i].regex = g_regex_new(rows[i].pattern, G_REGEX_RAW, 0, NULL);
+    if (g_regex_match(rows[i].regex, subject->str, 0, NULL)) return rows[i].hint;
+  }
+  return otherwise;
+}

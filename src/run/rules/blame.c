@@ -1,0 +1,233 @@
+#include "run/rules/blame.h"
+
+#include <string.h>
+
+#include "report/writers.h"
+#include "run/rules/advice.h"
+#include "run/symbols/known_code.h"
+
+static const struct {
+  const char *rule, *phrase, *message, *hint;
+} CAUSES[] = {
+#define IDLE(name, rule, phrase, message, hint) {rule, phrase, message, hint},
+#include "run/rules/idle_causes.def"
+#undef IDLE
+};
+
+static const double small_share = 0.01, negligible_share = 0.001;
+
+typedef struct {
+  Stall *stall;
+  const char *rule;
+  GPtrArray *ways;  // of Way
+  double kernels, device_us;
+  guint other_lines;
+  char *phrase;
+} Blame;
+
+// One way in which a line spends its time.
+typedef struct {
+  Blame *blame;
+  Activity example;
+  double weight;
+} Way;
+
+struct Blames {
+  Analysis *analysis;
+  const Process *process;
+  Samples *samples;
+  GPtrArray *all;  // of Blame, from the Stall `first_id` on
+  guint first_id;
+  GHashTable *by_line, *ways, *by_activity;
+  Way **launches;  // by site
+};
+
+static void blame_free(void *element) {
+  Blame *blame = element;
+  g_ptr_array_unref(blame->ways);
+  g_free(blame->phrase);
+  g_free(blame);
+}
+
+Blames *blames_new(Analysis *analysis, const Process *process, Samples *samples) {
+  Blames *blames = g_new(Blames, 1);
+  *blames = (Blames){analysis,
+                     process,
+                     samples,
+                     g_ptr_array_new_with_free_func(blame_free),
+                     analysis->stalls->len,
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     g_hash_table_new(NULL, NULL),
+                     g_new0(Way *, process->sites->len)};
+  return blames;
+}
+
+void blames_free(Blames *blames) {
+  g_ptr_array_unref(blames->all);
+  g_hash_table_unref(blames->by_line);
+  g_hash_table_unref(blames->ways);
+  g_hash_table_unref(blames->by_activity);
+  g_free(blames->launches);
+  g_free(blames);
+}
+
+static char *frame_key(const char *prefix, const Frame *frame) {
+  return g_strdup_printf("%s %s:%d", prefix, frame->path ? frame->path : "",
+                         frame->line ? frame->line : (int)frame->offset);
+}
+
+// The collector can start anywhere, so all its time is one finding, and its lines are the ways.
+static Way *way_for(Blames *blames, Activity activity) {
+  const Whereabouts *at = activity.node ? sample_whereabouts(blames->samples, activity.node) : NULL;
+  const Frame *place = at ? &at->place : site_place(blames->process, activity.site);
+  const Frame *inner = at ? &at->library_line : site_library_line(blames->process, activity.site);
+  bool collects = activity.kind == IDLE_COLLECTING;
+  const char *rule = CAUSES[activity.kind].rule;
+  g_autofree char *line = frame_key(rule, collects ? &(Frame){0} : place);
+  Blame *blame = g_hash_table_lookup(blames->by_line, line);
+  if (!blame) {
+    blame = g_new(Blame, 1);
+    *blame = (Blame){analysis_add_stall(blames->analysis, NULL), rule,
+                     .ways = g_ptr_array_new_with_free_func(g_free)};
+    g_ptr_array_add(blames->all, blame);
+    g_hash_table_insert(blames->by_line, g_strdup(line), blame);
+  }
+  // Launches are spread over a library's lines, so there the part of the step tells them apart.
+  bool launches = activity.kind == IDLE_LAUNCHES;
+  unsigned part = launches ? site_python_traits(blames->process, activity.site) &
+                                 (CODE_MODEL | CODE_BACKWARD | CODE_OPTIMIZER)
+                           : 0;
+  g_autofree char *prefix = g_strdup_printf("%s %d %u", line, activity.kind, part);
+  g_autofree char *key = frame_key(prefix, collects             ? place
+                                           : inner && !launches ? inner
+                                                                : &(Frame){0});
+  Way *way = g_hash_table_lookup(blames->ways, key);
+  if (way) return way;
+  way = g_memdup2(&(Way){blame, activity, 0}, sizeof *way);
+  g_ptr_array_add(blame->ways, way);
+  g_hash_table_insert(blames->ways, g_steal_pointer(&key), way);
+  return way;
+}
+
+uint32_t blames_add(Blames *blames, Activity activity, double weight) {
+  if (activity.kind == IDLE_UNKNOWN || (!activity.node && !activity.site)) return 0;
+  Way *way = NULL;
+  if (activity.kind == IDLE_LAUNCHES) {
+    Way **known = &blames->launches[activity.site];
+    way = *known = *known ? *known : way_for(blames, activity);
+  } else {
+    uint64_t where =
+        activity.node ? (uint64_t)activity.node << 1 : (uint64_t)activity.site << 1 | 1;
+    void *key = GSIZE_TO_POINTER(where << 8 | activity.kind);
+    way = g_hash_table_lookup(blames->by_activity, key);
+    if (!way) g_hash_table_insert(blames->by_activity, key, way = way_for(blames, activity));
+  }
+  way->weight += weight;
+  return way->blame->stall->id;
+}
+
+static Blame *blame_of(const Blames *blames, uint32_t id) {
+  return id - blames->first_id < blames->all->len ? blames->all->pdata[id - blames->first_id]
+                                                  : NULL;
+}
+
+void blames_count_kernel(Blames *blames, uint32_t id, double device_us) {
+  Blame *blame = blame_of(blames, id);
+  if (!blame) return;
+  blame->kernels++;
+  blame->device_us += device_us;
+}
+
+static char *phrase_of(const Blame *blame, IdleKind kind, double steps) {
+  GString *text = g_string_new(CAUSES[kind].phrase);
+  if (kind == IDLE_LAUNCHES && blame->kernels) {
+    double count = blame->kernels / steps;
+    g_string_printf(text, count < 9.5 ? "%.2g" : "%.0f", count);
+    g_string_append(text, strcmp(text->str, "1") == 0 ? " kernel of " : " kernels of ");
+    append_duration(text, blame->device_us / blame->kernels);
+    if (count >= 1.5) g_string_append(text, " each");
+  } else if (kind == IDLE_LAUNCHES) {
+    g_string_append(text, "calls the driver");
+  }
+  if (blame->other_lines) {
+    g_string_append(text, ", with ");
+    append_count(text, blame->other_lines, "other line");
+  }
+  return g_string_free(text, FALSE);
+}
+
+static void make_finding(Blames *blames, Blame *blame, double steps) {
+  const Way *main = blame->ways->pdata[0];
+  double total = 0;
+  for (guint i = 0; i < blame->ways->len; i++) {
+    const Way *way = blame->ways->pdata[i];
+    total += way->weight;
+    if (way->weight > main->weight) main = way;
+  }
+  Activity example = main->example;
+  g_autofree Stack *sampled = example.node ? sample_stack(blames->samples, example.node) : NULL;
+  const Stack *stack = sampled ? sampled : site_stack(blames->process, example.site);
+  Finding *finding = finding_on(stack, blame->rule, SEVERITY_NOTE);
+  blame->phrase = phrase_of(blame, example.kind, steps);
+  GString *message = g_string_new("");
+  const char *inner = json_string_value(json_object_get(finding->extra, "library_line"));
+  if (inner && example.kind != IDLE_LAUNCHES && 2 * main->weight > total) {
+    g_autofree char *file = g_path_get_basename(inner);
+    g_string_printf(message, "in %s, ", file);
+  } else {
+    json_object_del(finding->extra, "library_line");
+  }
+  g_string_append(message, CAUSES[example.kind].message);
+  if (example.kind == IDLE_LAUNCHES || blame->other_lines)
+    g_string_append_printf(message, " (%s)", blame->phrase);
+  finding->message = g_string_free(message, FALSE);
+  finding->hint = g_strdup(advice_for(finding, stack, CAUSES[example.kind].hint));
+  finding->cost.measured = true;
+  finding->cost.count = (int64_t)blame->kernels;
+  blame->stall->finding = finding;
+  report_add(blames->analysis->report, finding);
+}
+
+static int most_idle_first(const void *a, const void *b, void *idle_us) {
+  double first = ((double *)idle_us)[(*(Blame *const *)a)->stall->id];
+  double second = ((double *)idle_us)[(*(Blame *const *)b)->stall->id];
+  return (first < second) - (first > second);
+}
+
+static void absorb(Blame *rest, const Blame *blame) {
+  blame->stall->part_of = rest->stall->id;
+  rest->kernels += blame->kernels;
+  rest->device_us += blame->device_us;
+  rest->other_lines++;
+}
+
+void blames_report(Blames *blames, const double *idle_us, double step_us, double steps) {
+  g_autoptr(GPtrArray) sorted = g_ptr_array_copy(blames->all, NULL, NULL);
+  g_ptr_array_set_free_func(sorted, NULL);
+  g_ptr_array_sort_with_data(sorted, most_idle_first, (void *)idle_us);
+  for (guint i = 0; i < sorted->len; i++) {
+    Blame *blame = sorted->pdata[i];
+    double total = idle_us[blame->stall->id];
+    if (blame->stall->part_of) continue;
+    // The first small line of its rule speaks for the others, which all follow it.
+    for (guint j = i + 1; idle_us[blame->stall->id] < small_share * step_us && j < sorted->len;
+         j++) {
+      const Blame *other = sorted->pdata[j];
+      if (strcmp(other->rule, blame->rule) != 0) continue;
+      total += idle_us[other->stall->id];
+      absorb(blame, other);
+    }
+    if (total > negligible_share * step_us) make_finding(blames, blame, steps);
+  }
+}
+
+const char *blames_phrase(const Blames *blames, uint32_t id) {
+  return blame_of(blames, id) ? blame_of(blames, id)->phrase : NULL;
+}
+
+bool rule_is_idle_cause(const char *rule) {
+  for (size_t i = 0; i < G_N_ELEMENTS(CAUSES); i++)
+    if (strcmp(CAUSES[i].rule, rule) == 0) return true;
+  return false;
+}

@@ -1,0 +1,159 @@
+// Idle time is charged to what the host was doing then. The exception is the time that a stall
+// costs afterwards: had the host not waited, it would be that far ahead, and its launches and its
+// own work would be hidden. A wait for input, a compiler or the collector is always its own cause.
+#include "run/rules/idle.h"
+
+#include <string.h>
+
+#include "log/format.h"
+
+// One thing that the host did.
+typedef struct {
+  double start, end;
+  uint32_t task, part;  // the task's pieces, then the rest of its gap, then its call
+  uint32_t fix;
+  uint8_t phase;
+  bool hideable, of_stall, stalls;
+  double idle;  // within it
+} Span;
+
+typedef struct {
+  IdleState *state;
+  const Timeline *timeline;
+  const Times *times;
+  StretchSink *sink;
+  void *data;
+  Span span;
+} Sweep;
+
+static void read_span(Sweep *sweep, uint32_t index, uint32_t part, double start) {
+  const Task *task = timeline_task(sweep->timeline, index);
+  Times times = sweep->times[index];
+  Span span = {start,
+               times.call_start,
+               index,
+               part,
+               task->stall ? task->stall : task->cause,
+               task->phase,
+               .hideable = !task->stall && !task->compiling,
+               .of_stall = task->stall};
+  if (part < task->piece_count) {
+    const Piece *piece = task_piece(sweep->timeline, task, part);
+    span.end = MIN(start + piece->length, times.call_start);
+    span.fix = piece->fix;
+    span.phase = piece->phase;
+    span.hideable = piece->hideable;
+    span.of_stall = false;
+  } else if (part > task->piece_count) {
+    span.end = times.call_end;
+    span.stalls = task->stall && task_waits(task) && !task->background;
+  }
+  sweep->span = span;
+}
+
+// A stall's lead lasts until it stalls in a later step, since leads don't add up for ever.
+static void add_lead(IdleState *state, uint32_t stall, uint32_t step, double us) {
+  unsigned at = 0;
+  while (at < state->lead_count && state->leads[at].stall != stall) at++;
+  if (at < state->lead_count && state->leads[at].step == step) us += state->leads[at].us;
+  if (at == MAX_LEADS) at = 0;
+  if (at < state->lead_count) {
+    state->lead_count--;
+    memmove(&state->leads[at], &state->leads[at + 1],
+            (state->lead_count - at) * sizeof *state->leads);
+  }
+  state->leads[state->lead_count].stall = stall;
+  state->leads[state->lead_count].step = step;
+  state->leads[state->lead_count++].us = us;
+}
+
+// False at the last span, which then stays.
+static bool next_span(Sweep *sweep) {
+  Span span = sweep->span;
+  const Task *task = timeline_task(sweep->timeline, span.task);
+  bool is_call = span.part > task->piece_count;
+  if (span.stalls)
+    add_lead(sweep->state, span.fix, task->step, MAX(span.end - span.start - span.idle, 0));
+  sweep->span.stalls = false;
+  if (is_call && span.task + 1 == sweep->timeline->tasks->len) return false;
+  read_span(sweep, span.task + is_call, is_call ? 0 : span.part + 1, span.end);
+  return true;
+}
+
+static void emit_idle(Sweep *sweep, double end, uint32_t fix) {
+  Stretch stretch = {sweep->state->covered, end, false, sweep->span.phase, sweep->span.task, fix};
+  sweep->span.idle += end - stretch.start;
+  sweep->state->covered = end;
+  if (end > stretch.start) sweep->sink(sweep->data, &stretch);
+}
+
+// Time that is charged to its own cause uses a lead up all the same.
+static void spend_leads(Sweep *sweep, double end) {
+  IdleState *state = sweep->state;
+  while (state->lead_count && state->covered < end) {
+    double *lead = &state->leads[state->lead_count - 1].us;
+    uint32_t stall = state->leads[state->lead_count - 1].stall;
+    bool runs_out = *lead <= end - state->covered;
+    double until = runs_out ? state->covered + *lead : end;
+    *lead -= until - state->covered;
+    state->lead_count -= runs_out;
+    emit_idle(sweep, until, sweep->span.hideable ? stall : sweep->span.fix);
+  }
+}
+
+// Unless `host_is_late`, the work is queued and waits for another device or a host function.
+static void charge_until(Sweep *sweep, double end, bool host_is_late) {
+  while (sweep->state->covered < end) {
+    bool last = false;
+    while (!last && sweep->span.end <= sweep->state->covered) last = !next_span(sweep);
+    double until = last ? end : MIN(end, sweep->span.end);
+    if (host_is_late && !sweep->span.of_stall) spend_leads(sweep, until);
+    emit_idle(sweep, until, host_is_late || sweep->span.stalls ? sweep->span.fix : 0);
+  }
+}
+
+static int earlier_start(const void *a, const void *b, void *times) {
+  double first = ((Times *)times)[*(const uint32_t *)a].start;
+  double second = ((Times *)times)[*(const uint32_t *)b].start;
+  return (first > second) - (first < second);
+}
+
+static GArray *work_by_start(const Timeline *timeline, const Times *times, int device) {
+  GArray *work = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  bool sorted = true;
+  double latest = 0;
+  for (uint32_t i = 0; i < timeline->tasks->len; i++) {
+    const Task *task = timeline_task(timeline, i);
+    if (times[i].end <= times[i].start || task->op == OP_HOST_FUNCTION ||
+        timeline_lane(timeline, task->lane)->device != device)
+      continue;
+    sorted &= times[i].start >= latest;
+    latest = times[i].start;
+    g_array_append_val(work, i);
+  }
+  if (!sorted) g_array_sort_with_data(work, earlier_start, (void *)times);
+  return work;
+}
+
+void idle_charge(IdleState *state, const Timeline *timeline, const Times *times, StretchSink *sink,
+                 void *data) {
+  static const double latency_us = 10;
+  if (!timeline->tasks->len) return;
+  Sweep sweep = {state, timeline, times, sink, .data = data};
+  read_span(&sweep, 0, 0, 0);
+  g_autoptr(GArray) work = work_by_start(timeline, times, state->device);
+  for (guint i = 0; i < work->len; i++) {
+    uint32_t index = g_array_index(work, uint32_t, i);
+    Times own = times[index];
+    charge_until(&sweep, MIN(own.start, own.call_end + latency_us), true);
+    charge_until(&sweep, own.start, false);
+    if (own.end <= state->covered) continue;
+    sink(data, &(Stretch){state->covered, own.end, true, timeline_task(timeline, index)->phase,
+                          index, 0});
+    state->covered = own.end;
+  }
+  double host_end = times[timeline->tasks->len - 1].call_end;
+  charge_until(&sweep, host_end, true);
+  while (next_span(&sweep)) continue;
+  state->covered -= host_end;
+}

@@ -1,0 +1,56 @@
+// A process's calls, merged by their stacks. Whatever kernels a step launches, it enters the nodes
+// near the root once, so steps are counted there.
+#pragma once
+
+#include "run/symbols/stacks.h"
+
+typedef enum { NODE_FRAME, NODE_SITE, NODE_LEAF } NodeKind;
+
+typedef struct {
+  uint32_t parent, depth;
+  uint32_t site;    // one whose stack passes through it
+  uint16_t frame;   // that site's Python frame, or if it has none its native one
+  uint8_t kind;     // a leaf is a site with one kernel or graph
+  uint8_t weight;   // of a leaf: how many kernels it stands for, roughly
+  unsigned traits;  // CodeTraits of its frame and of those above
+  uint16_t thread;  // of a root: the last to call under it, for whom helpers then work
+
+  // Of the stretch that was counted last. It is entered when a call under it follows one that
+  // is not; a leaf is entered by each call.
+  uint32_t count;
+  uint32_t first, last;  // the events of its first and last entry
+  uint32_t spaced;       // entries that came a fair share of the stretch after the one before
+  uint32_t most_above;   // the highest count of its ancestors
+} CallNode;
+
+typedef struct {
+  const Process *process;
+  GArray *nodes;  // of CallNode; element 0 is above the roots
+  GHashTable *children;
+  uint32_t *site_nodes, *last_leaves;  // by site
+  uint64_t *last_handles;
+  uint32_t *leaves;   // by event; 0 for one that doesn't count
+  uint16_t *threads;  // by event: the thread that it was made by, or for
+  GArray *counted;    // of uint32_t: the nodes of the stretch, parents before their children
+} CallTree;
+
+CallTree *call_tree_new(const Process *process);
+void call_tree_free(CallTree *tree);
+// JAX queues a host function after each compiled call, whichever kernels or graphs that took.
+bool event_ends_program_call(const Process *process, const Event *event);
+void call_tree_add(CallTree *tree, const Event *event);
+// Sets the nodes' counts for the events from `first` to before `end`.
+void call_tree_count(CallTree *tree, uint32_t first, uint32_t end);
+
+typedef void EntryVisitor(void *data, uint32_t node, uint32_t event);
+// Visits each entry to a node, in the order of the events and from the leaf upwards.
+void call_tree_walk(const CallTree *tree, uint32_t first, uint32_t end, EntryVisitor *visit,
+                    void *data);
+
+static inline CallNode *call_node(const CallTree *tree, uint32_t id) {
+  return &g_array_index(tree->nodes, CallNode, id);
+}
+
+bool call_node_is_under(const CallTree *tree, uint32_t node, uint32_t ancestor);
+// Has no line for a node that is not a frame.
+Frame call_node_frame(const CallTree *tree, uint32_t node);

@@ -1,0 +1,244 @@
+// Nodes with the same count belong to the same level of nesting: layers, steps, epochs. A node that
+// is entered less often than its caller, or that a branch of its loop skips, belongs to none.
+#include "run/timeline/levels.h"
+
+#include <string.h>
+
+#include "run/symbols/known_code.h"
+#include "run/timeline/source_loops.h"
+
+// The first step often takes other paths.
+static bool about_as_often(uint32_t fewer, uint32_t more) {
+  return more <= fewer + 1 + fewer / 50;
+}
+
+// A burst, such as the batches of an evaluation between epochs, is not spread over its phase.
+static bool is_regular(const CallNode *node) {
+  return node->count >= MIN_STEPS && 5ULL * node->spaced >= 3ULL * (node->count - 1);
+}
+
+static bool runs_with_its_caller(const CallNode *node) {
+  return about_as_often(node->count, node->most_above);
+}
+
+static uint32_t counted(const CallTree *tree, guint index) {
+  return g_array_index(tree->counted, uint32_t, index);
+}
+
+static int by_count(const void *a, const void *b, void *tree) {
+  uint32_t first = call_node(tree, *(const uint32_t *)a)->count;
+  uint32_t second = call_node(tree, *(const uint32_t *)b)->count;
+  return (first > second) - (first < second);
+}
+
+static void join_level(const CallTree *tree, Level *level, uint32_t id) {
+  const CallNode *node = call_node(tree, id);
+  if (node->count > level->count) level->earliest = level->latest = id;
+  if (node->first < call_node(tree, level->earliest)->first) level->earliest = id;
+  if (node->first > call_node(tree, level->latest)->first) level->latest = id;
+  if (!level->top || node->depth < call_node(tree, level->top)->depth) level->top = id;
+  level->count = node->count;
+}
+
+static Level *level_with(const GArray *levels, uint32_t count) {
+  for (guint i = 0; i < levels->len; i++) {
+    Level *level = &g_array_index(levels, Level, i);
+    if (level->count >= count) return about_as_often(count, level->count) ? level : NULL;
+  }
+  return NULL;
+}
+
+// Kernels that stand in for each other count as one, at the level of their caller.
+static void weigh_levels(const CallTree *tree, const GArray *levels) {
+  for (guint i = 0; i < tree->counted->len; i++) {
+    const CallNode *node = call_node(tree, counted(tree, i));
+    uint32_t turns = MAX(node->count, node->most_above);
+    Level *level = node->weight ? level_with(levels, turns) : NULL;
+    if (level && (node->count < turns || is_regular(node)))
+      level->work += (double)node->weight * node->count / turns;
+  }
+}
+
+// From the outermost level inwards; never none.
+static GArray *find_levels(const CallTree *tree, const GArray *ids) {
+  g_autoptr(GArray) sorted = g_array_copy((GArray *)ids);
+  g_array_sort_with_data(sorted, by_count, (void *)tree);
+  GArray *levels = g_array_new(FALSE, TRUE, sizeof(Level));
+  for (guint i = 0; i < sorted->len; i++) {
+    uint32_t id = g_array_index(sorted, uint32_t, i);
+    const CallNode *node = call_node(tree, id);
+    bool last_chance = !levels->len && i + 1 == sorted->len;
+    if (!last_chance && !(is_regular(node) && runs_with_its_caller(node))) continue;
+    if (!levels->len ||
+        !about_as_often(g_array_index(levels, Level, levels->len - 1).count, node->count))
+      g_array_set_size(levels, levels->len + 1);
+    join_level(tree, &g_array_index(levels, Level, levels->len - 1), id);
+  }
+  weigh_levels(tree, levels);
+  return levels;
+}
+
+// The nearest frame at or above the node that is inside a loop of its function.
+static SourceLoop loop_around(const CallTree *tree, uint32_t id, Frame *header) {
+  for (; id; id = call_node(tree, id)->parent) {
+    *header = call_node_frame(tree, id);
+    SourceLoop loop = header->owner != OWNER_RUNTIME ? source_loop_around(header) : (SourceLoop){0};
+    header->line = loop.header;
+    if (loop.header) return loop;
+  }
+  *header = (Frame){0};
+  return (SourceLoop){0};
+}
+
+static bool shares_loop_with_busier(const CallTree *tree, uint32_t id, int header) {
+  const CallNode *node = call_node(tree, id);
+  for (guint i = 0; i < tree->counted->len; i++) {
+    const CallNode *other = call_node(tree, counted(tree, i));
+    if (other->parent != node->parent || about_as_often(node->count, other->count)) continue;
+    Frame frame = call_node_frame(tree, counted(tree, i));
+    if (source_loop_around(&frame).header == header) return true;
+  }
+  return false;
+}
+
+// Whether the source shows that the level is a branch of an inner one's loop, and no loop itself.
+// The calls that such a branch interrupts are on its level too, so any node will do.
+static bool is_branch(const CallTree *tree, const Level *level) {
+  for (guint i = 0; i < tree->counted->len; i++) {
+    const CallNode *node = call_node(tree, counted(tree, i));
+    bool outermost = !about_as_often(node->most_above, node->count);
+    if (!outermost || node->count > level->count || !about_as_often(node->count, level->count))
+      continue;
+    Frame frame = call_node_frame(tree, counted(tree, i));
+    SourceLoop loop = frame.owner != OWNER_RUNTIME ? source_loop_around(&frame) : (SourceLoop){0};
+    if (loop.periodic) return true;
+    if (loop.header && loop.conditional &&
+        shares_loop_with_busier(tree, counted(tree, i), loop.header))
+      return true;
+  }
+  return false;
+}
+
+// Whether `outer` is the step and `busiest` its layers, rather than an epoch and its steps.
+static bool is_step(const CallTree *tree, const Level *outer, const Level *busiest,
+                    uint64_t phase_ns) {
+  enum { SHORT_STEP_NS = 2000000, MANY_STEPS = 10, FEW_KERNELS = 4, NEAR = 8 };
+  uint64_t steps = outer->count, repeats = busiest->count / steps;
+  bool thin = busiest->work <= FEW_KERNELS;
+  bool substantial = outer->work * NEAR >= busiest->work &&
+                     (steps * NEAR >= repeats || (thin && steps >= MANY_STEPS));
+  bool brief = thin && steps >= MANY_STEPS && phase_ns / steps < SHORT_STEP_NS;
+  Frame header;
+  return steps >= MANY_STEPS / 2 && (steps >= repeats || substantial || brief) &&
+         !is_branch(tree, outer) && !loop_around(tree, outer->top, &header).over_epochs;
+}
+
+// A loop inside a model is over its layers. Returns how often the model of the commonest kernel is
+// called, or 0.
+static uint32_t model_calls(const CallTree *tree) {
+  const CallNode *commonest = call_node(tree, 0);
+  for (guint i = 0; i < tree->counted->len; i++) {
+    const CallNode *node = call_node(tree, counted(tree, i));
+    if (node->weight && node->count > commonest->count) commonest = node;
+  }
+  uint32_t calls = 0;
+  for (const CallNode *node = commonest; node->traits & CODE_MODEL;
+       node = call_node(tree, node->parent))
+    if (is_regular(node)) calls = node->count;
+  return calls;
+}
+
+static const Level *busiest_level(const CallTree *tree, const GArray *levels) {
+  const Level *outermost = &g_array_index(levels, Level, 0), *busiest = outermost;
+  for (const Level *level = outermost + 1; level < outermost + levels->len; level++) {
+    if (level->work > busiest->work || (level->work > 0 && is_branch(tree, busiest)))
+      busiest = level;
+  }
+  uint32_t calls = model_calls(tree);
+  const Level *model = calls ? level_with(levels, calls) : NULL;
+  return model && model < busiest ? model : busiest;
+}
+
+// The optimizer that runs least often, or 0.
+static uint32_t find_optimizer(const CallTree *tree) {
+  uint32_t found = 0;
+  for (guint i = 0; i < tree->counted->len; i++) {
+    const CallNode *node = call_node(tree, counted(tree, i)), *up = call_node(tree, node->parent);
+    if (!(node->traits & CODE_OPTIMIZER) || !is_regular(node)) continue;
+    bool inner = (up->traits & CODE_OPTIMIZER) && node->most_above >= MIN_STEPS;
+    if (!inner && (!found || node->count < call_node(tree, found)->count)) found = counted(tree, i);
+  }
+  return found;
+}
+
+// A level that most turns of another reach is no loop around that one. With loss scaling, for
+// example, a few steps skip the optimizer.
+static Level with_skipped_turns(const GArray *levels, Level chosen) {
+  uint32_t count = chosen.count;
+  for (guint i = 0; i < levels->len; i++) {
+    const Level *level = &g_array_index(levels, Level, i);
+    if (level->count >= count && 2ULL * level->count < 3ULL * count) chosen = *level;
+  }
+  return chosen;
+}
+
+static bool is_wanted(const CallTree *tree, uint32_t id, const StepLine *wanted) {
+  Frame frame = call_node_frame(tree, id);
+  size_t length = strlen(frame.path), tail = strlen(wanted->path);
+  if (frame.line < wanted->line || !g_str_has_suffix(frame.path, wanted->path)) return false;
+  if (length > tail && *wanted->path != '/' && frame.path[length - tail - 1] != '/') return false;
+  return frame.line == wanted->line || frame.line <= source_loop_end(frame.path, wanted->line);
+}
+
+// Where a loop's body is one call, its turns show only further in.
+static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
+  g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  g_autofree bool *inside = g_new0(bool, tree->nodes->len);
+  uint32_t tops = 0, top = 0, entries = 0;
+  for (guint i = 0; i < tree->counted->len; i++) {
+    uint32_t id = counted(tree, i);
+    bool below = inside[call_node(tree, id)->parent];
+    inside[id] = below || is_wanted(tree, id, wanted);
+    if (inside[id] && call_node(tree, id)->count >= MIN_STEPS) g_array_append_val(ids, id);
+    if (inside[id] && !below) tops++, top = id;
+  }
+  if (!ids->len) return (Level){0};
+  if (tops == 1 && source_loop_end(call_node_frame(tree, top).path, wanted->line))
+    entries = call_node(tree, top)->count;
+  g_autoptr(GArray) levels = find_levels(tree, ids);
+  for (guint i = 0; i + 1 < levels->len; i++) {
+    const Level *level = &g_array_index(levels, Level, i);
+    if (!about_as_often(entries, level->count) && !is_branch(tree, level)) return *level;
+  }
+  return g_array_index(levels, Level, levels->len - 1);
+}
+
+static Frame place_of(const CallTree *tree, const Level *level) {
+  Frame header;
+  return loop_around(tree, level->top, &header).header
+             ? header
+             : *site_place(tree->process, call_node(tree, level->earliest)->site);
+}
+
+StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t phase_ns) {
+  g_autoptr(GArray) levels = find_levels(tree, tree->counted);
+  const Level *busiest = busiest_level(tree, levels), *level = &g_array_index(levels, Level, 0);
+  uint32_t optimizer = find_optimizer(tree);
+  StepChoice choice = {.trains = optimizer};
+  if (wanted) {
+    choice.level = wanted_level(tree, wanted);
+    if (!choice.level.count) return choice;
+  } else if (optimizer) {
+    choice.level = with_skipped_turns(
+        levels, (Level){optimizer, optimizer, optimizer, call_node(tree, optimizer)->count, 0});
+  } else {
+    while (level < busiest && !is_step(tree, level, busiest, phase_ns)) level++;
+    choice.level = with_skipped_turns(levels, *level);
+  }
+  choice.source.loop = place_of(tree, &choice.level);
+  if (2ULL * busiest->count < 3ULL * choice.level.count) return choice;
+  choice.source.inner_loop = place_of(tree, busiest);
+  choice.source.inner_turns = (double)busiest->count / choice.level.count;
+  choice.source.by_optimizer = optimizer && !wanted;
+  return choice;
+}

@@ -1,0 +1,108 @@
+#include "run/timeline/samples.h"
+
+#include "run/symbols/known_code.h"
+
+struct Samples {
+  const Process *process;
+  GPtrArray **by_thread;
+  Whereabouts **known;  // by node
+};
+
+Samples *samples_new(const Process *process) {
+  Samples *samples = g_new(Samples, 1);
+  *samples = (Samples){process, g_new0(GPtrArray *, process->thread_count + 1),
+                       g_new0(Whereabouts *, process->nodes->len)};
+  for (guint i = 0; i < process->samples->len; i++) {
+    const LogSample *sample = process->samples->pdata[i];
+    if (sample->thread > process->thread_count) continue;
+    GPtrArray **list = &samples->by_thread[sample->thread];
+    if (!*list) *list = g_ptr_array_new();
+    const LogSample *last = (*list)->len ? (*list)->pdata[(*list)->len - 1] : NULL;
+    if (!last || last->time_ns <= sample->time_ns) g_ptr_array_add(*list, (void *)sample);
+  }
+  return samples;
+}
+
+void samples_free(Samples *samples) {
+  for (guint i = 0; i <= samples->process->thread_count; i++)
+    g_clear_pointer(&samples->by_thread[i], g_ptr_array_unref);
+  for (guint i = 0; i < samples->process->nodes->len; i++) g_free(samples->known[i]);
+  g_free(samples->by_thread);
+  g_free(samples->known);
+  g_free(samples);
+}
+
+static guint first_from(const GPtrArray *list, uint64_t time_ns) {
+  guint low = 0, high = list->len;
+  while (low < high) {
+    guint middle = low + (high - low) / 2;
+    if (((const LogSample *)list->pdata[middle])->time_ns < time_ns)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+SampleRange samples_between(const Samples *samples, uint32_t thread, uint64_t from_ns,
+                            uint64_t to_ns) {
+  const GPtrArray *list = samples->by_thread[thread];
+  if (!list || to_ns <= from_ns) return (SampleRange){0};
+  guint first = first_from(list, from_ns);
+  return (SampleRange){(const LogSample *const *)list->pdata + first,
+                       first_from(list, to_ns) - first};
+}
+
+bool samples_has_thread(const Samples *samples, uint32_t thread) {
+  return samples->by_thread[thread];
+}
+
+static const LogSampleNode *node_at(const Samples *samples, uint32_t id) {
+  return samples->process->nodes->pdata[id];
+}
+
+static Whereabouts *descend(const Samples *samples, const Whereabouts *above, uint32_t id) {
+  const LogSampleNode *node = node_at(samples, id);
+  bool python = node->is_python;
+  g_autofree Stack *stack =
+      stack_new(samples->process, &node->native, !python, &node->python, python);
+  const Frame *frame = &stack->frames[stack->place];
+  Whereabouts here = above ? *above : (Whereabouts){.place = *frame};
+  here.own_traits = python ? python_frame_traits(samples->process, &node->python)
+                           : function_traits(frame->function);
+  here.traits |= here.own_traits;
+  here.owner = frame->owner;
+  if (frame_rank(frame) >= frame_rank(&here.place)) {
+    here.place = *frame;
+    here.library_line = (Frame){0};
+  } else if (frame_is_library_line(frame)) {
+    here.library_line = *frame;
+  }
+  return g_memdup2(&here, sizeof here);
+}
+
+const Whereabouts *sample_whereabouts(Samples *samples, uint32_t node) {
+  if (samples->known[node]) return samples->known[node];
+  g_autoptr(GArray) missing = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  for (uint32_t id = node; id && !samples->known[id]; id = node_at(samples, id)->caller)
+    g_array_append_val(missing, id);
+  for (guint i = missing->len; i-- > 0;) {
+    uint32_t id = g_array_index(missing, uint32_t, i);
+    samples->known[id] = descend(samples, samples->known[node_at(samples, id)->caller], id);
+  }
+  return samples->known[node];
+}
+
+Stack *sample_stack(const Samples *samples, uint32_t node) {
+  g_autoptr(GArray) native = g_array_new(FALSE, FALSE, sizeof(LogNativeFrame));
+  g_autoptr(GArray) python = g_array_new(FALSE, FALSE, sizeof(LogPythonFrame));
+  for (; node; node = node_at(samples, node)->caller) {
+    const LogSampleNode *at = node_at(samples, node);
+    if (at->is_python)
+      g_array_append_val(python, at->python);
+    else
+      g_array_append_val(native, at->native);
+  }
+  return stack_new(samples->process, (const void *)native->data, native->len,
+                   (const void *)python->data, python->len);
+}

@@ -1,0 +1,32 @@
+// The samples of a process's threads, and what their stacks say.
+#pragma once
+
+#include "log/samples.h"
+#include "run/symbols/stacks.h"
+
+typedef struct Samples Samples;
+
+Samples *samples_new(const Process *process);
+void samples_free(Samples *samples);
+
+typedef struct {
+  const LogSample *const *items;
+  guint count;
+} SampleRange;
+
+// A thread's samples from `from_ns` to before `to_ns`.
+SampleRange samples_between(const Samples *samples, uint32_t thread, uint64_t from_ns,
+                            uint64_t to_ns);
+bool samples_has_thread(const Samples *samples, uint32_t thread);
+
+typedef struct {
+  unsigned traits, own_traits;  // CodeTraits: of all its frames, and of the innermost
+  Owner owner;                  // of the innermost frame
+  Frame place;                  // as a Stack's
+  Frame library_line;           // the innermost line of an installed package below that, if any
+} Whereabouts;
+
+// For a node other than 0.
+const Whereabouts *sample_whereabouts(Samples *samples, uint32_t node);
+// The caller frees it.
+Stack *sample_stack(const Samples *samples, uint32_t node);

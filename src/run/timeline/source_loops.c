@@ -1,0 +1,68 @@
+// By its calls alone, `if step % 50 == 0: log()` can't be told from a step that runs 50 layers and
+// then logs. The source can. Only its indentation is used, so any language will do.
+#include "run/timeline/source_loops.h"
+
+#include <string.h>
+
+enum { MAX_LINES_UP = 400 };
+typedef enum { LOOP, BRANCH, PERIODIC, BLANK, FUNCTION, EPOCHS, EVALUATION, PATTERNS } Pattern;
+
+static bool matches(Pattern pattern, const char *text) {
+  static const char *const SOURCES[] = {
+      [LOOP] = "^[^#\"]*\\b(for|while)\\b|^\\s*(do|loop)\\s*\\{",
+      [BRANCH] = "^[\\s}]*(if|elif|else|case|except)\\b",
+      [PERIODIC] = "\\b(el)?if\\b[^\"'#]*(%|every|interval|freq|should_(log|save|eval))",
+      [BLANK] = "^\\s*(#|//|\\{?\\s*$|[)\\]])",
+      [FUNCTION] = "^\\s*(async\\s+)?def\\b",
+      [EPOCHS] = "\\b(for|while)\\W+(\\w+\\s+)?\\w*epoch",
+      [EVALUATION] = "(\\b|_)(eval|valid|val_|test)",
+  };
+  static GRegex *regexes[PATTERNS];
+  GRegex **regex = &regexes[pattern];
+  if (!*regex) *regex = g_regex_new(SOURCES[pattern], G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+  return text && g_regex_match(*regex, text, 0, NULL);
+}
+
+static bool starts_loop(const char *line) {
+  g_autofree char *code = g_strdup(line);
+  char *comment = strstr(code, "//");
+  if (comment) *comment = '\0';
+  return matches(LOOP, code);
+}
+
+// Visits the frame's line, then each line above that is indented less than the one before.
+SourceLoop source_loop_around(const Frame *frame) {
+  SourceLoop loop = {0};
+  size_t depth = SIZE_MAX;
+  for (int at = frame->line; depth > 0 && at > 0 && at > frame->line - MAX_LINES_UP; at--) {
+    const char *line = source_line(frame->path, at);
+    if (!line || matches(FUNCTION, line)) break;
+    size_t indent = strspn(line, " \t");
+    if (indent >= depth || matches(BLANK, line)) continue;
+    depth = indent;
+    loop.periodic |= matches(PERIODIC, line);
+    if (loop.header) continue;
+    loop.conditional |= matches(BRANCH, line);
+    if (!starts_loop(line)) continue;
+    loop.header = at;
+    loop.over_epochs = matches(EPOCHS, line);
+  }
+  return loop;
+}
+
+int source_loop_end(const char *path, int line) {
+  const char *header = source_line(path, line), *next;
+  if (!header || !starts_loop(header)) return 0;
+  int end = line;
+  for (int at = line + 1; (next = source_line(path, at)); at++) {
+    if (matches(BLANK, next)) continue;
+    if (strspn(next, " \t") <= strspn(header, " \t")) break;
+    end = at;
+  }
+  return end;
+}
+
+bool source_names_evaluation(const Frame *frame) {
+  return matches(EVALUATION, frame->function) ||
+         matches(EVALUATION, source_line(frame->path, frame->line));
+}

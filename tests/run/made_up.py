@@ -1,0 +1,143 @@
+"""Writes the log of a made-up Python program, on a clock of its own, and knows its true times.
+
+Code is given as stacks: "41" is line 41 of the script, and "41 torch/optim/optimizer.py:wrapper" a
+library function that it calls. Times are in microseconds.
+"""
+
+import random
+import struct
+from collections import Counter, defaultdict
+
+RUNS, BLOCKED, LOCKED, WANTS_GIL = 1, 2, 3, 4
+OPS = {"cuLaunchKernel": 2, "cuGraphLaunch": 3, "cuLaunchHostFunc": 4, "cuMemcpyDtoH": 5}
+OPS |= {
+    "cuMemsetD8Async": 6,
+    "cuMemAlloc": 9,
+    "cuStreamSynchronize": 14,
+    "cuModuleLoad": 26,
+    "wake": 30,
+}
+CALL, STRING, SITE, STREAM = 1, 2, 4, 5
+KERNEL, ARGUMENTS, DURATION, OVERHEAD, SAMPLE, NODE, FINISH = 32, 33, 34, 35, 42, 43, 44
+PAGEABLE, DEVICE = 1, 3
+LAUNCH_US, LATENCY_US, WAKE_US, EVENTS_US = 4, 2, 3, 3.5
+STAGING_OFFSET, RECORDS_OFFSET = 4096, 4096 + 256 * 1024
+DEVICE_CLOCK_US = 123_456_789
+
+
+def mix(first, second):
+    product = (first ^ second) * 0x9E3779B97F4A7C15
+    return (product ^ product >> 64) & (1 << 64) - 1
+
+
+class Program:
+    def __init__(self, script, sampled=True, error=1.0):
+        """`error` scales the sampled device times, as a shared card would."""
+        self.script, self.sampled, self.error = script, sampled, error
+        self.records = bytearray()
+        self.ids = defaultdict(dict)
+        self.now, self.next_sample = 1e6, 1e6
+        self.device_end, self.busy = defaultdict(float), Counter()
+        self.launches = Counter()
+        self.random = random.Random(1)
+
+    def record(self, kind, payload, op=0, value=None):
+        words = 1 + (len(payload) + 7) // 8
+        head = struct.pack("HBBI", words, kind, op, len(payload) if value is None else value)
+        self.records += (head + payload).ljust(8 * words, b"\0")
+
+    def intern(self, kind, key, payload):
+        known = self.ids[kind]
+        if key not in known:
+            self.record(kind, payload(len(known) + 1))
+            known[key] = len(known) + 1
+        return known[key]
+
+    def string(self, text):
+        return self.intern(STRING, text, lambda _: text.encode() + b"\0")
+
+    def frames(self, stack):
+        """Outermost first."""
+        for word in str(stack).split():
+            path, _, function = word.partition(":")
+            line = int(word) if word.isdigit() else 1
+            path = str(self.script) if word.isdigit() else f"/env/site-packages/{path}"
+            names = self.string(path), self.string(function or "main")
+            yield struct.pack("IIIIHH", *names, line, line, 0, 0)
+
+    def call(self, name, stack, us, device=0, handle=0, copy=None, thread=1, flags=0):
+        frames, call = list(self.frames(stack))[::-1], self.string(name)
+        borrowed = len(frames) * (thread > 1)
+        head = struct.pack("IHHHH", call, 0, len(frames), borrowed, 0)
+        site = self.intern(SITE, (name, stack), lambda _: head + b"".join(frames))
+        stream = self.intern(STREAM, device, lambda n: struct.pack("QQiBBxx", n, n, device, 0, 1))
+        fields = (
+            int(self.now * 1e3),
+            int(us * 1e3) | thread << 48,
+            stream,
+            flags,
+            *(copy or (0, 0))[:2],
+        )
+        rest = struct.pack("QQQ", *copy[2:]) if copy else b""
+        self.record(CALL, struct.pack("QQIHBBQ", *fields, handle) + rest, OPS[name], site)
+        self.now += us
+        return site
+
+    def host(self, stack, us, state=RUNS, collecting=False):
+        end = self.now + us
+        self.next_sample = max(self.next_sample, self.now)
+        while self.sampled and self.next_sample < end:
+            node = 0
+            for frame in self.frames(stack):
+                fields = struct.pack("IIII", node, 1, 0, 0) + frame
+                node = self.intern(NODE, fields, lambda _, fields=fields: fields)
+            self.record(
+                SAMPLE,
+                struct.pack("QIHBB", int(self.next_sample * 1e3), node, 1, state, collecting),
+            )
+            self.next_sample += self.random.uniform(500, 1500)
+        self.now = end
+
+    def launch(self, stack, us, kernel="work", device=0, gap=6, call="cuLaunchKernel"):
+        self.host(stack, gap)
+        name = self.string(kernel)
+        handle = self.intern(KERNEL, kernel, lambda n: struct.pack("IIII", n, name, 0, 0))
+        self.record(ARGUMENTS, struct.pack("II", handle, 1))
+        self.launches[stack, kernel] += 1
+        timed = self.launches[stack, kernel] % 8 == 2
+        if timed:
+            self.record(OVERHEAD, bytes(8))
+        called = self.now
+        site = self.call(call, stack, LAUNCH_US, device, handle)
+        start = max(self.device_end[device], self.now + LATENCY_US)
+        marked = max(self.device_end[device], called)
+        self.device_end[device] = start + us
+        self.busy[device] += us
+        if timed:
+            key = mix(mix(site, handle << 16), call == "cuLaunchKernel") | 1
+            self.record(
+                DURATION,
+                struct.pack("QQQII", key, handle, int((us * self.error + EVENTS_US) * 1e3), 0, 8),
+            )
+        if timed and self.sampled:
+            times = called, called, marked + DEVICE_CLOCK_US, start + us + 2 - marked
+            self.record(FINISH, struct.pack("QQqQQ", *(int(t * 1e3) for t in times), device))
+
+    def blocked_us(self, device):
+        return max(self.device_end[device] + WAKE_US - self.now, 2)
+
+    def wait(self, stack, device=0):
+        self.host(stack, 2)
+        self.call("cuStreamSynchronize", stack, self.blocked_us(device), device)
+
+    def read_back(self, stack):
+        self.host(stack, 2)
+        self.call(
+            "cuMemcpyDtoH", stack, self.blocked_us(0) + 4, copy=(PAGEABLE, DEVICE, 64, 4096, 4)
+        )
+
+    def save(self, folder):
+        folder.mkdir(exist_ok=True)
+        size = len(self.records)
+        header = struct.pack("8sIIiiQQ", b"gpuguard", 1, 0, 0, 1, size, size) + b"python train.py"
+        (folder / "1.gglog").write_bytes(header.ljust(RECORDS_OFFSET, b"\0") + self.records)

@@ -1,0 +1,431 @@
+"""The ledger's values, on made-up logs whose true times are known."""
+
+import json
+import random
+
+import pytest
+from made_up import BLOCKED, LOCKED, WANTS_GIL, Program
+from pytest import approx
+
+LOADER = "torch/utils/data/dataloader.py:_get_data queue.py:get"
+MODEL = "torch/nn/modules/module.py:_call_impl"
+OPTIMIZER = "torch/optim/optimizer.py:wrapper"
+SOURCE = """\
+for epoch in range(epochs):
+    for batch in loader:
+        for part in batch:
+            loss = model(part)
+            loss.backward()
+        optimizer.step()
+        print(loss.item())
+        if loss > limit:
+            clip(model)
+        for weight in weights:
+            average(weight)
+    for batch in validation:
+        score(model(batch))
+    torch.save(model)
+"""
+
+
+@pytest.fixture
+def program(tmp_path):
+    (tmp_path / "train.py").write_text(SOURCE)
+    return Program(tmp_path / "train.py")
+
+
+@pytest.fixture
+def analyse(gpuguard, tmp_path):
+    def run(program, *options, text=False):
+        program.save(tmp_path / "logs")
+        done = gpuguard(
+            "run", "--from-log", "logs", *options, *([] if text else ["--format", "json"])
+        )
+        if text:
+            return done
+        report = json.loads(done.stdout)
+        summary = report["summary"] | {"status": done.returncode, "findings": report["findings"]}
+        summary["rows"] = {(f["rule"], f["line"]): f["idle_us"] for f in report["findings"]}
+        summary["saves"] = {
+            (f["rule"], f["line"]): f["saving_us"] / summary["steps"] for f in report["findings"]
+        }
+        explained = sum(f["idle_us"] for f in report["findings"]) + summary["unexplained_idle_us"]
+        assert explained == approx(summary["gpu_idle_us"], abs=0.1)
+        return summary
+
+    return run
+
+
+def starve(program, steps=50, wait_us=57000):
+    for _ in range(steps):
+        program.host(f"2 {LOADER}", wait_us, LOCKED)
+        program.launch(4, 13000)
+        program.read_back(7)
+    return program
+
+
+def test_the_wait_for_a_loader_is_not_blamed_on_the_readback_before_it(program, analyse):
+    ledger = analyse(starve(program))
+    assert (ledger["steps"], ledger["step_us"]) == (50, approx(70020, abs=10))
+    assert ledger["rows"]["input-wait", 2] == approx(57000, abs=10)
+    assert ledger["rows"]["readback", 7] < 20 and ledger["saves"]["readback", 7] < 400
+    assert ledger["saves"]["input-wait", 2] == approx(57000, rel=0.01)
+    assert ledger["predicted_step_us"] == approx(13000, rel=0.01)
+    assert (
+        ledger["findings"][0]["severity"] == "note"
+        and "num_workers" in ledger["findings"][0]["hint"]
+    )
+
+
+def test_the_text_opens_with_the_ledger(program, analyse):
+    lines = analyse(starve(program), text=True).stderr.splitlines()
+    assert lines[:4] == [
+        "step 70.0 ms (p50 70.0, p99 70.0), 50 steps. GPU busy 13.0 ms, idle 57.0 ms (81%)",
+        "   57.0 ms  input-wait  train.py:2  waits for the next batch",
+        "With these fixed, about 13.0 ms a step (estimated by replaying the run).",
+        "A step is a turn of the loop at train.py:3.",
+    ]
+    assert "Worth under 1% of a step each:" in lines
+
+
+@pytest.mark.parametrize(
+    ("work_us", "of_wait", "of_work"), [(4000, 4000, 0), (25000, 10000, 15000)]
+)
+def test_a_wait_is_charged_with_the_work_that_it_exposes(
+    program, analyse, work_us, of_wait, of_work
+):
+    for _ in range(100):
+        program.host(9, work_us)
+        program.launch(4, 10000)
+        program.wait(7)
+    ledger = analyse(program)
+    assert ledger["rows"]["sync", 7] == approx(of_wait, abs=30)
+    assert ledger["rows"].get(("host-work", 9), 0) == approx(of_work, abs=30)
+    assert ledger["saves"]["sync", 7] == approx(of_wait, rel=0.02)
+
+
+def test_stalls_that_mask_each_other_are_a_group(program, analyse):
+    for _ in range(100):
+        program.host(9, 3000)
+        program.launch(4, 3000)
+        program.wait("7 trainer/loop.py:log")
+        program.wait("7 trainer/bar.py:draw")
+    ledger = analyse(program)
+    waits = [f for f in ledger["findings"] if f["rule"] == "sync"]
+    assert [f["saving_us"] / 100 for f in waits] == approx([0, 0], abs=10)
+    assert [f["saving_with_others_us"] / 100 for f in waits] == approx([3000, 3000], rel=0.02)
+    assert len({member["library_line"] for member in ledger["fix_together"]}) == 2
+    assert (
+        "(in loop.py:1), train.py:7 (in bar.py:1) mask each other"
+        in analyse(program, text=True).stderr
+    )
+
+
+def test_launches_are_worth_a_graph(program, analyse):
+    for _ in range(30):
+        program.launch(4, 1000, "product")
+        for _ in range(600):
+            program.launch(
+                11,
+                2,
+                "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_addIfEEEEvv",
+            )
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_us"]) == (30, approx(6010, abs=5))
+    assert ledger["rows"]["launch-bound", 11] == approx(3810, abs=20)
+    assert ledger["predicted_step_us"] == approx(2200, rel=0.01)
+    assert "600 kernels of 2.0 µs each" in ledger["findings"][0]["message"]
+    times = {
+        t.get("kernel", t.get("line")): (round(t["us"], -1), t["calls"]) for t in ledger["gpu_time"]
+    }
+    assert times == {
+        4: (1000, 1),
+        11: (1200, 600),
+        "product": (1000, 1),
+        "vectorized_elementwise_kernel<CUDAFunctor_add>": (1200, 600),
+    }
+
+
+@pytest.mark.parametrize(
+    ("stack", "how", "rule", "words"),
+    [
+        ("9", {}, "host-work", "computes"),
+        ("9", {"state": WANTS_GIL}, "host-work", "GIL"),
+        ("9", {"state": BLOCKED}, "input-wait", "a file, a socket or a sleep"),
+        ("9 queue.py:get", {"state": LOCKED}, "input-wait", "another thread"),
+        ("9 tokenizers/base.py:encode", {"state": LOCKED}, "host-work", "in base.py:1"),
+        ("2 torch/utils/data/_utils/fetch.py:fetch 9", {}, "host-work", "without workers"),
+        ("9", {"collecting": True}, "gc-pause", "collector"),
+        ("9 torch/_dynamo/convert_frame.py:compile", {"collecting": True}, "recompile", "compiles"),
+        ("9 jax/_src/compiler.py:backend_compile", {"state": LOCKED}, "recompile", "compiles"),
+    ],
+)
+def test_each_cause_has_its_rule_and_line(program, analyse, stack, how, rule, words):
+    for step in range(101):
+        if step % 10 == 7:
+            program.host(stack, 51000, **how)
+        program.launch(4, 990, gap=996)
+    ledger = analyse(program)
+    top = ledger["findings"][0]
+    assert (top["rule"], top["line"], ledger["status"]) == (rule, 9, 0) and words in top["message"]
+    assert top["idle_us"] == approx(5000, rel=0.03)
+    assert top["saving_us"] / 101 == approx(5000, rel=0.04)
+    slowest = ledger["slowest_steps"][0]
+    assert slowest["step"] % 10 == 8 and slowest["cause"]["rule"] == rule
+    assert (ledger["step_p50_us"], ledger["step_p99_us"]) == approx((1000, 52000), rel=0.02)
+
+
+def test_the_collector_stands_where_most_collections_start(program, analyse):
+    for step in range(100):
+        program.host(9 if step % 4 else 7, 3000 if step % 4 else 20000, collecting=True)
+        program.launch(4, 100)
+    assert [key for key in analyse(program)["rows"] if key[0] == "gc-pause"] == [("gc-pause", 9)]
+
+
+def test_work_before_a_module_is_loaded_is_compiling(program, analyse):
+    for _ in range(20):
+        program.host(4, 30000)
+        program.call("cuModuleLoad", 4, 500)
+        program.launch(4, 100)
+    assert analyse(program)["rows"]["recompile", 4] == approx(30400, abs=20)
+
+
+def test_gaps_shorter_than_the_sampling_period_are_explained(program, analyse):
+    for _ in range(3000):
+        program.host(9, 300)
+        program.launch(4, 10)
+    assert analyse(program)["rows"]["host-work", 9] == approx(296, abs=12)
+
+
+def test_time_without_samples_stays_unexplained(program, analyse):
+    program.sampled = False
+    for _ in range(30):
+        program.host(9, 50000)
+        program.launch(4, 1000)
+    ledger = analyse(program)
+    assert ledger["unexplained_idle_us"] == approx(49010, abs=10) and not ledger["findings"]
+    text = analyse(program, text=True).stderr
+    assert "49.0 ms  unexplained" in text and "No findings" not in text
+
+
+@pytest.mark.parametrize("error", [0.7, 1, 1.5])
+def test_a_busy_gpu_is_said_to_be_busy_whatever_its_samples_say(program, analyse, error):
+    program.error = error
+    for _ in range(200):
+        program.launch(4, 3000)
+        program.launch(5, 1000, "gradient")
+    ledger = analyse(program)
+    assert (ledger["step_us"], ledger["gpu_idle_us"]) == (approx(4000, rel=0.02), 0)
+    assert "The GPU is busy" in analyse(program, text=True).stderr
+
+
+def test_a_run_that_slows_down_later(program, analyse):
+    for step in range(1000):
+        if step >= 700:
+            program.host(9, 17000, BLOCKED)
+        program.launch(4, 1190, gap=1196)
+    ledger = analyse(program)
+    assert (ledger["step_us"], ledger["step_p50_us"], ledger["step_p99_us"]) == approx(
+        (6300, 1200, 18200), rel=0.01
+    )
+    assert ledger["gpu_idle_us"] / ledger["step_us"] == approx(0.81, abs=0.01)
+
+
+def test_each_gpu_has_its_ledger(program, analyse):
+    for _ in range(50):
+        program.launch(4, 5000, device=0)
+        program.wait(7, device=0)
+        program.launch(5, 15000, device=1)
+        program.wait(9, device=1)
+    ledger = analyse(program)
+    idle = {d["device"]: max(d["causes"], key=lambda c: c["idle_us"]) for d in ledger["devices"]}
+    assert [(idle[n]["line"], round(idle[n]["idle_us"], -2)) for n in (0, 1)] == [
+        (9, 15000),
+        (7, 5000),
+    ]
+    assert ledger["gpu_idle_us"] / ledger["step_us"] == approx(0.5, abs=0.01)
+    assert analyse(program, "--max-idle", "60", "--fail-on", "error")["max_idle"][
+        "percent"
+    ] == approx(75, abs=1)
+
+
+def test_jax_waits_outside_the_driver(program, analyse):
+    value = "7 jax/_src/array.py:_value"
+    for _ in range(300):
+        program.launch(4, 400, gap=90, call="cuGraphLaunch")
+        program.call("cuLaunchHostFunc", 4, 2)
+        program.host(value, 700, LOCKED)
+        program.call("cuMemcpyDtoH", value, 4, copy=(2, 3, 64, 4096, 4), thread=2, flags=1)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["gpu_idle_us"]) == (300, approx(400, abs=10))
+    assert ledger["saves"]["readback", 7] == approx(400, rel=0.03)
+
+
+def test_steps_whose_kernels_vary(program, analyse):
+    chance = random.Random(0)
+    for _ in range(60):
+        for layer in range(chance.randrange(3, 9)):
+            program.launch(f"4 {MODEL} net.py:layer{layer}", 20, f"tile{chance.randrange(6)}")
+        program.launch(6, 20, f"tile{chance.randrange(6)}")
+        for _ in range(12 * (chance.random() < 0.3)):
+            program.launch(9, 5, f"clip{_}")
+    assert analyse(program)["steps"] == 60
+
+
+def test_a_long_thin_inner_loop_is_not_the_step(program, analyse):
+    chance, turns = random.Random(0), 0
+    for _ in range(20):
+        program.launch(6, 2000, "product")
+        for _ in range(chance.randrange(200, 1200)):
+            program.launch(11, 2, "small")
+            turns += 1
+    assert analyse(program)["steps"] == 20
+    assert analyse(program, "--step", "train.py:10")["steps"] == turns
+
+
+def test_a_compiled_function_that_meets_new_shapes(program, analyse):
+    for step in range(200):
+        stack = "4 jax/_src/pjit.py:cache_miss" if step % 10 == 0 else "4"
+        if step % 10 == 0:
+            program.launch(stack, 5, "prepare")
+        program.launch(stack, 1000, f"graph{step // 10}", call="cuGraphLaunch")
+        program.call("cuLaunchHostFunc", stack, 2)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_us"]) == (200, approx(1000, rel=0.02))
+
+
+def train(program, epochs=6, steps=20):
+    def forward(line):
+        for layer in range(10):
+            program.launch(f"{line} {MODEL} net.py:layer{layer}", 94, gap=96)
+
+    program.call("cuMemAlloc", 1, 10)
+    program.host(1, 200_000)
+    for epoch in range(epochs):
+        for step in range(steps):
+            if (epoch, step) == (0, 1):
+                program.host("4 torch/_dynamo/convert_frame.py:compile", 100_000)
+            for _ in range(3):
+                forward(4)
+                program.launch(5, 94, gap=96)
+            program.launch(f"6 {OPTIMIZER}", 94, gap=96)
+        for _ in range(15):
+            forward(13)
+        program.host("14 torch/serialization.py:save", 30000, BLOCKED)
+    program.wait(14)
+    return program
+
+
+def test_warm_up_evaluation_and_saving_are_phases(program, analyse):
+    ledger = analyse(train(program))
+    assert (ledger["steps"], ledger["warm_up_steps"], ledger["step_us"]) == (
+        120,
+        2,
+        approx(3400, rel=0.02),
+    )
+    phases = {phase["name"]: phase["us"] / 1000 for phase in ledger["phases"]}
+    assert phases.pop("afterwards", 0) < 2
+    assert phases == approx(
+        {"start-up": 200, "warm-up": 107, "steps": 401, "evaluation": 90, "saving": 180}, rel=0.03
+    )
+    assert ledger["gpu_idle_us"] == approx(34 * 6, abs=20)
+
+
+@pytest.mark.parametrize(("line", "steps"), [(2, 120), (3, 360), (4, 360), (6, 120)])
+def test_another_loop_can_be_the_step(program, analyse, line, steps):
+    assert analyse(train(program), "--step", f"train.py:{line}")["steps"] == steps
+
+
+def test_the_text_says_which_loop_is_the_step(program, analyse):
+    text = analyse(train(program), text=True).stderr
+    assert (
+        "the optimizer's, in the loop at train.py:2. It holds 3 turns of the loop at train.py:3"
+        in text
+    )
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("--step=train.py:99", "no GPU work repeats at"),
+        ("--step=train.py", "FILE:LINE"),
+        ("--max-idle=101", "from 0 to 100"),
+        ("--max-idle=nan", "from 0 to 100"),
+    ],
+)
+def test_a_bad_choice_is_refused(program, analyse, option, cause):
+    done = analyse(starve(program), option, text=True)
+    assert done.returncode == 2 and cause in done.stderr
+
+
+def test_an_optimizer_that_makes_its_state_is_no_loop(program, analyse):
+    for index in range(30):
+        program.call("cuMemAlloc", f"6 {OPTIMIZER}", 5, copy=(3, 0, 4096 * index + 4096, 0, 64))
+        program.launch(f"6 {OPTIMIZER}", 1)
+    for _ in range(20):
+        program.launch(4, 50000, gap=50000)
+    assert not [rule for rule, _ in analyse(program)["rows"] if rule == "hot-alloc"]
+
+
+@pytest.mark.parametrize(("limit", "status"), [("79", 1), ("81%", 0)])
+def test_max_idle_is_a_gate(program, analyse, limit, status):
+    for _ in range(20):
+        program.host(9, 8000)
+        program.launch(4, 2000)
+        program.host(9, 1990)
+    ledger = analyse(program, "--max-idle", limit)
+    assert (ledger["status"], ledger["max_idle"]["met"]) == (status, not status)
+    assert ledger["findings"][0]["severity"] == ("error" if status else "note")
+
+
+def test_an_accepted_cause_stays_in_the_ledger(program, analyse, tmp_path):
+    (tmp_path / "train.py").write_text(SOURCE.replace("loader:", "loader:  # gpu-ok: a slow disk"))
+    assert analyse(starve(program))["accepted_idle_us"] == approx(57000, abs=30)
+    assert "waits for the next batch (accepted)" in analyse(program, text=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("stack", "hint"),
+    [
+        ("7 transformers/generation/utils.py:_sample", "can't turn that off"),
+        ("7 torch/amp/grad_scaler.py:step", "fused=True"),
+        ("5 torch/autograd/graph.py:_engine_run_backward", "forward pass"),
+        ("7 torchmetrics/stat.py:_tensor_validation", "validate_args"),
+        ("7", "add the values up"),
+    ],
+)
+def test_advice_fits_the_call(program, analyse, stack, hint):
+    for _ in range(20):
+        program.launch(4, 100)
+        program.read_back(stack)
+    assert hint in next(f for f in analyse(program)["findings"] if f["rule"] == "readback")["hint"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_programs_against_their_true_times(program, analyse, seed):
+    """The first is long enough for several segments."""
+    chance = random.Random(seed)
+    kernels = [(chance.choice([2, 30, 400]), chance.choice([3, 20, 80])) for _ in range(40)]
+    causes = {("input-wait", 2): {"state": BLOCKED}, ("gc-pause", 9): {"collecting": True}}
+    waits, steps = chance.random() < 0.5, 60 if seed else 3200
+    idle = dict.fromkeys(causes, 0)
+    for step in range(steps):
+        if step == 1:
+            start, busy = program.device_end[0], program.busy[0]
+        for (rule, line), how in causes.items():
+            if step > 5 and chance.random() < 0.3:
+                idle_from = max(program.now, program.device_end[0])
+                program.host(line, chance.uniform(20000, 40000), **how)
+                idle[rule, line] += max(program.now - idle_from, 0)
+        for index, (us, gap) in enumerate(kernels):
+            program.launch(f"4 net.py:layer{index}", us, f"kernel{index}", gap=gap)
+        if waits:
+            program.wait(7)
+    step_us = (max(program.device_end[0], program.now) - start) / (steps - 1)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_us"]) == (steps, approx(step_us, rel=0.01))
+    assert ledger["step_us"] - ledger["gpu_idle_us"] == approx(
+        (program.busy[0] - busy) / (steps - 1), rel=0.02
+    )
+    for key, us in idle.items():
+        assert ledger["rows"][key] == approx(us / (steps - 1), abs=0.01 * step_us)

@@ -1,0 +1,81 @@
+"""The sampler in real processes. The clock is the machine's, so only rules and lines count."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CLIENTS = Path(__file__).parent / "clients"
+
+
+def messages_at(watched, mark):
+    assert watched.summary["exit_status"] == 0, watched.stderr
+    found = watched.report["findings"]
+    return [
+        f["message"]
+        for f in found
+        if (Path(f["path"]).name, f["line"], f["rule"], f["severity"]) == mark
+    ]
+
+
+@pytest.mark.scenarios("idle.py")
+def test_python(watch, python, scenario, marks):
+    if scenario == "wants_the_gil" and str(python).endswith("t/bin/python"):
+        pytest.skip("this build has no GIL")
+    [message] = messages_at(watch(python, CLIENTS / "idle.py", scenario), *marks)
+    assert ("GIL" in message) == (scenario == "wants_the_gil")
+
+
+@pytest.mark.scenarios("idle.c")
+def test_native(watch, client, scenario, marks):
+    assert messages_at(watch(client, scenario), *marks)
+
+
+UNDISTURBED = """
+import ctypes, os, signal
+cuda, libc = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL(None)
+device = ctypes.c_void_p()
+cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+reader, writer = os.pipe()
+cuda.cuMemsetD8Async(device, 0, 8, None)
+assert [libc.poll(None, 0, 2) for _ in range(50)] == [0] * 50
+os.close(writer)
+assert os.read(reader, 1) == b""
+os.kill(os.getpid(), signal.SIGUSR1)
+assert signal.sigtimedwait([signal.SIGUSR1], 10)
+assert all(os.close(number := os.dup(0)) or number == writer for _ in range(20000))
+"""
+
+
+def test_the_program_keeps_its_calls_signals_and_descriptors(watch):
+    watched = watch(sys.executable, "-c", UNDISTURBED)
+    assert watched.summary["exit_status"] == 0, watched.stderr
+
+
+def preload(tmp_path, source):
+    (tmp_path / "fake.c").write_text(source)
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "fake.so", "fake.c"], cwd=tmp_path, check=True)
+    return "LD_PRELOAD=$LD_PRELOAD:./fake.so"
+
+
+def test_an_unknown_python_is_named(watch, client, tmp_path):
+    loader = preload(tmp_path, 'const char *Py_GetVersion(void) { return "3.99.0 (main)"; }')
+    [limitation] = watch("sh", "-c", f"{loader} {client} sleeps_in_a_helper").summary["limitations"]
+    assert "Python 3.99.0 is unknown" in limitation
+
+
+def test_a_refusal_is_named_and_its_time_is_unexplained(watch, tmp_path):
+    loader = preload(
+        tmp_path,
+        """#include <string.h>
+        #include <unistd.h>
+        long process_vm_readv(void) { return -1; }
+        int open(const char *path, int flags, int mode) {
+          return strncmp(path, "/proc/self/", 11) ? syscall(2, path, flags, mode) : -1;
+        }""",
+    )
+    summary = watch("sh", "-c", f"{loader} {sys.executable} {CLIENTS}/idle.py sleeps").summary
+    assert len(summary["limitations"]) == 2
+    assert summary["unexplained_idle_us"] > 0.5 * summary["gpu_idle_us"]
