@@ -185,8 +185,8 @@ Port *port_run(const PortOptions *options, Report *report, GError **error) {
   present_json(report, result);
   FOR_EACH(PortFile, file, result->sources->files) move_risks(file->risks, report);
   FOR_EACH(Risk, risk, result->sources->risks) {
-    if (g_str_equal(risk->finding.rule, "port-skipped") && risk->level > SEVERITY_NOTE)
-      report_skip(report, risk->finding.path, "it is a link to source outside the project");
+    if (risk->is_unread)
+      report_skip(report, risk->finding.path, "it is a link to source that is not ported");
   }
   move_risks(result->sources->risks, report);
   return g_steal_pointer(&port);

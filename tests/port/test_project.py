@@ -115,3 +115,10 @@ def test_compile_commands_say_which_header_is_meant(gpuguard, port, tmp_path):
     assert not (tmp_path / "out/one").exists()
     report = port({"build/compile_commands.json": "[{}]"})
     assert report["status"] == 2 and "compile_commands.json: entry 1" in report["stderr"]
+
+
+def test_source_that_is_not_ported_is_named(port, tmp_path):
+    kernel = '"__global__ void k() {}"'
+    port({"a.cu": f"auto code = {kernel};", "b.py": f"code = {kernel}", ".old/c.cu": CUDA})
+    (tmp_path / "in/c.cu").symlink_to(".old/c.cu")
+    assert skipped(port({})) == dict.fromkeys(["in/a.cu", "in/b.py", "in/c.cu"], "warning")

@@ -75,6 +75,7 @@ def contents(folder):
             'asm("lop3.b32 %0, %1, %2, 1, 0xCA;" : "=r"(d) : "r"(a), "r"(warpSize));',
             "d = ptx_lop3<unsigned>(a, warp32_size, 1, 0xCA);",
         ),
+        ("#include <cuda/std/limits>\n::cuda::std::plus p;", "#include <limits>\n::std::plus p;"),
         ("x = umin(a, b + 1);", "x = min(unsigned(a), unsigned(b + 1));"),
         ("#ifdef __CUDA_ARCH__\n#endif", "#ifdef __HIP_DEVICE_COMPILE__\n#endif"),
         (

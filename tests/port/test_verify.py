@@ -238,3 +238,18 @@ def test_the_projects_own_test(verify, flags, wanted, status):
     }
     entries = verify(files, "--test", "make check", *flags)["files"]
     assert (entries["a.cu"]["status"], entries["unused.cu"]["status"]) == (status, "not-run")
+
+
+def test_half_atomics_a_barrier_and_a_scan(verify):
+    headers = ["cuda_fp16.h", "cuda/barrier", "cooperative_groups.h", "cooperative_groups/scan.h"]
+    body = """namespace cg = cooperative_groups;
+      __shared__ cuda::barrier<cuda::thread_scope_block> gate;
+      if (threadIdx.x == 0) init(&gate, blockDim.x);
+      __syncthreads();
+      atomicAdd((__half *)p + threadIdx.x % 2, __float2half(1));
+      gate.arrive_and_wait();
+      int sum = cg::exclusive_scan(cg::tiled_partition<32>(cg::this_thread_block()), 1);
+      if (threadIdx.x == 37) p[1] = sum + __half2float(((__half *)p)[1]);"""
+    source = program(body, show='printf("%d", p[1]);', launch="1, 128")
+    entry = verify("".join(f"#include <{name}>\n" for name in headers) + source)["files"]["a.cu"]
+    assert (entry["status"], entry["stdout"]) == ("verified", "69"), entry["reason"]

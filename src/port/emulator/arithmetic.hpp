@@ -152,7 +152,8 @@ template <class T> T __ldg(const T *at) { return *at; }
 #define __sincosf sincosf
 
 #define EMU_SCOPED_ATOMIC(name, result)                           \
-  template <class T> T name(T *at, std::common_type_t<T> value) { \
+  template <class T, std::enable_if_t<!EMU_HIP || !std::is_class_v<T>, int> = 0> \
+  T name(T *at, std::common_type_t<T> value) {                    \
     return emu::atomic(at, [=](T old) -> T { return result; });   \
   }
 #define EMU_ATOMIC(name, result)                                                    \

@@ -133,18 +133,28 @@ static void report_link(Loader *loader, const OtherFile *link) {
   bool has_sources = holds_source(link->path, &budget);
   if (!has_sources && !g_file_test(link->path, G_FILE_TEST_IS_DIR)) return;
   g_autofree char *message =
-      g_strdup_printf("this link leads out of the project, to %s; %s", link->link,
+      g_strdup_printf("this link leads out of what is ported, to %s; %s", link->link,
                       has_sources ? "the source there is not ported" : "no source is there");
   Risk *risk = sources_report(
       loader->sources, "port-skipped", has_sources ? SEVERITY_WARNING : SEVERITY_NOTE, link->path,
       1, message, "The link is kept. To port what it leads to, name the link as a path too.");
+  risk->is_unread = has_sources;
   risk->finding.source = g_strdup("");  // or the line would be read through the link
+}
+
+// Not if the place is hidden, ignored, or beside the files that were named.
+static bool holds_ported(const Loader *loader, const char *place) {
+  if (g_hash_table_contains(loader->others, place)) return true;
+  FOR_EACH(PortFile, file, loader->sources->files) {
+    if (!file->is_withheld && path_below(place, file->path)) return true;
+  }
+  return false;
 }
 
 void listing_place_links(Loader *loader) {
   FOR_EACH(OtherFile, other, loader->sources->others) {
     if (!other->link) continue;
     other->link_place = place_in_project(loader, other->path);
-    if (!other->link_place) report_link(loader, other);
+    if (!other->link_place || !holds_ported(loader, other->link_place)) report_link(loader, other);
   }
 }

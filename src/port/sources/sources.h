@@ -16,6 +16,7 @@ typedef struct {
   int token;             // where it starts, or -1
   bool fixable;          // translation removes its cause,
   bool at_any_width;     // even in a file whose warps are not kept to 32 lanes
+  bool is_unread;        // it stands for source that was not even read
   const char *fixed_by;  // "gpuguard", "fixer" or NULL
   Evidence origin;
   const char *lacking;  // the name that HIP lacks, interned; or NULL

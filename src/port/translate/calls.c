@@ -128,6 +128,8 @@ bool translate_call(Translator *translator, int i) {
     return false;
   if (token_is(tokens, i, "__launch_bounds__")) translate_launch_bounds(translator, i);
   translate_compute_type(translator, i);
+  if (token_is(tokens, i, "atomicAdd") && translator->has_small_floats)
+    translator_needs(translator, "gpuguard_intrinsics.h");
   if (token_in(tokens, i, KERNEL_FIRST) || token_in(tokens, i, KERNEL_SECOND)) {
     int kernel = before_argument(tokens, i, token_in(tokens, i, KERNEL_FIRST) ? 1 : 2) + 1;
     bool has_macro =

@@ -128,6 +128,9 @@ static void translate_name(Translator *translator, int i) {
   } else if (qualifies && token_is(tokens, i, "cuda") && token_is(tokens, i - 1, "::") &&
              token_in(tokens, i - 2, "thrust system")) {
     translator_replace(translator, i, i, "hip", "high", "name-table");
+  } else if (qualifies && token_is(tokens, i, "cuda") && token_is(tokens, i + 2, "std")) {
+    // Clang lets device code call what is constexpr there.
+    translator_replace(translator, i, i + 1, "", "medium", "syntax");
   } else if (token_is(tokens, i, "__CUDA_ARCH__")) {
     translate_arch(translator, i);
   } else if (!translate_call(translator, i)) {
@@ -151,6 +154,14 @@ static void report_launch_from_kernel(Translator *translator, const Kernel *kern
                        "Launch from the host, or loop over a queue of work.");
     }
   }
+}
+
+static void check_string(Translator *translator, int i) {
+  Text text = token_text(translator->tokens, i);
+  if (translator->file->is_hip || !memmem(text.start, text.size, "__global__ ", 11)) return;
+  translator_warn(translator, "port-skipped", i, i,
+                  "this string holds a kernel, which is not ported or scanned",
+                  "Move it to a .cu file and port that, or check it for 64 lanes by hand.");
 }
 
 static void translate_tokens(Translator *translator, int first, int end);
@@ -194,6 +205,8 @@ static void translate_tokens(Translator *translator, int first, int end) {
     Ptx ptx;
     if (tokens->items[i].kind == TOKEN_HEADER) {
       translate_header(translator, i);
+    } else if (tokens->items[i].kind == TOKEN_STRING) {
+      check_string(translator, i);
     } else if (launch_at(tokens, i, &launch)) {
       join_chevrons(translator, launch.open, "<<<");
       join_chevrons(translator, launch.close, ">>>");
@@ -216,7 +229,15 @@ static void find_changes(PortFile *file, bool rename_only) {
   if (support_file(strrchr(file->path, '/') + 1)) return;
   g_autofree Branch *branches = branches_of_tokens(file->tokens);
   g_autoptr(GHashTable) lacking = g_hash_table_new(NULL, NULL);
-  Translator translator = {file, file->tokens, branches, width_search(file), lacking, rename_only};
+  Translator translator = {
+      file,
+      file->tokens,
+      branches,
+      width_search(file),
+      lacking,
+      rename_only,
+      !file->is_hip && (file_mentions(file, "<cuda_fp16") || file_mentions(file, "\"cuda_fp16") ||
+                        file_mentions(file, "__nv_bfloat16"))};
   translate_tokens(&translator, 0, file->tokens->count - 1);
   FOR_EACH(Risk, risk, file->risks) {
     risk->fixable &= file->is_pinned || (risk->at_any_width && !rename_only);

@@ -41,6 +41,7 @@ typedef struct {
   WidthSearch widths;
   GHashTable *lacking;  // the names that have been reported
   bool rename_only;
+  bool has_small_floats;  // half or bfloat16
 } Translator;
 
 void translator_replace(Translator *translator, int first, int last, const char *text,

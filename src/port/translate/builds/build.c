@@ -31,11 +31,15 @@ void build_replace(BuildFile *build, size_t start, size_t end, const char *text)
   changes_add(build->file->changes, (Change){start, end, (char *)text, "medium", "build"});
 }
 
-void build_warn(BuildFile *build, size_t at, const char *message, const char *hint) {
+static int line_of(const char *text, size_t at) {
   int line = 1;
-  for (size_t i = 0; i < at; i++) line += build->text[i] == '\n';
-  sources_report(build->sources, "port-unsupported", SEVERITY_WARNING, build->file->path, line,
-                 message, hint);
+  for (size_t i = 0; i < at; i++) line += text[i] == '\n';
+  return line;
+}
+
+void build_warn(BuildFile *build, size_t at, const char *message, const char *hint) {
+  sources_report(build->sources, "port-unsupported", SEVERITY_WARNING, build->file->path,
+                 line_of(build->text, at), message, hint);
 }
 
 GMatchInfo *build_match(const BuildFile *build, const char *pattern, size_t start, size_t end) {
@@ -104,6 +108,24 @@ static bool open_file(BuildFile *build, Kind kind, GError **error) {
   return true;
 }
 
+// Templates, and programs in other languages that compile kernels from strings.
+static void check_embedded_kernels(Sources *sources, OtherFile *file) {
+  BuildFile name = {.text = file->path, .size = strlen(file->path)};
+  if (!S_ISREG(file->mode) || !mentions(&name, "\\.(pyx?|rs|jl|in|inc|[ti]pp|j2|jinja2?|tmpl)$"))
+    return;
+  g_autoptr(GBytes) content = file_read(file->path, NULL);
+  const char *text = content ? g_bytes_get_data(content, NULL) ?: "" : "";
+  const char *kernel = strstr(text, "__global__ ");
+  if (!kernel) return;
+  FOR_EACH(PortFile, source, sources->files) {
+    if (g_str_equal(source->path, file->path)) return;
+  }
+  sources_report(sources, "port-skipped", SEVERITY_WARNING, file->path,
+                 line_of(text, kernel - text),
+                 "this file holds a kernel, which is not ported or scanned",
+                 "Move it to a .cu file and port that, or check it for 64 lanes by hand.");
+}
+
 static bool uses_cpp17_library(const Sources *sources) {
   FOR_EACH(PortFile, file, sources->files) {
     if (strstr(file->ported->str, "hipcub/") || strstr(file->ported->str, "thrust/")) return true;
@@ -115,6 +137,7 @@ bool translate_builds(Sources *sources, const char *arch, GError **error) {
   g_autoptr(GArray) builds = g_array_new(FALSE, FALSE, sizeof(BuildFile));
   bool needs_cpp17 = uses_cpp17_library(sources), cmake_changed = false;
   FOR_EACH(OtherFile, file, sources->others) {
+    check_embedded_kernels(sources, file);
     Kind kind = kind_of(file);
     BuildFile build = {sources, file, .arch = arch, .needs_cpp17 = needs_cpp17};
     if (kind != KIND_NONE && !open_file(&build, kind, error)) return false;

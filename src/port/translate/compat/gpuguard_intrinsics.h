@@ -40,6 +40,20 @@ template <class T> __device__ inline T portable_ldcg(const T *at) { return porta
   template <class T> __device__ inline void portable_##name(T *at, typename std::remove_cv<T>::type value) { *at = value; }
 PORTABLE_STORE(stcs) PORTABLE_STORE(stcg) PORTABLE_STORE(stwb) PORTABLE_STORE(stwt)
 
+#ifndef __CUDACC__
+// For half, bfloat16 and their pairs. A value of 16 bits is swapped with the word that holds it.
+template <class T, typename std::enable_if<std::is_class<T>::value && sizeof(T) <= 4, int>::type = 0>
+__device__ inline T atomicAdd(T *at, typename std::remove_cv<T>::type value) {
+  unsigned *word = (unsigned *)((size_t)at & ~(size_t)3), shift = (size_t)at % 4 * 8;
+  for (unsigned seen = *word, mask = ~0u >> (32 - 8 * sizeof(T)) << shift;;) {
+    T old = portable_bits<T>(seen >> shift);
+    unsigned found = atomicCAS(word, seen, (seen & ~mask) | portable_bits<unsigned>(T(old + value)) << shift);
+    if (found == seen) return old;
+    seen = found;
+  }
+}
+#endif
+
 // CUDA promises only a sleep of at most twice the time. One unit of s_sleep is about 64 cycles.
 template <int = 0> __device__ inline void portable_nanosleep(unsigned nanoseconds) {
 #ifdef __AMDGCN__
