@@ -55,7 +55,7 @@ static ValueFacts describe_value(const Facts *facts, const Observation *seen) {
       .column = facts_column_at(facts, seen->fact->start),
       .holds = value.kind == KIND_NOTHING ? HOLDS_UNKNOWN : value.kind - KIND_UNKNOWN,
       .is_container = value.nesting > 0,
-      .is_proved = value.proved,
+      .is_proved = seen->is_proved,
       .lives = place_is_device(value.place) ? LIVES_ON_DEVICE
                : place_is_host(value.place) ? LIVES_ON_HOST
                                             : LIVES_UNKNOWN,

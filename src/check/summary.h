@@ -224,6 +224,7 @@ typedef enum {
   WHEN_REPEATED,  // it acts on one of several things, so a loop over them is not enough
   WHEN_TIMING,    // a stopwatch needs it, so it is at most a note
   WHEN_ALWAYS,    // where it is not hot, as a note
+  WHEN_WRONG,     // it gives a wrong result, however seldom it runs
   WHEN_ASKED,     // only if every use of the default stream is wanted
 } StallCondition;
 

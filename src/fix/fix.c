@@ -38,7 +38,7 @@ GArray *fixes_find(const SourceTree *source, const char *path, const Evidence *e
   g_array_set_clear_func(fixes, fix_clear);
   if (source->language != LANGUAGE_PYTHON) return fixes;
   Module *module = module_read(source, path, evidence);
-  for (guint i = 0; !module->uses_streams && i < module->calls->len; i++) {
+  for (guint i = 0; !module->leans_on_waits && i < module->calls->len; i++) {
     TSNode call = g_array_index(module->calls, TSNode, i);
     if (!ts_node_has_error(call)) try_rewrites(module, call, fixes);
   }

@@ -67,15 +67,28 @@ static bool visit(Module *module, TSNode node, const GArray *above, size_t *stri
   if (node_is(node, "call") && ts_node_start_byte(node) >= *string_end)
     g_array_append_val(module->calls, node);
   if (!node_is(node, "identifier") || above->len < 2) return true;
-  module->uses_streams |=
+  module->leans_on_waits |=
       node_text_in(module, node,
                    TEXTS("Stream", "ExternalStream", "set_stream", "wait_stream", "record_stream"));
   const TSNode *parent = &g_array_index(above, TSNode, above->len - 1);
-  module->uses_streams |= node_text_in(module, node, TEXTS("stream")) &&
-                          node_is(parent[0], "attribute") && node_is(parent[-1], "call");
+  module->leans_on_waits |= node_text_in(module, node, TEXTS("stream")) &&
+                            node_is(parent[0], "attribute") && node_is(parent[-1], "call");
   if (!is_only_read(node, parent[0], parent[-1]))
     g_hash_table_add(module->rebound, text_copy(module, node));
   return true;
+}
+
+// `x.to("cpu", non_blocking=…)`, or a `copy_` that may be the same.
+static bool may_queue_download(const Module *module, TSNode node) {
+  MethodCall call;
+  if (!method_call_read(node, &call) ||
+      ts_node_is_null(method_call_keyword(module, &call, "non_blocking")))
+    return false;
+  TSNode device =
+      call.positional_count ? call.positional[0] : method_call_keyword(module, &call, "device");
+  Text text = node_text(module->source, device);
+  return node_text_in(module, call.method, TEXTS("copy_")) ||
+         (text.size && g_strstr_len(text.start, (gssize)text.size, "cpu"));
 }
 
 Module *module_read(const SourceTree *source, const char *path, const Evidence *evidence) {
@@ -101,6 +114,8 @@ Module *module_read(const SourceTree *source, const char *path, const Evidence *
     }
   }
   ts_tree_cursor_delete(&cursor);
+  for (guint i = 0; i < module->calls->len; i++)
+    module->leans_on_waits |= may_queue_download(module, g_array_index(module->calls, TSNode, i));
   return module;
 }
 

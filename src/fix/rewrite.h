@@ -12,7 +12,7 @@ typedef struct {
   GArray *calls;        // of TSNode, outermost first; none from inside a string
   GHashTable *imports;  // a name to the module that it is imported as
   GHashTable *rebound;  // the names that something else may bind
-  bool uses_streams;    // an upload's wait may be all that orders them
+  bool leans_on_waits;  // an upload's may be all that orders its streams, or ends a download
 } Module;
 
 Module *module_read(const SourceTree *source, const char *path, const Evidence *evidence);

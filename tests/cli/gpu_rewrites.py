@@ -14,14 +14,18 @@ except ImportError:
 BUSY_CYCLES = 60_000_000
 
 
-def blocks(expression, names):
-    """Whether the host waited for the work queued before the expression."""
+def behind_work(expression, names):
+    """Whether the host waited for the work queued before the expression, and what that gave."""
     torch.cuda.synchronize()
     torch.cuda._sleep(BUSY_CYCLES)
     busy_until = torch.cuda.Event()
     busy_until.record()
-    eval(expression, names)
-    return busy_until.query()
+    made = eval(expression, names)
+    waited = busy_until.query()
+    # A copy that had not yet taken its source would now find other bytes there.
+    litter = [torch.full((size,), 77, dtype=torch.uint8) for size in range(1, 200)]
+    del litter
+    return waited, describe(made)
 
 
 def describe(tensor):
@@ -40,8 +44,12 @@ def main():
         ]
     failures = 0
     for row in rows:
-        equal = describe(eval(row["before"], names)) == describe(eval(row["after"], names))
-        before, after = blocks(row["before"], names), blocks(row["after"], names)
+        for expression in row.values():
+            eval(expression, names)  # loading a kernel waits too
+        (before, old), (after, new) = (
+            behind_work(expression, names) for expression in row.values()
+        )
+        equal = old == new
         print(f"equal={equal} blocked before={before} after={after}", row["before"], sep="\t")
         failures += not equal or not before or after
     print(f"{len(rows) - failures} of {len(rows)} hold on {torch.cuda.get_device_name()}")

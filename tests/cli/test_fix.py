@@ -74,8 +74,12 @@ def test_the_preview_is_a_patch_and_changes_nothing(project, gpuguard):
     assert (again.returncode, again.stdout) == (0, "")
 
 
-def test_a_file_with_streams_of_its_own_is_left(project):
-    text = program("torch.zeros(4).to(d)") + "side = torch.cuda.Stream()\n"
+@pytest.mark.parametrize(
+    "other",
+    ["torch.cuda.Stream()", 'x.to("cpu", non_blocking=True)', "host.copy_(x, non_blocking=True)"],
+)
+def test_an_upload_whose_wait_may_order_something_is_left(project, other):
+    text = program(other, "torch.zeros(4).to(d)")
     path = project.write("a.py", text)
     assert project.report("--fix")["summary"]["fixed"] == 0
     assert path.read_text() == text

@@ -133,6 +133,27 @@ def test_random_chains(project):
     assert compare(project, expressions) > 50
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_what_could_be_scripted_still_can(project, monkeypatch):
+    monkeypatch.undo()  # for the real `full`
+    text = """import torch
+
+
+def forward(x: torch.Tensor, d: torch.device, n: int):
+    for step in range(1000):
+        x = x + torch.tensor([1.0, 2.0], device=d) + torch.tensor([n, 2], device=x.device)
+        x = x + torch.tensor(0.5, device=d) + torch.zeros(2).unsqueeze(0).to(d)
+    return x
+"""
+    project.write("before.py", text)
+    project.write("after.py", text)
+    assert project.report("--fix", "after.py")["summary"]["fixed"] == 4
+    monkeypatch.syspath_prepend(project.root)
+    arguments = torch.ones(2), torch.device("cpu"), 3
+    before, after = (torch.jit.script(__import__(name).forward) for name in ("before", "after"))
+    assert shown(before(*arguments)) == shown(after(*arguments))
+
+
 LOOP = """
 def run(x: torch.Tensor, {parameters}):
     for step in range(100):
@@ -159,12 +180,68 @@ TRAPS = {
     ),
     "a name assigned twice": (
         "_",
-        "d = x.device\n        if step: d = x\n        out = torch.zeros(4).to(d)",
+        "d = x.device\nif step: d = x\nout = torch.zeros(4).to(d)",
         "result = run(X, 0)",
     ),
     "a name assigned later in the loop": (
         "d: torch.device",
-        "out = torch.zeros(4).to(d)\n        d = x",
+        "out = torch.zeros(4).to(d)\nd = x",
+        "result = run(X, X.device)",
+    ),
+    "a name assigned by an inner function": (
+        "d: torch.device",
+        "def swap():\n    nonlocal d\n    d = x\nswap()\nout = torch.zeros(4).to(d)",
+        "result = run(X, X.device)",
+    ),
+    "a name assigned in a handler": (
+        "d: torch.device",
+        "try: 1 / 0\nexcept ZeroDivisionError: d = x\nout = torch.zeros(4).to(d)",
+        "result = run(X, X.device)",
+    ),
+    "a global of another module": (
+        "_",
+        "out = torch.zeros(4).to(DEVICE)",
+        "DEVICE = torch.device(NAME)\nimport patch\nresult = run(X, 0)",
+    ),
+    "a loop that does not run": (
+        "d",
+        "for _ in (): d = x.device\nout = torch.zeros(4).to(d)",
+        "result = run(X, X)",
+    ),
+    "a turn that ends early": (
+        "d: torch.device",
+        "for _ in (1,):\n    d = x\n    if step: break\n    d = x.device\n"
+        "out = torch.zeros(4).to(d)",
+        "result = run(X, X.device)",
+    ),
+    "a name that a pattern captures": (
+        "d: torch.device",
+        "match x:\n    case d: pass\nout = torch.zeros(4).to(d)",
+        "result = run(X, X.device)",
+    ),
+    "one of two things": (
+        "e: torch.device",
+        'd = "" or x\nout = torch.zeros(4).to(d)',
+        "result = run(X, X.device)",
+    ),
+    "a union": (
+        "d: torch.device | torch.Tensor",
+        "out = torch.zeros(4).to(d)",
+        "result = run(X, X)",
+    ),
+    "a list that is changed": (
+        "_",
+        "ds = [x.device]\nalias = ds\nalias[0] = x\nout = torch.zeros(4).to(ds[0])",
+        "result = run(X, X.device)",
+    ),
+    "a device that may be None": (
+        "d: torch.device = None",
+        'with torch.device("meta"): out = torch.tensor([1, 2], device=d)',
+        "result = run(X)",
+    ),
+    "a function that is called later": (
+        "d: torch.device",
+        "make = lambda: torch.zeros(4).to(d)\nd = x\nout = make()\nd = x.device",
         "result = run(X, X.device)",
     ),
     "a constant of another module": (
@@ -210,6 +287,7 @@ sys.modules["program"].DEVICE = torch.ones(1, dtype=torch.int64)
 @pytest.mark.parametrize("name", TRAPS)
 def test_names_prove_nothing(project, monkeypatch, name):
     parameters, body, rest = TRAPS[name]
+    body = body.replace("\n", "\n        ")
     start = 'import os\nimport torch\n\nNAME = os.environ.get("NO_SUCH_VARIABLE", "cp" + "u")\n'
     start += "X = torch.ones(2, dtype=torch.float64, device=NAME)\n"
     path = project.write(

@@ -80,7 +80,6 @@ static Value read_group(const Possibilities *group, int shape) {
   value.fallback = some.fallback;
   value.downloaded = some.downloaded;
   value.from_caller = some.from_caller;
-  value.proved &= is_single(group->shapes);
   return value;
 }
 
@@ -89,7 +88,6 @@ static Value read_arrays(const Possibilities *arrays, const Possibilities *other
   if (!others->shapes && is_single(arrays->shapes)) return value;
   value.some_sure |= value.nesting > 0 && !value.unsure;
   value.unsure = true;
-  value.proved = false;
   value.downloaded |= value_from_bits(others->some).downloaded && !place_is_device(value.place);
   if (place_is_device(value.place)) {
     value.place = PLACE_LIKELY_DEVICE;
@@ -146,7 +144,6 @@ Value value_set_read(const ValueSet *set) {
   if (nothing.constant || nothing.nesting) {
     all.some |= value_bits((Value){.constant = nothing.constant});
     all.lacked |= ~value_bits((Value){.constant = nothing.nesting ? 0 : nothing.constant});
-    value.proved = false;
   }
   Value some = value_from_bits(all.some), every = value_from_bits(~all.lacked);
   value.constant = some.constant == every.constant ? some.constant : CONSTANT_UNKNOWN;

@@ -61,10 +61,9 @@ typedef struct {
   uint32_t some_sure : 1;    // though unsure, at least one element is an array
   uint32_t fallback : 1;     // it stands in for the array that callers usually pass
   uint32_t by_name : 1;      // only a name suggests that it is an array
-  uint32_t proved : 1;       // its kind rests on no name and no caller
   uint32_t initial : 1;      // a field starts with it, until a method stores something else
   uint32_t guessed : 1;      // only being a parameter suggests that it is an array
-  uint32_t unused_bits : 3;
+  uint32_t unused_bits : 4;
   uint16_t marks;
   uint16_t constant;
 } Value;

@@ -16,6 +16,8 @@ static Certainty heat_for(const Stall *stall, Site site, const CheckFile *file, 
       if (file->all_default_streams || is_sure) return CERTAINTY_KNOWN;
       if (!infers) return CERTAINTY_NONE;
       return MAX(heat, CERTAINTY_POSSIBLE);
+    case WHEN_WRONG:
+      return infers ? CERTAINTY_KNOWN : heat;
     case WHEN_ASKED:
       return file->all_default_streams ? CERTAINTY_KNOWN : CERTAINTY_NONE;
     case WHEN_INFERRED:

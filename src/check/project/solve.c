@@ -122,7 +122,7 @@ static Value read_pool(const Solver *solver, uint32_t pool) {
   FOR_EACH_LISTED(source, solver->sources, pool) {
     Value value = solver->project->slots[*source];
     bool is_initial = value.initial;
-    value.initial = value.from_caller = value.proved = false;
+    value.initial = value.from_caller = false;
     value_set_add(&all, value);
     if (!value_is(value, KIND_UNKNOWN)) value_set_add(is_initial ? &first : &later, value);
   }
@@ -236,4 +236,5 @@ void project_observe(const Project *project, const Unit *unit, GArray *observed)
   g_autoptr(Evaluator) evaluator = evaluator_new(unit->program, &unit->summary.outline, observed);
   for (uint32_t task = 0; task < unit->summary.outline.tasks.count; task++)
     g_free(evaluate_task(evaluator, task, inputs_of(project, unit, task)));
+  evaluator_prove(evaluator);
 }

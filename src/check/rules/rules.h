@@ -6,6 +6,7 @@
 
 // The most specific first, since an event is claimed only once. Each is a file here.
 #define CHECK_RULES(RULE)                  \
+  RULE(stream_race, "stream-race")         \
   RULE(dead_transfer, "dead-transfer")     \
   RULE(round_trip, "round-trip")           \
   RULE(readback, "readback")               \
@@ -22,6 +23,8 @@ typedef struct {
   size_t count;
   GArray *stalls, *strings;
   int rule;
+  Program *program;
+  Fact *function;  // or the file's root
 } RuleContext;
 
 #define RULE(name, id) void rule_##name(RuleContext *context);

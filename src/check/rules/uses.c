@@ -2,10 +2,11 @@
 // where that is next read. What goes up is followed inwards, to where it was made.
 #include "check/rules/uses.h"
 
-enum { FURTHEST_LOOK = 400, MOST_HOPS = 2 };
+enum { MOST_HOPS = 2 };
 
-Fact *fact_parent_near(const Facts *facts, Fact *fact) {
-  for (Fact *above = fact; above > facts->root && fact - above < FURTHEST_LOOK;) {
+// NULL for the root, and where the parent is too far back to matter.
+static Fact *fact_parent_near(const Facts *facts, Fact *fact) {
+  for (Fact *above = fact; above > facts->root && fact - above < FURTHEST_FACT;) {
     above--;
     if (above + above->size > fact) return above;
   }
@@ -18,7 +19,7 @@ const char *call_last_name(const Facts *facts, Fact *call) {
 }
 
 static Fact *look_ahead_end(const Facts *facts, Fact *from) {
-  return from + MIN(FURTHEST_LOOK, facts->root + facts->root->size - from);
+  return from + MIN(FURTHEST_FACT, facts->root + facts->root->size - from);
 }
 
 static Use use_of_condition(const Facts *facts, Fact *branch) {
@@ -31,12 +32,13 @@ static Use use_of_condition(const Facts *facts, Fact *branch) {
       use_of_call(call_last_name(facts, last)) == USE_PRINT) {
     return USE_CHECK;
   }
-  // `if mask.any():` only saves work that the mask would make harmless.
   Fact *condition = fact_child(branch, ROLE_CONDITION);
-  bool tests_any = fact_text_contains(facts, condition, "any(") &&
-                   !fact_text_contains(facts, condition, "nan") &&
-                   !fact_text_contains(facts, condition, "finite");
-  return tests_any ? USE_SKIP : USE_BRANCH;
+  FOR_EACH_IN_TREE(part, condition) {
+    if (part->kind == FACT_CALL && use_of_call(call_last_name(facts, part)) == USE_CHECK)
+      return USE_CHECK;
+  }
+  // `if mask.any():` only saves work that the mask would make harmless.
+  return fact_text_contains(facts, condition, "any(") ? USE_SKIP : USE_BRANCH;
 }
 
 static Use use_outwards(const Facts *facts, Fact *fact, int hops);

@@ -29,7 +29,7 @@ static void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
     operand.value = evaluate_argument(ev, operand.fact, operands);
     if (call && position < call->argument_count) {
       Value passed = operand.value;
-      passed.downloaded = passed.from_caller = passed.fallback = passed.proved = false;
+      passed.downloaded = passed.from_caller = passed.fallback = false;
       ev->outputs[call->first_output + position++] = passed;
     }
     if (argument->kind == FACT_SPREAD) {

@@ -174,6 +174,11 @@ static Value download(Evaluator *ev, const Invocation *call, Value result) {
     bool is_pageable =
         out && !out->value.pinned && (out->value.place == PLACE_HOST || out->value.nesting > 0);
     certainty = is_pageable ? CERTAINTY_LIKELY : CERTAINTY_NONE;
+    Certainty is_queued = out && out->value.pinned ? CERTAINTY_KNOWN : CERTAINTY_POSSIBLE;
+    Event *event = out && !is_pageable
+                       ? add_event(ev, EVENT_QUEUED_DOWNLOAD, call->fact, is_queued, call->row)
+                       : NULL;
+    if (event) event->landing = out->fact;
   }
   add_event(ev, EVENT_DOWNLOAD, call->fact, certainty, call->row);
   Fact *buffer = out ? without_address(out->fact) : NULL;

@@ -62,9 +62,6 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
   value.from_caller = true;
   value.constant = parameter_constant(ev, parameter, function, passed);
   value.marks &= ~(MARKED(OMITTED) | MARKED(VARIES) | MARKED(OWN));
-  Value declared = type_value(ev->program, type);
-  value.proved =
-      declared.kind == value.kind && declared.nesting == value.nesting && !declared.unsure;
   const ApiRow *row = type ? api_row(ev->program->api, type->tag) : NULL;
   if (row && row_has(row, TRAIT_OWN_STREAM)) {
     add_event(ev, EVENT_OWN_STREAM, parameter, CERTAINTY_KNOWN, NULL);
@@ -117,7 +114,6 @@ static void give_returned(Evaluator *ev, Fact *fact, const Function *function) {
     value.from_caller = follows_caller;
     if (function->is_traced && ev->program->libraries >> LIBRARY_JAX & 1) value = as_traced(value);
     value.constant = CONSTANT_UNKNOWN;
-    value.proved = false;
     ev->outputs[function->first_output + part] = value;
   }
 }
@@ -152,7 +148,7 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   if (ev->computes && gives)
     g_array_append_val(ev->region_facts, ((RegionFact){function->region, SHOWN_COMPUTES}));
   apply_rules(&(RuleContext){ev->facts, ev->outline, (Event *)ev->events->data, ev->events->len,
-                             ev->stalls, ev->strings, 0});
+                             ev->stalls, ev->strings, 0, ev->program, fact});
 
   // The file's own functions are tasks themselves.
   guint end = index == 0 ? first_inner : ev->deferred->len;
@@ -164,10 +160,11 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   variables_undo(ev, outside);
 }
 
-#define EVALUATOR_ARRAYS(X)                                                                  \
-  X(trail, Binding)                                                                          \
-  X(branch_ends, Binding) X(events, Event) X(returned, ValueSet) X(region_facts, RegionFact) \
-      X(stalls, Stall) X(strings, char)
+#define EVALUATOR_ARRAYS(X) \
+  X(trail, Binding)         \
+  X(branch_ends, Binding)   \
+  X(events, Event)          \
+  X(returned, ValueSet) X(region_facts, RegionFact) X(stalls, Stall) X(strings, char)
 
 Evaluator *evaluator_new(Program *program, const Outline *outline, GArray *observed) {
   size_t variable_count = program->facts->names->len + outline->fields.count;

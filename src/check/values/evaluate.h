@@ -7,6 +7,7 @@
 typedef struct {
   const Fact *fact;
   Value value;
+  bool is_proved;
 } Observation;
 
 typedef struct Evaluator Evaluator;
@@ -17,5 +18,7 @@ void evaluator_free(Evaluator *ev);
 // A pure function of the program and the inputs, which is what lets the cache keep the result. The
 // caller sets its key, and frees it.
 Evaluation *evaluate_task(Evaluator *ev, uint32_t task, const Value *inputs);
+// Sets `is_proved`, once all tasks are evaluated.
+void evaluator_prove(Evaluator *ev);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Evaluator, evaluator_free)

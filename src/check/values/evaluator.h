@@ -29,12 +29,8 @@ struct Evaluator {
   Fact *function_fact;
   GPtrArray *deferred;  // the functions defined in this one, evaluated after it
   GArray *events;
-  GArray *observed;  // of Observation; usually NULL
-  Library library;   // of the array that was last seen
-  struct {
-    int count;
-    bool first, all;
-  } proofs;             // of the parts of the expression under way
+  GArray *observed;     // of Observation; usually NULL
+  Library library;      // of the array that was last seen
   Place default_place;  // of an array made with no device
   bool computes;        // the function does GPU work on what it is given
   Fact *loop;           // the outermost one under way, or NULL
@@ -86,9 +82,6 @@ Value evaluate(Evaluator *ev, Fact *fact);
 Value evaluate_children(Evaluator *ev, Fact *fact);
 // `given` is what its parameters get.
 Value evaluate_lambda(Evaluator *ev, Fact *fact, Value given);
-
-// proofs.c
-bool value_is_proved(Evaluator *ev, Fact *fact, Value value, bool first, bool parts);
 
 // constants.c
 uint16_t constant_of_literal(const Facts *facts, const Fact *fact);

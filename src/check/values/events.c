@@ -74,7 +74,14 @@ void note_copy(Evaluator *ev, Fact *fact, Value destination, Value source, const
     note_upload(ev, fact, certainty, source, row);
   } else if (place_is_host(destination.place) && place_is_device(source.place) && !source.unsure) {
     bool is_pageable = destination.place == PLACE_HOST && !destination.pinned;
-    if (row_has(row, TRAIT_ASYNC) && !is_pageable) return;
+    if (row_has(row, TRAIT_ASYNC) && !is_pageable) {
+      // Into memory that is not pinned, the copy would have waited.
+      Certainty is_queued =
+          destination.pinned ? certainty_on_device(source.place) : CERTAINTY_POSSIBLE;
+      Event *event = add_event(ev, EVENT_QUEUED_DOWNLOAD, fact, is_queued, row);
+      if (event && row->effect == EFFECT_COPY) event->landing = fact_first(fact + 1);
+      return;
+    }
     Certainty certainty = MIN(certainty_on_device(source.place), certainty_on_host(destination));
     add_event(ev, EVENT_DOWNLOAD, fact, certainty, row);
   }

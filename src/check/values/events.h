@@ -12,11 +12,13 @@ typedef enum {
   EVENT_ON_CPU,
   EVENT_DEFAULT_STREAM,
   EVENT_OWN_STREAM,
+  EVENT_QUEUED_DOWNLOAD,  // into pinned memory, without a wait
 } EventKind;
 
 typedef struct {
   EventKind kind;
   Fact *fact;
+  Fact *landing;  // of a queued download; NULL if that is its result
   Certainty certainty;
   StallCondition when;
   bool anywhere_if_listed;

@@ -159,14 +159,9 @@ static Value evaluate_by_kind(Evaluator *ev, Fact *fact) {
 }
 
 static Value evaluate_observed(Evaluator *ev, Fact *fact) {
-  typeof(ev->proofs) outer = ev->proofs;
-  ev->proofs = (typeof(outer)){.all = true};
   Value value = evaluate_by_kind(ev, fact);
-  value.proved = value_is_proved(ev, fact, value, ev->proofs.first, ev->proofs.all);
-  ev->proofs = (typeof(outer)){outer.count + 1, outer.count ? outer.first : value.proved,
-                               outer.all && value.proved};
   if (!ev->is_rehearsal && (fact->kind < FACT_BLOCK || fact->kind == FACT_IF))
-    g_array_append_val(ev->observed, ((Observation){fact, value}));
+    g_array_append_val(ev->observed, ((Observation){fact, value, false}));
   return value;
 }
 

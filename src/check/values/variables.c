@@ -58,7 +58,7 @@ void variables_export(Evaluator *ev, guint trail_length) {
     // Neither a guess nor an empty placeholder says what it will hold.
     if (((value.by_name || value.guessed) && value.unsure) || value.marks & MARKED(EMPTY))
       value = value_of(KIND_UNKNOWN);
-    value.downloaded = value.from_caller = value.proved = false;
+    value.downloaded = value.from_caller = false;
     bool is_blurring = value_is(value, KIND_UNKNOWN) && ev->outputs[output].kind > KIND_UNKNOWN;
     if (is_blurring) {
       ev->outputs[output].constant = CONSTANT_UNKNOWN;
@@ -112,7 +112,7 @@ void fork_join(Evaluator *ev, Fork *fork) {
     Value old = ev->variables[ends[i].variable];
     if (may_be_old) value_set_add(&all, old);
     Value value = value_set_read(&all);
-    if (may_be_old && !value_bits(old)) value.constant = value.proved = 0;
+    if (may_be_old && !value_bits(old)) value.constant = CONSTANT_UNKNOWN;
     set(ev, ends[i].variable, value);
   }
   g_array_set_size(ev->branch_ends, fork->first_end);

@@ -1,0 +1,42 @@
+// The host memory that queued work may still be using, at one point of a function.
+#pragma once
+
+#include "check/values/events.h"
+
+enum { MOST_IN_FLIGHT = 16, MOST_LAST_WAITS = 3 };
+
+typedef enum {
+  FLIGHT_NONE,
+  FLIGHT_DOWNLOAD,
+  FLIGHT_UPLOAD,  // the device only reads it
+  FLIGHT_KERNEL,  // a kernel was given it; if the host touches it too, it is managed or mapped
+} FlightKind;
+
+typedef struct {
+  FlightKind kind;
+  Event *download;
+  Text name;  // the expression that holds it
+  // How sure it is that nothing has waited since: known on every path, likely on some, and possible
+  // after a call that we cannot see into.
+  Certainty unwaited;
+  Event *waits[MOST_LAST_WAITS];  // the last on each path
+  bool is_collection;
+  bool has_older;  // the collection also holds what earlier turns put there
+} Flight;
+
+typedef struct {
+  Flight at[MOST_IN_FLIGHT];
+  int count;
+  bool is_left;  // by a return, a raise or a jump
+} Flights;
+
+Flight *flights_find(Flights *flights, Text name);
+// With FLIGHT_NONE, the name only ceases to hold what it did.
+void flights_bind(Flights *flights, Text name, Flight flight);
+// `wait` is NULL for one that is no event.
+void flights_wait(Flights *flights, Event *wait);
+void flights_doubt(Flights *flights);
+// What holds after one path or the other. With `trusts_wait`, a wait on either counts for both.
+void flights_join(Flights *into, const Flights *other, bool trusts_wait);
+// `buffers[i]` is another buffer in a loop's next turn.
+void flights_forget_indexed(Flights *flights);

@@ -1,0 +1,47 @@
+// Goes through one function in order, with the memory that is in flight. Each step gives the
+// Flight that its expression stands for, or NOTHING.
+#pragma once
+
+#include "check/rules/flight/flights.h"
+#include "check/rules/rules.h"
+
+enum { MOST_CONDITIONS = 8 };
+
+#define NOTHING ((Flight){0})
+
+// The earliest use of a download that nothing has waited for.
+typedef struct {
+  Fact *use;
+  Certainty certainty;
+} Race;
+
+typedef struct {
+  RuleContext *context;
+  const Facts *facts;
+  GHashTable *waits, *downloads;     // a fact to its Event
+  Race *races;                       // by event
+  bool *is_awaited;                  // by event: a download whose wait has been found
+  Text conditions[MOST_CONDITIONS];  // under which a download was queued
+  int condition_count;
+  Fact *condition;  // of the innermost branch
+  int depth, loops;
+  unsigned waits_passed;
+} Walk;
+
+static inline bool is_python_code(const Walk *w) {
+  return w->facts->language == LANGUAGE_PYTHON;
+}
+
+// walk.c
+Flight walk_fact(Walk *w, Flights *flights, Fact *fact);
+// Goes through the children from `first` on, and gives the most urgent of what they hold.
+Flight walk_operands(Walk *w, Flights *flights, Fact *parent, Fact *first);
+Flight walk_held_by(const Walk *w, Flights *flights, const Fact *fact);
+// The host uses the memory: that is a race, or else the last waits are needed.
+void walk_touch(Walk *w, const Flight *flight, Fact *use, bool writes);
+// Whoever gets it may read it, counting on the waits so far.
+void walk_hand_over(Walk *w, const Flight *flight);
+void walk_wait(Walk *w, Flights *flights, Event *wait);
+
+// calls.c
+Flight walk_call(Walk *w, Flights *flights, Fact *call);
