@@ -33,9 +33,8 @@ static Callback announce(void *data, bool wakes) {
   Thread *thread = thread_enter();
   free(data);
   host_reads_allow_all();
+  if (callback.record.ticket) log_write(LOG_HOST_STARTED, &callback.record, sizeof callback.record);
   if (thread) {
-    if (callback.record.ticket)
-      log_write(LOG_HOST_STARTED, &callback.record, sizeof callback.record);
     if (wakes) record_mark(thread, &WAKE, 0);
     thread_leave(thread);
   }

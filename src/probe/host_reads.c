@@ -1,9 +1,10 @@
 // With --host-reads, the pages that a queued download fills are protected until the host may know
 // that it is done. The first access to them is logged, and the analysis decides whether it raced.
 //
-// A system call on a protected page fails instead of faulting, so a correct program must never
-// meet one: after every call by which the host may learn of progress, each download that really is
-// done gets its pages back. The device's own writes don't go through the host's page tables.
+// A system call on a protected page fails instead of faulting, so no wait may leave a
+// download protected: after every call by which the host may learn of progress, each download that
+// really is done gets its pages back. The device's own writes don't go through the host's page
+// tables.
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>

@@ -59,7 +59,7 @@ static bool is_preloaded(void) {
          self.dli_fbase == first.dli_fbase && strstr(preloaded, self.dli_fname);
 }
 
-__attribute__((constructor)) static void rebind(int count, char **arguments) {
+static void rebind(int count, char **arguments) {
   const char *folders = getenv("LD_LIBRARY_PATH");
   Dl_info in_use;
   if (!count || !folders || !is_preloaded() || !dladdr(driver_symbol("cuInit"), &in_use)) return;
@@ -68,3 +68,6 @@ __attribute__((constructor)) static void rebind(int count, char **arguments) {
   free(driver);
   dlerror();
 }
+
+// Not a constructor, since link-time optimisation merges those and drops their arguments.
+__attribute__((used, section(".init_array"))) static void (*at_load)(int, char **) = rebind;

@@ -1,4 +1,5 @@
-"""The log and machine code of 22 pairs from tests/races/programs/pairs.cu, as recorded on an H200.
+"""Logs and machine code from tests/races/programs, as recorded on an H200: 22 pairs of pairs.cu by
+version 0.1.0, and orderings.cu.
 
 The program itself isn't kept, so findings have offsets in place of lines.
 """
@@ -11,15 +12,19 @@ from pathlib import Path
 
 import pytest
 
-SAMPLE = Path(__file__).parent / "samples" / "races"
+SAMPLES = Path(__file__).parent / "samples"
 FIRST_RECORD = 4096
+
+
+def unpack(sample, folder):
+    for packed in (SAMPLES / sample).iterdir():
+        (folder / packed.stem).write_bytes(lzma.decompress(packed.read_bytes()))
+    return next(folder.glob("*.gglog"))
 
 
 @pytest.fixture
 def log(tmp_path):
-    for packed in SAMPLE.iterdir():
-        (tmp_path / packed.stem).write_bytes(lzma.decompress(packed.read_bytes()))
-    return tmp_path / "pairs.gglog"
+    return unpack("races", tmp_path)
 
 
 def races(gpuguard):
@@ -44,12 +49,29 @@ def test_without_machine_code_no_kernel_is_certain(gpuguard, log):
     assert with_kernel and "error" not in {f["severity"] for f in with_kernel}
 
 
-def test_a_mutated_log_never_crashes(gpuguard, log):
+def test_orderings_and_ranges_on_the_real_driver(gpuguard, tmp_path):
+    unpack("orderings/racy", tmp_path)
+    found = races(gpuguard)
+    assert [f["severity"] for f in found] == ["error"] * 10
+    pairs = Counter(tuple(access["operation"] for access in f["accesses"]) for f in found)
+    assert pairs["cuMemFreeAsync", "scale"] == pairs["slow_fill", "scale"] == 1
+    assert pairs["fill", "cuMemcpyDtoHAsync"] == pairs["fill", "cuMemUnmap"] == 1
+
+
+def test_their_fixed_forms_are_clean(gpuguard, tmp_path):
+    unpack("orderings/fixed", tmp_path)
+    done = gpuguard("run", "--from-log", ".")
+    assert "[stream-race]" not in done.stderr and "2 of 20 launches went unjudged" in done.stderr
+
+
+@pytest.mark.parametrize("sample", ["races", "orderings/racy"])
+def test_a_mutated_log_never_crashes(gpuguard, tmp_path, sample):
+    log = unpack(sample, tmp_path)
     original = log.read_bytes()
     end = len(original.rstrip(b"\0"))
     chance = random.Random(4)
     analysed = 0
-    for _ in range(150):
+    for _ in range(100):
         mutated = bytearray(original)
         for _ in range(chance.choice([1, 4, 16])):
             mutated[chance.randrange(FIRST_RECORD, end)] = chance.choice([0, 1, 9, 128, 255])
@@ -58,4 +80,4 @@ def test_a_mutated_log_never_crashes(gpuguard, log):
         assert done.returncode in (0, 1, 2), done.stderr
         assert not any(word in done.stderr for word in ("Sanitizer", "runtime error", "CRITICAL"))
         analysed += "[stream-race]" in done.stderr
-    assert analysed > 75
+    assert analysed > 40

@@ -4,6 +4,7 @@
 #include "report/files.h"
 #include "report/writers.h"
 #include "run/symbols/stacks.h"
+#include "run/view/race_picture.h"
 #include "run/view/view.h"
 
 extern const char run_page_css[], run_page_js[];
@@ -97,6 +98,7 @@ static void append_finding(GString *out, const Finding *finding, guint index) {
   g_string_append(out, "</h3>");
   append_element(out, "p", "message", finding->message);
   append_source(out, finding);
+  race_picture(out, finding);
   if (finding->hint) append_element(out, "p", "hint", finding->hint);
   append_trace(out, finding);
   g_string_append(out, "</article>\n");

@@ -96,8 +96,8 @@ CASE(pair_input_of_a_running_graph) {
   for (int batch = 0; batch < 3; batch++) {
     if (fixed) cudaStreamSynchronize(one);
     cudaStream_t mine = cudaStreamPerThread;
-    cudaMemcpyAsync(inputs + N / 2, host, BYTES / 2, cudaMemcpyDefault,
-                    mine);  // expect: stream-race
+    float *batch_place = inputs + N / 2;
+    cudaMemcpyAsync(batch_place, host, BYTES / 2, cudaMemcpyDefault, mine);  // expect: stream-race
     cudaStreamSynchronize(mine);
     cudaGraphLaunch(exec, one);
   }

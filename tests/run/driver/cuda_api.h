@@ -111,6 +111,20 @@ int cuMemsetD8_v2(CUdeviceptr dst, unsigned char value, size_t count);
 int cuMemsetD8Async(CUdeviceptr dst, unsigned char value, size_t count, CUstream stream);
 int cuMemPrefetchAsync(CUdeviceptr address, size_t size, int device, CUstream stream);
 
+int cuMemcpyPeer(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src, CUcontext src_context,
+                 size_t size);
+int cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, uint32_t value, unsigned flags);
+int cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, uint32_t value, unsigned flags);
+int cuMemMap(CUdeviceptr address, size_t size, size_t offset, uint64_t handle, uint64_t flags);
+int cuMemUnmap(CUdeviceptr address, size_t size);
+int cuMemAddressFree(CUdeviceptr address, size_t size);
+// From CUDA 13.2; weak, so that the clients start on an earlier driver.
+__attribute__((weak)) int cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size,
+                                                      const CopyAttributes *attributes,
+                                                      CUstream stream);
+__attribute__((weak)) int cuLaunchHostFunc_v2(CUstream stream, void (*function)(void *), void *data,
+                                              unsigned mode);
+
 // Only in the test driver: an export that no header knows, and version 99000 of
 // cuStreamSynchronize, which has another signature. Each returns the sum of its arguments.
 int cuFromTheFuture(int a, int b);

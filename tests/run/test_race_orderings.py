@@ -1,0 +1,186 @@
+"""What orders work besides streams and events, the host's own accesses, collectives, and which
+driver the probe binds to. All on the test driver."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    bool(os.environ.get("GG_REAL_DRIVER")), reason="these calls only pretend, on the test driver"
+)
+PYTHON = "/usr/bin/python3"
+START = """from ctypes import *
+import mmap, os, sys
+cuda, size = CDLL("libcuda.so.1"), c_size_t(4096)
+device, one, two = c_void_p(), c_void_p(), c_void_p()
+cuda.cuMemAlloc_v2(byref(device), size)
+cuda.cuStreamCreate(byref(one), 1), cuda.cuStreamCreate(byref(two), 1)
+"""
+PINNED = """host = mmap.mmap(-1, 4096)
+address = c_void_p(addressof(c_char.from_buffer(host)))
+cuda.cuMemHostRegister_v2(address, size, 0)
+cuda.cuMemcpyDtoHAsync_v2(address, device, c_size_t(64), one)
+"""
+
+
+def races(run):
+    assert run.report, run.stderr
+    return [f for f in run.report["findings"] if f["rule"] == "stream-race"]
+
+
+@pytest.fixture
+def script(watch, tmp_path):
+    def run(text, *arguments, **more):
+        (tmp_path / "program.py").write_text(START + text)
+        return watch(PYTHON, "program.py", *arguments, **more)
+
+    return run
+
+
+@pytest.mark.scenarios("orderings.c")
+def test_scenario(watch, client, scenario, marks):
+    run = watch(client, scenario)
+    severity = "warning" if scenario == "host_function_that_has_run" else "error"
+    assert run.summary["exit_status"] == 0
+    assert [(f["line"], f["severity"]) for f in races(run)] == [(m[1], severity) for m in marks]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "narrower"),
+    [
+        ("wait_before_the_host_uses_a_download", "one step later"),
+        ("wait_that_also_orders_streams", "make stream 2 wait"),
+    ],
+)
+def test_a_needed_wait_is_never_advised_away(watch, client, scenario, narrower):
+    [wait] = watch(client, scenario).findings
+    assert wait["hint"].startswith("this wait is needed") and narrower in wait["hint"]
+    assert "remove" not in wait["hint"]
+
+
+LIBRARY = """from ctypes import *
+def start(cuda, allocates_again):
+    stream, memory = c_void_p(), c_void_p()
+    cuda.cuStreamCreate(byref(stream), 1)
+    cuda.cuMemAlloc_v2(byref(memory), c_size_t(64))
+    cuda.cuMemsetD8Async(memory, 0, c_size_t(64), stream)
+    if allocates_again:
+        cuda.cuMemAlloc_v2(byref(c_void_p()), c_size_t(4))
+    return memory
+"""
+
+
+@pytest.mark.parametrize(
+    ("folder", "again", "count"),
+    [("site-packages", True, 0), ("site-packages", False, 1), ("mine", True, 1)],
+)
+def test_a_library_may_clear_its_memory_as_it_starts(script, tmp_path, folder, again, count):
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / "library.py").write_text(LIBRARY)
+    text = f"""sys.path.append(os.path.abspath("{folder}"))
+import library
+memory = library.start(cuda, {again})
+cuda.cuMemsetD8Async(memory, 1, c_size_t(64), one)
+"""
+    assert len(races(script(text))) == count
+
+
+@pytest.mark.parametrize(
+    ("use", "access"),
+    [
+        ("host[63]", "reads"),
+        ("host[0] = 1", "writes"),
+        ("host[64]", None),
+        ("cuda.cuStreamSynchronize(one), host[0]", None),
+        ("cuda.cuStreamSynchronize(one); assert os.write(2, host) == 4096", None),
+    ],
+)
+def test_the_host_uses_a_download(script, use, access):
+    run = script(PINNED + use, options=["--host-reads"])
+    assert run.summary["exit_status"] == 0, run.stderr
+    found = [(f["line"], f["severity"], f["accesses"][1]["access"]) for f in races(run)]
+    assert found == ([(11, "error", access)] if access else [])
+    assert all(f["accesses"][1]["stream"] == "the host" for f in races(run))
+
+
+@pytest.mark.parametrize("handler", ["", "import faulthandler; faulthandler.enable()\n"])
+def test_a_real_fault_still_ends_the_program(script, handler):
+    run = script(handler + PINNED + "string_at(8, 1)", options=["--host-reads"])
+    assert run.status == 128 + signal.SIGSEGV
+    assert ("Fatal Python error" in run.stderr) == bool(handler)
+
+
+NCCL = """
+int cuLaunchKernel(), cuModuleGetFunction();
+static void *pending;
+static int depth;
+static void launch(void *stream) {
+  void *kernel;
+  cuModuleGetFunction(&kernel, 0L, "ncclDevKernel");
+  cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, 0L, 0L);
+}
+int ncclCommCount(void *comm, int *count) { *count = 4; return 0; }
+int ncclCommUserRank(void *comm, int *rank) { *rank = 1; return 0; }
+int ncclGroupStart(void) { depth++; return 0; }
+int ncclGroupEnd(void) { if (!--depth) launch(pending); return 0; }
+int ncclAllGather(void *from, void *to, long count, int type, void *comm, void *stream) {
+  if (depth) pending = stream; else launch(stream);
+  return 77;
+}
+"""
+CALLER = """
+int ncclGroupStart(void), ncclGroupEnd(void);
+int ncclAllGather(void *, void *, long, int, void *, void *);
+int gather(char *whole, void *stream, int grouped) {
+  if (grouped) ncclGroupStart();
+  int result = ncclAllGather(whole + 400, whole, 100, 7, whole, stream);
+  if (grouped) ncclGroupEnd();
+  return result;
+}
+"""
+
+
+@pytest.mark.parametrize("grouped", [0, 1])
+def test_a_collective_has_its_ranges(script, tmp_path, grouped):
+    """100 floats from each of four ranks, in place. Python loads the libraries privately."""
+    for name, source, more in [
+        ("libnccl.so.2", NCCL, []),
+        ("caller.so", CALLER, [tmp_path / "libnccl.so.2"]),
+    ]:
+        command = ["cc", "-shared", "-fPIC", "-o", tmp_path / name, "-xc", "-", "-xnone", *more]
+        subprocess.run(command, input=source, text=True, check=True)
+    text = f"""assert CDLL("./caller.so").gather(device, one, {grouped}) == 77
+def read(at): return c_void_p(device.value + 4000), c_void_p(device.value + at), c_size_t(1), two
+cuda.cuMemcpyAsync(*read(400))
+cuda.cuMemcpyAsync(*read(1600))
+cuda.cuMemcpyAsync(*read(1599))
+"""
+    run = script(text)
+    assert run.summary["exit_status"] == 0, run.stderr
+    assert [(f["line"], f["severity"]) for f in races(run)] == [(11, "error")]
+
+
+WHICH_DRIVER = """print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcuda.so" in line})
+print(sys.argv[1], cuda.cuFromTheFuture(1, 2))
+"""
+
+
+@pytest.mark.parametrize("place", ["$PWD/compat:$LD_LIBRARY_PATH", "$PWD/compat"])
+def test_a_launchers_driver_is_the_one_used(watch, build, tmp_path, place):
+    (tmp_path / "compat").mkdir()
+    driver = shutil.copy(build / "tests/run/driver/libcuda.so.1", tmp_path / "compat")
+    (tmp_path / "program.py").write_text(START + WHICH_DRIVER)
+    run = watch("sh", "-c", f"LD_LIBRARY_PATH={place} exec {PYTHON} program.py 'an argument'")
+    assert run.stdout.splitlines()[:2] == [driver, "an argument 3"]
+    assert run.summary["calls"] == 3
+
+
+def test_the_page_draws_a_race(watch, client, tmp_path):
+    watch(client, "writing_a_value_waits_for_nothing", options=["--html", "page.html"])
+    page = (tmp_path / "page.html").read_text()
+    picture = page[page.index('<svg class="race"') :].partition("</svg>")[0]
+    for part in ("stream 1", "stream 2", "0, 8, stream));", "0, 8, other_stream));", "missing"):
+        assert part in picture
