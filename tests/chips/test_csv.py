@@ -59,9 +59,7 @@ def save(tmp_path, change):
 def test_evolves_the_same_chip(chips, tmp_path, form):
     save(tmp_path, SAVED_AS[form])
     for name in ["loans", "saved"]:
-        chips(
-            f"evolve --backend cpu --generations 5 --data {name}.csv -o {name}.out"
-        )
+        chips(f"evolve --backend cpu --generations 5 --data {name}.csv -o {name}.out")
     assert (tmp_path / "saved.out").read_text() == (tmp_path / "loans.out").read_text()
 
 

@@ -137,7 +137,8 @@ def scored(chips, tmp_path):
 def test_abc_proves_a_blif_of_many_classes_equivalent(chips, tool, tmp_path, scored):
     chips("export a.chip -o a.blif")
     rows = "".join(
-        f"{''.join(map(str, row))} {f'{c:03b}'[::-1]}\n" for row, c in zip(ROWS, scored, strict=True)
+        f"{''.join(map(str, row))} {f'{c:03b}'[::-1]}\n"
+        for row, c in zip(ROWS, scored, strict=True)
     )
     (tmp_path / "truth.pla").write_text(f".i {FEATURES}\n.o 3\n{rows}.e\n")
     assert "are equivalent" in tool("berkeley-abc", "-c", "cec -n truth.pla a.blif")

@@ -188,7 +188,8 @@ def test_raw_verilog_needs_no_encoder(chips, tool, rows, predicted, tmp_path):
         return "64'h" + struct.pack(">d", math.nan if value is None else value).hex()
 
     steps = "".join(
-        "".join(f"{port} = {literal(port, row)}; " for _, port in ports) + '#1 $display("%0d", out);\n'
+        "".join(f"{port} = {literal(port, row)}; " for _, port in ports)
+        + '#1 $display("%0d", out);\n'
         for row in rows
     )
     bench = f"""module bench;
@@ -203,7 +204,9 @@ def test_raw_verilog_needs_no_encoder(chips, tool, rows, predicted, tmp_path):
 
 
 def test_a_class_of_one_row_gets_a_warning(gpuguard, tmp_path):
-    (tmp_path / "train.csv").write_text((tmp_path / "loans.csv").read_text() + "1,0.5,own,aproved\n")
+    (tmp_path / "train.csv").write_text(
+        (tmp_path / "loans.csv").read_text() + "1,0.5,own,aproved\n"
+    )
     done = gpuguard("chips", *f"{EVOLVE} -o a.chip --quiet".split())
     assert done.returncode == 0 and "only one row has the class 'aproved'" in done.stderr
 

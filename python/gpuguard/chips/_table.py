@@ -44,7 +44,7 @@ class Columns:
         # A missing value has the code -1.
         texts = (ctypes.c_char_p * (len(uniques) + 1))(*(encode(word) or None for word in uniques))
         self._kept.append(texts)
-        return self._keep(np.frombuffer(texts, np.uintp)[codes])
+        return self._keep(np.frombuffer(bytes(texts), np.uintp)[codes])
 
     def table(self) -> _library.Table:
         return _library.Table(self.samples, len(self.array), self.array)

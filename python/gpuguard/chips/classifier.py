@@ -155,7 +155,7 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(classes) > 2 and self.method == "circuit":
             raise ValueError("Only binary classification is supported. Use method='rules' for more")
         if len(classes) > _library.MAX_CLASSES:
-            raise ValueError(f"y has {len(classes)} classes, and the most is {_library.MAX_CLASSES}")
+            raise ValueError(f"y has {len(classes)} classes; the most is {_library.MAX_CLASSES}")
         self.classes_, labels = classes, labels.astype(np.uint8)
         table = columns.table()
         table.labels, table.label = labels.ctypes.data, None if label is None else encode(label)
@@ -181,7 +181,7 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> "ChipClassifier":
         self._check_parameters()
-        vars(self).pop("chip_", None)
+        self.__dict__.pop("chip_", None)
         data, seed = self._read(X, y), self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)

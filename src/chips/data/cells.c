@@ -197,7 +197,7 @@ Encoding *labels_find_classes(const LabelColumn *label) {
 uint8_t *labels_read(const LabelColumn *label, const Encoding *encoding) {
   const Table *table = label->table;
   gg_chips_error *error = table->place.error;
-  Class classes[GG_CHIPS_MAX_CLASSES];
+  Class classes[GG_CHIPS_MAX_CLASSES] = {0};
   for (size_t c = 0; c < encoding->class_count; c++)
     classes[c] = class_of(table, encoding->classes[c]);
   Vocabulary seen;

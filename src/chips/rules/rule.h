@@ -182,6 +182,7 @@ PORTABLE void judge_row(const RuleJob *job, uint32_t track, uint32_t row, RoundC
   }
   uint32_t total = silent ? odds_behind(job, top) : 0;
   for (uint32_t v = 0; v < job->voters; v++) total += odds_behind(job, top - scores[v * step]);
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the best class alone adds odds[0].
   uint64_t scale = ((uint64_t)UNIT << 32) / total;
   int32_t miss = 0;
   for (uint32_t v = 0; v < job->voters; v++) {
