@@ -62,7 +62,7 @@ SHARED void sample_tracks(const Store &store, const GatherCall &call) {
   __shared__ Plan plan;
   const SampleCall &sample = call.sample;
   plan_columns(store, plan);
-  follow_earlier_kernel();
+  follow_earlier_kernel(store);
   if (blockIdx.x == gridDim.x - 1) return weigh_batch<WIDE_THREADS>(store, sample);
   int index = blockIdx.x / sample.parts, part = blockIdx.x % sample.parts;
   uint64_t priority = 0;

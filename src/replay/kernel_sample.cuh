@@ -171,7 +171,7 @@ SHARED void weigh_batch(const Store &store, const SampleCall &call) {
 
 SHARED void sample_by_warp(const Store &store, const SampleCall &call) {
   Pieces pieces = read_pieces(store);
-  follow_earlier_kernel();
+  follow_earlier_kernel(store);
   if (blockIdx.x == gridDim.x - 1) return weigh_batch<THREADS>(store, call);
   int index = (blockIdx.x * THREADS + threadIdx.x) / LANES;
   if (index >= call.count) return;
@@ -180,7 +180,7 @@ SHARED void sample_by_warp(const Store &store, const SampleCall &call) {
 }
 
 SHARED void sample_by_block(const Store &store, const SampleCall &call) {
-  follow_earlier_kernel();
+  follow_earlier_kernel(store);
   if (blockIdx.x == gridDim.x - 1) return weigh_batch<WIDE_THREADS>(store, call);
   __shared__ Sources sources;
   int index = blockIdx.x % call.count, part = blockIdx.x / call.count;

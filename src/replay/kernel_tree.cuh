@@ -11,10 +11,19 @@ SHARED unsigned long long *atomic(uint64_t *address) {
   return reinterpret_cast<unsigned long long *>(address);
 }
 
-// A kernel that calls this may be launched while the one before it still runs, which hides most of
+// A kernel that calls this may be launched while the one before it still runs, which hides part of
 // the gap between them. It must touch nothing that changes until then.
-SHARED void follow_earlier_kernel() {
+SHARED void follow_earlier_kernel([[maybe_unused]] const Store &store) {
 #if __CUDA_ARCH__ >= 900
+  // Meanwhile, the arguments come into the cache. The trap only keeps the loads from being dropped.
+  static_assert((offsetof(Store, tree) + offsetof(Tree, level_count)) % 64 == 0,
+                "one of the words must never be 0");
+  unsigned seen = 0;
+#pragma unroll
+  for (unsigned i = 0; i < sizeof store / 4; i += 16) {
+    seen |= reinterpret_cast<const unsigned *>(&store)[i];
+  }
+  asm volatile("{ .reg .pred p; setp.eq.u32 p, %0, 0; @p trap; }" ::"r"(seen));
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
@@ -25,17 +34,29 @@ SHARED uint64_t lower(uint64_t a, uint64_t b) {
 }
 
 SHARED uint64_t warp_lowest(uint64_t value) {
+#if __CUDA_ARCH__ >= 800
+  unsigned high = __reduce_min_sync(ALL_LANES, (unsigned)(value >> 32));
+  return (uint64_t)high << 32 |
+         __reduce_min_sync(ALL_LANES, value >> 32 == high ? (unsigned)value : ~0u);
+#else
   for (int gap = 1; gap < LANES; gap *= 2) {
     value = lower(value, __shfl_xor_sync(ALL_LANES, value, gap));
   }
   return value;
+#endif
 }
 
 // The sum over this lane and those before it.
 SHARED uint64_t warp_running_sum(uint64_t value) {
-  for (int gap = 1; gap < LANES; gap *= 2) {
-    uint64_t before = __shfl_up_sync(ALL_LANES, value, gap);
-    if (LANE >= gap) value += before;
+#pragma unroll
+  for (int gap = 1; gap < LANES; gap *= 4) {  // three rounds, as a round's shuffles overlap
+    uint64_t before = 0;
+#pragma unroll
+    for (int back = gap; back < 4 * gap && back < LANES; back += gap) {
+      uint64_t other = __shfl_up_sync(ALL_LANES, value, back);
+      before += LANE >= back ? other : 0;
+    }
+    value += before;
   }
   return value;
 }

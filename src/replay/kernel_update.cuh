@@ -70,7 +70,7 @@ SHARED void update_priorities(const Store &store, const UpdateCall &call, bool t
     claims.last_update[i] = -1;
   }
   __syncthreads();
-  follow_earlier_kernel();
+  follow_earlier_kernel(store);
 
   int index = blockIdx.x * UPDATE_SHARE + threadIdx.x;
   Update updates[READ_AHEAD];
@@ -97,7 +97,7 @@ SHARED void update_priorities(const Store &store, const UpdateCall &call, bool t
 
 // A warp for each sequence.
 SHARED void combine_errors(const Store &store, const StepsCall &call) {
-  follow_earlier_kernel();
+  follow_earlier_kernel(store);
   int64_t index = ((int64_t)blockIdx.x * THREADS + threadIdx.x) / LANES;
   if (index >= call.count) return;
   float error = sequence_error(&store, &call, index);
