@@ -1,4 +1,5 @@
 gg_unit_test(races_order SOURCES order_test.c LINK gg_run)
+gg_unit_test(races_access SOURCES access_test.c LINK gg_run)
 gg_unit_test(races_kernels SOURCES kernels_test.c LINK gg_run)
 
 # kernel_image(FILE nvcc-option...) builds kernels.cu for races_kernels to read.

@@ -163,7 +163,8 @@ cuda.cuMemcpyAsync(*read(1599))
     assert [(f["line"], f["severity"]) for f in races(run)] == [(11, "error")]
 
 
-WHICH_DRIVER = """print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcuda.so" in line})
+WHICH_DRIVER = """maps = open("/proc/self/maps")
+print(*{line.split()[-1] for line in maps if "libcuda.so" in line})
 print(sys.argv[1], cuda.cuFromTheFuture(1, 2))
 """
 

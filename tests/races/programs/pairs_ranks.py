@@ -1,6 +1,5 @@
 """Racy and fixed pairs around NCCL's collectives, on two ranks; see suite.py."""
 
-import torch
 import torch.distributed as dist
 from suite import FIXED, join_ranks, run_cases, settled
 

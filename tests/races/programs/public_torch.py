@@ -7,7 +7,7 @@ main, side = torch.cuda.current_stream(), torch.cuda.Stream()
 
 
 def pair_output_filled_after_the_wait():
-    """deepseek-ai/DeepEP#589: in deterministic mode `empty` fills, after the other stream's wait."""
+    """deepseek-ai/DeepEP#589: in deterministic mode `empty` fills, after the side's wait."""
     tokens = settled(4096, 512, dtype=torch.bfloat16)
     torch.use_deterministic_algorithms(True, warn_only=True)
     side.wait_stream(main)
@@ -20,7 +20,7 @@ def pair_output_filled_after_the_wait():
 
 
 def pair_blas_left_on_the_default_stream():
-    """paiml/aprender#2251: a norm runs on the trainer's stream, the projection on the default one."""
+    """paiml/aprender#2251: a norm is on the trainer's stream, cuBLAS on the default one."""
     hidden, weight = settled(512, 896), settled(896, 896)
     with torch.cuda.stream(side):
         normed = torch.nn.functional.rms_norm(hidden, (896,))

@@ -61,17 +61,28 @@ static bool is_shifted_out(const Access *pointer, const Access *range) {
          range->origin.op != OP_FREE;
 }
 
+static uint64_t hash_of_pointers(const Access *access) {
+  Arguments arguments = access->footprint ? footprint_arguments(access->footprint) : (Arguments){0};
+  uint64_t hash = 1;
+  for (uint32_t i = 0; i < arguments.count; i++)
+    if (arguments.words[i].is_pointer) hash = hash_mix(hash, arguments.words[i].value);
+  return hash;
+}
+
 Overlap accesses_overlap(const Access *a, const Access *b, GHashTable *proofs) {
   if (!a->bytes && !b->bytes) return pointers_overlap(&a->touch, &b->touch);
   if (is_shifted_out(a, b) || is_shifted_out(b, a)) return APART;
   if (!a->extent && !b->extent) return search(a, b);
-  gpointer key =
-      GSIZE_TO_POINTER(hash_mix(hash_mix(hash_mix(1, access_pattern(a)), access_pattern(b)),
-                                a->touch.address - b->touch.address));
-  gpointer known = NULL;
-  if (g_hash_table_lookup_extended(proofs, key, NULL, &known)) return GPOINTER_TO_INT(known);
+  // A kernel may take a length from two pointers, so a proof holds only for the very same ones.
+  uint64_t shapes = hash_mix(hash_mix(hash_mix(1, access_pattern(a)), access_pattern(b)),
+                             a->touch.address - b->touch.address);
+  uint64_t places = hash_mix(hash_mix(shapes, hash_of_pointers(a)), hash_of_pointers(b));
+  if (g_hash_table_contains(proofs, GSIZE_TO_POINTER(shapes))) return APART;
+  Overlap found = GPOINTER_TO_INT(g_hash_table_lookup(proofs, GSIZE_TO_POINTER(places)));
+  if (found != APART) return found;
   if (g_hash_table_size(proofs) == MAX_PROOFS) g_hash_table_remove_all(proofs);
-  Overlap found = search(a, b);
-  g_hash_table_insert(proofs, key, GINT_TO_POINTER(found));
+  found = search(a, b);
+  g_hash_table_insert(proofs, GSIZE_TO_POINTER(found == APART ? shapes : places),
+                      GINT_TO_POINTER(found));
   return found;
 }
