@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "log/command_line.h"
+#include "log/hook_records.h"
 #include "log/samples.h"
 #include "report/error.h"
 
@@ -30,6 +31,7 @@ static Process *process_new(void) {
       .unwatched = g_ptr_array_new(),
       .extras = g_ptr_array_new(),
       .frame_traits = g_hash_table_new(NULL, NULL),
+      .kernel_names = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1),
       .nodes = g_ptr_array_new(),
       .samples = g_ptr_array_new(),
       .finishes = g_ptr_array_new(),
@@ -54,6 +56,7 @@ static void process_free(Process *process) {
   g_ptr_array_unref(process->unwatched);
   g_ptr_array_unref(process->extras);
   g_hash_table_unref(process->frame_traits);
+  g_array_unref(process->kernel_names);
   g_ptr_array_unref(process->nodes);
   g_ptr_array_unref(process->samples);
   g_ptr_array_unref(process->finishes);
@@ -154,6 +157,10 @@ static bool take_record(Process *process, const LogHead *head) {
   const void *payload = log_payload(head);
   size_t size = head->value;
   if (size > (head->words - 1) * 8UL) return false;
+  const LogKernel *kernel =
+      head->type == LOG_KERNEL && size >= offsetof(LogKernel, image) ? payload : NULL;
+  if (kernel && kernel->id == process->kernel_names->len)
+    g_array_append_val(process->kernel_names, kernel->name);
   switch (head->type) {
     case LOG_STRING:
       return take_text(process->strings, payload, size);

@@ -49,11 +49,12 @@ typedef struct {
   uint32_t event_count, thread_count;  // threads count from 1
   uint64_t call_count;                 // with polls and batches counted as the driver saw them
   // Indexed by id; element 0 stands for "none" and is empty.
-  GPtrArray *strings;  // of const char *
-  GArray *modules;     // of Module
-  GArray *sites;       // of Site
-  GArray *streams;     // of LogStream
-  GPtrArray *nodes;    // of const LogSampleNode *
+  GPtrArray *strings;    // of const char *
+  GArray *modules;       // of Module
+  GArray *sites;         // of Site
+  GArray *streams;       // of LogStream
+  GPtrArray *nodes;      // of const LogSampleNode *
+  GArray *kernel_names;  // of uint32_t, a string id
   // In the order of the log.
   GPtrArray *samples, *finishes;       // of const LogSample *, and const LogFinish *
   GPtrArray *unwatched, *limitations;  // of const char *

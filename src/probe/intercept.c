@@ -196,8 +196,7 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
       .record = {.head = {.type = LOG_CALL, .op = row->op}, .thread = thread->id},
       .items = 1,
   };
-  __atomic_store_n(&thread->calls, thread->calls + 1, __ATOMIC_RELAXED);
-  if (thread->calls % OWN_TIME_PERIOD == 0) call.entered_ns = now_ns();
+  if (++thread->calls % OWN_TIME_PERIOD == 0) call.entered_ns = now_ns();
   bool launch = __builtin_expect(row->op == OP_LAUNCH, true);
   before_call(thread, &call, launch);
   call.record.start_ns = now_ns();
@@ -205,7 +204,9 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
   call.result =
       row->op == OP_HOST_FUNCTION ? invoke_host_function(real, &call) : invoke(real, arguments);
   saved_errno = *error;
-  call.record.duration_ns = now_ns() - call.record.start_ns;
+  uint64_t returned_ns = now_ns();
+  __atomic_store_n(&thread->returned_ns, returned_ns, __ATOMIC_RELAXED);
+  call.record.duration_ns = returned_ns - call.record.start_ns;
   after_call(thread, &call, launch);
   thread_leave(thread);
   *error = saved_errno;

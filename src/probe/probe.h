@@ -28,6 +28,7 @@ typedef struct {
 } Poll;
 
 typedef struct {
+  uint64_t returned_ns;  // when its last call did; the sampler reads this, and `inside`
   unsigned calls;
   bool inside;          // watched calls pass straight through
   bool watched, feeds;  // by the sampler; it has queued work

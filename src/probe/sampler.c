@@ -18,6 +18,8 @@
 enum {
   MAX_WATCHED = 32,
   MAX_NODES = 1 << 20,
+  // So soon after a call, a thread is on its way to the next. Looking would only slow it down.
+  DISPATCH_NS = 60 * 1000,
   // A thread that has made no call for a while is looked at this many times in such a while.
   LOOKS_PER_SILENCE = 200,
 };
@@ -26,8 +28,7 @@ typedef struct {
   Thread *thread;  // NULL in a free slot
   pid_t tid;
   uintptr_t python_state, python_root;
-  unsigned calls;
-  uint64_t called_ns, looked_ns;
+  uint64_t looked_ns;
 } Watched;
 
 // Held while a thread is looked at, so that it can't end meanwhile. Comes before the log's lock.
@@ -70,11 +71,9 @@ static ThreadState read_state(pid_t tid, uintptr_t *stack_pointer) {
 
 static void look_at(Watched *one) {
   const Thread *thread = one->thread;
-  uint64_t now = now_ns();
-  unsigned calls = __atomic_load_n(&thread->calls, __ATOMIC_RELAXED);
-  if (calls != one->calls || !one->called_ns) one->called_ns = now;
-  one->calls = calls;
-  if (now - one->looked_ns < (now - one->called_ns) / LOOKS_PER_SILENCE) return;
+  uint64_t returned = __atomic_load_n(&thread->returned_ns, __ATOMIC_RELAXED), now = now_ns();
+  uint64_t silence = now - returned;
+  if (silence < DISPATCH_NS || now - one->looked_ns < silence / LOOKS_PER_SILENCE) return;
   if (__atomic_load_n(&thread->inside, __ATOMIC_RELAXED)) return;
   one->looked_ns = now;
 

@@ -22,7 +22,7 @@ KERNEL, ARGUMENTS, DURATION, OVERHEAD, SAMPLE, NODE, FINISH = 32, 33, 34, 35, 42
 PAGEABLE, DEVICE = 1, 3
 LAUNCH_US, LATENCY_US, WAKE_US, EVENTS_US = 4, 2, 3, 3.5
 STAGING_OFFSET, RECORDS_OFFSET = 4096, 4096 + 256 * 1024
-DEVICE_CLOCK_US = 123_456_789
+DEVICE_CLOCK_US, DISPATCH_US = 123_456_789, 60
 
 
 def mix(first, second):
@@ -36,7 +36,7 @@ class Program:
         self.script, self.sampled, self.error = script, sampled, error
         self.records = bytearray()
         self.ids = defaultdict(dict)
-        self.now, self.next_sample = 1e6, 1e6
+        self.now = self.next_sample = self.returned = 1e6
         self.device_end, self.busy = defaultdict(float), Counter()
         self.launches = Counter()
         self.random = random.Random(1)
@@ -80,12 +80,13 @@ class Program:
         )
         rest = struct.pack("QQQ", *copy[2:]) if copy else b""
         self.record(CALL, struct.pack("QQIHBBQ", *fields, handle) + rest, OPS[name], site)
-        self.now += us
+        self.now = self.returned = self.now + us
         return site
 
     def host(self, stack, us, state=RUNS, collecting=False):
         end = self.now + us
-        self.next_sample = max(self.next_sample, self.now)
+        while self.next_sample < min(self.returned + DISPATCH_US, end):
+            self.next_sample += self.random.uniform(500, 1500)
         while self.sampled and self.next_sample < end:
             node = 0
             for frame in self.frames(stack):
@@ -99,8 +100,9 @@ class Program:
         self.now = end
 
     def launch(self, stack, us, kernel="work", device=0, gap=6, call="cuLaunchKernel"):
+        """Kernels that differ only after a "#" have one name."""
         self.host(stack, gap)
-        name = self.string(kernel)
+        name = self.string(kernel.partition("#")[0])
         handle = self.intern(KERNEL, kernel, lambda n: struct.pack("IIII", n, name, 0, 0))
         self.record(ARGUMENTS, struct.pack("II", handle, 1))
         self.launches[stack, kernel] += 1

@@ -294,6 +294,21 @@ def test_a_compiled_function_that_meets_new_shapes(program, analyse):
     assert (ledger["steps"], ledger["step_us"]) == (200, approx(1000, rel=0.02))
 
 
+def test_a_kernel_that_is_compiled_again_is_the_same_step(program, analyse):
+    for step in range(100):
+        program.launch(4, 1000, f"heat#{step // 4}")
+    assert analyse(program)["steps"] == 100
+
+
+def test_a_kernel_that_the_first_step_repeats_adds_no_steps(program, analyse):
+    for step in range(33):
+        for _ in range(1 if step else 4):
+            program.launch(4, 10, "fill")
+        program.launch(5, 1000)
+        program.launch(f"6 {OPTIMIZER}", 100)
+    assert analyse(program)["steps"] == 33
+
+
 def train(program, epochs=6, steps=20):
     def forward(line):
         for layer in range(10):

@@ -1,6 +1,7 @@
 #include "run/timeline/call_tree.h"
 
 #include "log/hash.h"
+#include "run/symbols/kernel/kernels.h"
 #include "run/symbols/known_code.h"
 
 enum { GRAPH_WEIGHT = 8 };
@@ -86,8 +87,13 @@ static uint32_t leaf_for(CallTree *tree, const Event *event, uint64_t handle) {
   }
   uint8_t weight =
       ends_call || event->op == OP_GRAPH_LAUNCH ? GRAPH_WEIGHT : event_effect(event) == EFFECT_WORK;
-  return child_of(tree, parent, handle,
-                  (CallNode){.site = event->site, .kind = NODE_LEAF, .weight = weight});
+  // A kernel that is compiled again keeps its name.
+  uint32_t kernel = event->op == OP_LAUNCH ? event_arguments(event).kernel : 0;
+  const GArray *names = tree->process->kernel_names;
+  uint32_t name = kernel < names->len ? g_array_index(names, uint32_t, kernel) : 0;
+  return child_of(
+      tree, parent, name ? name : handle,
+      (CallNode){.site = event->site, .kind = NODE_LEAF, .ends_call = ends_call, .weight = weight});
 }
 
 void call_tree_add(CallTree *tree, const Event *event) {

@@ -10,7 +10,8 @@ typedef struct {
   uint32_t parent, depth;
   uint32_t site;    // one whose stack passes through it
   uint16_t frame;   // that site's Python frame, or if it has none its native one
-  uint8_t kind;     // a leaf is a site with one kernel or graph
+  uint8_t kind;     // a leaf is a site with one graph, or kernels of one name
+  bool ends_call;   // see event_ends_program_call()
   uint8_t weight;   // of a leaf: how many kernels it stands for, roughly
   unsigned traits;  // CodeTraits of its frame and of those above
   uint16_t thread;  // of a root: the last to call under it, for whom helpers then work

@@ -32,18 +32,30 @@ static int by_count(const void *a, const void *b, void *tree) {
 }
 
 static void join_level(const CallTree *tree, Level *level, uint32_t id) {
+  enum { CERTAIN = 1 << 20 };
   const CallNode *node = call_node(tree, id);
-  if (node->count > level->count) level->earliest = level->latest = id;
+  if (!level->support) *level = (Level){id, id, id, node->count, .highest = node->count};
   if (node->first < call_node(tree, level->earliest)->first) level->earliest = id;
   if (node->first > call_node(tree, level->latest)->first) level->latest = id;
-  if (!level->top || node->depth < call_node(tree, level->top)->depth) level->top = id;
-  level->count = node->count;
+  if (node->depth < call_node(tree, level->top)->depth) level->top = id;
+  level->support += node->ends_call ? CERTAIN : 1;
+}
+
+// Of counts that are about the same, the one with most nodes is the level's.
+static void add_level(GArray *levels, Level level) {
+  Level *last = levels->len ? &g_array_index(levels, Level, levels->len - 1) : NULL;
+  if (!last || !about_as_often(last->highest, level.count)) {
+    g_array_append_val(levels, level);
+    return;
+  }
+  if (level.support >= last->support) *last = level;
+  last->highest = level.count;
 }
 
 static Level *level_with(const GArray *levels, uint32_t count) {
   for (guint i = 0; i < levels->len; i++) {
     Level *level = &g_array_index(levels, Level, i);
-    if (level->count >= count) return about_as_often(count, level->count) ? level : NULL;
+    if (level->highest >= count) return about_as_often(count, level->count) ? level : NULL;
   }
   return NULL;
 }
@@ -64,16 +76,19 @@ static GArray *find_levels(const CallTree *tree, const GArray *ids) {
   g_autoptr(GArray) sorted = g_array_copy((GArray *)ids);
   g_array_sort_with_data(sorted, by_count, (void *)tree);
   GArray *levels = g_array_new(FALSE, TRUE, sizeof(Level));
+  Level level = {0};
   for (guint i = 0; i < sorted->len; i++) {
     uint32_t id = g_array_index(sorted, uint32_t, i);
     const CallNode *node = call_node(tree, id);
-    bool last_chance = !levels->len && i + 1 == sorted->len;
+    bool last_chance = !level.support && i + 1 == sorted->len;
     if (!last_chance && !(is_regular(node) && runs_with_its_caller(node))) continue;
-    if (!levels->len ||
-        !about_as_often(g_array_index(levels, Level, levels->len - 1).count, node->count))
-      g_array_set_size(levels, levels->len + 1);
-    join_level(tree, &g_array_index(levels, Level, levels->len - 1), id);
+    if (level.support && level.count != node->count) {
+      add_level(levels, level);
+      level.support = 0;
+    }
+    join_level(tree, &level, id);
   }
+  add_level(levels, level);
   weigh_levels(tree, levels);
   return levels;
 }
@@ -107,7 +122,7 @@ static bool is_branch(const CallTree *tree, const Level *level) {
   for (guint i = 0; i < tree->counted->len; i++) {
     const CallNode *node = call_node(tree, counted(tree, i));
     bool outermost = !about_as_often(node->most_above, node->count);
-    if (!outermost || node->count > level->count || !about_as_often(node->count, level->count))
+    if (!outermost || node->count > level->highest || !about_as_often(node->count, level->count))
       continue;
     Frame frame = call_node_frame(tree, counted(tree, i));
     SourceLoop loop = frame.owner != OWNER_RUNTIME ? source_loop_around(&frame) : (SourceLoop){0};
@@ -177,7 +192,9 @@ static Level with_skipped_turns(const GArray *levels, Level chosen) {
   uint32_t count = chosen.count;
   for (guint i = 0; i < levels->len; i++) {
     const Level *level = &g_array_index(levels, Level, i);
-    if (level->count >= count && 2ULL * level->count < 3ULL * count) chosen = *level;
+    if (level->highest >= count && 2ULL * level->count < 3ULL * count &&
+        level->support >= chosen.support)
+      chosen = *level;
   }
   return chosen;
 }
@@ -229,8 +246,8 @@ StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t 
     choice.level = wanted_level(tree, wanted);
     if (!choice.level.count) return choice;
   } else if (optimizer) {
-    choice.level = with_skipped_turns(
-        levels, (Level){optimizer, optimizer, optimizer, call_node(tree, optimizer)->count, 0});
+    choice.level = with_skipped_turns(levels, (Level){optimizer, optimizer, optimizer,
+                                                      .count = call_node(tree, optimizer)->count});
   } else {
     while (level < busiest && !is_step(tree, level, busiest, phase_ns)) level++;
     choice.level = with_skipped_turns(levels, *level);

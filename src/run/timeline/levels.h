@@ -7,8 +7,9 @@
 // The nodes that are entered about equally often, at even intervals.
 typedef struct {
   uint32_t earliest, latest, top;  // nodes: by their first entry, and the one nearest the root
-  uint32_t count;
-  double work;  // how many different kernels it launches
+  uint32_t count, highest;         // that of most of its nodes, and the highest of any
+  uint64_t support;                // how many nodes have that count
+  double work;                     // how many different kernels it launches
 } Level;
 
 typedef struct {
