@@ -19,6 +19,7 @@ enum {
   MAX_LOGGED_PARAMETERS = 4352,  // bytes
   // A launch's last LogArgument has this offset if its value is the key of a LogParameters.
   PARAMETERS_KEY_OFFSET = 0x7fff,
+  PARAMETERS_LEFT_OUT = 2,  // a key that no record has
 };
 
 typedef struct {

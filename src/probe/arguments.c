@@ -164,18 +164,60 @@ static const uint8_t *packed_parameters(void **extra) {
   return NULL;
 }
 
-static uint64_t key_of_the_rest(Kernel *kernel, const LogGeometry *geometry, void **params,
-                                const uint8_t *packed, const LogArgument *words, size_t count) {
-  ParameterBuffer set;
-  set.geometry = *geometry;
-  memset(set.bytes, 0, kernel->size);
-  for (uint32_t i = 0; i < kernel->count; i++) {
-    uint32_t offset = kernel->parameters[i].offset;
-    memcpy(set.bytes + offset, params ? params[i] : packed + offset, kernel->parameters[i].size);
+// The parameters of one launch, with the words that were found among them.
+typedef struct {
+  Kernel *kernel;
+  const LogGeometry *geometry;
+  void **params;
+  const uint8_t *packed;
+  const LogArgument *words, *words_end;
+} Given;
+
+static const uint8_t *parameter_at(const Given *given, uint32_t index) {
+  return given->params ? given->params[index]
+                       : given->packed + given->kernel->parameters[index].offset;
+}
+
+// Of all but the pointers. It calls nothing, since a launch pays for each cache line of code.
+static uint64_t hash_of_the_rest(const Given *given) {
+  const LogArgument *next = given->words;
+  uint64_t hash = 0;
+  for (int axis = 0; axis < 3; axis++)
+    hash =
+        hash_mix(hash, (uint64_t)given->geometry->grid[axis] << 32 | given->geometry->block[axis]);
+  for (uint32_t i = 0; i < given->kernel->count; i++) {
+    const uint8_t *bytes = parameter_at(given, i);
+    uint32_t offset = given->kernel->parameters[i].offset, size = given->kernel->parameters[i].size;
+    for (uint32_t at = 0, step; at < size; at += step) {
+      uint64_t word = 0, place = offset + at;
+      step = place % 8 == 0 && at + 8 <= size ? 8 : at + 4 <= size && place % 4 == 0 ? 4 : 1;
+      if (step == 8) memcpy(&word, bytes + at, 8);
+      if (step == 4) memcpy(&word, bytes + at, 4);
+      if (step == 1) word = bytes[at];
+      while (next < given->words_end && (next->offset < place || !next->is_pointer)) next++;
+      if (next < given->words_end && next->offset == place) word = 0;
+      hash += hash_mix((place + 1) * 0xd6e8feb86659fd93, word);
+    }
   }
-  for (size_t i = 0; i < count; i++)
-    if (words[i].is_pointer) memset(set.bytes + words[i].offset, 0, sizeof(uint64_t));
+  return hash;
+}
+
+static OFF_LAUNCH_PATH bool log_the_rest(const Given *given, uint64_t key) {
+  Kernel *kernel = given->kernel;
+  ParameterBuffer set = {key, *given->geometry, {0}};
+  for (uint32_t i = 0; i < kernel->count; i++)
+    memcpy(set.bytes + kernel->parameters[i].offset, parameter_at(given, i),
+           kernel->parameters[i].size);
+  for (const LogArgument *word = given->words; word < given->words_end; word++)
+    if (word->is_pointer) memset(set.bytes + word->offset, 0, sizeof(uint64_t));
   return parameters_log(&set, kernel->size, &kernel->logged_sets);
+}
+
+static uint64_t key_of_the_rest(const Given *given) {
+  if (!given->kernel->whole || !given->geometry->block[0] || !parameters_wanted())
+    return PARAMETERS_LEFT_OUT;
+  uint64_t key = hash_of_the_rest(given) >> 16 | 1;
+  return parameters_seen(key) || log_the_rest(given, key) ? key : PARAMETERS_LEFT_OUT;
 }
 
 size_t arguments_collect(ArgumentBuffer *out, uint64_t function, const LogGeometry *geometry,
@@ -194,14 +236,16 @@ size_t arguments_collect(ArgumentBuffer *out, uint64_t function, const LogGeomet
                 ? scan_all(out->words, count, bytes, offset, size)
                 : scan_pointers(out->words, count, bytes, offset, size);
   }
-  bool complete = parameters && kernel->whole && geometry->block[0] && count < MAX_ARGUMENT_WORDS;
-  uint64_t key =
-      complete ? key_of_the_rest(kernel, geometry, params, packed, out->words, count) : 0;
-  if (key) out->words[count++] = argument(key, PARAMETERS_KEY_OFFSET, false);
+  Given given = {kernel, geometry, params, packed, out->words, out->words + count};
+  if (count == MAX_ARGUMENT_WORDS)  // some pointers were left out
+    out->words[count - 1] = argument(PARAMETERS_LEFT_OUT, PARAMETERS_KEY_OFFSET, false);
+  else if (parameters)
+    out->words[count++] = argument(key_of_the_rest(&given), PARAMETERS_KEY_OFFSET, false);
   return sizeof(LogArguments) + count * sizeof(LogArgument);
 }
 
 void arguments_before(ProbeCall *call) {
+  parameters_note_call(&call->record);
   if (call->record.head.op != OP_MODULE_UNLOAD) return;
   pthread_mutex_lock(&lock);
   map_clear(&kernels);  // handles may be given out again

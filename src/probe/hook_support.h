@@ -41,9 +41,13 @@ typedef struct {
   uint8_t bytes[MAX_LOGGED_PARAMETERS];
 } ParameterBuffer;
 
-// Returns the set's key once it is in the log, or 0 if it is left out. `kernel_sets` counts those
-// logged for its kernel.
-uint64_t parameters_log(ParameterBuffer *set, size_t bytes, _Atomic uint32_t *kernel_sets);
+// Takes each call. After it, whether a launch's ranges may matter.
+void parameters_note_call(const LogCall *call);
+bool parameters_wanted(void);
+// Whether the log has this set.
+bool parameters_seen(uint64_t key);
+// False if the set is left out. `kernel_sets` counts those logged for its kernel.
+bool parameters_log(const ParameterBuffer *set, size_t bytes, _Atomic uint32_t *kernel_sets);
 // The log starts afresh.
 void parameters_forget(void);
 

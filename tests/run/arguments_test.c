@@ -10,7 +10,7 @@
 
 #include "probe/hook_support.h"
 
-enum { MAX_COUNT = 12, MAX_SIZE = 200, ALLOCATED = 1 << 24, KEY = 77 };
+enum { MAX_COUNT = 12, MAX_SIZE = 200, ALLOCATED = 1 << 24 };
 static const uint64_t base = 0x7f0000000000;
 
 static struct {
@@ -43,11 +43,18 @@ void log_write(G_GNUC_UNUSED uint8_t type, G_GNUC_UNUSED const void *payload,
 uint32_t images_save_for(G_GNUC_UNUSED uint64_t function, G_GNUC_UNUSED bool in_library) {
   return 0;
 }
-uint64_t parameters_log(ParameterBuffer *set, size_t bytes,
-                        G_GNUC_UNUSED _Atomic uint32_t *kernel_sets) {
+void parameters_note_call(G_GNUC_UNUSED const LogCall *call) {}
+bool parameters_wanted(void) {
+  return true;
+}
+bool parameters_seen(G_GNUC_UNUSED uint64_t key) {
+  return false;
+}
+bool parameters_log(const ParameterBuffer *set, size_t bytes,
+                    G_GNUC_UNUSED _Atomic uint32_t *kernel_sets) {
   assert_int_equal(bytes, kernel.end);
   logged = *set;
-  return KEY;
+  return true;
 }
 void parameters_forget(void) {}
 void *call_attach_begin(G_GNUC_UNUSED size_t size) {
@@ -87,7 +94,6 @@ static size_t scan_plainly(LogArgument *words) {
       }
     }
   }
-  if (kernel.count) words[count++] = (LogArgument){KEY, PARAMETERS_KEY_OFFSET, false};
   return count;
 }
 
@@ -100,6 +106,16 @@ static void assert_nothing_is_lost(const LogArgument *words, size_t count) {
   for (size_t i = 0; i < kernel.count; i++)
     assert_memory_equal(logged.bytes + kernel.offsets[i], kernel.bytes + kernel.offsets[i],
                         kernel.sizes[i]);
+}
+
+// One changed byte changes the key, unless it is a pointer's before and after.
+static void assert_key_follows_scalars(uint64_t function, void **params, GRand *random) {
+  ParameterBuffer before = logged;
+  size_t which = g_rand_int_range(random, 0, (int)kernel.count);
+  ((uint8_t *)params[which])[g_rand_int_range(random, 0, (int)kernel.sizes[which])]++;
+  ArgumentBuffer found;
+  arguments_collect(&found, function, &before.geometry, params, NULL);
+  assert_int_equal(logged.key == before.key, memcmp(logged.bytes, before.bytes, kernel.end) == 0);
 }
 
 static void agrees_with_a_plain_scan(G_GNUC_UNUSED void **state) {
@@ -116,11 +132,14 @@ static void agrees_with_a_plain_scan(G_GNUC_UNUSED void **state) {
       ArgumentBuffer found;
       assert_int_equal(arguments_collect(&found, function, &(LogGeometry){{1, 1, 1}, {1, 1, 1}},
                                          packed ? NULL : params, extra),
-                       sizeof(LogArguments) + size);
+                       sizeof(LogArguments) + size + (kernel.count ? sizeof *expected : 0));
       assert_int_equal(found.kernel, function);
       assert_memory_equal(found.words, expected, size);
       assert_nothing_is_lost(expected, size / sizeof *expected);
     }
+    ArgumentBuffer again;
+    arguments_collect(&again, function, &logged.geometry, params, NULL);
+    if (kernel.count) assert_key_follows_scalars(function, params, random);
   }
 }
 
