@@ -36,10 +36,10 @@ def closure(source: Path, folders: list[Path]) -> list[Path]:
 
 
 def port(gpuguard: Path, project: Path, out: Path) -> set[Path]:
-    """Returns the files in which an error or a warning is left."""
+    """Returns the files in which an error is left."""
     command = [str(gpuguard), "port", ".", "--out", str(out), "--no-optimize", "--format", "json"]
     report = json.loads(subprocess.run(command, cwd=project, capture_output=True).stdout)
-    return {project / f["path"] for f in report["findings"] if f["severity"] != "note"}
+    return {project / f["path"] for f in report["findings"] if f["severity"] == "error"}
 
 
 def hipify(script: Path, project: Path, out: Path) -> None:

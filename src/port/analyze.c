@@ -85,7 +85,7 @@ static void count_library(Analysis *analysis, const PortFile *file, int i) {
   g_autofree char *name = included_name(file->tokens, i);
   const HeaderRow *header = name && !file_includes_own(file, i) ? header_find(name) : NULL;
   if (!header || text_in(text_of(header->library), "runtime driver")) return;
-  const char *library = g_intern_static_string(header->library);
+  const char *library = intern(header->library);
   if (!g_ptr_array_find(analysis->libraries, library, NULL))
     g_ptr_array_add(analysis->libraries, (char *)library);
 }

@@ -96,7 +96,7 @@ static bool add_effort(Analysis *analysis, const PortOptions *options, GError **
   }
   analysis->hours = round(hours * 100) / 100;
   analysis->cost = round(analysis->hours * options->rate);
-  analysis->formula = g_intern_string(formula->str);
+  analysis->formula = intern(formula->str);
   return true;
 }
 

@@ -91,7 +91,7 @@ static void fix_file(PortFile *file, FixerRequest *request, Verifier *verifier,
     g_autofree char *problem = NULL;
     g_autoptr(GString) edited = ask_fixer(file, request, folder, options, &problem);
     if (!edited || g_string_equal(edited, file->ported)) {
-      record->outcome = g_intern_string(problem ?: "it changed nothing");
+      record->outcome = intern(problem ?: "it changed nothing");
       return;
     }
     Verdict result = verifier_try(verifier, file, edited, true);

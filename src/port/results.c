@@ -1,5 +1,6 @@
 #include "port/results.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,8 +69,20 @@ bool verdict_compiled(const Verdict *verdict) {
   return verdict->compilation && verdict->compilation->compiled;
 }
 
+// Not GLib's, which leaks as it grows, and whose lock ThreadSanitizer cannot see.
+const char *intern(const char *text) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static GStringChunk *texts;
+  if (!text) return NULL;
+  pthread_mutex_lock(&lock);
+  if (!texts) texts = g_string_chunk_new(4096);
+  const char *interned = g_string_chunk_insert_const(texts, text);
+  pthread_mutex_unlock(&lock);
+  return interned;
+}
+
 const char *intern_taken(char *text) {
-  const char *interned = g_intern_string(text);
+  const char *interned = intern(text);
   g_free(text);
   return interned;
 }

@@ -139,5 +139,7 @@ int compare_names(const void *a, const void *b);
 bool outcome_ran_kernel(const Outcome *outcome, const char *name);
 bool verdict_compiled(const Verdict *verdict);
 
-// Interns the text, and frees it.
+// One lasting copy for each text, so that equal texts are equal pointers. Safe from any thread.
+const char *intern(const char *text);
+// The same, and frees the text.
 const char *intern_taken(char *text);

@@ -76,6 +76,10 @@ def contents(folder):
             "d = ptx_lop3<unsigned>(a, warp32_size, 1, 0xCA);",
         ),
         ("#include <cuda/std/limits>\n::cuda::std::plus p;", "#include <limits>\n::std::plus p;"),
+        (
+            "cudaMemcpyToSymbolAsync(s, p, 4);",
+            "hipMemcpyToSymbolAsync(s, p, 4, 0, hipMemcpyHostToDevice);",
+        ),
         ("x = umin(a, b + 1);", "x = min(unsigned(a), unsigned(b + 1));"),
         ("#ifdef __CUDA_ARCH__\n#endif", "#ifdef __HIP_DEVICE_COMPILE__\n#endif"),
         (
@@ -227,3 +231,12 @@ void f() { nvmlInit(); nvmlDeviceGetNvLinkState(d); __isShared(p); }
 #endif"""
     names = [finding["name"] for finding in port(source)["findings"]]
     assert names == ["nvmlDeviceGetNvLinkState", "__isShared"]
+
+
+def test_the_math_header_that_nvcc_includes_unasked_is_added(port, tmp_path):
+    port(
+        {"a.cu": '#include "b.h"\n', "b.h": "bool f(float x) { return isfinite(x); }"},
+        "--out",
+        "out",
+    )
+    assert "#include <math.h>" in (tmp_path / "out/a.cu").read_text()

@@ -174,8 +174,8 @@ EMU_GENERIC(MemcpyToSymbol)(T &symbol, const void *from, size_t size, size_t off
                             emu::CopyKind kind = EMU_API(MemcpyHostToDevice)) {
   return emu::copy((char *)&symbol + offset, from, size, kind);
 }
-EMU_GENERIC(MemcpyToSymbolAsync)(T &symbol, const void *from, size_t size, size_t offset,
-                                 emu::CopyKind kind, emu::Stream = 0) {
+EMU_GENERIC(MemcpyToSymbolAsync)(T &symbol, const void *from, size_t size, size_t offset = 0,
+                                 emu::CopyKind kind = EMU_API(MemcpyHostToDevice), emu::Stream = 0) {
   return emu::copy((char *)&symbol + offset, from, size, kind);
 }
 EMU_GENERIC(MemcpyFromSymbol)(void *to, T &symbol, size_t size, size_t offset = 0,

@@ -18,6 +18,19 @@ static const struct {
     {6, 6, "surf3Dwrite surf3Dread", NULL},
 };
 
+// Arguments that have a default only in CUDA.
+static const struct {
+  int arguments;
+  const char *name, *rest;
+} DEFAULTS[] = {
+    {3, "cudaMalloc3DArray", ", 0"},
+    {3, "cudaMemcpyToSymbolAsync", ", 0, hipMemcpyHostToDevice"},
+    {4, "cudaMemcpyToSymbolAsync", ", hipMemcpyHostToDevice"},
+    {3, "cudaMemcpyFromSymbolAsync", ", 0, hipMemcpyDeviceToHost"},
+    {4, "cudaMemcpyFromSymbolAsync", ", hipMemcpyDeviceToHost"},
+    {2, "cudaStreamWaitEvent", ", 0"},
+};
+
 // CUDA takes a kernel itself as the first of these functions' arguments, or as the second.
 static const char KERNEL_FIRST[] =
     "cudaFuncSetAttribute cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig";
@@ -122,6 +135,12 @@ int drop_needless_call(Translator *translator, int i) {
   return last;
 }
 
+static bool is_built_by_nvcc(const PortFile *file) {
+  bool found = g_str_has_suffix(file->name, ".cu") || g_str_has_suffix(file->name, ".cuh");
+  FOR_EACH(PortFile, includer, file->includers) found |= g_str_has_suffix(includer->name, ".cu");
+  return found;
+}
+
 bool translate_call(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   if (!token_is(tokens, i + 1, "(") || token_is_member(tokens, i) || symbol_at(translator->file, i))
@@ -137,9 +156,15 @@ bool translate_call(Translator *translator, int i) {
     if (!token_is(tokens, kernel, "(") && !has_macro)
       insert_before(translator, kernel, "(const void *)");
   }
-  if (token_is(tokens, i, "cudaMalloc3DArray") && has_arguments(tokens, i, 3)) {
-    insert_before(translator, before_argument(tokens, i, 4), ", 0");  // HIP's flags have no default
+  for (size_t row = 0; row < G_N_ELEMENTS(DEFAULTS); row++) {
+    if (token_is(tokens, i, DEFAULTS[row].name) &&
+        has_arguments(tokens, i, DEFAULTS[row].arguments))
+      insert_before(translator, token_skip(tokens, i + 1) - 1, DEFAULTS[row].rest);
   }
+  if (token_in(tokens, i, "min max") && !translator->file->is_hip &&
+      !token_is(tokens, i - 2, "std") && has_arguments(tokens, i, 2) &&
+      is_built_by_nvcc(translator->file))
+    translator_needs(translator, "gpuguard_min_max.h");
   for (size_t row = 0; row < G_N_ELEMENTS(OVERLOADS); row++) {
     if (!token_in(tokens, i, OVERLOADS[row].names) ||
         !has_arguments(tokens, i, OVERLOADS[row].arguments))

@@ -11,6 +11,14 @@ static const char *const IMPLIED[][2] = {
     {"cuComplex cuDoubleComplex cuFloatComplex", "hip/hip_complex.h"},
 };
 
+// The same for standard headers, with each one's other spellings. Without <math.h>, the host may
+// have only the integers' abs().
+static const char *const STANDARD[][2] = {
+    {"isfinite isinf isnan signbit abs", "<math.h> \"math.h\""},
+    {"FLT_MAX FLT_MIN FLT_EPSILON DBL_MAX DBL_MIN DBL_EPSILON", "<float.h> <cfloat>"},
+    {"memcpy memset memcmp strlen strcmp strcpy", "<string.h> <cstring>"},
+};
+
 static const char *line_ending(const Translator *translator) {
   Text text = translator->tokens->source;
   const char *newline = memchr(text.start, '\n', text.size);
@@ -144,6 +152,20 @@ static bool includes_library(const PortFile *file, const char *implied) {
   return found;
 }
 
+// Whether the unit uses one of the names before it includes the header.
+static bool needs_standard_header(const PortFile *file, const char *names, const char *headers) {
+  for (unsigned f = 0; f <= file->includes->len; f++) {
+    const Tokens *tokens = (f ? (PortFile *)file->includes->pdata[f - 1] : file)->tokens;
+    for (int i = 0; i < tokens->count; i++) {
+      if (!f && tokens->items[i].kind == TOKEN_HEADER && token_in(tokens, i, headers)) return false;
+      if (token_is_name(tokens, i) && token_in(tokens, i, names) &&
+          !token_in(tokens, i - 1, ":: . ->") && !file_declares(file, token_text(tokens, i)))
+        return true;
+    }
+  }
+  return false;
+}
+
 // Also for what it includes, which may be inside a namespace or extern "C".
 static unsigned support_needed(const PortFile *file) {
   unsigned needed = file->support;
@@ -159,6 +181,11 @@ void add_includes(Translator *translator) {
   bool needs_runtime = is_cu && !file->is_hip && !starts_with_runtime(translator, place);
   if (place >= translator->tokens->count) return;
   if (needs_runtime) add_include(translator, place, "<hip/hip_runtime.h>", "header-table");
+  for (size_t i = 0; is_cu && !file->is_hip && i < G_N_ELEMENTS(STANDARD); i++) {
+    g_autofree char *header = g_strndup(STANDARD[i][1], strcspn(STANDARD[i][1], " "));
+    if (needs_standard_header(file, STANDARD[i][0], STANDARD[i][1]))
+      add_include(translator, place, header, "header-table");
+  }
   for (size_t i = 0; !file->is_hip && i < G_N_ELEMENTS(IMPLIED); i++) {
     if (!has_token_in(file, IMPLIED[i][0]) || !includes_library(file, IMPLIED[i][1])) continue;
     g_autofree char *header = g_strconcat("<", IMPLIED[i][1], ">", NULL);

@@ -43,7 +43,7 @@ void translator_warn(Translator *translator, const char *rule, int first, int la
 }
 
 void translator_lacks(Translator *translator, int i, const char *what, const char *advice) {
-  const char *name = g_intern_string(what);
+  const char *name = intern(what);
   if (translator->branches[i] == BRANCH_NOT_AMD ||
       !g_hash_table_add(translator->lacking, (char *)name))
     return;

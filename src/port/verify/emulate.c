@@ -161,8 +161,17 @@ char *emulator_compile(const EmulatorBuild *build, const char *source, const cha
   return problem;
 }
 
-static char *compile_plain_c(const EmulatorBuild *build, const char *source, const char *object) {
-  g_autoptr(GPtrArray) command = compiler_command(build->cxx, "-x c -w");
+// Host code that knows nothing of the GPU may use its names for things of its own.
+static bool is_plain(const PortFile *unit) {
+  bool plain = !g_str_has_suffix(unit->name, ".cu") && !unit->is_hip && !unit->changes->len;
+  FOR_EACH(PortFile, included, unit->includes) plain &= !included->changes->len;
+  return plain && !file_mentions(unit, "__global__") && !file_mentions(unit, "__device__") &&
+         !file_mentions(unit, "__host__");
+}
+
+static char *compile_plain(const EmulatorBuild *build, const char *source, const char *object) {
+  g_autoptr(GPtrArray) command = compiler_command(
+      build->cxx, g_str_has_suffix(source, ".c") ? "-x c -w" : "-x c++ -std=c++17 -w");
   command_add(command, "-c", source, "-o", object, NULL);
   add_flags(build, command);
   g_auto(Process) process = {.folder = build->folder};
@@ -186,10 +195,11 @@ static bool defines(const PortFile *file, const char *name) {
   for (int i = 0; i < file->tokens->count; i++) {
     if (!token_is(file->tokens, i, name)) continue;
     const Symbol *symbol = symbol_at(file, i);
-    bool is_method = token_is(file->tokens, i - 1, "::") &&
-                     token_in(file->tokens, token_skip(file->tokens, i + 1), "{ : const");
-    if (is_method || (symbol && symbol->file == file && symbol->scope_end == INT_MAX &&
-                      !symbol_declared_with(symbol, "extern static")))
+    bool has_body = token_is(file->tokens, i + 1, "(") &&
+                    token_in(file->tokens, token_skip(file->tokens, i + 1), "{ : const");
+    bool is_global = symbol && symbol->file == file && symbol->scope_end == INT_MAX;
+    if (!symbol_declared_with(symbol, "static") &&
+        (has_body || (is_global && !symbol_declared_with(symbol, "extern"))))
       return true;
   }
   return false;
@@ -233,10 +243,8 @@ char *emulator_build(const Verifier *verifier, Program *program, const char *tre
                            lanes};
     g_autofree char *source = g_strconcat("./", i ? unit->name : program->main, NULL);
     g_ptr_array_add(objects, g_strdup_printf("%s.%u.o", executable, i));
-    bool is_plain_c =
-        i && g_str_has_suffix(unit->name, ".c") && !unit->changes->len && !unit->is_hip;
     char *problem =
-        (is_plain_c ? compile_plain_c : emulator_compile)(&build, source, objects->pdata[i]);
+        (i && is_plain(unit) ? compile_plain : emulator_compile)(&build, source, objects->pdata[i]);
     if (problem) return problem;
     if (i < program->linked->len) continue;
 

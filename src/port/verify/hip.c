@@ -33,7 +33,7 @@ static GArray *read_resources(const char *remarks) {
       g_autofree char *plain = cplus_demangle_v3(value, 0);
       g_array_set_size(kernels, kernels->len + 1);
       kernel = &g_array_index(kernels, Resources, kernels->len - 1);
-      kernel->kernel = g_intern_string(plain ?: value);
+      kernel->kernel = intern(plain ?: value);
       memset(kernel->figures, -1, sizeof kernel->figures);
     }
     for (size_t i = 0; kernel && i < G_N_ELEMENTS(FIGURES); i++) {

@@ -28,9 +28,9 @@ void run_take_report(Run *run, const char *path) {
     if (!rest || !g_utf8_validate(line, -1, NULL)) continue;
     *rest++ = '\0';
     double number = g_ascii_strtod(rest, NULL);
-    if (g_str_equal(line, "kernel")) g_ptr_array_add(run->kernels, (char *)g_intern_string(rest));
-    if (g_str_equal(line, "lacks") && !run->lacks) run->lacks = g_intern_string(rest);
-    if (g_str_equal(line, "downloads")) run->downloads = g_intern_string(rest);
+    if (g_str_equal(line, "kernel")) g_ptr_array_add(run->kernels, (char *)intern(rest));
+    if (g_str_equal(line, "lacks") && !run->lacks) run->lacks = intern(rest);
+    if (g_str_equal(line, "downloads")) run->downloads = intern(rest);
     if (g_str_equal(line, "built")) g_ptr_array_add(run->built, g_strdup(rest));
     run->reads_clock |= g_str_equal(line, "reads");
     run->shares_memory |= g_str_equal(line, "shares");
@@ -97,7 +97,7 @@ static void emulate(const Verifier *verifier, Program *program, const char *tree
 static void conclude(Outcome *outcome, Status status, const char *reason) {
   if (outcome->status) return;
   outcome->status = status;
-  outcome->reason = g_intern_string(reason);
+  outcome->reason = intern(reason);
 }
 
 static RunRecord *record_run(Outcome *outcome, const Run *run, bool of_port, int lanes) {

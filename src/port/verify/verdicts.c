@@ -150,7 +150,7 @@ static void copy_entry(void *file, void *result, void *table) {
 Verdict verifier_try(Verifier *verifier, PortFile *file, const GString *text, bool keep) {
   g_autoptr(GError) error = NULL;
   if (!write_in_tree(verifier, "port", file->name, text, &error))
-    return (Verdict){.reason = g_intern_string(error->message)};
+    return (Verdict){.reason = intern(error->message)};
   g_autoptr(GHashTable) compiled = g_hash_table_new(NULL, NULL);
   g_hash_table_foreach(verifier->compiled, copy_entry, compiled);
   g_autofree const Outcome **outcomes = g_new(const Outcome *, verifier->programs->len + 1);
