@@ -31,6 +31,11 @@ NEEDED = {
         'z = pinned.to("cuda", non_blocking=True)',
         WAIT,
     ],
+    "of an upload on a side stream": [
+        "with torch.cuda.stream(side):",
+        '    z = torch.ones(8).to("cuda")',
+        "x = z + 1",
+    ],
     "between streams": ["with torch.cuda.stream(side):", "    z = x * 2", WAIT, "x = z + 1"],
 }
 NEEDED_IN_CUDA = {

@@ -1,6 +1,7 @@
 """What counts as new: against a baseline, and against an earlier revision."""
 
 import json
+import random
 
 import pytest
 
@@ -216,6 +217,36 @@ def test_a_change_answers_for_what_it_brings_about(project, name):
         assert project.places("--diff") == expected
     else:
         assert places_by_each_way(project) == expected
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_diff_agrees_with_comparing_two_whole_reports(project, seed):
+    """Each stall has a name of its own, and each helper one call at most."""
+    chance = random.Random(seed)
+
+    def write_some_revision():
+        helpers, calls = "import torch\n", []
+        for i in range(12):
+            helpers += "\n" * chance.randrange(3) + f"def helper_{i}(x):\n"
+            helpers += chance.choice(["", "", "    # gpu-ok: known\n", "    x = x * 2\n"])
+            helpers += f"    value_{i} = x.sum().item()\n    return value_{i}\n"
+            call = f"helper_{i}(loss)"
+            calls += chance.choice([[], [call], [call], ["if step % 100 == 0:", f"    {call}"]])
+        project.write("helpers.py", helpers)
+        names = ", ".join(f"helper_{i}" for i in range(12))
+        project.write("train.py", f"from helpers import {names}\n" + project.loop(*calls))
+
+    def stalls(*arguments):
+        found = project.findings("--select=readback", *arguments)
+        return {(f["source"], f["severity"]) for f in found if f["severity"] != "note"}
+
+    write_some_revision()
+    project.commit()
+    before = stalls()
+    write_some_revision()
+    graver = {(source, "error") for source, _ in before} - before
+    expected = {found for found in stalls() if found[0] not in dict(before) or found in graver}
+    assert expected and stalls("--diff") == expected
 
 
 def test_a_range_reads_its_end_and_not_the_work_tree(project):

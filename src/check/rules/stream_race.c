@@ -19,6 +19,7 @@ static void report_races(Walk *w) {
 }
 
 void rule_stream_race(RuleContext *context) {
+  keep_waits_between_streams(context);
   bool matters = false;
   FOR_EACH_UNCLAIMED(event, context) {
     matters |= event->kind == EVENT_QUEUED_DOWNLOAD || event->kind == EVENT_SYNC;

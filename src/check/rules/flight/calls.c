@@ -44,7 +44,7 @@ static Flight queue_download(Walk *w, Flights *flights, Event *download) {
 
 // What the device will read or write later, other than by a download. False for any other call.
 static bool queue_other_work(Walk *w, Flights *flights, Fact *call, Fact *receiver) {
-  bool is_kernel = fact_is(call + 1 + call[1].size, FACT_LAUNCH) && call->size > 1 + call[1].size;
+  bool is_kernel = call->size > 1 + call[1].size && fact_is(call + 1 + call[1].size, FACT_LAUNCH);
   bool is_copy = is_python_code(w) ? non_blocking_of(w->facts, call) != NULL
                                    : g_str_has_suffix(call_last_name(w->facts, call), "Async");
   if (!is_kernel && !is_copy) return false;
@@ -65,7 +65,7 @@ static bool is_library_call(const Walk *w, Fact *call, const Fact *receiver) {
            program_name(w->context->program, call + 1)->methods;
   }
   Fact *wrapped = fact_child(call, ROLE_ARGUMENT);
-  return !is_python_code(w) && fact_is(wrapped, FACT_CALL) && wrapped[1].tag;
+  return !is_python_code(w) && fact_is(wrapped, FACT_CALL) && wrapped->size > 1 && wrapped[1].tag;
 }
 
 // Not every wait is an event: one for the last step's work is no stall, and a helper's is its own.

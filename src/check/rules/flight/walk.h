@@ -45,3 +45,6 @@ void walk_wait(Walk *w, Flights *flights, Event *wait);
 
 // calls.c
 Flight walk_call(Walk *w, Flights *flights, Fact *call);
+
+// streams.c
+void keep_waits_between_streams(RuleContext *context);
