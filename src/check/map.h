@@ -26,4 +26,6 @@ uint32_t map_get(const Map *map, uint64_t key);
 // Where the key's value is, which is 0 for a new key and must then be set to something else. Valid
 // until the next call.
 uint32_t *map_at(Map *map, uint64_t key);
+// For a map that is still empty.
+void map_reserve(Map *map, size_t count);
 void map_clear(Map *map);

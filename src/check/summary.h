@@ -184,7 +184,8 @@ typedef struct {
 typedef struct {
   uint32_t language;
   uint32_t input_count, output_count;
-  StringRef refusal;  // why the file was not read, if it was not
+  StringRef refusal;    // why the file was not read, if it was not
+  int32_t stream_line;  // where it declares a stream for all its functions, or 0
   bool has_syntax_errors;
   bool is_cpu_only;   // it names the CPU again and again, and no other device
   bool skips_checks;  // it switches a library's checks of arguments off
@@ -223,6 +224,7 @@ typedef enum {
   WHEN_IN_LOOP,   // hot code with no loop around it is worth only a note
   WHEN_REPEATED,  // it acts on one of several things, so a loop over them is not enough
   WHEN_TIMING,    // a stopwatch needs it, so it is at most a note
+  WHEN_LARGE,     // its size is not known, so it is a note but in a listed file's loops
   WHEN_ALWAYS,    // where it is not hot, as a note
   WHEN_WRONG,     // it gives a wrong result, however seldom it runs
   WHEN_ASKED,     // only if every use of the default stream is wanted

@@ -171,7 +171,7 @@ static const LoweringRow ROWS[] = {
     {"binary_expression", FACT_OPERATOR, .children = "operator=name"},
     {"let_chain", FACT_OPERATOR, .name = "&&"},
     {"unary_expression", .kind = FACT_UNARY},
-    {"array_expression", FACT_LIST, .children = "length=drop"},
+    {"array_expression", FACT_LIST, .children = "length=condition"},
     {"tuple_expression unit_expression tuple_pattern slice_pattern", .kind = FACT_TUPLE},
     {"struct_expression", FACT_CALL, .children = "name=subject body=argument"},
     {"field_initializer", FACT_KEYWORD, .children = "field=name value=value"},

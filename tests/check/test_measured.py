@@ -11,6 +11,8 @@ KNOWN_MISTAKES = {
     "torch.isin(torch.arange(4096, device=dev), torch.arange(2048, device=dev))",
     # The distribution uploads its plain number.
     "torch.distributions.Normal(v, 1.0, validate_args=False)",
+    # Only an index of booleans makes it wait.
+    "cp.ix_(mask)",
     # These were timed with nothing to wait for: an empty cache, and an idle stream.
     "torch.cuda.empty_cache()",
     "side.synchronize()",
@@ -23,7 +25,8 @@ def test_statements_are_found_if_they_block(check, tmp_path):
         with table.open() as lines:
             rows += csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     for number, row in enumerate(rows):
-        prelude = (SHARED_WITH_RUN / f"prelude_{row['library']}.py").read_text()
+        name = f"prelude_{row['library']}.py"
+        prelude = next(p for p in (SHARED_WITH_RUN / name, HERE / "measured" / name) if p.exists()).read_text()
         program = f"{prelude}\nfor step in range(1000):\n    out = v * 2\n    {row['statement']}\n"
         (tmp_path / f"case{number}.py").write_text(program)
         row["place"] = (f"case{number}.py", program.count("\n"))

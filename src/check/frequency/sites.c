@@ -1,8 +1,8 @@
 // What a function or a region does to the paths that lead into it, and what a site's paths mean.
 #include "check/frequency/heat.h"
 
-// Past these, a finding is a note. Each was set on labelled samples: docs/benchmarks/check.md.
-enum { MOST_STEP_DOUBTS = 2, MOST_INTERFACE_DOUBTS = 1 };
+// Past this, a finding is a note: about half of those with three are not paid on every step.
+enum { MOST_DOUBTS = 2 };
 
 #define BIT(reach) (1U << REACH_##reach)
 enum {
@@ -50,7 +50,8 @@ static bool is_operator(const Heat *heat, uint32_t index) {
   if (function->role == FUNCTION_OPERATOR) return true;
   // A program, unlike a library, has its callers in it.
   if (unit->summary.outline.head.at->is_script ||
-      (unit->path_classes & NAMED(EXAMPLE_FOLDER) && unit_language(unit) == LANGUAGE_PYTHON))
+      (unit->path_classes & (NAMED(EXAMPLE_FOLDER) | NAMED(HOST_FOLDER)) &&
+       unit_language(unit) == LANGUAGE_PYTHON))
     return false;
   return heat->signs[unit->first_region + function->region].computes;
 }
@@ -67,7 +68,9 @@ static void weigh_role(const Heat *heat, uint32_t index, Site *site) {
     turn(site, HOT | WARM, REACH_SETUP);
   } else if (function->role >= FUNCTION_SETUP || heat->project->links[index].root == ROOT_WORKER) {
     turn(site, WARM | (function->role == FUNCTION_SETUP ? 0 : BIT(INTERFACE)), REACH_SETUP);
-    if (!is_steady) doubt(site);
+    // Such a name is the last doubt that a path can bear, however many it meets.
+    for (Reach reach = 0; reach <= REACH_INTERFACE && !is_steady; reach++)
+      site->strength.of[reach] = MIN(site->strength.of[reach], FULL_STRENGTH - MOST_DOUBTS);
   } else if (heat->project->request->infer && is_operator(heat, index)) {
     start(site, REACH_INTERFACE, site->strength.of[REACH_OPEN]);
   }
@@ -149,11 +152,13 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
   return site;
 }
 
+static bool is_likely(Site site, Reach reach) {
+  return site.strength.of[reach] + MOST_DOUBTS >= FULL_STRENGTH;
+}
+
 Reach site_reach(Site site) {
   if (site.strength.of[REACH_PROVED] == FULL_STRENGTH) return REACH_PROVED;
-  if (site.strength.of[REACH_STEP] + MOST_STEP_DOUBTS < FULL_STRENGTH &&
-      site.strength.of[REACH_INTERFACE] + MOST_INTERFACE_DOUBTS >= FULL_STRENGTH)
-    return REACH_INTERFACE;
+  if (!is_likely(site, REACH_STEP) && is_likely(site, REACH_INTERFACE)) return REACH_INTERFACE;
   Reach reach = REACH_STEP;
   while (reach < REACH_COUNT && !site.strength.of[reach]) reach++;
   return reach;
@@ -162,9 +167,8 @@ Reach site_reach(Site site) {
 Certainty site_heat(Site site) {
   Reach reach = site_reach(site);
   if (reach == REACH_PROVED) return CERTAINTY_KNOWN;
-  if (site.strength.of[REACH_LISTED] ||
-      site.strength.of[REACH_STEP] + MOST_STEP_DOUBTS >= FULL_STRENGTH ||
-      site.strength.of[REACH_INTERFACE] + MOST_INTERFACE_DOUBTS >= FULL_STRENGTH)
+  if (site.strength.of[REACH_LISTED] || is_likely(site, REACH_STEP) ||
+      is_likely(site, REACH_INTERFACE))
     return CERTAINTY_LIKELY;
   return reach <= REACH_LOOP ? CERTAINTY_POSSIBLE : CERTAINTY_NONE;
 }

@@ -30,7 +30,7 @@ typedef enum {
 // may pass anything, and a function of the project gave the value.
 // clang-format off
 #define MARKS(X) \
-  X(EMPTY, "empty") X(FEW, "few") X(NOSYNC, "nosync") X(WAITS, "waits") X(ON_HOST, "on-host") \
+  X(EMPTY, "empty") X(FEW, "few") X(MANY, "many") X(NOSYNC, "nosync") X(WAITS, "waits") X(ON_HOST, "on-host") \
   X(POOLED, "pooled") X(FUSED, "fused") X(SCALER, "scaler") X(NORMAL, "normal") X(LOGGER, "logger") \
   X(OMITTED, "") X(VARIES, "") X(OWN, "")
 #define X(name, word) MARK_BIT_##name,
@@ -39,8 +39,16 @@ enum { MARKS(X) };
 // clang-format on
 #define MARKED(name) (1U << MARK_BIT_##name)
 
-// Any other constant is a hash of its text.
-enum { CONSTANT_UNKNOWN, CONSTANT_NONE, CONSTANT_FALSE, CONSTANT_TRUE, FIRST_OTHER_CONSTANT };
+// Small whole numbers follow False and True, which are 0 and 1. Of a larger one only its power of
+// two is kept, and of a text only a hash.
+enum {
+  CONSTANT_UNKNOWN,
+  CONSTANT_NONE,
+  CONSTANT_FALSE,
+  CONSTANT_TRUE,
+  FIRST_POWER_CONSTANT = 1 << 14,
+  FIRST_TEXT_CONSTANT = FIRST_POWER_CONSTANT + 64,
+};
 
 enum { RANK_UNKNOWN = 7, MOST_NESTING = 3 };
 

@@ -12,10 +12,10 @@ static void number_units(Project *project) {
   unit->first_##name = project->name##_count; \
   project->name##_count += outline->span.count;
     NUMBER(function, functions)
-    NUMBER(region, regions) NUMBER(class, classes) NUMBER(task, tasks) NUMBER(term, terms)
-        NUMBER(call, calls)
+    NUMBER(region, regions)
+    NUMBER(class, classes) NUMBER(task, tasks) NUMBER(term, terms) NUMBER(call, calls)
 #undef NUMBER
-            unit->first_output = slots;
+        unit->first_output = slots;
     slots += outline->head.at->output_count;
     project->skips_checks |= outline->head.at->skips_checks;
   }
@@ -164,10 +164,11 @@ static void resolve(Linker *linker) {
 }
 
 // X(name, type, the number of blank items that it starts with)
-#define LINKER_ARRAYS(X)                                                                          \
-  X(nodes, Node, project->term_count)                                                             \
-  X(uses, Use, 1) X(listed, Listed, 1) X(pending, Flow, 0) X(deferred, Flow, 0) X(cells, Cell, 1) \
-      X(views, View, 1) X(view_cells, uint32_t, 0) X(modules, Module, 0) X(kin, uint32_t, 0)      \
+#define LINKER_ARRAYS(X)                                                                     \
+  X(nodes, Node, project->term_count)                                                        \
+  X(uses, Use, 1)                                                                            \
+  X(listed, Listed, 1) X(pending, Flow, 0) X(deferred, Flow, 0) X(cells, Cell, 1)            \
+      X(views, View, 1) X(view_cells, uint32_t, 0) X(modules, Module, 0) X(kin, uint32_t, 0) \
           X(targets, Target, 0) X(loose_calls, Flow, 0)
 
 bool project_link(Project *project, GError **error) {
@@ -183,6 +184,8 @@ bool project_link(Project *project, GError **error) {
       g_array_set_size(g_array_new(FALSE, TRUE, sizeof(type)), count);
   LINKER_ARRAYS(X)
 #undef X
+  map_reserve(&linker.index, project->term_count);
+  map_reserve(&linker.members, project->term_count / 4);
   resolve(&linker);
   find_roots(&linker);
   make_edges(&linker);

@@ -12,7 +12,9 @@ uint32_t add_node(Linker *linker) {
 }
 
 void add_object(Linker *linker, uint32_t node, Object object) {
-  g_array_append_val(linker->pending, ((Flow){node, object}));
+  uint32_t last = AT(linker, nodes, Node, node)->first_object;
+  if (!last || ITEM(linker, last) != object)
+    g_array_append_val(linker->pending, ((Flow){node, object}));
 }
 
 void add_listed(Linker *linker, uint32_t *first, uint32_t item) {

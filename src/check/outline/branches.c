@@ -259,7 +259,11 @@ static Branches judge_flag(const Test *test, Fact *condition) {
   if (names & NAMED(OFF_GPU)) return when_true(REGION_OFF);
   if (names & NAMED(IS_MISSING)) return judge_missing(test, condition);
   bool is_lookup = condition->kind != FACT_CALL || names & NAMED(IS_PRESENT);
-  return is_lookup ? judge_present(test, condition) : NEITHER;
+  Branches branches = is_lookup ? judge_present(test, condition) : NEITHER;
+  // An option is more often off than on.
+  if (condition->kind == FACT_ATTRIBUTE)
+    branches.not_taken = MAX(branches.not_taken, REGION_LIKELY);
+  return branches;
 }
 
 static Branches judge(const Test *test, Fact *condition) {

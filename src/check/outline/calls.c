@@ -158,12 +158,21 @@ static void add_arguments(Builder *builder, Fact *fact, Call *call, const Scope 
   }
 }
 
+// `view`, `unsqueeze` and the like are many of all calls, and only arrays have them.
+static bool is_array_method(Builder *builder, Fact *callee) {
+  const ApiRow *row =
+      callee->kind == FACT_ATTRIBUTE ? program_name(builder->program, callee)->methods : NULL;
+  return row && row_has(row, TRAIT_PROVES) && row->effect == EFFECT_NONE &&
+         row->result == RESULT_ARRAY && !fact_is_self(builder->facts, fact_first(callee)) &&
+         builds_python(builder) && !program_path(builder->program, callee, builder->path);
+}
+
 static TermRef term_of_callee(Builder *builder, Fact *callee, const Scope *scope) {
   // A namespace's catch-all row may be covering the project's own code.
   uint16_t tag = callee->tag;
   if (tag && !row_has(api_row(builder->program->api, tag), TRAIT_NAMESPACE)) return 0;
   callee->tag = 0;
-  TermRef term = term_of(builder, callee, scope);
+  TermRef term = is_array_method(builder, callee) ? 0 : term_of(builder, callee, scope);
   callee->tag = tag;
   if (callee->kind != FACT_ATTRIBUTE) return term;
   const NameInfo *method = program_name(builder->program, callee);

@@ -13,8 +13,8 @@ typedef struct {
 } Header;
 
 static long number_in(const Facts *facts, const Fact *fact) {
-  if (fact->kind != FACT_NUMBER) return 0;
   const char *digits = fact_name(facts, fact);
+  if (fact->kind != FACT_NUMBER || !g_ascii_isdigit(*digits)) return 0;
   return strchr(digits, '_') ? SURELY_STEPS : strtol(digits, NULL, 10);
 }
 
@@ -33,6 +33,11 @@ static Header read_header(Builder *builder, Fact *loop) {
                          !(program_classes_below(builder->program, over) & NAMED(STEP)) && over;
   if (is_in_one_batch && (header.counts || header.names & NAMED(RANGE)))
     header.names &= ~NAMED(STEP);
+  // So does `for x, y in zip(batch["x"], batch["y"])`.
+  for (Fact *fact = over; over && fact < over + over->size; fact++) {
+    if (fact->kind == FACT_NAME && fact_named(builder->facts, fact, "batch"))
+      header.names &= ~NAMED(STEP);
+  }
   header.counts =
       (header.counts || header.names & NAMED(RANGE)) && !(over && header.names & NAMED(EXTENT));
   header.repeats |= header.names & NAMED(REPEAT) || (header.counts && header.bound >= MANY_TIMES);

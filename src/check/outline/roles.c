@@ -12,7 +12,8 @@ NameClasses path_classes(const char *path) {
   NameClasses classes = 0;
   for (char *part; (part = strsep(&rest, "/"));) {
     NameClasses names = name_classes(part);
-    classes |= names & (rest ? NAMED(COLD_FOLDER) | NAMED(EXAMPLE_FOLDER) : NAMED(COLD_FILE));
+    classes |= names & (rest ? NAMED(COLD_FOLDER) | NAMED(EXAMPLE_FOLDER) | NAMED(HOST_FOLDER)
+                             : NAMED(COLD_FILE));
     if (names & platform && (rest || names & NAMED(OTHER_BACKEND))) classes |= NAMED(COLD_FILE);
   }
   return classes;

@@ -162,6 +162,14 @@ static bool is_defined_elsewhere(Builder *builder, Fact *fact, const Scope *scop
          fact_text_starts(builder->facts, fact, "extern ");
 }
 
+static void note_shared_stream(Builder *builder, Fact *fact, const Scope *scope) {
+  Fact *type = scope->function == 0 && !scope->in_class_body && fact->role != ROLE_PARAMETER
+                   ? fact_child(fact, ROLE_TYPE)
+                   : NULL;
+  if (type && type->tag && row_has(api_row(builder->program->api, type->tag), TRAIT_OWN_STREAM))
+    builder->totals.stream_line = facts_line_at(builder->facts, fact->start);
+}
+
 static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
   Fact *target = fact_child(fact, ROLE_TARGET), *value = fact_child(fact, ROLE_VALUE);
   bool is_static = fact->kind == FACT_DECLARE && fact_text_starts(builder->facts, fact, "static ");
@@ -174,7 +182,10 @@ static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
            part->role == ROLE_ELSE ? enter(builder, scope, REGION_RARE, part) : scope);
     }
   }
-  if (!is_defined_elsewhere(builder, fact, &scope)) bind_values(builder, fact, &scope);
+  if (!is_defined_elsewhere(builder, fact, &scope)) {
+    bind_values(builder, fact, &scope);
+    note_shared_stream(builder, fact, &scope);
+  }
   if (fact_is(target, FACT_NAME)) {
     builder->names[target->name].is_rarely_true =
         value && value->kind != FACT_CALL && value->size <= LARGEST_GUARD &&

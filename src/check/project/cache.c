@@ -9,6 +9,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/save.h"
+
 enum { CACHE_VERSION = 2, ALIGNMENT = 8 };
 
 typedef struct {
@@ -173,11 +175,7 @@ static void append_to_file(const char *path, const GString *entries) {
 static void replace_file(const char *path, const GString *content) {
   g_autofree char *folder = g_path_get_dirname(path);
   g_mkdir_with_parents(folder, 0700);
-  // With no old file, GLib does not wait for the disk.
-  g_unlink(path);
-  g_file_set_contents_full(path, content->str, (gssize)content->len,
-                           G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600,
-                           NULL);
+  save_bytes(path, content->str, content->len, (SaveOptions){.mode = 0600});
 }
 
 void cache_save(Cache *cache, const Unit *units, size_t count) {

@@ -19,7 +19,8 @@ static Certainty heat_for(const Stall *stall, Site site, const CheckFile *file, 
     case WHEN_WRONG:
       return infers ? CERTAINTY_KNOWN : heat;
     case WHEN_ASKED:
-      return file->all_default_streams ? CERTAINTY_KNOWN : CERTAINTY_NONE;
+      if (file->all_default_streams) return CERTAINTY_KNOWN;
+      return stall->related_line && is_sure ? heat : CERTAINTY_NONE;
     case WHEN_INFERRED:
       return inferred || (is_listed && site.in_loop) ? heat : CERTAINTY_NONE;
     case WHEN_REPEATED:
@@ -27,6 +28,8 @@ static Certainty heat_for(const Stall *stall, Site site, const CheckFile *file, 
     case WHEN_IN_LOOP:
       if (site.in_loop) return MIN(is_listed ? heat : inferred, CERTAINTY_LIKELY);
       return is_sure ? CERTAINTY_POSSIBLE : CERTAINTY_NONE;
+    case WHEN_LARGE:
+      return is_listed && site.in_loop ? heat : MIN(inferred, CERTAINTY_POSSIBLE);
     case WHEN_TIMING:
       return is_listed ? heat : MIN(heat, CERTAINTY_POSSIBLE);
     case WHEN_IN_STEP:
@@ -73,6 +76,10 @@ static Finding *finding_of(const Unit *unit, const Stall *stall, const char *str
   finding->end_column = stall->end_column;
   finding->message = message_of(advice, strings + stall->code,
                                 stall->when == WHEN_HOT ? stall->certainty : CERTAINTY_KNOWN);
+  if (stall->when == WHEN_LARGE && certainty == CERTAINTY_POSSIBLE) {
+    g_autofree char *plain = finding->message;
+    finding->message = g_strconcat(plain, " (if it is over 1 MiB)", NULL);
+  }
   finding->hint = g_strdup(is_native && *advice->native_hint ? advice->native_hint : advice->hint);
   finding->source = g_strdup(strings + stall->source);
   StringRef title = outline->functions.at[outline->regions.at[stall->region].function].title;
@@ -128,7 +135,7 @@ static void add_findings(const Project *project, const Heat *heat, const Unit *u
     if (stall->related_line) {
       finding_add_trace(
           last, unit->full_path, stall->related_line,
-          stall->when == WHEN_ALWAYS ? "uses a stream of its own" : "the data comes down here");
+          stall->when >= WHEN_ALWAYS ? "uses a stream of its own" : "the data comes down here");
     }
   }
 }

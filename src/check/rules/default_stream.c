@@ -1,5 +1,5 @@
-// Work on the default stream: always in a function that has a stream of its own too, and elsewhere
-// on request.
+// Work on the default stream: always in a function that has a stream of its own too, in the steps
+// of a file that has one, and elsewhere on request.
 #include "check/rules/rules.h"
 
 void rule_default_stream(RuleContext *context) {
@@ -12,6 +12,7 @@ void rule_default_stream(RuleContext *context) {
     event->when = own ? WHEN_ALWAYS : WHEN_ASKED;
     event->certainty = CERTAINTY_LIKELY;
     Stall *stall = report_event(context, event, own ? "mixed-streams" : "default-stream");
-    if (own) stall->related_line = facts_line_at(context->facts, own->fact->start);
+    stall->related_line = own ? facts_line_at(context->facts, own->fact->start)
+                              : context->outline->head.at->stream_line;
   }
 }

@@ -30,7 +30,9 @@ static void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
     if (call && position < call->argument_count) {
       Value passed = operand.value;
       passed.downloaded = passed.from_caller = passed.fallback = false;
-      ev->outputs[call->first_output + position++] = passed;
+      // In `x = layer(x)`, what the first turn passes tells more than a guess at the later ones.
+      Value *slot = &ev->outputs[call->first_output + position++];
+      if (!value_is_sure_array(*slot) || !value_is_open(passed)) *slot = passed;
     }
     if (argument->kind == FACT_SPREAD) {
       *(ev->facts->text[argument->start + 1] == '*' ? &operands->has_keyword_spread

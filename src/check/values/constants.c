@@ -1,7 +1,31 @@
 // Constants, as far as they decide a branch or a size.
-#include <stdlib.h>
 
 #include "check/values/evaluator.h"
+
+static uint16_t constant_of_number(double number) {
+  if (number < 0 || number >= 0x1p63 || number != (double)(uint64_t)number) return CONSTANT_UNKNOWN;
+  if (number < FIRST_POWER_CONSTANT - CONSTANT_FALSE) return CONSTANT_FALSE + (uint16_t)number;
+  return FIRST_POWER_CONSTANT + g_bit_storage((uint64_t)number) - 1;
+}
+
+// -1 for what is no number.
+static double number_of(uint16_t constant) {
+  if (constant < CONSTANT_FALSE || constant >= FIRST_TEXT_CONSTANT) return -1;
+  return constant < FIRST_POWER_CONSTANT ? constant - CONSTANT_FALSE
+                                         : (double)(1ULL << (constant - FIRST_POWER_CONSTANT));
+}
+
+static uint16_t constant_of_digits(const char *text) {
+  char digits[32], *end = digits;
+  for (; *text && end < digits + sizeof digits - 1; text++) {
+    if (*text != '_') *end++ = *text;
+  }
+  *end = '\0';
+  double number = g_ascii_strtod(digits, &end);
+  return end == digits || !g_ascii_isdigit(*digits) || (*end && !strchr("uUiIlLf", *end))
+             ? CONSTANT_UNKNOWN
+             : constant_of_number(number);
+}
 
 uint16_t constant_of_literal(const Facts *facts, const Fact *fact) {
   const char *text = fact_name(facts, fact);
@@ -10,16 +34,10 @@ uint16_t constant_of_literal(const Facts *facts, const Fact *fact) {
       return facts->language == LANGUAGE_PYTHON ? CONSTANT_NONE : CONSTANT_FALSE;
     case FACT_BOOL:
       return g_ascii_tolower(*text) == 't' ? CONSTANT_TRUE : CONSTANT_FALSE;
-    case FACT_NUMBER: {
-      char *end;
-      double number = g_ascii_strtod(text, &end);
-      return *end || end == text ? CONSTANT_UNKNOWN
-             : number == 0       ? CONSTANT_FALSE
-             : number == 1       ? CONSTANT_TRUE
-                                 : CONSTANT_UNKNOWN;
-    }
+    case FACT_NUMBER:
+      return constant_of_digits(text);
     case FACT_STRING:
-      return *text ? FIRST_OTHER_CONSTANT + g_str_hash(text) % (UINT16_MAX - FIRST_OTHER_CONSTANT)
+      return *text ? FIRST_TEXT_CONSTANT + g_str_hash(text) % (UINT16_MAX - FIRST_TEXT_CONSTANT)
                    : CONSTANT_UNKNOWN;
     default:
       return CONSTANT_UNKNOWN;
@@ -38,32 +56,38 @@ uint16_t constant_negated(uint16_t truth) {
   return truth ? constant_if(truth == CONSTANT_FALSE) : CONSTANT_UNKNOWN;
 }
 
-uint16_t constant_comparison(const char *sign, Value left, Value right) {
-  bool is_equality = !strcmp(sign, "==") || !strcmp(sign, "is");
-  bool is_inequality = !strcmp(sign, "!=") || !strcmp(sign, "is not");
-  if (!left.constant || !right.constant) return CONSTANT_UNKNOWN;
-  if (is_equality || is_inequality)
-    return constant_if((left.constant == right.constant) == is_equality);
-  bool are_numbers = MIN(left.constant, right.constant) >= CONSTANT_FALSE &&
-                     MAX(left.constant, right.constant) <= CONSTANT_TRUE;
-  if (!are_numbers || (*sign != '<' && *sign != '>') || sign[1] == *sign) return CONSTANT_UNKNOWN;
-  if (left.constant == right.constant) return constant_if(sign[1] == '=');
-  return constant_if((left.constant < right.constant) == (*sign == '<'));
+static bool is_exact(uint16_t constant) {
+  return constant && (constant < FIRST_POWER_CONSTANT || constant >= FIRST_TEXT_CONSTANT);
 }
 
-double elements_in(const Facts *facts, Fact *shape) {
-  if (shape->kind == FACT_NUMBER) {
-    double number = 0;
-    for (const char *c = fact_name(facts, shape); g_ascii_isdigit(*c) || *c == '_'; c++)
-      number = *c == '_' ? number : 10 * number + (*c - '0');
-    return number;
+uint16_t constant_operation(const char *sign, Value left, Value right) {
+  double a = number_of(left.constant), b = number_of(right.constant);
+  bool are_numbers = a >= 0 && b >= 0;
+  if (are_numbers && !strcmp(sign, "*")) return constant_of_number(a * b);
+  if (are_numbers && !strcmp(sign, "<<") && b < 64)
+    return constant_of_number(a * (double)(1ULL << (int)b));
+  if (!is_exact(left.constant) || !is_exact(right.constant)) return CONSTANT_UNKNOWN;
+  bool is_same = left.constant == right.constant;
+  if (!strcmp(sign, "==") || !strcmp(sign, "is")) return constant_if(is_same);
+  if (!strcmp(sign, "!=") || !strcmp(sign, "is not")) return constant_if(!is_same);
+  if (!are_numbers || (*sign != '<' && *sign != '>') || sign[1] == *sign) return CONSTANT_UNKNOWN;
+  return constant_if(is_same ? sign[1] == '=' : (a < b) == (*sign == '<'));
+}
+
+uint16_t size_marks(Evaluator *ev, Fact *shape) {
+  // An asynchronous upload from pageable memory waits only above this: docs/check.md.
+  enum { MOST_QUEUED_FLOATS = (1 << 20) / sizeof(float) };
+  bool was_rehearsal = ev->is_rehearsal,
+       is_product = shape->kind == FACT_TUPLE || shape->kind == FACT_LIST;
+  double elements = 1;
+  bool is_known = true;
+  ev->is_rehearsal = true;
+  for (Fact *size = shape + is_product; size < shape + shape->size; size += size->size) {
+    enum { LARGEST_SIZE = 16 };
+    double number = size->size <= LARGEST_SIZE ? number_of(evaluate(ev, size).constant) : -1;
+    is_known &= number >= 0;
+    if (number >= 0) elements *= number;
   }
-  if (shape->kind == FACT_OPERATOR && fact_named(facts, shape, "<<") && shape->size == 3)
-    return elements_in(facts, shape + 1) *
-           (double)(1ULL << (int)MIN(elements_in(facts, shape + 2), 63));
-  bool is_product = shape->kind == FACT_TUPLE || shape->kind == FACT_LIST ||
-                    (shape->kind == FACT_OPERATOR && fact_named(facts, shape, "*"));
-  double product = is_product && shape->size > 1;
-  FOR_EACH_CHILD(factor, shape) product *= elements_in(facts, factor);
-  return product;
+  ev->is_rehearsal = was_rehearsal;
+  return elements > MOST_QUEUED_FLOATS ? MARKED(MANY) : is_known ? MARKED(FEW) : 0;
 }

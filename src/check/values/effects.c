@@ -87,23 +87,22 @@ static bool is_empty_literal(const Operand *operand) {
                       (operand->fact->kind == FACT_LIST || operand->fact->kind == FACT_TUPLE));
 }
 
-// An asynchronous upload from pageable memory waits only if it is large: docs/check.md has the
-// measurement. Data that was read back has been waited for in any case.
-static Certainty certainty_by_size(Evaluator *ev, const Invocation *call, Value source) {
-  enum { MOST_QUEUED_ELEMENTS = (1 << 20) / sizeof(float) };
-  if (!row_has(call->row, TRAIT_QUEUED) || source.downloaded) return CERTAINTY_KNOWN;
+// An asynchronous upload from pageable memory waits only if it is large. A number that was computed
+// from a readback is a round trip, however small.
+static void upload(Evaluator *ev, const Invocation *call, Certainty certainty, Value source) {
   const Operand *size = operand_find(call->operands, call->row->size);
-  double elements = size ? elements_in(ev->facts, size->fact) : 0;
-  if (elements > MOST_QUEUED_ELEMENTS) return CERTAINTY_KNOWN;
-  if (elements > 0 || source.marks & MARKED(FEW) || value_is(source, KIND_NUMBER))
-    return CERTAINTY_NONE;
-  // What has two sizes that are not known, as a mask or an image has, is as a rule large.
-  int open_sizes = 0;
-  if (size && size->fact->kind == FACT_TUPLE) {
-    FOR_EACH_CHILD(part, size->fact) open_sizes += part->kind != FACT_NUMBER;
-  }
-  bool is_raw = call->row->result == RESULT_OBJECT || call->row->result == RESULT_NOTHING;
-  return open_sizes >= 2 || is_raw ? CERTAINTY_LIKELY : CERTAINTY_POSSIBLE;
+  bool is_queued = row_has(call->row, TRAIT_QUEUED);
+  uint16_t marks = source.marks | (is_queued && size ? size_marks(ev, size->fact) : 0);
+  bool is_few = marks & MARKED(FEW) || (value_is(source, KIND_NUMBER) && !source.downloaded);
+  if (is_queued && is_few && !(marks & MARKED(MANY))) return;
+  // What a caller hands to a plain copy is as a rule its data.
+  bool is_data = source.from_caller && !argument_is_set(call->row->device);
+  bool is_sized = !is_queued || marks & MARKED(MANY) || source.downloaded;
+  guint before = ev->events->len;
+  note_upload(ev, call->fact, is_sized ? certainty : MIN(certainty, CERTAINTY_LIKELY), source,
+              call->row);
+  if (ev->events->len > before && !is_sized && !is_data)
+    g_array_index(ev->events, Event, before).when = WHEN_LARGE;
 }
 
 // Makes an array of the given data. With `iterates`, a lone number is a size.
@@ -139,10 +138,7 @@ static Value build(Evaluator *ev, const Invocation *call, Value result) {
   }
   if (place_is_device(result.place) &&
       (on_host > CERTAINTY_POSSIBLE || operand_find(call->operands, call->row->device))) {
-    note_upload(
-        ev, call->fact,
-        MIN(MIN(on_host, certainty_on_device(result.place)), certainty_by_size(ev, call, source)),
-        source, call->row);
+    upload(ev, call, MIN(on_host, certainty_on_device(result.place)), source);
   }
   result.downloaded = source.downloaded && !place_is_device(result.place);
   result.fallback = source.fallback && !place_is_device(result.place);
@@ -253,7 +249,7 @@ static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
     case EFFECT_ROUND_TRIP:
     case EFFECT_UPLOAD:
       source.downloaded |= row->effect == EFFECT_ROUND_TRIP;
-      note_upload(ev, call->fact, MIN(certainty, certainty_by_size(ev, call, source)), source, row);
+      upload(ev, call, certainty, source);
       break;
     case EFFECT_COPY:
       note_copy(ev, call->fact, call->subject, source, row);

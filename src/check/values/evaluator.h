@@ -88,9 +88,10 @@ uint16_t constant_of_literal(const Facts *facts, const Fact *fact);
 // These give CONSTANT_TRUE, CONSTANT_FALSE or CONSTANT_UNKNOWN.
 uint16_t constant_truth(Value value);
 uint16_t constant_negated(uint16_t truth);
-uint16_t constant_comparison(const char *sign, Value left, Value right);
-// The number of elements that a literal shape or size gives; 0 if it is not all literal.
-double elements_in(const Facts *facts, Fact *shape);
+
+uint16_t constant_operation(const char *sign, Value left, Value right);
+// MARKED(FEW), MARKED(MANY) or neither, for an array of this shape or size.
+uint16_t size_marks(Evaluator *ev, Fact *shape);
 
 // waits.c
 // Adds the wait, unless the code around it shows that it is needed.

@@ -67,19 +67,17 @@ static Value evaluate_string(Evaluator *ev, Fact *fact) {
 
 static Value evaluate_collection(Evaluator *ev, Fact *fact) {
   ValueSet items = {0};
-  size_t count = 0;
-  bool is_fixed = true;
+  Fact *length = fact_child(fact, ROLE_CONDITION);  // in `vec![x; length]`
+  bool is_fixed = fact->size > 1;
   FOR_EACH_CHILD(item, fact) {
-    value_set_add(&items, evaluate(ev, item));
+    Value value = evaluate(ev, item);
+    if (item != length) value_set_add(&items, value);
     is_fixed &= item->kind != FACT_SPREAD;
-    count++;
   }
   Value all = value_set_read_elements(&items);
   all.mapping = fact->kind == FACT_DICT;
   all.tuple = fact->kind == FACT_TUPLE;
-  // In Rust, `vec![x; n]` has one child too.
-  bool is_repeated = !is_python(ev) && count == 1 && fact_text_contains(ev->facts, fact, ";");
-  if (is_fixed && count > 0 && !is_repeated) all.marks |= MARKED(FEW);
+  all.marks |= length ? size_marks(ev, length) : is_fixed ? MARKED(FEW) : 0;
   return all;
 }
 

@@ -110,8 +110,9 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
     result.rank = RANK_UNKNOWN;
   } else {
     count_mask(ev, "[mask]", fact, &subscript, CERTAINTY_KNOWN);
-    if (!is_python(ev) && needs_on_host(ev, "[element]", fact, result))
-      return value_of(KIND_NUMBER);
+    bool is_element = !is_python(ev) || (result.library == LIBRARY_NUMBA && subscript.is_plain &&
+                                         !subscript.has_slice);
+    if (is_element && needs_on_host(ev, "[element]", fact, result)) return value_of(KIND_NUMBER);
     result.rank = rank_after(&subscript);
     result.marks = 0;
     // Only arrays take several indices.

@@ -128,7 +128,7 @@ Value evaluate_operator(Evaluator *ev, Fact *fact) {
                                             : apply_operator(ev, fact, sign, pair);
     }
     result.constant =
-        count == 2 ? constant_comparison(sign, pair[0].value, pair[1].value) : CONSTANT_UNKNOWN;
+        count == 2 ? constant_operation(sign, pair[0].value, pair[1].value) : CONSTANT_UNKNOWN;
   }
   return result;
 }

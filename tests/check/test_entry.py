@@ -1,0 +1,82 @@
+"""`--entry` reports what one program's steps reach, in any file, and nothing else."""
+
+import pytest
+
+MODELS = """import torch
+
+
+class Base(torch.nn.Module):
+    def forward(self, x):
+        return self.scale(x)
+
+
+class Used(Base):
+    def scale(self, x):
+        return x / x.max().item()
+
+
+class Other(Base):
+    def scale(self, x):
+        return x / x.min().item()
+
+
+class Lit(lightning.LightningModule):
+    def training_step(self, batch):
+        return self.net(batch).sum().item()
+
+
+def public_operator(x: torch.Tensor):
+    return x / x.sum().item()
+
+
+if __name__ == "__main__":
+    for step in range(1000):
+        torch.cuda.synchronize()
+"""
+TRAIN = """import models
+
+
+def fit(trainer):
+    trainer.fit(models.Lit())
+
+
+if __name__ == "__main__":
+    model = models.Used()
+    for batch in loader:
+        model(batch).backward()
+"""
+
+
+@pytest.fixture
+def lines(check, tmp_path):
+    (tmp_path / "models.py").write_text(MODELS)
+    (tmp_path / "train.py").write_text(TRAIN)
+    return lambda *args: [(f["path"], f["line"]) for f in check(*args)]
+
+
+def test_only_the_classes_that_the_program_makes_count(lines):
+    assert lines() == [("models.py", line) for line in (11, 16, 21, 30)]
+    assert lines("--entry", "train.py") == [("models.py", 11)]
+
+
+def test_a_function_can_be_the_entry_and_a_framework_calls_what_it_makes(lines):
+    assert lines("--entry", "train.py:fit") == [("models.py", 21)]
+
+
+def test_a_script_block_runs_only_in_the_entry(lines):
+    assert lines("--entry", "models.py") == [("models.py", 30)]
+
+
+def test_an_entry_among_the_benchmarks_is_read(lines, tmp_path):
+    (tmp_path / "benchmarks").mkdir()
+    (tmp_path / "benchmarks/speed.py").write_text(TRAIN.replace("Used", "Other"))
+    assert lines("--entry", "benchmarks/speed.py") == [("models.py", 16)]
+
+
+@pytest.mark.parametrize(
+    "entry, cause", [("none.py", "none.py: no such file"), ("train.py:none", "no function 'none'")]
+)
+def test_a_bad_entry_is_named(entry, cause, lines, gpuguard):
+    done = gpuguard("check", "--entry", entry)
+    assert done.returncode == 2
+    assert cause in done.stderr
