@@ -62,7 +62,7 @@ static OFF_LAUNCH_PATH void *find_next(const char *name, const void *caller) {
   __extension__({                                       \
     static _Atomic(void *) function;                    \
     if (!function) function = find_next(#name, caller); \
-    function;                                           \
+    atomic_load(&function);                             \
   })
 
 static void begin_group(void) {

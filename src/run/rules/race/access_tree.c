@@ -23,24 +23,15 @@ static Node *updated(Node *node) {
   return node;
 }
 
-static Node *hold(Node *node, const Access *access) {
-  if (access->footprint) footprint_ref(access->footprint);
-  footprint_unref(node->access.footprint);
-  node->access = *access;
-  return updated(node);
+static int side_for(const Node *node, uint64_t address, uint64_t identity) {
+  uint64_t here = node->access.touch.address;
+  return address == here ? identity % 65521 > node->identity % 65521 : address > here;
 }
 
-static Node *insert(AccessTree *tree, Node *node, const Access *access, uint64_t identity) {
-  if (!node) {
-    tree->count++;
-    node = g_new0(Node, 1);
-    node->identity = identity;
-  }
-  if (node->identity == identity)
-    return access->epoch.tick >= node->access.epoch.tick ? hold(node, access) : node;
-  uint64_t here = node->access.touch.address, address = access->touch.address;
-  int side = address == here ? identity % 65521 > node->identity % 65521 : address > here;
-  Node *child = node->children[side] = insert(tree, node->children[side], access, identity);
+static Node *insert(Node *node, Node *added) {
+  if (!node) return updated(added);
+  int side = side_for(node, added->access.touch.address, added->identity);
+  Node *child = node->children[side] = insert(node->children[side], added);
   if (child->identity < node->identity) return updated(node);
   node->children[side] = child->children[!side];
   child->children[!side] = updated(node);
@@ -50,7 +41,23 @@ static Node *insert(AccessTree *tree, Node *node, const Access *access, uint64_t
 void access_tree_add(AccessTree *tree, const Access *access) {
   uint64_t identity = hash_mix(hash_mix(access_pattern(access), access->touch.address),
                                access->touch.kind << 8 | access->origin.op);
-  tree->root = insert(tree, tree->root, access, identity);
+  // In a loop it usually replaces its like, which leaves the tree's shape alone.
+  Node *node = tree->root;
+  for (; node; node = node->children[side_for(node, access->touch.address, identity)]) {
+    node->last_tick = MAX(node->last_tick, access->epoch.tick);
+    if (node->identity == identity && access_end(&node->access) == access_end(access)) break;
+  }
+  if (node && node->access.epoch.tick > access->epoch.tick) return;
+  if (access->footprint) footprint_ref(access->footprint);
+  if (node) {
+    footprint_unref(node->access.footprint);
+    node->access = *access;
+    return;
+  }
+  node = g_new(Node, 1);
+  *node = (Node){.identity = identity, .access = *access};
+  tree->root = insert(tree->root, node);
+  tree->count++;
 }
 
 uint32_t access_tree_last_tick(const AccessTree *tree) {

@@ -214,10 +214,12 @@ static void add_graph_launch(Races *races) {
   const GraphContents *graph = graphs_launch(races->graphs, races->event->handle, &due);
   races->launches++;
   races->unjudged += !graph || races->position.gated;
-  if (!due) staging_device_writes(races->staging, 0, UINT64_MAX, races->position.epoch);
-  for (guint i = 0; due && i < graph->kernels->len; i++)
-    add_kernel(races, graph->kernels->pdata[i]);
-  for (guint i = 0; due && i < graph->ranges->len; i++) {
+  if (!graph || !due) {
+    staging_device_writes(races->staging, 0, UINT64_MAX, races->position.epoch);
+    return;
+  }
+  for (guint i = 0; i < graph->kernels->len; i++) add_kernel(races, graph->kernels->pdata[i]);
+  for (guint i = 0; i < graph->ranges->len; i++) {
     const Access *access = &g_array_index(graph->ranges, Access, i);
     if (access->touch.kind != TOUCH_READ)
       note_host_memory(races, allocations_at(races->allocations, access->touch.address), 0);
