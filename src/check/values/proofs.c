@@ -205,7 +205,7 @@ static bool operator_is_proved(Prover *p, Fact *fact, Value value) {
 
 static bool prove(Prover *p, Fact *fact) {
   Value value = value_at(p, fact);
-  if (value.kind <= KIND_UNKNOWN || value.unsure || ++p->steps > MOST_STEPS) return false;
+  if (!fact || value.kind <= KIND_UNKNOWN || value.unsure || ++p->steps > MOST_STEPS) return false;
   Fact *first = fact_first(fact);
   switch (fact->kind) {
     case FACT_NUMBER:
