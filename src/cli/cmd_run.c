@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/run_compare.h"
 #include "cli/run_options.h"
+#include "cli/run_slowdown.h"
 #include "report/error.h"
 #include "report/files.h"
 #include "run/device_work.h"
@@ -101,7 +102,7 @@ static bool write_pictures(const RunOptions *options, DeviceWork *work, GError *
 }
 
 static bool judge(const RunOptions *options, Analysis *analysis, const DeviceWork *work,
-                  bool *too_idle, GError **error) {
+                  bool *over_limit, GError **error) {
   const Ledger *ledger = work ? device_work_ledger(work) : NULL;
   if (!ledger || ledger->idle_us > ledger->step_us / 2) {
     analysis->report->none_found = ledger ? "Nothing new to report, though the GPU is mostly idle"
@@ -113,7 +114,8 @@ static bool judge(const RunOptions *options, Analysis *analysis, const DeviceWor
   }
   return budgets_apply(options->budgets, analysis, error) &&
          (!options->max_idle_text ||
-          idle_limit_apply(options->max_idle, ledger, analysis, too_idle, error));
+          idle_limit_apply(options->max_idle, ledger, analysis, over_limit, error)) &&
+         run_slowdown_apply(options, analysis->report, over_limit, error);
 }
 
 static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
@@ -136,7 +138,7 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   report_load_sources(report);
   summary_write(analysis);
   if (!options->from_log) describe_ending(report, launch);
-  bool too_idle = false, judged = judge(options, analysis, work, &too_idle, &error);
+  bool over_limit = false, judged = judge(options, analysis, work, &over_limit, &error);
   bool drawn = write_pictures(options, work, judged ? &error : NULL);
   if (recording_is_partial(analysis->recording))
     report_skip(report, NULL, "the recording is partial");
@@ -144,7 +146,7 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   launch_clear(launch);
   int status = write_report(options, report);
   if (!judged || !drawn) return trouble("%s", error->message);
-  if (too_idle && status == EXIT_CLEAN && options->output.fail_on <= SEVERITY_ERROR)
+  if (over_limit && status == EXIT_CLEAN && options->output.fail_on <= SEVERITY_ERROR)
     status = EXIT_FINDINGS;
   return baseline_refused ? EXIT_TROUBLE : status;
 }

@@ -4,6 +4,7 @@
 
 #include "cli/run_compare.h"
 #include "cli/run_files.h"
+#include "cli/run_slowdown.h"
 #include "log/settings.h"
 #include "report/error.h"
 #include "report/files.h"
@@ -26,6 +27,8 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
        "Allow N stalls per step: KIND is readback, upload, sync, alloc or all", "[REGION:]KIND=N"},
       {"max-idle", 0, 0, G_OPTION_ARG_STRING, &options->max_idle_text,
        "Exit 1 if a GPU is idle for more than PERCENT of a step", "PERCENT"},
+      {"max-slowdown", 0, 0, G_OPTION_ARG_STRING, &options->max_slowdown_text,
+       "Exit 1 if a step is more than PERCENT slower than in the --baseline report", "PERCENT"},
       {"step", 0, 0, G_OPTION_ARG_FILENAME, &options->step_text,
        "Take a turn of the loop at this line as the step", "FILE:LINE"},
       {"hot", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->hot,
@@ -120,7 +123,7 @@ static bool read_step(RunOptions *options, GError **error) {
   return true;
 }
 
-static bool read_percent(const char *option, const char *text, double most, double *percent,
+bool option_read_percent(const char *option, const char *text, double most, double *percent,
                          GError **error) {
   char *end = NULL;
   *percent = text ? g_ascii_strtod(text, &end) : 0;
@@ -137,11 +140,12 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
                                               : "name the program: gpuguard run -- COMMAND...");
   }
   if (!read_step(options, error) ||
-      !read_percent("--max-idle", options->max_idle_text, 100, &options->max_idle, error))
+      !option_read_percent("--max-idle", options->max_idle_text, 100, &options->max_idle, error))
     return false;
   if (options->max_log_mb < 1) return error_set(error, "--max-log takes 1 or more mebibytes");
   if (!run_files_check(options, arguments, error) ||
-      !run_baseline_check(options->output.baseline, error)) {
+      !run_baseline_check(options->output.baseline, error) ||
+      !run_slowdown_prepare(options, error)) {
     return false;
   }
   LaunchOptions *launch = &options->launch;
@@ -183,6 +187,8 @@ void run_options_clear(RunOptions *options) {
   g_strfreev(options->budget_texts);
   g_free(options->step_text);
   g_free(options->max_idle_text);
+  g_free(options->max_slowdown_text);
+  g_clear_pointer(&options->old_run, saved_run_free);
   g_free(options->html);
   g_free(options->trace);
   g_free(options->keep_log);

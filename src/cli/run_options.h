@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "run/launch/launch.h"
 #include "run/timeline/steps.h"
+#include "run/view/compare/compare.h"
 
 typedef struct {
   OutputOptions output;
@@ -12,9 +13,11 @@ typedef struct {
   char **abort_on, **hot, **budget_texts;
   char *keep_log, *from_log, *executable, *preload;
   char *html, *trace;
-  char *step_text, *max_idle_text;
+  char *step_text, *max_idle_text, *max_slowdown_text;
   StepLine step;    // its path is NULL without --step
   double max_idle;  // in percent, with `max_idle_text`
+  double max_slowdown;
+  SavedRun *old_run;  // the baseline's times, with `max_slowdown_text`
   int max_log_mb;
   gboolean all_default_streams, stalls_only, host_reads, no_wait;
   gboolean only_abort;  // report nothing but the calls that --abort-on stops
@@ -25,5 +28,8 @@ void run_options_add(RunOptions *options, GOptionContext *context);
 bool run_options_finish(RunOptions *options, char **arguments, GError **error);
 // Whether --abort-on names a rule that holds only inside marked regions.
 bool run_options_need_regions(const RunOptions *options);
+// A NULL `text` gives 0.
+bool option_read_percent(const char *option, const char *text, double most, double *percent,
+                         GError **error);
 void run_options_clear(RunOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RunOptions, run_options_clear)

@@ -65,6 +65,7 @@ COMMANDS = {
         f"{VIEWS} --keep-log",
     ),
     "run --from-log": Command("run --from-log logs", "logs/*.gglog train.py", VIEWS),
+    "diff": Command("diff run.json later.json", "run.json later.json", "--output"),
     "port": Command(
         "port cuda --verify --hipcc true --expect expected.txt --compile-commands commands.json "
         "--baseline port.json",
@@ -136,6 +137,7 @@ def original(run_in, tmp_path_factory):
     run_in(folder, "check --write-baseline check.json")
     run_in(folder, "port --scan cuda --write-baseline port.json")
     run_in(folder, "run --format json -o run.json --keep-log logs -- /usr/bin/python3 train.py")
+    shutil.copy(folder / "run.json", folder / "later.json")
     return folder
 
 
@@ -211,4 +213,4 @@ def test_the_table_has_every_command_and_option(run_in, tmp_path):
         rows = [row for row in COMMANDS.values() if row.line.startswith(words + " ")]
         known = {word for row in rows for word in f"{row.line} {row.outputs}".split()}
         assert rows, words
-        assert set(re.findall(r"(--[a-z-]+)=(?:FILE|DIR)\b", text)) <= known, words
+        assert set(re.findall(r"(--[a-z-]+)=(?:FILE|DIR)\b(?!:)", text)) <= known, words

@@ -3,6 +3,7 @@
 
 #include "report/escape.h"
 #include "report/files.h"
+#include "run/profile/spread.h"
 #include "run/view/view.h"
 
 enum { MAX_GPU_TIMES = 200 };
@@ -22,6 +23,12 @@ static json_t *place_json(const Frame *frame) {
                      : NULL;
 }
 
+// By its text, a comparison finds a line that has moved.
+static void add_source(json_t *entry, const char *path, int line) {
+  const char *source = line ? source_line(path, line) : NULL;
+  if (source) json_object_set_new(entry, "source", json_text(source));
+}
+
 static json_t *devices_json(const Ledger *ledger) {
   const Profile *profile = ledger->profile;
   json_t *devices = json_array();
@@ -33,6 +40,7 @@ static json_t *devices_json(const Ledger *ledger) {
       if (row->device_idle_us[i] <= 0) continue;
       json_t *cause = row_json(row);
       json_object_set_new(cause, "idle_us", rounded(row->device_idle_us[i]));
+      add_source(cause, row->path, row->line);
       json_array_append_new(causes, cause);
     }
     json_array_append_new(
@@ -63,6 +71,7 @@ static void add_gpu_times(json_t *out, const GArray *list) {
     const GpuTime *time = &g_array_index(list, GpuTime, i);
     json_t *entry =
         time->place ? place_json(time->place) : json_pack("{s:o}", "kernel", json_text(time->name));
+    if (time->place) add_source(entry, time->place->path, time->place->line);
     json_object_set_new(entry, "us", rounded(time->us));
     json_object_set_new(entry, "calls", rounded(time->calls));
     json_array_append_new(out, entry);
@@ -111,6 +120,8 @@ void ledger_write_json(const Scene *scene, const Savings *savings) {
   const Ledger *ledger = scene->ledger;
   if (!ledger) return;
   const Profile *profile = ledger->profile;
+  json_object_set_new(summary, "step_margin_us", rounded(profile_mean_margin_us(profile)));
+  json_object_set_new(summary, "step_p50_margin_us", rounded(profile_median_margin_us(profile)));
   json_t *gpu_time = json_array();
   add_gpu_times(gpu_time, scene->by_line);
   add_gpu_times(gpu_time, scene->by_kernel);
