@@ -21,7 +21,9 @@ int clock_gettime(clockid_t which, struct timespec *time) {
   return 0;
 }
 
-int gettimeofday(struct timeval *restrict time, void *restrict zone) {
+// Under another name, since glibc declared `zone` otherwise before 2.31.
+int emulated_time_of_day(struct timeval *time, void *zone) __asm__("gettimeofday");
+int emulated_time_of_day(struct timeval *time, void *zone) {
   (void)zone;
   long long now = emu_milliseconds();
   *time = (struct timeval){now / 1000, now % 1000 * 1000};
