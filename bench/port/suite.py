@@ -14,6 +14,7 @@ import re
 import shlex
 import subprocess
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,9 @@ def read_build(program: Path) -> tuple[list[dict[str, Any]], list[str]]:
         if re.search(r"\.(cu|cpp|cc|c)$", word) and (program / word).is_file()
     ]
     run = next((line.strip() for line in lines if line.strip().startswith("./")), "./main")
-    return entries, shlex.split(re.split(r"[|>;&]", run)[0])[1:]
+    words = shlex.shlex(run, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    return entries, list(takewhile(lambda word: not re.fullmatch("[|<>;&]+", word), words))[1:]
 
 
 def capped(arguments: list[str], cap: int) -> str:

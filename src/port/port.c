@@ -118,7 +118,8 @@ static void report_verdict(PortFile *file) {
   const Verdict *verdict = &file->verdict;
   bool speaks_for_itself = !file->is_header || (verdict->outcome && !verdict->part_of &&
                                                 verdict->outcome->compared_by != BY_TEST);
-  if (verdict->status == STATUS_VERIFIED && verdict->outcome->copies_differ && !verdict->part_of) {
+  if (verdict->status == STATUS_VERIFIED && verdict->outcome && verdict->outcome->copies_differ &&
+      !verdict->part_of) {
     file_report(file, "port-unverified", SEVERITY_WARNING, -1, -1, false,
                 "the port prints the same, but copies other bytes back to the host",
                 "The order of atomics can do that. Make sure that the program prints or checks its "

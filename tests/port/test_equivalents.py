@@ -38,10 +38,12 @@ int main() { nvtxRangePushA("a"); return nvmlInit() && getpid() ? 0 : launch(); 
     "windows/unistd.h": "#include <io.h>\n",
     "k.cu": """struct Best { int value; __device__ operator int() const { return value; } };
 template <int A, int B> struct Tile { static constexpr int size = A * B; };
-__device__ Best __shfl_xor_sync(unsigned m, Best b, unsigned by) { return {__shfl_xor_sync(m, b.value, by)}; }
+__device__ Best __shfl_xor_sync(unsigned m, Best b, unsigned by) {
+  return {__shfl_xor_sync(m, b.value, by)};
+}
 __device__ Best __shfl_up(Best b, int by) { return {__shfl_up(b.value, by)}; }
 void extremes() { static_assert(std::is_same<decltype(min(1.f, 2.f)), float>::value, "host"); }
-__device__ void mixed() { static_assert(std::is_same<decltype(max(1, 2u)), unsigned>::value, "device"); }
+__device__ void mixed() { static_assert(std::is_same<decltype(max(1, 2u)), unsigned>::value, ""); }
 __global__ void __launch_bounds__(Tile<8, 8>::size, 8) k(Best *p) {
   *p = __shfl_up(__shfl_xor_sync(~0u, *p, 1), __shfl_sync(~0u, threadIdx.x, 0));
 }

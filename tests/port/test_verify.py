@@ -207,7 +207,8 @@ def test_integer_intrinsics(verify):
 def test_timings_do_not_hide_results(verify):
     timed = "#include <chrono>\n" + program(
         "\n#ifdef __HIP_PLATFORM_AMD__\n*p = DIFFERENT;\n#endif\n",
-        show='COPY printf("%ld", (long)std::chrono::steady_clock::now().time_since_epoch().count());',
+        show='COPY printf("%ld", (long)std::chrono::steady_clock::now()'
+        ".time_since_epoch().count());",
     ).replace("Managed", "")
     copy = "int x; cudaMemcpy(&x, p, 4, cudaMemcpyDeviceToHost);"
     forms = {"same.cu": ("0", copy), "other.cu": ("1", copy), "none.cu": ("1", "")}

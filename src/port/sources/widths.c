@@ -8,15 +8,15 @@
 typedef enum { WIDTH_VALUE, WIDTH_CALL, WIDTH_TEMPLATE, WIDTH_ARGUMENT, WIDTH_FIXED } WidthKind;
 
 static const struct Row {
-  WidthKind kind;
   const char *spaces, *names, *text;
+  WidthKind kind;
   int place;
 } ROWS[] = {
-#define VALUE(spaces, names, text) {WIDTH_VALUE, spaces, names, text, 0},
-#define CALL(spaces, names, text) {WIDTH_CALL, spaces, names, text, 0},
-#define TEMPLATE(spaces, names, place, before) {WIDTH_TEMPLATE, spaces, names, before, place},
-#define ARGUMENT(spaces, names, place) {WIDTH_ARGUMENT, spaces, names, NULL, place},
-#define FIXED(spaces, names) {WIDTH_FIXED, spaces, names, NULL, 0},
+#define VALUE(spaces, names, text) {spaces, names, text, WIDTH_VALUE, 0},
+#define CALL(spaces, names, text) {spaces, names, text, WIDTH_CALL, 0},
+#define TEMPLATE(spaces, names, place, before) {spaces, names, before, WIDTH_TEMPLATE, place},
+#define ARGUMENT(spaces, names, place) {spaces, names, NULL, WIDTH_ARGUMENT, place},
+#define FIXED(spaces, names) {spaces, names, NULL, WIDTH_FIXED, 0},
 #include "port/sources/widths.def"
 };
 

@@ -90,11 +90,9 @@ static void rewrite_command(BuildFile *build, const Command *command) {
         build, command->open + is_project, end,
         has_cxx ? "\\s+\"?CUDA\"?(?=[\\s)])|(?<=\\()CUDA\\s+" : "(?<=[\\s(])\"?CUDA\"?(?=[\\s)])",
         has_cxx ? "" : "CXX");
-  } else if (command_is(build, command, "(?i:find_package)\\s*\\(\\s*CUDA(Toolkit)?[\\s)]")) {
-    build_replace(build, start, end, "find_hip_libraries()");
-  } else if (command_is(
-                 build, command,
-                 "(?i:check_language)\\s*\\(\\s*CUDA\\b|(?i:include)\\s*\\(\\s*FindCUDA\\b")) {
+  } else if (command_is(build, command,
+                        "(?i:find_package|check_language)\\s*\\(\\s*CUDA(Toolkit)?[\\s)]|"
+                        "(?i:include)\\s*\\(\\s*FindCUDA\\b")) {
     build_replace(build, start, end, "find_hip_libraries()");
   } else {
     build_substitute(build, start, command->open, "(?i)\\bcuda_(add_executable|add_library)\\b",
