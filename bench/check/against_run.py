@@ -16,7 +16,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-LIBRARIES = {"accelerate", "flax", "lightning", "optax", "timm", "torchmetrics", "torchvision", "transformers"}
+LIBRARIES = {
+    "accelerate",
+    "flax",
+    "lightning",
+    "optax",
+    "timm",
+    "torchmetrics",
+    "torchvision",
+    "transformers",
+}
 STALLS = {"readback", "blocking-upload", "sync", "hot-alloc", "round-trip", "dead-transfer"}
 Place = tuple[str, int]
 
@@ -33,7 +42,9 @@ def record(args: argparse.Namespace, program: Path) -> None:
     lines, report = (args.folder / f"{program.stem}.{kind}.json" for kind in ("lines", "run"))
     watch = [args.tool, "run", "--stalls-only", "--format", "json", "-o", report, "--"]
     counter = Path(__file__).with_name("steady_lines.py")
-    subprocess.run([*watch, "timeout", str(args.seconds), sys.executable, counter, lines, program], check=False)
+    subprocess.run(
+        [*watch, "timeout", str(args.seconds), sys.executable, counter, lines, program], check=False
+    )
     if not lines.exists():
         return
     for path in [str(program.resolve()), *json.loads(lines.read_text())["files"]]:
@@ -44,7 +55,10 @@ def record(args: argparse.Namespace, program: Path) -> None:
 
 def stall_line(finding: dict[str, Any]) -> Place | None:
     """The innermost frame in checked source."""
-    frames = [finding, *(step for step in finding["trace"] if "site-packages/" in step.get("path", ""))]
+    frames = [
+        finding,
+        *(step for step in finding["trace"] if "site-packages/" in step.get("path", "")),
+    ]
     places = [(kept_path(frame["path"]), frame["line"]) for frame in frames]
     return next(((path, line) for path, line in reversed(places) if path), None)
 
@@ -54,10 +68,16 @@ def compare(args: argparse.Namespace) -> None:
     stalled: set[Place] = set()
     programs = sorted(args.folder.glob("*.lines.json"))
     for lines in programs:
-        steady = {(kept, line) for path, line in json.loads(lines.read_text())["lines"] if (kept := kept_path(path))}
+        steady = {
+            (kept, line)
+            for path, line in json.loads(lines.read_text())["lines"]
+            if (kept := kept_path(path))
+        }
         ran |= steady
         report = json.loads(lines.with_name(lines.name.replace(".lines", ".run")).read_text())
-        places = (stall_line(finding) for finding in report["findings"] if finding["rule"] in STALLS)
+        places = (
+            stall_line(finding) for finding in report["findings"] if finding["rule"] in STALLS
+        )
         stalled |= {place for place in places if place in steady and place}
     command = [args.tool.resolve(), "check", "--format", "json", "--fail-on", "never", "."]
     findings = json.loads(subprocess.check_output(command, cwd=args.folder / "source"))["findings"]
@@ -70,21 +90,32 @@ def compare(args: argparse.Namespace) -> None:
         right += bool(span & stalled)
         wrong += not span & stalled
         if not span & stalled:
-            print("no stall", f"{finding['path']}:{finding['line']}", finding["source"].strip(), sep="\t")
+            print(
+                "no stall",
+                f"{finding['path']}:{finding['line']}",
+                finding["source"].strip(),
+                sep="\t",
+            )
     for path, line in sorted(stalled - covered):
         text = (args.folder / "source" / path).read_text().splitlines()[line - 1]
         print("missed", f"{path}:{line}", text.strip(), sep="\t")
-    print(f"{len(programs)} programs; errors and warnings on steady lines that stalled: {right} of {right + wrong}")
+    print(
+        f"{len(programs)} programs; errors and warnings on steady lines that stalled: {right} of {right + wrong}"
+    )
     print(f"stall lines that check has: {len(stalled & covered)} of {len(stalled)}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("action", choices=["record", "compare"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("programs", type=Path, nargs="*")
     parser.add_argument("--tool", type=Path, default=Path("build/gpuguard"))
-    parser.add_argument("--seconds", type=int, default=300, help="the longest that a program may run")
+    parser.add_argument(
+        "--seconds", type=int, default=300, help="the longest that a program may run"
+    )
     args = parser.parse_args()
     if args.action == "compare":
         compare(args)

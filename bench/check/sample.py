@@ -2,6 +2,7 @@
 """Draw a seeded sample of `check`'s errors and warnings, to be labelled.
 
 Usage: sample.py CHECKOUT... [--seed N] > SAMPLE.tsv. Each finding is equally likely to be drawn.
+Errors are few, so a second sample is drawn from them alone.
 """
 
 import argparse
@@ -11,14 +12,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-SIZE = 100
+SIZE, ERRORS = 100, 20
 
 
-def findings(tool: Path, checkout: Path) -> list[tuple[str, str, int, str]]:
+def findings(tool: Path, checkout: Path) -> list[tuple[str, str, int, str, str]]:
     command = [str(tool), "check", "--all", "--format", "json", "--fail-on", "never"]
     report = json.loads(subprocess.check_output(command, cwd=checkout))
     return [
-        (checkout.name, finding["path"], finding["line"], finding["rule"])
+        (checkout.name, finding["path"], finding["line"], finding["rule"], finding["severity"])
         for finding in report["findings"]
         if finding["severity"] != "note"
     ]
@@ -35,9 +36,12 @@ def main() -> None:
         found = findings(args.tool.resolve(), checkout.resolve())
         print(f"{checkout}: {len(found)} errors and warnings", file=sys.stderr)
         population += found
-    print("repository\tpath\tline\trule")
-    for row in sorted(random.Random(args.seed).sample(population, SIZE)):
-        print(*row, sep="\t")
+    chance = random.Random(args.seed)
+    errors = [row for row in population if row[-1] == "error"]
+    print("sample\trepository\tpath\tline\trule\tseverity")
+    for name, rows, size in (("all", population, SIZE), ("errors", errors, ERRORS)):
+        for row in sorted(chance.sample(rows, min(size, len(rows)))):
+            print(name, *row, sep="\t")
 
 
 if __name__ == "__main__":

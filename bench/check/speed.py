@@ -24,6 +24,7 @@ SETTLING_S = 2.1  # the cache trusts a file's time stamp only once it is this ol
 @dataclass
 class Timing:
     seconds: float
+    cpu_seconds: float
     megabytes: float
     output: str
 
@@ -40,7 +41,9 @@ def run(command: list[str], folder: Path, stdin: str = "") -> Timing:
         if process.returncode not in (0, 1):
             raise SystemExit(f"{command[0]} exited {process.returncode}")
         output.seek(0)
-        return Timing(seconds, usage.ru_maxrss / 1024, output.read())
+        return Timing(
+            seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read()
+        )
 
 
 def medians(runs: int, cases: dict[str, Callable[[], Timing]]) -> dict[str, Timing]:
@@ -49,6 +52,7 @@ def medians(runs: int, cases: dict[str, Callable[[], Timing]]) -> dict[str, Timi
     return {
         name: Timing(
             statistics.median(each[name].seconds for each in rounds),
+            statistics.median(each[name].cpu_seconds for each in rounds),
             max(each[name].megabytes for each in rounds),
             rounds[-1][name].output,
         )
@@ -109,11 +113,13 @@ def report(timings: dict[str, Timing], files: list[Path], same: bool) -> None:
     for name, timing in timings.items():
         is_check = name.startswith("check")
         hits = json.loads(timing.output)["findings"] if is_check else timing.output.splitlines()
-        print(f"{name:26}{timing.seconds:9.3f} s{timing.megabytes:8.0f} MB{len(hits):8} hits")
-    cold = timings["check, cold"].seconds
-    print(f"cold / parsing alone: {cold / timings['parsing alone'].seconds:.2f}")
-    print(f"one file changed / cold: {timings['check, one file changed'].seconds / cold:.1%}")
-    print(f"ten copies / cold: {timings['check, ten copies'].seconds / cold:.1f}")
+        print(
+            f"{name:26}{timing.seconds:9.3f} s{timing.cpu_seconds:9.3f} s of CPU{timing.megabytes:8.0f} MB{len(hits):8} hits"
+        )
+    cold = timings["check, cold"].cpu_seconds
+    print(f"in CPU time, cold / parsing alone: {cold / timings['parsing alone'].cpu_seconds:.2f}")
+    print(f"one file changed / cold: {timings['check, one file changed'].cpu_seconds / cold:.1%}")
+    print(f"ten copies / cold: {timings['check, ten copies'].cpu_seconds / cold:.1f}")
     print(f"same findings as without the cache: {same}")
 
 

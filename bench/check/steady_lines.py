@@ -32,7 +32,9 @@ def main() -> None:
         this_step.clear()
         if turn.done == turn.steps:
             lines = [place for place, count in steps.items() if 2 * count >= turn.timed]
-            files = [vars(module).get("__file__") for module in list(sys.modules.values()) if module]
+            files = [
+                vars(module).get("__file__") for module in list(sys.modules.values()) if module
+            ]
             out.write_text(json.dumps({"lines": lines, "files": [f for f in files if f]}))
         elif turn.done >= turns.WARM_UP:
             monitoring.restart_events()

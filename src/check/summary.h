@@ -135,7 +135,8 @@ typedef enum {
 typedef struct {
   NameHash name;
   uint32_t of;
-  uint16_t kind;        // TermKind
+  uint8_t kind;         // TermKind
+  uint8_t is_needed;    // what it may be matters to a call, or to another term
   uint8_t is_assigned;  // for a global: this file defines it
   uint8_t is_common;    // its name is too common to tell a callee by
 } Term;

@@ -26,7 +26,9 @@ def test_statements_are_found_if_they_block(check, tmp_path):
             rows += csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     for number, row in enumerate(rows):
         name = f"prelude_{row['library']}.py"
-        prelude = next(p for p in (SHARED_WITH_RUN / name, HERE / "measured" / name) if p.exists()).read_text()
+        prelude = next(
+            p for p in (SHARED_WITH_RUN / name, HERE / "measured" / name) if p.exists()
+        ).read_text()
         program = f"{prelude}\nfor step in range(1000):\n    out = v * 2\n    {row['statement']}\n"
         (tmp_path / f"case{number}.py").write_text(program)
         row["place"] = (f"case{number}.py", program.count("\n"))

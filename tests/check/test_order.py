@@ -21,7 +21,9 @@ def sources():
         folders = [Path(os.environ["GG_SHUFFLE"])]
     else:
         folders = [ROOT / "tests/check/fixtures", ROOT / "examples"]
-    return {path.relative_to(f): path.read_text() for f in folders for path in sorted(f.rglob("*.py"))}
+    return {
+        path.relative_to(f): path.read_text() for f in folders for path in sorted(f.rglob("*.py"))
+    }
 
 
 def says_nothing(name):
@@ -31,7 +33,9 @@ def says_nothing(name):
 
 def new_names(trees, chance):
     """For functions and files. A leading underscore, which makes a function private, stays."""
-    defined = {n.name for tree in trees.values() for n in ast.walk(tree) if isinstance(n, DEFINITIONS)}
+    defined = {
+        n.name for tree in trees.values() for n in ast.walk(tree) if isinstance(n, DEFINITIONS)
+    }
     names = sorted(filter(says_nothing, defined | {path.stem for path in trees}))
     return {
         name: "_" * name.startswith("_") + "".join(chance.choices(string.ascii_lowercase, k=12))
@@ -55,7 +59,11 @@ def reorder(node, chance):
     is_two_way = isinstance(node, ast.If) and node.orelse and not hasattr(node, "is_chained")
     if is_two_way and not any(isinstance(s[0], ast.If) for s in (node.body, node.orelse)):
         if chance.random() < 0.5:
-            node.test, node.body, node.orelse = ast.UnaryOp(ast.Not(), node.test), node.orelse, node.body
+            node.test, node.body, node.orelse = (
+                ast.UnaryOp(ast.Not(), node.test),
+                node.orelse,
+                node.body,
+            )
     elif isinstance(node, ast.If) and node.orelse:
         node.orelse[0].is_chained = True
 
@@ -72,11 +80,15 @@ def findings(check, folder, chance):
         written, text = path.with_stem(names.get(path.stem, path.stem)), ast.unparse(tree)
         (folder / written).parent.mkdir(parents=True, exist_ok=True)
         (folder / written).write_text(text)
-        old, new = ([n for n in ast.walk(t) if isinstance(n, ast.stmt)] for t in (tree, ast.parse(text)))
+        old, new = (
+            [n for n in ast.walk(t) if isinstance(n, ast.stmt)] for t in (tree, ast.parse(text))
+        )
         for before, after in zip(old, new, strict=True):
             origins[str(written), after.lineno] = (str(path), before.lineno)
     found = check(cwd=folder)
-    return sorted((origins.get((f["path"], f["line"]), ("", 0)), f["rule"], f["severity"]) for f in found)
+    return sorted(
+        (origins.get((f["path"], f["line"]), ("", 0)), f["rule"], f["severity"]) for f in found
+    )
 
 
 def test_shuffling_and_renaming_change_nothing(check, tmp_path):

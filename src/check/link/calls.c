@@ -70,9 +70,11 @@ static void call_function(Linker *linker, Target target) {
     int32_t parameter = passed ? parameter_for(linker, &target, i) : NONE;
     TermRef taken =
         parameter == NONE ? 0 : parameters_of(linker->project, target.callee)[parameter].term;
-    if (taken) add_use(linker, unit->first_term + passed, USE_COPY, home->first_term + taken, 0);
+    if (home->summary.outline.terms.at[taken].is_needed && taken)
+      add_use(linker, unit->first_term + passed, USE_COPY, home->first_term + taken, 0);
   }
-  if (target.kind == TARGET_CONSTRUCTOR) return;
+  if (target.kind == TARGET_CONSTRUCTOR || !unit->summary.outline.terms.at[call->result].is_needed)
+    return;
   const Function *function = project_function(linker->project, target.callee);
   if (function->class == NONE) {
     add_use(linker, home->first_term + function->returned, USE_COPY,

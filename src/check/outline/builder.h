@@ -140,6 +140,9 @@ void bind_target(Builder *builder, Fact *target, TermRef source, const Scope *sc
 // Lets the value of a member or a global cross from one task to another.
 void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, const Scope *scope);
 
+// Marks the terms that are needed, and drops the aliases that no call can depend on.
+void prune_terms(Builder *builder);
+
 // calls.c
 // Looks the callee up in the API tables, before its parts are walked.
 void resolve_callee(Builder *builder, Fact *call, const Scope *scope);

@@ -90,6 +90,7 @@ Outline outline_program(Program *program, bool is_cold_file) {
   Scope scope = {.class = NONE, .region = NONE, .marker = NONE};
   walk_children(&builder, facts->root, add_function(&builder, outside, facts->root, scope));
   builder.totals.is_cpu_only = facts->language == LANGUAGE_RUST && is_cpu_only(program);
+  prune_terms(&builder);
   map_clear(&builder.index);
   return builder_finish(&builder);
 }

@@ -223,3 +223,48 @@ void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, con
   FieldUse use = {fact->link - 1, scope->region, facts_line_at(builder->facts, fact->start)};
   g_array_append_val(builder->field_uses, use);
 }
+
+static void need_roots(Builder *builder, Term *terms) {
+#define NEED(array, type, field)                  \
+  for (guint i = 0; i < builder->array->len; i++) \
+  terms[BUILT(builder, array, type, i)->field].is_needed = true
+  NEED(calls, Call, callee);
+  NEED(arguments, Named, term);
+  NEED(callbacks, Callback, term);
+  NEED(bases, Base, term);
+  NEED(functions, Function, returned);
+#undef NEED
+  for (guint i = 0; i < builder->star_imports->len; i++)
+    terms[*BUILT(builder, star_imports, TermRef, i)].is_needed = true;
+  for (guint i = 0; i < builder->terms->len; i++) {
+    if (terms[i].kind == TERM_INSTANCE || terms[i].kind >= TERM_MEMBER)
+      terms[terms[i].of].is_needed = true;
+  }
+}
+
+static bool is_live(const Term *terms, const Alias *alias) {
+  return terms[alias->target].kind != TERM_VARIABLE || terms[alias->target].is_needed;
+}
+
+void prune_terms(Builder *builder) {
+  enum { MOST_PASSES = 8 };
+  Term *terms = (Term *)builder->terms->data;
+  Alias *aliases = (Alias *)builder->aliases->data;
+  need_roots(builder, terms);
+  bool has_grown = true;
+  for (int pass = 0; has_grown; pass++) {
+    has_grown = false;
+    for (guint i = builder->aliases->len; i-- > 0;) {
+      if (terms[aliases[i].source].is_needed ||
+          (pass < MOST_PASSES && !is_live(terms, &aliases[i])))
+        continue;
+      terms[aliases[i].source].is_needed = true;
+      has_grown = true;
+    }
+  }
+  guint kept = 0;
+  for (guint i = 0; i < builder->aliases->len; i++) {
+    if (is_live(terms, &aliases[i])) aliases[kept++] = aliases[i];
+  }
+  g_array_set_size(builder->aliases, kept);
+}
