@@ -7,7 +7,11 @@ scripts/install-debian.sh lint
 scripts/install-conda.sh lint ruff mypy numpy
 tools=.deps/lint/bin
 
-files() { git ls-files --cached --others --exclude-standard -- "${targets[@]}" | grep -E "$1" || true; }
+# check's fixtures are its input, written as users write.
+files() {
+  git ls-files --cached --others --exclude-standard -- "${targets[@]}" ':!tests/check/fixtures' |
+    grep -E "$1" || true
+}
 targets=("${@:-.}")
 
 files '\.(c|h|cu|cuh|cpp|hpp)$' | xargs -r clang-format --dry-run --Werror

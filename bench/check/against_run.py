@@ -100,7 +100,8 @@ def compare(args: argparse.Namespace) -> None:
         text = (args.folder / "source" / path).read_text().splitlines()[line - 1]
         print("missed", f"{path}:{line}", text.strip(), sep="\t")
     print(
-        f"{len(programs)} programs; errors and warnings on steady lines that stalled: {right} of {right + wrong}"
+        f"{len(programs)} programs\n"
+        f"errors and warnings on steady lines that stalled: {right} of {right + wrong}"
     )
     print(f"stall lines that check has: {len(stalled & covered)} of {len(stalled)}")
 

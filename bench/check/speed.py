@@ -114,7 +114,8 @@ def report(timings: dict[str, Timing], files: list[Path], same: bool) -> None:
         is_check = name.startswith("check")
         hits = json.loads(timing.output)["findings"] if is_check else timing.output.splitlines()
         print(
-            f"{name:26}{timing.seconds:9.3f} s{timing.cpu_seconds:9.3f} s of CPU{timing.megabytes:8.0f} MB{len(hits):8} hits"
+            f"{name:26}{timing.seconds:9.3f} s{timing.cpu_seconds:9.3f} s of CPU"
+            f"{timing.megabytes:8.0f} MB{len(hits):8} hits"
         )
     cold = timings["check, cold"].cpu_seconds
     print(f"in CPU time, cold / parsing alone: {cold / timings['parsing alone'].cpu_seconds:.2f}")

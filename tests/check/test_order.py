@@ -119,6 +119,7 @@ def test_no_name_makes_an_error(check, tmp_path):
     (tmp_path / "named.py").write_text(
         "import torch\n\nclass Net:\n    def forward(self):\n        torch.cuda.synchronize()\n\n"
         "for step in steps:\n    torch.cuda.synchronize()\n\n"
-        "for _ in range(1000):\n    x, mask = torch.ones(8, device='cuda'), torch.ones(8, device='cuda')\n    x[mask]\n"
+        "for _ in range(1000):\n    x = torch.ones(8, device='cuda')\n"
+        "    mask = torch.ones(8, device='cuda')\n    x[mask]\n"
     )
     assert [f["severity"] for f in check()] == ["warning"] * 3
