@@ -10,6 +10,7 @@
 #include "run/device_work.h"
 #include "run/profile/idle_limit.h"
 #include "run/rules/budgets.h"
+#include "run/rules/memory/memory.h"
 #include "run/view/view.h"
 #include "workspace/project.h"
 
@@ -126,6 +127,7 @@ static int report_on(RunOptions *options, Analysis *analysis, Launch *launch) {
   default_streams_find(analysis,
                        options->all_default_streams ? any_file : file_asks_for_default_streams);
   g_autoptr(DeviceWork) work = options->stalls_only ? NULL : device_work_analyse(analysis);
+  memory_analyse(analysis);
   if (!output_filter(report, &error)) return trouble("%s", error->message);
   analysis_forget_removed(analysis);
   if (work) device_work_estimate_savings(work);

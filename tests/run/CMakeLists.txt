@@ -71,6 +71,7 @@ gg_pytest(run_races_and_savings FILES test_races_and_savings.py test_pictures.py
 gg_pytest(run_safe_defaults FILES test_safe_defaults.py)
 gg_pytest(run_ledger FILES test_ledger.py test_sampler.py)
 gg_pytest(run_comparing FILES test_comparing.py)
+gg_pytest(run_memory FILES test_memory.py)
 gg_pytest(run_race_orderings FILES test_race_orderings.py)
 gg_pytest(run_threads FILES test_threads.py LABELS threads)
 

@@ -75,6 +75,7 @@ int cuEventQuery(CUevent event);
 int cuEventSynchronize(CUevent event);
 int cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
 
+int cuMemGetInfo_v2(size_t *free_bytes, size_t *total);
 int cuMemAlloc_v2(CUdeviceptr *address, size_t size);
 int cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
                        unsigned element);

@@ -16,6 +16,7 @@ typedef struct Block {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Block *blocks;
+static _Atomic size_t device_bytes;
 
 static char *bytes_at(CUdeviceptr address) {
   return (char *)(uintptr_t)address;
@@ -26,6 +27,7 @@ static void *add_block(void *start, size_t size, Kind kind) {
   pthread_mutex_lock(&lock);
   *block = (Block){start, size, kind, blocks};
   blocks = block;
+  if (kind == DEVICE) device_bytes += size;
   pthread_mutex_unlock(&lock);
   return start;
 }
@@ -36,6 +38,7 @@ static void *remove_block(void *start) {
   while (*link && (*link)->start != start) link = &(*link)->next;
   Block *block = *link;
   if (block) *link = block->next;
+  if (block && block->kind == DEVICE) device_bytes -= block->size;
   pthread_mutex_unlock(&lock);
   free(block);
   return start;
@@ -51,8 +54,19 @@ static Kind kind_of(CUdeviceptr address) {
   return kind;
 }
 
+int cuMemGetInfo_v2(size_t *free_bytes, size_t *total) {
+  const char *size = getenv("TEST_DRIVER_MEMORY");
+  *total = size ? strtoull(size, NULL, 10) : (size_t)80 << 30;
+  *free_bytes = *total - device_bytes;
+  return 0;
+}
+
 static int allocate(void *result, size_t size, Kind kind) {
+  enum { OUT_OF_MEMORY = 2 };
   if (!result) return INVALID_VALUE;
+  size_t free_bytes, total;
+  cuMemGetInfo_v2(&free_bytes, &total);
+  if (kind == DEVICE && size > free_bytes) return OUT_OF_MEMORY;
   void *start = add_block(calloc(1, size), size, kind);
   memcpy(result, &start, sizeof start);
   return 0;

@@ -1,0 +1,171 @@
+// What is held is read at the start of each step after warm-up. A cache rises too, but ever more
+// slowly or in a few jumps, and a buffer that is emptied now and then comes back down. So it is the
+// least that is held in each ninth of the steps that must rise, and keep its pace to the end.
+#include "run/rules/memory/growth.h"
+
+#include <math.h>
+
+#include "report/writers.h"
+#include "run/timeline/steps.h"
+
+enum {
+  WINDOWS = 9,
+  FEWEST_RISES = 8,  // steps that start with more than any before
+  // Less is a list of losses, or the like.
+  LEAST_BYTES = 1 << 20,
+  LEAST_BYTES_PER_STEP = 1 << 10,
+  BYTES_AT_ANY_RATE = 256 << 20,
+};
+
+// Of the mean rise in a quarter of the steps, what each must have, and what the last.
+static const double least_pace = 0.25, least_final_pace = 0.6;
+// Of the growth, what a further line must have for a finding.
+static const double least_share = 0.1;
+
+typedef struct {
+  int64_t floors[WINDOWS], highest;
+  unsigned rises;
+  int64_t first_held, held, room;  // at the first step, and at the latest
+  GHashTable *first, *last;        // snapshots; NULL for a store that was not there yet
+} Trend;
+
+struct Growth {
+  const Holdings *holdings;
+  const Loop *loop;  // NULL if there are too few steps to tell
+  guint step;        // the next to start
+  uint64_t first_ns, last_ns;
+  GArray *trends;  // of Trend, as the stores
+};
+
+Growth *growth_new(const Holdings *holdings) {
+  const Process *process = holdings->process;
+  const Loop *loop = process->main_loop < 0 ? NULL : process_loop(process, process->main_loop);
+  if (loop && loop->steps->len < loop->warm_steps + WINDOWS) loop = NULL;
+  Growth growth = {holdings, loop, loop ? loop->warm_steps : 0,
+                   .trends = g_array_new(FALSE, TRUE, sizeof(Trend))};
+  return g_memdup2(&growth, sizeof growth);
+}
+
+static void start_step(Growth *growth, const Event *event) {
+  uint64_t step = growth->step++ - growth->loop->warm_steps;
+  uint64_t steps = growth->loop->steps->len - growth->loop->warm_steps;
+  uint64_t window = step * WINDOWS / steps;
+  bool opens_window = !step || (step - 1) * WINDOWS / steps != window;
+  *(step ? &growth->last_ns : &growth->first_ns) = event->start_ns;
+  g_array_set_size(growth->trends, growth->holdings->stores->len);
+  for (guint i = 0; i < growth->trends->len; i++) {
+    const Store *store = growth->holdings->stores->pdata[i];
+    Trend *trend = &g_array_index(growth->trends, Trend, i);
+    trend->floors[window] = opens_window ? store->held : MIN(trend->floors[window], store->held);
+    trend->rises += step && store->held > trend->highest;
+    trend->highest = MAX(trend->highest, store->held);
+    trend->held = store->held;
+    trend->room = store->room;
+    if (!step) trend->first_held = store->held;
+    if (!step) trend->first = store_snapshot(store);
+    if (step == steps - 1) trend->last = store_snapshot(store);
+  }
+}
+
+void growth_before_event(Growth *growth, const Event *event) {
+  const GArray *steps = growth->loop ? growth->loop->steps : NULL;
+  while (steps && growth->step < steps->len &&
+         event->index >= g_array_index(steps, uint32_t, growth->step))
+    start_step(growth, event);
+}
+
+static bool keeps_rising(const Trend *trend, double steps) {
+  int64_t grown = trend->held - trend->first_held;
+  if (!trend->last || trend->rises < FEWEST_RISES || grown < LEAST_BYTES ||
+      (grown < BYTES_AT_ANY_RATE && (double)grown < LEAST_BYTES_PER_STEP * steps))
+    return false;
+  double quarter = (double)(trend->floors[WINDOWS - 1] - trend->floors[0]) / 4;
+  for (int window = 2; window < WINDOWS; window += 2) {
+    double rise = (double)(trend->floors[window] - trend->floors[window - 2]);
+    if (rise <= 0 || rise < quarter * (window == WINDOWS - 1 ? least_final_pace : least_pace))
+      return false;
+  }
+  return trend->held > trend->floors[WINDOWS - 1] || trend->held == trend->highest;
+}
+
+static void append_span(GString *out, double seconds) {
+  if (seconds < 120)
+    append_duration(out, seconds * 1e6);
+  else if (seconds < 2 * 3600)
+    g_string_append_printf(out, "%.0f minutes", seconds / 60);
+  else if (seconds < 48 * 3600)
+    g_string_append_printf(out, "%.0f hours", seconds / 3600);
+  else
+    g_string_append_printf(out, "%.0f days", seconds / (24 * 3600));
+}
+
+static void set_whole(Finding *finding, const char *name, double value) {
+  json_object_set_new(finding->extra, name, json_integer(llround(MIN(value, 1e18))));
+}
+
+typedef struct {
+  const Store *store;
+  const Trend *trend;
+  double steps, seconds;  // from the first reading to the last
+} Rise;
+
+static void describe(Finding *finding, const Rise *rise, const Holder *holder) {
+  const Trend *trend = rise->trend;
+  double grown = (double)(trend->held - trend->first_held), own = (double)holder->bytes;
+  g_autofree char *what = store_describe(rise->store), *rate = bytes_describe(own / rise->steps);
+  g_autofree char *from = bytes_describe((double)trend->first_held);
+  g_autofree char *to = bytes_describe((double)trend->held);
+  GString *text = g_string_new("");
+  g_string_printf(text,
+                  "%s a step is allocated here and stays: %s rose from %s to %s in %.0f steps",
+                  rate, what, from, to, rise->steps);
+  json_object_set_new(finding->extra, "memory", json_string(store_kind_name(rise->store)));
+  if (rise->store->device >= 0) set_whole(finding, "device", rise->store->device);
+  set_whole(finding, "bytes_per_step", own / rise->steps);
+  set_whole(finding, "bytes_per_second", own / rise->seconds);
+  set_whole(finding, "held_bytes", (double)trend->held);
+  if (trend->room) {
+    double runs = (double)MAX(trend->room - trend->held, 0) / grown;
+    g_string_append_printf(text, ". At this rate the card is full after about %.0f more, or ",
+                           round(runs * rise->steps));
+    append_span(text, runs * rise->seconds);
+    set_whole(finding, "full_in_steps", runs * rise->steps);
+    set_whole(finding, "full_in_us", runs * rise->seconds * 1e6);
+  }
+  finding->message = g_string_free(text, FALSE);
+}
+
+static void report_lines(const Process *process, const Rise *rise, Report *report,
+                         GHashTable *reported) {
+  const Trend *trend = rise->trend;
+  g_autoptr(GArray) holders = holders_list(process, trend->last, trend->first);
+  for (guint i = 0; i < holders->len; i++) {
+    const Holder *holder = &g_array_index(holders, Holder, i);
+    if (i && (double)holder->bytes < least_share * (double)(trend->held - trend->first_held)) break;
+    char *key = g_strdup_printf("%d %s", rise->store->kind, site_place_key(process, holder->site));
+    if (!g_hash_table_add(reported, key)) continue;
+    Finding *finding = finding_at(process, holder->site, "memory-growth", SEVERITY_WARNING);
+    describe(finding, rise, holder);
+    finding->hint = g_strdup(
+        process->runs_python
+            ? "look for what keeps each step's arrays, such as a list, or a sum of losses without "
+              "`.detach()`; keep a small summary, or move them to the host"
+            : "free it in each step, or allocate it once before the loop");
+    report_add(report, finding);
+  }
+}
+
+void growth_finish(Growth *growth, Report *report, GHashTable *reported) {
+  for (guint i = 0; i < growth->trends->len; i++) {
+    Trend *trend = &g_array_index(growth->trends, Trend, i);
+    Rise rise = {growth->holdings->stores->pdata[i], trend,
+                 growth->loop->steps->len - growth->loop->warm_steps - 1,
+                 MAX((double)growth->last_ns - (double)growth->first_ns, 1) / 1e9};
+    if (keeps_rising(trend, rise.steps))
+      report_lines(growth->holdings->process, &rise, report, reported);
+    g_clear_pointer(&trend->first, g_hash_table_unref);
+    g_clear_pointer(&trend->last, g_hash_table_unref);
+  }
+  g_array_unref(growth->trends);
+  g_free(growth);
+}

@@ -1,0 +1,18 @@
+// What held the memory when the driver refused an allocation, and the program did not go on.
+#pragma once
+
+#include "run/rules/memory/holdings.h"
+
+// Starts as zeros.
+typedef struct {
+  Store store;  // as it was then; `by_site` is NULL while nothing stands refused
+  uint32_t site;
+  uint64_t bytes;
+  bool got_memory;  // since then
+  unsigned launches;
+} Refusal;
+
+// `asked` is what holdings_add_event() made of the event.
+void refusal_add_event(Refusal *refusal, const Event *event, const Store *asked);
+// Adds to the report's headline and summary, and clears `refusal`.
+void refusal_finish(Refusal *refusal, const Process *process, Report *report);
