@@ -19,19 +19,29 @@ template <class T> struct bit_or { __device__ T operator()(T a, T b) const { ret
 template <class T> struct bit_xor { __device__ T operator()(T a, T b) const { return a ^ b; } };
 // clang-format on
 
+// HIP's groups shuffle only numbers, and CUDA's any plain type.
+template <class T, class Shuffle>
+__device__ T by_words(T value, Shuffle shuffle) {
+  int words[(sizeof(T) + 3) / 4] = {};
+  __builtin_memcpy(words, (void *)&value, sizeof(T));
+  for (int &word : words) word = shuffle(word);
+  __builtin_memcpy((void *)&value, words, sizeof(T));
+  return value;
+}
+
 template <class Group, class T, class Combine>
 __device__ T reduce(const Group &group, T value, Combine combine) {
   for (unsigned by = 1; by < group.size(); by *= 2) {
-    T other = group.shfl_down(value, by);
+    T other = by_words(value, [&](int word) { return group.shfl_down(word, by); });
     if (group.thread_rank() + by < group.size()) value = combine(value, other);
   }
-  return group.shfl(value, 0);
+  return by_words(value, [&](int word) { return group.shfl(word, 0); });
 }
 
 template <class Group, class T, class Combine = plus<T>>
 __device__ T inclusive_scan(const Group &group, T value, Combine combine = Combine()) {
   for (unsigned by = 1; by < group.size(); by *= 2) {
-    T other = group.shfl_up(value, by);
+    T other = by_words(value, [&](int word) { return group.shfl_up(word, by); });
     if (group.thread_rank() >= by) value = combine(other, value);
   }
   return value;
@@ -39,7 +49,8 @@ __device__ T inclusive_scan(const Group &group, T value, Combine combine = Combi
 
 template <class Group, class T, class Combine = plus<T>>
 __device__ T exclusive_scan(const Group &group, T value, Combine combine = Combine()) {
-  T before = group.shfl_up(inclusive_scan(group, value, combine), 1);
+  T before = by_words(inclusive_scan(group, value, combine),
+                      [&](int word) { return group.shfl_up(word, 1); });
   return group.thread_rank() ? before : T();
 }
 
