@@ -2,9 +2,11 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <link.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Loads the library and returns its path, for free(). NULL if it is absent, the toolkit's stub, or
 // a probe.
@@ -18,7 +20,8 @@ static inline char *load_real_driver(const char *name) {
   bool real = get_version && !dlsym(library, "gg_probe_hot") &&
               get_version(&version) != STUB_LIBRARY &&
               dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0;
-  if (real) return realpath(loaded->l_name, NULL);
+  char path[PATH_MAX];  // a sanitized probe binds to the oldest realpath(), which needs one
+  if (real) return realpath(loaded->l_name, path) ? strdup(path) : NULL;
   dlclose(library);
   return NULL;
 }

@@ -108,7 +108,8 @@ def test_the_host_uses_a_download(script, use, access):
 
 @pytest.mark.parametrize("handler", ["", "import faulthandler; faulthandler.enable()\n"])
 def test_a_real_fault_still_ends_the_program(script, handler):
-    run = script(handler + PINNED + "string_at(8, 1)", options=["--host-reads"])
+    plain = {"ASAN_OPTIONS": "handle_segv=0:detect_leaks=0"}
+    run = script(handler + PINNED + "string_at(8, 1)", options=["--host-reads"], env=plain)
     assert run.status == 128 + signal.SIGSEGV
     assert ("Fatal Python error" in run.stderr) == bool(handler)
 
