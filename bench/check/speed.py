@@ -73,7 +73,8 @@ def measure(source: Path, build: Path, runs: int, work: Path) -> None:
     os.environ["XDG_CACHE_HOME"] = str(cache)
     shutil.copytree(source, project)
     for copy in range(10):
-        shutil.copytree(source, tenfold / f"copy{copy}")
+        # With their own `.git`, the copies would be ten projects.
+        shutil.copytree(source, tenfold / f"copy{copy}", ignore=shutil.ignore_patterns(".git"))
     time.sleep(SETTLING_S)
     files = sorted(project.rglob("*.py"), key=lambda path: (path.stat().st_size, path))
     edited = [path for path in files if "def forward" in path.read_text()]

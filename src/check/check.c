@@ -103,7 +103,8 @@ static bool check_with(const CheckRequest *request, Api *api, Report *report, Ch
   if (is_read) project_solve(&project);
   if (is_read && !project.changed_meanwhile) {
     cache_save(project.cache, project.units, project.unit_count);
-    g_autoptr(Heat) heat = project.heat = heat_new(&project);
+    g_autoptr(Heat) heat = heat_new(&project);
+    project.heat = heat;
     g_autoptr(GHashTable) facts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     project.finding_facts = facts;
     project_report(&project, report);

@@ -149,20 +149,18 @@ bool limit_to_entry(Linker *linker, GError **error) {
   search.is_made = search.is_imported + project->unit_count;
   search.is_made[project->class_count] = true;
   for (uint32_t i = 0; i < project->function_count; i++) classes[i] = class_of(&search, i);
-  g_auto(Lists) edges = search.edges =
-      LISTS_OF(project->function_count, project->edges, Edge, caller);
-  g_auto(Lists) makes = search.makes = find_makes(linker);
-  g_auto(Lists) methods = search.methods =
+  search.edges = LISTS_OF(project->function_count, project->edges, Edge, caller);
+  search.makes = find_makes(linker);
+  search.methods =
       lists_new(project->class_count + 1, project->function_count, sizeof *classes, classes, NULL);
 
   use(&search, project->entry);
   if (classes[project->entry] < project->class_count) make(&search, classes[project->entry]);
   // A server's routes are registered by its own file.
-  const Unit *unit = project->unit_of_function[project->entry];
   for (guint i = 0; i < queue->len; i++) {
     uint32_t function = g_array_index(queue, uint32_t, i);
     follow(&search, function);
-    unit = project->unit_of_function[function];
+    const Unit *unit = project->unit_of_function[function];
     for (uint32_t j = 1;
          function == unit->first_function && j < unit->summary.outline.functions.count; j++) {
       if (unit->summary.outline.functions.at[j].root == ROOT_REQUEST) use(&search, function + j);
@@ -170,5 +168,8 @@ bool limit_to_entry(Linker *linker, GError **error) {
   }
   for (uint32_t i = 0; i < project->function_count; i++)
     project->links[i].is_out_of_use = !search.is_used[i];
+  lists_clear(&search.edges);
+  lists_clear(&search.makes);
+  lists_clear(&search.methods);
   return true;
 }

@@ -14,7 +14,8 @@ static void number_units(Project *project) {
     NUMBER(function, functions)
     NUMBER(region, regions)
     NUMBER(class, classes)
-    NUMBER(task, tasks) NUMBER(term, terms) NUMBER(call, calls)
+    NUMBER(task, tasks)
+    NUMBER(term, terms) NUMBER(call, calls)
 #undef NUMBER
         unit->first_output = slots;
     slots += outline->head.at->output_count;
@@ -165,13 +166,13 @@ static void resolve(Linker *linker) {
 }
 
 // X(name, type, the number of blank items that it starts with)
-#define LINKER_ARRAYS(X)                                                                         \
-  X(nodes, Node, project->term_count)                                                            \
-  X(uses, Use, 1)                                                                                \
-  X(listed, Listed, 1)                                                                           \
-  X(pending, Flow, 0) X(deferred, Flow, 0) X(cells, Cell, 1) X(views, View, 1)                   \
-      X(view_cells, uint32_t, 0) X(modules, Module, 0) X(kin, uint32_t, 0) X(targets, Target, 0) \
-          X(loose_calls, Flow, 0)
+#define LINKER_ARRAYS(X)                                                              \
+  X(nodes, Node, project->term_count)                                                 \
+  X(uses, Use, 1)                                                                     \
+  X(listed, Listed, 1)                                                                \
+  X(pending, Flow, 0)                                                                 \
+  X(deferred, Flow, 0) X(cells, Cell, 1) X(views, View, 1) X(view_cells, uint32_t, 0) \
+      X(modules, Module, 0) X(kin, uint32_t, 0) X(targets, Target, 0) X(loose_calls, Flow, 0)
 
 bool project_link(Project *project, GError **error) {
   number_units(project);
@@ -181,9 +182,8 @@ bool project_link(Project *project, GError **error) {
   g_autofree ClassInfo *classes = g_new(ClassInfo, project->class_count + 1);
   Linker linker = {project, .module_of_unit = module_of_unit, .owner_of_term = owner_of_term,
                    .unit_of_call = unit_of_call, .classes = classes};
-#define X(name, type, count)             \
-  g_autoptr(GArray) name = linker.name = \
-      g_array_set_size(g_array_new(FALSE, TRUE, sizeof(type)), count);
+#define X(name, type, count) \
+  linker.name = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(type)), count);
   LINKER_ARRAYS(X)
 #undef X
   map_reserve(&linker.index, project->term_count);
@@ -197,5 +197,8 @@ bool project_link(Project *project, GError **error) {
   g_free(linker.callee_counts);
   map_clear(&linker.index);
   map_clear(&linker.members);
+#define X(name, type, count) g_array_unref(linker.name);
+  LINKER_ARRAYS(X)
+#undef X
   return is_linked;
 }
