@@ -72,8 +72,8 @@ DeviceWork *device_work_analyse(Analysis *analysis) {
   work->folded = g_new(Folded, recording->processes->len);
   for (guint i = 0; i < recording->processes->len; i++) {
     work->folded[i] = fold_process(analysis, &work->measured[i], work->measured[i].process == main);
-    if (work->folded[i].profile) work->scene.ledger = ledger_new(analysis, &work->folded[i]);
   }
+  work->scene.ledger = ledger_new(analysis, work->folded);
   return work;
 }
 
@@ -83,7 +83,7 @@ void device_work_estimate_savings(DeviceWork *work) {
   ledger_value(scene->ledger, work->analysis, &savings);
   for (guint i = 0; i < work->analysis->recording->processes->len; i++) {
     const Folded *folded = &work->folded[i];
-    if (!folded->profile) continue;
+    if (!folded->blames) continue;
     scene->replay = replay_new(work->analysis, folded);
     scene->by_line = gpu_time_list(folded->profile, folded->process, scene->kernels, true);
     scene->by_kernel = gpu_time_list(folded->profile, folded->process, scene->kernels, false);

@@ -15,6 +15,7 @@ OPS |= {
     "cuMemAlloc": 9,
     "cuStreamSynchronize": 14,
     "cuModuleLoad": 26,
+    "cuCtxSynchronize": 16,
     "wake": 30,
 }
 CALL, STRING, SITE, STREAM = 1, 2, 4, 5
@@ -38,7 +39,7 @@ class Program:
         self.ids = defaultdict(dict)
         self.now = self.next_sample = self.returned = 1e6
         self.device_end, self.busy = defaultdict(float), Counter()
-        self.launches = Counter()
+        self.launches, self.thread = Counter(), 1
         self.random = random.Random(1)
 
     def record(self, kind, payload, op=0, value=None):
@@ -65,9 +66,10 @@ class Program:
             names = self.string(path), self.string(function or "main")
             yield struct.pack("IIIIHH", *names, line, line, 0, 0)
 
-    def call(self, name, stack, us, device=0, handle=0, copy=None, thread=1, flags=0):
+    def call(self, name, stack, us, device=0, handle=0, copy=None, thread=0, flags=0):
         frames, call = list(self.frames(stack))[::-1], self.string(name)
-        borrowed = len(frames) * (thread > 1)
+        thread = thread or self.thread
+        borrowed = len(frames) * (thread != self.thread)
         head = struct.pack("IHHHH", call, 0, len(frames), borrowed, 0)
         site = self.intern(SITE, (name, stack), lambda _: head + b"".join(frames))
         stream = self.intern(STREAM, device, lambda n: struct.pack("QQiBBxx", n, n, device, 0, 1))
@@ -94,7 +96,9 @@ class Program:
                 node = self.intern(NODE, fields, lambda _, fields=fields: fields)
             self.record(
                 SAMPLE,
-                struct.pack("QIHBB", int(self.next_sample * 1e3), node, 1, state, collecting),
+                struct.pack(
+                    "QIHBB", int(self.next_sample * 1e3), node, self.thread, state, collecting
+                ),
             )
             self.next_sample += self.random.uniform(500, 1500)
         self.now = end
@@ -128,9 +132,9 @@ class Program:
     def blocked_us(self, device):
         return max(self.device_end[device] + WAKE_US - self.now, 2)
 
-    def wait(self, stack, device=0):
+    def wait(self, stack, device=0, call="cuStreamSynchronize"):
         self.host(stack, 2)
-        self.call("cuStreamSynchronize", stack, self.blocked_us(device), device)
+        self.call(call, stack, self.blocked_us(device), device)
 
     def read_back(self, stack):
         self.host(stack, 2)
@@ -138,8 +142,8 @@ class Program:
             "cuMemcpyDtoH", stack, self.blocked_us(0) + 4, copy=(PAGEABLE, DEVICE, 64, 4096, 4)
         )
 
-    def save(self, folder):
+    def save(self, folder, pid=1):
         folder.mkdir(exist_ok=True)
         size = len(self.records)
-        header = struct.pack("8sIIiiQQ", b"gpuguard", 1, 0, 0, 1, size, size) + b"python train.py"
-        (folder / "1.gglog").write_bytes(header.ljust(RECORDS_OFFSET, b"\0") + self.records)
+        header = struct.pack("8sIIiiQQ", b"gpuguard", 1, 0, 0, pid, size, size) + b"python train.py"
+        (folder / f"{pid}.gglog").write_bytes(header.ljust(RECORDS_OFFSET, b"\0") + self.records)

@@ -83,7 +83,7 @@ def test_the_text_opens_with_the_ledger(program, analyse):
         "step 70.0 ms (p50 70.0, p99 70.0), 50 steps. GPU busy 13.0 ms, idle 57.0 ms (81%)",
         "   57.0 ms  input-wait  train.py:2  waits for the next batch",
         "With these fixed, about 13.0 ms a step (estimated by replaying the run).",
-        "A step is a turn of the loop at train.py:3.",
+        "A step is a turn of the loop at train.py:2.",
     ]
     assert "Worth under 1% of a step each:" in lines
 
@@ -247,6 +247,46 @@ def test_each_gpu_has_its_ledger(program, analyse):
     assert analyse(program, "--max-idle", "60", "--fail-on", "error")["max_idle"][
         "percent"
     ] == approx(75, abs=1)
+
+
+def test_a_wait_for_one_gpu_says_nothing_of_another(program, analyse):
+    for _ in range(50):
+        program.launch(4, 9000, device=1)
+        program.launch(5, 1000, "other", device=0)
+        program.wait(7, device=0, call="cuCtxSynchronize")
+        program.host(9, 9000)
+    assert [d["busy_us"] for d in analyse(program)["devices"]] == approx([1000, 9000], rel=0.02)
+
+
+def test_an_idle_gpu_in_another_process_fails_the_limit(program, analyse, tmp_path):
+    starve(Program(program.script), steps=20).save(tmp_path / "logs", pid=2)
+    for _ in range(200):
+        program.launch(4, 10000, device=1, gap=9000)
+    done = analyse(program, "--max-idle", "30", "--fail-on", "error", text=True)
+    assert "2 leaves its GPU idle most: 81%" in done.stderr and "limit exceeded" in done.stderr
+
+
+def test_a_longer_loop_is_named(program, analyse):
+    for _ in range(10):
+        program.launch(13, 1000, gap=150000)
+    for _ in range(100):
+        program.launch(4, 5000, "other", gap=5000)
+    assert "--step train.py:12 gives its ledger" in analyse(program, text=True).stderr
+    assert analyse(program, "--step", "train.py:12")["steps"] == 10
+
+
+def test_a_thread_with_little_work_is_not_blamed(program, analyse):
+    for _ in range(30):
+        for _ in range(5):
+            program.host(9, 10000, BLOCKED)
+            program.thread = 2
+            program.launch(11, 10, "heartbeat", gap=0)
+            program.thread = 1
+        program.launch(4, 5000)
+    program.thread = 2
+    program.host(11, 5000, BLOCKED)
+    program.launch(11, 10, "heartbeat")
+    assert analyse(program)["rows"]["input-wait", 9] == approx(45000, rel=0.02)
 
 
 def test_jax_waits_outside_the_driver(program, analyse):

@@ -12,7 +12,10 @@ enum { STEPS = 100, STALLS = 4 };
 // Repeats the step, on two independent lanes, a blocking one and the legacy one.
 static Timeline *repeat(const Task *step, size_t count) {
   Timeline *timeline = timeline_new();
-  const Lane lanes[] = {{.kind = LANE_INDEPENDENT}, {.kind = LANE_INDEPENDENT}, {.kind = LANE_BLOCKING}, {.kind = LANE_LEGACY}};
+  const Lane lanes[] = {{.kind = LANE_INDEPENDENT},
+                        {.kind = LANE_INDEPENDENT},
+                        {.kind = LANE_BLOCKING},
+                        {.kind = LANE_LEGACY}};
   g_array_append_vals(timeline->lanes, lanes, G_N_ELEMENTS(lanes));
   timeline->slot_count = 2;
   for (int i = 0; i < STEPS; i++) g_array_append_vals(timeline->tasks, step, count);

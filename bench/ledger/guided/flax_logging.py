@@ -13,7 +13,7 @@ state = adam.init(weights)
 
 
 @jax.jit
-def train(weights, state, x):
+def train(weights: dict, state: tuple, x: jax.Array) -> tuple:
     loss, slopes = jax.value_and_grad(lambda w: ((model.apply(w, x) - x) ** 2).mean())(weights)
     changes, state = adam.update(slopes, state)
     return optax.apply_updates(weights, changes), state, loss

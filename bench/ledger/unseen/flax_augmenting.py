@@ -14,7 +14,7 @@ weights = model.init(jax.random.key(0), resident)
 
 
 @jax.jit
-def train(weights, x, seed):
+def train(weights: dict, x: jax.Array, seed: int) -> dict:
     x = x + jax.random.normal(jax.random.key(seed), x.shape) if FIXED else x
     slopes = jax.grad(lambda w: ((model.apply(w, x) - x) ** 2).mean())(weights)
     return jax.tree.map(lambda weight, slope: weight - 1e-4 * slope, weights, slopes)

@@ -6,6 +6,7 @@ import numpy as np
 from turns import FIXED, Turn
 
 model = nn.MultiHeadDotProductAttention(8)
+result = None
 turn = Turn(60, lambda: jax.block_until_ready(result))
 batches = [
     jax.device_put(np.ones((64, 512 if FIXED else 512 - 8 * n, 256), np.float32))

@@ -104,11 +104,9 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, bool is_ma
   uint32_t main_calls = main->end_event - main->first_event;
   Keeper keepers[2] = {{.stride = keeping_stride(analysis, process->event_count - main_calls)},
                        {.stride = keeping_stride(analysis, main_calls)}};
-  if (is_main) {
-    g_autoptr(GArray) devices = devices_of(process, main);
-    folded.profile = run_profile_new(devices);
-    folded.blames = blames_new(analysis, process, measured->samples);
-  }
+  g_autoptr(GArray) devices = devices_of(process, main);
+  folded.profile = run_profile_new(devices);
+  if (is_main) folded.blames = blames_new(analysis, process, measured->samples);
   Cutter *cutter = cutter_new(measured);
   for (guint i = 0; i < process->loops->len; i++) {
     const Loop *loop = process_loop(process, i);
@@ -117,16 +115,13 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, bool is_ma
     for (Timeline *timeline; (timeline = cutter_next(cutter, &backlog));) {
       g_autofree Times *times = g_new(Times, timeline->tasks->len + 1);
       timeline_recall(timeline, times, &backlog);
-      if (is_main && loop == main) {
-        host_time_explain(timeline, measured, folded.blames);
-        profile_add(folded.profile, timeline, times);
-      }
+      if (is_main && loop == main) host_time_explain(timeline, measured, folded.blames);
+      if (loop == main) profile_add(folded.profile, timeline, times);
       keep_or_free(&folded, &keepers[loop == main], timeline, loop == main);
     }
   }
   cutter_free(cutter);
   folded.other_scale = keepers[false].tasks / MAX(keepers[false].kept_tasks, 1);
-  if (!is_main) return folded;
   profile_close(folded.profile);
   add_other_phases(folded.profile, measured);
   return folded;

@@ -15,9 +15,8 @@ typedef struct {
   const Process *process;
   GArray *kept;        // of Kept: all, or evenly spaced ones if the loops are long
   double other_scale;  // from those outside the main loop to all such
-  // These are NULL without a main loop, and in any but the main process.
-  Profile *profile;
-  Blames *blames;
+  Profile *profile;    // NULL without a main loop
+  Blames *blames;      // likewise, and in any but the main process
 } Folded;
 
 // With `is_main`, the causes of idle time get Stalls, but no findings yet.

@@ -5,14 +5,12 @@
 bool idle_limit_apply(double percent, const Ledger *ledger, Analysis *analysis, bool *exceeded,
                       GError **error) {
   if (!ledger) return error_set(error, "the run has no steady state to hold to --max-idle");
-  double worst = 0;
-  for (guint i = 0; i < ledger->profile->devices->len; i++) {
-    const DeviceTotals *device = profile_device(ledger->profile, i);
-    worst = MAX(worst, 100 * device->idle_us / MAX(device->busy_us + device->idle_us, 1e-9));
-  }
+  double own = profile_worst_idle_percent(ledger->profile);
+  double worst = MAX(
+      own, ledger->idlest_other ? profile_worst_idle_percent(ledger->idlest_other->profile) : 0);
   *exceeded = worst > percent;
   bool partial = recording_is_partial(analysis->recording);
-  for (guint i = 0; *exceeded && i < ledger->rows->len; i++) {
+  for (guint i = 0; own > percent && i < ledger->rows->len; i++) {
     Finding *finding = ledger_row(ledger, i)->stall->finding;
     if (!finding) continue;
     finding->severity = SEVERITY_ERROR;

@@ -69,7 +69,24 @@ static int most_idle_first(const void *a, const void *b) {
   return (first < second) - (first > second);
 }
 
-Ledger *ledger_new(Analysis *analysis, const Folded *folded) {
+static const Folded *idlest_other(const Folded *all, guint count, const Folded *main) {
+  enum { SHARE = 4 };
+  const Folded *idlest = NULL;
+  for (const Folded *one = all; one < all + count; one++) {
+    if (one == main || !one->profile || one->profile->all.us * SHARE < main->profile->all.us)
+      continue;
+    if (!idlest ||
+        profile_worst_idle_percent(one->profile) > profile_worst_idle_percent(idlest->profile))
+      idlest = one;
+  }
+  return idlest;
+}
+
+Ledger *ledger_new(Analysis *analysis, const Folded *all) {
+  guint count = analysis->recording->processes->len;
+  const Folded *folded = all;
+  while (folded < all + count && !folded->blames) folded++;
+  if (folded == all + count) return NULL;
   const Profile *profile = folded->profile;
   Ledger *ledger = g_new(Ledger, 1);
   *ledger = (Ledger){profile,
@@ -78,6 +95,7 @@ Ledger *ledger_new(Analysis *analysis, const Folded *folded) {
                      profile_per_step(profile, profile->all.us),
                      profile_per_step(profile, profile->all.idle_us),
                      g_array_new(FALSE, FALSE, sizeof(LedgerRow)),
+                     idlest_other(all, count, folded),
                      .together = g_ptr_array_new()};
   g_array_set_clear_func(ledger->rows, row_clear);
   g_autofree double *idle_us = g_new0(double, analysis->stalls->len);

@@ -17,15 +17,17 @@ typedef struct {
   const Process *process;
   const Loop *loop;
   double step_us, idle_us;
-  GArray *rows;  // of LedgerRow, most idle time first
+  GArray *rows;                // of LedgerRow, most idle time first
+  const Folded *idlest_other;  // of the other processes with a loop of some length; may be NULL
   // After ledger_value().
   double predicted_us;
   GPtrArray *together;                // of LedgerRow: those that mask each other
   double together_us, one_by_one_us;  // in a step
 } Ledger;
 
-// Also makes the findings of the idle causes.
-Ledger *ledger_new(Analysis *analysis, const Folded *folded);
+// Also makes the findings of the idle causes. `all` has an element for each process; NULL if the
+// main one has no steady state.
+Ledger *ledger_new(Analysis *analysis, const Folded *all);
 void ledger_free(Ledger *ledger);
 // Gives the findings their savings, and ranks them. `ledger` may be NULL.
 void ledger_value(Ledger *ledger, Analysis *analysis, const Savings *savings);

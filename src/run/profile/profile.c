@@ -161,6 +161,15 @@ double profile_step_quantile(const Profile *profile, double share) {
   return 0;
 }
 
+double profile_worst_idle_percent(const Profile *profile) {
+  double worst = 0;
+  for (guint i = 0; i < profile->devices->len; i++) {
+    const DeviceTotals *device = profile_device(profile, i);
+    worst = MAX(worst, 100 * device->idle_us / MAX(device->busy_us + device->idle_us, 1e-9));
+  }
+  return worst;
+}
+
 double profile_charged_us(const Profile *profile, const DeviceTotals *device, uint32_t stall) {
   double total = 0;
   for (guint i = 0; i < profile->devices->len; i++) {

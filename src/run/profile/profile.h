@@ -51,6 +51,7 @@ void profile_close(Profile *profile);
 
 // The time within which this share of the steps stayed.
 double profile_step_quantile(const Profile *profile, double share);
+double profile_worst_idle_percent(const Profile *profile);
 // In a mean step, on one device; or with NULL, as the mean of all.
 double profile_charged_us(const Profile *profile, const DeviceTotals *device, uint32_t stall);
 

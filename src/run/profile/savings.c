@@ -94,7 +94,7 @@ Savings savings_estimate(const Analysis *analysis, const Folded *folded) {
     }
     most.stalls_us = MAX(most.stalls_us, own.stalls_us);
     most.all_us = MAX(most.all_us, own.all_us);
-    if (one->profile) most.in_steps_us = own.in_steps_us;
+    if (one->blames) most.in_steps_us = own.in_steps_us;
   }
   return most;
 }

@@ -179,8 +179,11 @@ static void make_finding(Blames *blames, Blame *blame, double steps) {
     json_object_del(finding->extra, "library_line");
   }
   g_string_append(message, CAUSES[example.kind].message);
-  if (example.kind == IDLE_LAUNCHES || blame->other_lines)
+  if (example.kind == IDLE_LAUNCHES) {
     g_string_append_printf(message, " (%s)", blame->phrase);
+  } else if (blame->other_lines) {
+    append_count(g_string_append(message, ", here and on "), blame->other_lines, "other line");
+  }
   finding->message = g_string_free(message, FALSE);
   finding->hint = g_strdup(advice_for(finding, stack, CAUSES[example.kind].hint));
   finding->cost.measured = true;

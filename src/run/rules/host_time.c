@@ -99,7 +99,7 @@ static Piece piece_for(Reader *reader, const LogSample *sample, double length) {
   piece.fix = blames_add(reader->blames, (Activity){kind, node, reader->launcher}, weight);
   piece.hideable = kind == IDLE_WORK || kind == IDLE_NATIVE_WORK || kind == IDLE_WORK_BEFORE ||
                    kind == IDLE_LAUNCHES || kind == IDLE_UNKNOWN;
-  piece.external = kind == IDLE_BATCH_WAIT || kind == IDLE_THREAD_WAIT;
+  piece.external = kind == IDLE_BATCH_WAIT || (at && (at->traits & CODE_AWAITS_QUEUE));
   return piece;
 }
 
@@ -148,9 +148,18 @@ static void share_gap(Reader *reader, SampleRange range, double start_ns, double
   share_between(reader, last, NULL, length - done);
 }
 
+// A pool's worker that waits for a job, in none of the user's code, is idle for the main thread.
 static SampleRange samples_in_gap(const Reader *reader, const Task *task, double start_ns) {
-  return samples_between(reader->samples, task->thread, (uint64_t)start_ns,
-                         (uint64_t)(start_ns + task->gap * 1e3));
+  uint64_t from = (uint64_t)start_ns, to = (uint64_t)(start_ns + task->gap * 1e3);
+  SampleRange own = samples_between(reader->samples, task->thread, from, to);
+  const LogSample *middle = own.count ? own.items[own.count / 2] : NULL;
+  uint32_t main = samples_first_thread(reader->samples);
+  if (main == task->thread) return own;
+  bool jobless =
+      !middle || (middle->node && middle->state == THREAD_LOCKED &&
+                  sample_whereabouts(reader->samples, middle->node)->place.owner == OWNER_RUNTIME);
+  return jobless && task->gap > 4 * period_us ? samples_between(reader->samples, main, from, to)
+                                              : own;
 }
 
 static bool is_short(const Task *task) {

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "log/format.h"
+#include "run/timeline/steps.h"
 
 // One thing that the host did.
 typedef struct {
@@ -24,6 +24,7 @@ typedef struct {
   StretchSink *sink;
   void *data;
   Span span;
+  uint16_t feeder;  // the thread that queues the next work, or 0
 } Sweep;
 
 static void read_span(Sweep *sweep, uint32_t index, uint32_t part, double start) {
@@ -72,7 +73,7 @@ static bool next_span(Sweep *sweep) {
   Span span = sweep->span;
   const Task *task = timeline_task(sweep->timeline, span.task);
   bool is_call = span.part > task->piece_count;
-  if (span.stalls)
+  if (span.stalls && (span.phase == PHASE_STEPS || span.phase == PHASE_WARM_UP))
     add_lead(sweep->state, span.fix, task->step, MAX(span.end - span.start - span.idle, 0));
   sweep->span.stalls = false;
   if (is_call && span.task + 1 == sweep->timeline->tasks->len) return false;
@@ -107,6 +108,10 @@ static void charge_until(Sweep *sweep, double end, bool host_is_late) {
     bool last = false;
     while (!last && sweep->span.end <= sweep->state->covered) last = !next_span(sweep);
     double until = last ? end : MIN(end, sweep->span.end);
+    // One thread's wait doesn't hold up another that feeds a device of its own.
+    uint16_t thread = timeline_task(sweep->timeline, sweep->span.task)->thread;
+    if (sweep->span.of_stall && sweep->feeder && thread != sweep->feeder)
+      emit_idle(sweep, until, 0);
     if (host_is_late && !sweep->span.of_stall) spend_leads(sweep, until);
     emit_idle(sweep, until, host_is_late || sweep->span.stalls ? sweep->span.fix : 0);
   }
@@ -145,6 +150,7 @@ void idle_charge(IdleState *state, const Timeline *timeline, const Times *times,
   for (guint i = 0; i < work->len; i++) {
     uint32_t index = g_array_index(work, uint32_t, i);
     Times own = times[index];
+    sweep.feeder = timeline_task(timeline, index)->thread;
     charge_until(&sweep, MIN(own.start, own.call_end + latency_us), true);
     charge_until(&sweep, own.start, false);
     if (own.end <= state->covered) continue;

@@ -72,7 +72,8 @@ static char *with_namespace(const char *mangled) {
   char *text = cplus_demangle(mangled, DMGL_GNU_V3);
   const char *end = text ? strstr(text, "::kernel") : NULL, *start = end;
   while (end && start > text && (g_ascii_isalnum(start[-1]) || start[-1] == '_')) start--;
-  char *name = end ? g_strdup_printf("%.*s::kernel", (int)(end - start), start) : g_strdup("kernel");
+  char *name =
+      end ? g_strdup_printf("%.*s::kernel", (int)(end - start), start) : g_strdup("kernel");
   free(text);
   return name;
 }

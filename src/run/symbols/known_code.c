@@ -10,6 +10,7 @@ enum {
   STANDARD_LIBRARY = CODE_STANDARD_LIBRARY,
   LAUNCH_STUB = CODE_LAUNCH_STUB,
   LOADS = CODE_LOADS,
+  AWAITS_QUEUE = CODE_AWAITS_QUEUE,
   FIRST_CALL = CODE_FIRST_CALL,
   COMPILES = CODE_COMPILES,
   MODEL = CODE_MODEL,
@@ -74,7 +75,8 @@ unsigned function_traits(const char *function) {
 
 unsigned python_frame_traits(const Process *process, const LogPythonFrame *frame) {
   void *key = GSIZE_TO_POINTER((uint64_t)frame->path << 32 | frame->function), *known = NULL;
-  if (g_hash_table_lookup_extended(process->frame_traits, key, NULL, &known)) return GPOINTER_TO_UINT(known);
+  if (g_hash_table_lookup_extended(process->frame_traits, key, NULL, &known))
+    return GPOINTER_TO_UINT(known);
   const char *path = process_string(process, frame->path);
   g_autofree char *name = g_strconcat(path, ":", process_string(process, frame->function), NULL);
   unsigned traits = path_traits(path) | function_traits(name);
@@ -85,7 +87,8 @@ unsigned python_frame_traits(const Process *process, const LogPythonFrame *frame
 unsigned site_python_traits(const Process *process, uint32_t id) {
   const Site *site = process_site(process, id);
   unsigned traits = 0;
-  for (unsigned i = 0; i < site->record->python_count; i++) traits |= python_frame_traits(process, &site->python[i]);
+  for (unsigned i = 0; i < site->record->python_count; i++)
+    traits |= python_frame_traits(process, &site->python[i]);
   return traits;
 }
 

@@ -25,6 +25,7 @@ typedef enum {
   CODE_AWAITS_THREAD = 1 << 23,
   CODE_DISPATCHES = 1 << 24,  // as the innermost frame: a framework's way to its next launch
   CODE_FIRST_CALL = 1 << 25,  // the path that a compiled function takes the first time
+  CODE_AWAITS_QUEUE = 1 << 26,
 } CodeTrait;
 
 // CodeTraits. Each takes any text, and remembers its answer.

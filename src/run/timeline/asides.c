@@ -1,6 +1,6 @@
 // An aside is an unbroken run of calls from code that only a few, scattered steps reach. Logging
-// and compiling are such runs too, and stay in their step: what is set aside must save, or run a
-// model for a good part of a step's work without training it.
+// and compiling are such runs too, and stay in their step: what is set aside must save, run a
+// model without training it, or do the work of many steps.
 #include "run/timeline/asides.h"
 
 #include "run/symbols/known_code.h"
@@ -64,10 +64,13 @@ typedef struct {
 } Run;
 
 static void close_run(Run *run, uint64_t step_work, GArray *asides) {
-  enum { LEAST_WORK = 3 };
-  bool evaluates = run->work >= MAX(LEAST_WORK, step_work / 8) && 2 * run->evaluating > run->work &&
-                   !(run->traits & (CODE_OPTIMIZER | CODE_BACKWARD | CODE_COMPILES));
-  if (run->aside.end_event && (evaluates || run->aside.kind == PHASE_SAVING))
+  enum { LEAST_WORK = 3, LOOP_WORK = 16, LOOP_STEPS = 8 };
+  bool evaluates = run->work >= MAX(LEAST_WORK, step_work / 8) && 2 * run->evaluating > run->work;
+  if (run->aside.kind == PHASE_EVALUATION && !evaluates) run->aside.kind = PHASE_OTHER_LOOPS;
+  bool own_loop = run->work >= MAX(LOOP_WORK, LOOP_STEPS * step_work);
+  bool trains = run->traits & (CODE_OPTIMIZER | CODE_BACKWARD | CODE_COMPILES);
+  if (run->aside.end_event &&
+      (run->aside.kind == PHASE_SAVING || (!trains && (evaluates || own_loop))))
     g_array_append_val(asides, run->aside);
   *run = (Run){0};
 }

@@ -73,10 +73,22 @@ static float work_us(Sample sample, bool blocks) {
   return MAX(sample.device_us - MAX(sat_idle ? sample.host_us : 0, event_pair_us), least_work_us);
 }
 
+static int by_value(const void *a, const void *b) {
+  return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+// A sample far above the median met another process's turn on the card, or a host that lost its
+// core. If the work really varies that much, anchoring makes up for it.
 static float weighted_mean(const GArray *samples, bool blocks) {
-  double total = 0, weight = 0;
+  enum { FAR = 8 };
+  float sorted[MAX_SAMPLES];
+  for (guint i = 0; i < samples->len; i++)
+    sorted[i] = work_us(g_array_index(samples, Sample, i), blocks);
+  qsort(sorted, samples->len, sizeof *sorted, by_value);
+  double total = 0, weight = 0, most = FAR * sorted[(samples->len - 1) / 2] + quick_call_us;
   for (guint i = 0; i < samples->len; i++) {
     Sample sample = g_array_index(samples, Sample, i);
+    if (work_us(sample, blocks) > most) continue;
     total += (double)work_us(sample, blocks) * sample.weight;
     weight += sample.weight;
   }

@@ -230,11 +230,20 @@ static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
   return g_array_index(levels, Level, levels->len - 1);
 }
 
+// A call that is alone in an inner loop is entered as often as the calls beside that loop.
 static Frame place_of(const CallTree *tree, const Level *level) {
-  Frame header;
-  return loop_around(tree, level->top, &header).header
-             ? header
-             : *site_place(tree->process, call_node(tree, level->earliest)->site);
+  Frame header, other;
+  if (!loop_around(tree, level->top, &header).header)
+    return *site_place(tree->process, call_node(tree, level->earliest)->site);
+  const CallNode *top = call_node(tree, level->top);
+  for (guint i = 0; i < tree->counted->len; i++) {
+    const CallNode *node = call_node(tree, counted(tree, i));
+    if (node->parent == top->parent && node->count == top->count &&
+        loop_around(tree, counted(tree, i), &other).header && other.path == header.path &&
+        other.function == header.function && other.line < header.line)
+      header = other;
+  }
+  return header;
 }
 
 StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t phase_ns) {

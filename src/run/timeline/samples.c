@@ -57,6 +57,12 @@ bool samples_has_thread(const Samples *samples, uint32_t thread) {
   return samples->by_thread[thread];
 }
 
+uint32_t samples_first_thread(const Samples *samples) {
+  for (uint32_t thread = 1; thread <= samples->process->thread_count; thread++)
+    if (samples->by_thread[thread]) return thread;
+  return 0;
+}
+
 static const LogSampleNode *node_at(const Samples *samples, uint32_t id) {
   return samples->process->nodes->pdata[id];
 }

@@ -18,6 +18,8 @@ typedef struct {
 SampleRange samples_between(const Samples *samples, uint32_t thread, uint64_t from_ns,
                             uint64_t to_ns);
 bool samples_has_thread(const Samples *samples, uint32_t thread);
+// The main thread, if it has samples; 0 if none has.
+uint32_t samples_first_thread(const Samples *samples);
 
 typedef struct {
   unsigned traits, own_traits;  // CodeTraits: of all its frames, and of the innermost

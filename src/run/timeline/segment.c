@@ -1,5 +1,6 @@
 // Threads that queue a fair share of the work, such as the main and the autograd thread, take
-// turns, so they make one host timeline. Any other thread is in the background.
+// turns, so they make one host timeline. Any other thread is in the background, as is one with a
+// life of its own whose work takes the device little time.
 #include "run/timeline/segment.h"
 
 #include "run/symbols/kernel/kernels.h"
@@ -24,7 +25,7 @@ struct Cutter {
   GArray *finishes;
   SiteFacts *sites;
   GHashTable *awaited_stalls;  // site_place_key() -> the stall of the wait there
-  uint32_t *work_by_thread, work;
+  bool *background;            // by thread
   GArray *lanes;
   uint16_t *lane_of;  // by stream id, plus 1
   GHashTable *slots;  // CUevent -> slot
@@ -49,13 +50,12 @@ Cutter *cutter_new(const Measurements *measured) {
       .finishes = device_clock_finishes(process),
       .sites = g_new0(SiteFacts, process->sites->len),
       .awaited_stalls = g_hash_table_new(NULL, NULL),
-      .work_by_thread = g_new0(uint32_t, process->thread_count + 1),
+      .background = g_new0(bool, process->thread_count + 1),
       .lanes = g_array_new(FALSE, FALSE, sizeof(Lane)),
       .lane_of = g_new0(uint16_t, process->streams->len),
       .slots = g_hash_table_new(NULL, NULL),
+      .feeder = samples_first_thread(measured->samples),
   };
-  for (uint32_t thread = process->thread_count; thread > 0; thread--)
-    if (samples_has_thread(measured->samples, thread)) cutter->feeder = thread;
   return cutter;
 }
 
@@ -63,7 +63,7 @@ void cutter_free(Cutter *cutter) {
   g_array_unref(cutter->finishes);
   g_free(cutter->sites);
   g_hash_table_unref(cutter->awaited_stalls);
-  g_free(cutter->work_by_thread);
+  g_free(cutter->background);
   g_array_unref(cutter->lanes);
   g_free(cutter->lane_of);
   g_hash_table_unref(cutter->slots);
@@ -121,7 +121,7 @@ static TaskKind kind_of(const Event *event, float waited) {
     case OP_EVENT_QUERY:
       return event->op == OP_EVENT_SYNC || polled ? TASK_WAIT_SLOT : TASK_HOST;
     case OP_CONTEXT_SYNC:
-      return TASK_WAIT_ALL;
+      return event->stream ? TASK_WAIT_DEVICE : TASK_WAIT_ALL;
     case OP_FREE:
       return event->flags & CALL_ASYNC ? TASK_HOST : TASK_WAIT_ALL;
     default:
@@ -207,12 +207,8 @@ static Task task_for(Cutter *cutter, const Event *event) {
   Task task = {
       .site = event->site, .op = event->op, .step = cutter->step - 1, .thread = cutter->feeder};
   task.phase = task.step < loop->warm_steps ? PHASE_WARM_UP : PHASE_STEPS;
-  for (; loop->asides && cutter->aside < loop->asides->len; cutter->aside++) {
-    const Aside *aside = &g_array_index(loop->asides, Aside, cutter->aside);
-    if (event->index >= aside->first_event && event->index < aside->end_event)
-      task.phase = aside->kind;
-    if (event->index < aside->end_event) break;
-  }
+  const Aside *aside = loop_aside_at(loop, event->index, &cutter->aside);
+  if (aside) task.phase = aside->kind;
   return task;
 }
 
@@ -268,8 +264,7 @@ static void add_awaiting(Cutter *cutter, const Event *event) {
 static void add_task(Cutter *cutter, const Event *event) {
   GArray *tasks = cutter->timeline->tasks;
   bool awaited = python_awaits(cutter, event);
-  bool background =
-      awaited || (uint64_t)cutter->work_by_thread[event->thread] * BACKGROUND_SHARE < cutter->work;
+  bool background = awaited || cutter->background[event->thread];
   if (awaited) add_awaiting(cutter, event);
   if (!event_ran(event) || event->op == OP_WAKE ||
       (background && !op_is_work(event->op) && event->op != OP_EVENT_RECORD &&
@@ -297,20 +292,40 @@ static void add_task(Cutter *cutter, const Event *event) {
   g_array_append_val(tasks, task);
 }
 
+static void find_background(Cutter *cutter) {
+  enum { SURVEYED = 1 << 18, LITTLE = 5, MOST_COMPARED = 1024 };
+  uint32_t threads = cutter->process->thread_count + 1, calls = 0;
+  g_autofree uint32_t *counts = g_new0(uint32_t, threads);
+  g_autofree double *us = g_new0(double, threads);
+  g_autofree int *devices = g_new0(int, threads);
+  for (Cursor ahead = cutter->cursor;
+       calls < SURVEYED && cursor_next(&ahead) && ahead.event.index < cutter->loop->end_event;) {
+    const Event *event = &ahead.event;
+    if (!op_is_work(event->op) || event_is_compiling(cutter->process, event)) continue;
+    counts[event->thread]++;
+    calls++;
+    devices[event->thread] = process_stream(cutter->process, event->stream)->device;
+    if (!samples_has_thread(cutter->measured->samples, event->thread) || event_crosses_bus(event))
+      continue;
+    us[event->thread] += durations_estimate(cutter->measured->durations, event, false);
+  }
+  for (uint32_t thread = 0; thread < threads; thread++) {
+    double most_us = 0;
+    bool sampled = samples_has_thread(cutter->measured->samples, thread);
+    for (uint32_t other = 0; sampled && other < MIN(threads, MOST_COMPARED); other++)
+      if (devices[other] == devices[thread]) most_us = MAX(most_us, us[other]);
+    cutter->background[thread] = most_us > 0 ? us[thread] * LITTLE < most_us
+                                             : (uint64_t)counts[thread] * BACKGROUND_SHARE < calls;
+  }
+}
+
 void cutter_start(Cutter *cutter, const Loop *loop) {
-  enum { SURVEYED = 1 << 20 };
   cutter->loop = loop;
   cutter->step = cutter->aside = 0;
   cutter->host_ns = loop->start_ns;
   while (cutter->cursor.event.index + 1 < loop->first_event && cursor_next(&cutter->cursor))
     continue;
-  memset(cutter->work_by_thread, 0, (cutter->process->thread_count + 1) * sizeof(uint32_t));
-  cutter->work = 0;
-  for (Cursor ahead = cutter->cursor;
-       cutter->work < SURVEYED && cursor_next(&ahead) && ahead.event.index < loop->end_event;) {
-    cutter->work_by_thread[ahead.event.thread] += op_is_work(ahead.event.op);
-    cutter->work += op_is_work(ahead.event.op);
-  }
+  find_background(cutter);
 }
 
 // A log of the first release has no finishes, and only waits correct its samples. Work was done, at

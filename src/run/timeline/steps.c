@@ -164,6 +164,15 @@ static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_m
   loop->asides = asides_find(tree, phase->steps, phase->end_event);
 }
 
+static void find_rival(Loop *loop, const Candidate *candidates, guint count, const Phase *main) {
+  for (const Candidate *other = candidates; other < candidates + count; other++) {
+    if (!other->eligible || other->phase->steady_ns <= MAX(main->steady_ns, loop->rival_ns))
+      continue;
+    loop->rival = other->phase->choice.source.loop;
+    loop->rival_ns = other->phase->steady_ns;
+  }
+}
+
 static bool infer_loops(Process *process, const StepLine *wanted) {
   g_auto(Repetition) repetition = repetition_find(process, 0, process->event_count, wanted);
   g_autofree Candidate *candidates = candidates_of(&repetition);
@@ -174,6 +183,7 @@ static bool infer_loops(Process *process, const StepLine *wanted) {
     if (phase == main) process->main_loop = (int)process->loops->len;
     Loop loop = {phase->first_event, .end_event = phase->end_event};
     take_phase(&loop, phase, repetition.tree, phase == main);
+    if (phase == main) find_rival(&loop, candidates, repetition.phases->len, main);
     g_array_append_val(process->loops, loop);
   }
   return main && main->wanted;
@@ -301,6 +311,14 @@ bool steps_find(Process *process, const StepLine *wanted) {
   for (guint i = 0; i < process->loops->len; i++)
     time_loop(&g_array_index(process->loops, Loop, i), &cursor);
   return found;
+}
+
+const Aside *loop_aside_at(const Loop *loop, uint32_t event, guint *next) {
+  for (; loop->asides && *next < loop->asides->len; ++*next) {
+    const Aside *aside = &g_array_index(loop->asides, Aside, *next);
+    if (event < aside->end_event) return event >= aside->first_event ? aside : NULL;
+  }
+  return NULL;
 }
 
 StepTracker step_tracker(const Process *process) {

@@ -37,6 +37,9 @@ typedef struct {
   GArray *asides;    // of Aside, in order; may be NULL
   StepSource source;
   bool trains, runs_model;
+  // Of the main loop: the longest other repetition, if that took longer.
+  Frame rival;
+  uint64_t rival_ns;
 } Loop;
 
 // What --step names: the end of a path, and a line in the loop or at its head.
@@ -52,6 +55,9 @@ bool steps_find(Process *process, const StepLine *wanted);
 static inline const Loop *process_loop(const Process *process, guint index) {
   return &g_array_index(process->loops, Loop, index);
 }
+
+// The aside that holds the event, or NULL. Events are asked for in order; `next` starts as 0.
+const Aside *loop_aside_at(const Loop *loop, uint32_t event, guint *next);
 
 // Follows a walk through the events.
 typedef struct {

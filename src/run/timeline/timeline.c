@@ -81,7 +81,17 @@ static Mark everything(const Player *player) {
   return end;
 }
 
+static Mark device_end(const Player *player, int device) {
+  Mark end = {0, NO_TASK};
+  for (guint lane = 0; lane < player->timeline->lanes->len; lane++)
+    if (timeline_lane(player->timeline, lane)->device == device)
+      end = later(end, player->lanes[lane]);
+  return end;
+}
+
 static Mark awaited(const Player *player, const Task *task) {
+  if (task->kind == TASK_WAIT_DEVICE)
+    return device_end(player, timeline_lane(player->timeline, task->lane)->device);
   if (task->kind == TASK_WAIT_ALL) return everything(player);
   return task->kind == TASK_WAIT_SLOT ? player->slots[task->slot] : lane_end(player, task->lane);
 }

@@ -7,14 +7,15 @@
 #include <stdint.h>
 
 typedef enum {
-  TASK_HOST,        // costs only the host's time
-  TASK_WORK,        // queued on a lane
-  TASK_BLOCKING,    // queued on a lane, and the host waits for it
-  TASK_RECORD,      // marks a lane's end in a slot
-  TASK_LANE_WAITS,  // a lane waits for a slot
-  TASK_WAIT_LANE,   // the host waits: for a lane,
-  TASK_WAIT_SLOT,   // for a slot,
-  TASK_WAIT_ALL,    // or for everything
+  TASK_HOST,         // costs only the host's time
+  TASK_WORK,         // queued on a lane
+  TASK_BLOCKING,     // queued on a lane, and the host waits for it
+  TASK_RECORD,       // marks a lane's end in a slot
+  TASK_LANE_WAITS,   // a lane waits for a slot
+  TASK_WAIT_LANE,    // the host waits: for a lane,
+  TASK_WAIT_SLOT,    // for a slot,
+  TASK_WAIT_DEVICE,  // for its lane's device,
+  TASK_WAIT_ALL,     // or for everything
 } TaskKind;
 
 typedef enum { LANE_INDEPENDENT, LANE_BLOCKING, LANE_LEGACY } LaneKind;

@@ -122,7 +122,8 @@ static void append_outlook(GString *out, const Scene *scene) {
   bool busy = ledger->idle_us <= (1 - busy_share) * ledger->step_us;
   if (busy)
     g_string_append(out,
-                    "The GPU is busy: a faster step needs less work on it, or faster kernels.\n");
+                    "The GPU is busy in these steps: a faster step needs less work on it, or "
+                    "faster kernels.\n");
   if (ledger->step_us - ledger->predicted_us >= negligible * ledger->step_us) {
     g_string_append(out, "With these fixed, about ");
     append_in_unit(out, ledger->predicted_us, unit_for(ledger->step_us));
@@ -170,6 +171,24 @@ static void append_step_source(GString *out, const Loop *loop) {
         source->inner_turns, inner);
   }
   g_string_append(out, ".\n");
+}
+
+static void append_left_out(GString *out, const Scene *scene) {
+  const Loop *loop = scene->ledger->loop;
+  if (loop->rival.path) {
+    g_autofree char *place = frame_describe(&loop->rival);
+    g_string_append_printf(out, "The loop at %s takes longer than this one, ", place);
+    append_duration(out, (double)loop->rival_ns / 1e3);
+    g_string_append_printf(out, "; --step %s gives its ledger.\n", place);
+  }
+  const Folded *other = scene->ledger->idlest_other;
+  if (other) {
+    g_string_append_printf(out,
+                           "This is the ledger of process %d. Of the others, %d leaves its GPU "
+                           "idle most: %.0f%% of a step.\n",
+                           scene->ledger->process->pid, other->process->pid,
+                           profile_worst_idle_percent(other->profile));
+  }
 }
 
 static void append_slowest(GString *out, const Scene *scene) {
@@ -238,14 +257,19 @@ void ledger_write_text(const Scene *scene, GString *table, GString *remarks, GSt
     g_string_append(remarks, " to the host's time in a step.\n");
   }
   append_step_source(remarks, ledger->loop);
+  append_left_out(remarks, scene);
   append_slowest(remarks, scene);
   append_phases(remarks, ledger);
   append_gpu_time(gpu_time, ledger, scene->by_line, "line");
   append_gpu_time(gpu_time, ledger, scene->by_kernel, "kernel");
 }
 
-static char *cost_text(const Cost *cost, double steps, Unit unit) {
-  GString *text = g_string_new("in a step, the GPU is idle for ");
+static char *cost_text(const Cost *cost, const Ledger *ledger) {
+  double steps = ledger->loop->steps->len;
+  Unit unit = unit_for(ledger->step_us);
+  GString *text = g_string_new(ledger->profile->devices->len > 1 ? "in a step, the mean GPU"
+                                                                 : "in a step, the GPU");
+  g_string_append(text, " is idle for ");
   append_in_unit(text, cost->idle_us, unit);
   if (cost->blocked_us > 0)
     append_in_unit(g_string_append(text, " and the host blocked for "), cost->blocked_us / steps,
@@ -272,7 +296,7 @@ void findings_describe_costs(const Scene *scene) {
     Finding *finding = ledger_row(ledger, i)->stall->finding;
     if (!finding) continue;
     const Cost *cost = &finding->cost;
-    finding->cost_text = cost_text(cost, steps, unit_for(ledger->step_us));
+    finding->cost_text = cost_text(cost, ledger);
     finding->folded = MAX(cost->idle_us, MAX(cost->saving_us, cost->saving_with_others_us) /
                                              steps) < folded_share * ledger->step_us;
   }

@@ -23,8 +23,10 @@ static int counter_of(const Event *event) {
 
 static void count_main_loop(const Process *process, uint64_t *counts) {
   g_auto(StepTracker) steps = step_tracker(process);
+  guint aside = 0;
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
-    if (step_tracker_next(&steps, &cursor.event) && (int)steps.loop_index == process->main_loop) {
+    if (step_tracker_next(&steps, &cursor.event) && (int)steps.loop_index == process->main_loop &&
+        !loop_aside_at(steps.loop, cursor.event.index, &aside)) {
       counts[counter_of(&cursor.event)]++;
     }
   }
