@@ -349,6 +349,14 @@ def test_a_kernel_that_the_first_step_repeats_adds_no_steps(program, analyse):
     assert analyse(program)["steps"] == 33
 
 
+def test_an_allocation_now_and_then_makes_no_loop(program, analyse):
+    for step in range(600):
+        if step % 20 == 0:
+            program.call("cuMemAlloc", 6, 5, copy=(3, 0, 4096 * step + 4096, 0, 64))
+        program.launch(6, 100)
+    assert analyse(program)["steps"] == 600
+
+
 def train(program, epochs=6, steps=20):
     def forward(line):
         for layer in range(10):

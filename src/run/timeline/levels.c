@@ -134,6 +134,30 @@ static bool is_branch(const CallTree *tree, const Level *level) {
   return false;
 }
 
+// A call that is alone in an inner loop is entered as often as the calls beside that loop.
+static Frame place_of(const CallTree *tree, const Level *level) {
+  Frame header, other;
+  if (!loop_around(tree, level->top, &header).header)
+    return *site_place(tree->process, call_node(tree, level->earliest)->site);
+  const CallNode *top = call_node(tree, level->top);
+  for (guint i = 0; i < tree->counted->len; i++) {
+    const CallNode *node = call_node(tree, counted(tree, i));
+    if (node->parent == top->parent && node->count == top->count &&
+        loop_around(tree, counted(tree, i), &other).header && other.path == header.path &&
+        other.function == header.function && other.line < header.line)
+      header = other;
+  }
+  return header;
+}
+
+// Such as an allocation on every twentieth turn, when a cache runs out.
+static bool only_interrupts(const CallTree *tree, const Level *outer, const Level *inner) {
+  Frame header;
+  if (outer->work > 0 || !loop_around(tree, inner->top, &header).header) return false;
+  Frame own = place_of(tree, outer);
+  return own.path == header.path && own.line == header.line;
+}
+
 // Whether `outer` is the step and `busiest` its layers, rather than an epoch and its steps.
 static bool is_step(const CallTree *tree, const Level *outer, const Level *busiest,
                     uint64_t phase_ns) {
@@ -145,7 +169,8 @@ static bool is_step(const CallTree *tree, const Level *outer, const Level *busie
   bool brief = thin && steps >= MANY_STEPS && phase_ns / steps < SHORT_STEP_NS;
   Frame header;
   return steps >= MANY_STEPS / 2 && (steps >= repeats || substantial || brief) &&
-         !is_branch(tree, outer) && !loop_around(tree, outer->top, &header).over_epochs;
+         !is_branch(tree, outer) && !only_interrupts(tree, outer, busiest) &&
+         !loop_around(tree, outer->top, &header).over_epochs;
 }
 
 // A loop inside a model is over its layers. Returns how often the model of the commonest kernel is
@@ -228,22 +253,6 @@ static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
     if (!about_as_often(entries, level->count) && !is_branch(tree, level)) return *level;
   }
   return g_array_index(levels, Level, levels->len - 1);
-}
-
-// A call that is alone in an inner loop is entered as often as the calls beside that loop.
-static Frame place_of(const CallTree *tree, const Level *level) {
-  Frame header, other;
-  if (!loop_around(tree, level->top, &header).header)
-    return *site_place(tree->process, call_node(tree, level->earliest)->site);
-  const CallNode *top = call_node(tree, level->top);
-  for (guint i = 0; i < tree->counted->len; i++) {
-    const CallNode *node = call_node(tree, counted(tree, i));
-    if (node->parent == top->parent && node->count == top->count &&
-        loop_around(tree, counted(tree, i), &other).header && other.path == header.path &&
-        other.function == header.function && other.line < header.line)
-      header = other;
-  }
-  return header;
 }
 
 StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t phase_ns) {
