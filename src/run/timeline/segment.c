@@ -270,8 +270,9 @@ static void add_task(Cutter *cutter, const Event *event) {
       (background && !op_is_work(event->op) && event->op != OP_EVENT_RECORD &&
        event->op != OP_STREAM_WAIT_EVENT))
     return;
-  if (!background && samples_has_thread(cutter->measured->samples, event->thread))
-    cutter->feeder = event->thread;
+  const LogSite *site = process_site(cutter->process, event->site)->record;
+  bool helper = site->borrowed_count || (cutter->process->runs_python && !site->python_count);
+  if (!background && !helper) cutter->feeder = event->thread;
   Task task = task_for(cutter, event);
   task.stall = cutter->process->stall_at[event->index];
   task.background = background;
