@@ -34,7 +34,6 @@ class Clock:
         parser.add_argument("--mark", action="store_true", help="mark the timed steps as hot")
         parser.add_argument("--record", type=Path, help="write the times and the result here")
         parser.add_argument("--locks", type=Path, help="the folder of measure.py's locks")
-        parser.add_argument("--last", action="store_true", help="start after the others, alone")
         self.options = parser.parse_args()
         self.fixed: bool = self.options.fixed
         self.timed = steps_per_round if ON_GPU else 4
@@ -46,9 +45,7 @@ class Clock:
         torch.set_num_threads(1)
         torch.manual_seed(0)
         torch.backends.cudnn.deterministic = True
-        if self.options.last:
-            self.wait_for_the_others()
-        self.lock(fcntl.LOCK_EX if self.options.last else fcntl.LOCK_SH, WARM_UP_LIMIT_S)
+        self.lock(fcntl.LOCK_SH, WARM_UP_LIMIT_S)
 
     def lock(self, operation: int, limit_s: int) -> None:
         """The alarm ends a driver that hangs with the card, so that the others get it."""
@@ -63,7 +60,7 @@ class Clock:
 
     def take_turn(self) -> None:
         drain()
-        if self.card and not self.options.last:
+        if self.card:
             self.lock(fcntl.LOCK_UN, 0)
             time.sleep(0.01)  # flock is not fair: let one that waits go first
             self.lock(fcntl.LOCK_EX, ROUND_LIMIT_S)
@@ -100,6 +97,6 @@ class Clock:
         result = [float(value) for value in (*values, weights.abs().sum(dtype=torch.float64))]
         self.record(result)
         print(f"step {statistics.median(self.step_us) / 1000:.2f} ms, result {result}", flush=True)
-        if self.card and not self.options.last:
+        if self.card:
             self.lock(fcntl.LOCK_UN, 0)
             self.wait_for_the_others()  # closing a CUDA context would disturb their rounds

@@ -3,7 +3,6 @@
 Usage: measure.py BUILD OUT. BUILD holds gpuguard, lib/ and python/. It needs a GPU and 60 GB on it.
 
 Every driver starts at once, since imports are slow, and they take turns on the card (clock.py).
-When they are done, the tutorial's loop is run as its reader would: unmarked, with a text report.
 Whatever fails or is late is left out of the summary, and its output is in OUT.
 """
 
@@ -31,7 +30,6 @@ LOOPS = {
     "transformers_trainer": ("transformers", "accelerate"),
     "timm_adamp": ("timm",),
 }
-TUTORIAL = "lightning_fit"
 VARIANTS: dict[str, list[str]] = {"before": [], "after": ["--fixed"]}
 ROUNDS = 5
 WARM_BY, ROUNDS_BY = 0.55, 0.88  # shares of the time allowed
@@ -84,12 +82,6 @@ class Session:
         run = [self.gpuguard, "run", *report, "--keep-log", self.scratch / f"{name}.log", "--"]
         linked = ["env", f"PYTHONPATH={self.libraries}{os.pathsep}{self.env['PYTHONPATH']}"]
         self.start(name, *linked, *run, *self.driver(loop, variant, name), "--mark")
-
-    def start_tutorial(self, variant: str) -> None:
-        name = f"{TUTORIAL}.{variant}.unmarked"
-        report = ["--notes", "-o", self.out / f"{name}.txt", "--html", self.out / f"{name}.html"]
-        run = [self.gpuguard, "run", *report, "--keep-log", self.scratch / f"{name}.log", "--"]
-        self.start(name, *run, *self.driver(TUTORIAL, variant, name), "--rounds", 2, "--last")
 
     def start_text(self, name: str) -> None:
         report = ["--notes", "-o", self.out / f"{name}.txt"]
@@ -161,9 +153,6 @@ def measure(session: Session, loops: list[str], seconds: float) -> None:
         drivers = list(session.jobs)
         for loop in loops:
             session.start_check(loop)
-        if TUTORIAL in loops:
-            for variant in VARIANTS:
-                session.start_tutorial(variant)
         session.late(drivers, start + seconds * WARM_BY, session.is_warm)
         print(f"the warm-up ended after {time.monotonic() - start:.0f} s", flush=True)
         fcntl.flock(card, fcntl.LOCK_UN)
