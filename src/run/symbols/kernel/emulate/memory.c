@@ -167,10 +167,9 @@ void do_load_to_shared(Machine *m) {
   report(m, USE_READ, how, partial ? 1 : access_bytes(m), happens);
 }
 
-// NULL outside the part of the stack that is kept.
-static Value *local_at(Machine *m, Value address, uint32_t word) {
-  uint32_t depth = (STACK_TOP - 1 - address.bits - 4 * word) / 4;
-  return address.known && depth < LOCAL_WORDS ? &m->state->locals[depth] : NULL;
+// LOCAL_WORDS or more outside the part of the stack that is kept.
+static uint32_t local_index(Value address, uint32_t word) {
+  return address.known ? (STACK_TOP - 1 - address.bits - 4 * word) / 4 : LOCAL_WORDS;
 }
 
 static Value local_address(const Machine *m) {
@@ -181,8 +180,8 @@ static Value local_address(const Machine *m) {
 void do_local_load(Machine *m) {
   Value address = local_address(m);
   for (uint32_t word = 0; word < access_words(m); word++) {
-    const Value *place = local_at(m, address, word);
-    Value value = place ? *place : (Value){0};
+    uint32_t index = local_index(address, word);
+    Value value = index < LOCAL_WORDS ? m->state->locals[index] : (Value){0};
     value.bits >>= address.bits % 4 * 8;
     set(m, field(m, 16, 8), word, widened(m, value));
   }
@@ -192,8 +191,10 @@ void do_local_store(Machine *m) {
   Value address = local_address(m);
   if (!address.known) memset(m->state->locals, 0, sizeof m->state->locals);
   for (uint32_t word = 0; word < access_words(m); word++) {
-    Value *place = local_at(m, address, word);
-    if (place) store(m, place, access_bytes(m) < 4 ? (Value){0} : get(m, field(m, 32, 8), word));
+    uint32_t index = local_index(address, word);
+    if (index < LOCAL_WORDS)
+      store(m, &m->state->locals[index],
+            access_bytes(m) < 4 ? (Value){0} : get(m, field(m, 32, 8), word));
   }
 }
 
