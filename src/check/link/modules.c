@@ -35,22 +35,27 @@ static uint32_t add_child(Linker *linker, uint32_t parent, NameHash key, char *n
 
 static uint32_t add_path(Linker *linker, const Unit *unit) {
   g_autofree char *path = g_strdup(unit->file->path);
-  char *rest = path, *part;
+  char *part = path;
   uint32_t module = ROOT_MODULE;
-  while ((part = strsep(&rest, "/")) && rest)
-    module = add_child(linker, module, name_hash(part), part);
+  for (char *slash; (slash = strchr(part, '/')); part = slash + 1) {
+    *slash = '\0';
+    NameHash key = name_hash(part);
+    module = add_child(linker, module, key, part);
+  }
   if (strcmp(part, "__init__.py") == 0 || strcmp(part, "mod.rs") == 0) return module;
   NameHash whole = name_hash(part);
   bool is_importable = g_str_has_suffix(part, ".py");
   part[strcspn(part, ".")] = '\0';
-  uint32_t file = add_child(linker, module, is_importable ? name_hash(part) : whole, part);
+  NameHash key = is_importable ? name_hash(part) : whole;
+  uint32_t file = add_child(linker, module, key, part);
   return module_at(linker, file)->unit ? add_child(linker, module, whole, part) : file;
 }
 
 void index_modules(Linker *linker) {
   g_autofree char *root = g_path_get_basename(linker->project->request->root);
   g_array_set_size(linker->modules, 1);
-  add_child(linker, 0, name_hash(root), root);
+  NameHash key = name_hash(root);
+  add_child(linker, 0, key, root);
   FOR_EACH_UNIT(unit, linker->project) {
     uint32_t module = add_path(linker, unit);
     linker->module_of_unit[unit - linker->project->units] = module;
