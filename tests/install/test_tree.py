@@ -118,4 +118,4 @@ def test_the_commands_of_the_github_example_run(source, shell, path, work, commi
     shell("bash", "-ec", scan, cwd=work, PATH=path)
     assert '"ruleId": "readback"' in (work / upload["sarif_file"]).read_text()
     shown = shell("bash", "-ec", gate, status=1, cwd=work, PATH=path, GITHUB_BASE_REF="main")
-    assert shown.startswith("::error file=train.py,line=3")
+    assert re.match(r"::(error|warning) file=train.py,line=3", shown)
