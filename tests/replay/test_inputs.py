@@ -45,6 +45,20 @@ def test_a_value_is_stored_exactly_or_refused(dtype):
             np.testing.assert_array_equal(buffer.sample(1)["x"], [expected])
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+def test_an_integer_among_floats_is_stored_exactly_or_refused(dtype):
+    for value in [x for x in EDGES if isinstance(x, int)] + [-(2**53) - 1]:
+        array = np.array([value])
+        for rows in ([[value], [1.0]], ((array[0],), (np.float32(1),)), [array, np.ones(1)]):
+            buffer = buffer_of({"x": ((1,), dtype)})
+            if held_as(value, dtype) is None:
+                with pytest.raises(ValueError, match=f"'x' holds .*, which {dtype} cannot"):
+                    buffer.add(x=rows)
+            else:
+                buffer.add(x=rows)
+                assert buffer.get([0, 1])["x"].tolist() == [[value], [1]]
+
+
 def test_single_rows_lists_and_numbers():
     columns = {"obs": ((2,), "float32"), "reward": ((1,), "float32"), "done": ((), "bool")}
     buffer = buffer_of(columns)

@@ -51,11 +51,24 @@ def as_numbers(label: str, value: Any) -> Any:
     return values
 
 
+def _large_integers(value: Any, values: Any) -> dict[int, int]:
+    """By flat place, those of a list that NumPy made floats, and that a float might round."""
+    if hasattr(value, "dtype") or not values.ndim or values.dtype.kind != "f":
+        return {}
+    numpy = importlib.import_module("numpy")
+    places = numpy.flatnonzero(abs(values.astype("float64", copy=False)) > 2**24)
+    given = numpy.asarray(value, object).ravel()[places] if len(places) else ()
+    numbers = (x.item() if hasattr(x, "item") else x for x in given)
+    return {i: x for i, x in zip(places, numbers, strict=True) if isinstance(x, int)}
+
+
 def cast_on_host(label: str, value: Any, dtype: str) -> Any:
     numpy = importlib.import_module("numpy")
     values = as_numbers(label, value)
     if values.dtype.name == "bfloat16":
         values = values.astype("float32")
+    if integers := _large_integers(value, values):
+        values.flat[list(integers)] = 0  # they are cast on their own, below
     with numpy.errstate(all="ignore"):
         result = values.astype(numpy_type(dtype), order="C")
         if values.dtype.kind == "f" and dtype in ("float32", "float64"):
@@ -66,4 +79,6 @@ def cast_on_host(label: str, value: Any, dtype: str) -> Any:
             damaged &= (values == values) | (result == result)  # NaN may stay NaN
     if damaged.any():
         raise ValueError(f"{label} holds {values[damaged].flat[0]}, which {dtype} cannot")
+    for place, integer in integers.items():
+        result.flat[place] = cast_on_host(label, integer, dtype)
     return result
