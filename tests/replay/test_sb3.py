@@ -101,7 +101,7 @@ def unwrapped(env):
         (VECTOR, unwrapped, {}),
         (spaces.Discrete(5), unwrapped, {}),
         (MIXED, unwrapped, {"optimize_memory_usage": True}),
-        (VECTOR, unwrapped, {"replay_buffer_kwargs": {"n_steps": 3}}),
+        (VECTOR, unwrapped, {"replay_buffer_kwargs": {"n_steps": 3, "gamma": 0.99}}),
         (VECTOR, VecNormalize, {}),
         (
             spaces.Dict(vector=VECTOR, kind=MIXED["kind"]),
@@ -111,7 +111,7 @@ def unwrapped(env):
         (
             IMAGE,
             lambda env: VecFrameStack(env, 4),
-            {"replay_buffer_kwargs": {"frame_stack": 4, "n_steps": 3}},
+            {"replay_buffer_kwargs": {"frame_stack": 4, "n_steps": 3, "gamma": 0.99}},
         ),
     ],
 )
@@ -127,6 +127,19 @@ def test_samples_are_those_of_sb3s_own_buffer(target, space, wrap, options):
 def test_what_is_no_stack_of_frames_is_refused(target):
     with pytest.raises(ValueError, match="not stacks of 3 frames"):
         collected(VECTOR, unwrapped, target, replay_buffer_kwargs={"frame_stack": 3})
+
+
+def test_n_steps_without_a_gamma_are_refused(target):
+    with pytest.raises(ValueError, match="n_steps=3 needs a gamma"):
+        collected(VECTOR, unwrapped, target, gamma=0.5, replay_buffer_kwargs={"n_steps": 3})
+
+
+@pytest.mark.parametrize("steps", [{"n_steps": 3}, {"replay_buffer_kwargs": {"n_steps": 3}}])
+def test_prioritized_dqn_discounts_by_its_own_gamma(target, steps):
+    options = {"gamma": 0.5, "buffer_size": 50, "device": target, "seed": 0}
+    model = PrioritizedDQN("MlpPolicy", "CartPole-v1", **options, **steps).learn(4)
+    first = model.replay_buffer.buffer.get([0])
+    assert (first["reward"].item(), first.discounts.item()) == (1.75, 0.125)
 
 
 def test_returns_stop_where_the_environment_was_reset(target):

@@ -7,7 +7,7 @@ import pytest
 tensordict = pytest.importorskip("tensordict")
 
 import torch  # noqa: E402
-from gpuguard.replay import Sequences  # noqa: E402
+from gpuguard.replay import Frames, Sequences  # noqa: E402
 from gpuguard.replay.torchrl import (  # noqa: E402
     TensorDictPrioritizedReplayBuffer,
     TensorDictReplayBuffer,
@@ -40,6 +40,48 @@ def test_samples_are_the_steps_and_their_own(target):
     assert len(buffer) == buffer.write_count == len(buffer[:]) == 9
     buffer.empty()
     assert len(buffer) == 0
+
+
+def numbered(first, last):
+    return tensordict.TensorDict({"x": torch.arange(first, last)}, [last - first])
+
+
+@pytest.mark.parametrize("ring", [[1, 2, 3, 4, 5], [9, 10, 11, 12, 5, 6, 7, 8]])
+def test_indexing_is_that_of_a_tensor_of_the_ring(target, ring):
+    buffer, size = TensorDictReplayBuffer(storage=8, device=target), len(ring)
+    buffer.extend(numbered(1, 4))
+    assert buffer.extend(numbered(4, max(ring) + 1)).tolist() == [
+        i % 8 for i in range(3, max(ring))
+    ]
+    ring = torch.tensor(ring)
+    mask = ring % 2 == 1
+    indices = [*range(-size, size), slice(None), slice(-2, None), slice(1, 99, 2), slice(3, 1), ...]
+    indices += [mask, mask.numpy(), mask.tolist(), mask & False, [], [0, -1], range(2), (1,)]
+    for index in [*indices, torch.tensor([[0, 1], [-1, 2]], dtype=torch.int32)]:
+        assert buffer[index]["x"].tolist() == ring[index].tolist(), index
+    assert buffer["x"].tolist() == ring.tolist()
+    for index in (size, -size - 1, 50, [0, size], mask[1:], 1.5, torch.ones(2)):
+        with pytest.raises(IndexError):
+            buffer[index]
+    batch = buffer.sample(50).cpu()
+    assert torch.equal(batch["x"], ring[batch["index"]])
+
+
+def test_priorities_go_to_their_place_after_the_ring_wraps(target):
+    buffer = prioritized(target)
+    buffer.extend(numbered(0, 44))
+    assert buffer.add(numbered(44, 45)[0]) == 4
+    buffer.update_priority(torch.ones(40, dtype=torch.bool), 0.0)
+    buffer.update_priority(torch.tensor([2, 7, -1, 40]).int(), torch.tensor([1.0, 3, 9, 9]))
+    batch = buffer.sample(4)
+    assert (batch["x"].tolist(), batch["index"].tolist()) == ([42, 7, 7, 7], [2, 7, 7, 7])
+
+
+def test_what_would_give_wrong_steps_is_refused():
+    with pytest.raises(ValueError, match="n_steps=3 needs a gamma"):
+        TensorDictReplayBuffer(storage=8, n_steps=3)
+    with pytest.raises(TypeError, match="frames cannot be used"):
+        TensorDictReplayBuffer(storage=8, frames=Frames("observation"))
 
 
 def test_priorities_come_from_td_errors(target):

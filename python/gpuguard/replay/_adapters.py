@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from .buffer import ReplayBuffer
+from .settings import NStep
 
 
 def place_for(device: Any) -> str:
@@ -15,6 +16,15 @@ def place_for(device: Any) -> str:
     if device.type != "cuda":
         return "cpu"
     return f"cuda:{torch.cuda.current_device() if device.index is None else device.index}"
+
+
+def n_step_for(n_steps: int, gamma: float | None, *columns: Any) -> NStep | None:
+    """A buffer cannot see its trainer's gamma, and any other would give wrong returns."""
+    if n_steps == 1:
+        return None
+    if gamma is None:
+        raise ValueError(f"n_steps={n_steps} needs a gamma beside it: give the one you train with")
+    return NStep(n_steps, gamma, *columns)
 
 
 def checkpoint_of(buffer: ReplayBuffer) -> bytes:

@@ -11,7 +11,7 @@ from stable_baselines3.common.utils import get_device
 
 from . import _adapters, _library, buffer
 from .batch import Batch
-from .settings import Episodes, Frames, NStep, whole
+from .settings import Episodes, Frames, whole
 
 _WHOLE = "all"  # the one part of an observation that is no dict
 
@@ -40,7 +40,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
         handle_timeout_termination: bool = True,
         *,
         n_steps: int = 1,
-        gamma: float = 0.99,
+        gamma: float | None = None,
         frame_stack: int | None = None,
         pad: str = "zeros",
         **settings: Any,
@@ -66,7 +66,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
             "capacity": self.buffer_size * n_envs,
             "columns": self._columns(),
             "episodes": Episodes(n_envs, "terminated", episode_id="episode"),
-            "n_step": NStep(n_steps, gamma) if n_steps != 1 else None,
+            "n_step": _adapters.n_step_for(n_steps, gamma),
             "frames": Frames("obs", self._stack, pad=pad) if shares_frames else None,
             "framework": "torch",
             "seed": np.random.randint(2**31),  # SB3 seeds NumPy
@@ -213,9 +213,14 @@ class PrioritizedDQN(DQN):
 
     def _setup_model(self) -> None:
         self.replay_buffer_class: Any = self.replay_buffer_class or ReplayBuffer
-        steps = {"n_steps": getattr(self, "n_steps", 1), "gamma": self.gamma}
-        self.replay_buffer_kwargs: dict[str, Any] = self.replay_buffer_kwargs | steps
+        given: dict[str, Any] = self.replay_buffer_kwargs
+        n_steps = getattr(self, "n_steps", 1)
+        if n_steps == 1:
+            n_steps = given.get("n_steps", 1)
+        steps = {"n_steps": n_steps, "gamma": self.gamma}
+        self.replay_buffer_kwargs: dict[str, Any] = given | steps
         super()._setup_model()
+        self.replay_buffer_kwargs = given  # or a saved model would keep these past a change
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         self.policy.set_training_mode(True)

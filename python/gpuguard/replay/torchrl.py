@@ -16,7 +16,7 @@ from . import _adapters
 from ._library import EmptyBufferError
 from .batch import Batch
 from .buffer import ReplayBuffer
-from .settings import Episodes, NStep, Sequences, dtype_name
+from .settings import Episodes, Sequences, dtype_name
 
 _GIVEN_BY_SAMPLES = ("index", "priority_weight")
 _REDUCTIONS = {"max": torch.amax, "min": torch.amin, "mean": torch.mean}
@@ -39,6 +39,27 @@ def _map(function: Callable[[Any], Any], nest: Any) -> Any:
         return function(nest)
     mapped = {key: _map(function, value) for key, value in nest.items()}
     return {key: x for key, x in mapped.items() if isinstance(x, torch.Tensor) or x}
+
+
+def _places(index: Any, size: int) -> Any:
+    """The rows that an index picks of a tensor with `size` of them."""
+    if index is Ellipsis:
+        index = slice(None)
+    if isinstance(index, slice):
+        picked = range(size)[index]
+        return picked.start + picked.step * torch.arange(len(picked))
+    index = torch.as_tensor(index)
+    if index.dtype in (torch.bool, torch.uint8):
+        if index.shape != (size,):
+            raise IndexError(f"the mask has shape {tuple(index.shape)}, but must be ({size},)")
+        return index.nonzero()[:, 0]
+    if index.is_floating_point() and index.numel():
+        raise IndexError(f"indices must be integers or a mask, not {index.dtype}")
+    index = index.long()
+    outside = index[(index < -size) | (index >= size)]
+    if len(outside):
+        raise IndexError(f"index {int(outside[0])} is out of range for {size} steps")
+    return index % max(size, 1)
 
 
 class TensorDictReplayBuffer:
@@ -64,7 +85,7 @@ class TensorDictReplayBuffer:
         prefetch: int | None = None,  # nothing here is slow enough for these two to help
         pin_memory: bool = False,
         n_steps: int = 1,
-        gamma: float = 0.99,
+        gamma: float | None = None,
         sequences: Sequences | None = None,
         **settings: Any,
     ) -> None:
@@ -73,12 +94,14 @@ class TensorDictReplayBuffer:
                 f"a {type(sampler).__name__} cannot be used: for priorities, take "
                 "TensorDictPrioritizedReplayBuffer, and for slices, pass sequences="
             )
+        if settings.get("frames"):
+            raise TypeError("frames cannot be used: their entries have no TorchRL index")
         self.capacity: int = getattr(storage, "max_size", storage)
         self.batch_size, self.priority_key, self.write_count = batch_size, priority_key, 0
         self.buffer: ReplayBuffer | None = None
         self._device = device or getattr(storage, "device", "auto")
         self._transforms = [] if transform is None else [transform]
-        self._n_step = NStep(n_steps, gamma, "next.reward", ["next"]) if n_steps != 1 else None
+        self._n_step = _adapters.n_step_for(n_steps, gamma, "next.reward", ["next"])
         self._sequences = sequences
         self._settings = {"max_batch": max(batch_size or 0, 1024), **settings}
         self._layout: dict[str, Any] = {}  # what state_dict() must keep to make the buffer again
@@ -112,12 +135,18 @@ class TensorDictReplayBuffer:
             raise EmptyBufferError("the buffer is empty")
         return self.buffer
 
+    def _ids_at(self, places: Any) -> Any:
+        """An index is a place in the ring, as in TorchRL. One that holds no step gives -1."""
+        capacity, newest = self._opened().capacity, self.write_count - 1
+        stored = (places >= 0) & (places < min(capacity, self.write_count))
+        return torch.where(stored, newest - (newest - places) % capacity, -1)
+
     def add(self, data: Any) -> int:
         """Appends one step, and gives its index."""
         if data.ndim:
             raise ValueError(f"add takes one step, not {tuple(data.shape)} of them: use extend")
         self.extend(data.unsqueeze(0))
-        return self.write_count - 1
+        return (self.write_count - 1) % self._opened().capacity
 
     def extend(self, data: Any, *, update_priority: bool | None = None) -> Any:
         """Appends steps, with time as their last dimension, and gives their indices."""
@@ -145,10 +174,10 @@ class TensorDictReplayBuffer:
 
         buffer.add(_map(by_time, rows))
         first, self.write_count = self.write_count, self.write_count + shape.numel()
-        ids = torch.arange(first, self.write_count, device=buffer.device)
+        index = torch.arange(first, self.write_count, device=buffer.device) % buffer.capacity
         if errors is not None and update_priority is not False and not self._sequences:
-            self.update_priority(ids, by_time(errors))
-        return ids.reshape(shape[-1], *shape[:-1]).movedim(0, -1)
+            self.update_priority(index, by_time(errors))
+        return index.reshape(shape[-1], *shape[:-1]).movedim(0, -1)
 
     def sample(self, batch_size: int | None = None, return_info: bool = False) -> Any:
         size = batch_size or self.batch_size
@@ -167,7 +196,7 @@ class TensorDictReplayBuffer:
             data["collector", "mask"] = own(batch.mask)
         for transform in self._transforms:
             data = transform(data)
-        info = {"index": own(batch.ids)}
+        info = {"index": batch.ids.fmod(self._opened().capacity)}  # -1 stays -1
         if self._prioritized:
             info["priority_weight"] = own(batch.weights)
         for key, values in info.items():
@@ -197,14 +226,14 @@ class TensorDictReplayBuffer:
             yield self.sample()
 
     def __getitem__(self, index: Any) -> Any:
-        """By the indices that extend() and sample() give, or by a slice of what is stored."""
+        """As a TensorDict of the stored steps would, each at its place in the ring."""
+        if isinstance(index, str | tuple):
+            return self[:][index]
         buffer = self._opened()
-        if isinstance(index, slice):
-            index = buffer.ids()[index]
-        if not isinstance(index, torch.Tensor):
-            index = torch.as_tensor(index, dtype=torch.int64)
-        data = self._data(buffer.get(index.reshape(-1)), lambda values: values)[0]
-        return data.reshape((*index.shape, *data.shape[1:]))
+        places = _places(index, len(self))
+        batch = buffer.get(self._ids_at(places.reshape(-1).to(buffer.device)))
+        data = self._data(batch, lambda values: values)[0]
+        return data.reshape((*places.shape, *data.shape[1:]))
 
     def state_dict(self) -> dict[str, Any]:
         """Of tensors and plain values, so that torch.load takes it."""
@@ -254,9 +283,11 @@ class TensorDictPrioritizedReplayBuffer(TensorDictReplayBuffer):
     def update_priority(self, index: Any, priority: Any) -> None:
         buffer = self._opened()
         index, priority = torch.as_tensor(index), torch.as_tensor(priority).detach()
+        if index.dtype in (torch.bool, torch.uint8) or index.is_floating_point():
+            index = _places(index, len(self))
         if buffer.device == "cpu":
             index, priority = index.cpu(), priority.cpu()
         priority = priority.float().expand(index.shape) if not priority.ndim else priority.float()
         steps = priority.shape[index.ndim :][:1] if self._sequences else ()
         errors = self._reduce(priority.reshape(index.numel(), *steps, -1), -1)
-        buffer.update(index.reshape(-1), errors)
+        buffer.update(self._ids_at(index.reshape(-1).long()), errors)
