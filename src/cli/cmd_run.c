@@ -76,6 +76,8 @@ static int write_report(RunOptions *options, const Report *report) {
 // Why this run's findings may be only some of the program's; NULL if it ran its course.
 static const char *why_incomplete(const Analysis *analysis, const Launch *launch) {
   if (launch->status) return "the program failed";
+  if (!launch->folder && launch_left_unfinished(analysis->recording->folder))
+    return "the logs are of a program that failed or did not end";
   if (recording_is_partial(analysis->recording)) return "the recording is partial";
   return analysis_main_process(analysis)->main_loop < 0 ? "the program reached no steady state"
                                                         : NULL;

@@ -62,6 +62,22 @@ def test_part_of_a_run_keeps_the_baseline(watch, client, tmp_path, ending, statu
     assert "accepted.json is left as it was" in watched.stderr
 
 
+@pytest.mark.parametrize(("ending", "status"), [("exit 3", 2), ("exit 0", 0)])
+def test_kept_logs_remember_a_failure(watch, gpuguard, client, tmp_path, ending, status):
+    watch(client, "waits", options=["--write-baseline", "accepted.json"])
+    before = (tmp_path / "accepted.json").read_text()
+    script = f"{client} layers_within_a_step; {ending}"
+    watch("sh", "-c", script, options=["--keep-log", "logs"])
+    done = gpuguard("run", "--from-log", "logs", "--write-baseline", "accepted.json")
+    kept = (tmp_path / "accepted.json").read_text() == before
+    assert (done.returncode, kept) == (status, status == 2)
+
+
+def test_a_mistyped_command_leaves_the_folder_for_logs_usable(watch, client):
+    assert watch("no-such-program", options=["--keep-log", "logs"]).status == 2
+    assert watch(client, "waits", options=["--keep-log", "logs"]).status == 1
+
+
 def test_a_child_that_outlives_the_program_is_watched(watch, client):
     watched = watch("sh", "-c", f"{client} no_loop_at_all; (sleep 1; setsid {client} waits) &")
     assert (watched.status, len(watched.findings), watched.summary["partial"]) == (1, 3, False)

@@ -154,9 +154,31 @@ static void wait_for(pid_t child, Launch *launch) {
   launch->status = launch->signal ? 128 + launch->signal : WEXITSTATUS(status);
 }
 
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
+                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk) {
+  remove(path);
+  return 0;
+}
+
+static int remove_content(const char *path, const struct stat *status, int type, struct FTW *walk) {
+  return walk->level ? remove_entry(path, status, type, walk) : 0;
+}
+
+// Lies in the folder until the program and its children have ended well.
+static char *unfinished_mark(const char *folder) {
+  return g_build_filename(folder, "unfinished", NULL);
+}
+
+bool launch_left_unfinished(const char *folder) {
+  g_autofree char *mark = unfinished_mark(folder);
+  return g_file_test(mark, G_FILE_TEST_EXISTS);
+}
+
 bool launch_program(const LaunchOptions *options, Launch *launch, GError **error) {
   hold_signals();
   if (!prepare_folder(options, launch, error)) return false;
+  g_autofree char *mark = unfinished_mark(launch->folder);
+  if (!g_file_set_contents(mark, "", 0, error)) return false;
   g_auto(GStrv) environment = program_environment(options, launch->folder);
   g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
   g_strv_builder_add(builder, options->executable ? options->executable : options->command[0]);
@@ -167,6 +189,8 @@ bool launch_program(const LaunchOptions *options, Launch *launch, GError **error
   GPid child = 0;
   if (options->waits_for_children) children_adopt();
   if (!g_spawn_async(NULL, arguments, environment, flags, set_up_child, NULL, &child, error)) {
+    // A folder for kept logs was empty, and must be so for the next try.
+    nftw(launch->folder, remove_content, 4, FTW_DEPTH | FTW_PHYS);
     return false;
   }
   wait_for(child, launch);
@@ -175,13 +199,8 @@ bool launch_program(const LaunchOptions *options, Launch *launch, GError **error
     launch->still_running =
         children_wait(launch->folder, launch->status ? QUIET_AFTER_FAILURE_S : QUIET_S, &signals);
   }
+  if (!launch->status && !(launch->still_running && launch->still_running->len)) remove(mark);
   return true;
-}
-
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk) {
-  remove(path);
-  return 0;
 }
 
 void launch_clear(Launch *launch) {

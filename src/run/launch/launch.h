@@ -24,6 +24,8 @@ typedef struct {
 // Until launch_clear(), signals that would end this process are held back, so that a second Ctrl-C
 // doesn't cost the report.
 bool launch_program(const LaunchOptions *options, Launch *launch, GError **error);
+// Whether the logs in the folder are of a program that failed, or was not seen to its end.
+bool launch_left_unfinished(const char *folder);
 // Removes a temporary folder. May be called twice.
 void launch_clear(Launch *launch);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
