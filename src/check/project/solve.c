@@ -216,7 +216,7 @@ void project_solve(Project *project) {
   g_auto(Lists) sources = lists_of_flows(count, project->flows, true);
   g_auto(Lists) users = lists_of_flows(count, project->flows, false);
   g_autofree uint32_t *task_of_input =
-      g_new(uint32_t, project->first_pool - project->first_input + 1);
+      g_new0(uint32_t, project->first_pool - project->first_input + 1);
   g_autofree Unit **unit_of_task = g_new(Unit *, project->task_count + 1);
   g_autofree uint8_t *changes = g_new0(uint8_t, count);
   g_autofree bool *flags = g_new0(bool, 2 * count + project->task_count);
