@@ -156,6 +156,9 @@ typedef struct {
   const char *const *words;
 } gg_chips_column;
 
+// Whether a CSV file means a missing value by this word, as by "", "?" and "NA".
+bool gg_chips_word_is_missing(const char *word);
+
 typedef struct {
   size_t samples, column_count;
   const gg_chips_column *columns;
@@ -308,6 +311,10 @@ bool gg_chips_search_restore(gg_chips_search *search, const void *state, size_t 
                              gg_chips_error *error);
 // 1 if it was made by gg_chips_search_new, 2 if by gg_chips_fit_new, and 0 if it is no state.
 uint32_t gg_chips_state_version(const void *state, size_t size);
+
+typedef enum { GG_CHIPS_FILE_OTHER, GG_CHIPS_FILE_CHIP, GG_CHIPS_FILE_STATE } gg_chips_file_kind;
+// What a regular file holds, by how it begins, so that no other output is written over it.
+gg_chips_file_kind gg_chips_kind_of_file(const char *path);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -1,7 +1,6 @@
 #include "cli/chips_evolve_options.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli/output.h"
 
@@ -64,22 +63,16 @@ static bool check_numbers(EvolveOptions *run) {
          check_size(&run->bins, "--bins", 2, GG_CHIPS_MAX_FEATURES);
 }
 
-static bool holds_something(const char *path) {
-  struct stat status;
-  return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
-}
-
 // A search may have taken hours, and may be meant to go on.
 static bool check_nothing_is_lost(const EvolveOptions *run) {
   if (run->resume || run->overwrite) return true;
-  if (holds_something(run->state_path)) {
+  if (chips_holds_something(run->state_path)) {
     return !trouble(
         "%s holds an earlier search: pass --resume to go on with it, --overwrite to "
         "start again, or another -o",
         run->state_path);
   }
-  return !holds_something(run->shared.output) ||
-         !trouble("%s exists: pass --overwrite to replace it, or another -o", run->shared.output);
+  return chips_check_unused(run->shared.output);
 }
 
 static bool choose_files(EvolveOptions *run) {
@@ -92,9 +85,11 @@ static bool choose_files(EvolveOptions *run) {
   if (run->resume && !run->state_path) return !trouble("--resume needs --state here");
   if (run->resume && run->overwrite) return !trouble("choose one of --resume and --overwrite");
   const NamedFile outputs[] = {{run->log_path, "--log"}, {run->state_path, "--state"}};
+  run->shared.output_kind = GG_CHIPS_FILE_CHIP;
   return chips_check_files(&run->shared, outputs, G_N_ELEMENTS(outputs), NULL,
                            run->validate_path) &&
-         check_nothing_is_lost(run);
+         chips_check_kind(outputs[0], GG_CHIPS_FILE_OTHER) &&
+         chips_check_kind(outputs[1], GG_CHIPS_FILE_STATE) && check_nothing_is_lost(run);
 }
 
 bool evolve_options_parse(EvolveOptions *run, int argc, char **argv) {

@@ -1,6 +1,7 @@
 #include "cli/chips_options.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -92,9 +93,28 @@ bool chips_check_files(const ChipsOptions *options, const NamedFile *more_output
   g_array_append_vals(inputs, data, G_N_ELEMENTS(data));
   for (; chips && *chips; chips++) g_array_append_vals(inputs, &(NamedFile){*chips, "a chip"}, 1);
   OutputsError error;
-  return outputs_check((NamedFile *)outputs->data, outputs->len, (NamedFile *)inputs->data,
-                       inputs->len, &error) ||
-         !trouble("%s", error.message);
+  if (!outputs_check((NamedFile *)outputs->data, outputs->len, (NamedFile *)inputs->data,
+                     inputs->len, &error)) {
+    return !trouble("%s", error.message);
+  }
+  return chips_check_kind((NamedFile){options->output, "-o"}, options->output_kind);
+}
+
+bool chips_check_kind(NamedFile output, gg_chips_file_kind kind) {
+  gg_chips_file_kind held = output.path ? gg_chips_kind_of_file(output.path) : kind;
+  return held == kind || held == GG_CHIPS_FILE_OTHER ||
+         !trouble("%s holds %s, which %s would destroy: name another file", output.path,
+                  held == GG_CHIPS_FILE_CHIP ? "a chip" : "a saved search", output.role);
+}
+
+bool chips_holds_something(const char *path) {
+  struct stat status;
+  return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+}
+
+bool chips_check_unused(const char *path) {
+  return !chips_holds_something(path) ||
+         !trouble("%s exists: pass --overwrite to replace it, or another -o", path);
 }
 
 gg_chips_table_options chips_table_options(const ChipsOptions *options) {

@@ -21,6 +21,7 @@ typedef struct {
   char *test, *backend, *simd;
   int threads;
   bool json;
+  gg_chips_file_kind output_kind;  // what the command writes to -o
 } ChipsOptions;
 
 void chips_options_clear(ChipsOptions *options);
@@ -33,9 +34,15 @@ typedef enum { CHIPS_USES_OUTPUT, CHIPS_USES_FORMAT, CHIPS_USES_DATA, CHIPS_USES
 bool chips_options_parse(ChipsOptions *options, ChipsUses uses, const char *usage,
                          const GOptionEntry *own, int *argc, char ***argv);
 // Refuses an output that could not be written, or that is an input: a data file, one of the chips
-// named in `chips` (which ends with NULL), or `more_input`. Prints why.
+// named in `chips` (which ends with NULL), or `more_input`; and an -o that fails chips_check_kind.
+// Prints why.
 bool chips_check_files(const ChipsOptions *options, const NamedFile *more_outputs,
                        size_t more_count, char *const *chips, const char *more_input);
+// Refuses to replace a chip or a saved search with a file of another kind. Prints why.
+bool chips_check_kind(NamedFile output, gg_chips_file_kind kind);
+// Refuses a file that holds anything, and names --overwrite.
+bool chips_check_unused(const char *path);
+bool chips_holds_something(const char *path);
 gg_chips_table_options chips_table_options(const ChipsOptions *options);
 // Reads a data file, and warns on stderr of categories that the encoding does not list.
 gg_chips_data *chips_load(const char *path, const gg_chips_table_options *options,

@@ -131,7 +131,15 @@ static void warn_of_lone_classes(const Evolution *run) {
   }
 }
 
+static void warn_of_idle_options(const Evolution *run) {
+  static const char WARNING[] = "has no effect on rules; it applies only to --method circuit";
+  if (!learns_rules(run)) return;
+  if (run->options.population) trouble("warning: --population %s", WARNING);
+  if (run->options.no_tallies) trouble("warning: --no-tallies %s", WARNING);
+}
+
 static void announce(const Evolution *run) {
+  warn_of_idle_options(run);
   warn_of_lone_classes(run);
   if (run->options.quiet) return;
   g_autoptr(GString) text = g_string_new(NULL);
@@ -146,8 +154,6 @@ static void announce(const Evolution *run) {
           : rules ? "rules"
                   : "one circuit",
           backend, gg_chips_engine_adapter(run->engine));
-  if (rules && (run->options.population || run->options.no_tallies))
-    fputs("--population and --no-tallies apply only to --method circuit\n", stderr);
 }
 
 static GString *describe(const Evolution *run, const gg_chips_progress *best) {

@@ -74,3 +74,44 @@ def test_threads_fit_at_once(module, plants):
 def test_a_bad_parameter_is_named(module, plants, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         module.ChipClassifier(**options).fit(*plants)
+
+
+def test_reads_words_as_the_command_does(module, chips, tmp_path):
+    X = pd.DataFrame({"area": ["NA", "EU", " AS ", "?"] * 10, "n": 1})
+    y = ["none", "eu", "as", "none"] * 10
+    with pytest.warns(UserWarning, match="column 'area', .* is read as a missing value"):
+        model = module.ChipClassifier().fit(X, y)
+    model.save(tmp_path / "a.chip")
+    new = pd.DataFrame({"area": ["NA", None, "null", "EU ", "AS"], "n": 1})
+    new.to_csv(tmp_path / "new.csv", index=False)
+    right = ["none", "none", "none", "eu", "as"]
+    assert list(model.predict(new)) == chips("predict a.chip --data new.csv").split() == right
+
+
+@pytest.mark.parametrize(
+    "classes", [[-1, 2, 10], [False, True], [0.0, 1.0], ["a", "b"], ["01", "1"], [2**60, 2**60 + 1]]
+)
+def test_load_gives_the_classes_back(module, tmp_path, classes):
+    X, y = [[n] for n in range(len(classes))] * 10, classes * 10
+    module.ChipClassifier().fit(X, y).save(tmp_path / "a.chip")
+    loaded = module.ChipClassifier.load(tmp_path / "a.chip")
+    assert repr(loaded.predict(X).tolist()) == repr(y)
+    assert loaded.score(X, y) == loaded.score(X, list(map(str, y))) == 1
+
+
+@pytest.mark.parametrize("kind", ["datetime64[ns]", "datetime64[ns, UTC]", "timedelta64[ns]"])
+@pytest.mark.parametrize("beside", [[1, 2], ["a", "b"]])
+def test_a_column_of_times_is_named(module, tmp_path, kind, beside):
+    X, y = pd.DataFrame({"u": beside * 5, "when": pd.Series(range(10)).astype(kind)}), [0, 1] * 5
+    with pytest.raises(ValueError, match="column 'when' is"):
+        module.ChipClassifier().fit(X, y)
+    module.ChipClassifier().fit(X[["u"]], y).save(tmp_path / "a.chip")
+    assert module.ChipClassifier.load(tmp_path / "a.chip").score(X, y) == 1
+
+
+def test_save_keeps_a_saved_search(module, tmp_path):
+    state = tmp_path / "plants-v2.state"
+    before = state.read_bytes()
+    with pytest.raises(ValueError, match="holds a saved search"):
+        module.ChipClassifier.load(tmp_path / "plants.chip").save(state)
+    assert state.read_bytes() == before

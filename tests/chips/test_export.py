@@ -147,3 +147,31 @@ def test_abc_proves_a_blif_of_many_classes_equivalent(chips, tool, tmp_path, sco
 def test_a_picture_of_many_classes_has_a_node_for_each(chips, tool, tmp_path, scored):
     chips("export a.chip -o a.dot")
     assert tool("dot", "-Tsvg", "a.dot").count('class="node"') == FEATURES + 1 + 5 + 1
+
+
+def test_raw_c_reads_words_as_predict_does(chips, tool, tmp_path):
+    spellings = {
+        "St. G.": ["St. G.", "St. G", "st. g", " St. G.\t"],
+        "Bern": ["Bern", "BERN "],
+        "bern.": ["bern.", "Bern."],
+        "москва": ["Москва", "МОСКВА."],
+        "Straße": ["STRASSE", "straße."],
+        "gone": ["", " ", "NA", "na", " N/A ", "?", "null", "#DIV/0!"],
+        "other": ["St. G..", "St.", "NA.", "Berne", "Be rn"],
+    }
+    tests = [f'IS "{name}"' for name in list(spellings)[:5]] + ["MISSING"]
+    lines = ["CHIP v1\nFEATURES n=6\nGATES m=0\nSCORES k=7"]
+    lines += [f"s{f} = 2*f{f}" for f in range(6)] + ["s6 = 1\nENCODING v2"]
+    lines.append('LABEL "y" ' + " ".join(f'"{c}"' for c in range(7)))
+    lines += [f'f{f} = "city" {test}' for f, test in enumerate(tests)]
+    (tmp_path / "a.chip").write_text("\n".join(lines))
+    words = [word for group in spellings.values() for word in group]
+    right = [str(c) for c, group in enumerate(spellings.values()) for _ in group]
+    (tmp_path / "new.csv").write_text("city,n\n" + "".join(f"{word},1\n" for word in words))
+    calls = "".join(f'printf("%d ", chip(&(struct chip_row){{"{word}"}}));' for word in words)
+    calls += "return chip(&(struct chip_row){0}) != 5;"
+    main = f"#include <stdio.h>\nint main(void) {{ {calls} }}"
+    (tmp_path / "a.c").write_text(chips("export a.chip --format c --raw") + main)
+    tool("cc", "-Wall", "-Wextra", "-Werror", "a.c")
+    assert tool(tmp_path / "a.out").split() == right
+    assert chips("predict a.chip --data new.csv").split() == right

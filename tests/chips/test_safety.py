@@ -137,3 +137,48 @@ def test_other_encodings_are_refused_until_named(cities, chips, tmp_path, encodi
 @pytest.mark.parametrize("words", ["c --name int", "c --name __asm", "verilog --name wire"])
 def test_an_export_is_not_named_like_a_keyword(chips, words):
     assert "is reserved in" in chips(f"export xor.chip --format {words}", status=2)
+
+
+@pytest.mark.parametrize(
+    ("command", "victims"),
+    [
+        ("eval xor.chip --data xor.pla -o", "chip state"),
+        ("predict xor.chip --data xor.pla -o", "chip state"),
+        ("export xor.chip --format c -o", "chip state"),
+        ("vote xor.chip xor.chip --overwrite -o", "state"),
+        (f"{EVOLVE} --overwrite -o", "state"),
+        (f"{EVOLVE} --overwrite -o a.chip --state", "chip"),
+        (f"{EVOLVE} -o a.chip --log", "chip state"),
+    ],
+)
+def test_no_other_kind_of_output_replaces_a_chip_or_a_search(chips, tmp_path, command, victims):
+    (tmp_path / "edited").write_text("\ufeff# mine\r\n\r\nchip v0\r\nfeatures n=2\r\n")
+    files = {"chip": ["plants.chip", "edited"], "state": ["loans-v1.state", "plants-v2.state"]}
+    before = contents(tmp_path)
+    for kind in victims.split():
+        for name in files[kind]:
+            assert f"{name} holds a" in chips(f"{command} {name}", status=2)
+    assert contents(tmp_path) == before
+
+
+def test_an_export_replaces_an_earlier_one(chips, tmp_path):
+    for kind in ["rules", "blif", "dot", "verilog", "c", "rules"]:
+        chips(f"export loans.chip --format {kind} -o out")
+        assert (tmp_path / "out").read_text() == chips(f"export loans.chip --format {kind}")
+
+
+def test_vote_keeps_an_earlier_chip_unless_told(chips, tmp_path):
+    before = contents(tmp_path)
+    assert "loans.chip exists" in chips("vote xor.chip xor.chip -o loans.chip", status=2)
+    assert contents(tmp_path) == before
+    chips("vote xor.chip xor.chip -o loans.chip --overwrite")
+    assert (tmp_path / "loans.chip").read_text() == chips("vote xor.chip xor.chip")
+
+
+@pytest.mark.parametrize("option", ["--population=2", "--no-tallies"])
+@pytest.mark.parametrize("method", ["auto", "circuit"])
+def test_an_option_that_rules_ignore_gets_a_warning(gpuguard, method, option):
+    words = f"evolve -q --backend cpu --data loans.csv -o a.chip --generations 1 --method {method}"
+    done = gpuguard("chips", *words.split(), option)
+    assert done.returncode == 0
+    assert (f"{option.split('=')[0]} has no effect" in done.stderr) == (method == "auto")

@@ -8,12 +8,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _library
-from ._table import Columns, encode, word_columns
+from ._table import (
+    OTHER_KINDS,
+    WORD_KINDS,
+    Columns,
+    check_column_types,
+    columns_of_kind,
+    encode,
+    typed_classes,
+)
 
 GENERATIONS_BETWEEN_SIGNALS = 256  # Python hears of Ctrl-C only between calls
 
@@ -25,9 +34,9 @@ class UnseenCategoryWarning(UserWarning):
 class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns a chip: a Boolean circuit over tests of the columns, to read or put in hardware.
 
-    X is an array of numbers, or a pandas data frame, whose text and category columns are taken as
-    they are. Values may be missing. The same data and `random_state` give the same chip on every
-    back end.
+    X is an array of numbers, or a pandas data frame, whose text and category columns are read as
+    the command reads them. Values may be missing, and text such as "NA" is. The same data and
+    `random_state` give the same chip on every back end.
 
     Parameters
     ----------
@@ -62,6 +71,7 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         As in scikit-learn.
     """
 
+    _class_names: list[str]  # of a loaded chip
     _RANGES: ClassVar[dict[str, tuple[int, int]]] = {
         "gates": (1, 65536),
         "bins": (2, 16384),
@@ -120,7 +130,11 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return max(round(100 * float(share)), 1) if share else _library.NONE
 
     def _columns(self, X: Any, *, fitting: bool) -> Columns:
-        words = word_columns(X) if fitting or not self._by_place else self._word_columns
+        if self._by_place:
+            check_column_types(X)
+            words = columns_of_kind(X, WORD_KINDS) if fitting else self._word_columns
+        else:  # a loaded chip reads only the columns that it names
+            words = columns_of_kind(X, WORD_KINDS + OTHER_KINDS)
         if words and not hasattr(X, "iloc"):
             raise ValueError("X must be a data frame, since the chip reads categories")
         if not self._by_place:
@@ -146,6 +160,12 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("ChipClassifier requires y to be passed, but the target y is None")
         self._by_place = True
         columns, label = self._columns(X, fitting=True), getattr(y, "name", None)
+        for column, word in columns.missing_words.items():
+            warnings.warn(
+                f"in column {column!r}, {word!r} is read as a missing value, as it is in a CSV "
+                "file; rename it if it is a category",
+                stacklevel=3,
+            )
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(range(columns.samples), y)
         check_classification_targets(y)
@@ -225,6 +245,15 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         _library.chip_predict(chip, data, places.ctypes.data)
         return self.classes_[places]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted right."""
+        predicted = self.predict(X)
+        # A chip file does not say whether its class 1 was a number or text.
+        if not self._by_place and all(isinstance(label, str) for label in np.ravel(y)):
+            names = dict(zip(self.classes_, self._class_names, strict=True))
+            predicted = [names[label] for label in predicted]
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
     def export(self, format: str = "rules", *, name: str = "chip", raw: bool = False) -> str:
         """The chip as "rules", "c", "verilog", "blif" or "dot".
 
@@ -243,13 +272,15 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def load(cls, path: str | os.PathLike[str]) -> "ChipClassifier":
         """Opens a chip that was learned from a table.
 
-        It predicts its classes as strings, and finds its columns by name: an array's are x0, x1...
+        It finds its columns by name: an array's are x0, x1... Its classes are numbers if all are
+        whole numbers, bools if they are True and False, and otherwise strings.
         """
         chip, loaded = _library.chip_read(os.fsencode(path)), cls()
         names = [_library.chip_class(chip, index) for index in range(_library.chip_classes(chip))]
         if None in names:
             raise _library.ChipError(f"{os.fsdecode(path)} has no encoding, so it reads no table")
-        loaded.classes_ = np.array([name.decode(errors="replace") for name in names])
+        loaded._class_names = [name.decode(errors="replace") for name in names]
+        loaded.classes_ = typed_classes(loaded._class_names)
         loaded._by_place = False
         loaded._keep(chip)
         return loaded

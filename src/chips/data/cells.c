@@ -14,7 +14,7 @@ double *cells_as_numbers(const Table *table, uint32_t column) {
     const char *cell = table_cell(table, s, column);
     if (table_number(table, cell, &values[s])) continue;
     values[s] = NAN;
-    if (cell_is_missing(cell)) continue;
+    if (gg_chips_word_is_missing(cell)) continue;
     bool ambiguous = table->mark == MARK_UNKNOWN && number_read(cell, MARK_POINT, &values[s]);
     (void)TABLE_FAIL(table, table->rows[s].line, "column '%s' is numeric, but '%s' is %s",
                      table->names[column], cell,
@@ -31,7 +31,7 @@ const char **cells_as_words(const Table *table, uint32_t column) {
   const char **words = chips_alloc(table->samples, sizeof *words, table->place.error);
   for (size_t s = 0; words && s < table->samples; s++) {
     const char *cell = table_cell(table, s, column);
-    if (!cell_is_missing(cell)) words[s] = cell;
+    if (!gg_chips_word_is_missing(cell)) words[s] = cell;
   }
   return words;
 }
@@ -61,7 +61,7 @@ static bool check_points(const Table *table, uint32_t column) {
     if (strchr(cell, '.')) {
       pointed = s;
     } else {
-      plain += !cell_is_missing(cell);
+      plain += !gg_chips_word_is_missing(cell);
     }
   }
   return pointed == SIZE_MAX || !plain ||
@@ -79,7 +79,7 @@ bool cells_are_numbers(const Table *table, uint32_t column, bool *numeric) {
     if (table_number(table, cell, &value)) {
       numbers++;
       fractions += value != floor(value);
-    } else if (!cell_is_missing(cell)) {
+    } else if (!gg_chips_word_is_missing(cell)) {
       (*(is_foreign_number(cell) ? &foreign : &words))++;
     }
   }

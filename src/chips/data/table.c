@@ -9,9 +9,9 @@
 enum { SAMPLE_ROWS = 64, MAX_COLUMNS = 1 << 16 };
 
 static const char SEPARATORS[] = ",;\t|";
-static const char *const MISSING_WORDS[] = {"",      "?",      "NA",      "N/A",     "NaN",
-                                            "null",  "#N/A",   "#DIV/0!", "#VALUE!", "#NUM!",
-                                            "#REF!", "#NAME?", "#NULL!"};
+const char *const MISSING_WORDS[] = {"",      "?",      "NA",      "N/A",     "NaN",
+                                     "null",  "#N/A",   "#DIV/0!", "#VALUE!", "#NUM!",
+                                     "#REF!", "#NAME?", "#NULL!",  NULL};
 
 typedef struct {
   Table *table;
@@ -127,9 +127,9 @@ static bool find_separator(Table *table, Scanner in) {
               table->separator == '\t' ? "a tab" : (char[]){'\'', table->separator, '\'', 0});
 }
 
-bool cell_is_missing(const char *cell) {
-  for (size_t i = 0; !isdigit((unsigned char)*cell) && i < COUNT_OF(MISSING_WORDS); i++) {
-    if (strcasecmp(cell, MISSING_WORDS[i]) == 0) return true;
+bool gg_chips_word_is_missing(const char *word) {
+  for (size_t i = 0; !isdigit((unsigned char)*word) && MISSING_WORDS[i]; i++) {
+    if (strcasecmp(word, MISSING_WORDS[i]) == 0) return true;
   }
   return false;
 }

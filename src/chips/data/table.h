@@ -51,7 +51,7 @@ static inline bool table_number(const Table *table, const char *cell, double *va
   return number_read(cell, table->mark, value);
 }
 
-bool cell_is_missing(const char *cell);
+extern const char *const MISSING_WORDS[];  // ends with NULL
 
 #define TABLE_FAIL(table, at_line, ...)                                                            \
   SCAN_FAIL(                                                                                       \

@@ -69,6 +69,8 @@ char *gg_chip_export(const gg_chip *chip, gg_chip_format format, const char *nam
 }
 
 bool gg_chip_write(const gg_chip *chip, const char *path, gg_chips_error *error) {
+  if (gg_chips_kind_of_file(path) == GG_CHIPS_FILE_STATE)
+    return FAIL(error, "cannot write %s: it holds a saved search", path);
   Save save;
   int cause = save_begin(&save, path, (SaveOptions){.durable = true});
   if (!cause) {
