@@ -1,5 +1,7 @@
 #include "check/knowledge/roots.h"
 
+#include <pthread.h>
+
 #include "check/knowledge/table.h"
 
 extern const char roots_table[];
@@ -36,16 +38,17 @@ static void read_root(char **cells, void *data) {
   }
 }
 
-static void *read_roots(G_GNUC_UNUSED void *data) {
-  static Roots table;
-  table.roots = g_hash_table_new(NULL, NULL);
-  table_each_row(roots_table, read_root, &table);
-  return &table;
+static Roots built_in;
+
+static void read_roots(void) {
+  built_in.roots = g_hash_table_new(NULL, NULL);
+  table_each_row(roots_table, read_root, &built_in);
 }
 
 static const Roots *roots(void) {
-  static GOnce once = G_ONCE_INIT;
-  return g_once(&once, read_roots, NULL);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;  // TSan cannot see GLib's locks
+  pthread_once(&once, read_roots);
+  return &built_in;
 }
 
 static Root find(RowKind kind, NameHash name, NameHash method) {
