@@ -37,7 +37,7 @@ static bool measure(const char *name, GError **error) {
     scans[round] = cpu_ms() - start;
     const PortFile *file = sources->files->pdata[0];
     lines = file->line_starts->len;
-    findings = file->findings->len;
+    findings = file->risks->len;
     start = cpu_ms();
     Text text = file->tokens->source;
     source_tree_free(source_tree_parse(LANGUAGE_CUDA, text.start, text.size));
