@@ -7,11 +7,7 @@ scripts/install-debian.sh lint
 scripts/install-conda.sh lint ruff mypy numpy
 tools=.deps/lint/bin
 
-# check's fixtures are its input, written as users write.
-files() {
-  git ls-files --cached --others --exclude-standard -- "${targets[@]}" ':!tests/check/fixtures' |
-    grep -E "$1" || true
-}
+files() { git ls-files --cached --others --exclude-standard -- "${targets[@]}" | grep -E "$1" || true; }
 targets=("${@:-.}")
 
 files '\.(c|h|cu|cuh|cpp|hpp)$' | xargs -r clang-format --dry-run --Werror
