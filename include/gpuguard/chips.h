@@ -195,6 +195,8 @@ typedef struct {
 } gg_chips_unseen;
 
 const gg_chips_unseen *gg_chips_data_unseen(const gg_chips_data *data, size_t *count);
+// How many rows have no value in any column that the encoding reads.
+size_t gg_chips_data_blank_rows(const gg_chips_data *data);
 
 // Writes the chip's class for each sample, counting from 0. Runs on the CPU.
 bool gg_chip_predict(const gg_chip *chip, const gg_chips_data *data, uint8_t *outputs,

@@ -66,6 +66,10 @@ int chips_predict(int argc, char **argv) {
   if (!data) return trouble("%s", error.message);
   g_autofree uint8_t *classes = g_malloc(gg_chips_data_samples(data));
   if (!gg_chip_predict(chip, data, classes, &error)) return trouble("%s", error.message);
+  if (gg_chips_data_blank_rows(data)) {
+    trouble("warning: %s: %zu of %zu rows have no value in any column that the chip reads",
+            options.data, gg_chips_data_blank_rows(data), gg_chips_data_samples(data));
+  }
   g_auto(GStrv) names = class_names(chip);
   return (options.json ? send_json : send_text)(options.output, names, classes, data);
 }

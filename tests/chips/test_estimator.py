@@ -85,7 +85,9 @@ def test_reads_words_as_the_command_does(module, chips, tmp_path):
     new = pd.DataFrame({"area": ["NA", None, "null", "EU ", "AS"], "n": 1})
     new.to_csv(tmp_path / "new.csv", index=False)
     right = ["none", "none", "none", "eu", "as"]
-    assert list(model.predict(new)) == chips("predict a.chip --data new.csv").split() == right
+    with pytest.warns(UserWarning, match="3 of 5 rows have no value"):
+        assert list(model.predict(new)) == right
+    assert chips("predict a.chip --data new.csv").split() == right
 
 
 @pytest.mark.parametrize(

@@ -182,3 +182,10 @@ def test_an_option_that_rules_ignore_gets_a_warning(gpuguard, method, option):
     done = gpuguard("chips", *words.split(), option)
     assert done.returncode == 0
     assert (f"{option.split('=')[0]} has no effect" in done.stderr) == (method == "auto")
+
+
+def test_predict_counts_the_rows_with_no_value(gpuguard, tmp_path):
+    (tmp_path / "new.csv").write_text("income,debt,home,note\n1,,,a\n,,,-\n,,own,b\nNA,?,,c\n")
+    done = gpuguard("chips", "predict", "loans.chip", "--data", "new.csv")
+    assert done.stdout.split() == ["refused", "refused", "approved", "refused"]
+    assert "2 of 4 rows have no value" in done.stderr

@@ -145,6 +145,7 @@ data_from_table = _maker(
     "gg_chips_data_from_table", "gg_chips_data_free", POINTER(Table), POINTER(TableOptions)
 )
 word_is_missing = _function("gg_chips_word_is_missing", c_bool, c_char_p)
+data_blank_rows = _function("gg_chips_data_blank_rows", c_size_t, c_void_p)
 data_unseen = _function("gg_chips_data_unseen", POINTER(Unseen), c_void_p, POINTER(c_size_t))
 fit_new = _maker("gg_chips_fit_new", "gg_chips_search_free", c_void_p, POINTER(FitOptions))
 search_run = _checked("gg_chips_search_run", c_bool, c_void_p, c_uint64, c_void_p, c_void_p)

@@ -241,6 +241,12 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 UnseenCategoryWarning,
                 stacklevel=2,
             )
+        if blank := _library.data_blank_rows(data):
+            warnings.warn(
+                f"{blank} of {columns.samples} rows have no value in any column "
+                "that the chip reads",
+                stacklevel=2,
+            )
         places = np.empty(columns.samples, np.uint8)
         _library.chip_predict(chip, data, places.ctypes.data)
         return self.classes_[places]

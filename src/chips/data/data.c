@@ -138,6 +138,10 @@ uint32_t gg_chips_data_class(const gg_chips_data *data, size_t sample) {
   return label;
 }
 
+size_t gg_chips_data_blank_rows(const gg_chips_data *data) {
+  return data->blank_rows;
+}
+
 const gg_chips_unseen *gg_chips_data_unseen(const gg_chips_data *data, size_t *count) {
   *count = data->unseen_count;
   return data->unseen;

@@ -16,6 +16,7 @@ struct gg_chips_data {
   Encoding *encoding;  // or NULL
   gg_chips_unseen *unseen;
   size_t unseen_count, unseen_capacity;
+  size_t blank_rows;
 };
 
 static inline uint32_t *data_row(const gg_chips_data *data, size_t row) {

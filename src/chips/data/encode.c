@@ -47,6 +47,15 @@ static bool match_categories(gg_chips_data *data, const EncodedColumn *wanted,
   return strangers <= allowed || note_unseen(data, name, seen->words[commonest], rows, error);
 }
 
+static bool is_missing(const gg_chips_column *column, size_t sample) {
+  return column->words ? !column->words[sample] : isnan(column->numbers[sample]);
+}
+
+static bool is_blank(const gg_chips_column *columns, size_t count, size_t sample) {
+  while (count && is_missing(&columns[count - 1], sample)) count--;
+  return count == 0;
+}
+
 static bool encode_column(gg_chips_data *data, const EncodedColumn *wanted,
                           const gg_chips_column *column, const char *charset,
                           gg_chips_error *error) {
@@ -66,8 +75,7 @@ static bool encode_column(gg_chips_data *data, const EncodedColumn *wanted,
       for (size_t s = 0; seen.codes && s < data->samples; s++)
         row_set(row, s, seen.codes[s] == place);
     } else {
-      for (size_t s = 0; s < data->samples; s++)
-        row_set(row, s, column->words ? !column->words[s] : isnan(column->numbers[s]));
+      for (size_t s = 0; s < data->samples; s++) row_set(row, s, is_missing(column, s));
     }
   }
   names_clear(&known);
@@ -99,6 +107,8 @@ gg_chips_data *columns_encode(const Encoding *encoding, const ColumnList *wanted
   bool ok = data && encoding_copy(encoding, &data->encoding, error);
   for (size_t c = 0; ok && c < wanted->count; c++)
     ok = encode_column(data, &wanted->columns[c], &columns[c], charset, error);
+  for (size_t s = 0; ok && s < samples; s++)
+    data->blank_rows += is_blank(columns, wanted->count, s);
   for (size_t s = 0; ok && labels && s < samples; s++) data_set_label(data, s, labels[s]);
   if (ok) return data;
   gg_chips_data_free(data);
