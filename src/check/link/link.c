@@ -18,7 +18,7 @@ static void number_units(Project *project) {
     NUMBER(term, terms)
     NUMBER(call, calls)
 #undef NUMBER
-        unit->first_output = slots;
+    unit->first_output = slots;
     slots += outline->head.at->output_count;
     project->skips_checks |= outline->head.at->skips_checks;
   }
@@ -167,14 +167,21 @@ static void resolve(Linker *linker) {
 }
 
 // X(name, type, the number of blank items that it starts with)
-#define LINKER_ARRAYS(X)                                                               \
-  X(nodes, Node, project->term_count)                                                  \
-  X(uses, Use, 1)                                                                      \
-  X(listed, Listed, 1)                                                                 \
-  X(pending, Flow, 0)                                                                  \
-  X(deferred, Flow, 0)                                                                 \
-  X(cells, Cell, 1) X(views, View, 1) X(view_cells, uint32_t, 0) X(modules, Module, 0) \
-      X(kin, uint32_t, 0) X(targets, Target, 0) X(loose_calls, Flow, 0)
+// clang-format off
+#define LINKER_ARRAYS(X) \
+  X(nodes, Node, project->term_count) \
+  X(uses, Use, 1) \
+  X(listed, Listed, 1) \
+  X(pending, Flow, 0) \
+  X(deferred, Flow, 0) \
+  X(cells, Cell, 1) \
+  X(views, View, 1) \
+  X(view_cells, uint32_t, 0) \
+  X(modules, Module, 0) \
+  X(kin, uint32_t, 0) \
+  X(targets, Target, 0) \
+  X(loose_calls, Flow, 0)
+// clang-format on
 
 bool project_link(Project *project, GError **error) {
   number_units(project);
