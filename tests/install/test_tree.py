@@ -62,7 +62,7 @@ def test_the_man_page_is_sound_and_has_each_command(tree, shell):
 
 COMPLETIONS = [
     ("gpuguard ex", "explain"),
-    ("gpuguard check --sta", "--staged"),
+    ("gpuguard check --stag", "--staged"),
     ("gpuguard check --format sa", "sarif"),
     ("gpuguard explain blo", "blocking-upload"),
     ("gpuguard chips evo", "evolve"),
