@@ -91,9 +91,12 @@ static uint32_t leaf_for(CallTree *tree, const Event *event, uint64_t handle) {
   uint32_t kernel = event->op == OP_LAUNCH ? event_arguments(event).kernel : 0;
   const GArray *names = tree->process->kernel_names;
   uint32_t name = kernel < names->len ? g_array_index(names, uint32_t, kernel) : 0;
-  return child_of(
-      tree, parent, name ? name : handle,
-      (CallNode){.site = event->site, .kind = NODE_LEAF, .ends_call = ends_call, .weight = weight});
+  return child_of(tree, parent, name ? name : handle,
+                  (CallNode){.site = event->site,
+                             .kind = NODE_LEAF,
+                             .allocates = event->op == OP_ALLOC,
+                             .ends_call = ends_call,
+                             .weight = weight});
 }
 
 void call_tree_add(CallTree *tree, const Event *event) {

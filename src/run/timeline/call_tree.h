@@ -8,9 +8,10 @@ typedef enum { NODE_FRAME, NODE_SITE, NODE_LEAF } NodeKind;
 
 typedef struct {
   uint32_t parent, depth;
-  uint32_t site;    // one whose stack passes through it
-  uint16_t frame;   // that site's Python frame, or if it has none its native one
-  uint8_t kind;     // a leaf is a site with one graph, or kernels of one name
+  uint32_t site;   // one whose stack passes through it
+  uint16_t frame;  // that site's Python frame, or if it has none its native one
+  uint8_t kind;    // a leaf is a site with one graph, or kernels of one name
+  bool allocates;
   bool ends_call;   // see event_ends_program_call()
   uint8_t weight;   // of a leaf: how many kernels it stands for, roughly
   unsigned traits;  // CodeTraits of its frame and of those above

@@ -153,7 +153,12 @@ static Frame place_of(const CallTree *tree, const Level *level) {
 // Such as an allocation on every twentieth turn, when a cache runs out.
 static bool only_interrupts(const CallTree *tree, const Level *outer, const Level *inner) {
   Frame header;
-  if (outer->work > 0 || !loop_around(tree, inner->top, &header).header) return false;
+  for (guint i = 0; i < tree->counted->len; i++) {
+    const CallNode *node = call_node(tree, counted(tree, i));
+    bool on_level = node->count <= outer->highest && about_as_often(node->count, outer->count);
+    if (on_level && node->kind == NODE_LEAF && !node->allocates) return false;
+  }
+  if (!loop_around(tree, inner->top, &header).header) return false;
   Frame own = place_of(tree, outer);
   return own.path == header.path && own.line == header.line;
 }
