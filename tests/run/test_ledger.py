@@ -153,6 +153,7 @@ def test_launches_are_worth_a_graph(program, analyse):
         ("9", {"state": WANTS_GIL}, "host-work", "GIL"),
         ("9", {"state": BLOCKED}, "input-wait", "a file, a socket or a sleep"),
         ("9 queue.py:get", {"state": LOCKED}, "input-wait", "another thread"),
+        ("9 threading.py:wait", {}, "input-wait", "another thread"),
         ("9 tokenizers/base.py:encode", {"state": LOCKED}, "host-work", "in base.py:1"),
         ("2 torch/utils/data/_utils/fetch.py:fetch 9", {}, "host-work", "without workers"),
         ("9", {"collecting": True}, "gc-pause", "collector"),

@@ -64,6 +64,7 @@ static IdleKind kind_of(const Reader *reader, const Whereabouts *at, const LogSa
     return IDLE_COMPILING;
   if (at->traits & CODE_AWAITS_WORKERS) return IDLE_BATCH_WAIT;
   if (state == THREAD_WANTS_GIL && !(at->traits & CODE_BACKWARD)) return IDLE_GIL;
+  if (at->own_traits & CODE_ONLY_WAITS) return IDLE_THREAD_WAIT;
   if (is_launching(reader, at, sample)) return IDLE_LAUNCHES;
   bool batch = at->traits & CODE_MAKES_BATCH, awaits = at->own_traits & CODE_AWAITS_THREAD;
   if (state == THREAD_UNKNOWN) return awaits ? IDLE_THREAD_WAIT : IDLE_UNKNOWN;

@@ -26,6 +26,7 @@ typedef enum {
   CODE_DISPATCHES = 1 << 24,  // as the innermost frame: a framework's way to its next launch
   CODE_FIRST_CALL = 1 << 25,  // the path that a compiled function takes the first time
   CODE_AWAITS_QUEUE = 1 << 26,
+  CODE_ONLY_WAITS = 1 << 27,
 } CodeTrait;
 
 // CodeTraits. Each takes any text, and remembers its answer.
