@@ -1,5 +1,6 @@
 #include "check/knowledge/host_memory.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "check/knowledge/table.h"
@@ -12,15 +13,17 @@ static void read_role(char **cells, void *data) {
   ((char ***)data)[table_word_index(roles, cells[0])] = g_strsplit(cells[1], " ", -1);
 }
 
-static void *read_roles(G_GNUC_UNUSED void *data) {
-  static char **names[HOST_ROLE_COUNT];
+static char **names[HOST_ROLE_COUNT];
+
+static void read_roles(void) {
   table_each_row(host_memory_table, read_role, names);
-  return names;
 }
 
+// ThreadSanitizer can't see the locks of GLib's own once.
 static const char *const *names_of(HostRole role) {
-  static GOnce once = G_ONCE_INIT;
-  return ((const char *const **)g_once(&once, read_roles, NULL))[role];
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, read_roles);
+  return (const char *const *)names[role];
 }
 
 bool host_role_names(HostRole role, const char *name) {
