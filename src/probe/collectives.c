@@ -1,20 +1,23 @@
 // NCCL's kernels find their buffers through tables in device memory, where no analysis of their
 // code can follow. So the probe stands in front of NCCL's own functions, and gives their ranges to
-// the launch that they lead to: at once, or when the outermost group ends.
-#include <dlfcn.h>
+// the launch that they lead to: at once, or when the outermost group ends. It also logs each call,
+// so that the ranks of a job can be compared.
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "probe/hook_support.h"
 #include "probe/probe.h"
+#include "probe/ranks.h"
 
-enum { MAX_RANGES = 256, NCCL_SYSTEM_ERROR = 2, ABSENT = -1 };
+enum { MAX_RANGES = 256, ABSENT = -1 };
 
 typedef enum { ONCE, PER_RANK, ROOT_ONLY, ROOT_PER_RANK } Extent;
 
 // The place of each argument, and how many times `count` elements each buffer holds. A root comes
 // just before the communicator, and the stream just after.
 typedef struct {
+  CollectiveKind kind;
   int send, receive, count, communicator;
   Extent sent, received;
 } Signature;
@@ -22,6 +25,7 @@ typedef struct {
 typedef struct {
   unsigned depth, count;
   bool inside;  // NCCL is running; between its calls the program may launch kernels of its own
+  LogCollectiveLaunch last;  // without a communicator, the group has no call yet
   struct {
     LogRange range;
     uint64_t stream;
@@ -32,41 +36,8 @@ atomic_int collectives_pending;
 // A pointer, so that it fits the room that the loader keeps for libraries opened late.
 static _Thread_local Group *group __attribute__((tls_model("initial-exec")));
 
-static void *unless_ours(void *function) {
-  Dl_info ours, theirs;
-  return function && dladdr(&collectives_pending, &ours) && dladdr(function, &theirs) &&
-                 ours.dli_fbase != theirs.dli_fbase
-             ? function
-             : NULL;
-}
-
-static void *find_in(const char *library, const char *name) {
-  void *handle = library ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-  return handle ? unless_ours(dlsym(handle, name)) : NULL;
-}
-
-// What the caller would have got: a global definition, or one among its own dependencies.
-static OFF_LAUNCH_PATH void *find_next(const char *name, const void *caller) {
-  int saved_errno = errno;
-  Dl_info module = {0};
-  dladdr(caller, &module);
-  void *function = dlsym(RTLD_NEXT, name);
-  if (!function) function = find_in(module.dli_fname, name);
-  if (!function) function = find_in("libnccl.so.2", name);
-  dlerror();
-  errno = saved_errno;
-  return function;
-}
-
-#define NEXT(name, caller)                              \
-  __extension__({                                       \
-    static _Atomic(void *) function;                    \
-    if (!function) function = find_next(#name, caller); \
-    atomic_load(&function);                             \
-  })
-
 static void begin_group(void) {
-  if (!group && (group = malloc(sizeof *group))) group->depth = group->count = group->inside = 0;
+  if (!group && (group = malloc(sizeof *group))) memset(group, 0, offsetof(Group, items));
   if (group) group->depth++;
 }
 
@@ -75,7 +46,7 @@ static int call_and_end_group(void *real, const uint64_t *given) {
   if (outermost) group->inside = true;
   int result = real ? invoke(real, given) : NCCL_SYSTEM_ERROR;
   if (!group || --group->depth) return result;
-  collectives_pending -= (int)group->count;
+  collectives_pending -= (int)group->count + (group->last.communicator != 0);
   free(group);
   group = NULL;
   return result;
@@ -93,6 +64,27 @@ static uint64_t element_bytes(uint32_t type) {
   return type < sizeof sizes ? sizes[type] : 0;
 }
 
+static void log_collective(uint64_t communicator, LogCollective call) {
+  int saved_errno = errno;
+  Thread *thread = thread_enter();
+  if (thread) {
+    communicator_count_call(communicator, &call);
+    call.time_ns = now_ns();
+    call.thread = thread->id;
+    log_write(LOG_COLLECTIVE_CALL, &call, sizeof call);
+    thread_leave(thread);
+  }
+  errno = saved_errno;
+  if (!group || !call.communicator) return;
+  collectives_pending += !group->last.communicator;
+  group->last = (LogCollectiveLaunch){call.communicator, call.sequence};
+}
+
+static bool has_peer(const Signature *places) {
+  return places->sent >= ROOT_ONLY || places->received >= ROOT_ONLY ||
+         collective_is_pairwise(places->kind);
+}
+
 static void note_collective(const Signature *places, const uint64_t *given, const void *caller) {
   int (*get_size)(uint64_t, int *) = NEXT(ncclCommCount, caller);
   int (*get_rank)(uint64_t, int *) = NEXT(ncclCommUserRank, caller);
@@ -106,6 +98,9 @@ static void note_collective(const Signature *places, const uint64_t *given, cons
   const uint64_t times[] = {
       [ONCE] = 1, [PER_RANK] = ranks, [ROOT_ONLY] = is_root, [ROOT_PER_RANK] = is_root ? ranks : 0};
   uint64_t bytes = given[places->count] * element_bytes(given[places->count + 1]);
+  int peer = has_peer(places) ? (int)given[places->communicator - 1] : -1;
+  log_collective(communicator,
+                 (LogCollective){.bytes = bytes, .rank = rank, .size = ranks, peer, places->kind});
   LogRange read = {0}, written = {0};
   if (places->send != ABSENT)
     read = (LogRange){given[places->send], bytes * times[places->sent], false};
@@ -134,7 +129,7 @@ static int call_collective(void *real, const Signature *places, const uint64_t *
   return call_and_end_group(real, given);
 }
 
-#define COLLECTIVE(name, ...)                                                                  \
+#define WRAP(name, ...)                                                                        \
   EXPORT int name(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f,      \
                   uint64_t g, uint64_t h);                                                     \
   int name(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t g, \
@@ -144,17 +139,9 @@ static int call_collective(void *real, const Signature *places, const uint64_t *
                            (const uint64_t[MAX_ARGUMENTS]){a, b, c, d, e, f, g, h}, caller);   \
   }
 
-COLLECTIVE(ncclAllReduce, 0, 1, 2, 5, ONCE, ONCE)
-COLLECTIVE(ncclAllGather, 0, 1, 2, 4, ONCE, PER_RANK)
-COLLECTIVE(ncclReduceScatter, 0, 1, 2, 5, PER_RANK, ONCE)
-COLLECTIVE(ncclAlltoAll, 0, 1, 2, 4, PER_RANK, PER_RANK)
-COLLECTIVE(ncclReduce, 0, 1, 2, 6, ONCE, ROOT_ONLY)
-COLLECTIVE(ncclBroadcast, 0, 1, 2, 5, ROOT_ONLY, ONCE)
-COLLECTIVE(ncclBcast, 0, 0, 1, 4, ROOT_ONLY, ONCE)
-COLLECTIVE(ncclGather, 0, 1, 2, 5, ONCE, ROOT_PER_RANK)
-COLLECTIVE(ncclScatter, 0, 1, 2, 5, ROOT_PER_RANK, ONCE)
-COLLECTIVE(ncclSend, 0, ABSENT, 1, 4, ONCE, ONCE)
-COLLECTIVE(ncclRecv, ABSENT, 0, 1, 4, ONCE, ONCE)
+#define COLLECTIVE(name, ...) WRAP(nccl##name, COLLECTIVE_##name, __VA_ARGS__)
+#include "log/collectives.def"
+#undef COLLECTIVE
 
 EXPORT int ncclGroupStart(void);
 int ncclGroupStart(void) {
@@ -169,8 +156,22 @@ int ncclGroupEnd(void) {
                             (const uint64_t[MAX_ARGUMENTS]){0});
 }
 
+// How long a collective waits differs from one to the next, so each is timed, unless they come so
+// thick and fast that this would cost more than a few hundredths of the host's time.
+bool collectives_want_timing(void) {
+  enum { SPACING_NS = 200 * 1000, BURST = 64 };
+  static _Atomic uint64_t paid_until_ns;
+  if (!group || !group->inside || !group->last.communicator) return false;
+  uint64_t now = now_ns(), paid = paid_until_ns;
+  if (paid > now + (uint64_t)BURST * SPACING_NS) return false;
+  paid_until_ns = (paid > now ? paid : now) + SPACING_NS;
+  return true;
+}
+
 void collectives_attach(const ProbeCall *launch) {
   if (!group || !group->inside || !launch->stream) return;
+  if (group->last.communicator)
+    call_attach(LOG_COLLECTIVE_LAUNCH, &group->last, sizeof group->last);
   for (unsigned i = 0; i < group->count; i++) {
     LogRange *range = &group->items[i].range;
     if (!range->bytes ||

@@ -8,6 +8,7 @@
 
 #include "log/samples.h"
 #include "probe/hook_support.h"
+#include "probe/ranks.h"
 
 enum {
   RING = 1024,  // samples in flight, for each context
@@ -155,7 +156,8 @@ static void maybe_open(ProbeCall *call) {
   const LogCall *record = &call->record;
   uint64_t size = record->head.op == OP_LAUNCH ? call_blocks(call) : record->bytes;
   uint64_t key = work_key(record->head.value, record->handle, size);
-  if (is_due(schedule_of(key))) start_timing(call, key);
+  if (is_due(schedule_of(key)) || (collectives_pending && collectives_want_timing()))
+    start_timing(call, key);
 }
 
 static OFF_LAUNCH_PATH void close_sample(ProbeCall *call) {

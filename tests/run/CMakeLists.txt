@@ -16,6 +16,13 @@ endforeach()
 # Without this, a library's calls to its own exports go to the probe's.
 target_link_options(test_driver PRIVATE LINKER:-Bsymbolic)
 
+add_library(test_nccl SHARED nccl/nccl.c)
+target_link_libraries(test_nccl PRIVATE test_driver)
+target_compile_options(test_nccl PRIVATE -Wno-unused-parameter -fno-sanitize=all)
+target_link_options(test_nccl PRIVATE -fno-sanitize=all LINKER:-Bsymbolic)
+set_target_properties(test_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2
+                      LIBRARY_OUTPUT_DIRECTORY ${here}/driver)
+
 file(GLOB sources CONFIGURE_DEPENDS clients/*.c clients/*.cpp)
 add_executable(run_client ${sources})
 target_link_libraries(run_client PRIVATE test_driver Threads::Threads ${CMAKE_DL_LIBS})
@@ -73,6 +80,7 @@ gg_pytest(run_ledger FILES test_ledger.py test_sampler.py)
 gg_pytest(run_comparing FILES test_comparing.py)
 gg_pytest(run_memory FILES test_memory.py)
 gg_pytest(run_race_orderings FILES test_race_orderings.py)
+gg_pytest(run_ranks FILES test_rank_records.py)
 gg_pytest(run_threads FILES test_threads.py LABELS threads)
 
 add_test(NAME run_gpu_programs COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} -t run_gpu_programs)

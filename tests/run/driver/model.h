@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "cuda_api.h"
+#include "meeting.h"
 
 enum { INVALID_VALUE = 1, DEVICE_COUNT = 2 };
 
@@ -24,7 +25,7 @@ struct Context {
 };
 
 struct Function {
-  bool spins;
+  bool spins, meets;
   char name[64];
 };
 
@@ -34,3 +35,8 @@ struct Graph {
 
 CUstream resolve(CUstream stream);
 void enqueue(CUstream stream, uint64_t duration_ns);
+
+// meetings.c. A time behind a collective is far in the future until its end is known.
+void enqueue_meeting(CUstream stream, const Meeting *meeting);
+uint64_t settled(uint64_t ns);
+uint64_t wait_until_settled(uint64_t ns);

@@ -25,13 +25,17 @@ static uint64_t now_ns(void) {
 }
 
 static int wait_until(uint64_t ns) {
+  ns = wait_until_settled(ns);
   struct timespec until = {(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
   while (now_ns() < ns) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
   return 0;
 }
 
 static void raise_to(_Atomic uint64_t *time, uint64_t least) {
-  for (uint64_t old = *time; old < least && !atomic_compare_exchange_weak(time, &old, least);) {
+  least = settled(least);
+  for (uint64_t old = *time;;) {
+    uint64_t known = settled(old), raised = known > least ? known : least;
+    if (raised == old || atomic_compare_exchange_weak(time, &old, raised)) return;
   }
 }
 
@@ -113,6 +117,7 @@ int cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
   static struct Function functions[64];
   *function = &functions[function_count++ % (sizeof functions / sizeof *functions)];
   (*function)->spins = strcmp(name, "spin") == 0;
+  (*function)->meets = strcmp(name, MEETING_KERNEL) == 0;
   snprintf((*function)->name, sizeof(*function)->name, "%s", name);
   return 0;
 }
@@ -123,6 +128,7 @@ int cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsign
   if (!function || grid_x * grid_y * grid_z * block_x * block_y * block_z == 0 || extra) {
     return INVALID_VALUE;
   }
+  if (function->meets) enqueue_meeting(stream, params[0]);
   enqueue(stream, function->spins ? *(uint64_t *)params[0] : 0);
   return 0;
 }
@@ -182,7 +188,7 @@ int cuStreamSynchronize_ptsz(CUstream stream) {
 }
 
 int cuStreamQuery(CUstream stream) {
-  return now_ns() < resolve(stream)->ends_ns ? DRIVER_NOT_READY : 0;
+  return now_ns() < settled(resolve(stream)->ends_ns) ? DRIVER_NOT_READY : 0;
 }
 
 int cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
@@ -235,7 +241,7 @@ int cuEventRecord(CUevent event, CUstream stream) {
 }
 
 int cuEventQuery(CUevent event) {
-  return now_ns() < event->ends_ns ? DRIVER_NOT_READY : 0;
+  return now_ns() < settled(event->ends_ns) ? DRIVER_NOT_READY : 0;
 }
 
 int cuEventSynchronize(CUevent event) {
@@ -243,6 +249,7 @@ int cuEventSynchronize(CUevent event) {
 }
 
 int cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
-  *milliseconds = (float)(int64_t)(end->ends_ns - start->ends_ns) / 1e6F;
-  return cuEventQuery(start) ? DRIVER_NOT_READY : cuEventQuery(end);
+  int result = cuEventQuery(start) ? DRIVER_NOT_READY : cuEventQuery(end);
+  *milliseconds = (float)(int64_t)(settled(end->ends_ns) - settled(start->ends_ns)) / 1e6F;
+  return result;
 }
