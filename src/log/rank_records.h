@@ -57,6 +57,8 @@ typedef struct {
 // The last call that the launch carries out: those of a group may share one.
 typedef struct {
   uint64_t communicator, sequence;
+  uint64_t kind;   // CollectiveKind
+  uint64_t bytes;  // of all the group's calls
 } LogCollectiveLaunch;
 
 static inline bool collective_is_pairwise(CollectiveKind kind) {

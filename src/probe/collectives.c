@@ -77,7 +77,8 @@ static void log_collective(uint64_t communicator, LogCollective call) {
   errno = saved_errno;
   if (!group || !call.communicator) return;
   collectives_pending += !group->last.communicator;
-  group->last = (LogCollectiveLaunch){call.communicator, call.sequence};
+  group->last = (LogCollectiveLaunch){call.communicator, call.sequence, call.kind,
+                                      group->last.bytes + call.bytes};
 }
 
 static bool has_peer(const Signature *places) {

@@ -82,17 +82,11 @@ static OFF_LAUNCH_PATH void log_rank(int device) {
   find_place();
   gethostname(own.host, sizeof own.host - 1);
   logged = true;
-  rank_log_again();
-  log_unlock();
-}
-
-void rank_log_again(void) {
-  log_lock();
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   own.monotonic_ns = now_ns();
   own.realtime_ns = now.tv_sec * 1000000000ULL + now.tv_nsec;
-  if (logged) log_write(LOG_RANK, &own, sizeof own);
+  log_write(LOG_RANK, &own, sizeof own);
   log_unlock();
 }
 

@@ -26,8 +26,6 @@ void communicators_forked(void);
 
 // The process has joined a communicator, or uses it for the first time.
 void rank_note_communicator(uint64_t identity, int rank, int size);
-// For a log that starts anew.
-void rank_log_again(void);
 
 // Whether NCCL makes this launch, and it should be timed whether or not its turn has come.
 bool collectives_want_timing(void);

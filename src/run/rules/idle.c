@@ -24,7 +24,9 @@ typedef struct {
   StretchSink *sink;
   void *data;
   Span span;
-  uint16_t feeder;  // the thread that queues the next work, or 0
+  uint16_t feeder;      // the thread that queues the next work, or 0
+  uint32_t collective;  // of those that have started, the one that ends last
+  double collective_end;
 } Sweep;
 
 static void read_span(Sweep *sweep, uint32_t index, uint32_t part, double start) {
@@ -117,6 +119,16 @@ static void charge_until(Sweep *sweep, double end, bool host_is_late) {
   }
 }
 
+static void spend_in_collective(Sweep *sweep, double until) {
+  IdleState *state = sweep->state;
+  double end = MIN(until, sweep->collective_end);
+  if (end <= state->covered) return;
+  uint8_t phase = timeline_task(sweep->timeline, sweep->collective)->phase;
+  sweep->sink(sweep->data, &(Stretch){state->covered, end, !state->in_collectives, phase,
+                                      sweep->collective, state->in_collectives});
+  state->covered = end;
+}
+
 static int earlier_start(const void *a, const void *b, void *times) {
   double first = ((Times *)times)[*(const uint32_t *)a].start;
   double second = ((Times *)times)[*(const uint32_t *)b].start;
@@ -151,14 +163,21 @@ void idle_charge(IdleState *state, const Timeline *timeline, const Times *times,
     uint32_t index = g_array_index(work, uint32_t, i);
     Times own = times[index];
     sweep.feeder = timeline_task(timeline, index)->thread;
+    spend_in_collective(&sweep, own.start);
     charge_until(&sweep, MIN(own.start, own.call_end + latency_us), true);
     charge_until(&sweep, own.start, false);
     if (own.end <= state->covered) continue;
+    if (timeline_task(timeline, index)->collective) {
+      if (own.end > sweep.collective_end) sweep.collective = index;
+      sweep.collective_end = MAX(sweep.collective_end, own.end);
+      continue;
+    }
     sink(data, &(Stretch){state->covered, own.end, true, timeline_task(timeline, index)->phase,
                           index, 0});
     state->covered = own.end;
   }
   double host_end = times[timeline->tasks->len - 1].call_end;
+  spend_in_collective(&sweep, G_MAXDOUBLE);
   charge_until(&sweep, host_end, true);
   while (next_span(&sweep)) continue;
   state->covered -= host_end;

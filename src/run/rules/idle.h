@@ -13,9 +13,12 @@ typedef struct {
 
 enum { MAX_LEADS = 16 };
 
-// What one segment leaves to the next. Starts as zeros, apart from the device.
+// What one segment leaves to the next. Starts as zeros, apart from the first two.
 typedef struct {
   int device;
+  // The time in which only a collective runs is idle, and charged to this; with 0, it is busy. Its
+  // part that moves data is known only once the ranks are compared.
+  uint32_t in_collectives;
   double covered;
   // How far ahead the host would be without each recent stall, the latest last.
   struct {

@@ -46,7 +46,7 @@ GArray *device_clock_finishes(const Process *process) {
     const LogFinish *record = logged(records, i);
     double lag = CLAMP(lag_of(record) - offsets[i], 0, (double)(1ULL << LONGEST_SHIFT));
     Finish finish = {record->call_ns, record->marked_ns + (uint64_t)lag + record->length_ns,
-                     lag > queued_ns};
+                     record->length_ns, lag > queued_ns};
     g_array_append_val(finishes, finish);
   }
   g_array_sort(finishes, by_call);

@@ -5,7 +5,8 @@
 
 typedef struct {
   uint64_t call_ns, end_ns;
-  bool queued;  // it had to wait for earlier work
+  uint64_t length_ns;  // between its two events
+  bool queued;         // it had to wait for earlier work
 } Finish;
 
 // Of Finish, by `call_ns`.

@@ -5,6 +5,7 @@
 
 #include "run/symbols/kernel/kernels.h"
 #include "run/symbols/known_code.h"
+#include "run/timeline/collectives.h"
 #include "run/timeline/compiling.h"
 #include "run/timeline/device_clock.h"
 #include "run/timeline/operations.h"
@@ -200,6 +201,9 @@ static void set_finish(const Cutter *cutter, Task *task, const Event *event) {
   double call_ns = (double)cutter->host_ns - (task->background ? 0 : task->waited * 1e3);
   task->finish = (float)MAX(((double)finish->end_ns - call_ns) / 1e3, 0);
   task->queued = finish->queued;
+  // A collective lasts as long as it waits for its peers, so the mean of its kind says little.
+  if (task->collective)
+    task->device = task->device_fixed = task->sampled = (float)finish->length_ns / 1e3F;
 }
 
 static Task task_for(Cutter *cutter, const Event *event) {
@@ -284,6 +288,7 @@ static void add_task(Cutter *cutter, const Event *event) {
     task.slot = slot_of(cutter, event);
   task.downloads = event_crosses_bus(event) && is_host_memory(event->dst_kind);
   if (event->op == OP_LAUNCH) task.kernel = event_arguments(event).kernel;
+  if (event->op == OP_LAUNCH) task.collective = collective_key(cutter->process, event, task.kernel);
   set_costs(cutter, &task, event);
   if (task_is_work(&task)) set_finish(cutter, &task, event);
   task.waste = cutter->measured->waste_at_site[event->site];

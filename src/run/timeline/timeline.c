@@ -219,6 +219,12 @@ static void anchor_work(Player *player, Link *links, const Task *task, int index
     stretch(player, links, (Mark){times.end, index}, target);
 }
 
+// A collective's own length is measured, so its start tells when the work before it ended.
+static void anchor_collective(Player *player, Link *links, const Task *task) {
+  double call_start = player->host + task->gap, start = call_start + task->finish - task->device;
+  if (task->queued) stretch(player, links, lane_end(player, task->lane), start);
+}
+
 // A wait that blocked tells when its work ended; any wait tells that it had ended.
 static void anchor_wait(Player *player, Link *links, Task *task, Times times) {
   double target = times.call_start + task->waited - wake_us;
@@ -236,11 +242,14 @@ void timeline_anchor(Timeline *timeline) {
   g_autofree Link *links = g_new0(Link, timeline->tasks->len);
   for (guint i = 0; i < timeline->tasks->len; i++) {
     Task *task = &g_array_index(timeline->tasks, Task, i);
+    bool timed_collective = task->collective && task->finish > 0;
+    if (timed_collective) anchor_collective(&player, links, task);
     Mark before = task_is_work(task) ? lane_end(&player, task->lane) : (Mark){0, NO_TASK};
     Times times = issue(&player, task, (int)i, NULL);
-    links[i].after = before.time >= times.start ? before.task : NO_TASK;
+    links[i].after = before.time >= times.start && !timed_collective ? before.task : NO_TASK;
     if (task->finish > 0 && task->kind == TASK_WORK)
       anchor_work(&player, links, task, (int)i, times);
+    links[i].anchored |= timed_collective;
     if (task_waits(task) && !task->background) anchor_wait(&player, links, task, times);
     player.host = player.recorded_host;
   }

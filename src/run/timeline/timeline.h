@@ -57,6 +57,7 @@ typedef struct {
   float sampled;       // the same before anchoring
   float finish;        // when the work was seen to end, from the call's start; or 0
   uint32_t site, kernel;
+  uint32_t collective;  // its collective_key(), or 0
 } Task;
 
 typedef struct {

@@ -1,0 +1,13 @@
+// Which launches carry out a collective.
+#pragma once
+
+#include "log/recording.h"
+
+// Names the collectives of one communicator and kind, and of about one size, alike in all their
+// ranks. 0 for any other launch.
+uint32_t collective_key(const Process *process, const Event *launch, uint32_t kernel);
+
+// False where only the kernel's name was seen, so that the key may cover any size.
+static inline bool collective_has_size(uint32_t key) {
+  return key & 1;
+}
