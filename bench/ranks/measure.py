@@ -1,0 +1,47 @@
+"""Runs each program bare, and under `gpuguard run` with and without its late rank. Needs a GPU.
+
+    python bench/ranks/measure.py BUILD OUT PROGRAM:RANKS[:MODE,...]...
+
+The jobs start together, then take turns on the card. Their own figures, reports and logs go in OUT;
+score.py makes the table.
+"""
+
+import json
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent))
+
+from ledger.measure import START_LIMIT_S, Program  # noqa: E402
+
+
+def start(build: Path, out: Path, case: str) -> dict[Path, Program]:
+    source, ranks, *modes = case.split(":")
+    programs = {}
+    for mode in modes[0].split(",") if modes else ["truth", "slow", "even"]:
+        name = out / f"{Path(source).stem}-{ranks}-{mode}"
+        command = [sys.executable, os.path.abspath(source), mode, ranks]
+        report = ["--format", "json", "-o", f"{name}.report.json", "--keep-log", str(name)]
+        watch = [] if mode == "truth" else [str(build / "gpuguard"), "run", *report, "--"]
+        programs[name] = Program([*watch, *command], Path(f"{name}.txt"), PYTHONPATH=str(HERE))
+    return programs
+
+
+def main() -> None:
+    build, out = (Path(argument).resolve() for argument in sys.argv[1:3])
+    out.mkdir(exist_ok=True)
+    jobs = {name: job for case in sys.argv[3:] for name, job in start(build, out, case).items()}
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        ready = list(pool.map(lambda job: job.read_until("ready", START_LIMIT_S), jobs.values()))
+        for (name, job), is_ready in zip(jobs.items(), ready, strict=True):
+            result = job.take_turn() if is_ready else None
+            Path(f"{name}.own.json").write_text(json.dumps(result))
+            print(name.name, result, flush=True)
+        list(pool.map(Program.end, jobs.values()))
+
+
+if __name__ == "__main__":
+    main()
