@@ -260,7 +260,7 @@ typedef struct {
 typedef bool (*gg_chips_observer)(const gg_chips_progress *progress, void *context);
 
 typedef enum {
-  GG_CHIPS_METHOD_AUTO,     // a circuit for two classes of bits, or in under 32 gates; else rules
+  GG_CHIPS_METHOD_AUTO,     // rules for tables, a circuit for functions; see docs/chips.md
   GG_CHIPS_METHOD_CIRCUIT,  // evolves one circuit, for two classes
   GG_CHIPS_METHOD_RULES,    // learns many small ones, which vote with points
 } gg_chips_method;

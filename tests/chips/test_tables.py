@@ -232,3 +232,22 @@ def test_the_saved_rules_still_resume_to_the_same_chip(chips, tmp_path):
 )
 def test_mistakes_name_their_cause(chips, words, cause):
     assert cause in chips(words, status=2)
+
+
+@pytest.mark.parametrize(
+    "label, method",
+    [
+        (lambda bits, noise: sum(bits[:4]) % 2, "circuit"),
+        (lambda bits, noise: int(sum(i * bit for i, bit in enumerate(bits)) + noise > 95), "rules"),
+    ],
+)
+def test_a_trial_picks_the_method_for_columns_of_bits(chips, tmp_path, label, method):
+    rng = random.Random(0)
+    width = 8 if method == "circuit" else 20
+    rows = [[rng.randrange(2) for _ in range(width)] for _ in range(600)]
+    lines = [[f"c{i}" for i in range(width)] + ["y"]]
+    lines += [[*bits, label(bits, rng.gauss(0, 8))] for bits in rows]
+    (tmp_path / "train.csv").write_text("\n".join(",".join(map(str, line)) for line in lines))
+    result = chips(f"{EVOLVE} -o a.chip --format json")
+    assert result["method"] == method
+    assert result["validate_correct"] >= 0.8 * result["validate_total"]

@@ -11,7 +11,6 @@ enum {
   LEAST_ROWS_TO_HOLD_OUT = 50,
   RULES_PATIENCE = 30,
   CIRCUIT_PATIENCE = 200,
-  LEAST_GATES_FOR_RULES = 32,  // a circuit does more with fewer
 };
 
 static bool check_options(const gg_chips_search_options *options, gg_chips_error *error) {
@@ -34,22 +33,17 @@ static bool check_options(const gg_chips_search_options *options, gg_chips_error
          FAIL(error, "the population is at most %d", GG_CHIPS_MAX_POPULATION);
 }
 
-static gg_chips_method choose_method(const gg_chips_fit_options *options) {
-  const gg_chips_search_options *search = &options->search;
-  if (options->method != GG_CHIPS_METHOD_AUTO) return options->method;
-  bool few_gates = search->gates && search->gates < LEAST_GATES_FOR_RULES;
-  bool circuit = search->train->classes == 2 && (data_is_bits(search->train) || few_gates);
-  return circuit ? GG_CHIPS_METHOD_CIRCUIT : GG_CHIPS_METHOD_RULES;
-}
-
 // A PLA file or a whole truth table states a function, and every row of that must be learned.
-static uint32_t choose_holdout(const gg_chips_fit_options *options) {
-  const gg_chips_data *train = options->search.train;
-  if (options->search.validate || options->holdout == GG_CHIPS_NONE) return 0;
-  if (options->holdout) return options->holdout;
+bool can_hold_out(const gg_chips_data *train) {
   bool whole =
       data_is_bits(train) && train->features < 32 && train->samples == 1U << train->features;
-  return !train->encoding || whole || train->samples < LEAST_ROWS_TO_HOLD_OUT ? 0 : HOLDOUT_PERCENT;
+  return train->encoding && !whole && train->samples >= LEAST_ROWS_TO_HOLD_OUT;
+}
+
+static uint32_t choose_holdout(const gg_chips_fit_options *options) {
+  if (options->search.validate || options->holdout == GG_CHIPS_NONE) return 0;
+  if (options->holdout) return options->holdout;
+  return can_hold_out(options->search.train) ? HOLDOUT_PERCENT : 0;
 }
 
 static bool start_circuit(gg_chips_search *search, gg_chips_engine *engine,
@@ -105,11 +99,13 @@ gg_chips_search *gg_chips_fit_new(gg_chips_engine *engine, const gg_chips_fit_op
                                   gg_chips_error *error) {
   gg_chips_search *search = search_blank(options ? &options->search : NULL, error);
   if (!search || !options) return NULL;
-  bool ok = check_fit_options(options, error);
-  if (ok && choose_method(options) == GG_CHIPS_METHOD_RULES) {
+  gg_chips_method method = check_fit_options(options, error) ? choose_method(engine, options, error)
+                                                             : GG_CHIPS_METHOD_AUTO;
+  bool ok = false;
+  if (method == GG_CHIPS_METHOD_RULES) {
     ok = (search->rules = rules_new(engine, &options->search, choose_holdout(options), error)) !=
          NULL;
-  } else if (ok) {
+  } else if (method == GG_CHIPS_METHOD_CIRCUIT) {
     ok = start_circuit(search, engine, options->search, choose_holdout(options), error);
   }
   if (!ok) {

@@ -21,3 +21,8 @@ struct gg_chips_search {
 // memory runs out.
 uint32_t choose_thresholds(const gg_chips_data *data, const uint32_t *samples, size_t count,
                            uint32_t *features, gg_chips_error *error);
+
+bool can_hold_out(const gg_chips_data *train);
+// The same on every back end. GG_CHIPS_METHOD_AUTO on failure.
+gg_chips_method choose_method(gg_chips_engine *engine, const gg_chips_fit_options *options,
+                              gg_chips_error *error);
