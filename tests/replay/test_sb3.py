@@ -171,6 +171,14 @@ def test_algorithms_train_save_and_go_on(target, tmp_path, algorithm, task):
     assert (len(set(buffer.priorities())) > 1) == (algorithm is PrioritizedDQN)
 
 
+@pytest.mark.parametrize("algorithm", [sb3.DQN, PrioritizedDQN])
+def test_a_batch_of_any_size_keeps_the_entries(target, algorithm):
+    options = {"replay_buffer_class": ReplayBuffer, "buffer_size": 200, "learning_starts": 30}
+    model = algorithm("MlpPolicy", "CartPole-v1", batch_size=1500, device=target, **options)
+    replay = model.learn(40).replay_buffer
+    assert replay.buffer.status().size == 40 and len(replay.sample(3000).actions) == 3000
+
+
 def test_the_example_learns(example_scores):
     before, after = example_scores("with_sb3.py")
     assert after > max(100, before + 50)

@@ -181,3 +181,11 @@ def test_a_collector_writes_into_it(torchrl):
 def test_the_example_learns(torchrl, example_scores):
     before, after = example_scores("with_torchrl.py")
     assert after > max(100, before + 50)
+
+
+def test_a_larger_batch_keeps_entries_and_priorities(target):
+    buffer = prioritized(target)
+    index = buffer.extend(rollout(device=target)).reshape(-1)
+    buffer.update_priority(index, (index == index[5]).float())
+    assert buffer.sample(2000)["observation"].unique().tolist() == [101]
+    assert len(buffer) == 8

@@ -37,3 +37,9 @@ def restore(buffer: ReplayBuffer, checkpoint: bytes) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "replay").write_bytes(checkpoint)
         buffer.load(Path(folder, "replay"))
+
+
+def moved(buffer: ReplayBuffer, into: ReplayBuffer) -> ReplayBuffer:
+    """A trainer names its batch size only when it samples, so the outputs may be too small."""
+    restore(into, checkpoint_of(buffer))
+    return into

@@ -72,10 +72,16 @@ class ReplayBuffer(buffers.ReplayBuffer):
             "seed": np.random.randint(2**31),  # SB3 seeds NumPy
             **settings,
         }
-        self._open()
+        self.buffer = self._open()
 
-    def _open(self) -> None:
-        self.buffer = buffer.ReplayBuffer(device=_adapters.place_for(self.device), **self._settings)
+    def _open(self) -> buffer.ReplayBuffer:
+        return buffer.ReplayBuffer(device=_adapters.place_for(self.device), **self._settings)
+
+    def _with_room_for(self, batch_size: int) -> buffer.ReplayBuffer:
+        if batch_size > self.buffer.max_batch:
+            self._settings["max_batch"] = batch_size
+            self.buffer = _adapters.moved(self.buffer, self._open())
+        return self.buffer
 
     def _parts(self, observation: Any) -> dict[str, Any]:
         return dict(observation.items()) if self._is_dict else {_WHOLE: observation}
@@ -152,13 +158,13 @@ class ReplayBuffer(buffers.ReplayBuffer):
 
     def sample(self, batch_size: int, env: Any = None) -> Any:
         """Uniformly, as SB3's algorithms have no importance weights."""
-        return self._samples(self.buffer.sample(batch_size, uniform=True), env)
+        return self._samples(self._with_room_for(batch_size).sample(batch_size, uniform=True), env)
 
     def sample_by_priority(
         self, batch_size: int, beta: float | None = None, env: Any = None
     ) -> tuple[Any, Any, Any]:
         """The samples, their ids for update_priorities(), and their weights, of shape (n, 1)."""
-        batch = self.buffer.sample(batch_size, beta)
+        batch = self._with_room_for(batch_size).sample(batch_size, beta)
         return self._samples(batch, env), batch.ids.clone(), self._own(batch.weights[:, None])
 
     def update_priorities(self, ids: Any, errors: Any) -> None:
@@ -200,7 +206,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, device=get_device(state["device"]))
-        self._open()
+        self.buffer = self._open()
         _adapters.restore(self.buffer, state["buffer"])
 
 

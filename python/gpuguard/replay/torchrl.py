@@ -183,6 +183,9 @@ class TensorDictReplayBuffer:
         size = batch_size or self.batch_size
         if size is None:
             raise ValueError("give a batch_size, here or when making the buffer")
+        if size > self._opened().max_batch:
+            self._settings["max_batch"] = size
+            self.buffer = _adapters.moved(self._opened(), self._open(self._layout))
         batch = self._opened().sample(size, uniform=not self._prioritized, scale_by="buffer")
         data, info = self._data(batch, torch.clone)
         return (data, info) if return_info else data
