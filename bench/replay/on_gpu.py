@@ -77,8 +77,16 @@ def compare_gather(count: int = 100_000, size: int = 1024) -> None:
     print(f"  sample + gather {ours:.2f} us, a plain copy {theirs:.2f} us: {theirs / ours:.0%}")
 
 
+def show_floor() -> None:
+    """What a step of two kernels would take if they did next to nothing."""
+    one = torch.zeros(1, device="cuda")
+    floor = in_graph(lambda: one.add_(1).add_(1), 1, 1000)
+    print(f"a graph of two kernels of one thread each: {floor:.2f} us")
+
+
 def main() -> None:
     print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
+    show_floor()
     compare_steps(1_000_000, 256)
     compare_steps(10_000_000, 1024)
     compare_gather()
