@@ -69,17 +69,18 @@ static bool is_wanted(Search *search, const char *path) {
   return wanted;
 }
 
-// A link to a file in the project is left to that file. Links to folders are not followed.
+// A link to a file in the project is left to that file, unless only the link is asked for. Links to
+// folders are not followed.
 static bool link_is_source(Search *search, const FileSet *set, const char *path, bool wanted) {
   g_autofree char *target = realpath(path, NULL);
   if (wanted && (target ? path_below(target, path) != NULL : errno == ELOOP)) {
     add_notice(search, path, "it is a symlink loop");
   }
-  if (wanted && target && !path_below(set->root, target) && !path_below(target, path) &&
-      g_file_test(target, G_FILE_TEST_IS_DIR) && !is_wanted(search, target)) {
-    add_notice(search, path, "it is a link to a folder outside the project; name it to check it");
-  }
-  return target && !path_below(set->root, target) && g_file_test(target, G_FILE_TEST_IS_REGULAR);
+  bool only_way = wanted && target && !is_wanted(search, target);
+  if (only_way && !path_below(target, path) && g_file_test(target, G_FILE_TEST_IS_DIR))
+    add_notice(search, path, "it is a link to a folder outside those named; name it to check it");
+  return target && (only_way || !path_below(set->root, target)) &&
+         g_file_test(target, G_FILE_TEST_IS_REGULAR);
 }
 
 // Git also lists files that were deleted. Any other failure is left for the reader to report.

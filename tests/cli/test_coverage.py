@@ -181,6 +181,18 @@ def test_a_link_to_a_folder_elsewhere_is_named(project, gpuguard):
     assert "own/shared: it is a link to a folder outside" in gpuguard("check", "own").stderr
 
 
+def test_links_within_the_project_are_not_passed_over(project, gpuguard):
+    project.stall("elsewhere/a.py")
+    project.write("own/b.py", "")
+    (project.root / "own/shared").symlink_to("../elsewhere")
+    (project.root / "own/a.py").symlink_to("../elsewhere/a.py")
+    project.commit()
+    done = gpuguard("check", "own")
+    assert done.returncode == 1 and done.stdout.startswith("own/a.py:")
+    assert "own/shared: it is a link to a folder outside" in done.stderr
+    assert "own/" not in gpuguard("check", ".").stdout
+
+
 def test_a_revision_has_its_own_scripts_and_configuration(project):
     project.write("LICENSE", "")
     project.commit()
