@@ -6,6 +6,7 @@
 
 #include "log/race_records.h"
 #include "probe/cuda_types.h"
+#include "probe/foresight.h"
 
 enum { MAX_ARGUMENTS = 11 };
 
@@ -118,6 +119,8 @@ void call_attach(uint8_t type, const void *payload, size_t size);
 // The same without a copy: room for a payload of up to `size` bytes, or NULL; then what was used.
 void *call_attach_begin(size_t size);
 void call_attach_end(uint8_t type, size_t size);
+// The call reads this, and will again when it next follows the same site.
+void call_foresee(Ahead what, const void *address);
 // Adds a record at once, from any thread. The reader delivers it with the next call in the log.
 void log_write(uint8_t type, const void *payload, size_t size);
 // The id of this text, which is logged the first time.

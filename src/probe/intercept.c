@@ -15,6 +15,7 @@ static pthread_key_t thread_key;
 static atomic_uint thread_count;
 static bool use_hooks;
 
+enum { NEW_CODE_NS = 50 * 1000 };
 enum { OWN_TIME_PERIOD = 61 };  // calls; a prime, to stay out of step with the program
 
 // In a program built with LeakSanitizer, what the probe keeps must not fail it.
@@ -44,6 +45,10 @@ void *call_attach_begin(size_t size) {
 void call_attach_end(uint8_t type, size_t size) {
   Thread *thread = current;
   thread->attached_size += log_frame_record(thread->attached + thread->attached_size, type, size);
+}
+
+void call_foresee(Ahead what, const void *address) {
+  foresight_note(&current->foresight, what, address);
 }
 
 void call_attach(uint8_t type, const void *payload, size_t size) {
@@ -183,6 +188,12 @@ static void after_call(Thread *thread, ProbeCall *call, bool launch) {
   if (call->row->op != OP_NONE) log_call(thread, call);
 }
 
+// Python gives freed code's address to new code, but takes a while to make that.
+static OFF_LAUNCH_PATH void confirm_site(Thread *thread, ProbeCall *call) {
+  if (log_recording() && !python_confirm(&thread->python))
+    call->record.head.value = site_here(thread, call->row, call->record.handle);
+}
+
 int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
   int *error = &errno, saved_errno = *error;
   Thread *thread = thread_enter();
@@ -205,9 +216,12 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
       row->op == OP_HOST_FUNCTION ? invoke_host_function(real, &call) : invoke(real, arguments);
   saved_errno = *error;
   uint64_t returned_ns = now_ns();
+  if (call.record.start_ns - thread->returned_ns > NEW_CODE_NS || call.entered_ns)
+    confirm_site(thread, &call);
   __atomic_store_n(&thread->returned_ns, returned_ns, __ATOMIC_RELAXED);
   call.record.duration_ns = returned_ns - call.record.start_ns;
   after_call(thread, &call, launch);
+  foresight_advance(&thread->foresight, call.record.head.value);
   thread_leave(thread);
   *error = saved_errno;
   return call.result;

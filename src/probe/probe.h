@@ -14,6 +14,7 @@
 
 #include "log/effects.h"
 #include "probe/call.h"
+#include "probe/foresight.h"
 #include "probe/map.h"
 #include "probe/stacks.h"
 
@@ -56,6 +57,7 @@ typedef struct {
   uint64_t nvtx_cold[COLD_NAMES];  // hashes of names that were found not to be
 
   _Alignas(8) uint8_t attached[LOG_MAX_RECORD];
+  Foresight foresight;
 } Thread;
 
 // intercept.c

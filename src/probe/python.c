@@ -90,10 +90,6 @@ static bool find_interpreter(void) {
   return interpreter.layout != NULL;
 }
 
-const void *python_eval_function(void) {
-  return interpreter.eval_function;
-}
-
 bool read_remote(uintptr_t address, void *out, size_t size) {
   struct iovec to = {out, size}, from = {as_pointer(address), size};
   ssize_t got = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
@@ -106,16 +102,52 @@ bool read_remote(uintptr_t address, void *out, size_t size) {
   return got == (ssize_t)size;
 }
 
-// The line tables are read after the walk, where their cache misses overlap.
-static inline void walk(Remote *remote, uintptr_t state, PythonStack *stack) {
+static void walk(Remote *remote, uintptr_t state, PythonStack *stack) {
   stack->count = python_frames(remote, state, stack->frames, MAX_PYTHON_FRAMES);
   uint64_t hash = 0;
   for (unsigned i = 0; i < stack->count; i++) {
     const PythonFrame *frame = &stack->frames[i];
     uintptr_t table = remote ? 0 : read_word(NULL, frame->code + interpreter.layout->line_table);
-    hash += hash_mix((uint64_t)i << 48, python_frame_key(frame, table));
+    uintptr_t file = remote ? 0 : read_word(NULL, frame->code + interpreter.layout->filename);
+    hash += hash_mix(((uint64_t)i << 48) + file, python_frame_key(frame, table));
   }
   stack->hash = hash;
+}
+
+// Reads only the frames, since their code objects are out of the cache. The outer frames lie where
+// they did last time, and fetching them together spares waiting for each in turn.
+static inline void glance(PythonCache *cache, uintptr_t frame) {
+  for (unsigned i = 0; i < cache->own.count; i++) __builtin_prefetch(as_pointer(cache->trail[i]));
+  const PythonLayout *layout = interpreter.layout;
+  size_t previous = layout->previous, code = layout->code, instruction = layout->instruction;
+  uint64_t hash = 0;
+  unsigned seen = 0;
+  for (; frame && seen < MAX_PYTHON_FRAMES; frame = read_word(NULL, frame + previous)) {
+    cache->trail[seen++] = frame + previous;
+    hash = hash * 0x9e3779b97f4a7c15 + (read_word(NULL, frame + code) << 20) +
+           (uint32_t)read_int(NULL, frame + instruction);
+  }
+  cache->own.count = seen;
+  cache->own.hash = cache->glanced = hash_mix(0, hash) | 1;
+}
+
+bool python_confirm(PythonCache *cache) {
+  enum { MAX_CONFIRMED = 1 << 16 };
+  uint64_t glanced = cache->glanced;
+  cache->glanced = 0;
+  if (!glanced) return true;
+  uintptr_t state = interpreter.is_finalizing() ? 0 : (uintptr_t)interpreter.this_thread_state();
+  walk(NULL, state, &cache->own);
+  uint64_t known = map_get(&cache->confirmed, glanced);
+  if (!known) map_put(&cache->confirmed, glanced, cache->own.hash);
+  cache->reuses_code =
+      (known && known != cache->own.hash) || cache->confirmed.count > MAX_CONFIRMED;
+  if (cache->reuses_code) map_clear(&cache->confirmed);
+  return !cache->reuses_code;
+}
+
+uint64_t python_hash(const PythonCache *cache) {
+  return cache->helper ? hash_mix(cache->own.hash + 1, cache->borrowed.hash) : cache->own.hash;
 }
 
 static char *append_utf8(char *out, uint32_t character) {
@@ -266,26 +298,35 @@ static void note_owner(PythonCache *cache, uintptr_t state) {
   atomic_store_explicit(&latest_stack, cache->own.hash, memory_order_relaxed);
 }
 
-uint64_t python_walk(PythonCache *cache, bool fresh) {
-  if (!cache->has_interpreter) return 0;
+static void give_up_slot(PythonCache *cache) {
+  if (cache->slot) owners[cache->slot - 1] = 0;
+  cache->slot = 0;
+}
+
+void python_walk(PythonCache *cache, bool fresh) {
+  if (!cache->has_interpreter) return;
+  cache->glanced = 0;
   if (interpreter.is_finalizing()) {
-    cache->own.count = cache->borrowed.count = 0;
-    return 0;
+    cache->own.hash = cache->borrowed.hash = cache->own.count = cache->borrowed.count = 0;
+    return;
   }
-  uintptr_t state = (uintptr_t)interpreter.this_thread_state();
-  walk(NULL, state, &cache->own);
+  uintptr_t state = (uintptr_t)interpreter.this_thread_state(), top = python_top_frame(NULL, state);
+  if (fresh || cache->reuses_code || !top || !runs_code(NULL, top)) {
+    walk(NULL, state, &cache->own);
+  } else {
+    glance(cache, top);
+  }
   if (!cache->own.count && !cache->main_thread && !cache->helper) {
-    python_cache_clear(cache);
+    give_up_slot(cache);
     cache->helper = true;
   }
   if (!cache->helper) {
     if (cache->own.count) note_owner(cache, state);
-    return cache->own.hash;
+    return;
   }
   uint64_t after = atomic_load_explicit(&latest_stack, memory_order_relaxed);
   if (fresh || after != cache->borrowed_after) borrow(&cache->borrowed);
   cache->borrowed_after = after;
-  return hash_mix(cache->own.hash + 1, cache->borrowed.hash);
 }
 
 void python_cache_init(PythonCache *cache) {
@@ -297,8 +338,8 @@ void python_cache_init(PythonCache *cache) {
 }
 
 void python_cache_clear(PythonCache *cache) {
-  if (cache->slot) owners[cache->slot - 1] = 0;
-  cache->slot = 0;
+  give_up_slot(cache);
+  map_clear(&cache->confirmed);
 }
 
 void python_forked(void) {

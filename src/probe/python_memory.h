@@ -78,9 +78,16 @@ static inline int32_t read_int(Remote *remote, uintptr_t address) {
   return value;
 }
 
+enum { FIRST_OWNER_IN_C = 3, CODE_TAG_BITS = 3 };
+
+static inline uintptr_t python_top_frame(Remote *remote, uintptr_t state) {
+  const PythonLayout *layout = interpreter.layout;
+  if (state && layout->cframe >= 0) state = read_word(remote, state + layout->cframe);
+  return state ? read_word(remote, state + layout->top_frame) : 0;
+}
+
 // The interpreter puts frames of its own where C calls Python.
 static inline bool runs_code(Remote *remote, uintptr_t frame) {
-  enum { FIRST_OWNER_IN_C = 3 };
   uint8_t owner = 0;
   if (interpreter.layout->owner >= 0)
     read_memory(remote, frame + interpreter.layout->owner, &owner, 1);
@@ -90,13 +97,11 @@ static inline bool runs_code(Remote *remote, uintptr_t frame) {
 // Fills `frames`, innermost first, from at most `most` of the thread's. Returns their number.
 static inline unsigned python_frames(Remote *remote, uintptr_t state, PythonFrame *frames,
                                      unsigned most) {
-  enum { TAG_BITS = 3 };
   const PythonLayout *layout = interpreter.layout;
   unsigned count = 0;
-  if (state && layout->cframe >= 0) state = read_word(remote, state + layout->cframe);
-  uintptr_t frame = state ? read_word(remote, state + layout->top_frame) : 0;
+  uintptr_t frame = python_top_frame(remote, state);
   for (unsigned seen = 0; frame && seen < most; seen++) {
-    uintptr_t code = read_word(remote, frame + layout->code) & ~(uintptr_t)TAG_BITS;
+    uintptr_t code = read_word(remote, frame + layout->code) & ~(uintptr_t)CODE_TAG_BITS;
     if (code && runs_code(remote, frame)) {
       uintptr_t at = frame + layout->instruction;
       uintptr_t instruction =

@@ -9,6 +9,7 @@
 
 #include "probe/driver.h"
 #include "probe/probe.h"
+#include "probe/python_memory.h"
 
 enum {
   WAYS = 4,  // shapes kept for each hint
@@ -141,13 +142,18 @@ static void remember(Thread *thread, uint64_t hint, const StackShape *shape, uin
   map_put(shapes, hint + way, (uintptr_t)shape);
 }
 
+static uint64_t seed_of(const Thread *thread, const CallRow *row) {
+  return hash_mix(python_hash(&thread->python), (uintptr_t)row->name);
+}
+
 static OFF_LAUNCH_PATH uint32_t find_slowly(Thread *thread, const CallRow *row,
                                             const uintptr_t *base, uint64_t seed, uint64_t hint) {
   NativeStack native;
-  const void *last = thread->python.own.count ? python_eval_function() : NULL;
+  bool confirmed = python_confirm(&thread->python);
+  const void *last = thread->python.own.count ? interpreter.eval_function : NULL;
   native_unwind(&thread->native, base, last, &native);
-  uint32_t site = intern_site(row, &native, &thread->python, seed);
-  if (site && native.shape) {
+  uint32_t site = intern_site(row, &native, &thread->python, seed_of(thread, row));
+  if (site && native.shape && confirmed) {
     remember(thread, hint, native.shape, seed ^ native_shape_hash(native.shape, base), site);
   }
   return site;
@@ -159,16 +165,28 @@ static bool may_stall(Op op) {
          op == OP_CONTEXT_SYNC || op == OP_EVENT_SYNC || op == OP_WAKE;
 }
 
+static inline uint64_t look_up(Thread *thread, Ahead what, const Map *map, uint64_t key) {
+  if (!map->slots) return 0;
+  const struct MapSlot *slot = map_slot(map, key);
+  foresight_note(&thread->foresight, what, slot);
+  return slot->value;
+}
+
 __attribute__((noinline)) uint32_t site_here(Thread *thread, const CallRow *row, uint64_t handle) {
   const uintptr_t *base = __builtin_frame_address(0);
-  uint64_t seed = hash_mix(python_walk(&thread->python, may_stall(row->op)), (uintptr_t)row->name);
+  python_walk(&thread->python, may_stall(row->op));
+  uint64_t seed = seed_of(thread, row);
   // Whatever tells stacks apart cheaply makes it likelier that the first shape fits.
   uint64_t hint = hash_mix(seed + (row->op == OP_LAUNCH ? handle : 0), (uintptr_t)base);
   uint32_t site = 0;
   for (unsigned way = 0; way < WAYS && !site; way++) {
-    const StackShape *shape = as_pointer(map_get(&thread->native.shapes, hint + way));
+    const StackShape *shape =
+        as_pointer(look_up(thread, AHEAD_SHAPE_SLOT, &thread->native.shapes, hint + way));
     if (!shape) break;
-    site = map_get(&thread->sites, seed ^ native_shape_hash(shape, base));
+    foresight_note(&thread->foresight, AHEAD_SHAPE, shape);
+    foresight_note(&thread->foresight, AHEAD_SHAPE_MIDDLE, &shape->slots[shape->count / 2]);
+    foresight_note(&thread->foresight, AHEAD_SHAPE_END, &shape->slots[shape->count - 1]);
+    site = look_up(thread, AHEAD_SITE_SLOT, &thread->sites, seed ^ native_shape_hash(shape, base));
   }
   if (!site) site = find_slowly(thread, row, base, seed, hint);
   atomic_store_explicit(&thread->last_call.base, (uintptr_t)base, memory_order_relaxed);

@@ -54,16 +54,24 @@ typedef struct {
   bool helper;  // it works for a thread that runs Python
   int slot;     // in the list of threads that do, from 1
   uint64_t borrowed_after;
+  bool reuses_code;
+  uint64_t glanced;                    // the hash of this call's glance, or 0
+  Map confirmed;                       // such a hash → that of the whole stack
+  uintptr_t trail[MAX_PYTHON_FRAMES];  // where the last glance read
   PythonStack own, borrowed;
 } PythonCache;
 
 void python_cache_init(PythonCache *cache);
 void python_cache_clear(PythonCache *cache);
 // Brings `own` and `borrowed` up to date. Unless `fresh`, a borrowed stack is kept while Python's
-// last call comes from the same place, as it does before each backward(). Returns a hash of both.
-uint64_t python_walk(PythonCache *cache, bool fresh);
-// The interpreter's loop, where the native frames end.
-const void *python_eval_function(void);
+// last call comes from the same place, as it does before each backward(); and `own` may get only a
+// glance, which leaves its frames unread and can't tell code from earlier code at its address.
+void python_walk(PythonCache *cache, bool fresh);
+// Reads what a glance left out. False if an earlier stack looked the same; the thread's glances
+// then end.
+bool python_confirm(PythonCache *cache);
+// Of both stacks.
+uint64_t python_hash(const PythonCache *cache);
 // Fills `out`, logging the strings, and returns how many frames could be read.
 unsigned python_describe(const PythonStack *stack, bool borrowed, LogPythonFrame *out);
 bool python_in_backward(const PythonStack *borrowed);

@@ -156,6 +156,7 @@ static void maybe_open(ProbeCall *call) {
   const LogCall *record = &call->record;
   uint64_t size = record->head.op == OP_LAUNCH ? call_blocks(call) : record->bytes;
   uint64_t key = work_key(record->head.value, record->handle, size);
+  call_foresee(AHEAD_SCHEDULE, schedule_of(key));
   if (is_due(schedule_of(key)) || (collectives_pending && collectives_want_timing()))
     start_timing(call, key);
 }

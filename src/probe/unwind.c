@@ -82,7 +82,8 @@ __attribute__((no_sanitize("address", "thread"))) uint64_t native_shape_hash(
   // The products don't wait for each other, as a chain of hashes would.
   uint64_t sum = (uintptr_t)shape;
   for (uint32_t i = 0; i < shape->count; i++) {
-    sum += hash_mix((uint64_t)i << 48, base[shape->slots[i]]);
+    uint64_t product = (base[shape->slots[i]] ^ (uint64_t)i << 48) * 0x9e3779b97f4a7c15;
+    sum += product ^ product >> 32;
   }
   return sum;
 }

@@ -45,6 +45,19 @@ def test_columns_count_characters(watch_python):
     assert sync["source"][sync["column"] - 1 : sync["end_column"] - 1] == "cuda.cuCtxSynchronize()"
 
 
+def test_launches_from_code_at_a_reused_address(watch_python, python, tmp_path):
+    """As a notebook's cells are: each is freed before the next is compiled."""
+    (tmp_path / "cells.py").write_text(
+        "import ctypes, time\ncuda = ctypes.PyDLL('libcuda.so.1')\ndevice = ctypes.c_void_p()\n"
+        "cuda.cuMemAlloc_v2(ctypes.byref(device), 8)\n"
+        "for name in [f'cell{number}.py' for number in range(20)]:\n"
+        "    time.sleep(0.001)\n"
+        "    exec(compile('cuda.cuMemsetD8Async(device, 0, 8, None)', name, 'exec'))\n"
+    )
+    watched = watch_python(python, "cells.py", options=["--all-default-streams"])
+    assert {f["path"] for f in watched.findings} == {f"cell{number}.py" for number in range(20)}
+
+
 def test_any_file_name(watch_python, python, tmp_path):
     """Also with the GIL held by the caller, and a relative name from another folder."""
     folder = tmp_path / "é 模型 🚀"
