@@ -36,12 +36,13 @@ if(GG_NVCC)
   target_compile_definitions(races_reach PRIVATE "KERNEL_IMAGES=${images}")
 
   # A tail call would leave no frame for the marked line.
-  foreach(name pairs priority_race orderings public)
+  set(programs pairs priority_race orderings public public_sampled)
+  foreach(name ${programs})
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/programs/${name}.cu)
     add_custom_command(OUTPUT ${name} DEPENDS ${source} programs/suite.cuh
       COMMAND ${GG_NVCC} -O2 -g -Xcompiler -fno-optimize-sibling-calls ${source} -o ${name})
   endforeach()
-  add_custom_target(races_gpu_programs DEPENDS pairs priority_race orderings public)
+  add_custom_target(races_gpu_programs DEPENDS ${programs})
   add_test(NAME races_gpu_programs
            COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} -t races_gpu_programs)
   set_tests_properties(races_gpu_programs PROPERTIES LABELS gpu FIXTURES_SETUP races_gpu_programs)
