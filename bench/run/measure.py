@@ -1,6 +1,6 @@
 """Measures `gpuguard run` on a GPU, beside the bare program.
 
-Usage: measure.py BUILD step|generate|launches|calls|long...
+Usage: measure.py BUILD step|two_streams|generate|launches|calls|long...
 
 Build the programs first: ninja -C BUILD run_benchmarks
 """
@@ -136,6 +136,7 @@ def calls() -> None:
 
 MEASURES: dict[str, Callable[[], None]] = {
     "step": step,
+    "two_streams": lambda: step("two_streams"),
     "generate": lambda: step("generate"),
     "launches": launches,
     "calls": calls,

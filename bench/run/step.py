@@ -1,6 +1,6 @@
 """A launch-bound step. For each line of input, times some steps and prints µs per step.
 
-Usage: step.py train|generate plain|profiler
+Usage: step.py train|two_streams|generate plain|profiler
 """
 
 import contextlib
@@ -28,6 +28,22 @@ def train() -> tuple[Callable[[], object], int]:
     return step, 20
 
 
+def two_streams() -> tuple[Callable[[], object], int]:
+    """The same, while a second stream uploads the next batch."""
+    compute, steps = train()
+    side, host = torch.cuda.Stream(), torch.randn(32, 64).pin_memory()
+    main, batch = torch.cuda.current_stream(), torch.empty(32, 64, device="cuda")
+
+    def step() -> None:
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            batch.copy_(host, non_blocking=True)
+        compute()
+        main.wait_stream(side)
+
+    return step, steps
+
+
 def generate() -> tuple[Callable[[], object], int]:
     import transformers
 
@@ -43,7 +59,7 @@ def generate() -> tuple[Callable[[], object], int]:
     return lambda: model.generate(prompt, max_new_tokens=16, min_new_tokens=16, pad_token_id=0), 1
 
 
-step, steps = {"train": train, "generate": generate}[WORK]()
+step, steps = {"train": train, "two_streams": two_streams, "generate": generate}[WORK]()
 if MODE == "profiler":
     steps = min(steps, 3)
 

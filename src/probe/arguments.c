@@ -12,6 +12,7 @@ enum {
   RECENT = 512,
   MAX_PARAMETER_BYTES = 1 << 15,
   EXTRA_BUFFER = 1,  // CU_LAUNCH_PARAM_BUFFER_POINTER
+  EXTRA_SIZE = 2,
 };
 
 #define ADDRESS_END ((uint64_t)1 << 48)
@@ -30,7 +31,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map kernels;  // handle -> Kernel; never freed, as other threads may be reading one
 static _Atomic(Kernel *) recent[RECENT];  // of those, to be read without the lock
 static uint32_t kernel_count;
-static _Atomic uint64_t lowest_allocated = ADDRESS_END;
+static _Atomic uint64_t lowest_allocated = ADDRESS_END, highest_allocated;  // in whole regions
 static _Atomic uint64_t allocated[REGIONS / 64];  // regions of the address space, folded
 
 static OFF_LAUNCH_PATH void mark_allocated(uint64_t address, uint64_t bytes) {
@@ -38,16 +39,17 @@ static OFF_LAUNCH_PATH void mark_allocated(uint64_t address, uint64_t bytes) {
   while (start < lowest && !atomic_compare_exchange_weak(&lowest_allocated, &lowest, start))
     continue;
   uint64_t first = address >> REGION_SHIFT, last = (address + bytes) >> REGION_SHIFT;
+  uint64_t top = (((last + 1) << REGION_SHIFT) - 1) % ADDRESS_END, highest = highest_allocated;
+  while (top > highest && !atomic_compare_exchange_weak(&highest_allocated, &highest, top))
+    continue;
   for (uint64_t region = first; region <= last && region - first < REGIONS; region++)
     allocated[region % REGIONS / 64] |= (uint64_t)1 << region % 64;
 }
 
-// The range comes first, so that a pair of small numbers touches no page of the table.
-static inline bool may_be_pointer(uint64_t word) {
-  uint64_t lowest = atomic_load_explicit(&lowest_allocated, memory_order_relaxed);
+static inline bool is_allocated(uint64_t word) {
   uint64_t region = word >> REGION_SHIFT;
-  return word - lowest < ADDRESS_END - lowest && region &&
-         allocated[region % REGIONS / 64] >> region % 64 & 1;
+  uint64_t bits = atomic_load_explicit(&allocated[region % REGIONS / 64], memory_order_relaxed);
+  return region && bits >> region % 64 & 1;
 }
 
 static int parameter_info(void *handle, bool in_library, size_t index, size_t place[2]) {
@@ -109,143 +111,155 @@ static LogArgument argument(uint64_t value, uint64_t offset, uint64_t is_pointer
   return packed;
 }
 
-static size_t add_scalar(LogArgument *words, size_t count, const uint8_t *bytes, uint32_t offset) {
-  uint32_t scalar;
-  memcpy(&scalar, bytes, sizeof scalar);
-  words[count] = argument(scalar, offset, false);
-  return count + (scalar != 0);
-}
-
-// Pointers, and the other 32-bit words that aren't zero. SMALL_PARAMETERS bytes can't fill `words`.
-static size_t scan_all(LogArgument *words, size_t count, const uint8_t *bytes, uint32_t offset,
-                       uint32_t size) {
-  uint32_t at = -offset % 4;
-  if ((offset + at) % 8 && at + 4 <= size) {
-    count = add_scalar(words, count, bytes + at, offset + at);
-    at += 4;
-  }
-  for (uint64_t word; at + 8 <= size; at += 8) {
-    memcpy(&word, bytes + at, sizeof word);
-    if (may_be_pointer(word)) {
-      words[count++] = argument(word, offset + at, true);
-    } else {
-      count = add_scalar(words, count, bytes + at, offset + at);
-      count = add_scalar(words, count, bytes + at + 4, offset + at + 4);
-    }
-  }
-  return at + 4 <= size ? add_scalar(words, count, bytes + at, offset + at) : count;
-}
-
-// Most of a large block is not pointers, and is passed over four words at a time.
-static size_t scan_pointers(LogArgument *words, size_t count, const uint8_t *bytes, uint32_t offset,
-                            uint32_t size) {
-  uint64_t lowest = atomic_load_explicit(&lowest_allocated, memory_order_relaxed);
-  uint64_t span = ADDRESS_END - lowest;
-  for (uint32_t at = -offset % 8; at + 8 <= size && count < MAX_ARGUMENT_WORDS;) {
-    uint64_t four[4], word;
-    if (at + sizeof four <= size) {
-      memcpy(four, bytes + at, sizeof four);
-      if (!((four[0] - lowest < span) | (four[1] - lowest < span) | (four[2] - lowest < span) |
-            (four[3] - lowest < span))) {
-        at += sizeof four;
-        continue;
-      }
-    }
-    memcpy(&word, bytes + at, sizeof word);
-    if (may_be_pointer(word)) words[count++] = argument(word, offset + at, true);
-    at += sizeof word;
-  }
-  return count;
-}
-
-static const uint8_t *packed_parameters(void **extra) {
-  for (; extra && extra[0]; extra += 2)
-    if ((uintptr_t)extra[0] == EXTRA_BUFFER) return extra[1];
-  return NULL;
-}
-
-// The parameters of one launch, with the words that were found among them.
+// The parameters of one launch.
 typedef struct {
   Kernel *kernel;
   const LogGeometry *geometry;
   void **params;
   const uint8_t *packed;
-  const LogArgument *words, *words_end;
+  size_t packed_size;
 } Given;
 
-static const uint8_t *parameter_at(const Given *given, uint32_t index) {
-  return given->params ? given->params[index]
-                       : given->packed + given->kernel->parameters[index].offset;
-}
+// One pass finds the pointers, and hashes all else.
+typedef struct {
+  LogArgument *next, *end;
+  uint64_t hash;
+  uint64_t lowest, span;  // of all allocations, so that most words touch no page of the table
+} Scan;
 
-// Of all but the pointers. It calls nothing, since a launch pays for each cache line of code.
-static uint64_t hash_of_the_rest(const Given *given) {
-  const LogArgument *next = given->words;
-  uint64_t hash = 0;
-  for (int axis = 0; axis < 3; axis++)
-    hash =
-        hash_mix(hash, (uint64_t)given->geometry->grid[axis] << 32 | given->geometry->block[axis]);
-  for (uint32_t i = 0; i < given->kernel->count; i++) {
-    const uint8_t *bytes = parameter_at(given, i);
-    uint32_t offset = given->kernel->parameters[i].offset, size = given->kernel->parameters[i].size;
-    for (uint32_t at = 0, step; at < size; at += step) {
-      uint64_t word = 0, place = offset + at;
-      step = place % 8 == 0 && at + 8 <= size ? 8 : at + 4 <= size && place % 4 == 0 ? 4 : 1;
-      if (step == 8) memcpy(&word, bytes + at, 8);
-      if (step == 4) memcpy(&word, bytes + at, 4);
-      if (step == 1) word = bytes[at];
-      while (next < given->words_end && (next->offset < place || !next->is_pointer)) next++;
-      if (next < given->words_end && next->offset == place) word = 0;
-      hash += hash_mix((place + 1) * 0xd6e8feb86659fd93, word);
-    }
+static OFF_LAUNCH_PATH void read_extra(Given *given, void **extra) {
+  for (; extra && extra[0]; extra += 2) {
+    if ((uintptr_t)extra[0] == EXTRA_BUFFER) given->packed = extra[1];
+    if ((uintptr_t)extra[0] == EXTRA_SIZE && extra[1]) given->packed_size = *(size_t *)extra[1];
   }
-  return hash;
 }
 
-static OFF_LAUNCH_PATH bool log_the_rest(const Given *given, uint64_t key) {
+// A packed buffer may end before the last parameter does, as NCCL's do.
+static const uint8_t *parameter_at(const Given *given, uint32_t index, uint32_t *size) {
+  size_t offset = given->kernel->parameters[index].offset;
+  *size = given->kernel->parameters[index].size;
+  if (given->params) return given->params[index];
+  if (offset + *size > given->packed_size)
+    *size = given->packed_size > offset ? given->packed_size - offset : 0;
+  return given->packed + offset;
+}
+
+// The terms are added up, so that no multiplication waits for another.
+static inline uint64_t term(uint64_t place, uint64_t first, uint64_t second) {
+  uint64_t salt = (place + 1) * 0xd6e8feb86659fd93;
+  __uint128_t product = (__uint128_t)(first ^ salt) * (second ^ (salt + 0x9e3779b97f4a7c15));
+  return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+// Returns what is left of the word for the hash.
+static inline uint64_t take_pointer(Scan *scan, uint64_t word, uint32_t place) {
+  if (word - scan->lowest >= scan->span || !is_allocated(word) || scan->next == scan->end)
+    return word;
+  *scan->next++ = argument(word, place, true);
+  return 0;
+}
+
+// SMALL_PARAMETERS bytes can't fill the buffer.
+static inline void take_scalar(Scan *scan, uint32_t scalar, uint32_t place) {
+  *scan->next = argument(scalar, place, false);
+  scan->next += scalar != 0;
+}
+
+// A large block goes two words at a time. Returns how many bytes it took.
+static inline uint32_t scan_by_pairs(Scan *scan, const uint8_t *bytes, uint32_t place,
+                                     uint32_t size) {
+  uint32_t at = 0;
+  for (uint64_t first, second; at + 16 <= size; at += 16) {
+    memcpy(&first, bytes + at, 8);
+    memcpy(&second, bytes + at + 8, 8);
+    first = take_pointer(scan, first, place + at);
+    scan->hash += term(place + at, first, take_pointer(scan, second, place + at + 8));
+  }
+  return at;
+}
+
+// Of a kernel with few parameters, the other 32-bit words that aren't zero are kept too. It calls
+// nothing, since a launch pays for each cache line of code.
+static inline void scan_parameter(Scan *scan, const uint8_t *bytes, uint32_t offset, uint32_t size,
+                                  bool with_scalars) {
+  for (uint32_t at = 0, step; at < size; at += step) {
+    uint32_t place = offset + at, left = size - at;
+    uint64_t word = 0;
+    if (place % 8 == 0 && left >= 16 && !with_scalars) {
+      step = scan_by_pairs(scan, bytes + at, place, left);
+      continue;
+    }
+    step = place % 8 == 0 && left >= 8 ? 8 : place % 4 == 0 && left >= 4 ? 4 : 1;
+    if (step == 8) {
+      memcpy(&word, bytes + at, 8);
+      word = take_pointer(scan, word, place);
+    } else if (step == 4) {
+      memcpy(&word, bytes + at, 4);
+    } else {
+      word = bytes[at];
+    }
+    if (with_scalars && step > 1) {
+      take_scalar(scan, word, place);
+      take_scalar(scan, word >> 32, place + 4);
+    }
+    scan->hash += term(place, word, 0);
+  }
+}
+
+static OFF_LAUNCH_PATH bool log_the_rest(const Given *given, const LogArgument *words,
+                                         const LogArgument *end, uint64_t key) {
   Kernel *kernel = given->kernel;
-  ParameterBuffer set = {key, *given->geometry, {0}};
-  for (uint32_t i = 0; i < kernel->count; i++)
-    memcpy(set.bytes + kernel->parameters[i].offset, parameter_at(given, i),
-           kernel->parameters[i].size);
-  for (const LogArgument *word = given->words; word < given->words_end; word++)
+  if (!parameters_afford(kernel->size, &kernel->logged_sets)) return false;
+  ParameterBuffer set;
+  set.key = key;
+  set.geometry = *given->geometry;
+  memset(set.bytes, 0, kernel->size);
+  for (uint32_t i = 0, size; i < kernel->count; i++) {
+    const uint8_t *bytes = parameter_at(given, i, &size);
+    memcpy(set.bytes + kernel->parameters[i].offset, bytes, size);
+  }
+  for (const LogArgument *word = words; word < end; word++)
     if (word->is_pointer) memset(set.bytes + word->offset, 0, sizeof(uint64_t));
-  return parameters_log(&set, kernel->size, &kernel->logged_sets);
+  parameters_log(&set, kernel->size);
+  return true;
 }
 
-static uint64_t key_of_the_rest(const Given *given) {
-  if (!given->kernel->whole || !given->geometry->block[0] || !parameters_wanted())
-    return PARAMETERS_LEFT_OUT;
-  uint64_t key = hash_of_the_rest(given) >> 16 | 1;
-  return parameters_seen(key) || log_the_rest(given, key) ? key : PARAMETERS_LEFT_OUT;
+static uint64_t key_of_the_rest(const Given *given, const LogArgument *words, const Scan *scan) {
+  const LogGeometry *geometry = given->geometry;
+  if (!given->kernel->whole || !geometry->block[0]) return PARAMETERS_LEFT_OUT;
+  uint64_t key = scan->hash + given->kernel->size;
+  for (int axis = 0; axis < 3; axis++)
+    key = hash_mix(key, (uint64_t)geometry->grid[axis] << 32 | geometry->block[axis]);
+  key = key >> 16 | 1;
+  return parameters_seen(key) || log_the_rest(given, words, scan->next, key) ? key
+                                                                             : PARAMETERS_LEFT_OUT;
 }
 
 size_t arguments_collect(ArgumentBuffer *out, uint64_t function, const LogGeometry *geometry,
                          void **params, void **extra) {
   Kernel *kernel = kernel_of(function);
-  const uint8_t *packed = params ? NULL : packed_parameters(extra);
-  size_t count = 0;
+  Given given = {kernel, geometry, params, NULL, SIZE_MAX};
+  if (!params) read_extra(&given, extra);
   out->kernel = kernel ? kernel->id : 0;
   out->blocks = geometry->grid[0] * geometry->grid[1] * geometry->grid[2];
-  uint32_t parameters = kernel && (params || packed) ? kernel->count : 0;
-  for (uint32_t i = 0; i < parameters; i++) {
-    uint32_t offset = kernel->parameters[i].offset;
-    uint32_t size = kernel->parameters[i].size;
-    const uint8_t *bytes = params ? params[i] : packed + offset;
-    count = kernel->size <= SMALL_PARAMETERS
-                ? scan_all(out->words, count, bytes, offset, size)
-                : scan_pointers(out->words, count, bytes, offset, size);
+  if (!kernel || !kernel->count || !(params || given.packed)) return sizeof(LogArguments);
+  uint64_t lowest = atomic_load_explicit(&lowest_allocated, memory_order_relaxed);
+  uint64_t highest = atomic_load_explicit(&highest_allocated, memory_order_relaxed);
+  Scan scan = {out->words, out->words + MAX_ARGUMENT_WORDS, 0, lowest,
+               highest >= lowest ? highest - lowest + 1 : 0};
+  for (uint32_t i = 0, size; i < kernel->count; i++) {
+    const uint8_t *bytes = parameter_at(&given, i, &size);
+    scan_parameter(&scan, bytes, kernel->parameters[i].offset, size,
+                   kernel->size <= SMALL_PARAMETERS);
   }
-  Given given = {kernel, geometry, params, packed, out->words, out->words + count};
-  if (count == MAX_ARGUMENT_WORDS)  // some pointers were left out
-    out->words[count - 1] = argument(PARAMETERS_LEFT_OUT, PARAMETERS_KEY_OFFSET, false);
-  else if (parameters)
-    out->words[count++] = argument(key_of_the_rest(&given), PARAMETERS_KEY_OFFSET, false);
-  return sizeof(LogArguments) + count * sizeof(LogArgument);
+  bool is_full = scan.next == scan.end;  // so some pointers may be left out
+  uint64_t key = is_full ? PARAMETERS_LEFT_OUT : key_of_the_rest(&given, out->words, &scan);
+  scan.next -= is_full;
+  *scan.next++ = argument(key, PARAMETERS_KEY_OFFSET, false);
+  return sizeof(LogArguments) + (scan.next - out->words) * sizeof(LogArgument);
 }
 
 void arguments_before(ProbeCall *call) {
-  parameters_note_call(&call->record);
   if (call->record.head.op != OP_MODULE_UNLOAD) return;
   pthread_mutex_lock(&lock);
   map_clear(&kernels);  // handles may be given out again

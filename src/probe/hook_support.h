@@ -41,13 +41,11 @@ typedef struct {
   uint8_t bytes[MAX_LOGGED_PARAMETERS];
 } ParameterBuffer;
 
-// Takes each call. After it, whether a launch's ranges may matter.
-void parameters_note_call(const LogCall *call);
-bool parameters_wanted(void);
 // Whether the log has this set.
 bool parameters_seen(uint64_t key);
-// False if the set is left out. `kernel_sets` counts those logged for its kernel.
-bool parameters_log(const ParameterBuffer *set, size_t bytes, _Atomic uint32_t *kernel_sets);
+// Whether the log has room for one more. `kernel_sets` counts those logged for its kernel.
+bool parameters_afford(size_t bytes, _Atomic uint32_t *kernel_sets);
+void parameters_log(const ParameterBuffer *set, size_t bytes);
 // The log starts afresh.
 void parameters_forget(void);
 

@@ -43,18 +43,15 @@ void log_write(G_GNUC_UNUSED uint8_t type, G_GNUC_UNUSED const void *payload,
 uint32_t images_save_for(G_GNUC_UNUSED uint64_t function, G_GNUC_UNUSED bool in_library) {
   return 0;
 }
-void parameters_note_call(G_GNUC_UNUSED const LogCall *call) {}
-bool parameters_wanted(void) {
-  return true;
-}
 bool parameters_seen(G_GNUC_UNUSED uint64_t key) {
   return false;
 }
-bool parameters_log(const ParameterBuffer *set, size_t bytes,
-                    G_GNUC_UNUSED _Atomic uint32_t *kernel_sets) {
-  assert_int_equal(bytes, kernel.end);
-  logged = *set;
+bool parameters_afford(G_GNUC_UNUSED size_t bytes, G_GNUC_UNUSED _Atomic uint32_t *kernel_sets) {
   return true;
+}
+void parameters_log(const ParameterBuffer *set, size_t bytes) {
+  assert_int_equal(bytes, kernel.end);
+  memcpy(&logged, set, sizeof(LogParameters) + bytes);
 }
 void parameters_forget(void) {}
 void *call_attach_begin(G_GNUC_UNUSED size_t size) {
@@ -143,7 +140,22 @@ static void agrees_with_a_plain_scan(G_GNUC_UNUSED void **state) {
   }
 }
 
+static void a_packed_buffer_is_read_only_to_its_end(G_GNUC_UNUSED void **state) {
+  kernel.count = 1;
+  kernel.offsets[0] = 0;
+  kernel.end = kernel.sizes[0] = 1024;
+  for (size_t at = 0; at < kernel.end; at += 8) memcpy(kernel.bytes + at, &base, 8);
+  size_t size = 44;
+  void *extra[] = {as_pointer(1), kernel.bytes, as_pointer(2), &size, NULL};
+  ArgumentBuffer found;
+  assert_int_equal(
+      arguments_collect(&found, 9999, &(LogGeometry){{1, 1, 1}, {1, 1, 1}}, NULL, extra),
+      sizeof(LogArguments) + (5 + 1) * sizeof(LogArgument));
+  assert_memory_equal(logged.bytes + size, &(uint64_t){0}, 8);
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_a_plain_scan)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_a_plain_scan),
+                                     cmocka_unit_test(a_packed_buffer_is_read_only_to_its_end)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
