@@ -94,15 +94,19 @@ typedef struct {
   uint64_t is_download;
 } LogContent;
 
+// A child graph goes by its CUgraph, and comes before the node that holds it.
 typedef struct {
   uint64_t exec;
   uint32_t site;
-  uint32_t complete;  // 0 if the graph's contents are left out
+  uint16_t complete;  // 0 if the graph's contents are left out
+  uint16_t is_update;
 } LogGraph;
 
 typedef struct {
   uint64_t exec;
-  uint64_t op;  // OP_LAUNCH, OP_COPY, OP_MEMSET, or OP_NONE for any other node
+  // OP_LAUNCH, OP_COPY, OP_MEMSET, or OP_NONE for a node that touches no memory. OP_GRAPH_LAUNCH
+  // holds the child graph `dst`, or without one, work that is unknown.
+  uint64_t op;
   uint64_t dst, src, bytes;
 } LogGraphNode;
 

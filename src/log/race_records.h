@@ -13,6 +13,9 @@ typedef enum {
   LOG_RELEASED,         // LogRange: addresses that the driver may use for anything from now on
   LOG_COLLECTIVE,       // LogRange, attached to the launch that carries the collective out
   LOG_HOST_ACCESS,      // LogHostAccess
+  LOG_GRAPH_HANDLE,     // LogGraphHandle
+  LOG_CAPTURED_NODE,    // uint64_t, the CUgraphNode that the collective's launch has become
+  LOG_HOST_TOUCH,       // LogHostTouch
 } RaceLogType;
 
 enum {
@@ -52,6 +55,19 @@ typedef struct {
   uint64_t kind;  // GraphOrderKind
 } LogGraphOrder;
 
+typedef enum {
+  NODE_ADDED,     // the graph's next LOG_GRAPH_NODE is this one
+  NODE_REPLACED,  // that takes its place
+  NODE_ENABLED,
+  NODE_DISABLED,
+} NodeChange;
+
+// Names a node as the program does when it edits the instantiated graph.
+typedef struct {
+  uint64_t exec, node;
+  uint64_t change;  // NodeChange
+} LogGraphHandle;
+
 typedef struct {
   uint32_t ticket;  // from 1
   uint32_t stream;
@@ -67,3 +83,9 @@ typedef struct {
   uint64_t address;
   uint32_t site, writes;
 } LogHostAccess;
+
+// Since its last call, the host has read or written a byte that queued work may write.
+typedef struct {
+  uint64_t address;
+  LogNativeFrame by;
+} LogHostTouch;

@@ -57,6 +57,14 @@ typedef enum {
   ARG_COPY_3D_LIST,
   ARG_ATTRIBUTES_LIST,  // the next two arguments say which items each is for
   ARG_LAUNCH_LIST,
+  // What an edit makes of a graph's node, which is the argument before.
+  ARG_KERNEL_NODE_V1,
+  ARG_KERNEL_NODE,
+  ARG_COPY_NODE,
+  ARG_MEMSET_NODE,
+  ARG_ANY_NODE,
+  ARG_CHILD_GRAPH,
+  ARG_ENABLED,
   ARG_NEW_HANDLE,
   ARG_NEW_DST,
   ARG_NEW_PITCH,

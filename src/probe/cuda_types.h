@@ -31,6 +31,7 @@ enum {
 
   DRIVER_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT = 7,
   DRIVER_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT = 12,
+  DRIVER_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE = 13,
   DRIVER_EVENT_DISABLE_TIMING = 2,
 
   DRIVER_GRAPH_NODE_TYPE_KERNEL = 0,
@@ -42,6 +43,7 @@ enum {
   DRIVER_GRAPH_NODE_TYPE_EVENT_RECORD = 7,
   DRIVER_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT = 9,
   DRIVER_GRAPH_NODE_TYPE_BATCH_MEM_OP = 12,
+  DRIVER_GRAPH_NODE_TYPE_CONDITIONAL = 13,
 
   DRIVER_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
   DRIVER_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
@@ -138,3 +140,19 @@ typedef struct {
   uint32_t value, element_size;
   uint64_t width, height;
 } MemsetNode;
+
+// CUgraphNodeParams
+typedef struct {
+  int type, reserved[3];
+  union {
+    KernelNode kernel;
+    struct {
+      uint64_t flags, context;
+      Copy3D copy;
+    };
+    MemsetNode set;
+    void *child;
+    uint64_t event;
+    uint64_t room[30];
+  };
+} AnyNode;

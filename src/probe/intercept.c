@@ -13,7 +13,7 @@
 static _Thread_local Thread *current __attribute__((tls_model("initial-exec")));
 static pthread_key_t thread_key;
 static atomic_uint thread_count;
-static bool use_hooks;
+static bool use_hooks, watch_host;
 
 enum { NEW_CODE_NS = 50 * 1000 };
 enum { OWN_TIME_PERIOD = 61 };  // calls; a prime, to stay out of step with the program
@@ -167,6 +167,7 @@ static void hooks_after(ProbeCall *call, bool launch) {
 }
 
 static void before_call(Thread *thread, ProbeCall *call, bool launch) {
+  if (watch_host) host_touches_enter(thread);
   decode_arguments(thread, call);
   if (!launch || captures_active()) streams_before(call);
   if (log_recording()) call->record.head.value = site_here(thread, call->row, call->record.handle);
@@ -186,6 +187,7 @@ static void after_call(Thread *thread, ProbeCall *call, bool launch) {
   if (!launch) streams_after(thread, call);
   if (call->hooked) hooks_after(call, launch);
   if (call->row->op != OP_NONE) log_call(thread, call);
+  if (watch_host) host_touches_leave(thread, call);
 }
 
 // Python gives freed code's address to new code, but takes a while to make that.
@@ -245,6 +247,7 @@ static void forked(void) {
   regions_forked();
   python_forked();
   sampler_forked();
+  host_touches_forked();
   thread_count = 0;
   if (current && !current->inside) {
     current->poll_count = 0;
@@ -258,6 +261,7 @@ static void forked(void) {
 
 static void start_process(void) {
   use_hooks = !probe_setting(SETTING_NO_HOOKS);
+  watch_host = use_hooks && probe_setting(SETTING_HOST_READS);
   pthread_key_create(&thread_key, thread_free);
   pthread_atfork(log_lock, log_unlock, forked);
 }

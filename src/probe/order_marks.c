@@ -21,24 +21,35 @@ static OFF_LAUNCH_PATH void mark_other_call(const ProbeCall *call) {
   if (record->head.op == OP_NONE && call->row->memory)
     log_write(LOG_RELEASED, &(LogRange){record->dst, record->bytes ?: UINT64_MAX, false},
               sizeof(LogRange));
-  for (size_t i = 0; record->head.op == OP_GRAPH_EDIT && call->row->roles[i]; i++) {
-    Role role = call->row->roles[i];
-    LogGraphOrder order = {
-        record->handle, call->arguments[i],
-        role == ARG_RECORDED_EVENT ? GRAPH_RECORDS_EVENT : GRAPH_WAITS_FOR_EVENT};
-    if (role == ARG_RECORDED_EVENT || role == ARG_AWAITED_EVENT)
-      log_write(LOG_GRAPH_ORDER, &order, sizeof order);
-  }
+}
+
+// The stream's next work would depend on just the node that the launch has added.
+static OFF_LAUNCH_PATH void mark_captured_collective(const ProbeCall *launch) {
+  uint64_t stream = launch->stream->info.handle, id = 0;
+  const uint64_t *nodes = NULL;
+  void *graph = NULL, *edges = NULL;
+  size_t count = 0;
+  int status = 0;
+  int result =
+      DRIVER_CALL(cuStreamGetCaptureInfo_v3, stream, &status, &id, &graph, &nodes, &edges, &count);
+  if (result == DRIVER_NOT_SUPPORTED)
+    result = DRIVER_CALL(cuStreamGetCaptureInfo_v2, stream, &status, &id, &graph, &nodes, &count);
+  if (result != DRIVER_SUCCESS || count != 1) return;
+  call_attach(LOG_CAPTURED_NODE, nodes, sizeof *nodes);
+  collectives_attach(launch);
 }
 
 void order_marks_after(ProbeCall *call) {
-  if (!call_ran(call)) return;
-  if (call->record.head.op != OP_LAUNCH) {
+  if (call->record.flags & CALL_FAILED) return;
+  bool is_launch = call->record.head.op == OP_LAUNCH;
+  if (call->record.flags & CALL_CAPTURED) {
+    if (is_launch && collectives_pending) mark_captured_collective(call);
+  } else if (is_launch) {
+    if (call->attributes && call->attributes->count) attach_launch_events(call->attributes);
+    if (collectives_pending) collectives_attach(call);
+  } else {
     mark_other_call(call);
-    return;
   }
-  if (call->attributes && call->attributes->count) attach_launch_events(call->attributes);
-  if (collectives_pending) collectives_attach(call);
 }
 
 void order_marks_forked(void) {}

@@ -74,6 +74,11 @@ void record_mark(Thread *thread, const CallRow *row, uint64_t handle);
 // callbacks.c
 int invoke_host_function(void *real, const ProbeCall *call);
 
+// host_touches.c: the first and the last thing that a call does, with --host-reads.
+void host_touches_enter(const Thread *thread);
+void host_touches_leave(const Thread *thread, const ProbeCall *call);
+void host_touches_forked(void);
+
 // decode.c
 void decode_arguments(Thread *thread, ProbeCall *call);
 void decode_results(ProbeCall *call);

@@ -45,7 +45,8 @@ static Measurements walk(Analysis *analysis, const Process *process, Kernels *ke
   }
   for (guint i = 0; i < process->extras->len; i++)
     take_record(process->extras->pdata[i], kernels, durations, races);
-  races_finish(races, analysis);
+  races_report(races, analysis, true);
+  races_free(races);
   hot_lines_add(lines, process, hot_calls);
   return (Measurements){process, durations, waste_finish(waste, analysis), samples_new(process)};
 }

@@ -158,6 +158,55 @@ static void clocks_agree_with_brute_force(G_GNUC_UNUSED void **state) {
   assert_true(ordered > apart / 10 && apart > ordered / 10);
 }
 
+// Calls before a restart are only skimmed, or missed. What is ordered among the later ones still
+// is; and where none was missed, nothing else is.
+static void a_restart_invents_no_race(G_GNUC_UNUSED void **state) {
+  g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(LogStream));
+  g_array_append_vals(table, streams, STREAMS + 1);
+  for (guint32 seed = 0; seed < PROGRAMS; seed++) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    int stop = g_rand_int_range(random, 0, CALLS / 3), start = stop + (int)(seed / 2 % (CALLS / 3));
+    bool misses = seed % 2;
+    Order *order = order_new(table);
+    Call calls[CALLS];
+    for (uint64_t handle = 1; handle <= HANDLES; handle++)
+      order_leave(order, &(Event){.op = OP_EVENT_CREATE, .handle = handle}, 0);
+    for (int i = 0; i < CALLS; i++) {
+      Call *call = &calls[i];
+      *call = random_call(random);
+      for (View view = 0; view < VIEW_COUNT; view++) brute_force(calls, i, view);
+      if (i == start) order_restart(order, misses);
+      if (i >= stop && i < start) {
+        if (!misses) order_skim(order, &call->kind.event);
+        continue;
+      }
+      Position position = order_enter(order, &call->kind.event, call->stall);
+      call->epoch = position.epoch;
+      for (int j = start; call->kind.is_work && j < i; j++) {
+        bool ordered = call->before_action[VIEW_PROMISED] >> 2 * j & 1;
+        if (calls[j].kind.is_work && (ordered || !misses))
+          assert_int_equal(clock_covers(position.before, calls[j].epoch, VIEW_PROMISED), ordered);
+      }
+      order_leave(order, &call->kind.event, call->stall);
+    }
+    order_free(order);
+  }
+}
+
+static void a_gate_outlives_a_restart(G_GNUC_UNUSED void **state) {
+  g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(LogStream));
+  g_array_append_vals(table, streams, STREAMS + 1);
+  Order *order = order_new(table);
+  Event launch = {.op = OP_LAUNCH, .stream = 4};
+  order_skim(order, &(Event){.op = OP_STREAM_MEMORY_OP, .stream = 4});
+  order_restart(order, false);
+  assert_true(order_enter(order, &launch, 0).gated);
+  order_leave(order, &launch, 0);
+  order_leave(order, &(Event){.op = OP_STREAM_SYNC, .stream = 4}, 0);
+  assert_false(order_enter(order, &launch, 0).gated);
+  order_free(order);
+}
+
 static Epoch submit(Order *order, Op op, uint32_t stream) {
   Event event = {.op = op, .stream = stream};
   Epoch epoch = order_enter(order, &event, 0).epoch;
@@ -184,6 +233,8 @@ static void a_stream_for_each_step_needs_one_lane(G_GNUC_UNUSED void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(clocks_agree_with_brute_force),
+      cmocka_unit_test(a_restart_invents_no_race),
+      cmocka_unit_test(a_gate_outlives_a_restart),
       cmocka_unit_test(a_stream_for_each_step_needs_one_lane),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

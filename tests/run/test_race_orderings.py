@@ -1,6 +1,7 @@
 """What orders work besides streams and events, the host's own accesses, collectives, and which
 driver the probe binds to. All on the test driver."""
 
+import json
 import os
 import shutil
 import signal
@@ -46,6 +47,14 @@ def test_scenario(watch, client, scenario, marks):
     severity = "warning" if scenario == "host_function_that_has_run" else "error"
     assert run.summary["exit_status"] == 0
     assert [(f["line"], f["severity"]) for f in races(run)] == [(m[1], severity) for m in marks]
+
+
+@pytest.mark.scenarios("graphs.c")
+def test_graph_scenario(watch, client, scenario, marks):
+    run = watch(client, scenario)
+    assert run.summary["exit_status"] == 0
+    assert [(f["line"], f["severity"]) for f in races(run)] == [(m[1], "error") for m in marks]
+    assert run.summary["race_coverage"]["unjudged"] == scenario.startswith("unjudged")
 
 
 @pytest.mark.parametrize(
@@ -106,6 +115,35 @@ def test_the_host_uses_a_download(script, use, access):
     assert all(f["accesses"][1]["stream"] == "the host" for f in races(run))
 
 
+PAGEABLE = """host = create_string_buffer(8)
+cuda.cuMemcpyDtoHAsync_v2(host, device, c_size_t(8), one)
+"""
+KERNEL = """host, kernel = c_void_p(), c_void_p()
+cuda.cuMemHostAlloc(byref(host), size, 0), cuda.cuModuleGetFunction(byref(kernel), None, b"_Z1fPi")
+launch = lambda: cuda.cuLaunchKernel(kernel, *[1] * 6, 0, one, byref(pointer(host)), None); launch()
+"""
+WAIT = "cuda.cuStreamSynchronize(one)"
+
+
+@pytest.mark.parametrize(
+    ("start", "rest", "lines"),
+    [
+        (PAGEABLE, f"host.raw; {WAIT}", [8]),
+        (PAGEABLE, f"{WAIT}; host.raw", []),
+        (PAGEABLE, f"cuda.cuMemsetD8Async(device, 0, size, one); {WAIT}; host.raw", []),
+        (KERNEL, f"string_at(host, 4); {WAIT}", [9]),
+        (KERNEL, f"cuda.cuStreamSynchronize(two); string_at(host, 4); {WAIT}", [9]),
+        (KERNEL, f"{WAIT}; string_at(host, 4); launch(); {WAIT}", []),
+    ],
+)
+def test_the_host_uses_a_result_that_no_page_guards(script, start, rest, lines):
+    run = script(start + rest, options=["--host-reads"])
+    if "hardware breakpoints" in json.dumps(run.report) + run.stderr:
+        pytest.skip("this system allows no hardware breakpoints")
+    assert run.summary["exit_status"] == 0, run.stderr
+    assert [(f["line"], f["severity"]) for f in races(run)] == [(n, "warning") for n in lines]
+
+
 @pytest.mark.parametrize("handler", ["", "import faulthandler; faulthandler.enable()\n"])
 def test_a_real_fault_still_ends_the_program(script, handler):
     plain = {"ASAN_OPTIONS": "handle_segv=0:detect_leaks=0"}
@@ -144,16 +182,25 @@ int gather(char *whole, void *stream, int grouped) {
 """
 
 
-@pytest.mark.parametrize("grouped", [0, 1])
-def test_a_collective_has_its_ranges(script, tmp_path, grouped):
+def compile_library(path, source, *more):
+    command = ["cc", "-shared", "-fPIC", "-o", path, "-xc", "-", "-xnone", *more]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+CAPTURED = (
+    "graph = c_void_p(); cuda.cuStreamBeginCapture_v2(one, 0); {}; "
+    "cuda.cuStreamEndCapture(one, byref(graph)); "
+    "cuda.cuGraphInstantiateWithFlags(byref(graph), graph, 0); cuda.cuGraphLaunch(graph, one)"
+)
+
+
+@pytest.mark.parametrize(("grouped", "around"), [(0, "{}"), (1, "{}"), (1, CAPTURED)])
+def test_a_collective_has_its_ranges(script, tmp_path, grouped, around):
     """100 floats from each of four ranks, in place. Python loads the libraries privately."""
-    for name, source, more in [
-        ("libnccl.so.2", NCCL, []),
-        ("caller.so", CALLER, [tmp_path / "libnccl.so.2"]),
-    ]:
-        command = ["cc", "-shared", "-fPIC", "-o", tmp_path / name, "-xc", "-", "-xnone", *more]
-        subprocess.run(command, input=source, text=True, check=True)
-    text = f"""assert CDLL("./caller.so").gather(device, one, {grouped}) == 77
+    compile_library(tmp_path / "libnccl.so.2", NCCL)
+    compile_library(tmp_path / "caller.so", CALLER, tmp_path / "libnccl.so.2")
+    gather = f'assert CDLL("./caller.so").gather(device, one, {grouped}) == 77'
+    text = f"""{around.format(gather)}
 def read(at): return c_void_p(device.value + 4000), c_void_p(device.value + at), c_size_t(1), two
 cuda.cuMemcpyAsync(*read(400))
 cuda.cuMemcpyAsync(*read(1600))
@@ -162,6 +209,32 @@ cuda.cuMemcpyAsync(*read(1599))
     run = script(text)
     assert run.summary["exit_status"] == 0, run.stderr
     assert [(f["line"], f["severity"]) for f in races(run)] == [(11, "error")]
+
+
+XLA = """
+int cuMemsetD8Async(), cuLaunchHostFunc();
+static void nothing(void *data) {}
+int clear(void *memory, void *stream) { return cuMemsetD8Async(memory, 0, 8L, stream); }
+int tell(void *stream) { return cuLaunchHostFunc(stream, nothing, 0L); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ("xla.tell(one); xla.clear(device, two)", []),
+        ("xla.clear(device, two)", ["error"]),
+        ("xla.tell(one); cuda.cuMemsetD8Async(device, 0, size, two)", ["warning"]),
+        ("block_until_ready(); cuda.cuMemsetD8Async(device, 0, size, two)", []),
+    ],
+)
+def test_only_jax_itself_is_sure_of_its_host_functions(script, tmp_path, rest, expected):
+    compile_library(tmp_path / "xla_cuda_plugin.so", XLA)
+    text = f"""xla = CDLL("./xla_cuda_plugin.so"); xla.clear(device, one)
+from functools import partial; block_until_ready = partial(xla.tell, one)
+{rest}
+"""
+    assert [f["severity"] for f in races(script(text))] == expected
 
 
 WHICH_DRIVER = """maps = open("/proc/self/maps")

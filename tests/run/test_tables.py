@@ -25,6 +25,12 @@ ROLE_TYPES = {
     "COPY_3D": r"const CUDA_MEMCPY3D_v2",
     "COPY_3D_PEER": r"const CUDA_MEMCPY3D_PEER",
     "PEER": r"CUcontext ",
+    "KERNEL_NODE": r"const CUDA_KERNEL_NODE_PARAMS_v2",
+    "KERNEL_NODE_V1": r"const CUDA_KERNEL_NODE_PARAMS_v1",
+    "COPY_NODE": r"const CUDA_MEMCPY3D_v2",
+    "MEMSET_NODE": r"const CUDA_MEMSET_NODE_PARAMS_v1",
+    "ANY_NODE": r"CUgraphNodeParams",
+    "CHILD_GRAPH": r"CUgraph ",
     "RECORDED_EVENT|AWAITED_EVENT": r"CUevent ",
 }
 LAYOUTS = {
@@ -38,6 +44,8 @@ LAYOUTS = {
     ("LaunchItem", "CUDA_LAUNCH_PARAMS"): "config.stream hStream, params kernelParams",
     ("KernelNode", "CUDA_KERNEL_NODE_PARAMS_v2"): "params kernelParams, kernel kern, context ctx",
     ("MemsetNode", "CUDA_MEMSET_NODE_PARAMS"): "element_size elementSize, height height",
+    ("AnyNode", "CUgraphNodeParams"): "kernel.kernel kernel.kern, copy memcpy.copyParams, "
+    "set.height memset.height, child graph.graph, event eventWait.event",
 }
 
 

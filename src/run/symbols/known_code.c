@@ -25,6 +25,7 @@ enum {
   AWAITS_ARRAY = CODE_AWAITS_ARRAY,
   ASKS_ONCE = CODE_ASKS_ONCE,
   HARMLESS_ACCESS = CODE_HARMLESS_ACCESS,
+  WAITS_BY_HOST_FUNCTIONS = CODE_WAITS_BY_HOST_FUNCTIONS,
   PLUMBING = CODE_PLUMBING,
   AWAITS_DOWNLOAD = CODE_AWAITS_DOWNLOAD,
 };
@@ -72,6 +73,11 @@ unsigned path_traits(const char *path) {
 
 unsigned function_traits(const char *function) {
   return function ? traits_of(function, true) : 0;
+}
+
+unsigned module_traits(const Process *process, uint32_t module) {
+  const char *path = g_array_index(process->modules, Module, module).path;
+  return path ? path_traits(path) : 0;
 }
 
 unsigned python_frame_traits(const Process *process, const LogPythonFrame *frame) {

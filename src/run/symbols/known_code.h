@@ -15,6 +15,7 @@ typedef enum {
   CODE_PLUMBING = 1 << 8,
   CODE_ASKS_ONCE = 1 << 9,
   CODE_HARMLESS_ACCESS = 1 << 10,
+  CODE_WAITS_BY_HOST_FUNCTIONS = 1 << 15,
   CODE_COMPILES = 1 << 16,  // or tunes kernels
   CODE_MODEL = 1 << 17,
   CODE_BACKWARD = 1 << 18,
@@ -32,6 +33,7 @@ typedef enum {
 // CodeTraits. Each takes any text, and remembers its answer.
 unsigned path_traits(const char *path);
 unsigned function_traits(const char *function);
+unsigned module_traits(const Process *process, uint32_t module);
 // Those of its file and of its function.
 unsigned python_frame_traits(const Process *process, const LogPythonFrame *frame);
 // Those of all its Python frames.

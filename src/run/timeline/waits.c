@@ -85,16 +85,22 @@ static bool blocks_until_ready(const Process *process, const LogPythonFrame *fra
                            : strstr(call, "block_until_ready") != NULL;
 }
 
+bool site_awaits_array(const Process *process, uint32_t id) {
+  const Site *site = process_site(process, id);
+  return site->record->python_count &&
+         (python_frame_traits(process, site->python) & CODE_AWAITS_ARRAY ||
+          blocks_until_ready(process, site->python));
+}
+
 // Whether the site shows Python asleep until this download, or this host function, is done.
 static bool python_awaits(Walk *walk, const Event *event) {
   const Process *process = walk->process;
   const Site *site = process_site(process, event->site);
   int8_t *known = &walk->awaited[event->site];
   if (!*known && site->record->python_count) {
-    unsigned traits = python_frame_traits(process, site->python);
-    bool awaits = event->op != OP_WAKE
-                      ? traits & CODE_AWAITS_DOWNLOAD
-                      : (traits & CODE_AWAITS_ARRAY) || blocks_until_ready(process, site->python);
+    bool awaits = event->op == OP_WAKE
+                      ? site_awaits_array(process, event->site)
+                      : python_frame_traits(process, site->python) & CODE_AWAITS_DOWNLOAD;
     *known = awaits ? 1 : -1;
   }
   return *known > 0;

@@ -25,5 +25,7 @@ typedef struct {
 
 typedef void OccurrenceSink(void *data, const Occurrence *occurrence);
 
+// Whether the site of an OP_WAKE shows Python asleep until that host function has run.
+bool site_awaits_array(const Process *process, uint32_t site);
 // Calls `sink` for each stall in the process's steady state, nearly in order.
 void waits_find(const Process *process, OccurrenceSink *sink, void *data);

@@ -1,5 +1,6 @@
 """Racy and fixed pairs around NCCL's collectives, on two ranks; see suite.py."""
 
+import torch
 import torch.distributed as dist
 from suite import FIXED, join_ranks, run_cases, settled
 
@@ -31,6 +32,17 @@ def pair_sent_buffer_cleared():
         if FIXED:
             work.wait()
     mine[7:].zero_()  # expect: stream-race
+
+
+def pair_slice_read_during_a_graphs_all_reduce():
+    bucket, graph, side = settled(N), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.graph(graph):
+        dist.all_reduce(bucket[: N // 2])
+    torch.cuda.synchronize()
+    graph.replay()
+    with torch.cuda.stream(side):
+        (bucket[N // 2 :] if FIXED else bucket[N // 4 :]).add_(1)  # expect: stream-race
+    torch.cuda.synchronize()
 
 
 def clean_neighbour_of_a_reduced_slice():

@@ -67,6 +67,25 @@ int cuStreamEndCapture(CUstream stream, CUgraph *graph);
 int cuStreamIsCapturing(CUstream stream, int *status);
 int cuGraphInstantiateWithFlags(CUgraph *exec, CUgraph graph, unsigned long long flags);
 int cuGraphLaunch(CUgraph exec, CUstream stream);
+int cuGraphCreate(CUgraph *graph, unsigned flags);
+int cuStreamGetCaptureInfo_v2(CUstream stream, int *status, uint64_t *id, CUgraph *graph,
+                              AnyNode ***last, size_t *count);
+int cuGraphAddMemsetNode(AnyNode **added, CUgraph graph, AnyNode *const *after, size_t count,
+                         const MemsetNode *set, CUcontext context);
+int cuGraphAddChildGraphNode(AnyNode **added, CUgraph graph, AnyNode *const *after, size_t count,
+                             CUgraph child);
+int cuGraphGetNodes(CUgraph graph, AnyNode **nodes, size_t *count);
+int cuGraphGetEdges(CUgraph graph, AnyNode **from, AnyNode **to, size_t *count);
+int cuGraphNodeGetType(AnyNode *node, int *type);
+int cuGraphKernelNodeGetParams_v2(AnyNode *node, KernelNode *kernel);
+int cuGraphMemsetNodeGetParams(AnyNode *node, MemsetNode *set);
+int cuGraphChildGraphNodeGetGraph(AnyNode *node, CUgraph *child);
+int cuGraphExecUpdate_v2(CUgraph exec, CUgraph graph, void *result);
+int cuGraphExecMemsetNodeSetParams(CUgraph exec, AnyNode *node, const MemsetNode *set,
+                                   CUcontext context);
+int cuGraphExecChildGraphNodeSetParams(CUgraph exec, AnyNode *node, CUgraph child);
+int cuGraphExecNodeSetParams(CUgraph exec, AnyNode *node, AnyNode *becomes);
+int cuGraphNodeSetEnabled(CUgraph exec, AnyNode *node, unsigned enabled);
 
 int cuEventCreate(CUevent *event, unsigned flags);
 int cuEventDestroy_v2(CUevent event);

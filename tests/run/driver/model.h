@@ -9,7 +9,7 @@
 #include "cuda_api.h"
 #include "meeting.h"
 
-enum { INVALID_VALUE = 1, DEVICE_COUNT = 2 };
+enum { INVALID_VALUE = 1, DEVICE_COUNT = 2, MAX_NODES = 64 };
 
 struct Stream {
   _Atomic uint64_t ends_ns;
@@ -30,10 +30,13 @@ struct Function {
 };
 
 struct Graph {
+  AnyNode nodes[MAX_NODES], *from[MAX_NODES], *to[MAX_NODES], *last;
+  size_t node_count, edge_count;
   uint64_t duration_ns;
 };
 
 CUstream resolve(CUstream stream);
+void capture_kernel(CUgraph graph, CUfunction function);
 void enqueue(CUstream stream, uint64_t duration_ns);
 
 // meetings.c. A time behind a collective is far in the future until its end is known.

@@ -1,5 +1,6 @@
 // Contexts, streams, events, kernels and graphs.
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -128,6 +129,7 @@ int cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsign
   if (!function || grid_x * grid_y * grid_z * block_x * block_y * block_z == 0 || extra) {
     return INVALID_VALUE;
   }
+  if (resolve(stream)->capture) capture_kernel(resolve(stream)->capture, function);
   if (function->meets) enqueue_meeting(stream, params[0]);
   enqueue(stream, function->spins ? *(uint64_t *)params[0] : 0);
   return 0;
@@ -152,9 +154,20 @@ int cuLaunchKernelEx(const FullLaunchConfig *config, CUfunction function, void *
   return cuLaunchKernel(function, config->start.grid[0], 1, 1, 1, 1, 1, 0, stream, params, extra);
 }
 
+typedef struct {
+  void (*function)(void *), *data;
+} HostFunction;
+
+static void *call_host_function(void *given) {
+  ((HostFunction *)given)->function(((HostFunction *)given)->data);
+  return NULL;
+}
+
+// At once, but on a thread of its own, as the real driver has.
 int cuLaunchHostFunc(CUstream stream, void (*function)(void *), void *data) {
-  function(data);
-  return 0;
+  pthread_t thread;
+  HostFunction call = {function, data};
+  return pthread_create(&thread, NULL, call_host_function, &call) ?: pthread_join(thread, NULL);
 }
 
 int cuStreamCreate(CUstream *stream, unsigned flags) {

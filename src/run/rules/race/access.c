@@ -5,6 +5,19 @@
 
 enum { MAX_KERNEL_ROUNDS = 6, MAX_ROWS = 4096, MAX_PROOFS = 1 << 18 };
 
+GArray *collective_ranges(const Event *launch) {
+  GArray *ranges = NULL;
+  for (const LogHead *record = NULL; (record = event_attachment(launch, LOG_COLLECTIVE, record));) {
+    const LogRange *range = log_payload(record);
+    if (record->value != sizeof *range || !range->bytes) continue;
+    if (!ranges) ranges = g_array_new(FALSE, FALSE, sizeof(Access));
+    Access access = {exact_touch(range->address, range->writes ? TOUCH_WRITE : TOUCH_READ),
+                     .bytes = range->bytes};
+    g_array_append_val(ranges, access);
+  }
+  return ranges;
+}
+
 uint64_t access_pattern(const Access *access) {
   if (access->extent) return access->extent->pattern;
   const Touch *touch = &access->touch;

@@ -33,6 +33,9 @@ static inline Access access_of_extent(Footprint *footprint, const Extent *extent
                   .extent = extent->bytes ? extent : NULL};
 }
 
+// The ranges of the collectives that a launch carries out, as an array of Access; or NULL.
+GArray *collective_ranges(const Event *launch);
+
 // Nothing that it may meet lies at or beyond this.
 static inline uint64_t access_end(const Access *access) {
   return access->touch.address +

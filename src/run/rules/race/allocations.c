@@ -38,13 +38,13 @@ void allocations_forget(Allocations *allocations, uint64_t start, uint64_t bytes
   }
 }
 
-void allocations_add(Allocations *allocations, const Event *allocation) {
+void allocations_add(Allocations *allocations, const Event *allocation, uint64_t index) {
   allocations_forget(allocations, allocation->dst, allocation->bytes, false);
   Allocation *added = g_new(Allocation, 1);
   *added = (Allocation){allocation->dst,
                         allocation->bytes,
                         allocation->end_ns,
-                        allocation->index,
+                        index,
                         allocation->site,
                         allocation->dst_kind,
                         .pooled = allocation->flags & CALL_ASYNC};

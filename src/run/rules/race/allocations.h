@@ -6,7 +6,7 @@
 typedef struct {
   uint64_t start, bytes;
   uint64_t born_ns;
-  uint32_t born_at;  // the event's index
+  uint64_t born_at;  // the index of its call
   uint32_t site;
   MemoryKind kind;
   bool pooled;  // stream-ordered
@@ -19,7 +19,7 @@ typedef struct Allocations Allocations;
 Allocations *allocations_new(void);
 void allocations_free(Allocations *allocations);
 // Takes the place of any that it overlaps.
-void allocations_add(Allocations *allocations, const Event *allocation);
+void allocations_add(Allocations *allocations, const Event *allocation, uint64_t index);
 // The one that holds the address, or NULL. Valid until the next change.
 Allocation *allocations_at(const Allocations *allocations, uint64_t address);
 // Drops those that reach into the range: all, or only the freed ones.

@@ -7,18 +7,13 @@ typedef struct Graphs Graphs;
 
 Graphs *graphs_new(const Process *process, Footprints *footprints, Hazards *hazards);
 void graphs_free(Graphs *graphs);
-// Takes a LOG_GRAPH, LOG_GRAPH_NODE, LOG_GRAPH_EDGE or LOG_GRAPH_ORDER record.
+// Takes any record.
 void graphs_add_record(Graphs *graphs, const LogHead *record);
-// A captured call gives its line to the node that it becomes.
+// A captured call gives its line to the node that it becomes, and a collective its ranges.
 void graphs_note_captured(Graphs *graphs, const Event *event);
-// A node has changed, and we don't know how.
-void graphs_forget(Graphs *graphs, uint64_t exec);
+// The call that edited a node. If no record has said how, the graph is unknown from here on.
+void graphs_note_edit(Graphs *graphs, uint64_t exec);
+void graphs_forget_all(Graphs *graphs);
 
-typedef struct {
-  GArray *ranges;      // of Access, without epoch
-  GPtrArray *kernels;  // of Footprint
-} GraphContents;
-
-// NULL if they are unknown. `due` is false if the graph has run so often that this launch is
-// skipped.
-const GraphContents *graphs_launch(Graphs *graphs, uint64_t exec, bool *due);
+// NULL if they are unknown. The graph keeps its reference until it changes.
+GraphContents *graphs_launch(Graphs *graphs, uint64_t exec);

@@ -107,11 +107,12 @@ void hazards_report(Hazards *hazards, Analysis *analysis, const Process *process
   g_autoptr(GHashTable) claimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_ptr_array_sort(hazards->all, more_severe_first);
   for (guint i = 0; i < hazards->all->len; i++) {
-    const Hazard *hazard = hazards->all->pdata[i];
+    Hazard *hazard = hazards->all->pdata[i];
     if (is_harmless(process, &hazard->earlier) || is_harmless(process, &hazard->later) ||
-        !claim(claimed, &namer, hazard))
+        !claim(claimed, &namer, hazard) || !hazard->count)
       continue;
     Finding *finding = race_finding(&namer, hazard);
+    hazard->count = 0;
     if (merge_into_report(analysis->report, finding))
       finding_free(finding);
     else
@@ -124,4 +125,5 @@ void hazards_report(Hazards *hazards, Analysis *analysis, const Process *process
       if (guarded) advise_narrower_wait(stall, &namer, guarded);
     }
   }
+  g_hash_table_remove_all(hazards->guarded);
 }

@@ -14,10 +14,11 @@ typedef enum {
   HAZARD_FREED,              // the host frees memory that is in use
   HAZARD_SOURCE_REWRITTEN,   // the host changes pinned memory while its upload is in flight
   HAZARD_PAGEABLE_SOURCE,    // the same, were the memory pinned
+  HAZARD_RESULT_TOUCHED,     // the host uses what a kernel writes, without a wait
   HAZARD_PAGEABLE_DOWNLOAD,  // nothing waits for a download; it just happens to block
 } HazardKind;
 
-// The finding stands at `later`. A hazard between the host and a copy has that copy as both.
+// The finding stands at `later`. Where the host's own line is unknown, the work is both.
 typedef struct {
   HazardKind kind;
   Severity severity;
@@ -34,5 +35,5 @@ void hazards_free(Hazards *hazards);
 void hazards_add(Hazards *hazards, Hazard hazard);
 // Notes that a stall is all that prevents this hazard. The first for each stall is kept.
 void hazards_add_guarded(Hazards *hazards, uint32_t stall, Hazard hazard);
-// Adds findings, and tells the stalls' findings what they guard.
+// Adds findings for those seen since the last time, and tells the stalls' findings what they guard.
 void hazards_report(Hazards *hazards, Analysis *analysis, const Process *process, Kernels *kernels);

@@ -6,11 +6,12 @@
 #include "run/rules/race/access_tree.h"
 
 enum { MAX_QUEUED = 1 << 13, MAX_ACCESSES = 1 << 16 };  // for each lane; the oldest go first
+enum { LAST_GRAPHS = 16 };                              // of a lane, that a free is checked against
 
 typedef struct {
   AccessTree accesses;
   uint32_t dropped_until;  // a tick
-  KernelLaunch *queue;     // a ring, by tick
+  Launch *queue;           // a ring, by tick
   uint32_t capacity, head, tail;
 } Lane;
 
@@ -27,14 +28,36 @@ struct History {
 
 static const AccessFilter everything = {0, UINT64_MAX, 0, UINT32_MAX};
 
-static KernelLaunch *queued(const Lane *lane, uint32_t place) {
+static Launch *queued(const Lane *lane, uint32_t place) {
   return &lane->queue[place & (lane->capacity - 1)];
+}
+
+GraphContents *graph_contents_new(void) {
+  GraphContents *contents = g_rc_box_new0(GraphContents);
+  contents->kernels = g_ptr_array_new_with_free_func((GDestroyNotify)footprint_unref);
+  contents->ranges = g_array_new(FALSE, FALSE, sizeof(Access));
+  return contents;
+}
+
+static void graph_contents_clear(void *pointer) {
+  GraphContents *contents = pointer;
+  g_ptr_array_unref(contents->kernels);
+  g_array_unref(contents->ranges);
+}
+
+void graph_contents_unref(GraphContents *contents) {
+  g_rc_box_release_full(contents, graph_contents_clear);
+}
+
+static void release(const Launch *launch) {
+  footprint_unref(launch->footprint);
+  if (launch->graph) graph_contents_unref(launch->graph);
 }
 
 static void lane_clear(void *pointer) {
   Lane *lane = pointer;
   access_tree_remove(&lane->accesses, everything);
-  for (uint32_t i = lane->head; i != lane->tail; i++) footprint_unref(queued(lane, i)->footprint);
+  for (uint32_t i = lane->head; i != lane->tail; i++) release(queued(lane, i));
   g_free(lane->queue);
 }
 
@@ -57,8 +80,10 @@ void history_free(History *history) {
   g_free(history);
 }
 
-uint64_t history_unjudged(const History *history) {
-  return history->unjudged;
+uint64_t history_take_unjudged(History *history) {
+  uint64_t count = history->unjudged;
+  history->unjudged = 0;
+  return count;
 }
 
 static Lane *lane_at(History *history, uint32_t index) {
@@ -76,24 +101,31 @@ static void remember(History *history, const Access *access) {
   access_tree_remove(&lane->accesses, (AccessFilter){0, UINT64_MAX, 0, lane->dropped_until});
 }
 
-static void enqueue(History *history, KernelLaunch launch) {
+static void enqueue(History *history, Launch launch) {
   Lane *lane = lane_at(history, launch.epoch.lane);
+  // A graph's launch speaks for the one before.
+  Launch *last = lane->head != lane->tail ? queued(lane, lane->tail - 1) : NULL;
+  if (last && launch.graph && last->graph == launch.graph) {
+    *last = launch;
+    return;
+  }
   while (lane->head != lane->tail &&
          (lane->tail - lane->head == MAX_QUEUED ||
           clock_covers(history->host, queued(lane, lane->head)->epoch, VIEW_UNSTALLED)))
-    footprint_unref(queued(lane, lane->head++)->footprint);
+    release(queued(lane, lane->head++));
   if (lane->tail - lane->head == lane->capacity) {
     Lane old = *lane;
     lane->capacity = MAX(2 * old.capacity, 16);
-    lane->queue = g_new(KernelLaunch, lane->capacity);
+    lane->queue = g_new(Launch, lane->capacity);
     for (uint32_t i = lane->head; i != lane->tail; i++) *queued(lane, i) = *queued(&old, i);
     g_free(old.queue);
   }
-  footprint_ref(launch.footprint);
+  if (launch.footprint) footprint_ref(launch.footprint);
+  if (launch.graph) (void)g_rc_box_acquire(launch.graph);
   *queued(lane, lane->tail++) = launch;
 }
 
-static bool has_new_life(const History *history, uint64_t pointer, uint32_t since) {
+static bool has_new_life(const History *history, uint64_t pointer, uint64_t since) {
   const Allocation *now =
       history->allocations ? allocations_at(history->allocations, pointer) : NULL;
   return now && now->born_at > since;
@@ -101,27 +133,51 @@ static bool has_new_life(const History *history, uint64_t pointer, uint32_t sinc
 
 static void check_and_remember(History *history, const Access *access, const Clock *before);
 
-// With `before`, the launch is new, and checked too.
-static void unfold(History *history, const KernelLaunch *launch, const Clock *before) {
+static void unfold_access(History *history, const Launch *launch, Access access, uint64_t pointer,
+                          const Clock *before) {
+  access.epoch = launch->epoch;
+  access.origin = launch->origin;
+  if (before)
+    check_and_remember(history, &access, before);
+  else if (!has_new_life(history, pointer, launch->index))
+    remember(history, &access);
+}
+
+// Returns whether all its ranges are known.
+static bool unfold_kernel(History *history, const Launch *launch, Footprint *footprint,
+                          const Clock *before) {
   unsigned count = 0;
-  const Extent *extents = footprint_extents(launch->footprint, &count);
-  history->unjudged += footprint_has_gaps(launch->footprint) && launch->origin.op == OP_LAUNCH;
-  for (unsigned i = 0; i < count; i++) {
-    Access access = access_of_extent(launch->footprint, &extents[i]);
-    access.epoch = launch->epoch;
-    access.origin = launch->origin;
-    if (before)
-      check_and_remember(history, &access, before);
-    else if (!has_new_life(history, extents[i].pointer, launch->index))
-      remember(history, &access);
+  const Extent *extents = footprint_extents(footprint, &count);
+  for (unsigned i = 0; i < count; i++)
+    unfold_access(history, launch, access_of_extent(footprint, &extents[i]), extents[i].pointer,
+                  before);
+  return !footprint_has_gaps(footprint);
+}
+
+static bool unfold_graph(History *history, const Launch *launch, const Clock *before) {
+  GraphContents *graph = launch->graph;
+  if (!is_sampled(graph->unfolded++)) return false;
+  bool whole = true;
+  for (guint i = 0; i < graph->kernels->len; i++)
+    whole &= unfold_kernel(history, launch, graph->kernels->pdata[i], before);
+  for (guint i = 0; i < graph->ranges->len; i++) {
+    const Access *access = &g_array_index(graph->ranges, Access, i);
+    unfold_access(history, launch, *access, access->touch.address, before);
   }
+  return whole || graph->has_gaps;  // which was counted at the launch
+}
+
+// With `before`, the launch is new, and checked too.
+static void unfold(History *history, const Launch *launch, const Clock *before) {
+  history->unjudged += launch->graph ? !unfold_graph(history, launch, before)
+                                     : !unfold_kernel(history, launch, launch->footprint, before);
 }
 
 static void unfold_queue(History *history, Lane *lane, uint32_t after) {
   for (; lane->tail != lane->head && queued(lane, lane->tail - 1)->epoch.tick > after;
        lane->tail--) {
     unfold(history, queued(lane, lane->tail - 1), NULL);
-    footprint_unref(queued(lane, lane->tail - 1)->footprint);
+    release(queued(lane, lane->tail - 1));
   }
 }
 
@@ -164,14 +220,28 @@ static void check_and_remember(History *history, const Access *access, const Clo
   if (access->epoch.tick) remember(history, access);
 }
 
+static bool uses_within(const Launch *launch, const Access *memory, Touch *use) {
+  uint64_t start = memory->touch.address;
+  if (!launch->graph) return footprint_use_within(launch->footprint, start, memory->bytes, use);
+  for (guint i = 0; i < launch->graph->ranges->len; i++) {
+    *use = g_array_index(launch->graph->ranges, Access, i).touch;
+    if (use->address - start < memory->bytes) return true;
+  }
+  for (guint i = 0; i < launch->graph->kernels->len; i++)
+    if (footprint_use_within(launch->graph->kernels->pdata[i], start, memory->bytes, use))
+      return true;
+  return false;
+}
+
 // Only a launch with a pointer into an allocation can use it, and the last such speaks for the
 // rest.
 static void check_last_user(History *history, const Lane *lane, uint32_t after,
                             const Access *ending, bool prove) {
+  unsigned graphs = 0;
   for (uint32_t i = lane->tail; i != lane->head && queued(lane, i - 1)->epoch.tick > after; i--) {
-    const KernelLaunch *launch = queued(lane, i - 1);
+    const Launch *launch = queued(lane, i - 1);
     Access use = {.epoch = launch->epoch, .origin = launch->origin};
-    if (!footprint_use_within(launch->footprint, ending->touch.address, ending->bytes, &use.touch))
+    if ((launch->graph && ++graphs > LAST_GRAPHS) || !uses_within(launch, ending, &use.touch))
       continue;
     if (has_new_life(history, use.touch.address, launch->index)) return;
     if (prove)
@@ -190,11 +260,11 @@ void history_add_free(History *history, const Access *ending, const Clock *befor
 }
 
 void history_add(History *history, const Access *access, const Clock *before) {
-  if (access->epoch.tick) unfold_unordered(history, access->epoch, before);
+  unfold_unordered(history, access->epoch, before);
   check_and_remember(history, access, before);
 }
 
-void history_add_launch(History *history, KernelLaunch launch, const Clock *before) {
+void history_add_launch(History *history, Launch launch, const Clock *before) {
   if (unfold_unordered(history, launch.epoch, before))
     unfold(history, &launch, before);
   else

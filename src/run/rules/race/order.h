@@ -4,7 +4,7 @@
 #include "log/hook_records.h"
 #include "log/race_records.h"
 #include "log/recording.h"
-#include "run/rules/race/clock.h"
+#include "run/rules/race/lanes.h"
 
 typedef struct Order Order;
 
@@ -18,12 +18,7 @@ typedef struct {
   bool calls_host;   // it is, or holds, a host function
 } Position;
 
-// A host wait that only some views count.
-typedef struct {
-  uint32_t site, stall;
-} Reliance;
-
-// `streams` holds LogStream, by id.
+// `streams` holds LogStream, by id, and may grow.
 Order *order_new(const GArray *streams);
 void order_free(Order *order);
 
@@ -31,6 +26,18 @@ void order_free(Order *order);
 // `stall` is the id of the stall that the call was counted under, or 0.
 Position order_enter(Order *order, const Event *event, uint32_t stall);
 void order_leave(Order *order, const Event *event, uint32_t stall);
+
+// Before order_enter(): whoever makes this call has heard from the host functions that have
+// started.
+void order_heed_signals(Order *order, const Event *event);
+
+// In place of those, for calls that go unjudged. order_restart() must follow the last.
+void order_skim(Order *order, const Event *event);
+// Starts all clocks again, so every Epoch from before is void. With `missed_calls`, some were not
+// even skimmed.
+void order_restart(Order *order, bool missed_calls);
+// The stalls' ids are about to be given out again.
+void order_forget_stalls(Order *order);
 
 // Takes the records about host functions and graphs, before the call that they came with.
 void order_add_record(Order *order, const LogHead *record);

@@ -3,6 +3,7 @@
 #include "run/rules/race/staging.h"
 
 #include "log/effects.h"
+#include "run/symbols/known_code.h"
 
 enum { RING = 32 };
 
@@ -37,6 +38,10 @@ Staging *staging_new(const Process *process, const Order *order, Hazards *hazard
   staging->order = order;
   staging->hazards = hazards;
   return staging;
+}
+
+void staging_free(Staging *staging) {
+  g_free(staging);
 }
 
 static void push(Ring *ring, Transfer transfer) {
@@ -88,10 +93,10 @@ void staging_result(Staging *staging, const Access *access) {
   push(&staging->results, (Transfer){.access = *access});
 }
 
-void staging_waited(Staging *staging, uint32_t stall) {
+void staging_waited(Staging *staging, uint32_t stall, View view) {
   bool any_left = false;
   EACH(result, staging->results) {
-    if (result->access.bytes && host_knows(staging, result, VIEW_PROMISED)) {
+    if (result->access.bytes && host_knows(staging, result, view)) {
       hazards_add_guarded(staging->hazards, stall,
                           hazard_of(result, HAZARD_HOST_TOO_EARLY, SEVERITY_WARNING));
       result->access.bytes = 0;
@@ -139,6 +144,23 @@ static void settle_download(Staging *staging, Transfer *download) {
   download->access.bytes = 0;
 }
 
+// A part of CUDA or of a framework that reads its own download at once is not the user's to mend.
+// It has called the driver itself, or through one other module.
+static bool is_made_by(const Process *process, const Transfer *download, uint32_t module) {
+  const Site *site = process_site(process, download->access.origin.site);
+  const LogNativeFrame *frame = site->native, *end = frame + site->record->native_count;
+  while (frame < end && frame->module != module && frame->module == site->native->module) frame++;
+  return frame < end && frame->module == module &&
+         owner_of(module_traits(process, module)) == OWNER_RUNTIME;
+}
+
+void staging_touched(Staging *staging, uint64_t address, uint32_t module) {
+  EACH(download, staging->pageable_downloads) {
+    if (meets(download, address, 1) && !is_made_by(staging->process, download, module))
+      settle_download(staging, download);
+  }
+}
+
 static const LogContent *upload_content(const Event *copy) {
   for (const LogHead *record = NULL; (record = event_attachment(copy, LOG_CONTENT, record));) {
     const LogContent *content = log_payload(record);
@@ -177,5 +199,4 @@ void staging_finish(Staging *staging) {
   if (staging->process->state == LOG_RECORDING) {
     EACH(download, staging->pageable_downloads) settle_download(staging, download);
   }
-  g_free(staging);
 }

@@ -6,6 +6,7 @@
 typedef struct Staging Staging;
 
 Staging *staging_new(const Process *process, const Order *order, Hazards *hazards);
+void staging_free(Staging *staging);
 // Reports the downloads that nothing ever waited for.
 void staging_finish(Staging *staging);
 
@@ -19,5 +20,7 @@ void staging_device_writes(Staging *staging, uint64_t address, uint64_t bytes, E
 void staging_host_function(Staging *staging, const Position *position);
 // Queued work uses memory that the host can read, so a wait for it may be for the result.
 void staging_result(Staging *staging, const Access *access);
-// After order_leave() of a call that may have waited.
-void staging_waited(Staging *staging, uint32_t stall);
+// After order_leave() of a call that may have waited, as `view` has it.
+void staging_waited(Staging *staging, uint32_t stall, View view);
+// Code in this module has used this byte.
+void staging_touched(Staging *staging, uint64_t address, uint32_t module);

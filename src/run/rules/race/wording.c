@@ -149,7 +149,7 @@ static void explain_use_after_free(Finding *finding, const Namer *namer, const H
       g_strdup("free the memory after its last use, and order the free behind that use");
 }
 
-static void explain_copy(Finding *finding, const Namer *namer, const Hazard *hazard) {
+static void explain_unseen_host(Finding *finding, const Namer *namer, const Hazard *hazard) {
   static const struct {
     const char *message, *before;
   } texts[] = {
@@ -160,15 +160,19 @@ static void explain_copy(Finding *finding, const Namer *namer, const Hazard *haz
           {"the source is refilled without a wait, which is right only because "
            "it is pageable: pinning it would create a race",
            "refilling the buffer, if you pin it"},
+      [HAZARD_RESULT_TOUCHED] =
+          {"the host used memory that this work writes, before any wait for it",
+           "using the result"},
       [HAZARD_PAGEABLE_DOWNLOAD] =
-          {"nothing waits for this download, which is right only because a "
+          {"nothing waits for this download before its use, which is right only because a "
            "pageable copy happens to block: pinning it would create a race",
            "reading the result"},
   };
   g_autofree char *stream = stream_describe(namer->process, hazard->later.origin.stream);
   finding->message = g_strdup(texts[hazard->kind].message);
-  finding->hint = g_strdup_printf("record an event on %s after the copy, and wait for it before %s",
-                                  stream, texts[hazard->kind].before);
+  finding->hint = g_strdup_printf("record an event on %s after the %s, and wait for it before %s",
+                                  stream, hazard->later.origin.op == OP_COPY ? "copy" : "launch",
+                                  texts[hazard->kind].before);
 }
 
 Finding *race_finding(const Namer *namer, const Hazard *hazard) {
@@ -176,7 +180,7 @@ Finding *race_finding(const Namer *namer, const Hazard *hazard) {
       finding_at(namer->process, hazard->later.origin.site, "stream-race", hazard->severity);
   json_t *accesses = json_pack("[o]", access_json(namer, &hazard->earlier));
   if (hazard->kind > HAZARD_FREED) {
-    explain_copy(finding, namer, hazard);
+    explain_unseen_host(finding, namer, hazard);
   } else {
     (hazard->kind == HAZARD_FREED             ? explain_free
      : hazard->kind == HAZARD_USED_AFTER_FREE ? explain_use_after_free

@@ -10,7 +10,8 @@
 enum {
   WORDS = MAX_LOGGED_PARAMETERS / 4,
   MAX_SURVEYS = 1 << 16,
-  MAX_SETS = 1 << 18,
+  MAX_SET_BYTES = 48 << 20,
+  SET_OVERHEAD = 96,
   ALIGNMENT = 16,  // kernels branch on their pointers' alignment, up to this
   // Emulated instructions: for one survey, one search, and a whole process.
   SURVEY_STEPS = 1500 * 1000,
@@ -30,12 +31,14 @@ struct Footprints {
   GHashTable *words_read;  // kernel id -> bool[WORDS]
   GHashTable *surveys;     // hash of what it depends on -> Survey
   int64_t steps_left;
+  size_t set_bytes;
 };
 
 struct Footprint {
   Footprints *shared;
   uint32_t references;
   Arguments arguments;
+  GBytes *parameters;  // or NULL
   bool derived, has_gaps;
   unsigned count;
   Extent *extents;
@@ -49,10 +52,12 @@ static void survey_free(void *survey) {
 
 Footprints *footprints_new(Kernels *kernels) {
   Footprints *footprints = g_new(Footprints, 1);
-  *footprints =
-      (Footprints){kernels, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
-                   g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                   g_hash_table_new_full(NULL, NULL, NULL, survey_free), FIRST_STEPS};
+  *footprints = (Footprints){kernels,
+                             g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
+                             g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                             g_hash_table_new_full(NULL, NULL, NULL, survey_free),
+                             FIRST_STEPS,
+                             0};
   return footprints;
 }
 
@@ -65,9 +70,13 @@ void footprints_free(Footprints *footprints) {
 
 void footprints_add_parameters(Footprints *footprints, const LogHead *record) {
   const LogParameters *set = log_payload(record);
-  if (record->value < sizeof *set || record->value > sizeof *set + MAX_LOGGED_PARAMETERS ||
-      g_hash_table_size(footprints->sets) == MAX_SETS)
-    return;
+  if (record->value < sizeof *set || record->value > sizeof *set + MAX_LOGGED_PARAMETERS) return;
+  if (g_hash_table_contains(footprints->sets, GSIZE_TO_POINTER(set->key))) return;
+  if (footprints->set_bytes > MAX_SET_BYTES) {  // the probe logs those in use again, now and then
+    g_hash_table_remove_all(footprints->sets);
+    footprints->set_bytes = 0;
+  }
+  footprints->set_bytes += record->value + SET_OVERHEAD;
   g_hash_table_insert(footprints->sets, GSIZE_TO_POINTER(set->key),
                       g_bytes_new(set, record->value));
 }
@@ -89,8 +98,19 @@ Footprint *footprint_ref(Footprint *footprint) {
 
 void footprint_unref(Footprint *footprint) {
   if (!footprint || --footprint->references) return;
+  g_clear_pointer(&footprint->parameters, g_bytes_unref);
   g_free(footprint->extents);
   g_free(footprint);
+}
+
+static GBytes *parameters_of(const Footprint *footprint) {
+  gpointer key = GSIZE_TO_POINTER(footprint->arguments.key);
+  return footprint->parameters ?: g_hash_table_lookup(footprint->shared->sets, key);
+}
+
+void footprint_keep_parameters(Footprint *footprint) {
+  GBytes *set = parameters_of(footprint);
+  if (set && !footprint->parameters) footprint->parameters = g_bytes_ref(set);
 }
 
 Arguments footprint_arguments(const Footprint *footprint) {
@@ -112,7 +132,7 @@ typedef struct {
 static bool prepare(const Footprint *footprint, Setting *setting) {
   Footprints *shared = footprint->shared;
   Arguments arguments = footprint->arguments;
-  GBytes *logged = g_hash_table_lookup(shared->sets, GSIZE_TO_POINTER(arguments.key));
+  GBytes *logged = parameters_of(footprint);
   const SassCode *code = logged ? kernels_code(shared->kernels, arguments.kernel) : NULL;
   if (!code || code->arch < FIRST_EMULATED_ARCH || code->arch > LAST_EMULATED_ARCH) return false;
   size_t size = 0;

@@ -31,6 +31,8 @@ Footprint *footprint_ref(Footprint *footprint);
 void footprint_unref(Footprint *footprint);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Footprint, footprint_unref)
 
+// For one that lives long: the shared sets of parameters are dropped when there are too many.
+void footprint_keep_parameters(Footprint *footprint);
 Arguments footprint_arguments(const Footprint *footprint);
 // They live as long as the footprint.
 const Extent *footprint_extents(Footprint *footprint, unsigned *count);
