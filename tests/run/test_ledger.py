@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from made_up import BLOCKED, LOCKED, WANTS_GIL, Program
+from made_up import BLOCKED, LOCKED, RUNS, WANTS_GIL, Program
 from pytest import approx
 
 LOADER = "torch/utils/data/dataloader.py:_get_data queue.py:get"
@@ -257,6 +257,42 @@ def test_a_wait_for_one_gpu_says_nothing_of_another(program, analyse):
         program.wait(7, device=0, call="cuCtxSynchronize")
         program.host(9, 9000)
     assert [d["busy_us"] for d in analyse(program)["devices"]] == approx([1000, 9000], rel=0.02)
+
+
+def side_by_side(program, *threads):
+    """Each generator is a thread, which yields just before each call with the time of its end."""
+    states = [(program.now, program.now, program.now) for _ in threads]
+    due = dict.fromkeys(range(len(threads)), 0)
+    while due:
+        index = min(due, key=due.get)
+        program.thread = index + 1
+        program.now, program.next_sample, program.returned = states[index]
+        due[index] = next(threads[index], None)
+        states[index] = program.now, program.next_sample, program.returned
+        if due[index] is None:
+            del due[index]
+
+
+@pytest.mark.parametrize("steps", [100, 20000])
+def test_a_thread_for_each_gpu(program, analyse, steps):
+    """The longer run has several segments."""
+
+    def feed(device, line, state, host_us, device_us):
+        for _ in range(steps):
+            program.host(line, host_us, state)
+            yield program.now + 10
+            program.launch(4, device_us, device=device)
+            yield program.device_end[device]
+            program.wait(7, device=device)
+
+    side_by_side(program, feed(0, 2, BLOCKED, 6000, 2000), feed(1, 9, RUNS, 7000, 1000))
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_us"]) == (steps, approx(8015, rel=0.01))
+    causes = [{c["line"]: c["idle_us"] for c in d["causes"]} for d in ledger["devices"]]
+    assert causes[0][2] == approx(6000, rel=0.01)
+    assert (causes[1][9], causes[1][7]) == approx((6000, 1000), rel=0.03)
+    assert ledger["unexplained_idle_us"] < 10
+    assert ledger["predicted_step_us"] == approx(1500, rel=0.03)
 
 
 def test_an_idle_gpu_in_another_process_fails_the_limit(program, analyse, tmp_path):

@@ -21,7 +21,7 @@ typedef struct {
   GHashTable *pools;  // site → Pool
 
   Task *task;
-  const Task *previous;
+  const Task *previous[MAX_HOSTS];
   uint32_t launcher;  // the site of the task, or of the work that it leads to
   bool collecting;
 } Reader;
@@ -78,7 +78,7 @@ static IdleKind kind_of(const Reader *reader, const Whereabouts *at, const LogSa
 
 // The stall in whose call the sample is: a framework does more around a wait than the wait.
 static uint32_t stall_at(const Reader *reader, const Whereabouts *at) {
-  const Task *sides[] = {reader->previous, reader->task};
+  const Task *sides[] = {reader->previous[reader->task->host], reader->task};
   for (size_t i = 0; i < 2 && (at->traits & (CODE_AWAITS_DOWNLOAD | CODE_AWAITS_ARRAY)); i++)
     if (sides[i] && sides[i]->stall) return sides[i]->stall;
   return 0;
@@ -171,13 +171,19 @@ static double task_ns(const Task *task) {
   return ((double)task->gap + (task->background ? 0 : task->waited)) * 1e3;
 }
 
+static void start_clocks(const Timeline *timeline, double ns[MAX_HOSTS]) {
+  for (int host = 0; host < MAX_HOSTS; host++)
+    ns[host] = (double)timeline->origin_ns + timeline->host_starts[host] * 1e3;
+}
+
 static void fill_pools(const Reader *reader) {
-  double ns = (double)reader->timeline->origin_ns;
+  double ns[MAX_HOSTS];
+  start_clocks(reader->timeline, ns);
   for (guint i = 0; i < reader->timeline->tasks->len; i++) {
     const Task *task = timeline_task(reader->timeline, i);
     bool alike = !is_short(task) && task->gap < 4 * period_us;
-    SampleRange range = alike ? samples_in_gap(reader, task, ns) : (SampleRange){0};
-    ns += task_ns(task);
+    SampleRange range = alike ? samples_in_gap(reader, task, ns[task->host]) : (SampleRange){0};
+    ns[task->host] += task_ns(task);
     for (guint j = 0; j < range.count; j++) {
       if (!is_usable(reader, range.items[j])) continue;
       Pool *pool = g_hash_table_lookup(reader->pools, GUINT_TO_POINTER(task->site));
@@ -219,19 +225,21 @@ void host_time_explain(Timeline *timeline, const Measurements *measured, Blames 
   g_autoptr(GHashTable) pools = g_hash_table_new_full(NULL, NULL, NULL, pool_free);
   Reader reader = {timeline, measured->process, measured->samples, blames, .pools = pools};
   fill_pools(&reader);
-  double ns = (double)timeline->origin_ns;
+  double ns[MAX_HOSTS];
+  start_clocks(timeline, ns);
   for (guint i = 0; i < timeline->tasks->len; i++) {
     Task *task = reader.task = &g_array_index(timeline->tasks, Task, i);
     reader.launcher = launcher_of(timeline, i);
     reader.collecting = false;
     task->first_piece = timeline->pieces->len;
     if (!is_short(task))
-      share_gap(&reader, samples_in_gap(&reader, task, ns), ns, task->gap - task->overhead);
+      share_gap(&reader, samples_in_gap(&reader, task, ns[task->host]), ns[task->host],
+                task->gap - task->overhead);
     for (guint j = task->first_piece; j < timeline->pieces->len; j++)
       g_array_index(timeline->pieces, Piece, j).external &=
           g_array_index(timeline->pieces, Piece, j).length > delivery_us;
     if (task->phase == PHASE_STEPS) explain_call(&reader);
-    ns += task_ns(task);
-    if (!task->background) reader.previous = task;
+    ns[task->host] += task_ns(task);
+    if (!task->background) reader.previous[task->host] = task;
   }
 }

@@ -24,6 +24,8 @@ typedef struct {
   StretchSink *sink;
   void *data;
   Span span;
+  uint8_t host;
+  uint32_t last;        // of its tasks
   uint16_t feeder;      // the thread that queues the next work, or 0
   uint32_t collective;  // of those that have started, the one that ends last
   double collective_end;
@@ -70,6 +72,14 @@ static void add_lead(IdleState *state, uint32_t stall, uint32_t step, double us)
   state->leads[state->lead_count++].us = us;
 }
 
+// The host's first task from there on, or the number of tasks.
+static uint32_t task_from(const Sweep *sweep, uint32_t index) {
+  while (index < sweep->timeline->tasks->len &&
+         timeline_task(sweep->timeline, index)->host != sweep->host)
+    index++;
+  return index;
+}
+
 // False at the last span, which then stays.
 static bool next_span(Sweep *sweep) {
   Span span = sweep->span;
@@ -78,8 +88,8 @@ static bool next_span(Sweep *sweep) {
   if (span.stalls && (span.phase == PHASE_STEPS || span.phase == PHASE_WARM_UP))
     add_lead(sweep->state, span.fix, task->step, MAX(span.end - span.start - span.idle, 0));
   sweep->span.stalls = false;
-  if (is_call && span.task + 1 == sweep->timeline->tasks->len) return false;
-  read_span(sweep, span.task + is_call, is_call ? 0 : span.part + 1, span.end);
+  if (is_call && span.task == sweep->last) return false;
+  read_span(sweep, task_from(sweep, span.task + is_call), is_call ? 0 : span.part + 1, span.end);
   return true;
 }
 
@@ -110,7 +120,7 @@ static void charge_until(Sweep *sweep, double end, bool host_is_late) {
     bool last = false;
     while (!last && sweep->span.end <= sweep->state->covered) last = !next_span(sweep);
     double until = last ? end : MIN(end, sweep->span.end);
-    // One thread's wait doesn't hold up another that feeds a device of its own.
+    // One thread's wait doesn't hold up another.
     uint16_t thread = timeline_task(sweep->timeline, sweep->span.task)->thread;
     if (sweep->span.of_stall && sweep->feeder && thread != sweep->feeder)
       emit_idle(sweep, until, 0);
@@ -152,12 +162,12 @@ static GArray *work_by_start(const Timeline *timeline, const Times *times, int d
   return work;
 }
 
-void idle_charge(IdleState *state, const Timeline *timeline, const Times *times, StretchSink *sink,
-                 void *data) {
+static void charge_work(Sweep sweep) {
   static const double latency_us = 10;
-  if (!timeline->tasks->len) return;
-  Sweep sweep = {state, timeline, times, sink, .data = data};
-  read_span(&sweep, 0, 0, 0);
+  IdleState *state = sweep.state;
+  const Timeline *timeline = sweep.timeline;
+  const Times *times = sweep.times;
+  read_span(&sweep, task_from(&sweep, 0), 0, timeline->host_starts[sweep.host]);
   g_autoptr(GArray) work = work_by_start(timeline, times, state->device);
   for (guint i = 0; i < work->len; i++) {
     uint32_t index = g_array_index(work, uint32_t, i);
@@ -172,13 +182,24 @@ void idle_charge(IdleState *state, const Timeline *timeline, const Times *times,
       sweep.collective_end = MAX(sweep.collective_end, own.end);
       continue;
     }
-    sink(data, &(Stretch){state->covered, own.end, true, timeline_task(timeline, index)->phase,
-                          index, 0});
+    sweep.sink(sweep.data, &(Stretch){state->covered, own.end, true,
+                                      timeline_task(timeline, index)->phase, index, 0});
     state->covered = own.end;
   }
-  double host_end = times[timeline->tasks->len - 1].call_end;
-  spend_in_collective(&sweep, G_MAXDOUBLE);
-  charge_until(&sweep, host_end, true);
+  charge_until(&sweep, times[sweep.last].call_end, true);
   while (next_span(&sweep)) continue;
-  state->covered -= host_end;
+}
+
+void idle_charge(IdleState *state, const Timeline *timeline, const Times *times, StretchSink *sink,
+                 void *data) {
+  Sweep sweep = {state,
+                 timeline,
+                 times,
+                 sink,
+                 data,
+                 .host = host_of_device(&timeline->hosts, state->device),
+                 .last = timeline->tasks->len};
+  while (sweep.last-- > 0 && timeline_task(timeline, sweep.last)->host != sweep.host) continue;
+  if (sweep.last < timeline->tasks->len) charge_work(sweep);
+  state->covered -= timeline_length(timeline, times);
 }

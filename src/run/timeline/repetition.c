@@ -5,6 +5,7 @@
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
 #include "run/timeline/compiling.h"
+#include "run/timeline/hosts.h"
 
 bool site_is_background(const Process *process, uint32_t id) {
   const Site *site = process_site(process, id);
@@ -101,13 +102,21 @@ typedef struct {
   uint32_t anchor;
   bool after;
   Phase *phase;
+  const Hosts *hosts;
+  bool began;
 } Marker;
 
 static void mark_step(void *data, uint32_t node, uint32_t event) {
-  const Marker *marker = data;
+  Marker *marker = data;
   const CallTree *tree = marker->tree;
   const CallNode *anchor = call_node(tree, node);
-  if (node != marker->anchor || event == (marker->after ? anchor->last : anchor->first)) return;
+  // Where each GPU's thread runs the loop, the one that ends last counts the steps.
+  if (node != marker->anchor || host_of_thread(marker->hosts, tree->threads[event]) !=
+                                    host_of_thread(marker->hosts, tree->threads[anchor->last]))
+    return;
+  bool is_first = !marker->began;
+  marker->began = true;
+  if (marker->after ? event == anchor->last : is_first) return;
   uint32_t start = event + marker->after;
   for (uint32_t at = start; marker->after && anchor->kind != NODE_LEAF && at < anchor->last; at++) {
     if (!tree->leaves[at] || tree->threads[at] != tree->threads[event]) continue;
@@ -122,13 +131,14 @@ static void mark_step(void *data, uint32_t node, uint32_t event) {
 
 // A step starts at its level's first node. Where an inner loop comes before that, it starts after
 // the last one instead.
-static void mark_steps(Phase *phase, const CallTree *tree) {
+static void mark_steps(Phase *phase, const CallTree *tree, const Hosts *hosts) {
   const Level *level = &phase->choice.level;
   uint64_t before = call_node(tree, level->earliest)->first - phase->first_event;
   bool after = 4 * before * level->count >= phase->end_event - phase->first_event;
   g_array_append_val(phase->steps, phase->first_event);
-  call_tree_walk(tree, phase->first_event, phase->end_event, mark_step,
-                 &(Marker){tree, after ? level->latest : level->earliest, after, phase});
+  call_tree_walk(
+      tree, phase->first_event, phase->end_event, mark_step,
+      &(Marker){tree, after ? level->latest : level->earliest, after, phase, hosts, false});
 }
 
 // Moves on to the event, which is not behind the cursor, and gives its start.
@@ -159,7 +169,8 @@ static void find_steps(CallTree *tree, Phase *phase, const StepLine *wanted, Cur
   if (wanted) phase->choice = levels_choose(tree, wanted, end_ns - start_ns);
   phase->wanted = phase->choice.level.count;
   if (!phase->wanted) phase->choice = levels_choose(tree, NULL, end_ns - start_ns);
-  mark_steps(phase, tree);
+  g_auto(Hosts) hosts = hosts_find(inside, phase->end_event);
+  mark_steps(phase, tree, &hosts);
   if (phase->steps->len < 2) return;
   uint64_t second_ns = time_of(&inside, g_array_index(phase->steps, uint32_t, 1));
   uint64_t later_ns = end_ns - MIN(second_ns, end_ns) + draining_ns(*clock);

@@ -1,6 +1,6 @@
-// Threads that queue a fair share of the work, such as the main and the autograd thread, take
-// turns, so they make one host timeline. Any other thread is in the background, as is one with a
-// life of its own whose work takes the device little time.
+// A host's threads that queue a fair share of the work, such as the main and the autograd thread,
+// take turns, so they make one sequence of calls. Any other thread is in the background, as is one
+// with a life of its own whose work takes the device little time.
 #include "run/timeline/segment.h"
 
 #include "run/symbols/kernel/kernels.h"
@@ -19,6 +19,12 @@ typedef struct {
   int8_t awaits;  // 1 if it shows Python asleep until a helper is done; 0 if not known yet
 } SiteFacts;
 
+typedef struct {
+  uint64_t ns;      // when its last call returned
+  double overhead;  // since then
+  uint16_t feeder;
+} HostState;
+
 struct Cutter {
   const Measurements *measured;
   const Process *process;
@@ -35,10 +41,9 @@ struct Cutter {
   const Loop *loop;
   guint step, aside;
   Timeline *timeline;
-  uint64_t host_ns;          // when the host's last call returned
-  double overhead;           // since then
-  double own_us, own_count;  // the probe's time in the calls where it was measured
-  uint16_t feeder;
+  Hosts hosts;
+  HostState states[MAX_HOSTS], *host;  // that of the event in hand
+  double own_us, own_count;            // the probe's time in the calls where it was measured
 };
 
 Cutter *cutter_new(const Measurements *measured) {
@@ -55,7 +60,6 @@ Cutter *cutter_new(const Measurements *measured) {
       .lanes = g_array_new(FALSE, FALSE, sizeof(Lane)),
       .lane_of = g_new0(uint16_t, process->streams->len),
       .slots = g_hash_table_new(NULL, NULL),
-      .feeder = samples_first_thread(measured->samples),
   };
   return cutter;
 }
@@ -68,6 +72,7 @@ void cutter_free(Cutter *cutter) {
   g_array_unref(cutter->lanes);
   g_free(cutter->lane_of);
   g_hash_table_unref(cutter->slots);
+  hosts_clear(&cutter->hosts);
   g_free(cutter);
 }
 
@@ -154,8 +159,8 @@ static void set_costs(Cutter *cutter, Task *task, const Event *event) {
 
 // Hooks run outside the call's own time, so theirs shows in the gaps on both sides.
 static double take_overhead(Cutter *cutter, const Event *event, bool *loads) {
-  double before = cutter->overhead;
-  cutter->overhead = 0;
+  double before = cutter->host->overhead;
+  cutter->host->overhead = 0;
   for (const LogHead *record = event->attached; record < event->attached_end;
        record += record->words) {
     const LogOverhead *overhead = log_payload(record);
@@ -163,7 +168,7 @@ static double take_overhead(Cutter *cutter, const Event *event, bool *loads) {
     *loads |= record->type == LOG_KERNEL;
     if (record->type == LOG_OVERHEAD && record->value == sizeof *overhead) {
       before += overhead->before_ns / 1e3;
-      cutter->overhead += overhead->after_ns / 1e3;
+      cutter->host->overhead += overhead->after_ns / 1e3;
     } else if (record->type == LOG_OWN_TIME && record->value == sizeof *own_ns &&
                (double)*own_ns < quick_call_us * 1e3) {
       cutter->own_us += (double)*own_ns / 1e3;
@@ -174,12 +179,12 @@ static double take_overhead(Cutter *cutter, const Event *event, bool *loads) {
 }
 
 static void set_times(Cutter *cutter, Task *task, const Event *event) {
-  uint64_t start = task->background ? event->start_ns : MAX(event->start_ns, cutter->host_ns);
+  uint64_t start = task->background ? event->start_ns : MAX(event->start_ns, cutter->host->ns);
   uint64_t end = MAX(event->end_ns, start);
   task->waited = (float)(end - start) / 1e3F;
-  if (task->background) start = end = MAX(end, cutter->host_ns);
-  task->gap = (float)(start - cutter->host_ns) / 1e3F;
-  cutter->host_ns = end;
+  if (task->background) start = end = MAX(end, cutter->host->ns);
+  task->gap = (float)(start - cutter->host->ns) / 1e3F;
+  cutter->host->ns = end;
   bool first_launch = false;
   double overhead = take_overhead(cutter, event, &first_launch);
   task->overhead = (float)MIN(overhead, task->gap);
@@ -198,7 +203,7 @@ static void set_finish(const Cutter *cutter, Task *task, const Event *event) {
   const Finish *finish =
       timed ? bsearch(&event->start_ns, all->data, all->len, sizeof *finish, by_call) : NULL;
   if (!finish) return;
-  double call_ns = (double)cutter->host_ns - (task->background ? 0 : task->waited * 1e3);
+  double call_ns = (double)cutter->host->ns - (task->background ? 0 : task->waited * 1e3);
   task->finish = (float)MAX(((double)finish->end_ns - call_ns) / 1e3, 0);
   task->queued = finish->queued;
   // A collective lasts as long as it waits for its peers, so the mean of its kind says little.
@@ -208,8 +213,11 @@ static void set_finish(const Cutter *cutter, Task *task, const Event *event) {
 
 static Task task_for(Cutter *cutter, const Event *event) {
   const Loop *loop = cutter->loop;
-  Task task = {
-      .site = event->site, .op = event->op, .step = cutter->step - 1, .thread = cutter->feeder};
+  Task task = {.site = event->site,
+               .op = event->op,
+               .step = cutter->step - 1,
+               .thread = cutter->host->feeder};
+  task.host = cutter->host - cutter->states;
   task.phase = task.step < loop->warm_steps ? PHASE_WARM_UP : PHASE_STEPS;
   const Aside *aside = loop_aside_at(loop, event->index, &cutter->aside);
   if (aside) task.phase = aside->kind;
@@ -232,7 +240,8 @@ static bool python_awaits(Cutter *cutter, const Event *event) {
 // Until when the samples show the thread doing something other than that wait.
 static uint64_t busy_until(const Cutter *cutter, const Event *event) {
   Samples *samples = cutter->measured->samples;
-  SampleRange range = samples_between(samples, cutter->feeder, cutter->host_ns, event->end_ns);
+  SampleRange range =
+      samples_between(samples, cutter->host->feeder, cutter->host->ns, event->end_ns);
   const Frame *place = site_place(cutter->process, event->site);
   uint64_t next_ns = event->end_ns;
   for (guint i = range.count; i-- > 0; next_ns = range.items[i]->time_ns) {
@@ -244,7 +253,7 @@ static uint64_t busy_until(const Cutter *cutter, const Event *event) {
       continue;
     return sample->time_ns + MIN(next_ns - sample->time_ns, SAMPLE_PERIOD_NS) / 2;
   }
-  return cutter->host_ns;
+  return cutter->host->ns;
 }
 
 // JAX waits outside the driver. Its helpers' calls show that it is waiting, and until when.
@@ -252,21 +261,22 @@ static void add_awaiting(Cutter *cutter, const Event *event) {
   void *place = (void *)site_place_key(cutter->process, event->site);
   uint32_t stall = cutter->process->stall_at[event->index];
   if (stall) g_hash_table_insert(cutter->awaited_stalls, place, GUINT_TO_POINTER(stall));
-  if (event->end_ns <= cutter->host_ns) return;
+  if (event->end_ns <= cutter->host->ns) return;
   uint64_t start_ns = busy_until(cutter, event);
   Task task = task_for(cutter, event);
   task.kind = TASK_WAIT_ALL;
   task.op = OP_WAKE;
   task.unanchored = true;
   task.stall = GPOINTER_TO_UINT(g_hash_table_lookup(cutter->awaited_stalls, place));
-  task.gap = (float)(start_ns - cutter->host_ns) / 1e3F;
+  task.gap = (float)(start_ns - cutter->host->ns) / 1e3F;
   task.waited = (float)(event->end_ns - start_ns) / 1e3F;
-  cutter->host_ns = event->end_ns;
+  cutter->host->ns = event->end_ns;
   g_array_append_val(cutter->timeline->tasks, task);
 }
 
 static void add_task(Cutter *cutter, const Event *event) {
   GArray *tasks = cutter->timeline->tasks;
+  cutter->host = &cutter->states[host_of_thread(&cutter->hosts, event->thread)];
   bool awaited = python_awaits(cutter, event);
   bool background = awaited || cutter->background[event->thread];
   if (awaited) add_awaiting(cutter, event);
@@ -276,7 +286,7 @@ static void add_task(Cutter *cutter, const Event *event) {
     return;
   const LogSite *site = process_site(cutter->process, event->site)->record;
   bool helper = site->borrowed_count || (cutter->process->runs_python && !site->python_count);
-  if (!background && !helper) cutter->feeder = event->thread;
+  if (!background && !helper) cutter->host->feeder = event->thread;
   Task task = task_for(cutter, event);
   task.stall = cutter->process->stall_at[event->index];
   task.background = background;
@@ -328,9 +338,13 @@ static void find_background(Cutter *cutter) {
 void cutter_start(Cutter *cutter, const Loop *loop) {
   cutter->loop = loop;
   cutter->step = cutter->aside = 0;
-  cutter->host_ns = loop->start_ns;
+  for (int host = 0; host < MAX_HOSTS; host++)
+    cutter->states[host] =
+        (HostState){loop->start_ns, 0, samples_first_thread(cutter->measured->samples)};
   while (cutter->cursor.event.index + 1 < loop->first_event && cursor_next(&cutter->cursor))
     continue;
+  hosts_clear(&cutter->hosts);
+  cutter->hosts = hosts_find(cutter->cursor, loop->end_event);
   find_background(cutter);
 }
 
@@ -346,6 +360,15 @@ static double deadline_of(const Cutter *cutter) {
   return 0;
 }
 
+static void set_origin(const Cutter *cutter, Timeline *timeline) {
+  timeline->hosts = cutter->hosts.list;
+  timeline->origin_ns = UINT64_MAX;
+  for (unsigned host = 0; host < timeline->hosts.count; host++)
+    timeline->origin_ns = MIN(timeline->origin_ns, cutter->states[host].ns);
+  for (unsigned host = 0; host < timeline->hosts.count; host++)
+    timeline->host_starts[host] = (double)(cutter->states[host].ns - timeline->origin_ns) / 1e3;
+}
+
 Timeline *cutter_next(Cutter *cutter, const Backlog *backlog) {
   const Loop *loop = cutter->loop;
   uint32_t first = cutter->cursor.event.index + 1;
@@ -354,7 +377,7 @@ Timeline *cutter_next(Cutter *cutter, const Backlog *backlog) {
   g_array_unref(timeline->lanes);
   timeline->lanes = g_array_ref(cutter->lanes);
   timeline->backlog = *backlog;
-  timeline->origin_ns = cutter->host_ns;
+  set_origin(cutter, timeline);
   for (uint32_t at = first; at < loop->end_event && at - first < 4 * SEGMENT_CALLS; at++) {
     if (at == step_start(loop, cutter->step)) {
       if (at > first && (at - first >= SEGMENT_CALLS || cutter->step == loop->warm_steps)) break;

@@ -25,10 +25,14 @@ typedef struct {
 } Delivery;
 
 typedef struct {
-  const Timeline *timeline;
-  double host, recorded_host;
-  Mark legacy, blocking;  // the last work on the legacy stream, and on those that order with it
+  double now, recorded;
   Delivery delivery;
+} HostClock;
+
+typedef struct {
+  const Timeline *timeline;
+  HostClock hosts[MAX_HOSTS], *host;  // that of the task in hand
+  Mark legacy, blocking;  // the last work on the legacy stream, and on those that order with it
   Mark lanes[MAX_LANES], slots[MAX_SLOTS + 1];
 } Player;
 
@@ -37,6 +41,7 @@ Timeline *timeline_new(void) {
   timeline->tasks = g_array_new(FALSE, FALSE, sizeof(Task));
   timeline->pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
   timeline->steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  timeline->hosts.count = 1;
   timeline->lanes = g_array_new(FALSE, FALSE, sizeof(Lane));
   return timeline;
 }
@@ -68,6 +73,9 @@ static void extend_lane(Player *player, uint16_t lane, Mark end) {
 
 static void player_start(Player *player, const Timeline *timeline) {
   *player = (Player){timeline, .legacy = {0, NO_TASK}, .blocking = {0, NO_TASK}};
+  player->host = player->hosts;
+  for (unsigned host = 0; host < timeline->hosts.count; host++)
+    player->hosts[host].now = player->hosts[host].recorded = timeline->host_starts[host];
   for (guint lane = 0; lane < timeline->lanes->len; lane++)
     extend_lane(player, lane, (Mark){timeline->backlog.lanes[lane], NO_TASK});
   for (guint slot = 0; slot < timeline->slot_count; slot++)
@@ -99,10 +107,10 @@ static Mark awaited(const Player *player, const Task *task) {
 // A producer that is waited for again and again sets the pace, whatever else gets faster.
 static void await_delivery(Player *player, const Task *task, const Piece *piece, double recorded) {
   enum { RECENT_STEPS = 16 };
-  Delivery last = player->delivery;
+  Delivery last = player->host->delivery;
   if (last.fix == piece->fix && task->step - last.step <= RECENT_STEPS)
-    player->host = MAX(player->host, last.played + recorded - last.recorded);
-  player->delivery = (Delivery){piece->fix, task->step, player->host, recorded};
+    player->host->now = MAX(player->host->now, last.played + recorded - last.recorded);
+  player->host->delivery = (Delivery){piece->fix, task->step, player->host->now, recorded};
 }
 
 static void spend_gap(Player *player, const Task *task, const bool *fixes, bool spared) {
@@ -111,25 +119,26 @@ static void spend_gap(Player *player, const Task *task, const bool *fixes, bool 
     const Piece *piece = task_piece(player->timeline, task, i);
     spent += piece->length;
     if (fixes[piece->fix]) continue;
-    player->host += piece->length;
-    if (piece->external) await_delivery(player, task, piece, player->recorded_host + spent);
+    player->host->now += piece->length;
+    if (piece->external) await_delivery(player, task, piece, player->host->recorded + spent);
   }
-  if (!spared) player->host += MAX(task->gap - spent, 0);
-  player->recorded_host += task->gap + (task->background ? 0 : task->waited);
+  if (!spared) player->host->now += MAX(task->gap - spent, 0);
+  player->host->recorded += task->gap + (task->background ? 0 : task->waited);
 }
 
 // Does all but the host's waiting.
 static Times issue(Player *player, const Task *task, int index, const bool *fixes) {
+  player->host = &player->hosts[task->host];
   bool fixed = fixes && fixes[task->stall];
   bool spared = fixes && (fixes[task->serves] || fixes[task->cause]);
   spend_gap(player, task, fixes, spared);
-  Times times = {.call_start = player->host};
+  Times times = {.call_start = player->host->now};
   if (fixes && fixes[task->waste]) return times;
   double call = task->call;
   if (fixed) call = task_is_work(task) ? MIN(call, queue_us) : 0;
-  if (!task->background && (!spared || task->op == OP_GRAPH_LAUNCH)) player->host += call;
+  if (!task->background && (!spared || task->op == OP_GRAPH_LAUNCH)) player->host->now += call;
   if (task_is_work(task)) {
-    double queued = player->host + launch_latency_us;
+    double queued = player->host->now + launch_latency_us;
     times.start = MAX(lane_end(player, task->lane).time, queued);
     times.end = times.start + (fixed ? task->device_fixed : task->device);
     extend_lane(player, task->lane, (Mark){times.end, index});
@@ -144,7 +153,7 @@ static Times issue(Player *player, const Task *task, int index, const bool *fixe
 static void wait_for(Player *player, const Task *task) {
   if (!task_waits(task) || task->background) return;
   double done = awaited(player, task).time + wake_us;
-  player->host = MAX(player->host, done);
+  player->host->now = MAX(player->host->now, done);
 }
 
 double timeline_play(const Timeline *timeline, Fixes fixes, Times *times) {
@@ -155,14 +164,33 @@ double timeline_play(const Timeline *timeline, Fixes fixes, Times *times) {
     bool aside = fixes.steps_only && task->phase != PHASE_STEPS;
     const bool *fixed = aside ? NULL : fixes.fixed;
     // Otherwise the steps' work could hide behind it.
+    player.host = &player.hosts[task->host];
     if (aside && i && task[-1].phase == PHASE_STEPS)
-      player.host = MAX(player.host, everything(&player).time);
+      player.host->now = MAX(player.host->now, everything(&player).time);
     Times played = issue(&player, task, (int)i, fixed);
     if (!fixed || !(fixed[task->waste] || fixed[task->stall])) wait_for(&player, task);
-    played.call_end = player.host;
+    played.call_end = player.host->now;
     if (times) times[i] = played;
   }
-  return MAX(player.host, everything(&player).time);
+  const HostList *hosts = &timeline->hosts;
+  if (hosts->count == 1) return MAX(player.host->now, everything(&player).time);
+  double total = 0;
+  for (unsigned host = 0; host < hosts->count; host++)
+    total += MAX(player.hosts[host].now, device_end(&player, hosts->devices[host]).time);
+  return total / hosts->count;
+}
+
+double timeline_host_end(const Timeline *timeline, const Times *times, uint8_t host, guint before) {
+  while (before-- > 0)
+    if (timeline_task(timeline, before)->host == host) return times[before].call_end;
+  return timeline->host_starts[host];
+}
+
+double timeline_length(const Timeline *timeline, const Times *times) {
+  double length = G_MAXDOUBLE;
+  for (unsigned host = 0; host < timeline->hosts.count; host++)
+    length = MIN(length, timeline_host_end(timeline, times, host, timeline->tasks->len));
+  return length;
 }
 
 void timeline_recall(const Timeline *timeline, Times *times, Backlog *left) {
@@ -170,12 +198,13 @@ void timeline_recall(const Timeline *timeline, Times *times, Backlog *left) {
   player_start(&player, timeline);
   for (guint i = 0; i < timeline->tasks->len; i++) {
     times[i] = issue(&player, timeline_task(timeline, i), (int)i, NULL);
-    times[i].call_end = player.host = player.recorded_host;
+    times[i].call_end = player.host->now = player.host->recorded;
   }
+  double length = timeline_length(timeline, times);
   for (guint i = 0; left && i < timeline->lanes->len; i++)
-    left->lanes[i] = MAX(player.lanes[i].time - player.host, 0);
+    left->lanes[i] = MAX(player.lanes[i].time - length, 0);
   for (guint i = 0; left && i < timeline->slot_count; i++)
-    left->slots[i] = MAX(player.slots[i].time - player.host, 0);
+    left->slots[i] = MAX(player.slots[i].time - length, 0);
 }
 
 // For anchoring: the work that each piece of work had to wait for, if it did.
@@ -221,7 +250,8 @@ static void anchor_work(Player *player, Link *links, const Task *task, int index
 
 // A collective's own length is measured, so its start tells when the work before it ended.
 static void anchor_collective(Player *player, Link *links, const Task *task) {
-  double call_start = player->host + task->gap, start = call_start + task->finish - task->device;
+  double call_start = player->host->now + task->gap,
+         start = call_start + task->finish - task->device;
   if (task->queued) stretch(player, links, lane_end(player, task->lane), start);
 }
 
@@ -251,9 +281,9 @@ void timeline_anchor(Timeline *timeline) {
       anchor_work(&player, links, task, (int)i, times);
     links[i].anchored |= timed_collective;
     if (task_waits(task) && !task->background) anchor_wait(&player, links, task, times);
-    player.host = player.recorded_host;
+    player.host->now = player.host->recorded;
   }
-  double deadline = MAX(timeline->deadline, player.host);
+  double deadline = MAX(timeline->deadline, player.host->now);
   if (timeline->deadline && everything(&player).time > deadline)
     stretch(&player, links, everything(&player), deadline);
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "run/timeline/hosts.h"
+
 typedef enum {
   TASK_HOST,         // costs only the host's time
   TASK_WORK,         // queued on a lane
@@ -34,7 +36,7 @@ typedef struct {
 typedef struct {
   uint8_t kind;  // TaskKind
   uint8_t op;    // Op
-  uint8_t phase;
+  uint8_t phase, host;
   bool background : 1;  // a helper thread's: it doesn't hold up the step
   bool downloads : 1;
   bool compiling : 1;   // a library compiles, tunes or loads kernels in it
@@ -48,7 +50,7 @@ typedef struct {
   uint32_t serves;  // it prepares or finishes this stall's readback; the fix saves its host time
   uint32_t cause;   // this one saves the call's time, and the gap's after its pieces
   uint32_t first_piece, piece_count;
-  float gap;           // the host's time before the call
+  float gap;           // the time since its host's last call
   float overhead;      // the probe's part of that
   float call;          // the call's time, apart from waiting
   float waited;        // the call's whole time, as recorded
@@ -79,6 +81,8 @@ typedef struct {
   double step_share;  // how many steps it is, with a part of one counted by its calls
   uint32_t slot_count;
   uint64_t origin_ns;
+  HostList hosts;
+  double host_starts[MAX_HOSTS];  // when each one's last call before returned; the earliest is 0
   Backlog backlog;
   double deadline;  // by when the work is done, if nothing else shows it; else 0
 } Timeline;
@@ -96,13 +100,18 @@ void timeline_anchor(Timeline *timeline);
 // Gives each task its times as recorded. `left`, unless NULL, gets what the next steps inherit.
 void timeline_recall(const Timeline *timeline, Times *times, Backlog *left);
 
+// When the host's last call before that task returned.
+double timeline_host_end(const Timeline *timeline, const Times *times, uint8_t host, guint before);
+// Where the next timeline starts.
+double timeline_length(const Timeline *timeline, const Times *times);
+
 typedef struct {
   const bool *fixed;  // by id; NULL for none
   bool steps_only;    // leaves evaluation and saving as they are
 } Fixes;
 
-// Returns when the host and the device are both done. `times`, unless NULL, gets an element for
-// each task.
+// Returns when the host and the device are both done; of several hosts, the mean. `times`, unless
+// NULL, gets an element for each task.
 double timeline_play(const Timeline *timeline, Fixes fixes, Times *times);
 
 static inline bool task_is_work(const Task *task) {
