@@ -66,6 +66,24 @@ def test_a_needed_wait_is_said_to_be(check, tmp_path, name, statements):
     assert "remove" not in hint and "delete" not in hint
 
 
+HELPERS = """import torch
+
+def fetch(x):
+    return x.to("cpu", non_blocking=True)
+
+def show(y):
+    torch.cuda.synchronize()
+    print(y)
+"""
+
+
+@pytest.mark.parametrize("statements", [["y = fetch(x)", WAIT, "print(y)"], [DOWN, "show(y)"]])
+def test_a_wait_is_needed_across_functions(check, tmp_path, statements):
+    (tmp_path / "helpers.py").write_text(HELPERS)
+    (hint,) = hints(check, tmp_path / "a.py", ["from helpers import fetch, show", *statements])
+    assert hint.startswith("this wait is needed")
+
+
 def test_of_several_waits_only_the_last_explicit_one_is_needed(check, tmp_path):
     found = hints(check, tmp_path / "a.py", [DOWN, WAIT, WAIT, "n = x.sum().item()", "print(y)"])
     assert ["is needed" in hint for hint in found] == [False, True, False]

@@ -80,6 +80,7 @@ static Value read_group(const Possibilities *group, int shape) {
   value.fallback = some.fallback;
   value.downloaded = some.downloaded;
   value.from_caller = some.from_caller;
+  value.maybe_queued = some.maybe_queued;
   return value;
 }
 

@@ -71,7 +71,9 @@ typedef struct {
   uint32_t by_name : 1;      // only a name suggests that it is an array
   uint32_t initial : 1;      // a field starts with it, until a method stores something else
   uint32_t guessed : 1;      // only being a parameter suggests that it is an array
-  uint32_t unused_bits : 4;
+  // Only between functions, for `stream-race`: it is a download that nothing has waited for.
+  uint32_t queued : 1, maybe_queued : 1;
+  uint32_t unused_bits : 2;
   uint16_t marks;
   uint16_t constant;
 } Value;

@@ -133,9 +133,10 @@ static void add_findings(const Project *project, const Heat *heat, const Unit *u
     g_hash_table_insert(project->finding_facts, last, g_memdup2(&facts, sizeof facts));
     heat_explain(heat, unit, stall->region, last);
     if (stall->related_line) {
-      finding_add_trace(
-          last, unit->full_path, stall->related_line,
-          stall->when >= WHEN_ALWAYS ? "uses a stream of its own" : "the data comes down here");
+      finding_add_trace(last, unit->full_path, stall->related_line,
+                        stall->when == WHEN_ALWAYS || stall->when == WHEN_ASKED
+                            ? "uses a stream of its own"
+                            : "the data comes down here");
     }
   }
 }

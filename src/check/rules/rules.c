@@ -14,7 +14,8 @@ static const struct {
 };
 
 void apply_rules(RuleContext *context) {
-  for (size_t i = 0; i < G_N_ELEMENTS(RULE_LIST) && context->count > 0; i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(RULE_LIST) && (context->count > 0 || context->queued_inputs);
+       i++) {
     context->rule = (int)i;
     RULE_LIST[i].apply(context);
   }

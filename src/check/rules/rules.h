@@ -25,6 +25,9 @@ typedef struct {
   int rule;
   Program *program;
   Fact *function;  // or the file's root
+  // The task's slots. The inputs are NULL unless one is a queued download.
+  const Value *queued_inputs;
+  Value *outputs;
 } RuleContext;
 
 #define RULE(name, id) void rule_##name(RuleContext *context);

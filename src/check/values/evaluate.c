@@ -148,7 +148,8 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   if (ev->computes && gives)
     g_array_append_val(ev->region_facts, ((RegionFact){function->region, SHOWN_COMPUTES}));
   apply_rules(&(RuleContext){ev->facts, ev->outline, (Event *)ev->events->data, ev->events->len,
-                             ev->stalls, ev->strings, 0, ev->program, fact});
+                             ev->stalls, ev->strings, 0, ev->program, fact, ev->queued_inputs,
+                             ev->outputs});
 
   // The file's own functions are tasks themselves.
   guint end = index == 0 ? first_inner : ev->deferred->len;
@@ -196,11 +197,24 @@ static size_t bytes_in(GArray *array) {
   return (size_t)array->len * g_array_get_element_size(array);
 }
 
+// Only the rule that follows them knows how long downloads stay queued. NULL if none is.
+static Value *without_queued(const Value *inputs, uint32_t count) {
+  Value *settled = NULL;
+  for (uint32_t i = 0; i < count; i++) {
+    if (!inputs[i].queued && !inputs[i].maybe_queued) continue;
+    if (!settled) settled = g_memdup2(inputs, count * sizeof *inputs);
+    settled[i].queued = settled[i].maybe_queued = false;
+  }
+  return settled;
+}
+
 Evaluation *evaluate_task(Evaluator *ev, uint32_t index, const Value *inputs) {
   const Task *task = &ev->outline->tasks.at[index];
   size_t size = sizeof(Evaluation) + task->output_count * sizeof(Value);
   Evaluation *evaluation = g_malloc0(size);
-  ev->inputs = inputs;
+  g_autofree Value *settled = without_queued(inputs, task->input_count);
+  ev->inputs = settled ?: inputs;
+  ev->queued_inputs = settled ? inputs : NULL;
   ev->outputs = (Value *)(evaluation + 1);
   evaluate_function(ev, g_ptr_array_index(ev->program->tasks, index), task->function);
   *evaluation = (Evaluation){.output_count = task->output_count,

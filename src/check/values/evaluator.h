@@ -15,7 +15,7 @@ struct Evaluator {
   Program *program;
   Facts *facts;
   const Outline *outline;
-  const Value *inputs;
+  const Value *inputs, *queued_inputs;
   Value *outputs;
   GArray *stalls, *strings, *region_facts;
 

@@ -3,6 +3,8 @@
 #include "check/rules/flight/walk.h"
 #include "check/rules/uses.h"
 
+enum { MOST_PASSED = 8 };
+
 // `&buffer`, a cast of it, or `buffer[:n]`, which all start where the buffer does.
 static Fact *whole_of(const Facts *facts, Fact *place) {
   for (Fact *index; place;) {
@@ -31,7 +33,7 @@ static Fact *non_blocking_of(const Facts *facts, Fact *call) {
   return NULL;
 }
 
-static Flight queue_download(Walk *w, Flights *flights, Event *download) {
+static Flight queue_download(Walk *w, Flights *flights, Download *download) {
   Flight flight = {.kind = FLIGHT_DOWNLOAD, .download = download, .unwaited = CERTAINTY_KNOWN};
   // A variable may be false on just the paths that use the result.
   Fact *choice = non_blocking_of(w->facts, download->fact);
@@ -77,16 +79,32 @@ static bool is_wait(const char *name) {
   return host_role_is_within(HOST_WAITS, rest->str, -1);
 }
 
-Flight walk_call(Walk *w, Flights *flights, Fact *call) {
+// As walk_operands(). A function of the project learns which arguments are still in flight.
+static Flight walk_arguments(Walk *w, Flights *flights, Fact *call, Fact *first) {
+  Flight found = NOTHING, given[MOST_PASSED];
+  uint32_t count = 0;
+  for (Fact *child = first; child < call + call->size; child += child->size) {
+    unsigned before = w->waits_passed;
+    Flight flight = walk_fact(w, flights, child);
+    for (uint32_t i = 0; w->waits_passed != before && i < count; i++) given[i] = NOTHING;
+    if (w->waits_passed != before) found.unwaited = CERTAINTY_NONE;
+    if (flight.kind && (!found.kind || flight.unwaited > found.unwaited)) found = flight;
+    if (child->role == ROLE_ARGUMENT && count < MOST_PASSED) given[count++] = flight;
+  }
+  for (uint32_t i = 0; i < count; i++) walk_pass(w, call, i, &given[i]);
+  return found;
+}
+
+static Flight follow_call(Walk *w, Flights *flights, Fact *call) {
   Fact *callee = fact_first(call);
   if (!callee) return NOTHING;
   Fact *receiver = callee->kind == FACT_ATTRIBUTE && !callee->tag ? fact_first(callee) : NULL;
   const char *name = call_last_name(w->facts, call);
   Flight subject = walk_fact(w, flights, callee->kind == FACT_ATTRIBUTE ? receiver : callee);
   unsigned before = w->waits_passed;
-  Flight given = walk_operands(w, flights, call, callee + callee->size);
-  Event *download = g_hash_table_lookup(w->downloads, call);
-  if (download) return queue_download(w, flights, download);
+  Flight given = walk_arguments(w, flights, call, callee + callee->size);
+  Download *download = g_hash_table_lookup(w->downloads, call);
+  if (download && download->is_own) return queue_download(w, flights, download);
   if (w->waits_passed != before) subject.unwaited = CERTAINTY_NONE;
   if (g_hash_table_contains(w->waits, call) || queue_other_work(w, flights, call, receiver))
     return NOTHING;
@@ -96,18 +114,25 @@ Flight walk_call(Walk *w, Flights *flights, Fact *call) {
     return NOTHING;
   }
   if (host_role_names(HOST_IGNORES, name)) return NOTHING;
-  if (host_role_names(receiver ? HOST_SHARES : HOST_WRAPS, name))
-    return subject.kind ? subject : given;
+  if (host_role_names(receiver ? HOST_SHARES : HOST_WRAPS, name)) {
+    subject.is_mapping = false;
+    return subject.kind ? subject : given.is_mapping ? NOTHING : given;
+  }
   if (receiver && host_role_names(HOST_KEEPS, name) && (!subject.kind || subject.is_collection)) {
     given.is_collection = given.has_older = true;
     if (given.kind == FLIGHT_DOWNLOAD) flights_bind(flights, fact_text(w->facts, receiver), given);
     return NOTHING;
   }
   bool is_own_method = receiver && subject.kind && !subject.is_collection && is_python_code(w);
-  if (is_own_method) walk_touch(w, &subject, call, g_str_has_suffix(name, "_"));
+  if (is_own_method) walk_touch(&subject, call, g_str_has_suffix(name, "_"));
   // A method's other operand may be on the device, which then takes this one in order.
-  if (is_python_code(w) && callee->tag) walk_touch(w, &given, call, false);
-  walk_hand_over(w, &given);
+  if (is_python_code(w) && callee->tag) walk_touch(&given, call, false);
+  walk_hand_over(&given);
   if (!is_known && !is_own_method) flights_doubt(flights);
   return NOTHING;
+}
+
+Flight walk_call(Walk *w, Flights *flights, Fact *call) {
+  Flight flight = follow_call(w, flights, call);
+  return flight.kind ? flight : walk_result(w, call);
 }

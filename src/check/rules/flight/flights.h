@@ -12,15 +12,27 @@ typedef enum {
   FLIGHT_KERNEL,  // a kernel was given it; if the host touches it too, it is managed or mapped
 } FlightKind;
 
+// One that the function queues, or gets from a call or a caller.
+typedef struct {
+  Fact *fact, *landing;
+  Certainty certainty;
+  Library library;
+  bool is_own, is_parameter;
+  bool is_awaited;  // its wait has been found
+  // The earliest use that nothing has waited for.
+  Fact *use;
+  Certainty use_certainty;
+} Download;
+
 typedef struct {
   FlightKind kind;
-  Event *download;
+  Download *download;
   Text name;  // the expression that holds it
   // How sure it is that nothing has waited since: known on every path, likely on some, and possible
   // after a call that we cannot see into.
   Certainty unwaited;
   Event *waits[MOST_LAST_WAITS];  // the last on each path
-  bool is_collection;
+  bool is_collection, is_mapping;
   bool has_older;  // the collection also holds what earlier turns put there
 } Flight;
 

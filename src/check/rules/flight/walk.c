@@ -5,7 +5,7 @@
 
 enum { DEEPEST = 100, LOOPS_GONE_TWICE = 3 };
 
-static void keep_waits(Walk *w, const Flight *flight) {
+static void keep_waits(const Flight *flight) {
   for (int i = 0; i < MOST_LAST_WAITS && flight->waits[i]; i++) {
     Event *wait = flight->waits[i];
     wait->advice = advice_called(wait->kind == EVENT_SYNC ? "needed-wait" : "needed-transfer");
@@ -13,26 +13,35 @@ static void keep_waits(Walk *w, const Flight *flight) {
     // Some path goes round it, and the race on that one is what to mend.
     if (flight->kind == FLIGHT_DOWNLOAD && flight->unwaited > CERTAINTY_POSSIBLE)
       wait->when = WHEN_TIMING;
-    if (flight->download) w->is_awaited[flight->download - w->context->events] = true;
+    if (flight->download) flight->download->is_awaited = true;
   }
 }
 
-void walk_touch(Walk *w, const Flight *flight, Fact *use, bool writes) {
+void walk_touch(const Flight *flight, Fact *use, bool writes) {
   if (flight->kind == FLIGHT_NONE || (flight->kind == FLIGHT_UPLOAD && !writes)) return;
-  keep_waits(w, flight);
+  keep_waits(flight);
   if (flight->kind != FLIGHT_DOWNLOAD) return;
-  Race *race = &w->races[flight->download - w->context->events];
-  Certainty certainty = MIN(flight->unwaited, flight->download->certainty);
-  if (certainty > race->certainty) *race = (Race){use, certainty};
+  Download *download = flight->download;
+  Certainty certainty = MIN(flight->unwaited, download->certainty);
+  if (certainty <= download->use_certainty) return;
+  download->use = use;
+  download->use_certainty = certainty;
 }
 
-void walk_hand_over(Walk *w, const Flight *flight) {
-  if (flight->kind == FLIGHT_DOWNLOAD && !flight->unwaited) keep_waits(w, flight);
+void walk_hand_over(const Flight *flight) {
+  if (flight->kind == FLIGHT_DOWNLOAD && !flight->unwaited) keep_waits(flight);
 }
 
 void walk_wait(Walk *w, Flights *flights, Event *wait) {
   flights_wait(flights, wait);
   w->waits_passed++;
+}
+
+Download *walk_add_download(Walk *w, Download download) {
+  Download *kept = g_memdup2(&download, sizeof download);
+  g_ptr_array_add(w->in_order, kept);
+  g_hash_table_insert(w->downloads, kept->fact, kept);
+  return kept;
 }
 
 Flight walk_held_by(const Walk *w, Flights *flights, const Fact *fact) {
@@ -57,14 +66,14 @@ static Flight walk_index(Walk *w, Flights *flights, Fact *fact) {
   if (own.kind || !subject) return own;
   Flight whole = walk_fact(w, flights, subject);
   Flight index = walk_operands(w, flights, fact, subject + subject->size);
-  if (!g_hash_table_contains(w->waits, fact)) walk_touch(w, &index, fact, false);
+  if (!g_hash_table_contains(w->waits, fact)) walk_touch(&index, fact, false);
   if (!is_python_code(w)) {
     if (fact[-1].kind != FACT_UNARY || !fact_text_starts(w->facts, fact - 1, "&"))
-      walk_touch(w, &whole, fact, fact->role == ROLE_TARGET);
+      walk_touch(&whole, fact, fact->role == ROLE_TARGET);
     return NOTHING;
   }
   if (whole.has_older) whole.unwaited = CERTAINTY_NONE;
-  whole.is_collection = whole.has_older = false;
+  whole.is_collection = whole.is_mapping = whole.has_older = false;
   return whole;
 }
 
@@ -72,15 +81,15 @@ static void assign(Walk *w, Flights *flights, Fact *target, Flight value) {
   if (!target) return;
   if (target->kind == FACT_TUPLE) {
     // Which part goes where is not followed.
-    walk_hand_over(w, &value);
+    walk_hand_over(&value);
     FOR_EACH_CHILD(part, target) assign(w, flights, part, NOTHING);
     return;
   }
   if (target->kind == FACT_INDEX || (target->kind == FACT_UNARY && !is_python_code(w))) {
     Flight whole = walk_fact(w, flights, fact_first(target));
-    if (!whole.is_collection) walk_touch(w, &whole, target, true);
+    if (!whole.is_collection) walk_touch(&whole, target, true);
   }
-  if (target->kind != FACT_NAME) walk_hand_over(w, &value);
+  if (target->kind != FACT_NAME) walk_hand_over(&value);
   flights_bind(flights, fact_text(w->facts, target), value);
 }
 
@@ -93,14 +102,14 @@ static Flight walk_assignment(Walk *w, Flights *flights, Fact *fact) {
     return value;
   }
   Flight old = walk_fact(w, flights, target);
-  if (!old.is_collection) walk_touch(w, &old, fact, true);
-  if (!value.is_collection) walk_touch(w, &value, fact, false);
+  if (!old.is_collection) walk_touch(&old, fact, true);
+  if (!value.is_collection) walk_touch(&value, fact, false);
   return NOTHING;
 }
 
 static void walk_condition(Walk *w, Flights *flights, Fact *condition) {
   Flight value = walk_fact(w, flights, condition);
-  if (!value.is_collection && is_python_code(w)) walk_touch(w, &value, condition, false);
+  if (!value.is_collection && is_python_code(w)) walk_touch(&value, condition, false);
 }
 
 static Flight walk_role(Walk *w, Flights *flights, Fact *fact, FactRole role) {
@@ -154,6 +163,7 @@ static Flight walk_if(Walk *w, Flights *flights, Fact *fact) {
 
 static void bind_item(Walk *w, Flights *flights, Fact *loop) {
   Flight items = walk_fact(w, flights, fact_child(loop, ROLE_VALUE));
+  if (items.is_mapping) items = NOTHING;  // its keys
   items.is_collection = items.has_older = false;
   assign(w, flights, fact_child(loop, ROLE_TARGET), items);
 }
@@ -182,6 +192,7 @@ static Flight walk_comprehension(Walk *w, Flights *flights, Fact *fact) {
   }
   Flight items = walk_role(w, flights, fact, ROLE_VALUE);
   items.is_collection = true;
+  items.is_mapping = w->facts->text[fact->start] == '{';
   return items;
 }
 
@@ -196,10 +207,11 @@ static void walk_alternative(Walk *w, Flights *flights, Fact *fact) {
 static Flight walk_operator(Walk *w, Flights *flights, Fact *fact) {
   Flight operand = walk_operands(w, flights, fact, fact + 1);
   const char *sign = fact_name(w->facts, fact);
+  if (is_python_code(w) && fact_text_starts(w->facts, fact, "await ")) return NOTHING;
   bool reads = is_python_code(w)
                    ? !operand.is_collection && !g_str_has_prefix(sign, "is")
                    : fact->kind == FACT_UNARY && fact_text_starts(w->facts, fact, "*");
-  if (reads && !g_hash_table_contains(w->waits, fact)) walk_touch(w, &operand, fact, false);
+  if (reads && !g_hash_table_contains(w->waits, fact)) walk_touch(&operand, fact, false);
   return NOTHING;
 }
 
@@ -210,7 +222,7 @@ static Flight walk_by_kind(Walk *w, Flights *flights, Fact *fact) {
       return walk_held_by(w, flights, fact);
     case FACT_ATTRIBUTE:
       value = walk_fact(w, flights, fact_first(fact));
-      if (!is_python_code(w)) walk_touch(w, &value, fact, fact->role == ROLE_TARGET);
+      if (!is_python_code(w)) walk_touch(&value, fact, fact->role == ROLE_TARGET);
       return walk_held_by(w, flights, fact);
     case FACT_CALL:
       return walk_call(w, flights, fact);
@@ -221,13 +233,14 @@ static Flight walk_by_kind(Walk *w, Flights *flights, Fact *fact) {
       return walk_operator(w, flights, fact);
     case FACT_STRING:
       value = walk_operands(w, flights, fact, fact + 1);
-      walk_touch(w, &value, fact, false);
+      walk_touch(&value, fact, false);
       return NOTHING;
     case FACT_LIST:
     case FACT_TUPLE:
     case FACT_DICT:
       value = walk_operands(w, flights, fact, fact + 1);
       value.is_collection = true;
+      value.is_mapping = fact->kind == FACT_DICT;
       // With other things in it, an element may be one of those.
       value.has_older = fact_child_count(fact) > 1;
       return value;
@@ -254,7 +267,8 @@ static Flight walk_by_kind(Walk *w, Flights *flights, Fact *fact) {
     case FACT_RAISE:
     case FACT_JUMP:
       value = walk_operands(w, flights, fact, fact + 1);
-      walk_hand_over(w, &value);
+      walk_hand_over(&value);
+      if (fact->kind == FACT_RETURN) walk_return(w, &value);
       flights->is_left = true;
       return NOTHING;
     case FACT_FUNCTION:
