@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from made_up import SOURCE, Program
+from pytest import approx
 
 HERE = Path(__file__).parent
 DEPS = HERE.parent.parent / ".deps"
@@ -117,3 +119,32 @@ def python(request):
             f"no CPython {request.param}: `make test` installs it where there is micromamba"
         )
     return path
+
+
+@pytest.fixture
+def program(tmp_path):
+    """A made-up one, which `analyse` reports on."""
+    (tmp_path / "train.py").write_text(SOURCE)
+    return Program(tmp_path / "train.py")
+
+
+@pytest.fixture
+def analyse(gpuguard, tmp_path):
+    def run(program, *options, text=False):
+        program.save(tmp_path / "logs")
+        done = gpuguard(
+            "run", "--from-log", "logs", *options, *([] if text else ["--format", "json"])
+        )
+        if text:
+            return done
+        report = json.loads(done.stdout)
+        summary = report["summary"] | {"status": done.returncode, "findings": report["findings"]}
+        summary["rows"] = {(f["rule"], f["line"]): f["idle_us"] for f in report["findings"]}
+        summary["saves"] = {
+            (f["rule"], f["line"]): f["saving_us"] / summary["steps"] for f in report["findings"]
+        }
+        explained = sum(f["idle_us"] for f in report["findings"]) + summary["unexplained_idle_us"]
+        assert explained == approx(summary["gpu_idle_us"], abs=0.1)
+        return summary
+
+    return run

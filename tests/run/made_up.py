@@ -25,6 +25,26 @@ LAUNCH_US, LATENCY_US, WAKE_US, EVENTS_US = 4, 2, 3, 3.5
 STAGING_OFFSET, RECORDS_OFFSET = 4096, 4096 + 256 * 1024
 DEVICE_CLOCK_US, DISPATCH_US = 123_456_789, 60
 
+LOADER = "torch/utils/data/dataloader.py:_get_data queue.py:get"
+MODEL = "torch/nn/modules/module.py:_call_impl"
+OPTIMIZER = "torch/optim/optimizer.py:wrapper"
+SOURCE = """\
+for epoch in range(epochs):
+    for batch in loader:
+        for part in batch:
+            loss = model(part)
+            loss.backward()
+        optimizer.step()
+        print(loss.item())
+        if loss > limit:
+            clip(model)
+        for weight in weights:
+            average(weight)
+    for batch in validation:
+        score(model(batch))
+    torch.save(model)
+"""
+
 
 def mix(first, second):
     product = (first ^ second) * 0x9E3779B97F4A7C15

@@ -1,59 +1,10 @@
 """The ledger's values, on made-up logs whose true times are known."""
 
-import json
 import random
 
 import pytest
-from made_up import BLOCKED, LOCKED, RUNS, WANTS_GIL, Program
+from made_up import BLOCKED, LOADER, LOCKED, RUNS, SOURCE, WANTS_GIL, Program
 from pytest import approx
-
-LOADER = "torch/utils/data/dataloader.py:_get_data queue.py:get"
-MODEL = "torch/nn/modules/module.py:_call_impl"
-OPTIMIZER = "torch/optim/optimizer.py:wrapper"
-SOURCE = """\
-for epoch in range(epochs):
-    for batch in loader:
-        for part in batch:
-            loss = model(part)
-            loss.backward()
-        optimizer.step()
-        print(loss.item())
-        if loss > limit:
-            clip(model)
-        for weight in weights:
-            average(weight)
-    for batch in validation:
-        score(model(batch))
-    torch.save(model)
-"""
-
-
-@pytest.fixture
-def program(tmp_path):
-    (tmp_path / "train.py").write_text(SOURCE)
-    return Program(tmp_path / "train.py")
-
-
-@pytest.fixture
-def analyse(gpuguard, tmp_path):
-    def run(program, *options, text=False):
-        program.save(tmp_path / "logs")
-        done = gpuguard(
-            "run", "--from-log", "logs", *options, *([] if text else ["--format", "json"])
-        )
-        if text:
-            return done
-        report = json.loads(done.stdout)
-        summary = report["summary"] | {"status": done.returncode, "findings": report["findings"]}
-        summary["rows"] = {(f["rule"], f["line"]): f["idle_us"] for f in report["findings"]}
-        summary["saves"] = {
-            (f["rule"], f["line"]): f["saving_us"] / summary["steps"] for f in report["findings"]
-        }
-        explained = sum(f["idle_us"] for f in report["findings"]) + summary["unexplained_idle_us"]
-        assert explained == approx(summary["gpu_idle_us"], abs=0.1)
-        return summary
-
-    return run
 
 
 def starve(program, steps=50, wait_us=57000):
@@ -153,6 +104,7 @@ def test_launches_are_worth_a_graph(program, analyse):
         ("9", {"state": WANTS_GIL}, "host-work", "GIL"),
         ("9", {"state": BLOCKED}, "input-wait", "a file, a socket or a sleep"),
         ("9 queue.py:get", {"state": LOCKED}, "input-wait", "another thread"),
+        ("9", {"state": LOCKED}, "host-work", "computes"),
         ("9 threading.py:wait", {}, "input-wait", "another thread"),
         ("9 tokenizers/base.py:encode", {"state": LOCKED}, "host-work", "in base.py:1"),
         ("2 torch/utils/data/_utils/fetch.py:fetch 9", {}, "host-work", "without workers"),
@@ -174,6 +126,37 @@ def test_each_cause_has_its_rule_and_line(program, analyse, stack, how, rule, wo
     slowest = ledger["slowest_steps"][0]
     assert slowest["step"] % 10 == 8 and slowest["cause"]["rule"] == rule
     assert (ledger["step_p50_us"], ledger["step_p99_us"]) == approx((1000, 52000), rel=0.02)
+
+
+@pytest.mark.parametrize("line", ["batch = batches.get()", "with lock:", "for batch in pipeline:"])
+def test_a_lock_on_a_line_that_can_wait_is_input(program, analyse, line):
+    program.script.write_text(f"while True:\n    {line}\n")
+    for _ in range(20):
+        program.host(2, 9000, LOCKED)
+        program.launch(3, 100)
+    assert analyse(program)["rows"]["input-wait", 2] == approx(8900, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("stack", "how", "hint"),
+    [
+        ("9 sklearn/metrics/_ranking.py:roc_auc_score", {}, "score them once"),
+        ("9 numpy/lib/format.py:read_array zipfile/__init__.py:read", {}, "uncompressed"),
+        ("9 flax/nnx/graph.py:flatten", {}, "nnx.split"),
+        ("9 torch/optim/adam.py:step", {}, "waits for a core"),
+        ("9 http/client.py:begin socket.py:readinto", {"state": BLOCKED}, "a local copy"),
+        (
+            "9 torch/utils/data/_utils/fetch.py:fetch socket.py:readinto",
+            {"state": BLOCKED},
+            "num_workers",
+        ),
+    ],
+)
+def test_advice_fits_the_library(program, analyse, stack, how, hint):
+    for _ in range(20):
+        program.host(stack, 9000, **how)
+        program.launch(4, 100)
+    assert hint in analyse(program)["findings"][0]["hint"]
 
 
 def test_the_collector_stands_where_most_collections_start(program, analyse):
@@ -303,15 +286,6 @@ def test_an_idle_gpu_in_another_process_fails_the_limit(program, analyse, tmp_pa
     assert "2 leaves its GPU idle most: 81%" in done.stderr and "limit exceeded" in done.stderr
 
 
-def test_a_longer_loop_is_named(program, analyse):
-    for _ in range(10):
-        program.launch(13, 1000, gap=150000)
-    for _ in range(100):
-        program.launch(4, 5000, "other", gap=5000)
-    assert "--step train.py:12 gives its ledger" in analyse(program, text=True).stderr
-    assert analyse(program, "--step", "train.py:12")["steps"] == 10
-
-
 def test_a_thread_with_little_work_is_not_blamed(program, analyse):
     for _ in range(30):
         for _ in range(5):
@@ -338,112 +312,6 @@ def test_jax_waits_outside_the_driver(program, analyse):
     assert ledger["saves"]["readback", 7] == approx(400, rel=0.03)
 
 
-def test_steps_whose_kernels_vary(program, analyse):
-    chance = random.Random(0)
-    for _ in range(60):
-        for layer in range(chance.randrange(3, 9)):
-            program.launch(f"4 {MODEL} net.py:layer{layer}", 20, f"tile{chance.randrange(6)}")
-        program.launch(6, 20, f"tile{chance.randrange(6)}")
-        for _ in range(12 * (chance.random() < 0.3)):
-            program.launch(9, 5, f"clip{_}")
-    assert analyse(program)["steps"] == 60
-
-
-def test_a_long_thin_inner_loop_is_not_the_step(program, analyse):
-    chance, turns = random.Random(0), 0
-    for _ in range(20):
-        program.launch(6, 2000, "product")
-        for _ in range(chance.randrange(200, 1200)):
-            program.launch(11, 2, "small")
-            turns += 1
-    assert analyse(program)["steps"] == 20
-    assert analyse(program, "--step", "train.py:10")["steps"] == turns
-
-
-def test_a_compiled_function_that_meets_new_shapes(program, analyse):
-    for step in range(200):
-        stack = "4 jax/_src/pjit.py:cache_miss" if step % 10 == 0 else "4"
-        if step % 10 == 0:
-            program.launch(stack, 5, "prepare")
-        program.launch(stack, 1000, f"graph{step // 10}", call="cuGraphLaunch")
-        program.call("cuLaunchHostFunc", stack, 2)
-    ledger = analyse(program)
-    assert (ledger["steps"], ledger["step_us"]) == (200, approx(1000, rel=0.02))
-
-
-def test_a_kernel_that_is_compiled_again_is_the_same_step(program, analyse):
-    for step in range(100):
-        program.launch(4, 1000, f"heat#{step // 4}")
-    assert analyse(program)["steps"] == 100
-
-
-def test_a_kernel_that_the_first_step_repeats_adds_no_steps(program, analyse):
-    for step in range(33):
-        for _ in range(1 if step else 4):
-            program.launch(4, 10, "fill")
-        program.launch(5, 1000)
-        program.launch(f"6 {OPTIMIZER}", 100)
-    assert analyse(program)["steps"] == 33
-
-
-def test_an_allocation_now_and_then_makes_no_loop(program, analyse):
-    for step in range(600):
-        if step % 20 == 0:
-            program.call("cuMemAlloc", 6, 5, copy=(3, 0, 4096 * step + 4096, 0, 64))
-        program.launch(6, 100)
-    assert analyse(program)["steps"] == 600
-
-
-def train(program, epochs=6, steps=20):
-    def forward(line):
-        for layer in range(10):
-            program.launch(f"{line} {MODEL} net.py:layer{layer}", 94, gap=96)
-
-    program.call("cuMemAlloc", 1, 10)
-    program.host(1, 200_000)
-    for epoch in range(epochs):
-        for step in range(steps):
-            if (epoch, step) == (0, 1):
-                program.host("4 torch/_dynamo/convert_frame.py:compile", 100_000)
-            for _ in range(3):
-                forward(4)
-                program.launch(5, 94, gap=96)
-            program.launch(f"6 {OPTIMIZER}", 94, gap=96)
-        for _ in range(15):
-            forward(13)
-        program.host("14 torch/serialization.py:save", 30000, BLOCKED)
-    program.wait(14)
-    return program
-
-
-def test_warm_up_evaluation_and_saving_are_phases(program, analyse):
-    ledger = analyse(train(program))
-    assert (ledger["steps"], ledger["warm_up_steps"], ledger["step_us"]) == (
-        120,
-        2,
-        approx(3400, rel=0.02),
-    )
-    phases = {phase["name"]: phase["us"] / 1000 for phase in ledger["phases"]}
-    assert phases.pop("afterwards", 0) < 2
-    assert phases == approx(
-        {"start-up": 200, "warm-up": 107, "steps": 401, "evaluation": 90, "saving": 180}, rel=0.03
-    )
-    assert ledger["gpu_idle_us"] == approx(34 * 6, abs=20)
-
-
-@pytest.mark.parametrize(("line", "steps"), [(2, 120), (3, 360), (4, 360), (6, 120)])
-def test_another_loop_can_be_the_step(program, analyse, line, steps):
-    assert analyse(train(program), "--step", f"train.py:{line}")["steps"] == steps
-
-
-def test_the_text_says_which_loop_is_the_step(program, analyse):
-    text = analyse(train(program), text=True).stderr
-    assert (
-        "the optimizer's, in the loop at train.py:2. It holds 3 turns of the loop at train.py:3"
-        in text
-    )
-
-
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
@@ -456,15 +324,6 @@ def test_the_text_says_which_loop_is_the_step(program, analyse):
 def test_a_bad_choice_is_refused(program, analyse, option, cause):
     done = analyse(starve(program), option, text=True)
     assert done.returncode == 2 and cause in done.stderr
-
-
-def test_an_optimizer_that_makes_its_state_is_no_loop(program, analyse):
-    for index in range(30):
-        program.call("cuMemAlloc", f"6 {OPTIMIZER}", 5, copy=(3, 0, 4096 * index + 4096, 0, 64))
-        program.launch(f"6 {OPTIMIZER}", 1)
-    for _ in range(20):
-        program.launch(4, 50000, gap=50000)
-    assert not [rule for rule, _ in analyse(program)["rows"] if rule == "hot-alloc"]
 
 
 @pytest.mark.parametrize(("limit", "status"), [("79", 1), ("81%", 0)])

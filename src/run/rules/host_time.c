@@ -69,7 +69,7 @@ static IdleKind kind_of(const Reader *reader, const Whereabouts *at, const LogSa
   bool batch = at->traits & CODE_MAKES_BATCH, awaits = at->own_traits & CODE_AWAITS_THREAD;
   if (state == THREAD_UNKNOWN) return awaits ? IDLE_THREAD_WAIT : IDLE_UNKNOWN;
   // Native code that waits for a lock is waiting for its own workers.
-  if (state == THREAD_LOCKED && (awaits || at->owner == OWNER_USER || !at->place.python))
+  if (state == THREAD_LOCKED && (awaits || at->may_await || !at->place.python))
     return IDLE_THREAD_WAIT;
   if (state == THREAD_BLOCKED && awaits) return IDLE_THREAD_WAIT;
   if (state == THREAD_BLOCKED) return batch ? IDLE_BATCH_BLOCKED : IDLE_BLOCKED;

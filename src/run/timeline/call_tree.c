@@ -168,6 +168,7 @@ void call_tree_count(CallTree *tree, uint32_t first, uint32_t end) {
     node->count = node->spaced = 0;
   }
   tree->counted->len = 0;
+  tree->length = end - first;
   call_tree_walk(tree, first, end, count_entry, tree);
   call_tree_walk(tree, first, end, space_entry, &(Spacing){tree, end - first});
   g_array_sort(tree->counted, by_id);

@@ -33,6 +33,7 @@ typedef struct {
   uint64_t *last_handles;
   uint32_t *leaves;   // by event; 0 for one that doesn't count
   uint16_t *threads;  // by event: the thread that it was made by, or for
+  uint32_t length;    // of the stretch, in events
   GArray *counted;    // of uint32_t: the nodes of the stretch, parents before their children
 } CallTree;
 

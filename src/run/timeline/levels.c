@@ -144,8 +144,8 @@ static Frame place_of(const CallTree *tree, const Level *level) {
     const CallNode *node = call_node(tree, counted(tree, i));
     if (node->parent == top->parent && node->count == top->count &&
         loop_around(tree, counted(tree, i), &other).header && other.path == header.path &&
-        other.function == header.function && other.line < header.line)
-      header = other;
+        other.function == header.function && other.line != header.line)
+      header.line = source_loop_holding(header, other.line) ?: MIN(header.line, other.line);
   }
   return header;
 }
@@ -153,12 +153,14 @@ static Frame place_of(const CallTree *tree, const Level *level) {
 // Such as an allocation on every twentieth turn, when a cache runs out.
 static bool only_interrupts(const CallTree *tree, const Level *outer, const Level *inner) {
   Frame header;
+  bool allocates = false;
   for (guint i = 0; i < tree->counted->len; i++) {
     const CallNode *node = call_node(tree, counted(tree, i));
     bool on_level = node->count <= outer->highest && about_as_often(node->count, outer->count);
     if (on_level && node->kind == NODE_LEAF && !node->allocates) return false;
+    allocates |= on_level && node->allocates;
   }
-  if (!loop_around(tree, inner->top, &header).header) return false;
+  if (!allocates || !loop_around(tree, inner->top, &header).header) return false;
   Frame own = place_of(tree, outer);
   return own.path == header.path && own.line == header.line;
 }
@@ -172,10 +174,10 @@ static bool is_step(const CallTree *tree, const Level *outer, const Level *busie
   bool substantial = outer->work * NEAR >= busiest->work &&
                      (steps * NEAR >= repeats || (thin && steps >= MANY_STEPS));
   bool brief = thin && steps >= MANY_STEPS && phase_ns / steps < SHORT_STEP_NS;
-  Frame header;
-  return steps >= MANY_STEPS / 2 && (steps >= repeats || substantial || brief) &&
-         !is_branch(tree, outer) && !only_interrupts(tree, outer, busiest) &&
-         !loop_around(tree, outer->top, &header).over_epochs;
+  if (steps < MANY_STEPS / 2 || !(steps >= repeats || substantial || brief)) return false;
+  Frame header = place_of(tree, outer);
+  return !is_branch(tree, outer) && !only_interrupts(tree, outer, busiest) &&
+         !source_loop_around(&header).over_epochs;
 }
 
 // A loop inside a model is over its layers. Returns how often the model of the commonest kernel is
@@ -204,16 +206,40 @@ static const Level *busiest_level(const CallTree *tree, const GArray *levels) {
   return model && model < busiest ? model : busiest;
 }
 
-// The optimizer that runs least often, or 0.
-static uint32_t find_optimizer(const CallTree *tree) {
-  uint32_t found = 0;
-  for (guint i = 0; i < tree->counted->len; i++) {
-    const CallNode *node = call_node(tree, counted(tree, i)), *up = call_node(tree, node->parent);
-    if (!(node->traits & CODE_OPTIMIZER) || !is_regular(node)) continue;
-    bool inner = (up->traits & CODE_OPTIMIZER) && node->most_above >= MIN_STEPS;
-    if (!inner && (!found || node->count < call_node(tree, found)->count)) found = counted(tree, i);
+// Whether a branch such as `if step % 16 == 0` leads to the node.
+static bool is_periodic(const CallTree *tree, uint32_t id) {
+  for (; id; id = call_node(tree, id)->parent) {
+    Frame frame = call_node_frame(tree, id);
+    SourceLoop loop = frame.owner != OWNER_RUNTIME ? source_loop_around(&frame) : (SourceLoop){0};
+    if (loop.periodic || loop.header) return loop.periodic;
   }
-  return found;
+  return false;
+}
+
+// Evaluation may make far more calls than training, and push the optimizer's steps into bursts.
+static bool comes_back(const CallTree *tree, const CallNode *node) {
+  enum { SOME_STEPS = 8, SHARE = 3 };
+  return node->count >= SOME_STEPS && (uint64_t)SHARE * (node->last - node->first) >= tree->length;
+}
+
+// The optimizer that runs least often, or 0. One that runs on every turn comes before one that runs
+// now and then, and those in backward() have a parameter each.
+static uint32_t find_optimizer(const CallTree *tree, bool *any) {
+  enum { EVERY_TURN, PERIODIC, IN_BURSTS, KINDS };
+  uint32_t found[KINDS] = {0};
+  for (guint i = 0; i < tree->counted->len; i++) {
+    uint32_t id = counted(tree, i);
+    const CallNode *node = call_node(tree, id), *up = call_node(tree, node->parent);
+    if (!(node->traits & CODE_OPTIMIZER) || !(is_regular(node) || comes_back(tree, node))) continue;
+    *any = true;
+    bool inner = (up->traits & CODE_OPTIMIZER) && node->most_above >= MIN_STEPS;
+    if (inner || (node->traits & CODE_BACKWARD)) continue;
+    uint32_t *best = &found[!is_regular(node)       ? IN_BURSTS
+                            : is_periodic(tree, id) ? PERIODIC
+                                                    : EVERY_TURN];
+    if (!*best || node->count < call_node(tree, *best)->count) *best = id;
+  }
+  return found[EVERY_TURN] ?: found[PERIODIC] ?: found[IN_BURSTS];
 }
 
 // A level that most turns of another reach is no loop around that one. With loss scaling, for
@@ -260,25 +286,52 @@ static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
   return g_array_index(levels, Level, levels->len - 1);
 }
 
+static bool same_line(Frame a, Frame b) {
+  return a.path == b.path && a.line == b.line;
+}
+
+// A library's loops have no place but the line that calls it, so of the levels at one place the
+// outermost is the loop that is written there.
+static void name_inner_loop(const CallTree *tree, const GArray *levels, const Level *busiest,
+                            StepChoice *choice) {
+  Frame place = place_of(tree, busiest);
+  for (const Level *level = &g_array_index(levels, Level, 0); level <= busiest; level++) {
+    if (2ULL * level->count < 3ULL * choice->level.count ||
+        !same_line(place_of(tree, level), place))
+      continue;
+    if (same_line(place, choice->source.loop) &&
+        call_node_frame(tree, level->top).owner == OWNER_RUNTIME)
+      continue;
+    choice->source.inner_loop = place;
+    choice->source.inner_turns = (double)level->count / choice->level.count;
+    choice->source.by_optimizer = choice->optimizer;
+    return;
+  }
+}
+
 StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t phase_ns) {
   g_autoptr(GArray) levels = find_levels(tree, tree->counted);
   const Level *busiest = busiest_level(tree, levels), *level = &g_array_index(levels, Level, 0);
-  uint32_t optimizer = find_optimizer(tree);
-  StepChoice choice = {.trains = optimizer};
+  StepChoice choice = {0};
+  uint32_t optimizer = find_optimizer(tree, &choice.trains);
   if (wanted) {
     choice.level = wanted_level(tree, wanted);
     if (!choice.level.count) return choice;
   } else if (optimizer) {
-    choice.level = with_skipped_turns(levels, (Level){optimizer, optimizer, optimizer,
-                                                      .count = call_node(tree, optimizer)->count});
+    choice.optimizer = optimizer;
+    choice.source.by_optimizer = is_periodic(tree, optimizer);
+    choice.level =
+        (Level){optimizer, optimizer, optimizer, .count = call_node(tree, optimizer)->count};
+    if (!is_regular(call_node(tree, optimizer))) {
+      choice.source.loop = place_of(tree, &choice.level);
+      return choice;
+    }
+    choice.level = with_skipped_turns(levels, choice.level);
   } else {
     while (level < busiest && !is_step(tree, level, busiest, phase_ns)) level++;
     choice.level = with_skipped_turns(levels, *level);
   }
   choice.source.loop = place_of(tree, &choice.level);
-  if (2ULL * busiest->count < 3ULL * choice.level.count) return choice;
-  choice.source.inner_loop = place_of(tree, busiest);
-  choice.source.inner_turns = (double)busiest->count / choice.level.count;
-  choice.source.by_optimizer = optimizer && !wanted;
+  name_inner_loop(tree, levels, busiest, &choice);
   return choice;
 }

@@ -16,6 +16,7 @@ typedef struct {
   Level level;
   StepSource source;
   bool trains;
+  uint32_t optimizer;  // the node whose steps were chosen, or 0
 } StepChoice;
 
 // For the stretch that the tree has counted. With `wanted`, the level has no count unless the

@@ -1,6 +1,7 @@
 #include "run/timeline/samples.h"
 
 #include "run/symbols/known_code.h"
+#include "run/timeline/source_loops.h"
 
 struct Samples {
   const Process *process;
@@ -78,6 +79,7 @@ static Whereabouts *descend(const Samples *samples, const Whereabouts *above, ui
                            : function_traits(frame->function);
   here.traits |= here.own_traits;
   here.owner = frame->owner;
+  here.may_await = frame->owner == OWNER_USER && (!python || source_may_await(frame));
   if (frame_rank(frame) >= frame_rank(&here.place)) {
     here.place = *frame;
     here.library_line = (Frame){0};

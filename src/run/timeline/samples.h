@@ -24,6 +24,7 @@ uint32_t samples_first_thread(const Samples *samples);
 typedef struct {
   unsigned traits, own_traits;  // CodeTraits: of all its frames, and of the innermost
   Owner owner;                  // of the innermost frame
+  bool may_await;               // that is a line of the user's which can wait for another thread
   Frame place;                  // as a Stack's
   Frame library_line;           // the innermost line of an installed package below that, if any
 } Whereabouts;

@@ -5,7 +5,17 @@
 #include <string.h>
 
 enum { MAX_LINES_UP = 400 };
-typedef enum { LOOP, BRANCH, PERIODIC, BLANK, FUNCTION, EPOCHS, EVALUATION, PATTERNS } Pattern;
+typedef enum {
+  LOOP,
+  BRANCH,
+  PERIODIC,
+  BLANK,
+  FUNCTION,
+  EPOCHS,
+  EVALUATION,
+  AWAITS,
+  PATTERNS
+} Pattern;
 
 static bool matches(Pattern pattern, const char *text) {
   static const char *const SOURCES[] = {
@@ -14,8 +24,10 @@ static bool matches(Pattern pattern, const char *text) {
       [PERIODIC] = "\\b(el)?if\\b[^\"'#]*(%|every|interval|freq|should_(log|save|eval))",
       [BLANK] = "^\\s*(#|//|\\{?\\s*$|[)\\]])",
       [FUNCTION] = "^\\s*(async\\s+)?def\\b",
-      [EPOCHS] = "\\b(for|while)\\W+(\\w+\\s+)?\\w*epoch",
+      [EPOCHS] = "\\b(for|while)\\W+(\\w+\\s+)?\\w*epoch|epochs(\\s*\\+\\s*1)?\\s*[),;:]",
       [EVALUATION] = "(\\b|_)(eval|valid|val_|test)",
+      [AWAITS] =
+          "^\\s*(with|for)\\b|\\b(acquire|get|wait|join|result|recv|next|run|pop|block)\\w*\\(",
   };
   static GRegex *regexes[PATTERNS];
   GRegex **regex = &regexes[pattern];
@@ -50,6 +62,13 @@ SourceLoop source_loop_around(const Frame *frame) {
   return loop;
 }
 
+static int line_around(const char *path, int line) {
+  const char *own = source_line(path, line), *above;
+  for (int at = line - 1; own && at > line - MAX_LINES_UP && (above = source_line(path, at)); at--)
+    if (!matches(BLANK, above) && strspn(above, " \t") < strspn(own, " \t")) return at;
+  return 0;
+}
+
 int source_loop_end(const char *path, int line) {
   const char *header = source_line(path, line), *next;
   if (!header || !starts_loop(header)) return 0;
@@ -62,7 +81,19 @@ int source_loop_end(const char *path, int line) {
   return end;
 }
 
+int source_loop_holding(Frame frame, int other_line) {
+  for (int header; (header = source_loop_around(&frame).header);
+       frame.line = line_around(frame.path, header))
+    if (header <= other_line && other_line <= source_loop_end(frame.path, header)) return header;
+  return 0;
+}
+
 bool source_names_evaluation(const Frame *frame) {
   return matches(EVALUATION, frame->function) ||
          matches(EVALUATION, source_line(frame->path, frame->line));
+}
+
+bool source_may_await(const Frame *frame) {
+  const char *line = source_line(frame->path, frame->line);
+  return !line || matches(AWAITS, line);
 }

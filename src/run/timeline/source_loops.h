@@ -11,7 +11,12 @@ typedef struct {
 } SourceLoop;
 
 SourceLoop source_loop_around(const Frame *frame);
+// The header of the innermost loop around the frame that holds the other line too, or 0.
+int source_loop_holding(Frame frame, int other_line);
 // The last line of the loop whose header is at `line`; 0 if no loop starts there.
 int source_loop_end(const char *path, int line);
 // Whether the frame's function or line is named after evaluating a model.
 bool source_names_evaluation(const Frame *frame);
+// Whether the line could take a lock or another thread's result. A native call that sleeps on any
+// other line is waiting for its own workers.
+bool source_may_await(const Frame *frame);

@@ -7,6 +7,7 @@
 #include "run/timeline/asides.h"
 #include "run/timeline/compiling.h"
 #include "run/timeline/repetition.h"
+#include "run/timeline/rollouts.h"
 
 typedef struct {
   const Phase *phase;
@@ -161,7 +162,10 @@ static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_m
       CODE_MODEL;
   if (!is_main) return;
   call_tree_count(tree, phase->first_event, phase->end_event);
-  loop->asides = asides_find(tree, phase->steps, phase->end_event);
+  loop->asides = asides_find(tree, loop->steps, phase->end_event);
+  if (!rollouts_take(loop, tree, phase->choice.optimizer)) return;
+  g_array_unref(loop->asides);
+  loop->asides = asides_find(tree, loop->steps, phase->end_event);
 }
 
 static void find_rival(Loop *loop, const Candidate *candidates, guint count, const Phase *main) {

@@ -1,0 +1,56 @@
+#include "run/timeline/rollouts.h"
+
+#include "run/symbols/known_code.h"
+#include "run/timeline/source_loops.h"
+
+// The aside's first call inside a model, or 0.
+static uint32_t model_in(const CallTree *tree, const Aside *aside) {
+  for (uint32_t event = aside->first_event; event < aside->end_event; event++)
+    if (call_node(tree, tree->leaves[event])->traits & CODE_MODEL) return tree->leaves[event];
+  return 0;
+}
+
+// The outermost frame that leads to `node` and not to `other`.
+static uint32_t branch_to(const CallTree *tree, uint32_t node, uint32_t other) {
+  while (!call_node_is_under(tree, other, call_node(tree, node)->parent))
+    node = call_node(tree, node)->parent;
+  return node;
+}
+
+static bool evaluates(const CallTree *tree, uint32_t id, uint32_t branch) {
+  for (; id != call_node(tree, branch)->parent; id = call_node(tree, id)->parent) {
+    Frame frame = call_node_frame(tree, id);
+    if (frame.owner == OWNER_RUNTIME || (call_node(tree, id)->traits & CODE_MODEL)) continue;
+    SourceLoop loop = source_loop_around(&frame);
+    if (loop.periodic || source_names_evaluation(&frame)) return true;
+    frame.line = loop.header;
+    if (loop.header && source_names_evaluation(&frame)) return true;
+  }
+  return false;
+}
+
+bool rollouts_take(Loop *loop, const CallTree *tree, uint32_t optimizer) {
+  const Aside *all = (const Aside *)(void *)loop->asides->data;
+  if (!optimizer || !loop->asides->len || all->end_event > call_node(tree, optimizer)->first)
+    return false;
+  uint32_t model = model_in(tree, all), branch = model ? branch_to(tree, model, optimizer) : 0;
+  if (!model || evaluates(tree, model, branch)) return false;
+  g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  for (const Aside *aside = all; aside < all + loop->asides->len; aside++) {
+    uint32_t own = model_in(tree, aside);
+    if (own && call_node_is_under(tree, own, branch))
+      g_array_append_vals(steps, steps->len ? &aside->first_event : &loop->first_event, 1);
+  }
+  if (steps->len < MIN_STEPS) return false;
+  Frame outer = call_node_frame(tree, branch);
+  outer.line =
+      source_loop_holding(outer, call_node_frame(tree, branch_to(tree, optimizer, model)).line);
+  loop->source = (StepSource){
+      .loop = outer.line ? outer : (Frame){0},
+      .inner_loop = loop->source.loop,
+      .inner_turns = (double)loop->steps->len / steps->len,
+  };
+  g_array_unref(loop->steps);
+  loop->steps = g_steal_pointer(&steps);
+  return true;
+}

@@ -1,0 +1,227 @@
+"""Which loop is the step, and what is set aside, on made-up logs."""
+
+import random
+
+import pytest
+from made_up import BLOCKED, MODEL, OPTIMIZER
+from pytest import approx
+
+BACKWARD = "torch/autograd/graph.py:_engine_run_backward"
+
+
+def test_steps_whose_kernels_vary(program, analyse):
+    chance = random.Random(0)
+    for _ in range(60):
+        for layer in range(chance.randrange(3, 9)):
+            program.launch(f"4 {MODEL} net.py:layer{layer}", 20, f"tile{chance.randrange(6)}")
+        program.launch(6, 20, f"tile{chance.randrange(6)}")
+        for _ in range(12 * (chance.random() < 0.3)):
+            program.launch(9, 5, f"clip{_}")
+    assert analyse(program)["steps"] == 60
+
+
+def test_a_long_thin_inner_loop_is_not_the_step(program, analyse):
+    chance, turns = random.Random(0), 0
+    for _ in range(20):
+        program.launch(6, 2000, "product")
+        for _ in range(chance.randrange(200, 1200)):
+            program.launch(11, 2, "small")
+            turns += 1
+    assert analyse(program)["steps"] == 20
+    assert analyse(program, "--step", "train.py:10")["steps"] == turns
+
+
+def test_a_compiled_function_that_meets_new_shapes(program, analyse):
+    for step in range(200):
+        stack = "4 jax/_src/pjit.py:cache_miss" if step % 10 == 0 else "4"
+        if step % 10 == 0:
+            program.launch(stack, 5, "prepare")
+        program.launch(stack, 1000, f"graph{step // 10}", call="cuGraphLaunch")
+        program.call("cuLaunchHostFunc", stack, 2)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_us"]) == (200, approx(1000, rel=0.02))
+
+
+def test_a_kernel_that_is_compiled_again_is_the_same_step(program, analyse):
+    for step in range(100):
+        program.launch(4, 1000, f"heat#{step // 4}")
+    assert analyse(program)["steps"] == 100
+
+
+def test_a_kernel_that_the_first_step_repeats_adds_no_steps(program, analyse):
+    for step in range(33):
+        for _ in range(1 if step else 4):
+            program.launch(4, 10, "fill")
+        program.launch(5, 1000)
+        program.launch(f"6 {OPTIMIZER}", 100)
+    assert analyse(program)["steps"] == 33
+
+
+def test_an_allocation_now_and_then_makes_no_loop(program, analyse):
+    for step in range(600):
+        if step % 20 == 0:
+            program.call("cuMemAlloc", 6, 5, copy=(3, 0, 4096 * step + 4096, 0, 64))
+        program.launch(6, 100)
+    assert analyse(program)["steps"] == 600
+
+
+def train(program, epochs=6, steps=20):
+    def forward(line):
+        for layer in range(10):
+            program.launch(f"{line} {MODEL} net.py:layer{layer}", 94, gap=96)
+
+    program.call("cuMemAlloc", 1, 10)
+    program.host(1, 200_000)
+    for epoch in range(epochs):
+        for step in range(steps):
+            if (epoch, step) == (0, 1):
+                program.host("4 torch/_dynamo/convert_frame.py:compile", 100_000)
+            for _ in range(3):
+                forward(4)
+                program.launch(5, 94, gap=96)
+            program.launch(f"6 {OPTIMIZER}", 94, gap=96)
+        for _ in range(15):
+            forward(13)
+        program.host("14 torch/serialization.py:save", 30000, BLOCKED)
+    program.wait(14)
+    return program
+
+
+def test_warm_up_evaluation_and_saving_are_phases(program, analyse):
+    ledger = analyse(train(program))
+    assert (ledger["steps"], ledger["warm_up_steps"], ledger["step_us"]) == (
+        120,
+        2,
+        approx(3400, rel=0.02),
+    )
+    phases = {phase["name"]: phase["us"] / 1000 for phase in ledger["phases"]}
+    assert phases.pop("afterwards", 0) < 2
+    assert phases == approx(
+        {"start-up": 200, "warm-up": 107, "steps": 401, "evaluation": 90, "saving": 180}, rel=0.03
+    )
+    assert ledger["gpu_idle_us"] == approx(34 * 6, abs=20)
+
+
+@pytest.mark.parametrize(("line", "steps"), [(2, 120), (3, 360), (4, 360), (6, 120)])
+def test_another_loop_can_be_the_step(program, analyse, line, steps):
+    assert analyse(train(program), "--step", f"train.py:{line}")["steps"] == steps
+
+
+def test_the_text_says_which_loop_is_the_step(program, analyse):
+    text = analyse(train(program), text=True).stderr
+    assert (
+        "the optimizer's, in the loop at train.py:2. It holds 3 turns of the loop at train.py:3"
+        in text
+    )
+
+
+def test_an_optimizer_that_makes_its_state_is_no_loop(program, analyse):
+    for index in range(30):
+        program.call("cuMemAlloc", f"6 {OPTIMIZER}", 5, copy=(3, 0, 4096 * index + 4096, 0, 64))
+        program.launch(f"6 {OPTIMIZER}", 1)
+    for _ in range(20):
+        program.launch(4, 50000, gap=50000)
+    assert not [rule for rule, _ in analyse(program)["rows"] if rule == "hot-alloc"]
+
+
+def test_a_longer_loop_is_named(program, analyse):
+    for _ in range(10):
+        program.launch(13, 1000, gap=150000)
+    for _ in range(100):
+        program.launch(4, 5000, "other", gap=5000)
+    assert "--step train.py:12 gives its ledger" in analyse(program, text=True).stderr
+    assert analyse(program, "--step", "train.py:12")["steps"] == 10
+
+
+def run_model(program, line):
+    for layer in range(3):
+        for _ in range(2):
+            program.launch(f"{line} {MODEL} net.py:layer{layer}", 20, f"layer{layer}")
+
+
+def test_an_optimizer_that_runs_now_and_then_is_not_the_step(program, analyse):
+    program.script.write_text(
+        "for step in steps:\n    model(x)\n    critic.step()\n"
+        "    if step % 16 == 0:\n        penalty(x)\n        critic.step()\n"
+    )
+    for step in range(100):
+        for line in [2, 5][: 1 + (step % 16 == 0)]:
+            run_model(program, line)
+            program.launch(f"{line + 1} {OPTIMIZER}", 20)
+    assert analyse(program)["steps"] == 100
+
+
+def test_optimizers_inside_backward_are_not_the_step(program, analyse):
+    for _ in range(50):
+        run_model(program, 4)
+        for _ in range(8):
+            program.launch(f"5 {BACKWARD}", 20, "gradient")
+            program.launch(f"5 {BACKWARD} hooks.py:update {OPTIMIZER}", 20)
+    assert analyse(program)["steps"] == 50
+
+
+def test_a_loop_over_epochs_may_name_them_only_in_its_range(program, analyse):
+    program.script.write_text(
+        "for e in range(1, args.epochs + 1):\n    for x in data:\n        update(x)\n    log()\n"
+    )
+    for _ in range(20):
+        for _ in range(10):
+            program.launch(3, 20, "gradient")
+            program.launch(3, 20, "update")
+        program.read_back(4)
+    assert analyse(program)["steps"] == 200
+
+
+def test_a_step_whose_kernels_all_repeat(program, analyse):
+    program.script.write_text(
+        "for x in data:\n    model(x)\n    for row in x:\n        show(row)\n"
+    )
+    for step in range(80):
+        run_model(program, 2)
+        for _ in range(1 + step % 9):
+            program.launch(4, 5, "sum")
+            program.read_back(4)
+    assert analyse(program)["steps"] == 80
+
+
+@pytest.mark.parametrize(("header", "steps"), [("t in range(64)", 12), ("x in test_data", 192)])
+def test_rollouts_are_part_of_the_step_and_evaluation_is_not(program, analyse, header, steps):
+    program.script.write_text(
+        f"for update in updates:\n    for {header}:\n        action = policy(x)\n"
+        "        x = world.step(action)\n    for batch in batches:\n        policy(batch)\n"
+        "        optimizer.step()\n"
+    )
+    for _ in range(12):
+        for _ in range(64):
+            run_model(program, 3)
+            program.read_back(3)
+            program.host(4, 2000)
+        for _ in range(16):
+            run_model(program, 6)
+            program.launch(f"7 {OPTIMIZER}", 20)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_loop"]["line"]) == (steps, 1 if steps == 12 else 5)
+    assert ledger["rows"].get(("host-work", 4), 0) == approx(
+        124000 * (steps == 12), rel=0.05, abs=200
+    )
+
+
+def test_an_evaluation_with_most_of_the_calls_is_still_a_phase(program, analyse):
+    for _ in range(3):
+        for _ in range(20):
+            run_model(program, 4)
+            program.launch(f"6 {OPTIMIZER}", 20)
+        for _ in range(400):
+            run_model(program, 13)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_us"]) == (60, approx(140, rel=0.05))
+
+
+def test_the_inner_loop_is_counted_by_its_own_turns(program, analyse):
+    for _ in range(40):
+        for _ in range(5):
+            program.launch(4, 20, "embed")
+            run_model(program, 4)
+            program.launch(5, 20)
+        program.launch(f"6 {OPTIMIZER}", 20)
+    assert "It holds 5 turns of the loop at train.py:3" in analyse(program, text=True).stderr
