@@ -36,7 +36,7 @@ def pair_sent_buffer_cleared():
 
 def pair_slice_read_during_a_graphs_all_reduce():
     bucket, graph, side = settled(N), torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         dist.all_reduce(bucket[: N // 2])
     torch.cuda.synchronize()
     graph.replay()
