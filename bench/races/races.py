@@ -96,10 +96,13 @@ def compute_sanitizer(command: list[str], functions: set[str]) -> set[str]:
 
 def score(source: Path, runs: dict[tuple[str, ...], Watched]) -> bool:
     marked = marked_lines(source)
+    lines = source.read_text().splitlines()
+    only_warnings = {line for line in marked if lines[line - 1].endswith("warning")}
     found, false = {}, []
     for flags, run in runs.items():
         for race in run.races:
-            if not flags and race["line"] in marked:
+            too_sure = race["severity"] == "error" and race["line"] in only_warnings
+            if not flags and race["line"] in marked and not too_sure:
                 found[race["line"]] = race["severity"]
             else:
                 false.append(race)

@@ -46,7 +46,7 @@ typedef enum {
   GRAPH_RECORDS_EVENT,
   GRAPH_WAITS_FOR_EVENT,
   GRAPH_WAITS_FOR_VALUE,  // or for an external semaphore
-  GRAPH_CALLS_HOST,
+  GRAPH_CALLS_HOST,       // or signals an external semaphore
 } GraphOrderKind;
 
 // A node, of a graph or of its children, that orders it with work outside.

@@ -162,6 +162,7 @@ static void record_order(uint64_t exec, const AnyNode *node) {
       order = (LogGraphOrder){exec, node->event, GRAPH_WAITS_FOR_EVENT};
       break;
     case DRIVER_GRAPH_NODE_TYPE_HOST:
+    case DRIVER_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
       order.kind = GRAPH_CALLS_HOST;
       break;
     case DRIVER_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:

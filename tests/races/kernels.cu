@@ -2,6 +2,7 @@
 #include <cuda_pipeline.h>
 
 #include <cstdint>
+#include <cuda/atomic>
 
 #define KERNEL(name) extern "C" __global__ void name(float *a, float *b, float *c, int n)
 #define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
@@ -55,4 +56,31 @@ KERNEL(through_shared_memory) {
 
 KERNEL(one_field) {
   b[3] = a[0];
+}
+
+KERNEL(awaits_volatile) {
+  while (*(volatile int *)a != n) continue;
+  b[INDEX] = c[INDEX];
+}
+
+KERNEL(awaits_acquire) {
+  cuda::atomic_ref<int, cuda::thread_scope_device> flag(((int *)a)[blockIdx.x]);
+  while (flag.load(cuda::memory_order_acquire) < n) __nanosleep(100);
+  b[INDEX] = c[INDEX];
+}
+
+KERNEL(awaits_atomic) {
+  while (!atomicAdd((int *)a, 0)) continue;
+  b[INDEX] = c[INDEX];
+}
+
+KERNEL(tells_host) {
+  b[INDEX] = c[INDEX];
+  __threadfence_system();
+  *(volatile int *)a = n;
+}
+
+KERNEL(streams_past_the_cache) {
+  for (int i = INDEX; i < n; i += blockDim.x) atomicAdd(b, __ldcg(a + i));
+  __threadfence();
 }

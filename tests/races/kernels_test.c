@@ -74,6 +74,21 @@ static void code_tells_reads_from_writes(G_GNUC_UNUSED void **state) {
   }
 }
 
+static void code_shows_flags(G_GNUC_UNUSED void **state) {
+  need_images();
+  for (char **path = image_paths; *path; path++) {
+    g_autoptr(GBytes) contents = file_read(*path, NULL);
+    g_autoptr(Image) image = image_new(contents);
+    assert_int_equal(sass_flag_uses(image_kernel(image, "awaits_volatile")), FLAG_AWAITED);
+    assert_int_equal(sass_flag_uses(image_kernel(image, "awaits_acquire")), FLAG_AWAITED);
+    assert_int_equal(sass_flag_uses(image_kernel(image, "awaits_atomic")), FLAG_AWAITED);
+    assert_int_equal(sass_flag_uses(image_kernel(image, "tells_host")), FLAG_FOR_HOST);
+    assert_int_equal(sass_flag_uses(image_kernel(image, "streams_past_the_cache")), 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(expectations); i++)
+      assert_int_equal(sass_flag_uses(image_kernel(image, expectations[i].name)), 0);
+  }
+}
+
 static void damaged_code_is_harmless(G_GNUC_UNUSED void **state) {
   need_images();
   g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -90,6 +105,7 @@ static void damaged_code_is_harmless(G_GNUC_UNUSED void **state) {
     for (size_t i = 0; i < G_N_ELEMENTS(expectations); i++) {
       const SassCode *code = image_kernel(image, expectations[i].name);
       g_free(describe(code, (uint8_t[4]){0}, (PointerUse[4]){0}));
+      if (code) sass_flag_uses(code);
       traced += code != NULL;
     }
   }
@@ -134,6 +150,7 @@ int main(void) {
   pointer_words_want(arguments, wanted);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(code_tells_reads_from_writes),
+      cmocka_unit_test(code_shows_flags),
       cmocka_unit_test(damaged_code_is_harmless),
       cmocka_unit_test(random_instructions_are_harmless),
       cmocka_unit_test(names_tell_without_code),

@@ -44,7 +44,7 @@ def script(watch, tmp_path):
 @pytest.mark.scenarios("orderings.c")
 def test_scenario(watch, client, scenario, marks):
     run = watch(client, scenario)
-    severity = "warning" if scenario == "host_function_that_has_run" else "error"
+    severity = "warning" if scenario.endswith("_that_has_run") else "error"
     assert run.summary["exit_status"] == 0
     assert [(f["line"], f["severity"]) for f in races(run)] == [(m[1], severity) for m in marks]
 
@@ -209,6 +209,14 @@ cuda.cuMemcpyAsync(*read(1599))
     run = script(text)
     assert run.summary["exit_status"] == 0, run.stderr
     assert [(f["line"], f["severity"]) for f in races(run)] == [(11, "error")]
+
+
+def test_launches_too_far_back_are_said_to_be_unjudged(script):
+    launch_all = "for _ in range(9000): launch()\n"
+    clear = "cuda.cuMemsetD8Async(device, 0, size, two)"
+    late = script(KERNEL + launch_all + clear).summary["race_coverage"]
+    assert late == {"launches": 9001, "unjudged": 9001}  # the test driver has no machine code
+    assert script(KERNEL + launch_all).summary["race_coverage"]["unjudged"] == 0
 
 
 XLA = """

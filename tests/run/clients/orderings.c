@@ -67,6 +67,12 @@ SCENARIO(host_function_that_has_run) {
   CHECK(cuMemsetD8Async(device, 0, 8, other_stream));  // expect: stream-race
 }
 
+SCENARIO(semaphore_that_has_run) {
+  CHECK(cuMemsetD8Async(device, 0, 8, stream));
+  CHECK(cuSignalExternalSemaphoresAsync(NULL, NULL, 0, stream));
+  CHECK(cuMemsetD8Async(device, 0, 8, other_stream));  // expect: stream-race
+}
+
 SCENARIO(host_function_that_has_not_run) {
   launch_spin(stream, 600000000000);
   CHECK(cuMemsetD8Async(device, 0, 8, stream));

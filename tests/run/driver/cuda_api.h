@@ -135,6 +135,8 @@ int cuMemcpyPeer(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src, CUcont
                  size_t size);
 int cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, uint32_t value, unsigned flags);
 int cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, uint32_t value, unsigned flags);
+int cuSignalExternalSemaphoresAsync(void *semaphores, void *values, unsigned count,
+                                    CUstream stream);
 int cuMemMap(CUdeviceptr address, size_t size, size_t offset, uint64_t handle, uint64_t flags);
 int cuMemUnmap(CUdeviceptr address, size_t size);
 int cuMemAddressFree(CUdeviceptr address, size_t size);

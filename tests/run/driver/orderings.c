@@ -19,6 +19,11 @@ int cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, uint32_t value
   return 0;
 }
 
+int cuSignalExternalSemaphoresAsync(void *semaphores, void *values, unsigned count,
+                                    CUstream stream) {
+  return 0;
+}
+
 int cuMemMap(CUdeviceptr address, size_t size, size_t offset, uint64_t handle, uint64_t flags) {
   return 0;
 }

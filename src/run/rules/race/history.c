@@ -13,6 +13,8 @@ typedef struct {
   uint32_t dropped_until;  // a tick
   Launch *queue;           // a ring, by tick
   uint32_t capacity, head, tail;
+  uint32_t overflowed,
+      overflowed_until;  // launches that the full ring lost, and the last one's tick
 } Lane;
 
 struct History {
@@ -110,9 +112,13 @@ static void enqueue(History *history, Launch launch) {
     return;
   }
   while (lane->head != lane->tail &&
-         (lane->tail - lane->head == MAX_QUEUED ||
-          clock_covers(history->host, queued(lane, lane->head)->epoch, VIEW_UNSTALLED)))
+         clock_covers(history->host, queued(lane, lane->head)->epoch, VIEW_UNSTALLED))
     release(queued(lane, lane->head++));
+  if (lane->tail - lane->head == MAX_QUEUED) {
+    lane->overflowed++;
+    lane->overflowed_until = queued(lane, lane->head)->epoch.tick;
+    release(queued(lane, lane->head++));
+  }
   if (lane->tail - lane->head == lane->capacity) {
     Lane old = *lane;
     lane->capacity = MAX(2 * old.capacity, 16);
@@ -174,6 +180,10 @@ static void unfold(History *history, const Launch *launch, const Clock *before) 
 }
 
 static void unfold_queue(History *history, Lane *lane, uint32_t after) {
+  if (lane->overflowed_until > after) {
+    history->unjudged += MIN(lane->overflowed, lane->overflowed_until - after);
+    lane->overflowed = 0;
+  }
   for (; lane->tail != lane->head && queued(lane, lane->tail - 1)->epoch.tick > after;
        lane->tail--) {
     unfold(history, queued(lane, lane->tail - 1), NULL);
@@ -202,11 +212,18 @@ static bool kinds_clash(TouchKind a, TouchKind b) {
   return MAX(a, b) == TOUCH_WRITE || (MAX(a, b) == TOUCH_ATOMIC && MIN(a, b) == TOUCH_READ);
 }
 
+// A kernel that waits for a flag may have ordered itself with anything.
+static bool awaits_flag(const Access *access) {
+  return access->footprint && footprint_flag_uses(access->footprint) & FLAG_AWAITED;
+}
+
 static void check(void *data, const Access *earlier) {
   History *history = data;
   if (!kinds_clash(earlier->touch.kind, history->later->touch.kind)) return;
   Overlap how = accesses_overlap(earlier, history->later, history->proofs);
-  if (how != APART) history->collide(history->data, earlier, history->later, how == MEET);
+  if (how == APART) return;
+  bool certain = how == MEET && !awaits_flag(earlier) && !awaits_flag(history->later);
+  history->collide(history->data, earlier, history->later, certain);
 }
 
 static void check_and_remember(History *history, const Access *access, const Clock *before) {

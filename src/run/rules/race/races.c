@@ -95,12 +95,13 @@ void races_report(Races *races, Analysis *analysis, bool is_last) {
   order_forget_stalls(races->order);
 }
 
-// A stream's write waits for nothing. Like a batch that may hold one, it can signal the host.
+// A stream's write, or its signal to a semaphore, waits for nothing. Like a batch that may hold a
+// write, it can reach the host.
 static void add_memory_operation(Races *races, const Event *event) {
   const char *call = process_site(races->process, event->site)->call;
-  bool writes = call && strstr(call, "WriteValue");
+  bool writes = call && strstr(call, "WriteValue"), signals = call && strstr(call, "Signal");
   Event work = *event;
-  if (writes) work.op = OP_PREFETCH;
+  if (writes || signals) work.op = OP_PREFETCH;
   order_enter(races->order, &work, 0);
   order_leave(races->order, &work, 0);
   const Allocation *flag = allocations_at(races->allocations, event->dst);
@@ -134,7 +135,7 @@ static bool heeds_signals(Races *races, const Event *event) {
 static bool take_call(Races *races, const Event *event) {
   races->index++;
   races->event = event;
-  races->free_never_waits = false;
+  races->free_never_waits = races->may_signal = false;
   if (event->flags & CALL_CAPTURED) graphs_note_captured(races->graphs, event);
   if (event->flags & CALL_CAPTURED && event->op == OP_ALLOC)
     allocations_forget(races->allocations, event->dst, event->bytes, true);
@@ -156,6 +157,7 @@ void races_add_event(Races *races, const Event *event) {
   uses_add_call(races, stall);
   if (!races->free_never_waits || event->flags & CALL_ASYNC)
     order_leave(races->order, event, stall);
+  if (races->may_signal) order_may_signal(races->order, event->stream);
   if (event->op != OP_LAUNCH)
     staging_waited(races->staging, stall, event->op == OP_WAKE ? VIEW_SIGNALLED : VIEW_PROMISED);
 }

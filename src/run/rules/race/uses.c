@@ -113,6 +113,8 @@ static void check_pointers(Races *races, Footprint *footprint) {
     if (!memory || word->value - memory->start >= memory->bytes) {
       memory = allocations_at(races->allocations, word->value);
       note_host_memory(races, memory, kernel);
+      races->may_signal |=
+          memory && memory->kind != MEMORY_DEVICE && footprint_flag_uses(footprint) & FLAG_FOR_HOST;
     }
     unsigned count = 0;
     const Extent *extents = memory && memory->freed ? footprint_extents(footprint, &count) : NULL;

@@ -26,6 +26,7 @@ struct Races {
   const Event *event;
   Position position;
   bool free_never_waits;
+  bool may_signal;  // it can tell the host how far its stream has come
 };
 
 // The CollisionFunc of races->history.

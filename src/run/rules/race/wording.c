@@ -105,14 +105,15 @@ static void explain_two_streams(Finding *finding, const Namer *namer, const Haza
                            lucky ? " at " : "", lucky ? lucky : "");
   } else if (hazard->kind == HAZARD_MAY_BE_SIGNALLED) {
     g_string_append(text,
-                    "nothing orders them, unless a host function or a stream's write in between "
+                    "nothing orders them, unless a host function or a write to host memory "
                     "tells the host that the first is done");
   } else {
     g_string_append(text, "nothing orders them");
     if (earlier->origin.may_be_held)
       g_string_append(text, ", unless a host function holds the first back");
     else if (hazard->severity != SEVERITY_ERROR)
-      g_string_append(text, " (likely: a kernel's use of these bytes is not proved)");
+      g_string_append(
+          text, " (likely: a kernel's use of these bytes is not proved, or it waits for a flag)");
   }
   finding->message = g_string_free(text, FALSE);
   finding->hint =

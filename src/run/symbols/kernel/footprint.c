@@ -117,6 +117,10 @@ Arguments footprint_arguments(const Footprint *footprint) {
   return footprint->arguments;
 }
 
+unsigned footprint_flag_uses(const Footprint *footprint) {
+  return kernels_flag_uses(footprint->shared->kernels, footprint->arguments.kernel);
+}
+
 bool footprint_has_gaps(const Footprint *footprint) {
   return footprint->has_gaps;
 }

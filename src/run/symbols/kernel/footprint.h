@@ -34,6 +34,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Footprint, footprint_unref)
 // For one that lives long: the shared sets of parameters are dropped when there are too many.
 void footprint_keep_parameters(Footprint *footprint);
 Arguments footprint_arguments(const Footprint *footprint);
+// FlagUses of its kernel.
+unsigned footprint_flag_uses(const Footprint *footprint);
 // They live as long as the footprint.
 const Extent *footprint_extents(Footprint *footprint, unsigned *count);
 // After footprint_extents(): whether any of them lacks its range.

@@ -14,7 +14,7 @@ enum { LAST_PROVEN_ARCH = 90, MAX_LAYOUTS = 4096, MAX_TRACES = 32 };
 
 typedef struct {
   const char *mangled, *image;
-  const uint16_t *offsets;
+  uint16_t *offsets;
   uint32_t count;
   char *name;
   GByteArray *types;
@@ -22,6 +22,7 @@ typedef struct {
   SassTrace *trace;
   bool *wanted;  // the words that the trace follows
   int traces;
+  unsigned flag_uses;
   GHashTable *layouts;  // hash of the words' offsets -> PointerUse[]; NULL until the code is read
 } Kernel;
 
@@ -36,6 +37,7 @@ struct Kernels {
 static void kernel_free(void *pointer) {
   Kernel *kernel = pointer;
   g_free(kernel->name);
+  g_free(kernel->offsets);
   g_free(kernel->wanted);
   sass_trace_free(kernel->trace);
   g_clear_pointer(&kernel->types, g_byte_array_unref);
@@ -69,7 +71,7 @@ void kernels_add(Kernels *kernels, const LogHead *record) {
   kernel->mangled = mangled;
   kernel->image = logged->image ? process_string(kernels->process, logged->image) : NULL;
   if (kernel->image) g_hash_table_insert(kernels->image_of, (char *)mangled, (char *)kernel->image);
-  kernel->offsets = logged->offsets;
+  kernel->offsets = g_memdup2(logged->offsets, logged->count * sizeof *logged->offsets);
   kernel->count = logged->count;
   g_hash_table_insert(kernels->by_id, GUINT_TO_POINTER(logged->id), kernel);
 }
@@ -110,13 +112,20 @@ static void read_code(Kernels *kernels, Kernel *kernel) {
   const char *image =
       kernel->image ? kernel->image : g_hash_table_lookup(kernels->image_of, kernel->mangled);
   kernel->code = image ? image_kernel(image_named(kernels, image), kernel->mangled) : NULL;
-  if (kernel->code) kernel->wanted = g_new0(bool, SASS_WORDS);
+  if (!kernel->code) return;
+  kernel->wanted = g_new0(bool, SASS_WORDS);
+  kernel->flag_uses = sass_flag_uses(kernel->code);
 }
 
 const SassCode *kernels_code(Kernels *kernels, uint32_t id) {
   Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
   if (kernel && !kernel->layouts) read_code(kernels, kernel);
   return kernel ? kernel->code : NULL;
+}
+
+unsigned kernels_flag_uses(Kernels *kernels, uint32_t id) {
+  const Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
+  return kernels_code(kernels, id) ? kernel->flag_uses : 0;
 }
 
 static void trace_if_needed(Kernel *kernel, Arguments arguments) {

@@ -4,7 +4,7 @@
 #include "log/hook_records.h"
 #include "log/race_records.h"
 #include "log/recording.h"
-#include "run/symbols/kernel/sass.h"
+#include "run/symbols/kernel/flags.h"
 
 typedef enum { TOUCH_NONE, TOUCH_UNKNOWN, TOUCH_READ, TOUCH_ATOMIC, TOUCH_WRITE } TouchKind;
 
@@ -37,6 +37,8 @@ void kernels_add(Kernels *kernels, const LogHead *record);
 const char *kernels_name(Kernels *kernels, uint32_t id);
 // Likewise; NULL if it wasn't saved.
 const SassCode *kernels_code(Kernels *kernels, uint32_t id);
+// FlagUses; 0 without the code.
+unsigned kernels_flag_uses(Kernels *kernels, uint32_t id);
 
 // A LogArguments with its length.
 typedef struct {

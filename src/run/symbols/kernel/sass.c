@@ -2,110 +2,11 @@
 // into it. Thread and block indices count as zero, so a stride that multiplies them drops out and
 // an offset stays. Paths merge at the targets of forward branches; a loop is seen in its first
 // round. An instruction that is not in the table only hides what went into its result.
-//
-// An instruction is 128 bits: operation 0-8, operand form 9-11, guard 12-15, result 16-23, and
-// operands at 24-31, 32-63 and 64-71.
 #include "run/symbols/kernel/sass.h"
 
 #include <string.h>
 
-typedef enum {
-  DO_OTHER,
-  DO_NOTHING,
-  DO_MOVE,        // b
-  DO_MOVE_FIRST,  // a
-  DO_EITHER,      // a or b
-  DO_ADD,         // a + b
-  DO_ADD3,        // a + b + c
-  DO_ADD3_WIDE,
-  DO_SCALED_ADD,  // (a << n) + b
-  DO_MULTIPLY,    // a * b + c
-  DO_MULTIPLY_WIDE,
-  DO_HALF_MULTIPLY,  // with zeros, a way to load a constant
-  DO_SHIFT,          // (c, a) shifted by b
-  DO_LOGIC,
-  DO_INDEX,  // a thread or block index
-  DO_ZERO,
-  DO_CONSTANT,  // from a constant bank
-  DO_SHARED_LOAD,
-  DO_SPILL,
-  DO_UNSPILL,
-  DO_GLOBAL,
-  DO_TENSOR_MAP,
-  DO_BULK_COPY,
-  DO_BRANCH,
-  DO_CALL,
-  DO_FAR_CALL,
-  DO_SWITCH,
-  DO_STOP,
-} Operation;
-
-typedef struct {
-  Operation operation;
-  UseKind use;
-} Opcode;
-
-// Opcodes 0x80 to 0xbf that are not listed are the uniform twins of 0x00 to 0x3f.
-static const Opcode opcodes[512] = {
-    [0x002] = {DO_MOVE, 0},                 // MOV
-    [0x005] = {DO_ZERO, 0},                 // CS2R
-    [0x007] = {DO_EITHER, 0},               // SEL
-    [0x008] = {DO_EITHER, 0},               // FSEL
-    [0x010] = {DO_ADD3, 0},                 // IADD3
-    [0x011] = {DO_SCALED_ADD, 0},           // LEA
-    [0x012] = {DO_LOGIC, 0},                // LOP3
-    [0x017] = {DO_MOVE_FIRST, 0},           // IMNMX: the index, not its limit
-    [0x019] = {DO_SHIFT, 0},                // SHF
-    [0x01c] = {DO_NOTHING, 0},              // PLOP3
-    [0x024] = {DO_MULTIPLY, 0},             // IMAD
-    [0x025] = {DO_MULTIPLY_WIDE, 0},        // IMAD.WIDE
-    [0x027] = {DO_MULTIPLY, 0},             // IMAD.HI
-    [0x031] = {DO_HALF_MULTIPLY, 0},        // HFMA2
-    [0x035] = {DO_HALF_MULTIPLY, 0},        // HFMA2.MMA
-    [0x036] = {DO_ADD, 0},                  // VIADD
-    [0x048] = {DO_MOVE_FIRST, 0},           // VIMNMX
-    [0x097] = {DO_ADD3_WIDE, 0},            // UIADD3.64
-    [0x0b9] = {DO_CONSTANT, 0},             // ULDC
-    [0x0bb] = {DO_CONSTANT, 0},             // ULDC, indexed
-    [0x0ca] = {DO_MOVE_FIRST, 0},           // R2UR
-    [0x119] = {DO_INDEX, 0},                // S2R
-    [0x141] = {DO_NOTHING, 0},              // BSYNC
-    [0x142] = {DO_NOTHING, 0},              // BREAK
-    [0x143] = {DO_FAR_CALL, 0},             // CALL.ABS
-    [0x144] = {DO_CALL, 0},                 // CALL.REL
-    [0x145] = {DO_NOTHING, 0},              // BSSY
-    [0x147] = {DO_BRANCH, 0},               // BRA
-    [0x148] = {DO_NOTHING, 0},              // WARPSYNC
-    [0x149] = {DO_SWITCH, 0},               // BRX
-    [0x14d] = {DO_STOP, 0},                 // EXIT
-    [0x150] = {DO_STOP, 0},                 // RET
-    [0x158] = {DO_SWITCH, 0},               // BRXU
-    [0x180] = {DO_GLOBAL, USE_READ},        // LD
-    [0x181] = {DO_GLOBAL, USE_READ},        // LDG
-    [0x182] = {DO_CONSTANT, 0},             // LDC
-    [0x183] = {DO_UNSPILL, 0},              // LDL
-    [0x184] = {DO_SHARED_LOAD, 0},          // LDS
-    [0x185] = {DO_GLOBAL, USE_WRITE},       // ST
-    [0x186] = {DO_GLOBAL, USE_WRITE},       // STG
-    [0x187] = {DO_SPILL, 0},                // STL
-    [0x189] = {DO_MOVE_FIRST, 0},           // SHFL
-    [0x18a] = {DO_GLOBAL, USE_ATOMIC},      // ATOM
-    [0x18b] = {DO_GLOBAL, USE_ATOMIC},      // ATOM.CAS
-    [0x18e] = {DO_GLOBAL, USE_ATOMIC},      // RED
-    [0x1a2] = {DO_GLOBAL, USE_ATOMIC},      // ATOM, floating point
-    [0x1a3] = {DO_GLOBAL, USE_ATOMIC},      // ATOMG, floating point
-    [0x1a6] = {DO_GLOBAL, USE_ATOMIC},      // REDG, floating point
-    [0x1a8] = {DO_GLOBAL, USE_ATOMIC},      // ATOMG
-    [0x1a9] = {DO_GLOBAL, USE_ATOMIC},      // ATOMG.CAS
-    [0x1ac] = {DO_CONSTANT, 0},             // LDCU
-    [0x1ae] = {DO_GLOBAL, USE_READ},        // LDGSTS
-    [0x1b4] = {DO_TENSOR_MAP, USE_READ},    // UTMALDG
-    [0x1b5] = {DO_TENSOR_MAP, USE_WRITE},   // UTMASTG
-    [0x1b6] = {DO_TENSOR_MAP, USE_ATOMIC},  // UTMAREDG
-    [0x1ba] = {DO_BULK_COPY, 0},            // UBLKCP
-    [0x1c2] = {DO_MOVE_FIRST, 0},           // R2UR
-    [0x1c3] = {DO_INDEX, 0},                // S2UR
-};
+#include "run/symbols/kernel/opcodes.h"
 
 enum {
   UNIFORM = 256,  // uniform registers follow the plain ones
@@ -144,21 +45,17 @@ typedef struct {
   bool reachable, saw_switch;
   GHashTable *pending;  // address -> State
   Value spills[SPILL_WORDS];
-  unsigned __int128 bits;  // the instruction in hand
+  Instruction bits;  // the instruction in hand
 } Tracer;
 
 static const Value zero, data = {.by_data = true};
 
 static uint32_t field(const Tracer *t, int first, int width) {
-  return (uint32_t)((t->bits >> first) & (((uint64_t)1 << width) - 1));
+  return instruction_field(t->bits, first, width);
 }
 
 static int32_t signed_field(const Tracer *t, int first, int width) {
   return (int32_t)(field(t, first, width) << (32 - width)) >> (32 - width);
-}
-
-static bool is_uniform(uint32_t code) {
-  return code >= 0x80 && code < 0xc0;
 }
 
 static bool is_zero(Value v) {
@@ -413,13 +310,13 @@ static void arrive(Tracer *t, size_t address) {
 
 static void step(Tracer *t, size_t next) {
   uint32_t code = field(t, 0, 9);
-  Opcode opcode = opcodes[code];
-  if (!opcode.operation && is_uniform(code)) opcode = opcodes[code - 0x80];
+  Opcode opcode = opcode_of(t->bits);
   bool to_uniform =
       is_uniform(code) || code == 0x0ca || code == 0x1c2 || code == 0x1c3 || code == CODE_LDCU;
   uint32_t result = (to_uniform ? UNIFORM : 0) + field(t, 16, 8);
   switch (opcode.operation) {
     case DO_NOTHING:
+    case DO_FENCE:
       break;
     case DO_OTHER:  // those without a result leave the field zero
       if (result % UNIFORM) set(t, result, 0, compute(t, DO_OTHER));

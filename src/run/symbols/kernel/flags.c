@@ -1,0 +1,63 @@
+#include "run/symbols/kernel/flags.h"
+
+#include <string.h>
+
+#include "run/symbols/kernel/opcodes.h"
+
+enum { LONGEST_SPIN = 48, SCOPE_SYSTEM = 3, NO_REGISTER = 255 };
+
+static Instruction instruction_at(const SassCode *code, size_t index) {
+  Instruction bits;
+  memcpy(&bits, code->text + index * sizeof bits, sizeof bits);
+  return bits;
+}
+
+// A volatile or acquiring load, or an atomic whose result is kept.
+static bool sees_other_kernels(const SassCode *code, Instruction bits) {
+  Opcode opcode = opcode_of(bits);
+  if (opcode.operation != DO_GLOBAL || opcode.use == USE_WRITE) return false;
+  uint32_t order = instruction_field(bits, 77, 4), result = instruction_field(bits, 16, 8);
+  if (opcode.use == USE_ATOMIC) return result && result != NO_REGISTER;
+  return order == 0xa || order == (code->arch < 80 ? 0xb : 0x7);
+}
+
+// Moves and loads of constants give a register the same value in each turn.
+static bool changes(Instruction bits, uint32_t address) {
+  Operation operation = opcode_of(bits).operation;
+  bool only_moves = operation == DO_MOVE || operation == DO_CONSTANT || operation == DO_GLOBAL ||
+                    (operation == DO_MULTIPLY && instruction_field(bits, 24, 8) == NO_REGISTER);
+  return instruction_field(bits, 16, 8) == address && !only_moves && operation != DO_BRANCH &&
+         operation != DO_NOTHING && !is_uniform(instruction_field(bits, 0, 9));
+}
+
+static bool spins(const SassCode *code, size_t first, size_t end) {
+  for (size_t load = first; load < end; load++) {
+    if (!sees_other_kernels(code, instruction_at(code, load))) continue;
+    uint32_t address = instruction_field(instruction_at(code, load), 24, 8);
+    size_t at = first;
+    while (at < end && (address == NO_REGISTER || !changes(instruction_at(code, at), address)))
+      at++;
+    if (at == end) return true;
+  }
+  return false;
+}
+
+// In instructions, from the one after the branch.
+static int64_t distance_of(const SassCode *code, Instruction bits) {
+  int64_t words = (int32_t)(instruction_field(bits, 34, 30) << 2) / 4;
+  return (code->arch >= 90 ? words * 256 + instruction_field(bits, 16, 8) : words) / 4;
+}
+
+unsigned sass_flag_uses(const SassCode *code) {
+  unsigned uses = 0;
+  for (size_t at = 0; at < code->size / sizeof(Instruction); at++) {
+    Instruction bits = instruction_at(code, at);
+    Operation operation = opcode_of(bits).operation;
+    if (operation == DO_FENCE && instruction_field(bits, 76, 3) == SCOPE_SYSTEM)
+      uses |= FLAG_FOR_HOST;
+    int64_t back = operation == DO_BRANCH ? -distance_of(code, bits) : 0;
+    if (back > 0 && back <= MIN(LONGEST_SPIN, (int64_t)at + 1) && spins(code, at + 1 - back, at))
+      uses |= FLAG_AWAITED;
+  }
+  return uses;
+}

@@ -1,0 +1,12 @@
+// Whether a kernel's code makes order of its own, through flags in memory.
+#pragma once
+
+#include "run/symbols/kernel/sass.h"
+
+typedef enum {
+  FLAG_AWAITED = 1 << 0,   // it reads one address again and again, past the caches
+  FLAG_FOR_HOST = 1 << 1,  // it has a fence that reaches the host
+} FlagUse;
+
+// FlagUses.
+unsigned sass_flag_uses(const SassCode *code);
