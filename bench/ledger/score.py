@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 MARK = re.compile(r"expect: ([a-z-]+(?:, [a-z-]+)*)")
-COLUMNS = ["steps", "step", "idle", "unexplained", "cause", "saving"]
+COLUMNS = ["steps", "step", "idle", "unexplained", "cause", "saving", "fixed", "overhead"]
 Json = dict[str, Any]
 
 
@@ -33,11 +33,13 @@ def is_marked(source: Path, finding: Json) -> bool:
     )
 
 
-def saving(own: Json, report: Json, rule: str) -> tuple[str, bool]:
-    """All the launches go into one graph; any other fix is of its own rule's lines alone."""
+def saving(source: Path, own: Json, report: Json, top: Json) -> tuple[str, bool]:
+    """A graph takes all the launches. Another fix is of one line's, or of one rule's lines."""
     summary, step = report["summary"], own["bare"]["step_us"]
-    of_rule = [f for f in report["findings"] if f["rule"] == rule]
-    whole = summary["saving_us"] if rule == "launch-bound" else sum(f["saving_us"] for f in of_rule)
+    whole = sum(f["saving_us"] for f in report["findings"] if f["rule"] == top["rule"])
+    if top["rule"] == "launch-bound":
+        as_graph = "CUDA graph" in source.read_text().partition("\n")[0]
+        whole = summary["saving_us"] if as_graph else top["saving_us"]
     predicted = whole / summary["steps"] / summary["step_us"]
     measured = 1 - own["fixed"]["step_us"] / step
     return f"{predicted:.0%} / {measured:.0%}", abs(predicted - measured) <= max(measured / 4, 0.03)
@@ -47,14 +49,19 @@ def score(source: Path, own: Json, report: Json) -> dict[str, tuple[str, bool]]:
     summary, watched, bare = report["summary"], own["watched"], own["bare"]
     step, steps = summary["step_us"], summary["steps"]
     idle, unexplained = summary["gpu_idle_us"] / step, summary["unexplained_idle_us"] / step
+    overhead = watched["step_us"] / bare["step_us"]
     cells = {
         "steps": (f"{steps} / {watched['steps']:.0f}", abs(steps / watched["steps"] - 1) <= 0.05),
         "step": (
-            f"{step / 1e3:.2f} / {watched['step_us'] / 1e3:.2f}",
+            f"{step / 1e3:.3g} / {watched['step_us'] / 1e3:.3g}",
             abs(step / watched["step_us"] - 1) <= 0.05,
         ),
         "unexplained": (f"{unexplained:.0%}", unexplained <= 0.1),
         "cause": ("busy", idle <= 0.1),
+        "overhead": (
+            f"{overhead:.2f}",
+            overhead <= (1.08 if "expect: launch" in source.read_text() else 1.05),
+        ),
     }
     if bare.get("busy_us"):
         true_idle = max(1 - bare["busy_us"] / bare["step_us"], 0)
@@ -63,7 +70,9 @@ def score(source: Path, own: Json, report: Json) -> dict[str, tuple[str, bool]]:
         top = max(report["findings"], key=lambda f: f["idle_us"], default=None)
         cells["cause"] = (top["rule"], is_marked(source, top)) if top else ("none", False)
         if top and own.get("fixed"):
-            cells["saving"] = saving(own, report, top["rule"])
+            cells["saving"] = saving(source, own, report, top)
+            before, after = bare["step_us"] / 1e3, own["fixed"]["step_us"] / 1e3
+            cells["fixed"] = f"{before:.3g} to {after:.3g}", after < before
     return cells
 
 
