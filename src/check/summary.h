@@ -34,6 +34,7 @@ typedef enum {
   REGION_SCRIPT,       // `if __name__ == "__main__"`
   REGION_LIKELY,       // more often taken than not: what is left when a test for one value fails
   REGION_BRANCH,       // nothing shows how often it is taken
+  REGION_CHOICE,       // one of many arms
   REGION_UNSET,        // taken while an attribute is None: at first, or in some configurations
   REGION_RARE,         // an error path, one-time set-up, every hundredth step
   REGION_MARKED_HOT,
@@ -146,11 +147,15 @@ typedef struct {
   TermRef target, source;
 } Alias;
 
+// Where a field is given the value that it has unless somebody chooses another.
+typedef enum { PRESET_NONE, PRESET_IN_CLASS, PRESET_ON_COMMAND_LINE } Preset;
+
 // A member or a global whose value a task reads or writes.
 typedef struct {
   TermRef term;
   uint32_t task;
   int32_t input, output;  // NONE if it is not read, or not written
+  uint32_t preset;        // Preset
 } Field;
 
 // Reading a field may call a property.
@@ -225,6 +230,7 @@ typedef enum {
   WHEN_IN_LOOP,   // hot code with no loop around it is worth only a note
   WHEN_REPEATED,  // it acts on one of several things, so a loop over them is not enough
   WHEN_TIMING,    // a stopwatch needs it, so it is at most a note
+  WHEN_FREE,      // it costs nothing unless more is done with it, so it is at most a note
   WHEN_LARGE,     // its size is not known, so it is a note but in a listed file's loops
   WHEN_ALWAYS,    // where it is not hot, as a note
   WHEN_WRONG,     // it gives a wrong result, however seldom it runs
@@ -248,9 +254,11 @@ typedef struct {
 
 // What values show of a region.
 typedef enum {
-  SHOWN_TAKEN,     // its condition holds with the defaults, and with what callers pass
-  SHOWN_SKIPPED,   // it does not
-  SHOWN_COMPUTES,  // the function does GPU work on what it is given
+  SHOWN_TAKEN,       // its condition holds with the defaults, and with what callers pass
+  SHOWN_SKIPPED,     // it does not
+  SHOWN_OPTIONAL,    // it needs an option that nothing is seen to switch on
+  SHOWN_FOR_ARRAYS,  // it is where an argument that may have several types is an array
+  SHOWN_COMPUTES,    // the function does GPU work on what it is given
 } Shown;
 
 typedef struct {

@@ -18,6 +18,13 @@ static unsigned raise_to(Strengths *held, Strengths offered) {
   return risen;
 }
 
+// The tables know better than its caller when a callback runs, and better than a mere possibility
+// that a step runs a data loader's code.
+static bool is_believed(const Project *project, const Edge *edge, uint32_t callee) {
+  Root root = project->links[callee].root;
+  return edge->kind == EDGE_PASSED ? !root : edge->kind == EDGE_SURE || root != ROOT_WORKER;
+}
+
 static void follow_edge(Heat *heat, uint32_t index) {
   const Edge *edge = &g_array_index(heat->project->edges, Edge, index);
   Strengths offered =
@@ -32,8 +39,7 @@ static void follow_edge(Heat *heat, uint32_t index) {
   if (edge->kind == EDGE_BY_NAME && !raise_to(&heat->groups[edge->callee], offered)) return;
   for (uint32_t i = 0; i < count; i++) {
     FunctionHeat *callee = &heat->functions[callees[i]];
-    // The tables know better than its caller when a callback runs.
-    if (edge->kind == EDGE_PASSED && heat->project->links[callees[i]].root) continue;
+    if (!is_believed(heat->project, edge, callees[i])) continue;
     for (unsigned risen = raise_to(&callee->offered, offered); risen; risen &= risen - 1) {
       callee->causes[__builtin_ctz(risen)] = index + 1;
       queue(heat, callees[i]);
@@ -55,7 +61,7 @@ static void visit(Heat *heat, uint32_t index) {
 }
 
 static bool is_example(const Project *project, uint32_t function) {
-  return project->unit_of_function[function]->path_classes & NAMED(EXAMPLE_FOLDER);
+  return unit_is_example(project->unit_of_function[function]);
 }
 
 static void note_edges(Heat *heat) {
@@ -91,6 +97,8 @@ static void note_signs(Heat *heat) {
         RegionSigns *signs = &heat->signs[unit->first_region + fact.region];
         signs->is_taken |= fact.shown == SHOWN_TAKEN;
         signs->is_skipped |= fact.shown == SHOWN_SKIPPED;
+        signs->is_optional |= fact.shown == SHOWN_OPTIONAL;
+        signs->is_for_arrays |= fact.shown == SHOWN_FOR_ARRAYS;
         signs->computes |= fact.shown == SHOWN_COMPUTES;
       }
     }

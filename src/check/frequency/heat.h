@@ -50,9 +50,9 @@ typedef struct {
 
 // What is known of a region before any path is followed.
 typedef struct {
-  bool is_measured : 1;                             // a profile saw it run on every step
-  bool runs_steps : 1;                              // it calls a function that has a step loop
-  bool is_taken : 1, is_skipped : 1, computes : 1;  // as Shown
+  bool is_measured : 1;  // a profile saw it run on every step
+  bool runs_steps : 1;   // it calls a function that has a step loop
+  bool is_taken : 1, is_skipped : 1, is_optional : 1, is_for_arrays : 1, computes : 1;  // as Shown
 } RegionSigns;
 
 typedef struct Heat {
@@ -76,14 +76,17 @@ static inline Site heat_at(const Heat *heat, const Unit *unit, int32_t region) {
 
 static inline bool is_always_hot(const Project *project, uint32_t index) {
   FunctionRole role = project_function(project, index)->role;
-  return role == FUNCTION_ENTRY || role == FUNCTION_MARKED ||
-         project->links[index].root == ROOT_STEP;
+  Root root = project->links[index].root;
+  return role == FUNCTION_MARKED || root == ROOT_STEP ||
+         (role == FUNCTION_ENTRY && root != ROOT_WORKER);
 }
 
 // sites.c
 // These work a region's site out from the function's offers, or from its parent's site.
 Site site_of_function(const Heat *heat, uint32_t function);
 Site site_within(const Heat *heat, const Unit *unit, int32_t region);
+// What is sure to stall is worth a warning with one more doubt on its path.
+Site site_for_sure_stall(Site site);
 // The weightiest, or REACH_COUNT.
 Reach site_reach(Site site);
 Frequency site_frequency(Site site);

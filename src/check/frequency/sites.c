@@ -1,8 +1,8 @@
 // What a function or a region does to the paths that lead into it, and what a site's paths mean.
 #include "check/frequency/heat.h"
 
-// Past this, a finding is a note: about half of those with three are not paid on every step.
-enum { MOST_DOUBTS = 2 };
+// Past this, a finding is a note: most of those with more are not paid on every step.
+enum { MOST_DOUBTS = 1 };
 
 #define BIT(reach) (1U << REACH_##reach)
 enum {
@@ -47,13 +47,27 @@ static bool is_operator(const Heat *heat, uint32_t index) {
   if (index == unit->first_function || function->is_main || function->saves ||
       heat->project->entry != NONE)
     return false;
+  bool is_python = unit_language(unit) == LANGUAGE_PYTHON;
+  bool is_inner = unit->summary.outline.tasks.at[function->task].function !=
+                  (int32_t)(index - unit->first_function);
+  if (is_python && (is_inner || function->is_private)) return false;
   if (function->role == FUNCTION_OPERATOR) return true;
   // A program, unlike a library, has its callers in it.
   if (unit->summary.outline.head.at->is_script ||
-      (unit->path_classes & (NAMED(EXAMPLE_FOLDER) | NAMED(HOST_FOLDER)) &&
-       unit_language(unit) == LANGUAGE_PYTHON))
+      (unit->path_classes & (NAMED(EXAMPLE_FOLDER) | NAMED(HOST_FOLDER)) && is_python))
     return false;
   return heat->signs[unit->first_region + function->region].computes;
+}
+
+// What hot code may call is an operator to the library's other users too. In Python, where much is
+// public that only prepares or inspects data, it is a doubt that nothing hot calls it.
+static uint8_t strength_as_operator(const Project *project, uint32_t index, const Site *site) {
+  const Function *function = project_function(project, index);
+  uint8_t open = site->strength.of[REACH_OPEN];
+  if (unit_language(project->unit_of_function[index]) != LANGUAGE_PYTHON)
+    return strongest(site, STEPS | BIT(INTERFACE)) ? FULL_STRENGTH : open;
+  if (function->class == NONE && strongest(site, STEPS)) return FULL_STRENGTH;
+  return open - (function->role != FUNCTION_OPERATOR && open > 1);
 }
 
 // A name that sounds like set-up breaks ties only: it yields to a call that every step makes.
@@ -72,7 +86,7 @@ static void weigh_role(const Heat *heat, uint32_t index, Site *site) {
     for (Reach reach = 0; reach <= REACH_INTERFACE && !is_steady; reach++)
       site->strength.of[reach] = MIN(site->strength.of[reach], FULL_STRENGTH - MOST_DOUBTS);
   } else if (heat->project->request->infer && is_operator(heat, index)) {
-    start(site, REACH_INTERFACE, site->strength.of[REACH_OPEN]);
+    start(site, REACH_INTERFACE, strength_as_operator(heat->project, index, site));
   }
 }
 
@@ -139,6 +153,11 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
   } else if (signs.is_skipped) {
     turn(&site, HOT, REACH_OPTION);
     turn(&site, WARM & ~BIT(OPTION) & ~BIT(SCRIPT), REACH_SETUP);
+  } else if (signs.is_optional || kind == REGION_CHOICE) {
+    site.strength.of[REACH_PROVED] = 0;
+    site.picks_items = false;
+    doubt(&site);
+    doubt(&site);
   } else if (kind == REGION_AFTER_LOOP) {
     if (!heat->functions[unit->first_function + region->function].causes[REACH_INTERFACE])
       turn(&site, BIT(INTERFACE), REACH_SETUP);
@@ -146,7 +165,10 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
     site.strength.of[REACH_PROVED] = 0;
     if (kind == REGION_UNSET && !signs.is_taken)
       turn(&site, BIT(INTERFACE) | BIT(OPEN), REACH_SETUP);
+    uint8_t interface = site.strength.of[REACH_INTERFACE];
     if (kind > REGION_LIKELY && !signs.is_taken && !site.picks_items) doubt(&site);
+    // Some of a library's users pass each type that it accepts.
+    if (signs.is_for_arrays) site.strength.of[REACH_INTERFACE] = interface;
     site.picks_items &= kind == REGION_LIKELY;
   }
   return site;
@@ -154,6 +176,12 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
 
 static bool is_likely(Site site, Reach reach) {
   return site.strength.of[reach] + MOST_DOUBTS >= FULL_STRENGTH;
+}
+
+Site site_for_sure_stall(Site site) {
+  for (Reach reach = REACH_STEP; reach <= REACH_INTERFACE; reach++)
+    site.strength.of[reach] += site.strength.of[reach] == FULL_STRENGTH - MOST_DOUBTS - 1;
+  return site;
 }
 
 Reach site_reach(Site site) {

@@ -49,7 +49,7 @@ extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
   X(SYNC, "sync") X(ALLOC, "alloc") X(MOVE, "move") X(BUILD, "build") X(COPY, "copy") \
   X(LAUNCH, "launch") X(ROUND_TRIP, "round-trip") X(DEFAULT_STREAM, "default-stream") \
   X(CPU_DEVICE, "cpu-device") X(APPEND, "append") X(REGISTER, "register") \
-  X(DEFAULT_DEVICE, "default-device") X(TYPE_TEST, "type-test")
+  X(DEFAULT_DEVICE, "default-device") X(TYPE_TEST, "type-test") X(OPTION, "option")
 
 #define RESULTS(X) \
   X(UNKNOWN, "-") X(NUMBER, "number") X(TEXT, "text") X(OBJECT, "object") X(MODULE, "module") \
@@ -70,7 +70,7 @@ extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
   X(POLLS, "polls") X(SAVES, "saves") X(TRAINS, "trains") X(HOLDS, "holds") X(CHAINS, "chains") \
   X(SUPER, "super") X(MEMBER, "member") X(CHECKS, "checks") X(SKIPS_CHECKS, "skips-checks") \
   X(CLOCK, "clock") X(RECORDS, "records") X(AWAITS, "awaits") X(BY_POLICY, "by-policy") \
-  X(QUEUED, "queued") X(MAYBE, "maybe")
+  X(QUEUED, "queued") X(MAYBE, "maybe") X(PRESET, "preset") X(WARNS, "warns") X(ANOMALY, "anomaly")
 
 #define X(name, word) EFFECT_##name,
 typedef enum { EFFECTS(X) } Effect;

@@ -148,6 +148,7 @@ Value value_set_read(const ValueSet *set) {
   }
   Value some = value_from_bits(all.some), every = value_from_bits(~all.lacked);
   value.constant = some.constant == every.constant ? some.constant : CONSTANT_UNKNOWN;
+  value.chosen = some.chosen || nothing.chosen;
   value.marks = ((some.marks | nothing.marks) & ~SHARED_MARKS) | shared;
   return value;
 }

@@ -26,13 +26,13 @@ typedef enum {
 } Place;
 
 // What a table row says of its result for another row to ask about; data/check/README.md lists
-// them. The last three are the linker's: a caller left the argument out, callers that we cannot see
-// may pass anything, and a function of the project gave the value.
+// them. The last four are the linker's: a caller left the argument out, callers that we cannot see
+// may pass anything, a function of the project gave the value, and a caller passes `**kwargs`.
 // clang-format off
 #define MARKS(X) \
   X(EMPTY, "empty") X(FEW, "few") X(MANY, "many") X(NOSYNC, "nosync") X(WAITS, "waits") X(ON_HOST, "on-host") \
   X(POOLED, "pooled") X(FUSED, "fused") X(SCALER, "scaler") X(NORMAL, "normal") X(LOGGER, "logger") \
-  X(OMITTED, "") X(VARIES, "") X(OWN, "")
+  X(OMITTED, "") X(VARIES, "") X(OWN, "") X(SPREAD, "")
 #define X(name, word) MARK_BIT_##name,
 enum { MARKS(X) };
 #undef X
@@ -73,7 +73,8 @@ typedef struct {
   uint32_t guessed : 1;      // only being a parameter suggests that it is an array
   // Only between functions, for `stream-race`: it is a download that nothing has waited for.
   uint32_t queued : 1, maybe_queued : 1;
-  uint32_t unused_bits : 2;
+  uint32_t chosen : 1;  // as an option: a default or a caller is seen to switch it on
+  uint32_t unused_bits : 1;
   uint16_t marks;
   uint16_t constant;
 } Value;

@@ -208,7 +208,7 @@ static void find_root(Linker *linker, const GArray *named, Lists bases, uint32_t
   const Function *function = project_function(project, index);
   FunctionLinks *links = &project->links[index];
   links->root = function->root;
-  if (function->class == NONE || function->is_constructor) return;
+  if (function->class == NONE) return;
   uint32_t class =
       linker->classes[project->unit_of_function[index]->first_class + function->class].home;
   bool has_unknown_base = false, has_known_base = false;
@@ -220,7 +220,7 @@ static void find_root(Linker *linker, const GArray *named, Lists bases, uint32_t
       has_known_base |= !base->is_unknown;
     }
   }
-  links->is_hook = has_unknown_base && !has_known_base;
+  links->is_hook = has_unknown_base && !has_known_base && !function->is_constructor;
 }
 
 void find_roots(Linker *linker) {

@@ -7,6 +7,9 @@ typedef struct {
   Project *project;
   GArray *stores;  // of Flow: a cell, and a slot that is stored in it
   GArray *loads;   // of Flow: a view, and the input that reads it
+  // An option is a name that some class or command line has a default for.
+  uint32_t option_count;
+  GArray *option_stores, *option_loads;  // of Flow: an option, and a slot
 } Wiring;
 
 static void add_flow(Wiring *wiring, uint32_t from, uint32_t to) {
@@ -29,6 +32,29 @@ static uint32_t output_slot(const Project *project, uint32_t function, uint32_t 
          task_of(project, function)->first_output + output;
 }
 
+// A file's own command line comes before the rest of the project, whose `unit` is NULL.
+static uint64_t option_key(const Wiring *wiring, const Unit *unit, NameHash name) {
+  return map_key(KEY_OPTION, unit ? 1 + unit - wiring->project->units : 0, name);
+}
+
+static void number_options(Wiring *wiring, const Unit *unit) {
+  FOR_EACH_IN(Field, field, unit->summary.outline.fields) {
+    NameHash name = unit->summary.outline.terms.at[field->term].name;
+    for (Preset preset = PRESET_IN_CLASS; preset <= field->preset; preset++) {
+      uint32_t *known = map_at(&wiring->linker->index,
+                               option_key(wiring, preset == PRESET_IN_CLASS ? NULL : unit, name));
+      if (!*known) *known = ++wiring->option_count;
+    }
+  }
+}
+
+static bool wire_option(Wiring *wiring, GArray *flows, const Unit *unit, NameHash name,
+                        uint32_t slot) {
+  uint32_t option = map_get(&wiring->linker->index, option_key(wiring, unit, name));
+  if (option) g_array_append_val(flows, ((Flow){option - 1, slot}));
+  return option;
+}
+
 static void wire_record(Wiring *wiring, const Target *target, uint32_t caller) {
   Linker *linker = wiring->linker;
   const Call *call = call_at(linker, target->call);
@@ -36,12 +62,17 @@ static void wire_record(Wiring *wiring, const Target *target, uint32_t caller) {
   bool is_module = called && root_of_method(name_hash("Module"), called);
   add_flow(wiring, is_module ? SLOT_MODULE : SLOT_OBJECT,
            input_slot(wiring->project, caller, call->first_input));
-  for (uint32_t i = 0; i < call->argument_count; i++) {
+  // What an example chooses says nothing of what a library's users do.
+  bool is_example = unit_is_example(linker->unit_of_call[target->call]) &&
+                    !unit_is_example(linker->classes[target->callee].unit) &&
+                    wiring->project->entry == NONE;
+  for (uint32_t i = 0; i < call->argument_count && !is_example; i++) {
     NameHash field = field_for(linker, target, i);
     if (!field) continue;
     Flow store = {cell_of(linker, object_of(OBJECT_CLASS, target->callee), field),
                   output_slot(wiring->project, caller, call->first_output + i)};
     g_array_append_val(wiring->stores, store);
+    wire_option(wiring, wiring->option_stores, NULL, field, store.to);
   }
 }
 
@@ -58,8 +89,9 @@ static void wire_call(Wiring *wiring, const Target *target, uint32_t caller) {
     given |= 1ULL << (parameter & 63);
   }
   for (uint32_t i = function->required_count; i < function->parameter_count; i++) {
-    if (given >> (i & 63) & 1 || call->has_keyword_spread) continue;
-    add_flow(wiring, call->has_spread ? SLOT_VARIES : SLOT_OMITTED, parameters + i);
+    if (given >> (i & 63) & 1 || (call->has_keyword_spread && function->is_constructor)) continue;
+    FixedSlot rest = call->has_spread ? SLOT_VARIES : SLOT_OMITTED;
+    add_flow(wiring, call->has_keyword_spread ? SLOT_SPREAD : rest, parameters + i);
   }
   if (target->kind == TARGET_CONSTRUCTOR) return;
   uint32_t results = input_slot(project, caller, call->first_input);
@@ -97,7 +129,17 @@ static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
     wire_owner(wiring, ITEM(linker, at), name, input, output);
     has_owner = true;
   }
-  if (has_owner) return;
+  const Term *term = &unit->summary.outline.terms.at[field->term];
+  if (term->kind == TERM_MEMBER && unit_language(unit) == LANGUAGE_PYTHON) {
+    if (output != NONE && (field->preset || !has_owner)) {
+      wire_option(wiring, wiring->option_stores, NULL, name, output);
+      wire_option(wiring, wiring->option_stores, unit, name, output);
+    }
+    if (input != NONE && !has_owner &&
+        !wire_option(wiring, wiring->option_loads, unit, name, input))
+      wire_option(wiring, wiring->option_loads, NULL, name, input);
+  }
+  if (has_owner || field->preset) return;
   if (output != NONE) *map_at(&linker->index, map_key(KEY_STORED_BLINDLY, 0, name)) = true;
   // In C, the fields of one name in one file are as a rule one field.
   Object file = object_of(OBJECT_MODULE, linker->module_of_unit[unit - wiring->project->units]);
@@ -137,12 +179,29 @@ static void wire_pools(Wiring *wiring) {
   }
 }
 
+// Where nothing is known of an object, its option has the default that all of that name agree on.
+static void wire_options(Wiring *wiring) {
+  Project *project = wiring->project;
+  g_auto(Lists) stores = lists_of_flows(wiring->option_count, wiring->option_stores, false);
+  g_auto(Lists) loads = lists_of_flows(wiring->option_count, wiring->option_loads, false);
+  project->first_option = project->slot_count;
+  for (uint32_t i = 0; i < wiring->option_count; i++) {
+    if (loads.starts[i] == loads.starts[i + 1]) continue;
+    FOR_EACH_LISTED(slot, stores, i) add_flow(wiring, *slot, project->slot_count);
+    FOR_EACH_LISTED(input, loads, i) add_flow(wiring, project->slot_count, *input);
+    project->slot_count++;
+  }
+}
+
 void make_flows(Linker *linker) {
   Project *project = linker->project;
   g_autoptr(GArray) stores = g_array_new(FALSE, FALSE, sizeof(Flow));
   g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(Flow));
   g_autofree bool *varies = g_new0(bool, project->function_count + 1);
-  Wiring wiring = {linker, project, stores, loads};
+  g_autoptr(GArray) option_stores = g_array_new(FALSE, FALSE, sizeof(Flow));
+  g_autoptr(GArray) option_loads = g_array_new(FALSE, FALSE, sizeof(Flow));
+  Wiring wiring = {linker, project, stores, loads, 0, option_stores, option_loads};
+  FOR_EACH_UNIT(unit, project) number_options(&wiring, unit);
   for (guint i = 0; i < linker->targets->len; i++) {
     const Target *target = AT(linker, targets, Target, i);
     uint32_t caller = function_at_region(linker->unit_of_call[target->call],
@@ -167,4 +226,5 @@ void make_flows(Linker *linker) {
     }
   }
   wire_pools(&wiring);
+  wire_options(&wiring);
 }

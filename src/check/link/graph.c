@@ -54,18 +54,33 @@ static void link_callable(Linker *linker, const Unit *unit, const Callback *call
   }
 }
 
+// A call through a base class leads to each override in some program, however many there are.
+static bool is_dispatched(const Linker *linker, uint32_t call) {
+  uint32_t callee = linker->unit_of_call[call]->first_term + call_at(linker, call)->callee;
+  uint32_t nodes[] = {callee, linker->owner_of_term[callee]};
+  for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++) {
+    const Node *node = AT(linker, nodes, Node, nodes[i]);
+    if (node->object_count == 1 && object_kind(ITEM(linker, node->first_object)) == OBJECT_FAMILY)
+      return true;
+  }
+  return false;
+}
+
+static EdgeKind kind_of_edge(const Linker *linker, const Target *target) {
+  uint32_t count = linker->callee_counts[target->call];
+  if (target->kind == TARGET_NAMED) return EDGE_NAMED;
+  if (count > MANY_CALLEES && !is_dispatched(linker, target->call)) return EDGE_REMOTE;
+  return count > 1 ? EDGE_POSSIBLE : EDGE_SURE;
+}
+
 void make_edges(Linker *linker) {
   uint32_t *counts = linker->callee_counts = g_new0(uint32_t, linker->project->call_count + 1);
   const Target *targets = (const Target *)linker->targets->data;
   for (guint i = 0; i < linker->targets->len; i++)
     counts[targets[i].call] += targets[i].kind != TARGET_CLASS;
   for (guint i = 0; i < linker->targets->len; i++) {
-    EdgeKind kind = targets[i].kind == TARGET_NAMED          ? EDGE_NAMED
-                    : counts[targets[i].call] > MANY_CALLEES ? EDGE_REMOTE
-                    : counts[targets[i].call] > 1            ? EDGE_POSSIBLE
-                                                             : EDGE_SURE;
     if (targets[i].kind != TARGET_CLASS)
-      add_call_edge(linker, targets[i].call, targets[i].callee, kind);
+      add_call_edge(linker, targets[i].call, targets[i].callee, kind_of_edge(linker, &targets[i]));
   }
   for (guint i = 0; i < linker->loose_calls->len; i++) {
     Flow loose = *AT(linker, loose_calls, Flow, i);

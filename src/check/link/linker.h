@@ -109,6 +109,7 @@ enum {
   KEY_METHOD_NAME,
   KEY_GROUP,
   KEY_STORED_BLINDLY,
+  KEY_OPTION,
 };
 
 typedef struct {

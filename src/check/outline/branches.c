@@ -238,6 +238,28 @@ static Branches judge_operator(const Test *test, Fact *condition) {
   return is_period(test, condition) ? negated_if(true, when_true(REGION_RARE)) : NEITHER;
 }
 
+// `is_due(step, config.eval_interval)` is `step % interval == 0` in a helper.
+static bool asks_period(const Test *test, Fact *call) {
+  Fact *counter = call->kind == FACT_CALL ? fact_child(call, ROLE_ARGUMENT) : NULL;
+  if (!counter || counter == fact_last(call) || !counts_steps(test, counter)) return false;
+  NameClasses names = program_classes_below(test->builder->program, counter + counter->size);
+  return names & NAMED(INTERVAL) && !(names & NAMED(ACCUMULATION));
+}
+
+static bool call_has(Builder *builder, Fact *call, Trait trait) {
+  const ApiRow *row = program_call_row(builder->program, call, builder->path);
+  return row && row_has(row, trait);
+}
+
+// `isnan(x)`, also inside a reduction: `isnan(x).any()`, `any(isnan(x))`.
+static bool finds_anomaly(Builder *builder, Fact *fact) {
+  while (fact_is(fact, FACT_CALL) && !call_has(builder, fact, TRAIT_ANOMALY)) {
+    bool is_chained = fact[1].kind == FACT_ATTRIBUTE && fact_is(fact_first(fact + 1), FACT_CALL);
+    fact = is_chained ? fact + 2 : fact_child(fact, ROLE_ARGUMENT);
+  }
+  return fact_is(fact, FACT_CALL);
+}
+
 static Branches judge_flag(const Test *test, Fact *condition) {
   Builder *builder = test->builder;
   NameClasses names = program_classes(builder->program, condition);
@@ -252,7 +274,9 @@ static Branches judge_flag(const Test *test, Fact *condition) {
     return when_true(REGION_RARE);
   if (condition->kind == FACT_OTHER)
     names = program_classes(builder->program, fact_first(condition));
-  if (names & NAMED(RARELY_TRUE) || is_period(test, condition)) return when_true(REGION_RARE);
+  if (names & NAMED(RARELY_TRUE) || is_period(test, condition) || asks_period(test, condition))
+    return when_true(REGION_RARE);
+  if (finds_anomaly(builder, condition)) return when_true(REGION_RARE);
   if (names & NAMED(RARELY_FALSE)) return negated_if(true, when_true(REGION_RARE));
   if (names & NAMED(USUALLY_TRUE)) return when_true(REGION_USUAL);
   if (names & NAMED(ON_GPU)) return negated_if(true, when_true(REGION_OFF));
@@ -302,10 +326,14 @@ static Fact *last_statement(Fact *body) {
   return body;
 }
 
-// A branch that ends in an error, or that leaves the step loop, is not taken on every step.
+// A branch that warns, ends in an error, or leaves the step loop, is not taken on every step.
 static RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope) {
   Fact *last = last_statement(body);
   if (!last) return REGION_FUNCTION;
+  FOR_EACH_CHILD(statement, body) {
+    if (statement->kind == FACT_STATEMENT && call_has(builder, fact_first(statement), TRAIT_WARNS))
+      return REGION_RARE;
+  }
   bool is_continue = fact_text_starts(builder->facts, last, "continue");
   if (scope->in_step_loop && branch_leaves(last) && !is_continue) return REGION_RARE;
   if (builder->facts->language == LANGUAGE_CUDA && last->kind != FACT_CALL && branch_leaves(last)) {

@@ -143,6 +143,9 @@ void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, con
 // Marks the terms that are needed, and drops the aliases that no call can depend on.
 void prune_terms(Builder *builder);
 
+// options.c
+void outline_option(Builder *builder, Fact *call, const Scope *scope);
+
 // calls.c
 // Looks the callee up in the API tables, before its parts are walked.
 void resolve_callee(Builder *builder, Fact *call, const Scope *scope);

@@ -87,8 +87,12 @@ static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRo
   if (row_has(row, TRAIT_SUPER))
     return scope->class == NONE ? 0 : add_term(builder, TERM_SUPER, scope->class, 0);
   if (row_has(row, TRAIT_MEMBER) && first && second < call + call->size &&
-      second->kind == FACT_STRING && second->name)
-    return add_term(builder, TERM_MEMBER, term_of(builder, first, scope), hash_of(builder, second));
+      second->kind == FACT_STRING && second->name) {
+    TermRef member =
+        add_term(builder, TERM_MEMBER, term_of(builder, first, scope), hash_of(builder, second));
+    link_field(builder, second, member, false, scope);
+    return member;
+  }
   if (row_has(row, TRAIT_HOLDS) || row_has(row, TRAIT_ZIPS) || row->subject.first > 0)
     return term_of_arguments(builder, call, scope);
   if (gives_subject(row)) return term_of(builder, first, scope);
@@ -187,8 +191,10 @@ static TermRef term_of_callee(Builder *builder, Fact *callee, const Scope *scope
 void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *scope) {
   Fact *callee = fact_child(fact, ROLE_SUBJECT);
   if (callee != fact + 1 || scope->is_absent) return;
+  const ApiRow *row = rows_of(builder, callee);
+  if (row && row->effect == EFFECT_OPTION) outline_option(builder, fact, scope);
   TermRef *term = &builder->call_terms[fact - builder->facts->root];
-  *term = callee->tag ? term_of_function_result(builder, fact, rows_of(builder, callee), scope)
+  *term = callee->tag ? term_of_function_result(builder, fact, row, scope)
                       : term_of_method_result(builder, fact, scope);
   Call call = {.callee = term_of_callee(builder, callee, scope), .result_count = 1 + unpacked};
   bool is_recorded = call.callee > FOREIGN_TERM;

@@ -31,6 +31,9 @@ static Header read_header(Builder *builder, Fact *loop) {
   // `for batch_index in range(batch_size)` goes over one batch.
   bool is_in_one_batch = header.names & NAMED(EXTENT) &&
                          !(program_classes_below(builder->program, over) & NAMED(STEP)) && over;
+  is_in_one_batch |= fact_is(condition, FACT_OPERATOR) &&
+                     fact_is(fact_last(condition), FACT_CALL) &&
+                     fact_named(builder->facts, fact_first_name(fact_last(condition)), "batch");
   if (is_in_one_batch && (header.counts || header.names & NAMED(RANGE)))
     header.names &= ~NAMED(STEP);
   // So does `for x, y in zip(batch["x"], batch["y"])`.

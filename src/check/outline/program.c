@@ -125,6 +125,14 @@ bool program_path(Program *program, Fact *fact, GString *path) {
   return true;
 }
 
+const ApiRow *program_call_row(Program *program, Fact *call, GString *path) {
+  Fact *callee = fact_is(call, FACT_CALL) ? fact_first(call) : NULL;
+  if (!callee) return NULL;
+  const ApiRow *row =
+      program_path(program, callee, path) ? program_find_path(program, "", path->str) : NULL;
+  return row || callee->kind != FACT_ATTRIBUTE ? row : program_name(program, callee)->methods;
+}
+
 // As a whole word, or the start of one such as "torchvision".
 static bool mentions(const Facts *facts, const char *word) {
   const char *end = facts->text + facts->size;

@@ -62,6 +62,9 @@ const ApiRow *program_usable_row(const Program *program, const ApiRow *row);
 // The row of a dotted path. `prefix` is "" for a call, "@" for a value and ":" for a type.
 const ApiRow *program_find_path(const Program *program, const char *prefix, const char *path);
 
+// The first row of what a call names, before anything is known of its receiver, or NULL.
+const ApiRow *program_call_row(Program *program, Fact *call, GString *path);
+
 // What an annotation says about a value, and the row of its outermost type.
 Value program_read_type(Program *program, const char *annotation, const ApiRow **row);
 

@@ -92,6 +92,11 @@ static FunctionRole role_by_name(Builder *builder, Fact *fact, Fact *named, Fact
               of_class = class_names(builder, class);
   if (own & (NAMED(COLD) | NAMED(OTHER_BACKEND)) || of_class & NAMED(DATA_CLASS))
     return FUNCTION_COLD;
+  // Outside Python, `gemm_cpu` is the other half of `gemm_cuda`; `copy_to_cpu` is not.
+  if (own & NAMED(OTHER_PLATFORM) && !builds_python(builder) &&
+      !fact_text_contains(builder->facts, named, "to_") &&
+      !fact_text_contains(builder->facts, named, "To"))
+    return FUNCTION_KEPT;
   if (is_entry(fact_name(builder->facts, named), own, of_class)) return FUNCTION_ENTRY;
   if (own & (NAMED(OPERATOR) | NAMED(STEP_METHOD))) return FUNCTION_OPERATOR;
   if (own & NAMED(SETUP) || builds_model(builder, fact)) return FUNCTION_SETUP;

@@ -206,13 +206,14 @@ void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, con
     return;
   uint32_t *known = map_at(&builder->index, map_key(KEY_FIELD, scope->task, term));
   if (!*known) {
-    g_array_append_val(builder->fields, ((Field){term, scope->task, NONE, NONE}));
+    g_array_append_val(builder->fields, ((Field){term, scope->task, NONE, NONE, PRESET_NONE}));
     *known = builder->fields->len;
   }
   fact->link = *known;
   Field *field = BUILT(builder, fields, Field, fact->link - 1);
   if (is_written) {
     if (field->output == NONE) field->output = (int32_t)take_outputs(builder, scope, 1);
+    if (scope->in_class_body && builds_python(builder)) field->preset = PRESET_IN_CLASS;
     return;
   }
   if (field->input == NONE) field->input = (int32_t)take_inputs(builder, scope, 1);

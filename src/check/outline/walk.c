@@ -2,7 +2,7 @@
 // around it, and records functions, classes and calls with the region that they are in.
 #include "check/outline/builder.h"
 
-enum { LARGEST_GUARD = 200 };
+enum { LARGEST_GUARD = 200, MOST_LIKELY_ARMS = 5 };
 
 static void walk(Builder *builder, Fact *fact, Scope scope);
 
@@ -87,6 +87,11 @@ static RegionKind walk_if(Builder *builder, Fact *fact, Fact *rest_end, Scope sc
   return guards_rest ? rest : REGION_FUNCTION;
 }
 
+static bool arm_is_for_gpu(Builder *builder, Fact *arm) {
+  Fact *pattern = fact_child(arm, ROLE_TARGET);
+  return pattern && fact_text_contains(builder->facts, pattern, "Cuda");
+}
+
 static void walk_match(Builder *builder, Fact *match, Fact *arms, Scope scope) {
   FOR_EACH_CHILD(arm, arms) {
     if (arm->kind == FACT_BLOCK && arms == match && arm->role != ROLE_VALUE) {
@@ -94,7 +99,10 @@ static void walk_match(Builder *builder, Fact *match, Fact *arms, Scope scope) {
     } else if (arm->kind != FACT_ARM) {
       walk(builder, arm, scope);
     } else {
-      RegionKind kind = MAX(judge_arm(builder, match, arm, &scope), REGION_BRANCH);
+      bool is_one_of_many =
+          fact_child_count(arms) > MOST_LIKELY_ARMS && !arm_is_for_gpu(builder, arm);
+      RegionKind kind = MAX(judge_arm(builder, match, arm, &scope),
+                            is_one_of_many ? REGION_CHOICE : REGION_BRANCH);
       walk(builder, arm, enter(builder, scope, kind, arm));
       if (builder->facts->language == LANGUAGE_RUST)
         bind_target(builder, fact_child(arm, ROLE_TARGET),
@@ -363,6 +371,10 @@ void walk_children(Builder *builder, Fact *parent, Scope scope) {
       g_array_append_val(builder->removed_modules, module);
     }
     Scope own = is_removed ? enter(builder, scope, REGION_ABSENT, child) : scope;
+    bool is_module =
+        child->kind == FACT_OTHER && child->name && builder->facts->language == LANGUAGE_RUST;
+    if (is_module && program_name(builder->program, child)->classes & NAMED(OTHER_PLATFORM))
+      own = enter(builder, own, REGION_OFF, child);
     if (builder->heat_markers->len > 0) own = enter_markers(builder, own, child);
     RegionKind rest = walk_statement(builder, child, decorators ? decorators : child, parent, own);
     if (rest)

@@ -26,11 +26,13 @@ static Certainty heat_for(const Stall *stall, Site site, const CheckFile *file, 
     case WHEN_REPEATED:
       return is_listed || site_reach(site) <= REACH_INTERFACE ? heat : CERTAINTY_NONE;
     case WHEN_IN_LOOP:
-      if (site.in_loop) return MIN(is_listed ? heat : inferred, CERTAINTY_LIKELY);
+      if (site.in_loop)
+        return MIN(is_listed ? heat : inferred, is_sure ? CERTAINTY_LIKELY : CERTAINTY_POSSIBLE);
       return is_sure ? CERTAINTY_POSSIBLE : CERTAINTY_NONE;
     case WHEN_LARGE:
       return is_listed && site.in_loop ? heat : MIN(inferred, CERTAINTY_POSSIBLE);
     case WHEN_TIMING:
+    case WHEN_FREE:
       return is_listed ? heat : MIN(heat, CERTAINTY_POSSIBLE);
     case WHEN_IN_STEP:
       return is_sure ? heat : CERTAINTY_NONE;
@@ -45,6 +47,7 @@ static Certainty heat_for(const Stall *stall, Site site, const CheckFile *file, 
 
 Certainty stall_verdict(const Project *project, const Unit *unit, const Stall *stall) {
   Site site = heat_at(project->heat, unit, stall->region);
+  if (stall->certainty == CERTAINTY_KNOWN) site = site_for_sure_stall(site);
   if (site.is_excluded || (stall->is_check && project->skips_checks)) return CERTAINTY_NONE;
   if (project->entry != NONE && !site_heat(site)) return CERTAINTY_NONE;
   Certainty certainty =

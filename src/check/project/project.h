@@ -70,6 +70,7 @@ typedef enum {
   SLOT_OMITTED,
   SLOT_VARIES,
   SLOT_OWN,
+  SLOT_SPREAD,
   FIXED_SLOT_COUNT
 } FixedSlot;
 
@@ -90,8 +91,9 @@ typedef struct Project {
   Unit *units;
   size_t unit_count;
   uint32_t function_count, region_count, class_count, task_count, term_count, call_count;
-  // The slots are the fixed ones, the outputs, the inputs, and a pool for each field.
-  uint32_t first_input, first_pool, slot_count;
+  // The slots are the fixed ones, the outputs, the inputs, a pool for each field, and one for each
+  // option that is known by its name alone.
+  uint32_t first_input, first_pool, first_option, slot_count;
   Unit **unit_of_function;
   FunctionLinks *links;  // by function
   GArray *edges;
@@ -134,6 +136,10 @@ static inline const uint32_t *edge_callees(const Project *project, const Edge *e
 
 static inline Language unit_language(const Unit *unit) {
   return unit->summary.outline.head.at->language;
+}
+
+static inline bool unit_is_example(const Unit *unit) {
+  return unit->path_classes & NAMED(EXAMPLE_FOLDER);
 }
 
 // NULL if the project has no such file.

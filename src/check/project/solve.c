@@ -134,6 +134,9 @@ static Value read_pool(const Solver *solver, uint32_t pool) {
   }
   value.constant = any.marks & MARKED(VARIES) ? CONSTANT_UNKNOWN : any.constant;
   value.marks &= ~MARKED(VARIES);
+  value.chosen = any.chosen;
+  if (pool >= solver->project->first_option)
+    return (Value){.constant = value.constant, .chosen = value.chosen};
   return value;
 }
 
@@ -199,6 +202,7 @@ static void solve(Solver *solver) {
   set_slot(solver, SLOT_OMITTED, (Value){.marks = MARKED(OMITTED)});
   set_slot(solver, SLOT_VARIES, (Value){.marks = MARKED(VARIES)});
   set_slot(solver, SLOT_OWN, (Value){.marks = MARKED(OWN)});
+  set_slot(solver, SLOT_SPREAD, (Value){.marks = MARKED(SPREAD)});
   for (;;) {
     refresh(solver, solver->stale_pools, read_pool);
     refresh(solver, solver->stale_inputs, read_input);

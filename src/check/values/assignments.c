@@ -23,6 +23,7 @@ Value value_with_type(Value value, Value declared) {
   if (declared.unsure && !value_is_open(value)) return value;
   declared.downloaded = value.downloaded;
   declared.constant = value.constant;
+  declared.chosen = value.chosen;
   declared.marks |= value.marks;
   return declared;
 }

@@ -268,6 +268,12 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
       is_method ? choose_method(ev, fact, &operands) : choose_function(ev, fact, &operands);
   bool is_own =
       row && row_has(row, TRAIT_NAMESPACE) && call_result_part(ev, fact, 0).kind > KIND_UNKNOWN;
-  if (row && !is_own) return apply_row(ev, row, fact, &operands);
-  return evaluate_unlisted(ev, fact, &operands, is_method);
+  bool is_listed = row && !is_own;
+  Value result = is_listed ? apply_row(ev, row, fact, &operands)
+                           : evaluate_unlisted(ev, fact, &operands, is_method);
+  Value returned = call_result_part(ev, fact, 0);
+  bool is_answer = !is_listed && returned.marks & MARKED(OWN);
+  result.constant = is_answer ? returned.constant : preset_constant(ev, fact, &operands);
+  result.chosen = constant_truth(result) == CONSTANT_TRUE;
+  return result;
 }

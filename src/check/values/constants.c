@@ -74,6 +74,18 @@ uint16_t constant_operation(const char *sign, Value left, Value right) {
   return constant_if(is_same ? sign[1] == '=' : (a < b) == (*sign == '<'));
 }
 
+uint16_t constant_is_among(const Facts *facts, Value item, Fact *literals) {
+  if (!is_exact(item.constant) || (literals->kind != FACT_LIST && literals->kind != FACT_TUPLE))
+    return CONSTANT_UNKNOWN;
+  uint16_t truth = CONSTANT_FALSE;
+  FOR_EACH_CHILD(literal, literals) {
+    uint16_t constant = constant_of_literal(facts, literal);
+    if (constant == item.constant) return CONSTANT_TRUE;
+    if (!is_exact(constant)) truth = CONSTANT_UNKNOWN;
+  }
+  return truth;
+}
+
 uint16_t size_marks(Evaluator *ev, Fact *shape) {
   // An asynchronous upload from pageable memory waits only above this: docs/check.md.
   enum { MOST_QUEUED_FLOATS = (1 << 20) / sizeof(float) };

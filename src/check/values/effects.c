@@ -83,8 +83,11 @@ static Value move(Evaluator *ev, const Invocation *call, Value asked) {
 }
 
 static bool is_empty_literal(const Operand *operand) {
-  return !operand || (operand->fact->size == 1 &&
-                      (operand->fact->kind == FACT_LIST || operand->fact->kind == FACT_TUPLE));
+  if (!operand) return true;
+  FOR_EACH_IN_TREE(fact, operand->fact) {
+    if (fact->kind != FACT_LIST && fact->kind != FACT_TUPLE) return false;
+  }
+  return true;
 }
 
 // An asynchronous upload from pageable memory waits only if it is large. A number that was computed
@@ -111,6 +114,8 @@ static Value build(Evaluator *ev, const Invocation *call, Value result) {
   bool is_size = value_is(source, KIND_NUMBER) && row_has(call->row, TRAIT_ITERATES);
   if (is_empty_literal(operand_find(call->operands, call->row->source)))
     result.marks |= MARKED(EMPTY);
+  Event *last = ev->events->len ? &g_array_index(ev->events, Event, ev->events->len - 1) : NULL;
+  if (last && last->kind == EVENT_ON_CPU && last->fact > call->fact) last->when = WHEN_FREE;
   if (is_size || result.marks & MARKED(EMPTY)) return result;
   if (source.kind == KIND_NUMBER && result.rank == RANK_UNKNOWN && is_python(ev))
     result.rank = source.nesting;
@@ -275,6 +280,9 @@ static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
     case EFFECT_REGISTER:
       register_buffer(ev, call, result);
       return result;
+    case EFFECT_OPTION:
+      declare_option(ev, row, call->operands);
+      break;
     case EFFECT_DEFAULT_DEVICE:
       ev->default_place = result.place;
       break;

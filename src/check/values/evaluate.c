@@ -22,8 +22,8 @@ static Value guess_parameter(Evaluator *ev, Fact *parameter, const Function *fun
   return value;
 }
 
-// An option has its default unless a caller in the project sets it. None is a default only where
-// the callers are known, since an optional array is as often given as not.
+// An option has its default unless a caller in the project sets it. But what a framework
+// calls is as often given an optional array as not.
 static uint16_t parameter_constant(Evaluator *ev, Fact *parameter, const Function *function,
                                    Value passed) {
   Fact *preset = fact_child(parameter, ROLE_VALUE);
@@ -33,10 +33,9 @@ static uint16_t parameter_constant(Evaluator *ev, Fact *parameter, const Functio
   uint16_t constant = !is_given                                 ? usual
                       : !is_omitted || usual == passed.constant ? passed.constant
                                                                 : CONSTANT_UNKNOWN;
-  bool has_other_callers = function->role == FUNCTION_ENTRY || function->role == FUNCTION_MARKED ||
-                           (!is_given && !is_omitted);
-  if (passed.marks & MARKED(VARIES) ||
-      (has_other_callers && (constant == CONSTANT_NONE || !preset)))
+  bool has_other_callers = function->role == FUNCTION_ENTRY || function->role == FUNCTION_MARKED;
+  if (passed.marks & MARKED(VARIES) || (has_other_callers && !preset) ||
+      ((has_other_callers || passed.marks & MARKED(SPREAD)) && constant == CONSTANT_NONE))
     return CONSTANT_UNKNOWN;
   return constant;
 }
@@ -61,7 +60,15 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
   if (!is_pointer) value = value_with_type(value, type_value(ev->program, type));
   value.from_caller = true;
   value.constant = parameter_constant(ev, parameter, function, passed);
-  value.marks &= ~(MARKED(OMITTED) | MARKED(VARIES) | MARKED(OWN));
+  Fact *preset = fact_child(parameter, ROLE_VALUE);
+  uint16_t usual = preset ? constant_of_literal(ev->facts, preset) : CONSTANT_UNKNOWN;
+  // What a constructor is passed that we cannot see is as a rule a setting with the same default.
+  if (!value.constant && function->is_constructor && !passed.chosen && usual > CONSTANT_FALSE)
+    value.constant = usual;
+  value.chosen = value.constant ? constant_truth(value) == CONSTANT_TRUE
+                                : passed.chosen || usual > CONSTANT_FALSE ||
+                                      (passed.kind > KIND_TEXT && !passed.unsure);
+  value.marks &= ~(MARKED(OMITTED) | MARKED(VARIES) | MARKED(OWN) | MARKED(SPREAD));
   const ApiRow *row = type ? api_row(ev->program->api, type->tag) : NULL;
   if (row && row_has(row, TRAIT_OWN_STREAM)) {
     add_event(ev, EVENT_OWN_STREAM, parameter, CERTAINTY_KNOWN, NULL);
@@ -113,7 +120,10 @@ static void give_returned(Evaluator *ev, Fact *fact, const Function *function) {
       value = value_with_type(value, type_value(ev->program, fact_child(fact, ROLE_TYPE)));
     value.from_caller = follows_caller;
     if (function->is_traced && ev->program->libraries >> LIBRARY_JAX & 1) value = as_traced(value);
-    value.constant = CONSTANT_UNKNOWN;
+    // None is as often a stub's answer, for a subclass to override.
+    bool is_answer = part == 0 && is_python(ev) && value.kind != KIND_NOTHING &&
+                     value.constant != CONSTANT_NONE && branch_leaves(fact_child(fact, ROLE_BODY));
+    if (!is_answer) value.constant = CONSTANT_UNKNOWN;
     ev->outputs[function->first_output + part] = value;
   }
 }

@@ -9,6 +9,7 @@
 typedef struct {
   uint32_t variable;
   Value value;
+  bool is_usual;  // from the branch that is known to be taken
 } Binding;
 
 struct Evaluator {
@@ -72,9 +73,12 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value);
 typedef struct {
   guint trail_length, first_end;
   int count;
+  bool is_decided;  // it is known which branch is taken
 } Fork;
 Fork fork_start(Evaluator *ev);
 void fork_end_branch(Evaluator *ev, Fork *fork, bool reaches_join);
+// The same for the branch that is known to be taken: the constants after the join are its own.
+void fork_end_usual_branch(Evaluator *ev, Fork *fork, bool reaches_join);
 void fork_join(Evaluator *ev, Fork *fork);
 
 // expressions.c
@@ -90,8 +94,20 @@ uint16_t constant_truth(Value value);
 uint16_t constant_negated(uint16_t truth);
 
 uint16_t constant_operation(const char *sign, Value left, Value right);
+// For a list or tuple of literals.
+uint16_t constant_is_among(const Facts *facts, Value item, Fact *literals);
 // MARKED(FEW), MARKED(MANY) or neither, for an array of this shape or size.
 uint16_t size_marks(Evaluator *ev, Fact *shape);
+
+// options.c
+void declare_option(Evaluator *ev, const ApiRow *row, const Operands *operands);
+// What a call such as `settings.get("mode", "fast")` gives if nobody has chosen otherwise.
+uint16_t preset_constant(Evaluator *ev, Fact *call, const Operands *operands);
+// A value after a join, with what its usual branch says of it as an option.
+Value value_as_usual(Value joined, Value usual);
+// For a condition that constants do not decide: CONSTANT_FALSE if it needs an option to be on that
+// nothing is seen to switch on, CONSTANT_TRUE if it needs one to be off, or CONSTANT_UNKNOWN.
+uint16_t condition_leaning(Evaluator *ev, Fact *condition);
 
 // waits.c
 // Adds the wait, unless the code around it shows that it is needed.
@@ -101,6 +117,9 @@ void note_wait(Evaluator *ev, const ApiRow *row, Fact *call, const Operands *ope
 void note_clock(Evaluator *ev, Fact *call);
 
 // operators.c
+bool sign_is_logical(const char *sign);
+// The truth of an operand that settles an `and` or an `or`.
+uint16_t deciding_truth(const Evaluator *ev, const Fact *fact);
 Value evaluate_operator(Evaluator *ev, Fact *fact);
 Value evaluate_unary(Evaluator *ev, Fact *fact);
 // Returns CONSTANT_TRUE, CONSTANT_FALSE or CONSTANT_UNKNOWN.

@@ -26,7 +26,8 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
   operands.count = 1;
   operands.has_spread = operands.has_keyword_spread = false;
   Value owner = operands.at[0].value, value = variable_read(ev, fact);
-  if (value.kind > KIND_UNKNOWN || value.nesting > 0 || value.constant)
+  if (value.kind > KIND_UNKNOWN || value.nesting > 0 ||
+      (value.constant && !value_is_sure_array(owner)))
     return value_with_name(ev, fact, value);
   const ApiRow *row = subject ? attribute_row(ev, fact, owner) : NULL;
   if (row) {
@@ -169,7 +170,8 @@ Value evaluate(Evaluator *ev, Fact *fact) {
   // Anything else that is made from a constant is not that constant.
   if (fact->kind >= FACT_NUMBER && fact->kind <= FACT_NONE) {
     value.constant = constant_of_literal(ev->facts, fact);
-  } else if (fact->kind == FACT_CALL || fact->kind == FACT_INDEX) {
+    value.chosen = constant_truth(value) == CONSTANT_TRUE;
+  } else if (fact->kind == FACT_INDEX) {
     value.constant = CONSTANT_UNKNOWN;
   }
   if (value.kind == KIND_ARRAY && !place_is_host(value.place)) ev->library = value.library;

@@ -40,7 +40,7 @@ Value array_from(const Operand *operands, int count) {
   return all;
 }
 
-static bool is_logical(const char *sign) {
+bool sign_is_logical(const char *sign) {
   return !strcmp(sign, "and") || !strcmp(sign, "or") || !strcmp(sign, "&&") || !strcmp(sign, "||");
 }
 
@@ -49,15 +49,27 @@ static bool is_comparison(const char *sign) {
          !strcmp(sign, "!=");
 }
 
+uint16_t deciding_truth(const Evaluator *ev, const Fact *fact) {
+  return strchr("a&", *fact_name(ev->facts, fact)) ? CONSTANT_FALSE : CONSTANT_TRUE;
+}
+
 static Value evaluate_logical(Evaluator *ev, Fact *fact) {
   Fact *last = fact_last(fact);
   ValueSet all = {0};
+  uint16_t deciding = deciding_truth(ev, fact), constant = CONSTANT_UNKNOWN;
+  bool all_pass = true;
   FOR_EACH_CHILD(operand, fact) {
     Value value = evaluate(ev, operand);
     if (operand != last) needs_on_host(ev, "[truth]", operand, value);
     value_set_add(&all, value);
+    uint16_t truth = constant_truth(value);
+    if (all_pass && (truth == deciding || operand == last)) constant = value.constant;
+    if (!constant && truth == CONSTANT_FALSE && deciding == CONSTANT_FALSE) constant = truth;
+    all_pass &= truth == constant_negated(deciding);
   }
-  return value_set_read(&all);
+  Value value = value_set_read(&all);
+  value.constant = constant;
+  return value;
 }
 
 static Value compare(Evaluator *ev, Fact *fact, const Operand *pair) {
@@ -110,7 +122,7 @@ Value apply_operator(Evaluator *ev, Fact *fact, const char *sign, const Operand 
 
 Value evaluate_operator(Evaluator *ev, Fact *fact) {
   const char *sign = fact_name(ev->facts, fact);
-  if (is_logical(sign)) return evaluate_logical(ev, fact);
+  if (sign_is_logical(sign)) return evaluate_logical(ev, fact);
   Operand pair[2] = {{0}};
   Value result = value_of(KIND_UNKNOWN);
   int count = 0;
@@ -129,6 +141,10 @@ Value evaluate_operator(Evaluator *ev, Fact *fact) {
     }
     result.constant =
         count == 2 ? constant_operation(sign, pair[0].value, pair[1].value) : CONSTANT_UNKNOWN;
+    if (count == 2 && g_str_has_suffix(sign, "in")) {
+      uint16_t is_in = constant_is_among(ev->facts, pair[0].value, operand);
+      result.constant = *sign == 'n' ? constant_negated(is_in) : is_in;
+    }
   }
   return result;
 }
@@ -158,19 +174,23 @@ Value evaluate_unary(Evaluator *ev, Fact *fact) {
 }
 
 uint16_t evaluate_condition(Evaluator *ev, Fact *fact) {
-  if (!fact_is(fact, FACT_OPERATOR) || !is_logical(fact_name(ev->facts, fact))) {
+  if (!fact_is(fact, FACT_OPERATOR) || !sign_is_logical(fact_name(ev->facts, fact))) {
     Value value = evaluate(ev, fact);
     if (fact) needs_on_host(ev, "[truth]", fact, value);
     return fact_is(fact, FACT_DECLARE) ? CONSTANT_UNKNOWN : constant_truth(value);
   }
-  uint16_t deciding = strchr("a&", *fact_name(ev->facts, fact)) ? CONSTANT_FALSE : CONSTANT_TRUE;
+  uint16_t deciding = deciding_truth(ev, fact);
   uint16_t all = constant_negated(deciding);
+  bool is_optional = false;
   FOR_EACH_CHILD(operand, fact) {
-    int32_t region = all == deciding ? outline_region_at(ev->outline, operand->start) : 0;
+    int32_t region =
+        all == deciding || is_optional ? outline_region_at(ev->outline, operand->start) : 0;
     if (region && ev->outline->regions.at[region].start == operand->start &&
         ev->outline->regions.at[region].end == operand->end)
-      show(ev, region, SHOWN_SKIPPED);
+      show(ev, region, all == deciding ? SHOWN_SKIPPED : SHOWN_OPTIONAL);
     uint16_t truth = evaluate_condition(ev, operand);
+    is_optional |= deciding == CONSTANT_FALSE && operand->kind != FACT_OPERATOR &&
+                   condition_leaning(ev, operand) == deciding;
     if (all != deciding && truth != constant_negated(deciding)) all = truth;
   }
   return all;

@@ -35,6 +35,20 @@ static void narrow_by_type(Evaluator *ev, const ApiRow *row, Fact *call, bool ho
   variable_write(ev, subject, value);
 }
 
+// Where `x.device != y.device`, `x.to(y.device)` is a real copy, and as a rule one from the host.
+static void narrow_by_device(Evaluator *ev, Fact *own, Fact *other) {
+  const ApiRow *row =
+      fact_is(own, FACT_ATTRIBUTE) ? program_name(ev->program, own)->attributes : NULL;
+  Fact *subject = fact_first(own);
+  if (!row || row->result != RESULT_DEVICE || !fact_is(subject, FACT_NAME) ||
+      other->kind == FACT_STRING)
+    return;
+  Value value = variable_read(ev, subject);
+  if (!value_is(value, KIND_ARRAY) || value.place == PLACE_DEVICE) return;
+  value.place = PLACE_LIKELY_HOST;
+  variable_write(ev, subject, value);
+}
+
 // Learns what a condition's outcome says about variables.
 static void narrow(Evaluator *ev, Fact *condition, bool holds) {
   if (!condition || !is_python(ev)) return;
@@ -43,20 +57,23 @@ static void narrow(Evaluator *ev, Fact *condition, bool holds) {
   } else if (condition->kind == FACT_OPERATOR &&
              fact_named(ev->facts, condition, holds ? "and" : "or")) {
     FOR_EACH_CHILD(operand, condition) narrow(ev, operand, holds);
+  } else if (condition->kind == FACT_OPERATOR &&
+             fact_named(ev->facts, condition, holds ? "!=" : "==")) {
+    narrow_by_device(ev, fact_first(condition), fact_last(condition));
   } else {
     const ApiRow *row = callee_row(ev, condition);
     if (row && row->effect == EFFECT_TYPE_TEST) narrow_by_type(ev, row, condition, holds);
   }
 }
 
-static Value evaluate_branch(Evaluator *ev, Fact *fact, FactRole role, Fork *fork) {
+static Value evaluate_branch(Evaluator *ev, Fact *fact, FactRole role, bool is_usual, Fork *fork) {
   Value value = value_of(KIND_NOTHING);
   Fact *last = NULL;
   FOR_EACH_CHILD(part, fact) {
     if (part->role == role) value = evaluate(ev, last = part);
   }
   bool reaches_join = !branch_leaves(last) && !(last && last->is_off_branch);
-  fork_end_branch(ev, fork, reaches_join);
+  (is_usual ? fork_end_usual_branch : fork_end_branch)(ev, fork, reaches_join);
   return reaches_join || (last && last->kind == FACT_STRING) ? value : value_of(KIND_NOTHING);
 }
 
@@ -65,11 +82,26 @@ static bool names_place(Value value, bool is_host) {
   return is_device_name && value.place == (is_host ? PLACE_HOST : PLACE_DEVICE);
 }
 
+static bool tests_for_array(Evaluator *ev, Fact *condition) {
+  const ApiRow *row = callee_row(ev, condition);
+  return row && row->effect == EFFECT_TYPE_TEST &&
+         value_is(tested_type(ev, row, condition), KIND_ARRAY);
+}
+
 static void show_branches(Evaluator *ev, Fact *fact, uint16_t truth) {
-  if (!truth || !fact->link) return;
+  if (!fact->link || ev->is_rehearsal) return;
   BranchRegions regions = g_array_index(ev->program->branches, BranchRegions, fact->link - 1);
-  show(ev, regions.taken, truth == CONSTANT_TRUE ? SHOWN_TAKEN : SHOWN_SKIPPED);
-  show(ev, regions.not_taken, truth == CONSTANT_TRUE ? SHOWN_SKIPPED : SHOWN_TAKEN);
+  Shown other = truth ? SHOWN_SKIPPED : SHOWN_OPTIONAL;
+  if (!truth) truth = condition_leaning(ev, fact_child(fact, ROLE_CONDITION));
+  if (!truth && tests_for_array(ev, fact_child(fact, ROLE_CONDITION)))
+    show(ev, regions.taken, SHOWN_FOR_ARRAYS);
+  if (!truth) return;
+  int32_t usual = truth == CONSTANT_TRUE ? regions.taken : regions.not_taken;
+  // In `if self.cache is None: fill … else: use`, it is the filling that is the exception.
+  if (other == SHOWN_OPTIONAL && usual && ev->outline->regions.at[usual].kind >= REGION_RARE)
+    return;
+  show(ev, usual, SHOWN_TAKEN);
+  show(ev, truth == CONSTANT_TRUE ? regions.not_taken : regions.taken, other);
 }
 
 // All the branches of a chain of `elif`s are joined at once, so that their order does not matter.
@@ -78,28 +110,35 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
   Value taken;
   Fork fork = {0};
   guint passed = 0;  // the trail's length once the conditions so far have failed
+  bool all_fail = true;
+  Value usual = {0};
   Fact *fact = first;
   for (;;) {
     Fact *condition = fact_child(fact, ROLE_CONDITION), *otherwise = fact_child(fact, ROLE_ELSE);
-    show_branches(ev, fact, evaluate_condition(ev, condition));
+    uint16_t truth = evaluate_condition(ev, condition);
+    show_branches(ev, fact, truth);
     if (fact == first) fork = fork_start(ev);
     passed = ev->trail->len;
     narrow(ev, condition, true);
-    value_set_add(&all, taken = evaluate_branch(ev, fact, ROLE_BODY, &fork));
+    bool is_usual = all_fail && truth == CONSTANT_TRUE;
+    value_set_add(&all, taken = evaluate_branch(ev, fact, ROLE_BODY, is_usual, &fork));
+    if (is_usual) usual = taken;
+    all_fail &= truth == CONSTANT_FALSE;
     variables_undo(ev, passed);
     narrow(ev, condition, false);
     if (!fact_is(otherwise, FACT_IF) || otherwise->is_off_branch || otherwise != fact_last(fact))
       break;
     fact = otherwise;
   }
-  Value not_taken = evaluate_branch(ev, fact, ROLE_ELSE, &fork);
+  Value not_taken = evaluate_branch(ev, fact, ROLE_ELSE, all_fail, &fork);
+  if (all_fail) usual = not_taken;
   value_set_add(&all, not_taken);
   fork_join(ev, &fork);
   if (fact == first && names_place(taken, false) && names_place(not_taken, true)) {
     const ApiRow *row = construct_row(ev, "[fallback]", taken);
     if (row) add_event(ev, EVENT_ON_CPU, fact, CERTAINTY_LIKELY, row);
   }
-  return value_set_read(&all);
+  return fork.is_decided ? value_as_usual(value_set_read(&all), usual) : value_set_read(&all);
 }
 
 static Value evaluate_match(Evaluator *ev, Fact *fact) {
@@ -120,8 +159,8 @@ static Value evaluate_match(Evaluator *ev, Fact *fact) {
     if (arm->kind != FACT_ARM) evaluate(ev, arm);
     if (ev->facts->language == LANGUAGE_RUST)
       assign(ev, pattern, unwraps ? matched : value_of(KIND_UNKNOWN));
-    value_set_add(
-        &all, evaluate_branch(ev, arm, arm->kind == FACT_ARM ? ROLE_BODY : ROLE_PARAMETER, &fork));
+    value_set_add(&all, evaluate_branch(ev, arm, arm->kind == FACT_ARM ? ROLE_BODY : ROLE_PARAMETER,
+                                        false, &fork));
     variables_undo(ev, fork.trail_length);
   }
   fork_join(ev, &fork);

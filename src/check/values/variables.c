@@ -12,7 +12,7 @@ static uint32_t field_variable(const Evaluator *ev, uint32_t field) {
 }
 
 static void set(Evaluator *ev, uint32_t variable, Value value) {
-  g_array_append_val(ev->trail, ((Binding){variable, ev->variables[variable]}));
+  g_array_append_val(ev->trail, ((Binding){variable, ev->variables[variable], false}));
   ev->variables[variable] = value;
 }
 
@@ -57,7 +57,10 @@ void variables_export(Evaluator *ev, guint trail_length) {
     Value value = ev->variables[variable];
     // Neither a guess nor an empty placeholder says what it will hold.
     if (((value.by_name || value.guessed) && value.unsure) || value.marks & MARKED(EMPTY))
-      value = value_of(KIND_UNKNOWN);
+      value = (Value){.kind = KIND_UNKNOWN,
+                      .rank = RANK_UNKNOWN,
+                      .chosen = value.chosen,
+                      .constant = value.constant};
     value.downloaded = value.from_caller = false;
     bool is_blurring = value_is(value, KIND_UNKNOWN) && ev->outputs[output].kind > KIND_UNKNOWN;
     if (is_blurring) {
@@ -80,7 +83,7 @@ void variables_forget_constants(Evaluator *ev, Fact *loop) {
 }
 
 Fork fork_start(Evaluator *ev) {
-  return (Fork){ev->trail->len, ev->branch_ends->len, 0};
+  return (Fork){.trail_length = ev->trail->len, .first_end = ev->branch_ends->len};
 }
 
 void fork_end_branch(Evaluator *ev, Fork *fork, bool reaches_join) {
@@ -89,9 +92,17 @@ void fork_end_branch(Evaluator *ev, Fork *fork, bool reaches_join) {
   for (guint i = fork->trail_length; reaches_join && i < ev->trail->len; i++) {
     uint32_t variable = g_array_index(ev->trail, Binding, i).variable;
     if (!first_visit(ev, variable)) continue;
-    g_array_append_val(ev->branch_ends, ((Binding){variable, ev->variables[variable]}));
+    g_array_append_val(ev->branch_ends, ((Binding){variable, ev->variables[variable], false}));
   }
   fork->count += reaches_join;
+}
+
+void fork_end_usual_branch(Evaluator *ev, Fork *fork, bool reaches_join) {
+  guint first = ev->branch_ends->len;
+  fork_end_branch(ev, fork, reaches_join);
+  fork->is_decided = reaches_join;
+  for (guint i = first; i < ev->branch_ends->len; i++)
+    g_array_index(ev->branch_ends, Binding, i).is_usual = true;
 }
 
 static int compare_variables(const void *a, const void *b, G_GNUC_UNUSED void *data) {
@@ -106,13 +117,17 @@ void fork_join(Evaluator *ev, Fork *fork) {
   g_qsort_with_data(ends, count, sizeof *ends, compare_variables, NULL);
   for (int i = 0, next; i < count; i = next) {
     ValueSet all = {0};
-    for (next = i; next < count && ends[next].variable == ends[i].variable; next++)
-      value_set_add(&all, ends[next].value);
-    bool may_be_old = next - i < fork->count;
     Value old = ev->variables[ends[i].variable];
+    Value usual = old;
+    for (next = i; next < count && ends[next].variable == ends[i].variable; next++) {
+      value_set_add(&all, ends[next].value);
+      if (ends[next].is_usual) usual = ends[next].value;
+    }
+    bool may_be_old = next - i < fork->count;
     if (may_be_old) value_set_add(&all, old);
     Value value = value_set_read(&all);
     if (may_be_old && !value_bits(old)) value.constant = CONSTANT_UNKNOWN;
+    if (fork->is_decided) value = value_as_usual(value, usual);
     set(ev, ends[i].variable, value);
   }
   g_array_set_size(ev->branch_ends, fork->first_end);
@@ -164,5 +179,6 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value) {
     if (names & NAMED(HOST)) hinted.place = PLACE_LIKELY_HOST;
   }
   hinted.constant = value.constant;
+  hinted.chosen = value.chosen;
   return hinted;
 }
