@@ -8,7 +8,7 @@
 #include "log/settings.h"
 #include "report/error.h"
 #include "report/files.h"
-#include "run/rules/budgets.h"
+#include "run/profile/budgets.h"
 #include "workspace/project.h"
 
 enum { DEFAULT_MAX_LOG_MB = 2048 };
@@ -133,6 +133,24 @@ bool option_read_percent(const char *option, const char *text, double most, doub
   return error_set(error, "%s takes a percentage from 0 to %g, not '%s'", option, most, text);
 }
 
+static bool any_file(G_GNUC_UNUSED const char *path) {
+  return true;
+}
+
+static bool file_asks_for_default_streams(const char *path) {
+  const Config *config = *path == '/' ? project_config(project_root_of(path), NULL) : NULL;
+  return config && config_reports_all_default_streams(config, project_relative_path(path));
+}
+
+static FoldOptions fold_options(const RunOptions *options) {
+  return (FoldOptions){options->step.path ? &options->step : NULL,
+                       options->stalls_only,
+                       options->only_abort,
+                       options->all_default_streams ? any_file : file_asks_for_default_streams,
+                       output_filter,
+                       .stretch_bytes = (size_t)4 << 30};
+}
+
 bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
   if (*arguments && strcmp(*arguments, "--") == 0) arguments++;
   if (!*arguments == !options->from_log) {
@@ -148,6 +166,7 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
       !run_slowdown_prepare(options, error)) {
     return false;
   }
+  options->fold = fold_options(options);
   LaunchOptions *launch = &options->launch;
   *launch = (LaunchOptions){arguments,        options->executable,
                             options->preload, options->keep_log,

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "cli/output.h"
+#include "run/follow/stretch.h"
 #include "run/launch/launch.h"
-#include "run/timeline/steps.h"
 #include "run/view/compare/compare.h"
 
 typedef struct {
   OutputOptions output;
   LaunchOptions launch;
+  FoldOptions fold;
   GArray *budgets;  // of Budget
   char **abort_on, **hot, **budget_texts;
   char *keep_log, *from_log, *executable, *preload;

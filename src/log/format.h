@@ -1,10 +1,12 @@
-// The log that the probe writes and `gpuguard run` reads: one file for each process.
+// The log that the probe writes and `gpuguard run` reads, one for each process:
 //
-//   LogHeader | staging area | records...
+//   NAME.gglog     LogHeader | staging area | the first segment of the records
+//   NAME.1.ggpart  the next segment, and so on; the command removes each once it is folded
 //
-// Records gather in the staging area, which is mapped, and move to the end of the file when it
-// fills. The header's two counters say where every record is at any instant, so the log outlives a
-// crash or SIGKILL. A record comes after every string, module, stream and site that it names.
+// Records gather in the staging area, which is mapped, and move to the last segment when it fills.
+// The header's two counters say where every record is at any instant, so the log outlives a crash
+// or SIGKILL. A record comes after every string, module, stream and site that it names. Version 1
+// has one segment of any size.
 #pragma once
 
 #include <stdbool.h>
@@ -12,16 +14,27 @@
 
 #define LOG_MAGIC "gpuguard"
 #define LOG_SUFFIX ".gglog"
+#define SEGMENT_ENDING ".%llu.ggpart"
+// The command's copy of the records that last, for when their segments are gone.
+#define TABLES_SUFFIX ".ggtables"
 
 enum {
-  LOG_VERSION = 1,
+  LOG_VERSION = 2,
   LOG_STAGING_OFFSET = 4096,
   LOG_STAGING_SIZE = 256 * 1024,
   LOG_RECORDS_OFFSET = LOG_STAGING_OFFSET + LOG_STAGING_SIZE,
   LOG_MAX_RECORD = 32 * 1024,
+  LOG_LEAST_SEGMENT = 4096,
 };
 
-typedef enum { LOG_RECORDING, LOG_STOPPED_AT_CAP, LOG_STOPPED_BY_ERROR, LOG_DAMAGED } LogState;
+typedef enum {
+  LOG_RECORDING,
+  LOG_STOPPED_AT_CAP,
+  LOG_STOPPED_BY_ERROR,
+  LOG_DAMAGED,
+  LOG_STOPPED_ON_REQUEST,
+  LOG_STATE_LAST = LOG_STOPPED_ON_REQUEST,
+} LogState;
 
 typedef struct {
   char magic[8];
@@ -32,6 +45,8 @@ typedef struct {
   uint64_t written;  // bytes of records in all
   uint64_t flushed;  // how many of them have left the staging area
   char command[1024];
+  uint64_t segment_size;
+  uint64_t lost_calls;  // those that came while the log had no room
 } LogHeader;
 
 // Ids count from 1 in the order of the records of their type; 0 means none.
@@ -45,6 +60,7 @@ typedef enum {
   LOG_SHAPE,      // LogShape, attached to a 2D or 3D call
   // Types from here on belong to the probe's hooks; the reader passes them on unread.
   LOG_FIRST_EXTRA = 32,
+  LOG_GAP = 96,  // uint64_t, how many regions are open now; calls before it were lost
 } LogType;
 
 // Starts every record. Records are 8-aligned; a payload that needs that starts at byte 8.

@@ -1,17 +1,11 @@
-// Reads the logs. Loading walks each once, to collect its tables and check every record, so that a
-// Cursor needs no checks. A log that the program damaged is read up to the damage.
+// Checks each record, and collects the tables and the stretch's totals.
 #include "log/recording.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <stddef.h>
 
-#include "log/command_line.h"
 #include "log/hook_records.h"
+#include "log/rank_records.h"
 #include "log/samples.h"
-#include "report/error.h"
 
 static const LogSite NO_SITE;
 static const LogModule NO_MODULE;
@@ -21,7 +15,7 @@ static void site_clear(void *element) {
   g_free(((Site *)element)->outline);
 }
 
-static Process *process_new(void) {
+Process *process_new(void) {
   Process *process = g_new(Process, 1);
   *process = (Process){
       .strings = g_ptr_array_new(),
@@ -36,6 +30,8 @@ static Process *process_new(void) {
       .samples = g_ptr_array_new(),
       .finishes = g_ptr_array_new(),
       .limitations = g_ptr_array_new(),
+      .lasting = g_ptr_array_new_with_free_func(g_free),
+      .open_regions = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
       .main_loop = -1,
   };
   g_array_set_clear_func(process->sites, site_clear);
@@ -47,7 +43,26 @@ static Process *process_new(void) {
   return process;
 }
 
-static void process_free(Process *process) {
+void process_forget_analysis(Process *process) {
+  g_clear_pointer(&process->loops, g_array_unref);
+  g_clear_pointer(&process->compiling, g_free);
+  g_clear_pointer(&process->stall_at, g_free);
+  process->main_loop = -1;
+}
+
+void process_restart_calls(Process *process) {
+  process_forget_analysis(process);
+  process->size = process->event_count = process->extras->len = 0;
+  process->call_count = process->start_ns = process->end_ns = 0;
+  process->has_forbidden = false;
+}
+
+void process_restart(Process *process) {
+  process_restart_calls(process);
+  process->samples->len = process->finishes->len = 0;
+}
+
+void process_free(Process *process) {
   g_free(process->command);
   g_ptr_array_unref(process->strings);
   g_array_unref(process->modules);
@@ -61,15 +76,47 @@ static void process_free(Process *process) {
   g_ptr_array_unref(process->samples);
   g_ptr_array_unref(process->finishes);
   g_ptr_array_unref(process->limitations);
-  g_clear_pointer(&process->loops, g_array_unref);
-  g_free(process->compiling);
-  g_free(process->stall_at);
-  if (process->file) g_mapped_file_unref(process->file);
-  g_free(process->staged);
+  process_forget_analysis(process);
+  g_ptr_array_unref(process->lasting);
+  g_array_unref(process->open_regions);
   g_free(process);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_free)
+static void count_call(Process *process, const LogCall *call) {
+  Op op = call->head.op;
+  if (!process->event_count++) process->start_ns = call->start_ns;
+  process->end_ns = MAX(process->end_ns, call->start_ns + call->duration_ns);
+  if ((call->flags & CALL_POLLED) && call->head.words * 8UL == sizeof *call) {
+    process->call_count += call->bytes;
+  } else if (op_is_driver_call(op) && !(call->flags & CALL_CONTINUED)) {
+    process->call_count++;
+  }
+  process->has_forbidden |= (call->flags & CALL_FORBIDDEN) != 0;
+  process->extras->len = 0;
+}
+
+static bool is_extra(uint8_t type) {
+  return type >= LOG_FIRST_EXTRA && (type < LOG_SAMPLE || type > LOG_LIMITATION);
+}
+
+// As g_ptr_array_add(), which is too slow for every launch's arguments.
+static void add_extra(Process *process, const LogHead *head) {
+  if (process->extras->len < process->extras_room) {
+    process->extras->pdata[process->extras->len++] = (void *)head;
+    return;
+  }
+  g_ptr_array_add(process->extras, (void *)head);
+  process->extras_room = process->extras->len;
+}
+
+void process_recount_record(Process *process, const LogHead *head) {
+  if (head->type == LOG_CALL)
+    count_call(process, (const LogCall *)head);
+  else if (head->type == LOG_SAMPLE)
+    process->end_ns = MAX(process->end_ns, ((const LogSample *)log_payload(head))->time_ns);
+  else if (is_extra(head->type))
+    add_extra(process, head);
+}
 
 static bool take_call(Process *process, const LogCall *call) {
   size_t size = call->head.words * 8UL;
@@ -82,17 +129,9 @@ static bool take_call(Process *process, const LogCall *call) {
   }
   bool names_text = op == OP_HOT_BEGIN || op == OP_HOT_END || (call->flags & CALL_FORBIDDEN);
   if (names_text && call->handle >= process->strings->len) return false;
-  if (!process->event_count++) process->start_ns = call->start_ns;
-  process->end_ns = MAX(process->end_ns, call->start_ns + call->duration_ns);
   process->thread_count = MAX(process->thread_count, (uint32_t)call->thread);
-  if ((call->flags & CALL_POLLED) && size == sizeof *call) {
-    process->call_count += call->bytes;
-  } else if (op_is_driver_call(op) && !(call->flags & CALL_CONTINUED)) {
-    process->call_count++;
-  }
   process->has_regions |= op == OP_HOT_BEGIN;
-  process->has_forbidden |= (call->flags & CALL_FORBIDDEN) != 0;
-  process->extras->len = 0;
+  count_call(process, call);
   return true;
 }
 
@@ -152,11 +191,26 @@ static bool take_sample(Process *process, const LogSample *sample, size_t size) 
   return true;
 }
 
-static bool take_record(Process *process, const LogHead *head) {
-  if (head->type == LOG_CALL) return take_call(process, (const LogCall *)head);
+bool log_type_lasts(uint8_t type) {
+  switch (type) {
+    case LOG_STRING:
+    case LOG_MODULE:
+    case LOG_SITE:
+    case LOG_STREAM:
+    case LOG_UNWATCHED:
+    case LOG_KERNEL:
+    case LOG_SAMPLE_NODE:
+    case LOG_LIMITATION:
+    case LOG_RANK:
+      return true;
+    default:
+      return false;
+  }
+}
+
+static bool take_payload(Process *process, const LogHead *head) {
   const void *payload = log_payload(head);
   size_t size = head->value;
-  if (size > (head->words - 1) * 8UL) return false;
   const LogKernel *kernel =
       head->type == LOG_KERNEL && size >= offsetof(LogKernel, image) ? payload : NULL;
   if (kernel && kernel->id == process->kernel_names->len)
@@ -188,181 +242,19 @@ static bool take_record(Process *process, const LogHead *head) {
     case LOG_SHAPE:
       return size == sizeof(LogShape);
     default:
-      g_ptr_array_add(process->extras, (void *)head);
       return head->type >= LOG_FIRST_EXTRA;
   }
 }
 
-// Returns how many bytes hold good records, and sets `*after_call` to the end of the last call.
-static size_t take_records(Process *process, const uint8_t *records, size_t size,
-                           size_t *after_call) {
-  size_t at = *after_call = 0;
-  while (at + sizeof(LogHead) <= size) {
-    const LogHead *head = (const void *)(records + at);
-    if (!head->words || at + head->words * 8UL > size || !take_record(process, head)) break;
-    at += head->words * 8UL;
-    if (head->type == LOG_CALL) *after_call = at;
-  }
-  return at;
-}
-
-// The flushed records may end with some that belong to the first staged call, so those are copied
-// to the front of the staged part, and the staged records are read from there.
-static void take_parts(Process *process, const uint8_t *flushed, size_t flushed_size,
-                       const uint8_t *staged, size_t staged_size) {
-  size_t after_call = 0;
-  size_t good = take_records(process, flushed, flushed_size, &after_call);
-  process->parts[0] = flushed;
-  process->part_sizes[0] = after_call;
-  if (good == flushed_size) {
-    size_t carried = good - after_call;
-    uint8_t *tail = process->staged = g_malloc(carried + staged_size + 1);
-    memcpy(tail, flushed + after_call, carried);
-    memcpy(tail + carried, staged, staged_size);
-    good += take_records(process, tail + carried, staged_size, &after_call);
-    process->parts[1] = tail;
-    process->part_sizes[1] = after_call ? carried + after_call : 0;
-  }
-  if (good < flushed_size + staged_size) process->state = LOG_DAMAGED;
-}
-
-// A child that outlives the program may still be writing, so this waits for a moment between two
-// flushes.
-static bool read_front(int file, LogHeader *header, uint8_t *staged) {
-  enum { ATTEMPTS = 1000 };
-  for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-    LogHeader again;
-    if (pread(file, header, sizeof *header, 0) != sizeof *header ||
-        pread(file, staged, LOG_STAGING_SIZE, LOG_STAGING_OFFSET) != LOG_STAGING_SIZE ||
-        pread(file, &again, sizeof again, 0) != sizeof again) {
-      return false;
-    }
-    if (again.flushed == header->flushed) return true;
-  }
-  return false;
-}
-
-static bool check_header(const char *path, const LogHeader *header, GError **error) {
-  if (memcmp(header->magic, LOG_MAGIC, sizeof header->magic) != 0) {
-    return error_set(error, "%s is not a gpuguard log", path);
-  }
-  if (header->version != LOG_VERSION) {
-    return error_set(error, "%s is a log of version %u; this gpuguard reads version %d", path,
-                     header->version, LOG_VERSION);
-  }
-  if (header->written - header->flushed > LOG_STAGING_SIZE || header->state > LOG_DAMAGED) {
-    return error_set(error, "%s has a damaged header", path);
-  }
-  return true;
-}
-
-static bool map_log(Process *process, int file, const char *path, GError **error) {
-  LogHeader header;
-  g_autofree uint8_t *staged = g_malloc(LOG_STAGING_SIZE);
-  if (!read_front(file, &header, staged)) {
-    return error_set(error, "%s is cut off at its start; was the disk full?", path);
-  }
-  if (!check_header(path, &header, error)) return false;
-  process->file = g_mapped_file_new_from_fd(file, FALSE, error);
-  if (!process->file) return false;
-  process->pid = header.pid;
-  command_line_conceal_stored(header.command, sizeof header.command);
-  process->command = g_strndup(header.command, sizeof header.command);
-  process->state = header.state;
-  process->error = header.error;
-
-  const uint8_t *bytes = (const uint8_t *)g_mapped_file_get_contents(process->file);
-  size_t present = g_mapped_file_get_length(process->file) - LOG_RECORDS_OFFSET;
-  bool whole = header.flushed <= present;
-  if (!whole) process->state = LOG_DAMAGED;
-  take_parts(process, bytes + LOG_RECORDS_OFFSET, whole ? header.flushed : present, staged,
-             whole ? header.written - header.flushed : 0);
-  return true;
-}
-
-static Process *process_load(const char *path, GError **error) {
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) {
-    error_set(error, "cannot read %s: %s", path, g_strerror(errno));
-    return NULL;
-  }
-  g_autoptr(Process) process = process_new();
-  bool mapped = map_log(process, file, path, error);
-  close(file);
-  return mapped ? g_steal_pointer(&process) : NULL;
-}
-
-static int by_start(const void *a, const void *b) {
-  uint64_t first = (*(Process *const *)a)->start_ns, second = (*(Process *const *)b)->start_ns;
-  return (first > second) - (first < second);
-}
-
-Recording *recording_load(const char *folder, GError **error) {
-  g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
-  if (!listing) return NULL;
-  Recording *recording = g_new(Recording, 1);
-  *recording =
-      (Recording){g_strdup(folder), g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
-                  g_ptr_array_new_with_free_func(g_free)};
-  for (const char *name; (name = g_dir_read_name(listing));) {
-    if (!g_str_has_suffix(name, LOG_SUFFIX)) continue;
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autoptr(GError) why = NULL;
-    Process *process = process_load(path, &why);
-    g_ptr_array_add(process ? recording->processes : recording->lost,
-                    process ? (void *)process : g_strdup(why->message));
-  }
-  g_ptr_array_sort(recording->processes, by_start);
-  return recording;
-}
-
-bool recording_is_partial(const Recording *recording) {
-  for (guint i = 0; i < recording->processes->len; i++) {
-    if (((Process *)recording->processes->pdata[i])->state != LOG_RECORDING) return true;
-  }
-  return recording->lost->len > 0;
-}
-
-void recording_free(Recording *recording) {
-  g_free(recording->folder);
-  g_ptr_array_unref(recording->processes);
-  g_ptr_array_unref(recording->lost);
-  g_free(recording);
-}
-
-// Each part ends with a call.
-bool cursor_next(Cursor *cursor) {
-  if (cursor->at == cursor->end) {
-    const Process *process = cursor->process;
-    if (cursor->part == 1 || !process->part_sizes[1]) return false;
-    cursor->part = 1;
-    cursor->at = process->parts[1];
-    cursor->end = cursor->at + process->part_sizes[1];
-  }
-  const LogHead *attached = (const void *)cursor->at, *head = attached;
-  while (head->type != LOG_CALL) head += head->words;
-  const LogCall *call = (const void *)head;
-  bool whole = head->words == sizeof *call / 8;
-  cursor->at = (const uint8_t *)(head + head->words);
-  cursor->event = (Event){
-      .index = cursor->event.index + 1,
-      .site = head->value,
-      .stream = call->stream,
-      .thread = call->thread,
-      .op = head->op,
-      .flags = call->flags,
-      .dst_kind = call->dst_kind,
-      .src_kind = call->src_kind,
-      .start_ns = call->start_ns,
-      .end_ns = call->start_ns + call->duration_ns,
-      .handle = call->handle,
-      .dst = whole ? call->dst : 0,
-      .src = whole ? call->src : 0,
-      .bytes = whole ? call->bytes : 0,
-      .attached = attached,
-      .attached_end = head,
-  };
-  return true;
+bool process_take_record(Process *process, const LogHead *head) {
+  if (head->type == LOG_CALL) return take_call(process, (const LogCall *)head);
+  if (head->value > (head->words - 1) * 8UL) return false;
+  if (is_extra(head->type)) add_extra(process, head);
+  if (!log_type_lasts(head->type)) return take_payload(process, head);
+  LogHead *copy = g_memdup2(head, head->words * 8UL);
+  bool sound = take_payload(process, copy);
+  sound ? g_ptr_array_add(process->lasting, copy) : g_free(copy);
+  return sound;
 }
 
 const LogHead *event_attachment(const Event *event, uint8_t type, const LogHead *after) {

@@ -1,4 +1,4 @@
-// The logs of one run. They stay mapped, and each analysis walks them with a Cursor:
+// A stretch of one process's log, with the tables of all before it. Analyses walk it with a Cursor:
 //
 //   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) use(&cursor.event);
 #pragma once
@@ -9,9 +9,9 @@
 #include "log/effects.h"
 #include "log/format.h"
 
-// Loading checks every id and enum in it, so they are safe as indexes.
+// Reading checks every id and enum in it, so they are safe as indexes.
 typedef struct {
-  uint32_t index;  // from 0, in the order in which the calls returned
+  uint32_t index;  // from 0 in each stretch, in the order in which the calls returned
   uint32_t site, stream, thread;
   Op op;
   unsigned flags;  // CallFlag
@@ -44,62 +44,93 @@ typedef struct {
   char *command;
   LogState state;
   int error;
-  bool runs_python, has_regions, has_forbidden;
-  uint64_t start_ns, end_ns;           // of its first call, and of its last call or sample
-  uint32_t event_count, thread_count;  // threads count from 1
-  uint64_t call_count;                 // with polls and batches counted as the driver saw them
-  // Indexed by id; element 0 stands for "none" and is empty.
-  GPtrArray *strings;    // of const char *
-  GArray *modules;       // of Module
-  GArray *sites;         // of Site
-  GArray *streams;       // of LogStream
-  GPtrArray *nodes;      // of const LogSampleNode *
-  GArray *kernel_names;  // of uint32_t, a string id
-  // In the order of the log.
-  GPtrArray *samples, *finishes;       // of const LogSample *, and const LogFinish *
+  uint64_t lost_calls;
+  bool runs_python, has_regions;
+  uint32_t thread_count;  // threads count from 1
+  // Indexed by id; element 0 stands for "none" and is empty. They grow, and ids keep their meaning.
+  GPtrArray *strings;                  // of const char *
+  GArray *modules;                     // of Module
+  GArray *sites;                       // of Site
+  GArray *streams;                     // of LogStream
+  GPtrArray *nodes;                    // of const LogSampleNode *
+  GArray *kernel_names;                // of uint32_t, a string id
   GPtrArray *unwatched, *limitations;  // of const char *
-  GPtrArray *extras;  // every const LogHead * of an extra type that follows the last call
+  GPtrArray *lasting;                  // of LogHead *: copies of the records that log_type_lasts()
+  GHashTable *frame_traits;            // python_frame_traits() keeps its answers here
 
-  GHashTable *frame_traits;  // python_frame_traits() keeps its answers here
+  // The rest is of the present stretch.
+  const uint8_t *records;
+  size_t size;                // up to the end of the last call
+  uint64_t start_ns, end_ns;  // of its first call, and of its last call or sample
+  uint32_t event_count;
+  uint64_t call_count;  // with polls and batches counted as the driver saw them
+  bool has_forbidden;
+  GPtrArray *samples, *finishes;  // of const LogSample *, and const LogFinish *; in the log's order
+  GPtrArray *extras;  // every const LogHead * of an extra type that follows the last call
+  guint extras_room;
+  GArray *open_regions;  // of uint32_t: the names of those that earlier stretches left open
   // Set by steps_find().
   bool *compiling;  // for each event; NULL if it is true of none
   GArray *loops;    // of Loop, in order and disjoint
   int main_loop;    // the one that took longest, or -1
   // Set by stalls_find(): for each event, the id of the Stall that it was counted under, or 0.
   uint32_t *stall_at;
-
-  const uint8_t *parts[2];  // the flushed records, then the staged ones
-  size_t part_sizes[2];
-  GMappedFile *file;
-  void *staged;
 } Process;
 
-typedef struct {
-  char *folder;
-  GPtrArray *processes;  // of Process, by time of first call
-  GPtrArray *lost;       // of char *: why a process has no readable log
-} Recording;
+// Whether records of the type are needed beyond their stretch.
+bool log_type_lasts(uint8_t type);
+// Drops what steps_find() and stalls_find() have set.
+void process_forget_analysis(Process *process);
 
-Recording *recording_load(const char *folder, GError **error);
-// Whether a log is missing or ends early.
-bool recording_is_partial(const Recording *recording);
-void recording_free(Recording *recording);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
+// For reader.c.
+Process *process_new(void);
+void process_free(Process *process);
+// False if the record is damaged.
+bool process_take_record(Process *process, const LogHead *head);
+// Empties the stretch; or only what process_recount_record() then puts back.
+void process_restart(Process *process);
+void process_restart_calls(Process *process);
+void process_recount_record(Process *process, const LogHead *head);
 
 typedef struct {
   Event event;
   const uint8_t *at, *end;
   const Process *process;
-  int part;
 } Cursor;
 
 static inline Cursor cursor_start(const Process *process) {
-  const uint8_t *at = process->parts[0];
-  return (Cursor){{.index = UINT32_MAX}, at, at + process->part_sizes[0], process, 0};
+  return (Cursor){
+      {.index = UINT32_MAX}, process->records, process->records + process->size, process};
 }
 
 // A cursor may be copied, to come back to its place.
-bool cursor_next(Cursor *cursor);
+static inline bool cursor_next(Cursor *cursor) {
+  if (cursor->at == cursor->end) return false;
+  const LogHead *attached = (const void *)cursor->at, *head = attached;
+  while (head->type != LOG_CALL) head += head->words;
+  const LogCall *call = (const void *)head;
+  bool whole = head->words == sizeof *call / 8;
+  cursor->at = (const uint8_t *)(head + head->words);
+  cursor->event = (Event){
+      .index = cursor->event.index + 1,
+      .site = head->value,
+      .stream = call->stream,
+      .thread = call->thread,
+      .op = head->op,
+      .flags = call->flags,
+      .dst_kind = call->dst_kind,
+      .src_kind = call->src_kind,
+      .start_ns = call->start_ns,
+      .end_ns = call->start_ns + call->duration_ns,
+      .handle = call->handle,
+      .dst = whole ? call->dst : 0,
+      .src = whole ? call->src : 0,
+      .bytes = whole ? call->bytes : 0,
+      .attached = attached,
+      .attached_end = head,
+  };
+  return true;
+}
 
 // The next attached record of this type after `after` (NULL for the first), or NULL. Its payload is
 // log_payload(head), of head->value bytes.

@@ -86,6 +86,7 @@ static OFF_LAUNCH_PATH bool create(void) {
   header = mapped;
   header->version = LOG_VERSION;
   header->pid = getpid();
+  header->segment_size = UINT64_MAX;
   read_command_line(header->command, sizeof header->command);
   memcpy(header->magic, LOG_MAGIC, sizeof header->magic);
   return true;

@@ -25,6 +25,38 @@ void finding_add_trace(Finding *finding, const char *path, int line, const char 
   g_array_append_val(finding->trace, step);
 }
 
+Finding *finding_copy(const Finding *finding) {
+  Finding *copy = finding_new(finding->rule, finding->severity, NULL, 0);
+  GArray *trace = copy->trace;
+  *copy = *finding;
+  char **texts[] = {&copy->path,   &copy->message, &copy->hint,
+                    &copy->source, &copy->scope,   &copy->cost_text};
+  for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) *texts[i] = g_strdup(*texts[i]);
+  copy->extra = json_copy(finding->extra);
+  copy->trace = g_array_append_vals(trace, finding->trace->data, finding->trace->len);
+  for (guint i = 0; i < trace->len; i++) {
+    TraceStep *step = &g_array_index(trace, TraceStep, i);
+    step->path = g_strdup(step->path);
+    step->note = g_strdup(step->note);
+  }
+  return copy;
+}
+
+static int64_t capped_sum(int64_t first, int64_t second) {
+  int64_t sum;
+  return __builtin_add_overflow(first, second, &sum) ? INT64_MAX : sum;
+}
+
+Cost cost_sum(Cost first, Cost second) {
+  return (Cost){first.measured || second.measured,
+                capped_sum(first.count, second.count),
+                capped_sum(first.bytes, second.bytes),
+                first.blocked_us + second.blocked_us,
+                first.saving_us + second.saving_us,
+                first.saving_with_others_us + second.saving_with_others_us,
+                first.idle_us + second.idle_us};
+}
+
 void finding_free(Finding *finding) {
   g_free(finding->path);
   g_free(finding->message);

@@ -74,7 +74,9 @@ typedef struct {
 
 Finding *finding_new(const char *rule, Severity severity, const char *path, int line);
 void finding_add_trace(Finding *finding, const char *path, int line, const char *note);
+Finding *finding_copy(const Finding *finding);
 void finding_free(Finding *finding);
+Cost cost_sum(Cost first, Cost second);
 
 Report *report_new(const char *tool);
 // Takes ownership of the finding.

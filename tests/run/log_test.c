@@ -9,7 +9,10 @@
 
 #include <cmocka.h>
 
-#include "run/view/view.h"
+#include "run/conclusion.h"
+#include "run/follow/kept.h"
+
+enum { HEADER_SIZE = offsetof(LogHeader, segment_size) };
 
 static char *folder, *path, *sample;
 static gsize sample_size;
@@ -26,31 +29,32 @@ static int tear_down(void **state) {
   return unlink(path) || rmdir(folder);
 }
 
-static Recording *load(const char *bytes, size_t size) {
+static Job *load(const char *bytes, size_t size) {
   FILE *file = fopen(path, "wb");
-  fwrite(bytes, 1, sizeof(LogHeader), file);
+  fwrite(bytes, 1, HEADER_SIZE, file);
   assert_int_equal(ftruncate(fileno(file), LOG_RECORDS_OFFSET), 0);
   fseek(file, LOG_RECORDS_OFFSET, SEEK_SET);
-  fwrite(bytes + sizeof(LogHeader), 1, size - sizeof(LogHeader), file);
+  fwrite(bytes + HEADER_SIZE, 1, size - HEADER_SIZE, file);
   fclose(file);
-  return recording_load(folder, NULL);
+  FoldOptions options = {.stalls_only = true, .stretch_bytes = 1 << 20};
+  return job_read(folder, &options, PREFER_LOGS, NULL);
 }
 
-static Analysis *analyse(const char *bytes, size_t size) {
-  Analysis *analysis = analysis_new(load(bytes, size), NULL);
-  g_autoptr(GString) text = g_string_new("");
-  stalls_find(analysis);
-  forbidden_calls_find(analysis, text);
-  if (analysis->recording->processes->len) summary_write(analysis);
-  return analysis;
+static Conclusion *conclude(const Job *job) {
+  if (!job->results->len) return NULL;
+  Conclusion *conclusion = conclusion_new(job, job_main_result(job));
+  summary_write(&conclusion->scene);
+  return conclusion;
 }
 
 static void the_sample_opens(void **state) {
   (void)state;
-  g_autoptr(Analysis) analysis = analyse(sample, sample_size);
-  assert_false(recording_is_partial(analysis->recording));
-  assert_int_equal(analysis->report->findings->len, 1);
-  const Finding *finding = analysis->report->findings->pdata[0];
+  g_autoptr(Job) job = load(sample, sample_size);
+  g_autoptr(Conclusion) conclusion = conclude(job);
+  const Report *report = conclusion->scene.analysis->report;
+  assert_false(job_is_partial(job));
+  assert_int_equal(report->findings->len, 1);
+  const Finding *finding = report->findings->pdata[0];
   assert_string_equal(finding->rule, "readback");
   assert_string_equal(finding->path, "/project/loop.py");
   assert_int_equal(finding->line, 8);
@@ -61,15 +65,15 @@ static void another_version_is_named(void **state) {
   (void)state;
   g_autofree char *copy = g_memdup2(sample, sample_size);
   copy[offsetof(LogHeader, version)] = 9;
-  g_autoptr(Recording) recording = load(copy, sample_size);
-  assert_non_null(strstr(recording->lost->pdata[0], "version 9"));
+  g_autoptr(Job) job = load(copy, sample_size);
+  assert_non_null(strstr(job->lost->pdata[0], "version 9"));
 }
 
 static void a_cut_log_is_partial(void **state) {
   (void)state;
-  for (size_t size = sizeof(LogHeader); size < sample_size; size += 61) {
-    g_autoptr(Analysis) analysis = analyse(sample, size);
-    assert_true(recording_is_partial(analysis->recording));
+  for (size_t size = HEADER_SIZE; size < sample_size; size += 61) {
+    g_autoptr(Job) job = load(sample, size);
+    assert_true(job_is_partial(job));
   }
 }
 
@@ -83,8 +87,9 @@ static void mutated_logs_are_safe(void **state) {
       int at = g_rand_int_range(random, 0, (int)sample_size);
       copy[at] = (char)(g_rand_int(random) >> (g_rand_boolean(random) ? 0 : 27));
     }
-    g_autoptr(Analysis) analysis = analyse(copy, sample_size);
-    assert_int_equal(analysis->recording->processes->len + analysis->recording->lost->len, 1);
+    g_autoptr(Job) job = load(copy, sample_size);
+    g_autoptr(Conclusion) conclusion = conclude(job);
+    assert_int_equal(job->results->len + job->lost->len, 1);
   }
 }
 

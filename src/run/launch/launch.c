@@ -174,7 +174,7 @@ bool launch_left_unfinished(const char *folder) {
   return g_file_test(mark, G_FILE_TEST_EXISTS);
 }
 
-bool launch_program(const LaunchOptions *options, Launch *launch, GError **error) {
+bool launch_start(const LaunchOptions *options, Launch *launch, GError **error) {
   hold_signals();
   if (!prepare_folder(options, launch, error)) return false;
   g_autofree char *mark = unfinished_mark(launch->folder);
@@ -186,21 +186,25 @@ bool launch_program(const LaunchOptions *options, Launch *launch, GError **error
   g_auto(GStrv) arguments = g_strv_builder_end(builder);
   GSpawnFlags flags = G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
                       G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
-  GPid child = 0;
   if (options->waits_for_children) children_adopt();
-  if (!g_spawn_async(NULL, arguments, environment, flags, set_up_child, NULL, &child, error)) {
+  if (!g_spawn_async(NULL, arguments, environment, flags, set_up_child, NULL, &launch->child,
+                     error)) {
     // A folder for kept logs was empty, and must be so for the next try.
     nftw(launch->folder, remove_content, 4, FTW_DEPTH | FTW_PHYS);
     return false;
   }
-  wait_for(child, launch);
+  return true;
+}
+
+void launch_wait(const LaunchOptions *options, Launch *launch) {
+  wait_for(launch->child, launch);
   if (options->waits_for_children) {
     sigset_t signals = held_signals();
     launch->still_running =
         children_wait(launch->folder, launch->status ? QUIET_AFTER_FAILURE_S : QUIET_S, &signals);
   }
+  g_autofree char *mark = unfinished_mark(launch->folder);
   if (!launch->status && !(launch->still_running && launch->still_running->len)) remove(mark);
-  return true;
 }
 
 void launch_clear(Launch *launch) {

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
   char *folder;  // holds the logs
   bool temporary;
+  GPid child;
   int status;                // as a shell gives it: 128 + N after signal N
   int signal;                // or 0
   GPtrArray *still_running;  // of char *: a sentence for each child that was not seen to its end
@@ -23,7 +24,8 @@ typedef struct {
 
 // Until launch_clear(), signals that would end this process are held back, so that a second Ctrl-C
 // doesn't cost the report.
-bool launch_program(const LaunchOptions *options, Launch *launch, GError **error);
+bool launch_start(const LaunchOptions *options, Launch *launch, GError **error);
+void launch_wait(const LaunchOptions *options, Launch *launch);
 // Whether the logs in the folder are of a program that failed, or was not seen to its end.
 bool launch_left_unfinished(const char *folder);
 // Removes a temporary folder. May be called twice.

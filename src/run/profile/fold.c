@@ -10,14 +10,12 @@ enum {
   MAX_DEVICES = 64,
 };
 
-// Looks at the start of the loop only: a device that joins later has no ledger.
 static GArray *devices_of(const Process *process, const Loop *loop) {
-  enum { SURVEYED = 1 << 20 };
   uint64_t used = 0;
   uint32_t first = g_array_index(loop->steps, uint32_t, loop->warm_steps);
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
-    if (event->index >= MIN(loop->end_event, (uint64_t)first + SURVEYED)) break;
+    if (event->index >= loop->end_event) break;
     if (event->index >= first && event->stream && op_is_work(event->op) && event_ran(event))
       used |= 1ULL << (unsigned)process_stream(process, event->stream)->device % MAX_DEVICES;
   }
@@ -74,8 +72,7 @@ static void add_other_phases(Profile *profile, const Measurements *measured) {
 }
 
 static guint keeping_stride(const Analysis *analysis, uint64_t calls) {
-  size_t plays =
-      (size_t)2 * (analysis->stalls->len + LIKELY_CAUSES) * analysis->recording->processes->len;
+  size_t plays = (size_t)2 * (analysis->stalls->len + LIKELY_CAUSES);
   return 1 + calls / CLAMP(PLAYED_TASKS / plays, SEGMENT_CALLS, MOST_KEPT_TASKS);
 }
 
@@ -96,7 +93,29 @@ static void keep_or_free(Folded *folded, Keeper *keeper, Timeline *timeline, boo
   g_array_append_vals(folded->kept, &(Kept){timeline, in_main_loop}, 1);
 }
 
-Folded fold_process(Analysis *analysis, const Measurements *measured, bool is_main) {
+static void report_causes(const Analysis *analysis, const Folded *folded) {
+  const Profile *profile = folded->profile;
+  g_autofree double *idle_us = g_new0(double, analysis->stalls->len);
+  for (guint id = 1; id < analysis->stalls->len; id++)
+    idle_us[id] = profile_charged_us(profile, NULL, id);
+  blames_report(folded->blames, idle_us, profile_per_step(profile, profile->all.us),
+                profile->all.steps);
+}
+
+static void keep_typical(Folded *folded, const Loop *loop, Kernels *kernels) {
+  g_autoptr(GPtrArray) own = g_ptr_array_new();
+  for (guint i = 0; i < folded->kept->len; i++) {
+    const Kept *kept = &g_array_index(folded->kept, Kept, i);
+    if (kept->in_main_loop) g_ptr_array_add(own, kept->timeline);
+  }
+  if (!own->len) return;
+  const Timeline *timeline = own->pdata[(own->len - 1) / 2];
+  Detail *detail = detail_new(timeline, 0, timeline->tasks->len, folded->process, kernels);
+  detail->first_step = loop->steps_before + timeline_task(timeline, 0)->step;
+  folded->details[DETAIL_TYPICAL] = detail;
+}
+
+Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *kernels) {
   const Process *process = measured->process;
   Folded folded = {process, .kept = g_array_new(FALSE, FALSE, sizeof(Kept))};
   if (process->main_loop < 0) return folded;
@@ -106,7 +125,7 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, bool is_ma
                        {.stride = keeping_stride(analysis, main_calls)}};
   g_autoptr(GArray) devices = devices_of(process, main);
   folded.profile = run_profile_new(devices);
-  if (is_main) folded.blames = blames_new(analysis, process, measured->samples);
+  folded.blames = blames_new(analysis, process, measured->samples);
   Cutter *cutter = cutter_new(measured);
   for (guint i = 0; i < process->loops->len; i++) {
     const Loop *loop = process_loop(process, i);
@@ -115,7 +134,7 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, bool is_ma
     for (Timeline *timeline; (timeline = cutter_next(cutter, &backlog));) {
       g_autofree Times *times = g_new(Times, timeline->tasks->len + 1);
       timeline_recall(timeline, times, &backlog);
-      if (is_main && loop == main) host_time_explain(timeline, measured, folded.blames);
+      if (loop == main) host_time_explain(timeline, measured, folded.blames);
       if (loop == main) profile_add(folded.profile, timeline, times);
       keep_or_free(&folded, &keepers[loop == main], timeline, loop == main);
     }
@@ -124,6 +143,8 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, bool is_ma
   folded.other_scale = keepers[false].tasks / MAX(keepers[false].kept_tasks, 1);
   profile_close(folded.profile);
   add_other_phases(folded.profile, measured);
+  report_causes(analysis, &folded);
+  keep_typical(&folded, main, kernels);
   return folded;
 }
 

@@ -1,6 +1,7 @@
-// One pass over a process's loops, a segment at a time.
+// One pass over a stretch's loops, a timeline at a time.
 #pragma once
 
+#include "run/profile/detail.h"
 #include "run/profile/profile.h"
 #include "run/rules/blame.h"
 #include "run/timeline/segment.h"
@@ -16,9 +17,10 @@ typedef struct {
   GArray *kept;        // of Kept: all, or evenly spaced ones if the loops are long
   double other_scale;  // from those outside the main loop to all such
   Profile *profile;    // NULL without a main loop
-  Blames *blames;      // likewise, and in any but the main process
+  Blames *blames;      // likewise
+  Detail *details[DETAIL_KINDS];
 } Folded;
 
-// With `is_main`, the causes of idle time get Stalls, but no findings yet.
-Folded fold_process(Analysis *analysis, const Measurements *measured, bool is_main);
+// Adds the findings of the causes of idle time.
+Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *kernels);
 void folded_clear(Folded *folded);

@@ -1,6 +1,7 @@
 #include "run/profile/gpu_time.h"
 
-const char *work_name(const Process *process, Kernels *kernels, uint32_t site, uint32_t kernel) {
+static const char *work_name(const Process *process, Kernels *kernels, uint32_t site,
+                             uint32_t kernel) {
   const char *name = kernels_name(kernels, kernel);
   return name ? name : process_site(process, site)->call;
 }
@@ -12,16 +13,15 @@ static int longest_first(const void *a, const void *b) {
 }
 
 // Anchoring moves time between neighbours, so the shares are the samples' and only the sum is its.
-GArray *gpu_time_list(const Profile *profile, const Process *process, Kernels *kernels,
-                      bool by_line) {
-  GArray *list = g_array_new(FALSE, FALSE, sizeof(GpuTime));
+void gpu_time_sum(GArray *list, const Profile *profile, const Process *process, Kernels *kernels,
+                  bool by_line) {
   g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);  // name → index, plus 1
   double scale = profile->sampled_us > 0 ? profile->anchored_us / profile->sampled_us : 0;
   GHashTableIter all;
   g_hash_table_iter_init(&all, profile->work);
   for (void *value; g_hash_table_iter_next(&all, NULL, &value);) {
     const WorkTotals *work = value;
-    const Frame *place = by_line ? site_place(process, work->site) : NULL;
+    const Frame *place = by_line ? frame_keep(site_place(process, work->site)) : NULL;
     g_autofree char *line = place ? frame_describe(place) : NULL;
     const char *name =
         g_intern_string(line ? line : work_name(process, kernels, work->site, work->kernel));
@@ -30,8 +30,18 @@ GArray *gpu_time_list(const Profile *profile, const Process *process, Kernels *k
       index = g_array_append_vals(list, &(GpuTime){name, place, 0, 0}, 1)->len;
       g_hash_table_insert(places, (void *)name, GUINT_TO_POINTER(index));
     }
-    g_array_index(list, GpuTime, index - 1).us += profile_per_step(profile, work->us * scale);
-    g_array_index(list, GpuTime, index - 1).calls += profile_per_step(profile, work->calls);
+    g_array_index(list, GpuTime, index - 1).us += work->us * scale;
+    g_array_index(list, GpuTime, index - 1).calls += work->calls;
+  }
+}
+
+GArray *gpu_time_per_step(const GArray *sums, const Profile *profile) {
+  GArray *list = g_array_new(FALSE, FALSE, sizeof(GpuTime));
+  for (guint i = 0; i < sums->len; i++) {
+    GpuTime time = g_array_index(sums, GpuTime, i);
+    time.us = profile_per_step(profile, time.us);
+    time.calls = profile_per_step(profile, time.calls);
+    g_array_append_val(list, time);
   }
   g_array_sort(list, longest_first);
   return list;

@@ -7,11 +7,11 @@
 typedef struct {
   const char *name;    // "train.py:41", or the kernel's; interned
   const Frame *place;  // NULL for a kernel
-  double us, calls;    // in a mean step; work that overlaps is counted for each
+  double us, calls;    // work that overlaps is counted for each
 } GpuTime;
 
-// Of GpuTime, the longest first: by the user's line, or by kernel.
-GArray *gpu_time_list(const Profile *profile, const Process *process, Kernels *kernels,
-                      bool by_line);
-// What work is called: its kernel, or else its driver call.
-const char *work_name(const Process *process, Kernels *kernels, uint32_t site, uint32_t kernel);
+// Appends a GpuTime for each of the user's lines, or for each kernel.
+void gpu_time_sum(GArray *list, const Profile *profile, const Process *process, Kernels *kernels,
+                  bool by_line);
+// The same in a mean step, the longest first.
+GArray *gpu_time_per_step(const GArray *sums, const Profile *profile);

@@ -6,10 +6,9 @@ bool idle_limit_apply(double percent, const Ledger *ledger, Analysis *analysis, 
                       GError **error) {
   if (!ledger) return error_set(error, "the run has no steady state to hold to --max-idle");
   double own = profile_worst_idle_percent(ledger->profile);
-  double worst = MAX(
-      own, ledger->idlest_other ? profile_worst_idle_percent(ledger->idlest_other->profile) : 0);
+  double worst = MAX(own, ledger->idlest_other ? ledger->other_idle_percent : 0);
   *exceeded = worst > percent;
-  bool partial = recording_is_partial(analysis->recording);
+  bool partial = !job_is_whole(ledger->job);
   for (guint i = 0; own > percent && i < ledger->rows->len; i++) {
     Finding *finding = ledger_row(ledger, i)->stall->finding;
     if (!finding) continue;

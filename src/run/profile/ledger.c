@@ -35,10 +35,9 @@ static char *stall_phrase(const Finding *finding) {
   return g_strdup_printf(inner ? "%s %s" : "`%s` %s", subject, phrase);
 }
 
-static LedgerRow row_for(const Analysis *analysis, const Folded *folded, const Stall *stall) {
-  const Profile *profile = folded->profile;
+static LedgerRow row_for(const Profile *profile, const Stall *stall) {
   const Finding *finding = stall->finding;
-  const char *phrase = blames_phrase(folded->blames, stall->id);
+  const char *phrase = stall->phrase;
   LedgerRow row = {stall,
                    finding->rule,
                    g_intern_string(finding->path),
@@ -46,14 +45,10 @@ static LedgerRow row_for(const Analysis *analysis, const Folded *folded, const S
                    g_strdup_printf("%s%s%.0d", path_shorten(finding->path),
                                    finding->line ? ":" : "", finding->line),
                    phrase ? g_strdup(phrase) : stall_phrase(finding),
-                   0,
+                   profile_charged_us(profile, NULL, stall->id),
                    g_new0(double, profile->devices->len)};
-  for (guint id = 1; id < analysis->stalls->len; id++) {
-    if (id != stall->id && ((Stall *)analysis->stalls->pdata[id])->part_of != stall->id) continue;
-    row.idle_us += profile_charged_us(profile, NULL, id);
-    for (guint i = 0; i < profile->devices->len; i++)
-      row.device_idle_us[i] += profile_charged_us(profile, profile_device(profile, i), id);
-  }
+  for (guint i = 0; i < profile->devices->len; i++)
+    row.device_idle_us[i] = profile_charged_us(profile, profile_device(profile, i), stall->id);
   return row;
 }
 
@@ -69,43 +64,40 @@ static int most_idle_first(const void *a, const void *b) {
   return (first < second) - (first > second);
 }
 
-static const Folded *idlest_other(const Folded *all, guint count, const Folded *main) {
+static void find_idlest_other(Ledger *ledger) {
   enum { SHARE = 4 };
-  const Folded *idlest = NULL;
-  for (const Folded *one = all; one < all + count; one++) {
-    if (one == main || !one->profile || one->profile->all.us * SHARE < main->profile->all.us)
+  for (guint i = 0; i < ledger->job->results->len; i++) {
+    const Result *other = job_result(ledger->job, i);
+    const LoopTotals *loop = other == ledger->result ? NULL : result_main_loop(other);
+    if (!loop || !loop->profile || loop->profile->all.us * SHARE < ledger->profile->all.us)
       continue;
-    if (!idlest ||
-        profile_worst_idle_percent(one->profile) > profile_worst_idle_percent(idlest->profile))
-      idlest = one;
+    double percent = profile_worst_idle_percent(loop->profile);
+    if (ledger->idlest_other && percent <= ledger->other_idle_percent) continue;
+    ledger->idlest_other = other;
+    ledger->other_idle_percent = percent;
   }
-  return idlest;
 }
 
-Ledger *ledger_new(Analysis *analysis, const Folded *all) {
-  guint count = analysis->recording->processes->len;
-  const Folded *folded = all;
-  while (folded < all + count && !folded->blames) folded++;
-  if (folded == all + count) return NULL;
-  const Profile *profile = folded->profile;
+Ledger *ledger_new(Analysis *analysis, const Job *job, const Result *result) {
+  const LoopTotals *loop = result_main_loop(result);
+  if (!loop || !loop->profile) return NULL;
+  const Profile *profile = loop->profile;
   Ledger *ledger = g_new(Ledger, 1);
   *ledger = (Ledger){profile,
-                     folded->process,
-                     process_loop(folded->process, folded->process->main_loop),
+                     job,
+                     result,
+                     loop,
                      profile_per_step(profile, profile->all.us),
                      profile_per_step(profile, profile->all.idle_us),
                      g_array_new(FALSE, FALSE, sizeof(LedgerRow)),
-                     idlest_other(all, count, folded),
                      .together = g_ptr_array_new()};
   g_array_set_clear_func(ledger->rows, row_clear);
-  g_autofree double *idle_us = g_new0(double, analysis->stalls->len);
-  for (guint id = 1; id < analysis->stalls->len; id++)
-    idle_us[id] = profile_charged_us(profile, NULL, id);
-  blames_report(folded->blames, idle_us, ledger->step_us, profile->all.steps);
+  find_idlest_other(ledger);
+  result_phases(result, ledger->phase_us);
   for (guint id = 1; id < analysis->stalls->len; id++) {
     const Stall *stall = analysis->stalls->pdata[id];
     if (!stall->finding) continue;
-    LedgerRow row = row_for(analysis, folded, stall);
+    LedgerRow row = row_for(profile, stall);
     stall->finding->cost.idle_us = row.idle_us;
     g_array_append_val(ledger->rows, row);
   }
@@ -119,11 +111,9 @@ void ledger_free(Ledger *ledger) {
   g_free(ledger);
 }
 
-const LedgerRow *ledger_row_of(const Ledger *ledger, const Analysis *analysis, uint32_t stall) {
-  const Stall *own = analysis->stalls->pdata[stall];
-  for (guint i = 0; own && i < ledger->rows->len; i++)
-    if (ledger_row(ledger, i)->stall->id == (own->part_of ? own->part_of : stall))
-      return ledger_row(ledger, i);
+const LedgerRow *ledger_row_of(const Ledger *ledger, uint32_t stall) {
+  for (guint i = 0; i < ledger->rows->len; i++)
+    if (ledger_row(ledger, i)->stall->id == stall) return ledger_row(ledger, i);
   return NULL;
 }
 
@@ -153,7 +143,7 @@ static int most_valuable_first(const void *a, const void *b) {
 
 // While one wait remains, the host can't run ahead, and removing the others gains little.
 static void find_group(Ledger *ledger, const Savings *savings) {
-  double steps = ledger->loop->steps->len;
+  double steps = (double)ledger->loop->steps;
   ledger->together_us = savings->stalls_us / steps;
   for (guint i = 0; i < ledger->rows->len; i++) {
     const LedgerRow *row = ledger_row(ledger, i);
@@ -177,6 +167,7 @@ void ledger_value(Ledger *ledger, Analysis *analysis, const Savings *savings) {
   }
   g_ptr_array_sort(analysis->report->findings, most_valuable_first);
   if (!ledger) return;
-  ledger->predicted_us = MAX(ledger->step_us - savings->in_steps_us / ledger->loop->steps->len, 0);
+  ledger->predicted_us =
+      MAX(ledger->step_us - savings->in_steps_us / (double)ledger->loop->steps, 0);
   find_group(ledger, savings);
 }

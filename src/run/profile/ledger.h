@@ -1,6 +1,7 @@
 // A mean step's idle time, row by row, and what the findings are worth.
 #pragma once
 
+#include "run/profile/job.h"
 #include "run/profile/savings.h"
 
 typedef struct {
@@ -14,26 +15,29 @@ typedef struct {
 
 typedef struct {
   const Profile *profile;
-  const Process *process;
-  const Loop *loop;
+  const Job *job;
+  const Result *result;
+  const LoopTotals *loop;
   double step_us, idle_us;
   GArray *rows;                // of LedgerRow, most idle time first
-  const Folded *idlest_other;  // of the other processes with a loop of some length; may be NULL
+  const Result *idlest_other;  // of the other processes with a loop of some length; may be NULL
+  double other_idle_percent;
+  double phase_us[PHASE_COUNT];
   // After ledger_value().
   double predicted_us;
   GPtrArray *together;                // of LedgerRow: those that mask each other
   double together_us, one_by_one_us;  // in a step
 } Ledger;
 
-// Also makes the findings of the idle causes. `all` has an element for each process; NULL if the
-// main one has no steady state.
-Ledger *ledger_new(Analysis *analysis, const Folded *all);
+// The ids of the result's entries are those of the analysis's first Stalls. NULL if it has no
+// steady state that was folded.
+Ledger *ledger_new(Analysis *analysis, const Job *job, const Result *result);
 void ledger_free(Ledger *ledger);
 // Gives the findings their savings, and ranks them. `ledger` may be NULL.
 void ledger_value(Ledger *ledger, Analysis *analysis, const Savings *savings);
 
 // The row that speaks for a Stall, or NULL.
-const LedgerRow *ledger_row_of(const Ledger *ledger, const Analysis *analysis, uint32_t stall);
+const LedgerRow *ledger_row_of(const Ledger *ledger, uint32_t stall);
 // What no row has, on one of the profile's devices; with -1, as their mean.
 double ledger_unexplained_us(const Ledger *ledger, int device);
 

@@ -19,7 +19,7 @@ void run_profile_free(Profile *profile) {
   for (guint i = 0; i < profile->devices->len; i++)
     g_array_unref(profile_device(profile, i)->charged_us);
   g_array_unref(profile->devices);
-  g_hash_table_unref(profile->work);
+  g_clear_pointer(&profile->work, g_hash_table_unref);
   g_free(profile);
 }
 
@@ -29,7 +29,7 @@ static void add_totals(StepTotals *to, StepTotals more) {
 }
 
 static void add_to_series(Profile *profile, StepTotals step) {
-  if (profile->all.steps >= (double)profile->steps_in_bin * SERIES_BINS) {
+  while (profile->all.steps + step.steps > (double)profile->steps_in_bin * SERIES_BINS) {
     for (int i = 0; i < SERIES_BINS; i++) {
       StepTotals bin = profile->series[i];
       profile->series[i] = (StepTotals){0};
@@ -37,7 +37,24 @@ static void add_to_series(Profile *profile, StepTotals step) {
     }
     profile->steps_in_bin *= 2;
   }
-  add_totals(&profile->series[(uint64_t)profile->all.steps / profile->steps_in_bin], step);
+  // Several steps are shared out among the bins that they reach into.
+  for (double at = profile->all.steps, end = at + step.steps; at < end;) {
+    uint64_t bin = (uint64_t)at / profile->steps_in_bin;
+    double steps = MIN((double)((bin + 1) * profile->steps_in_bin), end) - at;
+    add_totals(&profile->series[bin],
+               (StepTotals){steps, step.us * steps / step.steps, step.idle_us * steps / step.steps,
+                            step.longest_us});
+    at += steps;
+  }
+}
+
+static void note_if_slow(Profile *profile, StepCost step) {
+  for (StepCost *slow = profile->slowest; slow < profile->slowest + SLOWEST_STEPS; slow++) {
+    if (step.us <= slow->us) continue;
+    StepCost moved = *slow;
+    *slow = step;
+    step = moved;
+  }
 }
 
 static void add_step(Profile *profile, StepCost step) {
@@ -46,12 +63,7 @@ static void add_step(Profile *profile, StepCost step) {
   add_to_series(profile, one);
   add_totals(&profile->all, one);
   add_totals(&profile->by_length[(int)CLAMP(100 * log(MAX(step.us, 1)), 0, STEP_BUCKETS - 1)], one);
-  for (StepCost *slow = profile->slowest; slow < profile->slowest + SLOWEST_STEPS; slow++) {
-    if (step.us <= slow->us) continue;
-    StepCost moved = *slow;
-    *slow = step;
-    step = moved;
-  }
+  note_if_slow(profile, step);
 }
 
 static double *element(GArray *array, uint32_t index) {
@@ -149,6 +161,59 @@ void profile_add(Profile *profile, const Timeline *timeline, const Times *times)
 void profile_close(Profile *profile) {
   add_step(profile, profile->open);
   profile->open = (StepCost){0};
+}
+
+static guint new_id(const GArray *ids, guint id) {
+  return id < ids->len ? g_array_index(ids, guint, id) : 0;
+}
+
+void profile_join(void *to, const void *later, void *ids) {
+  Profile *profile = to;
+  const Profile *part = later;
+  profile->steps_in_bin = MAX(profile->steps_in_bin, 1);
+  for (const StepTotals *bin = part->series; bin < part->series + SERIES_BINS; bin++) {
+    add_to_series(profile, *bin);
+    add_totals(&profile->all, *bin);
+  }
+  for (int i = 0; i < STEP_BUCKETS; i++) add_totals(&profile->by_length[i], part->by_length[i]);
+  for (int i = 0; i < SLOWEST_STEPS; i++) {
+    StepCost step = part->slowest[i];
+    step.cause = new_id(ids, step.cause);
+    note_if_slow(profile, step);
+  }
+}
+
+void device_totals_join(void *to, const void *later, void *ids) {
+  const GArray *charged = ((const DeviceTotals *)later)->charged_us;
+  for (guint id = 0; id < charged->len; id++)
+    *element(((DeviceTotals *)to)->charged_us, new_id(ids, id)) +=
+        g_array_index(charged, double, id);
+}
+
+void profile_rename(Profile *profile, const GArray *ids, uint64_t first_step) {
+  g_clear_pointer(&profile->work, g_hash_table_unref);
+  for (guint i = 0; i < profile->devices->len; i++) {
+    DeviceTotals *device = profile_device(profile, i), old = *device;
+    device->charged_us = g_array_new(FALSE, TRUE, sizeof(double));
+    device_totals_join(device, &old, (void *)ids);
+    g_array_unref(old.charged_us);
+  }
+  for (StepCost *step = profile->slowest; step < profile->slowest + SLOWEST_STEPS; step++) {
+    step->cause = new_id(ids, step->cause);
+    step->step += first_step;
+  }
+}
+
+void profile_fill_devices(Profile *profile) {
+  static const double rounding = 0.01;
+  double idle_us = 0;
+  for (guint i = 0; i < profile->devices->len; i++) {
+    DeviceTotals *device = profile_device(profile, i);
+    double missing = profile->all.us - device->busy_us - device->idle_us;
+    if (missing > rounding * profile->all.us) device->idle_us += missing;
+    idle_us += device->idle_us / profile->devices->len;
+  }
+  profile->all.idle_us = idle_us;
 }
 
 double profile_step_quantile(const Profile *profile, double share) {

@@ -19,7 +19,7 @@ typedef struct {
 } WorkTotals;
 
 typedef struct {
-  uint32_t step;
+  uint64_t step;
   bool steady;
   double us, idle_us;
   uint32_t cause;  // the Stall with most of its idle time, or 0
@@ -32,13 +32,13 @@ typedef struct {
 
 typedef struct {
   GArray *devices;   // of DeviceTotals
-  GHashTable *work;  // site and kernel → WorkTotals
+  GHashTable *work;  // site and kernel → WorkTotals; NULL in a Result
   double sampled_us, anchored_us, probe_us;
   double phase_us[PHASE_COUNT];
   StepTotals all;
   StepTotals by_length[STEP_BUCKETS];  // each is 1% wider than the one before
   StepTotals series[SERIES_BINS];      // in order, `steps_in_bin` each
-  uint32_t steps_in_bin;
+  uint64_t steps_in_bin;
   StepCost slowest[SLOWEST_STEPS];
   StepCost open;  // a step that may go on in the next segment
 } Profile;
@@ -48,6 +48,14 @@ Profile *run_profile_new(const GArray *device_ids);
 void run_profile_free(Profile *profile);
 void profile_add(Profile *profile, const Timeline *timeline, const Times *times);
 void profile_close(Profile *profile);
+
+// For a Result: gives the causes their new `ids`, and numbers the steps from `first_step`.
+void profile_rename(Profile *profile, const GArray *ids, uint64_t first_step);
+// The `join`s of their shapes. `ids` is an array of guint: the new id of each of the later part's.
+void profile_join(void *to, const void *later, void *ids);
+void device_totals_join(void *to, const void *later, void *ids);
+// After joining: a device was idle in the parts that gave it no work.
+void profile_fill_devices(Profile *profile);
 
 // The time within which this share of the steps stayed.
 double profile_step_quantile(const Profile *profile, double share);

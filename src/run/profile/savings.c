@@ -1,6 +1,5 @@
 // The kept segments are played as they ran, with each fix alone, with all fixes, and with each
-// as the last after the stalls'. The differences are scaled to the whole steady state. Processes
-// run side by side, so a finding is worth the most that it saves in any one.
+// as the last after the stalls'. The differences are scaled to the whole steady state.
 #include "run/profile/savings.h"
 
 static const Stall *stall_of(const Analysis *analysis, guint id) {
@@ -78,39 +77,22 @@ static double main_scale(const Folded *folded) {
 }
 
 Savings savings_estimate(const Analysis *analysis, const Folded *folded) {
-  guint count = analysis->stalls->len;
-  Savings most = {.stalls = g_new0(Worth, count)};
-  for (const Folded *one = folded; one < folded + analysis->recording->processes->len; one++) {
-    g_autofree Worth *worths = g_new0(Worth, count);
-    Savings own = {.stalls = worths};
-    double scale = main_scale(one);
-    for (guint i = 0; i < one->kept->len; i++) {
-      const Kept *kept = &g_array_index(one->kept, Kept, i);
-      weigh_segment(analysis, kept, kept->in_main_loop ? scale : one->other_scale, &own);
-    }
-    for (Worth *worth = most.stalls; worth < most.stalls + count; worth++) {
-      worth->alone_us = MAX(worth->alone_us, worths[worth - most.stalls].alone_us);
-      worth->last_us = MAX(worth->last_us, worths[worth - most.stalls].last_us);
-    }
-    most.stalls_us = MAX(most.stalls_us, own.stalls_us);
-    most.all_us = MAX(most.all_us, own.all_us);
-    if (one->blames) most.in_steps_us = own.in_steps_us;
-  }
-  return most;
-}
-
-Replay *replay_new(const Analysis *analysis, const Folded *folded) {
-  g_autoptr(GPtrArray) own = g_ptr_array_new();
+  Savings savings = {.stalls = g_new0(Worth, analysis->stalls->len)};
+  double scale = main_scale(folded);
   for (guint i = 0; i < folded->kept->len; i++) {
     const Kept *kept = &g_array_index(folded->kept, Kept, i);
-    if (kept->in_main_loop) g_ptr_array_add(own, kept->timeline);
+    weigh_segment(analysis, kept, kept->in_main_loop ? scale : folded->other_scale, &savings);
   }
-  if (!own->len) return NULL;
-  const Timeline *timeline = own->pdata[(own->len - 1) / 2];
+  return savings;
+}
+
+Replay *replay_new(const Analysis *analysis, const Detail *detail) {
+  if (!detail) return NULL;
+  Timeline *timeline = detail_timeline_for(detail, analysis);
   g_autofree bool *fixes = fixes_in(analysis, timeline);
   guint count = timeline->tasks->len + 1;
   Replay *replay = g_new(Replay, 1);
-  *replay = (Replay){folded->process, timeline, g_new0(Times, count), g_new0(Times, count), 0, 0};
+  *replay = (Replay){detail, timeline, g_new0(Times, count), g_new0(Times, count), 0, 0};
   timeline_recall(timeline, replay->now, NULL);
   replay->now_us = play(timeline, NULL);
   replay->fixed_us = timeline_play(timeline, (Fixes){fixes, false}, replay->fixed);
@@ -119,6 +101,7 @@ Replay *replay_new(const Analysis *analysis, const Folded *folded) {
 
 void replay_free(Replay *replay) {
   if (!replay) return;
+  timeline_free(replay->timeline);
   g_free(replay->now);
   g_free(replay->fixed);
   g_free(replay);

@@ -8,24 +8,24 @@ typedef struct {
   double last_us;  // once the other stalls are fixed
 } Worth;
 
-// Over the whole run.
+// Over a stretch, or a whole job.
 typedef struct {
   Worth *stalls;             // by id
   double all_us, stalls_us;  // with every fix, and with those of the stalls alone
   double in_steps_us;        // the part of that in the main loop's steps
 } Savings;
 
-// `folded` has an element for each process. Only what still has a finding is fixed.
+// Only what still has a finding is fixed.
 Savings savings_estimate(const Analysis *analysis, const Folded *folded);
 
-// A segment from the middle of the main loop, as it ran and with every fix.
+// Some steps as they ran, and with every fix.
 typedef struct {
-  const Process *process;
-  const Timeline *timeline;
+  const Detail *detail;
+  Timeline *timeline;
   Times *now, *fixed;
   double now_us, fixed_us;
 } Replay;
 
-// NULL if the process has no steady state.
-Replay *replay_new(const Analysis *analysis, const Folded *folded);
+// NULL without a detail.
+Replay *replay_new(const Analysis *analysis, const Detail *detail);
 void replay_free(Replay *replay);

@@ -1,52 +1,48 @@
 #include "run/rules/analysis.h"
 
-#include "run/timeline/steps.h"
+void name_counts_add(GArray *counts, const char *name, uint64_t count) {
+  NameCount *all = (NameCount *)(void *)counts->data;
+  for (guint i = 0; i < counts->len; i++) {
+    if (all[i].name != name && !g_str_equal(all[i].name, name)) continue;
+    all[i].count += count;
+    return;
+  }
+  g_array_append_vals(counts, &(NameCount){g_intern_string(name), count}, 1);
+}
+
+uint64_t name_counts_get(const GArray *counts, const char *name) {
+  for (guint i = 0; i < counts->len; i++) {
+    const NameCount *one = &g_array_index(counts, NameCount, i);
+    if (g_str_equal(one->name, name)) return one->count;
+  }
+  return 0;
+}
 
 static void stall_free(void *element) {
   Stall *stall = element;
-  if (stall) g_hash_table_unref(stall->in_regions);
+  if (stall) g_array_unref(stall->in_regions);
   g_free(stall);
 }
 
-Analysis *analysis_new(Recording *recording, const StepLine *step) {
+Analysis *analysis_new(Process *process) {
   Analysis *analysis = g_new(Analysis, 1);
   *analysis =
-      (Analysis){recording, g_ptr_array_new_with_free_func(stall_free), report_new("run"), false};
+      (Analysis){process, g_ptr_array_new_with_free_func(stall_free), .report = report_new("run")};
   g_ptr_array_add(analysis->stalls, NULL);
-  for (guint i = 0; i < recording->processes->len; i++)
-    analysis->found_step |= steps_find(recording->processes->pdata[i], step);
   return analysis;
 }
 
 void analysis_free(Analysis *analysis) {
   g_ptr_array_unref(analysis->stalls);
   report_free(analysis->report);
-  recording_free(analysis->recording);
   g_free(analysis);
-}
-
-static uint64_t main_loop_ns(const Process *process) {
-  if (process->main_loop < 0) return 0;
-  const Loop *loop = &g_array_index(process->loops, Loop, process->main_loop);
-  return loop->end_ns - loop->start_ns + 1;
-}
-
-const Process *analysis_main_process(const Analysis *analysis) {
-  const Process *main = NULL;
-  for (guint i = 0; i < analysis->recording->processes->len; i++) {
-    const Process *process = analysis->recording->processes->pdata[i];
-    if (!main || main_loop_ns(process) > main_loop_ns(main) ||
-        (!main_loop_ns(main) && process->call_count > main->call_count)) {
-      main = process;
-    }
-  }
-  return main;
 }
 
 Stall *analysis_add_stall(Analysis *analysis, Finding *finding) {
   if (finding) report_add(analysis->report, finding);
   Stall *stall = g_new(Stall, 1);
-  *stall = (Stall){analysis->stalls->len, finding, .in_regions = g_hash_table_new(NULL, NULL)};
+  *stall = (Stall){analysis->stalls->len, .finding = finding,
+                   .in_regions = g_array_new(FALSE, FALSE, sizeof(NameCount))};
   g_ptr_array_add(analysis->stalls, stall);
   return stall;
 }

@@ -14,7 +14,7 @@ static const struct {
 #undef IDLE
 };
 
-static const double small_share = 0.01, negligible_share = 0.001;
+static const double small_share = 0.01;
 
 typedef struct {
   Stall *stall;
@@ -90,6 +90,7 @@ static Way *way_for(Blames *blames, Activity activity) {
     blame = g_new(Blame, 1);
     *blame = (Blame){analysis_add_stall(blames->analysis, NULL), rule,
                      .ways = g_ptr_array_new_with_free_func(g_free)};
+    blame->stall->key = g_intern_string(line);
     g_ptr_array_add(blames->all, blame);
     g_hash_table_insert(blames->by_line, g_strdup(line), blame);
   }
@@ -189,6 +190,7 @@ static void make_finding(Blames *blames, Blame *blame, double steps) {
   finding->cost.measured = true;
   finding->cost.count = (int64_t)blame->kernels;
   blame->stall->finding = finding;
+  blame->stall->phrase = g_intern_string(blame->phrase);
   report_add(blames->analysis->report, finding);
 }
 
@@ -213,6 +215,8 @@ void blames_report(Blames *blames, const double *idle_us, double step_us, double
     Blame *blame = sorted->pdata[i];
     double total = idle_us[blame->stall->id];
     if (blame->stall->part_of) continue;
+    if (total < small_share * step_us && blame->rule != CAUSES[IDLE_COLLECTING].rule)
+      blame->stall->key = g_intern_string(blame->rule);
     // The first small line of its rule speaks for the others, which all follow it.
     for (guint j = i + 1; idle_us[blame->stall->id] < small_share * step_us && j < sorted->len;
          j++) {
@@ -223,10 +227,6 @@ void blames_report(Blames *blames, const double *idle_us, double step_us, double
     }
     if (total > negligible_share * step_us) make_finding(blames, blame, steps);
   }
-}
-
-const char *blames_phrase(const Blames *blames, uint32_t id) {
-  return blame_of(blames, id) ? blame_of(blames, id)->phrase : NULL;
 }
 
 bool rule_is_idle_cause(const char *rule) {

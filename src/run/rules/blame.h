@@ -29,6 +29,7 @@ void blames_count_kernel(Blames *blames, uint32_t id, double device_us);
 // Makes the findings. `idle_us` has the idle time in a step, by Stall id. Lines of under a
 // hundredth of the step become part of one finding for their rule.
 void blames_report(Blames *blames, const double *idle_us, double step_us, double steps);
-// A few words for the ledger; NULL for a Stall that is not one of these.
-const char *blames_phrase(const Blames *blames, uint32_t id);
 bool rule_is_idle_cause(const char *rule);
+
+// A cause with less than this share of a step gets no finding.
+static const double negligible_share = 0.001;

@@ -37,8 +37,9 @@ static bool uses_default_stream(const Process *process, const Event *event) {
          process_stream(process, event->stream)->kind != STREAM_CREATED;
 }
 
-static void find_in_process(Analysis *analysis, const Process *process, GHashTable *findings,
-                            bool (*wanted)(const char *path)) {
+void default_streams_find(Analysis *analysis, bool (*wanted)(const char *path)) {
+  const Process *process = analysis->process;
+  g_autoptr(GHashTable) findings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autofree Finding **by_site = g_new0(Finding *, process->sites->len);
   g_autofree bool *seen = g_new0(bool, process->sites->len);
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
@@ -52,13 +53,6 @@ static void find_in_process(Analysis *analysis, const Process *process, GHashTab
     }
     seen[event->site] = true;
     if (*finding) (*finding)->cost.count++;
-  }
-}
-
-void default_streams_find(Analysis *analysis, bool (*wanted)(const char *path)) {
-  g_autoptr(GHashTable) findings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  for (guint i = 0; i < analysis->recording->processes->len; i++) {
-    find_in_process(analysis, analysis->recording->processes->pdata[i], findings, wanted);
   }
 }
 
@@ -77,7 +71,7 @@ static void append_backtrace(GString *text, const Process *process, uint32_t sit
 }
 
 static void report_forbidden(Analysis *analysis, GHashTable *findings, const Process *process,
-                             const Event *event, GString *text) {
+                             const Event *event) {
   const Rule *rule = rule_find(process_string(process, event->handle));
   if (!rule) return;
   Finding *finding = finding_for_line(analysis, findings, process, event, rule->id, SEVERITY_ERROR);
@@ -89,17 +83,18 @@ static void report_forbidden(Analysis *analysis, GHashTable *findings, const Pro
     finding->message = g_strdup_printf("%s in a hot region breaks --abort-on %s",
                                        process_site(process, event->site)->call, rule->id);
   }
+  g_autoptr(GString) text = g_string_new("");
   append_backtrace(text, process, event->site, finding->message);
+  Stall *stall = analysis_add_stall(analysis, NULL);
+  stall->finding = finding;
+  stall->phrase = g_intern_string(text->str);
 }
 
-void forbidden_calls_find(Analysis *analysis, GString *text) {
+void forbidden_calls_find(Analysis *analysis) {
+  const Process *process = analysis->process;
   g_autoptr(GHashTable) findings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  for (guint i = 0; i < analysis->recording->processes->len; i++) {
-    const Process *process = analysis->recording->processes->pdata[i];
-    for (Cursor cursor = cursor_start(process); process->has_forbidden && cursor_next(&cursor);) {
-      if (cursor.event.flags & CALL_FORBIDDEN) {
-        report_forbidden(analysis, findings, process, &cursor.event, text);
-      }
-    }
+  for (Cursor cursor = cursor_start(process); process->has_forbidden && cursor_next(&cursor);) {
+    if (cursor.event.flags & CALL_FORBIDDEN)
+      report_forbidden(analysis, findings, process, &cursor.event);
   }
 }

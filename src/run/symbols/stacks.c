@@ -160,6 +160,28 @@ bool sites_share_python_stack(const Process *process, uint32_t first, uint32_t s
          (!count || memcmp(a->python, b->python, count * sizeof *a->python) == 0);
 }
 
+static guint place_hash(const void *pointer) {
+  const Frame *frame = pointer;
+  return g_direct_hash(frame->path) + 31U * (guint)frame->line + frame->offset;
+}
+
+static gboolean place_equal(const void *a, const void *b) {
+  const Frame *first = a, *second = b;
+  return first->path == second->path && first->function == second->function &&
+         first->line == second->line && first->offset == second->offset;
+}
+
+const Frame *frame_keep(const Frame *frame) {
+  static GHashTable *kept;
+  if (!frame->path) return NULL;
+  if (!kept) kept = g_hash_table_new(place_hash, place_equal);
+  Frame place = {g_intern_string(frame->path), frame->function, frame->line,
+                 .offset = frame->line ? 0 : frame->offset};
+  Frame *known = g_hash_table_lookup(kept, &place);
+  if (!known) g_hash_table_add(kept, known = g_memdup2(&place, sizeof place));
+  return known;
+}
+
 char *frame_describe(const Frame *frame) {
   if (frame->line) return g_strdup_printf("%s:%d", path_shorten(frame->path), frame->line);
   g_autofree char *module = g_path_get_basename(frame->path);

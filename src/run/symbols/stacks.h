@@ -47,6 +47,9 @@ bool frame_is_library_line(const Frame *frame);
 Finding *finding_on(const Stack *stack, const char *rule, Severity severity);
 // The same for a site, with its driver call.
 Finding *finding_at(const Process *process, uint32_t site, const char *rule, Severity severity);
+// Its path, function, line and offset, for good: equal places have equal addresses. NULL for a
+// frame without a path.
+const Frame *frame_keep(const Frame *frame);
 // "train.py:41", or "libfoo.so+0x1a2b" without a line. The caller frees it.
 char *frame_describe(const Frame *frame);
 // Names the place, for telling which sites share a finding. The result is interned.

@@ -64,6 +64,19 @@ void durations_add(Durations *durations, const LogHead *record) {
   if (logged->handle) add_sample(durations, logged->handle, sample);
 }
 
+void durations_inherit(Durations *durations, const Durations *earlier) {
+  enum { MAX_KINDS = 1 << 16 };
+  GHashTableIter all;
+  g_hash_table_iter_init(&all, earlier->kinds);
+  for (void *key, *old; g_hash_table_size(durations->kinds) < MAX_KINDS &&
+                        g_hash_table_iter_next(&all, &key, &old);) {
+    if (g_hash_table_contains(durations->kinds, key)) continue;
+    Kind *kind = g_memdup2(old, sizeof *kind);
+    g_array_ref(kind->samples);
+    g_hash_table_insert(durations->kinds, key, kind);
+  }
+}
+
 // A time close to the host's is mostly the host's: the device sat idle between the two events. One
 // well below it, or beside a call that was held up by a full queue, is the device's own.
 static float work_us(Sample sample, bool blocks) {

@@ -11,6 +11,8 @@ Durations *durations_new(void);
 void durations_free(Durations *durations);
 // Takes a LOG_DURATION record.
 void durations_add(Durations *durations, const LogHead *record);
+// Takes over the samples of the kinds of work that it has none of.
+void durations_inherit(Durations *durations, const Durations *earlier);
 
 // In microseconds. Work that was never sampled gets the time of its kernel elsewhere, or a guess.
 // `blocks` says that the host waits for it inside the call.

@@ -125,10 +125,14 @@ static bool matters(const Process *process, const Phase *phase, const Phase *mai
 }
 
 // A slow loop of a few turns is start-up more often than a fast one of many is.
-static double weight(const Phase *phase) {
+double loop_weight(uint64_t ns, uint64_t steps) {
   enum { ENOUGH_STEPS = 50 };
-  double steps = MIN(phase->steps->len, ENOUGH_STEPS);
-  return (double)phase->steady_ns * steps * steps;
+  double counted = (double)MIN(steps, ENOUGH_STEPS);
+  return (double)ns * counted * counted;
+}
+
+static double weight(const Phase *phase) {
+  return loop_weight(phase->steady_ns, phase->steps->len);
 }
 
 static const Phase *find_main(const Candidate *candidates, guint count) {
@@ -155,6 +159,7 @@ static Candidate *candidates_of(const Repetition *repetition) {
 static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_main) {
   loop->steps = g_array_ref(phase->steps);
   loop->source = phase->choice.source;
+  loop->wanted = phase->wanted;
   loop->trains = phase->choice.trains;
   loop->runs_model =
       call_node(tree, tree->site_nodes[((SiteUse *)phase->uses->pdata[phase->uses->len / 2])->id])
@@ -312,8 +317,10 @@ bool steps_find(Process *process, const StepLine *wanted) {
   if (!process->has_regions || !take_marked_loop(process, wanted, &found))
     found = infer_loops(process, wanted);
   Cursor cursor = cursor_start(process);
-  for (guint i = 0; i < process->loops->len; i++)
+  for (guint i = 0; i < process->loops->len; i++) {
+    g_array_index(process->loops, Loop, i).key = i + 1;
     time_loop(&g_array_index(process->loops, Loop, i), &cursor);
+  }
   return found;
 }
 

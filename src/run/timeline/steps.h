@@ -40,6 +40,11 @@ typedef struct {
   // Of the main loop: the longest other repetition, if that took longer.
   Frame rival;
   uint64_t rival_ns;
+  bool wanted;  // it is the one that the user named
+  // Across stretches.
+  uint64_t key;           // the same for the same loop of the process
+  uint64_t anchor;        // what marks its steps, or 0 if a region does
+  uint64_t steps_before;  // in earlier stretches
 } Loop;
 
 // What --step names: the end of a path, and a line in the loop or at its head.
@@ -51,6 +56,9 @@ typedef struct {
 // Sets `loops` and `main_loop`: from marked regions if the process has any, else from repetition.
 // With `wanted`, the main loop is the one at that line, and the result says whether there is one.
 bool steps_find(Process *process, const StepLine *wanted);
+
+// Which of two loops is likelier to be the main one.
+double loop_weight(uint64_t ns, uint64_t steps);
 
 static inline const Loop *process_loop(const Process *process, guint index) {
   return &g_array_index(process->loops, Loop, index);

@@ -136,7 +136,7 @@ void view_html(GString *out, const Scene *scene, const char *remarks) {
       "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
       "<title>gpuguard run</title>\n<style>\n%s</style>\n<header><h1>gpuguard run</h1>",
       run_page_css);
-  append_element(out, "code", "command", analysis_main_process(scene->analysis)->command);
+  append_element(out, "code", "command", scene->main->command);
   g_string_append(out, "</header>\n<main>");
   append_verdict(out, scene);
   if (scene->ledger) html_append_ledger(out, scene);

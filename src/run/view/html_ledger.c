@@ -78,6 +78,9 @@ void html_append_steps(GString *out, const Scene *scene) {
   Unit unit = unit_for(ledger->step_us);
   int bins = 0;
   while (bins < SERIES_BINS && series[bins].steps) bins++;
+  // The steps that were only counted lie evenly among the others.
+  double steps_in_bin = (double)ledger->profile->steps_in_bin * (double)ledger->loop->led_steps /
+                        (double)MAX(ledger->loop->folded_steps, 1);
   double top = MAX(ledger->profile->all.longest_us, 1e-9), scale = CHART_HEIGHT / top;
   g_string_append(out,
                   "<section id=\"steps\"><h2>Step time over the run</h2><div class=\"card\"><div "
@@ -92,8 +95,7 @@ void html_append_steps(GString *out, const Scene *scene) {
   for (int i = 0; i < bins; i++) {
     double mean = series[i].us / series[i].steps, busy = mean - series[i].idle_us / series[i].steps;
     g_string_append_printf(
-        out, "<g><title>step %.0f: ",
-        (double)i * ledger->profile->steps_in_bin + ledger->loop->warm_steps + 1);
+        out, "<g><title>step %.0f: ", i * steps_in_bin + (double)ledger->loop->warm_steps + 1);
     append_in_unit(out, mean, unit);
     g_string_append_printf(out,
                            "</title><path class=\"idle\" d=\"M%d.4 %dv-%.1fh.2V%dM%d "
@@ -102,10 +104,10 @@ void html_append_steps(GString *out, const Scene *scene) {
                            CHART_HEIGHT, mean * scale, CHART_HEIGHT, i, CHART_HEIGHT,
                            MAX(busy, 0) * scale, CHART_HEIGHT);
   }
-  g_string_append_printf(
-      out,
-      "</svg><div class=\"scale\"><span>step %u</span><span>step %u</span></div></div></section>\n",
-      ledger->loop->warm_steps + 1, ledger->loop->steps->len);
+  g_string_append_printf(out,
+                         "</svg><div class=\"scale\"><span>step %lu</span><span>step "
+                         "%lu</span></div></div></section>\n",
+                         ledger->loop->warm_steps + 1, ledger->loop->steps);
 }
 
 static void append_gpu_times(GString *out, const Ledger *ledger, const GArray *list,

@@ -18,9 +18,9 @@ static json_t *row_json(const LedgerRow *row) {
 }
 
 static json_t *place_json(const Frame *frame) {
-  return frame->path ? json_pack("{s:o,s:i}", "path", json_text(path_shorten(frame->path)), "line",
-                                 frame->line)
-                     : NULL;
+  return frame ? json_pack("{s:o,s:i}", "path", json_text(path_shorten(frame->path)), "line",
+                           frame->line)
+               : NULL;
 }
 
 // By its text, a comparison finds a line that has moved.
@@ -53,12 +53,12 @@ static json_t *devices_json(const Ledger *ledger) {
   return devices;
 }
 
-static json_t *phases_json(const Profile *profile) {
+static json_t *phases_json(const Ledger *ledger) {
   json_t *phases = json_array();
   double total = 0;
-  for (int phase = 0; phase < PHASE_COUNT; phase++) total += profile->phase_us[phase];
+  for (int phase = 0; phase < PHASE_COUNT; phase++) total += ledger->phase_us[phase];
   for (int phase = 0; phase < PHASE_COUNT; phase++) {
-    double us = profile->phase_us[phase];
+    double us = ledger->phase_us[phase];
     if (us > 0)
       json_array_append_new(phases, json_pack("{s:s,s:o,s:o}", "name", PHASE_NAMES[phase], "us",
                                               rounded(us), "share", rounded(us / total)));
@@ -82,7 +82,7 @@ static json_t *slowest_json(const Scene *scene) {
   const StepCost *slowest = scene->ledger->profile->slowest;
   json_t *list = json_array();
   for (const StepCost *step = slowest; step < slowest + SLOWEST_STEPS && step->us > 0; step++) {
-    const LedgerRow *row = ledger_row_of(scene->ledger, scene->analysis, step->cause);
+    const LedgerRow *row = ledger_row_of(scene->ledger, step->cause);
     json_t *cause = row ? row_json(row) : NULL;
     if (cause) json_object_set_new(cause, "idle_us", rounded(step->cause_us));
     json_array_append_new(
@@ -132,9 +132,9 @@ void ledger_write_json(const Scene *scene, const Savings *savings) {
           "step_p50_us", rounded(profile_step_quantile(profile, 0.5)), "step_p99_us",
           rounded(profile_step_quantile(profile, 0.99)), "gpu_idle_us", rounded(ledger->idle_us),
           "predicted_step_us", rounded(ledger->predicted_us), "warm_up_steps",
-          (int)ledger->loop->warm_steps, "step_loop", place_json(&ledger->loop->source.loop),
+          (int)ledger->loop->warm_steps, "step_loop", place_json(ledger->loop->loop),
           "slowest_steps", slowest_json(scene), "fix_together", group_json(ledger), "phases",
-          phases_json(profile), "devices", devices_json(ledger), "gpu_time", gpu_time));
+          phases_json(ledger), "devices", devices_json(ledger), "gpu_time", gpu_time));
 }
 
 void ledger_balance_json(const Scene *scene) {

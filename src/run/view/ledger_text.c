@@ -103,7 +103,7 @@ static void append_table(GString *out, const Ledger *ledger) {
   g_string_append_printf(out, " (p50 %.*f, p99 %.*f), ", unit.decimals,
                          profile_step_quantile(profile, 0.5) / unit.us, unit.decimals,
                          profile_step_quantile(profile, 0.99) / unit.us);
-  append_count(out, ledger->loop->steps->len, "step");
+  append_count(out, ledger->loop->steps, "step");
   bool several = profile->devices->len > 1;
   g_string_append(out, several ? ". GPUs, on average," : ". GPU");
   append_busy_and_idle(out, ledger->step_us - ledger->idle_us, ledger->idle_us, unit);
@@ -154,16 +154,15 @@ static void append_group(GString *out, const Ledger *ledger) {
   g_string_append(out, ".\n");
 }
 
-static void append_step_source(GString *out, const Loop *loop) {
-  const StepSource *source = &loop->source;
-  if (!source->loop.path) return;
-  g_autofree char *place = frame_describe(&source->loop);
+static void append_step_source(GString *out, const LoopTotals *source) {
+  if (!source->loop) return;
+  g_autofree char *place = frame_describe(source->loop);
   g_string_append_printf(out,
                          source->by_optimizer
                              ? "A step is one of the optimizer's, in the loop at %s"
                              : "A step is a turn of the loop at %s",
                          place);
-  g_autofree char *inner = source->inner_loop.path ? frame_describe(&source->inner_loop) : NULL;
+  g_autofree char *inner = source->inner_loop ? frame_describe(source->inner_loop) : NULL;
   if (inner) {
     g_string_append_printf(
         out, ". It holds %.*f turns of the loop at %s; --step FILE:LINE chooses another",
@@ -174,20 +173,19 @@ static void append_step_source(GString *out, const Loop *loop) {
 }
 
 static void append_left_out(GString *out, const Scene *scene) {
-  const Loop *loop = scene->ledger->loop;
-  if (loop->rival.path) {
-    g_autofree char *place = frame_describe(&loop->rival);
+  const LoopTotals *loop = scene->ledger->loop;
+  if (loop->rival && (scene->main->stretches == 1 || loop->rival_ns > loop->ns)) {
+    g_autofree char *place = frame_describe(loop->rival);
     g_string_append_printf(out, "The loop at %s takes longer than this one, ", place);
     append_duration(out, (double)loop->rival_ns / 1e3);
     g_string_append_printf(out, "; --step %s gives its ledger.\n", place);
   }
-  const Folded *other = scene->ledger->idlest_other;
+  const Result *other = scene->ledger->idlest_other;
   if (other) {
     g_string_append_printf(out,
                            "This is the ledger of process %d. Of the others, %d leaves its GPU "
                            "idle most: %.0f%% of a step.\n",
-                           scene->ledger->process->pid, other->process->pid,
-                           profile_worst_idle_percent(other->profile));
+                           scene->main->pid, other->pid, scene->ledger->other_idle_percent);
   }
 }
 
@@ -197,9 +195,9 @@ static void append_slowest(GString *out, const Scene *scene) {
   double typical = profile_step_quantile(ledger->profile, 0.5);
   const StepCost *first = ledger->profile->slowest, *step = first;
   for (; step < first + SLOWEST_STEPS && step->us > 1.5 * typical; step++) {
-    g_string_append_printf(out, "%s step %u, ", step == first ? "Slowest:" : ";", step->step + 1);
+    g_string_append_printf(out, "%s step %lu, ", step == first ? "Slowest:" : ";", step->step + 1);
     append_in_unit(out, step->us, unit);
-    const LedgerRow *row = ledger_row_of(ledger, scene->analysis, step->cause);
+    const LedgerRow *row = ledger_row_of(ledger, step->cause);
     bool busy = step->us - step->idle_us > step->cause_us;
     g_string_append(out, " (");
     append_in_unit(out, busy ? step->us - step->idle_us : step->cause_us, unit);
@@ -215,7 +213,7 @@ static void append_phases(GString *out, const Ledger *ledger) {
   static const PhaseKind ORDER[] = {PHASE_START_UP,   PHASE_WARM_UP, PHASE_STEPS,
                                     PHASE_EVALUATION, PHASE_SAVING,  PHASE_OTHER_LOOPS,
                                     PHASE_AFTERWARDS};
-  const double *phases = ledger->profile->phase_us;
+  const double *phases = ledger->phase_us;
   double total = 0;
   for (int phase = 0; phase < PHASE_COUNT; phase++) total += phases[phase];
   append_duration(g_string_append(out, "Of "), total);
@@ -265,7 +263,7 @@ void ledger_write_text(const Scene *scene, GString *table, GString *remarks, GSt
 }
 
 static char *cost_text(const Cost *cost, const Ledger *ledger) {
-  double steps = ledger->loop->steps->len;
+  double steps = (double)ledger->loop->steps;
   Unit unit = unit_for(ledger->step_us);
   GString *text = g_string_new(ledger->profile->devices->len > 1 ? "in a step, the mean GPU"
                                                                  : "in a step, the GPU");
@@ -290,7 +288,7 @@ static char *cost_text(const Cost *cost, const Ledger *ledger) {
 
 void findings_describe_costs(const Scene *scene) {
   const Ledger *ledger = scene->ledger;
-  double steps = ledger->loop->steps->len;
+  double steps = (double)ledger->loop->steps;
   scene->analysis->report->ranked = true;
   for (guint i = 0; i < ledger->rows->len; i++) {
     Finding *finding = ledger_row(ledger, i)->stall->finding;

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "report/escape.h"
-#include "run/timeline/streams.h"
 #include "run/view/view.h"
 
 enum { RESOLUTION = 2000 };  // boxes across a lane, at most
@@ -26,8 +25,7 @@ typedef struct {
 } Paint;
 
 const LedgerRow *task_stall_row(const Scene *scene, const Task *task) {
-  const LedgerRow *row =
-      ledger_row_of(scene->ledger, scene->analysis, task->stall ? task->stall : task->waste);
+  const LedgerRow *row = ledger_row_of(scene->ledger, task->stall ? task->stall : task->waste);
   return row && row->stall->finding && !rule_is_idle_cause(row->rule) ? row : NULL;
 }
 
@@ -60,15 +58,14 @@ static Paint paint_of_row(Painter *painter, const LedgerRow *row) {
 }
 
 static Paint paint_of_fix(Painter *painter, uint32_t fix) {
-  return paint_of_row(painter,
-                      ledger_row_of(painter->scene->ledger, painter->scene->analysis, fix));
+  return paint_of_row(painter, ledger_row_of(painter->scene->ledger, fix));
 }
 
 static Paint paint_of_task(Painter *painter, const char *kind, const Task *task, bool on_host) {
-  const Process *process = painter->scene->replay->process;
-  const char *name =
-      work_name(process, painter->scene->kernels, task->site, on_host ? 0 : task->kernel);
-  return (Paint){kind, label_of(painter, name, site_place(process, task->site), -1)};
+  const Detail *detail = painter->scene->replay->detail;
+  const Label *site = detail_label(detail->sites, task->site);
+  const char *name = on_host ? site->name : detail_work_name(detail, task);
+  return (Paint){kind, label_of(painter, name, site->place, -1)};
 }
 
 // Clips a box to the step. False if nothing is left, or if it joined the box before.
@@ -136,8 +133,7 @@ static void draw_streams(Painter *painter, json_t *lanes) {
         task->op == OP_HOST_FUNCTION)
       continue;
     if (!boxes[task->lane]) {
-      g_autofree char *name = stream_describe(painter->scene->replay->process,
-                                              timeline_lane(timeline, task->lane)->stream);
+      const char *name = detail_label(painter->scene->replay->detail->lanes, task->lane)->name;
       boxes[task->lane] = add_lane(lanes, name, false);
     }
     if (needs_box(painter, boxes[task->lane], &start, &end, false))

@@ -3,48 +3,20 @@
 
 #include "report/escape.h"
 #include "report/writers.h"
-#include "run/timeline/steps.h"
 #include "run/view/view.h"
 
-enum { LAUNCHES, GRAPH_LAUNCHES, UPLOADS, DOWNLOADS, WAITS, ALLOCATIONS, COUNTER_COUNT };
 static const char *const COUNTER_NAMES[] = {"launches",  "graph_launches", "uploads",
                                             "downloads", "waits",          "allocations"};
 
-static int counter_of(const Event *event) {
-  Effect effect = event_effect(event);
-  if (!effect) return COUNTER_COUNT;
-  if (event->op == OP_LAUNCH) return LAUNCHES;
-  if (event->op == OP_GRAPH_LAUNCH) return GRAPH_LAUNCHES;
-  if (event->op == OP_ALLOC) return ALLOCATIONS;
-  if (effect == EFFECT_WAIT) return WAITS;
-  if (effect_is_download(effect)) return DOWNLOADS;
-  return event->op == OP_COPY && is_host_memory(event->src_kind) ? UPLOADS : COUNTER_COUNT;
-}
-
-static void count_main_loop(const Process *process, uint64_t *counts) {
-  g_auto(StepTracker) steps = step_tracker(process);
-  guint aside = 0;
-  for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
-    if (step_tracker_next(&steps, &cursor.event) && (int)steps.loop_index == process->main_loop &&
-        !loop_aside_at(steps.loop, cursor.event.index, &aside)) {
-      counts[counter_of(&cursor.event)]++;
-    }
-  }
-}
-
-static void describe_steady_state(Report *report, const Process *process) {
-  const Loop *loop = &g_array_index(process->loops, Loop, process->main_loop);
-  double steps = loop->steps->len;
-  uint64_t counts[COUNTER_COUNT + 1] = {0};
-  count_main_loop(process, counts);
+static void describe_steady_state(Report *report, const LoopTotals *loop) {
   json_t *per_step = json_object();
   GString *text = report->footer;
-  g_string_append_printf(text, "Steady state: %u steps, %s%s. Per step:", loop->steps->len,
+  g_string_append_printf(text, "Steady state: %lu steps, %s%s. Per step:", loop->steps,
                          loop->region ? "marked as " : "found by repetition",
                          loop->region ? loop->region : "");
   const char *separator = " ";
   for (int i = 0; i < COUNTER_COUNT; i++) {
-    double average = round((double)counts[i] / steps * 100) / 100;
+    double average = round(loop->counts[i] / (double)MAX(loop->led_steps, 1) * 100) / 100;
     json_object_set_new(per_step, COUNTER_NAMES[i], json_real(average));
     if (i != LAUNCHES && average == 0) continue;
     g_autofree char *name = g_strdelimit(g_strdup(COUNTER_NAMES[i]), "_", ' ');
@@ -52,45 +24,35 @@ static void describe_steady_state(Report *report, const Process *process) {
     separator = ", ";
   }
   g_string_append(text, ".\n");
-  json_object_set_new(report->summary, "steps", json_integer(loop->steps->len));
+  json_object_set_new(report->summary, "steps", json_integer((json_int_t)loop->steps));
   json_object_set_new(report->summary, "per_step", per_step);
   if (loop->region) json_object_set_new(report->summary, "region", json_text(loop->region));
 }
 
-static void add_count(json_t *counts, const char *name, uint64_t count) {
-  if (!g_utf8_validate(name, -1, NULL)) return;
-  count += json_integer_value(json_object_get(counts, name));
-  json_object_set_new(counts, name, json_integer((json_int_t)count));
-}
-
-static void count_calls(const Process *process, json_t *counts) {
-  g_autofree uint64_t *by_site = g_new0(uint64_t, process->sites->len);
-  for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
-    const Event *event = &cursor.event;
-    bool is_call =
-        op_is_driver_call(event->op) && !(event->flags & (CALL_CONTINUED | CALL_FORBIDDEN));
-    by_site[event->site] += event->flags & CALL_POLLED ? event->bytes : is_call;
-  }
-  for (guint site = 1; site < process->sites->len; site++) {
-    if (by_site[site]) add_count(counts, process_site(process, site)->call, by_site[site]);
+static void add_counts(json_t *counts, const GArray *list) {
+  for (guint i = 0; i < list->len; i++) {
+    NameCount one = g_array_index(list, NameCount, i);
+    if (!g_utf8_validate(one.name, -1, NULL)) continue;
+    one.count += json_integer_value(json_object_get(counts, one.name));
+    json_object_set_new(counts, one.name, json_integer((json_int_t)one.count));
   }
 }
 
-static void describe_processes(Report *report, const Recording *recording) {
+static void describe_processes(Report *report, const Job *job) {
   json_t *list = json_array(), *by_name = json_object();
   uint64_t calls = 0;
-  for (guint i = 0; i < recording->processes->len; i++) {
-    const Process *process = recording->processes->pdata[i];
-    calls += process->call_count;
-    count_calls(process, by_name);
+  for (guint i = 0; i < job->results->len; i++) {
+    const Result *process = job_result(job, i);
+    calls += process->calls;
+    add_counts(by_name, process->calls_by_name);
     json_array_append_new(
         list, json_pack("{s:i, s:o, s:I}", "pid", process->pid, "command",
-                        json_text(process->command), "calls", (json_int_t)process->call_count));
+                        json_text(process->command), "calls", (json_int_t)process->calls));
   }
   json_object_set_new(report->summary, "calls", json_integer((json_int_t)calls));
   json_object_set_new(report->summary, "calls_by_name", by_name);
   json_object_set_new(report->summary, "processes", list);
-  guint count = recording->processes->len;
+  guint count = job->results->len;
   g_string_append_printf(report->footer,
                          "Watched %" G_GUINT64_FORMAT " driver calls in %u process%s.\n", calls,
                          count, count == 1 ? "" : "es");
@@ -108,21 +70,23 @@ static json_t *list_each(json_t *set, GString *text, const char *lead) {
   return names;
 }
 
-static void describe_gaps(Report *report, const Recording *recording) {
+static void describe_gaps(Report *report, const Job *job) {
   g_autoptr(GString) text = g_string_new("");
-  for (guint i = 0; i < recording->lost->len; i++) {
-    g_string_append_printf(text, "This report is partial: %s\n", (char *)recording->lost->pdata[i]);
+  for (guint i = 0; i < job->lost->len; i++) {
+    g_string_append_printf(text, "This report is partial: %s\n", (char *)job->lost->pdata[i]);
   }
   json_t *unwatched = json_object(), *limitations = json_object();
-  for (guint i = 0; i < recording->processes->len; i++) {
-    const Process *process = recording->processes->pdata[i];
-    for (guint j = 0; j < process->unwatched->len; j++) {
-      add_count(unwatched, process->unwatched->pdata[j], 1);
+  for (guint i = 0; i < job->results->len; i++) {
+    const Result *process = job_result(job, i);
+    add_counts(unwatched, process->unwatched);
+    add_counts(limitations, process->limitations);
+    if (process->lost_calls) {
+      g_string_append_printf(text,
+                             "This report is partial: %lu calls of process %d went unrecorded "
+                             "while its log was full (--max-log).\n",
+                             process->lost_calls, process->pid);
     }
-    for (guint j = 0; j < process->limitations->len; j++) {
-      add_count(limitations, process->limitations->pdata[j], 1);
-    }
-    if (process->state == LOG_RECORDING) continue;
+    if (process->state == LOG_RECORDING || process->state == LOG_STOPPED_ON_REQUEST) continue;
     const char *why = process->state == LOG_STOPPED_AT_CAP ? "it reached the cap (--max-log)"
                       : process->state == LOG_DAMAGED      ? "it is damaged or cut off"
                                                            : g_strerror(process->error);
@@ -144,17 +108,59 @@ static void advise_on_lines(Report *report) {
   }
 }
 
-void summary_write(Analysis *analysis) {
-  Report *report = analysis->report;
-  const Process *main = analysis_main_process(analysis);
-  if (main->main_loop >= 0) {
-    describe_steady_state(report, main);
+static void describe_share_seen(Report *report, const Job *job) {
+  double share = job_seen_share(job);
+  json_object_set_new(report->summary, "seen_share", json_real(floor(share * 1e4) / 1e4));
+  if (share == 1) return;
+  g_string_append_printf(report->headline,
+                         "The program outran the analysis: times, races and wasted copies are from "
+                         "%.3g%% of its calls. Stalls and memory are from all.\n",
+                         floor(share * 1e3) / 10);
+}
+
+void summary_write(const Scene *scene) {
+  Report *report = scene->analysis->report;
+  const LoopTotals *loop = result_main_loop(scene->main);
+  if (loop) {
+    describe_steady_state(report, loop);
   } else {
     json_object_set_new(report->summary, "steps", json_integer(0));
     g_string_append(report->footer,
                     "No steady state: no GPU work repeated, and no hot region was marked.\n");
   }
-  describe_processes(report, analysis->recording);
-  describe_gaps(report, analysis->recording);
+  describe_processes(report, scene->job);
+  describe_gaps(report, scene->job);
+  describe_share_seen(report, scene->job);
   advise_on_lines(report);
+}
+
+void summary_write_race_coverage(Report *report, const Job *job) {
+  RaceCoverage all = {0};
+  for (guint i = 0; i < job->results->len; i++) {
+    all.launches += job_result(job, i)->race_coverage.launches;
+    all.unjudged += job_result(job, i)->race_coverage.unjudged;
+  }
+  json_object_set_new(report->summary, "race_coverage",
+                      json_pack("{s:I,s:I}", "launches", (json_int_t)all.launches, "unjudged",
+                                (json_int_t)all.unjudged));
+  if (!all.unjudged) return;
+  g_string_append_printf(report->footer,
+                         "Races: %lu of %lu launches went unjudged, in whole or in part: what they "
+                         "touch is unknown, or they were skipped.\n",
+                         all.unjudged, all.launches);
+}
+
+void summary_write_out_of_memory(Report *report, const Job *job) {
+  enum { PROCESSES_SHOWN = 4 };
+  json_auto_t *list = json_array();
+  for (guint i = 0; i < job->results->len; i++) {
+    const Result *result = job_result(job, i);
+    if (!result->out_of_memory) continue;
+    json_array_append(list, result->out_of_memory);
+    if (json_array_size(list) <= PROCESSES_SHOWN)
+      append_terminal_lines(report->headline, result->out_of_memory_text);
+  }
+  if (json_array_size(list) > PROCESSES_SHOWN)
+    g_string_append(report->headline, "More processes ran out of memory; JSON has them all.\n");
+  if (json_array_size(list)) json_object_set(report->summary, "out_of_memory", list);
 }

@@ -2,7 +2,6 @@
 // streams as threads.
 #include "report/escape.h"
 #include "run/symbols/stacks.h"
-#include "run/timeline/streams.h"
 #include "run/view/view.h"
 
 enum { HOST_THREAD = 1, STEP_THREAD, FIRST_LANE_THREAD };
@@ -48,7 +47,7 @@ static void append_gap(GString *out, const Scene *scene, const Task *task, doubl
   double at = call_start - task->gap;
   for (uint32_t i = 0; i < task->piece_count; i++) {
     const Piece *piece = task_piece(scene->replay->timeline, task, i);
-    const LedgerRow *row = ledger_row_of(scene->ledger, scene->analysis, piece->fix);
+    const LedgerRow *row = ledger_row_of(scene->ledger, piece->fix);
     // Lengths are rounded, so a piece keeps clear of its neighbours by a little.
     double start = at + 0.01, end = MIN(at + piece->length, call_start);
     at += piece->length;
@@ -59,11 +58,11 @@ static void append_gap(GString *out, const Scene *scene, const Task *task, doubl
 
 static void append_process(GString *out, const Scene *scene, int process, const Times *times) {
   const Timeline *timeline = scene->replay->timeline;
-  const Process *watched = scene->replay->process;
+  const Detail *detail = scene->replay->detail;
   append_name(out, process, HOST_THREAD, "host");
   append_name(out, process, STEP_THREAD, "steps");
   for (guint lane = 0; lane < timeline->lanes->len; lane++) {
-    g_autofree char *name = stream_describe(watched, timeline_lane(timeline, lane)->stream);
+    const char *name = detail_label(detail->lanes, lane)->name;
     append_name(out, process, FIRST_LANE_THREAD + (int)lane, name);
   }
   append_steps(out, process, timeline, times);
@@ -71,13 +70,14 @@ static void append_process(GString *out, const Scene *scene, int process, const 
     const Task *task = timeline_task(timeline, i);
     const LedgerRow *stall = task->stall || task->waste ? task_stall_row(scene, task) : NULL;
     if (times == scene->replay->now) append_gap(out, scene, task, times[i].call_start);
-    g_autofree char *place = frame_describe(site_place(watched, task->site));
+    const Label *site = detail_label(detail->sites, task->site);
+    g_autofree char *place = frame_describe(site->place);
     if (times[i].call_end > times[i].call_start)
-      append_slice(out, process, HOST_THREAD, times[i].call_start, times[i].call_end,
-                   process_site(watched, task->site)->call, place, stall ? stall->rule : "call");
+      append_slice(out, process, HOST_THREAD, times[i].call_start, times[i].call_end, site->name,
+                   place, stall ? stall->rule : "call");
     if (times[i].end > times[i].start)
       append_slice(out, process, FIRST_LANE_THREAD + task->lane, times[i].start, times[i].end,
-                   work_name(watched, scene->kernels, task->site, task->kernel), place, "work");
+                   detail_work_name(detail, task), place, "work");
   }
 }
 

@@ -7,14 +7,17 @@
 // The ledger and all after it are NULL without a steady state.
 typedef struct {
   Analysis *analysis;
-  Kernels *kernels;
+  const Job *job;
+  const Result *main;
   Ledger *ledger;
   Replay *replay;
   GArray *by_line, *by_kernel;  // of GpuTime
 } Scene;
 
 // summary.c: what was seen, what a step does, and what is missing.
-void summary_write(Analysis *analysis);
+void summary_write(const Scene *scene);
+void summary_write_race_coverage(Report *report, const Job *job);
+void summary_write_out_of_memory(Report *report, const Job *job);
 
 // ledger_text.c. Times in a step are all shown in the unit that suits the step.
 typedef struct {

@@ -6,10 +6,10 @@
 #include <math.h>
 
 #include "report/writers.h"
-#include "run/timeline/steps.h"
 
 enum {
   WINDOWS = 9,
+  BINS = WINDOWS * 1024,
   FEWEST_RISES = 8,  // steps that start with more than any before
   // Less is a list of losses, or the like.
   LEAST_BYTES = 1 << 20,
@@ -23,69 +23,90 @@ static const double least_pace = 0.25, least_final_pace = 0.6;
 static const double least_share = 0.1;
 
 typedef struct {
-  int64_t floors[WINDOWS], highest;
-  unsigned rises;
+  int64_t *lows;  // the least that was held in each bin of steps
+  int64_t highest;
+  uint64_t rises;
   int64_t first_held, held, room;  // at the first step, and at the latest
   GHashTable *first, *last;        // snapshots; NULL for a store that was not there yet
 } Trend;
 
 struct Growth {
   const Holdings *holdings;
-  const Loop *loop;  // NULL if there are too few steps to tell
-  guint step;        // the next to start
+  uint64_t steps, steps_in_bin;
   uint64_t first_ns, last_ns;
   GArray *trends;  // of Trend, as the stores
 };
 
+static void trend_clear(void *element) {
+  Trend *trend = element;
+  g_free(trend->lows);
+  g_clear_pointer(&trend->first, g_hash_table_unref);
+  g_clear_pointer(&trend->last, g_hash_table_unref);
+}
+
 Growth *growth_new(const Holdings *holdings) {
-  const Process *process = holdings->process;
-  const Loop *loop = process->main_loop < 0 ? NULL : process_loop(process, process->main_loop);
-  if (loop && loop->steps->len < loop->warm_steps + WINDOWS) loop = NULL;
-  Growth growth = {holdings, loop, loop ? loop->warm_steps : 0,
-                   .trends = g_array_new(FALSE, TRUE, sizeof(Trend))};
+  Growth growth = {holdings, 0, 1, .trends = g_array_new(FALSE, TRUE, sizeof(Trend))};
+  g_array_set_clear_func(growth.trends, trend_clear);
   return g_memdup2(&growth, sizeof growth);
 }
 
-static void start_step(Growth *growth, const Event *event) {
-  uint64_t step = growth->step++ - growth->loop->warm_steps;
-  uint64_t steps = growth->loop->steps->len - growth->loop->warm_steps;
-  uint64_t window = step * WINDOWS / steps;
-  bool opens_window = !step || (step - 1) * WINDOWS / steps != window;
-  *(step ? &growth->last_ns : &growth->first_ns) = event->start_ns;
-  g_array_set_size(growth->trends, growth->holdings->stores->len);
+void growth_free(Growth *growth) {
+  g_array_unref(growth->trends);
+  g_free(growth);
+}
+
+static void widen_bins(Growth *growth) {
+  growth->steps_in_bin *= 2;
   for (guint i = 0; i < growth->trends->len; i++) {
+    int64_t *lows = g_array_index(growth->trends, Trend, i).lows;
+    for (size_t bin = 0; bin < BINS / 2; bin++) lows[bin] = MIN(lows[2 * bin], lows[2 * bin + 1]);
+  }
+}
+
+void growth_start_step(Growth *growth, uint64_t time_ns, bool last) {
+  uint64_t step = growth->steps++;
+  if (step == growth->steps_in_bin * BINS) widen_bins(growth);
+  *(step ? &growth->last_ns : &growth->first_ns) = time_ns;
+  for (guint i = 0; i < growth->holdings->stores->len; i++) {
+    if (i == growth->trends->len)
+      g_array_append_vals(growth->trends, &(Trend){.lows = g_new0(int64_t, BINS)}, 1);
     const Store *store = growth->holdings->stores->pdata[i];
     Trend *trend = &g_array_index(growth->trends, Trend, i);
-    trend->floors[window] = opens_window ? store->held : MIN(trend->floors[window], store->held);
+    int64_t *low = &trend->lows[step / growth->steps_in_bin];
+    *low = step % growth->steps_in_bin ? MIN(*low, store->held) : store->held;
     trend->rises += step && store->held > trend->highest;
     trend->highest = MAX(trend->highest, store->held);
     trend->held = store->held;
     trend->room = store->room;
     if (!step) trend->first_held = store->held;
     if (!step) trend->first = store_snapshot(store);
-    if (step == steps - 1) trend->last = store_snapshot(store);
+    if (last) g_clear_pointer(&trend->last, g_hash_table_unref);
+    if (last) trend->last = store_snapshot(store);
   }
 }
 
-void growth_before_event(Growth *growth, const Event *event) {
-  const GArray *steps = growth->loop ? growth->loop->steps : NULL;
-  while (steps && growth->step < steps->len &&
-         event->index >= g_array_index(steps, uint32_t, growth->step))
-    start_step(growth, event);
+static void find_floors(const Growth *growth, const Trend *trend, int64_t *floors) {
+  for (int window = 0; window < WINDOWS; window++) floors[window] = INT64_MAX;
+  for (uint64_t step = 0; step < growth->steps; step += growth->steps_in_bin) {
+    int64_t *floor = &floors[step * WINDOWS / growth->steps];
+    *floor = MIN(*floor, trend->lows[step / growth->steps_in_bin]);
+  }
 }
 
-static bool keeps_rising(const Trend *trend, double steps) {
+static bool keeps_rising(const Growth *growth, const Trend *trend, double steps) {
   int64_t grown = trend->held - trend->first_held;
   if (!trend->last || trend->rises < FEWEST_RISES || grown < LEAST_BYTES ||
       (grown < BYTES_AT_ANY_RATE && (double)grown < LEAST_BYTES_PER_STEP * steps))
     return false;
-  double quarter = (double)(trend->floors[WINDOWS - 1] - trend->floors[0]) / 4;
+  int64_t floors[WINDOWS];
+  find_floors(growth, trend, floors);
+  double quarter = (double)(floors[WINDOWS - 1] - floors[0]) / 4;
   for (int window = 2; window < WINDOWS; window += 2) {
-    double rise = (double)(trend->floors[window] - trend->floors[window - 2]);
+    double rise = (double)(floors[window] - floors[window - 2]);
     if (rise <= 0 || rise < quarter * (window == WINDOWS - 1 ? least_final_pace : least_pace))
       return false;
   }
-  return trend->held > trend->floors[WINDOWS - 1] || trend->held == trend->highest;
+  return trend->held > floors[WINDOWS - 1] || trend->held == trend->highest;
 }
 
 static void append_span(GString *out, double seconds) {
@@ -155,17 +176,14 @@ static void report_lines(const Process *process, const Rise *rise, Report *repor
   }
 }
 
-void growth_finish(Growth *growth, Report *report, GHashTable *reported) {
-  for (guint i = 0; i < growth->trends->len; i++) {
-    Trend *trend = &g_array_index(growth->trends, Trend, i);
-    Rise rise = {growth->holdings->stores->pdata[i], trend,
-                 growth->loop->steps->len - growth->loop->warm_steps - 1,
+void growth_report(const Growth *growth, Report *report) {
+  // Keeps cards from repeating a line.
+  g_autoptr(GHashTable) reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  for (guint i = 0; growth->steps >= WINDOWS && i < growth->trends->len; i++) {
+    const Trend *trend = &g_array_index(growth->trends, Trend, i);
+    Rise rise = {growth->holdings->stores->pdata[i], trend, (double)growth->steps - 1,
                  MAX((double)growth->last_ns - (double)growth->first_ns, 1) / 1e9};
-    if (keeps_rising(trend, rise.steps))
+    if (keeps_rising(growth, trend, rise.steps))
       report_lines(growth->holdings->process, &rise, report, reported);
-    g_clear_pointer(&trend->first, g_hash_table_unref);
-    g_clear_pointer(&trend->last, g_hash_table_unref);
   }
-  g_array_unref(growth->trends);
-  g_free(growth);
 }

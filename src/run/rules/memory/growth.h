@@ -6,8 +6,7 @@
 typedef struct Growth Growth;
 
 Growth *growth_new(const Holdings *holdings);
-// Takes each event before the holdings do.
-void growth_before_event(Growth *growth, const Event *event);
-// Adds the findings, and frees `growth`. `reported` keeps processes and cards from repeating a
-// line; it owns its keys, which are strings.
-void growth_finish(Growth *growth, Report *report, GHashTable *reported);
+void growth_free(Growth *growth);
+// At the start of each step after warm-up. `last` says that a report may follow it.
+void growth_start_step(Growth *growth, uint64_t time_ns, bool last);
+void growth_report(const Growth *growth, Report *report);

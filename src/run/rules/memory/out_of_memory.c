@@ -7,21 +7,20 @@ enum {
   LAUNCHES_WHILE_ENDING = 100,
   HOLDERS_SHOWN = 8,
   HOLDERS_LISTED = 200,
-  PROCESSES_SHOWN = 4,
 };
 
 // Allocators empty their caches and try again, and libraries settle for a smaller workspace.
 void refusal_add_event(Refusal *refusal, const Event *event, const Store *asked) {
   const LogMemory *memory = asked ? event_memory(event) : NULL;
   if (memory && memory->out_of_memory) {
-    g_clear_pointer(&refusal->store.by_site, g_hash_table_unref);
+    refusal_clear(refusal);
     *refusal = (Refusal){*asked, event->site, .bytes = MIN(event->bytes, G_MAXINT64)};
     refusal->store.by_site = store_snapshot(asked);
   } else if (asked) {
     refusal->got_memory |= asked->index == refusal->store.index && event_ran(event);
   } else if (refusal->store.by_site && (event->op == OP_LAUNCH || event->op == OP_GRAPH_LAUNCH) &&
              (refusal->got_memory || ++refusal->launches > LAUNCHES_WHILE_ENDING)) {
-    g_clear_pointer(&refusal->store.by_site, g_hash_table_unref);
+    refusal_clear(refusal);
   }
 }
 
@@ -77,15 +76,13 @@ static void append_refusal(GString *out, const Refusal *refusal, const Process *
   append_row(out, store->room - store->held, "free");
 }
 
-void refusal_finish(Refusal *refusal, const Process *process, Report *report) {
-  if (!refusal->store.by_site) return;
-  g_autoptr(GArray) holders = holders_list(process, refusal->store.by_site, NULL);
-  json_t *list = json_object_get(report->summary, "out_of_memory");
-  if (!list) json_object_set_new(report->summary, "out_of_memory", list = json_array());
-  json_array_append_new(list, refusal_json(refusal, process, holders));
-  if (json_array_size(list) <= PROCESSES_SHOWN)
-    append_refusal(report->headline, refusal, process, holders);
-  else if (json_array_size(list) == PROCESSES_SHOWN + 1)
-    g_string_append(report->headline, "More processes ran out of memory; JSON has them all.\n");
+void refusal_clear(Refusal *refusal) {
   g_clear_pointer(&refusal->store.by_site, g_hash_table_unref);
+}
+
+json_t *refusal_describe(const Refusal *refusal, const Process *process, GString *text) {
+  if (!refusal->store.by_site) return NULL;
+  g_autoptr(GArray) holders = holders_list(process, refusal->store.by_site, NULL);
+  append_refusal(text, refusal, process, holders);
+  return refusal_json(refusal, process, holders);
 }

@@ -14,5 +14,7 @@ typedef struct {
 
 // `asked` is what holdings_add_event() made of the event.
 void refusal_add_event(Refusal *refusal, const Event *event, const Store *asked);
-// Adds to the report's headline and summary, and clears `refusal`.
-void refusal_finish(Refusal *refusal, const Process *process, Report *report);
+void refusal_clear(Refusal *refusal);
+// An element of the summary's `out_of_memory`, with its lines for people appended to `text`. NULL
+// if nothing stands refused.
+json_t *refusal_describe(const Refusal *refusal, const Process *process, GString *text);

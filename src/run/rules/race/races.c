@@ -64,33 +64,11 @@ void races_gap(Races *races) {
   restart(races, true);
 }
 
-static char *coverage_line(json_int_t launches, json_int_t unjudged) {
-  return g_strdup_printf(
-      "Races: %lld of %lld launches went unjudged, in whole or in part: they ran "
-      "beside other work, and how far they reach is unknown.\n",
-      unjudged, launches);
-}
-
-// Adds to what the report has of other processes.
-static void report_coverage(Report *report, uint64_t launches, uint64_t unjudged) {
-  json_int_t all = 0, open = 0;
-  json_unpack(report->summary, "{s:{s:I,s:I}}", "race_coverage", "launches", &all, "unjudged",
-              &open);
-  g_autofree char *old = coverage_line(all, open);
-  g_string_replace(report->footer, old, "", 1);
-  all += (json_int_t)launches;
-  open += (json_int_t)unjudged;
-  g_autofree char *line = coverage_line(all, open);
-  if (open) g_string_append(report->footer, line);
-  json_object_set_new(report->summary, "race_coverage",
-                      json_pack("{s:I,s:I}", "launches", all, "unjudged", open));
-}
-
 void races_report(Races *races, Analysis *analysis, bool is_last) {
   if (is_last && !races->is_skimming) staging_finish(races->staging);
   hazards_report(races->hazards, analysis, races->process, races->kernels);
-  report_coverage(analysis->report, races->launches,
-                  races->unjudged + history_take_unjudged(races->history));
+  analysis->race_coverage =
+      (RaceCoverage){races->launches, races->unjudged + history_take_unjudged(races->history)};
   races->launches = races->unjudged = 0;
   order_forget_stalls(races->order);
 }

@@ -1,4 +1,4 @@
-#include "run/rules/budgets.h"
+#include "run/profile/budgets.h"
 
 #include <math.h>
 #include <string.h>
@@ -58,22 +58,18 @@ bool budgets_parse(const char *text, GArray *budgets, GError **error) {
 }
 
 // Each entry to a region is a step, unless the region is around the whole loop.
-static uint64_t steps_in_region(const Process *process, const char *region) {
-  uint64_t entries = 0;
-  for (Cursor cursor = cursor_start(process); process->has_regions && cursor_next(&cursor);) {
-    entries += cursor.event.op == OP_HOT_BEGIN &&
-               strcmp(process_string(process, cursor.event.handle), region) == 0;
-  }
-  if (!entries || entries >= MIN_STEPS) return entries;
-  return g_array_index(process->loops, Loop, 0).steps->len;
+static uint64_t steps_in_region(const Result *result, const char *region) {
+  uint64_t entries = name_counts_get(result->region_entries, region);
+  const LoopTotals *main = result_main_loop(result);
+  return !entries || entries >= MIN_STEPS || !main ? entries : main->steps;
 }
 
 // Without a region, only whether there are any: each stall knows the steps of its own loops.
-static uint64_t steps_under(const Budget *budget, const Recording *recording) {
+static uint64_t steps_under(const Budget *budget, const Job *job) {
   uint64_t steps = 0;
-  for (guint i = 0; i < recording->processes->len; i++) {
-    const Process *process = recording->processes->pdata[i];
-    steps += budget->region ? steps_in_region(process, budget->region) : process->loops->len;
+  for (guint i = 0; i < job->results->len; i++) {
+    const Result *result = job_result(job, i);
+    steps += budget->region ? steps_in_region(result, budget->region) : result->loops->len;
   }
   return steps;
 }
@@ -81,8 +77,7 @@ static uint64_t steps_under(const Budget *budget, const Recording *recording) {
 static double share_of(const Stall *stall, const Budget *budget, uint64_t steps) {
   if (!stall->finding || strcmp(stall->finding->rule, budget->rule) != 0) return 0;
   if (!budget->region) return stall->per_step;
-  return (double)GPOINTER_TO_SIZE(g_hash_table_lookup(stall->in_regions, budget->region)) /
-         (double)steps;
+  return (double)name_counts_get(stall->in_regions, budget->region) / (double)steps;
 }
 
 static void record_verdict(Report *report, const Budget *budget, double measured, bool within,
@@ -100,8 +95,9 @@ static void record_verdict(Report *report, const Budget *budget, double measured
 
 enum { WITHIN = 1, OVER = 2 };
 
-static bool judge(const Budget *budget, Analysis *analysis, uint8_t *verdicts, GError **error) {
-  uint64_t steps = steps_under(budget, analysis->recording);
+static bool judge(const Budget *budget, const Job *job, Analysis *analysis, uint8_t *verdicts,
+                  GError **error) {
+  uint64_t steps = steps_under(budget, job);
   if (!steps && budget->region) {
     return error_set(error, "the program never entered the budget's region '%s'", budget->region);
   }
@@ -113,17 +109,17 @@ static bool judge(const Budget *budget, Analysis *analysis, uint8_t *verdicts, G
   for (guint id = 1; id < stalls->len; id++) {
     if (share_of(stalls->pdata[id], budget, steps) > 0) verdicts[id] |= met ? WITHIN : OVER;
   }
-  bool partial = recording_is_partial(analysis->recording);
+  bool partial = !job_is_whole(job);
   record_verdict(analysis->report, budget, measured, met, partial);
   return true;
 }
 
-bool budgets_apply(const GArray *budgets, Analysis *analysis, GError **error) {
+bool budgets_apply(const GArray *budgets, const Job *job, Analysis *analysis, GError **error) {
   if (!budgets->len) return true;
   json_object_set_new(analysis->report->summary, "budgets", json_array());
   g_autofree uint8_t *verdicts = g_new0(uint8_t, analysis->stalls->len);
   for (guint i = 0; i < budgets->len; i++) {
-    if (!judge(&g_array_index(budgets, Budget, i), analysis, verdicts, error)) return false;
+    if (!judge(&g_array_index(budgets, Budget, i), job, analysis, verdicts, error)) return false;
   }
   for (guint id = 1; id < analysis->stalls->len; id++) {
     Finding *finding = ((Stall *)analysis->stalls->pdata[id])->finding;

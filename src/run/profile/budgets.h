@@ -1,7 +1,7 @@
 // Budgets: how many stalls of a kind one step may have, such as "readback=0" or "update:all=0".
 #pragma once
 
-#include "run/rules/analysis.h"
+#include "run/profile/job.h"
 
 typedef struct {
   const char *region;  // interned; NULL for the whole steady state
@@ -13,4 +13,4 @@ typedef struct {
 bool budgets_parse(const char *text, GArray *budgets, GError **error);
 // Makes errors of the findings over a budget, and notes of those within one, and adds `budgets` to
 // the summary. Fails if the run had nothing to hold a budget to.
-bool budgets_apply(const GArray *budgets, Analysis *analysis, GError **error);
+bool budgets_apply(const GArray *budgets, const Job *job, Analysis *analysis, GError **error);

@@ -1,0 +1,76 @@
+#include "run/conclusion.h"
+
+#include "report/files.h"
+#include "run/profile/gather.h"
+#include "run/profile/hot_lines.h"
+#include "run/profile/result_file.h"
+
+Conclusion *conclusion_new(const Job *job, const Result *main) {
+  Analysis *analysis = analysis_new(NULL);
+  Conclusion *conclusion = g_new(Conclusion, 1);
+  *conclusion = (Conclusion){{.analysis = analysis, .job = job, .main = main},
+                             job_gather(job, main, analysis),
+                             main->timed,
+                             g_string_new(""),
+                             g_string_new("")};
+  if (main->timed) {
+    summary_write_race_coverage(analysis->report, job);
+    hot_lines_write(job, analysis->report);
+  }
+  summary_write_out_of_memory(analysis->report, job);
+  conclusion->scene.ledger = ledger_new(analysis, job, main);
+  return conclusion;
+}
+
+void conclusion_rank(Conclusion *conclusion) {
+  Scene *scene = &conclusion->scene;
+  analysis_forget_removed(scene->analysis);
+  if (!conclusion->timed) return;
+  ledger_value(scene->ledger, scene->analysis, &conclusion->savings);
+  if (scene->ledger) {
+    const LoopTotals *loop = scene->ledger->loop;
+    result_load_details((Result *)scene->main);
+    scene->replay = replay_new(scene->analysis, loop->details[DETAIL_TYPICAL]);
+    scene->by_line = gpu_time_per_step(loop->by_line, loop->profile);
+    scene->by_kernel = gpu_time_per_step(loop->by_kernel, loop->profile);
+    ledger_write_text(scene, conclusion->table, scene->analysis->report->headline,
+                      conclusion->gpu_time);
+    findings_describe_costs(scene);
+  }
+  ledger_write_json(scene, &conclusion->savings);
+}
+
+void conclusion_balance(Conclusion *conclusion) {
+  analysis_forget_removed(conclusion->scene.analysis);
+  if (conclusion->scene.ledger) ledger_balance_json(&conclusion->scene);
+}
+
+void conclusion_open_text(Conclusion *conclusion) {
+  GString *headline = conclusion->scene.analysis->report->headline;
+  g_string_append(g_string_prepend(headline, conclusion->table->str), conclusion->gpu_time->str);
+}
+
+bool conclusion_write_html(Conclusion *conclusion, const char *path, GError **error) {
+  g_autoptr(GString) text = g_string_new(NULL);
+  view_html(text, &conclusion->scene, conclusion->scene.analysis->report->headline->str);
+  return file_write(path, text->str, text->len, error);
+}
+
+bool conclusion_write_trace(Conclusion *conclusion, const char *path, GError **error) {
+  g_autoptr(GString) text = g_string_new(NULL);
+  view_trace(text, &conclusion->scene);
+  return file_write(path, text->str, text->len, error);
+}
+
+void conclusion_free(Conclusion *conclusion) {
+  Scene *scene = &conclusion->scene;
+  g_clear_pointer(&scene->ledger, ledger_free);
+  g_clear_pointer(&scene->by_line, g_array_unref);
+  g_clear_pointer(&scene->by_kernel, g_array_unref);
+  replay_free(scene->replay);
+  analysis_free(scene->analysis);
+  g_free(conclusion->savings.stalls);
+  g_string_free(conclusion->table, TRUE);
+  g_string_free(conclusion->gpu_time, TRUE);
+  g_free(conclusion);
+}

@@ -1,0 +1,96 @@
+#include "run/profile/result.h"
+
+Result *result_new(void) {
+  Result *result = g_new0(Result, 1);
+  shape_init(&RESULT_SHAPE, result);
+  return result;
+}
+
+void result_free(Result *result) {
+  for (guint i = 0; i < result->loops->len; i++) {
+    for (int kind = 0; kind < DETAIL_KINDS; kind++)
+      g_clear_pointer(&result_loop_at(result, i)->details[kind], detail_unref);
+  }
+  shape_clear(&RESULT_SHAPE, result);
+  g_free(result);
+}
+
+static void forget_memory(Result *result) {
+  for (guint i = 0; i < result->entries->len; i++) {
+    Entry *entry = result_entry(result, i);
+    if (entry->kind == ENTRY_MEMORY) g_clear_pointer(&entry->finding, finding_free);
+  }
+  g_clear_pointer(&result->out_of_memory, json_decref);
+  result->out_of_memory_text = NULL;
+}
+
+// The typical steps are renewed each time that the loop's length has doubled.
+static bool takes_place(DetailKind kind, const Detail *old, const Detail *new) {
+  if (!old || !new) return new;
+  if (kind == DETAIL_TYPICAL) return new->first_step > 2 * old->first_step;
+  return kind == DETAIL_LATEST || (kind == DETAIL_SLOWEST && new->step_us > old->step_us);
+}
+
+static void add_details(LoopTotals *to, const LoopTotals *later) {
+  for (DetailKind kind = 0; kind < DETAIL_KINDS; kind++) {
+    if (!takes_place(kind, to->details[kind], later->details[kind])) continue;
+    g_clear_pointer(&to->details[kind], detail_unref);
+    to->details[kind] = detail_ref(later->details[kind]);
+  }
+}
+
+void result_add(Result *to, const Result *later) {
+  if (later->knows_memory) forget_memory(to);
+  // By the later part's ids of entries, the ids that they have now.
+  g_autoptr(GArray) ids = g_array_new(FALSE, TRUE, sizeof(guint));
+  guint *id = (guint *)(void *)g_array_set_size(ids, later->entries->len + 1)->data;
+  shape_add_list(&ENTRY_SHAPE, to->entries, later->entries, id + 1, NULL);
+  for (guint i = 1; i < ids->len; i++) id[i]++;
+  shape_add(&RESULT_SHAPE, to, later, !to->stretches, ids);
+  for (guint i = 0; i < later->loops->len; i++) {
+    const LoopTotals *added = result_loop_at(later, i);
+    LoopTotals *loop = (LoopTotals *)result_loop(to, added->key);
+    add_details(loop, added);
+    if (loop->profile) profile_fill_devices(loop->profile);
+  }
+}
+
+const LoopTotals *result_loop(const Result *result, uint64_t key) {
+  for (guint i = 0; i < result->loops->len; i++)
+    if (result_loop_at(result, i)->key == key) return result_loop_at(result, i);
+  return NULL;
+}
+
+static int standing(const LoopTotals *loop) {
+  return 2 * !!loop->region + loop->wanted;
+}
+
+bool loop_outranks(const LoopTotals *loop, const LoopTotals *other) {
+  if (standing(loop) != standing(other)) return standing(loop) > standing(other);
+  return loop_weight(loop->ns, loop->steps) > loop_weight(other->ns, other->steps);
+}
+
+const LoopTotals *result_main_loop(const Result *result) {
+  const LoopTotals *main = NULL;
+  for (guint i = 0; i < result->loops->len; i++) {
+    const LoopTotals *loop = result_loop_at(result, i);
+    if (loop->led && (!main || loop_outranks(loop, main))) main = loop;
+  }
+  return main;
+}
+
+// The steps of a loop that led for a while count as another loop's.
+void result_phases(const Result *result, double phase_us[PHASE_COUNT]) {
+  const LoopTotals *main = result_main_loop(result);
+  for (int phase = 0; phase < PHASE_COUNT; phase++) phase_us[phase] = result->phase_us[phase];
+  for (guint i = 0; main && i < result->loops->len; i++) {
+    const LoopTotals *loop = result_loop_at(result, i);
+    if (!loop->profile) continue;
+    bool evaluates = main->trains && loop->runs_model && !loop->trains;
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+      bool moved = loop != main && (phase == PHASE_STEPS || phase == PHASE_WARM_UP);
+      int counted_as = evaluates ? PHASE_EVALUATION : PHASE_OTHER_LOOPS;
+      phase_us[moved ? counted_as : phase] += loop->profile->phase_us[phase];
+    }
+  }
+}
