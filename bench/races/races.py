@@ -2,7 +2,7 @@
 
 Needs a GPU. Programs with marked lines run racy and fixed; the rest are correct, and run once.
 Reports and logs are left in a new folder in OUT. The exit status is 1 if a race was missed, a
-correct program accused, or a program failed.
+correct program accused, or a program failed. One that exits with 77 is skipped.
 """
 
 import argparse
@@ -95,6 +95,9 @@ def compute_sanitizer(command: list[str], functions: set[str]) -> set[str]:
 
 
 def score(source: Path, runs: dict[tuple[str, ...], Watched]) -> bool:
+    if skipped := [run.failure for run in runs.values() if run.failure.startswith("status 77:")]:
+        print(f"{source.name}: skipped, {skipped[0].splitlines()[0]}")
+        return True
     marked = marked_lines(source)
     lines = source.read_text().splitlines()
     only_warnings = {line for line in marked if lines[line - 1].endswith("warning")}

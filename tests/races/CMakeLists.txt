@@ -36,7 +36,7 @@ if(GG_NVCC)
   target_compile_definitions(races_reach PRIVATE "KERNEL_IMAGES=${images}")
 
   # A tail call would leave no frame for the marked line.
-  set(programs pairs priority_race orderings flags graphs late_stream public public_sampled)
+  set(programs pairs priority_race orderings flags graphs late_stream newer_calls public public_sampled)
   foreach(name ${programs})
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/programs/${name}.cu)
     add_custom_command(OUTPUT ${name} DEPENDS ${source} programs/suite.cuh
