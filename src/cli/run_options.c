@@ -36,7 +36,7 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
       {"all-default-streams", 0, 0, G_OPTION_ARG_NONE, &options->all_default_streams,
        "Report every use of the null, legacy or per-thread stream", NULL},
       {"host-reads", 0, 0, G_OPTION_ARG_NONE, &options->host_reads,
-       "Protect pages, to find the host using a download before it waits", NULL},
+       "Watch memory, to find the host using a result before it waits", NULL},
       {"html", 0, 0, G_OPTION_ARG_FILENAME, &options->html,
        "Also write the report, with a timeline, as one web page", "FILE"},
       {"trace", 0, 0, G_OPTION_ARG_FILENAME, &options->trace,

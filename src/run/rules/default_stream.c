@@ -15,7 +15,9 @@ static const char *const STREAM_NAMES[] = {
 static void describe_wrong_stream(Finding *finding, const Process *process, const Event *event) {
   finding->message = g_strdup_printf("%s uses %s", process_site(process, event->site)->call,
                                      STREAM_NAMES[process_stream(process, event->stream)->kind]);
-  finding->hint = g_strdup("pass the caller's stream, and use the asynchronous form of the call");
+  finding->hint = g_strdup(
+      "pass the caller's stream, and use the asynchronous form of the call; where "
+      "another stream relied on the default one's order, add an event");
 }
 
 // A new finding has no message yet.
