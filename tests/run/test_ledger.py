@@ -1,5 +1,6 @@
 """The ledger's values, on made-up logs whose true times are known."""
 
+import json
 import random
 
 import pytest
@@ -257,7 +258,7 @@ def side_by_side(program, *threads):
 
 
 @pytest.mark.parametrize("steps", [100, 20000])
-def test_a_thread_for_each_gpu(program, analyse, steps):
+def test_a_thread_for_each_gpu(program, analyse, tmp_path, steps):
     """The longer run has several segments."""
 
     def feed(device, line, state, host_us, device_us):
@@ -276,6 +277,12 @@ def test_a_thread_for_each_gpu(program, analyse, steps):
     assert (causes[1][9], causes[1][7]) == approx((6000, 1000), rel=0.03)
     assert ledger["unexplained_idle_us"] < 10
     assert ledger["predicted_step_us"] == approx(1500, rel=0.03)
+    if steps == 100:
+        analyse(program, "--html", "page.html", "--trace", "trace.json")
+        assert (tmp_path / "page.html").read_text().count("s thread") >= 3
+        events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+        lanes = {e["cat"]: e["tid"] for e in events if e["ph"] == "X"}
+        assert lanes["input-wait"] != lanes["host-work"]
 
 
 def test_an_idle_gpu_in_another_process_fails_the_limit(program, analyse, tmp_path):

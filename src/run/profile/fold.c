@@ -25,26 +25,10 @@ static GArray *devices_of(const Process *process, const Loop *loop) {
   return devices;
 }
 
-static double saving_between(const Measurements *measured, uint64_t from_ns, uint64_t to_ns) {
-  const GPtrArray *all = measured->process->samples;
-  double most = 0;
-  for (uint32_t thread = 1; all->len && thread <= measured->process->thread_count; thread++) {
-    SampleRange range = samples_between(measured->samples, thread, from_ns, to_ns);
-    double us = 0;
-    for (guint i = 1; i < range.count; i++) {
-      uint32_t node = range.items[i]->node;
-      if (node && (sample_whereabouts(measured->samples, node)->traits & CODE_SAVES))
-        us += (double)(range.items[i]->time_ns - range.items[i - 1]->time_ns) / 1e3;
-    }
-    most = MAX(most, us);
-  }
-  return most;
-}
-
 static void add_between_loops(Profile *profile, const Measurements *measured, uint64_t from_ns,
                               uint64_t to_ns, PhaseKind phase) {
   if (to_ns <= from_ns) return;
-  double saving = saving_between(measured, from_ns, to_ns);
+  double saving = samples_time_in(measured->samples, CODE_SAVES, from_ns, to_ns);
   profile->phase_us[PHASE_SAVING] += saving;
   profile->phase_us[phase] += (double)(to_ns - from_ns) / 1e3 - saving;
 }

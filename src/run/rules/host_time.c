@@ -3,7 +3,7 @@
 // stays unexplained.
 #include "run/rules/host_time.h"
 
-#include "run/symbols/known_code.h"
+#include "run/timeline/awaiting.h"
 
 static const double short_gap_us = 100, dispatch_gap_us = 2000, period_us = SAMPLE_PERIOD_NS / 1e3,
                     reach_us = 10 * period_us, delivery_us = 3000, slow_call_us = 1000;
@@ -79,7 +79,7 @@ static IdleKind kind_of(const Reader *reader, const Whereabouts *at, const LogSa
 // The stall in whose call the sample is: a framework does more around a wait than the wait.
 static uint32_t stall_at(const Reader *reader, const Whereabouts *at) {
   const Task *sides[] = {reader->previous[reader->task->host], reader->task};
-  for (size_t i = 0; i < 2 && (at->traits & (CODE_AWAITS_DOWNLOAD | CODE_AWAITS_ARRAY)); i++)
+  for (size_t i = 0; i < 2 && (at->traits & CODE_AWAITS_DEVICE); i++)
     if (sides[i] && sides[i]->stall) return sides[i]->stall;
   return 0;
 }

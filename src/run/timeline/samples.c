@@ -114,3 +114,18 @@ Stack *sample_stack(const Samples *samples, uint32_t node) {
   return stack_new(samples->process, (const void *)native->data, native->len,
                    (const void *)python->data, python->len);
 }
+
+double samples_time_in(Samples *samples, unsigned traits, uint64_t from_ns, uint64_t to_ns) {
+  double most = 0;
+  for (uint32_t thread = 1; thread <= samples->process->thread_count; thread++) {
+    SampleRange range = samples_between(samples, thread, from_ns, to_ns);
+    double us = 0;
+    for (guint i = 1; i < range.count; i++) {
+      uint32_t node = range.items[i]->node;
+      if (node && (sample_whereabouts(samples, node)->traits & traits))
+        us += (double)(range.items[i]->time_ns - range.items[i - 1]->time_ns) / 1e3;
+    }
+    most = MAX(most, us);
+  }
+  return most;
+}

@@ -33,3 +33,5 @@ typedef struct {
 const Whereabouts *sample_whereabouts(Samples *samples, uint32_t node);
 // The caller frees it.
 Stack *sample_stack(const Samples *samples, uint32_t node);
+// The most microseconds that any one thread spent under code with one of these CodeTraits.
+double samples_time_in(Samples *samples, unsigned traits, uint64_t from_ns, uint64_t to_ns);

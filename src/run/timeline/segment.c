@@ -4,7 +4,7 @@
 #include "run/timeline/segment.h"
 
 #include "run/symbols/kernel/kernels.h"
-#include "run/symbols/known_code.h"
+#include "run/timeline/awaiting.h"
 #include "run/timeline/collectives.h"
 #include "run/timeline/compiling.h"
 #include "run/timeline/device_clock.h"
@@ -226,43 +226,17 @@ static Task task_for(Cutter *cutter, const Event *event) {
 
 static bool python_awaits(Cutter *cutter, const Event *event) {
   int8_t *known = &cutter->sites[event->site].awaits;
-  const Site *site = process_site(cutter->process, event->site);
-  if (!*known) {
-    unsigned traits =
-        site->record->borrowed_count && site->record->borrowed_count == site->record->python_count
-            ? python_frame_traits(cutter->process, site->python)
-            : 0;
-    *known = traits & (CODE_AWAITS_DOWNLOAD | CODE_AWAITS_ARRAY) ? 1 : -1;
-  }
+  if (!*known) *known = site_shows_awaiting(cutter->process, event->site) ? 1 : -1;
   return *known > 0 || (event->op == OP_WAKE && cutter->process->stall_at[event->index]);
 }
 
-// Until when the samples show the thread doing something other than that wait.
-static uint64_t busy_until(const Cutter *cutter, const Event *event) {
-  Samples *samples = cutter->measured->samples;
-  SampleRange range =
-      samples_between(samples, cutter->host->feeder, cutter->host->ns, event->end_ns);
-  const Frame *place = site_place(cutter->process, event->site);
-  uint64_t next_ns = event->end_ns;
-  for (guint i = range.count; i-- > 0; next_ns = range.items[i]->time_ns) {
-    const LogSample *sample = range.items[i];
-    const Whereabouts *at = sample->node ? sample_whereabouts(samples, sample->node) : NULL;
-    if (!at || (at->traits & (CODE_AWAITS_DOWNLOAD | CODE_AWAITS_ARRAY))) continue;
-    if (sample->state == THREAD_LOCKED && at->place.path == place->path &&
-        at->place.line == place->line)
-      continue;
-    return sample->time_ns + MIN(next_ns - sample->time_ns, SAMPLE_PERIOD_NS) / 2;
-  }
-  return cutter->host->ns;
-}
-
-// JAX waits outside the driver. Its helpers' calls show that it is waiting, and until when.
 static void add_awaiting(Cutter *cutter, const Event *event) {
   void *place = (void *)site_place_key(cutter->process, event->site);
   uint32_t stall = cutter->process->stall_at[event->index];
   if (stall) g_hash_table_insert(cutter->awaited_stalls, place, GUINT_TO_POINTER(stall));
   if (event->end_ns <= cutter->host->ns) return;
-  uint64_t start_ns = busy_until(cutter, event);
+  uint64_t start_ns = awaiting_since(cutter->measured->samples, cutter->process,
+                                     cutter->host->feeder, cutter->host->ns, event);
   Task task = task_for(cutter, event);
   task.kind = TASK_WAIT_ALL;
   task.op = OP_WAKE;

@@ -11,6 +11,7 @@ typedef struct {
   const Scene *scene;
   json_t *labels, *label_ids;
   uint32_t first, end;  // the step's tasks
+  uint8_t host;         // whose step it is; the others drift away from it once they are fixed
   // Of the view being drawn.
   const Times *times;
   bool fixed;
@@ -106,10 +107,21 @@ static void draw_gap(Painter *painter, json_t *lane, const Task *task, double ca
   }
 }
 
-static void draw_host(Painter *painter, json_t *lanes) {
-  json_t *lane = add_lane(lanes, "host", false);
-  for (uint32_t i = painter->first; i < painter->end; i++) {
+char *host_name(const Timeline *timeline, unsigned host) {
+  return timeline->hosts.count > 1
+             ? g_strdup_printf("GPU %d's thread", timeline->hosts.devices[host])
+             : g_strdup("host");
+}
+
+static void draw_host(Painter *painter, json_t *lanes, unsigned host) {
+  const Timeline *timeline = painter->scene->replay->timeline;
+  g_autofree char *name = host_name(timeline, host);
+  json_t *lane = add_lane(lanes, name, false);
+  bool own = host == painter->host;
+  for (uint32_t i = own ? painter->first : 0; i < (own ? painter->end : timeline->tasks->len);
+       i++) {
     const Task *task = task_at(painter, i);
+    if (task->host != host) continue;
     double start = painter->times[i].call_start, end = painter->times[i].call_end;
     if (!painter->fixed) draw_gap(painter, lane, task, start);
     const LedgerRow *stall =
@@ -130,7 +142,7 @@ static void draw_streams(Painter *painter, json_t *lanes) {
     double start = painter->times[i].start - painter->lag,
            end = painter->times[i].end - painter->lag;
     if (end <= MAX(start, painter->origin) || start >= painter->origin + painter->length ||
-        task->op == OP_HOST_FUNCTION)
+        task->op == OP_HOST_FUNCTION || (painter->fixed && task->host != painter->host))
       continue;
     if (!boxes[task->lane]) {
       const char *name = detail_label(painter->scene->replay->detail->lanes, task->lane)->name;
@@ -170,12 +182,9 @@ static void draw_idle(Painter *painter, json_t *lanes) {
 
 static double queue_end(const Painter *painter, uint32_t before) {
   double end = 0;
-  for (uint32_t i = 0; i < before; i++) end = MAX(end, painter->times[i].end);
+  for (uint32_t i = 0; i < before; i++)
+    if (task_at(painter, i)->host == painter->host) end = MAX(end, painter->times[i].end);
   return end;
-}
-
-static double host_end(const Times *times, uint32_t before) {
-  return before ? times[before - 1].call_end : 0;
 }
 
 // A host that never waits runs steps ahead of the device. Then each is drawn from its own start of
@@ -183,15 +192,18 @@ static double host_end(const Times *times, uint32_t before) {
 static json_t *draw_view(Painter *painter, const Times *times, bool fixed) {
   painter->times = times;
   painter->fixed = fixed;
-  painter->origin = host_end(times, painter->first);
-  painter->length = host_end(times, painter->end) - painter->origin;
+  const Timeline *timeline = painter->scene->replay->timeline;
+  painter->origin = timeline_host_end(timeline, times, painter->host, painter->first);
+  painter->length =
+      timeline_host_end(timeline, times, painter->host, painter->end) - painter->origin;
   double backlog = queue_end(painter, painter->first) - painter->origin;
   painter->lag = backlog > painter->length ? backlog : 0;
   if (painter->lag > 0)
     painter->length =
         MAX(painter->length, queue_end(painter, painter->end) - painter->origin - painter->lag);
   json_t *lanes = json_array();
-  draw_host(painter, lanes);
+  for (unsigned host = 0; host < timeline->hosts.count; host++)
+    if (!fixed || host == painter->host) draw_host(painter, lanes, host);
   draw_streams(painter, lanes);
   if (!fixed) draw_idle(painter, lanes);
   return json_pack("{s:f,s:b,s:o}", "length", painter->length, "ahead", painter->lag > 0, "lanes",
@@ -214,7 +226,10 @@ static Step median_step(const Replay *replay) {
   g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Step));
   for (guint i = starts->len > 2; i + 1 < starts->len; i++) {
     Step step = {0, g_array_index(starts, uint32_t, i), g_array_index(starts, uint32_t, i + 1)};
-    step.length = host_end(replay->now, step.end) - host_end(replay->now, step.first);
+    if (step.first >= step.end) continue;
+    uint8_t host = timeline_task(replay->timeline, step.first)->host;
+    step.length = timeline_host_end(replay->timeline, replay->now, host, step.end) -
+                  timeline_host_end(replay->timeline, replay->now, host, step.first);
     if (step.length > 0) g_array_append_val(steps, step);
   }
   g_array_sort(steps, shortest_first);
@@ -229,6 +244,7 @@ json_t *typical_step_json(const Scene *scene) {
   Painter painter = {.scene = scene,
                      .labels = json_array(),
                      .label_ids = json_object(),
+                     .host = timeline_task(replay->timeline, step.first)->host,
                      .first = step.first,
                      .end = step.end};
   json_t *now = draw_view(&painter, replay->now, false);

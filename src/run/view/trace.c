@@ -4,7 +4,7 @@
 #include "run/symbols/stacks.h"
 #include "run/view/view.h"
 
-enum { HOST_THREAD = 1, STEP_THREAD, FIRST_LANE_THREAD };
+enum { FIRST_HOST_THREAD = 1, STEP_THREAD = FIRST_HOST_THREAD + MAX_HOSTS, FIRST_LANE_THREAD };
 
 static void append_name(GString *out, int process, int thread, const char *name) {
   g_string_append_printf(
@@ -37,7 +37,8 @@ static void append_slice(GString *out, int process, int thread, double start, do
 static void append_steps(GString *out, int process, const Timeline *timeline, const Times *times) {
   for (guint step = 0; step + 1 < timeline->steps->len; step++) {
     const uint32_t *starts = &g_array_index(timeline->steps, uint32_t, step);
-    if (starts[1] < timeline->tasks->len)
+    if (starts[1] < timeline->tasks->len &&
+        timeline_task(timeline, starts[0])->host == timeline_task(timeline, starts[1])->host)
       append_slice(out, process, STEP_THREAD, times[starts[0]].call_start,
                    times[starts[1]].call_start, "step", NULL, "step");
   }
@@ -52,14 +53,18 @@ static void append_gap(GString *out, const Scene *scene, const Task *task, doubl
     double start = at + 0.01, end = MIN(at + piece->length, call_start);
     at += piece->length;
     if (row && end > start)
-      append_slice(out, 1, HOST_THREAD, start, end, row->phrase, row->place, row->rule);
+      append_slice(out, 1, FIRST_HOST_THREAD + task->host, start, end, row->phrase, row->place,
+                   row->rule);
   }
 }
 
 static void append_process(GString *out, const Scene *scene, int process, const Times *times) {
   const Timeline *timeline = scene->replay->timeline;
   const Detail *detail = scene->replay->detail;
-  append_name(out, process, HOST_THREAD, "host");
+  for (unsigned host = 0; host < timeline->hosts.count; host++) {
+    g_autofree char *name = host_name(timeline, host);
+    append_name(out, process, FIRST_HOST_THREAD + (int)host, name);
+  }
   append_name(out, process, STEP_THREAD, "steps");
   for (guint lane = 0; lane < timeline->lanes->len; lane++) {
     const char *name = detail_label(detail->lanes, lane)->name;
@@ -73,8 +78,8 @@ static void append_process(GString *out, const Scene *scene, int process, const 
     const Label *site = detail_label(detail->sites, task->site);
     g_autofree char *place = frame_describe(site->place);
     if (times[i].call_end > times[i].call_start)
-      append_slice(out, process, HOST_THREAD, times[i].call_start, times[i].call_end, site->name,
-                   place, stall ? stall->rule : "call");
+      append_slice(out, process, FIRST_HOST_THREAD + task->host, times[i].call_start,
+                   times[i].call_end, site->name, place, stall ? stall->rule : "call");
     if (times[i].end > times[i].start)
       append_slice(out, process, FIRST_LANE_THREAD + task->lane, times[i].start, times[i].end,
                    detail_work_name(detail, task), place, "work");

@@ -53,5 +53,7 @@ int row_finding_index(const Scene *scene, const LedgerRow *row);
 
 // step.c: one typical step, now and as predicted, for the page's script.
 json_t *typical_step_json(const Scene *scene);
+// The caller frees it.
+char *host_name(const Timeline *timeline, unsigned host);
 // The row that asks for the task's wait to go, or NULL.
 const LedgerRow *task_stall_row(const Scene *scene, const Task *task);
