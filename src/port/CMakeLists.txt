@@ -21,5 +21,6 @@ embed_folder(compat translate/compat)
 embed_folder(emulator emulator)
 
 # Built here only for the compiler's and the linter's warnings.
-add_library(gg_emulator OBJECT emulator/scheduler.c emulator/hooks.c emulator/memory.c emulator/clock.c)
+file(GLOB emulator_core CONFIGURE_DEPENDS emulator/*.c)
+add_library(gg_emulator OBJECT ${emulator_core})
 target_compile_options(gg_emulator PRIVATE -fno-sanitize=all -fno-builtin)

@@ -121,7 +121,7 @@ static void report_verdict(PortFile *file) {
   if (verdict->status == STATUS_VERIFIED && verdict->outcome && verdict->outcome->copies_differ &&
       !verdict->part_of) {
     file_report(file, "port-unverified", SEVERITY_WARNING, -1, -1, false,
-                "the port prints the same, but copies other bytes back to the host",
+                "the port prints the same, but its kernels give other bytes",
                 "The order of atomics can do that. Make sure that the program prints or checks its "
                 "results.")
         ->origin = verdict->origin;
@@ -130,7 +130,9 @@ static void report_verdict(PortFile *file) {
   Severity severity = status_is_failure(verdict->status)  ? SEVERITY_ERROR
                       : verdict->status == STATUS_NOT_RUN ? SEVERITY_NOTE
                                                           : SEVERITY_WARNING;
-  g_autofree char *message = g_strconcat("not verified: ", verdict->reason, NULL);
+  g_autofree char *message =
+      g_strconcat(verdict->status == STATUS_SAMPLED ? "only partly verified: " : "not verified: ",
+                  verdict->reason, NULL);
   Risk *risk = file_report(file, "port-unverified", severity, -1, -1, false, message,
                            status_advice(verdict->status));
   risk->origin = verdict->origin;

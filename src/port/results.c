@@ -9,6 +9,9 @@ static const struct {
 } STATUSES[] = {
     [STATUS_NONE] = {"", NULL},
     [STATUS_VERIFIED] = {"verified", NULL},
+    [STATUS_SAMPLED] =
+        {"sampled",
+         "To compare all of it, give it a smaller input with --args, or more time with --timeout."},
     [STATUS_MISMATCH] = {"mismatch", NULL},
     [STATUS_CRASHED] = {"crashed", NULL},
     [STATUS_HUNG] = {"hung",
@@ -20,7 +23,9 @@ static const struct {
     [STATUS_ORIGINAL_FAILS] = {"original-fails",
                                "Give it a smaller input with --args, more time with --timeout, or "
                                "its real output with --expect."},
-    [STATUS_UNSTABLE] = {"unstable", "Leave out the lines that change with --ignore PATTERN."},
+    [STATUS_UNSTABLE] = {"unstable",
+                         "Leave out the lines that change with --ignore PATTERN, or give it a "
+                         "smaller input with --args."},
     [STATUS_NO_OUTPUT] = {"no-output",
                           "Make the program print its results, or a checksum of them."},
     [STATUS_NOT_RUN] =

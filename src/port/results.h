@@ -18,6 +18,7 @@ typedef struct {
 typedef enum {
   STATUS_NONE,  // nothing has gone wrong so far, or nothing was tried
   STATUS_VERIFIED,
+  STATUS_SAMPLED,
   STATUS_MISMATCH,
   STATUS_CRASHED,
   STATUS_HUNG,
@@ -31,7 +32,7 @@ typedef enum {
 } Status;
 
 typedef enum { ORIGIN_ESTIMATED, ORIGIN_COMPILED, ORIGIN_EMULATED, ORIGIN_AMD_GPU } Evidence;
-typedef enum { BY_NOTHING, BY_CHECKSUM, BY_DOWNLOADS, BY_TOLERANCE, BY_TEST } Comparison;
+typedef enum { BY_NOTHING, BY_CHECKSUM, BY_RESULTS, BY_TOLERANCE, BY_TEST } Comparison;
 
 typedef enum {
   FIGURE_SGPRS,
@@ -79,7 +80,7 @@ typedef struct {
   Evidence origin;
   Comparison compared_by;
   bool ran, matched;
-  bool copies_differ;  // it is timed, and its output may not show that
+  bool copies_differ;  // its kernels give other bytes, though its output is the same
   GString *output;     // the port's at 64 lanes, or NULL
   RunRecord runs[MOST_RUNS];
   int run_count;

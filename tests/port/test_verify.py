@@ -101,7 +101,7 @@ def test_what_cannot_be_verified_is_named(verify):
         {
             "crash.cu": program("\n#ifdef __HIP_PLATFORM_AMD__\np = 0;\n#endif\n*p = 1;"),
             "lacks.cu": program("*p = tex1Dfetch<int>(0, 0);"),
-            "silent.cu": program("*p = 1;", show=""),
+            "silent.cu": program("", show=""),
             "unstable.cu": "#include <unistd.h>\n" + program("", show='printf("%d", getpid());'),
             "library.cu": "__global__ void alone(int *p) {}",
         }
@@ -211,19 +211,72 @@ def test_timings_do_not_hide_results(verify):
         ".time_since_epoch().count());",
     ).replace("Managed", "")
     copy = "int x; cudaMemcpy(&x, p, 4, cudaMemcpyDeviceToHost);"
-    forms = {"same.cu": ("0", copy), "other.cu": ("1", copy), "none.cu": ("1", "")}
+    forms = {"same.cu": ("0", copy), "other.cu": ("1", copy), "kept.cu": ("1", "")}
+    forms["none.cu"] = ("0", "")
     report = verify(
         {n: timed.replace("DIFFERENT", v).replace("COPY", c) for n, (v, c) in forms.items()}
     )
-    assert [report["files"][name]["status"] for name in forms] == [
-        "verified",
-        "verified",
-        "no-output",
-    ]
+    statuses = [report["files"][name]["status"] for name in forms]
+    assert statuses == ["verified", "verified", "no-output", "no-output"]
     assert {(f["path"], f["severity"]) for f in report["findings"]} == {
-        ("in/other.cu", "warning"),
-        ("in/none.cu", "warning"),
+        (f"in/{name}.cu", "warning") for name in ("other", "kept", "none")
     }
+
+
+def test_a_silent_program_is_known_by_its_device_memory(verify):
+    files = {"same.cu": program("*p = 1;", show=""), "other.cu": program("*p = warpSize;", show="")}
+    entries = verify(files, "--rename-only")["files"]
+    assert [entries[name]["status"] for name in files] == ["verified", "mismatch"]
+
+
+@pytest.mark.parametrize("flags, status", [([], "sampled"), (["--rename-only"], "mismatch")])
+def test_a_grid_of_weeks_is_compared_on_a_sample(verify, flags, status):
+    body = "if (blockIdx.y == 65534) p[threadIdx.x] = __shfl_sync(~0u, (int)threadIdx.x, 0);"
+    report = verify(program(body, launch="dim3(1 << 30, 65535), 64"), "--timeout", "5", *flags)
+    entry = report["files"]["a.cu"]
+    assert (entry["status"], entry["verified"]) == (status, False), entry["reason"]
+    assert "sample" in entry["reason"]
+
+
+# Neither has a warp function that would show beforehand that its lanes matter.
+def test_lanes_that_meet_unannounced_run_in_lockstep(verify):
+    barriers = """__shared__ int s; s = 0; __syncthreads();
+      if (threadIdx.x < 32) { __syncthreads(); *p = s; } else { s = 7; __syncthreads(); }"""
+    wait = "if (threadIdx.x >= 64) atomicExch(p, 7); else while (!atomicAdd(p, 0)) {}"
+    files = {"barriers.cu": program(barriers), "wait.cu": program(wait, launch="1, 128")}
+    files["order.cu"] = program(
+        "p[threadIdx.x + 1] = 1; for (int i = 0; i < 2; i++) {} if (!threadIdx.x) *p = p[9];"
+    )
+    entries = verify(files)["files"]
+    assert (entries["order.cu"]["status"], entries["order.cu"]["stdout"]) == ("verified", "1\n")
+    assert entries["barriers.cu"]["status"] == "mismatch"
+    assert (entries["wait.cu"]["status"], entries["wait.cu"]["stdout"]) == ("verified", "7\n")
+
+
+def test_a_template_from_another_unit_and_a_forgotten_return(verify):
+    head = "#include <cstdio>\n#include <vector>\ntemplate <class T> std::vector<T> make(T *p);\n"
+    files = {
+        "main.cu": head + 'int show(int x) { printf("%d", x); }\n'
+        "int main() { int x; show(make(&x)[0]); }",
+        "make.cu": head + "__global__ void k(int *p) { *p = 7; }\n"
+        "template <class T> std::vector<T> make(T *p) { k<<<1, 1>>>(p); return {*p}; }\n"
+        "template std::vector<int> make(int *);",
+    }
+    entry = verify(files)["files"]["main.cu"]
+    assert (entry["status"], entry["stdout"]) == ("verified", "7"), entry["reason"]
+
+
+def test_blas_and_conversions(verify):
+    show = """float a[] = {1, 2, 3, 4, 5, 6}, c[4], one = 1, zero = 0, dot;
+      cublasHandle_t h;
+      cublasCreate(&h);
+      cublasSgemm(h, CUBLAS_OP_N, CUBLAS_OP_T, 2, 2, 3, &one, a, 2, a, 2, &zero, c, 2);
+      cublasSdot(h, 3, a, 2, a, -1, &dot);
+      printf("%g %g %g %g %g, %d %d %d", c[0], c[1], c[2], c[3], dot, p[0], p[1], p[2]);"""
+    body = """p[0] = __int2float_ru(16777217); p[1] = __float2int_rd(-1e20f);
+      p[2] = __double2int_rn(2.5);"""
+    entry = verify("#include <cublas_v2.h>\n" + program(body, show))["files"]["a.cu"]
+    assert entry["stdout"] == "35 44 44 56 14, 16777218 -2147483648 2", entry["reason"]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,21 @@ T atomic(T *at, Change change) {
   return old;
 }
 
+// The nearest that fits, and 0 for NaN.
+template <class Integer>
+Integer clamped(long double x) {
+  const Integer high = std::make_unsigned_t<Integer>(-1) >> std::is_signed_v<Integer>, low = ~high;
+  return x != x ? 0 : x <= low ? low : x >= high ? high : (Integer)x;
+}
+
+// `direction` is -1 for down, 1 for up and 0 for the nearest.
+template <class Real>
+Real rounded(long double x, int direction) {
+  Real nearest = x;
+  bool overshoots = direction < 0 ? nearest > x : direction > 0 && nearest < x;
+  return overshoots ? std::nextafter(nearest, Real(direction * INFINITY)) : nearest;
+}
+
 // HIP's bit counts are unsigned and CUDA's are not, which can change a comparison.
 using Count = EMU_EITHER(int, unsigned);
 }  // namespace emu
@@ -86,16 +101,17 @@ inline double __longlong_as_double(long long x) { return emu::bits<double>(x); }
 inline int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
 inline int __double2loint(double x) { return __double_as_longlong(x); }
 inline double __hiloint2double(int high, unsigned low) { return emu::bits<double>((uint64_t)high << 32 | low); }
-inline int __float2int_rn(float x) { return lrintf(x); }
-inline int __float2int_rz(float x) { return x; }
-inline int __float2int_rd(float x) { return floorf(x); }
-inline int __float2int_ru(float x) { return ceilf(x); }
-inline float __int2float_rn(int x) { return x; }
-inline float __uint2float_rn(unsigned x) { return x; }
-inline unsigned __float2uint_rn(float x) { return llrintf(fmaxf(x, 0)); }
-inline unsigned __float2uint_rz(float x) { return fmaxf(x, 0); }
-inline double __int2double_rn(int x) { return x; }
-inline float __double2float_rn(double x) { return x; }
+#define EMU_TO_INTEGER(from, to, To, way, round) inline To __##from##2##to##_##way(from x) { return emu::clamped<To>(round(x)); }
+#define EMU_TO_FLOAT(from, From, to, way, sign) inline to __##from##2##to##_##way(From x) { return emu::rounded<to>(x, sign); }
+#define EMU_TO_FLOATS(from, From, to) \
+  EMU_TO_FLOAT(from, From, to, rn, 0) EMU_TO_FLOAT(from, From, to, rd, -1) EMU_TO_FLOAT(from, From, to, ru, 1) EMU_TO_FLOAT(from, From, to, rz, x < 0 ? 1 : -1)
+#define EMU_CONVERSIONS(real, name, Integer)                                                                   \
+  EMU_TO_INTEGER(real, name, Integer, rn, rint) EMU_TO_INTEGER(real, name, Integer, rz, trunc)                 \
+  EMU_TO_INTEGER(real, name, Integer, rd, floor) EMU_TO_INTEGER(real, name, Integer, ru, ceil) EMU_TO_FLOATS(name, Integer, real)
+#define EMU_CONVERSIONS_OF(real)                                              \
+  EMU_CONVERSIONS(real, int, int) EMU_CONVERSIONS(real, uint, unsigned)       \
+  EMU_CONVERSIONS(real, ll, long long) EMU_CONVERSIONS(real, ull, unsigned long long)
+EMU_CONVERSIONS_OF(float) EMU_CONVERSIONS_OF(double) EMU_TO_FLOATS(double, double, float)
 inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
@@ -111,19 +127,31 @@ inline double __dsub_rn(double a, double b) { return a - b; }
 inline double __ddiv_rn(double a, double b) { return a / b; }
 inline double __drcp_rn(double x) { return 1 / x; }
 inline double __dsqrt_rn(double x) { return sqrt(x); }
-inline int __double2int_rn(double x) { return lrint(x); }
-inline int __double2int_rz(double x) { return x; }
-inline int __double2int_rd(double x) { return floor(x); }
-inline long long __double2ll_rn(double x) { return llrint(x); }
-inline long long __float2ll_rn(float x) { return llrintf(x); }
-inline unsigned __float2uint_rd(float x) { return fmaxf(x, 0); }
-inline double __uint2double_rn(unsigned x) { return x; }
-inline double __ll2double_rn(long long x) { return x; }
-inline float __ll2float_rn(long long x) { return x; }
 inline float fdividef(float a, float b) { return a / b; }
 inline float rcbrtf(float x) { return 1 / cbrtf(x); }
 inline float norm3df(float a, float b, float c) { return sqrt((double)a * a + (double)b * b + (double)c * c); }
 inline float rnorm3df(float a, float b, float c) { return 1 / norm3df(a, b, c); }
+inline double rcbrt(double x) { return 1 / cbrt(x); }
+inline double norm3d(double a, double b, double c) { return sqrt(a * a + b * b + c * c); }
+inline double rnorm3d(double a, double b, double c) { return 1 / norm3d(a, b, c); }
+inline float norm4df(float a, float b, float c, float d) { return hypot(hypot((double)a, b), hypot((double)c, d)); }
+inline double rhypot(double a, double b) { return 1 / hypot(a, b); }
+inline float rhypotf(float a, float b) { return rhypot(a, b); }
+inline double erfcx(double x) { return expl((long double)x * x) * erfcl(x); }
+inline float erfcxf(float x) { return erfcx(x); }
+inline double erfcinv(double y) {
+  double low = -30, high = 30;
+  for (int i = 0; i < 70; i++) (erfc((low + high) / 2) > y ? low : high) = (low + high) / 2;
+  return y > 0 && y < 2 ? low : y == 0 ? INFINITY : y == 2 ? -INFINITY : NAN;
+}
+inline float erfcinvf(float y) { return erfcinv(y); }
+inline double erfinv(double y) { return erfcinv(1 - y); }
+inline float erfinvf(float y) { return erfinv(y); }
+inline double normcdfinv(double p) { return -M_SQRT2 * erfcinv(2 * p); }
+inline float normcdfinvf(float p) { return normcdfinv(p); }
+inline int __hadd(int a, int b) { return ((int64_t)a + b) >> 1; }
+inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) { return by > 31 ? low : __funnelshift_l(low, high, by); }
+inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) { return by > 31 ? high : __funnelshift_r(low, high, by); }
 inline double normcdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
 inline float normcdff(float x) { return normcdf(x); }
 inline void sincospi(double x, double *sine, double *cosine) { sincos(x * M_PI, sine, cosine); }
@@ -166,6 +194,10 @@ EMU_ATOMIC(Inc, old >= value ? 0 : old + 1) EMU_ATOMIC(Dec, old == 0 || old > va
 template <class T> T atomicCAS(T *at, std::common_type_t<T> expected, std::common_type_t<T> value) {
   return emu::atomic(at, [=](T old) { return old == expected ? value : old; });
 }
+#define atomicCAS_system atomicCAS
+#if !EMU_HIP
+#define atomicCAS_block atomicCAS
+#endif
 
 inline void __threadfence() {}
 inline void __threadfence_block() {}

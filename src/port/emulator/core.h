@@ -20,6 +20,7 @@ typedef struct {
   struct uint3 grid, block;
   size_t dynamic_shared;
   int independent_lanes;  // NVIDIA's scheduling, in which a masked operation waits for its lanes
+  int lockstep;           // the code is instrumented for it
   void (*thread)(void *closure);
   void *closure;
 } EmuLaunch;

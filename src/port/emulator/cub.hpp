@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>  // as the real one does
 #include <limits>
 #include <vector>
 
@@ -180,6 +181,22 @@ template <class T, int X, int N, bool = false> struct BlockExchange {
   }
   void BlockedToStriped(T *in, T *out = nullptr) { transpose(in, out ? out : in, N); }
   void StripedToBlocked(T *in, T *out = nullptr) { transpose(in, out ? out : in, X); }
+};
+
+template <class T, int X, int = 1, int = 1> struct BlockAdjacentDifference {
+  EMU_PRIMITIVE(BlockAdjacentDifference)
+  // `side` is -1 for the left neighbour and 1 for the right.
+  template <int N, class Out, class Op> static void subtract(T (&in)[N], Out (&out)[N], Op op, int side, T *outer) {
+    T neighbours[N];
+    memcpy(neighbours, in, sizeof in);
+    inner::together(neighbours, N, [=](T *all, int size) { memmove(all + (side < 0), all + (side > 0), sizeof(T) * (size - 1)); });
+    int edge = side < 0 ? 0 : blockDim.x * blockDim.y * blockDim.z * N - 1;
+    for (int i = 0; i < N; i++) out[i] = inner::rank() * N + i != edge ? op(in[i], neighbours[i]) : outer ? op(in[i], *outer) : in[i];
+  }
+  template <int N, class Out, class Op> void SubtractLeft(T (&in)[N], Out (&out)[N], Op op) { subtract(in, out, op, -1, nullptr); }
+  template <int N, class Out, class Op> void SubtractLeft(T (&in)[N], Out (&out)[N], Op op, T before) { subtract(in, out, op, -1, &before); }
+  template <int N, class Out, class Op> void SubtractRight(T (&in)[N], Out (&out)[N], Op op) { subtract(in, out, op, 1, nullptr); }
+  template <int N, class Out, class Op> void SubtractRight(T (&in)[N], Out (&out)[N], Op op, T after) { subtract(in, out, op, 1, &after); }
 };
 
 template <class K, int X, int N, class V = NullType, int = 4> struct BlockRadixSort {

@@ -48,10 +48,19 @@ class coalesced_group : public thread_group {
   template <class T> emu::Mask match_any(T value) const { return by_rank(emu::match(awaited(), value)); }
 
  private:
+  // With no loop where it can, since lanes wait for each other in every turn of one.
+  static int lane_of(uint64_t lanes, unsigned rank) {
+    uint64_t run = lanes >> __builtin_ctzll(lanes);
+    if (!(run & (run + 1))) return __builtin_ctzll(lanes) + rank;
+    for (; rank; rank--) lanes &= lanes - 1;
+    return __builtin_ctzll(lanes);
+  }
   template <class T> T from_rank(T value, unsigned rank) const {
-    uint64_t rest = lanes;
-    for (rank = rank < size() ? rank : thread_rank(); rank; rank--) rest &= rest - 1;
-    return emu::from_lane(awaited(), value, __builtin_ctzll(rest));
+    int words[(sizeof(T) + 3) / 4] = {}, lane = lane_of(lanes, rank < size() ? rank : thread_rank());
+    memcpy(words, (void *)&value, sizeof value);
+    for (int &word : words) word = emu::from_lane(awaited(), word, lane);
+    memcpy((void *)&value, words, sizeof value);
+    return value;
   }
   emu::Mask by_rank(uint64_t votes) const {
     uint64_t packed = 0, bit = 1;
@@ -91,20 +100,22 @@ template <class T> struct greater { T operator()(T a, T b) const { return a < b 
 template <class T> struct bit_and { T operator()(T a, T b) const { return a & b; } };
 template <class T> struct bit_or { T operator()(T a, T b) const { return a | b; } };
 template <class T> struct bit_xor { T operator()(T a, T b) const { return a ^ b; } };
-template <class T, class Combine> T reduce(const coalesced_group &group, T value, Combine combine) {
-  return emu::reduce(group.lanes, group.lanes, value, combine);
+template <class T, class Combine = plus<T>> T inclusive_scan(const coalesced_group &group, T value, Combine combine = {}) {
+  for (unsigned by = 1; by < group.size(); by *= 2) {
+    T other = group.shfl_up(value, by);
+    if (group.thread_rank() >= by) value = combine(other, value);
+  }
+  return value;
 }
 template <class T, class Combine = plus<T>> T exclusive_scan(const coalesced_group &group, T value, Combine combine = {}) {
-  T total = T();
-  for (unsigned rank = 0; rank < group.size(); rank++) {
-    T other = group.shfl(value, rank);
-    if (rank < group.thread_rank()) total = rank ? combine(total, other) : other;
-  }
-  return total;
+  T before = group.shfl_up(inclusive_scan(group, value, combine), 1);
+  return group.thread_rank() ? before : T();
 }
-template <class T, class Combine = plus<T>> T inclusive_scan(const coalesced_group &group, T value, Combine combine = {}) {
-  T before = exclusive_scan(group, value, combine);
-  return group.thread_rank() ? combine(before, value) : value;
+template <class T, class Combine> T reduce(const coalesced_group &group, T value, Combine combine) {
+  unsigned size = group.size();
+  if (size & (size - 1)) return group.shfl(inclusive_scan(group, value, combine), size - 1);
+  for (unsigned bits = size / 2; bits; bits /= 2) value = combine(value, group.shfl_xor(value, bits));
+  return value;
 }
 #endif
 

@@ -36,6 +36,8 @@ struct alignas(4) Pair {
   Pair() = default;
   Pair(Small<Fraction> x, Small<Fraction> y) : x(x), y(y) {}
   Pair &operator+=(Pair b) { return *this = *this + b; }
+  Pair &operator-=(Pair b) { return *this = *this - b; }
+  Pair &operator/=(Pair b) { return *this = *this / b; }
   Pair &operator*=(Pair b) { return *this = *this * b; }
   bool operator!=(Pair b) const { return x.bits != b.x.bits || y.bits != b.y.bits; }
 };
@@ -45,6 +47,7 @@ struct alignas(4) Pair {
   template <int F> Pair<F> operator sign(Pair<F> a, Pair<F> b) { return {a.x sign b.x, a.y sign b.y}; }
 EMU_SMALL_OPERATOR(+) EMU_SMALL_OPERATOR(-) EMU_SMALL_OPERATOR(*) EMU_SMALL_OPERATOR(/)
 template <int F> Small<F> operator-(Small<F> a) { return -(float)a; }
+template <int F> Pair<F> operator-(Pair<F> a) { return {-a.x, -a.y}; }
 }  // namespace emu
 
 #define EMU_SMALL_BINARY(S, P, name, result)                                             \
@@ -85,11 +88,20 @@ template <int F> Small<F> operator-(Small<F> a) { return -(float)a; }
   EMU_SMALL_TEST(S, P, le, <=) EMU_SMALL_TEST(S, P, gt, >) EMU_SMALL_TEST(S, P, ge, >=)  \
   EMU_SMALL_UNARY(S, P, __hneg, __hneg2, -a) EMU_SMALL_UNARY(S, P, __habs, __habs2, fabsf(a)) \
   EMU_SMALL_MATH(S, P, exp, expf(a)) EMU_SMALL_MATH(S, P, exp2, exp2f(a)) EMU_SMALL_MATH(S, P, log, logf(a)) \
+  EMU_SMALL_MATH(S, P, log2, log2f(a)) EMU_SMALL_MATH(S, P, log10, log10f(a)) EMU_SMALL_MATH(S, P, exp10, exp10f(a)) \
+  EMU_SMALL_MATH(S, P, ceil, ceilf(a)) EMU_SMALL_MATH(S, P, rint, rintf(a)) EMU_SMALL_MATH(S, P, trunc, truncf(a)) \
   EMU_SMALL_MATH(S, P, sqrt, sqrtf(a)) EMU_SMALL_MATH(S, P, rsqrt, 1 / sqrtf(a)) EMU_SMALL_MATH(S, P, rcp, 1 / a) \
   EMU_SMALL_MATH(S, P, sin, sinf(a)) EMU_SMALL_MATH(S, P, cos, cosf(a)) EMU_SMALL_MATH(S, P, floor, floorf(a))
 
 typedef emu::Small<10> __half, half;
 typedef emu::Pair<10> __half2, half2;
+inline int __hisinf(__half x) { return __builtin_isinf_sign((float)x); }
+inline __half __short2half_rn(short x) { return x; }
+inline __half __ushort2half_rn(unsigned short x) { return x; }
+inline unsigned __half2uint_rn(__half x) { return __float2uint_rn(x); }
+inline __half2 __lowhigh2highlow(__half2 v) { return {v.y, v.x}; }
+inline __half2 __lows2half2(__half2 a, __half2 b) { return {a.x, b.x}; }
+inline __half2 __highs2half2(__half2 a, __half2 b) { return {a.y, b.y}; }
 EMU_SMALL(__half, __half2, half)
 inline __half __float2half_rn(float x) { return x; }
 inline __half __int2half_rn(int x) { return x; }

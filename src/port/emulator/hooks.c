@@ -5,6 +5,8 @@
 
 #define CALLER __builtin_return_address(0)
 
+enum { MOST_POLLS = 1 << 20 };
+
 static Lane *kernel_lane(void) {
   Lane *lane = running_lane();
   if (!lane) emu_lacks("a wavefront operation in host code");
@@ -14,6 +16,7 @@ static Lane *kernel_lane(void) {
 static uint64_t meet(LaneState state, uint64_t mask, uint64_t value, uint64_t operand,
                      const void *place) {
   Lane *lane = kernel_lane();
+  if (state != LANE_BARRIER && !emu_machine.launch->lockstep) emu_needs_lockstep();
   lane->mask = mask;
   lane->value = value;
   lane->operand = operand;
@@ -40,6 +43,9 @@ int emu_barrier(int predicate) {
 void emu_atomic_begin(void) {
   Lane *lane = running_lane();
   if (!lane) return;
+  if (!emu_machine.has_atomics) emu_report("has atomics");
+  emu_machine.has_atomics = true;
+  if (!emu_machine.launch->lockstep) return;
   emu_pause(lane, LANE_READY, CALLER);
   lane->indivisible = true;
 }
@@ -49,6 +55,10 @@ void emu_atomic_end(int changed) {
   if (!lane) return;
   lane->indivisible = false;
   emu_machine.polls += !changed;
+  if (emu_machine.launch->lockstep) return;
+  // With nobody else running, a thread that waits for another would do so for ever.
+  if (changed) emu_machine.polls = 0;
+  if (emu_machine.polls > MOST_POLLS) emu_needs_lockstep();
 }
 
 void __sanitizer_cov_trace_pc(void) {

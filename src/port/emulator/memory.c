@@ -11,7 +11,7 @@
 
 #include "lanes.h"
 
-enum { PAGE = 64 * 1024 };  // a multiple of every page size
+enum { PAGE = 64 * 1024, HUGE_PAGE = 2 << 20 };  // the first is a multiple of every page size
 
 typedef struct {
   char *start;
@@ -20,7 +20,7 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *allocations, *reported_lines;  // search trees
-static uint64_t download_checksum;
+static uint64_t download_checksum, freed_checksum;
 
 static int compare_ranges(const void *left, const void *right) {
   const Allocation *a = left, *b = right;
@@ -31,11 +31,16 @@ static int compare_ranges(const void *left, const void *right) {
 void *emu_allocate(size_t size) {
   if (size > (size_t)1 << 36) return NULL;
   size = (size / PAGE + 1) * PAGE;
-  char *start = mmap(NULL, size + PAGE, PROT_READ | PROT_WRITE,
+  // The same addresses on every run, since programs print them and store them in device memory.
+  static uintptr_t next_place = (uintptr_t)1 << 44;
+  uintptr_t place =
+      __atomic_fetch_add(&next_place, (size / HUGE_PAGE + 2) * HUGE_PAGE, __ATOMIC_RELAXED);
+  char *start = mmap((void *)place, size + PAGE, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   Allocation *allocation = start == MAP_FAILED ? NULL : malloc(sizeof *allocation);
   if (!allocation) return NULL;
   mprotect(start + size, PAGE, PROT_NONE);
+  madvise(start, size, MADV_HUGEPAGE);
   *allocation = (Allocation){start, size};
   pthread_mutex_lock(&lock);
   tsearch(allocation, &allocations, compare_ranges);
@@ -48,11 +53,46 @@ static Allocation *allocation_of(const void *pointer) {
   return found ? *found : NULL;
 }
 
+static inline uint64_t mix(uint64_t hash, const char *bytes, size_t size) {
+  uint64_t word = 0;
+  memcpy(&word, bytes, size);
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 32;
+}
+
+// The emulator is compiled on the user's machine, where no hashing library is certain. Zeros give
+// 0.
+static uint64_t checksum(uint64_t hash, const char *bytes, size_t size) {
+  uint64_t b = 0, c = 0, d = 0;  // four at a time, for speed
+  const char *end = bytes + size;
+  for (; end - bytes >= 32; bytes += 32) {
+    hash = mix(hash, bytes, 8), b = mix(b, bytes + 8, 8);
+    c = mix(c, bytes + 16, 8), d = mix(d, bytes + 24, 8);
+  }
+  for (; bytes < end; bytes++) hash = mix(hash, bytes, 1);
+  return hash + 3 * b + 5 * c + 7 * d;
+}
+
+static void add_contents(const void *node, VISIT visit, void *sum) {
+  const Allocation *allocation = *(Allocation *const *)node;
+  if (visit == postorder || visit == leaf)
+    *(uint64_t *)sum = checksum(*(uint64_t *)sum, allocation->start, allocation->size);
+}
+
+uint64_t emu_memory_checksum(void) {
+  uint64_t sum = 0;
+  pthread_mutex_lock(&lock);
+  twalk_r(allocations, add_contents, &sum);
+  pthread_mutex_unlock(&lock);
+  return sum;
+}
+
 int emu_free(void *pointer) {
   pthread_mutex_lock(&lock);
   Allocation *allocation = allocation_of(pointer);
   bool known = allocation && allocation->start == pointer;
   if (known) {
+    if (!download_checksum) freed_checksum = checksum(freed_checksum, pointer, allocation->size);
     tdelete(allocation, &allocations, compare_ranges);
     munmap(pointer, allocation->size + PAGE);
     free(allocation);
@@ -68,12 +108,9 @@ int emu_is_allocated(const void *pointer) {
   return known;
 }
 
-// FNV-1a. The emulator is compiled on the user's machine, where no hashing library is certain.
 void emu_note_download(const void *bytes, size_t size) {
   pthread_mutex_lock(&lock);
-  uint64_t hash = download_checksum ? download_checksum : 0xcbf29ce484222325;
-  for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
-  download_checksum = hash;
+  download_checksum = checksum(download_checksum + 1, bytes, size);
   pthread_mutex_unlock(&lock);
 }
 
@@ -83,8 +120,10 @@ void emu_note_shared_memory(void) {
   noted = true;
 }
 
-__attribute__((destructor)) static void report_downloads(void) {
-  if (download_checksum) emu_report("downloads %016llx", (unsigned long long)download_checksum);
+// A program that copies nothing back is known by what it leaves in device memory.
+__attribute__((destructor)) static void report_results(void) {
+  uint64_t results = download_checksum ? download_checksum : freed_checksum + emu_memory_checksum();
+  if (results) emu_report("results %016llx", (unsigned long long)results);
 }
 
 static int compare_lines(const void *a, const void *b) {

@@ -15,9 +15,10 @@
 
 #include "core.h"
 
-// __global__, __shared__, __launch_bounds__ and <<< >>> are rewritten after preprocessing.
+// __global__, __device__, __shared__, __launch_bounds__ and <<< >>> are rewritten after
+// preprocessing.
 #define __host__
-#define __device__
+#define __device__ __device__
 #define __constant__
 #define __managed__
 #define __noinline__
@@ -26,7 +27,13 @@
 #define __builtin_assume(condition)
 #define __builtin_assume_aligned(at, ...) ((void *)(at))
 // For arithmetic that no lane can see another do: it runs without the memory hooks.
+#if EMU_LOCKSTEP
 #define EMU_QUICK __attribute__((no_sanitize("thread")))
+#else
+#define EMU_QUICK
+#endif
+// A barrier is known by the address that it is called from.
+#define EMU_IN_PLACE __attribute__((always_inline)) inline
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 #if EMU_HIP
@@ -36,6 +43,9 @@
 #define __HIP_DEVICE_COMPILE__ 1
 #define __AMDGCN_WAVEFRONT_SIZE EMU_WIDTH
 #define __AMDGCN_WAVEFRONT_SIZE__ EMU_WIDTH
+#if EMU_WIDTH == 64
+#define __GFX9__ 1
+#endif
 #define HIP_INCLUDE_HIP_HIP_RUNTIME_H
 #define HIP_INCLUDE_HIP_HIP_RUNTIME_API_H
 #define HIP_VERSION 60400000

@@ -5,7 +5,9 @@
 enum EMU_API(Error_t) {
   EMU_API(Success) = 0, EMU_API(ErrorInvalidValue) = 1, EMU_API(ErrorMemoryAllocation) = 2,
   EMU_API(ErrorInvalidConfiguration) = 9, EMU_API(ErrorNoDevice) = 100,
-  EMU_API(ErrorInvalidDevice) = 101, EMU_API(ErrorNotReady) = 600,
+  EMU_API(ErrorInvalidDevice) = 101, EMU_API(ErrorNotReady) = 600, EMU_API(ErrorAssert) = 710,
+  EMU_API(ErrorInvalidMemcpyDirection) = 21, EMU_API(ErrorInsufficientDriver) = 35, EMU_API(ErrorIllegalAddress) = 700,
+  EMU_API(ErrorLaunchOutOfResources) = 701, EMU_API(ErrorLaunchFailure) = 719, EMU_API(ErrorNotSupported) = 801, EMU_API(ErrorUnknown) = 999,
 };
 enum EMU_API(MemcpyKind) {
   EMU_API(MemcpyHostToHost), EMU_API(MemcpyHostToDevice), EMU_API(MemcpyDeviceToHost),
@@ -19,14 +21,27 @@ enum {
   EMU_API(ComputeModeDefault) = 0, EMU_API(ComputeModeProhibited) = 2,
   EMU_API(FuncAttributeMaxDynamicSharedMemorySize) = 8, EMU_API(FuncAttributePreferredSharedMemoryCarveout) = 9,
   EMU_API(FuncCachePreferNone) = 0, EMU_API(FuncCachePreferShared), EMU_API(FuncCachePreferL1), EMU_API(FuncCachePreferEqual),
-  EMU_API(LimitStackSize) = 0, EMU_API(LimitPrintfFifoSize), EMU_API(LimitMallocHeapSize),
+  EMU_API(HostRegisterPortable) = 1, EMU_API(MemAttachSingle) = 4, EMU_API(DeviceScheduleAuto) = 0, EMU_API(DeviceScheduleSpin), EMU_API(DeviceScheduleYield),
   EMU_API(SharedMemBankSizeFourByte) = 1, EMU_API(SharedMemBankSizeEightByte),
-  EMU_API(MemAdviseSetReadMostly) = 1, EMU_API(MemAdviseSetPreferredLocation) = 3, EMU_API(MemAdviseSetAccessedBy) = 5,
   EMU_EITHER(cudaHostAllocDefault, hipHostMallocDefault) = 0,
   EMU_EITHER(cudaHostAllocPortable, hipHostMallocPortable) = 1,
   EMU_EITHER(cudaHostAllocMapped, hipHostMallocMapped) = 2,
   EMU_EITHER(cudaHostAllocWriteCombined, hipHostMallocWriteCombined) = 4,
 };
+enum EMU_EITHER(cudaLimit, hipLimit_t) { EMU_API(LimitStackSize), EMU_API(LimitPrintfFifoSize), EMU_API(LimitMallocHeapSize) };
+enum EMU_API(MemoryAdvise) {
+  EMU_API(MemAdviseSetReadMostly) = 1, EMU_API(MemAdviseUnsetReadMostly), EMU_API(MemAdviseSetPreferredLocation),
+  EMU_API(MemAdviseUnsetPreferredLocation), EMU_API(MemAdviseSetAccessedBy), EMU_API(MemAdviseUnsetAccessedBy),
+};
+enum EMU_API(MemLocationType) { EMU_API(MemLocationTypeInvalid), EMU_API(MemLocationTypeDevice), EMU_EITHER(cudaMemLocationTypeHost, ) };
+struct EMU_API(MemLocation) { EMU_API(MemLocationType) type; int id; };
+#define EMU_TYPE(name) EMU_EITHER(CUDA_##name, HIP_##name)
+enum EMU_API(DataType) {
+  EMU_TYPE(R_32F), EMU_TYPE(R_64F), EMU_TYPE(R_16F), EMU_TYPE(R_8I), EMU_TYPE(C_32F), EMU_TYPE(C_64F), EMU_TYPE(R_32I) = 10, EMU_TYPE(R_16BF) = 14,
+};
+struct EMU_API(Extent) { size_t width, height, depth; };
+struct EMU_API(PitchedPtr) { void *ptr; size_t pitch, xsize, ysize; };
+inline EMU_API(Extent) EMU_EITHER(make_cudaExtent, make_hipExtent)(size_t width, size_t height, size_t depth) { return {width, height, depth}; }
 #define EMU_ATTRIBUTE(name) EMU_EITHER(cudaDevAttr##name, hipDeviceAttribute##name)
 enum EMU_EITHER(cudaDeviceAttr, hipDeviceAttribute_t) {
   EMU_ATTRIBUTE(WarpSize), EMU_ATTRIBUTE(MaxThreadsPerBlock), EMU_ATTRIBUTE(MaxSharedMemoryPerBlock),
@@ -49,6 +64,7 @@ struct EMU_EITHER(cudaDeviceProp, hipDeviceProp_t) {
   int pciBusID = 0, pciDeviceID = 0, pciDomainID = 0, concurrentManagedAccess = 1, regsPerMultiprocessor = 65536;
   size_t sharedMemPerMultiprocessor = 64 * 1024, sharedMemPerBlockOptin = 64 * 1024, memPitch = INT_MAX, textureAlignment = 512;
   int managedMemory = 1, concurrentKernels = 1, unifiedAddressing = 1, cooperativeLaunch = 0;
+  int maxBlocksPerMultiProcessor = 32, kernelExecTimeoutEnabled = 0, isMultiGpuBoard = 0, deviceOverlap = 1, pageableMemoryAccess = 0;
 };
 typedef struct EmuStream *EMU_API(Stream_t);
 typedef struct EmuEvent *EMU_API(Event_t);
@@ -110,7 +126,8 @@ inline Error copy_rows(void *to, size_t to_pitch, const void *from, size_t from_
 inline thread_local EmuLaunch pending;
 
 inline void configure(dim3 grid, dim3 block, size_t shared = 0, Stream = nullptr) {
-  pending = {nullptr, {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, !EMU_HIP};
+  pending = {nullptr,     {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, !EMU_HIP,
+             EMU_LOCKSTEP};
 }
 
 constexpr size_t most_threads(size_t bound = EMU_MAX_THREADS, size_t = 0, size_t = 0) {
@@ -169,7 +186,9 @@ EMU_CALL(Memcpy)(void *to, const void *from, size_t size, emu::CopyKind kind) {
 EMU_CALL(MemcpyAsync)(void *to, const void *from, size_t size, emu::CopyKind kind, emu::Stream = 0) {
   return emu::copy(to, from, size, kind);
 }
-template <class... T> emu::Error EMU_API(Memcpy2D)(T... all) { return emu::copy_rows(all...); }
+EMU_CALL(Memcpy2D)(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height, emu::CopyKind kind) {
+  return emu::copy_rows(to, to_pitch, from, from_pitch, width, height, kind);
+}
 EMU_GENERIC(MemcpyToSymbol)(T &symbol, const void *from, size_t size, size_t offset = 0,
                             emu::CopyKind kind = EMU_API(MemcpyHostToDevice)) {
   return emu::copy((char *)&symbol + offset, from, size, kind);
@@ -227,7 +246,17 @@ EMU_NOTHING_TO_DO(EventSynchronize) EMU_NOTHING_TO_DO(EventDestroy) EMU_NOTHING_
 EMU_NOTHING_TO_DO(HostUnregister) EMU_NOTHING_TO_DO(MemPrefetchAsync) EMU_NOTHING_TO_DO(ProfilerStart)
 EMU_NOTHING_TO_DO(ProfilerStop) EMU_NOTHING_TO_DO(FuncSetAttribute) EMU_NOTHING_TO_DO(FuncSetCacheConfig)
 EMU_NOTHING_TO_DO(DeviceSetCacheConfig) EMU_NOTHING_TO_DO(DeviceSetSharedMemConfig) EMU_NOTHING_TO_DO(DeviceSetLimit)
-EMU_NOTHING_TO_DO(MemAdvise)
+EMU_NOTHING_TO_DO(MemAdvise) EMU_NOTHING_TO_DO(StreamAttachMemAsync)
+EMU_CALL(DeviceGetLimit)(size_t *value, EMU_EITHER(cudaLimit, hipLimit_t)) { return emu::give(value, 1 << 16); }
+EMU_CALL(DeviceCanAccessPeer)(int *can, int, int) { return emu::give(can, 0); }
+EMU_CALL(Malloc3D)(EMU_API(PitchedPtr) *out, EMU_API(Extent) size) {
+  *out = {nullptr, 0, size.width, size.height};
+  return EMU_API(MallocPitch)(&out->ptr, &out->pitch, size.width, size.height * size.depth);
+}
+EMU_GENERIC(MemcpyFromSymbolAsync)(void *to, T &symbol, size_t size, size_t offset = 0,
+                                   emu::CopyKind kind = EMU_API(MemcpyDeviceToHost), emu::Stream = 0) {
+  return EMU_API(MemcpyFromSymbol)(to, symbol, size, offset, kind);
+}
 EMU_CALL(DriverGetVersion)(int *version) { return emu::give(version, 13000); }
 EMU_CALL(RuntimeGetVersion)(int *version) { return emu::give(version, 13000); }
 EMU_CALL(DeviceGetStreamPriorityRange)(int *least, int *greatest) { return emu::give(least, *greatest = 0); }
@@ -255,6 +284,8 @@ EMU_CALL(HostFree)(void *at) { return emu::release(at); }
   (emu::configure(grid, block, shared, stream), kernel(__VA_ARGS__))
 #else
 typedef cudaError_t cudaError;
+typedef cudaDataType cudaDataType_t;
+EMU_NOTHING_TO_DO(ThreadExit)
 EMU_GENERIC(MallocHost)(T **at, size_t size, unsigned = 0) { return emu::share(at, size); }
 EMU_GENERIC(HostAlloc)(T **at, size_t size, unsigned) { return emu::share(at, size); }
 EMU_CALL(FreeHost)(void *at) { return emu::release(at); }

@@ -83,10 +83,10 @@ inline uint64_t checked(unsigned mask) {
 }  // namespace emu
 
 // clang-format off
-inline void __syncthreads() { emu_barrier(0); }
-inline int __syncthreads_count(int predicate) { return emu_barrier(predicate); }
-inline int __syncthreads_or(int predicate) { return emu_barrier(predicate) != 0; }
-inline int __syncthreads_and(int predicate) { return emu_barrier(!predicate) == 0; }
+EMU_IN_PLACE void __syncthreads() { emu_barrier(0); }
+EMU_IN_PLACE int __syncthreads_count(int predicate) { return emu_barrier(predicate); }
+EMU_IN_PLACE int __syncthreads_or(int predicate) { return emu_barrier(predicate) != 0; }
+EMU_IN_PLACE int __syncthreads_and(int predicate) { return emu_barrier(!predicate) == 0; }
 
 #define EMU_SHUFFLE(name, function)                                                         \
   template <class T> auto name(T value, int lane, int width = emu_width()) {                \
@@ -102,7 +102,7 @@ inline emu::Mask __ballot(int predicate) { return emu::ballot(0, predicate); }
 inline int __any(int predicate) { return __ballot(predicate) != 0; }
 inline int __all(int predicate) { return __ballot(!predicate) == 0; }
 inline emu::Mask __activemask() { return __ballot(1); }
-template <class M> emu::Mask __ballot_sync(M mask, int p) { return emu::ballot(emu::checked(mask), p); }
+template <class M> emu::Mask __ballot_sync(M mask, int p) { return emu::ballot(emu::checked(mask), p) & mask; }
 template <class M> int __any_sync(M mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
 template <class M> int __all_sync(M mask, int predicate) { return __ballot_sync(mask, !predicate) == 0; }
 template <class M, class T> emu::Mask __match_any_sync(M mask, T value) {

@@ -68,11 +68,11 @@ static GPtrArray *compared_lines(const Verifier *verifier, const GString *output
   return kept;
 }
 
-static char *compare_downloads(const Run *expected, const Run *actual, Comparison *how) {
-  *how = expected->downloads ? BY_DOWNLOADS : BY_NOTHING;
-  return !expected->downloads || expected->downloads == actual->downloads
+static char *compare_results(const Run *expected, const Run *actual, Comparison *how) {
+  *how = expected->results ? BY_RESULTS : BY_NOTHING;
+  return !expected->results || expected->results == actual->results
              ? NULL
-             : g_strdup("it prints nothing, and copies other bytes back to the host");
+             : g_strdup("it prints nothing, and its kernels give other bytes");
 }
 
 char *compare_runs(const Verifier *verifier, const Run *expected, const Run *actual,
@@ -82,7 +82,7 @@ char *compare_runs(const Verifier *verifier, const Run *expected, const Run *act
   }
   g_autoptr(GPtrArray) wanted = compared_lines(verifier, expected->output);
   g_autoptr(GPtrArray) got = compared_lines(verifier, actual->output);
-  if (!wanted->len && !got->len) return compare_downloads(expected, actual, how);
+  if (!wanted->len && !got->len) return compare_results(expected, actual, how);
   *how = BY_CHECKSUM;
   if (g_string_equal(expected->output, actual->output)) return NULL;
   if (memchr(expected->output->str, 0, expected->output->len) ||

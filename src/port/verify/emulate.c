@@ -1,6 +1,7 @@
 // Builds programs for the emulator, whose sources are in src/port/emulator.
 #include <string.h>
 
+#include "port/sources/names.h"
 #include "port/sources/symbols.h"
 #include "port/translate/translate.h"
 #include "port/tree.h"
@@ -22,14 +23,19 @@ static const char *const FILES[][2] = {
 static const char *const STAND_INS[][2] = {
     {"cuda/cuda.h cuda/cuda_runtime.h cuda/cuda_runtime_api.h cuda/cuda_profiler_api.h "
      "cuda/device_launch_parameters.h cuda/device_functions.h cuda/vector_types.h "
-     "cuda/vector_functions.h cuda/driver_types.h hip/hip/hip_runtime.h hip/hip/hip_runtime_api.h",
+     "cuda/vector_functions.h cuda/driver_types.h cuda/builtin_types.h cuda/math_functions.h "
+     "cuda/device_atomic_functions.h cuda/host_defines.h cuda/library_types.h "
+     "hip/hip/library_types.h "
+     "hip/hip/hip_runtime.h hip/hip/hip_runtime_api.h",
      ""},
     {"cuda/cooperative_groups.h cuda/cooperative_groups/reduce.h "
      "cuda/cooperative_groups/scan.h hip/hip/hip_cooperative_groups.h",
      "#include <groups.hpp>\n"},
-    {"cuda/cuda_fp16.h hip/hip/hip_fp16.h", "#include <half.hpp>\n"},
+    {"cuda/cuda_fp16.h cuda/cuda_fp16.hpp hip/hip/hip_fp16.h", "#include <half.hpp>\n"},
     {"cuda/cuda_bf16.h hip/hip/hip_bf16.h", "#include <bfloat16.hpp>\n"},
     {"cuda/cuComplex.h hip/hip/hip_complex.h", "#include <complex.hpp>\n"},
+    {"cuda/cublas_v2.h hip/hipblas/hipblas.h", "#include <blas.hpp>\n"},
+    {"cuda/math_constants.h hip/hip/hip_math_constants.h", "#include <constants.hpp>\n"},
     {"hip/hipcub/hipcub.hpp", "#include <cub.hpp>\n"},
     {"cuda/cuda/barrier", "#include <gpuguard_barrier.h>\n"},
     {"cuda/nvml.h", "#include <gpuguard_nvml.h>\n"},
@@ -39,15 +45,22 @@ static const char *const STAND_INS[][2] = {
 static const char *const LIBRARIES[][2] = {
     {"cub/", "#include <cub.hpp>\n"},
     {"thrust/", "#include <thrust.hpp>\n"},
+    {"sm_", ""},
     {"nvtx3/", "#include <gpuguard_nvtx.h>\n"},
     {"nvToolsExt", "#include <gpuguard_nvtx.h>\n"},
 };
 
+// With the sanitizer's flag, a function that forgets its `return` still returns.
+static const char LENIENT[] =
+    "-w -fpermissive -ffp-contract=off -fwrapv -fno-stack-protector -fno-math-errno "
+    "-fsanitize=unreachable -fsanitize-undefined-trap-on-error";
 // The hooks of emulator/hooks.c, and code whose order is the source's.
-static const char INSTRUMENTATION[] =
-    "-O0 -w -fpermissive -ffp-contract=off -fwrapv -fsanitize=thread "
-    "--param=tsan-distinguish-volatile=1 "
-    "-fsanitize-coverage=trace-pc -fno-stack-protector";
+static const char INSTRUMENTED[] =
+    "-O0 -fsanitize=thread --param=tsan-distinguish-volatile=1 -fsanitize-coverage=trace-pc";
+// Two barriers stay two calls, and one stays one.
+static const char OPTIMIZED[] =
+    "-O2 -fno-strict-aliasing -fno-aggressive-loop-optimizations -fno-finite-loops -fno-ipa-icf "
+    "-fno-crossjumping -fno-tree-tail-merge -fno-optimize-sibling-calls -fno-thread-jumps";
 
 enum { MOST_LINKED_UNITS = 256 };
 
@@ -99,11 +112,12 @@ static bool write_sources(const Sources *sources, const char *folder, GError **e
       if (!tree_write_file(folder, *name, text_of(STAND_INS[i][1]), error)) return false;
     }
   }
-  return tree_write_file(
-      folder, "core.c",
-      text_of("#include \"scheduler.c\"\n#include \"hooks.c\"\n#include \"memory.c\"\n"
-              "#include \"clock.c\"\n"),
-      error);
+  g_autoptr(GString) core = g_string_new("");
+  for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
+    if (g_str_has_suffix(FILES[i][0], ".c"))
+      g_string_append_printf(core, "#include \"%s\"\n", FILES[i][0]);
+  }
+  return tree_write_file(folder, "core.c", text_of_string(core), error);
 }
 
 char *emulator_prepare(const Verifier *verifier) {
@@ -130,16 +144,18 @@ static void add_flags(const EmulatorBuild *build, GPtrArray *command) {
 static char *preprocess(const EmulatorBuild *build, const char *source, const char *output) {
   g_autoptr(GPtrArray) command =
       compiler_command(build->cxx, "-E -x c++ -std=c++17 -include prelude.hpp");
-  g_autofree char *emulator = g_build_filename(build->scratch, "emulator", NULL);
+  g_autofree char *emulator =
+      g_build_filename(build->folder ? ".." : build->scratch, "emulator", NULL);
   g_autofree char *stand_ins = g_build_filename(emulator, build->is_hip ? "hip" : "cuda", NULL);
   command_add(command, "-I", stand_ins, "-idirafter", emulator,
               build->is_hip ? "-DEMU_HIP=1" : "-DEMU_HIP=0",
-              build->lanes == 64 ? "-DEMU_WIDTH=64" : "-DEMU_WIDTH=32", source, NULL);
+              build->lanes == 64 ? "-DEMU_WIDTH=64" : "-DEMU_WIDTH=32",
+              build->lockstep ? "-DEMU_LOCKSTEP=1" : "-DEMU_LOCKSTEP=0", source, NULL);
   add_flags(build, command);
   g_auto(Process) process = {.folder = build->folder};
   char *problem = run_compiler(&process, command);
   g_autoptr(GString) rewritten =
-      problem ? NULL : rewrite_for_emulator(text_of_string(process.out), build->is_hip, &problem);
+      problem ? NULL : rewrite_for_emulator(text_of_string(process.out), build, &problem);
   g_autoptr(GError) error = NULL;
   if (rewritten && !file_write(output, rewritten->str, rewritten->len, &error))
     problem = g_strdup(error->message);
@@ -150,7 +166,8 @@ char *emulator_compile(const EmulatorBuild *build, const char *source, const cha
   g_autofree char *input = g_strconcat(object, ".ii", NULL);
   char *problem = preprocess(build, source, input);
   if (problem) return problem;
-  g_autoptr(GPtrArray) command = compiler_command(build->cxx, INSTRUMENTATION);
+  g_autoptr(GPtrArray) command = compiler_command(build->cxx, LENIENT);
+  command_add_line(command, build->lockstep ? INSTRUMENTED : OPTIMIZED, NULL);
   command_add(command, "-c", input, "-o", object, "-std=c++17", NULL);
   FOR_EACH(char, flag, build->flags) {
     if (g_str_has_prefix(flag, "-std=")) command_add(command, flag, NULL);
@@ -172,7 +189,8 @@ static bool is_plain(const PortFile *unit) {
 static char *compile_plain(const EmulatorBuild *build, const char *source, const char *object) {
   g_autoptr(GPtrArray) command = compiler_command(
       build->cxx, g_str_has_suffix(source, ".c") ? "-x c -w" : "-x c++ -std=c++17 -w");
-  command_add(command, "-c", source, "-o", object, NULL);
+  command_add_line(command, LENIENT, NULL);
+  command_add(command, "-O1", "-c", source, "-o", object, NULL);
   add_flags(build, command);
   g_auto(Process) process = {.folder = build->folder};
   return run_compiler(&process, command);
@@ -183,7 +201,7 @@ char *emulator_link(const EmulatorBuild *build, const GPtrArray *inputs, const c
   g_autoptr(GPtrArray) command = compiler_command(build->cxx, "-pthread");
   g_autofree char *core = g_build_filename(build->scratch, "emulator", "core.o", NULL);
   FOR_EACH(char, input, inputs) command_add(command, input, NULL);
-  command_add(command, core, "-ldl", "-o", executable, NULL);
+  command_add(command, core, "-ldl", "-Wl,--as-needed", "-lgomp", "-o", executable, NULL);
   add_flags(build, command);
   g_auto(Process) process = {.folder = build->folder};
   char *problem = run_compiler(&process, command);
@@ -195,8 +213,10 @@ static bool defines(const PortFile *file, const char *name) {
   for (int i = 0; i < file->tokens->count; i++) {
     if (!token_is(file->tokens, i, name)) continue;
     const Symbol *symbol = symbol_at(file, i);
-    bool has_body = token_is(file->tokens, i + 1, "(") &&
-                    token_in(file->tokens, token_skip(file->tokens, i + 1), "{ : const");
+    // A class's table of virtual functions is where its members are.
+    int open = i + 1 + 2 * token_is(file->tokens, i + 1, "::") + token_is(file->tokens, i + 2, "~");
+    bool has_body = token_is(file->tokens, open, "(") &&
+                    token_in(file->tokens, token_skip(file->tokens, open), "{ : const");
     bool is_global = symbol && symbol->file == file && symbol->scope_end == INT_MAX;
     if (!symbol_declared_with(symbol, "static") &&
         (has_body || (is_global && !symbol_declared_with(symbol, "extern"))))
@@ -205,11 +225,24 @@ static bool defines(const PortFile *file, const char *name) {
   return false;
 }
 
+// A .cu file that another includes is compiled as a part of that one.
+static bool unit_defines(const PortFile *unit, const char *name) {
+  FOR_EACH(PortFile, includer, unit->includers) {
+    if (!includer->is_header && !unit->flags) return false;
+  }
+  FOR_EACH(PortFile, part, unit->includes) {
+    if (!part->is_header && defines(part, name)) return true;
+  }
+  return defines(unit, name);
+}
+
 // The nearest unit with no main() that defines a name which the linker missed.
 static PortFile *find_missing_unit(const Verifier *verifier, const Program *program,
                                    const char *messages) {
-  g_autoptr(GRegex) missing = g_regex_new(
-      "undefined reference to `(?:[\\w *]+ )?(?:\\w+::)*~?(\\w+)", G_REGEX_RAW, 0, NULL);
+  // The last word before the parameters, outside template arguments.
+  g_autoptr(GRegex) missing =
+      g_regex_new("undefined reference to `(?:(\\w++)|(<(?:[^<>']++|(?2))*+>)|\\[abi:\\w+]|[^('])*",
+                  G_REGEX_RAW, 0, NULL);
   g_autoptr(GMatchInfo) match = NULL;
   PortFile *best = NULL;
   for (g_regex_match(missing, messages, 0, &match); !best && g_match_info_matches(match);
@@ -218,13 +251,41 @@ static PortFile *find_missing_unit(const Verifier *verifier, const Program *prog
     FOR_EACH(PortFile, file, verifier->sources->files) {
       if (file->is_header || file->has_main || file == program->file ||
           g_ptr_array_find(program->linked, file, NULL) ||
-          g_ptr_array_find(program->file->includes, file, NULL) || !defines(file, name)) {
+          g_ptr_array_find(program->file->includes, file, NULL) || !unit_defines(file, name)) {
         continue;
       }
       if (file_is_nearer(file, best, program->file)) best = file;
     }
   }
   return best;
+}
+
+// The emulator itself notices warp functions that come from elsewhere, but not volatile memory.
+static bool file_sees_lanes(const PortFile *file) {
+  FOR_EACH(Risk, risk, file->risks) {
+    if (g_str_equal(risk->finding.rule, "wave-sync")) return true;
+  }
+  const Tokens *tokens = file->tokens;
+  for (int i = 0; i < tokens->count; i++) {
+    if (!token_is_name(tokens, i)) continue;
+    if (warp_function_find(token_text(tokens, i)) ||
+        token_in(tokens, i, "WarpReduce WarpScan tiled_partition coalesced_threads") ||
+        (token_is(tokens, i, "volatile") && !token_in(tokens, i - 1, "asm __asm__ __asm")))
+      return true;
+  }
+  return false;
+}
+
+bool program_sees_lanes(const Program *program) {
+  for (unsigned i = 0; i <= program->linked->len; i++) {
+    const PortFile *unit = i ? program->linked->pdata[i - 1] : program->file;
+    if (is_plain(unit)) continue;
+    FOR_EACH(PortFile, included, unit->includes) {
+      if (file_sees_lanes(included)) return true;
+    }
+    if (file_sees_lanes(unit)) return true;
+  }
+  return false;
 }
 
 char *emulator_build(const Verifier *verifier, Program *program, const char *tree, int lanes,
@@ -240,7 +301,8 @@ char *emulator_build(const Verifier *verifier, Program *program, const char *tre
                            verifier->cxx,
                            flags,
                            program->file->is_hip || strcmp(tree, "original") != 0,
-                           lanes};
+                           lanes,
+                           program->lockstep};
     g_autofree char *source = g_strconcat("./", i ? unit->name : program->main, NULL);
     g_ptr_array_add(objects, g_strdup_printf("%s.%u.o", executable, i));
     char *problem =
@@ -254,6 +316,7 @@ char *emulator_build(const Verifier *verifier, Program *program, const char *tre
     if (!missing) return problem;
     g_free(problem);
     g_ptr_array_add(program->linked, missing);
+    if (!program->lockstep && program_sees_lanes(program)) return NULL;
   }
   return g_strdup("a program of more than 256 units");
 }

@@ -35,14 +35,23 @@ static bool read_some(struct pollfd pipes[2], GString *texts[2], int millisecond
   return true;
 }
 
+// How long the program has waited for a core. A busy machine must not make it look hung.
+static gint64 microseconds_queued(GPid child) {
+  g_autofree char *path = g_strdup_printf("/proc/%d/schedstat", child), *text = NULL;
+  const char *second = g_file_get_contents(path, &text, NULL, NULL) ? strchr(text, ' ') : NULL;
+  return second ? g_ascii_strtoll(second, NULL, 10) / 1000 : 0;
+}
+
 static void collect(Process *process, GPid child, int out, int err) {
   struct pollfd pipes[2] = {{out, POLLIN, 0}, {err, POLLIN, 0}};
   GString *texts[2] = {process->out, process->err};
-  gint64 deadline = g_get_monotonic_time() + (gint64)(process->seconds * G_USEC_PER_SEC);
+  gint64 start = g_get_monotonic_time();
   while (!process->timed_out && !process->flooded) {
     bool ended = has_ended(child), closed = pipes[0].fd < 0 && pipes[1].fd < 0;
     if (!read_some(pipes, texts, ended ? 0 : closed ? 1 : CHECK_EVERY_MS) && ended) break;
-    process->timed_out = g_get_monotonic_time() > deadline;
+    process->took =
+        (double)(g_get_monotonic_time() - start - microseconds_queued(child)) / G_USEC_PER_SEC;
+    process->timed_out = process->took > process->seconds;
     process->flooded = process->out->len + process->err->len > MOST_OUTPUT;
   }
   kill(-child, SIGKILL);

@@ -11,7 +11,8 @@ typedef struct {
   double seconds;
   // Set by process_run().
   GString *out, *err;
-  int status;  // as from waitpid()
+  int status;   // as from waitpid()
+  double took;  // seconds, less those for which it waited for a core
   bool timed_out, flooded;
   char *spawn_error;
 } Process;

@@ -53,7 +53,7 @@ static void rewrite_kernel(GArray *edits, const Tokens *tokens, int i, const Ker
 
 static void rewrite_shared(GArray *edits, const Tokens *tokens, int i) {
   int start = i;
-  while (token_in(tokens, start - 1, "extern volatile __attribute__") ||
+  while (token_in(tokens, start - 1, "extern volatile __attribute__ __device__") ||
          token_is(tokens, (int)token_at(tokens, start - 1)->partner - 1, "__attribute__"))
     start = MIN(start - 1, (int)token_at(tokens, start - 1)->partner);
   int end = token_find(tokens, i, ";"), external = token_find(tokens, start, "extern ;");
@@ -80,9 +80,49 @@ static bool is_intrinsic(const Tokens *tokens, int i, NameRow *row) {
          text_starts(row->hip, "portable_");
 }
 
-GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem) {
+// Whether the line marker at `i` says that the user's own text follows.
+static bool enters_own_text(const Tokens *tokens, int i) {
+  if (text_mentions(token_text(tokens, i + 2), "emulator/")) return false;
+  for (int at = i + 3; token_at(tokens, at)->directive == token_at(tokens, i)->directive; at++) {
+    if (token_is(tokens, at, "3")) return false;
+  }
+  return true;
+}
+
+// Marks the user's host functions, outside classes, to be optimized and left without hooks.
+static void speed_up_host(GArray *edits, const Tokens *tokens) {
+  g_autoptr(GHashTable) on_device = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  bool own = false, device = false, opens_scope = false;
+  for (int i = 0, name = -1; i < tokens->count; i++) {
+    if (token_at(tokens, i)->directive) {
+      if (token_is(tokens, i, "#") && token_at(tokens, i + 1)->kind == TOKEN_NUMBER)
+        own = enters_own_text(tokens, i);
+      continue;
+    }
+    device |= token_in(tokens, i, "__device__ __global__ constexpr operator =");
+    opens_scope |= token_in(tokens, i, "namespace \"C\" \"C++\"");
+    if (token_is(tokens, i, "(") && token_is_name(tokens, i - 1) && name < 0 &&
+        !text_starts(token_text(tokens, i - 1), "__"))
+      name = i - 1;
+    bool ends = token_in(tokens, i, "; { }");
+    g_autofree char *spelling = ends && own && name >= 0 ? token_dup(tokens, name) : NULL;
+    if (spelling && device) g_hash_table_add(on_device, g_strdup(spelling));
+    if (spelling && token_is(tokens, i, "{") && !token_is(tokens, name - 1, "::") &&
+        !token_is(tokens, name - 1, "~") && !g_hash_table_contains(on_device, spelling)) {
+      insert(edits, token_at(tokens, name)->start,
+             " __attribute__((optimize(\"O1\"), no_sanitize(\"thread\"), no_sanitize_coverage)) ");
+    }
+    if (token_is(tokens, i, "(") || (token_is(tokens, i, "{") && (!opens_scope || name >= 0)))
+      i = token_skip(tokens, i) - 1;
+    if (ends) name = -1, device = opens_scope = false;
+  }
+}
+
+GString *rewrite_for_emulator(Text preprocessed, const EmulatorBuild *build, char **problem) {
+  bool is_hip = build->is_hip;
   g_autoptr(Tokens) tokens = tokens_new(preprocessed);
   g_autoptr(GArray) edits = edits_new();
+  if (build->lockstep) speed_up_host(edits, tokens);
   for (int i = 0; i < tokens->count; i++) {
     Launch launch;
     Kernel kernel;
@@ -94,6 +134,8 @@ GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem) {
       rewrite_kernel(edits, tokens, i, &kernel);
     } else if (token_is(tokens, i, "__launch_bounds__")) {
       replace(edits, tokens, i, token_skip(tokens, i + 1) - 1, "");
+    } else if (token_is(tokens, i, "__device__")) {
+      replace(edits, tokens, i, i, "");
     } else if (token_is(tokens, i, "__shared__")) {
       rewrite_shared(edits, tokens, i);
     } else if (ptx_at(tokens, i, &ptx)) {

@@ -81,7 +81,8 @@ int verifier_stand_in(const char *setting, char **words) {
                             g_getenv("GPUGUARD_CXX") ?: "g++",
                             flags,
                             *parts[0] == '1',
-                            g_str_equal(parts[1], "64") ? 64 : 32};
+                            g_str_equal(parts[1], "64") ? 64 : 32,
+                            true};
   g_autofree char *problem = g_strv_contains((const char **)words, "-shared")
                                  ? g_strdup("shared libraries")
                              : g_mkdtemp(scratch) ? build(&emulator, &call, scratch)

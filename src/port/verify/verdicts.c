@@ -90,8 +90,8 @@ static const char *describe_success(const Verifier *verifier, const PortFile *fi
   g_autofree char *how =
       outcome->compared_by == BY_TOLERANCE
           ? g_strdup_printf("within a relative tolerance of %g", verifier->options->tolerance)
-          : g_strdup(outcome->compared_by == BY_DOWNLOADS ? "by the checksum of what it copies back"
-                                                          : "by checksum");
+          : g_strdup(outcome->compared_by == BY_RESULTS ? "by the checksum of its kernels' results"
+                                                        : "by checksum");
   bool partial = false;
   FOR_ITEMS(KernelFacts, kernel, file->kernels)
   partial |= !outcome_ran_kernel(outcome, kernel->name);

@@ -28,11 +28,15 @@ typedef struct {
   const char *reason;
   GString *output;
   int exit_code;
+  double seconds;
   // What the emulator or the timer wrote:
   GPtrArray *kernels;  // interned
+  GPtrArray *samples;  // interned: a line for each sampled launch
   GPtrArray *built;
-  const char *lacks, *downloads;
-  bool reads_clock, shares_memory;
+  const char *lacks;
+  const char *results;  // a checksum of what it copied back, or else of its device memory
+  bool reads_clock, shares_memory, has_atomics, needs_lockstep;
+  bool crashed, too_slow;
   Performance performance;
 } Run;
 
@@ -40,8 +44,12 @@ typedef struct {
   PortFile *file;  // NULL for the project's own test
   char *main;      // the file's name, or its driver's
   unsigned number;
-  GPtrArray *linked;  // of PortFile: other units that it needs
-  Run reference;      // the original's
+  GPtrArray *linked;        // of PortFile: other units that it needs
+  bool lockstep;            // see EmulatorBuild
+  unsigned sample;          // while a sample runs, after how many launches it ends; otherwise 0
+  double original_seconds;  // of its last run
+  bool mirrored;            // while the threads of a block run last to first
+  Run reference;            // the original's
   const Outcome *outcome;
 } Program;
 
@@ -63,6 +71,7 @@ typedef struct {
   const GPtrArray *flags;
   bool is_hip;
   int lanes;
+  bool lockstep;  // instrumented so that wavefronts can move together; otherwise optimized
 } EmulatorBuild;
 
 // emulate.c. Each returns NULL, or why it failed.
@@ -73,8 +82,10 @@ char *emulator_link(const EmulatorBuild *build, const GPtrArray *inputs, const c
                     char **messages);
 char *emulator_build(const Verifier *verifier, Program *program, const char *tree, int lanes,
                      const char *executable);
+// Whether a thread of the program, as far as it is linked, could tell who shares its wavefront.
+bool program_sees_lanes(const Program *program);
 // rewrite.c: preprocessed CUDA to plain C++. Sets `problem` instead for what the emulator lacks.
-GString *rewrite_for_emulator(Text preprocessed, bool is_hip, char **problem);
+GString *rewrite_for_emulator(Text preprocessed, const EmulatorBuild *build, char **problem);
 
 // hip.c
 Compilation *hip_compile(const Verifier *verifier, const PortFile *file);
@@ -88,7 +99,17 @@ void own_test_run(const Verifier *verifier, Program *program, const char *tree, 
 
 // program.c
 Outcome *program_check(const Verifier *verifier, Program *program);
+// Runs the tree's program on the emulator; unless it `builds`, as it was last built.
+void program_emulate(const Verifier *verifier, Program *program, const char *tree, int lanes,
+                     bool builds, Run *run);
+// Whether each width needs a build of its own.
+bool program_compiles_width_in(const Verifier *verifier, const Program *program);
+// The first thing that goes wrong is the verdict.
+void outcome_conclude(Outcome *outcome, Status status, const char *reason);
+RunRecord *outcome_record(Outcome *outcome, const Run *run, bool of_port, int lanes);
 void outcome_free(Outcome *outcome);
+// sample.c: for an original that has been built, and was too slow. False if nothing was compared.
+bool program_check_sample(const Verifier *verifier, Program *program, Outcome *outcome);
 // Reads and removes what the emulator or the timer wrote.
 void run_take_report(Run *run, const char *path);
 // compare.c. NULL if they agree; `how` then says by what.
