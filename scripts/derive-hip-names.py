@@ -223,8 +223,8 @@ def main() -> None:
     for name in lacking_device_functions(options.cuda, device):
         rows.setdefault(name, [name, "-", "device", "none"])
     for name, row in rows.items():  # cuMemAlloc is a macro for cuMemAlloc_v2
-        plain = rows.get(re.sub(r"_v\d$", "", name), row)
-        if row[1] == "-" or plain[3] == "manual":
+        plain = rows.get(re.sub(r"_v\d(?=(_64)?$)", "", name), row)
+        if row[1] == "-" or plain[3] == "manual" or row[2] == "cublas":  # ROCm 7 has no _v2
             row[1], row[3] = plain[1], plain[3]
     # gpuguard searches the table where it lies, so it must be sorted and hold nothing else.
     options.output.write_text("".join("\t".join(rows[name]) + "\n" for name in sorted(rows)))

@@ -57,6 +57,9 @@ def test_an_architecture_is_written_only_if_one_is_named(port, tmp_path):
         ("PROJECT(a CUDA)\nenable_language(CUDA)", "PROJECT(a CXX)\nenable_language(CXX)"),
         ("find_package(CUDAToolkit 12 REQUIRED) # (", "find_hip_libraries() # ("),
         ("CUDA_ADD_LIBRARY(a a.cu OPTIONS -arch=sm_35)", "hip_add_library(a a.cu OPTIONS )"),
+        ('my_link_library("nvidia-ml" cuda)', 'my_link_library("dl" cuda)'),
+        ("target_link_libraries(cuda cuda)", "target_link_libraries(cuda amdhip64)"),
+        ("set(LIBS cublas;cudart)", "set(LIBS hipblas;amdhip64)"),
         ("link_libraries(CUDA::cublas curand m)", "link_libraries(HIP::hipblas hiprand m)"),
         (
             'x("$<$<COMPILE_LANGUAGE:CUDA>:-G;-Xcompiler=-a,-b>")',

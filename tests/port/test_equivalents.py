@@ -47,6 +47,12 @@ __device__ void mixed() { static_assert(std::is_same<decltype(max(1, 2u)), unsig
 __global__ void __launch_bounds__(Tile<8, 8>::size, 8) k(Best *p) {
   *p = __shfl_up(__shfl_xor_sync(~0u, *p, 1), __shfl_sync(~0u, threadIdx.x, 0));
 }
+__device__ float atomicMin(float *at, float value) { register float old = *at; return old; }
+__device__ void counts(float *p, uint64_t x) {
+  static_assert(std::is_signed<decltype(2 * __popc(x) - __ffsll(x))>::value, "");
+  atomicMin(p, 1.f);
+}
+void prefetch(int *p) { cudaMemPrefetchAsync(p, 4, cudaMemLocation{cudaMemLocationTypeHost}, 0); }
 extern "C" int launch() { k<<<1, 64>>>(nullptr); return 0; }
 """,
     "Makefile": """a: main.cpp k.cu

@@ -1,6 +1,7 @@
 """What `port --out` writes."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,10 @@ def contents(folder):
         (
             "cudaDeviceProp p; CUresult r = cuMemAlloc(&d, 4);",
             "hipDeviceProp_t p; hipError_t r = hipMalloc(&d, 4);",
+        ),
+        (
+            "cublasCgemm_v2(h); cublasDataType_t t; cublasGetStatusString(s);",
+            "hipblasCgemm(h); hipDataType t; hipblasStatusToString(s);",
         ),
         (
             "cuLaunchKernel(f); cuStreamCreate(&s, 0);",
@@ -240,3 +245,43 @@ def test_the_math_header_that_nvcc_includes_unasked_is_added(port, tmp_path):
         "out",
     )
     assert "#include <math.h>" in (tmp_path / "out/a.cu").read_text()
+
+
+def test_a_runtime_call_in_device_code_and_a_seed_are_findings(port):
+    source = """__device__ void fail(cudaError_t e) { puts(cudaGetErrorString(e)); }
+__host__ __device__ void either() { cudaFree(0); }
+__global__ void k(curandState *s) { curand_init(1, 0, 0, s); }"""
+    findings = [(f["line"], f["severity"], f["message"]) for f in port(source)["findings"]]
+    assert [finding[:2] for finding in findings] == [(1, "error"), (3, "warning")]
+    assert "cudaGetErrorString in device code" in findings[0][2]
+
+
+@pytest.mark.parametrize(
+    "condition, taken, warned",
+    [
+        ("350 <= __CUDA_ARCH__", True, False),
+        ("(__CUDA_ARCH__) >= 350", True, False),
+        ("__CUDA_ARCH__ && defined __CUDA_ARCH__", True, False),
+        ("__CUDA_ARCH__ / 100 >= 3", True, True),
+        ("700 <= __CUDA_ARCH__", False, True),
+        ("__CUDA_ARCH__ == 350", False, True),
+        ("defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ >= 9", True, False),
+    ],
+)
+def test_a_test_of_nvidias_versions_keeps_its_meaning(port, tmp_path, condition, taken, warned):
+    report = port({"a.h": f"#if {condition}\ntaken\n#endif\n"}, "--out", "out")
+    command = ["cpp", "-D__HIPCC__", "-D__HIP_DEVICE_COMPILE__", tmp_path / "out/a.h"]
+    assert (b"\ntaken" in subprocess.check_output(command)) == taken
+    assert len(report["findings"]) == warned
+
+
+def test_a_macro_that_is_a_list_declares_nothing(port, tmp_path):
+    port("#define ARGUMENTS handle, CUBLAS_OP_N, m", "--out", "out")
+    assert "HIPBLAS_OP_N" in (tmp_path / "out/a.cu").read_text()
+
+
+@pytest.mark.parametrize("macro", ["USE_ROCM", "__HIP_PLATFORM_HCC__"])
+def test_the_branch_that_is_taken_for_amds_is_the_one_that_is_built(port, tmp_path, macro):
+    port({"a.h": f"#ifdef {macro}\nfor_amd\n#else\ncudaFree\n#endif\n"}, "--out", "out")
+    command = ["cpp", "-P", "-D__HIP_PLATFORM_AMD__", tmp_path / "out/a.h"]
+    assert subprocess.check_output(command).split() == [b"for_amd"]

@@ -88,3 +88,27 @@ __global__ void k(int *p) {
     assert (
         left(report) == [("port-unsupported", 9)] and "ROCm 7" in report["findings"][-1]["message"]
     )
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "#define SHIFT(way, v) __shfl_##way(v, 1)",
+        "#define VOTE(how, v) __##how(v)\n__device__ int f(int v) { return VOTE(ballot, v); }",
+        "#define CALL(f, v) f(v, 1)\n__device__ int f(int v) { return CALL(__shfl_down, v); }",
+        "__device__ int f(int v, int *s) { return cuda_utils::BlockReduceSum(v, s); }",
+        "__device__ void f(int lane, int *p) {\n"
+        "  int sum = cg::reduce(cg::coalesced_threads(), 1, plus);\n  if (lane == 0) *p += sum; }",
+    ],
+)
+def test_a_width_that_cannot_be_pinned_is_a_warning(port, source):
+    assert [f["severity"] for f in port(source, "--out", "out")["findings"]].count("warning") == 1
+
+
+def test_cuda_with_hips_header_in_a_branch_is_still_cuda(port, tmp_path):
+    source = """#ifdef __HIPCC__
+#include <hip/hip_runtime.h>
+#endif
+__global__ void k(int *p) { p[threadIdx.x / warpSize] = __shfl_sync(~0u, *p, 0); }"""
+    port(source, "--out", "out")
+    assert "warp32_size] = warp32_shfl(" in (tmp_path / "out/a.cu").read_text()

@@ -27,7 +27,8 @@ static void check_coalesced(PortFile *file, int i) {
   bool counts = false;
   for (int at = i, end = token_find(tokens, token_find(tokens, i, ";") + 1, ""); at < end; at++) {
     counts |= token_in(tokens, at, "ballot match_any match_all any all warpSize 31 32 16") ||
-              names_warp_size(token_text(tokens, at));
+              names_warp_size(token_text(tokens, at)) ||
+              (token_in(tokens, at + 1, "== != ) ]") && names_lanes(token_text(tokens, at)));
   }
   file_report(file, "wave-tile", counts ? SEVERITY_WARNING : SEVERITY_NOTE, i, i, false,
               "on AMD this group has up to 64 threads",

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "port/sources/branches.h"
 #include "port/sources/loader.h"
 #include "port/sources/symbols.h"
 #include "report/error.h"
@@ -42,11 +43,16 @@ static GArray *find_line_starts(Text text) {
 static void classify(PortFile *file) {
   const Tokens *tokens = file->tokens;
   bool hip = false, cuda = false;
+  g_autofree Branch *branches = NULL;
   for (int i = 0; i < tokens->count; i++) {
     Text text = token_text(tokens, i);
     if (tokens->items[i].kind == TOKEN_HEADER) {
-      hip |= text_starts((Text){text.start + 1, text.size - 1}, "hip/");
-      cuda |= text_starts((Text){text.start + 1, text.size - 1}, "cuda_runtime");
+      // HIP's header in a branch for AMD is the mark of CUDA code that builds for both.
+      bool of_hip = text_starts((Text){text.start + 1, text.size - 1}, "hip/");
+      if (of_hip && !branches) branches = branches_of_tokens(tokens);
+      hip |= of_hip && branches[i] != BRANCH_ONLY_AMD;
+      cuda |= text_starts((Text){text.start + 1, text.size - 1}, "cuda_runtime") ||
+              text_is(text, "<cuda.h>");
     } else if (token_is(tokens, i, "main")) {
       file->has_main |= token_is(tokens, i + 1, "(") && token_in(tokens, i - 1, "int void auto");
     }

@@ -91,6 +91,7 @@ static bool follows_type(const Tokens *tokens, int i) {
   int type = i - 1;
   while (token_in(tokens, type, "* & const __restrict__ __restrict")) type--;
   if (token_at(tokens, type)->directive != token_at(tokens, i)->directive) return false;
+  if (token_opens_directive(tokens, type - 2, "define")) return false;  // a macro's own name
   if (token_in(tokens, type, BUILT_IN_TYPES)) return true;
   if (token_is(tokens, type, ">")) return token_is(tokens, i + 1, "=");
   if (!token_is_name(tokens, type) || token_in(tokens, type, NOT_TYPES)) return false;

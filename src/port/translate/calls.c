@@ -141,14 +141,37 @@ static bool is_built_by_nvcc(const PortFile *file) {
   return found;
 }
 
+// HIP's counts are unsigned, so `2 * __popc(x) - 32` would wrap. Its __ffsll() takes no `long`.
+static void keep_count_signed(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  bool is_declared = token_is_name(tokens, i - 1) && token_in(tokens, i - 1, "int unsigned");
+  if (!token_in(tokens, i, "__popc __popcll __ffs __ffsll") || translator->file->is_hip ||
+      translator->branches[i] == BRANCH_ONLY_AMD || is_declared || token_is(tokens, i - 1, "::") ||
+      (token_is(tokens, i - 1, ")") && token_is(tokens, i - 2, "int")))
+    return;
+  insert_before(translator, i, "(int)");
+  if (!token_is(tokens, i, "__ffsll")) return;
+  insert_before(translator, i + 2, "(long long)(");
+  insert_before(translator, token_skip(tokens, i + 1) - 1, ")");
+}
+
 bool translate_call(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   if (!token_is(tokens, i + 1, "(") || token_is_member(tokens, i) || symbol_at(translator->file, i))
     return false;
   if (token_is(tokens, i, "__launch_bounds__")) translate_launch_bounds(translator, i);
   translate_compute_type(translator, i);
+  keep_count_signed(translator, i);
   if (token_is(tokens, i, "atomicAdd") && translator->has_small_floats)
     translator_needs(translator, "gpuguard_intrinsics.h");
+  if (token_in(tokens, i, "cudaMemPrefetchAsync cudaMemAdvise") &&
+      file_mentions(translator->file, "cudaMemLocation"))
+    translator_needs(translator, "gpuguard_location.h");
+  if (token_in(tokens, i, "curand_init curandCreateGenerator curandCreateGeneratorHost"))
+    translator_warn(
+        translator, "port-unsupported", i, i,
+        "from the same seed, hipRAND's pseudo-random generators give other numbers than cuRAND's",
+        "Their statistics are the same. Make again any stored result that depends on the seed.");
   if (token_in(tokens, i, KERNEL_FIRST) || token_in(tokens, i, KERNEL_SECOND)) {
     int kernel = before_argument(tokens, i, token_in(tokens, i, KERNEL_FIRST) ? 1 : 2) + 1;
     bool has_macro =
@@ -180,6 +203,8 @@ bool translate_call(Translator *translator, int i) {
   return translate_unsigned_extreme(translator, i);
 }
 
+static const char PREFERRED[] = "__attribute__((enable_if(true, \"\"))) ";
+
 static bool is_vector_type(Text name) {
   if (name.size < 4 || name.start[name.size - 1] < '1' || name.start[name.size - 1] > '4')
     return false;
@@ -200,8 +225,17 @@ static void prefer_own_operator(Translator *translator, int i) {
       text_equal(token_text(tokens, left), token_text(tokens, right)) &&
       token_is_name(tokens, result) && !token_is(tokens, result - 1, "::") &&
       !token_is(tokens, (int)token_at(tokens, result - 1)->partner - 1, "__attribute__")) {
-    insert_before(translator, result, "__attribute__((enable_if(true, \"\"))) ");
+    insert_before(translator, result, PREFERRED);
   }
+}
+
+// The same for atomics, of which HIP has more kinds than CUDA: those of floats, for one.
+static void prefer_own_atomic(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  int star = token_find(tokens, i + 2, "* ,");
+  if (token_is(tokens, i + 1, "(") && token_in(tokens, i - 1, BUILT_IN_TYPES) &&
+      token_is(tokens, star, "*") && token_in(tokens, star - 1, BUILT_IN_TYPES))
+    insert_before(translator, i, PREFERRED);
 }
 
 // CUresult and cudaError_t are one type in HIP, so overloads for the two would collide. As a
@@ -231,6 +265,12 @@ void translate_declaration(Translator *translator, int i) {
     translator_replace(translator, i, i, "requestedHandleType", "medium", "syntax");
   }
   if (token_is(translator->tokens, i, "operator")) prefer_own_operator(translator, i);
+  if (token_in(translator->tokens, i,
+               "atomicMin atomicMax atomicAdd atomicSub atomicExch atomicCAS"))
+    prefer_own_atomic(translator, i);
+  // nvcc still takes the word in C++17, and Clang does not.
+  if (token_is(translator->tokens, i, "register") && is_built_by_nvcc(translator->file))
+    translator_drop(translator, i, i);
   if (token_is(translator->tokens, i, "CUresult") && token_is(translator->tokens, i - 1, "("))
     demote_driver_overload(translator, i - 2);
 }

@@ -173,6 +173,17 @@ static unsigned support_needed(const PortFile *file) {
   return needed;
 }
 
+// The stages take the branches for USE_ROCM as AMD's, but only PyTorch's builds define it.
+static bool tests_use_rocm(const Tokens *tokens) {
+  bool tests = false;
+  for (int i = 0; i < tokens->count; i++) {
+    if (!tokens->items[i].directive || !token_is(tokens, i, "USE_ROCM")) continue;
+    if (token_is(tokens, i - 1, "define")) return false;
+    tests = true;
+  }
+  return tests;
+}
+
 // nvcc includes the runtime's header unasked, and hipcc does not.
 void add_includes(Translator *translator) {
   PortFile *file = translator->file;
@@ -180,6 +191,9 @@ void add_includes(Translator *translator) {
   bool is_cu = g_str_has_suffix(file->path, ".cu") || g_str_has_suffix(file->path, ".CU");
   bool needs_runtime = is_cu && !file->is_hip && !starts_with_runtime(translator, place);
   if (place >= translator->tokens->count) return;
+  if (!file->is_hip && tests_use_rocm(file->tokens))
+    insert_lines(translator, token_at(file->tokens, place)->start,
+                 "#ifndef USE_ROCM\n#define USE_ROCM 1\n#endif\n", "syntax");
   if (needs_runtime) add_include(translator, place, "<hip/hip_runtime.h>", "header-table");
   for (size_t i = 0; is_cu && !file->is_hip && i < G_N_ELEMENTS(STANDARD); i++) {
     g_autofree char *header = g_strndup(STANDARD[i][1], strcspn(STANDARD[i][1], " "));

@@ -8,6 +8,7 @@
 
 // The newest architecture all of whose device features HIP has on AMD.
 enum { EQUIVALENT_ARCH = 600 };
+static const char COMPARISONS[] = "< > <= >= == !=";
 
 void translator_replace(Translator *translator, int first, int last, const char *text,
                         const char *confidence, const char *source) {
@@ -93,17 +94,34 @@ static void translate_table_name(Translator *translator, int i) {
   translator_replace(translator, i, i, hip, confidence, "name-table");
 }
 
+static bool is_tested_for_being_defined(const Tokens *tokens, int i) {
+  return token_in(tokens, i - 1, "defined ifdef ifndef undef define") ||
+         (token_is(tokens, i - 1, "(") && token_is(tokens, i - 2, "defined"));
+}
+
 // In HIP __CUDA_ARCH__ is undefined, so a test of it would silently choose the host's branch.
 static void translate_arch(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   int64_t wanted = 0;
-  if (!token_in(tokens, i + 1, "< > <= >= == !=")) {
+  bool ends = token_at(tokens, i + 1)->directive != token_at(tokens, i)->directive;
+  bool is_flag =
+      token_in(tokens, i - 1, "if elif ! && ||") && (ends || token_in(tokens, i + 1, "&& ||"));
+  if (is_flag || is_tested_for_being_defined(tokens, i)) {
     translator_replace(translator, i, i, "__HIP_DEVICE_COMPILE__", "high", "syntax");
     return;
   }
-  g_autofree char *text = g_strdup_printf("(__HIP_DEVICE_COMPILE__ * %d)", EQUIVALENT_ARCH);
+  // Clang reads device code in the host's pass too, where the macro is missing.
+  g_autofree char *text = g_strdup_printf(
+      token_at(tokens, i)->directive ? "(__HIP_DEVICE_COMPILE__ * %d)" : "%d", EQUIVALENT_ARCH);
   translator_replace(translator, i, i, text, "medium", "syntax");
-  if (constant_value(translator->file, i + 2, i + 2, &wanted) && wanted <= EQUIVALENT_ARCH) return;
+  int sign = i + 1 + token_is(tokens, i + 1, ")");
+  int other = token_in(tokens, sign, COMPARISONS)    ? sign + 1
+              : token_in(tokens, i - 1, COMPARISONS) ? i - 2
+                                                     : -1;
+  bool is_equality = token_in(tokens, other < i ? i - 1 : sign, "== !=");
+  if (other >= 0 && constant_value(translator->file, other, other, &wanted) &&
+      (is_equality ? !wanted : wanted <= EQUIVALENT_ARCH))
+    return;
   for (int at = i - 1; token_at(tokens, i)->directive &&
                        token_at(tokens, at)->directive == token_at(tokens, i)->directive;
        at--) {
@@ -111,16 +129,27 @@ static void translate_arch(Translator *translator, int i) {
         constant_value(translator->file, at + 2, at + 2, &wanted) && wanted > EQUIVALENT_ARCH)
       return;
   }
-  translator_warn(
-      translator, "port-unsupported", i, i + 2,
-      "this tests for a newer NVIDIA architecture; on AMD the branch for older ones is compiled",
-      "Check that the other branch does the work, or test __HIP_PLATFORM_AMD__ too.");
+  translator_warn(translator, "port-unsupported", i, MAX(i, other),
+                  other < 0 ? "this depends on NVIDIA's architecture; on AMD it is taken to be 600"
+                            : "this tests for a newer NVIDIA architecture; on AMD the branch for "
+                              "older ones is compiled",
+                  "Check that the other branch does the work, or test __HIP_PLATFORM_AMD__ too.");
+}
+
+// Undefined, they would count as 0, and choose what was written for the oldest nvcc, or nothing.
+static void translate_compiler_version(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  const char *text = is_tested_for_being_defined(tokens, i)        ? "__HIPCC__"
+                     : token_is(tokens, i, "__CUDACC_VER_MAJOR__") ? "(__HIPCC__ * 13)"
+                                                                   : "0";
+  translator_replace(translator, i, i, text, "medium", "syntax");
 }
 
 static void translate_name(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
+  int equals = i - 1 - token_is(tokens, i - 1, "::");
   bool qualifies = token_is(tokens, i + 1, "::") || token_is(tokens, i - 1, "namespace") ||
-                   (token_is(tokens, i - 1, "=") && token_is(tokens, i - 3, "namespace"));
+                   (token_is(tokens, equals, "=") && token_is(tokens, equals - 2, "namespace"));
   // namespace cub = hipcub; is already what it should be.
   if (qualifies && token_is(tokens, i, "cub") && !token_is(tokens, i + 1, "=") &&
       !symbol_at(translator->file, i)) {
@@ -133,6 +162,13 @@ static void translate_name(Translator *translator, int i) {
     translator_replace(translator, i, i + 1, "", "medium", "syntax");
   } else if (token_is(tokens, i, "__CUDA_ARCH__")) {
     translate_arch(translator, i);
+  } else if (token_is(tokens, i, "__HIP_PLATFORM_HCC__") && !translator->file->is_hip &&
+             !token_is(tokens, i - 1, "define")) {
+    translator_replace(translator, i, i, "__HIP_PLATFORM_AMD__", "high", "syntax");  // since ROCm 6
+  } else if (token_in(tokens, i,
+                      "__CUDACC_VER_MAJOR__ __CUDACC_VER_MINOR__ __CUDACC_VER_BUILD__")) {
+    if (!translator->file->is_hip && !symbol_at(translator->file, i))
+      translate_compiler_version(translator, i);
   } else if (!translate_call(translator, i)) {
     translate_declaration(translator, i);
     translate_table_name(translator, i);
@@ -145,15 +181,32 @@ static void join_chevrons(Translator *translator, int i, const char *joined) {
   translator_replace(translator, i, i + 1, joined, "high", "syntax");
 }
 
-static void report_launch_from_kernel(Translator *translator, const Kernel *kernel) {
+// CUDA has a runtime for kernels to call, and HIP has none.
+static void check_device_body(Translator *translator, int body) {
   const Tokens *tokens = translator->tokens;
-  Launch launch;
-  for (int i = kernel->body; i >= 0 && i < (int)token_at(tokens, kernel->body)->partner; i++) {
+  const char *advice = "Do it from the host, or loop over a queue of work.";
+  for (int i = body; i >= 0 && i < (int)token_at(tokens, body)->partner; i++) {
+    Launch launch;
+    NameRow row;
     if (launch_at(tokens, i, &launch)) {
-      translator_lacks(translator, launch.callee, "a launch from a kernel",
-                       "Launch from the host, or loop over a queue of work.");
+      translator_lacks(translator, launch.callee, "a launch from a kernel", advice);
+    } else if (token_is(tokens, i + 1, "(") && text_starts(token_text(tokens, i), "cuda") &&
+               name_find(token_text(tokens, i), &row) && !row.lacking &&
+               !text_mentions(row.hip, "_t") && !symbol_at(translator->file, i)) {
+      g_autofree char *name = token_dup(tokens, i),
+                      *what = g_strconcat(name, " in device code", NULL);
+      translator_lacks(translator, i, what, advice);
     }
   }
+}
+
+// The { of the function that the __device__ at `i` marks, unless that is the host's too; or -1.
+static int device_body(const Tokens *tokens, int i) {
+  if (!token_is(tokens, i, "__device__") || token_at(tokens, i)->directive ||
+      token_is(tokens, i - 1, "__host__") || token_is(tokens, i - 2, "__host__"))
+    return -1;
+  int end = token_find(tokens, i, "{ ; = __host__");
+  return token_is(tokens, end, "{") ? end : -1;
 }
 
 static void check_string(Translator *translator, int i) {
@@ -211,7 +264,9 @@ static void translate_tokens(Translator *translator, int first, int end) {
       join_chevrons(translator, launch.open, "<<<");
       join_chevrons(translator, launch.close, ">>>");
     } else if (kernel_at(tokens, i, &kernel)) {
-      report_launch_from_kernel(translator, &kernel);
+      check_device_body(translator, kernel.body);
+    } else if (device_body(tokens, i) >= 0) {
+      check_device_body(translator, device_body(tokens, i));
     } else if (ptx_at(tokens, i, &ptx) && translate_ptx(translator, i, &ptx)) {
       i = ptx.end;
     } else if (tokens->items[i].kind == TOKEN_NAME) {

@@ -30,13 +30,42 @@ static bool is_declared(const Tokens *tokens, int name) {
           token_is(tokens, token_skip(tokens, name + 1), ";"));
 }
 
+static void warn_out_of_sight(Translator *translator, int i) {
+  translator_warn(translator, "wave-size", i, i,
+                  "a macro makes this into a warp function, which then spans 64 lanes on AMD "
+                  "while the ported warps keep to 32",
+                  "Write the call out, or have the macro call the function of gpuguard_warp32.h.");
+}
+
+// __shfl_##kind, and __##vote where the file has the rest of such a name.
+static bool pastes_warp_function(const Tokens *tokens, int i) {
+  Text start = token_text(tokens, i);
+  bool pasted = token_is(tokens, i + 1, "##") ||
+                (token_is(tokens, i + 1, "#") && token_is(tokens, i + 2, "#"));
+  if (!pasted || !text_starts(start, "__")) return false;
+  if (start.size > 2)
+    return text_starts(start, "__shfl") ||
+           text_in(start, "__reduce_ __match_ __ballot __any __all");
+  for (int at = 0; at < tokens->count; at++) {
+    if (!token_is_member(tokens, at) &&
+        token_in(tokens, at, "ballot any all shfl shfl_up shfl_down shfl_xor"))
+      return true;
+  }
+  return false;
+}
+
 static int pin_function(Translator *translator, int i, const WarpFunction *function) {
   bool needs_mask = !function->masked && !token_is(translator->tokens, i, "__activemask");
   if (!needs_mask) {
     pin(translator, i, i, function->pinned, "high");
     return i;
   }
-  if (!token_is(translator->tokens, i + 1, "(")) return -1;
+  if (!token_is(translator->tokens, i + 1, "(")) {
+    if (token_in(translator->tokens, i + 1, ", )") ||
+        token_opens_directive(translator->tokens, i - 3, "define"))
+      warn_out_of_sight(translator, i);
+    return -1;
+  }
   const char *mask = is_declared(translator->tokens, i) ? "(unsigned, " : "(~0u, ";
   g_autofree char *call = g_strconcat(function->pinned, mask, NULL);
   pin(translator, i, i + 1, call, "high");
@@ -229,6 +258,10 @@ int translate_warp_construct(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   if (translator->file->is_pinned && pin_own_warp_size(translator, i)) return -1;
   if (token_opens_directive(tokens, i - 2, "define undef ifdef ifndef")) return -1;
+  if (translator->file->is_pinned && pastes_warp_function(tokens, i)) {
+    warn_out_of_sight(translator, i);
+    return -1;
+  }
   const WarpFunction *function = warp_function_find(token_text(tokens, i));
   if (function && translator->file->is_pinned) return pin_function(translator, i, function);
   if (function) return translator->file->is_hip ? -1 : rename_function(translator, i, function);

@@ -21,7 +21,8 @@ static const char *const NAMES[][2] = {
 };
 
 static const char *const LIBRARIES[][2] = {
-    {"(cudart(_static)?|cuda)", "amdhip64"},
+    {"cuda", "amdhip64"},  // the first is a library only where CMake's own commands link it
+    {"cudart(_static)?", "amdhip64"},
     {"cublasLt", "hipblaslt"},
     {"cu(blas|fft|rand|sparse|solver)", "hip\\1"},
     {"nccl", "rccl"},
@@ -67,8 +68,16 @@ static void rewrite_arguments(BuildFile *build, const Command *command) {
   for (size_t i = 0; i < G_N_ELEMENTS(NAMES); i++)
     build_substitute(build, start, end, NAMES[i][0], NAMES[i][1]);
   bool links = command_is(build, command, "(?i)(target_)?link_libraries\\b");
-  for (size_t i = 0; links && i < G_N_ELEMENTS(LIBRARIES); i++) {
-    g_autofree char *word = g_strconcat("(?<=\\s)", LIBRARIES[i][0], "(?=[\\s)])", NULL);
+  // The project's own macro, or a variable of libraries.
+  bool may_link =
+      command_is(build, command, "(?i)\\w*link|(set\\s*\\(|list\\s*\\(\\s*APPEND)\\s*\\w*LIB");
+  // The first argument of the target's own command names the target.
+  if (command_is(build, command, "(?i)target_")) {
+    start += 1 + strspn(build->text + start + 1, " \t\r\n");
+    start += strcspn(build->text + start, " \t\r\n)");
+  }
+  for (size_t i = !links; may_link && i < G_N_ELEMENTS(LIBRARIES); i++) {
+    g_autofree char *word = g_strconcat("(?<=[\\s(\";])", LIBRARIES[i][0], "(?=[\\s)\";])", NULL);
     build_substitute(build, start, end, word, LIBRARIES[i][1]);
   }
   if (!command_is(build, command, "(?i)(message|execute_process|add_test)\\b"))

@@ -97,6 +97,35 @@ PORTABLE_ORDER(lt, <) PORTABLE_ORDER(le, <=) PORTABLE_ORDER(gt, >) PORTABLE_ORDE
   }
 PORTABLE_SAD(s2, 16) PORTABLE_SAD(u2, 16) PORTABLE_SAD(s4, 8) PORTABLE_SAD(u4, 8)
 
+// Maxima and minima of three, of a sum, or with a floor of 0; of words, or of their halves.
+#define PORTABLE_DPX(most, kind, Word, pick, add)                                                                 \
+  PORTABLE Word portable_vi##most##3_##kind(Word a, Word b, Word c) { return pick(pick(a, b), c); }                      \
+  PORTABLE Word portable_viadd##most##_##kind(Word a, Word b, Word c) { return pick((Word)add(a, b), c); }
+#define PORTABLE_DPX_RELU(most, kind, Word, pick, floor)                                                                 \
+  PORTABLE Word portable_vi##most##_##kind##_relu(Word a, Word b) { return floor(pick(a, b), (Word)0); }                 \
+  PORTABLE Word portable_vi##most##3_##kind##_relu(Word a, Word b, Word c) { return floor(portable_vi##most##3_##kind(a, b, c), (Word)0); } \
+  PORTABLE Word portable_viadd##most##_##kind##_relu(Word a, Word b, Word c) { return floor(portable_viadd##most##_##kind(a, b, c), (Word)0); }
+#define PORTABLE_DPX_WHICH(most, beats, sign, Word, Half)                                                                \
+  PORTABLE Word portable_vib##most##_##sign##32(Word a, Word b, bool *first) { return (*first = a beats b) ? a : b; }    \
+  PORTABLE unsigned portable_vib##most##_##sign##16x2(unsigned a, unsigned b, bool *high, bool *low) {                   \
+    *high = (Half)(a >> 16) beats (Half)(b >> 16), *low = (Half)a beats (Half)b;                                         \
+    return portable_v##most##sign##2(a, b);                                                                              \
+  }
+#define PORTABLE_SUM(a, b) ((unsigned)(a) + (unsigned)(b))
+#define PORTABLE_DPX_ALL(most, beats)                                                                                    \
+  template <class T> __host__ __device__ inline T portable_##most(T a, T b) { return a beats b ? a : b; }                \
+  PORTABLE_DPX(most, s32, int, portable_##most, PORTABLE_SUM) PORTABLE_DPX(most, u32, unsigned, portable_##most, PORTABLE_SUM) \
+  PORTABLE_DPX(most, s16x2, unsigned, portable_v##most##s2, portable_vadd2) PORTABLE_DPX(most, u16x2, unsigned, portable_v##most##u2, portable_vadd2) \
+  PORTABLE_DPX_RELU(most, s32, int, portable_##most, portable_max) PORTABLE_DPX_RELU(most, s16x2, unsigned, portable_v##most##s2, portable_vmaxs2) \
+  PORTABLE_DPX_WHICH(most, beats, s, int, short) PORTABLE_DPX_WHICH(most, beats, u, unsigned, unsigned short)
+PORTABLE_DPX_ALL(max, >=) PORTABLE_DPX_ALL(min, <=)
+
+// The built-in atomics. These have the system's scope, which serves for every other.
+enum { portable_NV_ATOMIC_RELAXED, portable_NV_ATOMIC_CONSUME, portable_NV_ATOMIC_ACQUIRE, portable_NV_ATOMIC_RELEASE, portable_NV_ATOMIC_ACQ_REL, portable_NV_ATOMIC_SEQ_CST };
+enum { portable_NV_THREAD_SCOPE_THREAD, portable_NV_THREAD_SCOPE_BLOCK, portable_NV_THREAD_SCOPE_CLUSTER, portable_NV_THREAD_SCOPE_DEVICE, portable_NV_THREAD_SCOPE_SYSTEM };
+template <class T> __device__ inline T portable_nv_atomic_load_n(T *at, int order, int = 0) { return __atomic_load_n(at, order); }
+template <class T> __device__ inline void portable_nv_atomic_store_n(T *at, typename std::remove_cv<T>::type value, int order, int = 0) { __atomic_store_n(at, value, order); }
+
 // Adds the products of the elements of `a` with as many bytes of `b`.
 template <class A, class B> __host__ __device__ inline unsigned portable_dot(unsigned a, unsigned b, unsigned sum) {
   for (unsigned i = 0; i < 4 / sizeof(A); i++) sum += (A)(a >> 8 * sizeof(A) * i) * (B)(b >> 8 * i);
@@ -144,6 +173,18 @@ PORTABLE float portable_fdiv(float a, float b, PortableRounding way) {
     return portable_round(root, a - (double)root * root, portable_##way);                                      \
   }
 PORTABLE_ROUNDED(rz) PORTABLE_ROUNDED(rd) PORTABLE_ROUNDED(ru)
+// CUDA never fuses these with another operation, and exact sums and products rely on that. HIP's
+// own are plain operators, and its square root is approximate.
+#ifdef __clang__
+#define PORTABLE_UNFUSED _Pragma("clang fp contract(off)")
+#else
+#define PORTABLE_UNFUSED
+#endif
+#define PORTABLE_NEAREST(name, sign)                                                                \
+  PORTABLE float portable_f##name##_rn(float a, float b) { PORTABLE_UNFUSED return a sign b; }      \
+  PORTABLE double portable_d##name##_rn(double a, double b) { PORTABLE_UNFUSED return a sign b; }
+PORTABLE_NEAREST(add, +) PORTABLE_NEAREST(sub, -) PORTABLE_NEAREST(mul, *)
+PORTABLE float portable_fsqrt_rn(float a) { return sqrtf(a); }
 PORTABLE float portable_tanhf(float x) { return tanhf(x); }
 
 // To an integer as NVIDIA converts: the nearest that fits, and 0 for NaN.

@@ -31,9 +31,12 @@ __device__ T by_words(T value, Shuffle shuffle) {
 
 template <class Group, class T, class Combine>
 __device__ T reduce(const Group &group, T value, Combine combine) {
-  for (unsigned by = 1; by < group.size(); by *= 2) {
+  // A tile's halves are combined first, as in CUDA, so that floats round the same.
+  const unsigned size = group.size();
+  for (unsigned step = 1; step < size; step *= 2) {
+    unsigned by = size & (size - 1) ? step : size / 2 / step;
     T other = by_words(value, [&](int word) { return group.shfl_down(word, by); });
-    if (group.thread_rank() + by < group.size()) value = combine(value, other);
+    if (group.thread_rank() + by < size) value = combine(value, other);
   }
   return by_words(value, [&](int word) { return group.shfl(word, 0); });
 }
