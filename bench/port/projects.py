@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""Ports whole projects, and compiles each .cu file for AMD, beside hipify-perl.
+"""Ports whole projects and compiles each .cu file for AMD, or builds them, beside hipify-perl.
 
-projects.tsv names the checkouts behind the published figures. A file that includes a header which
-is not installed, and which is none of CUDA's, is counted apart.
+projects.tsv names the checkouts behind the published figures, and each one's own build command. A
+file that includes a header which is not installed, and which is none of CUDA's, is counted apart.
 """
 
 import argparse
+import csv
+import hashlib
 import json
 import re
 import shlex
@@ -24,6 +26,10 @@ def first_error(command: list[str], folder: Path) -> str:
     return "" if done.returncode == 0 else error[0] if error else done.stderr[-200:] or "failed"
 
 
+def missing_library(error: str) -> bool:
+    return bool(MISSING.search(error))
+
+
 def closure(source: Path, folders: list[Path]) -> list[Path]:
     files = [source]
     for file in files:
@@ -33,6 +39,27 @@ def closure(source: Path, folders: list[Path]) -> list[Path]:
             if found and found.resolve() not in files:
                 files.append(found.resolve())
     return files
+
+
+def cached_error(command: list[str], folder: Path, inputs: list[Path], cache: Path) -> str:
+    """Compiles again only if the command or one of the files has changed."""
+    digest = hashlib.sha256(b"".join([shlex.join(command).encode(), *map(Path.read_bytes, inputs)]))
+    kept = cache / digest.hexdigest()
+    if not kept.exists():
+        cache.mkdir(exist_ok=True)
+        kept.write_text(first_error(command, folder))
+    return kept.read_text()
+
+
+def build(project: Path, options: argparse.Namespace) -> None:
+    with Path(__file__).with_name("projects.tsv").open() as table:
+        rows = {Path(r["repository"]).name: r for r in csv.DictReader(table, delimiter="\t")}
+    out = options.work.resolve() / "built" / project.name
+    shutil.rmtree(out, ignore_errors=True)
+    port(options.gpuguard.resolve(), project, out)
+    command = rows[project.name]["build"]
+    error = first_error(["sh", "-c", f"({command}) >&2"], out)
+    print(f"{project.name}: `{command}`", f"fails: {error}" if error else "builds it", flush=True)
 
 
 def port(gpuguard: Path, project: Path, out: Path) -> set[Path]:
@@ -63,9 +90,10 @@ def measure(tool: str, project: Path, options: argparse.Namespace) -> None:
     compiled = apart = unexplained = 0
     for source in sources:
         name = source.relative_to(project)
-        error = first_error([*command, str(name)], out)
+        inputs = closure(out / name, [out / folder.relative_to(project) for folder in folders])
+        error = cached_error([*command, str(name)], out, inputs, options.work / "cache")
         explained = bool(flagged.intersection(closures[source]))
-        kind = "apart" if MISSING.search(error) else "has a finding" if explained else "NO FINDING"
+        kind = "apart" if missing_library(error) else "has a finding" if explained else "NO FINDING"
         compiled += not error
         apart += bool(error) and kind == "apart"
         unexplained += bool(error) and kind == "NO FINDING"
@@ -84,9 +112,13 @@ def main() -> None:
     parser.add_argument("--compiler", default="hipcc --offload-arch=gfx90a -std=c++17")
     parser.add_argument("--gpuguard", type=Path, default=Path("build/gpuguard"))
     parser.add_argument("--hipify", type=Path, help="measure this hipify-perl instead")
+    parser.add_argument("--build", action="store_true", help="with the hipcc on the PATH, instead")
     options = parser.parse_args()
     for project in options.projects:
-        measure("hipify" if options.hipify else "gpuguard", project.resolve(), options)
+        if options.build:
+            build(project.resolve(), options)
+        else:
+            measure("hipify" if options.hipify else "gpuguard", project.resolve(), options)
 
 
 if __name__ == "__main__":
