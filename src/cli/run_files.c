@@ -22,11 +22,17 @@ static void add_command(GArray *inputs, GStringChunk *texts, char **command) {
   }
 }
 
-static void add_logs(GArray *inputs, GStringChunk *texts, const char *folder) {
+// Runs that share a folder each have one inside it.
+static void add_logs(GArray *inputs, GStringChunk *texts, const char *folder, int depth) {
   g_autoptr(GDir) listing = folder ? g_dir_open(folder, 0, NULL) : NULL;
   for (const char *name; listing && (name = g_dir_read_name(listing));) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (g_str_has_suffix(name, LOG_SUFFIX)) add_input(inputs, texts, path, "a kept log");
+    if (g_str_has_suffix(name, LOG_SUFFIX))
+      add_input(inputs, texts, path, "a kept log");
+    else if (g_str_has_suffix(name, PROFILE_SUFFIX) || g_str_has_suffix(name, DETAILS_SUFFIX))
+      add_input(inputs, texts, path, "a kept profile");
+    else if (depth)
+      add_logs(inputs, texts, path, depth - 1);
   }
 }
 
@@ -34,7 +40,9 @@ bool run_files_check(const RunOptions *options, char **command, GError **error) 
   g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(NamedFile));
   g_autoptr(GStringChunk) texts = g_string_chunk_new(1024);
   add_command(inputs, texts, command);
-  add_logs(inputs, texts, options->from_log);
+  add_logs(inputs, texts, options->from_log, 1);
+  for (char **folder = options->folders; folder && *folder; folder++)
+    add_logs(inputs, texts, *folder, 1);
   add_input(inputs, texts, options->keep_log, "--keep-log");
   const NamedFile outputs[] = {{options->html, "--html"}, {options->trace, "--trace"}};
   const char *baseline = options->output.write_baseline;

@@ -16,19 +16,31 @@ enum { DEFAULT_MAX_LOG_MB = 2048 };
 static const char *const DEFAULT_HOT_RANGES[] = {
     "hot", "hot[ :_-]*", "step", "train?step", "training?step", "iter", "iteration", NULL};
 
-void run_options_add(RunOptions *options, GOptionContext *context) {
-  options->max_log_mb = DEFAULT_MAX_LOG_MB;
+void report_options_add(RunOptions *options, GOptionContext *context) {
   options->budgets = g_array_new(FALSE, FALSE, sizeof(Budget));
   options->launch.settings = g_string_new("");
   const GOptionEntry entries[] = {
-      {"abort-on", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->abort_on,
-       "Stop the program at the first call that breaks RULE, with a backtrace", "RULE"},
       {"budget", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->budget_texts,
        "Allow N stalls per step: KIND is readback, upload, sync, alloc or all", "[REGION:]KIND=N"},
       {"max-idle", 0, 0, G_OPTION_ARG_STRING, &options->max_idle_text,
        "Exit 1 if a GPU is idle for more than PERCENT of a step", "PERCENT"},
       {"max-slowdown", 0, 0, G_OPTION_ARG_STRING, &options->max_slowdown_text,
        "Exit 1 if a step is more than PERCENT slower than in the --baseline report", "PERCENT"},
+      {"html", 0, 0, G_OPTION_ARG_FILENAME, &options->html,
+       "Also write the report, with a timeline, as one web page", "FILE"},
+      {"trace", 0, 0, G_OPTION_ARG_FILENAME, &options->trace,
+       "Also write a trace that Perfetto opens", "FILE"},
+      {0},
+  };
+  g_option_context_add_main_entries(context, entries, NULL);
+  output_options_add(&options->output, context);
+}
+
+void run_options_add(RunOptions *options, GOptionContext *context) {
+  options->max_log_mb = DEFAULT_MAX_LOG_MB;
+  const GOptionEntry entries[] = {
+      {"abort-on", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->abort_on,
+       "Stop the program at the first call that breaks RULE, with a backtrace", "RULE"},
       {"step", 0, 0, G_OPTION_ARG_FILENAME, &options->step_text,
        "Take a turn of the loop at this line as the step", "FILE:LINE"},
       {"hot", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->hot,
@@ -37,10 +49,6 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
        "Report every use of the null, legacy or per-thread stream", NULL},
       {"host-reads", 0, 0, G_OPTION_ARG_NONE, &options->host_reads,
        "Watch memory, to find the host using a result before it waits", NULL},
-      {"html", 0, 0, G_OPTION_ARG_FILENAME, &options->html,
-       "Also write the report, with a timeline, as one web page", "FILE"},
-      {"trace", 0, 0, G_OPTION_ARG_FILENAME, &options->trace,
-       "Also write a trace that Perfetto opens", "FILE"},
       {"stalls-only", 0, 0, G_OPTION_ARG_NONE, &options->stalls_only,
        "Record less: no ledger, savings, races or wasted copies", NULL},
       {"max-log", 0, 0, G_OPTION_ARG_INT, &options->max_log_mb,
@@ -59,7 +67,7 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
   };
   g_option_context_add_main_entries(context, entries, NULL);
   g_option_context_set_strict_posix(context, TRUE);
-  output_options_add(&options->output, context);
+  report_options_add(options, context);
 }
 
 static bool add_setting(RunOptions *options, const char *name, const char *value, GError **error) {
@@ -188,6 +196,20 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
   const Config *config = project_config_here(error);
   return config && add_abort_rules(options, error) && add_budgets(options, config, error) &&
          add_hot_ranges(options, error);
+}
+
+bool report_options_finish(RunOptions *options, char **arguments, GError **error) {
+  options->folders = arguments + (*arguments && strcmp(*arguments, "--") == 0);
+  if (!*options->folders)
+    return error_set(error, "name the folders of --keep-log: gpuguard report DIR...");
+  options->fold = fold_options(options);
+  const Config *config = project_config_here(error);
+  return config && add_budgets(options, config, error) &&
+         option_read_percent("--max-idle", options->max_idle_text, 100, &options->max_idle,
+                             error) &&
+         run_files_check(options, (char *[]){NULL}, error) &&
+         run_baseline_check(options->output.baseline, error) &&
+         run_slowdown_prepare(options, error);
 }
 
 bool run_options_need_regions(const RunOptions *options) {

@@ -13,6 +13,7 @@ typedef struct {
   GArray *budgets;  // of Budget
   char **abort_on, **hot, **budget_texts;
   char *keep_log, *from_log, *executable, *preload;
+  char **folders;  // of `gpuguard report`; borrowed
   char *html, *trace;
   char *step_text, *max_idle_text, *max_slowdown_text;
   StepLine step;    // its path is NULL without --step
@@ -27,6 +28,9 @@ typedef struct {
 void run_options_add(RunOptions *options, GOptionContext *context);
 // After parsing: takes the command from what is left, and checks the options together.
 bool run_options_finish(RunOptions *options, char **arguments, GError **error);
+// The same two for `gpuguard report`, whose arguments are folders.
+void report_options_add(RunOptions *options, GOptionContext *context);
+bool report_options_finish(RunOptions *options, char **arguments, GError **error);
 // Whether --abort-on names a rule that holds only inside marked regions.
 bool run_options_need_regions(const RunOptions *options);
 // A NULL `text` gives 0.

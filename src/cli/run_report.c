@@ -22,8 +22,8 @@ static bool check_job(const RunOptions *options, const Job *job, GError **error)
   }
   if (!any_calls && job->lost->len)
     return error_set(error, "nothing was recorded: %s", (char *)job->lost->pdata[0]);
-  if (!any_calls && options->from_log)
-    return error_set(error, "%s holds no logs", options->from_log);
+  if (!any_calls && (options->from_log || options->folders))
+    return error_set(error, "%s holds no logs", options->from_log ?: options->folders[0]);
   if (!any_calls) {
     return error_set(error,
                      "the program made no CUDA call through the probe, so nothing was checked. It "
@@ -57,8 +57,9 @@ void run_report_forbidden(const Job *job, Report *report) {
 // machine must be easy to pipe: it follows the program's output, on a line of its own.
 static int write_report(RunOptions *options, const Report *report) {
   OutputOptions *output = &options->output;
-  if (output->format == FORMAT_TEXT) output->stream = stderr;
-  if (output->stream == stdout && !output->path && !options->from_log) putchar('\n');
+  if (output->format == FORMAT_TEXT && !options->folders) output->stream = stderr;
+  if (output->stream == stdout && !output->path && !options->from_log && !options->folders)
+    putchar('\n');
   return output_write(output, report);
 }
 
@@ -119,7 +120,7 @@ static bool judge(const RunOptions *options, const Scene *scene, bool *over_limi
 int run_report(RunOptions *options, const Job *job, Launch *launch) {
   g_autoptr(GError) error = NULL;
   if (!check_job(options, job, &error)) return trouble("%s", error->message);
-  g_autoptr(Conclusion) conclusion = conclusion_new(job, job_main_result(job));
+  g_autoptr(Conclusion) conclusion = conclusion_new(job, NULL);
   const Scene *scene = &conclusion->scene;
   Report *report = scene->analysis->report;
   if (!output_filter(report, &error)) return trouble("%s", error->message);

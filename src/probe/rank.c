@@ -47,13 +47,20 @@ static uint64_t job_hash(const char *const variables[2]) {
   return hash;
 }
 
+// sbatch gives its one script the variables of the job's first task.
+static bool is_batch_script(void) {
+  const char *kind = getenv("ENVIRONMENT");
+  return kind && strcmp(kind, "BATCH") == 0 && !getenv("SLURM_STEP_ID");
+}
+
 static void find_place(void) {
   own.launcher = LAUNCHER_NONE;
   own.job = own.rank = own.size = 0;
   own.local_rank = -1;
   for (size_t i = 0; !own.launcher && i < sizeof LAUNCHERS / sizeof *LAUNCHERS; i++) {
     int rank = number_in(LAUNCHERS[i].rank), size = number_in(LAUNCHERS[i].size);
-    if (rank < 0 || rank >= size) continue;
+    if (rank < 0 || rank >= size || (LAUNCHERS[i].id == LAUNCHER_SLURM && is_batch_script()))
+      continue;
     own.launcher = LAUNCHERS[i].id;
     own.rank = rank;
     own.size = size;

@@ -4,39 +4,62 @@
 #include "run/profile/gather.h"
 #include "run/profile/hot_lines.h"
 #include "run/profile/result_file.h"
+#include "run/view/ranks/ranks_view.h"
+
+static void set_scene(Conclusion *conclusion, const Job *job, const Result *main) {
+  Scene *scene = &conclusion->scene;
+  scene->ranks = ranks_compare(job);
+  if (!main) main = scene->ranks->typical ? scene->ranks->typical->result : job_main_result(job);
+  scene->rank = ranks_row_of(scene->ranks, main);
+  conclusion->settled = ranks_settle(scene->ranks, main);
+  scene->main = conclusion->settled ? conclusion->settled : main;
+  conclusion->job = *job;
+  conclusion->job.results = g_ptr_array_new();
+  for (guint i = 0; i < job->results->len; i++)
+    g_ptr_array_add(conclusion->job.results,
+                    job_result(job, i) == main ? (void *)scene->main : job_result(job, i));
+  scene->job = &conclusion->job;
+}
 
 Conclusion *conclusion_new(const Job *job, const Result *main) {
   Analysis *analysis = analysis_new(NULL);
   Conclusion *conclusion = g_new(Conclusion, 1);
-  *conclusion = (Conclusion){{.analysis = analysis, .job = job, .main = main},
-                             job_gather(job, main, analysis),
-                             main->timed,
-                             g_string_new(""),
-                             g_string_new("")};
+  *conclusion = (Conclusion){
+      .scene.analysis = analysis, .table = g_string_new(""), .gpu_time = g_string_new("")};
+  set_scene(conclusion, job, main);
+  job = conclusion->scene.job;
+  main = conclusion->scene.main;
+  conclusion->savings = job_gather(job, main, analysis);
+  conclusion->timed = main->timed;
   if (main->timed) {
     summary_write_race_coverage(analysis->report, job);
     hot_lines_write(job, analysis->report);
   }
   summary_write_out_of_memory(analysis->report, job);
-  conclusion->scene.ledger = ledger_new(analysis, job, main);
+  conclusion->scene.ledger = ledger_new(analysis, job, conclusion->scene.ranks, main);
   return conclusion;
 }
 
 void conclusion_rank(Conclusion *conclusion) {
   Scene *scene = &conclusion->scene;
   analysis_forget_removed(scene->analysis);
+  ranks_write_json(scene);
   if (!conclusion->timed) return;
   ledger_value(scene->ledger, scene->analysis, &conclusion->savings);
   if (scene->ledger) {
     const LoopTotals *loop = scene->ledger->loop;
     result_load_details((Result *)scene->main);
-    scene->replay = replay_new(scene->analysis, loop->details[DETAIL_TYPICAL]);
+    const LedgerRow *waits = ledger_row_of(scene->ledger, scene->ledger->collectives);
+    scene->replay =
+        replay_new(scene->analysis, loop->details[DETAIL_TYPICAL],
+                   waits && waits->stall->finding && scene->rank ? scene->rank->cap_us : 0);
     scene->by_line = gpu_time_per_step(loop->by_line, loop->profile);
     scene->by_kernel = gpu_time_per_step(loop->by_kernel, loop->profile);
     ledger_write_text(scene, conclusion->table, scene->analysis->report->headline,
                       conclusion->gpu_time);
     findings_describe_costs(scene);
   }
+  ranks_write_text(scene, conclusion->table, scene->analysis->report->headline);
   ledger_write_json(scene, &conclusion->savings);
 }
 
@@ -69,6 +92,9 @@ void conclusion_free(Conclusion *conclusion) {
   g_clear_pointer(&scene->by_kernel, g_array_unref);
   replay_free(scene->replay);
   analysis_free(scene->analysis);
+  ranks_free(scene->ranks);
+  g_clear_pointer(&conclusion->settled, result_free);
+  g_ptr_array_unref(conclusion->job.results);
   g_free(conclusion->savings.stalls);
   g_string_free(conclusion->table, TRUE);
   g_string_free(conclusion->gpu_time, TRUE);

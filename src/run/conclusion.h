@@ -5,13 +5,15 @@
 
 typedef struct {
   Scene scene;
+  Job job;          // the one given, with `settled` in the main result's place
+  Result *settled;  // or NULL
   Savings savings;
   bool timed;                 // the run has more than --stalls-only gives
   GString *table, *gpu_time;  // the parts of the headline that the page draws instead
 } Conclusion;
 
-// Makes the findings and the ledger. `main` is the process whose ledger it is, such as
-// job_main_result(). The job must outlive the conclusion.
+// Makes the findings and the ledger. `main` is the process whose ledger it is; with NULL, a
+// typical rank, or else job_main_result(). The job must outlive the conclusion.
 Conclusion *conclusion_new(const Job *job, const Result *main);
 // After gpu-ok comments have had their say: savings, the ranking and the headline.
 void conclusion_rank(Conclusion *conclusion);

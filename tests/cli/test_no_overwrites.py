@@ -65,6 +65,9 @@ COMMANDS = {
         f"{VIEWS} --keep-log",
     ),
     "run --from-log": Command("run --from-log logs", "logs/*.gglog train.py", VIEWS),
+    "report": Command(
+        "report logs --baseline run.json", "logs/*.gglog logs/*.ggprofile train.py run.json", VIEWS
+    ),
     "diff": Command("diff run.json later.json", "run.json later.json", "--output"),
     "port": Command(
         "port cuda --verify --hipcc true --expect expected.txt --compile-commands commands.json "

@@ -80,7 +80,7 @@ gg_pytest(run_ledger FILES test_ledger.py test_steps.py test_sampler.py)
 gg_pytest(run_comparing FILES test_comparing.py)
 gg_pytest(run_memory FILES test_memory.py)
 gg_pytest(run_race_orderings FILES test_race_orderings.py)
-gg_pytest(run_ranks FILES test_rank_records.py)
+gg_pytest(run_ranks FILES test_rank_records.py test_stragglers.py test_report.py test_launchers.py)
 gg_pytest(run_threads FILES test_threads.py LABELS threads)
 
 add_test(NAME run_gpu_programs COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} -t run_gpu_programs)

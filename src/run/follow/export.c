@@ -69,6 +69,7 @@ static void count_calls(Result *result, const Process *process) {
 void export_calls(Result *result, const Process *process) {
   result->pid = process->pid;
   result->command = g_intern_string(process->command);
+  result->place = rank_place_of(process);
   result->state = process->state;
   result->error = process->error;
   result->start_ns = process->start_ns;
@@ -139,6 +140,7 @@ void export_ledger(Result *result, Folded *folded, Kernels *kernels, const GArra
   const Process *process = folded->process;
   LoopTotals *loop = main_totals(result, process);
   loop->folded_steps = loop->steps;
+  loop->peers = g_steal_pointer(&folded->peers);
   gpu_time_sum(loop->by_line, folded->profile, process, kernels, true);
   gpu_time_sum(loop->by_kernel, folded->profile, process, kernels, false);
   Profile *profile = loop->profile = g_steal_pointer(&folded->profile);

@@ -1,5 +1,6 @@
 #include "run/profile/fold.h"
 
+#include "run/profile/ranks/meter.h"
 #include "run/rules/host_time.h"
 #include "run/symbols/known_code.h"
 
@@ -109,6 +110,7 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *k
                        {.stride = keeping_stride(analysis, main_calls)}};
   g_autoptr(GArray) devices = devices_of(process, main);
   folded.profile = run_profile_new(devices);
+  PeerMeter *peers = peer_meter_new(analysis, measured, kernels);
   folded.blames = blames_new(analysis, process, measured->samples);
   Cutter *cutter = cutter_new(measured);
   for (guint i = 0; i < process->loops->len; i++) {
@@ -119,6 +121,7 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *k
       g_autofree Times *times = g_new(Times, timeline->tasks->len + 1);
       timeline_recall(timeline, times, &backlog);
       if (loop == main) host_time_explain(timeline, measured, folded.blames);
+      if (loop == main) peer_meter_add(peers, folded.profile, timeline, times);
       if (loop == main) profile_add(folded.profile, timeline, times);
       keep_or_free(&folded, &keepers[loop == main], timeline, loop == main);
     }
@@ -127,6 +130,7 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *k
   folded.other_scale = keepers[false].tasks / MAX(keepers[false].kept_tasks, 1);
   profile_close(folded.profile);
   add_other_phases(folded.profile, measured);
+  folded.peers = peer_meter_finish(peers, folded.blames, folded.profile);
   report_causes(analysis, &folded);
   keep_typical(&folded, main, kernels);
   return folded;

@@ -3,6 +3,7 @@
 
 #include "run/profile/detail.h"
 #include "run/profile/profile.h"
+#include "run/profile/ranks/totals.h"
 #include "run/rules/blame.h"
 #include "run/timeline/segment.h"
 
@@ -19,6 +20,7 @@ typedef struct {
   Profile *profile;    // NULL without a main loop
   Blames *blames;      // likewise
   Detail *details[DETAIL_KINDS];
+  PeerTotals *peers;  // NULL without collectives
 } Folded;
 
 // Adds the findings of the causes of idle time.

@@ -64,21 +64,22 @@ static int most_idle_first(const void *a, const void *b) {
   return (first < second) - (first > second);
 }
 
-static void find_idlest_other(Ledger *ledger) {
+static void find_idlest_other(Ledger *ledger, const Ranks *ranks) {
   enum { SHARE = 4 };
   for (guint i = 0; i < ledger->job->results->len; i++) {
     const Result *other = job_result(ledger->job, i);
     const LoopTotals *loop = other == ledger->result ? NULL : result_main_loop(other);
     if (!loop || !loop->profile || loop->profile->all.us * SHARE < ledger->profile->all.us)
       continue;
-    double percent = profile_worst_idle_percent(loop->profile);
+    double percent = profile_worst_idle_percent(loop->profile) -
+                     100 * ranks_transfer_alone_us(ranks, loop) / MAX(loop->profile->all.us, 1);
     if (ledger->idlest_other && percent <= ledger->other_idle_percent) continue;
     ledger->idlest_other = other;
     ledger->other_idle_percent = percent;
   }
 }
 
-Ledger *ledger_new(Analysis *analysis, const Job *job, const Result *result) {
+Ledger *ledger_new(Analysis *analysis, const Job *job, const Ranks *ranks, const Result *result) {
   const LoopTotals *loop = result_main_loop(result);
   if (!loop || !loop->profile) return NULL;
   const Profile *profile = loop->profile;
@@ -92,7 +93,8 @@ Ledger *ledger_new(Analysis *analysis, const Job *job, const Result *result) {
                      g_array_new(FALSE, FALSE, sizeof(LedgerRow)),
                      .together = g_ptr_array_new()};
   g_array_set_clear_func(ledger->rows, row_clear);
-  find_idlest_other(ledger);
+  ledger->collectives = result_collectives_id(result);
+  find_idlest_other(ledger, ranks);
   result_phases(result, ledger->phase_us);
   for (guint id = 1; id < analysis->stalls->len; id++) {
     const Stall *stall = analysis->stalls->pdata[id];
@@ -125,6 +127,13 @@ double ledger_unexplained_us(const Ledger *ledger, int device) {
     us -=
         device < 0 ? ledger_row(ledger, i)->idle_us : ledger_row(ledger, i)->device_idle_us[device];
   return MAX(us, 0);
+}
+
+double ledger_even_wait_us(const Ledger *ledger, int device) {
+  if (!ledger->collectives || ledger_row_of(ledger, ledger->collectives)) return 0;
+  return profile_charged_us(ledger->profile,
+                            device < 0 ? NULL : profile_device(ledger->profile, device),
+                            ledger->collectives);
 }
 
 static int race_rank(const Finding *finding) {

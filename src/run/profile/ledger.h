@@ -1,7 +1,7 @@
 // A mean step's idle time, row by row, and what the findings are worth.
 #pragma once
 
-#include "run/profile/job.h"
+#include "run/profile/ranks/ranks.h"
 #include "run/profile/savings.h"
 
 typedef struct {
@@ -22,6 +22,7 @@ typedef struct {
   GArray *rows;                // of LedgerRow, most idle time first
   const Result *idlest_other;  // of the other processes with a loop of some length; may be NULL
   double other_idle_percent;
+  uint32_t collectives;  // the Stall of the waits for other ranks, or 0
   double phase_us[PHASE_COUNT];
   // After ledger_value().
   double predicted_us;
@@ -31,7 +32,7 @@ typedef struct {
 
 // The ids of the result's entries are those of the analysis's first Stalls. NULL if it has no
 // steady state that was folded.
-Ledger *ledger_new(Analysis *analysis, const Job *job, const Result *result);
+Ledger *ledger_new(Analysis *analysis, const Job *job, const Ranks *ranks, const Result *result);
 void ledger_free(Ledger *ledger);
 // Gives the findings their savings, and ranks them. `ledger` may be NULL.
 void ledger_value(Ledger *ledger, Analysis *analysis, const Savings *savings);
@@ -40,6 +41,9 @@ void ledger_value(Ledger *ledger, Analysis *analysis, const Savings *savings);
 const LedgerRow *ledger_row_of(const Ledger *ledger, uint32_t stall);
 // What no row has, on one of the profile's devices; with -1, as their mean.
 double ledger_unexplained_us(const Ledger *ledger, int device);
+
+// The part of that in which it waits for other ranks, none of which is always late.
+double ledger_even_wait_us(const Ledger *ledger, int device);
 
 static inline const LedgerRow *ledger_row(const Ledger *ledger, guint index) {
   return &g_array_index(ledger->rows, LedgerRow, index);

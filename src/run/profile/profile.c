@@ -117,7 +117,8 @@ static void add_work(Profile *profile, const Timeline *timeline) {
     const Task *task = timeline_task(timeline, i);
     if (task->phase != PHASE_STEPS) continue;
     profile->probe_us += task->overhead;
-    if (!task_is_work(task) || task->op == OP_HOST_FUNCTION) continue;
+    // What a collective takes without its waits is known only beside the other ranks.
+    if (!task_is_work(task) || task->op == OP_HOST_FUNCTION || task->collective) continue;
     void *key = GSIZE_TO_POINTER((uint64_t)task->site << 32 | task->kernel);
     if (!work || work->site != task->site || work->kernel != task->kernel)
       work = g_hash_table_lookup(profile->work, key);

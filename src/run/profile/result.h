@@ -5,6 +5,7 @@
 
 #include "run/profile/detail.h"
 #include "run/profile/gpu_time.h"
+#include "run/profile/ranks/totals.h"
 #include "run/profile/shape.h"
 
 #define PROFILE_SUFFIX ".ggprofile"
@@ -44,6 +45,7 @@ typedef struct {
   Profile *profile;             // NULL if none was folded
   GArray *by_line, *by_kernel;  // of GpuTime, as sums
   double saving_us;             // in its steps, with every fix
+  PeerTotals *peers;            // NULL without collectives
   Detail *details[DETAIL_KINDS];
 } LoopTotals;
 
@@ -62,6 +64,7 @@ typedef struct {
 typedef struct {
   int pid;
   const char *command;
+  RankPlace place;
   LogState state;
   int error;
   bool timed;                 // it has more than --stalls-only gives

@@ -59,6 +59,7 @@ static bool is_sound(const Result *result) {
     const LoopTotals *loop = result_loop_at(result, i);
     sound &= loop->steps && all_have(loop->by_line, offsetof(GpuTime, name)) &&
              all_have(loop->by_kernel, offsetof(GpuTime, name)) &&
+             (!loop->peers || peer_totals_are_sound(loop->peers)) &&
              (!loop->profile || profile_is_sound(loop->profile, result->entries->len));
   }
   return sound;

@@ -2,6 +2,8 @@
 // as the last after the stalls'. The differences are scaled to the whole steady state.
 #include "run/profile/savings.h"
 
+#include "run/timeline/collectives.h"
+
 static const Stall *stall_of(const Analysis *analysis, guint id) {
   return analysis->stalls->pdata[id];
 }
@@ -86,7 +88,7 @@ Savings savings_estimate(const Analysis *analysis, const Folded *folded) {
   return savings;
 }
 
-Replay *replay_new(const Analysis *analysis, const Detail *detail) {
+Replay *replay_new(const Analysis *analysis, const Detail *detail, double collective_cap_us) {
   if (!detail) return NULL;
   Timeline *timeline = detail_timeline_for(detail, analysis);
   g_autofree bool *fixes = fixes_in(analysis, timeline);
@@ -95,7 +97,11 @@ Replay *replay_new(const Analysis *analysis, const Detail *detail) {
   *replay = (Replay){detail, timeline, g_new0(Times, count), g_new0(Times, count), 0, 0};
   timeline_recall(timeline, replay->now, NULL);
   replay->now_us = play(timeline, NULL);
-  replay->fixed_us = timeline_play(timeline, (Fixes){fixes, false}, replay->fixed);
+  g_autofree Timeline *mended = g_memdup2(timeline, sizeof *timeline);
+  g_autoptr(GArray) capped =
+      collective_cap_us ? collectives_cap(timeline->tasks, collective_cap_us) : NULL;
+  if (capped) mended->tasks = capped;
+  replay->fixed_us = timeline_play(mended, (Fixes){fixes, false}, replay->fixed);
   return replay;
 }
 

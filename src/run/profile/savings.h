@@ -26,6 +26,6 @@ typedef struct {
   double now_us, fixed_us;
 } Replay;
 
-// NULL without a detail.
-Replay *replay_new(const Analysis *analysis, const Detail *detail);
+// NULL without a detail. With the fixes, no collective takes longer than the cap, unless that is 0.
+Replay *replay_new(const Analysis *analysis, const Detail *detail, double collective_cap_us);
 void replay_free(Replay *replay);

@@ -158,7 +158,7 @@ static char *phrase_of(const Blame *blame, IdleKind kind, double steps) {
   return g_string_free(text, FALSE);
 }
 
-static void make_finding(Blames *blames, Blame *blame, double steps) {
+static Finding *finding_for(const Blames *blames, Blame *blame, double steps) {
   const Way *main = blame->ways->pdata[0];
   double total = 0;
   for (guint i = 0; i < blame->ways->len; i++) {
@@ -170,6 +170,7 @@ static void make_finding(Blames *blames, Blame *blame, double steps) {
   g_autofree Stack *sampled = example.node ? sample_stack(blames->samples, example.node) : NULL;
   const Stack *stack = sampled ? sampled : site_stack(blames->process, example.site);
   Finding *finding = finding_on(stack, blame->rule, SEVERITY_NOTE);
+  g_free(blame->phrase);
   blame->phrase = phrase_of(blame, example.kind, steps);
   GString *message = g_string_new("");
   const char *inner = json_string_value(json_object_get(finding->extra, "library_line"));
@@ -189,7 +190,15 @@ static void make_finding(Blames *blames, Blame *blame, double steps) {
   finding->hint = g_strdup(advice_for(finding, stack, CAUSES[example.kind].hint));
   finding->cost.measured = true;
   finding->cost.count = (int64_t)blame->kernels;
-  blame->stall->finding = finding;
+  return finding;
+}
+
+Finding *blames_describe(const Blames *blames, uint32_t id, double steps) {
+  return blame_of(blames, id) ? finding_for(blames, blame_of(blames, id), steps) : NULL;
+}
+
+static void make_finding(Blames *blames, Blame *blame, double steps) {
+  Finding *finding = blame->stall->finding = finding_for(blames, blame, steps);
   blame->stall->phrase = g_intern_string(blame->phrase);
   report_add(blames->analysis->report, finding);
 }
@@ -232,5 +241,5 @@ void blames_report(Blames *blames, const double *idle_us, double step_us, double
 bool rule_is_idle_cause(const char *rule) {
   for (size_t i = 0; i < G_N_ELEMENTS(CAUSES); i++)
     if (strcmp(CAUSES[i].rule, rule) == 0) return true;
-  return false;
+  return strcmp(rule, "straggler") == 0;
 }

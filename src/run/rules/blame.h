@@ -26,6 +26,8 @@ void blames_free(Blames *blames);
 uint32_t blames_add(Blames *blames, Activity activity, double weight);
 void blames_count_kernel(Blames *blames, uint32_t id, double device_us);
 
+// What the finding would be, for the caller to keep; NULL for a Stall that is not one of these.
+Finding *blames_describe(const Blames *blames, uint32_t id, double steps);
 // Makes the findings. `idle_us` has the idle time in a step, by Stall id. Lines of under a
 // hundredth of the step become part of one finding for their rule.
 void blames_report(Blames *blames, const double *idle_us, double step_us, double steps);

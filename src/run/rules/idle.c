@@ -186,6 +186,7 @@ static void charge_work(Sweep sweep) {
                                       timeline_task(timeline, index)->phase, index, 0});
     state->covered = own.end;
   }
+  spend_in_collective(&sweep, G_MAXDOUBLE);
   charge_until(&sweep, times[sweep.last].call_end, true);
   while (next_span(&sweep)) continue;
 }

@@ -33,3 +33,17 @@ uint32_t collective_key(const Process *process, const Event *launch, uint32_t ke
   const char *name = kernel_text(process, kernel);
   return name && is_nccl_kernel(name) ? g_str_hash(name) << 2 | 2 : 0;
 }
+
+GArray *collectives_cap(const GArray *tasks, double cap_us) {
+  static const float held_up_us = 150, usual_call_us = 8;
+  GArray *capped = g_array_copy((GArray *)tasks);
+  for (guint i = 0; i < capped->len; i++) {
+    Task *task = &g_array_index(capped, Task, i);
+    bool queues =
+        task->kind == TASK_WORK || task->kind == TASK_RECORD || task->kind == TASK_LANE_WAITS;
+    if (queues && task->call > held_up_us && !task->compiling && task->op != OP_GRAPH_LAUNCH)
+      task->call = usual_call_us;
+    if (task->collective) task->device = task->device_fixed = (float)MIN(task->device, cap_us);
+  }
+  return capped;
+}

@@ -152,7 +152,7 @@ static Times issue(Player *player, const Task *task, int index, const bool *fixe
 
 static void wait_for(Player *player, const Task *task) {
   if (!task_waits(task) || task->background) return;
-  double done = awaited(player, task).time + wake_us;
+  double done = awaited(player, task).time + (task->trails ? task->call : wake_us);
   player->host->now = MAX(player->host->now, done);
 }
 
@@ -262,7 +262,11 @@ static void anchor_wait(Player *player, Link *links, Task *task, Times times) {
   bool blocked = !task->unanchored && task->waited > task->call + blocked_us &&
                  end.time > times.call_start - task->waited;
   if (blocked || end.time > target) stretch(player, links, end, target);
-  if (awaited(player, task).time < target - 1) task->call = task->waited;  // the call's own time
+  // What is left after the work's end is the call's own time.
+  double done = awaited(player, task).time;
+  task->trails = done < target - 1 && task->kind != TASK_BLOCKING;
+  if (done < target - 1)
+    task->call = task->waited - (float)(task->trails ? MAX(done - times.call_start, 0) : 0);
 }
 
 // The host's clock follows the recording here.

@@ -41,6 +41,7 @@ typedef struct {
   bool downloads : 1;
   bool compiling : 1;   // a library compiles, tunes or loads kernels in it
   bool queued : 1;      // it was seen to wait for earlier work
+  bool trails : 1;      // a wait that went on for `call` after its work had ended
   bool unanchored : 1;  // a wait whose end says little about the device's
   uint16_t lane;
   uint16_t thread;  // the one that feeds the device, in the gap

@@ -5,6 +5,7 @@
 #include "report/writers.h"
 #include "run/symbols/stacks.h"
 #include "run/view/race_picture.h"
+#include "run/view/ranks/ranks_view.h"
 #include "run/view/view.h"
 
 extern const char run_page_css[], run_page_js[];
@@ -140,6 +141,7 @@ void view_html(GString *out, const Scene *scene, const char *remarks) {
   g_string_append(out, "</header>\n<main>");
   append_verdict(out, scene);
   if (scene->ledger) html_append_ledger(out, scene);
+  html_append_ranks(out, scene);
   append_paragraphs(out, "headline", remarks);
   if (scene->ledger) html_append_steps(out, scene);
   g_string_append(out, "<section id=\"timeline\" hidden><h2>A typical step</h2></section>\n");

@@ -50,11 +50,13 @@ static void append_device(GString *out, const Scene *scene, int index) {
     append_html_text(out, row->phrase);
     g_string_append(out, "</td></tr>");
   }
+  double waits_us = ledger_even_wait_us(ledger, index);
   const struct {
     const char *class, *text;
     double us;
   } rest[] = {{"unexplained", "causes of under 1% of the step", folded_us},
-              {"unexplained", "unexplained", ledger_unexplained_us(ledger, index)},
+              {"straggler", "in collectives, waiting for other ranks", waits_us},
+              {"unexplained", "unexplained", ledger_unexplained_us(ledger, index) - waits_us},
               {"work", "GPU busy", profile_per_step(ledger->profile, device->busy_us)}};
   for (size_t i = 0; i < G_N_ELEMENTS(rest); i++) {
     if (rest[i].us < ledger->step_us / 1000) continue;

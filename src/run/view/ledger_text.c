@@ -82,8 +82,13 @@ static void append_rows(GString *out, const Ledger *ledger, int device) {
     append_count(out, folded, "cause");
     g_string_append(out, " of under 1% of the step\n");
   }
-  if (ledger_unexplained_us(ledger, device) < least) return;
-  append_amount(out, ledger_unexplained_us(ledger, device), ledger);
+  double waits_us = ledger_even_wait_us(ledger, device);
+  if (waits_us >= least) {
+    append_amount(out, waits_us, ledger);
+    g_string_append(out, "  in collectives, waiting for other ranks\n");
+  }
+  if (ledger_unexplained_us(ledger, device) - waits_us < least) return;
+  append_amount(out, ledger_unexplained_us(ledger, device) - waits_us, ledger);
   g_string_append(out, "  unexplained\n");
 }
 
@@ -181,7 +186,7 @@ static void append_left_out(GString *out, const Scene *scene) {
     g_string_append_printf(out, "; --step %s gives its ledger.\n", place);
   }
   const Result *other = scene->ledger->idlest_other;
-  if (other) {
+  if (other && !(scene->rank && result_is_rank(other))) {
     g_string_append_printf(out,
                            "This is the ledger of process %d. Of the others, %d leaves its GPU "
                            "idle most: %.0f%% of a step.\n",
@@ -201,10 +206,13 @@ static void append_slowest(GString *out, const Scene *scene) {
     bool busy = step->us - step->idle_us > step->cause_us;
     g_string_append(out, " (");
     append_in_unit(out, busy ? step->us - step->idle_us : step->cause_us, unit);
+    bool waits = step->cause && step->cause == ledger->collectives;
     if (row && !busy)
       g_string_append_printf(out, " %s at %s)", row->rule, row->place);
     else
-      g_string_append(out, busy ? " GPU work)" : " unexplained)");
+      g_string_append(out, busy    ? " GPU work)"
+                           : waits ? " waiting for other ranks)"
+                                   : " unexplained)");
   }
   if (step > first) g_string_append(out, ".\n");
 }
@@ -262,18 +270,21 @@ void ledger_write_text(const Scene *scene, GString *table, GString *remarks, GSt
   append_gpu_time(gpu_time, ledger, scene->by_kernel, "kernel");
 }
 
-static char *cost_text(const Cost *cost, const Ledger *ledger) {
+static char *cost_text(const Stall *stall, const Ledger *ledger) {
+  const Cost *cost = &stall->finding->cost;
   double steps = (double)ledger->loop->steps;
+  // Its counts are those of all the processes.
+  double all_steps = stall->per_step > 0 ? (double)cost->count / stall->per_step : steps;
   Unit unit = unit_for(ledger->step_us);
   GString *text = g_string_new(ledger->profile->devices->len > 1 ? "in a step, the mean GPU"
                                                                  : "in a step, the GPU");
   g_string_append(text, " is idle for ");
   append_in_unit(text, cost->idle_us, unit);
   if (cost->blocked_us > 0)
-    append_in_unit(g_string_append(text, " and the host blocked for "), cost->blocked_us / steps,
-                   unit);
-  if ((double)cost->bytes >= steps) {
-    g_autofree char *size = g_format_size((guint64)((double)cost->bytes / steps));
+    append_in_unit(g_string_append(text, " and the host blocked for "),
+                   cost->blocked_us / all_steps, unit);
+  if ((double)cost->bytes >= all_steps) {
+    g_autofree char *size = g_format_size((guint64)((double)cost->bytes / all_steps));
     g_string_append_printf(text, ", over %s", size);
     g_string_replace(text, "\u00A0", " ", 1);
   }
@@ -294,7 +305,7 @@ void findings_describe_costs(const Scene *scene) {
     Finding *finding = ledger_row(ledger, i)->stall->finding;
     if (!finding) continue;
     const Cost *cost = &finding->cost;
-    finding->cost_text = cost_text(cost, ledger);
+    finding->cost_text = cost_text(ledger_row(ledger, i)->stall, ledger);
     finding->folded = MAX(cost->idle_us, MAX(cost->saving_us, cost->saving_with_others_us) /
                                              steps) < folded_share * ledger->step_us;
   }

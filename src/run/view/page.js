@@ -4,6 +4,7 @@
 const KINDS = {
   call: "driver call", wait: "wait", work: "kernel", copy: "copy", stall: "stall", "input-wait": "input-wait",
   "host-work": "host-work", "launch-bound": "launch-bound", recompile: "recompile", "gc-pause": "gc-pause",
+  straggler: "straggler",
   unexplained: "unexplained",
 };
 const step = JSON.parse(document.getElementById("data").textContent);

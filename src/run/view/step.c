@@ -173,6 +173,10 @@ static void draw_idle(Painter *painter, json_t *lanes) {
   const Profile *profile = painter->scene->ledger->profile;
   for (guint i = 0; i < profile->devices->len; i++) {
     IdleState state = {.device = profile_device(profile, i)->state.device};
+    // The picture can't tell a collective's wait from its transfer, so it goes by the larger.
+    const RankRow *rank = painter->scene->rank;
+    if (rank && rank->wait_us > rank->transfer_us)
+      state.in_collectives = painter->scene->ledger->collectives;
     g_autofree char *name = profile->devices->len > 1 ? g_strdup_printf("GPU %d idle", state.device)
                                                       : g_strdup("GPU idle");
     painter->idle_lane = add_lane(lanes, name, true);

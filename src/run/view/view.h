@@ -9,6 +9,8 @@ typedef struct {
   Analysis *analysis;
   const Job *job;
   const Result *main;
+  Ranks *ranks;
+  const RankRow *rank;  // that of the main process, or NULL
   Ledger *ledger;
   Replay *replay;
   GArray *by_line, *by_kernel;  // of GpuTime

@@ -1,0 +1,159 @@
+// Nothing coordinates the nodes, so the profiles themselves must show that they belong together.
+// The job is the one that most of them agree with.
+#include "run/follow/merge.h"
+
+#include <string.h>
+
+#include "log/command_line.h"
+#include "run/profile/ranks/ranks.h"
+
+enum { NAMED_RANGES = 16 };
+
+typedef struct {
+  Result *result;
+  const char *folder;
+  const char *program;  // interned: the file name of its script, or else of its program
+  bool leads;           // it is a rank, or the main process of a folder that has none
+  char *why_foreign;
+} Member;
+
+static const char *program_of(const Result *result) {
+  const char *mark = strstr(result->command, ARGUMENTS_MARK);
+  g_autofree char *line =
+      g_strndup(result->command, mark ? (size_t)(mark - result->command) : strlen(result->command));
+  const char *name = line + strlen(line);
+  while (name > line && name[-1] != '/' && name[-1] != ' ') name--;
+  return g_intern_string(name);
+}
+
+// A folder may be named twice, or with its parent.
+static bool is_new(GHashTable *seen, const Result *result) {
+  return g_hash_table_add(
+      seen, g_strdup_printf("%s %d %d %" G_GUINT64_FORMAT, result->place.host ?: "", result->pid,
+                            result->place.rank, result->start_ns));
+}
+
+static void read_folder(const char *folder, const FoldOptions *options, Job *merged,
+                        GArray *members, GHashTable *seen) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(Job) job = job_read(folder, options, PREFER_PROFILES, &error);
+  if (!job || (!job->results->len && !job->lost->len)) {
+    g_ptr_array_add(merged->lost, job ? g_strdup_printf("%s holds no profile", folder)
+                                      : g_strdup(error->message));
+    return;
+  }
+  const Result *main = job_main_result(job);
+  for (guint i = 0; i < job->results->len; i++)
+    if (result_is_rank(job_result(job, i))) main = NULL;
+  while (job->results->len) {
+    Result *result = g_ptr_array_steal_index(job->results, 0);
+    Member member = {result, folder, program_of(result), result == main || result_is_rank(result),
+                     NULL};
+    if (is_new(seen, result))
+      g_array_append_val(members, member);
+    else
+      result_free(result);
+  }
+  job_take(merged, g_steal_pointer(&job));
+}
+
+// NULL if they may be of one job. The programs decide only where nothing better does.
+static const char *difference(const Member *first, const Member *second) {
+  const RankPlace *one = &first->result->place, *other = &second->result->place;
+  bool ranked = result_is_rank(first->result);
+  if (ranked != result_is_rank(second->result) || (ranked && one->size != other->size))
+    return "a job of another size";
+  if (ranked && !places_share_job(one, other)) return "another job";
+  bool proven = ranked && (one->job || (one->world && other->world));
+  return proven || first->program == second->program ? NULL : "another program";
+}
+
+// Of equally common ones, the first.
+static const Member *commonest(const Member *all, guint count) {
+  g_autoptr(GHashTable) votes = g_hash_table_new(NULL, NULL);
+  const Member *best = NULL;
+  guint most = 0;
+  for (const Member *member = all + count; member-- > all;) {
+    const RankPlace *place = &member->result->place;
+    if (!member->leads) continue;
+    uint64_t mark = place->job || place->world ? 0 : (uintptr_t)member->program;
+    void *key = GSIZE_TO_POINTER(
+        hash_mix(hash_mix(hash_mix(1, place->size), place->job ^ mark), place->world));
+    guint own = GPOINTER_TO_UINT(g_hash_table_lookup(votes, key)) + 1;
+    g_hash_table_insert(votes, key, GUINT_TO_POINTER(own));
+    if (own < most) continue;
+    most = own;
+    best = member;
+  }
+  return best;
+}
+
+static void mark_foreign(Member *all, guint count) {
+  const Member *reference = commonest(all, count);
+  g_autoptr(GHashTable) folders = g_hash_table_new(NULL, NULL);  // by rank
+  for (Member *member = all; member < all + count; member++) {
+    const char *why = member->leads ? difference(member, reference) : NULL;
+    member->why_foreign = why ? g_strdup_printf("is of %s", why) : NULL;
+    if (why || !result_is_rank(member->result)) continue;
+    void *rank = GINT_TO_POINTER(member->result->place.rank);
+    const char *folder = g_hash_table_lookup(folders, rank);
+    if (!folder) g_hash_table_insert(folders, rank, (void *)member->folder);
+    if (folder && folder != member->folder)
+      member->why_foreign = g_strdup_printf("repeats a rank that is in %s", folder);
+  }
+}
+
+static char *describe_foreign(const Member *member) {
+  const Result *result = member->result;
+  g_autofree char *which =
+      result_is_rank(result)
+          ? g_strdup_printf("rank %d of %d", result->place.rank, result->place.size)
+          : g_strdup_printf("process %d", result->pid);
+  return g_strdup_printf("%s (%s) %s, and is left out", result->loaded_from ?: member->folder,
+                         which, member->why_foreign);
+}
+
+// A folder's other processes go or stay with those that lead it.
+static void take_members(Job *job, Member *all, guint count) {
+  g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+  for (const Member *member = all; member < all + count; member++)
+    if (member->leads && !member->why_foreign) g_hash_table_add(kept, (void *)member->folder);
+  for (Member *member = all; member < all + count; member++) {
+    if (member->why_foreign) g_ptr_array_add(job->lost, describe_foreign(member));
+    if (!member->why_foreign && g_hash_table_contains(kept, member->folder))
+      g_ptr_array_add(job->results, member->result);
+    else
+      result_free(member->result);
+    g_free(member->why_foreign);
+  }
+}
+
+static void name_missing(Job *job) {
+  g_autoptr(Ranks) ranks = ranks_compare(job);
+  int missing = ranks->size - (int)ranks->rows->len, next = 0, ranges = 0;
+  if (!missing) return;
+  GString *text = g_string_new(missing == 1 ? "rank " : "ranks ");
+  for (guint i = 0; i <= ranks->rows->len; i++) {
+    int present = i < ranks->rows->len ? ranks_row(ranks, i)->place->rank : ranks->size;
+    if (present > next && ranges++ < NAMED_RANGES) {
+      g_string_append_printf(text, "%s%d", ranges > 1 ? ", " : "", next);
+      if (present - 1 > next) g_string_append_printf(text, "-%d", present - 1);
+    }
+    next = present + (present < ranks->size);
+  }
+  if (ranges > NAMED_RANGES) g_string_append_printf(text, " and more, %d in all,", missing);
+  g_string_append_printf(text, " of %d %s no profile", ranks->size, missing == 1 ? "has" : "have");
+  g_ptr_array_add(job->lost, g_string_free(text, FALSE));
+}
+
+Job *job_merge_folders(char *const *folders, const FoldOptions *options) {
+  Job *job = job_new();
+  g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(Member));
+  g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  for (; *folders; folders++) read_folder(*folders, options, job, members, seen);
+  if (!members->len) return job;
+  mark_foreign((Member *)(void *)members->data, members->len);
+  take_members(job, (Member *)(void *)members->data, members->len);
+  name_missing(job);
+  return job;
+}

@@ -1,0 +1,82 @@
+// A job's ranks side by side. A collective ends at one time in all its ranks, so it is shortest in
+// the one that came last, and what it takes longer in the others is waiting. That needs no common
+// clock.
+#pragma once
+
+#include "run/profile/job.h"
+
+typedef struct Straggler Straggler;
+
+// Times are those of a mean step.
+typedef struct {
+  const Result *result;
+  const RankPlace *place;
+  const LoopTotals *loop;  // NULL without a steady state that was folded; then the times are 0
+  double step_us;
+  double busy_us;        // with the time in which collectives move data
+  double wait_us;        // in collectives, for peers
+  double idle_us;        // for causes of its own
+  double transfer_us;    // the part of `busy_us` in which only collectives run
+  const Finding *cause;  // that with most of `idle_us`, or NULL
+  double cause_us;
+  // The share of its time that it would save if its collectives were as short as in any rank.
+  double slack;
+  double cap_us;  // the longest that one would take then
+  guint circle;   // equal in ranks that collectives connect; 0 if it has no peer here
+  bool late;
+  const Straggler *straggler;  // that speaks for it, or NULL
+} RankRow;
+
+// Late ranks with one cause.
+struct Straggler {
+  GPtrArray *rows;  // of RankRow, by rank
+  const RankRow *latest;
+  Finding *finding;
+  const char *cause, *phrase;
+  double share;            // of the others' waiting
+  double alone, together;  // the shares of a step that it saves to mend this, and all
+};
+
+typedef struct {
+  GArray *rows;          // of RankRow, by rank; empty if the job has no ranks
+  int size;              // with those that have no row
+  GHashTable *quickest;  // collective_key() → Quickest
+  // A rank that waits for the stragglers as most do. Without any, the one that sets the pace. NULL
+  // if no two ranks share a collective.
+  const RankRow *typical;
+  GPtrArray *stragglers;  // of Straggler, the latest first
+} Ranks;
+
+// The job must outlive it.
+Ranks *ranks_compare(const Job *job);
+void ranks_free(Ranks *ranks);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranks, ranks_free)
+
+// NULL for a process that is no rank.
+const RankRow *ranks_row_of(const Ranks *ranks, const Result *result);
+// The time in which collectives of this kind move data, of those of the totals.
+double ranks_transfer_us(const Ranks *ranks, const CollectiveTotals *kind);
+// That part of it in which the device runs nothing else, over all of a loop's steps.
+double ranks_transfer_alone_us(const Ranks *ranks, const LoopTotals *loop);
+// The id of the result's COLLECTIVES_ENTRY, or 0.
+uint32_t result_collectives_id(const Result *result);
+
+static inline RankRow *ranks_row(const Ranks *ranks, guint index) {
+  return &g_array_index(ranks->rows, RankRow, index);
+}
+
+static inline bool result_is_rank(const Result *result) {
+  return result->place.size > 1 && result->place.rank >= 0 &&
+         result->place.rank < result->place.size;
+}
+
+// "0-3, 7": the ranks of the rows, which are in order, cut short after `most` ranges.
+void append_rank_list(GString *out, const GPtrArray *rows, guint most);
+
+// straggler.c: sets `typical`, `stragglers` and each row's `late`.
+void stragglers_find(Ranks *ranks);
+void straggler_free(Straggler *straggler);
+
+// settle.c. A copy of a result that has collectives, in which their transfers are busy time, and
+// their waits idle time, charged to the stragglers if it waits for any. NULL for any other.
+Result *ranks_settle(const Ranks *ranks, const Result *result);

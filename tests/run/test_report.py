@@ -1,0 +1,237 @@
+"""`gpuguard report`: what it merges, what it names and leaves out, and how it shows many ranks."""
+
+import copy
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from many_ranks import multiply
+from test_pictures import HOSTILE, browser  # noqa: F401
+
+CLIENTS = Path(__file__).parent / "clients"
+
+
+def run_ranks(build, driver_env, folder, size):
+    """A folder for each rank, of which only the profiles are left."""
+    env = {**os.environ, **driver_env, "PYTHONPATH": str(CLIENTS / "site-packages")}
+    env |= {"MEETING": str(folder / "meeting"), "WORLD_SIZE": str(size)}
+    program = [sys.executable, CLIENTS / "ranks.py", "12"]
+    nodes = [
+        subprocess.Popen(
+            [build / "gpuguard", "run", "--fail-on=never", f"--keep-log=node{n}", "--", *program],
+            env={**env, "RANK": str(n)},
+            cwd=folder,
+            stderr=subprocess.DEVNULL,
+        )
+        for n in range(size)
+    ]
+    assert [node.wait() for node in nodes] == [0] * size
+    for log in folder.glob("**/*.gglog"):
+        log.unlink()
+    return [folder / f"node{n}" for n in range(size)]
+
+
+@pytest.fixture(scope="module")
+def recorded(build, driver_env, tmp_path_factory):
+    return run_ranks(build, driver_env, tmp_path_factory.mktemp("job"), 3)
+
+
+@pytest.fixture
+def nodes(recorded, tmp_path):
+    return [shutil.copytree(node, tmp_path / node.name, symlinks=True) for node in recorded]
+
+
+def profile_in(folder):
+    [path] = folder.glob("**/*.ggprofile")
+    return path
+
+
+def edit(folder, change):
+    document = json.loads(profile_in(folder).read_text())
+    change(document["result"])
+    profile_in(folder).write_text(json.dumps(document))
+
+
+@pytest.fixture
+def merge(gpuguard):
+    """Returns the ranks that were merged, and what is named as left out."""
+
+    def run(*folders):
+        text = gpuguard("report", "--fail-on=never", *folders)
+        summary = json.loads(gpuguard("report", "--format", "json", *folders).stdout)["summary"]
+        named = [line for line in text.stdout.splitlines() if "report is partial" in line]
+        assert summary["partial"] == bool(named)
+        assert text.returncode == (2 if named else 0)
+        return [row["rank"] for row in summary["ranks"]], "\n".join(named)
+
+    return run
+
+
+def test_order_and_repeats_change_nothing(gpuguard, nodes, merge):
+    assert merge(*nodes) == ([0, 1, 2], "")
+    again = gpuguard("report", nodes[2], nodes[0], nodes[1], f"{nodes[0]}/.")
+    assert again.stdout == gpuguard("report", *nodes).stdout
+
+
+def test_a_missing_rank_is_named(nodes, merge):
+    ranks, named = merge(nodes[1], "absent")
+    assert ranks == [1]
+    assert "ranks 0, 2 of 3 have no profile" in named
+    assert "absent" in named
+
+
+def test_an_empty_folder_is_named(nodes, merge, tmp_path):
+    (tmp_path / "empty").mkdir()
+    ranks, named = merge(*nodes, "empty")
+    assert (ranks, named.endswith("empty holds no profile")) == ([0, 1, 2], True)
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_cut_off_profile_is_named(gpuguard, nodes, merge, kept):
+    path = profile_in(nodes[2])
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    ranks, named = merge(*nodes)
+    assert ranks == [0, 1]
+    assert path.name in named
+    assert "rank 2 of 3 has no profile" in named
+    assert "waits for rank 1" in gpuguard("report", *nodes).stdout
+
+
+def test_another_programs_file_is_named(nodes, merge):
+    (nodes[0] / "notes.ggprofile").write_text('{"format": "something else"}')
+    ranks, named = merge(*nodes)
+    assert (ranks, "notes.ggprofile is not a gpuguard profile" in named) == ([0, 1, 2], True)
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        ({"size": 4}, "a job of another size"),
+        ({"world": 5}, "another job"),
+        ({"job": 5}, "another job"),
+    ],
+)
+def test_another_jobs_rank_is_named_even_if_it_comes_first(nodes, merge, change, why):
+    edit(nodes[0], lambda result: result["place"][0].update(change))
+    ranks, named = merge(*nodes)
+    assert ranks == [1, 2]
+    assert f"{profile_in(nodes[0])} (rank 0 of {change.get('size', 3)}) is of {why}" in named
+
+
+def test_a_rank_that_ended_before_it_met_the_others_belongs(nodes, merge):
+    edit(nodes[0], lambda result: (result["place"][0].pop("world"), result.pop("loops")))
+    assert merge(*nodes) == ([0, 1, 2], "")
+
+
+def test_a_second_run_of_a_rank_is_named(nodes, merge, tmp_path):
+    again = shutil.copytree(nodes[2], tmp_path / "again", symlinks=True)
+    edit(again, lambda result: result.update(pid=1))
+    ranks, named = merge(*nodes, again)
+    assert (ranks, f"repeats a rank that is in {nodes[2]}" in named) == ([0, 1, 2], True)
+
+
+def test_an_unrelated_run_is_named(nodes, merge, watch, client):
+    watch(client, "host_and_device_take_turns", options=["--keep-log", "other"])
+    ranks, named = merge("other", *nodes)
+    assert (ranks, "other/" in named, "is left out" in named) == ([0, 1, 2], True, True)
+
+
+def test_one_process_is_reported_as_run_did(gpuguard, watch, client):
+    run = watch(client, "host_and_device_take_turns", options=["--keep-log", "kept"])
+    done = gpuguard("report", "--format", "json", "kept")
+    assert (done.returncode, json.loads(done.stdout)["findings"]) == (1, run.report["findings"])
+
+
+@pytest.mark.parametrize("arguments", [[], ["absent"], ["."]])
+def test_nothing_to_report_on_is_trouble(gpuguard, arguments):
+    done = gpuguard("report", *arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize("option", ["-o", "--html", "--trace"])
+def test_a_profile_is_not_written_over(gpuguard, nodes, option):
+    before = profile_in(nodes[1]).read_bytes()
+    assert gpuguard("report", option, profile_in(nodes[1]), *nodes).returncode == 2
+    assert profile_in(nodes[1]).read_bytes() == before
+
+
+VALUES = [0, 1, -1, 2**31 - 1, 2**63 - 1, -(2**63), 0.0, 1e-300, 1e24, -1e24, "", "x", [], {}, None]
+
+
+def places_in(value):
+    for key in range(len(value)) if isinstance(value, list) else value:
+        yield value, key
+        if isinstance(value[key], list | dict):
+            yield from places_in(value[key])
+
+
+def mutate(document, pick):
+    for _ in range(pick.choice([1, 2, 8])):
+        parent, key = pick.choice(list(places_in(document)))
+        like = [value for value in VALUES if type(value) is type(parent[key])]
+        choice = pick.random()
+        if choice < 0.2:
+            del parent[key]
+        elif choice < 0.3 and isinstance(parent, list):
+            parent.append(copy.deepcopy(parent[key]))
+        else:
+            parent[key] = copy.deepcopy(pick.choice(like if like and choice < 0.9 else VALUES))
+
+
+def test_no_damage_to_a_profile_stops_the_report(gpuguard, nodes):
+    files = {path: path.read_text() for node in nodes for path in node.glob("**/*.gg[ps][rt]*")}
+    for seed in range(int(os.environ.get("GG_MUTATIONS", "60"))):
+        pick = random.Random(seed)
+        damaged = pick.sample(sorted(files), 2)
+        for path, text in files.items():
+            document = json.loads(text)
+            if path in damaged:
+                mutate(document, pick)
+            path.write_text(json.dumps(document))
+        pictures = ["--html=page.html", "--trace=trace.json"]
+        done = gpuguard("report", "--format=json", *pictures, *nodes, timeout=60)
+        assert done.returncode in (0, 1, 2), (seed, done.stderr)
+        assert all(line.startswith("gpuguard: ") for line in done.stderr.splitlines()), seed
+        assert json.loads(done.stdout)["summary"]["ranks"], seed
+
+
+@pytest.fixture
+def large(recorded, tmp_path):
+    return multiply([profile_in(node) for node in recorded], tmp_path / "large", 1024, {613: 1})
+
+
+def test_a_thousand_ranks_fit_on_a_screen(gpuguard, large):
+    lines = gpuguard("report", *large).stdout.splitlines()
+    assert len(lines) < 60
+    table = lines[lines.index("1024 ranks on 128 hosts, in ms a step:") + 2 :][:2]
+    assert table[0].split()[:2] == ["613", "node076"]
+    assert "late: input-wait" in table[0]
+    assert table[1].split()[:4] == ["0-612,", "614-1023", "128", "hosts"]
+    assert any("1023 ranks wait" in line and "for rank 613 on node076" in line for line in lines)
+
+
+def test_the_page_opens_to_each_rank_by_keyboard(gpuguard, large, browser, tmp_path):  # noqa: F811
+    last = large[-1] / "1023.ggprofile"
+    last.write_text(last.read_text().replace('"node127"', json.dumps(HOSTILE)))
+    gpuguard("report", "--html", "page.html", *large)
+    browser.get((tmp_path / "page.html").as_uri())
+    assert browser.get_log("browser") == []
+
+    def find(selector):
+        return browser.find_element("css selector", selector)
+
+    def shows(selector):
+        return browser.execute_script("return arguments[0].checkVisibility()", find(selector))
+
+    assert "late" in find("#rank-613").text
+    assert find("#ranks").size["height"] < 400
+    assert not shows("#rank-0")
+    find("#ranks summary").send_keys("\n")
+    assert shows("#rank-0")
+    assert HOSTILE in find("#rank-1023").get_attribute("textContent")
+    assert len(browser.find_elements("css selector", "[id^=rank-]")) == 1024

@@ -1,0 +1,226 @@
+"""`straggler` and the ranks' ledgers, on made-up jobs whose true times are known."""
+
+import json
+import random
+
+import pytest
+from made_up import BLOCKED
+from made_up_job import Job
+
+STEPS, WORK_US, TRANSFER_US = 40, 10_000, 1000
+FORWARD, EXTRA, REDUCE, LOG, OTHER, SAVE = 2, 3, 4, 5, 6, "7 torch/serialization.py:save"
+
+
+@pytest.fixture
+def script(tmp_path):
+    (tmp_path / "train.py").write_text("for batch in loader:\n" + "    line()\n" * 7)
+    return tmp_path / "train.py"
+
+
+def train(script, size, delay=None, waits=False, launches=1, steps=STEPS, **options):
+    """`delay(rank, step)` makes ranks late. With `waits`, each step ends with a wait."""
+    job = Job(script, size)
+    for step in range(steps):
+        for rank in job.ranks:
+            if delay:
+                delay(rank, step)
+            for _ in range(launches):
+                rank.launch(FORWARD, WORK_US / launches, gap=6 if launches == 1 else 90)
+        job.all_reduce(REDUCE, TRANSFER_US, **options)
+        for rank in job.ranks if waits else ():
+            rank.wait(LOG)
+    return job
+
+
+def step_us(job):
+    return (job.end_us() - 1e6) / STEPS
+
+
+def on(ranks, act):
+    return lambda rank, step: act(rank) if rank.number in ranks else None
+
+
+@pytest.fixture
+def report(gpuguard, tmp_path):
+    def run(job, *options):
+        done = gpuguard("report", "--format", "json", *options, *job.save(tmp_path / "job"))
+        assert done.stdout, done.stderr
+        found = json.loads(done.stdout)
+        summary = found["summary"]
+        charged = sum(finding["idle_us"] for finding in found["findings"])
+        assert charged + summary["unexplained_idle_us"] == pytest.approx(
+            summary["gpu_idle_us"], abs=0.1
+        )
+        return summary, [f for f in found["findings"] if f["rule"] == "straggler"]
+
+    return run
+
+
+CAUSES = {
+    "host-work": lambda rank: rank.host(EXTRA, 30_000),
+    "input-wait": lambda rank: rank.host(EXTRA, 30_000, BLOCKED),
+    "gc-pause": lambda rank: rank.host(EXTRA, 30_000, collecting=True),
+    "gpu-work": lambda rank: rank.launch(EXTRA, 8000, "more"),
+}
+
+
+@pytest.mark.parametrize("waits", [False, True], ids=["runs ahead", "waits"])
+@pytest.mark.parametrize(("size", "late"), [(2, 1), (4, 0)])
+@pytest.mark.parametrize("cause", CAUSES)
+def test_the_late_rank_is_named_with_its_line_and_cost(script, report, cause, size, late, waits):
+    job = train(script, size, on({late}, CAUSES[cause]), waits)
+    cost = step_us(job) - step_us(train(script, size, waits=waits))
+    summary, [found] = report(job)
+    assert (found["line"], found["severity"], found["cause"]) == (EXTRA, "note", cause)
+    assert (found["rank"], found["ranks"], found["host"]) == (late, [late], f"node{late}")
+    assert found["idle_us"] == pytest.approx(cost, rel=0.05)
+    assert found["saving_us"] / STEPS == pytest.approx(cost, rel=0.05)
+    assert summary["steps"] == STEPS
+    assert summary["step_us"] == pytest.approx(step_us(job), rel=0.03)
+    assert summary["predicted_step_us"] == pytest.approx(step_us(job) - cost, rel=0.05)
+    for row in summary["ranks"]:
+        is_late = row["rank"] == late
+        assert row["late"] == is_late
+        assert row["wait_us"] == pytest.approx(0 if is_late else cost, rel=0.05, abs=50)
+        assert row["transfer_us"] == pytest.approx(TRANSFER_US, rel=0.05)
+
+
+def test_waiting_is_not_gpu_time(script, report):
+    summary, _ = report(train(script, 2, on({1}, CAUSES["host-work"])))
+    by_kernel = {row["kernel"]: row["us"] for row in summary["gpu_time"] if "kernel" in row}
+    assert by_kernel == pytest.approx(
+        {"work": WORK_US, "ncclDevKernel_AllReduce": TRANSFER_US}, rel=0.03
+    )
+    assert summary["devices"][0]["busy_us"] == pytest.approx(WORK_US + TRANSFER_US, rel=0.03)
+
+
+def test_the_last_collective_of_a_short_run_counts(script, report):
+    _, [found] = report(train(script, 2, on({1}, CAUSES["host-work"]), True, steps=6))
+    assert found["idle_us"] == pytest.approx(30_000, rel=0.01)
+
+
+def test_a_kernels_name_is_enough(script, report):
+    _, [found] = report(train(script, 2, on({1}, CAUSES["host-work"]), True, wrapped=False))
+    assert (found["rank"], found["line"]) == (1, EXTRA)
+    assert found["idle_us"] == pytest.approx(30_000, rel=0.05)
+
+
+def test_the_cost_is_not_the_wait_where_the_host_is_slow_too(script, report):
+    """Launches take longer than their kernels, which rank 0 hides behind its wait."""
+    options = {"launches": 300}
+    job = train(script, 2, on({1}, lambda rank: rank.host(EXTRA, 8000)), **options)
+    _, [found] = report(job)
+    assert (found["line"], found["cause"]) == (EXTRA, "host-work")
+    assert found["idle_us"] > 20_000
+    cost = step_us(job) - step_us(train(script, 2, **options))
+    assert found["saving_us"] / STEPS == pytest.approx(cost, rel=0.1)
+
+
+def test_a_delay_that_a_wait_exposes_is_still_the_cause(script, report):
+    _, [found] = report(train(script, 2, on({1}, lambda rank: rank.host(EXTRA, 4000)), True))
+    assert (found["line"], found["cause"]) == (EXTRA, "host-work")
+
+
+def test_a_rank_that_alone_saves_is_late(script, report):
+    def save(rank, step):
+        if rank.number == 0 and step % 10 == 5:
+            rank.host(SAVE, 200_000)
+
+    _, [found] = report(train(script, 2, save, True))
+    assert (found["rank"], found["line"], found["cause"]) == (0, 7, "saving")
+    assert found["idle_us"] == pytest.approx(20_000, rel=0.1)
+
+
+def test_two_causes_are_two_findings(script, report):
+    def delay(rank, step):
+        if rank.number in (1, 2):
+            rank.host(EXTRA, 20_000)
+        if rank.number == 5:
+            rank.host(OTHER, 15_000, BLOCKED)
+
+    summary, found = report(train(script, 8, delay, True))
+    assert [(f["line"], f["ranks"]) for f in found] == [(EXTRA, [1, 2]), (OTHER, [5])]
+    assert [f["saving_us"] / STEPS for f in found] == pytest.approx([5000, 0], abs=300)
+    assert sum(f["idle_us"] for f in found) == pytest.approx(20_000, rel=0.05)
+    assert summary["predicted_step_us"] == pytest.approx(WORK_US + TRANSFER_US, rel=0.05)
+
+
+def test_waits_are_followed_through_groups(script, report):
+    """Rank 2 waits for rank 3 in their pair, and so comes late to rank 0."""
+    job = Job(script, 4)
+    for _ in range(STEPS):
+        job.ranks[3].host(EXTRA, 20_000)
+        for rank in job.ranks:
+            rank.launch(FORWARD, WORK_US)
+        for group, line in [((0, 1), REDUCE), ((2, 3), REDUCE), ((0, 2), OTHER), ((1, 3), OTHER)]:
+            job.all_reduce(line, TRANSFER_US, size=1000 * line, among=group)
+        for rank in job.ranks:
+            rank.wait(LOG)
+    _, [found] = report(job)
+    assert (found["ranks"], found["line"]) == ([3], EXTRA)
+    assert found["idle_us"] == pytest.approx(20_000, rel=0.05)
+
+
+def take_turns(rank, step):
+    if step % 4 == rank.number:
+        rank.host(EXTRA, 8000)
+
+
+EVEN = {
+    "alike": {},
+    "all slow": {"delay": on({0, 1, 2, 3}, CAUSES["host-work"])},
+    "one quick": {"delay": on({0, 1, 2}, CAUSES["host-work"]), "waits": True},
+    "hidden delay": {"delay": on({1}, lambda rank: rank.host(EXTRA, 5000))},
+    "one runs ahead": {"delay": on({1}, lambda rank: rank.host(EXTRA, 500)), "launches": 300},
+    "in turns": {"delay": take_turns, "waits": True},
+}
+
+
+@pytest.mark.parametrize("case", EVEN)
+def test_even_ranks_have_no_straggler(script, report, case):
+    summary, found = report(train(script, 4, **EVEN[case]))
+    assert found == []
+    assert not any(row["late"] for row in summary["ranks"])
+
+
+def test_ranks_that_take_turns_still_wait(script, report, gpuguard, tmp_path):
+    summary, _ = report(train(script, 4, take_turns, True))
+    assert [row["wait_us"] for row in summary["ranks"]] == pytest.approx([6000] * 4, rel=0.05)
+    assert summary["gpu_idle_us"] == pytest.approx(8000, rel=0.05)
+    text = gpuguard("report", *(tmp_path / "job").iterdir()).stdout
+    assert "ms  in collectives, waiting for other ranks" in text
+
+
+def test_waiting_counts_against_the_idle_limit(script, report):
+    slower = on({1}, CAUSES["gpu-work"])
+    for delay, met in [(None, True), (slower, False)]:
+        assert report(train(script, 2, delay), "--max-idle", "5")[0]["max_idle"]["met"] == met
+
+
+def test_a_comment_on_the_late_line_accepts_it(script, report):
+    lines = script.read_text().splitlines()
+    lines[EXTRA - 1] += "  # gpu-ok: this rank keeps the books"
+    script.write_text("\n".join(lines))
+    summary, found = report(train(script, 2, on({1}, CAUSES["host-work"]), True))
+    assert found == []
+    assert summary["accepted_idle_us"] == pytest.approx(30_000, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_jobs_against_the_same_job_without_the_delay(script, report, seed):
+    pick = random.Random(seed)
+    size, waits = pick.randint(2, 6), pick.random() < 0.5
+    late, us = pick.randrange(size), pick.uniform(15_000, 60_000)
+    noise = [[pick.uniform(0, 1500) for _ in range(STEPS)] for _ in range(size)]
+
+    def job(us):
+        def delay(rank, step):
+            rank.host(OTHER, noise[rank.number][step])
+            rank.host(EXTRA, us * (rank.number == late))
+
+        return train(script, size, delay, waits)
+
+    _, [found] = report(job(us))
+    assert (found["ranks"], found["line"]) == ([late], EXTRA)
+    assert found["saving_us"] / STEPS == pytest.approx(step_us(job(us)) - step_us(job(0)), rel=0.1)
+    assert report(job(0))[1] == []
