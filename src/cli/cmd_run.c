@@ -10,15 +10,30 @@ static int report_on_kept_logs(RunOptions *options) {
   return job ? run_report(options, job, NULL) : trouble("%s", error->message);
 }
 
+typedef struct {
+  RunOptions *options;
+  int status;
+} WindowReport;
+
+static void report_on_window(void *data, const Job *job) {
+  WindowReport *window = data;
+  window->status = run_report(window->options, job, NULL);
+  fflush(stdout);
+}
+
 static int run(RunOptions *options) {
   g_autoptr(GError) error = NULL;
   g_autoptr(GArray) observers = g_array_new(FALSE, FALSE, sizeof(Observer));
   g_auto(Launch) launch = {0};
+  run_options_start_window(options);
   if (!launch_start(&options->launch, &launch, &error)) return trouble("%s", error->message);
+  WindowReport window = {options, EXIT_CLEAN};
   Watch *watch =
-      watch_start((WatchOptions){launch.folder, &options->fold, !launch.temporary, observers});
+      watch_start((WatchOptions){launch.folder.path, &options->fold, !launch.folder.temporary,
+                                 observers, report_on_window, &window});
   launch_wait(&options->launch, &launch);
   g_autoptr(Job) job = watch_finish(watch);
+  if (!job) return launch.status ? launch.status : window.status;
   if (launch.still_running)
     g_ptr_array_extend_and_steal(job->lost, g_steal_pointer(&launch.still_running));
   int status = EXIT_CLEAN;

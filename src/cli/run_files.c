@@ -27,7 +27,8 @@ static void add_logs(GArray *inputs, GStringChunk *texts, const char *folder, in
   g_autoptr(GDir) listing = folder ? g_dir_open(folder, 0, NULL) : NULL;
   for (const char *name; listing && (name = g_dir_read_name(listing));) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (g_str_has_suffix(name, LOG_SUFFIX))
+    if (g_str_has_suffix(name, LOG_SUFFIX) || g_str_has_suffix(name, SEGMENT_SUFFIX) ||
+        g_str_has_suffix(name, TABLES_SUFFIX))
       add_input(inputs, texts, path, "a kept log");
     else if (g_str_has_suffix(name, PROFILE_SUFFIX) || g_str_has_suffix(name, DETAILS_SUFFIX))
       add_input(inputs, texts, path, "a kept profile");

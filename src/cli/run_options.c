@@ -11,7 +11,7 @@
 #include "run/profile/budgets.h"
 #include "workspace/project.h"
 
-enum { DEFAULT_MAX_LOG_MB = 2048 };
+enum { DEFAULT_MAX_LOG_MB = 900, STRETCH_BYTES = 64 << 20, LEAST_STRETCH_KB = 64 };
 
 static const char *const DEFAULT_HOT_RANGES[] = {
     "hot", "hot[ :_-]*", "step", "train?step", "training?step", "iter", "iteration", NULL};
@@ -52,12 +52,19 @@ void run_options_add(RunOptions *options, GOptionContext *context) {
       {"stalls-only", 0, 0, G_OPTION_ARG_NONE, &options->stalls_only,
        "Record less: no ledger, savings, races or wasted copies", NULL},
       {"max-log", 0, 0, G_OPTION_ARG_INT, &options->max_log_mb,
-       "Stop recording a process after MB mebibytes (default 2048)", "MB"},
+       "Let a process's log take at most MB mebibytes of disk (default 900)", "MB"},
+      {"after", 0, 0, G_OPTION_ARG_STRING, &options->after_text,
+       "Leave out the program's first SECONDS", "SECONDS"},
+      {"for", 0, 0, G_OPTION_ARG_STRING, &options->for_text,
+       "Record for SECONDS, then report while the program goes on", "SECONDS"},
       {"no-wait", 0, 0, G_OPTION_ARG_NONE, &options->no_wait,
        "End with the program, and leave out the processes that outlive it", NULL},
       {"keep-log", 0, 0, G_OPTION_ARG_FILENAME, &options->keep_log, "Keep the logs in DIR", "DIR"},
       {"from-log", 0, 0, G_OPTION_ARG_FILENAME, &options->from_log,
        "Report on the logs kept in DIR, and run nothing", "DIR"},
+      // For tests.
+      {"stretch-kb", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &options->stretch_kb, "", NULL},
+      {"skim-period", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &options->skim_period, "", NULL},
       // For the libraries in src/preload.
       {"only-abort", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &options->only_abort, "", NULL},
       {"executable", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->executable, "",
@@ -74,7 +81,8 @@ static bool add_setting(RunOptions *options, const char *name, const char *value
   GString *settings = options->launch.settings;
   g_string_append_printf(settings, "%s=%s\n", name, value);
   if (strchr(value, '\n')) return error_set(error, "'%s' has a line break in it", value);
-  return settings->len < SETTINGS_MAX_SIZE ||
+  enum { ROOM_FOR_NUMBERS = 256 };
+  return settings->len + ROOM_FOR_NUMBERS < SETTINGS_MAX_SIZE ||
          error_set(error, "the --hot patterns and budget regions are longer than 16 KiB together");
 }
 
@@ -150,13 +158,45 @@ static bool file_asks_for_default_streams(const char *path) {
   return config && config_reports_all_default_streams(config, project_relative_path(path));
 }
 
+static bool read_seconds(const char *option, const char *text, double least, double *seconds,
+                         GError **error) {
+  static const double most = 1e8;
+  char *end = NULL;
+  *seconds = text ? g_ascii_strtod(text, &end) : 0;
+  if (!text ||
+      (end != text && *seconds >= least && *seconds <= most && (!*end || !strcmp(end, "s"))))
+    return true;
+  return error_set(error, "%s takes seconds, from %g to %.0f, not '%s'", option, least, most, text);
+}
+
+static bool read_window(RunOptions *options, GError **error) {
+  if (options->from_log && (options->after_text || options->for_text))
+    return error_set(error, "--after and --for choose what is recorded, so not with --from-log");
+  return read_seconds("--after", options->after_text, 0, &options->after_s, error) &&
+         read_seconds("--for", options->for_text, 0.001, &options->for_s, error);
+}
+
+void run_options_start_window(RunOptions *options) {
+  uint64_t from_ns = (uint64_t)g_get_monotonic_time() * 1000 + (uint64_t)(options->after_s * 1e9);
+  FoldOptions *fold = &options->fold;
+  fold->from_ns = options->after_s ? from_ns : 0;
+  fold->until_ns = options->for_s ? from_ns + (uint64_t)(options->for_s * 1e9) : 0;
+  g_string_append_printf(options->launch.settings, SETTING_FROM "=%lu\n" SETTING_UNTIL "=%lu\n",
+                         fold->from_ns, fold->until_ns);
+}
+
 static FoldOptions fold_options(const RunOptions *options) {
+  uint64_t max_log = (uint64_t)(options->max_log_mb ?: DEFAULT_MAX_LOG_MB) << 20;
+  size_t stretch = options->stretch_kb ? (size_t)MAX(options->stretch_kb, LEAST_STRETCH_KB) << 10
+                                       : STRETCH_BYTES;
   return (FoldOptions){options->step.path ? &options->step : NULL,
                        options->stalls_only,
                        options->only_abort,
                        options->all_default_streams ? any_file : file_asks_for_default_streams,
                        output_filter,
-                       .stretch_bytes = (size_t)4 << 30};
+                       MIN(stretch, max_log / 4),
+                       max_log,
+                       .skim_period = MAX(options->skim_period, 0)};
 }
 
 bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
@@ -165,7 +205,7 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
     return error_set(error, options->from_log ? "--from-log runs no command"
                                               : "name the program: gpuguard run -- COMMAND...");
   }
-  if (!read_step(options, error) ||
+  if (!read_step(options, error) || !read_window(options, error) ||
       !option_read_percent("--max-idle", options->max_idle_text, 100, &options->max_idle, error))
     return false;
   if (options->max_log_mb < 1) return error_set(error, "--max-log takes 1 or more mebibytes");
@@ -179,8 +219,8 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
   *launch = (LaunchOptions){arguments,        options->executable,
                             options->preload, options->keep_log,
                             launch->settings, !options->no_wait && !options->only_abort};
-  g_string_append_printf(launch->settings, SETTING_MAX_LOG "=%" G_GUINT64_FORMAT "\n",
-                         (guint64)options->max_log_mb << 20);
+  g_string_append_printf(launch->settings, SETTING_MAX_LOG "=%lu\n" SETTING_SEGMENT "=%zu\n",
+                         options->fold.max_log, options->fold.stretch_bytes / 4);
   if (options->stalls_only && (options->html || options->trace || options->max_idle_text)) {
     return error_set(
         error,
@@ -226,6 +266,8 @@ void run_options_clear(RunOptions *options) {
   g_strfreev(options->abort_on);
   g_strfreev(options->hot);
   g_strfreev(options->budget_texts);
+  g_free(options->after_text);
+  g_free(options->for_text);
   g_free(options->step_text);
   g_free(options->max_idle_text);
   g_free(options->max_slowdown_text);

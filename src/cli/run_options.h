@@ -20,7 +20,9 @@ typedef struct {
   double max_idle;  // in percent, with `max_idle_text`
   double max_slowdown;
   SavedRun *old_run;  // the baseline's times, with `max_slowdown_text`
-  int max_log_mb;
+  char *after_text, *for_text;
+  double after_s, for_s;
+  int max_log_mb, stretch_kb, skim_period;
   gboolean all_default_streams, stalls_only, host_reads, no_wait;
   gboolean only_abort;  // report nothing but the calls that --abort-on stops
 } RunOptions;
@@ -31,6 +33,8 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error);
 // The same two for `gpuguard report`, whose arguments are folders.
 void report_options_add(RunOptions *options, GOptionContext *context);
 bool report_options_finish(RunOptions *options, char **arguments, GError **error);
+// Starts the clock of --after and --for.
+void run_options_start_window(RunOptions *options);
 // Whether --abort-on names a rule that holds only inside marked regions.
 bool run_options_need_regions(const RunOptions *options);
 // A NULL `text` gives 0.

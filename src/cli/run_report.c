@@ -22,6 +22,10 @@ static bool check_job(const RunOptions *options, const Job *job, GError **error)
   }
   if (!any_calls && job->lost->len)
     return error_set(error, "nothing was recorded: %s", (char *)job->lost->pdata[0]);
+  bool windowed = options->after_text || options->for_text;
+  for (guint i = 0; i < job->results->len; i++) windowed |= job_result(job, i)->windowed;
+  if (!any_calls && windowed)
+    return error_set(error, "the program made no CUDA call in the time of --after and --for");
   if (!any_calls && (options->from_log || options->folders))
     return error_set(error, "%s holds no logs", options->from_log ?: options->folders[0]);
   if (!any_calls) {

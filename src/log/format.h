@@ -14,7 +14,8 @@
 
 #define LOG_MAGIC "gpuguard"
 #define LOG_SUFFIX ".gglog"
-#define SEGMENT_ENDING ".%llu.ggpart"
+#define SEGMENT_SUFFIX ".ggpart"
+#define SEGMENT_ENDING ".%llu" SEGMENT_SUFFIX
 // The command's copy of the records that last, for when their segments are gone.
 #define TABLES_SUFFIX ".ggtables"
 

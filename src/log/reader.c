@@ -4,13 +4,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "log/command_line.h"
-#include "log/samples.h"
+#include "log/lasting.h"
 #include "report/error.h"
 #include "report/files.h"
 
@@ -24,6 +26,7 @@ struct LogReader {
   size_t settled;         // after the last record that can't belong to a later call
   uint64_t tables_until;  // the records that last are taken up to this offset
   bool damaged, at_gap;
+  uint64_t regions_at_gap;
   LogPlace cut;
   uint64_t tables_saved, tables_size;
   uint64_t next_to_drop;
@@ -163,7 +166,8 @@ static bool check_records(LogReader *reader) {
     bool known = reader->place.offset + end <= reader->tables_until && log_type_lasts(head->type);
     if (!head->words || (!known && !process_take_record(process, head))) return false;
     reader->checked = end;
-    reader->at_gap = head->type == LOG_GAP;
+    reader->at_gap = head->type == LOG_GAP && head->value == sizeof(uint64_t);
+    if (reader->at_gap) reader->regions_at_gap = *(const uint64_t *)log_payload(head);
     if (head->type == LOG_CALL) process->size = end;
     if (head->type == LOG_CALL || head->type == LOG_SAMPLE) reader->settled = end;
   }
@@ -187,6 +191,10 @@ ReadEnd reader_fill(LogReader *reader) {
     reader->process->state = LOG_DAMAGED;
   }
   return full && !reader->damaged ? READ_FULL : READ_ALL;
+}
+
+uint64_t reader_regions_at_gap(const LogReader *reader) {
+  return reader->regions_at_gap;
 }
 
 void reader_cut(LogReader *reader, uint32_t events, bool last) {
@@ -242,9 +250,10 @@ bool reader_save_tables(LogReader *reader) {
   return true;
 }
 
+// What was read from the staging area has yet to be written to its segment.
 void reader_drop_passed(LogReader *reader) {
-  for (; reader->next_to_drop < reader->place.offset / reader->header.segment_size;
-       reader->next_to_drop++) {
+  uint64_t until = MIN(reader->place.offset, reader->header.flushed) / reader->header.segment_size;
+  for (; reader->next_to_drop < until; reader->next_to_drop++) {
     g_autofree char *path = segment_path(reader, reader->next_to_drop);
     unlink(path);
   }
@@ -254,6 +263,16 @@ void reader_drop_passed(LogReader *reader) {
 bool reader_is_whole(const LogReader *reader) {
   g_autofree char *second = segment_path(reader, 1);
   return reader->header.flushed <= reader->header.segment_size || access(second, F_OK) == 0;
+}
+
+// The writer's lock lasts as long as its mapping. A pid may be of another namespace, and a file
+// system may have no locks, so both must agree.
+bool reader_writer_is_gone(const LogReader *reader) {
+  if (reader->header.pid <= 0 || kill(reader->header.pid, 0) == 0 || errno != ESRCH) return false;
+  int file = open(reader->path, O_RDWR | O_CLOEXEC);
+  bool locked = file >= 0 && flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  if (file >= 0) close(file);
+  return !locked;
 }
 
 bool reader_resume(LogReader *reader, LogPlace place) {

@@ -25,6 +25,8 @@ typedef enum {
 } ReadEnd;
 
 ReadEnd reader_fill(LogReader *reader);
+// After READ_GAP: how many regions were open when recording went on.
+uint64_t reader_regions_at_gap(const LogReader *reader);
 // With all of its calls, the stretch also has what follows the last: all of it if it is `last`,
 // else up to where the next call's records may begin.
 void reader_cut(LogReader *reader, uint32_t events, bool last);
@@ -43,5 +45,6 @@ bool reader_save_tables(LogReader *reader);
 void reader_drop_passed(LogReader *reader);
 // Whether the log can still be read from its start.
 bool reader_is_whole(const LogReader *reader);
+bool reader_writer_is_gone(const LogReader *reader);
 // For a reader that has just been opened.
 bool reader_resume(LogReader *reader, LogPlace place);

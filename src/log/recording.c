@@ -3,9 +3,7 @@
 
 #include <stddef.h>
 
-#include "log/hook_records.h"
-#include "log/rank_records.h"
-#include "log/samples.h"
+#include "log/lasting.h"
 
 static const LogSite NO_SITE;
 static const LogModule NO_MODULE;
@@ -53,7 +51,7 @@ void process_forget_analysis(Process *process) {
 void process_restart_calls(Process *process) {
   process_forget_analysis(process);
   process->size = process->event_count = process->extras->len = 0;
-  process->call_count = process->start_ns = process->end_ns = 0;
+  process->call_count = process->start_ns = process->end_ns = process->last_call_ns = 0;
   process->has_forbidden = false;
 }
 
@@ -85,7 +83,8 @@ void process_free(Process *process) {
 static void count_call(Process *process, const LogCall *call) {
   Op op = call->head.op;
   if (!process->event_count++) process->start_ns = call->start_ns;
-  process->end_ns = MAX(process->end_ns, call->start_ns + call->duration_ns);
+  process->last_call_ns = call->start_ns + call->duration_ns;
+  process->end_ns = MAX(process->end_ns, process->last_call_ns);
   if ((call->flags & CALL_POLLED) && call->head.words * 8UL == sizeof *call) {
     process->call_count += call->bytes;
   } else if (op_is_driver_call(op) && !(call->flags & CALL_CONTINUED)) {
@@ -189,23 +188,6 @@ static bool take_sample(Process *process, const LogSample *sample, size_t size) 
   process->end_ns = MAX(process->end_ns, sample->time_ns);
   g_ptr_array_add(process->samples, (void *)sample);
   return true;
-}
-
-bool log_type_lasts(uint8_t type) {
-  switch (type) {
-    case LOG_STRING:
-    case LOG_MODULE:
-    case LOG_SITE:
-    case LOG_STREAM:
-    case LOG_UNWATCHED:
-    case LOG_KERNEL:
-    case LOG_SAMPLE_NODE:
-    case LOG_LIMITATION:
-    case LOG_RANK:
-      return true;
-    default:
-      return false;
-  }
 }
 
 static bool take_payload(Process *process, const LogHead *head) {

@@ -62,6 +62,7 @@ typedef struct {
   const uint8_t *records;
   size_t size;                // up to the end of the last call
   uint64_t start_ns, end_ns;  // of its first call, and of its last call or sample
+  uint64_t last_call_ns;      // when that returned
   uint32_t event_count;
   uint64_t call_count;  // with polls and batches counted as the driver saw them
   bool has_forbidden;
@@ -77,8 +78,6 @@ typedef struct {
   uint32_t *stall_at;
 } Process;
 
-// Whether records of the type are needed beyond their stretch.
-bool log_type_lasts(uint8_t type);
 // Drops what steps_find() and stalls_find() have set.
 void process_forget_analysis(Process *process);
 

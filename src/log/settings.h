@@ -12,7 +12,11 @@
 
 // Lines of name=value.
 #define SETTINGS_FILE "settings"
-#define SETTING_MAX_LOG "max-log"    // bytes for each process
+#define SETTING_MAX_LOG "max-log"  // bytes for each process
+#define SETTING_SEGMENT "segment"  // bytes
+// The window of --after and --for, by CLOCK_MONOTONIC.
+#define SETTING_FROM "from-ns"
+#define SETTING_UNTIL "until-ns"
 #define SETTING_HOT "hot"            // a glob for NVTX ranges; may repeat
 #define SETTING_ABORT_ON "abort-on"  // a rule; may repeat
 #define SETTING_NO_HOOKS "no-hooks"

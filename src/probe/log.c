@@ -1,6 +1,9 @@
 // Writes the log (see log/format.h). Only the header and the staging area are mapped, so the
 // program's memory doesn't grow, and a full disk is an error from write() rather than a SIGBUS.
 // The file is opened anew for each flush: programs close descriptors that aren't theirs.
+//
+// The command removes the segments that it has folded. While too many are left, calls are only
+// counted, so the program never waits and the disk never fills.
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -8,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -15,15 +19,20 @@
 #include <xxhash.h>
 
 #include "log/command_line.h"
-#include "log/samples.h"
+#include "log/lasting.h"
 #include "log/settings.h"
+#include "probe/hook_support.h"
 #include "probe/probe.h"
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static atomic_bool stopped;
 static LogHeader *header;
 static char path[PATH_MAX + 64];
-static uint64_t cap;
+static uint64_t cap, until_ns;
+static uint64_t oldest;      // the first segment, after that in the header's file, that may be left
+static uint64_t room_until;  // up to here the log may grow without a look at the folder
+static uint64_t next_look_ns;
+static bool losing;
 static Map strings;
 
 uint64_t now_ns(void) {
@@ -69,14 +78,24 @@ static void read_command_line(char *out, size_t size) {
   command_line_conceal(words, length, out, size);
 }
 
+static uint64_t number_setting(const char *name) {
+  const char *text = probe_setting(name);
+  return text ? strtoull(text, NULL, 10) : 0;
+}
+
 // A failure leaves a file without a header, which tells the command that a process went unrecorded.
 static OFF_LAUNCH_PATH bool create(void) {
-  const char *max_log = probe_setting(SETTING_MAX_LOG);
-  if (!max_log) return stop(LOG_STOPPED_BY_ERROR, ENOENT);
-  cap = strtoull(max_log, NULL, 10);
+  uint64_t segment_size = number_setting(SETTING_SEGMENT);
+  if (segment_size < LOG_LEAST_SEGMENT) return stop(LOG_STOPPED_BY_ERROR, ENOENT);
+  cap = number_setting(SETTING_MAX_LOG);
+  until_ns = number_setting(SETTING_UNTIL);
+  if (until_ns && now_ns() > until_ns) return stop(LOG_STOPPED_ON_REQUEST, 0);
+  oldest = 1;
+  losing = false;
   snprintf(path, sizeof path, "%s/%d-XXXXXX" LOG_SUFFIX, probe_folder(), getpid());
   int file = mkostemps(path, strlen(LOG_SUFFIX), O_CLOEXEC);
   if (file < 0) return stop(LOG_STOPPED_BY_ERROR, errno);
+  flock(file, LOCK_SH | LOCK_NB);  // the mapping keeps it, and so tells that the process lives
   void *mapped = MAP_FAILED;
   if (file_may_reach(LOG_RECORDS_OFFSET) && posix_fallocate(file, 0, LOG_RECORDS_OFFSET) == 0) {
     mapped = mmap(NULL, LOG_RECORDS_OFFSET, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
@@ -86,7 +105,7 @@ static OFF_LAUNCH_PATH bool create(void) {
   header = mapped;
   header->version = LOG_VERSION;
   header->pid = getpid();
-  header->segment_size = UINT64_MAX;
+  header->segment_size = segment_size;
   read_command_line(header->command, sizeof header->command);
   memcpy(header->magic, LOG_MAGIC, sizeof header->magic);
   return true;
@@ -109,31 +128,95 @@ static int write_at(int file, const uint8_t *bytes, size_t size, off_t offset) {
   return 0;
 }
 
-static OFF_LAUNCH_PATH bool flush(void) {
-  if (!file_may_reach(LOG_RECORDS_OFFSET + header->written)) {
-    return stop(LOG_STOPPED_BY_ERROR, EFBIG);
-  }
-  int cancel_state;
+static const char *segment_path(uint64_t segment) {
+  static char other[sizeof path + 32];
+  if (!segment) return path;
+  snprintf(other, sizeof other, "%.*s" SEGMENT_ENDING, (int)(strlen(path) - strlen(LOG_SUFFIX)),
+           path, (unsigned long long)segment);
+  return other;
+}
+
+// Writes the staged bytes from `*at` on that belong to one segment. Returns 0 or an errno.
+static int flush_segment(uint64_t *at) {
+  uint64_t segment = *at / header->segment_size, within = *at % header->segment_size;
+  uint64_t size = header->written - *at, offset = within + (segment ? 0 : LOG_RECORDS_OFFSET);
+  if (size > header->segment_size - within) size = header->segment_size - within;
+  if (!file_may_reach(offset + size)) return EFBIG;
+  bool is_new = segment && !within;
+  // The analysis keeps only so many sets of parameters.
+  if (is_new) parameters_forget();
+  int file = open(segment_path(segment), O_WRONLY | O_CLOEXEC | (is_new ? O_CREAT : 0), 0600);
+  if (file < 0) return errno;
+  int error = write_at(file, staging() + (*at - header->flushed), size, (off_t)offset);
+  close(file);
+  *at += size;
+  return error;
+}
+
+static bool flush(void) {
+  int cancel_state, error = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  int file = open(path, O_WRONLY | O_CLOEXEC);
-  int error = file < 0 ? errno
-                       : write_at(file, staging(), header->written - header->flushed,
-                                  LOG_RECORDS_OFFSET + header->flushed);
-  if (file >= 0) close(file);
+  for (uint64_t at = header->flushed; !error && at < header->written;) error = flush_segment(&at);
   pthread_setcancelstate(cancel_state, NULL);
   if (error) return stop(LOG_STOPPED_BY_ERROR, error);
   __atomic_store_n(&header->flushed, header->written, __ATOMIC_RELEASE);
   return true;
 }
 
-// Where the next `size` bytes go, or NULL once the recording has stopped.
-static uint8_t *reserve(size_t size) {
-  if (!log_recording() || (!header && !create())) return NULL;
-  if (header->written + size > cap) {
-    stop(LOG_STOPPED_AT_CAP, 0);
+// How far the log may reach with the segments that are left.
+static uint64_t limit(void) {
+  return (oldest - 1) * header->segment_size + cap;
+}
+
+static void look_for_room(void) {
+  enum { PAUSE_NS = 1000 * 1000 };
+  if (losing && now_ns() < next_look_ns) return;
+  next_look_ns = now_ns() + PAUSE_NS;
+  while (oldest < header->flushed / header->segment_size && access(segment_path(oldest), F_OK) != 0)
+    oldest++;
+}
+
+static uint8_t *make_room(size_t size) {
+  if (header->written - header->flushed + size > LOG_STAGING_SIZE && !flush()) return NULL;
+  return staging() + (header->written - header->flushed);
+}
+
+static void end_gap(void) {
+  uint8_t *out = make_room(log_record_size(sizeof(uint64_t)));
+  if (!out) return;
+  *(uint64_t *)(void *)(out + sizeof(LogHead)) = regions_open_count();
+  size_t size = log_frame_record(out, LOG_GAP, sizeof(uint64_t));
+  __atomic_store_n(&header->written, header->written + size, __ATOMIC_RELEASE);
+  parameters_forget();
+  losing = false;
+}
+
+// The last sixteenth of the room is for the records that last. A gap ends once a quarter is free.
+static OFF_LAUNCH_PATH uint8_t *reserve_slowly(size_t size, uint8_t type) {
+  if (!header && !create()) return NULL;
+  if (until_ns && now_ns() > until_ns) return stop(LOG_STOPPED_ON_REQUEST, 0), NULL;
+  uint64_t spare = cap / (losing ? 4 : 16);
+  if (header->written + size + spare > limit()) look_for_room();
+  if (header->written + size + spare > limit())
+    losing = true;
+  else if (losing)
+    end_gap();
+  room_until = 0;
+  if (losing && !log_type_lasts(type)) {
+    header->lost_calls += type == LOG_CALL;
     return NULL;
   }
-  if (header->written - header->flushed + size > LOG_STAGING_SIZE && !flush()) return NULL;
+  if (header->written + size > limit()) return stop(LOG_STOPPED_AT_CAP, 0), NULL;
+  uint8_t *out = log_recording() ? make_room(size) : NULL;
+  uint64_t staged_until = header->flushed + LOG_STAGING_SIZE, calls_until = limit() - cap / 16;
+  if (out && !losing) room_until = staged_until < calls_until ? staged_until : calls_until;
+  return out;
+}
+
+// Where the next `size` bytes go, or NULL if they are not recorded.
+static uint8_t *reserve(size_t size, uint8_t type) {
+  if (!log_recording()) return NULL;
+  if (!header || header->written + size > room_until) return reserve_slowly(size, type);
   return staging() + (header->written - header->flushed);
 }
 
@@ -146,7 +229,7 @@ static void publish(size_t size) {
 
 void log_append(const void *records, size_t size) {
   log_lock();
-  uint8_t *out = reserve(size);
+  uint8_t *out = reserve(size, LOG_CALL);
   if (out) {
     memcpy(out, records, size);
     publish(size);
@@ -164,7 +247,7 @@ size_t log_frame_record(void *record, uint8_t type, size_t size) {
 void log_write(uint8_t type, const void *payload, size_t size) {
   if (log_record_size(size) > LOG_MAX_RECORD) return;
   log_lock();
-  uint8_t *out = reserve(log_record_size(size));
+  uint8_t *out = reserve(log_record_size(size), type);
   if (out) {
     memcpy(out + sizeof(LogHead), payload, size);
     publish(log_frame_record(out, type, size));

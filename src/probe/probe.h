@@ -111,6 +111,7 @@ void region_end(Thread *thread, uint32_t name);
 void region_push(Thread *thread, const char *name);
 void region_pop(Thread *thread);
 bool regions_open(void);
+unsigned regions_open_count(void);
 void regions_forked(void);
 
 // policy.c

@@ -11,6 +11,11 @@ bool regions_open(void) {
   return atomic_load_explicit(&open_count, memory_order_relaxed) > 0;
 }
 
+unsigned regions_open_count(void) {
+  int count = open_count;
+  return count > 0 ? count : 0;
+}
+
 uint32_t region_begin(Thread *thread, const char *name) {
   uint32_t id = log_string(name);
   open_count++;

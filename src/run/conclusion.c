@@ -53,6 +53,8 @@ void conclusion_rank(Conclusion *conclusion) {
     scene->replay =
         replay_new(scene->analysis, loop->details[DETAIL_TYPICAL],
                    waits && waits->stall->finding && scene->rank ? scene->rank->cap_us : 0);
+    for (int kind = DETAIL_FIRST; loop->stretches > 1 && kind < DETAIL_KINDS; kind++)
+      scene->landmarks[kind] = replay_new(scene->analysis, loop->details[kind], 0);
     scene->by_line = gpu_time_per_step(loop->by_line, loop->profile);
     scene->by_kernel = gpu_time_per_step(loop->by_kernel, loop->profile);
     ledger_write_text(scene, conclusion->table, scene->analysis->report->headline,
@@ -91,6 +93,7 @@ void conclusion_free(Conclusion *conclusion) {
   g_clear_pointer(&scene->by_line, g_array_unref);
   g_clear_pointer(&scene->by_kernel, g_array_unref);
   replay_free(scene->replay);
+  for (int kind = 0; kind < DETAIL_KINDS; kind++) replay_free(scene->landmarks[kind]);
   analysis_free(scene->analysis);
   ranks_free(scene->ranks);
   g_clear_pointer(&conclusion->settled, result_free);

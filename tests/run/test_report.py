@@ -172,6 +172,8 @@ def places_in(value):
 
 def mutate(document, pick):
     for _ in range(pick.choice([1, 2, 8])):
+        if not document:
+            return
         parent, key = pick.choice(list(places_in(document)))
         like = [value for value in VALUES if type(value) is type(parent[key])]
         choice = pick.random()

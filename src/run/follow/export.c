@@ -24,6 +24,7 @@ static void add_loop(Result *result, const Loop *loop, bool is_main) {
   totals->ns = loop->end_ns - loop->start_ns;
   totals->rival_ns = loop->rival_ns;
   totals->led = is_main;
+  totals->stretches = is_main;
   totals->led_steps = is_main ? totals->steps : 0;
 }
 
@@ -66,21 +67,24 @@ static void count_calls(Result *result, const Process *process) {
   if (result->timed) hot_lines_find(result->hot_lines, process, hot_calls);
 }
 
-void export_calls(Result *result, const Process *process) {
+void export_process(Result *result, const Process *process) {
   result->pid = process->pid;
   result->command = g_intern_string(process->command);
   result->place = rank_place_of(process);
   result->state = process->state;
   result->error = process->error;
-  result->start_ns = process->start_ns;
-  result->end_ns = process->end_ns;
   result->stretches = 1;
-  result->calls = process->call_count;
   result->lost_calls = process->lost_calls;
   for (guint i = 0; i < process->unwatched->len; i++)
     name_counts_add(result->unwatched, process->unwatched->pdata[i], 1);
   for (guint i = 0; i < process->limitations->len; i++)
     name_counts_add(result->limitations, process->limitations->pdata[i], 1);
+}
+
+void export_calls(Result *result, const Process *process) {
+  result->start_ns = process->start_ns;
+  result->end_ns = process->end_ns;
+  result->calls = process->call_count;
   for (guint i = 0; i < process->loops->len; i++)
     add_loop(result, process_loop(process, i), (int)i == process->main_loop);
   count_calls(result, process);

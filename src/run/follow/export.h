@@ -5,7 +5,9 @@
 #include "run/profile/savings.h"
 #include "run/rules/memory/memory.h"
 
-// The process, its loops, and its calls by name.
+// Who it is, and the state of its log.
+void export_process(Result *result, const Process *process);
+// Its loops, and its calls by name.
 void export_calls(Result *result, const Process *process);
 // Appends an entry for each finding. Returns the id of the entry that speaks for each Stall, or 0,
 // as an array of guint.

@@ -2,20 +2,73 @@
 
 #include <string.h>
 
+#include "log/settings.h"
 #include "run/follow/follower.h"
 #include "run/launch/launch.h"
 #include "run/profile/result_file.h"
 
+typedef struct {
+  FoldOptions options;
+  Preference preference;
+  bool open;  // its command is still watching, or was killed
+} Reading;
+
 // `stem` is the path without its suffix.
-static Result *read_process(const char *stem, const FoldOptions *options, Preference preference,
-                            GError **error) {
+static Result *read_once(const char *stem, const Reading *reading, GError **error) {
   g_autofree char *log = g_strconcat(stem, LOG_SUFFIX, NULL);
-  g_autofree char *profile = g_strconcat(stem, PROFILE_SUFFIX, NULL);
-  if (!g_file_test(log, G_FILE_TEST_EXISTS) ||
-      (preference == PREFER_PROFILES && g_file_test(profile, G_FILE_TEST_EXISTS)))
-    return result_load(profile, error);
-  g_autoptr(Follower) follower = follower_open(log, options, error);
-  return follower ? follower_finish(follower) : NULL;
+  g_autofree char *path = g_strconcat(stem, PROFILE_SUFFIX, NULL);
+  if (!g_file_test(log, G_FILE_TEST_EXISTS)) return result_load(path, error);
+  g_autoptr(GError) no_profile = NULL, no_log = NULL;
+  g_autoptr(Result) profile =
+      g_file_test(path, G_FILE_TEST_EXISTS) ? result_load(path, &no_profile) : NULL;
+  if (profile && profile->ended && reading->preference == PREFER_PROFILES)
+    return g_steal_pointer(&profile);
+  g_autoptr(Follower) follower = follower_open(log, &reading->options, FOLLOW_READ_ONLY, &no_log);
+  bool whole = follower && follower_has_whole_log(follower);
+  if (whole && (!profile || reading->preference == PREFER_LOGS)) return follower_finish(follower);
+  if (!profile && (no_profile || !follower)) {
+    g_propagate_error(error, g_error_copy(no_profile ? no_profile : no_log));
+    return NULL;
+  }
+  if (!profile) return follower_finish(follower);
+  if (profile->ended || !follower) return g_steal_pointer(&profile);
+  result_load_details(profile);
+  if (follower_resume(follower, profile)) {
+    profile = NULL;
+    return follower_finish(follower);
+  }
+  profile->state = LOG_DAMAGED;
+  return g_steal_pointer(&profile);
+}
+
+// The command that is watching may drop a segment before it is read here. Then its profile is
+// newer, and at last that will do alone.
+static Result *read_process(const char *stem, const Reading *reading, GError **error) {
+  g_autofree char *path = g_strconcat(stem, PROFILE_SUFFIX, NULL);
+  Result *result = read_once(stem, reading, error);
+  if (!result || !reading->open) return result;
+  Result *newer = result->state == LOG_DAMAGED ? result_load(path, NULL) : NULL;
+  bool overtaken = newer && newer->bookmark.offset > result->bookmark.offset;
+  if (newer) result_free(overtaken ? result : newer);
+  if (overtaken) result = newer;
+  result->ended = false;
+  return result;
+}
+
+static uint64_t number_setting(const char *settings, const char *name) {
+  g_autofree char *start = g_strdup_printf("\n%s=", name);
+  const char *line = settings ? strstr(settings, start) : NULL;
+  return line ? g_ascii_strtoull(line + strlen(start), NULL, 10) : 0;
+}
+
+static Reading reading_for(const char *folder, const FoldOptions *options, Preference preference) {
+  Reading reading = {*options, preference, folder_is_open(folder)};
+  g_autofree char *path = g_build_filename(folder, SETTINGS_FILE, NULL), *settings = NULL;
+  if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) g_file_get_contents(path, &settings, NULL, NULL);
+  reading.options.stalls_only |= settings && strstr(settings, "\n" SETTING_NO_HOOKS "=");
+  reading.options.from_ns = number_setting(settings, SETTING_FROM);
+  reading.options.until_ns = number_setting(settings, SETTING_UNTIL);
+  return reading;
 }
 
 static char *stem_of(const char *folder, const char *name) {
@@ -25,23 +78,33 @@ static char *stem_of(const char *folder, const char *name) {
   return g_strdup_printf("%s/%.*s", folder, (int)(suffix - name), name);
 }
 
-Job *job_read(const char *folder, const FoldOptions *options, Preference preference,
-              GError **error) {
+static bool read_folder(Job *job, const char *folder, const FoldOptions *options,
+                        Preference preference, bool with_members, GError **error) {
   g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
-  if (!listing) return NULL;
-  Job *job = job_new();
-  job->unfinished = launch_left_unfinished(folder);
+  if (!listing) return false;
+  job->unfinished |= launch_left_unfinished(folder);
+  Reading reading = reading_for(folder, options, preference);
   g_autoptr(GHashTable) stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (const char *name; (name = g_dir_read_name(listing));) {
-    char *stem = stem_of(folder, name);
-    if (!stem || !g_hash_table_add(stems, stem)) continue;
     g_autoptr(GError) why = NULL;
-    Result *result = read_process(stem, options, preference, &why);
-    if (result)
-      g_ptr_array_add(job->results, result);
-    else
-      g_ptr_array_add(job->lost, g_strdup(why->message));
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    if (with_members && folder_name_is_member(name) && g_file_test(path, G_FILE_TEST_IS_DIR)) {
+      read_folder(job, path, options, preference, false, &why);
+    } else {
+      char *stem = stem_of(folder, name);
+      Result *result =
+          stem && g_hash_table_add(stems, stem) ? read_process(stem, &reading, &why) : NULL;
+      if (result) g_ptr_array_add(job->results, result);
+    }
+    if (why) g_ptr_array_add(job->lost, g_strdup(why->message));
   }
+  return true;
+}
+
+Job *job_read(const char *folder, const FoldOptions *options, Preference preference,
+              GError **error) {
+  g_autoptr(Job) job = job_new();
+  if (!read_folder(job, folder, options, preference, true, error)) return NULL;
   job_sort(job);
-  return job;
+  return g_steal_pointer(&job);
 }

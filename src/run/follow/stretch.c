@@ -15,7 +15,14 @@ void carry_clear(Carry *carry) {
   g_clear_pointer(&carry->memory, memory_free);
   g_clear_pointer(&carry->races, races_free);
   g_clear_pointer(&carry->durations, durations_free);
+  handover_clear(&carry->handover);
   kernels_free(carry->kernels);
+}
+
+void carry_note_gap(Carry *carry) {
+  handover_clear(&carry->handover);
+  if (carry->races) races_gap(carry->races);
+  if (carry->memory) memory_note_gap(carry->memory);
 }
 
 static void learn_kernels(Carry *carry) {
@@ -55,6 +62,30 @@ static Measurements measure(Analysis *analysis, const Carry *carry, Depth depth,
   return (Measurements){process, durations, waste_finish(waste, analysis), samples_new(process)};
 }
 
+static void skim_records(Races *races, const LogHead *record) {
+  if (record->type > LOG_OVERHEAD) races_add_record(races, record);
+}
+
+static void skim_races(Races *races, Analysis *analysis) {
+  const Process *process = analysis->process;
+  uint64_t launches = 0;
+  for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
+    const Event *event = &cursor.event;
+    for (const LogHead *record = event->attached; record < event->attached_end;
+         record += record->words)
+      skim_records(races, record);
+    bool launches_work =
+        (event->op == OP_LAUNCH || event->op == OP_GRAPH_LAUNCH) && event_ran(event);
+    launches += launches_work;
+    // One launch is enough to say that calls went unjudged.
+    if (!launches_work || event->op != OP_LAUNCH || launches == 1) races_skim_event(races, event);
+  }
+  for (guint i = 0; i < process->extras->len; i++) skim_records(races, process->extras->pdata[i]);
+  races_report(races, analysis, false);
+  analysis->race_coverage.launches += launches;
+  analysis->race_coverage.unjudged += launches;
+}
+
 static void estimate_savings(Result *result, Analysis *analysis, const Folded *folded,
                              const FoldOptions *options, const GArray *ids) {
   // A failure shows again when the job is reported.
@@ -68,12 +99,16 @@ static void estimate_savings(Result *result, Analysis *analysis, const Folded *f
 static void fold(Result *result, Analysis *analysis, Carry *carry, const FoldOptions *options,
                  Depth depth, bool last) {
   Measurements measured = measure(analysis, carry, depth, last);
-  Folded folded = fold_process(analysis, &measured, carry->kernels);
+  Folded folded = fold_process(analysis, &measured, carry->kernels, &carry->handover);
   g_autoptr(GArray) ids = export_findings(result, analysis, ENTRY_OTHER);
-  result->race_coverage = analysis->race_coverage;
   if (folded.profile) {
     export_ledger(result, &folded, carry->kernels, ids);
     estimate_savings(result, analysis, &folded, options, ids);
+  }
+  if (depth == DEPTH_FULL) {
+    handover_clear(&carry->handover);
+    carry->handover = folded.handover;
+    folded.handover = (Handover){0};
   }
   folded_clear(&folded);
   samples_free(measured.samples);
@@ -99,24 +134,87 @@ static void add_memory(Result *result, const Result *earlier, Memory *memory) {
   export_memory(result, memory, main ? main->key : 0);
 }
 
+static void move_phase(double *phase_us, PhaseKind from, PhaseKind to) {
+  phase_us[to] += phase_us[from];
+  phase_us[from] = 0;
+}
+
+// A loop's time lasts until the device is done, which may be in a later stretch.
+static void drop_time_counted_before(double *phase_us, const Process *process,
+                                     const Result *earlier) {
+  double before[PHASE_COUNT],
+      ahead_us = ((double)earlier->start_ns - (double)process->start_ns) / 1e3;
+  result_phases(earlier, before);
+  for (int phase = 0; phase < PHASE_COUNT; phase++) ahead_us += before[phase];
+  for (int i = 0; ahead_us > 0 && i < 2; i++) {
+    double *us = &phase_us[i ? PHASE_AFTERWARDS : PHASE_OTHER_LOOPS], dropped = MIN(ahead_us, *us);
+    *us -= dropped;
+    ahead_us -= dropped;
+  }
+}
+
+// Start-up comes only before a run's first loop, and "afterwards" only at its end.
+static void place_in_run(Result *result, const Process *process, const Result *earlier, bool last) {
+  const Loop *loop = process->main_loop < 0 ? NULL : process_loop(process, process->main_loop);
+  Profile *profile = loop ? result_loop_at(result, process->main_loop)->profile : NULL;
+  double *phase_us = profile ? profile->phase_us : result->phase_us;
+  bool after_a_loop = result_main_loop(earlier);
+  if (!profile) {
+    phase_us[loop           ? PHASE_STEPS
+             : after_a_loop ? PHASE_AFTERWARDS
+                            : PHASE_START_UP] =
+        process->start_ns ? (double)(process->end_ns - process->start_ns) / 1e3 : 0;
+  }
+  if (after_a_loop) move_phase(phase_us, PHASE_START_UP, PHASE_OTHER_LOOPS);
+  if (!last) move_phase(phase_us, PHASE_AFTERWARDS, PHASE_OTHER_LOOPS);
+  if (after_a_loop) drop_time_counted_before(phase_us, process, earlier);
+  if (loop && loop->followed) move_phase(phase_us, PHASE_WARM_UP, PHASE_STEPS);
+}
+
+static void pass_unseen(Result *result, Carry *carry) {
+  result->windowed = carry->process->event_count;
+  g_autoptr(Analysis) analysis = analysis_new(carry->process);
+  if (carry->races) skim_races(carry->races, analysis);
+  if (carry->memory) memory_add_stretch(carry->memory);
+}
+
+static void apply_rules(Result *result, Carry *carry, const Result *earlier,
+                        const FoldOptions *options, Depth depth, bool last) {
+  g_autoptr(Analysis) analysis = analysis_new(carry->process);
+  stalls_find(analysis, earlier->tallies, result->tallies);
+  if (options->default_streams) default_streams_find(analysis, options->default_streams);
+  if (result->timed && depth != DEPTH_SKIM) {
+    fold(result, analysis, carry, options, depth, last);
+  } else {
+    handover_clear(&carry->handover);
+    if (carry->races && depth == DEPTH_SKIM) skim_races(carry->races, analysis);
+    g_array_unref(export_findings(result, analysis, ENTRY_OTHER));
+  }
+  result->race_coverage = analysis->race_coverage;
+  if (depth != DEPTH_PREVIEW) {
+    if (carry->memory) add_memory(result, earlier, carry->memory);
+  } else if (!earlier->stretches) {
+    Memory *memory = memory_new(carry->process);
+    add_memory(result, earlier, memory);
+    memory_free(memory);
+  }
+  place_in_run(result, carry->process, earlier, last);
+}
+
 Result *stretch_analyse(Carry *carry, const Result *earlier, const FoldOptions *options,
                         Depth depth, bool last) {
   Process *process = carry->process;
   Result *result = result_new();
   result->timed = !options->stalls_only && !options->only_abort;
-  export_calls(result, process);
-  result->seen_calls = depth == DEPTH_SKIM && result->timed ? 0 : result->calls;
+  export_process(result, process);
   learn_kernels(carry);
-  g_autoptr(Analysis) analysis = analysis_new(process);
-  if (!options->only_abort) {
-    stalls_find(analysis, earlier->tallies, result->tallies);
-    if (options->default_streams) default_streams_find(analysis, options->default_streams);
+  if (depth == DEPTH_UNSEEN) {
+    pass_unseen(result, carry);
+  } else {
+    export_calls(result, process);
+    result->seen_calls = depth == DEPTH_SKIM && result->timed ? 0 : result->calls;
+    if (!options->only_abort) apply_rules(result, carry, earlier, options, depth, last);
   }
-  if (result->timed && depth != DEPTH_SKIM)
-    fold(result, analysis, carry, options, depth, last);
-  else
-    g_array_unref(export_findings(result, analysis, ENTRY_OTHER));
-  if (carry->memory && depth != DEPTH_PREVIEW) add_memory(result, earlier, carry->memory);
   add_forbidden(result, process);
   return result;
 }

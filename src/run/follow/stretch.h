@@ -1,6 +1,7 @@
 // Takes the present stretch of a process through the rules, and gives its Result.
 #pragma once
 
+#include "run/profile/fold.h"
 #include "run/profile/result.h"
 #include "run/rules/memory/memory.h"
 #include "run/rules/race/races.h"
@@ -15,6 +16,9 @@ typedef struct {
   // Removes the findings that are accepted, so that savings don't count on their fixes.
   bool (*filter)(Report *report, GError **error);
   size_t stretch_bytes;
+  uint64_t max_log;            // bytes
+  uint64_t from_ns, until_ns;  // the window; 0 for an open end
+  unsigned skim_period;        // for tests: only one stretch in so many is folded
 } FoldOptions;
 
 // What one stretch leaves to the next.
@@ -23,6 +27,7 @@ typedef struct {
   Kernels *kernels;
   guint kernels_until;   // of the process's lasting records
   Durations *durations;  // or NULL
+  Handover handover;
   // These need every call from the process's first, so they may be NULL.
   Races *races;
   Memory *memory;
@@ -31,11 +36,14 @@ typedef struct {
 // `folder` has the kernels' code.
 Carry carry_new(Process *process, const char *folder, bool from_start, const FoldOptions *options);
 void carry_clear(Carry *carry);
+// Calls went unrecorded.
+void carry_note_gap(Carry *carry);
 
 typedef enum {
   DEPTH_FULL,
   DEPTH_SKIM,     // only calls, steps, stalls and memory, which is several times as fast
   DEPTH_PREVIEW,  // the calls will come again, so no races or memory, and nothing is carried on
+  DEPTH_UNSEEN,   // before the window: only what later stretches need; it has no steps
 } Depth;
 
 // After its steps have been found. `earlier` is the sum of the stretches before.

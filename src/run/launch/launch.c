@@ -1,7 +1,6 @@
 #include "run/launch/launch.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -38,29 +37,13 @@ static char *find_probe(GError **error) {
   return NULL;
 }
 
-static char *make_kept_folder(const char *name, GError **error) {
-  g_autofree char *folder = g_canonicalize_filename(name, NULL);
-  if (g_mkdir_with_parents(folder, 0777) != 0) {
-    error_set(error, "cannot make %s: %s", name, g_strerror(errno));
-    return NULL;
-  }
-  g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
-  if (listing && !g_dir_read_name(listing)) return g_steal_pointer(&folder);
-  if (listing) error_set(error, "%s is not empty: the logs need a folder of their own", name);
-  return NULL;
-}
-
 static bool make_folder(const LaunchOptions *options, Launch *launch, GError **error) {
-  launch->temporary = !options->keep_in;
-  g_autofree char *made = options->keep_in ? make_kept_folder(options->keep_in, error)
-                                           : g_dir_make_tmp("gpuguard-XXXXXX", error);
-  if (!made) return false;
-  launch->folder = g_canonicalize_filename(made, NULL);
-  return !strpbrk(launch->folder, " :;$") ||
+  if (!folder_claim(&launch->folder, options->keep_in, error)) return false;
+  return !strpbrk(launch->folder.path, " :;$") ||
          error_set(error,
                    "the loader can't use %s: choose a TMPDIR or --keep-log without a space, "
                    "colon, semicolon or $",
-                   launch->folder);
+                   launch->folder.path);
 }
 
 static bool link_in(const char *folder, const char *name, const char *target, GError **error) {
@@ -73,10 +56,10 @@ static bool prepare_folder(const LaunchOptions *options, Launch *launch, GError 
   g_autofree char *driver = find_driver(error);
   g_autofree char *probe = driver ? find_probe(error) : NULL;
   if (!probe || !make_folder(options, launch, error)) return false;
-  g_autofree char *settings = g_build_filename(launch->folder, SETTINGS_FILE, NULL);
-  return link_in(launch->folder, DRIVER_LINK, driver, error) &&
-         link_in(launch->folder, PROBE_LINK, probe, error) &&
-         link_in(launch->folder, "libcuda.so", probe, error) &&
+  g_autofree char *settings = g_build_filename(launch->folder.path, SETTINGS_FILE, NULL);
+  return link_in(launch->folder.path, DRIVER_LINK, driver, error) &&
+         link_in(launch->folder.path, PROBE_LINK, probe, error) &&
+         link_in(launch->folder.path, "libcuda.so", probe, error) &&
          g_file_set_contents_full(settings, options->settings->str, -1, G_FILE_SET_CONTENTS_NONE,
                                   0666, error);
 }
@@ -154,16 +137,6 @@ static void wait_for(pid_t child, Launch *launch) {
   launch->status = launch->signal ? 128 + launch->signal : WEXITSTATUS(status);
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk) {
-  remove(path);
-  return 0;
-}
-
-static int remove_content(const char *path, const struct stat *status, int type, struct FTW *walk) {
-  return walk->level ? remove_entry(path, status, type, walk) : 0;
-}
-
 // Lies in the folder until the program and its children have ended well.
 static char *unfinished_mark(const char *folder) {
   return g_build_filename(folder, "unfinished", NULL);
@@ -177,9 +150,9 @@ bool launch_left_unfinished(const char *folder) {
 bool launch_start(const LaunchOptions *options, Launch *launch, GError **error) {
   hold_signals();
   if (!prepare_folder(options, launch, error)) return false;
-  g_autofree char *mark = unfinished_mark(launch->folder);
+  g_autofree char *mark = unfinished_mark(launch->folder.path);
   if (!g_file_set_contents(mark, "", 0, error)) return false;
-  g_auto(GStrv) environment = program_environment(options, launch->folder);
+  g_auto(GStrv) environment = program_environment(options, launch->folder.path);
   g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
   g_strv_builder_add(builder, options->executable ? options->executable : options->command[0]);
   g_strv_builder_addv(builder, (const char **)options->command);
@@ -189,8 +162,7 @@ bool launch_start(const LaunchOptions *options, Launch *launch, GError **error) 
   if (options->waits_for_children) children_adopt();
   if (!g_spawn_async(NULL, arguments, environment, flags, set_up_child, NULL, &launch->child,
                      error)) {
-    // A folder for kept logs was empty, and must be so for the next try.
-    nftw(launch->folder, remove_content, 4, FTW_DEPTH | FTW_PHYS);
+    folder_empty(&launch->folder);
     return false;
   }
   return true;
@@ -200,18 +172,15 @@ void launch_wait(const LaunchOptions *options, Launch *launch) {
   wait_for(launch->child, launch);
   if (options->waits_for_children) {
     sigset_t signals = held_signals();
-    launch->still_running =
-        children_wait(launch->folder, launch->status ? QUIET_AFTER_FAILURE_S : QUIET_S, &signals);
+    launch->still_running = children_wait(
+        launch->folder.path, launch->status ? QUIET_AFTER_FAILURE_S : QUIET_S, &signals);
   }
-  g_autofree char *mark = unfinished_mark(launch->folder);
+  g_autofree char *mark = unfinished_mark(launch->folder.path);
   if (!launch->status && !(launch->still_running && launch->still_running->len)) remove(mark);
 }
 
 void launch_clear(Launch *launch) {
-  if (launch->folder && launch->temporary) {
-    nftw(launch->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-  }
-  g_clear_pointer(&launch->folder, g_free);
+  folder_release(&launch->folder);
   g_clear_pointer(&launch->still_running, g_ptr_array_unref);
   release_signals();
 }

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "run/launch/folder.h"
+
 typedef struct {
   char **command;
   const char *executable;   // NULL to search the PATH for command[0]
@@ -14,8 +16,7 @@ typedef struct {
 } LaunchOptions;
 
 typedef struct {
-  char *folder;  // holds the logs
-  bool temporary;
+  Folder folder;  // holds the logs
   GPid child;
   int status;                // as a shell gives it: 128 + N after signal N
   int signal;                // or 0

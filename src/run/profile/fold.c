@@ -1,5 +1,8 @@
 #include "run/profile/fold.h"
 
+#include <string.h>
+
+#include "run/profile/landmarks.h"
 #include "run/profile/ranks/meter.h"
 #include "run/rules/host_time.h"
 #include "run/symbols/known_code.h"
@@ -56,7 +59,9 @@ static void add_other_phases(Profile *profile, const Measurements *measured) {
   add_between_loops(profile, measured, at, process->end_ns, PHASE_AFTERWARDS);
 }
 
-static guint keeping_stride(const Analysis *analysis, uint64_t calls) {
+// A known loop has been replayed before, so one timeline of each further stretch will do.
+static guint keeping_stride(const Analysis *analysis, const Loop *main, uint64_t calls) {
+  if (main->followed) return G_MAXUINT;
   size_t plays = (size_t)2 * (analysis->stalls->len + LIKELY_CAUSES);
   return 1 + calls / CLAMP(PLAYED_TASKS / plays, SEGMENT_CALLS, MOST_KEPT_TASKS);
 }
@@ -100,14 +105,55 @@ static void keep_typical(Folded *folded, const Loop *loop, Kernels *kernels) {
   folded->details[DETAIL_TYPICAL] = detail;
 }
 
-Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *kernels) {
+void handover_clear(Handover *handover) {
+  g_clear_pointer(&handover->lanes, g_array_unref);
+  g_clear_pointer(&handover->states, g_array_unref);
+}
+
+// Slots and Stalls are numbered anew in each stretch.
+static void take_over(const Handover *handover, Cutter *cutter, Profile *profile,
+                      Backlog *backlog) {
+  cutter_inherit_lanes(cutter, handover->lanes);
+  memcpy(backlog->lanes, handover->backlog.lanes, sizeof backlog->lanes);
+  for (guint i = 0; i < handover->states->len; i++) {
+    const IdleState *old = &g_array_index(handover->states, IdleState, i);
+    for (guint j = 0; j < profile->devices->len; j++) {
+      IdleState *state = &profile_device(profile, j)->state;
+      if (state->device == old->device) state->covered = old->covered;
+    }
+  }
+}
+
+// A program that keeps making streams would run out of lanes.
+static void hand_over(Folded *folded, const Timeline *timeline, const Backlog *backlog) {
+  handover_clear(&folded->handover);
+  if (timeline->lanes->len > MAX_LANES / 2) return;
+  folded->handover = (Handover){g_array_copy(timeline->lanes), *backlog,
+                                g_array_new(FALSE, FALSE, sizeof(IdleState))};
+  for (guint i = 0; i < folded->profile->devices->len; i++)
+    g_array_append_val(folded->handover.states, profile_device(folded->profile, i)->state);
+}
+
+// Without a handover, the first steps only show how far the device is behind.
+static void lead_in(Loop *loop) {
+  enum { QUEUED_CALLS = 2048 };
+  while (2 * (loop->warm_steps + 1) <= loop->steps->len &&
+         g_array_index(loop->steps, uint32_t, loop->warm_steps) - loop->first_event < QUEUED_CALLS)
+    loop->warm_steps++;
+}
+
+Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *kernels,
+                    const Handover *handover) {
   const Process *process = measured->process;
   Folded folded = {process, .kept = g_array_new(FALSE, FALSE, sizeof(Kept))};
   if (process->main_loop < 0) return folded;
   const Loop *main = process_loop(process, process->main_loop);
+  bool takes_over = main->continues && handover->lanes;
+  if (main->followed && !takes_over) lead_in((Loop *)main);
   uint32_t main_calls = main->end_event - main->first_event;
-  Keeper keepers[2] = {{.stride = keeping_stride(analysis, process->event_count - main_calls)},
-                       {.stride = keeping_stride(analysis, main_calls)}};
+  Keeper keepers[2] = {
+      {.stride = keeping_stride(analysis, main, process->event_count - main_calls)},
+      {.stride = keeping_stride(analysis, main, main_calls)}};
   g_autoptr(GArray) devices = devices_of(process, main);
   folded.profile = run_profile_new(devices);
   PeerMeter *peers = peer_meter_new(analysis, measured, kernels);
@@ -116,6 +162,7 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *k
   for (guint i = 0; i < process->loops->len; i++) {
     const Loop *loop = process_loop(process, i);
     Backlog backlog = {0};
+    if (takes_over) take_over(handover, cutter, folded.profile, &backlog);
     cutter_start(cutter, loop);
     for (Timeline *timeline; (timeline = cutter_next(cutter, &backlog));) {
       g_autofree Times *times = g_new(Times, timeline->tasks->len + 1);
@@ -123,6 +170,8 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *k
       if (loop == main) host_time_explain(timeline, measured, folded.blames);
       if (loop == main) peer_meter_add(peers, folded.profile, timeline, times);
       if (loop == main) profile_add(folded.profile, timeline, times);
+      if (loop == main) landmarks_note(folded.details, timeline, folded.profile, process, kernels);
+      if (loop == main) hand_over(&folded, timeline, &backlog);
       keep_or_free(&folded, &keepers[loop == main], timeline, loop == main);
     }
   }
@@ -140,6 +189,7 @@ void folded_clear(Folded *folded) {
   for (guint i = 0; i < folded->kept->len; i++)
     timeline_free(g_array_index(folded->kept, Kept, i).timeline);
   g_array_unref(folded->kept);
+  handover_clear(&folded->handover);
   g_clear_pointer(&folded->profile, run_profile_free);
   g_clear_pointer(&folded->blames, blames_free);
 }

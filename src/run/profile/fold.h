@@ -13,6 +13,15 @@ typedef struct {
   bool in_main_loop;
 } Kept;
 
+// What the devices still had to do when a stretch ended.
+typedef struct {
+  GArray *lanes;  // of Lane; NULL if it is not known
+  Backlog backlog;
+  GArray *states;  // of IdleState
+} Handover;
+
+void handover_clear(Handover *handover);
+
 typedef struct {
   const Process *process;
   GArray *kept;        // of Kept: all, or evenly spaced ones if the loops are long
@@ -21,8 +30,10 @@ typedef struct {
   Blames *blames;      // likewise
   Detail *details[DETAIL_KINDS];
   PeerTotals *peers;  // NULL without collectives
+  Handover handover;
 } Folded;
 
 // Adds the findings of the causes of idle time.
-Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *kernels);
+Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *kernels,
+                    const Handover *handover);
 void folded_clear(Folded *folded);

@@ -6,11 +6,15 @@ Result *result_new(void) {
   return result;
 }
 
-void result_free(Result *result) {
+void result_drop_details(Result *result) {
   for (guint i = 0; i < result->loops->len; i++) {
     for (int kind = 0; kind < DETAIL_KINDS; kind++)
       g_clear_pointer(&result_loop_at(result, i)->details[kind], detail_unref);
   }
+}
+
+void result_free(Result *result) {
+  result_drop_details(result);
   shape_clear(&RESULT_SHAPE, result);
   g_free(result);
 }

@@ -40,7 +40,7 @@ typedef struct {
   bool by_optimizer, trains, runs_model, wanted;
   uint64_t steps, warm_steps, ns, rival_ns;
   bool led;  // it was the main loop of some stretch; the rest is over those
-  uint64_t led_steps, folded_steps;
+  uint64_t stretches, led_steps, folded_steps;
   double counts[COUNTER_COUNT];
   Profile *profile;             // NULL if none was folded
   GArray *by_line, *by_kernel;  // of GpuTime, as sums
@@ -60,6 +60,15 @@ typedef struct {
   int device;        // or -1
   uint64_t bytes, card_bytes;
 } Held;
+
+// Where in its log a process goes on, and what a reader must know there.
+typedef struct {
+  uint64_t offset, lasting;  // as in LogPlace
+  uint32_t threads;
+  uint64_t open_loop;
+  bool has_regions;
+  GArray *open_regions;  // of double: the ids of their names
+} Bookmark;
 
 typedef struct {
   int pid;
@@ -86,6 +95,7 @@ typedef struct {
   GArray *held;       // of Held
   json_t *out_of_memory;
   const char *out_of_memory_text;
+  Bookmark bookmark;        // of a saved profile
   const char *loaded_from;  // the profile whose details have not been read yet
 } Result;
 
@@ -94,6 +104,7 @@ void result_free(Result *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, result_free)
 // Adds a later part of the same process.
 void result_add(Result *to, const Result *later);
+void result_drop_details(Result *result);
 // The loop whose turns are the steps; NULL without a steady state.
 const LoopTotals *result_main_loop(const Result *result);
 bool loop_outranks(const LoopTotals *loop, const LoopTotals *other);

@@ -39,6 +39,7 @@ static uint32_t child_of(CallTree *tree, uint32_t parent, uint64_t key, CallNode
   uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(tree->children, slot));
   if (id) return id;
   const Site *site = process_site(tree->process, node.site);
+  node.key = hash_mix(hash_mix(key, node.kind + 1), call_node(tree, parent)->key);
   node.parent = parent;
   node.depth = call_node(tree, parent)->depth + 1;
   node.traits = call_node(tree, parent)->traits;

@@ -7,6 +7,7 @@
 typedef enum { NODE_FRAME, NODE_SITE, NODE_LEAF } NodeKind;
 
 typedef struct {
+  uint64_t key;  // the same in every tree of the process
   uint32_t parent, depth;
   uint32_t site;   // one whose stack passes through it
   uint16_t frame;  // that site's Python frame, or if it has none its native one

@@ -58,7 +58,7 @@ static void count_uses(const Process *process, uint32_t first, uint32_t end, Rep
       continue;
     if (!roles[event->site]) roles[event->site] = role_of(process, event);
     if (roles[event->site] == SITE_IGNORED) continue;
-    note_use(&found->uses[event->site], event, effect);
+    if (found->uses) note_use(&found->uses[event->site], event, effect);
     call_tree_add(found->tree, event);
   }
 }
@@ -187,6 +187,12 @@ Repetition repetition_find(const Process *process, uint32_t first_event, uint32_
     find_steps(found.tree, &g_array_index(found.phases, Phase, i), wanted, &clock);
   }
   return found;
+}
+
+CallTree *repetition_tree(const Process *process) {
+  Repetition found = {.tree = call_tree_new(process)};
+  count_uses(process, 0, process->event_count, &found);
+  return found.tree;
 }
 
 void repetition_clear(Repetition *repetition) {

@@ -34,6 +34,8 @@ typedef struct {
 // Looks only at the events from `first_event` to before `end_event`. `wanted` may be NULL.
 Repetition repetition_find(const Process *process, uint32_t first_event, uint32_t end_event,
                            const StepLine *wanted);
+// Only the tree, of all the events.
+CallTree *repetition_tree(const Process *process);
 void repetition_clear(Repetition *repetition);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Repetition, repetition_clear)
 

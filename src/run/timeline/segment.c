@@ -309,6 +309,10 @@ static void find_background(Cutter *cutter) {
   }
 }
 
+void cutter_inherit_lanes(Cutter *cutter, const GArray *lanes) {
+  for (guint i = 0; i < lanes->len; i++) lane_of(cutter, g_array_index(lanes, Lane, i).stream);
+}
+
 void cutter_start(Cutter *cutter, const Loop *loop) {
   cutter->loop = loop;
   cutter->step = cutter->aside = 0;

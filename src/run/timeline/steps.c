@@ -4,6 +4,7 @@
 
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
+#include "run/timeline/anchor.h"
 #include "run/timeline/asides.h"
 #include "run/timeline/compiling.h"
 #include "run/timeline/repetition.h"
@@ -168,9 +169,11 @@ static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_m
   if (!is_main) return;
   call_tree_count(tree, phase->first_event, phase->end_event);
   loop->asides = asides_find(tree, loop->steps, phase->end_event);
-  if (!rollouts_take(loop, tree, phase->choice.optimizer)) return;
-  g_array_unref(loop->asides);
-  loop->asides = asides_find(tree, loop->steps, phase->end_event);
+  if (rollouts_take(loop, tree, phase->choice.optimizer)) {
+    g_array_unref(loop->asides);
+    loop->asides = asides_find(tree, loop->steps, phase->end_event);
+  }
+  loop->anchor = anchor_learn(tree, loop->steps, phase->end_event);
 }
 
 static void find_rival(Loop *loop, const Candidate *candidates, guint count, const Phase *main) {
@@ -210,7 +213,7 @@ static bool infer_steps(const Process *process, Loop *loop, const StepLine *want
   return main->wanted;
 }
 
-static void follow_regions(GArray *open, const Event *event) {
+void regions_follow(GArray *open, const Event *event) {
   uint32_t name = event->handle;
   if (event->op == OP_HOT_BEGIN) g_array_append_val(open, name);
   for (guint i = open->len; event->op == OP_HOT_END && i-- > 0;) {
@@ -218,6 +221,16 @@ static void follow_regions(GArray *open, const Event *event) {
     g_array_remove_index(open, i);
     break;
   }
+}
+
+void regions_pass(Process *process) {
+  for (Cursor cursor = cursor_start(process); process->has_regions && cursor_next(&cursor);)
+    regions_follow(process->open_regions, &cursor.event);
+}
+
+static void note_entry(GArray **entries, uint32_t name, uint32_t event) {
+  if (!entries[name]) entries[name] = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  g_array_append_val(entries[name], event);
 }
 
 // The step is the outermost region that is entered often enough; failing that, the first.
@@ -237,18 +250,19 @@ static GArray *choose_region(const Process *process, GArray **entries, const cha
 // All marked regions make one loop, from the first entry to the last exit.
 static bool take_marked_loop(Process *process, const StepLine *wanted, bool *found) {
   g_autofree GArray **entries = g_new0(GArray *, process->strings->len);
-  g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-  Loop loop = {.first_event = UINT32_MAX};
+  g_autoptr(GArray) open = g_array_copy(process->open_regions);
+  Loop loop = {.first_event = open->len ? 0 : UINT32_MAX};
+  for (guint i = 0; process->event_count && i < open->len; i++)
+    if (!entries[g_array_index(open, uint32_t, i)])
+      note_entry(entries, g_array_index(open, uint32_t, i), 0);
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
     if (event->op == OP_HOT_BEGIN) {
-      GArray **starts = &entries[event->handle];
-      if (!*starts) *starts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-      g_array_append_val(*starts, event->index);
+      note_entry(entries, event->handle, event->index);
       loop.first_event = MIN(loop.first_event, event->index);
     }
     if (open->len || event->op == OP_HOT_BEGIN) loop.end_event = event->index + 1;
-    follow_regions(open, event);
+    regions_follow(open, event);
   }
   loop.steps = choose_region(process, entries, &loop.region);
   for (guint id = 0; id < process->strings->len; id++) g_clear_pointer(&entries[id], g_array_unref);
@@ -300,7 +314,7 @@ static void time_loop(Loop *loop, Cursor *cursor) {
     since = until;
   }
   loop->end_ns = until;
-  loop->warm_steps = count_warm_steps(lengths);
+  loop->warm_steps = loop->followed ? 0 : count_warm_steps(lengths);
 }
 
 static void loop_clear(void *element) {
@@ -309,18 +323,37 @@ static void loop_clear(void *element) {
   g_clear_pointer(&loop->asides, g_array_unref);
 }
 
-bool steps_find(Process *process, const StepLine *wanted) {
+static void start_loops(Process *process) {
+  process_forget_analysis(process);
   process->loops = g_array_new(FALSE, TRUE, sizeof(Loop));
   g_array_set_clear_func(process->loops, loop_clear);
   compiling_find(process);
+}
+
+void steps_adopt(Process *process, Loop loop) {
+  start_loops(process);
+  Cursor cursor = cursor_start(process);
+  time_loop(&loop, &cursor);
+  g_array_append_val(process->loops, loop);
+  process->main_loop = 0;
+}
+
+void steps_start_from(Process *process, uint64_t time_ns) {
+  process->start_ns = process->event_count ? MIN(process->start_ns, time_ns) : time_ns;
+  process->end_ns = MAX(process->end_ns, time_ns);
+  Loop *first =
+      process->loops && process->loops->len ? &g_array_index(process->loops, Loop, 0) : NULL;
+  if (first && first->continues) first->start_ns = process->start_ns;
+}
+
+bool steps_find(Process *process, const StepLine *wanted) {
+  start_loops(process);
   bool found = false;
   if (!process->has_regions || !take_marked_loop(process, wanted, &found))
     found = infer_loops(process, wanted);
   Cursor cursor = cursor_start(process);
-  for (guint i = 0; i < process->loops->len; i++) {
-    g_array_index(process->loops, Loop, i).key = i + 1;
+  for (guint i = 0; i < process->loops->len; i++)
     time_loop(&g_array_index(process->loops, Loop, i), &cursor);
-  }
   return found;
 }
 
@@ -333,7 +366,7 @@ const Aside *loop_aside_at(const Loop *loop, uint32_t event, guint *next) {
 }
 
 StepTracker step_tracker(const Process *process) {
-  return (StepTracker){.process = process, .open = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+  return (StepTracker){.process = process, .open = g_array_copy(process->open_regions)};
 }
 
 bool step_tracker_next(StepTracker *tracker, const Event *event) {
@@ -355,7 +388,7 @@ bool step_tracker_next(StepTracker *tracker, const Event *event) {
     tracker->step++;
   }
   if (!tracker->loop->region) return true;
-  follow_regions(tracker->open, event);
+  regions_follow(tracker->open, event);
   return tracker->open->len > 0;
 }
 

@@ -43,7 +43,9 @@ typedef struct {
   bool wanted;  // it is the one that the user named
   // Across stretches.
   uint64_t key;           // the same for the same loop of the process
-  uint64_t anchor;        // what marks its steps, or 0 if a region does
+  uint64_t anchor;        // see anchor.h; 0 if a region marks the steps
+  bool followed;          // it was known, so its `warm_steps` only lead in
+  bool continues;         // the stretch before ended where its first step starts
   uint64_t steps_before;  // in earlier stretches
 } Loop;
 
@@ -57,6 +59,11 @@ typedef struct {
 // With `wanted`, the main loop is the one at that line, and the result says whether there is one.
 bool steps_find(Process *process, const StepLine *wanted);
 
+// In place of that: the one loop is given, with its steps, and is taken over.
+void steps_adopt(Process *process, Loop loop);
+// The stretch follows one that ended then.
+void steps_start_from(Process *process, uint64_t time_ns);
+
 // Which of two loops is likelier to be the main one.
 double loop_weight(uint64_t ns, uint64_t steps);
 
@@ -66,6 +73,11 @@ static inline const Loop *process_loop(const Process *process, guint index) {
 
 // The aside that holds the event, or NULL. Events are asked for in order; `next` starts as 0.
 const Aside *loop_aside_at(const Loop *loop, uint32_t event, guint *next);
+
+// Keeps up the list of open regions' names.
+void regions_follow(GArray *open, const Event *event);
+// Sets `open_regions` for the next stretch.
+void regions_pass(Process *process);
 
 // Follows a walk through the events.
 typedef struct {

@@ -179,7 +179,7 @@ static void append_step_source(GString *out, const LoopTotals *source) {
 
 static void append_left_out(GString *out, const Scene *scene) {
   const LoopTotals *loop = scene->ledger->loop;
-  if (loop->rival && (scene->main->stretches == 1 || loop->rival_ns > loop->ns)) {
+  if (loop->rival && (loop->stretches == 1 || loop->rival_ns > loop->ns)) {
     g_autofree char *place = frame_describe(loop->rival);
     g_string_append_printf(out, "The loop at %s takes longer than this one, ", place);
     append_duration(out, (double)loop->rival_ns / 1e3);

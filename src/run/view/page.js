@@ -7,7 +7,8 @@ const KINDS = {
   straggler: "straggler",
   unexplained: "unexplained",
 };
-const step = JSON.parse(document.getElementById("data").textContent);
+const typical = JSON.parse(document.getElementById("data").textContent);
+let step = typical;  // the one that is drawn
 const section = document.getElementById("timeline");
 const shown = { from: 0, span: 1 };  // microseconds
 const tracks = [];  // in reading order; each has its lane, and the index of its current box
@@ -209,14 +210,32 @@ function addLegend() {
   add(section, "p", "caption", "Drag or scroll to zoom; double-click for the whole step. In a lane: arrow keys, + − 0, and Enter for the finding.");
 }
 
-if (step) {
-  section.hidden = false;
-  tip = Object.assign(add(document.body, "div"), { id: "tip", hidden: true, role: "status" });
+function addChooser() {
+  const chooser = Object.assign(add(section, "select"), { ariaLabel: "Which step to draw" });
+  const choices = [{ ...typical, title: "a typical step" }, ...typical.landmarks];
+  for (const { title } of choices) add(chooser, "option", "", title);
+  chooser.onchange = () => {
+    step = { labels: typical.labels, ...choices[chooser.selectedIndex] };
+    while (chooser.nextSibling) chooser.nextSibling.remove();
+    tracks.length = 0;
+    addStep();
+  };
+  section.querySelector("h2").textContent = "Steps in detail";
+}
+
+function addStep() {
   const views = add(section, "div", "views");
   addView(views, "now", "Now", step.now);
   if (step.fixed) addView(views, "predicted", "Predicted, with every fix", step.fixed);
   addLegend();
   addPointer(views);
-  addEventListener("resize", draw);
   show(0, Infinity);
+}
+
+if (step) {
+  section.hidden = false;
+  tip = Object.assign(add(document.body, "div"), { id: "tip", hidden: true, role: "status" });
+  if (typical.landmarks.length) addChooser();
+  addStep();
+  addEventListener("resize", draw);
 }

@@ -241,6 +241,46 @@ static Step median_step(const Replay *replay) {
                     : (Step){0, 0, replay->timeline->tasks->len};
 }
 
+char *landmark_title(const Scene *scene, DetailKind kind) {
+  static const char *const WORDS[DETAIL_KINDS] = {
+      [DETAIL_FIRST] = "first steady", [DETAIL_LATEST] = "latest", [DETAIL_SLOWEST] = "slowest"};
+  return g_strdup_printf("the %s step: %lu", WORDS[kind], scene->landmarks[kind]->detail->step + 1);
+}
+
+static Step landmark_step(const Replay *replay) {
+  const Timeline *timeline = replay->timeline;
+  uint64_t wanted =
+      timeline_task(timeline, 0)->step + replay->detail->step - replay->detail->first_step;
+  Step step = {0};
+  while (step.first + 1 < timeline->tasks->len &&
+         timeline_task(timeline, step.first)->step < wanted)
+    step.first++;
+  for (step.end = step.first + 1;
+       step.end < timeline->tasks->len && timeline_task(timeline, step.end)->step == wanted;)
+    step.end++;
+  return step;
+}
+
+// They share the typical step's labels.
+static json_t *landmarks_json(Painter painter) {
+  const Scene *scene = painter.scene;
+  json_t *list = json_array();
+  for (int kind = 0; kind < DETAIL_KINDS; kind++) {
+    if (!scene->landmarks[kind]) continue;
+    Scene own = *scene;
+    own.replay = scene->landmarks[kind];
+    Step step = landmark_step(own.replay);
+    painter.scene = &own;
+    painter.host = timeline_task(own.replay->timeline, step.first)->host;
+    painter.first = step.first;
+    painter.end = step.end;
+    g_autofree char *title = landmark_title(scene, kind);
+    json_array_append_new(list, json_pack("{s:s,s:o}", "title", title, "now",
+                                          draw_view(&painter, own.replay->now, false)));
+  }
+  return list;
+}
+
 json_t *typical_step_json(const Scene *scene) {
   const Replay *replay = scene->replay;
   if (!replay) return json_null();
@@ -254,6 +294,8 @@ json_t *typical_step_json(const Scene *scene) {
   json_t *now = draw_view(&painter, replay->now, false);
   json_t *fixed =
       replay->fixed_us < replay->now_us ? draw_view(&painter, replay->fixed, true) : json_null();
+  json_t *landmarks = landmarks_json(painter);
   json_decref(painter.label_ids);
-  return json_pack("{s:o,s:o,s:o}", "labels", painter.labels, "now", now, "fixed", fixed);
+  return json_pack("{s:o,s:o,s:o,s:o}", "labels", painter.labels, "now", now, "fixed", fixed,
+                   "landmarks", landmarks);
 }

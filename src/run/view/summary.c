@@ -118,6 +118,22 @@ static void describe_share_seen(Report *report, const Job *job) {
                          floor(share * 1e3) / 10);
 }
 
+static void describe_window(Report *report, const Job *job) {
+  bool windowed = false, open = false;
+  for (guint i = 0; i < job->results->len; i++) {
+    windowed |= job_result(job, i)->windowed;
+    open |= !job_result(job, i)->ended;
+  }
+  if (windowed) {
+    json_object_set_new(report->summary, "window", json_true());
+    g_string_append(report->headline, "This is only the window of --after and --for.\n");
+  } else if (open) {
+    g_string_append(report->headline,
+                    "This is the run so far: it is still going, or gpuguard was killed.\n");
+  }
+  if (open) json_object_set_new(report->summary, "open", json_true());
+}
+
 void summary_write(const Scene *scene) {
   Report *report = scene->analysis->report;
   const LoopTotals *loop = result_main_loop(scene->main);
@@ -130,6 +146,7 @@ void summary_write(const Scene *scene) {
   }
   describe_processes(report, scene->job);
   describe_gaps(report, scene->job);
+  describe_window(report, scene->job);
   describe_share_seen(report, scene->job);
   advise_on_lines(report);
 }

@@ -1,5 +1,5 @@
 // The replayed segment as two processes, the run and its prediction, each with the host and the
-// streams as threads.
+// streams as threads. A long run has a further process for its first, latest and slowest steps.
 #include "report/escape.h"
 #include "run/symbols/stacks.h"
 #include "run/view/view.h"
@@ -44,7 +44,8 @@ static void append_steps(GString *out, int process, const Timeline *timeline, co
   }
 }
 
-static void append_gap(GString *out, const Scene *scene, const Task *task, double call_start) {
+static void append_gap(GString *out, const Scene *scene, int process, const Task *task,
+                       double call_start) {
   double at = call_start - task->gap;
   for (uint32_t i = 0; i < task->piece_count; i++) {
     const Piece *piece = task_piece(scene->replay->timeline, task, i);
@@ -53,8 +54,8 @@ static void append_gap(GString *out, const Scene *scene, const Task *task, doubl
     double start = at + 0.01, end = MIN(at + piece->length, call_start);
     at += piece->length;
     if (row && end > start)
-      append_slice(out, 1, FIRST_HOST_THREAD + task->host, start, end, row->phrase, row->place,
-                   row->rule);
+      append_slice(out, process, FIRST_HOST_THREAD + task->host, start, end, row->phrase,
+                   row->place, row->rule);
   }
 }
 
@@ -74,7 +75,7 @@ static void append_process(GString *out, const Scene *scene, int process, const 
   for (guint i = 0; i < timeline->tasks->len; i++) {
     const Task *task = timeline_task(timeline, i);
     const LedgerRow *stall = task->stall || task->waste ? task_stall_row(scene, task) : NULL;
-    if (times == scene->replay->now) append_gap(out, scene, task, times[i].call_start);
+    if (times == scene->replay->now) append_gap(out, scene, process, task, times[i].call_start);
     const Label *site = detail_label(detail->sites, task->site);
     g_autofree char *place = frame_describe(site->place);
     if (times[i].call_end > times[i].call_start)
@@ -96,6 +97,14 @@ void view_trace(GString *out, const Scene *scene) {
     append_process(out, scene, 1, scene->replay->now);
     append_name(out, 2, 0, "predicted, with every fix");
     append_process(out, scene, 2, scene->replay->fixed);
+  }
+  for (int kind = 0; kind < DETAIL_KINDS; kind++) {
+    if (!scene->landmarks[kind]) continue;
+    Scene own = *scene;
+    own.replay = scene->landmarks[kind];
+    g_autofree char *title = landmark_title(scene, kind);
+    append_name(out, 2 + kind, 0, title);
+    append_process(out, &own, 2 + kind, own.replay->now);
   }
   g_string_append(out, "\n]}\n");
 }

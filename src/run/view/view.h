@@ -13,7 +13,8 @@ typedef struct {
   const RankRow *rank;  // that of the main process, or NULL
   Ledger *ledger;
   Replay *replay;
-  GArray *by_line, *by_kernel;  // of GpuTime
+  Replay *landmarks[DETAIL_KINDS];  // of a long run; the typical one is `replay`, and NULL here
+  GArray *by_line, *by_kernel;      // of GpuTime
 } Scene;
 
 // summary.c: what was seen, what a step does, and what is missing.
@@ -55,6 +56,8 @@ int row_finding_index(const Scene *scene, const LedgerRow *row);
 
 // step.c: one typical step, now and as predicted, for the page's script.
 json_t *typical_step_json(const Scene *scene);
+// Such as "the slowest step: 778". The caller frees it.
+char *landmark_title(const Scene *scene, DetailKind kind);
 // The caller frees it.
 char *host_name(const Timeline *timeline, unsigned host);
 // The row that asks for the task's wait to go, or NULL.

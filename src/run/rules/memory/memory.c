@@ -15,6 +15,14 @@ void memory_free(Memory *memory) {
   g_free(memory);
 }
 
+void memory_note_gap(Memory *memory) {
+  const Process *process = memory->holdings->process;
+  refusal_clear(&memory->refusal);
+  g_hash_table_remove_all(memory->growths);
+  holdings_free(memory->holdings);
+  memory->holdings = holdings_new(process);
+}
+
 static Growth *growth_of(Memory *memory, const Loop *loop) {
   Growth *growth = g_hash_table_lookup(memory->growths, GSIZE_TO_POINTER(loop->key));
   if (growth) return growth;
@@ -27,7 +35,7 @@ void memory_add_stretch(Memory *memory) {
   const Process *process = memory->holdings->process;
   const Loop *loop = process->main_loop < 0 ? NULL : process_loop(process, process->main_loop);
   Growth *growth = loop ? growth_of(memory, loop) : NULL;
-  guint step = loop ? loop->warm_steps : 0, steps = loop ? loop->steps->len : 0;
+  guint step = loop && !loop->followed ? loop->warm_steps : 0, steps = loop ? loop->steps->len : 0;
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
     for (; step < steps && event->index >= g_array_index(loop->steps, uint32_t, step); step++)

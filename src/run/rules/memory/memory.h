@@ -16,5 +16,7 @@ Memory *memory_new(const Process *process);
 void memory_free(Memory *memory);
 // Takes the present stretch, after steps_find().
 void memory_add_stretch(Memory *memory);
+// Frees went unrecorded, so what is held is counted anew.
+void memory_note_gap(Memory *memory);
 // Adds the findings for all the steps so far of the loop with this key.
 void memory_report_growth(const Memory *memory, uint64_t loop, Report *report);

@@ -1,0 +1,12 @@
+// What marks a loop's steps, so that later stretches are cut into the same ones: the entries to a
+// node of the call tree, or the exits from it. An anchor is that node's key, odd for exits.
+#pragma once
+
+#include "run/timeline/call_tree.h"
+
+// For steps that were found in the events that the tree has counted. 0 if no node marks them.
+uint64_t anchor_learn(const CallTree *tree, const GArray *steps, uint32_t end_event);
+
+// Appends the events before `end_event` at which a step starts, but for the first. Returns the
+// event of the first entry, or `end_event` if there is none.
+uint32_t anchor_mark(const CallTree *tree, uint64_t anchor, uint32_t end_event, GArray *starts);

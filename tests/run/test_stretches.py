@@ -1,0 +1,246 @@
+"""A log that is folded in many small stretches gives the answers of the whole."""
+
+import itertools
+import json
+import random
+import struct
+
+import made_up
+import pytest
+from made_up import BLOCKED, LOADER, LOCKED, MODEL, OPTIMIZER, SOURCE
+from pytest import approx
+
+SMALL = ["--stretch-kb", "64"]
+HOT_BEGIN, HOT_END, MEMORY_RECORD, FAILED = 28, 29, 80, 2
+made_up.OPS |= {"gg_hot_begin": HOT_BEGIN, "gg_hot_end": HOT_END}
+GB = 1 << 30
+
+
+class Program(made_up.Program):
+    def __init__(self, script):
+        super().__init__(script)
+        self.addresses = itertools.count(1 << 40, 1 << 34)
+
+    def mark(self, name, begins):
+        self.call("gg_hot_begin" if begins else "gg_hot_end", 2, 0, handle=self.string(name))
+
+    def allocate(self, line, size, flags=0):
+        self.record(MEMORY_RECORD, struct.pack("iIQQ", 0, flags == FAILED, GB, 8 * GB))
+        copy = (made_up.DEVICE, 0, next(self.addresses), 0, size)
+        self.call("cuMemAlloc", line, 5, copy=copy, flags=flags)
+
+    def step(self, layers=4, us=200, waits=True):
+        for _ in range(layers):
+            self.launch(f"4 {MODEL}", us, "forward")
+        for _ in range(layers):
+            self.launch(5, us, "backward")
+        self.launch(f"6 {OPTIMIZER}", us, "adam")
+        if waits:
+            self.read_back(7)
+
+
+@pytest.fixture
+def program(tmp_path):
+    (tmp_path / "train.py").write_text(SOURCE)
+    return Program(tmp_path / "train.py")
+
+
+@pytest.fixture
+def report(gpuguard, program, tmp_path):
+    def run(*options):
+        program.save(tmp_path / "logs")
+        done = gpuguard("run", "--from-log", "logs", "--format", "json", *options)
+        assert done.stdout, done.stderr
+        found = json.loads(done.stdout)
+        rows = {(f["rule"], f["line"]): f for f in found["findings"]}
+        return {**found["summary"], "rows": rows, "status": done.returncode}
+
+    return run
+
+
+def stalls(summary):
+    return {
+        key: (f["severity"], f["count"], f["bytes"], f["per_step"], approx(f["blocked_us"]))
+        for key, f in summary["rows"].items()
+        if "per_step" in f
+    }
+
+
+def assert_same_counts(parts, whole):
+    assert stalls(whole) and stalls(parts) == stalls(whole)
+    for field in ("steps", "calls", "calls_by_name", "step_loop", "region"):
+        assert parts.get(field) == whole.get(field), field
+
+
+def assert_same_times(parts, whole):
+    step = whole["step_us"]
+    for field in ("step_us", "step_p50_us", "gpu_idle_us"):
+        assert parts[field] == approx(whole[field], abs=0.03 * step), field
+    assert parts["predicted_step_us"] == approx(whole["predicted_step_us"], abs=0.1 * step)
+    for key in whole["rows"].keys() | parts["rows"].keys():
+        idle = [summary["rows"].get(key, {"idle_us": 0})["idle_us"] for summary in (parts, whole)]
+        assert idle[0] == approx(idle[1], abs=0.04 * step), key
+    charged = sum(f["idle_us"] for f in parts["rows"].values()) + parts["unexplained_idle_us"]
+    assert charged == approx(parts["gpu_idle_us"], abs=0.1)
+    total = [sum(phase["us"] for phase in summary["phases"]) for summary in (parts, whole)]
+    assert total[0] == approx(total[1], rel=0.01)
+
+
+def generate(program, seed):
+    choose = random.Random(seed)
+    layers, us = choose.randint(1, 12), choose.choice([5, 50, 400])
+    loader_us, waits = choose.choice([0, 0, 3000]), choose.random() < 0.6
+    logging, marks = choose.choice([7, 40, 130]), choose.choice([None, None, "step", "loop"])
+    for _ in range(choose.randint(0, 30)):
+        program.allocate(1, 1 << 20)
+    if marks == "loop":
+        program.mark("all", True)
+    for step in range(choose.randint(400, 700) * (1 + (layers < 3))):
+        if marks == "step":
+            program.mark("step", True)
+        program.host(f"2 {LOADER}", loader_us, LOCKED)
+        program.step(layers, us, waits)
+        if step % logging == logging - 1:
+            program.wait(9)
+        if marks == "step":
+            program.mark("step", False)
+    if marks == "loop":
+        program.mark("all", False)
+    program.wait(14)
+    assert len(program.records) > 128 << 10
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_stretches_add_up_to_the_whole(program, report, seed):
+    generate(program, seed)
+    whole, parts = report(), report(*SMALL)
+    assert_same_counts(parts, whole)
+    assert_same_times(parts, whole)
+    assert parts["per_step"] == approx(whole["per_step"], abs=0.02)
+    assert (parts["seen_share"], parts["partial"]) == (1, False)
+
+
+@pytest.mark.parametrize("seed", range(24, 32))
+def test_skipped_stretches_still_count_every_stall(program, report, seed):
+    generate(program, seed)
+    whole, parts = report(), report(*SMALL, "--skim-period", "2")
+    assert_same_counts(parts, whole)
+    assert 0.3 < parts["seen_share"] < 0.8
+    assert parts["step_us"] == approx(whole["step_us"], rel=0.1)
+
+
+def test_no_limit_is_met_where_stretches_were_skipped(program, report):
+    for _ in range(1000):
+        program.step()
+    limits = ["--budget", "all=5", "--max-idle", "99"]
+    assert report(*SMALL, *limits)["status"] == 0
+    part = report(*SMALL, "--skim-period", "2", *limits)
+    assert part["status"] == 2 and not part["max_idle"]["met"]
+    assert not any(budget["met"] for budget in part["budgets"])
+    assert report(*SMALL, "--skim-period", "2", "--budget", "readback=0")["status"] == 1
+
+
+def test_a_stall_that_starts_late_is_found(program, report):
+    for step in range(2000):
+        program.step(waits=step >= 1990)
+    assert stalls(report(*SMALL, "--skim-period", "100"))["readback", 7][:2] == ("error", 10)
+
+
+def test_a_stall_rarer_than_a_stretch_is_counted(program, report):
+    for step in range(3000):
+        program.step(waits=False)
+        if step % 500 == 250:
+            program.wait(9)
+    assert stalls(report(*SMALL))["sync", 9][:2] == ("note", 6)
+
+
+def test_the_step_stays_the_same_loop_when_an_inner_one_grows(program, report):
+    for step in range(300):
+        for _ in range(3 if step < 250 else 150):
+            program.launch(11, 20, "average")
+        program.launch(4, 300)
+        program.read_back(7)
+    parts = report(*SMALL)
+    assert (parts["steps"], parts["step_loop"]["line"]) == (300, 2)
+
+
+def test_an_evaluation_longer_than_a_stretch_is_no_part_of_a_step(program, report):
+    for _ in range(3):
+        for _ in range(400):
+            program.step()
+        for _ in range(3000):
+            program.launch(f"13 {MODEL}", 100, "forward", gap=90)
+        program.wait(13)
+    whole, parts = report(), report(*SMALL)
+    assert parts["steps"] == whole["steps"] == 1200
+    assert parts["rows"]["readback", 7]["count"] == 1200
+    assert parts["step_us"] == approx(whole["step_us"], rel=0.03)
+    shares = [{p["name"]: p["share"] for p in summary["phases"]} for summary in (parts, whole)]
+    assert shares[0]["evaluation"] == approx(shares[1]["evaluation"], abs=0.03)
+
+
+def test_saving_at_the_end_is_no_loop(program, report):
+    for _ in range(1000):
+        program.step()
+    for weight in range(50):
+        copy = (made_up.PAGEABLE, made_up.DEVICE, 64, 4096 * weight, 4)
+        program.call("cuMemcpyDtoH", 14, 10, copy=copy)
+    assert stalls(report(*SMALL)).keys() == {("readback", 7)}
+
+
+def test_a_later_loop_that_takes_longer_is_the_main_one(program, report):
+    for _ in range(1000):
+        program.launch(11, 10, "average")
+        program.wait(11)
+    for _ in range(600):
+        program.step()
+    whole, parts = report(), report(*SMALL)
+    assert (parts["steps"], parts["step_loop"]) == (600, whole["step_loop"])
+    assert parts["step_us"] == approx(whole["step_us"], rel=0.02)
+
+
+def test_a_device_that_joins_late_has_its_ledger(program, report):
+    for step in range(1000):
+        program.step()
+        if step >= 500:
+            program.launch(11, 1000, "average", device=1)
+    whole, parts = report(), report(*SMALL)
+    for one, other in zip(parts["devices"], whole["devices"], strict=True):
+        assert one["busy_us"] == approx(other["busy_us"], rel=0.05)
+        assert one["idle_us"] == approx(other["idle_us"], rel=0.05, abs=20)
+
+
+def test_the_first_latest_and_slowest_steps_are_kept(program, report, tmp_path):
+    for step in range(1500):
+        program.host(9, 80000 if step == 777 else 0, BLOCKED)
+        program.step()
+    slowest = report(*SMALL, "--html", "page.html", "--trace", "trace.json")["slowest_steps"][0]
+    assert (slowest["step"], slowest["cause"]["line"]) == (778, 9)
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    names = {e["args"]["name"]: e["pid"] for e in events if e["name"] == "process_name"}
+    titles = ["the first steady step: 2", "the latest step: 1500", "the slowest step: 778"]
+    assert set(titles) <= names.keys()
+    assert any(e.get("dur", 0) > 70000 for e in events if e["pid"] == names[titles[2]])
+    assert all(title in (tmp_path / "page.html").read_text() for title in titles)
+
+
+@pytest.mark.parametrize("skim", ["1", "3"])
+def test_memory_is_followed_through_every_stretch(program, report, skim):
+    program.allocate(1, GB)
+    for step in range(2000):
+        program.step()
+        if step % 100 == 0:
+            program.allocate(9, 64 << 20)
+    program.allocate(14, 2 * GB, FAILED)
+    whole, parts = report(), report(*SMALL, "--skim-period", skim)
+    growth = [summary["rows"]["memory-growth", 9] for summary in (parts, whole)]
+    assert growth[0]["message"] == growth[1]["message"]
+    assert parts["out_of_memory"] == whole["out_of_memory"]
+
+
+def test_growth_that_stops_is_withdrawn(program, report):
+    for step in range(3000):
+        program.step()
+        if step < 500:
+            program.allocate(9, 1 << 20)
+    assert ("memory-growth", 9) not in report(*SMALL)["rows"]
