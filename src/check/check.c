@@ -8,6 +8,7 @@
 #include "check/frequency/heat.h"
 #include "check/outline/outline.h"
 #include "check/project/cache.h"
+#include "check/reuse/reuse.h"
 #include "report/suppression.h"
 
 static int compare_path_to_unit(const void *path, const void *unit) {
@@ -37,6 +38,7 @@ static Project project_open(const CheckRequest *request, Api *api) {
   for (size_t i = 0; i < request->file_count; i++) {
     project.units[i].file = &request->files[i];
     project.units[i].full_path = g_build_filename(request->root, request->files[i].path, NULL);
+    project.units[i].evaluations = g_ptr_array_new();
     project.units[i].path_classes = path_classes(request->files[i].path);
   }
   qsort(project.units, project.unit_count, sizeof(Unit), compare_units);
@@ -49,7 +51,7 @@ static void project_close(Project *project) {
   g_free(project->units);
   g_free(project->unit_of_function);
   g_free(project->links);
-  g_free(project->slots);
+  g_free(project->lexicon.uses);
   g_free(project->latest);
   g_array_unref(project->edges);
   g_array_unref(project->groups);
@@ -92,17 +94,25 @@ static void describe_unit(const Unit *unit, bool with_context, CheckOutcome *out
   }
 }
 
+static bool link_and_solve(Project *project, CheckOutcome *outcome, GError **error) {
+  project_find_removed_modules(project);
+  project_number(project);
+  g_autoptr(Reuse) reuse = reuse_links(project);
+  if (!reuse && !project_link(project, error)) return false;
+  outcome->kept_links = reuse != NULL;
+  outcome->kept_values = reuse && reuse_values(reuse);
+  if (!outcome->kept_values) project_solve(project);
+  if (project->changed_meanwhile) return true;
+  reuse_save(project, reuse);
+  cache_save(project->cache, project->units, project->unit_count);
+  return true;
+}
+
 static bool check_with(const CheckRequest *request, Api *api, Report *report, CheckOutcome *outcome,
                        GError **error) {
   Project project = project_open(request, api);
-  bool is_read = read_units(&project, error);
-  if (is_read) {
-    project_find_removed_modules(&project);
-    is_read = project_link(&project, error);
-  }
-  if (is_read) project_solve(&project);
+  bool is_read = read_units(&project, error) && link_and_solve(&project, outcome, error);
   if (is_read && !project.changed_meanwhile) {
-    cache_save(project.cache, project.units, project.unit_count);
     g_autoptr(Heat) heat = heat_new(&project);
     project.heat = heat;
     g_autoptr(GHashTable) facts = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -37,11 +37,12 @@ typedef struct {
 } CheckRequest;
 
 typedef struct {
-  size_t files;               // reported files
-  size_t with_syntax_errors;  // among those
-  size_t from_cache;          // of all files
-  GPtrArray *refused;         // messages, each naming a reported file that is past a limit
-  GPtrArray *suppressions;    // of Suppression, in the reported files
+  size_t files;                  // reported files
+  size_t with_syntax_errors;     // among those
+  size_t from_cache;             // of all files
+  bool kept_links, kept_values;  // from the run before
+  GPtrArray *refused;            // messages, each naming a reported file that is past a limit
+  GPtrArray *suppressions;       // of Suppression, in the reported files
 } CheckOutcome;
 
 // Adds the findings to the report, ordered by path and position and not yet suppressed. Fails on

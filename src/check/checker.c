@@ -4,33 +4,17 @@
 #include "check/checker.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "check/coverage.h"
 #include "check/gate/reach.h"
-#include "check/gate/survey.h"
+#include "check/pass.h"
 #include "check/present/rank.h"
 #include "report/error.h"
 #include "report/files.h"
 #include "report/suppression.h"
-#include "workspace/changes.h"
 #include "workspace/git.h"
 #include "workspace/notebook.h"
 #include "workspace/project.h"
-
-// One project's pass.
-typedef struct {
-  Discovery *discovery;
-  const CheckerOptions *options;
-  const FileSet *set;
-  FileSet view;           // the set as the analysis gets it; it borrows paths and content
-  GHashTable *notebooks;  // an absolute path to its Notebook
-  Changes *changes;       // NULL until it is needed
-  Survey survey;          // this project's findings
-  Baseline *baseline;     // unless it is the options' own
-  json_t *summary;        // of all projects
-  Report *all;            // of all projects
-} Pass;
 
 static Pass pass_new(Discovery *discovery, const CheckerOptions *options, const FileSet *set,
                      Report *all) {
@@ -60,65 +44,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pass, pass_clear)
 
 size_t summary_count(const Report *report, const char *key) {
   return (size_t)json_integer_value(json_object_get(report->summary, key));
-}
-
-static void add_count(json_t *summary, const char *key, size_t count) {
-  json_int_t before = json_integer_value(json_object_get(summary, key));
-  json_object_set_new(summary, key, json_integer(before + (json_int_t)count));
-}
-
-// One odd file should not stop a whole repository, but a file asked for by name must be checked.
-// The message is "PATH: CAUSE" or "PATH:LINE:COLUMN: CAUSE", with the path as in `shown`.
-static bool skip_file(Pass *pass, const char *path, const char *shown, const char *message,
-                      GError **error) {
-  if (g_hash_table_contains(pass->discovery->named, path)) return error_set(error, "%s", message);
-  const char *cause = g_str_has_prefix(message, shown) ? message + strlen(shown) : message;
-  cause += strspn(cause, ": ");
-  report_skip(pass->all, path, "%s%s", g_ascii_isdigit(*cause) ? "at " : "", cause);
-  add_count(pass->summary, "files_skipped", 1);
-  return true;
-}
-
-static const char *cache_folder(const CheckerOptions *options) {
-  g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "gpuguard", NULL);
-  return options->no_cache ? NULL : g_intern_string(folder);
-}
-
-static bool is_listed_hot(const Pass *pass, const char *relative, const char *path) {
-  for (char **pattern = pass->options->hot; pattern && *pattern; pattern++) {
-    if (coverage_hot_option_matches(*pattern, relative, path)) return true;
-  }
-  return config_lists_hot(pass->set->config, relative);
-}
-
-static bool add_notebook(Pass *pass, CheckFile file, const char *path, GError **error) {
-  const char *cache = cache_folder(pass->options);
-  g_autoptr(GError) problem = NULL;
-  Notebook *notebook = file.content ? notebook_parse(path, file.content, &problem)
-                                    : notebook_read(path, cache, &problem);
-  if (!notebook) {
-    if (!file.reported) return true;
-    if (!file.content && access(path, R_OK) != 0) return error_set(error, "%s", problem->message);
-    return skip_file(pass, path, path_shorten(path), problem->message, error);
-  }
-  g_hash_table_insert(pass->notebooks, g_strdup(path), notebook);
-  file.content = notebook->code;
-  g_array_append_val(pass->view.files, file);
-  return true;
-}
-
-static bool add_file(Pass *pass, CheckFile file, GError **error) {
-  const CheckerOptions *options = pass->options;
-  if (options->alone && !file.reported) return true;
-  g_autofree char *path = file_set_path(pass->set, &file);
-  GBytes *unsaved = options->unsaved ? g_hash_table_lookup(options->unsaved, path) : NULL;
-  if (unsaved) file.content = unsaved;
-  if (options->only_changes) file.reported &= changes_touch_file(pass->changes, path);
-  file.listed_hot = is_listed_hot(pass, file.path, path);
-  file.all_default_streams = config_reports_all_default_streams(pass->set->config, file.path);
-  if (path_is_notebook(path)) return add_notebook(pass, file, path, error);
-  g_array_append_val(pass->view.files, file);
-  return true;
 }
 
 static bool is_asked(const char *path, void *pass) {
@@ -172,57 +97,12 @@ static void mark_forbidden(Pass *pass, GPtrArray *suppressions) {
   }
 }
 
-// The lines of the file that was asked for last.
-typedef struct {
-  const CheckFile *file;
-  GPtrArray *lines;
-} OpenFile;
-
-static void load_line(const Pass *pass, OpenFile *open, const char *path, int line, char **source) {
-  const CheckFile *file = file_set_find(&pass->view, path);
-  if (file != open->file) {
-    const Notebook *notebook = g_hash_table_lookup(pass->notebooks, path);
-    g_clear_pointer(&open->lines, g_ptr_array_unref);
-    open->lines = notebook ? g_ptr_array_ref(notebook->lines) : file_set_lines(&pass->view, file);
-    open->file = file;
-  }
-  if (!open->lines || (guint)line - 1 >= open->lines->len) return;
-  g_free(*source);
-  *source = g_strdup(open->lines->pdata[line - 1]);
-}
-
-// Findings about comments have no `source` yet, and the disk may not hold the text checked. A
-// notebook's findings have the line as it was analysed, not as it was written.
-static void load_sources(const Pass *pass, const Report *report, const GPtrArray *calls) {
-  OpenFile open = {0};
-  for (guint i = 0; i < report->findings->len; i++) {
-    Finding *finding = report->findings->pdata[i];
-    if (!finding->source || g_hash_table_contains(pass->notebooks, finding->path))
-      load_line(pass, &open, finding->path, finding->line, &finding->source);
-  }
-  for (guint i = 0; calls && i < calls->len; i++) {
-    StallingCall *call = calls->pdata[i];
-    load_line(pass, &open, call->path, call->line, &call->source);
-  }
-  g_clear_pointer(&open.lines, g_ptr_array_unref);
-}
-
-// The message is "PATH: CAUSE", and the path may hold a colon too.
-static bool skip_refused(Pass *pass, const char *message, GError **error) {
-  for (const char *end = message; (end = strchr(end, ':')); end++) {
-    g_autofree char *relative = g_strndup(message, end - message);
-    g_autofree char *path = g_build_filename(pass->set->root, relative, NULL);
-    if (file_set_find(pass->set, path)) return skip_file(pass, path, relative, message, error);
-  }
-  return error_set(error, "%s", message);
-}
-
 static bool take_outcome(Pass *pass, const CheckOutcome *outcome, GError **error) {
   for (guint i = 0; i < outcome->refused->len; i++) {
-    if (!skip_refused(pass, outcome->refused->pdata[i], error)) return false;
+    if (!pass_skip_refused(pass, outcome->refused->pdata[i], error)) return false;
   }
-  add_count(pass->summary, "files", outcome->files - outcome->refused->len);
-  add_count(pass->summary, "files_with_syntax_errors", outcome->with_syntax_errors);
+  summary_add(pass->summary, "files", outcome->files - outcome->refused->len);
+  summary_add(pass->summary, "files_with_syntax_errors", outcome->with_syntax_errors);
   Survey *survey = &pass->survey;
   reach_suppress(survey->calls, outcome->suppressions);
   g_autoptr(GPtrArray) asked = g_ptr_array_new(), others = g_ptr_array_new();
@@ -231,15 +111,19 @@ static bool take_outcome(Pass *pass, const CheckOutcome *outcome, GError **error
     g_ptr_array_add(is_asked(comment->path, pass) ? asked : others, comment);
   }
   mark_forbidden(pass, asked);
-  add_count(pass->summary, "suppressed", suppressions_apply(asked, survey->asked, true));
+  summary_add(pass->summary, "suppressed", suppressions_apply(asked, survey->asked, true));
   suppressions_apply(others, survey->context, true);
   return true;
 }
 
 static void inspect(CheckAnalysis *analysis, Report *report, void *data) {
   Pass *pass = data;
-  g_ptr_array_unref(pass->survey.calls);
-  pass->survey.calls = reach_collect(analysis, report);
+  // Only comparisons need the calls, and `gpu-ok` comments, which may stand on one.
+  if (pass->options->since || baseline_of(pass) || pass->all->calls ||
+      query_has_suppressions(analysis)) {
+    g_ptr_array_unref(pass->survey.calls);
+    pass->survey.calls = reach_collect(analysis, report);
+  }
   rank_weigh(analysis, report);
   survey_sort_out(&pass->survey, is_asked, pass);
   if (pass->options->inspect) pass->options->inspect(analysis, report, pass->options->inspect_data);
@@ -263,7 +147,7 @@ static bool analyse(Pass *pass, GError **error) {
       .infer = !config->infer || *config->infer,
       .with_context = true,
       .jobs = options->jobs ? options->jobs : (int)g_get_num_processors(),
-      .cache_dir = cache_folder(options),
+      .cache_dir = pass_cache_folder(options),
       .progress = options->progress,
       .progress_data = options->progress_data,
       .inspect = inspect,
@@ -283,20 +167,6 @@ static bool is_turned_off(Finding *finding, G_GNUC_UNUSED size_t index, void *da
   return !config_adjust(set->config, path_below(set->root, finding->path), finding);
 }
 
-static void place_in_cells(const Pass *pass, Finding *finding) {
-  const Notebook *notebook = g_hash_table_lookup(pass->notebooks, finding->path);
-  if (notebook) {
-    finding->end_line -= finding->line;
-    finding->cell = notebook_locate(notebook, &finding->line);
-    finding->end_line += finding->line;
-  }
-  for (guint i = 0; i < finding->trace->len; i++) {
-    TraceStep *step = &g_array_index(finding->trace, TraceStep, i);
-    notebook = step->path ? g_hash_table_lookup(pass->notebooks, step->path) : NULL;
-    if (notebook) step->cell = notebook_locate(notebook, &step->line);
-  }
-}
-
 static bool reports_any(const FileSet *set) {
   for (guint i = 0; i < set->files->len; i++) {
     if (g_array_index(set->files, CheckFile, i).reported) return true;
@@ -313,13 +183,6 @@ static bool check_api_rows(const FileSet *set, GError **error) {
   return true;
 }
 
-static bool add_files(Pass *pass, GError **error) {
-  for (guint i = 0; i < pass->set->files->len; i++) {
-    if (!add_file(pass, g_array_index(pass->set->files, CheckFile, i), error)) return false;
-  }
-  return true;
-}
-
 // For the findings at new calls.
 static void take_added(Pass *pass, Report *added) {
   report_drop(added, is_turned_off, pass);
@@ -330,16 +193,16 @@ static bool take_survey(Pass *pass, bool compares, GError **error) {
   Survey *survey = &pass->survey;
   if (!analyse(pass, error)) return false;
   report_drop(survey->asked, is_turned_off, pass);
-  load_sources(pass, survey->asked, NULL);
+  pass_load_sources(pass, survey->asked, NULL);
   const Baseline *baseline = baseline_of(pass);
   if (!compares && !baseline && !pass->all->calls) return true;
   report_drop(survey->context, is_turned_off, pass);
   survey_prune_calls(survey);
-  load_sources(pass, survey->context, survey->calls);
+  pass_load_sources(pass, survey->context, survey->calls);
   if (!baseline) return true;
   g_autoptr(Report) added = report_new("check");
-  add_count(pass->summary, "baselined",
-            survey_apply_baseline(survey, baseline, project_relative_path, added));
+  summary_add(pass->summary, "baselined",
+              survey_apply_baseline(survey, baseline, project_relative_path, added));
   take_added(pass, added);
   survey_sort_out(survey, is_asked, pass);
   return true;
@@ -372,7 +235,7 @@ static bool keep_new(Pass *pass, bool looks_elsewhere, GError **error) {
   g_autoptr(Report) uncounted = report_new("check");
   g_auto(Pass) before = pass_new(earlier, &as_it_was, earlier->sets->pdata[0], uncounted);
   load_baseline(&before, NULL);
-  if (!add_files(&before, error) || !take_survey(&before, true, error)) return false;
+  if (!pass_add_files(&before, error) || !take_survey(&before, true, error)) return false;
   survey_keep_new(&pass->survey, &before.survey, &since, added);
   take_added(pass, added);
   return true;
@@ -386,13 +249,13 @@ static bool run_pass(Pass *pass, GError **error) {
     if (!pass->changes) return false;
   }
   bool compares = options->since && changes_base(pass->changes) && changes_touch_named(pass);
-  if (!load_baseline(pass, error) || !add_files(pass, error)) return false;
+  if (!load_baseline(pass, error) || !pass_add_files(pass, error)) return false;
   if (!reports_any(&pass->view) && !options->profile && !compares) return true;
   if (!take_survey(pass, compares, error)) return false;
   if (options->since && !keep_new(pass, compares, error)) return false;
   const GPtrArray *findings = pass->survey.asked->findings;
   for (guint i = 0; g_hash_table_size(pass->notebooks) && i < findings->len; i++)
-    place_in_cells(pass, findings->pdata[i]);
+    pass_place_in_cells(pass, findings->pdata[i]);
   return true;
 }
 
@@ -409,8 +272,8 @@ Report *checker_run(Discovery *discovery, const CheckerOptions *options, GError 
   static const char *const counts[] = {"files", "files_with_syntax_errors", "files_skipped",
                                        "suppressed", "baselined"};
   g_autoptr(Report) report = report_new("check");
-  for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) add_count(report->summary, counts[i], 0);
-  add_count(report->summary, "files_skipped", discovery->skipped->len);
+  for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) summary_add(report->summary, counts[i], 0);
+  summary_add(report->summary, "files_skipped", discovery->skipped->len);
   for (guint i = 0; i < discovery->skipped->len; i++) {
     const Skip *skip = &g_array_index(discovery->skipped, Skip, i);
     skips_add(report->skipped, skip->path, skip->reason);

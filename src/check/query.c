@@ -16,6 +16,13 @@ const FindingFacts *query_finding(const CheckAnalysis *analysis, const Finding *
   return g_hash_table_lookup(analysis->finding_facts, finding);
 }
 
+bool query_has_suppressions(const CheckAnalysis *analysis) {
+  FOR_EACH_UNIT(unit, analysis) {
+    if (unit->summary.outline.suppressions.count > 0) return true;
+  }
+  return false;
+}
+
 GArray *query_hot_calls(const CheckAnalysis *analysis) {
   GArray *calls = g_array_new(FALSE, FALSE, sizeof(HotCall));
   for (guint i = 0; i < analysis->edges->len; i++) {

@@ -30,6 +30,8 @@ typedef struct {
 // NULL for a finding that is not the analysis's.
 const FindingFacts *query_finding(const CheckAnalysis *analysis, const Finding *finding);
 
+bool query_has_suppressions(const CheckAnalysis *analysis);
+
 // A call that runs on every step. Functions are titled as in Finding.scope; "" is a file's own
 // code.
 typedef struct {

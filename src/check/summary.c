@@ -41,8 +41,15 @@ int32_t outline_region_on_line(const Outline *outline, int line) {
 }
 
 #define X(type, name) g_free((void *)owner->name.at);
-void outline_clear(Outline *owner) {
-  OUTLINE_SPANS(X)
-}
-
+void outline_clear(Outline *owner){OUTLINE_SPANS(X)}
 #undef X
+
+CallSite outline_site(const Outline *outline, uint32_t site) {
+  if (site < outline->calls.count)
+    return (CallSite){outline->calls.at[site].region, outline->calls.at[site].line};
+  site -= outline->calls.count;
+  if (site < outline->field_uses.count)
+    return (CallSite){outline->field_uses.at[site].region, outline->field_uses.at[site].line};
+  site -= outline->field_uses.count;
+  return (CallSite){outline->callbacks.at[site].region, outline->callbacks.at[site].line};
+}

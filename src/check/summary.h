@@ -267,17 +267,20 @@ typedef struct {
 } RegionFact;
 
 // What a task gives for one set of inputs: one row of its summary. In the same block of memory
-// follow its outputs, its region facts, its stalls and their strings.
+// follow its outputs, its inputs, its region facts, its stalls and their strings.
 typedef struct {
   uint64_t key;  // a hash of the task's number and its inputs
-  uint32_t size, output_count, fact_count, stall_count;
+  uint32_t size, task, output_count, input_count, fact_count, stall_count;
 } Evaluation;
 
 static inline const Value *evaluation_outputs(const Evaluation *evaluation) {
   return (const Value *)(evaluation + 1);
 }
+static inline const Value *evaluation_inputs(const Evaluation *evaluation) {
+  return evaluation_outputs(evaluation) + evaluation->output_count;
+}
 static inline const RegionFact *evaluation_facts(const Evaluation *evaluation) {
-  return (const RegionFact *)(evaluation_outputs(evaluation) + evaluation->output_count);
+  return (const RegionFact *)(evaluation_inputs(evaluation) + evaluation->input_count);
 }
 static inline const Stall *evaluation_stalls(const Evaluation *evaluation) {
   return (const Stall *)(evaluation_facts(evaluation) + evaluation->fact_count);
@@ -285,6 +288,13 @@ static inline const Stall *evaluation_stalls(const Evaluation *evaluation) {
 static inline const char *evaluation_strings(const Evaluation *evaluation) {
   return (const char *)(evaluation_stalls(evaluation) + evaluation->stall_count);
 }
+
+// The places that may call a function are numbered: first the calls, then the uses of fields, then
+// the callbacks.
+typedef struct {
+  int32_t region, line;
+} CallSite;
+CallSite outline_site(const Outline *outline, uint32_t site);
 
 // Appends to a pool of strings that starts with the empty one.
 StringRef strings_add(GArray *strings, const char *text, size_t size);

@@ -53,10 +53,11 @@ def test_an_edit_changes_the_findings_of_a_cached_file(cached, project):
     assert "pkg/sizes.py" in [finding["path"] for finding in cached()]
 
 
-def test_a_damaged_cache_is_rebuilt(cached, tmp_path):
+@pytest.mark.parametrize("ending", ["[0-9a-f]", ".links"])
+def test_a_damaged_cache_is_rebuilt(ending, cached, tmp_path):
     chance = random.Random(2)
     expected = cached()
-    (cache,) = (tmp_path / "cache").rglob("check-*")
+    (cache,) = (tmp_path / "cache").rglob(f"check-*{ending}")
     for turn in range(24):
         data = bytearray(cache.read_bytes())
         at = chance.randrange(64 if turn % 3 == 0 else len(data))

@@ -11,9 +11,8 @@ static void queue(Heat *heat, uint32_t index) {
 static unsigned raise_to(Strengths *held, Strengths offered) {
   unsigned risen = 0;
   for (Reach reach = 0; reach < REACH_COUNT; reach++) {
-    if (offered.of[reach] <= held->of[reach]) continue;
-    held->of[reach] = offered.of[reach];
-    risen |= 1U << reach;
+    risen |= (unsigned)(offered.of[reach] > held->of[reach]) << reach;
+    held->of[reach] = MAX(held->of[reach], offered.of[reach]);
   }
   return risen;
 }

@@ -54,7 +54,7 @@ static bool add_target(Linker *linker, Target target) {
       map_key(KEY_TARGET, target.call, 2ULL * target.callee + (target.kind == TARGET_CLASS)));
   if (*known) return false;
   *known = true;
-  g_array_append_val(linker->targets, target);
+  VECTOR_ADD(&linker->targets, target);
   return true;
 }
 
@@ -180,7 +180,7 @@ static uint32_t group_for(Linker *linker, uint32_t index, NameHash name, uint32_
 }
 
 static bool is_unknown(const Linker *linker, uint32_t node) {
-  return first_object(linker, node) == 0;
+  return object_count(linker, node) == 0;
 }
 
 void call_by_names(Linker *linker) {
@@ -202,7 +202,7 @@ void call_by_names(Linker *linker) {
           linker,
           (Target){i, g_array_index(project->group_members, uint32_t, group.first), TARGET_NAMED});
     } else if (group.count > 1) {
-      g_array_append_val(linker->loose_calls, ((Flow){i, index}));
+      VECTOR_ADD(&linker->loose_calls, ((Flow){i, index}));
     }
   }
 }

@@ -38,7 +38,7 @@ void index_classes(Linker *linker) {
 static void add_kin(Linker *linker, Group *group, uint32_t class, uint32_t *seen, uint32_t stamp) {
   if (seen[class] == stamp) return;
   seen[class] = stamp;
-  g_array_append_val(linker->kin, class);
+  VECTOR_ADD(&linker->kin, class);
   group->count++;
 }
 
@@ -48,10 +48,9 @@ void find_ancestors(Linker *linker) {
   g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(Flow));
   FOR_EACH_UNIT(unit, linker->project) {
     FOR_EACH_IN(Base, base, unit->summary.outline.bases) {
-      FOR_EACH_OBJECT(linker, at, unit->first_term + base->term) {
-        Flow pair = {linker->classes[unit->first_class + base->class].home,
-                     object_index(ITEM(linker, at))};
-        if (object_kind(ITEM(linker, at)) == OBJECT_CLASS) g_array_append_val(pairs, pair);
+      FOR_EACH_OBJECT(linker, found, unit->first_term + base->term) {
+        Flow pair = {linker->classes[unit->first_class + base->class].home, object_index(found)};
+        if (object_kind(found) == OBJECT_CLASS) g_array_append_val(pairs, pair);
       }
     }
   }
@@ -60,7 +59,7 @@ void find_ancestors(Linker *linker) {
   g_array_set_size(pairs, 0);
   for (uint32_t i = 0; i < count; i++) {
     Group *ancestors = &linker->classes[i].ancestors;
-    ancestors->first = linker->kin->len;
+    ancestors->first = linker->kin.len;
     add_kin(linker, ancestors, i, seen, i + 1);
     for (uint32_t next = 0; next < MIN(ancestors->count, MOST_ANCESTORS); next++) {
       uint32_t ancestor = ancestor_at(linker, i, next);
@@ -76,22 +75,22 @@ static const ClassInfo *with_family(Linker *linker, uint32_t class) {
   ClassInfo *info = &linker->classes[class];
   if (info->has_family) return info;
   info->has_family = true;
-  info->family.first = linker->kin->len;
+  info->family.first = linker->kin.len;
   Map seen = {0};
   FOR_EACH_LISTED(subclass, linker->subclasses, class) {
     *map_at(&seen, map_key(0, *subclass, 0)) = true;
-    g_array_append_val(linker->kin, *subclass);
+    VECTOR_ADD(&linker->kin, *subclass);
     info->subclass_count++;
   }
   FOR_EACH_LISTED(subclass, linker->subclasses, class) {
     for (uint32_t i = 1; i < linker->classes[*subclass].ancestors.count; i++) {
       uint32_t other = ancestor_at(linker, *subclass, i),
                *is_seen = map_at(&seen, map_key(0, other, 0));
-      if (!*is_seen && other != class) g_array_append_val(linker->kin, other);
+      if (!*is_seen && other != class) VECTOR_ADD(&linker->kin, other);
       *is_seen = true;
     }
   }
-  info->family.count = linker->kin->len - info->family.first;
+  info->family.count = linker->kin.len - info->family.first;
   map_clear(&seen);
   return info;
 }
@@ -104,8 +103,8 @@ static uint64_t cell_key(Object owner, NameHash name) {
 uint32_t cell_of(Linker *linker, Object owner, NameHash name) {
   uint32_t *known = map_at(&linker->members, cell_key(owner, name));
   if (*known) return *known;
-  g_array_append_val(linker->cells, ((Cell){.node = add_node(linker)}));
-  return *known = linker->cells->len - 1;
+  VECTOR_ADD(&linker->cells, ((Cell){.name = name, .node = add_node(linker)}));
+  return *known = linker->cells.len - 1;
 }
 
 static uint32_t declared_cell(const Linker *linker, uint32_t class, NameHash name) {
@@ -136,25 +135,25 @@ NameHash find_implicit(const Linker *linker, uint32_t class, Implicit implicit) 
 
 // The nearest method hides the others, but a field is one and the same in all of them.
 static void find_cells(Linker *linker, Object owner, NameHash name) {
-  uint32_t class = object_index(owner), before = linker->view_cells->len;
+  uint32_t class = object_index(owner), before = linker->view_cells.len;
   bool has_method = false, is_super = object_kind(owner) == OBJECT_SUPER;
   for (uint32_t i = is_super; i < linker->classes[class].ancestors.count; i++) {
     uint32_t cell = declared_cell(linker, ancestor_at(linker, class, i), name);
     if (!cell || (has_method && AT(linker, cells, Cell, cell)->is_method)) continue;
     has_method |= AT(linker, cells, Cell, cell)->is_method;
-    g_array_append_val(linker->view_cells, cell);
+    VECTOR_ADD(&linker->view_cells, cell);
   }
-  bool is_inherited = linker->view_cells->len > before;
+  bool is_inherited = linker->view_cells.len > before;
   if (!is_super && !declared_cell(linker, class, name)) {
     uint32_t own = cell_of(linker, owner, name);
-    g_array_append_val(linker->view_cells, own);
+    VECTOR_ADD(&linker->view_cells, own);
   }
   if (object_kind(owner) != OBJECT_FAMILY) return;
   // What a mixin lacks, it expects of the classes that it is mixed with.
   const ClassInfo *info = with_family(linker, class);
   for (uint32_t i = 0; i < (is_inherited ? info->subclass_count : info->family.count); i++) {
     uint32_t cell = declared_cell(linker, *AT(linker, kin, uint32_t, info->family.first + i), name);
-    if (cell) g_array_append_val(linker->view_cells, cell);
+    if (cell) VECTOR_ADD(&linker->view_cells, cell);
   }
 }
 
@@ -173,21 +172,21 @@ uint32_t view_of(Linker *linker, Object owner, NameHash name) {
     name = find_implicit(linker, object_index(owner), IMPLICIT_APPLY);
   uint32_t *known = map_at(&linker->index, map_key(KEY_VIEW, owner, name));
   if (*known) return *known;
-  uint32_t index = *known = linker->views->len;
-  View view = {.cells.first = linker->view_cells->len, .name = name};
+  uint32_t index = *known = linker->views.len;
+  View view = {.cells.first = linker->view_cells.len, .name = name};
   if (object_kind(owner) == OBJECT_MODULE) {
     uint32_t cell = cell_of(linker, owner, name);
-    g_array_append_val(linker->view_cells, cell);
+    VECTOR_ADD(&linker->view_cells, cell);
   } else {
     find_cells(linker, owner, name);
   }
-  view.cells.count = linker->view_cells->len - view.cells.first;
+  view.cells.count = linker->view_cells.len - view.cells.first;
   bool is_one_cell = view.cells.count == 1;
   view.node =
       is_one_cell
           ? AT(linker, cells, Cell, *AT(linker, view_cells, uint32_t, view.cells.first))->node
           : add_node(linker);
-  g_array_append_val(linker->views, view);
+  VECTOR_ADD(&linker->views, view);
   for (uint32_t i = 0; i < view.cells.count && !is_one_cell; i++) {
     uint32_t cell = *AT(linker, view_cells, uint32_t, view.cells.first + i);
     add_use(linker, AT(linker, cells, Cell, cell)->node, USE_COPY, view.node, 0);
@@ -227,9 +226,10 @@ void find_roots(Linker *linker) {
   g_autoptr(GArray) named = g_array_new(FALSE, FALSE, sizeof(NamedBase));
   FOR_EACH_UNIT(unit, linker->project) {
     FOR_EACH_IN(Base, base, unit->summary.outline.bases) {
-      uint32_t first = first_object(linker, unit->first_term + base->term);
+      uint32_t node = unit->first_term + base->term;
       bool is_known = root_knows_base(base->name);
-      bool is_own = first && object_kind(ITEM(linker, first)) == OBJECT_CLASS;
+      bool is_own =
+          object_count(linker, node) && object_kind(object_at(linker, node, 0)) == OBJECT_CLASS;
       NamedBase found = {base->name, linker->classes[unit->first_class + base->class].home,
                          !is_known};
       if (is_known || !is_own) g_array_append_val(named, found);

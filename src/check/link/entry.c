@@ -54,9 +54,9 @@ static void follow(Search *search, uint32_t function) {
   import(search, unit);
   for (uint32_t i = 0; function == unit->first_function && i < unit->summary.outline.terms.count;
        i++) {
-    FOR_EACH_OBJECT(linker, at, unit->first_term + i) {
-      if (object_kind(ITEM(linker, at)) == OBJECT_MODULE)
-        import(search, AT(linker, modules, Module, object_index(ITEM(linker, at)))->unit);
+    FOR_EACH_OBJECT(linker, found, unit->first_term + i) {
+      if (object_kind(found) == OBJECT_MODULE)
+        import(search, AT(linker, modules, Module, object_index(found))->unit);
     }
   }
   FOR_EACH_LISTED(class, search->makes, function) make(search, *class);
@@ -85,9 +85,9 @@ static bool is_run(const Project *project, const Unit *unit, int32_t region) {
 }
 
 static void note_classes(const Linker *linker, uint32_t node, uint32_t caller, GArray *makes) {
-  FOR_EACH_OBJECT(linker, at, node) {
-    if (object_kind(ITEM(linker, at)) == OBJECT_CLASS)
-      g_array_append_val(makes, ((Flow){caller, object_index(ITEM(linker, at))}));
+  FOR_EACH_OBJECT(linker, found, node) {
+    if (object_kind(found) == OBJECT_CLASS)
+      g_array_append_val(makes, ((Flow){caller, object_index(found)}));
   }
 }
 

@@ -72,6 +72,7 @@ static void wire_record(Wiring *wiring, const Target *target, uint32_t caller) {
     Flow store = {cell_of(linker, object_of(OBJECT_CLASS, target->callee), field),
                   output_slot(wiring->project, caller, call->first_output + i)};
     g_array_append_val(wiring->stores, store);
+    lexicon_add(wiring->project->lexicon, field, NAME_HOLDS_VALUE);
     wire_option(wiring, wiring->option_stores, NULL, field, store.to);
   }
 }
@@ -124,9 +125,9 @@ static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
                        ? NONE
                        : (int64_t)unit->first_output + task->first_output + field->output;
   bool has_owner = false;
-  FOR_EACH_OBJECT(linker, at, linker->owner_of_term[unit->first_term + field->term]) {
-    if (object_kind(ITEM(linker, at)) <= OBJECT_FUNCTION) continue;
-    wire_owner(wiring, ITEM(linker, at), name, input, output);
+  FOR_EACH_OBJECT(linker, found, linker->owner_of_term[unit->first_term + field->term]) {
+    if (object_kind(found) <= OBJECT_FUNCTION) continue;
+    wire_owner(wiring, found, name, input, output);
     has_owner = true;
   }
   const Term *term = &unit->summary.outline.terms.at[field->term];
@@ -168,9 +169,9 @@ static uint32_t make_pool(Wiring *wiring, const View *view, Lists stores) {
 
 static void wire_pools(Wiring *wiring) {
   Linker *linker = wiring->linker;
-  g_auto(Lists) stores = lists_of_flows(linker->cells->len, wiring->stores, false);
-  g_auto(Lists) loads = lists_of_flows(linker->views->len, wiring->loads, false);
-  for (uint32_t i = 0; i < linker->views->len; i++) {
+  g_auto(Lists) stores = lists_of_flows(linker->cells.len, wiring->stores, false);
+  g_auto(Lists) loads = lists_of_flows(linker->views.len, wiring->loads, false);
+  for (uint32_t i = 0; i < linker->views.len; i++) {
     uint32_t pool = loads.starts[i] < loads.starts[i + 1]
                         ? make_pool(wiring, AT(linker, views, View, i), stores)
                         : 0;
@@ -202,7 +203,7 @@ void make_flows(Linker *linker) {
   g_autoptr(GArray) option_loads = g_array_new(FALSE, FALSE, sizeof(Flow));
   Wiring wiring = {linker, project, stores, loads, 0, option_stores, option_loads};
   FOR_EACH_UNIT(unit, project) number_options(&wiring, unit);
-  for (guint i = 0; i < linker->targets->len; i++) {
+  for (guint i = 0; i < linker->targets.len; i++) {
     const Target *target = AT(linker, targets, Target, i);
     uint32_t caller = function_at_region(linker->unit_of_call[target->call],
                                          call_at(linker, target->call)->region);

@@ -1,29 +1,35 @@
 // The call graph, from what the linker found each callee, property and callback to be.
 #include "check/link/linker.h"
 
-static void add_edge(Linker *linker, const Unit *unit, int32_t region, int32_t line,
-                     uint32_t callee, EdgeKind kind) {
-  Edge edge = {function_at_region(unit, region), callee, region, line, kind};
+static void add_edge(Linker *linker, const Unit *unit, uint32_t site, uint32_t callee,
+                     EdgeKind kind) {
+  CallSite place = outline_site(&unit->summary.outline, site);
+  Edge edge = {
+      function_at_region(unit, place.region), callee, site, place.region, place.line, kind};
   if (edge.caller != edge.callee || kind == EDGE_BY_NAME)
     g_array_append_val(linker->project->edges, edge);
 }
 
 static void add_call_edge(Linker *linker, uint32_t index, uint32_t callee, EdgeKind kind) {
-  const Call *call = call_at(linker, index);
-  add_edge(linker, linker->unit_of_call[index], call->region, call->line, callee, kind);
+  const Unit *unit = linker->unit_of_call[index];
+  add_edge(linker, unit, index - unit->first_call, callee, kind);
 }
 
 static void link_properties(Linker *linker, const Unit *unit, const FieldUse *use) {
-  TermRef term = unit->summary.outline.fields.at[use->field].term;
-  FOR_EACH_OBJECT(linker, at, linker->owner_of_term[unit->first_term + term]) {
-    if (object_kind(ITEM(linker, at)) <= OBJECT_CLASS) continue;
-    uint32_t view = view_of(linker, ITEM(linker, at), unit->summary.outline.terms.at[term].name);
+  const Outline *outline = &unit->summary.outline;
+  uint32_t site = outline->calls.count + (use - outline->field_uses.at);
+  TermRef term = outline->fields.at[use->field].term;
+  if (!lexicon_has(linker->project->lexicon, outline->terms.at[term].name, NAME_IS_PROPERTY))
+    return;
+  FOR_EACH_OBJECT(linker, found, linker->owner_of_term[unit->first_term + term]) {
+    if (object_kind(found) <= OBJECT_CLASS) continue;
+    uint32_t view = view_of(linker, found, unit->summary.outline.terms.at[term].name);
     Group cells = AT(linker, views, View, view)->cells;
     for (uint32_t i = 0; i < cells.count; i++) {
       const Cell *cell =
           AT(linker, cells, Cell, *AT(linker, view_cells, uint32_t, cells.first + i));
       if (cell->property)
-        add_edge(linker, unit, use->region, use->line, cell->property - 1,
+        add_edge(linker, unit, site, cell->property - 1,
                  cells.count > 2 ? EDGE_POSSIBLE : EDGE_SURE);
     }
   }
@@ -31,23 +37,24 @@ static void link_properties(Linker *linker, const Unit *unit, const FieldUse *us
 
 static void link_callback(Linker *linker, const Unit *unit, const Callback *callback, uint32_t node,
                           bool is_followed) {
-  FOR_EACH_OBJECT(linker, at, node) {
-    uint32_t index = object_index(ITEM(linker, at));
-    if (object_kind(ITEM(linker, at)) != OBJECT_FUNCTION) continue;
+  const Outline *outline = &unit->summary.outline;
+  uint32_t site =
+      outline->calls.count + outline->field_uses.count + (callback - outline->callbacks.at);
+  FOR_EACH_OBJECT(linker, found, node) {
+    uint32_t index = object_index(found);
+    if (object_kind(found) != OBJECT_FUNCTION) continue;
     FunctionLinks *links = &linker->project->links[index];
     links->is_passed_on = true;
     links->root = MAX(links->root, callback->root);
-    if (!is_followed || callback->root)
-      add_edge(linker, unit, callback->region, callback->line, index, EDGE_PASSED);
+    if (!is_followed || callback->root) add_edge(linker, unit, site, index, EDGE_PASSED);
   }
 }
 
 // An object that a library is given to call is called through one of its methods.
 static void link_callable(Linker *linker, const Unit *unit, const Callback *callback) {
-  FOR_EACH_OBJECT(linker, at, unit->first_term + callback->term) {
-    Object object = ITEM(linker, at);
-    if (object_kind(object) != OBJECT_INSTANCE) continue;
-    uint32_t view = view_of(linker, object, *implicit_methods(IMPLICIT_CALL));
+  FOR_EACH_OBJECT(linker, found, unit->first_term + callback->term) {
+    if (object_kind(found) != OBJECT_INSTANCE) continue;
+    uint32_t view = view_of(linker, found, *implicit_methods(IMPLICIT_CALL));
     Group cells = AT(linker, views, View, view)->cells;
     uint32_t cell = *AT(linker, view_cells, uint32_t, cells.first);
     link_callback(linker, unit, callback, AT(linker, cells, Cell, cell)->node, false);
@@ -59,8 +66,8 @@ static bool is_dispatched(const Linker *linker, uint32_t call) {
   uint32_t callee = linker->unit_of_call[call]->first_term + call_at(linker, call)->callee;
   uint32_t nodes[] = {callee, linker->owner_of_term[callee]};
   for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++) {
-    const Node *node = AT(linker, nodes, Node, nodes[i]);
-    if (node->object_count == 1 && object_kind(ITEM(linker, node->first_object)) == OBJECT_FAMILY)
+    if (object_count(linker, nodes[i]) == 1 &&
+        object_kind(object_at(linker, nodes[i], 0)) == OBJECT_FAMILY)
       return true;
   }
   return false;
@@ -73,16 +80,34 @@ static EdgeKind kind_of_edge(const Linker *linker, const Target *target) {
   return count > 1 ? EDGE_POSSIBLE : EDGE_SURE;
 }
 
+// The first edge of the best path is the one that a finding shows, so the order in which the linker
+// came upon them must not count.
+static void sort_edges(Project *project) {
+  GArray *edges = project->edges;
+  static const size_t keys[] = {offsetof(Edge, callee), offsetof(Edge, site),
+                                offsetof(Edge, caller)};
+  g_autofree Edge *before = g_new(Edge, edges->len + 1);
+  for (size_t pass = 0; pass < G_N_ELEMENTS(keys) && edges->len > 0; pass++) {
+    memcpy(before, edges->data, edges->len * sizeof(Edge));
+    uint32_t largest = 0;
+    for (guint i = 0; i < edges->len; i++)
+      largest = MAX(largest, G_STRUCT_MEMBER(uint32_t, &before[i], keys[pass]));
+    g_auto(Lists) order =
+        lists_new(largest + 1, edges->len, sizeof(Edge), (char *)before + keys[pass], NULL);
+    for (guint i = 0; i < edges->len; i++) g_array_index(edges, Edge, i) = before[order.items[i]];
+  }
+}
+
 void make_edges(Linker *linker) {
   uint32_t *counts = linker->callee_counts = g_new0(uint32_t, linker->project->call_count + 1);
-  const Target *targets = (const Target *)linker->targets->data;
-  for (guint i = 0; i < linker->targets->len; i++)
+  const Target *targets = (const Target *)linker->targets.data;
+  for (guint i = 0; i < linker->targets.len; i++)
     counts[targets[i].call] += targets[i].kind != TARGET_CLASS;
-  for (guint i = 0; i < linker->targets->len; i++) {
+  for (guint i = 0; i < linker->targets.len; i++) {
     if (targets[i].kind != TARGET_CLASS)
       add_call_edge(linker, targets[i].call, targets[i].callee, kind_of_edge(linker, &targets[i]));
   }
-  for (guint i = 0; i < linker->loose_calls->len; i++) {
+  for (guint i = 0; i < linker->loose_calls.len; i++) {
     Flow loose = *AT(linker, loose_calls, Flow, i);
     if (counts[loose.from] == 0) add_call_edge(linker, loose.from, loose.to, EDGE_BY_NAME);
   }
@@ -95,4 +120,5 @@ void make_edges(Linker *linker) {
       if (callback->root) link_callable(linker, unit, callback);
     }
   }
+  sort_edges(linker->project);
 }

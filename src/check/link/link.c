@@ -3,7 +3,7 @@
 // and only then are members looked up and calls made, so that an override is never missed.
 #include "check/link/linker.h"
 
-static void number_units(Project *project) {
+void project_number(Project *project) {
   uint32_t slots = FIXED_SLOT_COUNT;
   project->term_count = 1;  // node 0 is none
   FOR_EACH_UNIT(unit, project) {
@@ -24,6 +24,7 @@ static void number_units(Project *project) {
   }
   project->first_input = slots;
   project->unit_of_function = g_new(Unit *, project->function_count + 1);
+  project->latest = g_new0(const Evaluation *, project->task_count + 1);
   project->links = g_new0(FunctionLinks, project->function_count + 1);
   FOR_EACH_UNIT(unit, project) {
     unit->first_input = slots;
@@ -166,38 +167,54 @@ static void resolve(Linker *linker) {
   propagate(linker);
 }
 
-// X(name, type, the number of blank items that it starts with)
+static void note_object_names(const Linker *linker) {
+  Lexicon lexicon = linker->project->lexicon;
+  for (uint32_t i = 0; i < linker->cells.len; i++) {
+    const Cell *cell = AT(linker, cells, Cell, i);
+    if (cell->is_method || AT(linker, nodes, Node, cell->node)->object_count)
+      lexicon_add(lexicon, cell->name, NAME_HOLDS_OBJECT);
+    if (cell->property) lexicon_add(lexicon, cell->name, NAME_IS_PROPERTY | NAME_HOLDS_VALUE);
+  }
+  for (uint32_t i = 0; i < linker->modules.len; i++)
+    lexicon_add(lexicon, AT(linker, modules, Module, i)->key, NAME_HOLDS_OBJECT);
+  lexicon_add(lexicon, *implicit_methods(IMPLICIT_APPLY), NAME_HOLDS_OBJECT);
+}
+
+// X(name, type, the number of blank items that it starts with, its usual length in % of the terms)
 // clang-format off
 #define LINKER_ARRAYS(X) \
-  X(nodes, Node, project->term_count) \
-  X(uses, Use, 1) \
-  X(listed, Listed, 1) \
-  X(pending, Flow, 0) \
-  X(deferred, Flow, 0) \
-  X(cells, Cell, 1) \
-  X(views, View, 1) \
-  X(view_cells, uint32_t, 0) \
-  X(modules, Module, 0) \
-  X(kin, uint32_t, 0) \
-  X(targets, Target, 0) \
-  X(loose_calls, Flow, 0)
+  X(nodes, Node, project->term_count, 130) \
+  X(objects, Object, 0, 200) \
+  X(uses, Use, 1, 170) \
+  X(listed, Listed, 1, 5) \
+  X(pending, Flow, 0, 70) \
+  X(deferred, Flow, 0, 20) \
+  X(cells, Cell, 1, 25) \
+  X(views, View, 1, 15) \
+  X(view_cells, uint32_t, 0, 20) \
+  X(modules, Module, 0, 0) \
+  X(kin, uint32_t, 0, 0) \
+  X(targets, Target, 0, 12) \
+  X(loose_calls, Flow, 0, 0)
 // clang-format on
 
 bool project_link(Project *project, GError **error) {
-  number_units(project);
+  project->lexicon = lexicon_new(project->term_count);
   g_autofree uint32_t *module_of_unit = g_new(uint32_t, project->unit_count + 1);
   g_autofree uint32_t *owner_of_term = g_new0(uint32_t, project->term_count);
   g_autofree Unit **unit_of_call = g_new(Unit *, project->call_count + 1);
   g_autofree ClassInfo *classes = g_new(ClassInfo, project->class_count + 1);
   Linker linker = {project, .module_of_unit = module_of_unit, .owner_of_term = owner_of_term,
                    .unit_of_call = unit_of_call, .classes = classes};
-#define X(name, type, count) \
-  linker.name = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(type)), count);
+#define X(name, type, count, share)                                                            \
+  vector_reserve(&linker.name, 1 + (size_t)project->term_count * (share) / 100, sizeof(type)); \
+  linker.name.len = (count);
   LINKER_ARRAYS(X)
 #undef X
-  map_reserve(&linker.index, project->term_count);
+  map_reserve(&linker.index, project->term_count / 2);
   map_reserve(&linker.members, project->term_count / 4);
   resolve(&linker);
+  note_object_names(&linker);
   find_roots(&linker);
   make_edges(&linker);
   bool is_linked = !project->request->entry_path || limit_to_entry(&linker, error);
@@ -206,7 +223,7 @@ bool project_link(Project *project, GError **error) {
   g_free(linker.callee_counts);
   map_clear(&linker.index);
   map_clear(&linker.members);
-#define X(name, type, count) g_array_unref(linker.name);
+#define X(name, type, count, share) vector_clear(&linker.name);
   LINKER_ARRAYS(X)
 #undef X
   return is_linked;

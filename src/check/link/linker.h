@@ -5,6 +5,7 @@
 
 #include "check/lists.h"
 #include "check/project/project.h"
+#include "check/vector.h"
 
 typedef enum {
   OBJECT_FOREIGN,
@@ -49,7 +50,8 @@ typedef struct {
 
 // Lists are linked by index, and end with 0.
 typedef struct {
-  uint32_t first_object, first_use;
+  uint32_t objects;  // the only one, or where they start in `objects`
+  uint32_t first_use;
   uint16_t object_count, weight;
 } Node;
 
@@ -59,6 +61,7 @@ typedef struct {
 
 // A member of one class or module.
 typedef struct {
+  NameHash name;
   uint32_t node;
   uint32_t property;  // 1 + the function that gives its value
   bool is_declared;   // in the text of its class, rather than stored from outside
@@ -76,7 +79,7 @@ typedef struct {
 typedef struct {
   uint32_t parent, depth;
   uint32_t next_namesake;
-  NameHash name;
+  NameHash name, key;  // what code calls it, and what tells it from its siblings
   Unit *unit;
 } Module;
 
@@ -98,7 +101,6 @@ typedef struct {
 } Target;
 
 enum {
-  KEY_HAS,
   KEY_CELL,
   KEY_VIEW,
   KEY_TARGET,
@@ -116,26 +118,29 @@ typedef struct {
   Project *project;
   Map index;    // of all but what is in `members`
   Map members;  // of cells
-  GArray *nodes, *uses, *listed;
-  GArray *pending, *deferred;  // of Flow: a node or a use, and an object for it
-  GArray *cells, *views, *view_cells;
-  GArray *modules;
+  Vector nodes, objects, uses, listed;
+  Vector pending, deferred;  // of Flow: a node or a use, and an object for it
+  Vector cells, views, view_cells;
+  Vector modules;
   uint32_t *module_of_unit;
   uint32_t *owner_of_term;  // the node that a name is looked up in, or 0
   Unit **unit_of_call;
   ClassInfo *classes;
-  GArray *kin;
+  Vector kin;
   Lists subclasses;
   bool knows_classes;
-  GArray *targets;
+  Vector targets;
   uint32_t *callee_counts;  // by call, once all are found
-  GArray *loose_calls;      // of Flow: a call, and the Group of methods that its name may mean
+  Vector loose_calls;       // of Flow: a call, and the Group of methods that its name may mean
 } Linker;
 
-#define AT(linker, array, type, index) (&g_array_index((linker)->array, type, index))
+#define AT(linker, array, type, index) (&g_array_index(&(linker)->array, type, index))
 #define FOR_EACH_LINKED(linker, at, first) \
   for (uint32_t(at) = (first); (at); (at) = AT(linker, listed, Listed, at)->next)
-#define FOR_EACH_OBJECT(linker, at, node) FOR_EACH_LINKED(linker, at, first_object(linker, node))
+// The body may add nodes, which moves them, but only `propagate` adds to a node's objects.
+#define FOR_EACH_OBJECT(linker, object, node)                                                      \
+  for (Object object, object##_node = (node), object##_left = object_count(linker, object##_node); \
+       object##_left && ((object) = object_at(linker, object##_node, --object##_left), true);)
 #define ITEM(linker, at) (AT(linker, listed, Listed, at)->item)
 
 // objects.c
@@ -144,8 +149,6 @@ void add_object(Linker *linker, uint32_t node, Object object);
 void add_use(Linker *linker, uint32_t node, UseKind kind, uint32_t target, NameHash name);
 // Puts the item in front of a list.
 void add_listed(Linker *linker, uint32_t *first, uint32_t item);
-// 0 if the node has none, or too many to mean anything.
-uint32_t first_object(const Linker *linker, uint32_t node);
 void propagate(Linker *linker);
 
 // modules.c
@@ -186,6 +189,22 @@ void make_edges(Linker *linker);
 void make_flows(Linker *linker);
 // entry.c
 bool limit_to_entry(Linker *linker, GError **error);
+
+// A registry may hold hundreds of classes, and a method have as many overrides. But a variable that
+// may be an object of dozens of classes is a general helper's, and says nothing of any one caller.
+enum { MOST_WEIGHT = 500, INSTANCE_WEIGHT = 30 };
+
+// 0 if the node has too many to mean anything.
+static inline uint32_t object_count(const Linker *linker, uint32_t node) {
+  const Node *found = AT(linker, nodes, Node, node);
+  return found->weight > MOST_WEIGHT ? 0 : found->object_count;
+}
+
+static inline Object object_at(const Linker *linker, uint32_t node, uint32_t position) {
+  const Node *found = AT(linker, nodes, Node, node);
+  return found->object_count == 1 ? found->objects
+                                  : *AT(linker, objects, Object, found->objects + position);
+}
 
 static inline const Call *call_at(const Linker *linker, uint32_t call) {
   const Unit *unit = linker->unit_of_call[call];

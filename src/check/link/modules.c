@@ -19,17 +19,16 @@ bool is_module_name(const Linker *linker, NameHash name) {
   return map_get(&linker->index, map_key(KEY_MODULE_NAME, 0, name)) != 0;
 }
 
-// `key` tells it from its siblings; `name` is what code calls it.
 static uint32_t add_child(Linker *linker, uint32_t parent, NameHash key, char *name) {
   uint32_t index = find_child(linker, parent, key);
   if (index) return index;
-  index = *map_at(&linker->index, map_key(KEY_CHILD, parent, key)) = linker->modules->len;
+  index = *map_at(&linker->index, map_key(KEY_CHILD, parent, key)) = linker->modules.len;
   Module module = {parent, module_at(linker, parent)->depth + 1,
-                   .name = name_hash(g_strdelimit(name, "-", '_'))};
+                   .name = name_hash(g_strdelimit(name, "-", '_')), .key = key};
   uint32_t *first = map_at(&linker->index, map_key(KEY_MODULE_NAME, 0, module.name));
   module.next_namesake = *first;
   *first = index;
-  g_array_append_val(linker->modules, module);
+  VECTOR_ADD(&linker->modules, module);
   return index;
 }
 
@@ -53,7 +52,7 @@ static uint32_t add_path(Linker *linker, const Unit *unit) {
 
 void index_modules(Linker *linker) {
   g_autofree char *root = g_path_get_basename(linker->project->request->root);
-  g_array_set_size(linker->modules, 1);
+  VECTOR_ADD(&linker->modules, (Module){0});
   NameHash key = name_hash(root);
   add_child(linker, 0, key, root);
   FOR_EACH_UNIT(unit, linker->project) {

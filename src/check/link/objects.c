@@ -2,29 +2,20 @@
 // that even where a node is cut off for having too many, the result depends on no order.
 #include "check/link/linker.h"
 
-// A registry may hold hundreds of classes, and a method have as many overrides. But a variable that
-// may be an object of dozens of classes is a general helper's, and says nothing of any one caller.
-enum { MOST_WEIGHT = 500, INSTANCE_WEIGHT = 30, MOST_SEARCHED = 8 };
+enum { LOOK_AHEAD = 12 };
 
 uint32_t add_node(Linker *linker) {
-  g_array_set_size(linker->nodes, linker->nodes->len + 1);
-  return linker->nodes->len - 1;
+  VECTOR_ADD(&linker->nodes, (Node){0});
+  return linker->nodes.len - 1;
 }
 
 void add_object(Linker *linker, uint32_t node, Object object) {
-  uint32_t last = AT(linker, nodes, Node, node)->first_object;
-  if (!last || ITEM(linker, last) != object)
-    g_array_append_val(linker->pending, ((Flow){node, object}));
+  VECTOR_ADD(&linker->pending, ((Flow){node, object}));
 }
 
 void add_listed(Linker *linker, uint32_t *first, uint32_t item) {
-  g_array_append_val(linker->listed, ((Listed){item, *first}));
-  *first = linker->listed->len - 1;
-}
-
-uint32_t first_object(const Linker *linker, uint32_t node) {
-  const Node *found = AT(linker, nodes, Node, node);
-  return found->weight > MOST_WEIGHT ? 0 : found->first_object;
+  VECTOR_ADD(&linker->listed, ((Listed){item, *first}));
+  *first = linker->listed.len - 1;
 }
 
 static void use_member(Linker *linker, Use use, Object owner) {
@@ -47,7 +38,7 @@ static void apply(Linker *linker, uint32_t index, Object object) {
   if (use.kind == USE_COPY) {
     add_object(linker, use.target, object);
   } else if (!linker->knows_classes && object_kind(object) != OBJECT_MODULE) {
-    g_array_append_val(linker->deferred, ((Flow){index, object}));
+    VECTOR_ADD(&linker->deferred, ((Flow){index, object}));
   } else if (use.kind == USE_INSTANCE) {
     if (object_kind(object) == OBJECT_CLASS)
       add_object(linker, use.target, object_of(OBJECT_FAMILY, object_index(object)));
@@ -67,33 +58,41 @@ static void apply(Linker *linker, uint32_t index, Object object) {
 }
 
 void add_use(Linker *linker, uint32_t node, UseKind kind, uint32_t target, NameHash name) {
-  uint32_t index = linker->uses->len;
+  uint32_t index = linker->uses.len;
   Node *used = AT(linker, nodes, Node, node);
-  g_array_append_val(linker->uses, ((Use){name, target, kind, used->first_use}));
+  VECTOR_ADD(&linker->uses, ((Use){name, target, kind, used->first_use}));
   used->first_use = index;
-  FOR_EACH_OBJECT(linker, at, node) apply(linker, index, ITEM(linker, at));
+  FOR_EACH_OBJECT(linker, found, node) apply(linker, index, found);
 }
 
-// A node's first objects are found by going through them, and the later ones in the index.
-static bool insert(Linker *linker, uint32_t index, Object object) {
-  Node *node = AT(linker, nodes, Node, index);
-  if (node->weight > MOST_WEIGHT) return false;
-  if (node->object_count < MOST_SEARCHED) {
-    FOR_EACH_LINKED(linker, at, node->first_object) {
-      if (ITEM(linker, at) == object) return false;
-    }
-  } else {
-    uint32_t *has = map_at(&linker->index, map_key(KEY_HAS, index, object));
-    if (*has) return false;
-    *has = true;
+// A node's objects lie together, in room that doubles.
+static void append_object(Linker *linker, Node *node, Object object) {
+  uint32_t count = node->object_count++;
+  if (count == 0) {
+    node->objects = object;
+    return;
   }
-  add_listed(linker, &node->first_object, object);
+  if ((count & (count - 1)) == 0) {
+    vector_reserve(&linker->objects, linker->objects.len + 2 * count, sizeof object);
+    memcpy(AT(linker, objects, Object, linker->objects.len),
+           count == 1 ? &node->objects : AT(linker, objects, Object, node->objects),
+           count * sizeof object);
+    node->objects = linker->objects.len;
+    linker->objects.len += 2 * count;
+  }
+  *AT(linker, objects, Object, node->objects + count) = object;
+}
+
+static bool insert(Linker *linker, Node *node, Object object) {
+  if (node->weight > MOST_WEIGHT) return false;
+  const Object *held =
+      node->object_count <= 1 ? &node->objects : AT(linker, objects, Object, node->objects);
+  for (uint32_t i = 0; i < node->object_count; i++) {
+    if (held[i] == object) return false;
+  }
+  append_object(linker, node, object);
   bool is_instance = object_kind(object) == OBJECT_INSTANCE || object_kind(object) == OBJECT_FAMILY;
   node->weight += is_instance ? INSTANCE_WEIGHT : 1;
-  if (++node->object_count != MOST_SEARCHED) return true;
-  FOR_EACH_LINKED(linker, at, node->first_object) {
-    *map_at(&linker->index, map_key(KEY_HAS, index, ITEM(linker, at))) = true;
-  }
   return true;
 }
 
@@ -103,24 +102,30 @@ typedef struct {
 } Arrival;
 
 void propagate(Linker *linker) {
-  for (guint i = 0; linker->knows_classes && i < linker->deferred->len; i++)
+  for (guint i = 0; linker->knows_classes && i < linker->deferred.len; i++)
     apply(linker, AT(linker, deferred, Flow, i)->from, AT(linker, deferred, Flow, i)->to);
-  g_array_set_size(linker->deferred, 0);
-  g_autoptr(GArray) arrivals = g_array_new(FALSE, FALSE, sizeof(Arrival));
-  while (linker->pending->len > 0) {
-    g_array_set_size(arrivals, 0);
-    for (guint i = 0; i < linker->pending->len; i++) {
-      Flow sent = *AT(linker, pending, Flow, i);
-      Arrival arrival = {sent.from, AT(linker, nodes, Node, sent.from)->first_use, sent.to};
-      if (insert(linker, sent.from, sent.to) && arrival.first_use)
-        g_array_append_val(arrivals, arrival);
+  linker->deferred.len = 0;
+  g_auto(Vector) arrivals = {0};
+  while (linker->pending.len > 0) {
+    arrivals.len = 0;
+    const Flow *sent = AT(linker, pending, Flow, 0), *end = sent + linker->pending.len;
+    for (; sent < end; sent++) {
+      if (sent + LOOK_AHEAD < end)
+        __builtin_prefetch(AT(linker, nodes, Node, sent[LOOK_AHEAD].from));
+      Node *node = AT(linker, nodes, Node, sent->from);
+      if (insert(linker, node, sent->to) && node->first_use)
+        VECTOR_ADD(&arrivals, ((Arrival){sent->from, node->first_use, sent->to}));
     }
-    g_array_set_size(linker->pending, 0);
-    for (guint i = 0; i < arrivals->len; i++) {
-      Arrival arrival = g_array_index(arrivals, Arrival, i);
-      if (!first_object(linker, arrival.node)) continue;
-      for (uint32_t use = arrival.first_use; use; use = AT(linker, uses, Use, use)->next)
-        apply(linker, use, arrival.object);
+    linker->pending.len = 0;
+    const Arrival *all = (const Arrival *)arrivals.data;
+    for (guint i = 0; i < arrivals.len; i++) {
+      if (i + LOOK_AHEAD < arrivals.len) {
+        __builtin_prefetch(AT(linker, nodes, Node, all[i + LOOK_AHEAD].node));
+        __builtin_prefetch(AT(linker, uses, Use, all[i + LOOK_AHEAD].first_use));
+      }
+      if (!object_count(linker, all[i].node)) continue;
+      for (uint32_t use = all[i].first_use; use; use = AT(linker, uses, Use, use)->next)
+        apply(linker, use, all[i].object);
     }
   }
 }

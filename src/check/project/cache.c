@@ -10,8 +10,9 @@
 #include <xxhash.h>
 
 #include "base/save.h"
+#include "check/project/spans.h"
 
-enum { CACHE_VERSION = 2, ALIGNMENT = 8 };
+enum { CACHE_VERSION = 3 };
 
 typedef struct {
   char magic[8];
@@ -55,38 +56,21 @@ static uint64_t fingerprint(const CheckRequest *request) {
   return hash;
 }
 
-typedef struct {
-  const char *at, *end;
-  bool is_short;
-} Reader;
-
-static const void *read_span(Reader *reader, size_t item_size, size_t *count) {
-  uint64_t size = 0;
-  size_t left = reader->end - reader->at;
-  if (left >= sizeof size) memcpy(&size, reader->at, sizeof size);
-  reader->is_short |= left < sizeof size || size > left - sizeof size;
-  *count = reader->is_short ? 0 : size / item_size;
-  if (reader->is_short) return NULL;
-  const char *data = reader->at + sizeof size;
-  reader->at = data + (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-  return data;
-}
-
-#define X(type, name) owner->name.at = read_span(reader, sizeof(type), &owner->name.count);
-static void read_outline(Reader *reader, Outline *owner) {
+#define X(type, name) owner->name.at = span_read(reader, sizeof(type), &owner->name.count);
+static void read_outline(SpanReader *reader, Outline *owner) {
   OUTLINE_SPANS(X)
 }
 
 #undef X
 
-static bool read_entry(Cache *cache, Reader reader) {
+static bool read_entry(Cache *cache, SpanReader reader) {
   size_t path_size, origin_count;
-  const char *path = read_span(&reader, 1, &path_size);
-  const Origin *origin = read_span(&reader, sizeof *origin, &origin_count);
+  const char *path = span_read(&reader, 1, &path_size);
+  const Origin *origin = span_read(&reader, sizeof *origin, &origin_count);
   if (path_size == 0 || path[path_size - 1] || origin_count != 1) return false;
   Summary summary = {origin->stamp, origin->content_hash, .is_cold = origin->is_cold};
   read_outline(&reader, &summary.outline);
-  summary.evaluations.at = read_span(&reader, 1, &summary.evaluations.count);
+  summary.evaluations.at = span_read(&reader, 1, &summary.evaluations.count);
   if (reader.is_short) return false;
   g_hash_table_replace(cache->summaries, (char *)path, g_memdup2(&summary, sizeof summary));
   cache->entry_count++;
@@ -102,10 +86,10 @@ static bool read_entries(Cache *cache, const char *at, size_t size) {
     if ((size_t)(end - at) < sizeof head) return false;
     memcpy(&head, at, sizeof head);
     at += sizeof head;
-    if (head.size > (size_t)(end - at) || head.size % ALIGNMENT != 0) return false;
+    if (head.size > (size_t)(end - at) || head.size % SPAN_ALIGNMENT != 0) return false;
     if (XXH3_64bits_withSeed(at, head.size, cache->header.fingerprint) != head.checksum)
       return false;
-    if (!read_entry(cache, (Reader){at, at + head.size, false})) return false;
+    if (!read_entry(cache, (SpanReader){at, at + head.size, false})) return false;
     at += head.size;
   }
   return true;
@@ -124,18 +108,16 @@ Cache *cache_open(const CheckRequest *request) {
   return cache;
 }
 
+char *cache_links_path(const Cache *cache, uint64_t *fingerprint) {
+  *fingerprint = cache->header.fingerprint;
+  return cache->path ? g_strconcat(cache->path, ".links", NULL) : NULL;
+}
+
 const Summary *cache_find(const Cache *cache, const char *path) {
   return g_hash_table_lookup(cache->summaries, path);
 }
 
-static void write_span(GString *out, const void *data, uint64_t size) {
-  static const char padding[ALIGNMENT];
-  g_string_append_len(out, (const char *)&size, sizeof size);
-  if (size > 0) g_string_append_len(out, data, (gssize)size);
-  g_string_append_len(out, padding, (gssize)(-size % ALIGNMENT));
-}
-
-#define X(type, name) write_span(out, owner->name.at, owner->name.count * sizeof(type));
+#define X(type, name) span_write(out, owner->name.at, owner->name.count * sizeof(type));
 static void write_outline(GString *out, const Outline *owner) {
   OUTLINE_SPANS(X)
 }
@@ -156,8 +138,8 @@ static void write_entry(const Cache *cache, GString *out, const Unit *unit) {
   size_t start = out->len + sizeof(EntryHead);
   g_string_set_size(out, start);
   Origin origin = {summary->stamp, summary->content_hash, summary->is_cold};
-  write_span(out, path, strlen(path) + 1);
-  write_span(out, &origin, sizeof origin);
+  span_write(out, path, strlen(path) + 1);
+  span_write(out, &origin, sizeof origin);
   write_outline(out, &summary->outline);
   write_evaluations(out, unit->evaluations);
   EntryHead head = {out->len - start, XXH3_64bits_withSeed(out->str + start, out->len - start,

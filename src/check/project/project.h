@@ -5,6 +5,7 @@
 #include "check/lists.h"
 #include "check/map.h"
 #include "check/outline/program.h"
+#include "check/project/lexicon.h"
 #include "check/summary.h"
 
 // What shows that a file on disk has not changed. All zero if only its content can.
@@ -54,7 +55,8 @@ typedef enum {
 
 typedef struct {
   uint32_t caller, callee;
-  int32_t region, line;  // in the caller's file
+  uint32_t site;         // as for outline_site(), in the caller's file
+  int32_t region, line;  // of the site
   EdgeKind kind;
 } Edge;
 
@@ -96,11 +98,12 @@ typedef struct Project {
   uint32_t first_input, first_pool, first_option, slot_count;
   Unit **unit_of_function;
   FunctionLinks *links;  // by function
-  GArray *edges;
+  GArray *edges;         // in the order of their callers, sites and callees
   GArray *groups, *group_members;
   GArray *flows;
-  int32_t entry;              // the function that the user asked about, or NONE
-  Value *slots;               //
+  int32_t entry;  // the function that the user asked about, or NONE
+  Lexicon lexicon;
+  Value *slots;               // while they are being solved for
   const Evaluation **latest;  // by task
   int changed_meanwhile;      // a file is no longer what its summary was made from
   bool skips_checks;          // some file switches the checks of arguments off
@@ -113,6 +116,12 @@ typedef struct Project {
        (unit)++)
 #define FOR_EACH_IN(type, item, span) \
   for (const type *(item) = (span).at; (span).count && (item) < (span).at + (span).count; (item)++)
+
+#define FOR_EACH_EVALUATION(item, summary)                                              \
+  for (const Evaluation *(item) = (const Evaluation *)(summary)->evaluations.at;        \
+       (summary)->evaluations.count &&                                                  \
+       (const char *)(item) < (summary)->evaluations.at + (summary)->evaluations.count; \
+       (item) = (const Evaluation *)((const char *)(item) + (item)->size))
 
 static inline const Function *project_function(const Project *project, uint32_t index) {
   const Unit *unit = project->unit_of_function[index];
@@ -156,6 +165,7 @@ bool unit_reuse(Project *project, Unit *unit);
 void unit_read(Project *project, Unit *unit);
 // Parses a file whose summary came from the cache. False if it has changed since.
 bool unit_parse_again(Project *project, Unit *unit);
+void unit_drop_evaluations(Unit *unit);
 void unit_clear(Unit *unit);
 
 // modules.c
@@ -170,5 +180,7 @@ void project_observe(const Project *project, const Unit *unit, GArray *observed)
 void project_report(const Project *project, Report *report);
 
 // link/link.c
+// Gives each unit its place in the numbering of functions, slots and the rest.
+void project_number(Project *project);
 // Fills in the edges, the flows and the functions' links. Fails if the entry is not in the project.
 bool project_link(Project *project, GError **error);

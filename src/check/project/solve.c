@@ -2,11 +2,10 @@
 // changed gives new outputs, all from the same state, and then each input becomes the union of what
 // flows into it. So nothing depends on the order of files or functions, or on a chain's length. A
 // task is evaluated only for inputs that neither this run nor a cached one has seen.
-#include <xxhash.h>
-
 #include "check/lists.h"
 #include "check/project/project.h"
 #include "check/values/evaluate.h"
+#include "check/vector.h"
 
 // A slot on a cycle may go back and forth. After this many changes it only gains, then it rests.
 enum { MOST_FREE_CHANGES = 8, MOST_CHANGES = 16 };
@@ -35,8 +34,7 @@ static const Value *inputs_of(const Project *project, const Unit *unit, uint32_t
 }
 
 static uint64_t key_of(const Project *project, const Unit *unit, uint32_t task) {
-  return XXH3_64bits_withSeed(inputs_of(project, unit, task),
-                              task_at(unit, task)->input_count * sizeof(Value), task);
+  return evaluation_key(task, inputs_of(project, unit, task), task_at(unit, task)->input_count);
 }
 
 static void remember(Solver *solver, const Unit *unit, const Evaluation *evaluation,
@@ -66,7 +64,6 @@ static void evaluate_unit(Project *project, Unit *unit) {
   for (guint i = 0; i < unit->due->len; i++) {
     uint32_t task = g_array_index(unit->due, uint32_t, i);
     Evaluation *evaluation = evaluate_task(evaluator, task, inputs_of(project, unit, task));
-    evaluation->key = key_of(project, unit, task);
     g_ptr_array_add(unit->evaluations, evaluation);
     project->latest[unit->first_task + task] = evaluation;
   }
@@ -173,7 +170,6 @@ static void take_outputs_of_due(Solver *solver) {
 
 static void add_unit(Solver *solver, Unit *unit) {
   const Outline *outline = &unit->summary.outline;
-  unit->evaluations = g_ptr_array_new();
   unit->due = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   for (uint32_t task = 0; task < outline->tasks.count; task++) {
     solver->unit_of_task[unit->first_task + task] = unit;
@@ -188,11 +184,7 @@ static void add_unit(Solver *solver, Unit *unit) {
         unit->first_input + task_at(unit, function->task)->first_input + function->first_input;
     memset(solver->is_parameter + first, true, function->parameter_count);
   }
-  for (size_t at = 0; at < unit->summary.evaluations.count;) {
-    const Evaluation *cached = (const Evaluation *)(unit->summary.evaluations.at + at);
-    remember(solver, unit, cached, false);
-    at += cached->size;
-  }
+  FOR_EACH_EVALUATION(cached, &unit->summary) remember(solver, unit, cached, false);
 }
 
 static void solve(Solver *solver) {
@@ -215,8 +207,7 @@ static void solve(Solver *solver) {
 
 void project_solve(Project *project) {
   size_t count = project->slot_count;
-  project->slots = g_new0(Value, count);
-  project->latest = g_new0(const Evaluation *, project->task_count + 1);
+  project->slots = table_new(count, sizeof(Value));
   g_auto(Lists) sources = lists_of_flows(count, project->flows, true);
   g_auto(Lists) users = lists_of_flows(count, project->flows, false);
   g_autofree uint32_t *task_of_input =
@@ -234,11 +225,13 @@ void project_solve(Project *project) {
                    stale_inputs, due,     {0},           evaluations,       is_used};
   solve(&solver);
   map_clear(&solver.known);
+  g_clear_pointer(&project->slots, g_aligned_free);
 }
 
 void project_observe(const Project *project, const Unit *unit, GArray *observed) {
   g_autoptr(Evaluator) evaluator = evaluator_new(unit->program, &unit->summary.outline, observed);
   for (uint32_t task = 0; task < unit->summary.outline.tasks.count; task++)
-    g_free(evaluate_task(evaluator, task, inputs_of(project, unit, task)));
+    g_free(evaluate_task(evaluator, task,
+                         evaluation_inputs(project->latest[unit->first_task + task])));
   evaluator_prove(evaluator);
 }

@@ -114,11 +114,16 @@ static bool is_own(const Unit *unit, const void *evaluation) {
          unit->summary.evaluations.count;
 }
 
-void unit_clear(Unit *unit) {
-  if (!unit->is_cached) outline_clear(&unit->summary.outline);
-  for (guint i = 0; unit->evaluations && i < unit->evaluations->len; i++) {
+void unit_drop_evaluations(Unit *unit) {
+  for (guint i = 0; i < unit->evaluations->len; i++) {
     if (is_own(unit, unit->evaluations->pdata[i])) g_free(unit->evaluations->pdata[i]);
   }
+  g_ptr_array_set_size(unit->evaluations, 0);
+}
+
+void unit_clear(Unit *unit) {
+  if (!unit->is_cached) outline_clear(&unit->summary.outline);
+  unit_drop_evaluations(unit);
   g_clear_pointer(&unit->evaluations, g_ptr_array_unref);
   g_clear_pointer(&unit->due, g_array_unref);
   g_clear_pointer(&unit->program, program_free);

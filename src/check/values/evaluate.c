@@ -1,5 +1,7 @@
 // Evaluates a task: each function in turn, inner ones after the code around them, and gives its
 // events to the rules.
+#include <xxhash.h>
+
 #include "check/rules/rules.h"
 #include "check/values/evaluator.h"
 
@@ -218,16 +220,25 @@ static Value *without_queued(const Value *inputs, uint32_t count) {
   return settled;
 }
 
+uint64_t evaluation_key(uint32_t task, const Value *inputs, uint32_t count) {
+  return XXH3_64bits_withSeed(inputs, count * sizeof(Value), task);
+}
+
 Evaluation *evaluate_task(Evaluator *ev, uint32_t index, const Value *inputs) {
   const Task *task = &ev->outline->tasks.at[index];
-  size_t size = sizeof(Evaluation) + task->output_count * sizeof(Value);
+  size_t size = sizeof(Evaluation) + (task->output_count + task->input_count) * sizeof(Value);
   Evaluation *evaluation = g_malloc0(size);
   g_autofree Value *settled = without_queued(inputs, task->input_count);
   ev->inputs = settled ?: inputs;
   ev->queued_inputs = settled ? inputs : NULL;
   ev->outputs = (Value *)(evaluation + 1);
   evaluate_function(ev, g_ptr_array_index(ev->program->tasks, index), task->function);
-  *evaluation = (Evaluation){.output_count = task->output_count,
+  if (task->input_count)
+    memcpy(ev->outputs + task->output_count, inputs, task->input_count * sizeof(Value));
+  *evaluation = (Evaluation){.key = evaluation_key(index, inputs, task->input_count),
+                             .task = index,
+                             .output_count = task->output_count,
+                             .input_count = task->input_count,
                              .fact_count = ev->region_facts->len,
                              .stall_count = ev->stalls->len};
 

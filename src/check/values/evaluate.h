@@ -14,6 +14,7 @@ typedef struct Evaluator Evaluator;
 
 // With `observed`, an Observation of each expression is added there.
 Evaluator *evaluator_new(Program *program, const Outline *outline, GArray *observed);
+uint64_t evaluation_key(uint32_t task, const Value *inputs, uint32_t count);
 void evaluator_free(Evaluator *ev);
 // A pure function of the program and the inputs, which is what lets the cache keep the result. The
 // caller sets its key, and frees it.

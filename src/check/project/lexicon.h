@@ -1,0 +1,33 @@
+// What each name is used for anywhere in a project. Names share entries, so a use that it denies is
+// surely absent, and one that it affirms may be.
+#pragma once
+
+#include <glib.h>
+
+#include "check/knowledge/names.h"
+
+typedef enum {
+  NAME_HOLDS_OBJECT = 1,  // a member or a global of this name may be a function, class or object
+  NAME_HOLDS_VALUE = 2,   // something is stored in one
+  NAME_IS_PROPERTY = 4,
+  NAME_IS_READ = 8,
+} NameUse;
+
+typedef struct {
+  uint8_t *uses;
+  size_t count;  // a power of two
+} Lexicon;
+
+static inline Lexicon lexicon_new(size_t term_count) {
+  enum { LEAST_ROOM = 1 << 12 };
+  size_t count = (size_t)1 << g_bit_storage(term_count / 2 + LEAST_ROOM);
+  return (Lexicon){g_malloc0(count), count};
+}
+
+static inline void lexicon_add(Lexicon lexicon, NameHash name, unsigned uses) {
+  lexicon.uses[name & (lexicon.count - 1)] |= uses;
+}
+
+static inline bool lexicon_has(Lexicon lexicon, NameHash name, NameUse use) {
+  return lexicon.uses[name & (lexicon.count - 1)] & use;
+}

@@ -1,0 +1,102 @@
+// The file of links is a checksum, then spans. It is replaced whole.
+#include "check/reuse/kept.h"
+
+#include <xxhash.h>
+
+#include "base/save.h"
+#include "check/project/cache.h"
+#include "check/project/spans.h"
+
+static uint64_t paths_hash(const Project *project) {
+  uint64_t hash = 0;
+  FOR_EACH_UNIT(unit, project) {
+    hash = XXH3_64bits_withSeed(unit->file->path, strlen(unit->file->path),
+                                hash + unit->summary.is_cold);
+  }
+  return hash;
+}
+
+uint64_t summary_evaluations_hash(const Summary *summary) {
+  uint64_t sum = 0;
+  FOR_EACH_EVALUATION(evaluation, summary) sum += evaluation->key;
+  return sum;
+}
+
+// With `--entry`, links are those of one program only.
+static char *path_of(const Project *project, uint64_t *fingerprint) {
+  return project->request->entry_path ? NULL : cache_links_path(project->cache, fingerprint);
+}
+
+bool kept_load(Reuse *reuse) {
+  uint64_t fingerprint, checksum;
+  g_autofree char *path = path_of(reuse->project, &fingerprint);
+  reuse->file = path ? g_mapped_file_new(path, FALSE, NULL) : NULL;
+  size_t size = reuse->file ? g_mapped_file_get_length(reuse->file) : 0;
+  if (size < sizeof checksum) return false;
+  const char *data = g_mapped_file_get_contents(reuse->file);
+  memcpy(&checksum, data, sizeof checksum);
+  SpanReader reader = {data + sizeof checksum, data + size, false};
+  if (XXH3_64bits_withSeed(reader.at, size - sizeof checksum, fingerprint) != checksum)
+    return false;
+  Kept *kept = &reuse->kept;
+#define X(type, name) kept->name.at = span_read(&reader, sizeof(type), &kept->name.count);
+  KEPT_SPANS(X)
+#undef X
+  return !reader.is_short && kept->head.at->paths_hash == paths_hash(reuse->project);
+}
+
+static KeptUnit describe_unit(Unit *unit) {
+  KeptUnit kept = {unit->summary.content_hash, 0,
+                   unit->first_function,       unit->first_task,
+                   unit->first_input,          unit->first_output};
+  for (guint i = 0; i < unit->evaluations->len; i++)
+    kept.evaluations_hash += ((const Evaluation *)unit->evaluations->pdata[i])->key;
+  // The next run takes the summary's evaluations for the history of the file's inputs.
+  unit->needs_saving |=
+      unit->is_cached && kept.evaluations_hash != summary_evaluations_hash(&unit->summary);
+  return kept;
+}
+
+static void write_kept(const Kept *kept, const char *path, uint64_t fingerprint) {
+  size_t room = sizeof(uint64_t);
+#define X(type, name) room += kept->name.count * sizeof(type) + 2 * (size_t)SPAN_ALIGNMENT;
+  KEPT_SPANS(X)
+#undef X
+  g_autoptr(GString) out = g_string_set_size(g_string_sized_new(room), sizeof(uint64_t));
+#define X(type, name) span_write(out, kept->name.at, kept->name.count * sizeof(type));
+  KEPT_SPANS(X)
+#undef X
+  uint64_t checksum =
+      XXH3_64bits_withSeed(out->str + sizeof checksum, out->len - sizeof checksum, fingerprint);
+  memcpy(out->str, &checksum, sizeof checksum);
+  g_autofree char *folder = g_path_get_dirname(path);
+  g_mkdir_with_parents(folder, 0700);
+  save_bytes(path, out->str, out->len, (SaveOptions){.mode = 0600});
+}
+
+void reuse_save(Project *project, const Reuse *reuse) {
+  uint64_t fingerprint;
+  g_autofree char *path = path_of(project, &fingerprint);
+  if (!path || (reuse && reuse->has_values && reuse->edits->len == 0)) return;
+  KeptHead head = {paths_hash(project), project->function_count, project->first_pool,
+                   project->first_option, project->slot_count};
+  g_autofree KeptUnit *units = g_new(KeptUnit, project->unit_count + 1);
+  g_autofree uint64_t *keys = g_new(uint64_t, project->task_count + 1);
+  FOR_EACH_UNIT(unit, project) {
+    units[unit - project->units] = describe_unit(unit);
+    if (!reuse) slice_note_names(&unit->summary.outline, project->lexicon);
+  }
+  for (uint32_t i = 0; i < project->task_count; i++) keys[i] = project->latest[i]->key;
+#define ALL_OF(type, array) {(const type *)(array)->data, (array)->len}
+  Kept kept = {{&head, 1},
+               {units, project->unit_count},
+               ALL_OF(Edge, project->edges),
+               ALL_OF(Group, project->groups),
+               ALL_OF(uint32_t, project->group_members),
+               {project->links, project->function_count},
+               ALL_OF(Flow, project->flows),
+               {keys, project->task_count},
+               {project->lexicon.uses, project->lexicon.count}};
+#undef ALL_OF
+  write_kept(&kept, path, fingerprint);
+}

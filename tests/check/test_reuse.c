@@ -1,0 +1,160 @@
+// After any series of edits, links and values that were kept are those of a run without a cache.
+// GG_REUSE_FOLDER and GG_REUSE_ROUNDS ask for other code than the fixtures, and a longer run.
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+#include <glib/gstdio.h>
+#include <stdlib.h>
+
+#include "check/project/project.h"
+
+static const char *const LINES[] = {"print(x.sum().item())",
+                                    "x = torch.relu(x)",
+                                    "x = x.cuda()",
+                                    "x = x.cpu()",
+                                    "if x is None: return x",
+                                    "self.fresh = x",
+                                    "y = self.fresh",
+                                    "x = helper(x)",
+                                    "helper = self.forward",
+                                    "import os",
+                                    "# a comment",
+                                    "def helper(x): return x.item()",
+                                    "def spare(x): return x.cpu()",
+                                    "LIMIT = 0",
+                                    "for _ in range(LIMIT): x.tolist()"};
+
+static void add_files(GArray *files, const char *top, const char *below) {
+  g_autofree char *folder = g_build_filename(top, below, NULL);
+  g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+  for (const char *name; entries && (name = g_dir_read_name(entries));) {
+    g_autofree char *path = g_build_filename(below, name, NULL);
+    g_autofree char *full = g_build_filename(top, path, NULL);
+    char *text;
+    size_t size;
+    add_files(files, top, path);
+    if (!language_of_path(path) || !g_file_get_contents(full, &text, &size, NULL)) continue;
+    CheckFile file = {g_steal_pointer(&path), g_bytes_new_take(text, size), .reported = true};
+    g_array_append_val(files, file);
+  }
+}
+
+static void file_clear(void *item) {
+  g_free(((CheckFile *)item)->path);
+  g_bytes_unref(((CheckFile *)item)->content);
+}
+
+static int compare_paths(const void *a, const void *b) {
+  return strcmp(((const CheckFile *)a)->path, ((const CheckFile *)b)->path);
+}
+
+// Drops a line, replaces it by another of the file, or puts one before it.
+static GBytes *edited(GBytes *content, GRand *chance) {
+  g_autofree char *text = g_strndup(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+  g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+  int count = MAX((int)g_strv_length(lines), 1), at = g_rand_int_range(chance, 0, count);
+  int other = g_rand_int_range(chance, MAX(at - 20, 0), MIN(at + 20, count));
+  int way = g_rand_int_range(chance, 0, 5);
+  GString *out = g_string_new("");
+  for (int i = 0; lines[i]; i++) {
+    if (i == at && way > 0) {
+      const char *added = way > 2 ? LINES[g_rand_int_range(chance, 0, G_N_ELEMENTS(LINES))]
+                                  : lines[other] + strspn(lines[other], " ");
+      g_string_append_printf(out, "%*s%s\n", (int)strspn(lines[i], " "), "", added);
+    }
+    if (i != at || way > 1) g_string_append_printf(out, "%s\n", lines[i]);
+  }
+  return g_string_free_to_bytes(out);
+}
+
+// Pools are numbered in the order in which the linker meets them, so they count as one slot.
+static void describe(CheckAnalysis *project, Report *report, void *out) {
+  for (guint i = 0; i < project->edges->len; i++) {
+    Edge edge = g_array_index(project->edges, Edge, i);
+    g_string_append_printf(out, "edge %u %u %d %d %d\n", edge.caller, edge.callee, edge.region,
+                           edge.line, edge.kind);
+  }
+  for (guint i = 0; i < project->group_members->len; i++)
+    g_string_append_printf(out, "member %u\n", g_array_index(project->group_members, uint32_t, i));
+  for (uint32_t i = 0; i < project->function_count; i++) {
+    FunctionLinks links = project->links[i];
+    g_string_append_printf(out, "function %d %d %d\n", links.root, links.is_hook,
+                           links.is_passed_on);
+  }
+  uint64_t flows = 0;
+  for (guint i = 0; i < project->flows->len; i++) {
+    Flow flow = g_array_index(project->flows, Flow, i);
+    flows += map_key(0, MIN(flow.from, project->first_pool), MIN(flow.to, project->first_pool));
+  }
+  g_string_append_printf(out, "flows %" G_GUINT64_FORMAT "\n", flows);
+  for (uint32_t i = 0; i < project->task_count; i++)
+    g_string_append_printf(out, "inputs %" G_GUINT64_FORMAT "\n", project->latest[i]->key);
+  for (guint i = 0; i < report->findings->len; i++) {
+    const Finding *finding = report->findings->pdata[i];
+    g_string_append_printf(out, "%s:%d %d %s\n", finding->path, finding->line, finding->severity,
+                           finding->message);
+  }
+}
+
+static char *analyse(const GArray *files, const char *cache, CheckOutcome *outcome) {
+  GString *out = g_string_new("");
+  CheckRequest request = {"/project",          (const CheckFile *)files->data,
+                          files->len,          .infer = true,
+                          .jobs = 1,           .cache_dir = cache,
+                          .inspect = describe, .inspect_data = out};
+  g_autoptr(Report) report = report_new("check");
+  assert_true(check_project(&request, report, outcome, NULL));
+  check_outcome_clear(outcome);
+  return g_string_free(out, FALSE);
+}
+
+static void remove_folder(const char *folder) {
+  g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+  for (const char *name; (name = g_dir_read_name(entries));) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_unlink(path);
+  }
+  g_rmdir(folder);
+}
+
+static void kept_results_are_those_of_a_fresh_run(G_GNUC_UNUSED void **state) {
+  const char *folder = getenv("GG_REUSE_FOLDER"), *asked = getenv("GG_REUSE_ROUNDS");
+  long rounds = asked ? strtol(asked, NULL, 10) : 150, with_links = 0, with_values = 0;
+  g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(CheckFile));
+  g_array_set_clear_func(files, file_clear);
+  add_files(files, folder ? folder : "fixtures", "");
+  g_array_sort(files, compare_paths);
+  g_autofree char *cache = g_dir_make_tmp("gpuguard-reuse-XXXXXX", NULL);
+  g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+  for (long round = 0; round < rounds; round++) {
+    for (int edits = 1 + (round % 8 == 0); edits > 0; edits--) {
+      CheckFile *file =
+          &g_array_index(files, CheckFile, g_rand_int_range(chance, 0, (int)files->len));
+      g_autoptr(GBytes) before = file->content;
+      file->content = edited(before, chance);
+    }
+    CheckOutcome outcome, unused;
+    g_autofree char *cached = analyse(files, cache, &outcome),
+                    *fresh = analyse(files, NULL, &unused);
+    if (strcmp(cached, fresh) != 0) {
+      size_t same = 0;
+      while (cached[same] == fresh[same]) same++;
+      same -= MIN(same, 20);
+      fail_msg("round %ld gives\n%.100s\nfor\n%.100s", round, cached + same, fresh + same);
+    }
+    with_links += outcome.kept_links;
+    with_values += outcome.kept_values;
+  }
+  remove_folder(cache);
+  print_message("%ld edits kept the links %ld times, and the values %ld\n", rounds, with_links,
+                with_values);
+  assert_in_range(with_links, with_values + 1, rounds - rounds / 20);
+  assert_in_range(with_values, rounds / 4, rounds);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(kept_results_are_those_of_a_fresh_run)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
