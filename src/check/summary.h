@@ -227,7 +227,7 @@ typedef enum {
   WHEN_HOT,
   WHEN_IN_STEP,   // a function that merely looks hot is not enough
   WHEN_INFERRED,  // a listed file is not enough
-  WHEN_IN_LOOP,   // hot code with no loop around it is worth only a note
+  WHEN_IN_LOOP,   // it seldom waits, so it is a note but in a listed file's loops
   WHEN_REPEATED,  // it acts on one of several things, so a loop over them is not enough
   WHEN_TIMING,    // a stopwatch needs it, so it is at most a note
   WHEN_FREE,      // it costs nothing unless more is done with it, so it is at most a note

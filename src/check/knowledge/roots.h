@@ -22,6 +22,12 @@ Root root_of_decorator(NameHash name);
 Root root_of_callback(NameHash name);
 
 // The methods that a language or a framework calls in place of what is written.
-typedef enum { IMPLICIT_CONSTRUCT, IMPLICIT_CALL, IMPLICIT_APPLY, IMPLICIT_COUNT } Implicit;
+typedef enum {
+  IMPLICIT_CONSTRUCT,
+  IMPLICIT_CALL,
+  IMPLICIT_APPLY,
+  IMPLICIT_INDEX,
+  IMPLICIT_COUNT
+} Implicit;
 // They end with 0, and the first that a class has is the one.
 const NameHash *implicit_methods(Implicit implicit);

@@ -130,9 +130,21 @@ static void call_instance(Linker *linker, uint32_t call, Object object) {
   *is_called = true;
   NameHash method = find_implicit(linker, object_index(object), IMPLICIT_CALL);
   call_member(linker, call, object, method, USE_CALL);
+  // A container stands for its elements, also one of the project's own, such as a registry.
+  if (!method)
+    call_member(linker, call, object, find_implicit(linker, object_index(object), IMPLICIT_INDEX),
+                USE_ELEMENT);
   if (method || object_kind(object) != OBJECT_FAMILY) return;
   for (const NameHash *name = implicit_methods(IMPLICIT_CALL); *name; name++)
     call_member(linker, call, object, *name, USE_CALL);
+}
+
+void call_returned(Linker *linker, uint32_t call, uint32_t function) {
+  const Project *project = linker->project;
+  add_use(linker,
+          project->unit_of_function[function]->first_term +
+              project_function(project, function)->returned,
+          USE_CALL, call, 0);
 }
 
 void call_object(Linker *linker, uint32_t call, Object callee, bool constructs) {

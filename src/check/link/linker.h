@@ -38,6 +38,7 @@ typedef enum {
   USE_INSTANCE,   // its classes' objects, to node `target`
   USE_RECEIVER,   // its objects, and one of each of its classes, to node `target`
   USE_RETURN,     // as the result of call `target`, from a method of class `name`
+  USE_ELEMENT,    // what its functions return is called by call `target`
   USE_CALL,       // by call `target`
   USE_CONSTRUCT,  // the same, for an object that the call makes
 } UseKind;
@@ -176,6 +177,7 @@ NameHash find_implicit(const Linker *linker, uint32_t class, Implicit implicit);
 
 // calls.c
 void call_object(Linker *linker, uint32_t call, Object callee, bool constructs);
+void call_returned(Linker *linker, uint32_t call, uint32_t function);
 void return_object(Linker *linker, uint32_t call, uint32_t class, Object object);
 // Links the calls of methods whose receiver nothing is known of.
 void call_by_names(Linker *linker);

@@ -50,6 +50,9 @@ static void apply(Linker *linker, uint32_t index, Object object) {
       add_object(linker, use.target, object_of(kind, object_index(object)));
   } else if (use.kind == USE_RETURN) {
     return_object(linker, use.target, use.name, object);
+  } else if (use.kind == USE_ELEMENT) {
+    if (object_kind(object) == OBJECT_FUNCTION)
+      call_returned(linker, use.target, object_index(object));
   } else if (use.kind >= USE_CALL) {
     call_object(linker, use.target, object, use.kind == USE_CONSTRUCT);
   } else {

@@ -326,6 +326,14 @@ static Fact *last_statement(Fact *body) {
   return body;
 }
 
+static bool asserts_false(Builder *builder, Fact *fact) {
+  if (!fact) return false;
+  Fact *claim = fact->kind == FACT_ASSERT                ? fact_child(fact, ROLE_CONDITION)
+                : call_has(builder, fact, TRAIT_ASSERTS) ? fact_child(fact, ROLE_ARGUMENT)
+                                                         : NULL;
+  return fact_is(claim, FACT_BOOL) && g_ascii_tolower(*fact_name(builder->facts, claim)) == 'f';
+}
+
 // A branch that warns, ends in an error, or leaves the step loop, is not taken on every step.
 static RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope) {
   Fact *last = last_statement(body);
@@ -345,7 +353,7 @@ static RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope)
   }
   if (fact_is(last, FACT_RETURN)) last = fact_first(last);
   bool fails =
-      fact_is(last, FACT_RAISE) ||
+      fact_is(last, FACT_RAISE) || asserts_false(builder, last) ||
       (fact_is(last, FACT_CALL) && program_classes(builder->program, last) & NAMED(FAILURE));
   return fails ? REGION_RARE : REGION_FUNCTION;
 }

@@ -29,6 +29,8 @@ typedef struct {
   GArray *shadowed;     // of Alias: a name, and the local that it had outside this function
   TermRef *call_terms;  // by fact
   GArray *heat_markers;
+  TermRef tabled_methods;  // of class `tabled_class - 1`, as term_of_methods_in_texts() gave them
+  int32_t tabled_class;
   int next_marker;
   GString *path;
 } Builder;

@@ -80,6 +80,25 @@ static bool gives_subject(const ApiRow *row) {
          row_has(row, TRAIT_ENUMERATES);
 }
 
+// `getattr(self, METHODS[mode])` may be any function of the file that a table of texts names.
+static TermRef term_of_methods_in_texts(Builder *builder, Fact *self, const Scope *scope) {
+  if (builder->tabled_class == scope->class + 1) return builder->tabled_methods;
+  TermRef all = 0;
+  FOR_EACH_IN_TREE(table, builder->facts->root) {
+    if (table->kind != FACT_DICT) continue;
+    FOR_EACH_CHILD(text, table) {
+      if (text->kind != FACT_STRING || !text->name ||
+          !builder->program->names[text->name].is_function)
+        continue;
+      TermRef method =
+          add_term(builder, TERM_MEMBER, term_of(builder, self, scope), hash_of(builder, text));
+      all = join_terms(builder, all, method);
+    }
+  }
+  builder->tabled_class = scope->class + 1;
+  return builder->tabled_methods = all;
+}
+
 // What a library's function gives, where that may be an object of the project.
 static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRow *row,
                                        const Scope *scope) {
@@ -93,6 +112,9 @@ static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRo
     link_field(builder, second, member, false, scope);
     return member;
   }
+  if (row_has(row, TRAIT_MEMBER) && scope->class != NONE && first && second < call + call->size &&
+      second->kind != FACT_STRING && fact_is_self(builder->facts, first + first->size - 1))
+    return term_of_methods_in_texts(builder, first + first->size - 1, scope);
   if (row_has(row, TRAIT_HOLDS) || row_has(row, TRAIT_ZIPS) || row->subject.first > 0)
     return term_of_arguments(builder, call, scope);
   if (gives_subject(row)) return term_of(builder, first, scope);

@@ -1,6 +1,6 @@
 #include "check/outline/program.h"
 
-enum { LONGEST_PATH = 8 };
+enum { LARGEST_ALIAS = 24, LONGEST_PATH = 8 };
 
 static NameInfo *name_at(Program *program, const Fact *fact) {
   return &program->names[fact->name];
@@ -172,16 +172,23 @@ static void find_libraries(Program *program) {
   }
 }
 
-// `wait = torch.cuda.synchronize` is as good as an import.
+// `wait = torch.cuda.synchronize` is as good as an import. So is `… if on_gpu else lambda: None`.
 static void note_alias(Program *program, Fact *assignment, GString *path) {
   Fact *name = fact_first(assignment), *value = fact_last(assignment);
-  if (!fact_is(name, FACT_NAME) || !fact_is(value, FACT_ATTRIBUTE) ||
-      !program_path(program, value, path))
-    return;
-  const ApiRow *row = api_find(program->api, path->str);
-  if (row && row->effect != EFFECT_NONE) {
-    name_at(program, name)->import = g_string_chunk_insert(program->facts->name_storage, path->str);
+  if (!fact_is(name, FACT_NAME)) return;
+  bool is_choice = fact_is(value, FACT_IF) && program->facts->language == LANGUAGE_PYTHON;
+  if (is_choice) {
+    Fact *taken = fact_child(value, ROLE_BODY), *otherwise = fact_child(value, ROLE_ELSE);
+    value = fact_is(taken, FACT_LAMBDA)       ? otherwise
+            : fact_is(otherwise, FACT_LAMBDA) ? taken
+                                              : NULL;
   }
+  bool is_path = fact_is(value, FACT_ATTRIBUTE) || (is_choice && fact_is(value, FACT_NAME));
+  const ApiRow *row =
+      is_path && program_path(program, value, path) ? api_find(program->api, path->str) : NULL;
+  if (!row || row->effect == EFFECT_NONE) return;
+  name_at(program, name)->import = g_string_chunk_insert(program->facts->name_storage, path->str);
+  name_at(program, name)->is_choice = is_choice;
 }
 
 static void find_imports(Program *program) {
@@ -190,7 +197,7 @@ static void find_imports(Program *program) {
   if (program->facts->language == LANGUAGE_CUDA)
     g_hash_table_insert(program->imports, "at", "torch");
   FOR_EACH_IN_TREE(fact, program->facts->root) {
-    if (fact->kind == FACT_ASSIGN && fact->size <= LONGEST_PATH) note_alias(program, fact, path);
+    if (fact->kind == FACT_ASSIGN && fact->size <= LARGEST_ALIAS) note_alias(program, fact, path);
     if (fact->kind != FACT_IMPORT || fact->name == 0) continue;
     NameInfo *info = name_at(program, fact);
     if (info->import) continue;

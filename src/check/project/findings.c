@@ -27,7 +27,7 @@ static Certainty heat_for(const Stall *stall, Site site, const CheckFile *file, 
       return is_listed || site_reach(site) <= REACH_INTERFACE ? heat : CERTAINTY_NONE;
     case WHEN_IN_LOOP:
       if (site.in_loop)
-        return MIN(is_listed ? heat : inferred, is_sure ? CERTAINTY_LIKELY : CERTAINTY_POSSIBLE);
+        return is_listed ? MIN(heat, CERTAINTY_LIKELY) : MIN(inferred, CERTAINTY_POSSIBLE);
       return is_sure ? CERTAINTY_POSSIBLE : CERTAINTY_NONE;
     case WHEN_LARGE:
       return is_listed && site.in_loop ? heat : MIN(inferred, CERTAINTY_POSSIBLE);
