@@ -83,6 +83,9 @@ LogReader *reader_open(const char *path, size_t capacity, GError **error) {
     error_set(error, "cannot read %s: %s", path, g_strerror(errno));
     return NULL;
   }
+  // Large pages make the many passes faster; a small log needs none.
+  enum { SMALL = 4 << 20 };
+  if (capacity > SMALL) madvise((char *)buffer + SMALL, capacity - SMALL, MADV_HUGEPAGE);
   Process *process = process_new();
   process->pid = header.pid;
   command_line_conceal_stored(header.command, sizeof header.command);
@@ -161,6 +164,7 @@ static bool check_records(LogReader *reader) {
   Process *process = reader->process;
   while (!reader->at_gap && reader->checked + sizeof(LogHead) <= reader->filled) {
     const LogHead *head = (const void *)(reader->buffer + reader->checked);
+    __builtin_prefetch(head + 256);
     size_t end = reader->checked + head->words * 8UL;
     if (end > reader->filled) return true;
     bool known = reader->place.offset + end <= reader->tables_until && log_type_lasts(head->type);
@@ -205,6 +209,7 @@ void reader_cut(LogReader *reader, uint32_t events, bool last) {
   process_restart_calls(process);
   while (at < end && (all || process->event_count < events)) {
     const LogHead *head = (const void *)(reader->buffer + at);
+    __builtin_prefetch(head + 256);
     at += head->words * 8UL;
     if (head->type == LOG_CALL) process->size = at;
     reader->cut.lasting += log_type_lasts(head->type);

@@ -105,6 +105,9 @@ static inline Cursor cursor_start(const Process *process) {
 // A cursor may be copied, to come back to its place.
 static inline bool cursor_next(Cursor *cursor) {
   if (cursor->at == cursor->end) return false;
+  // Each record's place depends on the one before, which hides the pattern from the processor.
+  __builtin_prefetch(cursor->at + 2048);
+  __builtin_prefetch(cursor->at + 2048 + 64);
   const LogHead *attached = (const void *)cursor->at, *head = attached;
   while (head->type != LOG_CALL) head += head->words;
   const LogCall *call = (const void *)head;

@@ -73,9 +73,11 @@ static uint32_t start_of(const Loop *loop, guint step) {
   return g_array_index(loop->steps, uint32_t, step);
 }
 
-// Notes which sites the loop's whole steps use, and which of them most steps do.
-static void learn_sites(Known *known, const Process *process, const Loop *loop) {
-  enum { RARE = 3, ENOUGH_CALLS = 1 << 17 };
+// Notes which sites the loop's whole steps use, and which of them most steps do. With a tree, all
+// of whose calls are the loop's, a few steps are enough to look at.
+static void learn_sites(Known *known, const Process *process, const Loop *loop,
+                        const CallTree *tree) {
+  enum { RARE = 3, ENOUGH_CALLS = 1 << 16 };
   uint8_t *sites = (uint8_t *)g_array_set_size(known->sites, process->sites->len)->data;
   g_autofree uint32_t *hits = g_new0(uint32_t, (size_t)2 * process->sites->len);
   uint32_t *last_steps = hits + process->sites->len, step = 0, surveyed = 0;
@@ -85,13 +87,17 @@ static void learn_sites(Known *known, const Process *process, const Loop *loop) 
     step += at == start_of(loop, step);
     if (step == loop->steps->len) break;
     sites[site] = MAX(sites[site], SITE_RARE);
-    if (at - loop->first_event > ENOUGH_CALLS && surveyed > SOME_STEPS) continue;
+    bool enough = at - loop->first_event > ENOUGH_CALLS && surveyed > SOME_STEPS;
+    if (enough && tree) break;
+    if (enough) continue;
     surveyed = step;
     hits[site] += last_steps[site] != step;
     last_steps[site] = step;
   }
-  for (guint site = 1; site < process->sites->len; site++)
+  for (guint site = 1; site < process->sites->len; site++) {
+    if (tree && tree->site_nodes[site]) sites[site] = MAX(sites[site], SITE_RARE);
     if (hits[site] && RARE * hits[site] >= surveyed) sites[site] = SITE_COMMON;
+  }
 }
 
 static Membership membership(const Known *known, const CallTree *tree, const Event *event) {
@@ -173,8 +179,10 @@ static Loop follow(Planner *planner, Known *known, const CallTree *tree, Offer o
   if (!here) {
     g_clear_pointer(&loop.steps, g_array_unref);
   } else if (!loop.region) {
-    learn_sites(known, process, &loop);
-    bool runs_on = !offer.ends && start_of(&loop, loop.steps->len - 1) > offer.events / 8 * 7;
+    enum { LAST_SHARE = 64 };
+    uint32_t rest = offer.events - start_of(&loop, loop.steps->len - 1);
+    bool runs_on = !offer.ends && rest < offer.events / LAST_SHARE;
+    learn_sites(known, process, &loop, runs_on && !loop.first_event ? tree : NULL);
     loop.end_event = runs_on ? offer.events : end_of_members(known, tree, &loop, offer);
   }
   return loop;
@@ -264,7 +272,7 @@ static bool cut_and_search(Planner *planner, Offer offer, uint32_t events) {
   if (process->main_loop < 0) return took_all;
   const Loop *main = process_loop(process, process->main_loop);
   Known *known = remember(planner, main->key, main->anchor);
-  if (!offer.is_last || !took_all) learn_sites(known, process, main);
+  if (!offer.is_last || !took_all) learn_sites(known, process, main, NULL);
   if (open && process->main_loop + 1 == (int)process->loops->len) planner->open_loop = main->key;
   return took_all;
 }

@@ -79,6 +79,7 @@ typedef struct {
   GArray *in_step;  // of double, by Stall id: the idle time of `step` so far
   GArray *touched;  // of uint32_t: those ids
   uint32_t step;
+  double device_share;  // 1 over their number
 } Adding;
 
 static void note_cause(Adding *adding, StepCost *step, uint32_t fix, double us) {
@@ -98,7 +99,7 @@ static void note_cause(Adding *adding, StepCost *step, uint32_t fix, double us) 
 
 static void add_stretch(void *data, const Stretch *stretch) {
   Adding *adding = data;
-  double us = stretch->end - stretch->start, share = us / adding->profile->devices->len;
+  double us = stretch->end - stretch->start, share = us * adding->device_share;
   adding->profile->phase_us[stretch->phase] += share;
   if (stretch->phase != PHASE_STEPS) return;
   uint32_t number = timeline_task(adding->timeline, stretch->task)->step;
@@ -150,8 +151,8 @@ void profile_add(Profile *profile, const Timeline *timeline, const Times *times)
     steps[task->step - first].steady |= task->phase == PHASE_STEPS;
   }
   for (guint i = 0; i < profile->devices->len; i++) {
-    Adding adding = {profile, timeline,  profile_device(profile, i), steps, in_step,
-                     touched, UINT32_MAX};
+    Adding adding = {profile, timeline,   profile_device(profile, i), steps, in_step,
+                     touched, UINT32_MAX, 1.0 / profile->devices->len};
     idle_charge(&adding.device->state, timeline, times, add_stretch, &adding);
   }
   for (uint32_t i = 0; i + 1 < count; i++) add_step(profile, steps[i]);

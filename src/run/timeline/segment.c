@@ -211,7 +211,8 @@ static void set_finish(const Cutter *cutter, Task *task, const Event *event) {
     task->device = task->device_fixed = task->sampled = (float)finish->length_ns / 1e3F;
 }
 
-static Task task_for(Cutter *cutter, const Event *event) {
+// Inlined, the task is built in place.
+static inline G_ALWAYS_INLINE Task task_for(Cutter *cutter, const Event *event) {
   const Loop *loop = cutter->loop;
   Task task = {.site = event->site,
                .op = event->op,

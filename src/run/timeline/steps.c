@@ -369,7 +369,8 @@ StepTracker step_tracker(const Process *process) {
   return (StepTracker){.process = process, .open = g_array_copy(process->open_regions)};
 }
 
-bool step_tracker_next(StepTracker *tracker, const Event *event) {
+bool step_tracker_move(StepTracker *tracker, const Event *event) {
+  tracker->same_until = 0;
   const GArray *loops = tracker->process->loops;
   if (tracker->loop && event->index >= tracker->loop->end_event) {
     tracker->loop = NULL;
@@ -387,9 +388,13 @@ bool step_tracker_next(StepTracker *tracker, const Event *event) {
       event->index >= g_array_index(steps, uint32_t, tracker->step + 1)) {
     tracker->step++;
   }
-  if (!tracker->loop->region) return true;
-  regions_follow(tracker->open, event);
-  return tracker->open->len > 0;
+  if (tracker->loop->region) regions_follow(tracker->open, event);
+  if (tracker->loop->region && !tracker->open->len) return false;
+  tracker->same_until =
+      tracker->step + 1 < steps->len
+          ? MIN(g_array_index(steps, uint32_t, tracker->step + 1), tracker->loop->end_event)
+          : tracker->loop->end_event;
+  return true;
 }
 
 void step_tracker_clear(StepTracker *tracker) {

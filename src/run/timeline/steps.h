@@ -85,12 +85,19 @@ typedef struct {
   guint loop_index;
   const Loop *loop;  // NULL outside the steady state
   uint32_t step;
-  GArray *open;  // of uint32_t: the string ids of the open regions' names
+  uint32_t same_until;  // up to this event, each is in the present step
+  GArray *open;         // of uint32_t: the string ids of the open regions' names
 } StepTracker;
 
 StepTracker step_tracker(const Process *process);
+bool step_tracker_move(StepTracker *tracker, const Event *event);
+
 // Takes each event in turn, and returns whether it is in the steady state.
-bool step_tracker_next(StepTracker *tracker, const Event *event);
+static inline bool step_tracker_next(StepTracker *tracker, const Event *event) {
+  return (event->index < tracker->same_until && op_is_driver_call(event->op)) ||
+         step_tracker_move(tracker, event);
+}
+
 void step_tracker_clear(StepTracker *tracker);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StepTracker, step_tracker_clear)
 
