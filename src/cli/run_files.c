@@ -30,7 +30,8 @@ static void add_logs(GArray *inputs, GStringChunk *texts, const char *folder, in
     if (g_str_has_suffix(name, LOG_SUFFIX) || g_str_has_suffix(name, SEGMENT_SUFFIX) ||
         g_str_has_suffix(name, TABLES_SUFFIX))
       add_input(inputs, texts, path, "a kept log");
-    else if (g_str_has_suffix(name, PROFILE_SUFFIX) || g_str_has_suffix(name, DETAILS_SUFFIX))
+    else if (g_str_has_suffix(name, PROFILE_SUFFIX) || g_str_has_suffix(name, DETAILS_SUFFIX) ||
+             g_str_has_suffix(name, SO_FAR_SUFFIX))
       add_input(inputs, texts, path, "a kept profile");
     else if (depth)
       add_logs(inputs, texts, path, depth - 1);

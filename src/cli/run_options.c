@@ -11,7 +11,7 @@
 #include "run/profile/budgets.h"
 #include "workspace/project.h"
 
-enum { DEFAULT_MAX_LOG_MB = 900, STRETCH_BYTES = 64 << 20, LEAST_STRETCH_KB = 64 };
+enum { DEFAULT_MAX_LOG_MB = 900, STRETCH_BYTES = 64 << 20 };
 
 static const char *const DEFAULT_HOT_RANGES[] = {
     "hot", "hot[ :_-]*", "step", "train?step", "training?step", "iter", "iteration", NULL};
@@ -187,8 +187,7 @@ void run_options_start_window(RunOptions *options) {
 
 static FoldOptions fold_options(const RunOptions *options) {
   uint64_t max_log = (uint64_t)(options->max_log_mb ?: DEFAULT_MAX_LOG_MB) << 20;
-  size_t stretch = options->stretch_kb ? (size_t)MAX(options->stretch_kb, LEAST_STRETCH_KB) << 10
-                                       : STRETCH_BYTES;
+  size_t stretch = options->stretch_kb > 0 ? (size_t)options->stretch_kb << 10 : STRETCH_BYTES;
   return (FoldOptions){options->step.path ? &options->step : NULL,
                        options->stalls_only,
                        options->only_abort,
@@ -220,7 +219,8 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
                             options->preload, options->keep_log,
                             launch->settings, !options->no_wait && !options->only_abort};
   g_string_append_printf(launch->settings, SETTING_MAX_LOG "=%lu\n" SETTING_SEGMENT "=%zu\n",
-                         options->fold.max_log, options->fold.stretch_bytes / 4);
+                         options->fold.max_log,
+                         MAX(options->fold.stretch_bytes / 4, (size_t)LOG_LEAST_SEGMENT));
   if (options->stalls_only && (options->html || options->trace || options->max_idle_text)) {
     return error_set(
         error,

@@ -111,6 +111,12 @@ static bool judge(const RunOptions *options, const Scene *scene, bool *over_limi
     analysis->report->none_found = ledger ? "Nothing new to report, though the GPU is mostly idle"
                                           : "No stalls; idle time was not measured";
   }
+  if (options->step.path && !found_step(scene->job) && options->from_log &&
+      scene->main->bookmark.offset) {
+    return error_set(error,
+                     "%s has only the profile of a long run, so --step can't choose another step",
+                     options->from_log);
+  }
   if (options->step.path && !found_step(scene->job)) {
     return error_set(error, "no GPU work repeats at --step %s; the report is of the usual step",
                      options->step_text);

@@ -233,6 +233,14 @@ void reader_pass(LogReader *reader) {
     madvise(reader->buffer + used, reader->capacity - used, MADV_DONTNEED);
 }
 
+void reader_let_go(LogReader *reader) {
+  if (reader->damaged) return;
+  reader->filled = reader->checked = reader->settled = 0;
+  reader->at_gap = false;
+  process_restart(reader->process);
+  madvise(reader->buffer, reader->capacity, MADV_DONTNEED);
+}
+
 LogPlace reader_place(const LogReader *reader) {
   return reader->place;
 }

@@ -31,6 +31,8 @@ uint64_t reader_regions_at_gap(const LogReader *reader);
 // else up to where the next call's records may begin.
 void reader_cut(LogReader *reader, uint32_t events, bool last);
 void reader_pass(LogReader *reader);
+// Gives back the memory of what it holds. The next reader_fill() reads that again.
+void reader_let_go(LogReader *reader);
 
 // Where in a log the next stretch starts.
 typedef struct {

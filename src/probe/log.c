@@ -32,7 +32,7 @@ static uint64_t cap, until_ns;
 static uint64_t oldest;      // the first segment, after that in the header's file, that may be left
 static uint64_t room_until;  // up to here the log may grow without a look at the folder
 static uint64_t next_look_ns;
-static bool losing;
+static atomic_bool losing;
 static Map strings;
 
 uint64_t now_ns(void) {
@@ -51,6 +51,10 @@ void log_unlock(void) {
 
 bool log_recording(void) {
   return !atomic_load_explicit(&stopped, memory_order_relaxed);
+}
+
+bool log_is_read(void) {
+  return log_recording() && !losing && !(until_ns && now_ns() > until_ns);
 }
 
 static bool stop(LogState state, int error) {

@@ -59,8 +59,7 @@ void policy_enforce(const ProbeCall *call, const char *rule) {
   bool go_on = may_go_on && rule == RULE_IDS[DEFAULT_STREAM] && may_go_on();
   fflush(stdout);
   if (go_on) return;
-  if (!log_recording())
-    fprintf(stderr, "gpuguard: %s breaks --abort-on %s\n", call->row->name, rule);
+  if (!log_is_read()) fprintf(stderr, "gpuguard: %s breaks --abort-on %s\n", call->row->name, rule);
   abort();
 }
 

@@ -124,6 +124,8 @@ void policy_enforce(const ProbeCall *call, const char *rule);
 void log_lock(void);
 void log_unlock(void);
 bool log_recording(void);
+// Whether the command will report a call that was logged just now.
+bool log_is_read(void);
 // Appends whole records, which stay together.
 void log_append(const void *records, size_t size);
 // Writes the head and padding around a payload that is in place, and returns log_record_size().

@@ -14,6 +14,7 @@
 
 enum { HEADER_SIZE = offsetof(LogHeader, segment_size) };
 
+static FoldOptions options = {.stretch_bytes = 1 << 20};
 static char *folder, *path, *sample;
 static gsize sample_size;
 
@@ -36,13 +37,13 @@ static Job *load(const char *bytes, size_t size) {
   fseek(file, LOG_RECORDS_OFFSET, SEEK_SET);
   fwrite(bytes + HEADER_SIZE, 1, size - HEADER_SIZE, file);
   fclose(file);
-  FoldOptions options = {.stalls_only = true, .stretch_bytes = 1 << 20};
   return job_read(folder, &options, PREFER_LOGS, NULL);
 }
 
 static Conclusion *conclude(const Job *job) {
   if (!job->results->len) return NULL;
   Conclusion *conclusion = conclusion_new(job, job_main_result(job));
+  conclusion_rank(conclusion);
   summary_write(&conclusion->scene);
   return conclusion;
 }
@@ -53,8 +54,8 @@ static void the_sample_opens(void **state) {
   g_autoptr(Conclusion) conclusion = conclude(job);
   const Report *report = conclusion->scene.analysis->report;
   assert_false(job_is_partial(job));
-  assert_int_equal(report->findings->len, 1);
   const Finding *finding = report->findings->pdata[0];
+  assert_int_equal(report_count(report, SEVERITY_ERROR), 1);
   assert_string_equal(finding->rule, "readback");
   assert_string_equal(finding->path, "/project/loop.py");
   assert_int_equal(finding->line, 8);
@@ -87,6 +88,8 @@ static void mutated_logs_are_safe(void **state) {
       int at = g_rand_int_range(random, 0, (int)sample_size);
       copy[at] = (char)(g_rand_int(random) >> (g_rand_boolean(random) ? 0 : 27));
     }
+    options.stretch_bytes = round % 2 ? 1 << 20 : 8 * g_rand_int_range(random, 32, 256);
+    options.skim_period = round % 3;
     g_autoptr(Job) job = load(copy, sample_size);
     g_autoptr(Conclusion) conclusion = conclude(job);
     assert_int_equal(job->results->len + job->lost->len, 1);

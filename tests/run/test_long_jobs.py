@@ -134,6 +134,16 @@ def test_calls_are_only_counted_while_the_log_is_full(start):
     assert not [f for f in report["findings"] if f["rule"] == "memory-growth"]
 
 
+@pytest.mark.parametrize("skim", ["1", "3"])
+def test_events_order_streams_across_stretches(watch, client, skim):
+    options = ["--stretch-kb", "16", "--skim-period", skim]
+    watched = watch(client, "long_run_on_two_streams", options=options, env={"LONG_RUN_STEPS": "2000"})
+    assert not [f for f in watched.report["findings"] if f["rule"] == "stream-race"]
+    coverage = watched.summary["race_coverage"]
+    assert (watched.summary["steps"], coverage["launches"]) == (2000, 10000)
+    assert coverage["unjudged"] >= 0.99 * (1 - watched.summary["seen_share"]) * 10000
+
+
 def test_a_forked_child_has_segments_of_its_own(watch, client):
     watched = watch(client, "long_job_that_forks", options=SMALL)
     assert len(watched.summary["processes"]) == 2
@@ -237,6 +247,26 @@ def test_a_further_host_gets_a_folder_in_the_kept_one(start, from_log, tmp_path)
     assert counts(from_log()) == expected(40)
 
 
+def test_another_host_reads_what_was_published(start, gpuguard, tmp_path):
+    job = start("--keep-log", "kept")
+    job.steps(100)
+    until(lambda: list(tmp_path.glob("kept/*.ggsofar")))
+    os.kill(job.process.pid, signal.SIGSTOP)
+    job.steps(50)
+
+    def report():
+        return json.loads(gpuguard("report", "--format", "json", "kept").stdout)
+
+    assert counts(report()) == expected(150)
+    (tmp_path / "kept/watching").write_text("kept another-host")
+    assert counts(report()) == expected(100) and report()["summary"]["open"]
+    os.utime(next(tmp_path.glob("kept/*.ggsofar")), (0, 0))
+    assert counts(report()) == expected(150)
+    os.kill(job.process.pid, signal.SIGCONT)
+    job.end()
+    assert counts(job.report()) == expected(150) and not list(tmp_path.glob("kept/*.ggsofar"))
+
+
 def window_end(folder: Path, name):
     settings = dict(line.split("=", 1) for line in (folder / "settings").read_text().splitlines())
     return int(settings[name])
@@ -271,6 +301,15 @@ def test_for_reports_while_the_program_goes_on(start, from_log, tmp_path):
     assert sum(path.lstat().st_size for path in tmp_path.glob("kept/*.gg*")) < 2 << 20
     assert job.end() == 2
     assert counts(job.report()) == counts(from_log()) == expected(100)
+
+
+def test_a_call_that_aborts_after_the_window_is_named(start, capfd):
+    job = start("--for", "0.5", "--abort-on", "readback", env={"MARKS_STEPS": "1"})
+    job.steps(20)
+    time.sleep(0.6)
+    print(-1, file=job.process.stdin, flush=True)
+    assert job.end() == 128 + signal.SIGABRT
+    assert "breaks --abort-on readback" in capfd.readouterr().err
 
 
 def test_a_program_that_ends_inside_the_window_is_whole(watch, client):

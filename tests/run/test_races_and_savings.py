@@ -34,6 +34,15 @@ def test_scenario(watch, client, scenario, marks):
     assert sorted(found) == sorted(marks)
 
 
+@pytest.mark.scenarios("races_and_savings.c")
+def test_no_cut_or_skip_invents_a_finding(watch, client, scenario, marks):
+    for period in "1", "2":
+        run = watch(client, scenario, options=["--stretch-kb", "1", "--skim-period", period])
+        found = {(f["line"], f["rule"]) for f in of_rule(run, "stream-race") if f["severity"] != "note"}
+        assert not run.summary["partial"]
+        assert found <= {(line, rule) for _, line, rule, _ in marks}
+
+
 def test_a_race_names_both_accesses_and_the_missing_wait(watch, client):
     run = watch(client, "race_in_a_loop_is_one_finding")
     [race] = of_rule(run, "stream-race")

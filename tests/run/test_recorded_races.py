@@ -27,8 +27,8 @@ def log(tmp_path):
     return unpack("races", tmp_path)
 
 
-def races(gpuguard):
-    report = json.loads(gpuguard("run", "--from-log", ".", "--format", "json").stdout)
+def races(gpuguard, *options):
+    report = json.loads(gpuguard("run", "--from-log", ".", "--format", "json", *options).stdout)
     return [f for f in report["findings"] if f["rule"] == "stream-race"]
 
 
@@ -81,3 +81,18 @@ def test_a_mutated_log_never_crashes(gpuguard, tmp_path, sample):
         assert not any(word in done.stderr for word in ("Sanitizer", "runtime error", "CRITICAL"))
         analysed += "[stream-race]" in done.stderr
     assert analysed > 40
+
+
+@pytest.mark.parametrize("sample", ["races", "orderings/fixed", "orderings/racy"])
+def test_no_cut_invents_a_race(gpuguard, tmp_path, sample):
+    unpack(sample, tmp_path)
+
+    def places(*options):
+        return {(f["offset"], f["severity"]) for f in races(gpuguard, *options)}
+
+    whole = places()
+    for size in "1", "2", "3", "5":
+        assert places("--stretch-kb", size) == whole
+        for period in "2", "3":
+            errors = {p for p in places("--stretch-kb", size, "--skim-period", period) if p[1] == "error"}
+            assert errors <= whole

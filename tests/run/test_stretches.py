@@ -179,6 +179,42 @@ def test_an_evaluation_longer_than_a_stretch_is_no_part_of_a_step(program, repor
     assert shares[0]["evaluation"] == approx(shares[1]["evaluation"], abs=0.03)
 
 
+@pytest.mark.parametrize("steps", [30, 600])
+def test_loading_that_fills_stretches_is_start_up(program, report, steps):
+    for weight in range(2500):
+        copy = (made_up.DEVICE, made_up.PAGEABLE, 1 << 40 | weight << 20, 4096, 1 << 20)
+        program.call("cuMemcpyDtoH", 11, 300, copy=copy)
+        program.launch(11, 10, "convert")
+    for _ in range(steps):
+        program.step()
+    whole, parts = report(), report(*SMALL)
+    assert_same_counts(parts, whole)
+    assert stalls(parts).keys() == {("readback", 7)}
+
+
+def test_a_warm_up_loop_that_fills_stretches_is_start_up(program, report):
+    for _ in range(700):
+        program.launch(11, 200, "work")
+        program.wait(11)
+    for _ in range(3000):
+        program.launch(4, 200, "work")
+        program.read_back(7)
+    assert_same_counts(report(*SMALL), report())
+
+
+@pytest.mark.parametrize("calls_before", range(600, 1400, 100))
+def test_a_loop_that_begins_at_the_end_of_a_stretch_gets_its_step(program, report, calls_before):
+    for _ in range(calls_before):
+        program.call("cuModuleLoad", 1, 1)
+        program.record(made_up.OVERHEAD, bytes(8))
+    for _ in range(40):
+        for _ in range(30):
+            program.launch(4, 20, "layer")
+        program.launch(6, 20, "head")
+        program.read_back(7)
+    assert_same_counts(report(*SMALL), report())
+
+
 def test_saving_at_the_end_is_no_loop(program, report):
     for _ in range(1000):
         program.step()

@@ -18,6 +18,7 @@ static void add_loop(Result *result, const Loop *loop, bool is_main) {
   totals->by_optimizer = loop->source.by_optimizer;
   totals->trains = loop->trains;
   totals->runs_model = loop->runs_model;
+  totals->fills = loop->fills;
   totals->wanted = loop->wanted;
   totals->steps = loop->steps->len;
   totals->warm_steps = loop->warm_steps;
@@ -90,13 +91,17 @@ void export_calls(Result *result, const Process *process) {
   count_calls(result, process);
 }
 
-// Findings that share a line are told apart by their order.
+// Without a line, the place may be inside the runtime, so the callers count too. Findings that
+// share all that are told apart by their order.
 static const char *key_for(const Finding *finding, EntryKind kind, GHashTable *taken) {
   const char *memory = json_string_value(json_object_get(finding->extra, "memory"));
+  uint64_t callers = json_integer_value(json_object_get(finding->extra, "offset"));
+  for (guint i = 0; !finding->line && !finding->scope && i < finding->trace->len; i++)
+    callers = hash_mix(callers, g_str_hash(g_array_index(finding->trace, TraceStep, i).note ?: ""));
   for (int count = 0;; count++) {
-    g_autofree char *text = g_strdup_printf(
-        "%s %d %s:%d+%llx %s %d", finding->rule, kind, finding->path, finding->line,
-        json_integer_value(json_object_get(finding->extra, "offset")), memory ? memory : "", count);
+    g_autofree char *text =
+        g_strdup_printf("%s %d %s:%d+%lx %s %d", finding->rule, kind, finding->path, finding->line,
+                        callers, memory ? memory : "", count);
     const char *key = g_intern_string(text);
     if (g_hash_table_add(taken, (void *)key)) return key;
   }

@@ -1,6 +1,7 @@
 #include "run/follow/follower.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "run/follow/plan.h"
 #include "run/profile/result_file.h"
@@ -10,7 +11,7 @@ static const uint64_t second_ns = 1000ULL * 1000 * 1000;
 struct Follower {
   const FoldOptions *options;
   Following following;
-  char *folder, *profile;
+  char *folder, *profile, *so_far;
   LogReader *reader;
   Process *process;
   Planner *planner;
@@ -19,7 +20,7 @@ struct Follower {
   uint64_t end_ns;   // of the stretch before, if the next follows it without a break
   bool past_window;  // so nothing more is folded
   bool outlives_window;
-  gint64 details_saved_us;
+  gint64 details_saved_us, next_so_far_us;
 
   Result *preview;
   gint64 next_preview_us;
@@ -36,6 +37,7 @@ Follower *follower_open(const char *log, const FoldOptions *options, Following f
       following,
       g_path_get_dirname(log),
       g_strdup_printf("%.*s" PROFILE_SUFFIX, (int)(strlen(log) - strlen(LOG_SUFFIX)), log),
+      g_strdup_printf("%.*s" SO_FAR_SUFFIX, (int)(strlen(log) - strlen(LOG_SUFFIX)), log),
       reader,
       reader_process(reader),
       .total = result_new()};
@@ -53,6 +55,7 @@ void follower_free(Follower *follower) {
   reader_free(follower->reader);
   g_free(follower->folder);
   g_free(follower->profile);
+  g_free(follower->so_far);
   g_free(follower);
 }
 
@@ -108,6 +111,7 @@ static bool save(Follower *follower) {
   g_autoptr(GError) error = NULL;
   bool saved = (total->ended || reader_save_tables(follower->reader)) &&
                result_save(total, follower->profile, &error);
+  if (saved && total->ended) unlink(follower->so_far);
   if (!saved && total->ended) g_printerr("gpuguard: %s\n", error->message);
   return saved;
 }
@@ -252,7 +256,6 @@ static Result *make_preview(Follower *follower) {
   Result *preview =
       stretch_analyse(&follower->carry, follower->total, follower->options, DEPTH_PREVIEW, false);
   process_forget_analysis(process);
-  result_drop_details(preview);
   return preview;
 }
 
@@ -286,6 +289,7 @@ static void renew_preview(Follower *follower) {
   start = g_get_monotonic_time();
   g_clear_pointer(&follower->preview, result_free);
   follower->preview = make_preview(follower);
+  if (follower->preview) result_drop_details(follower->preview);
   gint64 end = g_get_monotonic_time();
   follower->next_preview_us = end + MAX(PAUSES * (end - start), LEAST_PAUSE_US);
 }
@@ -295,6 +299,20 @@ static Result *sum_start(const Follower *follower) {
   sum->pid = follower->process->pid;
   sum->command = g_intern_string(follower->process->command);
   return sum;
+}
+
+// It makes no cut, so that the report doesn't depend on when it was saved.
+void follower_publish(Follower *follower) {
+  gint64 now = g_get_monotonic_time(), period = (gint64)SO_FAR_PERIOD_S * G_USEC_PER_SEC;
+  if (!follower->next_so_far_us) follower->next_so_far_us = now + period / 3;
+  if (follower->following != FOLLOW_AND_KEEP || now < follower->next_so_far_us) return;
+  follower->next_so_far_us = now + period;
+  g_autoptr(Result) sum = sum_start(follower), preview = make_preview(follower);
+  if (follower->total->stretches) result_add(sum, follower->total);
+  if (preview) result_add(sum, preview);
+  if (sum->stretches && result_save_details(sum, follower->profile, NULL))
+    result_save(sum, follower->so_far, NULL);
+  if (!follower->recent) reader_let_go(follower->reader);
 }
 
 Result *follower_so_far(Follower *follower) {

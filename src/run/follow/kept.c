@@ -1,6 +1,7 @@
 #include "run/follow/kept.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "log/settings.h"
 #include "run/follow/follower.h"
@@ -10,7 +11,7 @@
 typedef struct {
   FoldOptions options;
   Preference preference;
-  bool open;  // its command is still watching, or was killed
+  bool elsewhere;  // its command is on another host, and has not ended
 } Reading;
 
 // `stem` is the path without its suffix.
@@ -41,12 +42,27 @@ static Result *read_once(const char *stem, const Reading *reading, GError **erro
   return g_steal_pointer(&profile);
 }
 
+// A log's header is mapped, so another host may see it as it was long ago. Once its command is
+// dead, the log has more to say.
+static Result *read_published(const char *stem) {
+  enum { MISSED = 10 };
+  g_autofree char *path = g_strconcat(stem, SO_FAR_SUFFIX, NULL);
+  g_autofree char *profile = g_strconcat(stem, PROFILE_SUFFIX, NULL);
+  struct stat status;
+  if (stat(path, &status) != 0 || time(NULL) - status.st_mtime > (time_t)MISSED * SO_FAR_PERIOD_S)
+    return NULL;
+  Result *result = result_load(path, NULL);
+  if (result) result->loaded_from = g_intern_string(profile);
+  return result;
+}
+
 // The command that is watching may drop a segment before it is read here. Then its profile is
 // newer, and at last that will do alone.
 static Result *read_process(const char *stem, const Reading *reading, GError **error) {
   g_autofree char *path = g_strconcat(stem, PROFILE_SUFFIX, NULL);
-  Result *result = read_once(stem, reading, error);
-  if (!result || !reading->open) return result;
+  Result *result = reading->elsewhere ? read_published(stem) : NULL;
+  if (!result) result = read_once(stem, reading, error);
+  if (!result || !reading->options.unended) return result;
   Result *newer = result->state == LOG_DAMAGED ? result_load(path, NULL) : NULL;
   bool overtaken = newer && newer->bookmark.offset > result->bookmark.offset;
   if (newer) result_free(overtaken ? result : newer);
@@ -62,7 +78,8 @@ static uint64_t number_setting(const char *settings, const char *name) {
 }
 
 static Reading reading_for(const char *folder, const FoldOptions *options, Preference preference) {
-  Reading reading = {*options, preference, folder_is_open(folder)};
+  Reading reading = {*options, preference, folder_is_open_elsewhere(folder)};
+  reading.options.unended = folder_is_open(folder);
   g_autofree char *path = g_build_filename(folder, SETTINGS_FILE, NULL), *settings = NULL;
   if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) g_file_get_contents(path, &settings, NULL, NULL);
   reading.options.stalls_only |= settings && strstr(settings, "\n" SETTING_NO_HOOKS "=");

@@ -193,8 +193,8 @@ static int best_first(const void *a, const void *b, void *earlier) {
   const LoopTotals *first = result_loop(earlier, ((const Known *)a)->key);
   const LoopTotals *second = result_loop(earlier, ((const Known *)b)->key);
   if (!first->region == !second->region && first->wanted == second->wanted &&
-      first->trains != second->trains)
-    return second->trains - first->trains;
+      (first->trains != second->trains || first->fills != second->fills))
+    return (second->trains - second->fills) - (first->trains - first->fills);
   return loop_outranks(second, first) - loop_outranks(first, second);
 }
 
@@ -263,8 +263,11 @@ static bool cut_and_search(Planner *planner, Offer offer, uint32_t events) {
     search(planner);
     const Loop *last = process->loops->len ? process_loop(process, process->loops->len - 1) : NULL;
     guint step = last ? step_to_cut_at(last, offer, MIN_STEPS) : 0;
-    if (step) events = start_of(last, step);
-    open = step;
+    // A loop that has only just begun may show too little to tell its steps from their layers.
+    bool is_young = last && !last->region && last->first_event > events / 2 &&
+                    last->end_event > events / 16 * 15;
+    if (step || is_young) events = is_young ? last->first_event : start_of(last, step);
+    open = step && !is_young;
   }
   bool took_all = cut(planner, events, offer);
   search(planner);

@@ -98,7 +98,8 @@ static void estimate_savings(Result *result, Analysis *analysis, const Folded *f
 
 static void fold(Result *result, Analysis *analysis, Carry *carry, const FoldOptions *options,
                  Depth depth, bool last) {
-  Measurements measured = measure(analysis, carry, depth, last);
+  Measurements measured =
+      measure(analysis, carry, depth, last && !options->unended && !carry->process->lost_calls);
   Folded folded = fold_process(analysis, &measured, carry->kernels, &carry->handover);
   g_autoptr(GArray) ids = export_findings(result, analysis, ENTRY_OTHER);
   if (folded.profile) {

@@ -18,6 +18,7 @@ typedef struct {
   size_t stretch_bytes;
   uint64_t max_log;            // bytes
   uint64_t from_ns, until_ns;  // the window; 0 for an open end
+  bool unended;                // the program may go on past the end of its logs
   unsigned skim_period;        // for tests: only one stretch in so many is folded
 } FoldOptions;
 

@@ -107,14 +107,14 @@ static bool holds_only(const char *path, bool members) {
   return true;
 }
 
-// As with `gpuguard run -- torchrun`, started by hand on each node.
-static bool is_another_hosts(const char *path) {
+// A mark that has just been made is still empty.
+bool folder_is_open_elsewhere(const char *path) {
   enum { ATTEMPTS = 20, PAUSE_US = 50 * 1000 };
   g_autofree char *mark = g_build_filename(path, MARK, NULL), *own = mark_text(false);
   for (int attempt = 0; attempt < ATTEMPTS; attempt++, g_usleep(PAUSE_US)) {
     g_autofree char *text = NULL;
     if (!g_file_get_contents(mark, &text, NULL, NULL)) return false;
-    if (*text) return strcmp(text, own) != 0;
+    if (*text) return g_str_has_prefix(text, "kept ") && strcmp(text, own) != 0;
   }
   return false;
 }
@@ -133,7 +133,8 @@ static int claim_kept(Folder *folder, const char *kept) {
     return holds_only(kept, true) ? claim_member(folder, kept, name) : EEXIST;
   }
   int cause = holds_only(kept, false) ? put_mark(folder, kept) : EEXIST;
-  if (cause != EEXIST || !is_another_hosts(kept)) return cause;
+  if (cause != EEXIST || !folder_is_open_elsewhere(kept)) return cause;
+  // As with `gpuguard run -- torchrun`, started by hand on each node.
   g_autofree char *name = g_strconcat("host-", g_get_host_name(), NULL);
   return claim_member(folder, kept,
                       g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_'));

@@ -23,3 +23,5 @@ void folder_empty(const Folder *folder);
 bool folder_name_is_member(const char *name);
 // Whether its command is still watching, or was killed.
 bool folder_is_open(const char *path);
+// Whether that command is on another host.
+bool folder_is_open_elsewhere(const char *path);

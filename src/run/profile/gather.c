@@ -91,7 +91,9 @@ static void add_tallies(Gathering *gathering, const Result *result) {
     const StallTally *tally = &g_array_index(result->tallies, StallTally, i);
     const LoopTotals *loop = result_loop(result, tally->loop);
     Line *line = g_hash_table_lookup(gathering->by_key, tally->entry);
-    if (!line || !loop || (main && main->region && !loop->region)) continue;
+    if (!line || !loop || (main && main->region && !loop->region) ||
+        result_loop_is_start_up(result, loop))
+      continue;
     int severity = stall_tally_severity(tally, loop->steps, loop->region);
     if (severity == NOT_HOT) continue;
     line->severity = MAX(line->severity, severity);

@@ -74,11 +74,45 @@ bool loop_outranks(const LoopTotals *loop, const LoopTotals *other) {
   return loop_weight(loop->ns, loop->steps) > loop_weight(other->ns, other->steps);
 }
 
+static double launches_of(const LoopTotals *loop) {
+  return loop->counts[LAUNCHES] + loop->counts[GRAPH_LAUNCHES];
+}
+
+// As within a stretch, filling is loading if a loop with a hundredth as much work follows.
+static bool loads(const Result *result, const LoopTotals *loop) {
+  const LoopTotals *end = result_loop_at(result, result->loops->len);
+  for (const LoopTotals *later = loop + 1; loop->fills && !standing(loop) && later < end; later++)
+    if (later->led && !later->fills && 100 * launches_of(later) > launches_of(loop)) return true;
+  return false;
+}
+
+static bool shares_kernels(const LoopTotals *early, const LoopTotals *late) {
+  guint shared = 0;
+  for (guint i = 0; i < early->by_kernel->len; i++) {
+    for (guint j = 0; j < late->by_kernel->len; j++)
+      shared += g_array_index(early->by_kernel, GpuTime, i).name ==
+                g_array_index(late->by_kernel, GpuTime, j).name;
+  }
+  return 2 * shared > early->by_kernel->len;
+}
+
+// A loop that did not lead has been held against the main one of its stretch.
+bool result_loop_is_start_up(const Result *result, const LoopTotals *loop) {
+  enum { SHARE = 20 };
+  const LoopTotals *main = result_main_loop(result);
+  if (!main || loop >= main || !loop->led) return false;
+  if (loads(result, loop) || (main->region && !loop->region)) return true;
+  if (loop->region || 2 * loop->steps > main->steps) return false;
+  return loop->ns < main->ns / SHARE ||
+         (4 * loop->steps <= main->steps && shares_kernels(loop, main) &&
+          !(main->trains && !loop->trains));
+}
+
 const LoopTotals *result_main_loop(const Result *result) {
   const LoopTotals *main = NULL;
   for (guint i = 0; i < result->loops->len; i++) {
     const LoopTotals *loop = result_loop_at(result, i);
-    if (loop->led && (!main || loop_outranks(loop, main))) main = loop;
+    if (loop->led && !loads(result, loop) && (!main || loop_outranks(loop, main))) main = loop;
   }
   return main;
 }
@@ -91,9 +125,10 @@ void result_phases(const Result *result, double phase_us[PHASE_COUNT]) {
     const LoopTotals *loop = result_loop_at(result, i);
     if (!loop->profile) continue;
     bool evaluates = main->trains && loop->runs_model && !loop->trains;
+    int counted_as = evaluates ? PHASE_EVALUATION : PHASE_OTHER_LOOPS;
+    if (result_loop_is_start_up(result, loop)) counted_as = PHASE_START_UP;
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
       bool moved = loop != main && (phase == PHASE_STEPS || phase == PHASE_WARM_UP);
-      int counted_as = evaluates ? PHASE_EVALUATION : PHASE_OTHER_LOOPS;
       phase_us[moved ? counted_as : phase] += loop->profile->phase_us[phase];
     }
   }

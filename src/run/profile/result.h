@@ -10,6 +10,8 @@
 
 #define PROFILE_SUFFIX ".ggprofile"
 #define DETAILS_SUFFIX ".ggsteps"
+// While the process runs: its profile with a preview of the rest, for readers on other hosts.
+#define SO_FAR_SUFFIX ".ggsofar"
 
 // In the order of a report that is not ranked.
 typedef enum {
@@ -37,7 +39,7 @@ typedef struct {
   const char *region;
   const Frame *loop, *inner_loop, *rival;  // as in StepSource and Loop; may be NULL
   double inner_turns;
-  bool by_optimizer, trains, runs_model, wanted;
+  bool by_optimizer, trains, runs_model, fills, wanted;
   uint64_t steps, warm_steps, ns, rival_ns;
   bool led;  // it was the main loop of some stretch; the rest is over those
   uint64_t stretches, led_steps, folded_steps;
@@ -107,6 +109,8 @@ void result_add(Result *to, const Result *later);
 void result_drop_details(Result *result);
 // The loop whose turns are the steps; NULL without a steady state.
 const LoopTotals *result_main_loop(const Result *result);
+// Whether the loop is loading or warm-up, by what came after its stretch.
+bool result_loop_is_start_up(const Result *result, const LoopTotals *loop);
 bool loop_outranks(const LoopTotals *loop, const LoopTotals *other);
 const LoopTotals *result_loop(const Result *result, uint64_t key);
 // The time of each phase, from the first call on.

@@ -37,6 +37,7 @@ typedef struct {
   GArray *asides;    // of Aside, in order; may be NULL
   StepSource source;
   bool trains, runs_model;
+  bool fills;  // it allocates or uploads to new memory each time, and does little else
   // Of the main loop: the longest other repetition, if that took longer.
   Frame rival;
   uint64_t rival_ns;
