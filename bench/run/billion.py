@@ -47,7 +47,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, report = Path(name), Path(name, "report.json")
         env = {**os.environ, "LD_LIBRARY_PATH": str(build / "tests/run/driver"), "TMPDIR": name}
-        command = [build / "gpuguard", "run", "--format", "json", "-o", report, "--html"]
+        command: list[str | Path] = [
+            build / "gpuguard",
+            "run",
+            "--format",
+            "json",
+            "-o",
+            report,
+            "--html",
+        ]
         command += [folder / "page.html", "--", build / "tests/run/run_client", "long_job"]
         start = time.monotonic()
         job = subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
@@ -70,7 +78,10 @@ def main() -> None:
     print(f"peak memory: gpuguard {peak:.0f} MB, the program with the probe {program_peak:.0f} MB")
     print(f"peak disk: {max(size for _, size in samples):.0f} MB")
     for column, what in enumerate(["memory", "disk"]):
-        parts = [samples[i * len(samples) // TENTHS :][: len(samples) // TENTHS + 1] for i in range(TENTHS)]
+        parts = [
+            samples[i * len(samples) // TENTHS :][: len(samples) // TENTHS + 1]
+            for i in range(TENTHS)
+        ]
         peaks = " ".join(f"{max(sample[column] for sample in part):.0f}" for part in parts)
         print(f"most {what} in each tenth of the run: {peaks} MB")
     counts = {f["call"]: f["count"] for f in found["findings"] if "per_step" in f}

@@ -137,7 +137,9 @@ def test_calls_are_only_counted_while_the_log_is_full(start):
 @pytest.mark.parametrize("skim", ["1", "3"])
 def test_events_order_streams_across_stretches(watch, client, skim):
     options = ["--stretch-kb", "16", "--skim-period", skim]
-    watched = watch(client, "long_run_on_two_streams", options=options, env={"LONG_RUN_STEPS": "2000"})
+    watched = watch(
+        client, "long_run_on_two_streams", options=options, env={"LONG_RUN_STEPS": "2000"}
+    )
     assert not [f for f in watched.report["findings"] if f["rule"] == "stream-race"]
     coverage = watched.summary["race_coverage"]
     assert (watched.summary["steps"], coverage["launches"]) == (2000, 10000)

@@ -38,7 +38,9 @@ def test_scenario(watch, client, scenario, marks):
 def test_no_cut_or_skip_invents_a_finding(watch, client, scenario, marks):
     for period in "1", "2":
         run = watch(client, scenario, options=["--stretch-kb", "1", "--skim-period", period])
-        found = {(f["line"], f["rule"]) for f in of_rule(run, "stream-race") if f["severity"] != "note"}
+        found = {
+            (f["line"], f["rule"]) for f in of_rule(run, "stream-race") if f["severity"] != "note"
+        }
         assert not run.summary["partial"]
         assert found <= {(line, rule) for _, line, rule, _ in marks}
 

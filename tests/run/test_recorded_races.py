@@ -94,5 +94,7 @@ def test_no_cut_invents_a_race(gpuguard, tmp_path, sample):
     for size in "1", "2", "3", "5":
         assert places("--stretch-kb", size) == whole
         for period in "2", "3":
-            errors = {p for p in places("--stretch-kb", size, "--skim-period", period) if p[1] == "error"}
+            errors = {
+                p for p in places("--stretch-kb", size, "--skim-period", period) if p[1] == "error"
+            }
             assert errors <= whole

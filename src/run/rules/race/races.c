@@ -30,6 +30,7 @@ static void restart(Races *races, bool missed_calls) {
   stop_judging(races);
   order_restart(races->order, missed_calls);
   start_judging(races);
+  staging_start_late(races->staging);
 }
 
 Races *races_new(const Process *process, Kernels *kernels) {

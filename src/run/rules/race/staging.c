@@ -24,6 +24,7 @@ struct Staging {
   const Order *order;
   Hazards *hazards;
   Ring uploads, pageable_downloads, device_writes, results;
+  bool starts_late;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -42,6 +43,10 @@ Staging *staging_new(const Process *process, const Order *order, Hazards *hazard
 
 void staging_free(Staging *staging) {
   g_free(staging);
+}
+
+void staging_start_late(Staging *staging) {
+  staging->starts_late = true;
 }
 
 static void push(Ring *ring, Transfer transfer) {
@@ -169,6 +174,14 @@ static const LogContent *upload_content(const Event *copy) {
   return NULL;
 }
 
+// Work from before the start may write any host memory, until the host has seen later work end.
+static bool follows_unseen_work(const Staging *staging, const Position *position) {
+  uint32_t lanes = MAX(position->before->lanes, position->epoch.lane + 1);
+  for (uint32_t lane = 0; staging->starts_late && lane < lanes; lane++)
+    if (!clock_covers(order_host(staging->order), (Epoch){lane, 1}, VIEW_PRACTICE)) return true;
+  return false;
+}
+
 void staging_copy(Staging *staging, const Event *copy, const Position *position, uint32_t stall) {
   Epoch epoch = position->epoch;
   bool download = is_host_memory(copy->dst_kind), async = copy->flags & CALL_ASYNC;
@@ -184,7 +197,7 @@ void staging_copy(Staging *staging, const Event *copy, const Position *position,
       .access = {touch, copy->bytes, .epoch = epoch,
                  .origin = {.site = copy->site, .stream = copy->stream, .op = OP_COPY}},
       .stall = stall,
-      .excused = position->gated};
+      .excused = position->gated || follows_unseen_work(staging, position)};
   if (!download && copy->flags & CALL_SOURCE_READ) return;
   if (event_effect(copy) == EFFECT_QUEUED_DOWNLOAD) staging_result(staging, &transfer.access);
   const LogContent *content = download ? NULL : upload_content(copy);

@@ -7,6 +7,8 @@ typedef struct Staging Staging;
 
 Staging *staging_new(const Process *process, const Order *order, Hazards *hazards);
 void staging_free(Staging *staging);
+// Calls that were not judged came before.
+void staging_start_late(Staging *staging);
 // Reports the downloads that nothing ever waited for.
 void staging_finish(Staging *staging);
 
