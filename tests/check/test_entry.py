@@ -80,3 +80,19 @@ def test_a_bad_entry_is_named(entry, cause, lines, gpuguard):
     done = gpuguard("check", "--entry", entry)
     assert done.returncode == 2
     assert cause in done.stderr
+
+
+def test_a_class_that_a_configuration_names_may_be_any_subclass(lines, tmp_path):
+    (tmp_path / "configured.py").write_text("""import importlib
+from models import Base
+
+
+def make(name) -> Base:
+    return getattr(importlib.import_module("models"), name)()
+
+
+model = make(settings.name)
+for batch in loader:
+    model.scale(batch.cuda(non_blocking=True)).backward()
+""")
+    assert lines("--entry", "configured.py") == [("models.py", 11), ("models.py", 16)]

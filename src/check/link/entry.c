@@ -8,8 +8,9 @@ typedef struct {
   Project *project;
   bool *is_used, *is_wanted;  // by function: wanted ones wait for their class
   bool *is_made;              // by class
+  bool *is_called;            // by class: the program calls it, or a subclass, to make an object
   bool *is_imported;          // by unit
-  Lists edges, makes, methods;
+  Lists edges, makes, constructs, methods;
   GArray *queue;
 } Search;
 
@@ -60,6 +61,10 @@ static void follow(Search *search, uint32_t function) {
     }
   }
   FOR_EACH_LISTED(class, search->makes, function) make(search, *class);
+  FOR_EACH_LISTED(class, search->constructs, function) {
+    for (uint32_t i = 0; i < linker->classes[*class].ancestors.count; i++)
+      search->is_called[ancestor_at(linker, *class, i)] = true;
+  }
   FOR_EACH_LISTED(index, search->edges, function) {
     const Edge *edge = &g_array_index(search->project->edges, Edge, *index);
     uint32_t count;
@@ -71,6 +76,49 @@ static void follow(Search *search, uint32_t function) {
       if (is_certain || search->is_made[class_of(search, callees[i])]) use(search, callees[i]);
     }
   }
+}
+
+static bool is_ancestor(const Search *search, uint32_t ancestor, uint32_t class) {
+  for (uint32_t i = 0;
+       class < search->project->class_count && i < search->linker->classes[class].ancestors.count;
+       i++) {
+    if (ancestor_at(search->linker, class, i) == ancestor) return true;
+  }
+  return false;
+}
+
+// The edges of one call. Its object is made out of sight if it may be of several classes, and the
+// program makes none of them but their common base.
+static bool is_made_out_of_sight(const Search *search, const Edge *first, const Edge *end) {
+  uint32_t own = class_of(search, first->caller);
+  for (const Edge *edge = first; edge < end; edge++) {
+    if (edge->kind != EDGE_POSSIBLE && edge->kind != EDGE_REMOTE) return false;
+    uint32_t class = class_of(search, edge->callee);
+    if (is_ancestor(search, own, class)) return false;
+    if (!search->is_made[class]) continue;
+    if (class == search->project->class_count || search->is_called[class]) return false;
+    for (const Edge *other = first; other < end; other++) {
+      if (!is_ancestor(search, class, class_of(search, other->callee))) return false;
+    }
+  }
+  return end - first > 1;
+}
+
+// A configuration may name the class, as with `import_module(name)`. It may then be any of them.
+static void make_unseen(Search *search) {
+  const GArray *edges = search->project->edges;
+  g_autoptr(GArray) classes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  for (guint i = 0, next; i < edges->len; i = next) {
+    const Edge *first = &g_array_index(edges, Edge, i);
+    for (next = i + 1; next < edges->len && first[next - i].caller == first->caller &&
+                       first[next - i].site == first->site;)
+      next++;
+    if (!search->is_used[first->caller] || !is_made_out_of_sight(search, first, first + (next - i)))
+      continue;
+    for (guint j = 0; j < next - i; j++)
+      g_array_append_val(classes, (uint32_t[]){class_of(search, first[j].callee)}[0]);
+  }
+  for (guint i = 0; i < classes->len; i++) make(search, g_array_index(classes, uint32_t, i));
 }
 
 // Another file's `if __name__ == "__main__"` does not run.
@@ -93,7 +141,7 @@ static void note_classes(const Linker *linker, uint32_t node, uint32_t caller, G
 
 // A class is made where it is called, and perhaps where a method of the class itself is, as in
 // `Model.from_pretrained()`, or where it is handed on.
-static Lists find_makes(const Linker *linker) {
+static Lists find_makes(const Linker *linker, bool only_called) {
   g_autoptr(GArray) makes = g_array_new(FALSE, FALSE, sizeof(Flow));
   for (uint32_t i = 0; i < linker->project->call_count; i++) {
     const Unit *unit = linker->unit_of_call[i];
@@ -101,7 +149,8 @@ static Lists find_makes(const Linker *linker) {
     uint32_t caller = function_at_region(unit, call->region);
     if (!is_run(linker->project, unit, call->region)) continue;
     note_classes(linker, unit->first_term + call->callee, caller, makes);
-    note_classes(linker, linker->owner_of_term[unit->first_term + call->callee], caller, makes);
+    if (!only_called)
+      note_classes(linker, linker->owner_of_term[unit->first_term + call->callee], caller, makes);
   }
   return lists_of_flows(linker->project->function_count, makes, false);
 }
@@ -148,9 +197,12 @@ bool limit_to_entry(Linker *linker, GError **error) {
                    .queue = queue};
   search.is_made = search.is_imported + project->unit_count;
   search.is_made[project->class_count] = true;
+  g_autofree bool *is_called = g_new0(bool, project->class_count + 1);
+  search.is_called = is_called;
   for (uint32_t i = 0; i < project->function_count; i++) classes[i] = class_of(&search, i);
   search.edges = LISTS_OF(project->function_count, project->edges, Edge, caller);
-  search.makes = find_makes(linker);
+  search.makes = find_makes(linker, false);
+  search.constructs = find_makes(linker, true);
   search.methods =
       lists_new(project->class_count + 1, project->function_count, sizeof *classes, classes, NULL);
 
@@ -165,11 +217,13 @@ bool limit_to_entry(Linker *linker, GError **error) {
          function == unit->first_function && j < unit->summary.outline.functions.count; j++) {
       if (unit->summary.outline.functions.at[j].root == ROOT_REQUEST) use(&search, function + j);
     }
+    if (i + 1 == queue->len) make_unseen(&search);
   }
   for (uint32_t i = 0; i < project->function_count; i++)
     project->links[i].is_out_of_use = !search.is_used[i];
   lists_clear(&search.edges);
   lists_clear(&search.makes);
+  lists_clear(&search.constructs);
   lists_clear(&search.methods);
   return true;
 }

@@ -77,6 +77,9 @@ static EdgeKind kind_of_edge(const Linker *linker, const Target *target) {
   uint32_t count = linker->callee_counts[target->call];
   if (target->kind == TARGET_NAMED) return EDGE_NAMED;
   if (count > MANY_CALLEES && !is_dispatched(linker, target->call)) return EDGE_REMOTE;
+  uint32_t callee =
+      linker->unit_of_call[target->call]->first_term + call_at(linker, target->call)->callee;
+  FOR_EACH_OBJECT(linker, found, callee) count += object_kind(found) == OBJECT_FOREIGN;
   return count > 1 ? EDGE_POSSIBLE : EDGE_SURE;
 }
 

@@ -90,8 +90,7 @@ static bool builds_model(Builder *builder, Fact *function) {
 static FunctionRole role_by_name(Builder *builder, Fact *fact, Fact *named, Fact *class) {
   NameClasses own = program_classes(builder->program, named),
               of_class = class_names(builder, class);
-  if (own & (NAMED(COLD) | NAMED(OTHER_BACKEND)) || of_class & NAMED(DATA_CLASS))
-    return FUNCTION_COLD;
+  if (own & (NAMED(COLD) | NAMED(OTHER_BACKEND))) return FUNCTION_COLD;
   // Outside Python, `gemm_cpu` is the other half of `gemm_cuda`; `copy_to_cpu` is not.
   if (own & NAMED(OTHER_PLATFORM) && !builds_python(builder) &&
       !fact_text_contains(builder->facts, named, "to_") &&
