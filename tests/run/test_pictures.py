@@ -71,6 +71,22 @@ def texts(elements):
     return [element.text for element in elements]
 
 
+def test_the_page_of_a_long_run_offers_its_slowest_step(browser, program, analyse, tmp_path):
+    for step in range(1000):
+        program.host(9, 50000 if step == 700 else 500)
+        program.launch(4, 1000)
+        program.wait(7)
+    analyse(program, "--stretch-kb", "32", "--html", "page.html")
+    browser.get((tmp_path / "page.html").as_uri())
+    choices = browser.find_elements("css selector", "#timeline option")
+    assert texts(choices)[::3] == ["a typical step", "the slowest step: 701"]
+    choices[3].click()
+    assert texts(browser.find_elements("css selector", "#timeline h3")) == ["Now 51 ms"]
+    choices[0].click()
+    assert len(browser.find_elements("css selector", "#timeline .view")) == 2
+    assert browser.get_log("browser") == []
+
+
 def test_page_shows_the_ledger_the_steps_and_both_timelines(starved, browser):
     rows = texts(starved("#ledger tr"))
     assert (
