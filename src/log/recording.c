@@ -30,6 +30,7 @@ Process *process_new(void) {
       .limitations = g_ptr_array_new(),
       .lasting = g_ptr_array_new_with_free_func(g_free),
       .open_regions = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+      .clock_marks = g_array_new(FALSE, FALSE, sizeof(LogFinish)),
       .main_loop = -1,
   };
   g_array_set_clear_func(process->sites, site_clear);
@@ -77,6 +78,7 @@ void process_free(Process *process) {
   process_forget_analysis(process);
   g_ptr_array_unref(process->lasting);
   g_array_unref(process->open_regions);
+  g_array_unref(process->clock_marks);
   g_free(process);
 }
 

@@ -70,6 +70,7 @@ typedef struct {
   GPtrArray *extras;  // every const LogHead * of an extra type that follows the last call
   guint extras_room;
   GArray *open_regions;  // of uint32_t: the names of those that earlier stretches left open
+  GArray *clock_marks;   // of LogFinish: from earlier stretches, the best for setting each clock
   // Set by steps_find().
   bool *compiling;  // for each event; NULL if it is true of none
   GArray *loops;    // of Loop, in order and disjoint

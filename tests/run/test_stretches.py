@@ -140,6 +140,30 @@ def test_no_limit_is_met_where_stretches_were_skipped(program, report):
     assert report(*SMALL, "--skim-period", "2", "--budget", "readback=0")["status"] == 1
 
 
+@pytest.mark.parametrize("skim", ["1", "3"])
+def test_a_device_that_never_catches_up_stays_busy(program, report, skim):
+    for _ in range(1500):
+        program.step(waits=False)
+        # As when the driver's queue is full.
+        program.now = max(program.now, program.device_end[0] - 50000)
+    program.wait(14)
+    parts = report(*SMALL, "--skim-period", skim)
+    assert parts["step_us"] == approx(1800, rel=0.01) and parts["gpu_idle_us"] < 20
+    assert parts["slowest_steps"][0]["us"] < 2700
+
+
+def test_steps_that_end_in_a_host_function_are_followed(program, report):
+    value = "7 jax/_src/array.py:_value"
+    for _ in range(1500):
+        program.launch(4, 400, gap=90, call="cuGraphLaunch")
+        program.call("cuLaunchHostFunc", 4, 2)
+        program.host(value, 700, LOCKED)
+        program.call("cuMemcpyDtoH", value, 4, copy=(2, 3, 64, 4096, 4), thread=2, flags=1)
+    whole, parts = report(), report(*SMALL)
+    assert parts["steps"] == parts["rows"]["readback", 7]["count"] == 1500
+    assert_same_times(parts, whole)
+
+
 def test_a_stall_that_starts_late_is_found(program, report):
     for step in range(2000):
         program.step(waits=step >= 1990)

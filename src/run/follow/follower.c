@@ -5,6 +5,7 @@
 
 #include "run/follow/plan.h"
 #include "run/profile/result_file.h"
+#include "run/timeline/device_clock.h"
 
 static const uint64_t second_ns = 1000ULL * 1000 * 1000;
 
@@ -71,13 +72,7 @@ bool follower_resume(Follower *follower, Result *profile) {
   const Bookmark *mark = &profile->bookmark;
   Process *process = follower->process;
   if (!reader_resume(follower->reader, (LogPlace){mark->offset, mark->lasting})) return false;
-  process->thread_count = MIN(mark->threads, UINT16_MAX);
-  process->has_regions = mark->has_regions;
-  for (guint i = 0; i < mark->open_regions->len; i++) {
-    double name = g_array_index(mark->open_regions, double, i);
-    if (name > 0 && name < process->strings->len)
-      g_array_append_vals(process->open_regions, &(uint32_t){(uint32_t)name}, 1);
-  }
+  bookmark_apply(mark, process);
   result_free(follower->total);
   planner_free(follower->planner);
   carry_clear(&follower->carry);
@@ -94,14 +89,10 @@ static bool save(Follower *follower) {
   Result *total = follower->total;
   const Process *process = follower->process;
   LogPlace place = reader_place(follower->reader);
-  total->bookmark =
-      (Bookmark){place.offset,          place.lasting,
-                 process->thread_count, planner_open_loop(follower->planner),
-                 process->has_regions,  g_array_set_size(total->bookmark.open_regions, 0)};
-  for (guint i = 0; i < process->open_regions->len; i++) {
-    double name = g_array_index(process->open_regions, uint32_t, i);
-    g_array_append_val(total->bookmark.open_regions, name);
-  }
+  bookmark_set(&total->bookmark, process);
+  total->bookmark.offset = place.offset;
+  total->bookmark.lasting = place.lasting;
+  total->bookmark.open_loop = planner_open_loop(follower->planner);
   gint64 now = g_get_monotonic_time();
   if (total->ended || !follower->details_saved_us ||
       now - follower->details_saved_us > DETAILS_PERIOD_US) {
@@ -212,6 +203,7 @@ static bool fold_stretch(Follower *follower, Taking taking) {
   part->windowed |= follower->past_window;
   add_part(follower, part);
   regions_pass(process);
+  device_clock_pass(process);
   reader_pass(follower->reader);
   if (took_all && end == READ_GAP) start_afresh(follower, open_regions);
   return follower->past_window || (took_all && end == READ_ALL);

@@ -188,7 +188,7 @@ static Loop follow(Planner *planner, Known *known, const CallTree *tree, Offer o
   return loop;
 }
 
-// An evaluation can take longer than the training around it.
+// A loop that trains is followed through any other, and one that loads through none.
 static int best_first(const void *a, const void *b, void *earlier) {
   const LoopTotals *first = result_loop(earlier, ((const Known *)a)->key);
   const LoopTotals *second = result_loop(earlier, ((const Known *)b)->key);
@@ -213,15 +213,6 @@ static bool cut(Planner *planner, uint32_t events, Offer offer) {
   return events == offer.events;
 }
 
-static bool launches_in(const Process *process, const Loop *loop) {
-  for (Cursor cursor = cursor_start(process);
-       cursor_next(&cursor) && cursor.event.index < loop->end_event;) {
-    if (cursor.event.index >= loop->first_event && event_effect(&cursor.event) == EFFECT_WORK)
-      return true;
-  }
-  return false;
-}
-
 static uint64_t key_of(const Loop *loop) {
   const Frame *place = &loop->source.loop;
   uint64_t key = hash_mix(g_str_hash(loop->region ? loop->region : ""), loop->wanted + 1);
@@ -240,16 +231,19 @@ static void name_loops(const Process *process) {
   }
 }
 
-// Beside an earlier loop, a few turns or mere copying are no steady state, as at a run's end.
-// Once a region is marked, nothing else is.
+// Beside an earlier loop, a few quick turns or mere saving are no steady state. Once a region is
+// marked, nothing else is.
+static bool counts_beside(const Loop *loop, const LoopTotals *earlier) {
+  if (!earlier || loop->region || earlier->region) return !earlier || loop->region;
+  bool brief = loop->steps->len < SOME_STEPS && loop->end_ns - loop->start_ns < earlier->ns;
+  return loop->wanted || !(brief || loop->last_resort);
+}
+
 static void search(Planner *planner) {
   Process *process = planner->process;
   steps_find(process, planner->wanted);
-  const Loop *main = process->main_loop < 0 ? NULL : process_loop(process, process->main_loop);
-  const LoopTotals *earlier = result_main_loop(planner->earlier);
-  if (main && earlier && !main->region &&
-      (earlier->region ||
-       (!main->wanted && (main->steps->len < SOME_STEPS || !launches_in(process, main))))) {
+  if (process->main_loop >= 0 && !counts_beside(process_loop(process, process->main_loop),
+                                                result_main_loop(planner->earlier))) {
     g_array_set_size(process->loops, 0);
     process->main_loop = -1;
   }

@@ -71,6 +71,9 @@ static int standing(const LoopTotals *loop) {
 
 bool loop_outranks(const LoopTotals *loop, const LoopTotals *other) {
   if (standing(loop) != standing(other)) return standing(loop) > standing(other);
+  // An evaluation can take longer than the training around it.
+  if (loop->trains != other->trains && (loop->trains ? other : loop)->runs_model)
+    return loop->trains;
   return loop_weight(loop->ns, loop->steps) > loop_weight(other->ns, other->steps);
 }
 

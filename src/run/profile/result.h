@@ -3,6 +3,7 @@
 // Each field has a row in result_shape.c.
 #pragma once
 
+#include "run/profile/bookmark.h"
 #include "run/profile/detail.h"
 #include "run/profile/gpu_time.h"
 #include "run/profile/ranks/totals.h"
@@ -62,15 +63,6 @@ typedef struct {
   int device;        // or -1
   uint64_t bytes, card_bytes;
 } Held;
-
-// Where in its log a process goes on, and what a reader must know there.
-typedef struct {
-  uint64_t offset, lasting;  // as in LogPlace
-  uint32_t threads;
-  uint64_t open_loop;
-  bool has_regions;
-  GArray *open_regions;  // of double: the ids of their names
-} Bookmark;
 
 typedef struct {
   int pid;

@@ -80,14 +80,6 @@ const Shape HOT_LINE_SHAPE = SHAPE(HotLine, NULL,
     FIELD(HotLine, place, KEY),
     FIELD(HotLine, calls, SUM));
 
-static const Shape BOOKMARK_SHAPE = SHAPE(Bookmark, NULL,
-    FIELD(Bookmark, offset, BY_JOIN),
-    FIELD(Bookmark, lasting, BY_JOIN),
-    FIELD(Bookmark, threads, BY_JOIN),
-    FIELD(Bookmark, open_loop, BY_JOIN),
-    FIELD(Bookmark, has_regions, BY_JOIN),
-    FIELD(Bookmark, open_regions, BY_JOIN));
-
 static const Shape HELD_SHAPE = SHAPE(Held, NULL,
     FIELD(Held, kind, KEY),
     FIELD(Held, device, KEY),

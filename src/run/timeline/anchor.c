@@ -79,11 +79,16 @@ uint32_t anchor_mark(const CallTree *tree, uint64_t anchor, uint32_t end_event, 
   uint32_t first = end_event, last = end_event, latest = 0;
   while (under && last && !under[tree->leaves[last - 1]]) last--;
   if (!under || !last) return end_event;
-  // Where each GPU's thread runs the loop, one of them counts the steps.
+  // Where each GPU's thread runs the loop, that of the first GPU counts the steps.
   const Process *process = tree->process;
   g_auto(Hosts) hosts =
       process->thread_count > 1 ? hosts_find(cursor_start(process), end_event) : (Hosts){0};
   uint8_t host = host_of_thread(&hosts, tree->threads[last - 1]);
+  for (uint32_t event = 0; hosts.of_thread && event < last; event++) {
+    uint8_t own = host_of_thread(&hosts, tree->threads[event]);
+    if (under[tree->leaves[event]] && hosts.list.devices[own] < hosts.list.devices[host])
+      host = own;
+  }
   g_autofree bool *inside = g_new0(bool, process->thread_count + 1);
   for (uint32_t event = 0; event < last; event++) {
     uint32_t leaf = tree->leaves[event];

@@ -35,11 +35,12 @@ void call_tree_free(CallTree *tree) {
 }
 
 static uint32_t child_of(CallTree *tree, uint32_t parent, uint64_t key, CallNode node) {
-  void *slot = GSIZE_TO_POINTER(hash_mix(hash_mix(key, node.kind), (uint64_t)parent << 32));
+  // A site and a leaf may be siblings, and both have small keys.
+  node.key = hash_mix(hash_mix(hash_mix(1, node.kind + 2), key), call_node(tree, parent)->key);
+  void *slot = GSIZE_TO_POINTER(node.key);
   uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(tree->children, slot));
   if (id) return id;
   const Site *site = process_site(tree->process, node.site);
-  node.key = hash_mix(hash_mix(key, node.kind + 1), call_node(tree, parent)->key);
   node.parent = parent;
   node.depth = call_node(tree, parent)->depth + 1;
   node.traits = call_node(tree, parent)->traits;

@@ -35,6 +35,8 @@ static void bound_by_neighbour(const GPtrArray *records, double *offsets, guint 
 GArray *device_clock_finishes(const Process *process) {
   enum { LONGEST_SHIFT = 50 };  // keeps the sums of a damaged log in range
   g_autoptr(GPtrArray) records = g_ptr_array_copy(process->finishes, NULL, NULL);
+  for (guint i = 0; records->len && i < process->clock_marks->len; i++)
+    g_ptr_array_add(records, &g_array_index(process->clock_marks, LogFinish, i));
   g_ptr_array_sort(records, by_clock_and_time);
   guint count = records->len;
   g_autofree double *offsets = g_new0(double, count + 1);
@@ -51,4 +53,22 @@ GArray *device_clock_finishes(const Process *process) {
   }
   g_array_sort(finishes, by_call);
   return finishes;
+}
+
+void device_clock_pass(Process *process) {
+  enum { MAX_CLOCKS = 64 };
+  GArray *marks = process->clock_marks;
+  for (guint i = 0; i < process->finishes->len; i++) {
+    const LogFinish *record = logged(process->finishes, i);
+    guint at = 0;
+    while (at < marks->len && g_array_index(marks, LogFinish, at).clock != record->clock) at++;
+    if (at == marks->len) {
+      if (at == MAX_CLOCKS) g_array_remove_index(marks, 0);
+      g_array_append_vals(marks, record, 1);
+      continue;
+    }
+    LogFinish *mark = &g_array_index(marks, LogFinish, at);
+    double later_ns = (double)record->marked_ns - (double)mark->marked_ns;
+    if (lag_of(record) <= lag_of(mark) + most_drift * later_ns) *mark = *record;
+  }
 }

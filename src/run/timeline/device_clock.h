@@ -11,3 +11,5 @@ typedef struct {
 
 // Of Finish, by `call_ns`.
 GArray *device_clock_finishes(const Process *process);
+// Sets `clock_marks` for the next stretch, in which the device may never be idle.
+void device_clock_pass(Process *process);

@@ -194,6 +194,7 @@ static bool infer_loops(Process *process, const StepLine *wanted) {
     if (!candidates[i].eligible || !matters(process, phase, main)) continue;
     if (phase == main) process->main_loop = (int)process->loops->len;
     Loop loop = {phase->first_event, .end_event = phase->end_event, .fills = candidates[i].fills};
+    loop.last_resort = !candidates[i].work && (!candidates[i].recycles || candidates[i].fills);
     take_phase(&loop, phase, repetition.tree, phase == main);
     if (phase == main) find_rival(&loop, candidates, repetition.phases->len, main);
     g_array_append_val(process->loops, loop);

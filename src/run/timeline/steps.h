@@ -37,7 +37,8 @@ typedef struct {
   GArray *asides;    // of Aside, in order; may be NULL
   StepSource source;
   bool trains, runs_model;
-  bool fills;  // it allocates or uploads to new memory each time, and does little else
+  bool last_resort;  // it only downloads, and counts because nothing else repeats
+  bool fills;        // it allocates or uploads to new memory each time, and does little else
   // Of the main loop: the longest other repetition, if that took longer.
   Frame rival;
   uint64_t rival_ns;
