@@ -1,13 +1,15 @@
 #include "chips/backends/cuda.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 extern const char chips_cuda_score[], chips_cuda_search[], chips_cuda_rules[];
 extern const size_t chips_cuda_score_size, chips_cuda_search_size, chips_cuda_rules_size;
 
-static const char *const KERNEL_NAMES[] = {"score_in_shared", "score_in_global", "breed",  "crown",
-                                           "choose_test",     "update_rows",     "publish"};
+static const char *const KERNEL_NAMES[] = {"score_in_shared", "score_in_global", "hand_over",
+                                           "breed",           "crown",           "choose_test",
+                                           "update_rows",     "publish"};
 
 enum {
   MIN_SHARED_WARPS = 4,  // with fewer, global memory and its many warps do better
@@ -83,6 +85,7 @@ static void cuda_close(gg_chips_engine *engine) {
     if (cuda->correct.address) cu->free(cuda->correct.address);
     if (cuda->slots.address) cu->free(cuda->slots.address);
     if (cuda->rules.address) cu->free(cuda->rules.address);
+    if (cuda->handed) cu->free_host(cuda->handed);
     if (cuda->rule_journal) cu->free_host(cuda->rule_journal);
     if (cuda->stream) cu->stream_destroy(cuda->stream);
     for (size_t i = 0; i < COUNT_OF(cuda->modules); i++) {
@@ -142,25 +145,38 @@ static CuResult launch_score(Cuda *cuda, ScoreLaunch *job) {
                      (job->features + warps * warp_tiles) * TILE_BYTES, job);
 }
 
+static CuResult reserve_counts(Cuda *cuda, size_t bytes) {
+  if (bytes <= cuda->correct.size) return DRIVER_SUCCESS;
+  const Driver *cu = cuda->gpu.cu;
+  if (cuda->handed) cu->free_host(cuda->handed);
+  cuda->handed = NULL;
+  CuResult result = cuda_reserve(cuda, &cuda->correct, bytes);
+  if (!result) result = cu->alloc_host((void **)&cuda->handed, bytes, DRIVER_HOST_MAPPED);
+  return result ? result : cu->memset_async(cuda->correct.address, 0, bytes, cuda->stream);
+}
+
 static bool cuda_score(const gg_chips_batch *batch, const gg_chips_resident *data,
                        uint32_t *correct, gg_chips_error *error) {
   Cuda *cuda = batch->engine->state;
   const Driver *cu = cuda->gpu.cu;
   size_t bytes = batch->shape.chips * sizeof *correct;
   bool switched = gpu_enter(&cuda->gpu);
-  CuResult result = cuda_reserve(cuda, &cuda->correct, bytes);
+  CuResult result = reserve_counts(cuda, bytes);
   ScoreLaunch job = {.ops = device_pointer(batch->ops.address),
                      .starts = device_pointer(batch->starts.address),
                      .bits = device_pointer(data->bits.address),
                      .correct = device_pointer(cuda->correct.address),
+                     .handed = cuda->handed,
                      .chips = batch->shape.chips,
                      .features = data->features,
                      .slot_count = batch->shape.slots,
                      .tiles = data->stride / TILE_WORDS};
-  if (!result) result = cu->memset_async(cuda->correct.address, 0, bytes, cuda->stream);
+  uint32_t blocks = divide_up(job.chips, (size_t)WARP * HAND_OVER_WARPS);
   if (!result) result = launch_score(cuda, &job);
-  if (!result) result = cu->download_async(correct, cuda->correct.address, bytes, cuda->stream);
+  if (!result) result = cuda_launch(cuda, HAND_OVER, blocks, WARP, HAND_OVER_WARPS, 0, &job);
   if (!result) result = cu->stream_synchronize(cuda->stream);
+  if (!result) memcpy(correct, cuda->handed, bytes);
+  if (result) cuda->correct.size = 0;  // the counts may not be 0
   gpu_leave(&cuda->gpu, switched);
   return cuda_check(cuda, result, "scoring on the GPU", error);
 }

@@ -9,6 +9,7 @@
 typedef enum {
   SCORE_IN_SHARED,
   SCORE_IN_GLOBAL,
+  HAND_OVER,
   BREED,
   CROWN,
   CHOOSE_TEST,
@@ -28,7 +29,8 @@ typedef struct {
   CuStream stream;
   CuModule modules[3];
   CuFunction kernels[KERNEL_COUNT];
-  Arena correct, slots, rules;
+  Arena correct, slots, rules;  // the counts in the first are 0 between calls
+  uint32_t *handed;             // pinned, and as large
   uint64_t *rule_journal;
 } Cuda;
 

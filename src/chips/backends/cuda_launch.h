@@ -5,13 +5,13 @@
 #include "chips/score/op.h"
 #include "chips/search/team.h"
 
-enum { WARP = 32, TILE_BYTES = TILE_WORDS * 4, MAX_SCORE_WARPS = 32 };
+enum { WARP = 32, TILE_BYTES = TILE_WORDS * 4, MAX_SCORE_WARPS = 32, HAND_OVER_WARPS = 8 };
 
 typedef struct {
   const Op *ops;
   const uint32_t *starts;
   const uint32_t *bits;
-  uint32_t *correct;
+  uint32_t *correct, *handed;
   uint32_t *slots;  // only for score_in_global: slot_count tiles for each warp
   uint32_t chips, features, slot_count, tiles;
 } ScoreLaunch;

@@ -114,3 +114,12 @@ extern "C" __global__ void score_in_global(const __grid_constant__ ScoreLaunch j
                 *data_part(job, job.features + 1, tile));
   }
 }
+
+// Moves the counts to the host. This is queued while the scoring runs, where a memset before it and
+// a copy after it would each add their latency.
+extern "C" __global__ void hand_over(const __grid_constant__ ScoreLaunch job) {
+  uint32_t chip = (blockIdx.x * blockDim.y + threadIdx.y) * WARP + threadIdx.x;
+  if (chip >= job.chips) return;
+  job.handed[chip] = job.correct[chip];
+  job.correct[chip] = 0;
+}
