@@ -25,6 +25,7 @@ gg_static_dependency(csv ARCHIVES csv)
 gg_static_dependency(utf8proc ARCHIVES utf8proc)
 gg_static_dependency(dw ARCHIVES dw elf z lzma bz2 zstd)
 gg_static_dependency(lz4 ARCHIVES lz4)
+gg_static_dependency(event ARCHIVES event_extra event_core)
 gg_static_dependency(iberty ARCHIVES iberty)
 
 # Compiled into its users, shared libraries among them.

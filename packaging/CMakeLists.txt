@@ -48,7 +48,7 @@ foreach(name tree-sitter tree-sitter-python tree-sitter-rust tree-sitter-cuda)
   gg_licence(${name} ${GG_DEPS_DIR}/${name}/LICENSE)
 endforeach()
 gg_licence(icu ${GG_DEPS_DIR}/tree-sitter/vendor/tree-sitter/lib/src/unicode/LICENSE)
-foreach(name libglib2.0 libpcre2 libjansson libcyaml libyaml libcsv libdw libelf libiberty libxxhash
+foreach(name libglib2.0 libpcre2 libjansson libcyaml libyaml libcsv libdw libelf libevent libiberty libxxhash
              libutf8proc zlib1g liblzma libbz2 libzstd)
   gg_licence(${name} /usr/share/doc/${name}-dev/copyright)
 endforeach()

@@ -1,5 +1,6 @@
 // `gpuguard run`: start the program, fold its logs as it runs, and report.
 #include "cli/commands.h"
+#include "cli/run_observers.h"
 #include "cli/run_report.h"
 #include "run/follow/kept.h"
 #include "run/follow/watch.h"
@@ -26,13 +27,22 @@ static int run(RunOptions *options) {
   g_autoptr(GArray) observers = g_array_new(FALSE, FALSE, sizeof(Observer));
   g_auto(Launch) launch = {0};
   run_options_start_window(options);
-  if (!launch_start(&options->launch, &launch, &error)) return trouble("%s", error->message);
+  Observers *live = observers_new(options, &error);
+  if (!live || !launch_start(&options->launch, &launch, &error)) {
+    if (live) observers_free(live, false);
+    return trouble("%s", error->message);
+  }
+  observers_start(live, launch.folder.path, observers);
   WindowReport window = {options, EXIT_CLEAN};
   Watch *watch =
       watch_start((WatchOptions){launch.folder.path, &options->fold, !launch.folder.temporary,
                                  observers, report_on_window, &window});
   launch_wait(&options->launch, &launch);
   g_autoptr(Job) job = watch_finish(watch);
+  // The report on a window may be out before the job hangs.
+  if (observers_saw_hang(live) && !window.status && options->output.fail_on <= SEVERITY_ERROR)
+    window.status = EXIT_FINDINGS;
+  observers_free(live, !launch.status);
   if (!job) return launch.status ? launch.status : window.status;
   if (launch.still_running)
     g_ptr_array_extend_and_steal(job->lost, g_steal_pointer(&launch.still_running));

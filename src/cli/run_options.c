@@ -4,6 +4,7 @@
 
 #include "cli/run_compare.h"
 #include "cli/run_files.h"
+#include "cli/run_observers.h"
 #include "cli/run_slowdown.h"
 #include "log/settings.h"
 #include "report/error.h"
@@ -26,6 +27,12 @@ void report_options_add(RunOptions *options, GOptionContext *context) {
        "Exit 1 if a GPU is idle for more than PERCENT of a step", "PERCENT"},
       {"max-slowdown", 0, 0, G_OPTION_ARG_STRING, &options->max_slowdown_text,
        "Exit 1 if a step is more than PERCENT slower than in the --baseline report", "PERCENT"},
+      {"live", 0, 0, G_OPTION_ARG_NONE, &options->live,
+       "Show the ledger of the last minute while the program runs", NULL},
+      {"metrics", 0, 0, G_OPTION_ARG_STRING, &options->metrics,
+       "Serve Prometheus metrics at [HOST:]PORT; on loopback without a host", "ADDRESS"},
+      {"hang", 0, 0, G_OPTION_ARG_STRING, &options->hang_text,
+       "Report each rank's stack after SECONDS without progress", "SECONDS"},
       {"html", 0, 0, G_OPTION_ARG_FILENAME, &options->html,
        "Also write the report, with a timeline, as one web page", "FILE"},
       {"trace", 0, 0, G_OPTION_ARG_FILENAME, &options->trace,
@@ -228,6 +235,7 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
   }
   if (options->stalls_only && options->host_reads)
     return error_set(error, "--host-reads finds races, which --stalls-only leaves out");
+  if (!observers_check_options(options, error)) return false;
   if (options->host_reads) g_string_append(launch->settings, SETTING_HOST_READS "=\n");
   if (options->stalls_only || options->only_abort) {
     g_string_append(launch->settings, SETTING_NO_HOOKS "=\n");
@@ -272,6 +280,8 @@ void run_options_clear(RunOptions *options) {
   g_free(options->max_idle_text);
   g_free(options->max_slowdown_text);
   g_clear_pointer(&options->old_run, saved_run_free);
+  g_free(options->metrics);
+  g_free(options->hang_text);
   g_free(options->html);
   g_free(options->trace);
   g_free(options->keep_log);

@@ -23,6 +23,9 @@ typedef struct {
   char *after_text, *for_text;
   double after_s, for_s;
   int max_log_mb, stretch_kb, skim_period;
+  char *metrics, *hang_text;
+  double hang_s;  // or 0
+  gboolean live;
   gboolean all_default_streams, stalls_only, host_reads, no_wait;
   gboolean only_abort;  // report nothing but the calls that --abort-on stops
 } RunOptions;

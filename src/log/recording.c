@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "log/census.h"
 #include "log/lasting.h"
 
 static const LogSite NO_SITE;
@@ -26,6 +27,7 @@ Process *process_new(void) {
       .kernel_names = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1),
       .nodes = g_ptr_array_new(),
       .samples = g_ptr_array_new(),
+      .censuses = g_ptr_array_new(),
       .finishes = g_ptr_array_new(),
       .limitations = g_ptr_array_new(),
       .lasting = g_ptr_array_new_with_free_func(g_free),
@@ -58,7 +60,7 @@ void process_restart_calls(Process *process) {
 
 void process_restart(Process *process) {
   process_restart_calls(process);
-  process->samples->len = process->finishes->len = 0;
+  process->samples->len = process->censuses->len = process->finishes->len = 0;
 }
 
 void process_free(Process *process) {
@@ -73,6 +75,7 @@ void process_free(Process *process) {
   g_array_unref(process->kernel_names);
   g_ptr_array_unref(process->nodes);
   g_ptr_array_unref(process->samples);
+  g_ptr_array_unref(process->censuses);
   g_ptr_array_unref(process->finishes);
   g_ptr_array_unref(process->limitations);
   process_forget_analysis(process);
@@ -192,6 +195,16 @@ static bool take_sample(Process *process, const LogSample *sample, size_t size) 
   return true;
 }
 
+static bool take_census(Process *process, const LogHead *head) {
+  const LogCensus *census = log_payload(head);
+  if (head->value < sizeof *census || head->value % sizeof *census->entries) return false;
+  for (const LogCensusEntry *entry = census->entries; entry < census_end(head); entry++) {
+    if (entry->node >= process->nodes->len || entry->state >= THREAD_STATE_COUNT) return false;
+  }
+  g_ptr_array_add(process->censuses, (void *)head);
+  return true;
+}
+
 static bool take_payload(Process *process, const LogHead *head) {
   const void *payload = log_payload(head);
   size_t size = head->value;
@@ -218,6 +231,8 @@ static bool take_payload(Process *process, const LogHead *head) {
       return take_node(process, payload, size);
     case LOG_SAMPLE:
       return take_sample(process, payload, size);
+    case LOG_CENSUS:
+      return take_census(process, head);
     case LOG_FINISH:
       if (size == sizeof(LogFinish)) g_ptr_array_add(process->finishes, (void *)payload);
       return size == sizeof(LogFinish);

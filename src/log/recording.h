@@ -45,6 +45,7 @@ typedef struct {
   LogState state;
   int error;
   uint64_t lost_calls;
+  bool serves;  // as an earlier stretch has shown
   bool runs_python, has_regions;
   uint32_t thread_count;  // threads count from 1
   // Indexed by id; element 0 stands for "none" and is empty. They grow, and ids keep their meaning.
@@ -67,6 +68,7 @@ typedef struct {
   uint64_t call_count;  // with polls and batches counted as the driver saw them
   bool has_forbidden;
   GPtrArray *samples, *finishes;  // of const LogSample *, and const LogFinish *; in the log's order
+  GPtrArray *censuses;            // of const LogHead *, likewise
   GPtrArray *extras;  // every const LogHead * of an extra type that follows the last call
   guint extras_room;
   GArray *open_regions;  // of uint32_t: the names of those that earlier stretches left open

@@ -19,6 +19,7 @@
 #define SETTING_UNTIL "until-ns"
 #define SETTING_HOT "hot"            // a glob for NVTX ranges; may repeat
 #define SETTING_ABORT_ON "abort-on"  // a rule; may repeat
+#define SETTING_HANG "hang"          // milliseconds
 #define SETTING_NO_HOOKS "no-hooks"
 #define SETTING_HOST_READS "host-reads"
 enum { SETTINGS_MAX_SIZE = 16 * 1024 };

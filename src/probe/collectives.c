@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "probe/hook_support.h"
-#include "probe/probe.h"
+#include "probe/pulse.h"
 #include "probe/ranks.h"
 
 enum { MAX_RANGES = 256, ABSENT = -1 };
@@ -72,6 +72,7 @@ static void log_collective(uint64_t communicator, LogCollective call) {
     call.time_ns = now_ns();
     call.thread = thread->id;
     log_write(LOG_COLLECTIVE_CALL, &call, sizeof call);
+    pulse_note_collective(thread, &call);
     thread_leave(thread);
   }
   errno = saved_errno;

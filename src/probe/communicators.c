@@ -6,7 +6,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "probe/probe.h"
+#include "probe/pulse.h"
 #include "probe/ranks.h"
 
 enum { NCCL_IN_PROGRESS = 7, NO_COLOUR = -1, MAX_UNCLAIMED = 16 };
@@ -102,6 +102,7 @@ void communicator_count_call(uint64_t handle, LogCollective *call) {
 
 // `rank` is -1 where only NCCL knows it.
 static int made(int result, const uint64_t *handle, uint64_t identity, int rank, int size) {
+  pulse_note_joining(identity | 1, rank, size, false);
   if ((result && result != NCCL_IN_PROGRESS) || !handle) return result;
   int saved_errno = errno;
   Thread *thread = thread_enter();
@@ -132,17 +133,20 @@ static uint64_t id_hash(const UniqueId *id) {
   })
 
 WRAP(ncclCommInitRank, uint64_t *handle, int size, UniqueId id, int rank) {
+  pulse_note_joining(id_hash(&id) | 1, rank, size, true);
   return made(CALL_NEXT(ncclCommInitRank, handle, size, id, rank), handle, id_hash(&id), rank,
               size);
 }
 
 WRAP(ncclCommInitRankConfig, uint64_t *handle, int size, UniqueId id, int rank, void *config) {
+  pulse_note_joining(id_hash(&id) | 1, rank, size, true);
   return made(CALL_NEXT(ncclCommInitRankConfig, handle, size, id, rank, config), handle,
               id_hash(&id), rank, size);
 }
 
 WRAP(ncclCommInitRankScalable, uint64_t *handle, int size, int rank, int count, UniqueId *ids,
      void *config) {
+  if (ids && count > 0) pulse_note_joining(id_hash(ids) | 1, rank, size, true);
   int result = CALL_NEXT(ncclCommInitRankScalable, handle, size, rank, count, ids, config);
   return made(result, handle, ids && count > 0 ? id_hash(ids) : 0, rank, size);
 }

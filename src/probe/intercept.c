@@ -8,12 +8,13 @@
 #include "log/settings.h"
 #include "probe/cuda_types.h"
 #include "probe/probe.h"
+#include "probe/pulse.h"
 
 // One pointer, so that it fits the room that the loader keeps for libraries opened late.
 static _Thread_local Thread *current __attribute__((tls_model("initial-exec")));
 static pthread_key_t thread_key;
 static atomic_uint thread_count;
-static bool use_hooks, watch_host;
+static bool use_hooks, watch_host, has_pulse;
 
 enum { NEW_CODE_NS = 50 * 1000 };
 enum { OWN_TIME_PERIOD = 61 };  // calls; a prime, to stay out of step with the program
@@ -175,6 +176,7 @@ static void before_call(Thread *thread, ProbeCall *call, bool launch) {
   if (rule) forbid(thread, call, rule);
   call->hooked = use_hooks && log_recording();
   if (call->hooked && !thread->feeds) sampler_notice(thread, call->row->op);
+  if (has_pulse) pulse_before(thread, call);
   if (call->hooked) hooks_before(call, launch);
 }
 
@@ -186,6 +188,7 @@ static void after_call(Thread *thread, ProbeCall *call, bool launch) {
   }
   if (!launch) streams_after(thread, call);
   if (call->hooked) hooks_after(call, launch);
+  if (has_pulse) pulse_after(thread, call);
   if (call->row->op != OP_NONE) log_call(thread, call);
   if (watch_host) host_touches_leave(thread, call);
 }
@@ -232,6 +235,7 @@ int intercept(const CallRow *row, void *real, const uint64_t *arguments) {
 static void thread_free(void *state) {
   Thread *thread = state;
   sampler_forget(thread);
+  pulse_forget(thread);
   flush_polls(thread);
   python_cache_clear(&thread->python);
   map_clear(&thread->sites);
@@ -248,6 +252,7 @@ static void forked(void) {
   python_forked();
   sampler_forked();
   host_touches_forked();
+  pulse_forked();
   thread_count = 0;
   if (current && !current->inside) {
     current->poll_count = 0;
@@ -262,6 +267,7 @@ static void forked(void) {
 static void start_process(void) {
   use_hooks = !probe_setting(SETTING_NO_HOOKS);
   watch_host = use_hooks && probe_setting(SETTING_HOST_READS);
+  has_pulse = probe_setting(SETTING_HANG);
   pthread_key_create(&thread_key, thread_free);
   pthread_atfork(log_lock, log_unlock, forked);
 }

@@ -6,6 +6,8 @@
 //   streams.c    stream handles to ids; capture
 //   sites.c      a call's stack to an id, from unwind.c and python.c
 //   sampler.c    what threads do between calls, from sample_python.c and sample_native.c
+//   census.c     what all of a server's threads do, from threads.c, listeners.c and coroutines.c
+//   pulse.c      --hang; see pulse.h
 //   regions.c    hot regions; nvtx.c feeds it
 //   callbacks.c  waits that make no driver call
 //   policy.c     --abort-on
@@ -55,6 +57,8 @@ typedef struct {
   unsigned nvtx_depth;
   uint64_t nvtx_hot;               // bit n: the range at depth n is a hot region
   uint64_t nvtx_cold[COLD_NAMES];  // hashes of names that were found not to be
+
+  struct Caller *caller;  // with --hang
 
   _Alignas(8) uint8_t attached[LOG_MAX_RECORD];
   Foresight foresight;

@@ -70,6 +70,9 @@ static bool find_interpreter(void) {
       .code_type = (uintptr_t)find_symbol("PyCode_Type"),
       .runtime = (uintptr_t)runtime,
       .runtime_size = symbol_size(runtime),
+      .coroutine_type = (uintptr_t)find_symbol("PyCoro_Type"),
+      .main = find_symbol("PyInterpreterState_Main"),
+      .first_thread = find_symbol("PyInterpreterState_ThreadHead"),
   };
   bool usual =
       found.this_thread_state && found.is_finalizing && !find_symbol("PyModule_Create2TraceRefs");
@@ -182,14 +185,6 @@ static void read_text(Remote *remote, uintptr_t string, char *out, size_t size) 
   *out = '\0';
 }
 
-// A relative name is made absolute now, as the command may run in another folder.
-static uint32_t log_file_name(Remote *remote, uintptr_t code) {
-  char name[PATH_MAX], absolute[PATH_MAX];
-  read_text(remote, read_word(remote, code + interpreter.layout->filename), name, sizeof name);
-  if (!*name) return 0;
-  return log_string(*name != '/' && *name != '<' && realpath(name, absolute) ? absolute : name);
-}
-
 static int64_t instruction_offset(Remote *remote, const PythonFrame *frame) {
   if (interpreter.layout->bytecode < 0) return 2 * (int64_t)(int32_t)frame->instruction;
   uintptr_t start = frame->code + interpreter.layout->bytecode;
@@ -213,6 +208,28 @@ static void locate(Remote *remote, const PythonFrame *frame, LogPythonFrame *out
   free(table);
 }
 
+static bool is_code(Remote *remote, uintptr_t object) {
+  return read_word(remote, object + interpreter.layout->object_header - sizeof object) ==
+         interpreter.code_type;
+}
+
+// A relative name is made absolute now, as the command may run in another folder.
+bool python_frame_read(Remote *remote, const PythonFrame *frame, PythonNames *names,
+                       LogPythonFrame *out) {
+  const PythonLayout *layout = interpreter.layout;
+  char name[PATH_MAX];
+  if (!is_code(remote, frame->code)) return false;
+  read_text(remote, read_word(remote, frame->code + layout->filename), name, sizeof name);
+  if (!*name) return false;
+  if (*name == '/' || *name == '<' || !realpath(name, names->path))
+    memcpy(names->path, name, strlen(name) + 1);
+  read_text(remote, read_word(remote, frame->code + layout->name), names->function,
+            sizeof names->function);
+  *out = (LogPythonFrame){0};
+  locate(remote, frame, out);
+  return true;
+}
+
 // Under the log's lock: python_frame_key() → LogPythonFrame. Most new stacks are of known frames.
 static Map described;
 
@@ -234,18 +251,18 @@ static void remember_frame(uint64_t key, const LogPythonFrame *frame) {
 
 bool python_frame_describe(Remote *remote, const PythonFrame *frame, LogPythonFrame *out) {
   const PythonLayout *layout = interpreter.layout;
-  uintptr_t code = frame->code, type_at = code + layout->object_header - sizeof code;
-  if (read_word(remote, type_at) != interpreter.code_type) return false;
+  uintptr_t code = frame->code;
+  if (!is_code(remote, code)) return false;
   uintptr_t names =
       read_word(remote, code + layout->filename) + read_int(remote, code + layout->first_line);
   uint64_t key =
       hash_mix(python_frame_key(frame, read_word(remote, code + layout->line_table)), names) | 1;
   if (recall_frame(key, out)) return true;
-  char name[256];
-  read_text(remote, read_word(remote, code + layout->name), name, sizeof name);
-  *out = (LogPythonFrame){log_file_name(remote, code), log_string(name), 0, 0, 0, 0};
+  PythonNames text;
+  if (!python_frame_read(remote, frame, &text, out)) return false;
+  out->path = log_string(text.path);
+  out->function = log_string(text.function);
   if (!out->path) return false;
-  locate(remote, frame, out);
   remember_frame(key, out);
   return true;
 }

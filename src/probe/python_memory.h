@@ -1,6 +1,7 @@
 // CPython's structures, read in place or, for a thread that may be running, through the kernel.
 #pragma once
 
+#include <limits.h>
 #include <string.h>
 
 #include "probe/driver.h"
@@ -14,7 +15,7 @@ typedef struct {
   int previous, code, instruction, owner, copy_index;
   int filename, name, first_line, line_table, bytecode, copies;
   int object_header, ascii_text, other_text, kind_shift, ascii_bit;
-  int collecting;
+  int collecting, thread_handle;
 } PythonLayout;
 
 typedef struct {
@@ -24,6 +25,9 @@ typedef struct {
   const void *eval_function;
   uintptr_t code_type;
   uintptr_t runtime, runtime_size;  // _PyRuntime, which holds the GIL
+  uintptr_t coroutine_type;
+  void *(*main)(void);
+  void *(*first_thread)(void *interpreter);
 } Interpreter;
 
 // Set once, before the first thread's `has_interpreter`.
@@ -120,3 +124,11 @@ static inline uint64_t python_frame_key(const PythonFrame *frame, uintptr_t line
 
 // The frame's file, function and position, logging the strings. False if it is not a frame.
 bool python_frame_describe(Remote *remote, const PythonFrame *frame, LogPythonFrame *out);
+
+typedef struct {
+  char path[PATH_MAX], function[256];
+} PythonNames;
+
+// The same without the log: `out` gets only the position.
+bool python_frame_read(Remote *remote, const PythonFrame *frame, PythonNames *names,
+                       LogPythonFrame *out);

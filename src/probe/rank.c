@@ -97,6 +97,11 @@ static OFF_LAUNCH_PATH void log_rank(int device) {
   log_unlock();
 }
 
+LogRank rank_identity(void) {
+  if (!logged) find_place();
+  return own;
+}
+
 void rank_note_communicator(uint64_t identity, int rank, int size) {
   log_lock();
   largest.shared |= identity == largest.identity && rank != largest.rank;

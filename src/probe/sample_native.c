@@ -31,35 +31,47 @@ static uint32_t add_frame(uint32_t caller, uintptr_t address) {
   return native_frame_describe(address, &node.native) ? sample_node_add(address, &node) : caller;
 }
 
-static uint32_t follow_calls(Remote *stack, uint32_t node, uintptr_t slot, uintptr_t end) {
+// The list is filled from its end, since the frames are found from the outside in.
+static void push(NativeStack *stack, uintptr_t address) {
+  if (stack->count < MAX_NATIVE_FRAMES)
+    stack->addresses[MAX_NATIVE_FRAMES - ++stack->count] = address;
+}
+
+static void follow_calls(Remote *stack, NativeStack *out, uintptr_t slot, uintptr_t end) {
   uintptr_t callee = callee_of(read_word(stack, slot));
   for (uintptr_t at = slot - sizeof at; callee && at >= end && slot - at < MAX_FRAME_BYTES;
        at -= sizeof at) {
     uintptr_t word = read_word(stack, at);
     if (word <= callee || word - callee > (1 << 20) || function_of(word) != callee) continue;
-    node = add_frame(node, word);
+    push(out, word);
     callee = callee_of(word);
     slot = at;
   }
-  return node;
 }
 
-uint32_t sample_native(const LastCall *last, uintptr_t stack_pointer) {
-  static Remote pages;
-  Remote *stack = remote_start(&pages);
+void native_frames_since(const LastCall *last, uintptr_t stack_pointer, NativeStack *out) {
+  Remote pages, *stack = remote_start(&pages);
   uintptr_t base = atomic_load_explicit(&last->base, memory_order_relaxed);
   const NativeStack *then =
       site_native_stack(atomic_load_explicit(&last->site, memory_order_relaxed));
-  uint32_t node = 0;
+  out->count = 0;
   for (unsigned i = then ? then->count : 0; i-- > 0;) {
     uintptr_t slot = base + then->shape->slots[i] * sizeof slot, now = read_word(stack, slot);
-    if (now == then->addresses[i]) {
-      node = add_frame(node, now);
-      continue;
-    }
+    push(out, now);
+    if (now == then->addresses[i]) continue;
     if (!function_of(now) || function_of(now) != function_of(then->addresses[i])) break;
-    node = add_frame(node, now);
-    return stack_pointer ? follow_calls(stack, node, slot, stack_pointer) : node;
+    if (stack_pointer) follow_calls(stack, out, slot, stack_pointer);
+    memmove(out->addresses, &out->addresses[MAX_NATIVE_FRAMES - out->count],
+            out->count * sizeof now);
+    return;
   }
-  return 0;
+  out->count = 0;
+}
+
+uint32_t sample_native(const LastCall *last, uintptr_t stack_pointer) {
+  NativeStack stack;
+  native_frames_since(last, stack_pointer, &stack);
+  uint32_t node = 0;
+  for (unsigned i = stack.count; i-- > 0;) node = add_frame(node, stack.addresses[i]);
+  return node;
 }

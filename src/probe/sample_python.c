@@ -23,7 +23,7 @@ static void read_line_tables(const PythonFrame *frames, unsigned count, uintptr_
   process_vm_readv(getpid(), &(struct iovec){tables, count * sizeof *tables}, 1, from, count, 0);
 }
 
-static uint32_t node_of(Remote *remote, const PythonFrame *frames, unsigned count) {
+uint32_t sample_python_frames(Remote *remote, const PythonFrame *frames, unsigned count) {
   static uintptr_t tables[MAX_FRAMES];
   read_line_tables(frames, count, tables);
   uint32_t caller = 0;
@@ -50,5 +50,5 @@ void sample_python(uintptr_t thread_state, uintptr_t *root, LogSample *sample) {
   bool whole = *root == frames[count - 1].code;
   *root = frames[count - 1].code;
   sample->collecting = read_int(remote, state + interpreter.layout->collecting) == 1;
-  if (whole) sample->node = node_of(remote, frames, count);
+  if (whole) sample->node = sample_python_frames(remote, frames, count);
 }

@@ -8,6 +8,7 @@
 
 #include "log/samples.h"
 #include "probe/hook_support.h"
+#include "probe/pulse.h"
 #include "probe/ranks.h"
 
 enum {
@@ -38,6 +39,7 @@ typedef struct {
 typedef struct {
   unsigned long long context;
   uint32_t head, tail;
+  bool alive;      // no context has ended since its last sample
   void *last_end;  // the closing event of the sample that was collected last
   double last_end_ns;
   uint64_t clock;
@@ -137,6 +139,7 @@ static Sample *open_sample(const ProbeCall *call, LogDuration record) {
     return NULL;
   sample->record = record;
   sample->state = SAMPLE_OPEN;
+  ring->alive = true;
   ring->tail++;
   in_flight++;
   return sample;
@@ -190,11 +193,32 @@ static OFF_LAUNCH_PATH void collect_now(void) {
   attach_overhead(0, now_ns() - start);
 }
 
+static OFF_LAUNCH_PATH void doubt_contexts(void) {
+  pthread_mutex_lock(&lock);
+  for (int i = 0; i < MAX_CONTEXTS && rings[i]; i++) rings[i]->alive = false;
+  pthread_mutex_unlock(&lock);
+}
+
+unsigned timing_count_unfinished(void) {
+  unsigned count = 0;
+  pthread_mutex_lock(&lock);
+  for (int i = 0; i < MAX_CONTEXTS && rings[i] && !captures_starting && !captures_active(); i++) {
+    for (uint32_t at = rings[i]->head; rings[i]->alive && at != rings[i]->tail; at++) {
+      const Sample *sample = &rings[i]->samples[at % RING];
+      count += sample->state == SAMPLE_CLOSED &&
+               DRIVER_CALL(cuEventQuery, sample->end) == DRIVER_NOT_READY;
+    }
+  }
+  pthread_mutex_unlock(&lock);
+  return count;
+}
+
 void timing_before(ProbeCall *call) {
   Op op = call->record.head.op;
   if (call->entered_ns && op == OP_LAUNCH)
     call_attach(LOG_OWN_TIME, &(uint64_t){now_ns() - call->entered_ns}, sizeof(uint64_t));
   if (op == OP_CAPTURE_BEGIN) count_capture(1);
+  if (op == OP_MODULE_UNLOAD && !call->record.handle) doubt_contexts();
   if (op_is_work(op) && call->stream && call->items == 1) maybe_open(call);
 }
 

@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(gg_run STATIC ${sources})
-target_link_libraries(gg_run PUBLIC gg_log gg_report PRIVATE deps::dw deps::iberty deps::lz4 deps::xxhash ${CMAKE_DL_LIBS})
+target_link_libraries(gg_run PUBLIC gg_log gg_report PRIVATE deps::dw deps::event deps::iberty deps::lz4 deps::xxhash ${CMAKE_DL_LIBS})
 gg_embed(gg_run run_page_css view/page.css)
 gg_embed(gg_run run_page_js view/page.js)
 add_dependencies(gg_run gpuguard-probe)

@@ -4,6 +4,7 @@
 #include "run/profile/gather.h"
 #include "run/profile/hot_lines.h"
 #include "run/profile/result_file.h"
+#include "run/rules/hang/hang.h"
 #include "run/view/ranks/ranks_view.h"
 
 static void set_scene(Conclusion *conclusion, const Job *job, const Result *main) {
@@ -35,6 +36,7 @@ Conclusion *conclusion_new(const Job *job, const Result *main) {
     summary_write_race_coverage(analysis->report, job);
     hot_lines_write(job, analysis->report);
   }
+  hangs_find(job->folders, analysis->report);
   summary_write_out_of_memory(analysis->report, job);
   conclusion->scene.ledger = ledger_new(analysis, job, conclusion->scene.ranks, main);
   return conclusion;

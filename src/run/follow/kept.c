@@ -122,6 +122,7 @@ Job *job_read(const char *folder, const FoldOptions *options, Preference prefere
               GError **error) {
   g_autoptr(Job) job = job_new();
   if (!read_folder(job, folder, options, preference, true, error)) return NULL;
+  g_ptr_array_add(job->folders, g_strdup(folder));
   job_sort(job);
   return g_steal_pointer(&job);
 }

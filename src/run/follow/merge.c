@@ -126,6 +126,10 @@ static void take_members(Job *job, Member *all, guint count) {
       result_free(member->result);
     g_free(member->why_foreign);
   }
+  g_ptr_array_set_size(job->folders, 0);
+  for (const Member *member = all; member < all + count; member++)
+    if (g_hash_table_remove(kept, member->folder))
+      g_ptr_array_add(job->folders, g_strdup(member->folder));
 }
 
 static void name_missing(Job *job) {

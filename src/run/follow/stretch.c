@@ -112,6 +112,7 @@ static void fold(Result *result, Analysis *analysis, Carry *carry, const FoldOpt
     folded.handover = (Handover){0};
   }
   folded_clear(&folded);
+  result->serves = samples_are_of_server(measured.samples);
   samples_free(measured.samples);
   g_free(measured.waste_at_site);
   if (depth == DEPTH_FULL) {
@@ -208,6 +209,7 @@ Result *stretch_analyse(Carry *carry, const Result *earlier, const FoldOptions *
   Result *result = result_new();
   result->timed = !options->stalls_only && !options->only_abort;
   export_process(result, process);
+  process->serves = earlier->serves;
   learn_kernels(carry);
   if (depth == DEPTH_UNSEEN) {
     pass_unseen(result, carry);

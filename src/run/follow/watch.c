@@ -128,6 +128,7 @@ Watch *watch_start(WatchOptions options) {
   *watch = (Watch){options, g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free),
                    .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
   watch->ended = job_new();
+  g_ptr_array_add(watch->ended->folders, g_strdup(options.folder));
   sem_init(&watch->stop, 0, 0);
   // Signals are for the thread that passes them on to the program.
   sigset_t all, before;

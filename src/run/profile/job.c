@@ -2,19 +2,22 @@
 
 Job *job_new(void) {
   Job job = {g_ptr_array_new_with_free_func((GDestroyNotify)result_free),
-             g_ptr_array_new_with_free_func(g_free), false};
+             g_ptr_array_new_with_free_func(g_free),
+             .folders = g_ptr_array_new_with_free_func(g_free)};
   return g_memdup2(&job, sizeof job);
 }
 
 void job_free(Job *job) {
   g_ptr_array_unref(job->results);
   g_ptr_array_unref(job->lost);
+  g_ptr_array_unref(job->folders);
   g_free(job);
 }
 
 void job_take(Job *job, Job *other) {
   g_ptr_array_extend_and_steal(job->results, other->results);
   g_ptr_array_extend_and_steal(job->lost, other->lost);
+  g_ptr_array_extend_and_steal(job->folders, other->folders);
   job->unfinished |= other->unfinished;
   g_free(other);
 }

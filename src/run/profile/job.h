@@ -7,6 +7,7 @@ typedef struct {
   GPtrArray *results;  // of Result
   GPtrArray *lost;     // of char *: why a process has none
   bool unfinished;     // the program failed, or was not seen to its end
+  GPtrArray *folders;  // of char *: where its logs are, with the records of its hangs
 } Job;
 
 Job *job_new(void);

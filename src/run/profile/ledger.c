@@ -137,6 +137,7 @@ double ledger_even_wait_us(const Ledger *ledger, int device) {
 }
 
 static int race_rank(const Finding *finding) {
+  if (g_str_equal(finding->rule, "hang")) return 2 * (int)finding->severity;
   return g_str_equal(finding->rule, "stream-race") ? (int)finding->severity : 0;
 }
 

@@ -76,6 +76,7 @@ typedef struct {
   uint64_t stretches;
   // Of `calls`, every stall is counted; only `seen_calls` were folded for all the rest.
   uint64_t calls, seen_calls, lost_calls;
+  bool serves;    // it was seen to be a server
   bool windowed;  // --after or --for left calls out
   GArray *calls_by_name, *region_entries, *unwatched, *limitations;  // of NameCount
   GArray *entries;                                                   // of Entry

@@ -3,7 +3,9 @@
 // stays unexplained.
 #include "run/rules/host_time.h"
 
+#include "run/symbols/known_code.h"
 #include "run/timeline/awaiting.h"
+#include "run/timeline/requests.h"
 
 static const double short_gap_us = 100, dispatch_gap_us = 2000, period_us = SAMPLE_PERIOD_NS / 1e3,
                     reach_us = 10 * period_us, delivery_us = 3000, slow_call_us = 1000;
@@ -56,6 +58,7 @@ static bool is_launching(const Reader *reader, const Whereabouts *at, const LogS
 
 static IdleKind kind_of(const Reader *reader, const Whereabouts *at, const LogSample *sample) {
   ThreadState state = sample->state;
+  if (sample->state == THREAD_SUSPENDED) return IDLE_AWAIT;
   if (at->traits & CODE_COMPILES) return IDLE_COMPILING;
   if (sample->collecting && state != THREAD_BLOCKED && state != THREAD_LOCKED)
     return IDLE_COLLECTING;
@@ -89,6 +92,8 @@ static Piece piece_for(Reader *reader, const LogSample *sample, double length) {
   if (!sample) return piece;
   const Whereabouts *at = sample->node ? sample_whereabouts(reader->samples, sample->node) : NULL;
   if (at && (at->traits & CODE_SAVES)) piece.phase = PHASE_SAVING;
+  if (sample->state == THREAD_AWAITS_REQUEST || (at && (at->traits & CODE_AWAITS_REQUEST)))
+    return (Piece){piece.length, .phase = PHASE_BETWEEN_REQUESTS};
   if (piece.phase != PHASE_STEPS) return piece;
   piece.fix = at ? stall_at(reader, at) : 0;
   if (piece.fix) return (Piece){piece.length, piece.fix, .phase = piece.phase};
@@ -119,7 +124,7 @@ static void add_piece(Reader *reader, const LogSample *sample, double length) {
 }
 
 static bool is_usable(const Reader *reader, const LogSample *sample) {
-  return sample->node || !reader->process->runs_python;
+  return sample->node || !reader->process->runs_python || sample->state == THREAD_AWAITS_REQUEST;
 }
 
 // Where the sampler fell behind, the time between two samples is known only if they agree.
@@ -155,7 +160,7 @@ static SampleRange samples_in_gap(const Reader *reader, const Task *task, double
   SampleRange own = samples_between(reader->samples, task->thread, from, to);
   const LogSample *middle = own.count ? own.items[own.count / 2] : NULL;
   uint32_t main = samples_first_thread(reader->samples);
-  if (main == task->thread) return own;
+  if (main == task->thread || samples_are_of_server(reader->samples)) return own;
   bool jobless =
       !middle || (middle->node && middle->state == THREAD_LOCKED &&
                   sample_whereabouts(reader->samples, middle->node)->place.owner == OWNER_RUNTIME);

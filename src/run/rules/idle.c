@@ -87,6 +87,7 @@ static bool next_span(Sweep *sweep) {
   bool is_call = span.part > task->piece_count;
   if (span.stalls && (span.phase == PHASE_STEPS || span.phase == PHASE_WARM_UP))
     add_lead(sweep->state, span.fix, task->step, MAX(span.end - span.start - span.idle, 0));
+  if (span.phase == PHASE_BETWEEN_REQUESTS) sweep->state->lead_count = 0;
   sweep->span.stalls = false;
   if (is_call && span.task == sweep->last) return false;
   read_span(sweep, task_from(sweep, span.task + is_call), is_call ? 0 : span.part + 1, span.end);

@@ -15,6 +15,10 @@ typedef enum {
   CODE_PLUMBING = 1 << 8,
   CODE_ASKS_ONCE = 1 << 9,
   CODE_HARMLESS_ACCESS = 1 << 10,
+  CODE_HANDLES_REQUEST = 1 << 11,
+  CODE_SERVES_CONNECTION = 1 << 12,  // and so a request, unless it waits to read one
+  CODE_AWAITS_REQUEST = 1 << 13,
+  CODE_READS_STREAM = 1 << 14,  // a coroutine waits for a connection's data
   CODE_WAITS_BY_HOST_FUNCTIONS = 1 << 15,
   CODE_COMPILES = 1 << 16,  // or tunes kernels
   CODE_MODEL = 1 << 17,
@@ -28,6 +32,7 @@ typedef enum {
   CODE_FIRST_CALL = 1 << 25,  // the path that a compiled function takes the first time
   CODE_AWAITS_QUEUE = 1 << 26,
   CODE_ONLY_WAITS = 1 << 27,
+  CODE_AWAITS_PEERS = 1 << 30,  // other processes of the job
 } CodeTrait;
 
 // CodeTraits. Each takes any text, and remembers its answer.

@@ -1,22 +1,27 @@
 #include "run/timeline/samples.h"
 
 #include "run/symbols/known_code.h"
+#include "run/timeline/requests.h"
 #include "run/timeline/source_loops.h"
 
 struct Samples {
   const Process *process;
   GPtrArray **by_thread;
   Whereabouts **known;  // by node
+  Requests requests;
 };
 
 Samples *samples_new(const Process *process) {
   Samples *samples = g_new(Samples, 1);
   *samples = (Samples){process, g_new0(GPtrArray *, process->thread_count + 1),
-                       g_new0(Whereabouts *, process->nodes->len)};
-  for (guint i = 0; i < process->samples->len; i++) {
-    const LogSample *sample = process->samples->pdata[i];
+                       .known = g_new0(Whereabouts *, process->nodes->len)};
+  samples->requests = requests_find(process, samples);
+  const GArray *made = samples->requests.samples;
+  for (guint i = 0; i < (made ? made->len : process->samples->len); i++) {
+    const LogSample *sample =
+        made ? &g_array_index(made, LogSample, i) : process->samples->pdata[i];
     if (sample->thread > process->thread_count) continue;
-    GPtrArray **list = &samples->by_thread[sample->thread];
+    GPtrArray **list = &samples->by_thread[samples->requests.serves ? 0 : sample->thread];
     if (!*list) *list = g_ptr_array_new();
     const LogSample *last = (*list)->len ? (*list)->pdata[(*list)->len - 1] : NULL;
     if (!last || last->time_ns <= sample->time_ns) g_ptr_array_add(*list, (void *)sample);
@@ -28,6 +33,7 @@ void samples_free(Samples *samples) {
   for (guint i = 0; i <= samples->process->thread_count; i++)
     g_clear_pointer(&samples->by_thread[i], g_ptr_array_unref);
   for (guint i = 0; i < samples->process->nodes->len; i++) g_free(samples->known[i]);
+  g_clear_pointer(&samples->requests.samples, g_array_unref);
   g_free(samples->by_thread);
   g_free(samples->known);
   g_free(samples);
@@ -47,11 +53,15 @@ static guint first_from(const GPtrArray *list, uint64_t time_ns) {
 
 SampleRange samples_between(const Samples *samples, uint32_t thread, uint64_t from_ns,
                             uint64_t to_ns) {
-  const GPtrArray *list = samples->by_thread[thread];
+  const GPtrArray *list = samples->by_thread[samples->requests.serves ? 0 : thread];
   if (!list || to_ns <= from_ns) return (SampleRange){0};
   guint first = first_from(list, from_ns);
   return (SampleRange){(const LogSample *const *)list->pdata + first,
                        first_from(list, to_ns) - first};
+}
+
+bool samples_are_of_server(const Samples *samples) {
+  return samples->requests.serves;
 }
 
 bool samples_has_thread(const Samples *samples, uint32_t thread) {

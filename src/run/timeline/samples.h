@@ -17,6 +17,8 @@ typedef struct {
 // A thread's samples from `from_ns` to before `to_ns`.
 SampleRange samples_between(const Samples *samples, uint32_t thread, uint64_t from_ns,
                             uint64_t to_ns);
+// Then all threads have the same ones: see requests.h.
+bool samples_are_of_server(const Samples *samples);
 bool samples_has_thread(const Samples *samples, uint32_t thread);
 // The main thread, if it has samples; 0 if none has.
 uint32_t samples_first_thread(const Samples *samples);

@@ -324,7 +324,7 @@ void cutter_start(Cutter *cutter, const Loop *loop) {
     continue;
   hosts_clear(&cutter->hosts);
   cutter->hosts = hosts_find(cutter->cursor, loop->end_event);
-  find_background(cutter);
+  if (!samples_are_of_server(cutter->measured->samples)) find_background(cutter);
 }
 
 // A log of the first release has no finishes, and only waits correct its samples. Work was done, at

@@ -10,10 +10,10 @@ enum { NAMED_IN_GROUP = 4, LONGEST_KERNEL_NAME = 70 };
 static const double busy_share = 0.9, negligible = 0.02;
 
 const char *const PHASE_NAMES[PHASE_COUNT] = {
-    [PHASE_STEPS] = "steps",          [PHASE_START_UP] = "start-up",
-    [PHASE_WARM_UP] = "warm-up",      [PHASE_EVALUATION] = "evaluation",
-    [PHASE_SAVING] = "saving",        [PHASE_OTHER_LOOPS] = "other loops",
-    [PHASE_AFTERWARDS] = "afterwards"};
+    [PHASE_STEPS] = "steps",           [PHASE_START_UP] = "start-up",
+    [PHASE_WARM_UP] = "warm-up",       [PHASE_EVALUATION] = "evaluation",
+    [PHASE_SAVING] = "saving",         [PHASE_OTHER_LOOPS] = "other loops",
+    [PHASE_AFTERWARDS] = "afterwards", [PHASE_BETWEEN_REQUESTS] = "between requests"};
 
 Unit unit_for(double step_us) {
   Unit unit = step_us < 1e3   ? (Unit){1, "µs", 0}
@@ -218,9 +218,9 @@ static void append_slowest(GString *out, const Scene *scene) {
 }
 
 static void append_phases(GString *out, const Ledger *ledger) {
-  static const PhaseKind ORDER[] = {PHASE_START_UP,   PHASE_WARM_UP, PHASE_STEPS,
-                                    PHASE_EVALUATION, PHASE_SAVING,  PHASE_OTHER_LOOPS,
-                                    PHASE_AFTERWARDS};
+  static const PhaseKind ORDER[] = {PHASE_START_UP,         PHASE_WARM_UP,    PHASE_STEPS,
+                                    PHASE_BETWEEN_REQUESTS, PHASE_EVALUATION, PHASE_SAVING,
+                                    PHASE_OTHER_LOOPS,      PHASE_AFTERWARDS};
   const double *phases = ledger->phase_us;
   double total = 0;
   for (int phase = 0; phase < PHASE_COUNT; phase++) total += phases[phase];

@@ -1,0 +1,208 @@
+"""Programs that hang, and that only pause. Usage: hangs.py SCENARIO.
+
+One that hangs waits until the file `seen` exists. A scenario's name ends in its number of ranks.
+"""
+
+import ctypes
+import functools
+import http.server
+import multiprocessing
+import os
+import queue
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+STEPS, PAUSE = 12, 2.5
+cuda = ctypes.CDLL("libcuda.so.1")
+device = ctypes.c_void_p()
+
+
+def work():
+    if not device:
+        cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+    cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(8), None)
+    time.sleep(0.002)
+
+
+def end_when_seen():
+    while not os.path.exists("seen"):
+        time.sleep(0.1)
+    os._exit(0)
+
+
+def compute():
+    end = time.monotonic() + PAUSE
+    while time.monotonic() < end:
+        pass
+
+
+def join():
+    from job_library import Rank
+
+    return Rank()
+
+
+def serve():
+    server = http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+
+
+def deadlock():  # scenario
+    lock = threading.Lock()
+    for step in range(STEPS):
+        work()
+        if step > 9:
+            lock.acquire()  # expect: hang
+
+
+def endless_loop():  # scenario
+    for step in range(STEPS):
+        work()
+        if step > 9:
+            all(iter(lambda: 1, 0))  # expect: hang
+
+
+def polling_for_a_flag():  # scenario
+    flag = ctypes.byref(ctypes.c_int())
+    read = functools.partial(cuda.cuMemcpyDtoH_v2, flag, device, 4)
+    for step in range(STEPS):
+        work()
+        while step > 9:
+            read() or time.sleep(0.1)  # expect: hang
+
+
+def starved_beside_a_status_page():  # scenario
+    serve()
+    batches = queue.Queue()
+    for step in range(STEPS):
+        batches.put(step)
+    while True:
+        batches.get()  # expect: hang
+        work()
+
+
+def absent_of_3():  # scenario
+    rank = join()
+    for step in range(STEPS):
+        if rank.rank == 1 and step == 9:
+            time.sleep(600)  # expect: hang
+        rank.all_reduce()
+        rank.synchronize()
+
+
+def absent_behind_another_of_4():  # scenario
+    rank = join()
+    pair = rank.split(rank.rank // 2)
+    for step in range(STEPS):
+        if rank.rank == 3 and step == 9:
+            threading.Event().wait()  # expect: hang
+        rank.all_reduce(among=pair)
+        rank.synchronize()
+        rank.all_reduce()
+        rank.synchronize()
+
+
+def different_call_of_2():  # scenario
+    rank = join()
+    for step in range(STEPS):
+        if rank.rank == 0 and step == 9:
+            rank.broadcast()  # expect: hang
+        rank.all_reduce()
+        while rank.cuda.cuStreamQuery(rank.stream):
+            time.sleep(0.001)
+
+
+def left_early_of_2():  # scenario
+    rank = join()
+    for _ in range(STEPS - rank.rank):
+        rank.all_reduce()  # expect: hang
+        rank.synchronize()
+    if rank.rank:
+        os._exit(0)
+
+
+def starts_and_ends_on_the_host():  # scenario
+    work()
+    compute()
+    for _ in range(STEPS):
+        work()
+    compute()
+
+
+def idle_server():  # scenario
+    for _ in range(STEPS):
+        work()
+    serve()
+    time.sleep(PAUSE)
+
+
+def idle_worker_of_a_server():  # scenario
+    def worker():
+        while True:
+            work()
+            jobs.get()
+
+    context = multiprocessing.get_context("fork")
+    jobs = context.Queue()
+    context.Process(target=worker, daemon=True).start()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PAUSE)
+        try:
+            listener.accept()
+        except TimeoutError:
+            pass
+
+
+def long_queue():  # scenario
+    spin, ns = ctypes.c_void_p(), ctypes.c_uint64(int(PAUSE * 1e9 / 50))
+    cuda.cuModuleGetFunction(ctypes.byref(spin), None, b"spin")
+    arguments = (ctypes.c_void_p * 1)(ctypes.addressof(ns))
+    for us in [3000] * 30 + [PAUSE * 1e6 / 50] * 50:
+        ns.value = int(us * 1000)
+        cuda.cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, None, arguments, None)
+        if us <= 3000:
+            cuda.cuCtxSynchronize()
+    cuda.cuCtxSynchronize()
+
+
+def one_starts_alone_of_2():  # scenario
+    rank = join()
+    if rank.rank == 1:
+        compute()
+    for _ in range(STEPS):
+        rank.all_reduce()
+        rank.synchronize()
+
+
+def one_compiles_alone_of_2():  # scenario
+    compiler = {"compute": compute}
+    exec(compile("def compile(): compute()", "/lib/triton/compiler/compiler.py", "exec"), compiler)
+    rank = join()
+    for step in range(STEPS):
+        if rank.rank == 1 and step == 9:
+            compiler["compile"]()
+        rank.all_reduce()
+        rank.synchronize()
+
+
+def one_evaluates_alone_of_2():  # scenario
+    rank = join()
+    for step in range(STEPS):
+        end = time.monotonic() + PAUSE * (rank.rank == 1 and step == 9)
+        while time.monotonic() < end:
+            work()
+        rank.all_reduce()
+        rank.synchronize()
+
+
+scenario = sys.argv[1]
+size = scenario.rpartition("_of_")[2]
+if size.isdigit() and "RANK" not in os.environ:
+    places = [{**os.environ, "RANK": str(n), "WORLD_SIZE": size} for n in range(int(size))]
+    ranks = [subprocess.Popen([sys.executable, *sys.argv], env=place) for place in places]
+    sys.exit(max(rank.wait() for rank in ranks))
+threading.Thread(target=end_when_seen, daemon=True).start()
+globals()[scenario]()

@@ -1,0 +1,205 @@
+"""Servers under a slow client, and loops that only look like one. Usage: servers.py SCENARIO.
+
+The mark is on the wait inside a request or a step. Each prints how long its own clock saw it busy.
+"""
+
+import asyncio
+import contextlib
+import ctypes
+import http.server
+import os
+import queue
+import socket
+import sys
+import threading
+import time
+
+REQUESTS, INSIDE, BETWEEN = 8, 0.04, 0.08
+HERE = ("127.0.0.1", 0)
+REQUEST = b"GET / HTTP/1.1\r\nHost: test\r\n\r\n"
+cuda = ctypes.PyDLL("libcuda.so.1")
+device = ctypes.c_void_p()
+
+
+def work():
+    cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(8), None)
+
+
+@contextlib.contextmanager
+def timed():
+    start = time.monotonic()
+    yield
+    print(time.monotonic() - start, flush=True)
+
+
+def ask(address, keep_alive, requests):
+    connection = None
+    for _ in range(requests):
+        connection = connection if keep_alive and connection else socket.create_connection(address)
+        connection.sendall(REQUEST)
+        reply = b""
+        while not reply.endswith(b"done") and (more := connection.recv(1000)):
+            reply += more
+        if not keep_alive:
+            connection.close()
+        time.sleep(BETWEEN)
+
+
+def listener_with_client(keep_alive=False, requests=REQUESTS):
+    """The client is a process of its own, and each of the two ends when the other does."""
+    listener = socket.create_server(HERE)
+    if client := os.fork():
+        threading.Thread(target=lambda: (os.waitpid(client, 0), os._exit(0))).start()
+        cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+        return listener
+    address = listener.getsockname()
+    listener.close()
+    with contextlib.suppress(ConnectionError):
+        ask(address, keep_alive, requests)
+    os._exit(0)
+
+
+def serve_http(answer, listener, kind=http.server.ThreadingHTTPServer):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            answer()
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ndone")
+
+    server = kind(HERE, Handler, bind_and_activate=False)
+    server.socket = listener
+    server.serve_forever()
+
+
+def thread_for_each_request():  # scenario
+    def answer():
+        with timed():
+            time.sleep(INSIDE)  # note: input-wait
+            work()
+
+    serve_http(answer, listener_with_client())
+
+
+def connection_kept_alive():  # scenario
+    def answer():
+        with timed():
+            work()
+            time.sleep(INSIDE)  # note: input-wait
+            work()
+
+    serve_http(answer, listener_with_client(keep_alive=True), http.server.HTTPServer)
+
+
+def worker_behind_a_queue():  # scenario
+    jobs = queue.Queue()
+
+    def worker():
+        while True:
+            done = jobs.get()
+            work()
+            done.set()
+
+    def answer():
+        with timed():
+            time.sleep(INSIDE)  # note: input-wait
+            jobs.put(done := threading.Event())
+            done.wait()
+
+    listener = listener_with_client()
+    threading.Thread(target=serve_http, args=(answer, listener)).start()
+    worker()
+
+
+def bare_socket():  # scenario
+    listener = listener_with_client()
+    while True:
+        with listener.accept()[0] as connection, timed():
+            connection.recv(1000)
+            time.sleep(INSIDE)  # note: input-wait
+            work()
+            connection.sendall(b"done")
+
+
+def bare_event_loop():  # scenario
+    async def answer(reader, writer):
+        while await reader.read(1000):
+            with timed():
+                await asyncio.sleep(INSIDE)  # note: input-wait
+                work()
+                writer.write(b"done")
+
+    async def main(listener):
+        await (await asyncio.start_server(answer, sock=listener)).serve_forever()
+
+    asyncio.run(main(listener_with_client(keep_alive=True)))
+
+
+def with_werkzeug():  # scenario
+    from werkzeug.serving import make_server
+
+    def application(_, start_response):
+        with timed():
+            time.sleep(INSIDE)  # note: input-wait
+            work()
+        start_response("200 OK", [("Content-Length", "4")])
+        return [b"done"]
+
+    listener = listener_with_client()
+    make_server(*HERE, application, threaded=True, fd=listener.fileno()).serve_forever()
+
+
+def with_aiohttp():  # scenario
+    from aiohttp import web
+
+    async def features():
+        await asyncio.sleep(INSIDE)  # note: input-wait
+
+    async def answer(_):
+        with timed():
+            await features()
+            await asyncio.get_running_loop().run_in_executor(None, work)
+        return web.Response(text="done")
+
+    application = web.Application()
+    application.router.add_get("/", answer)
+    web.run_app(application, sock=listener_with_client(), print=None)
+
+
+def training_beside_a_status_page():  # scenario
+    batches = queue.Queue()
+    listener = listener_with_client(requests=1000)
+    threading.Thread(target=serve_http, args=(int, listener), daemon=True).start()
+    for _ in range(REQUESTS):
+        with timed():
+            threading.Timer(INSIDE * 1.3, batches.put, [0]).start()
+            batches.get()  # note: input-wait
+            work()
+    os._exit(0)
+
+
+def training_from_a_socket():  # scenario
+    listener = socket.create_server(HERE)
+    producer = socket.create_connection(listener.getsockname())
+    batches = listener.accept()[0]
+    batches.settimeout(60)
+    cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+    for _ in range(REQUESTS):
+        with timed():
+            threading.Timer(INSIDE, producer.send, [b"x"]).start()
+            batches.recv(1)  # note: input-wait
+            work()
+
+
+def training_in_an_event_loop():  # scenario
+    async def train():
+        for _ in range(REQUESTS):
+            with timed():
+                await asyncio.sleep(INSIDE)  # note: input-wait
+                work()
+
+    cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+    asyncio.run(train())
+
+
+globals()[sys.argv[1]]()
