@@ -1,4 +1,4 @@
-// With --host-reads, a hardware breakpoint watches the first byte of a result that host_reads.c
+// With --host-reads, hardware breakpoints watch a few bytes of a result that host_reads.c
 // can't protect: a download into pageable memory, whose pages hold other data, and host memory that
 // a kernel is given, which it may only read.
 //
@@ -22,6 +22,10 @@ enum {
   PERIOD = 509,
   MAX_POINTERS = 16,
 };
+
+typedef struct {
+  uint64_t address, bytes;  // 1, 2, 4 or 8, and aligned
+} Spot;
 
 typedef struct {
   uint64_t address;
@@ -49,7 +53,7 @@ static void disarm(Point *point) {
 }
 
 // The mapping keeps the breakpoint, so no descriptor stays open.
-static void *open_breakpoint(uint64_t address) {
+static void *open_breakpoint(Spot spot) {
   struct perf_event_attr wanted = {.type = PERF_TYPE_BREAKPOINT,
                                    .size = sizeof wanted,
                                    .sample_period = 1,
@@ -58,8 +62,8 @@ static void *open_breakpoint(uint64_t address) {
                                    .exclude_kernel = 1,
                                    .exclude_hv = 1,
                                    .bp_type = HW_BREAKPOINT_RW,
-                                   .bp_addr = address,
-                                   .bp_len = HW_BREAKPOINT_LEN_1};
+                                   .bp_addr = spot.address,
+                                   .bp_len = spot.bytes};
   int file = (int)syscall(SYS_perf_event_open, &wanted, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
   if (file < 0) return NULL;
   void *pages = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
@@ -68,16 +72,16 @@ static void *open_breakpoint(uint64_t address) {
   return pages == MAP_FAILED ? NULL : pages;
 }
 
-static void arm(const Thread *thread, uint64_t address) {
+static void arm(const Thread *thread, Spot spot) {
   static bool has_worked;
   Point *point = NULL;
   for (Point *each = points; each < points + POINTS; each++) {
-    if (each->pages && each->address == address && each->owner == thread) return;
+    if (each->pages && each->address == spot.address && each->owner == thread) return;
     if (!each->pages) point = each;
   }
   if (refused) return;
   if (!point) disarm(point = &points[next_point++ % POINTS]);
-  *point = (Point){address, open_breakpoint(address), thread, false};
+  *point = (Point){spot.address, open_breakpoint(spot), thread, false};
   armed += point->pages != NULL;
   has_worked |= point->pages != NULL;
   refused = !has_worked;
@@ -117,7 +121,18 @@ static bool host_can_reach(uint64_t address) {
   return managed || type == DRIVER_MEMORYTYPE_HOST;
 }
 
-static size_t find_results(const ProbeCall *call, uint64_t results[POINTS]) {
+// Evenly from the first byte to the last, which covers a small result whole.
+static size_t spread_spots(uint64_t start, uint64_t bytes, Spot spots[POINTS]) {
+  size_t count = 0;
+  for (uint64_t i = 0; bytes && i < POINTS; i++) {
+    uint64_t at = start + (bytes - 1) * i / (POINTS - 1), size = sizeof(uint64_t);
+    while ((at & -size) < start || (at & -size) + size > start + bytes) size /= 2;
+    spots[count++] = (Spot){at & -size, size};
+  }
+  return count;
+}
+
+static size_t find_results(const ProbeCall *call, Spot results[POINTS]) {
   const LogCall *record = &call->record;
   bool downloads = call_effect(record->head.op, record->flags, record->dst_kind,
                                record->src_kind) == EFFECT_STAGED_DOWNLOAD;
@@ -125,8 +140,9 @@ static size_t find_results(const ProbeCall *call, uint64_t results[POINTS]) {
   if (!call->hooked || !call_ran(call) || !(downloads || launches)) return 0;
   unsigned number = calls_at[record->head.value % SITES]++;
   if (number >= FIRST_CALLS && number % PERIOD) return 0;
-  results[0] = record->dst;
-  if (downloads) return record->bytes > 0;
+  if (downloads)
+    return spread_spots(record->dst,
+                        record->flags & CALL_STRIDED ? call->shape.width : record->bytes, results);
   ArgumentBuffer found;
   size_t size =
       arguments_collect(&found, record->handle, &call->geometry, call->params, call->extra);
@@ -134,13 +150,13 @@ static size_t find_results(const ProbeCall *call, uint64_t results[POINTS]) {
   for (size_t i = 0, asked = 0; i < words && asked < MAX_POINTERS && count < POINTS; i++) {
     asked += found.words[i].is_pointer;
     if (found.words[i].is_pointer && host_can_reach(found.words[i].value))
-      results[count++] = found.words[i].value;
+      results[count++] = (Spot){found.words[i].value, 1};
   }
   return count;
 }
 
 OFF_LAUNCH_PATH void host_touches_leave(const Thread *thread, const ProbeCall *call) {
-  uint64_t results[POINTS];
+  Spot results[POINTS];
   size_t count = find_results(call, results);
   if (!armed && !count) return;
   pthread_mutex_lock(&lock);

@@ -115,8 +115,8 @@ def test_the_host_uses_a_download(script, use, access):
     assert all(f["accesses"][1]["stream"] == "the host" for f in races(run))
 
 
-PAGEABLE = """host = create_string_buffer(8)
-cuda.cuMemcpyDtoHAsync_v2(host, device, c_size_t(8), one)
+PAGEABLE = """host = create_string_buffer(32)
+cuda.cuMemcpyDtoHAsync_v2(host, device, c_size_t(32), one)
 """
 KERNEL = """host, kernel = c_void_p(), c_void_p()
 cuda.cuMemHostAlloc(byref(host), size, 0), cuda.cuModuleGetFunction(byref(kernel), None, b"_Z1fPi")
@@ -129,6 +129,7 @@ WAIT = "cuda.cuStreamSynchronize(one)"
     ("start", "rest", "lines"),
     [
         (PAGEABLE, f"host.raw; {WAIT}", [8]),
+        (PAGEABLE, f"string_at(addressof(host) + 16, 8); {WAIT}", [8]),
         (PAGEABLE, f"{WAIT}; host.raw", []),
         (PAGEABLE, f"cuda.cuMemsetD8Async(device, 0, size, one); {WAIT}; host.raw", []),
         (KERNEL, f"string_at(host, 4); {WAIT}", [9]),

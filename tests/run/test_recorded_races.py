@@ -1,5 +1,5 @@
 """Logs and machine code from tests/races/programs, as recorded on an H200: 22 pairs of pairs.cu by
-version 0.1.0, and orderings.cu.
+version 0.1.0, and orderings.cu, graphs.cu and flags.cu.
 
 The program itself isn't kept, so findings have offsets in place of lines.
 """
@@ -64,7 +64,15 @@ def test_their_fixed_forms_are_clean(gpuguard, tmp_path):
     assert "[stream-race]" not in done.stderr and "2 of 20 launches went unjudged" in done.stderr
 
 
-@pytest.mark.parametrize("sample", ["races", "orderings/racy"])
+@pytest.mark.parametrize(
+    ("sample", "severities"), [("graphs", {"error": 5, "warning": 1}), ("flags", {"warning": 2})]
+)
+def test_edited_graphs_and_flags_on_the_real_driver(gpuguard, tmp_path, sample, severities):
+    unpack(sample, tmp_path)
+    assert Counter(f["severity"] for f in races(gpuguard)) == severities
+
+
+@pytest.mark.parametrize("sample", ["races", "orderings/racy", "graphs"])
 def test_a_mutated_log_never_crashes(gpuguard, tmp_path, sample):
     log = unpack(sample, tmp_path)
     original = log.read_bytes()

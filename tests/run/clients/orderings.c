@@ -52,6 +52,14 @@ SCENARIO(each_item_of_a_batch_has_its_source_order) {
   CHECK(cuStreamSynchronize(stream));
 }
 
+SCENARIO(a_finished_host_function_excuses_no_upload) {
+  CHECK(cuLaunchHostFunc_v2(stream, nothing, NULL, 0));
+  CHECK(cuStreamSynchronize(stream));
+  CHECK(cuMemcpyHtoDAsync_v2(device, pinned, 8, stream));  // expect: stream-race
+  pinned[0]++;
+  CHECK(cuStreamSynchronize(stream));
+}
+
 SCENARIO(event_as_a_launch_attribute) {
   LaunchAttribute attribute = {DRIVER_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT, {(uintptr_t)event}};
   FullLaunchConfig config = {{{1, 1, 1}, {1, 1, 1}, 0, (uintptr_t)stream}, &attribute, 1};

@@ -33,6 +33,11 @@ static inline Access access_of_extent(Footprint *footprint, const Extent *extent
                   .extent = extent->bytes ? extent : NULL};
 }
 
+// A kernel that waits for a flag may have ordered itself with anything.
+static inline bool access_awaits_flag(const Access *access) {
+  return access->footprint && footprint_flag_uses(access->footprint) & FLAG_AWAITED;
+}
+
 // The ranges of the collectives that a launch carries out, as an array of Access; or NULL.
 GArray *collective_ranges(const Event *launch);
 

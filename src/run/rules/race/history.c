@@ -212,17 +212,12 @@ static bool kinds_clash(TouchKind a, TouchKind b) {
   return MAX(a, b) == TOUCH_WRITE || (MAX(a, b) == TOUCH_ATOMIC && MIN(a, b) == TOUCH_READ);
 }
 
-// A kernel that waits for a flag may have ordered itself with anything.
-static bool awaits_flag(const Access *access) {
-  return access->footprint && footprint_flag_uses(access->footprint) & FLAG_AWAITED;
-}
-
 static void check(void *data, const Access *earlier) {
   History *history = data;
   if (!kinds_clash(earlier->touch.kind, history->later->touch.kind)) return;
   Overlap how = accesses_overlap(earlier, history->later, history->proofs);
   if (how == APART) return;
-  bool certain = how == MEET && !awaits_flag(earlier) && !awaits_flag(history->later);
+  bool certain = how == MEET && !access_awaits_flag(earlier) && !access_awaits_flag(history->later);
   history->collide(history->data, earlier, history->later, certain);
 }
 

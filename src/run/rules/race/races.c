@@ -159,10 +159,10 @@ static void add_progress(Races *races, const LogHead *record) {
     staging_rewritten(races->staging, *(const uint64_t *)payload);
   if (record->type == LOG_HOST_ACCESS && record->value == sizeof *access && access->site &&
       access->site < races->process->sites->len)
-    uses_add_host_access(races, access);
+    uses_add_host_access(races, access, 0);
   if (record->type == LOG_HOST_TOUCH && record->value == sizeof *touch) {
     staging_touched(races->staging, touch->address, touch->by.module);
-    uses_add_host_access(races, &(LogHostAccess){.address = touch->address});
+    uses_add_host_access(races, &(LogHostAccess){.address = touch->address}, touch->by.module);
   }
 }
 

@@ -84,10 +84,12 @@ void staging_device_writes(Staging *staging, uint64_t address, uint64_t bytes, E
        (Transfer){.access = {{.address = address}, bytes, .epoch = epoch}});
 }
 
-void staging_host_function(Staging *staging, const Position *position) {
-  // In an old log it counts as done once queued, so only later work proves that it ran.
+void staging_host_function(Staging *staging, const Event *event, const Position *position) {
+  // Without its ticket it counts as done once queued, so only later work proves that it ran.
+  bool is_untracked =
+      event->op == OP_HOST_FUNCTION && !event_attachment(event, LOG_HOST_QUEUED, NULL);
   staging_device_writes(staging, 0, UINT64_MAX,
-                        (Epoch){position->epoch.lane, position->epoch.tick + 1});
+                        (Epoch){position->epoch.lane, position->epoch.tick + is_untracked});
   EACH(download, staging->pageable_downloads) {
     if (clock_covers(position->before, download->access.epoch, VIEW_PROMISED))
       download->access.bytes = 0;
@@ -149,10 +151,9 @@ static void settle_download(Staging *staging, Transfer *download) {
   download->access.bytes = 0;
 }
 
-// A part of CUDA or of a framework that reads its own download at once is not the user's to mend.
 // It has called the driver itself, or through one other module.
-static bool is_made_by(const Process *process, const Transfer *download, uint32_t module) {
-  const Site *site = process_site(process, download->access.origin.site);
+bool is_own_touch(const Process *process, const Access *work, uint32_t module) {
+  const Site *site = process_site(process, work->origin.site);
   const LogNativeFrame *frame = site->native, *end = frame + site->record->native_count;
   while (frame < end && frame->module != module && frame->module == site->native->module) frame++;
   return frame < end && frame->module == module &&
@@ -161,7 +162,7 @@ static bool is_made_by(const Process *process, const Transfer *download, uint32_
 
 void staging_touched(Staging *staging, uint64_t address, uint32_t module) {
   EACH(download, staging->pageable_downloads) {
-    if (meets(download, address, 1) && !is_made_by(staging->process, download, module))
+    if (meets(download, address, 1) && !is_own_touch(staging->process, &download->access, module))
       settle_download(staging, download);
   }
 }

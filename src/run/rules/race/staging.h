@@ -19,10 +19,12 @@ void staging_copy(Staging *staging, const Event *copy, const Position *position,
 // Queued work may write this host memory.
 void staging_device_writes(Staging *staging, uint64_t address, uint64_t bytes, Epoch epoch);
 // A host function is queued. It may write any host memory, and tell the host of earlier work.
-void staging_host_function(Staging *staging, const Position *position);
+void staging_host_function(Staging *staging, const Event *event, const Position *position);
 // Queued work uses memory that the host can read, so a wait for it may be for the result.
 void staging_result(Staging *staging, const Access *access);
 // After order_leave() of a call that may have waited, as `view` has it.
 void staging_waited(Staging *staging, uint32_t stall, View view);
+// A part of CUDA or of a framework that touches its own work's memory is not the user's to mend.
+bool is_own_touch(const Process *process, const Access *work, uint32_t module);
 // Code in this module has used this byte.
 void staging_touched(Staging *staging, uint64_t address, uint32_t module);

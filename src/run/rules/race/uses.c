@@ -22,7 +22,8 @@ static void judge_touch(Races *races, const Access *work) {
   if (clock_covers(races->position.before, work->epoch, VIEW_PROMISED)) {
     uint32_t stall = order_reliance(races->order, work->epoch, VIEW_PROMISED).stall;
     hazards_add_guarded(races->hazards, stall, hazard);
-  } else if (!clock_covers(races->position.before, work->epoch, VIEW_SIGNALLED)) {
+  } else if (!clock_covers(races->position.before, work->epoch, VIEW_SIGNALLED) &&
+             !access_awaits_flag(work) && !is_own_touch(races->process, work, races->touched_by)) {
     hazard.kind = HAZARD_RESULT_TOUCHED;
     hazards_add(races->hazards, hazard);
   }
@@ -237,7 +238,7 @@ static bool changes_what_exists(Op op) {
 void uses_add_call(Races *races, uint32_t stall) {
   const Event *event = races->event;
   if (races->is_skimming && !changes_what_exists(event->op)) return;
-  if (races->position.calls_host) staging_host_function(races->staging, &races->position);
+  if (races->position.calls_host) staging_host_function(races->staging, event, &races->position);
   switch (event->op) {
     case OP_LAUNCH:
       add_launch(races);
@@ -271,7 +272,8 @@ void uses_add_call(Races *races, uint32_t stall) {
   }
 }
 
-void uses_add_host_access(Races *races, const LogHostAccess *logged) {
+void uses_add_host_access(Races *races, const LogHostAccess *logged, uint32_t module) {
+  races->touched_by = module;
   races->event = &(Event){.site = logged->site, .op = OP_WAKE};
   races->position = (Position){.before = order_host(races->order)};
   Touch touch = exact_touch(logged->address, logged->writes ? TOUCH_WRITE : TOUCH_READ);

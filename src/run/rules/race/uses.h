@@ -25,6 +25,7 @@ struct Races {
   // The call in hand.
   const Event *event;
   Position position;
+  uint32_t touched_by;  // the module whose code made the host's access, or 0
   bool free_never_waits;
   bool may_signal;  // it can tell the host how far its stream has come
 };
@@ -35,4 +36,4 @@ void uses_collide(void *races, const Access *earlier, const Access *later, bool 
 // what is allocated.
 void uses_add_call(Races *races, uint32_t stall);
 // The host's own code has used a byte. Without a site, it may have read or written it.
-void uses_add_host_access(Races *races, const LogHostAccess *logged);
+void uses_add_host_access(Races *races, const LogHostAccess *logged, uint32_t module);

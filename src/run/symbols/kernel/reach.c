@@ -101,6 +101,24 @@ static bool is_arrived(const Walk *walk, Found best) {
   return best.end > walk->limit && best.certain;
 }
 
+// Threads that take turns over a row make addresses rise and fall again, which no climb follows.
+// But the one that fills the gap is then as many elements further on: in its warp, its block or the
+// grid.
+static Found fill_gap(Walk *walk, ThreadIndex from, Found best) {
+  enum { WARP = 32, BLOCK_X = 0, THREAD_X = 3 };
+  uint64_t threads = axis_size(walk->search, THREAD_X), blocks = axis_size(walk->search, BLOCK_X);
+  uint64_t further = from.at[THREAD_X] + (walk->limit - best.start) / (best.end - best.start);
+  ThreadIndex tries[] = {from, from, from};
+  tries[0].at[THREAD_X] = from.at[THREAD_X] / WARP * WARP + further % WARP;
+  tries[1].at[THREAD_X] = tries[2].at[THREAD_X] = further % threads;
+  tries[2].at[BLOCK_X] = (from.at[BLOCK_X] + further / threads) % blocks;
+  for (size_t i = 0; i < G_N_ELEMENTS(tries) && best.end <= walk->limit; i++) {
+    Found found = tries[i].at[THREAD_X] < threads ? visit(walk, tries[i]) : (Found){0};
+    if (is_better(walk, found, best)) best = found;
+  }
+  return best;
+}
+
 static Found climb(Walk *walk) {
   ThreadIndex here = walk->reach->lowest;
   Found best = visit(walk, here);
@@ -125,7 +143,7 @@ static Found climb(Walk *walk) {
       }
     }
   }
-  return best;
+  return walk->limit == UINT64_MAX || best.end > walk->limit ? best : fill_gap(walk, here, best);
 }
 
 Found reach_floor(Search *search, const Reach *reach, uint64_t address) {

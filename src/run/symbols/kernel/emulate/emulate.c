@@ -6,6 +6,7 @@
 #include "run/symbols/kernel/emulate/machine.h"
 
 enum { INSTRUCTION_BYTES = 16, MAX_PATHS = 24, MAX_LOOPS = 8, MAX_CALL_DEPTH = 3 };
+enum { PATIENT_STEPS = 8000 };
 
 typedef enum { UNLISTED, PLAIN, BRANCH, SWITCH, CALL, RETURN, EXIT } Control;
 
@@ -93,13 +94,21 @@ static size_t first_waiting(const Run *run) {
   return first;
 }
 
+// Loops that wait for other threads have more ways in and out than may_have_left() can tell. So
+// once a thread has run long on paths that it may not take, every loop counts as one of unknown
+// end.
+static bool is_overdue(const Run *run) {
+  return run->m->result.steps > PATIENT_STEPS && (run->waiting_count || run->ended);
+}
+
 static Path take_first_path(Run *run) {
   int first = 0;
   for (int i = 1; i < run->waiting_count; i++)
     if (run->waiting[i].at < run->waiting[first].at) first = i;
   Path path = run->waiting[first];
+  bool keeps_loops = is_overdue(run);
   run->waiting[first] = run->waiting[--run->waiting_count];
-  for (int i = run->loop_count; i-- > 0;) {
+  for (int i = run->loop_count; !keeps_loops && i-- > 0;) {
     if (run->loops[i].at >= path.at) continue;
     g_free(run->loops[i].state);
     run->loops[i] = run->loops[--run->loop_count];
@@ -161,7 +170,8 @@ static size_t branch(Run *run, size_t at, Truth taken) {
   if (field(run->m, 32, 2) == IF_DIVERGED) return next;
   if (taken == MAYBE) postpone(run, MAX(target, next), at, run->m->state);
   if (target > at) return taken == MAYBE ? next : target;
-  return !may_have_left(run, target, at) || widen(run, at, run->m->state) ? target : SIZE_MAX;
+  bool end_is_known = !may_have_left(run, target, at) && !is_overdue(run);
+  return end_is_known || widen(run, at, run->m->state) ? target : SIZE_MAX;
 }
 
 static bool run_function(Run *run, size_t start, State *state);
