@@ -1,10 +1,10 @@
-"""What `--live`, `--metrics` and `--hang` cost a program, over minutes. Needs a GPU.
+"""What `--live` and `--metrics` cost a program, over minutes. Needs a GPU.
 
     python bench/jobs/overhead.py GPUGUARD OUT [SECONDS]
 
-Each step of bench/run/step.py runs bare and watched. All the processes live for the whole time, and
-take turns of a second on the card. The panel is drawn on a terminal, and the metrics are scraped
-each second.
+Each step of bench/run/step.py runs in three bare processes and three watched ones. All live for the
+whole time, and take turns on the card. The panel is drawn on a terminal, and the metrics are
+scraped each second.
 """
 
 import fcntl
@@ -20,10 +20,11 @@ import termios
 import threading
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 STEP = Path(__file__).resolve().parent.parent / "run/step.py"
-WORKS, TURN_S = ["train", "generate"], 1.0
+WORKS, COPIES, TURN_S = ["train", "generate"], 3, 0.4
 
 
 class Program:
@@ -74,32 +75,34 @@ class Program:
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def figures(bare: Program, watched: Program) -> dict[str, object]:
-    ratios = [slow / quick for quick, slow in zip(bare.turns, watched.turns, strict=True)]
+def figures(bare: list[Program], watched: list[Program]) -> dict[str, object]:
+    quick, slow = ([statistics.mean(one.turns) for one in kind] for kind in (bare, watched))
     return {
-        "bare_us": statistics.mean(bare.turns),
-        "watched_us": statistics.mean(watched.turns),
-        "ratio": sum(watched.turns) / sum(bare.turns),
-        "quartiles_of_turns": statistics.quantiles(ratios),
-        "turns": len(ratios),
-        "scrapes": len(watched.scrapes),
-        "slowest_scrape_ms": max(watched.scrapes) * 1e3,
-        "drawings": watched.screen.count(b"last minute: step"),
-        "gpuguard_peak_mb": watched.peak_mb(),
+        "ratio": statistics.mean(slow) / statistics.mean(quick),
+        "bare_us": quick,
+        "watched_us": slow,
+        "turns_each": len(bare[0].turns),
+        "fewest_scrapes": min(len(one.scrapes) for one in watched),
+        "slowest_scrape_ms": max(max(one.scrapes) for one in watched) * 1e3,
+        "fewest_drawings": min(one.screen.count(b"last minute: step") for one in watched),
+        "gpuguard_peak_mb": max(one.peak_mb() for one in watched),
     }
 
 
 def main() -> None:
     tool, out, seconds = sys.argv[1], Path(sys.argv[2]), float([*sys.argv, "300"][3])
     out.mkdir(exist_ok=True)
-    watch = [tool, "run", "--live", "--metrics", "0", "--hang", "60", "--format", "json", "-o"]
+    watch = [tool, "run", "--live", "--metrics", "0", "--format", "json", "-o"]
     pairs = {
-        work: (Program(work, []), Program(work, [*watch, str(out / f"{work}.json"), "--"]))
+        work: [
+            (Program(work, []), Program(work, [*watch, str(out / f"{work}{copy}.json"), "--"]))
+            for copy in range(COPIES)
+        ]
         for work in WORKS
     }
-    everyone = [program for pair in pairs.values() for program in pair]
-    for program in everyone * 3:
-        program.time_steps()
+    everyone = [program for copies in pairs.values() for pair in copies for program in pair]
+    with ThreadPoolExecutor(len(everyone)) as pool:
+        list(pool.map(lambda one: [one.time_steps() for _ in range(3)], everyone))
     print("warm", flush=True)
     # Whoever starts this may have other use for the card first.
     if not sys.stdin.isatty():
@@ -109,13 +112,14 @@ def main() -> None:
         everyone.reverse()
         for program in everyone:
             program.take_turn()
-    for work, (bare, watched) in pairs.items():
+    for work, copies in pairs.items():
+        bare, watched = map(list, zip(*copies, strict=True))
         print(work, json.dumps(figures(bare, watched)), flush=True)
-        (out / f"{work}.turns.json").write_text(json.dumps([bare.turns, watched.turns]))
-        (out / f"{work}.metrics.txt").write_text(watched.page)
-        (out / f"{work}.screen.txt").write_bytes(watched.screen)
-    for program in everyone:
-        program.process.communicate()
+        (out / f"{work}.turns.json").write_text(json.dumps([one.turns for one in bare + watched]))
+        (out / f"{work}.metrics.txt").write_text(watched[0].page)
+        (out / f"{work}.screen.txt").write_bytes(watched[0].screen)
+    with ThreadPoolExecutor(len(everyone)) as pool:
+        list(pool.map(lambda one: one.process.communicate(), everyone))
 
 
 if __name__ == "__main__":

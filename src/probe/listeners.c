@@ -37,9 +37,12 @@ static bool is_socket_module(const void *address) {
 }
 
 // It may take the requests for another process, which has the GPU and would seem to hang.
-static void note_python_server(void) {
+// The local sockets of a loader's workers are of no such kind.
+static void note_python_server(int descriptor) {
+  int family = AF_UNIX;
+  getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
   from_python = true;
-  Thread *thread = probe_setting(SETTING_HANG) ? thread_enter() : NULL;
+  Thread *thread = family != AF_UNIX && probe_setting(SETTING_HANG) ? thread_enter() : NULL;
   if (!thread) return;
   pulse_start();
   thread_leave(thread);
@@ -48,7 +51,7 @@ static void note_python_server(void) {
 EXPORT int listen(int descriptor, int backlog) {
   int saved_errno = errno;
   int (*next)(int, int) = dlsym(RTLD_NEXT, "listen");
-  if (is_socket_module(__builtin_return_address(0))) note_python_server();
+  if (is_socket_module(__builtin_return_address(0))) note_python_server(descriptor);
   errno = saved_errno;
   int result = next ? next(descriptor, backlog) : (int)syscall(SYS_listen, descriptor, backlog);
   if (result == 0) note_listener(descriptor);

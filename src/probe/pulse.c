@@ -97,7 +97,10 @@ static Pulse *map_file(void) {
 
 Pulse *pulse_start(void) {
   const char *limit_ms = tried ? NULL : probe_setting(SETTING_HANG);
-  if (!limit_ms) return pulse;
+  if (!limit_ms) {
+    tried = true;
+    return pulse;
+  }
   log_lock();
   Pulse *file = tried ? NULL : map_file();
   if (file) {
@@ -137,14 +140,15 @@ void pulse_before(Thread *thread, const ProbeCall *call) {
 static bool is_progress(Caller *caller, const ProbeCall *call) {
   const LogCall *record = &call->record;
   Op op = record->head.op;
-  if (call->result != DRIVER_SUCCESS) return false;
+  // A launcher asks how many devices there are, and never uses one.
+  if (call->result != DRIVER_SUCCESS || op == OP_INIT) return false;
   if (op == OP_COPY && caller && is_host_memory(record->dst_kind) && record->bytes <= 8) {
     bool again = caller->last_download == record->src;
     caller->last_download = record->src;
     return !again || record->duration_ns > period_ns;
   }
-  return op_is_work(op) || op == OP_INIT || op == OP_ALLOC || op == OP_FREE ||
-         op == OP_MODULE_LOAD || op == OP_GRAPH_INSTANTIATE || record->duration_ns > period_ns;
+  return op_is_work(op) || op == OP_ALLOC || op == OP_FREE || op == OP_MODULE_LOAD ||
+         op == OP_GRAPH_INSTANTIATE || record->duration_ns > period_ns;
 }
 
 void pulse_after(Thread *thread, const ProbeCall *call) {
@@ -174,10 +178,10 @@ void pulse_forget(Thread *thread) {
 }
 
 void pulse_forked(void) {
-  if (!tried) return;
-  if (pulse) munmap(pulse, sizeof(Pulse));
+  tried = false;
+  if (!pulse) return;
+  munmap(pulse, sizeof(Pulse));
   for (Caller *caller = callers; caller < callers + MAX_CALLERS; caller++) caller->tid = 0;
   pulse = NULL;
-  tried = false;
   pulse_collectives_forked();
 }

@@ -118,6 +118,8 @@ static uint32_t take_turn(Schedule *schedule) {
   uint32_t seen = schedule->seen, early = 3 * seen;
   uint32_t weight = seen > schedule->last ? seen - schedule->last : 1;
   uint32_t period = schedule->period && schedule->period < early ? schedule->period : early;
+  // The events also show --hang that the device gets on, and this kind of work may prove long.
+  if (!schedule->period && seen < RING && pulse_start()) period = MIN_PERIOD;
   period = period < MAX_PERIOD ? period : MAX_PERIOD;
   noise = hash_mix(noise, seen);
   schedule->last = seen;

@@ -59,6 +59,7 @@ WORDS = {
     "deadlock": "the program is waiting for a lock",
     "absent_of_3": "1 never arrived at ncclAllReduce #10 (1024 bytes), which holds up ranks 0, 2",
     "absent_behind_another_of_4": "rank 3 never arrived at ncclAllReduce #10",
+    "never_joins_of_2": "rank 1 never arrived at ncclAllReduce #1 ",
     "different_call_of_2": "rank 0 called ncclBroadcast #10 (1024 bytes, root 0) in place of",
     "left_early_of_2": "ncclAllReduce #12 (1024 bytes), which holds up rank 0; rank 1 is gone",
 }

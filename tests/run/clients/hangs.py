@@ -105,6 +105,15 @@ def absent_behind_another_of_4():  # scenario
         rank.synchronize()
 
 
+def never_joins_of_2():  # scenario
+    cuda.cuInit(0)
+    if os.environ["RANK"] == "1":
+        time.sleep(600)  # expect: hang
+    rank = join()
+    rank.all_reduce()
+    rank.synchronize()
+
+
 def different_call_of_2():  # scenario
     rank = join()
     for step in range(STEPS):
@@ -160,12 +169,20 @@ def long_queue():  # scenario
     spin, ns = ctypes.c_void_p(), ctypes.c_uint64(int(PAUSE * 1e9 / 50))
     cuda.cuModuleGetFunction(ctypes.byref(spin), None, b"spin")
     arguments = (ctypes.c_void_p * 1)(ctypes.addressof(ns))
-    for us in [3000] * 30 + [PAUSE * 1e6 / 50] * 50:
-        ns.value = int(us * 1000)
+    for _ in range(50):
         cuda.cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, None, arguments, None)
-        if us <= 3000:
-            cuda.cuCtxSynchronize()
     cuda.cuCtxSynchronize()
+
+
+def parent_of_a_worker():  # scenario
+    work()
+    if not os.fork():
+        end = time.monotonic() + PAUSE
+        while time.monotonic() < end:
+            work()
+        os._exit(0)
+    os.wait()
+    time.sleep(0.3)
 
 
 def one_starts_alone_of_2():  # scenario
@@ -201,6 +218,7 @@ def one_evaluates_alone_of_2():  # scenario
 scenario = sys.argv[1]
 size = scenario.rpartition("_of_")[2]
 if size.isdigit() and "RANK" not in os.environ:
+    cuda.cuInit(0)
     places = [{**os.environ, "RANK": str(n), "WORLD_SIZE": size} for n in range(int(size))]
     ranks = [subprocess.Popen([sys.executable, *sys.argv], env=place) for place in places]
     sys.exit(max(rank.wait() for rank in ranks))

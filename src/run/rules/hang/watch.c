@@ -16,7 +16,7 @@ typedef struct {
   int pid;
   uint64_t progress_ns;
   gint64 still_us;  // since its last progress or excuse
-  bool exited, moved;
+  bool is_rank, exited, moved;
   Still *still;       // of this look; NULL while it makes progress
   guint hang;         // the number of the hang that it is in, or 0
   char *copy;         // where that is kept, or NULL
@@ -88,16 +88,19 @@ static bool has_lost_member(const GPtrArray *all, guint hang) {
   return false;
 }
 
-static void follow(Followed *one, gint64 tick_us) {
+// Returns whether it has just exited.
+static bool follow(Followed *one, gint64 tick_us) {
   PulseHead head;
   one->still_us += tick_us;
   one->moved = false;
-  if (one->exited || !still_read_head(one->path, &head)) return;
+  if (one->exited || !still_read_head(one->path, &head)) return false;
   one->pid = head.pid;
   one->exited = !process_state(head.pid);
   one->moved = head.progress_ns != one->progress_ns;
   one->progress_ns = head.progress_ns;
+  one->is_rank = head.rank.size > 1;
   if (one->moved) one->still_us = 0;
+  return one->exited;
 }
 
 static GPtrArray *list_followed(HangWatch *watch) {
@@ -116,12 +119,8 @@ static GPtrArray *list_followed(HangWatch *watch) {
   return all;
 }
 
-static bool has_communicator(const Still *still) {
-  return stills_share_communicator(still, still);
-}
-
 static bool uses_gpu(const Followed *one) {
-  return one->progress_ns || (one->still && has_communicator(one->still));
+  return one->progress_ns || one->is_rank;
 }
 
 // Of the processes that have exited, only the peers of a live one matter; the others are forgotten.
@@ -252,15 +251,19 @@ void hang_watch_look(HangWatch *watch, NoServerTest *is_no_server, void *data, R
   g_autoptr(GPtrArray) all = list_followed(watch);
   bool updates = now_us - watch->updated_us >= UPDATE_US, judges = false;
   if (updates) watch->updated_us = now_us;
-  for (guint i = 0; i < all->len; i++) follow(all->pdata[i], tick_us);
+  bool any_ended = false;
+  for (guint i = 0; i < all->len; i++)
+    any_ended |= follow(all->pdata[i], tick_us) && uses_gpu(all->pdata[i]);
   for (guint i = 0; i < all->len; i++) {
     Followed *one = all->pdata[i];
     if (one->hang && one->moved && !has_lost_member(all, one->hang))
       end_hang(all, one->hang, report);
     if (one->hang) update_copy(one, false);
+    // A parent may have been waiting for just that.
+    if (any_ended) one->still_us = 0;
     // An excuse sets the time back, and is looked for until the limit is reached.
-    judges |= !one->hang && one->still_us >= watch->limit_us / 4 &&
-              (updates || watch->limit_us < 8L * UPDATE_US);
+    judges |= !one->hang && (uses_gpu(one) || one->exited) &&
+              one->still_us >= watch->limit_us / 4 && (updates || watch->limit_us < 8L * UPDATE_US);
   }
   if (judges) judge(watch, all, is_no_server, data, report);
 }
