@@ -31,6 +31,7 @@ class Watched:
     races: list[Finding]
     summary: dict[str, Any]
     failure: str
+    alarms: list[Finding]  # no program here hangs, or leaks
 
 
 def marked_lines(source: Path) -> dict[int, str]:
@@ -69,10 +70,11 @@ def watch(gpuguard: list[str], command: list[str], log: Path) -> Watched:
     Path(f"{log}.txt").write_text(done.stdout + done.stderr)
     failure = f"status {done.returncode}: {done.stderr[-400:]}" if done.returncode else ""
     if not report.exists():
-        return Watched([], {}, failure)
+        return Watched([], {}, failure, [])
     read = json.loads(report.read_text())
     races = [f for f in read["findings"] if f["rule"] == "stream-race" and f["severity"] != "note"]
-    return Watched(races, read["summary"], failure)
+    alarms = [f for f in read["findings"] if f["rule"] in ("hang", "memory-growth")]
+    return Watched(races, read["summary"], failure, alarms)
 
 
 def torch_sanitizer(command: list[str]) -> set[str]:
@@ -120,6 +122,8 @@ def score(source: Path, runs: dict[tuple[str, ...], Watched]) -> bool:
         print(f"  missed: {marked[line]}")
     for race in false:
         print(f"  false {race['severity']} at line {race['line']}: {race['message'][:200]}")
+    for alarm in (alarm for run in runs.values() for alarm in run.alarms):
+        print(f"  {alarm['rule']} at line {alarm.get('line')}: {alarm['message'][:200]}")
     failures = [run.failure for run in runs.values() if run.failure]
     for failure in failures:
         print(f"  failed with {failure}")
@@ -157,7 +161,13 @@ def main() -> int:
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
     out = Path(tempfile.mkdtemp(prefix="races-", dir=given.out))
-    gpuguard = [given.gpuguard, "run", *([] if given.no_host_reads else ["--host-reads"])]
+    gpuguard = [
+        given.gpuguard,
+        "run",
+        "--hang",
+        "60",
+        *([] if given.no_host_reads else ["--host-reads"]),
+    ]
     sources = [
         source
         for source in sorted(given.suite.iterdir(), reverse=True)  # the long ones first
