@@ -11,7 +11,7 @@ from made_up import BLOCKED, LOADER, LOCKED, MODEL, OPTIMIZER, SOURCE
 from pytest import approx
 
 SMALL = ["--stretch-kb", "64"]
-HOT_BEGIN, HOT_END, MEMORY_RECORD, FAILED = 28, 29, 80, 2
+HOT_BEGIN, HOT_END, CONTENT_RECORD, MEMORY_RECORD, FAILED = 28, 29, 36, 80, 2
 made_up.OPS |= {"gg_hot_begin": HOT_BEGIN, "gg_hot_end": HOT_END}
 GB = 1 << 30
 
@@ -296,6 +296,33 @@ def test_memory_is_followed_through_every_stretch(program, report, skim):
     growth = [summary["rows"]["memory-growth", 9] for summary in (parts, whole)]
     assert growth[0]["message"] == growth[1]["message"]
     assert parts["out_of_memory"] == whole["out_of_memory"]
+
+
+@pytest.mark.parametrize("same_until", [400, 2000])
+def test_a_repeated_upload_is_judged_on_the_whole_run(program, report, same_until):
+    for step in range(2000):
+        # Only the first few have a hash of the whole.
+        sample = 1 + step * (step >= same_until)
+        program.record(CONTENT_RECORD, struct.pack("6Q", 64, 4096, sample, step < 5, 0, 0))
+        program.call("cuMemcpyDtoH", 3, 5, copy=(made_up.DEVICE, made_up.PAGEABLE, GB, 64, 4096))
+        program.step()
+    found = [
+        summary["rows"].get(("redundant-copy", 3), {}) for summary in (report(*SMALL), report())
+    ]
+    assert [f.get("count") for f in found] == [1999 if same_until == 2000 else None] * 2
+
+
+def test_a_line_that_is_small_in_some_stretches_has_one_row(program, gpuguard, tmp_path):
+    for step in range(2000):
+        program.launch(5, 1, gap=0)
+        program.launch(4, 1, gap=90 if step < 1000 else 1)
+        program.host(f"2 {LOADER}", 3000, LOCKED)
+    program.save(tmp_path / "logs")
+    found = json.loads(gpuguard("run", "--from-log", "logs", "--format=json", *SMALL).stdout)
+    rows = [(f["rule"], f["line"]) for f in found["findings"]]
+    assert ("launch-bound", 4) in rows and len(rows) == len(set(rows))
+    launching = sum(f["idle_us"] for f in found["findings"] if f["rule"] == "launch-bound")
+    assert launching == approx(45.5 + 2 * made_up.LAUNCH_US - 2, abs=3)
 
 
 def test_growth_that_stops_is_withdrawn(program, report):

@@ -1,19 +1,21 @@
 #include "run/follow/stretch.h"
 
 #include "run/follow/export.h"
-#include "run/rules/waste.h"
 
 Carry carry_new(Process *process, const char *folder, bool from_start, const FoldOptions *options) {
   Carry carry = {process, .kernels = kernels_new(folder, process)};
   if (!from_start || options->only_abort) return carry;
   carry.memory = memory_new(process);
-  if (!options->stalls_only) carry.races = races_new(process, carry.kernels);
+  if (options->stalls_only) return carry;
+  carry.races = races_new(process, carry.kernels);
+  carry.waste = waste_new(process, carry.kernels);
   return carry;
 }
 
 void carry_clear(Carry *carry) {
   g_clear_pointer(&carry->memory, memory_free);
   g_clear_pointer(&carry->races, races_free);
+  g_clear_pointer(&carry->waste, waste_free);
   g_clear_pointer(&carry->durations, durations_free);
   handover_clear(&carry->handover);
   kernels_free(carry->kernels);
@@ -22,6 +24,7 @@ void carry_clear(Carry *carry) {
 void carry_note_gap(Carry *carry) {
   handover_clear(&carry->handover);
   if (carry->races) races_gap(carry->races);
+  if (carry->waste) waste_skip(carry->waste);
   if (carry->memory) memory_note_gap(carry->memory);
 }
 
@@ -45,7 +48,7 @@ static Measurements measure(Analysis *analysis, const Carry *carry, Depth depth,
   const Process *process = analysis->process;
   Durations *durations = durations_new();
   Races *races = depth == DEPTH_FULL ? carry->races : NULL;
-  Waste *waste = waste_new(process, carry->kernels);
+  Waste *waste = depth == DEPTH_FULL ? carry->waste : NULL;
   g_auto(StepTracker) steps = step_tracker(process);
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
@@ -53,13 +56,14 @@ static Measurements measure(Analysis *analysis, const Carry *carry, Depth depth,
          record += record->words)
       take_record(record, durations, races);
     if (races) races_add_event(races, event);
-    waste_add_event(waste, event, step_tracker_next(&steps, event));
+    if (waste) waste_add_event(waste, event, step_tracker_next(&steps, event));
   }
   for (guint i = 0; i < process->extras->len; i++)
     take_record(process->extras->pdata[i], durations, races);
   if (races) races_report(races, analysis, last);
   if (carry->durations) durations_inherit(durations, carry->durations);
-  return (Measurements){process, durations, waste_finish(waste, analysis), samples_new(process)};
+  uint32_t *wasted = waste ? waste_report(waste, analysis) : g_new0(uint32_t, process->sites->len);
+  return (Measurements){process, durations, wasted, samples_new(process)};
 }
 
 static void skim_records(Races *races, const LogHead *record) {
@@ -189,10 +193,12 @@ static void apply_rules(Result *result, Carry *carry, const Result *earlier,
     fold(result, analysis, carry, options, depth, last);
   } else {
     handover_clear(&carry->handover);
+    if (carry->waste && depth == DEPTH_SKIM) waste_skip(carry->waste);
     if (carry->races && depth == DEPTH_SKIM) skim_races(carry->races, analysis);
     g_array_unref(export_findings(result, analysis, ENTRY_OTHER));
   }
   result->race_coverage = analysis->race_coverage;
+  g_array_append_vals(result->withdrawn, analysis->withdrawn->data, analysis->withdrawn->len);
   if (depth != DEPTH_PREVIEW) {
     if (carry->memory) add_memory(result, earlier, carry->memory);
   } else if (!earlier->stretches) {

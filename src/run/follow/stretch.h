@@ -5,6 +5,7 @@
 #include "run/profile/result.h"
 #include "run/rules/memory/memory.h"
 #include "run/rules/race/races.h"
+#include "run/rules/waste.h"
 #include "run/timeline/durations.h"
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
   Handover handover;
   // These need every call from the process's first, so they may be NULL.
   Races *races;
+  Waste *waste;
   Memory *memory;
 } Carry;
 
@@ -43,7 +45,8 @@ void carry_note_gap(Carry *carry);
 typedef enum {
   DEPTH_FULL,
   DEPTH_SKIM,     // only calls, steps, stalls and memory, which is several times as fast
-  DEPTH_PREVIEW,  // the calls will come again, so no races or memory, and nothing is carried on
+  DEPTH_PREVIEW,  // the calls will come again, so no races, waste or memory, and nothing is carried
+                  // on
   DEPTH_UNSEEN,   // before the window: only what later stretches need; it has no steps
 } Depth;
 

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "report/escape.h"
+#include "run/profile/ledger.h"
 
 // What the processes have of one line and rule.
 typedef struct {
@@ -126,6 +127,41 @@ static int in_report_order(const void *a, const void *b) {
   return (int)first->order - (int)second->order;
 }
 
+static void absorb(const Gathering *gathering, Line *speaker, Line *line) {
+  speaker->cost = cost_sum(speaker->cost, line->cost);
+  speaker->worth.alone_us += line->worth.alone_us;
+  speaker->worth.last_us += line->worth.last_us;
+  line->wording = NULL;
+  for (guint id = 1; id < gathering->lines->len; id++) {
+    Stall *stall = ((Line *)gathering->lines->pdata[id])->stall;
+    if (stall == line->stall || stall->part_of == line->stall->id)
+      stall->part_of = speaker->stall->id;
+  }
+}
+
+// One entry, whose key is the rule, speaks for its small lines. But a line may have been small in
+// some stretches only.
+static void join_small_causes(const Gathering *gathering, const Result *main) {
+  const LoopTotals *loop = result_main_loop(main);
+  if (!loop || !loop->profile) return;
+  double small_us = folded_share * profile_per_step(loop->profile, loop->profile->all.us);
+  for (int pass = 0; pass < 2; pass++) {
+    for (guint id = 1; id <= main->entries->len; id++) {
+      Line *line = gathering->lines->pdata[id];
+      if (line->kind != ENTRY_IDLE || !line->wording) continue;
+      const Finding *own = line->wording->finding;
+      Line *rest = g_hash_table_lookup(gathering->by_key, g_intern_string(own->rule));
+      if (!rest || rest == line || !rest->wording || !g_str_has_prefix(line->stall->key, own->rule))
+        continue;
+      const Finding *other = rest->wording->finding;
+      if (!pass && profile_charged_us(loop->profile, NULL, id) < small_us)
+        absorb(gathering, rest, line);
+      if (pass && own->line && own->line == other->line && g_str_equal(own->path, other->path))
+        absorb(gathering, line, rest);
+    }
+  }
+}
+
 static void make_findings(const Gathering *gathering) {
   g_autoptr(GPtrArray) shown = g_ptr_array_new();
   for (guint id = 1; id < gathering->lines->len; id++) {
@@ -171,6 +207,7 @@ Savings job_gather(const Job *job, const Result *main, Analysis *analysis) {
   for (guint i = 0; i < job->results->len; i++)
     add_entries(&gathering, job_result(job, i), job_result(job, i) == main);
   for (guint i = 0; i < job->results->len; i++) add_tallies(&gathering, job_result(job, i));
+  if (main->stretches > 1) join_small_causes(&gathering, main);
   make_findings(&gathering);
   return sum_savings(&gathering, job, main);
 }

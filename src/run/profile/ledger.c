@@ -35,7 +35,7 @@ static char *stall_phrase(const Finding *finding) {
   return g_strdup_printf(inner ? "%s %s" : "`%s` %s", subject, phrase);
 }
 
-static LedgerRow row_for(const Profile *profile, const Stall *stall) {
+static LedgerRow row_for(const Analysis *analysis, const Profile *profile, const Stall *stall) {
   const Finding *finding = stall->finding;
   const char *phrase = stall->phrase;
   LedgerRow row = {stall,
@@ -45,10 +45,14 @@ static LedgerRow row_for(const Profile *profile, const Stall *stall) {
                    g_strdup_printf("%s%s%.0d", path_shorten(finding->path),
                                    finding->line ? ":" : "", finding->line),
                    phrase ? g_strdup(phrase) : stall_phrase(finding),
-                   profile_charged_us(profile, NULL, stall->id),
+                   0,
                    g_new0(double, profile->devices->len)};
-  for (guint i = 0; i < profile->devices->len; i++)
-    row.device_idle_us[i] = profile_charged_us(profile, profile_device(profile, i), stall->id);
+  for (guint id = 1; id < analysis->stalls->len; id++) {
+    if (id != stall->id && ((Stall *)analysis->stalls->pdata[id])->part_of != stall->id) continue;
+    row.idle_us += profile_charged_us(profile, NULL, id);
+    for (guint i = 0; i < profile->devices->len; i++)
+      row.device_idle_us[i] += profile_charged_us(profile, profile_device(profile, i), id);
+  }
   return row;
 }
 
@@ -95,11 +99,12 @@ Ledger *ledger_new(Analysis *analysis, const Job *job, const Ranks *ranks, const
   g_array_set_clear_func(ledger->rows, row_clear);
   ledger->collectives = result_collectives_id(result);
   find_idlest_other(ledger, ranks);
+  ledger->stalls = analysis->stalls;
   result_phases(result, ledger->phase_us);
   for (guint id = 1; id < analysis->stalls->len; id++) {
     const Stall *stall = analysis->stalls->pdata[id];
     if (!stall->finding) continue;
-    LedgerRow row = row_for(profile, stall);
+    LedgerRow row = row_for(analysis, profile, stall);
     stall->finding->cost.idle_us = row.idle_us;
     g_array_append_val(ledger->rows, row);
   }
@@ -114,6 +119,8 @@ void ledger_free(Ledger *ledger) {
 }
 
 const LedgerRow *ledger_row_of(const Ledger *ledger, uint32_t stall) {
+  const Stall *own = stall < ledger->stalls->len ? ledger->stalls->pdata[stall] : NULL;
+  if (own && own->part_of) stall = own->part_of;
   for (guint i = 0; i < ledger->rows->len; i++)
     if (ledger_row(ledger, i)->stall->id == stall) return ledger_row(ledger, i);
   return NULL;

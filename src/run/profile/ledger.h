@@ -22,7 +22,8 @@ typedef struct {
   GArray *rows;                // of LedgerRow, most idle time first
   const Result *idlest_other;  // of the other processes with a loop of some length; may be NULL
   double other_idle_percent;
-  uint32_t collectives;  // the Stall of the waits for other ranks, or 0
+  const GPtrArray *stalls;  // the analysis's
+  uint32_t collectives;     // the Stall of the waits for other ranks, or 0
   double phase_us[PHASE_COUNT];
   // After ledger_value().
   double predicted_us;

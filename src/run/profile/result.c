@@ -45,6 +45,11 @@ static void add_details(LoopTotals *to, const LoopTotals *later) {
 
 void result_add(Result *to, const Result *later) {
   if (later->knows_memory) forget_memory(to);
+  for (guint i = 0; later->withdrawn->len && i < to->entries->len; i++) {
+    Entry *entry = result_entry(to, i);
+    if (name_counts_get(later->withdrawn, entry->key))
+      g_clear_pointer(&entry->finding, finding_free);
+  }
   // By the later part's ids of entries, the ids that they have now.
   g_autoptr(GArray) ids = g_array_new(FALSE, TRUE, sizeof(guint));
   guint *id = (guint *)(void *)g_array_set_size(ids, later->entries->len + 1)->data;

@@ -80,9 +80,10 @@ typedef struct {
   bool windowed;  // --after or --for left calls out
   GArray *calls_by_name, *region_entries, *unwatched, *limitations;  // of NameCount
   GArray *entries;                                                   // of Entry
-  GArray *tallies;                                                   // of StallTally
-  GArray *loops;                                                     // of LoopTotals
-  GArray *hot_lines;                                                 // of HotLine
+  GArray *withdrawn;             // as in Analysis; adding uses it up
+  GArray *tallies;               // of StallTally
+  GArray *loops;                 // of LoopTotals
+  GArray *hot_lines;             // of HotLine
   double phase_us[PHASE_COUNT];  // the time that no loop's profile has
   double saving_us, stalls_saving_us;
   RaceCoverage race_coverage;

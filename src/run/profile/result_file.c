@@ -48,7 +48,7 @@ static bool is_sound(const Result *result) {
                all_have(result->hot_lines, offsetof(HotLine, place)) &&
                all_have(result->held, offsetof(Held, kind));
   const GArray *named[] = {result->calls_by_name, result->region_entries, result->unwatched,
-                           result->limitations};
+                           result->withdrawn, result->limitations};
   for (size_t i = 0; i < G_N_ELEMENTS(named); i++)
     sound &= all_have(named[i], offsetof(NameCount, name));
   for (guint i = 0; i < result->tallies->len; i++) {

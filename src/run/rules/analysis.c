@@ -29,12 +29,14 @@ Analysis *analysis_new(Process *process) {
   *analysis =
       (Analysis){process, g_ptr_array_new_with_free_func(stall_free), .report = report_new("run")};
   g_ptr_array_add(analysis->stalls, NULL);
+  analysis->withdrawn = g_array_new(FALSE, FALSE, sizeof(NameCount));
   return analysis;
 }
 
 void analysis_free(Analysis *analysis) {
   g_ptr_array_unref(analysis->stalls);
   report_free(analysis->report);
+  g_array_unref(analysis->withdrawn);
   g_free(analysis);
 }
 

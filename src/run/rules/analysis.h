@@ -49,6 +49,7 @@ typedef struct {
   GPtrArray *stalls;  // of Stall, by id; element 0 is NULL
   Report *report;
   RaceCoverage race_coverage;
+  GArray *withdrawn;  // of NameCount: the keys of earlier stretches' findings that no longer hold
 } Analysis;
 
 Analysis *analysis_new(Process *process);

@@ -18,6 +18,7 @@ typedef enum { WASTE_ROUND_TRIP, WASTE_REDUNDANT, WASTE_KINDS } WasteKind;
 
 typedef struct {
   int64_t count, bytes, confirmed, refuted;
+  int64_t reported_count, reported_bytes;
   uint64_t last_sample;
   bool varies;
   uint32_t other_site;  // of the download, or of the earlier upload
@@ -26,7 +27,7 @@ typedef struct {
 typedef struct {
   LogContent content;  // a download has no hashes until it is known to be done
   uint32_t site;
-  uint32_t last_read;  // the launch that last read an upload, or 0
+  uint64_t last_read;  // the launch that last read an upload, or 0
   bool recycled;
 } Copy;
 
@@ -42,6 +43,7 @@ struct Waste {
   Kernels *kernels;
   GTree *resident;  // device address, last first -> the Copy that is still there
   Copy downloads[DOWNLOADS];
+  uint64_t launches;
   uint32_t download_count, settled;  // the second, at the last wait
   GHashTable *sites;                 // id -> SiteTally
 };
@@ -58,6 +60,21 @@ Waste *waste_new(const Process *process, Kernels *kernels) {
   waste->resident = g_tree_new_full(last_address_first, NULL, NULL, g_free);
   waste->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   return waste;
+}
+
+void waste_free(Waste *waste) {
+  g_tree_unref(waste->resident);
+  g_hash_table_unref(waste->sites);
+  g_free(waste);
+}
+
+void waste_skip(Waste *waste) {
+  g_tree_remove_all(waste->resident);
+  waste->download_count = waste->settled = 0;
+  GHashTableIter all;
+  g_hash_table_iter_init(&all, waste->sites);
+  for (void *site; g_hash_table_iter_next(&all, NULL, &site);)
+    ((SiteTally *)site)->evicted_from = 0;
 }
 
 // The address of an upload that is still in the range, or 0.
@@ -94,6 +111,7 @@ static void overwrite(Waste *waste, uint64_t address, uint64_t bytes) {
 // upload.
 static void note_launch(Waste *waste, const Event *launch) {
   Arguments arguments = event_arguments(launch);
+  waste->launches++;
   bool relevant = false;
   for (uint32_t i = 0; i < arguments.count && !relevant; i++)
     relevant = arguments.words[i].is_pointer && resident_in(waste, arguments.words[i].value, 1);
@@ -101,12 +119,12 @@ static void note_launch(Waste *waste, const Event *launch) {
   unsigned count = relevant ? kernels_touches(waste->kernels, arguments, touches) : 0;
   for (unsigned i = 0; i < count; i++) {
     Copy *copy = touches[i].kind == TOUCH_READ ? resident_at(waste, touches[i].address) : NULL;
-    if (copy) copy->last_read = launch->index;
+    if (copy) copy->last_read = waste->launches;
   }
   for (unsigned i = 0; i < count; i++) {
     Copy *copy = touches[i].kind != TOUCH_READ ? resident_at(waste, touches[i].address) : NULL;
     if (!copy) continue;
-    copy->recycled |= touches[i].kind == TOUCH_WRITE && copy->last_read != launch->index &&
+    copy->recycled |= touches[i].kind == TOUCH_WRITE && copy->last_read != waste->launches &&
                       may_be_recycled(waste, copy);
     if (!copy->recycled)
       g_tree_remove(waste->resident, GSIZE_TO_POINTER(resident_in(waste, touches[i].address, 1)));
@@ -240,44 +258,67 @@ static void explain(Finding *finding, const Process *process, WasteKind kind, co
   finding_add_trace(finding, download->path, download->line, "downloaded here");
 }
 
-static Stall *stall_for(Analysis *analysis, const char *rule, const Frame *place) {
+static const char *rule_of(WasteKind kind) {
+  return kind == WASTE_REDUNDANT ? "redundant-copy" : "round-trip";
+}
+
+static const char *key_of(const Process *process, uint32_t site, WasteKind kind) {
+  const Frame *place = site_place(process, site);
+  g_autofree char *key = g_strdup_printf("%s %s:%d", rule_of(kind), place->path, place->line);
+  return g_intern_string(key);
+}
+
+static Stall *stall_with(const Analysis *analysis, const char *key) {
   for (guint id = 1; id < analysis->stalls->len; id++) {
     Stall *stall = analysis->stalls->pdata[id];
-    const Finding *finding = stall->finding;
-    if (finding && g_str_equal(finding->rule, rule) && finding->line == place->line &&
-        g_strcmp0(finding->path, place->path) == 0)
-      return stall;
+    if (stall->key == key) return stall;
   }
   return NULL;
 }
 
 static uint32_t report_site(Analysis *analysis, const Process *process, uint32_t site,
-                            WasteKind kind, const Tally *tally) {
-  const char *rule = kind == WASTE_REDUNDANT ? "redundant-copy" : "round-trip";
-  Stall *stall = stall_for(analysis, rule, site_place(process, site));
+                            WasteKind kind, Tally *tally) {
+  Stall *stall = stall_with(analysis, key_of(process, site, kind));
   if (!stall) {
-    stall = analysis_add_stall(analysis, finding_at(process, site, rule, SEVERITY_WARNING));
+    stall =
+        analysis_add_stall(analysis, finding_at(process, site, rule_of(kind), SEVERITY_WARNING));
+    stall->key = key_of(process, site, kind);
     explain(stall->finding, process, kind, tally);
   }
   stall->finding->cost.measured = true;
-  stall->finding->cost.count += tally->count;
-  stall->finding->cost.bytes += tally->bytes;
+  stall->finding->cost.count += tally->count - tally->reported_count;
+  stall->finding->cost.bytes += tally->bytes - tally->reported_bytes;
+  tally->reported_count = tally->count;
+  tally->reported_bytes = tally->bytes;
   return stall->id;
 }
 
-uint32_t *waste_finish(Waste *waste, Analysis *analysis) {
+static void withdraw_stale(const Waste *waste, Analysis *analysis) {
+  GHashTableIter all;
+  g_hash_table_iter_init(&all, waste->sites);
+  for (void *id, *site; g_hash_table_iter_next(&all, &id, &site);) {
+    for (WasteKind kind = 0; kind < WASTE_KINDS; kind++) {
+      Tally *tally = &((SiteTally *)site)->tallies[kind];
+      const char *key =
+          tally->reported_count ? key_of(waste->process, GPOINTER_TO_UINT(id), kind) : NULL;
+      if (!key || stall_with(analysis, key)) continue;
+      name_counts_add(analysis->withdrawn, key, 1);
+      tally->reported_count = tally->reported_bytes = 0;
+    }
+  }
+}
+
+uint32_t *waste_report(Waste *waste, Analysis *analysis) {
   uint32_t *removed_by = g_new0(uint32_t, waste->process->sites->len);
   for (uint32_t id = 1; id < waste->process->sites->len; id++) {
-    const SiteTally *site = g_hash_table_lookup(waste->sites, GUINT_TO_POINTER(id));
+    SiteTally *site = g_hash_table_lookup(waste->sites, GUINT_TO_POINTER(id));
     for (WasteKind kind = 0; site && kind < WASTE_KINDS && !removed_by[id]; kind++) {
       if (!is_wasteful(site, kind)) continue;
-      const Tally *tally = &site->tallies[kind];
+      Tally *tally = &site->tallies[kind];
       removed_by[id] = report_site(analysis, waste->process, id, kind, tally);
       if (kind == WASTE_ROUND_TRIP) removed_by[tally->other_site] = removed_by[id];
     }
   }
-  g_tree_unref(waste->resident);
-  g_hash_table_unref(waste->sites);
-  g_free(waste);
+  withdraw_stale(waste, analysis);
   return removed_by;
 }

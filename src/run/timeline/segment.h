@@ -11,7 +11,7 @@ enum { SEGMENT_CALLS = 60000 };
 typedef struct {
   const Process *process;
   Durations *durations;
-  uint32_t *waste_at_site;  // see waste_finish()
+  uint32_t *waste_at_site;  // see waste_report()
   Samples *samples;
 } Measurements;
 
