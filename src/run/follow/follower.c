@@ -168,30 +168,23 @@ static Depth depth_due(Follower *follower, bool may_skim) {
   return may_skim && behind && main && main->profile ? DEPTH_SKIM : DEPTH_FULL;
 }
 
-// How much of what has been written a stretch may take.
-typedef enum {
-  TAKE_STEPS,  // whole ones, as far as that can be done
-  TAKE_ALL,
-  TAKE_LAST,  // all, and nothing more will come
-} Taking;
-
-// Returns whether that was all that the log has.
-static bool fold_stretch(Follower *follower, Taking taking) {
+// With `finishing`, nothing more will come. Returns whether that was all that the log has.
+static bool fold_stretch(Follower *follower, bool finishing) {
   const FoldOptions *options = follower->options;
   Process *process = follower->process;
   ReadEnd end = reader_fill(follower->reader);
   uint32_t held = process->event_count, events = events_before(process, options->until_ns);
   bool closes = events < held || (options->until_ns && process->end_ns >= options->until_ns);
-  bool is_last = closes || (end == READ_ALL && taking == TAKE_LAST), took_all;
+  bool is_last = closes || (end == READ_ALL && finishing), took_all;
   uint64_t open_regions = end == READ_GAP ? reader_regions_at_gap(follower->reader) : 0;
-  Depth depth = depth_due(follower, taking != TAKE_LAST);
+  Depth depth = depth_due(follower, !finishing);
   if (is_before_window(follower)) {
     depth = DEPTH_UNSEEN;
     uint32_t early = events_before(process, options->from_ns);
     reader_cut(follower->reader, early, is_last || end == READ_GAP);
     took_all = early == events;
   } else {
-    bool ends = is_last || end == READ_GAP || (end == READ_ALL && taking == TAKE_ALL);
+    bool ends = is_last || end == READ_GAP;
     took_all = planner_cut(follower->planner,
                            (Offer){events, ends, is_last || end == READ_GAP, depth == DEPTH_FULL});
   }
@@ -212,7 +205,7 @@ static bool fold_stretch(Follower *follower, Taking taking) {
 bool follower_work(Follower *follower) {
   if (follower->past_window || reader_backlog(follower->reader) < follower->options->stretch_bytes)
     return false;
-  fold_stretch(follower, TAKE_STEPS);
+  fold_stretch(follower, false);
   drop_folded(follower);
   return true;
 }
@@ -225,7 +218,7 @@ void follower_close_window(Follower *follower) {
 Result *follower_finish(Follower *follower) {
   LogReader *reader = follower->reader;
   uint64_t until = reader_place(reader).offset + reader_backlog(reader);
-  while (!follower->past_window && !fold_stretch(follower, TAKE_LAST) &&
+  while (!follower->past_window && !fold_stretch(follower, true) &&
          reader_place(reader).offset < until)
     drop_folded(follower);
   follower->total->ended = true;
@@ -261,14 +254,10 @@ static void fold_if_old(Follower *follower) {
   uint64_t now_ns = (uint64_t)g_get_monotonic_time() * 1000;
   uint64_t age_s = process->event_count ? (now_ns - MIN(process->start_ns, now_ns)) / second_ns : 0;
   if (follower->past_window || !age_s) return;
-  if (is_before_window(follower) ? now_ns > follower->options->from_ns
-                                 : loop && age_s >= (first ? FIRST_S : LATER_S) &&
-                                       loop->steps >= (first ? FIRST_STEPS : LATER_STEPS))
-    fold_stretch(follower, TAKE_STEPS);
-  else if ((loop || !first) && !time_is_recent(process->last_call_ns))
-    fold_stretch(follower, TAKE_ALL);
-  else
-    return;
+  bool has_enough = loop && age_s >= (first ? FIRST_S : LATER_S) &&
+                    loop->steps >= (first ? FIRST_STEPS : LATER_STEPS);
+  if (is_before_window(follower) ? now_ns <= follower->options->from_ns : !has_enough) return;
+  fold_stretch(follower, false);
   drop_folded(follower);
 }
 

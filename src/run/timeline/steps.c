@@ -340,11 +340,11 @@ void steps_adopt(Process *process, Loop loop) {
 }
 
 void steps_start_from(Process *process, uint64_t time_ns) {
-  process->start_ns = process->event_count ? MIN(process->start_ns, time_ns) : time_ns;
+  process->start_ns = time_ns;
   process->end_ns = MAX(process->end_ns, time_ns);
   Loop *first =
       process->loops && process->loops->len ? &g_array_index(process->loops, Loop, 0) : NULL;
-  if (first && first->continues) first->start_ns = process->start_ns;
+  if (first && first->continues) first->start_ns = MIN(time_ns, first->end_ns);
 }
 
 bool steps_find(Process *process, const StepLine *wanted) {
