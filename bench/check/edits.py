@@ -2,7 +2,7 @@
 """Time `gpuguard check` after real edits: those of a checkout's latest commits, hunk by hunk.
 
 Usage: edits.py CHECKOUT [--tool FILE] [--edits N]. It works in a clone. From each commit, one file
-that is no test is taken back to what it was; at the end the findings are compared with a cold run's.
+that is no test is taken back to what it was. The last findings are compared with a cold run's.
 """
 
 import argparse

@@ -193,7 +193,7 @@ typedef struct {
   StringRef refusal;    // why the file was not read, if it was not
   int32_t stream_line;  // where it declares a stream for all its functions, or 0
   bool has_syntax_errors;
-  bool is_cpu_only;   // it names the CPU again and again, and no other device
+  bool is_cpu_only;   // it names no device but the CPU, where it would have to
   bool skips_checks;  // it switches a library's checks of arguments off
   bool is_script;
 } OutlineHead;

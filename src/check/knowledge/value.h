@@ -31,7 +31,7 @@ typedef enum {
 // clang-format off
 #define MARKS(X) \
   X(EMPTY, "empty") X(FEW, "few") X(MANY, "many") X(NOSYNC, "nosync") X(WAITS, "waits") X(ON_HOST, "on-host") \
-  X(POOLED, "pooled") X(FUSED, "fused") X(SCALER, "scaler") X(NORMAL, "normal") X(LOGGER, "logger") \
+  X(POOLED, "pooled") X(FUSED, "fused") X(SCALER, "scaler") X(NORMAL, "normal") X(LOGGER, "logger") X(PREPARED, "prepared") \
   X(OMITTED, "") X(VARIES, "") X(OWN, "") X(SPREAD, "")
 #define X(name, word) MARK_BIT_##name,
 enum { MARKS(X) };

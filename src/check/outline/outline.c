@@ -26,6 +26,24 @@ static bool is_cpu_only(Program *program) {
   return uses >= MANY_USES;
 }
 
+// A program that makes its own optimizer, and names no device, trains on the CPU.
+static bool is_cpu_script(Builder *builder) {
+  if (!builder->totals.is_script && !BUILT(builder, functions, Function, 0)->has_step_loop)
+    return false;
+  bool makes_optimizer = false;
+  FOR_EACH_IN_TREE(fact, builder->facts->root) {
+    if (fact->kind > FACT_KEYWORD && fact->kind != FACT_IMPORT) continue;
+    const NameInfo *name = program_name(builder->program, fact);
+    const ApiRow *row = api_row(builder->program->api, fact->tag);
+    if (name->classes & (NAMED(DEVICE) | NAMED(ACCELERATOR) | NAMED(GPU)) ||
+        (name->methods && name->methods->effect == EFFECT_MOVE &&
+         name->methods->result != RESULT_CPU))
+      return false;
+    makes_optimizer |= row && row->marks & MARKED(FUSED);
+  }
+  return makes_optimizer;
+}
+
 static Builder builder_start(Language language) {
   Builder builder = {.totals.language = language};
 #define X(type, name) builder.name = g_array_new(FALSE, FALSE, sizeof(type));
@@ -89,7 +107,9 @@ Outline outline_program(Program *program, bool is_cold_file) {
       .class = NONE, .return_count = 1, .role = is_cold_file ? FUNCTION_ABSENT : FUNCTION_PLAIN};
   Scope scope = {.class = NONE, .region = NONE, .marker = NONE};
   walk_children(&builder, facts->root, add_function(&builder, outside, facts->root, scope));
-  builder.totals.is_cpu_only = facts->language == LANGUAGE_RUST && is_cpu_only(program);
+  builder.totals.is_cpu_only = facts->language == LANGUAGE_RUST
+                                   ? is_cpu_only(program)
+                                   : facts->language == LANGUAGE_PYTHON && is_cpu_script(&builder);
   prune_terms(&builder);
   map_clear(&builder.index);
   return builder_finish(&builder);

@@ -52,7 +52,8 @@ Certainty stall_verdict(const Project *project, const Unit *unit, const Stall *s
   if (project->entry != NONE && !site_heat(site)) return CERTAINTY_NONE;
   Certainty certainty =
       MIN(stall->certainty, heat_for(stall, site, unit->file, project->request->infer));
-  bool is_for_cpu = unit->summary.outline.head.at->is_cpu_only && !unit->file->listed_hot;
+  bool is_for_cpu = unit->summary.outline.head.at->is_cpu_only && !unit->file->listed_hot &&
+                    (unit_language(unit) != LANGUAGE_PYTHON || stall->certainty < CERTAINTY_KNOWN);
   return is_for_cpu ? MIN(certainty, CERTAINTY_POSSIBLE) : certainty;
 }
 

@@ -27,6 +27,14 @@ static char *path_of(const Project *project, uint64_t *fingerprint) {
   return project->request->entry_path ? NULL : cache_links_path(project->cache, fingerprint);
 }
 
+static uint64_t checksum_of(const Kept *kept, uint64_t hash) {
+#define X(type, name) \
+  hash = XXH3_64bits_withSeed(kept->name.at, kept->name.count * sizeof(type), hash);
+  KEPT_SPANS(X)
+#undef X
+  return hash;
+}
+
 bool kept_load(Reuse *reuse) {
   uint64_t fingerprint, checksum;
   g_autofree char *path = path_of(reuse->project, &fingerprint);
@@ -36,13 +44,12 @@ bool kept_load(Reuse *reuse) {
   const char *data = g_mapped_file_get_contents(reuse->file);
   memcpy(&checksum, data, sizeof checksum);
   SpanReader reader = {data + sizeof checksum, data + size, false};
-  if (XXH3_64bits_withSeed(reader.at, size - sizeof checksum, fingerprint) != checksum)
-    return false;
   Kept *kept = &reuse->kept;
 #define X(type, name) kept->name.at = span_read(&reader, sizeof(type), &kept->name.count);
   KEPT_SPANS(X)
 #undef X
-  return !reader.is_short && kept->head.at->paths_hash == paths_hash(reuse->project);
+  return !reader.is_short && checksum_of(kept, fingerprint) == checksum &&
+         kept->head.at->paths_hash == paths_hash(reuse->project);
 }
 
 static KeptUnit describe_unit(Unit *unit) {
@@ -58,20 +65,16 @@ static KeptUnit describe_unit(Unit *unit) {
 }
 
 static void write_kept(const Kept *kept, const char *path, uint64_t fingerprint) {
-  size_t room = sizeof(uint64_t);
-#define X(type, name) room += kept->name.count * sizeof(type) + 2 * (size_t)SPAN_ALIGNMENT;
-  KEPT_SPANS(X)
-#undef X
-  g_autoptr(GString) out = g_string_set_size(g_string_sized_new(room), sizeof(uint64_t));
-#define X(type, name) span_write(out, kept->name.at, kept->name.count * sizeof(type));
-  KEPT_SPANS(X)
-#undef X
-  uint64_t checksum =
-      XXH3_64bits_withSeed(out->str + sizeof checksum, out->len - sizeof checksum, fingerprint);
-  memcpy(out->str, &checksum, sizeof checksum);
   g_autofree char *folder = g_path_get_dirname(path);
   g_mkdir_with_parents(folder, 0700);
-  save_bytes(path, out->str, out->len, (SaveOptions){.mode = 0600});
+  Save save;
+  if (save_begin(&save, path, (SaveOptions){.mode = 0600}) != 0) return;
+  uint64_t checksum = checksum_of(kept, fingerprint);
+  fwrite(&checksum, sizeof checksum, 1, save.file);
+#define X(type, name) span_put(save.file, kept->name.at, kept->name.count * sizeof(type));
+  KEPT_SPANS(X)
+#undef X
+  save_commit(&save);
 }
 
 void reuse_save(Project *project, const Reuse *reuse) {

@@ -159,13 +159,14 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value) {
   hinted.from_caller = value.from_caller;
   hinted.marks = value.marks;
   hinted.downloaded = value.downloaded;
+  bool is_prepared = value.place == PLACE_DEVICE || value.marks & MARKED(PREPARED);
   if (names & NAMED(DEVICE)) {
     hinted.kind = KIND_DEVICE;
     hinted.place = names & NAMED(HOST) ? PLACE_HOST : PLACE_LIKELY_DEVICE;
   } else if (names & NAMED(MODEL)) {
     hinted.kind = KIND_MODULE;
     hinted.by_name = true;
-  } else if (names & NAMED(LOADER) && is_python(ev) && value.place != PLACE_DEVICE) {
+  } else if (names & NAMED(LOADER) && is_python(ev) && !is_prepared) {
     hinted = value_list_of(value_array(ev->program->array_library, PLACE_LIKELY_HOST));
     hinted.unsure = true;
   } else if (value.kind == KIND_ARRAY) {
