@@ -72,6 +72,7 @@ static const char *why_incomplete(const Scene *scene, const Launch *launch) {
   if (launch && launch->status) return "the program failed";
   if (scene->job->unfinished) return "the logs are of a program that failed or did not end";
   if (job_is_partial(scene->job)) return "the recording is partial";
+  if (!job_is_whole(scene->job)) return "this is only a part of the run";
   return result_main_loop(scene->main) ? NULL : "the program reached no steady state";
 }
 
@@ -147,7 +148,8 @@ int run_report(RunOptions *options, const Job *job, Launch *launch) {
   bool drawn = write_pictures(options, conclusion, judged ? &error : NULL);
   if (job_is_partial(job))
     report_skip(report, NULL, "the recording is partial");
-  else if (!job_is_whole(job) && (options->budgets->len || options->max_idle_text))
+  else if (!job_is_whole(job) &&
+           (options->budgets->len || options->max_idle_text || options->max_slowdown_text))
     report_skip(report, NULL, "a limit can't be met on a part of the run");
   conclusion_open_text(conclusion);
   if (launch) launch_clear(launch);

@@ -140,6 +140,26 @@ def test_no_limit_is_met_where_stretches_were_skipped(program, report):
     assert report(*SMALL, "--skim-period", "2", "--budget", "readback=0")["status"] == 1
 
 
+def test_a_part_meets_no_slowdown_limit_and_replaces_no_baseline(program, report, tmp_path):
+    for _ in range(1000):
+        program.step()
+    old = tmp_path / "old.json"
+    old.write_text(
+        json.dumps({"schema": 1, "tool": "run", "summary": report(), "findings": []}, skipkeys=True)
+    )
+    report("--write-baseline", "accepted.json")
+    accepted = (tmp_path / "accepted.json").read_text()
+    limit = ["--baseline", "old.json", "--max-slowdown", "50", "--fail-on", "never"]
+    assert report(*SMALL, *limit)["max_slowdown"]["met"]
+    (tmp_path / "logs/settings").write_text("\nfrom-ns=2000000000\n")
+    for options in [], [*SMALL, "--skim-period", "2"]:
+        part = report(*options, *limit)
+        assert part["status"] == 2 and not part["max_slowdown"]["met"]
+        assert report(*options, "--write-baseline", "accepted.json")["status"] == 2
+        assert (tmp_path / "accepted.json").read_text() == accepted
+        (tmp_path / "logs/settings").unlink(missing_ok=True)
+
+
 @pytest.mark.parametrize("skim", ["1", "3"])
 def test_a_device_that_never_catches_up_stays_busy(program, report, skim):
     for _ in range(1500):

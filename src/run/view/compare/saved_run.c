@@ -78,6 +78,13 @@ static void read_stalls(Reader *reader, const json_t *findings) {
   }
 }
 
+static bool is_of_a_part(const json_t *summary) {
+  const json_t *share = json_object_get(summary, "seen_share");
+  return json_is_true(json_object_get(summary, "partial")) ||
+         json_is_true(json_object_get(summary, "window")) ||
+         json_is_true(json_object_get(summary, "open")) || (share && json_number_value(share) < 1);
+}
+
 SavedRun *saved_run_read(const char *path, const json_t *summary, const json_t *findings,
                          GError **error) {
   g_autoptr(SavedRun) run = g_new0(SavedRun, 1);
@@ -92,7 +99,7 @@ SavedRun *saved_run_read(const char *path, const json_t *summary, const json_t *
       .calls = number(&reader, summary, "calls"),
       .has_ledger = json_object_get(summary, "devices"),
       .has_margins = json_object_get(summary, "step_margin_us"),
-      .partial = json_is_true(json_object_get(summary, "partial")),
+      .partial = is_of_a_part(summary),
       .lacks_findings = number(&reader, summary, "baselined") > 0};
   if (run->has_ledger) read_ledger(&reader, summary);
   if (findings && run->steps >= 1) read_stalls(&reader, findings);
