@@ -34,7 +34,9 @@ def row(out: Path, source: Path, ranks: str) -> list[str]:
         named = [(f["ranks"], Path(f["path"]).name, f["line"]) for f in found]
         saving = found[0]["saving_us"] / steps
         cells += [
-            f"yes, {found[0]['cause']}" if named == [([own["late_rank"]], source.name, line)] else "no",
+            f"yes, {found[0]['cause']}"
+            if named == [([own["late_rank"]], source.name, line)]
+            else "no",
             f"{found[0]['idle_us'] / 1e3:.1f}",
             f"{saving / 1e3:.1f} ({saving / cost - 1:+.0%})",
         ]
@@ -45,7 +47,9 @@ def row(out: Path, source: Path, ranks: str) -> list[str]:
 
 def main() -> None:
     out = Path(sys.argv[1])
-    print("| program | ranks | steps / true | step, ms | true cost | named | waits | saving | even |")
+    print(
+        "| program | ranks | steps / true | step, ms | true cost | named | waits | saving | even |"
+    )
     print("|---" * 9 + "|")
     for source in map(Path, sys.argv[2:]):
         for path in sorted(out.glob(f"{source.stem}-*-slow.own.json")):

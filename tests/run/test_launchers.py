@@ -58,12 +58,7 @@ def merged(gpuguard):
 @pytest.fixture
 def each_rank(build):
     """The words that start a rank under a gpuguard of its own."""
-
-    def words(variable):
-        line = f'exec "$0" run --fail-on never --keep-log logs/"${variable}" -- "$@"'
-        return ["sh", "-c", line, str(build / "gpuguard"), *PROGRAM]
-
-    return words
+    return [build / "gpuguard", "run", "--fail-on=never", "--keep-log=logs", "--", *PROGRAM]
 
 
 def run_job(command, env, folder):
@@ -98,9 +93,9 @@ def test_around_open_mpi(watch, env, check, mpirun):
 
 
 def test_inside_open_mpi(env, check, merged, each_rank, mpirun, tmp_path):
-    done = run_job([*mpirun, *each_rank("OMPI_COMM_WORLD_RANK")], env, tmp_path)
+    done = run_job([*mpirun, *each_rank], env, tmp_path)
     assert "may be waiting for a rank that is not here" in done.stderr
-    report = merged(*(tmp_path / "logs").iterdir())
+    report = merged("logs")
     assert not report["summary"]["partial"]
     check(report, 3, "Open MPI")
 
@@ -112,8 +107,8 @@ def cluster():
 
 
 def test_inside_slurm(cluster, env, check, merged, each_rank, tmp_path):
-    run_job(["srun", "-N2", "-n4", *each_rank("SLURM_PROCID")], {**env, **cluster}, tmp_path)
-    report = merged(*(tmp_path / "logs").iterdir())
+    run_job(["srun", "-N2", "-n4", *each_rank], {**env, **cluster}, tmp_path)
+    report = merged("logs")
     assert not report["summary"]["partial"]
     assert [row["local_rank"] for row in report["summary"]["ranks"]] == [0, 1, 0, 1]
     check(report, 4, "Slurm")
@@ -148,3 +143,4 @@ def test_a_job_that_runs_and_is_then_killed(build, env, check, merged, tmp_path)
             node.send_signal(signal.SIGKILL)
             node.wait()
     check(merged("node0", "node1"), 2, "torchrun")
+    assert not any(row["ended"] for row in merged("node0", "node1")["summary"]["ranks"])

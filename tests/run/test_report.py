@@ -4,6 +4,7 @@ import copy
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -181,6 +182,9 @@ def mutate(document, pick):
             del parent[key]
         elif choice < 0.3 and isinstance(parent, list):
             parent.append(copy.deepcopy(parent[key]))
+        elif choice < 0.6 and isinstance(parent[key], str) and parent[key]:
+            at = pick.randrange(len(parent[key]))
+            parent[key] = parent[key][:at] + pick.choice("/9Az") + parent[key][at + 1 :]
         else:
             parent[key] = copy.deepcopy(pick.choice(like if like and choice < 0.9 else VALUES))
 
@@ -198,8 +202,8 @@ def test_no_damage_to_a_profile_stops_the_report(gpuguard, nodes):
         pictures = ["--html=page.html", "--trace=trace.json"]
         done = gpuguard("report", "--format=json", *pictures, *nodes, timeout=60)
         assert done.returncode in (0, 1, 2), (seed, done.stderr)
-        assert all(line.startswith("gpuguard: ") for line in done.stderr.splitlines()), seed
-        assert json.loads(done.stdout)["summary"]["ranks"], seed
+        assert not re.search("^(?!gpuguard: ).", done.stderr, re.MULTILINE), (seed, done.stderr)
+        assert json.loads(done.stdout)["summary"]["processes"], seed
 
 
 @pytest.fixture

@@ -99,6 +99,19 @@ def test_the_last_collective_of_a_short_run_counts(script, report):
     assert found["idle_us"] == pytest.approx(30_000, rel=0.01)
 
 
+@pytest.mark.parametrize("waits", [False, True], ids=["runs ahead", "waits"])
+def test_a_long_run_adds_up_from_its_stretches(script, gpuguard, tmp_path, waits):
+    for rank in train(script, 2, on({1}, CAUSES["host-work"]), waits, steps=1500).ranks:
+        rank.save(tmp_path / "logs", pid=1 + rank.number)
+    done = gpuguard("run", "--from-log=logs", "--stretch-kb=64", "--format=json")
+    report = json.loads(done.stdout)
+    [found] = [f for f in report["findings"] if f["rule"] == "straggler"]
+    assert (found["ranks"], found["line"]) == ([1], EXTRA)
+    assert [row["steps"] for row in report["summary"]["ranks"]] == [1500, 1500]
+    assert report["summary"]["step_us"] == pytest.approx(30_000 + 11_000 * waits, rel=0.03)
+    assert found["saving_us"] / 1500 == pytest.approx(19_000 + 11_000 * waits, rel=0.05)
+
+
 def test_a_kernels_name_is_enough(script, report):
     _, [found] = report(train(script, 2, on({1}, CAUSES["host-work"]), True, wrapped=False))
     assert (found["rank"], found["line"]) == (1, EXTRA)

@@ -28,7 +28,8 @@ static bool profile_is_sound(const Profile *profile, guint entries) {
   for (const StepTotals *bin = profile->series; bin < profile->series + SERIES_BINS; bin++)
     if (bin->steps < 0 || bin->steps > most_steps || bin->steps != floor(bin->steps)) return false;
   for (int i = 0; i < SLOWEST_STEPS; i++)
-    if (profile->slowest[i].cause > entries) return false;
+    if (profile->slowest[i].cause > entries || (double)profile->slowest[i].step > most_steps)
+      return false;
   return profile->devices->len && profile->steps_in_bin && profile->steps_in_bin < 1ULL << 50 &&
          profile->all.steps >= 0 && profile->all.steps < most_steps &&
          profile->all.steps == floor(profile->all.steps);
