@@ -38,7 +38,8 @@ Conclusion *conclusion_new(const Job *job, const Result *main) {
   }
   hangs_find(job->folders, analysis->report);
   summary_write_out_of_memory(analysis->report, job);
-  conclusion->scene.ledger = ledger_new(analysis, job, conclusion->scene.ranks, main);
+  if (main->timed)
+    conclusion->scene.ledger = ledger_new(analysis, job, conclusion->scene.ranks, main);
   return conclusion;
 }
 
