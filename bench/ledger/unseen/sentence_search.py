@@ -17,7 +17,9 @@ with tempfile.TemporaryDirectory() as folder:
     transformers.PreTrainedTokenizerFast(
         tokenizer_object=tokenizers.Tokenizer.from_str(pieces.to_str()), pad_token="[PAD]"
     ).save_pretrained(folder)
-    config = transformers.BertConfig(1000, 384, 3, 12, 1536)
+    config = transformers.BertConfig(
+        vocab_size=1000, hidden_size=384, num_hidden_layers=3, intermediate_size=1536
+    )
     transformers.BertModel(config).save_pretrained(folder)
     model = sentence_transformers.SentenceTransformer(folder, device="cuda", local_files_only=True)
 corpus = torch.randn(20_000, 384)
