@@ -238,6 +238,7 @@ static uint64_t key_of_the_rest(const Given *given, const LogArgument *words, co
 size_t arguments_collect(ArgumentBuffer *out, uint64_t function, const LogGeometry *geometry,
                          void **params, void **extra) {
   Kernel *kernel = kernel_of(function);
+  call_foresee(AHEAD_KERNEL, kernel);
   Given given = {kernel, geometry, params, NULL, SIZE_MAX};
   if (!params) read_extra(&given, extra);
   out->kernel = kernel ? kernel->id : 0;

@@ -10,28 +10,35 @@ typedef enum {
   AHEAD_OWN_ENTRY,
   AHEAD_SHAPE_SLOT,
   AHEAD_SHAPE,
-  AHEAD_SHAPE_MIDDLE,
   AHEAD_SHAPE_END,
   AHEAD_SITE_SLOT,
   AHEAD_SCHEDULE,
-  AHEAD_COUNT = 8,
+  AHEAD_KERNEL,
+  AHEAD_PARAMETERS,
+  AHEAD_COUNT,
 } Ahead;
 
-enum { FORESEEN_SITES = 4096 };
+enum { FORESEEN_SITES = 2048, CACHE_LINE = 64 };
 
 typedef struct {
   uint32_t last;
-  const void *after[FORESEEN_SITES][AHEAD_COUNT];
+  const void *room[(FORESEEN_SITES + 1) * AHEAD_COUNT];
 } Foresight;
 
+// Each site's entry is one cache line.
+static inline const void **foresight_entry(Foresight *foresight, uint32_t site) {
+  const void **entry = &foresight->room[(size_t)site % FORESEEN_SITES * AHEAD_COUNT];
+  return entry + -(uintptr_t)entry % CACHE_LINE / sizeof *entry;
+}
+
 static inline void foresight_note(Foresight *foresight, Ahead what, const void *address) {
-  foresight->after[foresight->last][what] = address;
+  foresight_entry(foresight, foresight->last)[what] = address;
 }
 
 // Ends the call at this site.
 static inline void foresight_advance(Foresight *foresight, uint32_t site) {
-  const void **next = foresight->after[site % FORESEEN_SITES];
+  const void **next = foresight_entry(foresight, site);
   foresight_note(foresight, AHEAD_OWN_ENTRY, next);
-  foresight->last = site % FORESEEN_SITES;
-  for (int what = 0; what <= AHEAD_SCHEDULE; what++) __builtin_prefetch(next[what]);
+  foresight->last = site;
+  for (int what = 0; what < AHEAD_COUNT; what++) __builtin_prefetch(next[what]);
 }

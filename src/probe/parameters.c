@@ -15,6 +15,7 @@ static _Atomic uint64_t seen[SEEN];
 static _Atomic uint64_t first_ns, logged_bytes;
 
 bool parameters_seen(uint64_t key) {
+  call_foresee(AHEAD_PARAMETERS, &seen[key / 2 % SEEN]);
   return atomic_load_explicit(&seen[key / 2 % SEEN], memory_order_relaxed) == key;
 }
 

@@ -35,16 +35,17 @@ extern Interpreter interpreter __attribute__((visibility("hidden")));
 
 enum { PAGE = 4096 };
 
-// Another thread's memory, a page at a time. Where a function takes NULL, it reads directly.
+// Another thread's memory, a page at a time. Two are kept, since a stack's frames lie by turns in
+// Python's memory and on the native stack. Where a function takes NULL, it reads directly.
 typedef struct {
-  uintptr_t page;
-  bool failed;
-  uint8_t bytes[PAGE];
+  uintptr_t pages[2];
+  bool latest, failed;
+  uint8_t bytes[2][PAGE];
 } Remote;
 
 static inline Remote *remote_start(Remote *remote) {
-  remote->page = 0;
-  remote->failed = false;
+  remote->pages[0] = remote->pages[1] = 0;
+  remote->latest = remote->failed = false;
   return remote;
 }
 
@@ -59,9 +60,11 @@ static inline void read_memory(Remote *remote, uintptr_t address, void *out, siz
   }
   uintptr_t page = address & -(uintptr_t)PAGE;
   if (page && address + size <= page + PAGE) {
-    if (remote->page != page) remote->page = read_remote(page, remote->bytes, PAGE) ? page : 0;
-    if (remote->page) {
-      memcpy(out, remote->bytes + (address - page), size);
+    bool at = remote->latest ^= remote->pages[remote->latest] != page;
+    if (remote->pages[at] != page)
+      remote->pages[at] = read_remote(page, remote->bytes[at], PAGE) ? page : 0;
+    if (remote->pages[at]) {
+      memcpy(out, remote->bytes[at] + (address - page), size);
       return;
     }
   }

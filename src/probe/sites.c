@@ -184,7 +184,6 @@ __attribute__((noinline)) uint32_t site_here(Thread *thread, const CallRow *row,
         as_pointer(look_up(thread, AHEAD_SHAPE_SLOT, &thread->native.shapes, hint + way));
     if (!shape) break;
     foresight_note(&thread->foresight, AHEAD_SHAPE, shape);
-    foresight_note(&thread->foresight, AHEAD_SHAPE_MIDDLE, &shape->slots[shape->count / 2]);
     foresight_note(&thread->foresight, AHEAD_SHAPE_END, &shape->slots[shape->count - 1]);
     site = look_up(thread, AHEAD_SITE_SLOT, &thread->sites, seed ^ native_shape_hash(shape, base));
   }

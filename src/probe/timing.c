@@ -17,13 +17,18 @@ enum {
   KINDS = 1 << 15,
   MIN_PERIOD = 2,
   MAX_PERIOD = 512,
+  // A sample costs the host about 11 µs, so all the brief kinds together get one in this time, once
+  // each has had its first few.
+  BRIEF_PERIOD = 64,
+  BRIEF_SPACING_NS = 5000 * 1000,
+  FIRST_CALLS = 16,
   NS_PER_SAMPLE = 2500 * 1000,  // of device time
 };
 
 // Kinds that collide share a schedule, and threads may lose a count, which does no harm.
 typedef struct {
-  _Atomic uint32_t seen, next;  // read without the lock
-  uint32_t last, period;
+  _Atomic uint32_t seen, next, period;  // read without the lock
+  uint32_t last;
 } Schedule;
 
 typedef enum { SAMPLE_OPEN, SAMPLE_CLOSED, SAMPLE_VOID } SampleState;
@@ -127,6 +132,18 @@ static uint32_t take_turn(Schedule *schedule) {
   return weight;
 }
 
+static OFF_LAUNCH_PATH bool may_take_turn(Schedule *schedule) {
+  static _Atomic uint64_t last_ns;
+  if (schedule->period < BRIEF_PERIOD || schedule->seen <= FIRST_CALLS) return true;
+  uint64_t now = now_ns();
+  if (now - last_ns >= BRIEF_SPACING_NS) {
+    last_ns = now;
+    return true;
+  }
+  schedule->next = schedule->seen + 1 + now % (2 * BRIEF_PERIOD);
+  return false;
+}
+
 static Sample *open_sample(const ProbeCall *call, LogDuration record) {
   Ring *ring = current_ring();
   collect(ring);
@@ -162,7 +179,8 @@ static void maybe_open(ProbeCall *call) {
   uint64_t size = record->head.op == OP_LAUNCH ? call_blocks(call) : record->bytes;
   uint64_t key = work_key(record->head.value, record->handle, size);
   call_foresee(AHEAD_SCHEDULE, schedule_of(key));
-  if (is_due(schedule_of(key)) || (collectives_pending && collectives_want_timing()))
+  if ((is_due(schedule_of(key)) && may_take_turn(schedule_of(key))) ||
+      (collectives_pending && collectives_want_timing()))
     start_timing(call, key);
 }
 

@@ -54,6 +54,7 @@ void parameters_log(const ParameterBuffer *set, size_t bytes) {
   memcpy(&logged, set, sizeof(LogParameters) + bytes);
 }
 void parameters_forget(void) {}
+void call_foresee(G_GNUC_UNUSED Ahead what, G_GNUC_UNUSED const void *address) {}
 void *call_attach_begin(G_GNUC_UNUSED size_t size) {
   return NULL;
 }
