@@ -24,10 +24,11 @@ typedef enum {
 // One look at a thread that was outside the driver.
 typedef struct {
   uint64_t time_ns;
-  uint32_t node;       // its innermost frame, or 0 where the stack could not be read
-  uint16_t thread;     // as in LogCall
-  uint8_t state;       // ThreadState
-  uint8_t collecting;  // Python's collector was running
+  uint32_t node;           // its innermost frame, or 0 where the stack could not be read
+  uint16_t thread;         // as in LogCall
+  uint8_t state;           // ThreadState
+  uint8_t collecting : 1;  // Python's collector was running
+  uint8_t wants_core : 1;  // it was ready to run, and had mostly been kept from it
 } LogSample;
 
 // Sampled stacks seldom repeat whole, so they are kept as a tree of frames.

@@ -21,7 +21,7 @@ enum {
 // Held while a thread is looked at, so that it can't end meanwhile. Comes before the log's lock.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Watched watched[MAX_WATCHED];
-static bool started;
+static bool started, cpu_clock_is_fine;
 static Map nodes;
 
 uint32_t sample_node_find(uint32_t caller, uint64_t key) {
@@ -35,21 +35,31 @@ uint32_t sample_node_add(uint64_t key, const LogSampleNode *node) {
   return nodes.count;
 }
 
+// The sampler itself may be what keeps a thread off its core, so that must also have lasted. Where
+// processor time comes in ticks, a moment shows nothing.
+static bool wants_core(Watched *one, uint64_t cpu_ns, uint64_t since_ns) {
+  uint64_t used_ns = cpu_ns - one->cpu_ns;
+  one->cpu_ns = cpu_ns;
+  return cpu_clock_is_fine && 2 * used_ns < since_ns && thread_cpu_ns(one->tid) == cpu_ns;
+}
+
 static void look_at(Watched *one) {
   const Thread *thread = one->thread;
   uint64_t returned = __atomic_load_n(&thread->returned_ns, __ATOMIC_RELAXED), now = now_ns();
   uint64_t silence = now - returned;
   if (silence < DISPATCH_NS || now - one->looked_ns < silence / LOOKS_PER_SILENCE) return;
   if (__atomic_load_n(&thread->inside, __ATOMIC_RELAXED)) return;
+  uint64_t since = now - one->looked_ns, cpu_ns = thread_cpu_ns(one->tid);
   one->looked_ns = now;
 
   SystemCall call;
-  LogSample sample = {now, 0, thread->id, thread_state_read(one->tid, &call), false};
+  LogSample sample = {now, 0, thread->id, .state = thread_state_read(one->tid, &call)};
   if (one->python_state) {
     sample_python(one->python_state, &one->python_root, &sample);
   } else {
     sample.node = sample_native(&thread->last_call, call.stack_pointer);
   }
+  sample.wants_core = wants_core(one, cpu_ns, since) && sample.state == THREAD_RUNS;
   log_write(LOG_SAMPLE, &sample, sizeof sample);
 }
 
@@ -65,6 +75,8 @@ static void say_what_is_refused(void) {
 
 static void *sample_forever(void *unused) {
   probe_thread_detach_files();
+  uint64_t cpu_ns = thread_cpu_ns(gettid());
+  cpu_clock_is_fine = thread_cpu_ns(gettid()) != cpu_ns;
   say_what_is_refused();
   // Jitter keeps the samples out of step with the program.
   for (uint64_t noise = 1; log_recording(); noise = hash_mix(noise, 1)) {

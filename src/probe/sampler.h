@@ -13,7 +13,7 @@ typedef struct {
   Thread *thread;  // NULL in a free slot
   pid_t tid;
   uintptr_t python_state, python_root;
-  uint64_t looked_ns;
+  uint64_t looked_ns, cpu_ns;
 } Watched;
 
 // sampler.c. The node under `caller` that has this key, or 0; and a new one, or 0 past the limit.

@@ -105,7 +105,7 @@ class Program:
         self.now = self.returned = self.now + us
         return site
 
-    def host(self, stack, us, state=RUNS, collecting=False):
+    def host(self, stack, us, state=RUNS, collecting=False, wants_core=False):
         end = self.now + us
         while self.next_sample < min(self.returned + DISPATCH_US, end):
             self.next_sample += self.random.uniform(500, 1500)
@@ -117,7 +117,12 @@ class Program:
             self.record(
                 SAMPLE,
                 struct.pack(
-                    "QIHBB", int(self.next_sample * 1e3), node, self.thread, state, collecting
+                    "QIHBB",
+                    int(self.next_sample * 1e3),
+                    node,
+                    self.thread,
+                    state,
+                    collecting | wants_core << 1,
                 ),
             )
             self.next_sample += self.random.uniform(500, 1500)

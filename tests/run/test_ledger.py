@@ -103,6 +103,7 @@ def test_launches_are_worth_a_graph(program, analyse):
     [
         ("9", {}, "host-work", "computes"),
         ("9", {"state": WANTS_GIL}, "host-work", "GIL"),
+        ("9", {"wants_core": True}, "host-work", "have the cores"),
         ("9", {"state": BLOCKED}, "input-wait", "a file, a socket or a sleep"),
         ("9 queue.py:get", {"state": LOCKED}, "input-wait", "another thread"),
         ("9", {"state": LOCKED}, "host-work", "computes"),
@@ -144,7 +145,8 @@ def test_a_lock_on_a_line_that_can_wait_is_input(program, analyse, line):
         ("9 sklearn/metrics/_ranking.py:roc_auc_score", {}, "score them once"),
         ("9 numpy/lib/format.py:read_array zipfile/__init__.py:read", {}, "uncompressed"),
         ("9 flax/nnx/graph.py:flatten", {}, "nnx.split"),
-        ("9 torch/optim/adam.py:step", {}, "waits for a core"),
+        ("9 torch/optim/adam.py:step", {}, "own time between launches"),
+        ("9 torch/optim/adam.py:step", {"wants_core": True}, "has cores"),
         ("9 http/client.py:begin socket.py:readinto", {"state": BLOCKED}, "a local copy"),
         (
             "9 torch/utils/data/_utils/fetch.py:fetch socket.py:readinto",

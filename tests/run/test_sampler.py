@@ -32,6 +32,28 @@ def test_native(watch, client, scenario, marks):
     assert messages_at(watch(client, scenario), *marks)
 
 
+CROWDED = """
+import ctypes, os, time
+cuda, device, parent = ctypes.PyDLL("libcuda.so.1"), ctypes.c_void_p(), os.getpid()
+cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+for _ in range(5):
+    if not os.fork():
+        while os.getppid() == parent:
+            pass
+        os._exit(0)
+for _ in range(10):
+    cuda.cuMemsetD8Async(device, 0, 8, None)
+    until = time.thread_time() + 0.01
+    while time.thread_time() < until: pass
+"""
+
+
+def test_a_thread_that_shares_its_core_is_said_to_wait_for_it(watch):
+    top = watch(sys.executable, "-c", CROWDED).report["findings"][0]
+    assert top["rule"] == "host-work" and "have the cores" in top["message"]
+
+
 UNDISTURBED = """
 import ctypes, os, signal
 cuda, libc = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL(None)

@@ -177,6 +177,8 @@ static Finding *finding_for(const Blames *blames, Blame *blame, double steps) {
   if (inner && example.kind != IDLE_LAUNCHES && 2 * main->weight > total) {
     g_autofree char *file = g_path_get_basename(inner);
     g_string_printf(message, "in %s, ", file);
+    g_autofree char *plain = example.kind == IDLE_WORK ? blame->phrase : NULL;
+    if (plain) blame->phrase = g_strdup_printf("%s, in %s", plain, file);
   } else {
     json_object_del(finding->extra, "library_line");
   }
@@ -187,7 +189,10 @@ static Finding *finding_for(const Blames *blames, Blame *blame, double steps) {
     append_count(g_string_append(message, ", here and on "), blame->other_lines, "other line");
   }
   finding->message = g_string_free(message, FALSE);
-  finding->hint = g_strdup(advice_for(finding, stack, CAUSES[example.kind].hint));
+  // A wait for the GIL or a core has nothing to do with the code that it meets.
+  bool held_back = example.kind == IDLE_GIL || example.kind == IDLE_CORE;
+  const char *hint = CAUSES[example.kind].hint;
+  finding->hint = g_strdup(held_back ? hint : advice_for(finding, stack, hint));
   finding->cost.measured = true;
   finding->cost.count = (int64_t)blame->kernels;
   return finding;

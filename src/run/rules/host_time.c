@@ -42,7 +42,8 @@ static bool is_at(const Reader *reader, const Whereabouts *at, uint32_t site) {
 static IdleKind kind_without_stack(const Reader *reader, const LogSample *sample) {
   if (reader->process->runs_python || sample->state == THREAD_UNKNOWN) return IDLE_UNKNOWN;
   if (sample->state != THREAD_RUNS) return IDLE_BLOCKED_BEFORE;
-  return reader->task->compiling ? IDLE_COMPILING : IDLE_WORK_BEFORE;
+  if (reader->task->compiling) return IDLE_COMPILING;
+  return sample->wants_core ? IDLE_CORE : IDLE_WORK_BEFORE;
 }
 
 // A framework also sleeps on its way to a launch, while a helper thread makes the calls.
@@ -68,6 +69,7 @@ static IdleKind kind_of(const Reader *reader, const Whereabouts *at, const LogSa
   if (at->traits & CODE_AWAITS_WORKERS) return IDLE_BATCH_WAIT;
   if (state == THREAD_WANTS_GIL && !(at->traits & CODE_BACKWARD)) return IDLE_GIL;
   if (at->own_traits & CODE_ONLY_WAITS) return IDLE_THREAD_WAIT;
+  if (sample->wants_core) return IDLE_CORE;
   if (is_launching(reader, at, sample)) return IDLE_LAUNCHES;
   bool batch = at->traits & CODE_MAKES_BATCH, awaits = at->own_traits & CODE_AWAITS_THREAD;
   if (state == THREAD_UNKNOWN) return awaits ? IDLE_THREAD_WAIT : IDLE_UNKNOWN;
@@ -104,7 +106,7 @@ static Piece piece_for(Reader *reader, const LogSample *sample, double length) {
   reader->collecting = kind == IDLE_COLLECTING;
   piece.fix = blames_add(reader->blames, (Activity){kind, node, reader->launcher}, weight);
   piece.hideable = kind == IDLE_WORK || kind == IDLE_NATIVE_WORK || kind == IDLE_WORK_BEFORE ||
-                   kind == IDLE_LAUNCHES || kind == IDLE_UNKNOWN;
+                   kind == IDLE_CORE || kind == IDLE_LAUNCHES || kind == IDLE_UNKNOWN;
   piece.external = kind == IDLE_BATCH_WAIT || (at && (at->traits & CODE_AWAITS_QUEUE));
   return piece;
 }
