@@ -1,10 +1,15 @@
 """Time between requests is no idle time, and time inside one is. Clocks are the programs' own."""
 
+import random
+import re
+import struct
 import sys
 from pathlib import Path
 from statistics import mean
 
 import pytest
+from made_up import BLOCKED, LOCKED, MODEL, NODE, OPTIMIZER, RUNS
+from pytest import approx
 
 SERVERS = Path(__file__).parent / "clients/servers.py"
 
@@ -44,3 +49,80 @@ def test_each_python_shows_its_threads_and_coroutines(watch, python, scenario):
     if "event_loop" in scenario and str(python).endswith("t/bin/python"):
         pytest.skip("a free-threaded build has no list in which to find suspended coroutines")
     check(watch(python, SERVERS, scenario), scenario, line_of(scenario))
+
+
+CENSUS, LISTENS, FEEDS_LAST = 112, 1, 4 | 8
+HANDLER, QUEUE = "werkzeug/serving.py:run_wsgi", "2 queue.py:get threading.py:wait"
+
+
+def census(program, *threads):
+    """From now on, the threads are as given: each a stack, a state and flags."""
+    entries = b""
+    for stack, state, flags in [("selectors.py:select", BLOCKED, LISTENS), *threads]:
+        node = 0
+        for frame in program.frames(stack):
+            fields = struct.pack("IIII", node, 1, 0, 0) + frame
+            node = program.intern(NODE, fields, lambda _, fields=fields: fields)
+        entries += struct.pack("IHH", node, state, flags)
+    now_ns = int(program.now * 1e3)
+    program.record(CENSUS, struct.pack("QQ", now_ns + 1000, now_ns - 1000) + entries)
+
+
+def serve(program, pauses_us, tokens=0, code=MODEL, with_request=True):
+    """A handler waits for 3 ms at line 9. Then a worker has the GPU work for 5 ms, and decodes."""
+    for pause_us in pauses_us:
+        request = [(f"{HANDLER} 9", BLOCKED, 0)] * with_request
+        census(program, (QUEUE, LOCKED, FEEDS_LAST), *request)
+        program.host(QUEUE, 3000, LOCKED)
+        request = [(f"{HANDLER} 11 threading.py:wait", LOCKED, 0)] * with_request
+        census(program, ("6", RUNS, FEEDS_LAST), *request)
+        program.launch(f"6 {code}", 5000, "prompt")
+        for _ in range(tokens):
+            program.launch(f"4 {code}", 1000)
+            program.read_back(5)
+        program.read_back(7)
+        census(program, (QUEUE, LOCKED, FEEDS_LAST))
+        program.now = program.next_sample = program.now + pause_us
+    return program
+
+
+@pytest.mark.parametrize("options", [[], ["--stretch-kb", "8"]])
+def test_the_time_between_requests_is_a_phase_of_its_own(program, analyse, options):
+    choose = random.Random(1).choice
+    pauses_us = [choose([200, 5e3, 1e6, 3600e6]) for _ in range(200)]
+    ledger = analyse(serve(program, pauses_us), "--max-idle", "40", *options)
+    assert (ledger["steps"], ledger["step_us"]) == (200, approx(8020, rel=0.01))
+    assert ledger["step_p99_us"] == approx(8020, rel=0.05)
+    assert ledger["rows"]["input-wait", 9] == approx(3000, rel=0.03)
+    assert ledger["max_idle"]["percent"] == approx(37.6, abs=1) and ledger["max_idle"]["met"]
+    assert ledger["predicted_step_us"] == approx(5000, rel=0.03)
+    phases = {phase["name"]: phase["us"] for phase in ledger["phases"]}
+    assert phases["between requests"] == approx(sum(pauses_us[:-1]), rel=1e-4)
+
+
+def test_the_page_draws_a_request_without_the_pause_before_it(program, analyse, tmp_path):
+    analyse(serve(program, [1e6] * 20), "--html", "run.html")
+    lengths = re.findall(r'"length": ?([\d.]+)', (tmp_path / "run.html").read_text())
+    assert sorted(map(float, lengths)) == approx([5000, 8020], rel=0.01)
+
+
+def test_a_decode_step_gets_its_share_of_the_request(program, analyse):
+    ledger = analyse(serve(program, [1e5] * 20, tokens=40), "--step", "train.py:3")
+    assert ledger["steps"] == 800
+    assert ledger["step_us"] == approx(1000 + 8000 / 40, rel=0.04)
+    assert ledger["rows"]["input-wait", 9] == approx(3000 / 40, rel=0.1)
+
+
+@pytest.mark.parametrize("code", [MODEL, OPTIMIZER])
+def test_work_that_comes_without_requests_is_no_server_s(program, analyse, code):
+    serve(program, [0] * 100, code=code, with_request=False)
+    ledger = analyse(serve(program, [0] * 5, code=code))
+    assert ledger["rows"]["input-wait", 2] == approx(3000, rel=0.03)
+    assert "between requests" not in [phase["name"] for phase in ledger["phases"]]
+
+
+def test_a_damaged_census_ends_the_log(program, analyse):
+    serve(program, [1000] * 20)
+    program.record(CENSUS, struct.pack("QQIHH", 0, 0, 1 << 20, RUNS, 0))
+    ledger = analyse(serve(program, [1000] * 20))
+    assert ledger["partial"] and ledger["steps"] == 20

@@ -90,7 +90,7 @@ static uint32_t stall_at(const Reader *reader, const Whereabouts *at) {
 }
 
 static Piece piece_for(Reader *reader, const LogSample *sample, double length) {
-  Piece piece = {(float)length, 0, reader->task->phase, .hideable = true};
+  Piece piece = {length, 0, reader->task->phase, .hideable = true};
   if (!sample) return piece;
   const Whereabouts *at = sample->node ? sample_whereabouts(reader->samples, sample->node) : NULL;
   if (at && (at->traits & CODE_SAVES)) piece.phase = PHASE_SAVING;
@@ -175,7 +175,7 @@ static bool is_short(const Task *task) {
 }
 
 static double task_ns(const Task *task) {
-  return ((double)task->gap + (task->background ? 0 : task->waited)) * 1e3;
+  return (task->gap + (task->background ? 0 : task->waited)) * 1e3;
 }
 
 static void start_clocks(const Timeline *timeline, double ns[MAX_HOSTS]) {

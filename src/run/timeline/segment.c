@@ -183,7 +183,7 @@ static void set_times(Cutter *cutter, Task *task, const Event *event) {
   uint64_t end = MAX(event->end_ns, start);
   task->waited = (float)(end - start) / 1e3F;
   if (task->background) start = end = MAX(end, cutter->host->ns);
-  task->gap = (float)(start - cutter->host->ns) / 1e3F;
+  task->gap = (double)(start - cutter->host->ns) / 1e3;
   cutter->host->ns = end;
   bool first_launch = false;
   double overhead = take_overhead(cutter, event, &first_launch);
@@ -221,7 +221,10 @@ static inline G_ALWAYS_INLINE Task task_for(Cutter *cutter, const Event *event) 
   task.host = cutter->host - cutter->states;
   task.phase = task.step < loop->warm_steps ? PHASE_WARM_UP : PHASE_STEPS;
   const Aside *aside = loop_aside_at(loop, event->index, &cutter->aside);
-  if (aside) task.phase = aside->kind;
+  // In a server, code that seldom runs is a request's too, as the prompt is beside its decode
+  // steps.
+  if (aside && (aside->kind == PHASE_SAVING || !samples_are_of_server(cutter->measured->samples)))
+    task.phase = aside->kind;
   return task;
 }
 
@@ -243,7 +246,7 @@ static void add_awaiting(Cutter *cutter, const Event *event) {
   task.op = OP_WAKE;
   task.unanchored = true;
   task.stall = GPOINTER_TO_UINT(g_hash_table_lookup(cutter->awaited_stalls, place));
-  task.gap = (float)(start_ns - cutter->host->ns) / 1e3F;
+  task.gap = (double)(start_ns - cutter->host->ns) / 1e3;
   task.waited = (float)(event->end_ns - start_ns) / 1e3F;
   cutter->host->ns = event->end_ns;
   g_array_append_val(cutter->timeline->tasks, task);

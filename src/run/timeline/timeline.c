@@ -119,6 +119,9 @@ static void spend_gap(Player *player, const Task *task, const bool *fixes, bool 
     const Piece *piece = task_piece(player->timeline, task, i);
     spent += piece->length;
     if (fixes[piece->fix]) continue;
+    // A request is not over before its work is.
+    if (piece->phase == PHASE_BETWEEN_REQUESTS)
+      player->host->now = MAX(player->host->now, everything(player).time);
     player->host->now += piece->length;
     if (piece->external) await_delivery(player, task, piece, player->host->recorded + spent);
   }

@@ -26,7 +26,7 @@ enum { MAX_LANES = 256, MAX_SLOTS = 1024 };
 
 // Part of a gap between two calls, in which the host did one thing.
 typedef struct {
-  float length;
+  double length;
   uint32_t fix;
   uint8_t phase;  // PhaseKind
   bool hideable;  // the device would not notice it, if the host had a lead
@@ -51,7 +51,7 @@ typedef struct {
   uint32_t serves;  // it prepares or finishes this stall's readback; the fix saves its host time
   uint32_t cause;   // this one saves the call's time, and the gap's after its pieces
   uint32_t first_piece, piece_count;
-  float gap;           // the time since its host's last call
+  double gap;          // the host's time before the call, which for a server may be hours
   float overhead;      // the probe's part of that
   float call;          // the call's time, apart from waiting
   float waited;        // the call's whole time, as recorded

@@ -263,6 +263,10 @@ void ledger_write_text(const Scene *scene, GString *table, GString *remarks, GSt
     g_string_append(remarks, " to the host's time in a step.\n");
   }
   append_step_source(remarks, ledger->loop);
+  if (ledger->phase_us[PHASE_BETWEEN_REQUESTS] > 0)
+    g_string_append(
+        remarks,
+        "This is a server: its time without a request is in no step, and is not idle time.\n");
   append_left_out(remarks, scene);
   append_slowest(remarks, scene);
   append_phases(remarks, ledger);

@@ -58,7 +58,9 @@ static Paint paint_of_row(Painter *painter, const LedgerRow *row) {
                  label_of(painter, name, &frame, row_finding_index(painter->scene, row))};
 }
 
-static Paint paint_of_fix(Painter *painter, uint32_t fix) {
+static Paint paint_of_fix(Painter *painter, uint32_t fix, PhaseKind phase) {
+  if (phase == PHASE_BETWEEN_REQUESTS)
+    return (Paint){"unexplained", label_of(painter, PHASE_NAMES[phase], NULL, -1)};
   return paint_of_row(painter, ledger_row_of(painter->scene->ledger, fix));
 }
 
@@ -103,7 +105,7 @@ static void draw_gap(Painter *painter, json_t *lane, const Task *task, double ca
     const Piece *piece = task_piece(painter->scene->replay->timeline, task, i);
     double start = at, end = at += piece->length;
     if (needs_box(painter, lane, &start, &end, false))
-      add_box(lane, start, end, paint_of_fix(painter, piece->fix));
+      add_box(lane, start, end, paint_of_fix(painter, piece->fix, piece->phase));
   }
 }
 
@@ -160,7 +162,7 @@ static void draw_stretch(void *data, const Stretch *stretch) {
   json_t *lane = painter->idle_lane;
   double start = stretch->start - painter->lag, end = stretch->end - painter->lag;
   if (stretch->busy || !needs_box(painter, lane, &start, &end, false)) return;
-  Paint paint = paint_of_fix(painter, stretch->fix);
+  Paint paint = paint_of_fix(painter, stretch->fix, stretch->phase);
   json_t *last = json_array_get(lane, json_array_size(lane) - 1);
   if (last && json_integer_value(json_array_get(last, 3)) == paint.label &&
       start - json_number_value(json_array_get(last, 1)) < 0.02)
@@ -191,13 +193,26 @@ static double queue_end(const Painter *painter, uint32_t before) {
   return end;
 }
 
+// A server's step is drawn from when its request came. The rest of the gap may be fixed away.
+static double time_before_request(const Timeline *timeline, uint32_t first, bool fixed) {
+  const Task *task = first < timeline->tasks->len ? timeline_task(timeline, first) : NULL;
+  double at = 0, before = 0;
+  for (uint32_t i = 0; task && i < task->piece_count; i++) {
+    const Piece *piece = task_piece(timeline, task, i);
+    at += piece->length;
+    if (piece->phase == PHASE_BETWEEN_REQUESTS) before = fixed ? before + piece->length : at;
+  }
+  return before;
+}
+
 // A host that never waits runs steps ahead of the device. Then each is drawn from its own start of
 // the step.
 static json_t *draw_view(Painter *painter, const Times *times, bool fixed) {
   painter->times = times;
   painter->fixed = fixed;
   const Timeline *timeline = painter->scene->replay->timeline;
-  painter->origin = timeline_host_end(timeline, times, painter->host, painter->first);
+  painter->origin = timeline_host_end(timeline, times, painter->host, painter->first) +
+                    time_before_request(timeline, painter->first, fixed);
   painter->length =
       timeline_host_end(timeline, times, painter->host, painter->end) - painter->origin;
   double backlog = queue_end(painter, painter->first) - painter->origin;
@@ -233,7 +248,8 @@ static Step median_step(const Replay *replay) {
     if (step.first >= step.end) continue;
     uint8_t host = timeline_task(replay->timeline, step.first)->host;
     step.length = timeline_host_end(replay->timeline, replay->now, host, step.end) -
-                  timeline_host_end(replay->timeline, replay->now, host, step.first);
+                  timeline_host_end(replay->timeline, replay->now, host, step.first) -
+                  time_before_request(replay->timeline, step.first, false);
     if (step.length > 0) g_array_append_val(steps, step);
   }
   g_array_sort(steps, shortest_first);
