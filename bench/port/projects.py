@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Ports whole projects and compiles each .cu file for AMD, or builds them, beside hipify-perl.
 
-projects.tsv names the checkouts behind the published figures, and each one's own build command. A
-file that includes a header which is not installed, and which is none of CUDA's, is counted apart.
+projects.tsv names the checkouts behind the published figures, each one's own build command, and
+the flags that its files need with any compiler. A file that includes a header which is not
+installed, and which is none of CUDA's, is counted apart.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from pathlib import Path
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)', re.M)
 MISSING = re.compile(r"'(?!cu|nv|nccl|cooperative|device_|mma)([^']+)' file not found")
+INCLUDE_FOLDERS = (".", "src", "include", "common", "third_party/glm")
 SUFFIXES = {".cu", ".cuh", ".h", ".hpp", ".cpp", ".cc", ".c"}
 
 
@@ -51,13 +53,17 @@ def cached_error(command: list[str], folder: Path, inputs: list[Path], cache: Pa
     return kept.read_text()
 
 
-def build(project: Path, options: argparse.Namespace) -> None:
+def row_of(project: Path) -> dict[str, str]:
     with Path(__file__).with_name("projects.tsv").open() as table:
-        rows = {Path(r["repository"]).name: r for r in csv.DictReader(table, delimiter="\t")}
+        rows = csv.DictReader(table, delimiter="\t", restval="")
+        return next((row for row in rows if Path(row["repository"]).name == project.name), {})
+
+
+def build(project: Path, options: argparse.Namespace) -> None:
     out = options.work.resolve() / "built" / project.name
     shutil.rmtree(out, ignore_errors=True)
     port(options.gpuguard.resolve(), project, out)
-    command = rows[project.name]["build"]
+    command = row_of(project)["build"]
     error = first_error(["sh", "-c", f"({command}) >&2"], out)
     print(f"{project.name}: `{command}`", f"fails: {error}" if error else "builds it", flush=True)
 
@@ -82,11 +88,12 @@ def measure(tool: str, project: Path, options: argparse.Namespace) -> None:
     flagged = port(options.gpuguard.resolve(), project, out) if tool == "gpuguard" else set()
     if tool == "hipify":
         hipify(options.hipify, project, out)
-    folders = [project / name for name in (".", "src", "include", "common")]
+    folders = [project / name for name in INCLUDE_FOLDERS if (project / name).is_dir()]
     sources = sorted(project.rglob("*.cu"))
     closures = {source: closure(source, folders) for source in sources}
     command = [*shlex.split(options.compiler), "-c", "-o", "/dev/null", "-ferror-limit=1"]
     command += [f"-I{folder.relative_to(project)}" for folder in folders]
+    command += shlex.split(row_of(project).get("flags", ""))
     compiled = apart = unexplained = 0
     for source in sources:
         name = source.relative_to(project)

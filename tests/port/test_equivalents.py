@@ -52,6 +52,9 @@ __device__ void counts(float *p, uint64_t x) {
   static_assert(std::is_signed<decltype(2 * __popc(x) - __ffsll(x))>::value, "");
   atomicMin(p, 1.f);
 }
+__host__ __device__ float scale(float x) { return rsqrtf(x) + rsqrt(x); }
+float on_host(int n) { return rsqrtf(n) + scale(n); }
+namespace cuda { std::nullptr_t own; }
 void prefetch(int *p) { cudaMemPrefetchAsync(p, 4, cudaMemLocation{cudaMemLocationTypeHost}, 0); }
 extern "C" int launch() { k<<<1, 64>>>(nullptr); return 0; }
 """,
@@ -87,7 +90,7 @@ int main(void) {
   nvmlDevice_t device;
   unsigned degrees, megahertz, fan;
   nvtxRangePushA("step");
-  if (nvmlInit() || nvmlDeviceGetHandleByIndex(1, &device)) return 1;
+  if (nvmlInit() || nvmlDeviceGetHandleByPciBusId("0001:c1:02.0", &device)) return 1;
   nvmlDeviceGetTemperature(device, NVML_TEMPERATURE_GPU, &degrees);
   nvmlDeviceGetClockInfo(device, NVML_CLOCK_SM, &megahertz);
   printf("%u %u %d", degrees, megahertz, nvmlDeviceGetFanSpeed(device, &fan));
@@ -97,6 +100,10 @@ struct clocks { _Bool sleeps; unsigned count, current; unsigned long hertz[33]; 
 int roctxRangePushA(const char *text) { return printf("%s ", text); }
 int rsmi_init(unsigned long flags) { return 0; }
 int rsmi_num_monitor_devices(unsigned *count) { *count = 2; return 0; }
+int rsmi_dev_pci_id_get(unsigned device, unsigned long *id) {
+  *id = (unsigned long)device << 32 | 0xc110;
+  return 0;
+}
 int rsmi_dev_temp_metric_get(unsigned device, unsigned sensor, int metric, long *value) {
   *value = 60000 + 1000 * device;
   return sensor ? 0 : 2;

@@ -25,6 +25,8 @@ def contents(folder):
             "cublasCgemm_v2(h); cublasDataType_t t; cublasGetStatusString(s);",
             "hipblasCgemm(h); hipDataType t; hipblasStatusToString(s);",
         ),
+        ("#define API(f) cuda##f\nAPI(Free)(p);", "#define API(f) hip##f\nAPI(Free)(p);"),
+        ("#define OWN(f) cuda##f\nOWN(Blur)(p);", "#define OWN(f) cuda##f\nOWN(Blur)(p);"),
         (
             "cuLaunchKernel(f); cuStreamCreate(&s, 0);",
             "hipModuleLaunchKernel(f); hipStreamCreateWithFlags(&s, 0);",
@@ -73,7 +75,9 @@ def contents(folder):
         ),
         (
             "#include <cublasLt.h>\ncublasLtMatmul(h); __nv_fp8x4_e4m3 v;",
-            "#ifndef HIPBLAS_V2\n#define HIPBLAS_V2\n#endif\n#include <hipblaslt/hipblaslt.h>\n"
+            "#ifndef HIPBLAS_V2\n#define HIPBLAS_V2\n#endif\n"
+            "#ifndef HIPBLAS_USE_HIP_HALF\n#define HIPBLAS_USE_HIP_HALF\n#endif\n"
+            "#include <hipblaslt/hipblaslt.h>\n"
             "hipblasLtMatmul(h); __hip_fp8x4_e4m3 v;",
         ),
         (
@@ -285,3 +289,8 @@ def test_the_branch_that_is_taken_for_amds_is_the_one_that_is_built(port, tmp_pa
     port({"a.h": f"#ifdef {macro}\nfor_amd\n#else\ncudaFree\n#endif\n"}, "--out", "out")
     command = ["cpp", "-P", "-D__HIP_PLATFORM_AMD__", tmp_path / "out/a.h"]
     assert subprocess.check_output(command).split() == [b"for_amd"]
+
+
+def test_a_pasted_name_that_hip_spells_otherwise_is_a_finding(port):
+    (finding,) = port("#define API(f) cuda##f\nAPI(Error_t) e;\nAPI(DeviceProp) p;")["findings"]
+    assert finding["line"] == 3 and "cudaDeviceProp" in finding["message"]

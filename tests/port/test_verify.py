@@ -238,7 +238,15 @@ def test_a_grid_of_weeks_is_compared_on_a_sample(verify, flags, status):
     assert "sample" in entry["reason"]
 
 
-# Neither has a warp function that would show beforehand that its lanes matter.
+def test_a_race_in_a_sample_is_not_blamed_on_the_port(verify):
+    racy = "int x = *p; __syncwarp(); if (p[1]) *p = 3 * x + threadIdx.x / 32 + 1; else p[2] = 1;"
+    grid = "dim3(1 << 30, 65535), 64"
+    source = program(racy, show=f"p[1] = 1; k<<<{grid}>>>(p);", launch=grid)
+    entry = verify(source, "--timeout", "5")["files"]["a.cu"]
+    assert entry["status"] == "sampled" and "of 1 launch," in entry["reason"], entry["reason"]
+
+
+# None has a warp function that would show beforehand that its lanes matter.
 def test_lanes_that_meet_unannounced_run_in_lockstep(verify):
     barriers = """__shared__ int s; s = 0; __syncthreads();
       if (threadIdx.x < 32) { __syncthreads(); *p = s; } else { s = 7; __syncthreads(); }"""
@@ -272,11 +280,21 @@ def test_blas_and_conversions(verify):
       cublasCreate(&h);
       cublasSgemm(h, CUBLAS_OP_N, CUBLAS_OP_T, 2, 2, 3, &one, a, 2, a, 2, &zero, c, 2);
       cublasSdot(h, 3, a, 2, a, -1, &dot);
-      printf("%g %g %g %g %g, %d %d %d", c[0], c[1], c[2], c[3], dot, p[0], p[1], p[2]);"""
+      printf("%g %g %g %g %g, %d %d %d", c[0], c[1], c[2], c[3], dot, p[0], p[1], p[2]);
+      cublasLtMatmulDesc_t how;
+      cublasLtMatrixLayout_t square;
+      cublasLtMatmulDescCreate(&how, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+      cublasLtMatrixLayoutCreate(&square, CUDA_R_32F, 2, 2, 2);
+      auto epilogue = CUBLASLT_EPILOGUE_BIAS;
+      float *bias = a + 4;
+      cublasLtMatmulDescSetAttribute(how, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 4);
+      cublasLtMatmulDescSetAttribute(how, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias);
+      cublasLtMatmul(0, how, &one, a, square, a, square, &one, c, square, c, square, 0, 0, 0, 0);
+      printf(", %g %g", c[0], c[3]);"""
     body = """p[0] = __int2float_ru(16777217); p[1] = __float2int_rd(-1e20f);
       p[2] = __double2int_rn(2.5);"""
-    entry = verify("#include <cublas_v2.h>\n" + program(body, show))["files"]["a.cu"]
-    assert entry["stdout"] == "35 44 44 56 14, 16777218 -2147483648 2", entry["reason"]
+    entry = verify("#include <cublasLt.h>\n" + program(body, show))["files"]["a.cu"]
+    assert entry["stdout"] == "35 44 44 56 14, 16777218 -2147483648 2, 47 84", entry["reason"]
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ inline Status move(int rows, int columns, int size, const void *from, int from_l
 
 namespace emu::blas::routines {
 EMU_ROUTINES(S, s, float, EMU_REAL(32F)) EMU_ROUTINES(D, d, double, EMU_REAL(64F))
-EMU_GEMM(H, EMU_EITHER(__half, uint16_t), EMU_REAL(16F))
+EMU_GEMM(H, __half, EMU_REAL(16F))
 
 template <class Kind> EMU_ROUTINE(GemmEx)(Handle, Operation ta, Operation tb, int m, int n, int k, const void *alpha, const void *a, Type at, int lda,
     const void *b, Type bt, int ldb, const void *beta, void *c, Type ct, int ldc, Kind compute, EMU_BLAS(GemmAlgo_t)) {

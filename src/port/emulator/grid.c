@@ -74,6 +74,7 @@ void emu_launch(const EmuLaunch *launch) {
   if (running_lane()) emu_lacks("a launch from a kernel");
   pthread_mutex_lock(&one_at_a_time);
   emu_machine.launch = launch;
+  emu_machine.mirrored = getenv("GPUGUARD_MIRRORED") != NULL;
   gridDim = launch->grid;
   blockDim = launch->block;
 

@@ -38,6 +38,7 @@ typedef struct {
   uintptr_t shared;  // __shared__ variables, which are the program's thread-local storage
   size_t shared_size;
   unsigned polls;    // reads that found nothing new: lanes are waiting for each other
+  bool mirrored;     // the last thread or wavefront of a block runs first
   bool has_atomics;  // so far
   Lane lanes[EMU_MAX_THREADS];
 } Machine;

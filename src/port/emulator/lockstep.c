@@ -134,7 +134,8 @@ void emu_run_lockstep(unsigned threads) {
   for (bool alive = true; alive;) {
     bool all_wait = true;
     alive = false;
-    for (Wave *wave = waves; wave < waves + count; wave++) {
+    for (unsigned i = 0; i < count; i++) {
+      Wave *wave = &waves[emu_machine.mirrored ? count - 1 - i : i];
       run_wave(wave);
       alive |= wave->live != 0;
       all_wait &= !wave->live || wave->at_barrier;

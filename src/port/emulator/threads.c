@@ -10,7 +10,6 @@
 
 static unsigned taken, total;
 static struct uint3 next_thread;
-static int mirrored = -1;
 
 void emu_needs_lockstep(void) {
   emu_report("needs lockstep");
@@ -20,6 +19,7 @@ void emu_needs_lockstep(void) {
 // One fiber runs thread after thread, until one of them has to wait.
 void emu_take_threads(Lane *lane) {
   const EmuLaunch *launch = emu_machine.launch;
+  const bool mirrored = emu_machine.mirrored;
   while (taken < total) {
     struct uint3 thread = next_thread;
     if (mirrored)
@@ -40,7 +40,6 @@ void emu_take_threads(Lane *lane) {
 void emu_run_threads(unsigned threads) {
   Lane *waiting[EMU_MAX_THREADS + 1];
   unsigned count = 0;
-  if (mirrored < 0) mirrored = getenv("GPUGUARD_MIRRORED") != NULL;
   taken = 0, total = threads, next_thread = (struct uint3){0};
   while (taken < total) {
     waiting[count] = &emu_machine.lanes[count];

@@ -12,10 +12,27 @@ namespace thrust {
 using std::plus, std::minus, std::multiplies, std::divides, std::modulus, std::negate, std::less, std::greater;
 using std::less_equal, std::greater_equal, std::equal_to, std::not_equal_to, std::logical_and, std::logical_or;
 using std::bit_and, std::bit_or, std::bit_xor, std::pair, std::make_pair, std::tuple, std::make_tuple, std::get, std::tie;
-using std::swap, std::min, std::max, std::distance, std::unary_function, std::binary_function;
+using std::tuple_element, std::tuple_size, std::advance, std::swap, std::min, std::max, std::distance, std::unary_function, std::binary_function;
 template <class T = void> struct maximum { template <class U> U operator()(U a, U b) const { return a < b ? b : a; } };
 template <class T = void> struct minimum { template <class U> U operator()(U a, U b) const { return b < a ? b : a; } };
 template <class T = void> struct identity { template <class U> U operator()(U a) const { return a; } };
+
+struct minstd_rand {
+  uint64_t state;
+  explicit minstd_rand(unsigned seed = 1) : state(seed % INT_MAX ? seed % INT_MAX : 1) {}
+  unsigned operator()() { return state = state * 48271 % INT_MAX; }
+  void discard(uint64_t count) { for (uint64_t by = 48271; count; count /= 2, by = by * by % INT_MAX) if (count % 2) state = state * by % INT_MAX; }
+};
+using default_random_engine = minstd_rand;
+template <class T = double> struct uniform_real_distribution {
+  T low, high;
+  explicit uniform_real_distribution(T low = 0, T high = 1) : low(low), high(high) {}
+  T operator()(minstd_rand &engine) const { return T(engine() - 1) / T(INT_MAX - 1) * (high - low) + low; }
+};
+template <class T = int> struct uniform_int_distribution : uniform_real_distribution<> {
+  explicit uniform_int_distribution(T low = 0, T high = INT_MAX) : uniform_real_distribution(low, high + 1.0) {}
+  T operator()(minstd_rand &engine) const { return uniform_real_distribution::operator()(engine); }
+};
 
 struct Policy { Policy on(emu::Stream) const { return {}; } };
 inline constexpr Policy host, device, seq;
@@ -165,6 +182,10 @@ pair<KeysOut, Out> reduce_by_key(Keys first, Keys last, Values values, KeysOut k
   }
   return {keys, out};
 }
+template <class Keys, class Values, class Same = equal_to<>> pair<Keys, Values> unique_by_key(Keys first, Keys last, Values values, Same same = {}) {
+  return loops::reduce_by_key(first, last, values, first, values, same, [](auto kept, auto) { return kept; });
+}
+template <class It> void shuffle(It first, It last, minstd_rand engine) { for (ptrdiff_t i = last - first; i > 1; i--) std::iter_swap(first + (i - 1), first + engine() % i); }
 }  // namespace loops
 
 // An object, so that the standard library's own calls never find it by their arguments.
@@ -184,6 +205,7 @@ EMU_ALGORITHM(inner_product) EMU_ALGORITHM(adjacent_difference) EMU_ALGORITHM(lo
 EMU_ALGORITHM(binary_search) EMU_ALGORITHM(stable_partition) EMU_ALGORITHM(inclusive_scan) EMU_ALGORITHM(exclusive_scan)
 EMU_ALGORITHM(reduce) EMU_ALGORITHM(transform_reduce) EMU_ALGORITHM(sequence) EMU_ALGORITHM(tabulate) EMU_ALGORITHM(gather)
 EMU_ALGORITHM(scatter) EMU_ALGORITHM(sort_by_key) EMU_ALGORITHM(stable_sort_by_key) EMU_ALGORITHM(reduce_by_key)
+EMU_ALGORITHM(unique_by_key) EMU_ALGORITHM(shuffle)
 }  // namespace algorithms
 }  // namespace thrust
 // clang-format on

@@ -8,6 +8,10 @@ using Mask = EMU_EITHER(unsigned, unsigned long long);
 template <class T>
 using Shuffled = std::conditional_t<std::is_integral<T>::value && sizeof(T) < sizeof(int), int, T>;
 
+// Numbers and half precision. Any other class is for a program's own overload.
+template <class T>
+using IfShuffled = std::enable_if_t<!std::is_class_v<T> || sizeof(T) <= 4, int>;
+
 template <class T>
 Shuffled<T> from_lane(uint64_t mask, T value, int source) {
   static_assert(sizeof(T) <= sizeof(uint64_t), "a shuffle moves at most 8 bytes");
@@ -89,10 +93,10 @@ EMU_IN_PLACE int __syncthreads_or(int predicate) { return emu_barrier(predicate)
 EMU_IN_PLACE int __syncthreads_and(int predicate) { return emu_barrier(!predicate) == 0; }
 
 #define EMU_SHUFFLE(name, function)                                                         \
-  template <class T> auto name(T value, int lane, int width = emu_width()) {                \
+  template <class T, emu::IfShuffled<T> = 0> auto name(T value, int lane, int width = emu_width()) { \
     return emu::function(0, value, lane, width);                                            \
   }                                                                                         \
-  template <class M, class T> auto name##_sync(M mask, T value, int lane, int width = emu_width()) { \
+  template <class M, class T, emu::IfShuffled<T> = 0> auto name##_sync(M mask, T value, int lane, int width = emu_width()) { \
     return emu::function(emu::checked(mask), value, lane, width);                           \
   }
 EMU_SHUFFLE(__shfl, shuffle) EMU_SHUFFLE(__shfl_up, shuffle_up)

@@ -128,19 +128,29 @@ static GPtrArray *sections_of(const Report *report, const Sources *sources) {
 }
 
 static const char *status_of(const Section *section) {
-  return section->source ? status_name(section->source->verdict.status) : "";
+  if (!section->source) return "";
+  Status status = section->source->verdict.status;
+  return status ? status_name(status) : "not tried";
+}
+
+static unsigned changes_of(const Section *section) {
+  const GArray *changes = section->source  ? section->source->changes
+                          : section->build ? section->build->changes
+                                           : NULL;
+  return changes ? changes->len : 0;
 }
 
 static void put_overview(GString *out, const GPtrArray *sections) {
   g_string_append(out,
                   "<table class=\"files\"><tr><th>File</th><th>Needs hand "
-                  "work</th><th>Fixed</th><th>Verification</th></tr>\n");
+                  "work</th><th>Risks fixed</th><th>Changes</th><th>Verification</th></tr>\n");
   for (unsigned i = 0; i < sections->len; i++) {
     const Section *section = sections->pdata[i];
     g_string_append_printf(out, "<tr><td><a href=\"#file-%u\">", i);
     append_html_text(out, path_shorten(section->path));
-    g_string_append_printf(out, "</a></td><td>%u</td><td>%u</td><td>%s</td></tr>\n",
-                           section->left->len, section->fixed->len, status_of(section));
+    g_string_append_printf(out, "</a></td><td>%u</td><td>%u</td><td>%u</td><td>%s</td></tr>\n",
+                           section->left->len, section->fixed->len, changes_of(section),
+                           status_of(section));
   }
   g_string_append(out, "</table>\n");
 }

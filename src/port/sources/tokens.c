@@ -224,6 +224,12 @@ bool token_opens_directive(const Tokens *tokens, int i, const char *words) {
          token_in(tokens, i + 1, words);
 }
 
+bool token_is_pasted(const Tokens *tokens, int i) {
+  Text next = token_text(tokens, i + 1);
+  return token_at(tokens, i)->directive && next.size && next.start[0] == '#' &&
+         next.start[1] == '#';
+}
+
 bool token_is_member(const Tokens *tokens, int i) {
   return token_is(tokens, i - 1, ".") || token_is(tokens, i - 1, "->");
 }

@@ -49,6 +49,8 @@ int token_skip(const Tokens *tokens, int i);
 int token_find(const Tokens *tokens, int i, const char *words);
 // Whether `i` is the # that opens one of the directives in `words`.
 bool token_opens_directive(const Tokens *tokens, int i, const char *words);
+// Whether ## follows it.
+bool token_is_pasted(const Tokens *tokens, int i);
 // Whether the name at `i` follows . or ->
 bool token_is_member(const Tokens *tokens, int i);
 

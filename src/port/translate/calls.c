@@ -188,6 +188,9 @@ bool translate_call(Translator *translator, int i) {
       !token_is(tokens, i - 2, "std") && has_arguments(tokens, i, 2) &&
       is_built_by_nvcc(translator->file))
     translator_needs(translator, "gpuguard_min_max.h");
+  if (token_in(tokens, i, "rsqrt rsqrtf rcbrt rcbrtf normcdf normcdff") &&
+      i > translator->device_end && !translator->file->is_hip && is_built_by_nvcc(translator->file))
+    translator_needs(translator, "gpuguard_host_math.h");
   for (size_t row = 0; row < G_N_ELEMENTS(OVERLOADS); row++) {
     if (!token_in(tokens, i, OVERLOADS[row].names) ||
         !has_arguments(tokens, i, OVERLOADS[row].arguments))

@@ -91,10 +91,12 @@ void translate_header(Translator *translator, int i) {
   if (text_is(text, include)) return;
   translator_replace(translator, i, i, include, "high", "header-table");
   keep_cpp_linkage(translator, i);
-  // ROCm 7 has only these types, which are CUDA's. ROCm 6 has to be asked for them.
+  // hipBLAS has to be asked for CUDA's types: for its complex ones before ROCm 7, and for __half.
   if (g_str_has_prefix(row->hip, "hipblas") || g_str_has_prefix(row->hip, "hipsolver"))
     insert_lines(translator, token_at(translator->tokens, i - 2)->start,
-                 "#ifndef HIPBLAS_V2\n#define HIPBLAS_V2\n#endif\n", "header-table");
+                 "#ifndef HIPBLAS_V2\n#define HIPBLAS_V2\n#endif\n"
+                 "#ifndef HIPBLAS_USE_HIP_HALF\n#define HIPBLAS_USE_HIP_HALF\n#endif\n",
+                 "header-table");
 }
 
 // After the opening comment and the include guard.

@@ -145,6 +145,28 @@ static void translate_compiler_version(Translator *translator, int i) {
   translator_replace(translator, i, i, text, "medium", "syntax");
 }
 
+// `cuda##name` may as well make the program's own names, so the file must hold the rest of CUDA's.
+// Those that HIP spells otherwise are reported.
+static bool pastes_runtime_name(Translator *translator, int i) {
+  const Tokens *tokens = translator->tokens;
+  if (!token_is(tokens, i, "cuda") || !token_is_pasted(tokens, i)) return false;
+  int macro = i;
+  while (macro > 0 && !token_is(tokens, macro - 1, "define")) macro--;
+  bool found = false;
+  for (int at = macro + 3; at < tokens->count; at++) {
+    if (!text_equal(token_text(tokens, at - 2), token_text(tokens, macro))) continue;
+    g_autofree char *rest = token_dup(tokens, at), *name = g_strconcat("cuda", rest, NULL),
+                    *hip = g_strconcat("hip", rest, NULL);
+    NameRow row;
+    if (!name_find(text_of(name), &row)) continue;
+    found = true;
+    if (text_is(row.hip, hip)) continue;
+    g_autofree char *what = g_strconcat(name, " that this macro can paste together", NULL);
+    translator_lacks(translator, at, what, "Write the name out in full, and port again.");
+  }
+  return found;
+}
+
 static void translate_name(Translator *translator, int i) {
   const Tokens *tokens = translator->tokens;
   int equals = i - 1 - token_is(tokens, i - 1, "::");
@@ -157,9 +179,12 @@ static void translate_name(Translator *translator, int i) {
   } else if (qualifies && token_is(tokens, i, "cuda") && token_is(tokens, i - 1, "::") &&
              token_in(tokens, i - 2, "thrust system")) {
     translator_replace(translator, i, i, "hip", "high", "name-table");
-  } else if (qualifies && token_is(tokens, i, "cuda") && token_is(tokens, i + 2, "std")) {
+  } else if (token_is(tokens, i, "cuda") && token_is(tokens, i + 1, "::") &&
+             token_is(tokens, i + 2, "std")) {
     // Clang lets device code call what is constexpr there.
     translator_replace(translator, i, i + 1, "", "medium", "syntax");
+  } else if (pastes_runtime_name(translator, i)) {
+    translator_replace(translator, i, i, "hip", "low", "syntax");
   } else if (token_is(tokens, i, "__CUDA_ARCH__")) {
     translate_arch(translator, i);
   } else if (token_is(tokens, i, "__HIP_PLATFORM_HCC__") && !translator->file->is_hip &&
@@ -184,6 +209,7 @@ static void join_chevrons(Translator *translator, int i, const char *joined) {
 // CUDA has a runtime for kernels to call, and HIP has none.
 static void check_device_body(Translator *translator, int body) {
   const Tokens *tokens = translator->tokens;
+  if (body >= 0) translator->device_end = (int)token_at(tokens, body)->partner;
   const char *advice = "Do it from the host, or loop over a queue of work.";
   for (int i = body; i >= 0 && i < (int)token_at(tokens, body)->partner; i++) {
     Launch launch;
@@ -292,7 +318,8 @@ static void find_changes(PortFile *file, bool rename_only) {
       lacking,
       rename_only,
       !file->is_hip && (file_mentions(file, "<cuda_fp16") || file_mentions(file, "\"cuda_fp16") ||
-                        file_mentions(file, "__nv_bfloat16"))};
+                        file_mentions(file, "__nv_bfloat16")),
+      -1};
   translate_tokens(&translator, 0, file->tokens->count - 1);
   FOR_EACH(Risk, risk, file->risks) {
     risk->fixable &= file->is_pinned || (risk->at_any_width && !rename_only);

@@ -42,6 +42,7 @@ typedef struct {
   GHashTable *lacking;  // the names that have been reported
   bool rename_only;
   bool has_small_floats;  // half or bfloat16
+  int device_end;         // the last token of the latest function that only the device runs
 } Translator;
 
 void translator_replace(Translator *translator, int first, int last, const char *text,

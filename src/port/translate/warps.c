@@ -40,9 +40,7 @@ static void warn_out_of_sight(Translator *translator, int i) {
 // __shfl_##kind, and __##vote where the file has the rest of such a name.
 static bool pastes_warp_function(const Tokens *tokens, int i) {
   Text start = token_text(tokens, i);
-  bool pasted = token_is(tokens, i + 1, "##") ||
-                (token_is(tokens, i + 1, "#") && token_is(tokens, i + 2, "#"));
-  if (!pasted || !text_starts(start, "__")) return false;
+  if (!text_starts(start, "__") || !token_is_pasted(tokens, i)) return false;
   if (start.size > 2)
     return text_starts(start, "__shfl") ||
            text_in(start, "__reduce_ __match_ __ballot __any __all");

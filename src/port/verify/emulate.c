@@ -35,6 +35,7 @@ static const char *const STAND_INS[][2] = {
     {"cuda/cuda_bf16.h hip/hip/hip_bf16.h", "#include <bfloat16.hpp>\n"},
     {"cuda/cuComplex.h hip/hip/hip_complex.h", "#include <complex.hpp>\n"},
     {"cuda/cublas_v2.h hip/hipblas/hipblas.h", "#include <blas.hpp>\n"},
+    {"cuda/cublasLt.h hip/hipblaslt/hipblaslt.h", "#include <blaslt.hpp>\n"},
     {"cuda/math_constants.h hip/hip/hip_math_constants.h", "#include <constants.hpp>\n"},
     {"hip/hipcub/hipcub.hpp", "#include <cub.hpp>\n"},
     {"cuda/cuda/barrier", "#include <gpuguard_barrier.h>\n"},

@@ -304,7 +304,7 @@ static Outcome *check_once(const Verifier *verifier, Program *program) {
   program_emulate(verifier, program, "port", 64, true, &wide);
   outcome->matched = judge(verifier, program, outcome, &wide, 64);
   if (!wide.status) {
-    program->mirrored = !wide.has_atomics;
+    program->mirrored = !program->lockstep && !wide.has_atomics;
     program_emulate(verifier, program, "port", 32, program_compiles_width_in(verifier, program),
                     &narrow);
     program->mirrored = false;

@@ -99,7 +99,8 @@ static void speed_up_host(GArray *edits, const Tokens *tokens) {
         own = enters_own_text(tokens, i);
       continue;
     }
-    device |= token_in(tokens, i, "__device__ __global__ constexpr operator =");
+    device |=
+        token_in(tokens, i, "__device__ __global__ constexpr operator = struct class union enum");
     opens_scope |= token_in(tokens, i, "namespace \"C\" \"C++\"");
     if (token_is(tokens, i, "(") && token_is_name(tokens, i - 1) && name < 0 &&
         !text_starts(token_text(tokens, i - 1), "__"))

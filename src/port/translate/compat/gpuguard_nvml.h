@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 // clang-format off
@@ -61,6 +62,19 @@ static inline nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice
   *device = (nvmlDevice_t)((uintptr_t)index + 1);
   return result == NVML_SUCCESS && index >= count ? NVML_ERROR_INVALID_ARGUMENT : result;
 }
+static inline nvmlReturn_t nvmlDeviceGetHandleByPciBusId(const char *id, nvmlDevice_t *device) {
+  unsigned domain, bus, slot, function, count = 0;
+  if (sscanf(id, "%x:%x:%x.%x", &domain, &bus, &slot, &function) != 4) return NVML_ERROR_INVALID_ARGUMENT;
+  nvmlReturn_t result = nvmlDeviceGetCount(&count);
+  for (unsigned index = 0; result == NVML_SUCCESS && index < count; index++) {
+    uint64_t found = 0;
+    result = RSMI_CALL(rsmi_dev_pci_id_get, (uint32_t, uint64_t *), (index, &found));
+    if (result == NVML_SUCCESS && found >> 32 == domain && (found & 0xffff) == (bus << 8 | slot << 3 | function))
+      return nvmlDeviceGetHandleByIndex(index, device);
+  }
+  return result ? result : NVML_ERROR_NOT_FOUND;
+}
+#define nvmlDeviceGetHandleByPciBusId_v2 nvmlDeviceGetHandleByPciBusId
 #define nvmlInit_v2 nvmlInit
 #define nvmlDeviceGetCount_v2 nvmlDeviceGetCount
 #define nvmlDeviceGetHandleByIndex_v2 nvmlDeviceGetHandleByIndex
