@@ -23,7 +23,7 @@ static int add_node(AnyNode **added, CUgraph graph, AnyNode *const *after, size_
 
 void capture_kernel(CUgraph graph, CUfunction function) {
   AnyNode node = {DRIVER_GRAPH_NODE_TYPE_KERNEL,
-                  .kernel = {(uintptr_t)function, {1, 1, 1}, {1, 1, 1}}};
+                  .kernel = {(uintptr_t)function, {1, 1, 1}, .block = {1, 1, 1}}};
   add_node(&graph->last, graph, (AnyNode *[]){graph->last}, graph->last != NULL, node);
 }
 

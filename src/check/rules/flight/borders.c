@@ -23,8 +23,8 @@ static Flight received(Walk *w, Fact *fact, uint32_t input, bool is_parameter) {
                       .library = value.library, .is_parameter = is_parameter});
   }
   bool is_collection = value.nesting > 0 && is_python_code(w);
-  return (Flight){FLIGHT_DOWNLOAD,
-                  download,
+  return (Flight){.kind = FLIGHT_DOWNLOAD,
+                  .download = download,
                   .unwaited = CERTAINTY_KNOWN,
                   .is_collection = is_collection,
                   .is_mapping = value.mapping,

@@ -26,11 +26,11 @@ typedef struct {
 
 typedef struct {
   FlightKind kind;
-  Download *download;
-  Text name;  // the expression that holds it
   // How sure it is that nothing has waited since: known on every path, likely on some, and possible
   // after a call that we cannot see into.
   Certainty unwaited;
+  Download *download;
+  Text name;                      // the expression that holds it
   Event *waits[MOST_LAST_WAITS];  // the last on each path
   bool is_collection, is_mapping;
   bool has_older;  // the collection also holds what earlier turns put there
