@@ -11,7 +11,7 @@ static auto newer(const char *name) {
   cudaGetDriverEntryPointByVersion(name, &function, 13020, cudaEnableDefault, nullptr);
   int version = 0;
   cudaDriverGetVersion(&version);
-  if (version < 13020) {
+  if (version < 13020 || !function) {
     fputs("needs a driver for CUDA 13.2\n", stderr);
     exit(77);
   }
