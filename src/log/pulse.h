@@ -75,10 +75,13 @@ typedef struct {
   PulseStacks stacks;
 } PulseSnapshot;
 
+typedef enum { HANG_LASTS, HANG_JOB_WENT_ON, HANG_JOB_SUCCEEDED } HangEnd;
+
 // What the command adds to its copy.
 typedef struct {
   uint64_t from_ns, until_ns;  // CLOCK_REALTIME
-  uint32_t exited, ended;      // the process had; the standstill has
+  uint32_t exited;             // before the hang
+  uint32_t ended;              // HangEnd
   uint32_t thread;             // the one that matters, as an index plus 1; or 0
   uint32_t in_loop;            // that thread is inside the loop that feeds the GPU
 } PulseVerdict;

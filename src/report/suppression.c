@@ -46,10 +46,16 @@ static bool is_suppressed(Finding *finding, G_GNUC_UNUSED size_t index, void *da
   Coverage *coverage = data;
   g_autofree char *key = line_key(finding->path, finding->line);
   const GPtrArray *covering = g_hash_table_lookup(coverage->by_line, key);
+  bool covered = false;
   for (guint i = 0; covering && i < covering->len; i++) {
+    const Suppression *suppression = covering->pdata[i];
+    // A wait that is accepted is just where a job that hangs will stand.
+    if (strcmp(finding->rule, "hang") == 0 && !g_str_has_prefix(suppression->reason, "[run] hang"))
+      continue;
     g_hash_table_add(coverage->used, covering->pdata[i]);
+    covered = true;
   }
-  return covering != NULL;
+  return covered;
 }
 
 static void add_fault(Report *report, const Suppression *suppression, Severity severity,

@@ -74,6 +74,7 @@ def test_a_hang_is_reported_at_once_and_at_the_end(build, driver_env, tmp_path, 
     assert f"hangs.py:{number}:" in line and "error: no progress for" in line
     assert WORDS.get(scenario, "") in line
     assert marks_of(findings) == SCENARIOS[scenario]
+    assert "went on" not in findings[0]["message"]
     assert run.process.returncode == 1
     size = scenario.rpartition("_of_")[2]
     assert len(findings[0]["ranks"]) == (int(size) if size.isdigit() else 1)
@@ -118,6 +119,7 @@ def test_a_native_program(build, driver_env, tmp_path, client):
     run.first_line()
     assert marks_of(run.end()) == marks_by_scenario(CLIENTS / "hangs.c")["stops_in_a_helper"]
     assert run.process.returncode == 1
+    assert "then the job went on" in (tmp_path / run.name).read_text()
 
 
 def test_nodes_are_put_together(build, driver_env, tmp_path, gpuguard):

@@ -280,3 +280,17 @@ def test_a_port_in_use_stops_the_run_before_the_program(gpuguard, tmp_path):
 def test_a_bad_address_is_refused(gpuguard, address):
     done = gpuguard("run", "--metrics", address, "--", "true")
     assert done.returncode == 2 and "--metrics takes" in done.stderr
+
+
+def test_each_rank_of_a_node_has_a_port_of_its_own(gpuguard):
+    place = {"OMPI_COMM_WORLD_RANK": "11", "OMPI_COMM_WORLD_LOCAL_RANK": "3"}
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = gpuguard("run", "--metrics", port - 3, "--", "true", env=place)
+    assert f"port {port} of 127.0.0.1: Address already in use" in done.stderr
+
+
+@pytest.mark.parametrize("option", ["--live", "--metrics=0", "--hang=5"])
+def test_only_a_program_can_be_watched(gpuguard, option):
+    assert option.partition("=")[0] in gpuguard("report", option, ".").stderr
+    assert "--from-log runs none" in gpuguard("run", option, "--from-log", ".").stderr

@@ -102,7 +102,9 @@ def test_the_time_between_requests_is_a_phase_of_its_own(program, analyse, optio
 
 def test_the_page_draws_a_request_without_the_pause_before_it(program, analyse, tmp_path):
     analyse(serve(program, [1e6] * 20), "--html", "run.html")
-    lengths = re.findall(r'"length": ?([\d.]+)', (tmp_path / "run.html").read_text())
+    lengths = re.findall(
+        r"length\W+(?:quot;:)?([\d.]+)\W+(?:quot;)?ahead", (tmp_path / "run.html").read_text()
+    )
     assert sorted(map(float, lengths)) == approx([5000, 8020], rel=0.01)
 
 

@@ -58,6 +58,19 @@ def deadlock():  # scenario
             lock.acquire()  # expect: hang
 
 
+def at_an_accepted_wait():  # scenario
+    for step in range(STEPS):
+        work()
+        # gpu-ok: the host needs a rest
+        time.sleep(600 * (step > 9))  # expect: hang
+
+
+def accepted():  # scenario
+    for step in range(STEPS):
+        work()
+        time.sleep(PAUSE * (step == 9))  # gpu-ok: [run] hang, as the host needs a long rest
+
+
 def endless_loop():  # scenario
     for step in range(STEPS):
         work()

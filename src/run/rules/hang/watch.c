@@ -55,7 +55,7 @@ void hang_watch_free(HangWatch *watch) {
   g_free(watch);
 }
 
-static void update_copy(Followed *one, bool ended) {
+static void update_copy(Followed *one, HangEnd ended) {
   one->kept.until_ns = g_get_real_time() * 1000;
   one->kept.ended = ended;
   int file = one->copy ? open(one->copy, O_WRONLY | O_CLOEXEC) : -1;
@@ -70,7 +70,7 @@ static void end_hang(GPtrArray *all, guint hang, Report *report) {
   for (guint i = 0; i < all->len; i++) {
     Followed *one = all->pdata[i];
     if (one->hang != hang) continue;
-    update_copy(one, true);
+    update_copy(one, HANG_JOB_WENT_ON);
     seconds = (double)(one->kept.until_ns - one->kept.from_ns) / 1e9;
     g_clear_pointer(&one->copy, g_free);
     one->hang = one->still_us = 0;
@@ -258,7 +258,7 @@ void hang_watch_look(HangWatch *watch, NoServerTest *is_no_server, void *data, R
     Followed *one = all->pdata[i];
     if (one->hang && one->moved && !has_lost_member(all, one->hang))
       end_hang(all, one->hang, report);
-    if (one->hang) update_copy(one, false);
+    if (one->hang) update_copy(one, HANG_LASTS);
     // A parent may have been waiting for just that.
     if (any_ended) one->still_us = 0;
     // An excuse sets the time back, and is looked for until the limit is reached.
@@ -277,12 +277,16 @@ bool hang_watch_sees_hang(const HangWatch *watch) {
 }
 
 void hang_watch_finish(HangWatch *watch, bool succeeded) {
-  GHashTableIter iterator;
-  g_hash_table_iter_init(&iterator, watch->followed);
-  for (void *element; g_hash_table_iter_next(&iterator, NULL, &element);) {
-    Followed *one = element;
-    if (one->hang && succeeded) update_copy(one, true);
-  }
   g_autoptr(GPtrArray) all = list_followed(watch);
-  for (guint i = 0; i < all->len; i++) unlink(((Followed *)all->pdata[i])->path);
+  HangEnd end = HANG_JOB_SUCCEEDED;
+  for (guint i = 0; i < all->len; i++) {
+    Followed *one = all->pdata[i];
+    follow(one, 0);
+    if (one->hang && one->moved) end = HANG_JOB_WENT_ON;
+  }
+  for (guint i = 0; i < all->len; i++) {
+    Followed *one = all->pdata[i];
+    if (one->hang && succeeded) update_copy(one, end);
+    unlink(one->path);
+  }
 }

@@ -315,7 +315,9 @@ Finding *hang_finding(GPtrArray *stills, bool is_final, GString *stacks) {
   GString *message = g_string_new("");
   g_string_printf(message, seconds < 10 ? "no progress for %.1f s" : "no progress for %.0f s",
                   seconds);
-  g_string_append(message, head->verdict.ended ? ", then the job went on: " : ": ");
+  g_string_append(message, head->verdict.ended == HANG_JOB_WENT_ON ? ", then the job went on: "
+                           : head->verdict.ended                   ? ", then the job ended: "
+                                                                   : ": ");
   append_cause(message, stills, peers, first, unseen);
   finding->message = g_string_free(message, FALSE);
   finding->hint = g_strdup(hint_for(first, unseen));

@@ -53,6 +53,22 @@ static char *url_of(int socket) {
                          host, port);
 }
 
+// A launcher that starts a command for each rank gives them all the same address.
+static int local_rank(void) {
+  static const char *const VARIABLES[][2] = {
+#define LAUNCHER(id, name, rank, size, local_rank, ...) {rank, local_rank},
+#include "log/launchers.def"
+#undef LAUNCHER
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
+    const char *text = g_getenv(VARIABLES[i][0]) ? g_getenv(VARIABLES[i][1]) : NULL;
+    gint64 number = 0;
+    if (text && g_ascii_string_to_signed(text, 10, 0, UINT16_MAX, &number, NULL))
+      return (int)number;
+  }
+  return 0;
+}
+
 static bool bind_to(HttpServer *server, const char *address, GError **error) {
   g_autofree char *authority = g_strconcat(strchr(address, ':') ? "" : ":", address, NULL);
   g_autofree char *uri = g_strconcat("//", *authority == ':' ? "127.0.0.1" : "", authority, NULL);
@@ -65,6 +81,9 @@ static bool bind_to(HttpServer *server, const char *address, GError **error) {
                      "--metrics takes PORT or HOST:PORT, such as 9400 or 0.0.0.0:9400, not '%s'",
                      address);
   }
+  port += port ? local_rank() : 0;
+  if (port > UINT16_MAX)
+    return error_set(error, "--metrics would need port %d for this rank", port);
   errno = 0;
   struct evhttp_bound_socket *bound = evhttp_bind_socket_with_handle(
       server->http, strcmp(host, "localhost") == 0 ? "127.0.0.1" : host, port);

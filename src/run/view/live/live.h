@@ -45,7 +45,8 @@ GString *metrics_update(Metrics *metrics, const Job *totals, const Job *recent, 
 // http.c
 typedef struct HttpServer HttpServer;
 
-// Listens at [HOST:]PORT, on loopback without a host. No child inherits the socket.
+// Listens at [HOST:]PORT, on loopback without a host; a launcher's local rank is added to the port.
+// No child inherits the socket.
 HttpServer *http_server_new(const char *address, GError **error);
 // Such as "http://127.0.0.1:9400/metrics".
 const char *http_server_url(const HttpServer *server);

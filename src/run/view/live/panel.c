@@ -15,12 +15,10 @@ static void append_step(GString *out, const Profile *profile) {
   double step_us = profile_per_step(profile, profile->all.us);
   Unit unit = unit_for(step_us);
   append_in_unit(g_string_append(out, "step "), step_us, unit);
-  g_string_append_printf(out, " (p99 %.*f), ", unit.decimals,
-                         profile_step_quantile(profile, 0.99) / unit.us);
+  g_string_append_printf(out, " (p99 %.*f), GPU idle %.0f%%, ", unit.decimals,
+                         profile_step_quantile(profile, 0.99) / unit.us,
+                         100 * profile->all.idle_us / MAX(profile->all.us, 1e-9));
   append_count(out, (size_t)profile->all.steps, "step");
-  append_in_unit(g_string_append(out, ". GPU idle "),
-                 profile_per_step(profile, profile->all.idle_us), unit);
-  g_string_append_printf(out, " (%.0f%%)", 100 * profile->all.idle_us / MAX(profile->all.us, 1e-9));
 }
 
 static void add_causes(GPtrArray *lines, const Result *result, const LoopTotals *loop, guint most) {

@@ -103,7 +103,10 @@ guint terminal_rows(Terminal *terminal) {
 static void append_fitted(GString *out, const char *line, int width, bool filled) {
   for (const char *at = line; *at; at = g_utf8_next_char(at)) {
     int columns = 1 + g_unichar_iswide(g_utf8_get_char(at));
-    if (columns >= width) break;
+    if (columns + (*g_utf8_next_char(at) != '\0') >= width) {
+      if (width-- > 1) g_string_append(out, "…");
+      break;
+    }
     g_string_append_len(out, at, g_utf8_next_char(at) - at);
     width -= columns;
   }
