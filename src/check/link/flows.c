@@ -44,12 +44,14 @@ static void number_options(Wiring *wiring, const Unit *unit) {
       uint32_t *known = map_at(&wiring->linker->index,
                                option_key(wiring, preset == PRESET_IN_CLASS ? NULL : unit, name));
       if (!*known) *known = ++wiring->option_count;
+      lexicon_add(wiring->project->lexicon, name, NAME_IS_OPTION);
     }
   }
 }
 
 static bool wire_option(Wiring *wiring, GArray *flows, const Unit *unit, NameHash name,
                         uint32_t slot) {
+  if (!lexicon_has(wiring->project->lexicon, name, NAME_IS_OPTION)) return false;
   uint32_t option = map_get(&wiring->linker->index, option_key(wiring, unit, name));
   if (option) g_array_append_val(flows, ((Flow){option - 1, slot}));
   return option;

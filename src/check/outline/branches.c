@@ -246,20 +246,6 @@ static bool asks_period(const Test *test, Fact *call) {
   return names & NAMED(INTERVAL) && !(names & NAMED(ACCUMULATION));
 }
 
-static bool call_has(Builder *builder, Fact *call, Trait trait) {
-  const ApiRow *row = program_call_row(builder->program, call, builder->path);
-  return row && row_has(row, trait);
-}
-
-// `isnan(x)`, also inside a reduction: `isnan(x).any()`, `any(isnan(x))`.
-static bool finds_anomaly(Builder *builder, Fact *fact) {
-  while (fact_is(fact, FACT_CALL) && !call_has(builder, fact, TRAIT_ANOMALY)) {
-    bool is_chained = fact[1].kind == FACT_ATTRIBUTE && fact_is(fact_first(fact + 1), FACT_CALL);
-    fact = is_chained ? fact + 2 : fact_child(fact, ROLE_ARGUMENT);
-  }
-  return fact_is(fact, FACT_CALL);
-}
-
 static Branches judge_flag(const Test *test, Fact *condition) {
   Builder *builder = test->builder;
   NameClasses names = program_classes(builder->program, condition);
@@ -321,43 +307,6 @@ Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope) 
   return judge(&(Test){.builder = builder, .scope = scope}, condition);
 }
 
-static Fact *last_statement(Fact *body) {
-  while (fact_is(body, FACT_BLOCK) || fact_is(body, FACT_STATEMENT)) body = fact_last(body);
-  return body;
-}
-
-static bool asserts_false(Builder *builder, Fact *fact) {
-  if (!fact) return false;
-  Fact *claim = fact->kind == FACT_ASSERT                ? fact_child(fact, ROLE_CONDITION)
-                : call_has(builder, fact, TRAIT_ASSERTS) ? fact_child(fact, ROLE_ARGUMENT)
-                                                         : NULL;
-  return fact_is(claim, FACT_BOOL) && g_ascii_tolower(*fact_name(builder->facts, claim)) == 'f';
-}
-
-// A branch that warns, ends in an error, or leaves the step loop, is not taken on every step.
-static RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope) {
-  Fact *last = last_statement(body);
-  if (!last) return REGION_FUNCTION;
-  FOR_EACH_CHILD(statement, body) {
-    if (statement->kind == FACT_STATEMENT && call_has(builder, fact_first(statement), TRAIT_WARNS))
-      return REGION_RARE;
-  }
-  bool is_continue = fact_text_starts(builder->facts, last, "continue");
-  if (scope->in_step_loop && branch_leaves(last) && !is_continue) return REGION_RARE;
-  if (builder->facts->language == LANGUAGE_CUDA && last->kind != FACT_CALL && branch_leaves(last)) {
-    NameClasses names = program_classes_below(builder->program, last);
-    bool is_negative = fact_text_starts(builder->facts, last, "return -");
-    if (fact_text_starts(builder->facts, last, "goto") || is_negative ||
-        (last->size == 2 && names & NAMED(ERROR)))
-      return REGION_RARE;
-  }
-  if (fact_is(last, FACT_RETURN)) last = fact_first(last);
-  bool fails =
-      fact_is(last, FACT_RAISE) || asserts_false(builder, last) ||
-      (fact_is(last, FACT_CALL) && program_classes(builder->program, last) & NAMED(FAILURE));
-  return fails ? REGION_RARE : REGION_FUNCTION;
-}
-
 static Stretch stretch_of(Fact *fact) {
   return (Stretch){fact, fact ? fact + fact->size : NULL};
 }
@@ -376,11 +325,6 @@ Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *sco
   Branches branches = judge(&test, condition);
   return (Branches){MAX(branches.taken, judge_ending(builder, body, scope)),
                     MAX(branches.not_taken, judge_ending(builder, otherwise, scope))};
-}
-
-bool branch_leaves(Fact *body) {
-  Fact *last = last_statement(body);
-  return fact_is(last, FACT_RETURN) || fact_is(last, FACT_JUMP) || fact_is(last, FACT_RAISE);
 }
 
 RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, const Scope *scope) {

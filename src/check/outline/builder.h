@@ -115,6 +115,11 @@ Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope);
 RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, const Scope *scope);
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope);
 
+// exceptions.c
+bool finds_anomaly(Builder *builder, Fact *fact);
+// REGION_RARE, or REGION_FUNCTION if the ending shows nothing.
+RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope);
+
 // scopes.c
 // Gives a variable to each name that the function binds, and returns what `leave_locals` takes.
 guint enter_locals(Builder *builder, Fact *function);

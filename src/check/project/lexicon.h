@@ -11,6 +11,7 @@ typedef enum {
   NAME_HOLDS_VALUE = 2,   // something is stored in one
   NAME_IS_PROPERTY = 4,
   NAME_IS_READ = 8,
+  NAME_IS_OPTION = 16,  // a class or a command line has a default for it
 } NameUse;
 
 typedef struct {

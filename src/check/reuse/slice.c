@@ -190,9 +190,17 @@ static void keep_calls(Slicer *slicer) {
   }
 }
 
+// A member of an object that is not the project's gets a value only as an option, or in C.
+static bool may_get_value(const Slicer *slicer, TermRef index) {
+  const Term *term = term_at(slicer, index);
+  bool is_blind = term->kind == TERM_MEMBER && slicer->holding[term->of] != MAY_HOLD_OWN &&
+                  slicer->outline->head.at->language != LANGUAGE_CUDA;
+  return is_named(slicer, index, is_blind ? NAME_IS_OPTION : NAME_HOLDS_VALUE);
+}
+
 static void keep_fields(Slicer *slicer) {
   FOR_EACH_IN(Field, field, slicer->outline->fields) {
-    bool is_read = field->input != NONE && is_named(slicer, field->term, NAME_HOLDS_VALUE);
+    bool is_read = field->input != NONE && may_get_value(slicer, field->term);
     bool is_written = field->output != NONE && !is_unread_global(slicer, field->term);
     if (!is_read && !is_written) continue;
     add_slots(slicer, field->task, field->input, is_read, field->output, is_written);
