@@ -67,15 +67,8 @@ def start(build: Path, out: Path, source: Path) -> dict[str, Program]:
         [sys.executable, str(source)] if source.suffix == ".py" else [str(built / source.stem)]
     )
     name = out / source.stem
-    watch = [
-        str(build / "gpuguard"),
-        "run",
-        "--hang=60",
-        "--format",
-        "json",
-        "-o",
-        f"{name}.report.json",
-    ]
+    report = ["--format", "json", "-o", f"{name}.report.json"]
+    watch = [str(build / "gpuguard"), "run", "--hang", "60", *report]
     programs = {
         "bare": Program(
             command, Path(f"{name}.bare.txt"), TURNS_CUPTI=str(built / "libcupti_busy.so")

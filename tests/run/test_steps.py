@@ -199,6 +199,7 @@ def test_rollouts_are_part_of_the_step_and_evaluation_is_not(program, analyse, h
         for _ in range(16):
             run_model(program, 6)
             program.launch(f"7 {OPTIMIZER}", 20)
+    assert analyse(program, "--stretch-kb", "180")["steps"] == steps
     ledger = analyse(program)
     assert (ledger["steps"], ledger["step_loop"]["line"]) == (steps, 1 if steps == 12 else 5)
     assert ledger["rows"].get(("host-work", 4), 0) == approx(

@@ -1,6 +1,7 @@
 // The anchor is learned from the steps, so it doesn't depend on how they were chosen.
 #include "run/timeline/anchor.h"
 
+#include "run/symbols/known_code.h"
 #include "run/timeline/hosts.h"
 
 enum { STEPS_COMPARED = 2048, NEARBY = 4096 };
@@ -46,7 +47,7 @@ uint64_t anchor_learn(const CallTree *tree, const GArray *steps, uint32_t end_ev
                    (node->depth + exits) * 1e-9;
       if (fit <= best) continue;
       best = fit;
-      anchor = (node->key & ~1ULL) | exits;
+      anchor = anchor_of(node, exits ? ANCHOR_EXITS : 0);
     }
   }
   return anchor;
@@ -57,7 +58,7 @@ static bool *nodes_under(const CallTree *tree, uint64_t anchor, bool *is_leaf) {
   bool *under = g_new0(bool, tree->nodes->len), any = false;
   for (guint id = 1; id < tree->nodes->len; id++) {
     const CallNode *node = call_node(tree, id);
-    bool is_anchor = (node->key | 1) == (anchor | 1);
+    bool is_anchor = anchor_of(node, anchor & ANCHOR_FLAGS) == anchor;
     under[id] = is_anchor || under[node->parent];
     if (is_anchor) *is_leaf = node->kind == NODE_LEAF;
     any |= is_anchor;
@@ -89,6 +90,7 @@ uint32_t anchor_mark(const CallTree *tree, uint64_t anchor, uint32_t end_event, 
     if (under[tree->leaves[event]] && hosts.list.devices[own] < hosts.list.devices[host])
       host = own;
   }
+  bool trained = true;
   g_autofree bool *inside = g_new0(bool, process->thread_count + 1);
   for (uint32_t event = 0; event < last; event++) {
     uint32_t leaf = tree->leaves[event];
@@ -96,7 +98,10 @@ uint32_t anchor_mark(const CallTree *tree, uint64_t anchor, uint32_t end_event, 
     if (!leaf || host_of_thread(&hosts, thread) != host) continue;
     bool enters = under[leaf] && (is_leaf || !inside[thread]);
     inside[thread] = under[leaf];
-    if (enters && first < end_event) add_start(tree, starts, anchor & 1 ? latest + 1 : event);
+    enters &= trained || !(anchor & ANCHOR_AFTER_TRAINING);
+    trained = !enters && (trained || (call_node(tree, leaf)->traits & CODE_OPTIMIZER));
+    if (enters && first < end_event)
+      add_start(tree, starts, anchor & ANCHOR_EXITS ? latest + 1 : event);
     if (enters) first = MIN(first, event);
     if (under[leaf]) latest = event;
   }

@@ -1,8 +1,19 @@
 // What marks a loop's steps, so that later stretches are cut into the same ones: the entries to a
-// node of the call tree, or the exits from it. An anchor is that node's key, odd for exits.
+// node of the call tree, or the exits from it. An anchor is that node's key, with flags in its low
+// bits.
 #pragma once
 
 #include "run/timeline/call_tree.h"
+
+enum {
+  ANCHOR_EXITS = 1,
+  ANCHOR_AFTER_TRAINING = 2,  // only the first entry since an optimizer ran counts
+  ANCHOR_FLAGS = 3,
+};
+
+static inline uint64_t anchor_of(const CallNode *node, unsigned flags) {
+  return (node->key & ~(uint64_t)ANCHOR_FLAGS) | flags;
+}
 
 // For steps that were found in the events that the tree has counted. 0 if no node marks them.
 uint64_t anchor_learn(const CallTree *tree, const GArray *steps, uint32_t end_event);

@@ -1,6 +1,7 @@
 #include "run/timeline/rollouts.h"
 
 #include "run/symbols/known_code.h"
+#include "run/timeline/anchor.h"
 #include "run/timeline/source_loops.h"
 
 // The aside's first call inside a model, or 0.
@@ -36,11 +37,8 @@ bool rollouts_take(Loop *loop, const CallTree *tree, uint32_t optimizer) {
   uint32_t model = model_in(tree, all), branch = model ? branch_to(tree, model, optimizer) : 0;
   if (!model || evaluates(tree, model, branch)) return false;
   g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-  for (const Aside *aside = all; aside < all + loop->asides->len; aside++) {
-    uint32_t own = model_in(tree, aside);
-    if (own && call_node_is_under(tree, own, branch))
-      g_array_append_vals(steps, steps->len ? &aside->first_event : &loop->first_event, 1);
-  }
+  uint64_t anchor = anchor_of(call_node(tree, branch), ANCHOR_AFTER_TRAINING);
+  anchor_mark(tree, anchor, loop->end_event, g_array_append_val(steps, loop->first_event));
   if (steps->len < MIN_STEPS) return false;
   Frame outer = call_node_frame(tree, branch);
   outer.line =
@@ -50,6 +48,7 @@ bool rollouts_take(Loop *loop, const CallTree *tree, uint32_t optimizer) {
       .inner_loop = loop->source.loop,
       .inner_turns = (double)loop->steps->len / steps->len,
   };
+  loop->anchor = anchor;
   g_array_unref(loop->steps);
   loop->steps = g_steal_pointer(&steps);
   return true;

@@ -4,5 +4,6 @@
 
 #include "run/timeline/levels.h"
 
-// If the loop's asides are such rollouts, makes each the start of a step, and says so.
+// If the loop's asides are such rollouts, makes each the start of a step, sets the anchor, and says
+// so.
 bool rollouts_take(Loop *loop, const CallTree *tree, uint32_t optimizer);

@@ -172,8 +172,9 @@ static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_m
   if (rollouts_take(loop, tree, phase->choice.optimizer)) {
     g_array_unref(loop->asides);
     loop->asides = asides_find(tree, loop->steps, phase->end_event);
+  } else {
+    loop->anchor = anchor_learn(tree, loop->steps, phase->end_event);
   }
-  loop->anchor = anchor_learn(tree, loop->steps, phase->end_event);
 }
 
 static void find_rival(Loop *loop, const Candidate *candidates, guint count, const Phase *main) {
