@@ -94,6 +94,14 @@ static void describe_unit(const Unit *unit, bool with_context, CheckOutcome *out
   }
 }
 
+static bool has_step(const Project *project) {
+  for (uint32_t i = 0; i < project->region_count; i++) {
+    Strengths paths = project->heat->sites[i].strength;
+    if (paths.of[REACH_STEP] || paths.of[REACH_LISTED] || paths.of[REACH_REQUEST]) return true;
+  }
+  return false;
+}
+
 static bool link_and_solve(Project *project, CheckOutcome *outcome, GError **error) {
   project_find_removed_modules(project);
   project_number(project);
@@ -118,6 +126,7 @@ static bool check_with(const CheckRequest *request, Api *api, Report *report, Ch
     g_autoptr(GHashTable) facts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     project.finding_facts = facts;
     project_report(&project, report);
+    outcome->entry_has_no_step = project.entry != NONE && !has_step(&project);
     if (request->inspect) request->inspect(&project, report, request->inspect_data);
     for (size_t i = 0; i < project.unit_count; i++)
       describe_unit(&project.units[i], request->with_context, outcome);

@@ -41,8 +41,9 @@ typedef struct {
   size_t with_syntax_errors;     // among those
   size_t from_cache;             // of all files
   bool kept_links, kept_values;  // from the run before
-  GPtrArray *refused;            // messages, each naming a reported file that is past a limit
-  GPtrArray *suppressions;       // of Suppression, in the reported files
+  bool entry_has_no_step;
+  GPtrArray *refused;       // messages, each naming a reported file that is past a limit
+  GPtrArray *suppressions;  // of Suppression, in the reported files
 } CheckOutcome;
 
 // Adds the findings to the report, ordered by path and position and not yet suppressed. Fails on

@@ -103,6 +103,12 @@ static bool take_outcome(Pass *pass, const CheckOutcome *outcome, GError **error
   }
   summary_add(pass->summary, "files", outcome->files - outcome->refused->len);
   summary_add(pass->summary, "files_with_syntax_errors", outcome->with_syntax_errors);
+  if (outcome->entry_has_no_step) {
+    report_skip(pass->all, NULL,
+                "--entry %s reaches no step: name the function that runs the steps, as in "
+                "FILE:FUNCTION, or mark its loop `gpu-hot`",
+                path_shorten(pass->options->entry));
+  }
   Survey *survey = &pass->survey;
   reach_suppress(survey->calls, outcome->suppressions);
   g_autoptr(GPtrArray) asked = g_ptr_array_new(), others = g_ptr_array_new();

@@ -81,6 +81,9 @@ static bool check_combination(const Arguments *arguments, GError **error) {
   if (output->write_baseline && arguments->selected) {
     return error_set(error, "--write-baseline needs all findings: leave out --select");
   }
+  if (output->write_baseline && arguments->entry) {
+    return error_set(error, "--write-baseline needs all findings: leave out --entry");
+  }
   if (output->counts_only && output->format != FORMAT_TEXT && output->format != FORMAT_JSON) {
     return error_set(error, "--statistics needs --format text or json");
   }

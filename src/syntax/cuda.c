@@ -157,6 +157,7 @@ static const LoweringRow ROWS[] = {
     {"new_expression", FACT_UNARY, .children = "type=drop", .name = "new"},
     {"conditional_expression if_statement", FACT_IF, .children = "condition=condition consequence=body alternative=else"},
     {"initializer_list", .kind = FACT_LIST},
+    {"initializer_pair", FACT_KEYWORD, .children = "designator=name value=value"},
     {"lambda_expression", FACT_LAMBDA, .children = "body=body *=drop"},
 
     {"compound_statement declaration_list field_declaration_list preproc_else", .kind = FACT_BLOCK},

@@ -96,3 +96,17 @@ for batch in loader:
     model.scale(batch.cuda(non_blocking=True)).backward()
 """)
     assert lines("--entry", "configured.py") == [("models.py", 11), ("models.py", 16)]
+
+
+def test_an_entry_that_reaches_no_step_is_no_success(lines, gpuguard, tmp_path):
+    (tmp_path / "idle.py").write_text("import models\n")
+    done = gpuguard("check", "--entry", "idle.py")
+    assert done.returncode == 2
+    assert "idle.py reaches no step" in done.stdout + done.stderr
+
+
+def test_an_entry_cannot_write_a_baseline_that_would_lose_the_rest(lines, gpuguard, tmp_path):
+    done = gpuguard("check", "--entry", "train.py", "--write-baseline", "accepted.json")
+    assert done.returncode == 2
+    assert "leave out --entry" in done.stderr
+    assert not (tmp_path / "accepted.json").exists()

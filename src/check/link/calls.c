@@ -27,6 +27,9 @@ NameHash field_for(const Linker *linker, const Target *target, uint32_t argument
   const Unit *unit = linker->classes[target->callee].unit;
   const Class *class = &unit->summary.outline.classes.at[target->callee - unit->first_class];
   if (class_declares(linker, target->callee, *implicit_methods(IMPLICIT_CONSTRUCT))) return 0;
+  // In C++ a constructor has the name of its class.
+  if (unit_language(unit) == LANGUAGE_CUDA && class_declares(linker, target->callee, class->name))
+    return 0;
   NameHash keyword = argument_at(linker, target->call, argument)->name;
   if (keyword) return keyword;
   bool is_in_order =

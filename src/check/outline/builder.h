@@ -163,5 +163,7 @@ void add_callback(Builder *builder, Callback callback, const Fact *where, const 
 // A decorator such as `@MODELS.register()` is given what it decorates.
 void outline_decorators(Builder *builder, Fact *first, Fact *end, TermRef decorated,
                         const Scope *scope);
+// `Ops ops = {read, .close = finish}` is as good as a call of the class.
+void outline_initializers(Builder *builder, Fact *declaration, const Scope *scope);
 // Writes a decorator's dotted name to the builder's path, and says whether it has arguments.
 bool read_decorator(Builder *builder, const Fact *decorator);

@@ -216,8 +216,8 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
   const ApiRow *row = rows_of(builder, callee);
   if (row && row->effect == EFFECT_OPTION) outline_option(builder, fact, scope);
   TermRef *term = &builder->call_terms[fact - builder->facts->root];
-  *term = callee->tag ? term_of_function_result(builder, fact, row, scope)
-                      : term_of_method_result(builder, fact, scope);
+  *term = row && callee->tag ? term_of_function_result(builder, fact, row, scope)
+                             : term_of_method_result(builder, fact, scope);
   Call call = {.callee = term_of_callee(builder, callee, scope), .result_count = 1 + unpacked};
   bool is_recorded = call.callee > FOREIGN_TERM;
   note_callbacks(builder, fact, is_recorded ? (int32_t)builder->calls->len : NONE, scope);
@@ -229,6 +229,38 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
   add_arguments(builder, fact, &call, scope);
   add_call(builder, call, callee, scope);
   fact->link = builder->calls->len;
+}
+
+static void add_initializer(Builder *builder, TermRef class, Fact *list, const Scope *scope) {
+  if (fact_child_count(list) > MOST_ARGUMENTS) return;
+  bool names_any = false;
+  FOR_EACH_CHILD(item, list) names_any |= fact_first_name(item) != NULL;
+  if (!names_any) return;
+  Call call = {.callee = class, .result = add_variable(builder), .result_count = 1};
+  FOR_EACH_CHILD(item, list) {
+    const char *field = item->kind == FACT_KEYWORD ? fact_name(builder->facts, item) : "";
+    Named given = {name_hash(field + (*field == '.')), term_of(builder, item, scope)};
+    g_array_append_val(builder->arguments, given);
+    call.argument_count++;
+  }
+  add_call(builder, call, list, scope);
+}
+
+void outline_initializers(Builder *builder, Fact *declaration, const Scope *scope) {
+  if (builder->facts->language != LANGUAGE_CUDA || scope->is_absent) return;
+  FOR_EACH_CHILD(declarator, declaration) {
+    Fact *list = declarator->kind == FACT_ASSIGN ? fact_child(declarator, ROLE_VALUE) : NULL;
+    if (!fact_is(list, FACT_LIST)) continue;
+    TermRef type = term_of_type(builder, fact_child(declaration, ROLE_TYPE), scope);
+    Term object = *BUILT(builder, terms, Term, type);
+    if (object.kind != TERM_INSTANCE) continue;
+    bool is_array = fact_is(fact_child(declarator, ROLE_TARGET), FACT_INDEX);
+    if (!is_array) add_initializer(builder, object.of, list, scope);
+    FOR_EACH_CHILD(element, list) {
+      if (is_array && element->kind == FACT_LIST)
+        add_initializer(builder, object.of, element, scope);
+    }
+  }
 }
 
 bool read_decorator(Builder *builder, const Fact *decorator) {

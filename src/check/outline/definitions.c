@@ -133,12 +133,18 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
 // A class with no constructor of its own takes its annotated fields, in order.
 static void add_record_fields(Builder *builder, Fact *body, Class *class) {
   class->first_field = builder->record_fields->len;
+  class->field_count = 0;
   FOR_EACH_CHILD(statement, body) {
-    Fact *field = fact_first(statement);
-    if (!fact_is(field, FACT_ASSIGN) || !fact_child(field, ROLE_TYPE)) continue;
-    NameHash name = hash_of(builder, fact_first(field));
-    g_array_append_val(builder->record_fields, name);
-    class->field_count++;
+    Fact *field = builds_python(builder) ? fact_first(statement) : statement;
+    if (!fact_is(field, builds_python(builder) ? FACT_ASSIGN : FACT_DECLARE) ||
+        !fact_child(field, ROLE_TYPE))
+      continue;
+    FOR_EACH_CHILD(target, field) {
+      if (target->role != ROLE_TARGET) continue;
+      NameHash name = hash_of(builder, fact_first_name(target));
+      g_array_append_val(builder->record_fields, name);
+      class->field_count++;
+    }
   }
 }
 
@@ -173,7 +179,7 @@ void walk_class(Builder *builder, Fact *fact, Fact *decorators, Scope scope) {
   }
   add_bases(builder, fact, index, &scope);
   outline_decorators(builder, decorators, fact, term, &scope);
-  if (body && builds_python(builder))
+  if (body && builder->facts->language != LANGUAGE_RUST)
     add_record_fields(builder, body, BUILT(builder, classes, Class, index));
   scope.class = index;
   scope.class_fact = fact;

@@ -156,6 +156,7 @@ TermRef term_of_type(Builder *builder, Fact *type, const Scope *scope) {
       if (*c != ':' || c[1] != ':') g_string_append_c(name, *c == ':' ? '.' : *c);
     }
     if (!g_ascii_isalpha(*name->str) && *name->str != '_') continue;
+    if (builder->facts->language == LANGUAGE_CUDA && strcmp(name->str, "struct") == 0) continue;
     program_expand(builder->program, name->str, builder->path);
     const ApiRow *row = program_find_path(builder->program, ":", builder->path->str);
     if (row && api_fixed_value(row, 0).kind == KIND_ARRAY) all = MAX(all, FOREIGN_TERM);

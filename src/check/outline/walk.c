@@ -192,6 +192,7 @@ static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
   }
   if (!is_defined_elsewhere(builder, fact, &scope)) {
     bind_values(builder, fact, &scope);
+    outline_initializers(builder, fact, &scope);
     note_shared_stream(builder, fact, &scope);
   }
   if (fact_is(target, FACT_NAME)) {
