@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +27,7 @@ class Run:
         self.process = subprocess.Popen(
             [build / "gpuguard", *arguments, *command],
             cwd=folder,
-            env={**os.environ, **driver_env, **paths, **env},
+            env={**os.environ, **driver_env, **paths, "TMPDIR": str(folder), **env},
             stderr=subprocess.PIPE,
             text=True,
         )
@@ -59,6 +60,7 @@ WORDS = {
     "deadlock": "the program is waiting for a lock",
     "absent_of_3": "1 never arrived at ncclAllReduce #10 (1024 bytes), which holds up ranks 0, 2",
     "absent_behind_another_of_4": "rank 3 never arrived at ncclAllReduce #10",
+    "never_receives_of_2": "rank 1 never arrived at ncclSend #10 ",
     "never_joins_of_2": "rank 1 never arrived at ncclAllReduce #1 ",
     "different_call_of_2": "rank 0 called ncclBroadcast #10 (1024 bytes, root 0) in place of",
     "left_early_of_2": "ncclAllReduce #12 (1024 bytes), which holds up rank 0; rank 1 is gone",
@@ -112,6 +114,19 @@ def test_each_python_shows_the_line(build, driver_env, tmp_path, python):
     run = Run(build, driver_env, tmp_path, script("deadlock", python))
     run.first_line()
     assert marks_of(run.end()) == SCENARIOS["deadlock"]
+
+
+def test_a_process_that_is_stopped(build, driver_env, tmp_path):
+    text = """
+import ctypes, os, signal
+ctypes.CDLL("libcuda.so.1").cuMemAlloc_v2(ctypes.byref(ctypes.c_void_p()), 8)
+os.kill(os.getpid(), signal.SIGSTOP)"""
+    run = Run(build, driver_env, tmp_path, [sys.executable, "-c", text])
+    assert "the program is stopped" in run.first_line()
+    [pulse] = tmp_path.glob("gpuguard-*/*.ggpulse")
+    os.kill(int(pulse.name.partition("-")[0]), signal.SIGKILL)
+    [hang] = run.end()
+    assert hang["severity"] == "error" and not hang["ended"]
 
 
 def test_a_native_program(build, driver_env, tmp_path, client):

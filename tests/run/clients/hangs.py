@@ -39,10 +39,10 @@ def compute():
         pass
 
 
-def join():
+def join(linked=True):
     from job_library import Rank
 
-    return Rank()
+    return Rank(linked=linked)
 
 
 def serve():
@@ -106,6 +106,15 @@ def absent_of_3():  # scenario
         rank.synchronize()
 
 
+def absent_from_an_unseen_nccl_of_2():  # scenario
+    rank = join(linked=False)
+    for step in range(STEPS):
+        if rank.rank == 1 and step == 9:
+            time.sleep(600)  # expect: hang
+        rank.all_reduce()
+        rank.synchronize()
+
+
 def absent_behind_another_of_4():  # scenario
     rank = join()
     pair = rank.split(rank.rank // 2)
@@ -116,6 +125,16 @@ def absent_behind_another_of_4():  # scenario
         rank.synchronize()
         rank.all_reduce()
         rank.synchronize()
+
+
+def never_receives_of_2():  # scenario
+    rank = join()
+    for step in range(STEPS):
+        work()
+        if rank.rank == 1 and step == 9:
+            time.sleep(600)  # expect: hang
+        (rank.receive if rank.rank else rank.send)(1 - rank.rank)
+    time.sleep(600)
 
 
 def never_joins_of_2():  # scenario
