@@ -84,6 +84,7 @@ typedef struct {
   uint32_t ended;              // HangEnd
   uint32_t thread;             // the one that matters, as an index plus 1; or 0
   uint32_t in_loop;            // that thread is inside the loop that feeds the GPU
+  uint32_t silent_rank;        // one of this node that has made no CUDA call, plus 1; or 0
 } PulseVerdict;
 
 typedef struct {

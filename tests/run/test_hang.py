@@ -61,6 +61,7 @@ WORDS = {
     "absent_of_3": "1 never arrived at ncclAllReduce #10 (1024 bytes), which holds up ranks 0, 2",
     "absent_behind_another_of_4": "rank 3 never arrived at ncclAllReduce #10",
     "never_receives_of_2": "rank 1 never arrived at ncclSend #10 ",
+    "never_calls_of_2": "; rank 1 never arrived, and has made no CUDA call yet",
     "never_joins_of_2": "rank 1 never arrived at ncclAllReduce #1 ",
     "different_call_of_2": "rank 0 called ncclBroadcast #10 (1024 bytes, root 0) in place of",
     "left_early_of_2": "ncclAllReduce #12 (1024 bytes), which holds up rank 0; rank 1 is gone",
@@ -78,7 +79,7 @@ def test_a_hang_is_reported_at_once_and_at_the_end(build, driver_env, tmp_path, 
     assert marks_of(findings) == SCENARIOS[scenario]
     assert "went on" not in findings[0]["message"]
     assert run.process.returncode == 1
-    size = scenario.rpartition("_of_")[2]
+    size = "1" if scenario == "never_calls_of_2" else scenario.rpartition("_of_")[2]
     assert len(findings[0]["ranks"]) == (int(size) if size.isdigit() else 1)
     assert all(scenario in [f["function"] for f in rank["stack"]] for rank in findings[0]["ranks"])
     assert f": {scenario}\n" in run.rest

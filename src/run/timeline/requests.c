@@ -1,7 +1,8 @@
 // A socket or a queue that a training loop waits for looks just like a server's. So a process is a
 // server only if its GPU work comes with requests: it is queued under a frame that handles one, or
-// while another thread or coroutine is in such a frame. Where no such frame is known, it is a
-// server if the thread that feeds the GPU also waits for connections, and trains no model.
+// while another thread or coroutine is in such a frame. Without a known framework, those frames are
+// the functions that start anew with each connection; failing that too, it is a server if the
+// thread that feeds the GPU also waits for connections, and trains no model.
 #include "run/timeline/requests.h"
 
 #include "log/census.h"
@@ -11,9 +12,10 @@
 typedef struct {
   const Process *process;
   Samples *samples;
-  GHashTable *feeding;  // the user's Python functions that lead to the main loop's work
-  bool has_handlers;    // some frame is known to handle a request
-  bool handlers_feed;   // and the GPU's work is queued under it
+  GHashTable *feeding;   // the user's Python functions that lead to the main loop's work
+  GHashTable *handlers;  // those that were found to serve a connection
+  bool has_handlers;     // some frame is known to handle a request
+  bool handlers_feed;    // and the GPU's work is queued under it
 } Server;
 
 static const LogCensus *census_at(const Server *server, guint index) {
@@ -33,22 +35,28 @@ static void *function_key(const LogPythonFrame *frame) {
   return GSIZE_TO_POINTER((uint64_t)frame->path << 32 | frame->function);
 }
 
-static bool is_feeding_coroutine(const Server *server, const LogCensusEntry *entry) {
-  for (uint32_t id = entry->flags & CENSUS_SUSPENDED ? entry->node : 0; id;) {
+static bool is_in_any(const Server *server, uint32_t id, GHashTable *functions) {
+  while (id && g_hash_table_size(functions)) {
     const LogSampleNode *node = server->process->nodes->pdata[id];
-    if (g_hash_table_contains(server->feeding, function_key(&node->python))) return true;
+    if (g_hash_table_contains(functions, function_key(&node->python))) return true;
     id = node->caller;
   }
   return false;
+}
+
+static bool is_feeding_coroutine(const Server *server, const LogCensusEntry *entry) {
+  return (entry->flags & CENSUS_SUSPENDED) && is_in_any(server, entry->node, server->feeding);
 }
 
 static bool holds_request(const Server *server, const LogCensusEntry *entry) {
   unsigned traits = place_of(server, entry)->traits;
   if (traits & CODE_AWAITS_REQUEST) return false;
   if (traits & CODE_HANDLES_REQUEST) return true;
-  if (traits & CODE_SERVES_CONNECTION) return !(entry->flags & CENSUS_READS);
-  return !server->has_handlers && !(traits & CODE_READS_STREAM) &&
-         is_feeding_coroutine(server, entry);
+  if ((traits & CODE_READS_STREAM) || (entry->flags & CENSUS_READS)) return false;
+  if ((traits & CODE_SERVES_CONNECTION) || is_in_any(server, entry->node, server->handlers))
+    return true;
+  return !server->has_handlers && is_feeding_coroutine(server, entry) &&
+         !(server->process->serves && (traits & CODE_AWAITS_QUEUE));
 }
 
 static bool any_request(const Server *server, guint index) {
@@ -118,12 +126,57 @@ static WorkCounts count_work(Server *server) {
   return work;
 }
 
+// The outermost of the user's Python functions in the stack, or NULL.
+static void *root_of(const Server *server, uint32_t id) {
+  void *root = NULL;
+  for (const LogSampleNode *node; id; id = node->caller) {
+    node = server->process->nodes->pdata[id];
+    if (node->is_python &&
+        owner_of(python_frame_traits(server->process, &node->python)) == OWNER_USER)
+      root = function_key(&node->python);
+  }
+  return root;
+}
+
+typedef struct {
+  guint last, starts;  // the last census that has it, plus 1; and how often it was new
+} Life;
+
+// A coroutine that feeds the GPU is missing from the suspended ones whenever it runs.
+static void find_handlers(Server *server) {
+  guint enough = server->process->serves ? 1 : MIN_STEPS;
+  g_autoptr(GHashTable) lives = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  for (guint i = 0; i < server->process->censuses->len; i++) {
+    FOR_ENTRIES(entry, server, i) {
+      void *root =
+          entry->flags & (CENSUS_FEEDS | CENSUS_LISTENS) ? NULL : root_of(server, entry->node);
+      if (!root) continue;
+      Life *life = g_hash_table_lookup(lives, root);
+      if (!life) g_hash_table_insert(lives, root, life = g_new0(Life, 1));
+      life->starts += life->last < i && !g_hash_table_contains(server->feeding, root);
+      life->last = i + 1;
+      if (life->starts >= enough || (place_of(server, entry)->traits & CODE_READS_STREAM))
+        g_hash_table_add(server->handlers, root);
+    }
+  }
+}
+
+static bool has_handlers_of_its_own(Server *server) {
+  find_handlers(server);
+  server->has_handlers = g_hash_table_size(server->handlers);
+  WorkCounts work = server->has_handlers ? count_work(server) : (WorkCounts){0};
+  if (2 * work.beside_request > work.all) return true;
+  g_hash_table_remove_all(server->handlers);
+  return server->has_handlers = false;
+}
+
 static bool is_server(Server *server) {
   enum { SOME = 8 };
-  bool listens = false;
+  bool feeds_and_listens = false, listens = false, known = server->process->serves;
   for (guint i = 0; i < server->process->censuses->len; i++) {
-    listens |= feeder_listens(server, i);
+    feeds_and_listens |= feeder_listens(server, i);
     FOR_ENTRIES(entry, server, i) {
+      listens |= entry->flags & CENSUS_LISTENS;
       server->has_handlers |=
           place_of(server, entry)->traits & (CODE_HANDLES_REQUEST | CODE_SERVES_CONNECTION);
     }
@@ -131,10 +184,14 @@ static bool is_server(Server *server) {
   WorkCounts work = count_work(server);
   server->handlers_feed = 2 * work.under_handler > work.all;
   server->has_handlers |= server->handlers_feed;
-  server->has_handlers |= server->process->serves && !listens;
-  if (server->handlers_feed || server->process->serves) return true;
-  if (!server->has_handlers) return listens && !work.trains;
-  return work.beside_request > (work.trains ? 0.9 * work.all : work.all / SOME);
+  if (server->has_handlers) {
+    return known || server->handlers_feed ||
+           work.beside_request > (work.trains ? 0.9 * work.all : work.all / SOME);
+  }
+  if (listens && !work.trains && has_handlers_of_its_own(server)) return true;
+  // This stretch's requests may all have been too short for a census.
+  server->has_handlers = known && !feeds_and_listens;
+  return known || (feeds_and_listens && !work.trains);
 }
 
 // Who the GPU is waiting for, the likeliest last.
@@ -254,7 +311,8 @@ static void add_own_samples(const Server *server, GArray *samples) {
 Requests requests_find(const Process *process, Samples *samples) {
   if (!process->censuses->len || process->main_loop < 0) return (Requests){0};
   g_autoptr(GHashTable) feeding = g_hash_table_new(NULL, NULL);
-  Server server = {process, samples, .feeding = feeding};
+  g_autoptr(GHashTable) handlers = g_hash_table_new(NULL, NULL);
+  Server server = {process, samples, feeding, .handlers = handlers};
   Requests requests = {is_server(&server), g_array_new(FALSE, FALSE, sizeof(LogSample))};
   (requests.serves ? add_server_samples : add_own_samples)(&server, requests.samples);
   return requests;

@@ -146,6 +146,14 @@ def never_joins_of_2():  # scenario
     rank.synchronize()
 
 
+def never_calls_of_2():  # scenario
+    if os.environ["RANK"] == "1":
+        time.sleep(600)
+    rank = join()
+    rank.all_reduce()
+    rank.synchronize()  # expect: hang
+
+
 def different_call_of_2():  # scenario
     rank = join()
     for step in range(STEPS):

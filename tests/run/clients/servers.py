@@ -135,6 +135,50 @@ def bare_event_loop():  # scenario
     asyncio.run(main(listener_with_client(keep_alive=True)))
 
 
+def bare_threads_and_a_worker():  # scenario
+    def answer(connection):
+        with connection, timed():
+            connection.recv(1000)
+            time.sleep(INSIDE)  # note: input-wait
+            jobs.put(done := threading.Event())
+            done.wait()
+            connection.sendall(b"done")
+
+    def accept():
+        while True:
+            threading.Thread(target=answer, args=[listener.accept()[0]]).start()
+
+    jobs, listener = queue.Queue(), listener_with_client()
+    threading.Thread(target=accept).start()
+    while done := jobs.get():
+        work()
+        time.sleep(0.005)
+        done.set()
+
+
+def bare_event_loop_and_an_engine():  # scenario
+    async def engine(jobs):
+        while done := await jobs.get():
+            work()
+            await asyncio.sleep(0.005)
+            done.set()
+
+    async def main(listener):
+        async def answer(reader, writer):
+            with timed():
+                await reader.read(1000)
+                await asyncio.sleep(INSIDE)  # note: input-wait
+                jobs.put_nowait(done := asyncio.Event())
+                await done.wait()
+                writer.write(b"done")
+
+        jobs = asyncio.Queue()
+        await asyncio.start_server(answer, sock=listener)
+        await engine(jobs)
+
+    asyncio.run(main(listener_with_client()))
+
+
 def with_werkzeug():  # scenario
     from werkzeug.serving import make_server
 
@@ -175,6 +219,22 @@ def training_beside_a_status_page():  # scenario
             threading.Timer(INSIDE * 1.3, batches.put, [0]).start()
             batches.get()  # note: input-wait
             work()
+    os._exit(0)
+
+
+def training_beside_a_page_that_nobody_reads():  # scenario
+    def load():
+        while True:
+            time.sleep(INSIDE)
+            batches.put(0)
+
+    batches = queue.Queue()
+    threading.Thread(target=serve_http, args=(int, socket.create_server(HERE))).start()
+    threading.Thread(target=load).start()
+    cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+    for _ in range(REQUESTS):
+        batches.get()  # note: input-wait
+        work()
     os._exit(0)
 
 

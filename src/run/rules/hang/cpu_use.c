@@ -96,3 +96,36 @@ bool cpu_use_any_busy(const CpuUse *use, GHashTable *except) {
     if (((Use *)one)->busy && !g_hash_table_contains(except, pid)) return true;
   return false;
 }
+
+static int rank_of(int pid) {
+  static const char *const VARIABLES[] = {
+#define LAUNCHER(id, name, rank, ...) rank "=",
+#include "log/launchers.def"
+#undef LAUNCHER
+  };
+  g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid), *text = NULL;
+  gsize size = 0;
+  if (!g_file_get_contents(path, &text, &size, NULL)) return -1;
+  for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
+    for (const char *at = text; at < text + size; at += strlen(at) + 1) {
+      gint64 rank = 0;
+      if (g_str_has_prefix(at, VARIABLES[i]) &&
+          g_ascii_string_to_signed(at + strlen(VARIABLES[i]), 10, 0, G_MAXINT - 1, &rank, NULL))
+        return (int)rank;
+    }
+  }
+  return -1;
+}
+
+// Under `srun gpuguard run -- torchrun`, the launcher has inherited a number that is no rank's.
+int cpu_use_other_rank(const CpuUse *use, GHashTable *known) {
+  int inherited = rank_of(getpid());
+  GHashTableIter iterator;
+  g_hash_table_iter_init(&iterator, use->by_pid);
+  for (void *pid; g_hash_table_iter_next(&iterator, &pid, NULL);) {
+    int rank = rank_of(GPOINTER_TO_INT(pid));
+    if (rank >= 0 && rank != inherited && !g_hash_table_contains(known, GINT_TO_POINTER(rank)))
+      return rank;
+  }
+  return -1;
+}

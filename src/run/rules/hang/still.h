@@ -48,6 +48,8 @@ void cpu_use_update(CpuUse *use);
 bool cpu_use_is_busy(const CpuUse *use, int pid);
 // Whether any is busy that is not a key of `except`.
 bool cpu_use_any_busy(const CpuUse *use, GHashTable *except);
+// A rank that a launcher gave to one of them, and that is not a key of `known`; or -1.
+int cpu_use_other_rank(const CpuUse *use, GHashTable *known);
 // The letter that /proc has for the process, such as 'T' if it is stopped; 0 if it has ended.
 char process_state(int pid);
 

@@ -195,6 +195,18 @@ static GPtrArray *circle_of(const GPtrArray *on_gpu, Followed *first) {
   return circle;
 }
 
+static int silent_rank(const HangWatch *watch) {
+  g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+  GHashTableIter iterator;
+  g_hash_table_iter_init(&iterator, watch->followed);
+  for (void *element; g_hash_table_iter_next(&iterator, NULL, &element);) {
+    const Still *still = ((Followed *)element)->still;
+    if (still && still->pulse.head.rank.size)
+      g_hash_table_add(known, GINT_TO_POINTER(still->pulse.head.rank.rank));
+  }
+  return cpu_use_other_rank(watch->cpu, known);
+}
+
 static bool report_if_hung(HangWatch *watch, const GPtrArray *some, Report *report) {
   gint64 shortest_us = G_MAXINT64, now_us = g_get_real_time();
   for (guint i = 0; i < some->len; i++) {
@@ -204,11 +216,13 @@ static bool report_if_hung(HangWatch *watch, const GPtrArray *some, Report *repo
   }
   if (shortest_us < watch->limit_us) return false;
   watch->hangs++;
+  int silent = silent_rank(watch);
   for (guint i = 0; i < some->len; i++) {
     Followed *one = some->pdata[i];
     Pulse *pulse = &one->still->pulse;
     pulse->head.verdict.from_ns = (now_us - shortest_us) * 1000;
     pulse->head.verdict.until_ns = now_us * 1000;
+    pulse->head.verdict.silent_rank = silent < pulse->head.rank.size ? silent + 1 : 0;
     pulse->head.edition = 0;
     one->kept = pulse->head.verdict;
     one->hang = watch->hangs;

@@ -189,7 +189,11 @@ static void append_cause(GString *out, const GPtrArray *stills, const Peer *peer
   else
     g_string_append(out, "the program");
   g_string_append_printf(out, " %s %s", first->stills->len > 1 ? "are" : "is", first->doing);
-  if (unseen)
+  uint32_t silent = head_at(first->stills, 0)->verdict.silent_rank;
+  if (unseen && silent)
+    g_string_append_printf(out, "; rank %u never arrived, and has made no CUDA call yet",
+                           silent - 1);
+  else if (unseen)
     g_string_append_printf(out, "; of %d more of the job's ranks there is no record here", unseen);
   else if (first->peer->role == PEER_WAITS)
     g_string_append(out, "; every rank has called it");
@@ -202,6 +206,8 @@ static const char *hint_for(const Group *first, int unseen) {
   if (first->peer->role == PEER_ABSENT)
     return "make every rank reach each collective: look for a branch on the rank or on its data, "
            "and for loaders of different lengths";
+  if (unseen && still->pulse.head.verdict.silent_rank)
+    return "look at what that rank does before it first uses the GPU";
   if (unseen && !is_own_doing(still))
     return "the others may be at work on other nodes; with --keep-log on each, `gpuguard report "
            "DIR...` names the rank that is absent";
@@ -322,8 +328,8 @@ Finding *hang_finding(GPtrArray *stills, bool is_final, GString *stacks) {
   finding->message = g_string_free(message, FALSE);
   finding->hint = g_strdup(hint_for(first, unseen));
   // The ranks that are not seen may have had every reason to keep these waiting.
-  bool unexplained =
-      unseen && first->peer->role < PEER_ABSENT && !is_own_doing(first->stills->pdata[0]);
+  bool unexplained = unseen && !head->verdict.silent_rank && first->peer->role < PEER_ABSENT &&
+                     !is_own_doing(first->stills->pdata[0]);
   if (unexplained && (head->verdict.ended || !is_final)) finding->severity = SEVERITY_NOTE;
   json_object_update_new(
       finding->extra,
