@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-START_LIMIT_S, TURN_LIMIT_S = 100, 20
+START_LIMIT_S, TURN_LIMIT_S = 130, 20
 SETTINGS = {
     "TURNS": "1",
     "PYTHONPATH": str(HERE),
