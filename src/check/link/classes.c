@@ -127,6 +127,17 @@ bool class_has_method(const Linker *linker, uint32_t class, NameHash name) {
   return nearest_cell(linker, class, name)->is_method;
 }
 
+uint32_t class_member(const Linker *linker, uint32_t class, NameHash name) {
+  return nearest_cell(linker, class, name)->node;
+}
+
+bool class_descends(const Linker *linker, uint32_t class, uint32_t ancestor) {
+  for (uint32_t i = 0; i < linker->classes[class].ancestors.count; i++) {
+    if (ancestor_at(linker, class, i) == ancestor) return true;
+  }
+  return false;
+}
+
 NameHash find_implicit(const Linker *linker, uint32_t class, Implicit implicit) {
   const NameHash *name = implicit_methods(implicit);
   while (*name && !class_declares(linker, class, *name)) name++;

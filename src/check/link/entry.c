@@ -79,12 +79,7 @@ static void follow(Search *search, uint32_t function) {
 }
 
 static bool is_ancestor(const Search *search, uint32_t ancestor, uint32_t class) {
-  for (uint32_t i = 0;
-       class < search->project->class_count && i < search->linker->classes[class].ancestors.count;
-       i++) {
-    if (ancestor_at(search->linker, class, i) == ancestor) return true;
-  }
-  return false;
+  return class < search->project->class_count && class_descends(search->linker, class, ancestor);
 }
 
 // The edges of one call. Its object is made out of sight if it may be of several classes, and the

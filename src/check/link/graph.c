@@ -73,6 +73,56 @@ static bool is_dispatched(const Linker *linker, uint32_t call) {
   return false;
 }
 
+static uint32_t class_of(const Linker *linker, uint32_t function) {
+  const Project *project = linker->project;
+  return linker
+      ->classes[project->unit_of_function[function]->first_class +
+                project_function(project, function)->class]
+      .home;
+}
+
+static uint32_t caller_of(const Linker *linker, const Target *target) {
+  return function_at_region(linker->unit_of_call[target->call],
+                            call_at(linker, target->call)->region);
+}
+
+// By function: it calls another of its own name, as with `super().update()`.
+static bool *find_extenders(const Linker *linker) {
+  const Project *project = linker->project;
+  bool *extends = g_new0(bool, project->function_count + 1);
+  for (guint i = 0; i < linker->targets.len; i++) {
+    const Target *target = AT(linker, targets, Target, i);
+    uint32_t caller = caller_of(linker, target);
+    extends[caller] |=
+        target->kind != TARGET_CLASS &&
+        project_function(project, caller)->name == project_function(project, target->callee)->name;
+  }
+  return extends;
+}
+
+// A method's `self.part()` is not the part of a subclass that replaces the method itself.
+static bool is_replaced(const Linker *linker, const Target *target, const bool *extends) {
+  const Project *project = linker->project;
+  uint32_t caller = caller_of(linker, target);
+  const Function *method = project_function(project, caller);
+  const Term *terms = linker->unit_of_call[target->call]->summary.outline.terms.at;
+  const Term *callee = &terms[call_at(linker, target->call)->callee];
+  if (method->class == NONE || project_function(project, target->callee)->class == NONE ||
+      callee->kind != TERM_MEMBER || terms[callee->of].kind != TERM_INSTANCE ||
+      terms[terms[callee->of].of].kind != TERM_CLASS)
+    return false;
+  uint32_t class = class_of(linker, target->callee);
+  if (!class_descends(linker, class, class_of(linker, caller))) return false;
+  bool is_other = false;
+  FOR_EACH_OBJECT(linker, found, class_member(linker, class, method->name)) {
+    if (object_kind(found) != OBJECT_FUNCTION || object_index(found) == caller ||
+        extends[object_index(found)])
+      return false;
+    is_other = true;
+  }
+  return is_other;
+}
+
 static EdgeKind kind_of_edge(const Linker *linker, const Target *target) {
   uint32_t count = linker->callee_counts[target->call];
   if (target->kind == TARGET_NAMED) return EDGE_NAMED;
@@ -103,11 +153,12 @@ static void sort_edges(Project *project) {
 
 void make_edges(Linker *linker) {
   uint32_t *counts = linker->callee_counts = g_new0(uint32_t, linker->project->call_count + 1);
+  g_autofree bool *extends = find_extenders(linker);
   const Target *targets = (const Target *)linker->targets.data;
   for (guint i = 0; i < linker->targets.len; i++)
     counts[targets[i].call] += targets[i].kind != TARGET_CLASS;
   for (guint i = 0; i < linker->targets.len; i++) {
-    if (targets[i].kind != TARGET_CLASS)
+    if (targets[i].kind != TARGET_CLASS && !is_replaced(linker, &targets[i], extends))
       add_call_edge(linker, targets[i].call, targets[i].callee, kind_of_edge(linker, &targets[i]));
   }
   for (guint i = 0; i < linker->loose_calls.len; i++) {

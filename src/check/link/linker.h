@@ -171,6 +171,10 @@ void find_roots(Linker *linker);
 uint32_t cell_of(Linker *linker, Object owner, NameHash name);
 bool class_declares(const Linker *linker, uint32_t class, NameHash name);
 bool class_has_method(const Linker *linker, uint32_t class, NameHash name);
+// The node of the nearest member of that name.
+uint32_t class_member(const Linker *linker, uint32_t class, NameHash name);
+// Is it that class, or a subclass?
+bool class_descends(const Linker *linker, uint32_t class, uint32_t ancestor);
 uint32_t view_of(Linker *linker, Object owner, NameHash name);
 // The first of the methods that the class has, or 0.
 NameHash find_implicit(const Linker *linker, uint32_t class, Implicit implicit);

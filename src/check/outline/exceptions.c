@@ -28,12 +28,15 @@ static bool asserts_false(Builder *builder, Fact *fact) {
   return fact_is(claim, FACT_BOOL) && g_ascii_tolower(*fact_name(builder->facts, claim)) == 'f';
 }
 
-// A branch that warns, ends in an error, or leaves the step loop, is not taken on every step.
+// A branch that warns, ends in an error, or saves a file in the step loop or leaves it, is not
+// taken on every step.
 RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope) {
   Fact *last = last_statement(body);
   if (!last) return REGION_FUNCTION;
   FOR_EACH_CHILD(statement, body) {
-    if (statement->kind == FACT_STATEMENT && call_has(builder, fact_first(statement), TRAIT_WARNS))
+    Fact *call = statement->kind == FACT_STATEMENT ? fact_first(statement) : NULL;
+    if (call_has(builder, call, TRAIT_WARNS) ||
+        (scope->in_step_loop && call_has(builder, call, TRAIT_SAVES)))
       return REGION_RARE;
   }
   bool is_continue = fact_text_starts(builder->facts, last, "continue");

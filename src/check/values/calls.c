@@ -232,7 +232,8 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
     if (returned.kind == KIND_ARRAY) note_gpu_work(ev, returned);
     return returned;
   }
-  if (is_python(ev) && program_classes(ev->program, callee) & NAMED(TOKENIZER)) {
+  if (is_python(ev) && (program_classes(ev->program, callee) & NAMED(TOKENIZER) ||
+                        has_keyword(operands, "return_tensors"))) {
     Value tokens = value_array(LIBRARY_TORCH, PLACE_LIKELY_HOST);
     tokens.unsure = true;
     return tokens;

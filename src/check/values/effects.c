@@ -297,6 +297,11 @@ Value apply_row(Evaluator *ev, const ApiRow *row, Fact *fact, const Operands *op
   Invocation call = {row, fact, operands, operand_value(operands, row->subject),
                      operand_value(operands, row->source)};
   read_scalars(ev, &call);
+  if (row_has(row, TRAIT_NEEDS_HOST) && fact_is(operands->at[0].fact, FACT_NAME) &&
+      call.subject.place != PLACE_DEVICE) {
+    call.subject.place = PLACE_HOST;
+    variable_write(ev, operands->at[0].fact, call.subject);
+  }
   if (row_has(row, TRAIT_CLOCK)) note_clock(ev, fact);
   Value result = apply_effect(ev, &call, row_result(ev, row, operands));
   note_host_array(ev, &call, result);
