@@ -51,6 +51,14 @@ static void describe_ending(Report *report, const Launch *launch) {
   g_string_prepend(report->headline, line);
 }
 
+static void describe_kept_ending(Report *report, const Job *job) {
+  json_object_set_new(report->summary, "exit_status", json_integer(job->status));
+  g_autofree char *line =
+      g_strdup_printf("The program in %s failed with status %d; this is its run until then.\n",
+                      job->failed_in, job->status);
+  g_string_prepend(report->headline, line);
+}
+
 void run_report_forbidden(const Job *job, Report *report) {
   g_autoptr(GString) backtraces = g_string_new("");
   job_gather_forbidden(job, report, backtraces);
@@ -143,9 +151,14 @@ int run_report(RunOptions *options, const Job *job, Launch *launch) {
   run_report_forbidden(job, report);
   report_load_sources(report);
   summary_write(scene);
-  if (launch) describe_ending(report, launch);
+  if (launch)
+    describe_ending(report, launch);
+  else if (job->status)
+    describe_kept_ending(report, job);
   bool over_limit = false, judged = judge(options, scene, &over_limit, &error);
   bool drawn = write_pictures(options, conclusion, judged ? &error : NULL);
+  for (guint i = 0; options->folders && i < job->lost->len; i++)
+    report_skip(report, NULL, "%s", (char *)job->lost->pdata[i]);
   if (job_is_partial(job))
     report_skip(report, NULL, "the recording is partial");
   else if (!job_is_whole(job) &&

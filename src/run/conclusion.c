@@ -40,6 +40,9 @@ Conclusion *conclusion_new(const Job *job, const Result *main) {
   summary_write_out_of_memory(analysis->report, job);
   if (main->timed)
     conclusion->scene.ledger = ledger_new(analysis, job, conclusion->scene.ranks, main);
+  const RankRow *rank = conclusion->scene.rank;
+  if (conclusion->scene.ledger && rank && !ranks_are_whole(conclusion->scene.ranks))
+    conclusion->scene.ledger->doubtful_us = rank->transfer_us;
   return conclusion;
 }
 

@@ -69,11 +69,17 @@ def run_job(command, env, folder):
     return done
 
 
-def test_torchrun(watch, env, check):
+@pytest.fixture
+def around(env):
+    """A sanitized probe would also look for the launcher's own leaks."""
+    return {**env, "ASAN_OPTIONS": "detect_leaks=0"}
+
+
+def test_torchrun(watch, around, check):
     if not TORCHRUN.exists():
         pytest.skip("no PyTorch: `make test` installs it where there is micromamba")
     place = ["--master-addr", "127.0.0.1", "--master-port", slurm.free_ports(1)[0]]
-    run = watch(TORCHRUN, *place, "--nproc-per-node", 2, "--no-python", *PROGRAM, env=env)
+    run = watch(TORCHRUN, *place, "--nproc-per-node", 2, "--no-python", *PROGRAM, env=around)
     assert run.summary["exit_status"] == 0, run.stderr
     assert not run.summary["partial"]
     check(run.report, 2, "torchrun")
@@ -86,8 +92,8 @@ def mpirun():
     return [path, "--allow-run-as-root", "--oversubscribe", *loopback, "-n", "3"]
 
 
-def test_around_open_mpi(watch, env, check, mpirun):
-    run = watch(*mpirun, *PROGRAM, env=env)
+def test_around_open_mpi(watch, around, check, mpirun):
+    run = watch(*mpirun, *PROGRAM, env=around)
     assert run.summary["exit_status"] == 0, run.stderr
     check(run.report, 3, "Open MPI")
 
@@ -98,6 +104,15 @@ def test_inside_open_mpi(env, check, merged, each_rank, mpirun, tmp_path):
     report = merged("logs")
     assert not report["summary"]["partial"]
     check(report, 3, "Open MPI")
+
+
+def test_ranks_with_one_output_each_get_a_file(build, env, mpirun, tmp_path):
+    options = ["--fail-on=never", "--format=json", "-o", "out.json", "--html=page"]
+    run_job([*mpirun, build / "gpuguard", "run", *options, "--", *PROGRAM], env, tmp_path)
+    ranks = {p.name: json.loads(p.read_text())["summary"]["rank"] for p in tmp_path.glob("out*")}
+    assert sorted(ranks.values()) == [0, 1, 2]
+    assert all(name in ("out.json", f"out.rank-{rank}.json") for name, rank in ranks.items())
+    assert (len(list(tmp_path.glob("page*"))), list(tmp_path.glob(".*"))) == (3, [])
 
 
 @pytest.fixture(scope="module")

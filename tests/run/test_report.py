@@ -136,6 +136,35 @@ def test_a_second_run_of_a_rank_is_named(nodes, merge, tmp_path):
     assert (ranks, f"repeats a rank that is in {nodes[2]}" in named) == ([0, 1, 2], True)
 
 
+def test_the_longest_attempt_of_a_restarted_job_is_the_one(gpuguard, nodes, merge):
+    for node in nodes:
+        edit(node, lambda result: result["place"][0].update(job=7))
+        first = json.loads(profile_in(node).read_text())
+        first["result"]["pid"] = 1
+        first["result"]["place"][0]["world"] = 5
+        for loop in first["result"]["loops"]:
+            loop["ns"] //= 2
+        profile_in(node).with_name("1.ggprofile").write_text(json.dumps(first))
+    assert merge(*nodes) == ([0, 1, 2], "")
+    rows = json.loads(gpuguard("report", "--format=json", *nodes).stdout)["summary"]["ranks"]
+    assert 1 not in {row["pid"] for row in rows}
+
+
+def test_a_program_that_failed_is_said_to_and_meets_no_limit(gpuguard, watch, client):
+    line = f"{client} host_and_device_take_turns; exit 3"
+    watch("sh", "-c", line, options=["--keep-log", "kept"])
+    done = gpuguard("report", "--max-idle=100", "--fail-on=never", "kept")
+    assert done.returncode == 2
+    assert "The program in kept failed with status 3" in done.stdout
+    assert "Idle limit not judged" in done.stdout
+
+
+def test_every_format_names_what_is_missing(gpuguard, nodes):
+    for name in ("json", "sarif", "github"):
+        done = gpuguard("report", "--format", name, *nodes[:2])
+        assert "rank 2 of 3 has no profile" in done.stdout
+
+
 def test_an_unrelated_run_is_named(nodes, merge, watch, client):
     watch(client, "host_and_device_take_turns", options=["--keep-log", "other"])
     ranks, named = merge("other", *nodes)

@@ -210,6 +210,26 @@ def test_waiting_counts_against_the_idle_limit(script, report):
         assert report(train(script, 2, delay), "--max-idle", "5")[0]["max_idle"]["met"] == met
 
 
+def test_a_rank_alone_is_not_said_to_be_busy_in_its_collectives(script, gpuguard, tmp_path):
+    waiting, _ = train(script, 2, on({1}, CAUSES["host-work"])).save(tmp_path / "job")
+    done = gpuguard("run", "--from-log", waiting, "--max-idle", "20")
+    assert done.returncode == 2
+    assert "Idle limit not judged" in done.stderr
+    assert "The GPU is busy" not in done.stderr
+    assert gpuguard("run", "--from-log", waiting, "--max-idle", "70").returncode == 0
+
+
+def test_the_late_rank_may_change_from_stretch_to_stretch(script, gpuguard, tmp_path):
+    def delay(rank, step):
+        rank.host(EXTRA, 20_000 * (rank.number == step // 200))
+
+    for rank in train(script, 2, delay, True, steps=400).ranks:
+        rank.save(tmp_path / "logs", pid=1 + rank.number)
+    done = gpuguard("run", "--from-log=logs", "--stretch-kb=16", "--format=json")
+    for row in json.loads(done.stdout)["summary"]["ranks"]:
+        assert (row["busy_us"], row["wait_us"]) == pytest.approx((11_000, 10_000), rel=0.05)
+
+
 def test_a_comment_on_the_late_line_accepts_it(script, report):
     lines = script.read_text().splitlines()
     lines[EXTRA - 1] += "  # gpu-ok: this rank keeps the books"

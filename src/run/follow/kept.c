@@ -100,6 +100,8 @@ static bool read_folder(Job *job, const char *folder, const FoldOptions *options
   g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
   if (!listing) return false;
   job->unfinished |= launch_left_unfinished(folder);
+  if (!job->status && (job->status = launch_left_status(folder)))
+    job->failed_in = g_intern_string(folder);
   Reading reading = reading_for(folder, options, preference);
   g_autoptr(GHashTable) stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (const char *name; (name = g_dir_read_name(listing));) {

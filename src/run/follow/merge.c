@@ -33,15 +33,14 @@ static bool is_new(GHashTable *seen, const Result *result) {
                             result->place.rank, result->start_ns));
 }
 
-static void read_folder(const char *folder, const FoldOptions *options, Job *merged,
-                        GArray *members, GHashTable *seen) {
+// Returns all of the folder's job but its results.
+static Job *read_folder(const char *folder, const FoldOptions *options, GArray *members,
+                        GHashTable *seen) {
   g_autoptr(GError) error = NULL;
-  g_autoptr(Job) job = job_read(folder, options, PREFER_PROFILES, &error);
-  if (!job || (!job->results->len && !job->lost->len)) {
-    g_ptr_array_add(merged->lost, job ? g_strdup_printf("%s holds no profile", folder)
-                                      : g_strdup(error->message));
-    return;
-  }
+  Job *job = job_read(folder, options, PREFER_PROFILES, &error);
+  if (!job) g_ptr_array_add((job = job_new())->lost, g_strdup(error->message));
+  if (!job->results->len && !job->lost->len)
+    g_ptr_array_add(job->lost, g_strdup_printf("%s holds no profile", folder));
   const Result *main = job_main_result(job);
   for (guint i = 0; i < job->results->len; i++)
     if (result_is_rank(job_result(job, i))) main = NULL;
@@ -54,7 +53,7 @@ static void read_folder(const char *folder, const FoldOptions *options, Job *mer
     else
       result_free(result);
   }
-  job_take(merged, g_steal_pointer(&job));
+  return job;
 }
 
 // NULL if they may be of one job. The programs decide only where nothing better does.
@@ -68,7 +67,12 @@ static const char *difference(const Member *first, const Member *second) {
   return proven || first->program == second->program ? NULL : "another program";
 }
 
-// Of equally common ones, the first.
+static uint64_t steady_ns(const Member *member) {
+  const LoopTotals *loop = result_main_loop(member->result);
+  return loop ? loop->ns : 0;
+}
+
+// Of equally common ones, the longest.
 static const Member *commonest(const Member *all, guint count) {
   g_autoptr(GHashTable) votes = g_hash_table_new(NULL, NULL);
   const Member *best = NULL;
@@ -81,11 +85,24 @@ static const Member *commonest(const Member *all, guint count) {
         hash_mix(hash_mix(hash_mix(1, place->size), place->job ^ mark), place->world));
     guint own = GPOINTER_TO_UINT(g_hash_table_lookup(votes, key)) + 1;
     g_hash_table_insert(votes, key, GUINT_TO_POINTER(own));
-    if (own < most) continue;
+    if (own < most || (own == most && steady_ns(member) < steady_ns(best))) continue;
     most = own;
     best = member;
   }
   return best;
+}
+
+// A launcher that starts its ranks again keeps its name for the job.
+static bool is_other_attempt(const Member *member, const Member *reference, const Member *all,
+                             guint count) {
+  const RankPlace *place = &member->result->place, *wanted = &reference->result->place;
+  if (!place->job || place->job != wanted->job || place->size != wanted->size) return false;
+  for (const Member *other = all; other < all + count; other++) {
+    if (other->folder == member->folder && other->result->place.rank == place->rank &&
+        other->leads && !difference(other, reference))
+      return true;
+  }
+  return false;
 }
 
 static void mark_foreign(Member *all, guint count) {
@@ -93,7 +110,8 @@ static void mark_foreign(Member *all, guint count) {
   g_autoptr(GHashTable) folders = g_hash_table_new(NULL, NULL);  // by rank
   for (Member *member = all; member < all + count; member++) {
     const char *why = member->leads ? difference(member, reference) : NULL;
-    member->why_foreign = why ? g_strdup_printf("is of %s", why) : NULL;
+    if (why && !is_other_attempt(member, reference, all, count))
+      member->why_foreign = g_strdup_printf("is of %s", why);
     if (why || !result_is_rank(member->result)) continue;
     void *rank = GINT_TO_POINTER(member->result->place.rank);
     const char *folder = g_hash_table_lookup(folders, rank);
@@ -113,9 +131,8 @@ static char *describe_foreign(const Member *member) {
                          which, member->why_foreign);
 }
 
-// A folder's other processes go or stay with those that lead it.
-static void take_members(Job *job, Member *all, guint count) {
-  g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+// A folder's other processes go or stay with those that lead it. `kept` gets the folders that stay.
+static void take_members(Job *job, Member *all, guint count, GHashTable *kept) {
   for (const Member *member = all; member < all + count; member++)
     if (member->leads && !member->why_foreign) g_hash_table_add(kept, (void *)member->folder);
   for (Member *member = all; member < all + count; member++) {
@@ -126,10 +143,6 @@ static void take_members(Job *job, Member *all, guint count) {
       result_free(member->result);
     g_free(member->why_foreign);
   }
-  g_ptr_array_set_size(job->folders, 0);
-  for (const Member *member = all; member < all + count; member++)
-    if (g_hash_table_remove(kept, member->folder))
-      g_ptr_array_add(job->folders, g_strdup(member->folder));
 }
 
 static void name_missing(Job *job) {
@@ -150,14 +163,33 @@ static void name_missing(Job *job) {
   g_ptr_array_add(job->lost, g_string_free(text, FALSE));
 }
 
+static bool has_member_in(const GArray *members, const char *folder) {
+  for (guint i = 0; i < members->len; i++)
+    if (g_array_index(members, Member, i).folder == folder) return true;
+  return false;
+}
+
 Job *job_merge_folders(char *const *folders, const FoldOptions *options) {
   Job *job = job_new();
   g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(Member));
   g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  for (; *folders; folders++) read_folder(*folders, options, job, members, seen);
-  if (!members->len) return job;
-  mark_foreign((Member *)(void *)members->data, members->len);
-  take_members(job, (Member *)(void *)members->data, members->len);
+  g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+  g_autoptr(GPtrArray) rests = g_ptr_array_new();
+  for (guint i = 0; folders[i]; i++)
+    g_ptr_array_add(rests, read_folder(folders[i], options, members, seen));
+  if (members->len) {
+    mark_foreign((Member *)(void *)members->data, members->len);
+    take_members(job, (Member *)(void *)members->data, members->len, kept);
+  }
+  for (guint i = 0; folders[i]; i++) {
+    Job *rest = rests->pdata[i];
+    // Another job's hangs and failures are not this one's.
+    if (!g_hash_table_contains(kept, folders[i]) && has_member_in(members, folders[i])) {
+      g_ptr_array_set_size(rest->folders, 0);
+      rest->status = rest->unfinished = 0;
+    }
+    job_take(job, rest);
+  }
   name_missing(job);
   return job;
 }

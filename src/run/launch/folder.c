@@ -89,8 +89,7 @@ bool folder_name_is_member(const char *name) {
   return g_str_has_prefix(name, "rank-") || g_str_has_prefix(name, "host-");
 }
 
-// -1 unless a launcher started this command as one of several.
-static gint64 own_rank(void) {
+gint64 launcher_own_rank(void) {
   for (size_t i = 0; i < G_N_ELEMENTS(LAUNCHERS); i++) {
     const char *rank = g_getenv(LAUNCHERS[i].rank), *size = g_getenv(LAUNCHERS[i].size);
     gint64 number = 0;
@@ -127,7 +126,7 @@ static int claim_member(Folder *folder, const char *kept, const char *name) {
 
 static int claim_kept(Folder *folder, const char *kept) {
   if (g_mkdir_with_parents(kept, 0777) != 0) return errno == EEXIST ? ENOTDIR : errno;
-  gint64 rank = own_rank();
+  gint64 rank = launcher_own_rank();
   if (rank >= 0) {
     g_autofree char *name = g_strdup_printf("rank-%d", (int)rank);
     return holds_only(kept, true) ? claim_member(folder, kept, name) : EEXIST;

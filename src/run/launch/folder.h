@@ -19,6 +19,8 @@ void folder_release(Folder *folder);
 // For a program that did not start: a kept folder must be empty for the next try.
 void folder_empty(const Folder *folder);
 
+// -1 unless a launcher started this command as one of several.
+gint64 launcher_own_rank(void);
 // Whether the name is that of a rank's or a host's folder.
 bool folder_name_is_member(const char *name);
 // Whether its command is still watching, or was killed.

@@ -137,7 +137,8 @@ static void wait_for(pid_t child, Launch *launch) {
   launch->status = launch->signal ? 128 + launch->signal : WEXITSTATUS(status);
 }
 
-// Lies in the folder until the program and its children have ended well.
+// Lies in the folder until the program and its children have ended well. After a failure, it holds
+// the status.
 static char *unfinished_mark(const char *folder) {
   return g_build_filename(folder, "unfinished", NULL);
 }
@@ -145,6 +146,14 @@ static char *unfinished_mark(const char *folder) {
 bool launch_left_unfinished(const char *folder) {
   g_autofree char *mark = unfinished_mark(folder);
   return g_file_test(mark, G_FILE_TEST_EXISTS);
+}
+
+int launch_left_status(const char *folder) {
+  g_autofree char *mark = unfinished_mark(folder), *text = NULL;
+  gint64 status = 0;
+  if (g_file_test(mark, G_FILE_TEST_IS_REGULAR) && g_file_get_contents(mark, &text, NULL, NULL))
+    g_ascii_string_to_signed(text, 10, 0, 255, &status, NULL);
+  return (int)status;
 }
 
 bool launch_start(const LaunchOptions *options, Launch *launch, GError **error) {
@@ -177,6 +186,8 @@ void launch_wait(const LaunchOptions *options, Launch *launch) {
   }
   g_autofree char *mark = unfinished_mark(launch->folder.path);
   if (!launch->status && !(launch->still_running && launch->still_running->len)) remove(mark);
+  g_autofree char *status = g_strdup_printf("%d", launch->status);
+  if (launch->status) g_file_set_contents(mark, status, -1, NULL);
 }
 
 void launch_clear(Launch *launch) {

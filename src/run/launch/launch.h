@@ -29,6 +29,8 @@ bool launch_start(const LaunchOptions *options, Launch *launch, GError **error);
 void launch_wait(const LaunchOptions *options, Launch *launch);
 // Whether the logs in the folder are of a program that failed, or was not seen to its end.
 bool launch_left_unfinished(const char *folder);
+// The status with which it failed, or 0.
+int launch_left_status(const char *folder);
 // Removes a temporary folder. May be called twice.
 void launch_clear(Launch *launch);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)

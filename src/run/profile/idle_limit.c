@@ -8,7 +8,12 @@ bool idle_limit_apply(double percent, const Ledger *ledger, Analysis *analysis, 
   double own = profile_worst_idle_percent(ledger->profile);
   double worst = MAX(own, ledger->idlest_other ? ledger->other_idle_percent : 0);
   *exceeded = worst > percent;
-  bool partial = !job_is_whole(ledger->job);
+  bool doubtful =
+      !*exceeded && own + 100 * ledger->doubtful_us / MAX(ledger->step_us, 1e-9) > percent;
+  if (doubtful)
+    report_skip(analysis->report, NULL,
+                "--max-idle needs the other ranks, to tell waiting in collectives from work");
+  bool partial = doubtful || !job_is_whole(ledger->job);
   for (guint i = 0; own > percent && i < ledger->rows->len; i++) {
     Finding *finding = ledger_row(ledger, i)->stall->finding;
     if (!finding) continue;

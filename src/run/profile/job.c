@@ -19,6 +19,10 @@ void job_take(Job *job, Job *other) {
   g_ptr_array_extend_and_steal(job->lost, other->lost);
   g_ptr_array_extend_and_steal(job->folders, other->folders);
   job->unfinished |= other->unfinished;
+  if (!job->status) {
+    job->status = other->status;
+    job->failed_in = other->failed_in;
+  }
   g_free(other);
 }
 
@@ -67,5 +71,5 @@ double job_seen_share(const Job *job) {
 bool job_is_whole(const Job *job) {
   for (guint i = 0; i < job->results->len; i++)
     if (job_result(job, i)->windowed || !job_result(job, i)->ended) return false;
-  return !job_is_partial(job) && job_seen_share(job) == 1;
+  return !job->status && !job_is_partial(job) && job_seen_share(job) == 1;
 }

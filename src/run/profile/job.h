@@ -8,6 +8,9 @@ typedef struct {
   GPtrArray *lost;     // of char *: why a process has none
   bool unfinished;     // the program failed, or was not seen to its end
   GPtrArray *folders;  // of char *: where its logs are, with the records of its hangs
+  // Of a job that is read from its folders: a program that failed, and where; or 0 and NULL.
+  int status;
+  const char *failed_in;  // interned
 } Job;
 
 Job *job_new(void);

@@ -23,6 +23,7 @@ typedef struct {
   const Result *idlest_other;  // of the other processes with a loop of some length; may be NULL
   double other_idle_percent;
   const GPtrArray *stalls;  // the analysis's
+  double doubtful_us;       // of the busy time: in collectives with ranks that are not here
   uint32_t collectives;     // the Stall of the waits for other ranks, or 0
   double phase_us[PHASE_COUNT];
   // After ledger_value().

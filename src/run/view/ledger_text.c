@@ -124,7 +124,7 @@ static void append_table(GString *out, const Ledger *ledger) {
 
 static void append_outlook(GString *out, const Scene *scene) {
   const Ledger *ledger = scene->ledger;
-  bool busy = ledger->idle_us <= (1 - busy_share) * ledger->step_us;
+  bool busy = ledger->idle_us + ledger->doubtful_us <= (1 - busy_share) * ledger->step_us;
   if (busy)
     g_string_append(out,
                     "The GPU is busy in these steps: a faster step needs less work on it, or "

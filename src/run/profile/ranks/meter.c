@@ -73,7 +73,6 @@ static int by_kind_and_length(const void *a, const void *b) {
   return (first->device > second->device) - (first->device < second->device);
 }
 
-// Where their sizes are not known, the longer ones may only be larger.
 static void add_lengths(PeerMeter *meter, GPtrArray *tasks) {
   g_ptr_array_sort(tasks, by_kind_and_length);
   const Task **all = (const Task **)tasks->pdata;
@@ -83,9 +82,9 @@ static void add_lengths(PeerMeter *meter, GPtrArray *tasks) {
       us += all[end]->device;
     CollectiveTotals *kind = kind_of(meter, all[first]);
     double quick_us = all[first + (end - first) / QUICK_SHARE]->device;
+    kind->quick_us = kind->calls ? MIN(kind->quick_us, quick_us) : quick_us;
     kind->calls += end - first;
     kind->us += us;
-    kind->quick_us += collective_has_size(kind->key) ? MIN(quick_us * (end - first), us) : us;
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "run/timeline/collectives.h"
+
 // Of one kind of collective, over the ranks.
 typedef struct {
   double quick_us, mean_us;  // the least of each, for one call
@@ -71,6 +73,12 @@ static Quickest *quickest_of(const Ranks *ranks, const CollectiveTotals *kind) {
   return g_hash_table_lookup(ranks->quickest, GUINT_TO_POINTER(kind->key));
 }
 
+// Where their sizes are not known, the longer ones may only be larger.
+static double quick_us(const CollectiveTotals *kind) {
+  double mean_us = kind->us / kind->calls;
+  return collective_has_size(kind->key) ? MIN(kind->quick_us, mean_us) : mean_us;
+}
+
 static guint root_of(guint *parents, guint index) {
   while (parents[index] != index) index = parents[index] = parents[parents[index]];
   return index;
@@ -88,7 +96,7 @@ static void match_collectives(Ranks *ranks) {
         least = g_memdup2(&(Quickest){G_MAXDOUBLE, G_MAXDOUBLE, i}, sizeof *least);
         g_hash_table_insert(ranks->quickest, GUINT_TO_POINTER(kind->key), least);
       }
-      least->quick_us = MIN(least->quick_us, kind->quick_us / kind->calls);
+      least->quick_us = MIN(least->quick_us, quick_us(kind));
       least->mean_us = MIN(least->mean_us, kind->us / kind->calls);
       parents[root_of(parents, i)] = root_of(parents, least->first_row);
     }
@@ -100,7 +108,7 @@ static void match_collectives(Ranks *ranks) {
 
 double ranks_transfer_us(const Ranks *ranks, const CollectiveTotals *kind) {
   const Quickest *least = quickest_of(ranks, kind);
-  return least ? MIN(least->quick_us * kind->calls, kind->quick_us) : kind->quick_us;
+  return MIN(least ? least->quick_us : G_MAXDOUBLE, quick_us(kind)) * kind->calls;
 }
 
 double ranks_transfer_alone_us(const Ranks *ranks, const LoopTotals *loop) {

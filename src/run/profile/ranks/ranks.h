@@ -65,6 +65,10 @@ static inline RankRow *ranks_row(const Ranks *ranks, guint index) {
   return &g_array_index(ranks->rows, RankRow, index);
 }
 
+static inline bool ranks_are_whole(const Ranks *ranks) {
+  return (int)ranks->rows->len == ranks->size;
+}
+
 static inline bool result_is_rank(const Result *result) {
   return result->place.size > 1 && result->place.rank >= 0 &&
          result->place.rank < result->place.size;

@@ -27,7 +27,7 @@ const Shape COLLECTIVE_SHAPE = SHAPE(CollectiveTotals, NULL,
     FIELD(CollectiveTotals, place, FIRST),
     FIELD(CollectiveTotals, calls, SUM),
     FIELD(CollectiveTotals, us, SUM),
-    FIELD(CollectiveTotals, quick_us, SUM),
+    FIELD(CollectiveTotals, quick_us, LEAST),
     FIELD(CollectiveTotals, alone_us, SUM));
 
 const Shape HOST_SHAPE = SHAPE(HostTotals, host_join,

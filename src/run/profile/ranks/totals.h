@@ -19,7 +19,7 @@ typedef struct {
   const char *kernel;
   const Frame *place;
   double calls, us;
-  double quick_us;  // if each had been as quick as the quickest tenth
+  double quick_us;  // for one: within this, a tenth of some segment's were done
   double alone_us;  // when the device ran nothing else
 } CollectiveTotals;
 

@@ -1,8 +1,8 @@
 #include "run/view/ranks/groups.h"
 #include "run/view/ranks/ranks_view.h"
 
-// Less time in collectives than this share of a step needs no remark.
-static const double negligible = 0.02;
+// Shares of a step: in collectives at all, and waiting in them.
+static const double negligible = 0.02, in_turns = 0.1;
 
 Unit ranks_unit(const Ranks *ranks) {
   double longest = 0;
@@ -46,11 +46,14 @@ static void append_table(GString *out, const Ranks *ranks) {
 
 static void append_whose_ledger(GString *out, const Ranks *ranks, const RankRow *own) {
   g_string_append_printf(out, "This is the ledger of rank %d of %d", own->place->rank, ranks->size);
-  if (own == ranks->typical)
-    g_string_append(out, ranks->stragglers->len ? ", which waits as most do"
-                                                : ". No rank keeps the others waiting");
+  if (own == ranks->typical && ranks->stragglers->len)
+    g_string_append(out, ", which waits as most do");
+  else if (own == ranks->typical && ranks_are_whole(ranks))
+    g_string_append(out, own->wait_us > in_turns * own->step_us
+                             ? ". Every rank waits in collectives, and no one rank is the late one"
+                             : ", which sets the pace. No rank is later than most");
   g_string_append(out, ".\n");
-  if ((int)ranks->rows->len == ranks->size || own->transfer_us < negligible * own->step_us) return;
+  if (ranks_are_whole(ranks) || own->transfer_us < negligible * own->step_us) return;
   append_in_unit(g_string_append(out, "Of its busy time, "), own->transfer_us,
                  unit_for(own->step_us));
   g_string_append(out,

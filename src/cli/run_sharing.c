@@ -1,0 +1,58 @@
+// An output is replaced by renaming, so the lock is on a file beside it.
+#include "cli/run_sharing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+  char *path;
+  int file;
+} Claim;
+
+static void release(void *element) {
+  Claim *claim = element;
+  unlink(claim->path);
+  close(claim->file);
+  g_free(claim->path);
+  g_free(claim);
+}
+
+// False only if another command has it.
+static bool claim(Claims *claims, const char *output) {
+  struct stat status;
+  if (stat(output, &status) == 0 && !S_ISREG(status.st_mode)) return true;
+  g_autofree char *folder = g_path_get_dirname(output), *name = g_path_get_basename(output);
+  g_autofree char *path = g_strdup_printf("%s/.%s.gpuguard-lock", folder, name);
+  int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+  if (file < 0) return true;
+  if (flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(file);
+    return false;
+  }
+  g_ptr_array_add(claims, g_memdup2(&(Claim){g_steal_pointer(&path), file}, sizeof(Claim)));
+  return true;
+}
+
+static char *name_for_rank(const char *output, int rank) {
+  const char *name = strrchr(output, '/') ? strrchr(output, '/') + 1 : output;
+  const char *dot = strrchr(name, '.'), *ending = dot && dot > name ? dot : name + strlen(name);
+  return g_strdup_printf("%.*s.rank-%d%s", (int)(ending - output), output, rank, ending);
+}
+
+Claims *run_claim_outputs(RunOptions *options) {
+  Claims *claims = g_ptr_array_new_with_free_func(release);
+  char **outputs[] = {&options->output.path, &options->output.write_baseline, &options->html,
+                      &options->trace};
+  int rank = (int)launcher_own_rank();
+  for (size_t i = 0; rank >= 0 && i < G_N_ELEMENTS(outputs); i++) {
+    if (!*outputs[i] || claim(claims, *outputs[i])) continue;
+    g_autofree char *given = *outputs[i];
+    *outputs[i] = name_for_rank(given, rank);
+    trouble("another rank writes %s, so this one writes %s", given, *outputs[i]);
+  }
+  return claims;
+}

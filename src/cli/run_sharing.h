@@ -1,0 +1,11 @@
+// A launcher starts one command for each rank, and gives them all the same arguments.
+#pragma once
+
+#include "cli/run_options.h"
+
+// The outputs that this command has taken for itself, until it ends.
+typedef GPtrArray Claims;
+
+// Where another rank has taken an output, this one's becomes NAME.rank-N.ENDING.
+Claims *run_claim_outputs(RunOptions *options);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Claims, g_ptr_array_unref)
