@@ -84,3 +84,7 @@ KERNEL(streams_past_the_cache) {
   for (int i = INDEX; i < n; i += blockDim.x) atomicAdd(b, __ldcg(a + i));
   __threadfence();
 }
+
+KERNEL(only_awaits) {
+  while (atomicCAS((int *)a + threadIdx.x, 1, 0) != 1) continue;
+}

@@ -82,6 +82,8 @@ static void code_shows_flags(G_GNUC_UNUSED void **state) {
     assert_int_equal(sass_flag_uses(image_kernel(image, "awaits_volatile")), FLAG_AWAITED);
     assert_int_equal(sass_flag_uses(image_kernel(image, "awaits_acquire")), FLAG_AWAITED);
     assert_int_equal(sass_flag_uses(image_kernel(image, "awaits_atomic")), FLAG_AWAITED);
+    assert_int_equal(sass_flag_uses(image_kernel(image, "only_awaits")),
+                     FLAG_AWAITED | FLAG_ONLY_AWAITED);
     assert_int_equal(sass_flag_uses(image_kernel(image, "tells_host")), FLAG_FOR_HOST);
     assert_int_equal(sass_flag_uses(image_kernel(image, "streams_past_the_cache")), 0);
     for (size_t i = 0; i < G_N_ELEMENTS(expectations); i++)

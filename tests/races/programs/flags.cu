@@ -14,6 +14,21 @@ __global__ void consume(const float *in, float *out, volatile int *flag) {
   out[threadIdx.x] = in[threadIdx.x];
 }
 
+__global__ void await(volatile int *flag) {
+  while (!*flag) continue;
+  __threadfence();
+}
+
+CASE(clean_one_kernel_waits_for_its_stream) {
+  float *a = device(), *b = device();
+  auto *flag = reinterpret_cast<int *>(device());
+  cudaMemset(flag, 0, sizeof *flag);
+  cudaDeviceSynchronize();
+  produce<<<1, THREADS, 0, one>>>(a, flag);
+  await<<<1, 1, 0, two>>>(flag);
+  scale<<<1, THREADS, 0, two>>>(a, b);
+}
+
 CASE(pair_kernel_awaits_a_flag) {
   float *a = device(), *b = device();
   auto *flag = reinterpret_cast<int *>(device());

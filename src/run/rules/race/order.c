@@ -118,6 +118,15 @@ static void wait_for_event(Order *order, const Event *event, Reliance wait) {
   lanes_publish(&order->lanes, event->stream);
 }
 
+void order_add_gate(Order *order, uint32_t stream) {
+  add_gate(order, lanes_of(&order->lanes, stream));
+  lanes_publish(&order->lanes, stream);
+}
+
+bool order_has_several_lanes(const Order *order) {
+  return order->lanes.count > 1;
+}
+
 void order_may_signal(Order *order, uint32_t stream) {
   Lanes *lanes = &order->lanes;
   lanes_host_learns(lanes, &lanes_of(lanes, stream)->clock, VIEW_SIGNALLED, (Reliance){0});

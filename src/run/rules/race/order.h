@@ -41,6 +41,9 @@ void order_forget_stalls(Order *order);
 
 // Takes the records about host functions and graphs, before the call that they came with.
 void order_add_record(Order *order, const LogHead *record);
+// The stream's later work waits for something that we can't see.
+void order_add_gate(Order *order, uint32_t stream);
+bool order_has_several_lanes(const Order *order);
 // The host may see, unknown to us, that the stream has come this far.
 void order_may_signal(Order *order, uint32_t stream);
 

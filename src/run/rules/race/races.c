@@ -114,7 +114,7 @@ static bool heeds_signals(Races *races, const Event *event) {
 static bool take_call(Races *races, const Event *event) {
   races->index++;
   races->event = event;
-  races->free_never_waits = races->may_signal = false;
+  races->free_never_waits = races->may_signal = races->is_gate = false;
   if (event->flags & CALL_CAPTURED) graphs_note_captured(races->graphs, event);
   if (event->flags & CALL_CAPTURED && event->op == OP_ALLOC)
     allocations_forget(races->allocations, event->dst, event->bytes, true);
@@ -136,6 +136,7 @@ void races_add_event(Races *races, const Event *event) {
   uses_add_call(races, stall);
   if (!races->free_never_waits || event->flags & CALL_ASYNC)
     order_leave(races->order, event, stall);
+  if (races->is_gate) order_add_gate(races->order, event->stream);
   if (races->may_signal) order_may_signal(races->order, event->stream);
   if (event->op != OP_LAUNCH)
     staging_waited(races->staging, stall, event->op == OP_WAKE ? VIEW_SIGNALLED : VIEW_PROMISED);

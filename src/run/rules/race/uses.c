@@ -144,6 +144,11 @@ static void add_launch(Races *races) {
   if (ranges || !arguments.count) return;
   g_autoptr(Footprint) footprint = footprint_new(races->footprints, arguments);
   check_pointers(races, footprint);
+  // Reading a kernel's code takes time, which a process on one stream is spared.
+  races->is_gate = arguments.blocks == 1 && order_has_several_lanes(races->order) &&
+                   footprint_flag_uses(footprint) & FLAG_ONLY_AWAITED;
+  races->unjudged += races->is_gate && !races->position.gated;
+  if (races->is_gate) return;
   queue_launch(races, (Launch){.footprint = footprint}, arguments.kernel);
 }
 

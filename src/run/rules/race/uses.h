@@ -27,6 +27,7 @@ struct Races {
   Position position;
   uint32_t touched_by;  // the module whose code made the host's access, or 0
   bool free_never_waits;
+  bool is_gate;     // a kernel that does nothing but wait for a flag
   bool may_signal;  // it can tell the host how far its stream has come
 };
 

@@ -4,7 +4,13 @@
 
 #include "run/symbols/kernel/opcodes.h"
 
-enum { LONGEST_SPIN = 48, SCOPE_SYSTEM = 3, NO_REGISTER = 255 };
+enum {
+  LONGEST_SPIN = 48,
+  SCOPE_SYSTEM = 3,
+  NO_REGISTER = 255,
+  CODE_RED = 0x18e,
+  CODE_REDG = 0x1a6
+};
 
 static Instruction instruction_at(const SassCode *code, size_t index) {
   Instruction bits;
@@ -17,7 +23,9 @@ static bool sees_other_kernels(const SassCode *code, Instruction bits) {
   Opcode opcode = opcode_of(bits);
   if (opcode.operation != DO_GLOBAL || opcode.use == USE_WRITE) return false;
   uint32_t order = instruction_field(bits, 77, 4), result = instruction_field(bits, 16, 8);
-  if (opcode.use == USE_ATOMIC) return result && result != NO_REGISTER;
+  uint32_t operation = instruction_field(bits, 0, 9);
+  bool is_reduction = operation == CODE_RED || operation == CODE_REDG;  // which has no result
+  if (opcode.use == USE_ATOMIC) return !is_reduction && result != NO_REGISTER;
   return order == 0xa || order == (code->arch < 80 ? 0xb : 0x7);
 }
 
@@ -50,14 +58,16 @@ static int64_t distance_of(const SassCode *code, Instruction bits) {
 
 unsigned sass_flag_uses(const SassCode *code) {
   unsigned uses = 0;
+  bool stores = false;
   for (size_t at = 0; at < code->size / sizeof(Instruction); at++) {
     Instruction bits = instruction_at(code, at);
     Operation operation = opcode_of(bits).operation;
+    stores |= opcode_of(bits).use == USE_WRITE;
     if (operation == DO_FENCE && instruction_field(bits, 76, 3) == SCOPE_SYSTEM)
       uses |= FLAG_FOR_HOST;
     int64_t back = operation == DO_BRANCH ? -distance_of(code, bits) : 0;
     if (back > 0 && back <= MIN(LONGEST_SPIN, (int64_t)at + 1) && spins(code, at + 1 - back, at))
       uses |= FLAG_AWAITED;
   }
-  return uses;
+  return uses & FLAG_AWAITED && !stores ? uses | FLAG_ONLY_AWAITED : uses;
 }

@@ -4,8 +4,9 @@
 #include "run/symbols/kernel/sass.h"
 
 typedef enum {
-  FLAG_AWAITED = 1 << 0,   // it reads one address again and again, past the caches
-  FLAG_FOR_HOST = 1 << 1,  // it has a fence that reaches the host
+  FLAG_AWAITED = 1 << 0,       // it reads one address again and again, past the caches
+  FLAG_FOR_HOST = 1 << 1,      // it has a fence that reaches the host
+  FLAG_ONLY_AWAITED = 1 << 2,  // it stores nothing, so it waits for the work behind it
 } FlagUse;
 
 // FlagUses.
