@@ -122,8 +122,8 @@ void output_options_clear(OutputOptions *options) {
 
 static void add_suppressions_in(const char *path, GPtrArray *suppressions) {
   Language language = language_of_file(path);
-  if (language == LANGUAGE_NONE || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) return;
-  g_autoptr(GBytes) content = file_read(path, NULL);
+  if (language == LANGUAGE_NONE) return;
+  g_autoptr(GBytes) content = source_read(path);
   gsize size = 0;
   const char *text = content ? g_bytes_get_data(content, &size) : NULL;
   if (!text || !memmem(text, size, "gpu-ok", strlen("gpu-ok"))) return;

@@ -40,7 +40,7 @@ static inline void command_line_conceal(const char *words, size_t length, char *
   snprintf(out, size - ARGUMENTS_NOTE_LENGTH, "%.*s%s%s", (int)program, words, gap,
            script ? script : "");
   const char *rest = script ? script + strlen(script) : words + program;
-  if (rest + 1 >= end) return;
+  if (!rest || rest + 1 >= end) return;
   size_t rest_length = (size_t)(end - rest) - !end[-1];
   snprintf(out + strlen(out), ARGUMENTS_NOTE_LENGTH + 1, ARGUMENTS_MARK "%08x]",
            XXH32(rest, rest_length, 0));

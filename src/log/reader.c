@@ -75,7 +75,7 @@ static bool check_header(const char *path, LogHeader *header, GError **error) {
 }
 
 LogReader *reader_open(const char *path, size_t capacity, GError **error) {
-  LogHeader header;
+  LogHeader header = {0};
   if (!check_header(path, &header, error)) return NULL;
   void *buffer = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -101,9 +101,34 @@ GPtrArray *source_lines(GBytes *content) {
   return text_lines(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
 }
 
+static GHashTable *pinned;  // path → GBytes
+
+static GBytes *read_regular(const char *path) {
+  return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? file_read(path, NULL) : NULL;
+}
+
+bool source_is_pinned(const char *path) {
+  return pinned && g_hash_table_contains(pinned, path);
+}
+
+void source_pin(const char *path, GBytes *text) {
+  if (!pinned)
+    pinned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+  g_hash_table_insert(pinned, g_strdup(path), g_bytes_ref(text));
+}
+
+GBytes *source_read(const char *path) {
+  return source_is_pinned(path) ? g_bytes_ref(g_hash_table_lookup(pinned, path))
+                                : read_regular(path);
+}
+
+bool source_has_changed(const char *path) {
+  g_autoptr(GBytes) now = source_is_pinned(path) ? read_regular(path) : NULL;
+  return now && !g_bytes_equal(now, g_hash_table_lookup(pinned, path));
+}
+
 GPtrArray *file_lines(const char *path) {
-  g_autoptr(GBytes) content =
-      g_file_test(path, G_FILE_TEST_IS_REGULAR) ? file_read(path, NULL) : NULL;
+  g_autoptr(GBytes) content = source_read(path);
   return content ? source_lines(content) : text_lines("", 0);
 }
 

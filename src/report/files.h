@@ -23,6 +23,15 @@ bool file_write(const char *path, const char *text, size_t size, GError **error)
 bool files_check_outputs(const NamedFile *outputs, size_t output_count, const NamedFile *inputs,
                          size_t input_count, GError **error);
 
+// A source file's text: what was pinned for it, or else what it holds now. NULL unless it is a
+// regular file that can be read.
+GBytes *source_read(const char *path);
+// The text must be followed by a NUL.
+void source_pin(const char *path, GBytes *text);
+bool source_is_pinned(const char *path);
+// Whether it is pinned, and the file now holds another text.
+bool source_has_changed(const char *path);
+
 // 3 if the text starts with a UTF-8 byte order mark, else 0.
 size_t bom_size(const char *text, size_t size);
 // A text's lines, without the BOM or line endings. Free with g_ptr_array_unref().

@@ -41,7 +41,6 @@ static Job *load(const char *bytes, size_t size) {
 }
 
 static Conclusion *conclude(const Job *job) {
-  if (!job->results->len) return NULL;
   Conclusion *conclusion = conclusion_new(job, job_main_result(job));
   conclusion_rank(conclusion);
   summary_write(&conclusion->scene);
@@ -91,7 +90,7 @@ static void mutated_logs_are_safe(void **state) {
     options.stretch_bytes = round % 2 ? 1 << 20 : 8 * g_rand_int_range(random, 32, 256);
     options.skim_period = round % 3;
     g_autoptr(Job) job = load(copy, sample_size);
-    g_autoptr(Conclusion) conclusion = conclude(job);
+    if (job->results->len) conclusion_free(conclude(job));
     assert_int_equal(job->results->len + job->lost->len, 1);
   }
 }

@@ -269,6 +269,37 @@ def test_another_host_reads_what_was_published(start, gpuguard, tmp_path):
     assert counts(job.report()) == expected(150) and not list(tmp_path.glob("kept/*.ggsofar"))
 
 
+EDITED = """\
+import ctypes, glob, os, time
+cuda = ctypes.CDLL("libcuda.so.1")
+device, stream, result = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_int()
+cuda.cuMemAlloc_v2(ctypes.byref(device), ctypes.c_size_t(4))
+for step in range(20):
+    cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(4), stream)
+    cuda.cuStreamSynchronize(stream)  # gpu-ok: we time it
+    cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(4), stream)
+    cuda.cuMemcpyDtoH_v2(ctypes.byref(result), device, ctypes.c_size_t(4))
+while not glob.glob("kept/*.ggsource"):
+    time.sleep(0.02)
+text = open(__file__).read()
+open(__file__, "w").write("import sys\\nimport re\\n" + text)
+"""
+
+
+def test_source_that_is_edited_meanwhile_is_shown_as_it_ran(watch, gpuguard, tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(EDITED)
+    watched = watch("/usr/bin/python3", "train.py", options=["--keep-log", "kept"])
+    assert [(f["rule"], f["line"]) for f in watched.findings] == [("readback", 9)]
+    assert "cuMemcpyDtoH" in watched.findings[0]["source"]
+    again = gpuguard("report", "kept")
+    assert "train.py has changed" in again.stdout and "[sync]" not in again.stdout
+    script.write_text(
+        EDITED.replace("c_size_t(4))\nwhile", "c_size_t(4))  # gpu-ok: we log it\nwhile")
+    )
+    assert gpuguard("report", "kept").returncode == 0
+
+
 def window_end(folder: Path, name):
     settings = dict(line.split("=", 1) for line in (folder / "settings").read_text().splitlines())
     return int(settings[name])

@@ -345,6 +345,34 @@ def test_a_line_that_is_small_in_some_stretches_has_one_row(program, gpuguard, t
     assert launching == approx(45.5 + 2 * made_up.LAUNCH_US - 2, abs=3)
 
 
+@pytest.mark.parametrize(
+    ("start", "end", "found"), [(2000, 3000, True), (2000, 2400, False), (2950, 3000, False)]
+)
+def test_a_leak_that_begins_late_is_found_while_it_lasts(program, report, start, end, found):
+    for step in range(3000):
+        program.step()
+        if start <= step < end:
+            program.allocate(9, 2 << 20)
+    for summary in report(), report(*SMALL):
+        growth = summary["rows"].get(("memory-growth", 9), {})
+        assert growth.get("bytes_per_step") == (2 << 20 if found else None)
+
+
+@pytest.mark.parametrize("size", ["48", "56", "64", "80", "100"])
+def test_an_evaluation_that_fits_a_stretch_is_never_split(program, report, size):
+    for _ in range(8):
+        for _ in range(100):
+            program.step()
+        for _ in range(100):
+            program.launch(f"13 {MODEL}", 100, "forward")
+            program.read_back(13)
+        program.host(2, 30000, BLOCKED)
+    program.step()
+    whole, parts = report(), report("--stretch-kb", size)
+    assert_same_counts(parts, whole)
+    assert_same_times(parts, whole)
+
+
 def test_growth_that_stops_is_withdrawn(program, report):
     for step in range(3000):
         program.step()

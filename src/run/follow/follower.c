@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "run/follow/plan.h"
+#include "run/follow/sources.h"
 #include "run/profile/result_file.h"
 #include "run/timeline/device_clock.h"
 
@@ -22,6 +23,9 @@ struct Follower {
   bool past_window;  // so nothing more is folded
   bool outlives_window;
   gint64 details_saved_us, next_so_far_us;
+
+  SourcesSeen sources;
+  gint64 next_look_us, look_period_us;
 
   Result *preview;
   gint64 next_preview_us;
@@ -136,6 +140,15 @@ static void add_part(Follower *follower, Result *part) {
   forget_old_parts(follower->recent);
 }
 
+static ReadEnd read_on(Follower *follower) {
+  ReadEnd end = reader_fill(follower->reader);
+  if (follower->following != FOLLOW_READ_ONLY && !follower->options->only_abort) {
+    sources_pin(follower->process, &follower->sources,
+                follower->following == FOLLOW_AND_KEEP ? follower->folder : NULL);
+  }
+  return end;
+}
+
 static uint32_t events_before(const Process *process, uint64_t time_ns) {
   if (!time_ns || process->end_ns < time_ns) return process->event_count;
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);)
@@ -172,7 +185,7 @@ static Depth depth_due(Follower *follower, bool may_skim) {
 static bool fold_stretch(Follower *follower, bool finishing) {
   const FoldOptions *options = follower->options;
   Process *process = follower->process;
-  ReadEnd end = reader_fill(follower->reader);
+  ReadEnd end = read_on(follower);
   uint32_t held = process->event_count, events = events_before(process, options->until_ns);
   bool closes = events < held || (options->until_ns && process->end_ns >= options->until_ns);
   bool is_last = closes || (end == READ_ALL && finishing), took_all;
@@ -229,13 +242,13 @@ Result *follower_finish(Follower *follower) {
 }
 
 const Process *follower_tail(Follower *follower) {
-  reader_fill(follower->reader);
+  read_on(follower);
   return follower->process;
 }
 
 static Result *make_preview(Follower *follower) {
   Process *process = follower->process;
-  reader_fill(follower->reader);
+  read_on(follower);
   if (follower->past_window || is_before_window(follower)) return NULL;
   planner_preview(follower->planner);
   Result *preview =
@@ -282,8 +295,20 @@ static Result *sum_start(const Follower *follower) {
   return sum;
 }
 
+// Most files are named in a log's first moments.
+static void look_for_sources(Follower *follower) {
+  enum { FIRST_PERIOD_US = 100 * 1000 };
+  gint64 now = g_get_monotonic_time();
+  if (now < follower->next_look_us) return;
+  follower->look_period_us = CLAMP(2 * follower->look_period_us, FIRST_PERIOD_US,
+                                   (gint64)SO_FAR_PERIOD_S * G_USEC_PER_SEC);
+  follower->next_look_us = now + follower->look_period_us;
+  read_on(follower);
+  if (!follower->recent) reader_let_go(follower->reader);
+}
+
 // It makes no cut, so that the report doesn't depend on when it was saved.
-void follower_publish(Follower *follower) {
+static void publish(Follower *follower) {
   gint64 now = g_get_monotonic_time(), period = (gint64)SO_FAR_PERIOD_S * G_USEC_PER_SEC;
   if (!follower->next_so_far_us) follower->next_so_far_us = now + period / 3;
   if (follower->following != FOLLOW_AND_KEEP || now < follower->next_so_far_us) return;
@@ -294,6 +319,11 @@ void follower_publish(Follower *follower) {
   if (sum->stretches && result_save_details(sum, follower->profile, NULL))
     result_save(sum, follower->so_far, NULL);
   if (!follower->recent) reader_let_go(follower->reader);
+}
+
+void follower_keep_up(Follower *follower) {
+  look_for_sources(follower);
+  publish(follower);
 }
 
 Result *follower_so_far(Follower *follower) {

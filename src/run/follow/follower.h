@@ -27,9 +27,10 @@ bool follower_resume(Follower *follower, Result *profile);
 
 // Folds one stretch if one is due, and says so.
 bool follower_work(Follower *follower);
-// In a kept folder, saves the result so far each SO_FAR_PERIOD_S.
+// For when no stretch is due. Pins new source files and, in a kept folder, saves the result so far
+// each SO_FAR_PERIOD_S.
 enum { SO_FAR_PERIOD_S = 30 };
-void follower_publish(Follower *follower);
+void follower_keep_up(Follower *follower);
 // Whether nothing more will be written.
 bool follower_writer_is_gone(const Follower *follower);
 // The process outlives the window, even if it has made no call since.

@@ -5,6 +5,7 @@
 
 #include "log/settings.h"
 #include "run/follow/follower.h"
+#include "run/follow/sources.h"
 #include "run/launch/launch.h"
 #include "run/profile/result_file.h"
 
@@ -103,6 +104,11 @@ static bool read_folder(Job *job, const char *folder, const FoldOptions *options
   if (!job->status && (job->status = launch_left_status(folder)))
     job->failed_in = g_intern_string(folder);
   Reading reading = reading_for(folder, options, preference);
+  for (const char *name; (name = g_dir_read_name(listing));) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    if (g_str_has_suffix(name, SOURCE_SUFFIX)) sources_pin_saved(path);
+  }
+  g_dir_rewind(listing);
   g_autoptr(GHashTable) stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (const char *name; (name = g_dir_read_name(listing));) {
     g_autoptr(GError) why = NULL;

@@ -198,13 +198,14 @@ static int best_first(const void *a, const void *b, void *earlier) {
   return loop_outranks(second, first) - loop_outranks(first, second);
 }
 
-// Where the loop goes on past the offer, the step at which to leave the rest for later; else 0.
+// The step at which to leave the rest for later, or 0. Even a loop that seems over is left open
+// once, since what follows may be an evaluation inside it.
 static guint step_to_cut_at(const Loop *loop, Offer offer, guint least_steps) {
   guint steps = loop->steps->len;
-  if (offer.ends || steps <= least_steps ||
-      (!loop->region && loop->end_event < offer.events / 4 * 3))
-    return 0;
+  if (offer.ends || steps <= least_steps) return 0;
   guint step = MAX(steps - MIN(steps, STEPS_LEFT), least_steps);
+  if (!loop->region && loop->end_event < offer.events / 4 * 3)
+    return steps > STEPS_LEFT + 1 ? step : 0;
   return start_of(loop, step) < offer.events / 2 ? steps - 1 : step;
 }
 
@@ -255,12 +256,12 @@ static bool cut_and_search(Planner *planner, Offer offer, uint32_t events) {
   bool open = false;
   if (events == offer.events && !offer.ends) {
     search(planner);
-    const Loop *last = process->loops->len ? process_loop(process, process->loops->len - 1) : NULL;
-    guint step = last ? step_to_cut_at(last, offer, MIN_STEPS) : 0;
+    const Loop *found = process->main_loop < 0 ? NULL : process_loop(process, process->main_loop);
+    guint step = found ? step_to_cut_at(found, offer, MIN_STEPS) : 0;
     // A loop that has only just begun may show too little to tell its steps from their layers.
-    bool is_young = last && !last->region && last->first_event > events / 2 &&
-                    last->end_event > events / 16 * 15;
-    if (step || is_young) events = is_young ? last->first_event : start_of(last, step);
+    bool is_young = found && !found->region && found->first_event > events / 2 &&
+                    found->end_event > events / 16 * 15;
+    if (step || is_young) events = is_young ? found->first_event : start_of(found, step);
     open = step && !is_young;
   }
   bool took_all = cut(planner, events, offer);

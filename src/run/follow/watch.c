@@ -101,7 +101,7 @@ static bool fold_what_is_due(Watch *watch) {
     else if (follower_writer_is_gone(watch->followers->pdata[i]))
       finish_process(watch, i, !watch->options.keeps);
     else
-      follower_publish(watch->followers->pdata[i]);
+      follower_keep_up(watch->followers->pdata[i]);
   }
   return worked;
 }

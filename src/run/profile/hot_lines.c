@@ -35,7 +35,8 @@ static void add_line(json_t *by_place, const Frame *frame, uint64_t calls) {
     json_object_set_new(by_place, key, line);
   }
   json_t *count = json_object_get(line, "calls");
-  json_integer_set(count, (json_int_t)((uint64_t)json_integer_value(count) + calls));
+  calls += (uint64_t)json_integer_value(count);
+  json_integer_set(count, (json_int_t)calls);
 }
 
 void hot_lines_write(const Job *job, Report *report) {

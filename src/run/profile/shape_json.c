@@ -116,8 +116,11 @@ static bool reals_read(const json_t *list, double *values, size_t count, GArray 
       continue;
     }
     if (at >= count) return false;
-    if (growing) values = (double *)(void *)g_array_set_size(growing, at + 1)->data;
-    if (!real_read(item, &values[at++])) return false;
+    double value;
+    if (!real_read(item, &value)) return false;
+    if (growing) g_array_append_val(g_array_set_size(growing, at), value);
+    if (values) values[at] = value;
+    at++;
   }
   return json_is_array(list);
 }

@@ -193,8 +193,7 @@ const char *source_line(const char *path, int line) {
   if (!files) files = g_hash_table_new(NULL, NULL);
   GPtrArray *lines = g_hash_table_lookup(files, path);
   if (!lines) {
-    g_autoptr(GBytes) text =
-        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? file_read(path, NULL) : NULL;
+    g_autoptr(GBytes) text = source_read(path);
     lines =
         text ? text_lines(g_bytes_get_data(text, NULL), g_bytes_get_size(text)) : g_ptr_array_new();
     g_hash_table_insert(files, (char *)path, lines);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "report/escape.h"
+#include "report/files.h"
 #include "report/writers.h"
 #include "run/view/view.h"
 
@@ -134,6 +135,16 @@ static void describe_window(Report *report, const Job *job) {
   if (open) json_object_set_new(report->summary, "open", json_true());
 }
 
+static void name_changed_sources(Report *report) {
+  g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+  for (guint i = 0; i < report->findings->len; i++) {
+    char *path = ((Finding *)report->findings->pdata[i])->path;
+    if (!g_hash_table_add(seen, path) || !source_has_changed(path)) continue;
+    g_string_append_printf(report->headline, "%s has changed; its lines here are as they ran.\n",
+                           path_shorten(path));
+  }
+}
+
 void summary_write(const Scene *scene) {
   Report *report = scene->analysis->report;
   const LoopTotals *loop = result_main_loop(scene->main);
@@ -148,6 +159,7 @@ void summary_write(const Scene *scene) {
   describe_gaps(report, scene->job);
   describe_window(report, scene->job);
   describe_share_seen(report, scene->job);
+  name_changed_sources(report);
   advise_on_lines(report);
 }
 

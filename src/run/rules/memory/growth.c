@@ -1,6 +1,7 @@
 // What is held is read at the start of each step after warm-up. A cache rises too, but ever more
 // slowly or in a few jumps, and a buffer that is emptied now and then comes back down. So it is the
 // least that is held in each ninth of the steps that must rise, and keep its pace to the end.
+// A leak may also begin late, so the steps since the last quiet spell are held to the same test.
 #include "run/rules/memory/growth.h"
 
 #include <math.h>
@@ -15,6 +16,10 @@ enum {
   LEAST_BYTES = 1 << 20,
   LEAST_BYTES_PER_STEP = 1 << 10,
   BYTES_AT_ANY_RATE = 256 << 20,
+  // A quiet spell, and a late rise, last for this share of the steps, or else for so many.
+  SPELL_SHARE = 10,
+  LONG_SPELL = 10000,
+  FEWEST_LATE_RISES = 32,
 };
 
 // Of the mean rise in a quarter of the steps, what each must have, and what the last.
@@ -25,7 +30,7 @@ static const double least_share = 0.1;
 typedef struct {
   int64_t *lows;  // the least that was held in each bin of steps
   int64_t highest;
-  uint64_t rises;
+  uint64_t rises, last_rise;
   int64_t first_held, held, room;  // at the first step, and at the latest
   GHashTable *first, *last;        // snapshots; NULL for a store that was not there yet
 } Trend;
@@ -35,6 +40,8 @@ struct Growth {
   uint64_t steps, steps_in_bin;
   uint64_t first_ns, last_ns;
   GArray *trends;  // of Trend, as the stores
+  Growth *late;    // from the last rise that ended a quiet spell, or NULL
+  bool is_late;
 };
 
 static void trend_clear(void *element) {
@@ -51,6 +58,7 @@ Growth *growth_new(const Holdings *holdings) {
 }
 
 void growth_free(Growth *growth) {
+  g_clear_pointer(&growth->late, growth_free);
   g_array_unref(growth->trends);
   g_free(growth);
 }
@@ -61,6 +69,20 @@ static void widen_bins(Growth *growth) {
     int64_t *lows = g_array_index(growth->trends, Trend, i).lows;
     for (size_t bin = 0; bin < BINS / 2; bin++) lows[bin] = MIN(lows[2 * bin], lows[2 * bin + 1]);
   }
+}
+
+static bool is_spell(const Growth *growth, uint64_t steps) {
+  return steps >= CLAMP(growth->steps / SPELL_SHARE, WINDOWS, LONG_SPELL);
+}
+
+static void note_rise(Growth *growth, Trend *trend, uint64_t step) {
+  if (!growth->is_late && is_spell(growth, step - trend->last_rise)) {
+    g_clear_pointer(&growth->late, growth_free);
+    growth->late = growth_new(growth->holdings);
+    growth->late->is_late = true;
+  }
+  trend->rises++;
+  trend->last_rise = step;
 }
 
 void growth_start_step(Growth *growth, uint64_t time_ns, bool last) {
@@ -74,7 +96,7 @@ void growth_start_step(Growth *growth, uint64_t time_ns, bool last) {
     Trend *trend = &g_array_index(growth->trends, Trend, i);
     int64_t *low = &trend->lows[step / growth->steps_in_bin];
     *low = step % growth->steps_in_bin ? MIN(*low, store->held) : store->held;
-    trend->rises += step && store->held > trend->highest;
+    if (step && store->held > trend->highest) note_rise(growth, trend, step);
     trend->highest = MAX(trend->highest, store->held);
     trend->held = store->held;
     trend->room = store->room;
@@ -83,6 +105,7 @@ void growth_start_step(Growth *growth, uint64_t time_ns, bool last) {
     if (last) g_clear_pointer(&trend->last, g_hash_table_unref);
     if (last) trend->last = store_snapshot(store);
   }
+  if (growth->late) growth_start_step(growth->late, time_ns, last);
 }
 
 static void find_floors(const Growth *growth, const Trend *trend, int64_t *floors) {
@@ -95,7 +118,8 @@ static void find_floors(const Growth *growth, const Trend *trend, int64_t *floor
 
 static bool keeps_rising(const Growth *growth, const Trend *trend, double steps) {
   int64_t grown = trend->held - trend->first_held;
-  if (!trend->last || trend->rises < FEWEST_RISES || grown < LEAST_BYTES ||
+  if (!trend->last || trend->rises < (growth->is_late ? FEWEST_LATE_RISES : FEWEST_RISES) ||
+      grown < LEAST_BYTES ||
       (grown < BYTES_AT_ANY_RATE && (double)grown < LEAST_BYTES_PER_STEP * steps))
     return false;
   int64_t floors[WINDOWS];
@@ -176,9 +200,7 @@ static void report_lines(const Process *process, const Rise *rise, Report *repor
   }
 }
 
-void growth_report(const Growth *growth, Report *report) {
-  // Keeps cards from repeating a line.
-  g_autoptr(GHashTable) reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+static void report_trends(const Growth *growth, Report *report, GHashTable *reported) {
   for (guint i = 0; growth->steps >= WINDOWS && i < growth->trends->len; i++) {
     const Trend *trend = &g_array_index(growth->trends, Trend, i);
     Rise rise = {growth->holdings->stores->pdata[i], trend, (double)growth->steps - 1,
@@ -186,4 +208,12 @@ void growth_report(const Growth *growth, Report *report) {
     if (keeps_rising(growth, trend, rise.steps))
       report_lines(growth->holdings->process, &rise, report, reported);
   }
+}
+
+void growth_report(const Growth *growth, Report *report) {
+  // Keeps cards from repeating a line.
+  g_autoptr(GHashTable) reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  report_trends(growth, report, reported);
+  if (growth->late && is_spell(growth, growth->late->steps))
+    report_trends(growth->late, report, reported);
 }
