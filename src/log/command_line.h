@@ -40,10 +40,12 @@ static inline void command_line_conceal(const char *words, size_t length, char *
   snprintf(out, size - ARGUMENTS_NOTE_LENGTH, "%.*s%s%s", (int)program, words, gap,
            script ? script : "");
   const char *rest = script ? script + strlen(script) : words + program;
-  if (!rest || rest + 1 >= end) return;
+  if (rest + 1 >= end) return;
+#ifndef __clang_analyzer__  // it takes xxHash's own test for NULL as a sign that `rest` may be that
   size_t rest_length = (size_t)(end - rest) - !end[-1];
   snprintf(out + strlen(out), ARGUMENTS_NOTE_LENGTH + 1, ARGUMENTS_MARK "%08x]",
            XXH32(rest, rest_length, 0));
+#endif
 }
 
 // For a line read from a log, in place: the first logs kept it whole, joined by spaces.

@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "log/command_line.h"
 #include "log/lasting.h"
 #include "report/error.h"
 #include "report/files.h"
@@ -86,10 +85,7 @@ LogReader *reader_open(const char *path, size_t capacity, GError **error) {
   // Large pages make the many passes faster; a small log needs none.
   enum { SMALL = 4 << 20 };
   if (capacity > SMALL) madvise((char *)buffer + SMALL, capacity - SMALL, MADV_HUGEPAGE);
-  Process *process = process_new();
-  process->pid = header.pid;
-  command_line_conceal_stored(header.command, sizeof header.command);
-  process->command = g_strndup(header.command, sizeof header.command);
+  Process *process = process_new(&header);
   process->records = buffer;
   LogReader *reader = g_new(LogReader, 1);
   *reader = (LogReader){g_strdup(path),       header,           process, .buffer = buffer,

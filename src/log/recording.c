@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "log/census.h"
+#include "log/command_line.h"
 #include "log/lasting.h"
 
 static const LogSite NO_SITE;
@@ -14,9 +15,13 @@ static void site_clear(void *element) {
   g_free(((Site *)element)->outline);
 }
 
-Process *process_new(void) {
+Process *process_new(const LogHeader *header) {
+  char *command = g_memdup2(header->command, sizeof header->command);
+  command_line_conceal_stored(command, sizeof header->command);
   Process *process = g_new(Process, 1);
   *process = (Process){
+      .pid = header->pid,
+      .command = command,
       .strings = g_ptr_array_new(),
       .modules = g_array_new(FALSE, TRUE, sizeof(Module)),
       .sites = g_array_new(FALSE, TRUE, sizeof(Site)),

@@ -85,7 +85,7 @@ typedef struct {
 void process_forget_analysis(Process *process);
 
 // For reader.c.
-Process *process_new(void);
+Process *process_new(const LogHeader *header);
 void process_free(Process *process);
 // False if the record is damaged.
 bool process_take_record(Process *process, const LogHead *head);
