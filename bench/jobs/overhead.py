@@ -4,7 +4,7 @@
 
 Each step of bench/run/step.py runs in three bare processes and three watched ones. All live for the
 whole time, and take turns on the card. The panel is drawn on a terminal, and the metrics are
-scraped each second.
+scraped each second. With "-" for SECONDS, the turns start when that number is read.
 """
 
 import fcntl
@@ -90,7 +90,7 @@ def figures(bare: list[Program], watched: list[Program]) -> dict[str, object]:
 
 
 def main() -> None:
-    tool, out, seconds = sys.argv[1], Path(sys.argv[2]), float([*sys.argv, "300"][3])
+    tool, out, seconds = sys.argv[1], Path(sys.argv[2]), [*sys.argv, "300"][3]
     out.mkdir(exist_ok=True)
     watch = [tool, "run", "--live", "--metrics", "0", "--format", "json", "-o"]
     pairs = {
@@ -104,10 +104,7 @@ def main() -> None:
     with ThreadPoolExecutor(len(everyone)) as pool:
         list(pool.map(lambda one: [one.time_steps() for _ in range(3)], everyone))
     print("warm", flush=True)
-    # Whoever starts this may have other use for the card first.
-    if not sys.stdin.isatty():
-        sys.stdin.read()
-    end = time.monotonic() + seconds
+    end = time.monotonic() + float(input() if seconds == "-" else seconds)
     while time.monotonic() < end:
         everyone.reverse()
         for program in everyone:
