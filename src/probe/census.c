@@ -92,7 +92,7 @@ static void mark_feeders(Member *members, unsigned count) {
 static bool shows_server(const Member *member) {
   unsigned flags = member->entry.flags;
   if (flags & CENSUS_LISTENS) return true;
-  if (!(flags & CENSUS_FEEDS)) return false;
+  if (!member->thread || !(flags & CENSUS_FEEDS)) return false;
   return (flags & CENSUS_EVENT_LOOP) || ((flags & CENSUS_READS) && python_listens()) ||
          (process_listens() && member->python_state && !member->thread->python.main_thread);
 }

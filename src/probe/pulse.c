@@ -122,7 +122,10 @@ static OFF_LAUNCH_PATH Caller *take_slot(void) {
   for (Caller *caller = callers; caller < callers + MAX_CALLERS; caller++) {
     pid_t none = 0;
     if (!atomic_compare_exchange_strong(&caller->tid, &none, gettid())) continue;
-    caller->progress_ns = caller->polled_ns = caller->work_site = caller->frame_count = 0;
+    caller->progress_ns = 0;
+    caller->polled_ns = 0;
+    caller->work_site = 0;
+    caller->frame_count = 0;
     return caller;
   }
   return NULL;

@@ -17,13 +17,13 @@ enum { MAX_CALLERS = 128 };
 // A thread that calls the driver. Only it writes here, and the rest read as they can.
 typedef struct Caller {
   _Atomic pid_t tid;  // 0 in a free slot
+  unsigned frame_count;
   _Atomic(const CallRow *) inside, polling;
   _Atomic uint64_t progress_ns, polled_ns;
   _Atomic uintptr_t base;            // as in LastCall
   _Atomic uint32_t site, work_site;  // of its last call, and of its last progress
   uint64_t last_download, walked_ns;
-  unsigned frame_count;  // Python's, at `walked_ns`
-  PythonFrame frames[MAX_PYTHON_FRAMES];
+  PythonFrame frames[MAX_PYTHON_FRAMES];  // at `walked_ns`
 } Caller;
 
 // pulse.c. Starts the watch, if the run has --hang. Gives the mapped file, or NULL.

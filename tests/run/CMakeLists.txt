@@ -71,6 +71,7 @@ gg_unit_test(run_probe_parts_test SOURCES probe_parts_test.c ../../src/probe/map
              ../../src/probe/python_lines.c)
 gg_unit_test(run_arguments_test SOURCES arguments_test.c ../../src/probe/arguments.c
              ../../src/probe/map.c LINK gg_run)
+gg_unit_test(run_hang_test SOURCES hang_test.c LINK gg_run)
 gg_unit_test(run_timeline_test SOURCES timeline_test.c LINK gg_run)
 gg_pytest(run FILES test_stalls.py test_command.py test_policies.py test_preload.py test_python.py
           test_tables.py)

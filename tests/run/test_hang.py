@@ -111,7 +111,8 @@ def test_a_hang_after_the_window_fails_the_run(build, driver_env, tmp_path):
     assert run.process.returncode == (1 if (tmp_path / run.name).exists() else 2)
 
 
-def test_each_python_shows_the_line(build, driver_env, tmp_path, python):
+@pytest.mark.parametrize("python", ["3.10", "3.14t"], indirect=True)
+def test_other_pythons_show_the_line(build, driver_env, tmp_path, python):
     run = Run(build, driver_env, tmp_path, script("deadlock", python))
     run.first_line()
     assert marks_of(run.end()) == SCENARIOS["deadlock"]

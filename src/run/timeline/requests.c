@@ -22,9 +22,11 @@ static const LogCensus *census_at(const Server *server, guint index) {
   return log_payload(server->process->censuses->pdata[index]);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is being declared
 #define FOR_ENTRIES(entry, server, index)                               \
   for (const LogCensusEntry *entry = census_at(server, index)->entries; \
        entry < census_end((server)->process->censuses->pdata[index]); entry++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static const Whereabouts *place_of(const Server *server, const LogCensusEntry *entry) {
   static const Whereabouts nowhere = {.place.owner = OWNER_USER};

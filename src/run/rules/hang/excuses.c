@@ -5,9 +5,11 @@
 #include "run/symbols/known_code.h"
 #include "run/timeline/source_loops.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is being declared
 #define FOR_THREADS(thread, still)                                  \
   for (const PulseThread *thread = (still)->pulse.snapshot.threads; \
        thread < (still)->pulse.snapshot.threads + (still)->pulse.snapshot.thread_count; thread++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static unsigned traits_of(Still *still, const PulseThread *thread) {
   const Stack *stack = still_stack(still, thread->stack);

@@ -10,12 +10,14 @@ typedef struct {
   const PulseCommunicator *communicator;
 } Member;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is being declared
 #define FOR_MEMBERS(member, members)                         \
   for (const Member *member = (const void *)(members)->data; \
        member < (const Member *)(const void *)(members)->data + (members)->len; member++)
 #define FOR_COMMUNICATORS(one, still)                               \
   for (const PulseCommunicator *one = (still)->pulse.communicators; \
        one < (still)->pulse.communicators + PULSE_COMMUNICATORS; one++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 bool stills_share_communicator(const Still *a, const Still *b) {
   FOR_COMMUNICATORS(first, a) {

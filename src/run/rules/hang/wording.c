@@ -168,7 +168,7 @@ static GPtrArray *with_role(const GPtrArray *stills, const Peer *peers, PeerRole
 
 static void append_cause(GString *out, const GPtrArray *stills, const Peer *peers,
                          const Group *first, int unseen) {
-  const PulseCall *awaited = NULL, *own = NULL;
+  const PulseCall *awaited = NULL, *own = &first->peer->call;
   g_autoptr(GPtrArray) waiting = with_role(stills, peers, PEER_WAITS, &awaited);
   g_autoptr(GPtrArray) guilty = with_role(stills, peers, first->peer->role, &own);
   if (first->peer->role >= PEER_ABSENT && awaited) {
