@@ -18,10 +18,18 @@ from typing import Any
 
 LIBRARIES = {
     "accelerate",
+    "equinox",
     "flax",
+    "gpytorch",
     "lightning",
+    "linear_operator",
+    "numpyro",
     "optax",
+    "peft",
+    "sentence_transformers",
     "timm",
+    "torch_geometric",
+    "torchaudio",
     "torchmetrics",
     "torchvision",
     "transformers",
