@@ -8,6 +8,7 @@ score.py makes the table.
 
 import json
 import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -30,10 +31,20 @@ def start(build: Path, out: Path, case: str) -> dict[Path, Program]:
     return programs
 
 
+def kill(jobs: list[Program]) -> None:
+    """Each has a session of its own, and a rank that is left over would spin on the card."""
+    for job in jobs:
+        if job.process.poll() is None:
+            os.killpg(job.process.pid, signal.SIGKILL)
+    os._exit(1)
+
+
 def main() -> None:
     build, out = (Path(argument).resolve() for argument in sys.argv[1:3])
     out.mkdir(exist_ok=True)
     jobs = {name: job for case in sys.argv[3:] for name, job in start(build, out, case).items()}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: kill(list(jobs.values())))
     with ThreadPoolExecutor(len(jobs)) as pool:
         ready = list(pool.map(lambda job: job.read_until("ready", START_LIMIT_S), jobs.values()))
         for (name, job), is_ready in zip(jobs.items(), ready, strict=True):

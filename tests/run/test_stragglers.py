@@ -185,6 +185,10 @@ EVEN = {
     "one quick": {"delay": on({0, 1, 2}, CAUSES["host-work"]), "waits": True},
     "hidden delay": {"delay": on({1}, lambda rank: rank.host(EXTRA, 5000))},
     "one runs ahead": {"delay": on({1}, lambda rank: rank.host(EXTRA, 500)), "launches": 300},
+    "a somewhat slower host": {
+        "delay": lambda rank, step: rank.host(EXTRA, 3000 + 1200 * (rank.number == 1)),
+        "waits": True,
+    },
     "in turns": {"delay": take_turns, "waits": True},
 }
 

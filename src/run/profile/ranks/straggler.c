@@ -75,7 +75,7 @@ static Cause cause_of(const RankRow *late, const RankRow *typical) {
 }
 
 static bool stands_out(const Cause *cause, double lateness) {
-  return excess(cause) > lateness / 2 && excess(cause) > cause->own / 4 &&
+  return excess(cause) > MAX(lateness / 2, least_lateness) && cause->own > 3 * cause->typical &&
          strcmp(cause->name, "launch-bound") != 0;
 }
 
