@@ -1,4 +1,4 @@
-"""DDP over several buckets, with a loss that is read in each step. One rank computes on the host."""
+"""DDP over several buckets, whose loss is read in each step. One rank computes on the host."""
 
 import torch
 import trial

@@ -45,8 +45,9 @@ static Job *read_folder(const char *folder, const FoldOptions *options, GArray *
   for (guint i = 0; i < job->results->len; i++)
     if (result_is_rank(job_result(job, i))) main = NULL;
   while (job->results->len) {
-    Result *result = g_ptr_array_steal_index(job->results, 0);
-    Member member = {result, folder, program_of(result), result == main || result_is_rank(result),
+    Result *result = job_result(job, 0);
+    g_ptr_array_steal_index(job->results, 0);
+    Member member = {result, folder, program_of(result), result_is_rank(result) || result == main,
                      NULL};
     if (is_new(seen, result))
       g_array_append_val(members, member);
@@ -85,7 +86,7 @@ static const Member *commonest(const Member *all, guint count) {
         hash_mix(hash_mix(hash_mix(1, place->size), place->job ^ mark), place->world));
     guint own = GPOINTER_TO_UINT(g_hash_table_lookup(votes, key)) + 1;
     g_hash_table_insert(votes, key, GUINT_TO_POINTER(own));
-    if (own < most || (own == most && steady_ns(member) < steady_ns(best))) continue;
+    if (own < most || (best && own == most && steady_ns(member) < steady_ns(best))) continue;
     most = own;
     best = member;
   }

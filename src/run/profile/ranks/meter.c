@@ -122,8 +122,9 @@ static void add_replays(PeerTotals *totals, const Timeline *timeline, const GPtr
     capped = 0;
     for (guint j = 0; j < tasks->len; j++) capped += MIN(((Task *)tasks->pdata[j])->device, cap);
     if (capped != before) {
-      g_autoptr(GArray) shortened = from_rest->tasks = collectives_cap(timeline->tasks, cap);
+      from_rest->tasks = collectives_cap(timeline->tasks, cap);
       timeline_play(from_rest, (Fixes){0}, times);
+      g_array_unref(from_rest->tasks);
       played = steps_us(timeline, times);
     }
     totals->played_us[i] += played;

@@ -125,6 +125,7 @@ static json_t *fields_for(const Straggler *straggler, const Cause *cause, const 
 }
 
 static void word(Straggler *straggler, const Cause *cause, const RankRow *typical, guint waiting) {
+  g_assert(cause->finding || cause->place);
   Finding *finding = cause->finding ? finding_copy(cause->finding)
                                     : finding_new(COLLECTIVES_ENTRY, SEVERITY_NOTE,
                                                   cause->place->path, cause->place->line);
@@ -182,7 +183,7 @@ static const RankRow *first_like(const GPtrArray *circle, guint index) {
 static void find_in(Ranks *ranks, const GPtrArray *circle) {
   const RankRow *first = circle->pdata[0], *typical = first_like(circle, circle->len / 2);
   double most = typical->slack - first->slack, total = 0;
-  Cause causes[MAX_STRAGGLERS];
+  Cause causes[MAX_STRAGGLERS] = {0};
   guint late = 0;
   for (guint i = 0; i < circle->len / 2 && typical->wait_us > 0; i++) {
     RankRow *row = circle->pdata[i];
