@@ -212,6 +212,17 @@ cuda.cuMemcpyAsync(*read(1599))
     assert [(f["line"], f["severity"]) for f in races(run)] == [(11, "error")]
 
 
+@pytest.mark.parametrize(("last", "count"), [(0, 1), (3, 0)])
+def test_an_end_between_a_download_and_its_wait(script, last, count):
+    text = f"""host = create_string_buffer(8)
+for turn in range(9):
+    cuda.cuMemcpyDtoHAsync_v2(host, device, c_size_t(8), one)
+    if turn == {last}: break
+    {WAIT}
+"""
+    assert len(races(script(text))) == count
+
+
 def test_launches_too_far_back_are_said_to_be_unjudged(script):
     launch_all = "for _ in range(9000): launch()\n"
     clear = "cuda.cuMemsetD8Async(device, 0, size, two)"

@@ -24,6 +24,7 @@ struct Staging {
   const Order *order;
   Hazards *hazards;
   Ring uploads, pageable_downloads, device_writes, results;
+  GHashTable *awaited_sites;  // of pageable downloads that a wait has followed
   bool starts_late;
 };
 
@@ -38,10 +39,12 @@ Staging *staging_new(const Process *process, const Order *order, Hazards *hazard
   staging->process = process;
   staging->order = order;
   staging->hazards = hazards;
+  staging->awaited_sites = g_hash_table_new(NULL, NULL);
   return staging;
 }
 
 void staging_free(Staging *staging) {
+  g_hash_table_unref(staging->awaited_sites);
   g_free(staging);
 }
 
@@ -101,6 +104,11 @@ void staging_result(Staging *staging, const Access *access) {
 }
 
 void staging_waited(Staging *staging, uint32_t stall, View view) {
+  EACH(download, staging->pageable_downloads) {
+    if (!download->access.bytes || !host_knows(staging, download, VIEW_PROMISED)) continue;
+    g_hash_table_add(staging->awaited_sites, GUINT_TO_POINTER(download->access.origin.site));
+    download->access.bytes = 0;
+  }
   bool any_left = false;
   EACH(result, staging->results) {
     if (result->access.bytes && host_knows(staging, result, view)) {
@@ -209,8 +217,11 @@ void staging_copy(Staging *staging, const Event *copy, const Position *position,
   note_upload(staging, transfer);
 }
 
+// A line whose downloads are otherwise waited for was only cut short by the program's end.
 void staging_finish(Staging *staging) {
-  if (staging->process->state == LOG_RECORDING) {
-    EACH(download, staging->pageable_downloads) settle_download(staging, download);
+  if (staging->process->state != LOG_RECORDING) return;
+  EACH(download, staging->pageable_downloads) {
+    gpointer site = GUINT_TO_POINTER(download->access.origin.site);
+    if (!g_hash_table_contains(staging->awaited_sites, site)) settle_download(staging, download);
   }
 }
