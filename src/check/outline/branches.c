@@ -185,6 +185,10 @@ static Branches judge_order(const Test *test, bool is_above, Fact *left, Fact *r
   if (right->kind == FACT_NUMBER &&
       program_classes(test->builder->program, left) & NAMED(RARELY_TRUE))
     return negated_if(!is_above, when_true(REGION_RARE));
+  // `if now - last > interval: last = now`
+  if (is_above && left->kind == FACT_OPERATOR && fact_named(test->builder->facts, left, "-") &&
+      fills(test, fact_last(left), test->taken))
+    return when_true(REGION_RARE);
   Fact *sides[] = {left, right};
   for (int i = 0; i < 2; i++) {
     bool may_last = sides[i]->kind != FACT_NAME || test->builder->facts->language == LANGUAGE_CUDA;
