@@ -150,7 +150,7 @@ static void kept_results_are_those_of_a_fresh_run(G_GNUC_UNUSED void **state) {
   remove_folder(cache);
   print_message("%ld edits kept the links %ld times, and the values %ld\n", rounds, with_links,
                 with_values);
-  assert_in_range(with_links, with_values + 1, rounds - rounds / 20);
+  assert_in_range(with_links, with_values, rounds - rounds / 20);
   assert_in_range(with_values, rounds / 4, rounds);
 }
 

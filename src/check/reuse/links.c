@@ -35,7 +35,7 @@ static bool slices_are_unchanged(Reuse *reuse, Lexicon lexicon) {
     Edit *edit = &g_array_index(reuse->edits, Edit, i);
     edit->before = slice_new(&edit->earlier->outline, lexicon);
     edit->after = slice_new(&edit->unit->summary.outline, lexicon);
-    if (edit->before.hash != edit->after.hash) return false;
+    if (!edit->after.hash || edit->before.hash != edit->after.hash) return false;
   }
   return true;
 }

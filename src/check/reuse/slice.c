@@ -15,6 +15,7 @@ typedef struct {
   bool *has_kept;    // by function
   // What is hashed in place of a number: 1 + how many were met before it.
   uint32_t *term_ranks, *function_ranks, *call_ranks, term_count;
+  bool is_given_up;
 } Slicer;
 
 static const Term *term_at(const Slicer *slicer, TermRef term) {
@@ -91,9 +92,17 @@ static bool raise_holding(Slicer *slicer, TermRef term, Holding holding) {
   return true;
 }
 
+// Generated code may pass an object down a chain so long that linking anew is quicker.
+static bool may_go_on(Slicer *slicer, int pass) {
+  enum { MOST_PASSES = 64 };
+  slicer->is_given_up |= pass == MOST_PASSES;
+  return !slicer->is_given_up;
+}
+
 static void find_holdings(Slicer *slicer) {
   const Outline *outline = slicer->outline;
-  for (bool has_risen = true; has_risen;) {
+  bool has_risen = true;
+  for (int pass = 0; has_risen && may_go_on(slicer, pass); pass++) {
     has_risen = false;
     for (TermRef term = 0; term < outline->terms.count; term++)
       has_risen |= raise_holding(slicer, term, holding_of(slicer, term));
@@ -235,7 +244,8 @@ static void keep_definitions(Slicer *slicer) {
 static void keep_aliases(Slicer *slicer) {
   const Outline *outline = slicer->outline;
   g_autofree bool *is_done = g_new0(bool, outline->aliases.count + 1);
-  for (bool has_grown = true; has_grown;) {
+  bool has_grown = true;
+  for (int pass = 0; has_grown && may_go_on(slicer, pass); pass++) {
     has_grown = false;
     for (size_t i = outline->aliases.count; i-- > 0;) {
       Alias alias = outline->aliases.at[i];
@@ -289,7 +299,7 @@ Slice slice_new(const Outline *outline, Lexicon lexicon) {
   Slicer slicer = {outline, lexicon,       &slice,
                    holding, flags,         flags + functions,
                    ranks,   ranks + terms, ranks + terms + functions,
-                   0};
+                   0,       false};
   find_exposed(&slicer);
   find_holdings(&slicer);
   // The first walk finds which functions have a part in it, and so their ranks.
@@ -298,6 +308,7 @@ Slice slice_new(const Outline *outline, Lexicon lexicon) {
   for (uint32_t i = 0, rank = 0; i < outline->functions.count; i++)
     slicer.function_ranks[i] = rank += slicer.has_kept[i];
   walk(&slicer);
+  if (slicer.is_given_up) slice.hash = 0;
   return slice;
 }
 

@@ -7,7 +7,7 @@
 
 // Two outlines with one hash link alike, and the items of their lists correspond.
 typedef struct {
-  uint64_t hash;
+  uint64_t hash;                   // 0 if the slice could not be found
   Vector functions, sites, tasks;  // of uint32_t, as are the others
   Vector inputs, outputs;          // counted from the file's first
 } Slice;
