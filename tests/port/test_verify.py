@@ -77,6 +77,12 @@ def test_what_only_the_real_compiler_rejects_is_not_verified(port):
 
 
 @needs_hipcc
+def test_a_device_function_of_another_file_compiles(port):
+    source = "__device__ int elsewhere();\n__global__ void k(int *p) { *p = elsewhere(); }"
+    assert port(source, "--verify")["files"]["a.cu"]["compiled"]
+
+
+@needs_hipcc
 def test_a_compile_error_stands_at_its_line_of_the_original(port):
     report = port(
         "// A\n__global__ void k(int *p) {\n  *p = warpSize;\n  *p = nothing;\n}", "--verify"
@@ -262,10 +268,11 @@ def test_lanes_that_meet_unannounced_run_in_lockstep(verify):
 
 
 def test_a_template_from_another_unit_and_a_forgotten_return(verify):
-    head = "#include <cstdio>\n#include <vector>\ntemplate <class T> std::vector<T> make(T *p);\n"
+    head = "#include <cstdio>\n#include <stdint.h>\n#include <vector>\n"
+    head += "template <class T> std::vector<T> make(T *p);\n"
     files = {
         "main.cu": head + 'int show(int x) { printf("%d", x); }\n'
-        "int main() { int x; show(make(&x)[0]); }",
+        "int32_t main() { int x; show(make(&x)[0]); }",
         "make.cu": head + "__global__ void k(int *p) { *p = 7; }\n"
         "template <class T> std::vector<T> make(T *p) { k<<<1, 1>>>(p); return {*p}; }\n"
         "template std::vector<int> make(int *);",

@@ -54,7 +54,8 @@ static void classify(PortFile *file) {
       cuda |= text_starts((Text){text.start + 1, text.size - 1}, "cuda_runtime") ||
               text_is(text, "<cuda.h>");
     } else if (token_is(tokens, i, "main")) {
-      file->has_main |= token_is(tokens, i + 1, "(") && token_in(tokens, i - 1, "int void auto");
+      file->has_main |=
+          token_is(tokens, i + 1, "(") && token_in(tokens, i - 1, "int void auto int32_t signed");
     }
   }
   file->is_hip = hip && !cuda;

@@ -90,6 +90,10 @@ Compilation *hip_compile(const Verifier *verifier, const PortFile *file) {
   g_autofree char *folder = g_build_filename(verifier->folder, "port", NULL);
   g_auto(Process) process = {folder, .seconds = COMPILE_SECONDS};
   process_run(&process, COMMAND_WORDS(command));
+  if (strstr(process.err->str, "undefined hidden symbol")) {  // a device function of another file
+    command_add(command, "-fgpu-rdc", NULL);
+    process_run(&process, COMMAND_WORDS(command));
+  }
   Compilation *result = g_new0(Compilation, 1);
   if (!process_succeeded(&process)) {
     result->reason = intern_taken(process_describe(&process, "the HIP compiler"));
