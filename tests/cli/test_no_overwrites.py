@@ -53,11 +53,11 @@ VIEWS = f"{REPORTS} --html --trace"
 DATA = "--data loans.csv --test test.csv --backend cpu"
 COMMANDS = {
     "check": Command(
-        "check train.py script book.ipynb --entry train.py "
-        "--baseline check.json --profile run.json",
+        "check train.py script book.ipynb --baseline check.json --profile run.json",
         "train.py script book.ipynb helper.py .gpuguard.yaml check.json run.json",
         REPORTS,
     ),
+    "check --entry": Command("check --entry train.py", "train.py helper.py", "--output"),
     "check --fix": Command("check --fix --dry-run", "train.py script configured.json", "--output"),
     "run": Command(
         "run --baseline run.json {} -- /usr/bin/python3 train.py settings.toml --from=weights.bin",
