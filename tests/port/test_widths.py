@@ -1,5 +1,7 @@
 """Each way in which the hardware's width enters a program is pinned, or reported."""
 
+import re
+
 import pytest
 
 HEAD = "#include <cuda_runtime.h>\n#include <other/library.h>\n"
@@ -112,3 +114,26 @@ def test_cuda_with_hips_header_in_a_branch_is_still_cuda(port, tmp_path):
 __global__ void k(int *p) { p[threadIdx.x / warpSize] = __shfl_sync(~0u, *p, 0); }"""
     port(source, "--out", "out")
     assert "warp32_size] = warp32_shfl(" in (tmp_path / "out/a.cu").read_text()
+
+
+@pytest.mark.parametrize(
+    "header, use, ported",
+    [
+        ("using cub::WarpReduce;", "WarpReduce<float>", "WarpReduce<float, 32>"),
+        ("namespace c = cub;", "c::WarpReduce<float>", "c::WarpReduce<float, 32>"),
+        ("namespace c = ::cub; namespace d = c;", "d::LaneId()", "warp32_laneid()"),
+        ("namespace c = cub; using namespace c;", "WarpScan<int>", "WarpScan<int, 32>"),
+        ("", "own::cub::WarpScan<int>", "own::cub::WarpScan<int, 32>"),
+        ("#define NS cub", "NS::WarpScan<int>", "NS::WarpScan<int, 32>"),
+        ("", "CUB_NS_QUALIFIER::WarpScan<int>", "hipcub::WarpScan<int, 32>"),
+        ("using at::cuda::warp_size;", "warp_size()", "warp32_size"),
+        ("using namespace cub; typedef WarpScan<int, 8> WarpScan;", "WarpScan(s)", "WarpScan(s)"),
+        ("namespace c = mine;", "c::WarpReduce<float>", "c::WarpReduce<float>"),
+    ],
+)
+def test_a_librarys_width_under_any_spelling(port, tmp_path, header, use, ported):
+    files = {"a.h": f"#include <cub/cub.cuh>\n{header}\n", "a.cu": f'#include "a.h"\nf({use});'}
+    report = port(files, "--out", "out")
+    assert (tmp_path / "out/a.cu").read_text().endswith(f"f({ported});")
+    assert not re.search(r"\bcub\b", (tmp_path / "out/a.h").read_text())
+    assert report["status"] == 0

@@ -39,6 +39,7 @@ typedef struct PortFile {
   bool is_pinned;           // its warps are kept to 32 lanes
   bool has_c_linkage;       // some of its #includes may stand in extern "C"
   bool has_foreign_header;  // it sees a header that is not ported, nor standard, nor CUDA's
+  const char *spellings;    // for widths.c, as is the next
   unsigned width_traits;    // for widths.c
   unsigned support;         // a bit for each of SUPPORT_FILES that its translation needs
   GPtrArray *risks;         // of Risk

@@ -33,43 +33,95 @@ int template_argument_end(const Tokens *tokens, int i, bool *half) {
   return i;
 }
 
-enum { FOREIGN_HEADER = 1, CROSSES_LANES = 2, OPENS_CUB = 4, SURVEYED = 8 };
+enum { FOREIGN_HEADER = 1, CROSSES_LANES = 2, SURVEYED = 4 };
+
+static const char SPACES[] = "cub hipcub CUB_NS_QUALIFIER raft cuda cuda_utils detail";
+
+// Notes another way to reach a library's names, as a word:
+//   namespace c = cub;  #define c cub    "c=cub"
+//   using namespace c;                   "*=c"
+//   using c::Name;                       "Name=c"
+static void note_spelling(const Tokens *tokens, int i, GString *spellings) {
+  bool defines = token_opens_directive(tokens, i - 1, "define");
+  bool aliases = token_is(tokens, i, "namespace") && token_is(tokens, i + 2, "=");
+  bool opens = token_is(tokens, i, "using") && token_is(tokens, i + 1, "namespace");
+  if (!defines && !aliases && !token_is(tokens, i, "using")) return;
+  int last = i + (aliases ? 3 : defines || opens ? 2 : 1), name = i + 1;
+  last += token_is(tokens, last, "::");
+  while (token_is(tokens, last + 1, "::") && token_is_name(tokens, last + 2)) last += 2;
+  if (defines ? !token_in(tokens, last, SPACES) : !token_is(tokens, last + 1, ";")) return;
+  if (defines && token_at(tokens, last + 1)->directive == token_at(tokens, i)->directive) return;
+  if (!defines && !aliases && !opens) name = last, last -= 2;
+  Text short_name = opens ? text_of("*") : token_text(tokens, name),
+       space = token_text(tokens, last);
+  if (token_is_name(tokens, last) && !text_equal(short_name, space))
+    g_string_append_printf(spellings, "%.*s=%.*s ", (int)short_name.size, short_name.start,
+                           (int)space.size, space.start);
+}
+
+// Whether the word is one of the namespaces, or stands for one.
+static bool leads_to(const char *spellings, Text word, const char *spaces, int steps) {
+  if (text_in(word, spaces)) return true;
+  if (text_in(word, "hipcub CUB_NS_QUALIFIER")) return text_in(text_of("cub"), spaces);
+  for (const char *at = spellings; steps && *at; at = strchr(at, ' ') + 1) {
+    const char *space = strchr(at, '=') + 1;
+    if (text_equal((Text){at, space - 1 - at}, word) &&
+        leads_to(spellings, (Text){space, strcspn(space, " ")}, spaces, steps - 1))
+      return true;
+  }
+  return false;
+}
 
 static unsigned survey(PortFile *file) {
+  if (file->width_traits & SURVEYED) return file->width_traits;
   const Tokens *tokens = file->tokens;
-  for (int i = 0; !(file->width_traits & SURVEYED) && i < tokens->count; i++) {
+  g_autoptr(GString) spellings = g_string_new("");
+  for (int i = 0; i < tokens->count; i++) {
     g_autofree char *name = included_name(tokens, i);
     if (name && !file_included_at(file, i) && !header_is_system(name) && !header_find(name) &&
         !g_str_has_prefix(name, "hip"))
       file->width_traits |= FOREIGN_HEADER;
     if (!token_is_name(tokens, i)) continue;
     if (warp_function_find(token_text(tokens, i))) file->width_traits |= CROSSES_LANES;
-    if (token_is(tokens, i, "cub") && token_is(tokens, i - 2, "using"))
-      file->width_traits |= OPENS_CUB;
+    note_spelling(tokens, i, spellings);
   }
+  file->spellings = intern(spellings->str);
   return file->width_traits |= SURVEYED;
 }
 
 WidthSearch width_search(PortFile *file) {
   unsigned traits = survey(file);
-  FOR_EACH(PortFile, included, file->includes) traits |= survey(included);
-  FOR_EACH(PortFile, includer, file->includers) traits |= survey(includer);
+  g_autoptr(GString) spellings = g_string_new(file->spellings);
+  for (int side = 0; side < 2; side++) {
+    FOR_EACH(PortFile, other, side ? file->includers : file->includes) {
+      traits |= survey(other);
+      if (!strstr(spellings->str, other->spellings)) g_string_append(spellings, other->spellings);
+    }
+  }
   file->has_foreign_header = traits & FOREIGN_HEADER;
-  return (WidthSearch){file, traits & CROSSES_LANES, traits & OPENS_CUB};
+  return (WidthSearch){file, traits & CROSSES_LANES, intern(spellings->str)};
 }
 
 static bool is_in_space(const WidthSearch *search, int i, const struct Row *row) {
+  enum { STEPS = 3 };
   const Tokens *tokens = search->file->tokens;
-  if (row->spaces && token_is(tokens, i - 1, "::")) return token_in(tokens, i - 2, row->spaces);
+  if (row->spaces && token_is(tokens, i - 1, "::")) {
+    int space = i - 2 - token_is(tokens, i - 2, ")");  // as in WRAPPED(cub)::Name
+    return leads_to(search->spellings, token_text(tokens, space), row->spaces, STEPS);
+  }
   if (symbol_at(search->file, i)) return false;
   if (!row->spaces) return true;
-  return g_str_equal(row->spaces, "cub") && search->opens_namespace && !token_is_member(tokens, i);
+  // Without arguments, a template's name is the program's own typedef.
+  if (token_is_member(tokens, i) || (row->kind == WIDTH_TEMPLATE && !token_is(tokens, i + 1, "<")))
+    return false;
+  return leads_to(search->spellings, token_text(tokens, i), row->spaces, STEPS) ||
+         (leads_to(search->spellings, text_of("*"), row->spaces, STEPS) &&
+          !text_in(token_text(tokens, i), "any all"));
 }
 
 static bool add_default(const Tokens *tokens, int i, const struct Row *row, OutsideWidth *width) {
   bool is_template = row->kind == WIDTH_TEMPLATE, half = false;
-  if (!token_is(tokens, i + 1, is_template ? "<" : "("))
-    return is_template && !token_is(tokens, i - 3, "using");
+  if (!token_is(tokens, i + 1, is_template ? "<" : "(")) return is_template;
   int count = 0, end = i + 1;
   do {
     end = is_template ? template_argument_end(tokens, end + 1, &half)
@@ -138,6 +190,7 @@ bool outside_width_at(const WidthSearch *search, int i, OutsideWidth *width) {
   while (token_is(tokens, width->first - 1, "::"))
     width->first -= 1 + (token_is_name(tokens, width->first - 2) &&
                          !token_is(tokens, width->first - 2, "return"));
+  if (token_is(tokens, width->first - 1, "using") && token_is(tokens, i + 1, ";")) return false;
   for (const struct Row *row = ROWS; row < ROWS + G_N_ELEMENTS(ROWS); row++) {
     if (token_in(tokens, i, row->names) && is_in_space(search, i, row) &&
         (row->kind == WIDTH_FIXED || !token_is_member(tokens, i)))

@@ -16,7 +16,8 @@ typedef struct {
 // What a file has to have for an unknown name to be suspect.
 typedef struct {
   const PortFile *file;
-  bool crosses_lanes, opens_namespace;
+  bool crosses_lanes;
+  const char *spellings;  // those of every file that it is compiled with
 } WidthSearch;
 
 WidthSearch width_search(PortFile *file);

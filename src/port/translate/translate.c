@@ -172,9 +172,14 @@ static void translate_name(Translator *translator, int i) {
   int equals = i - 1 - token_is(tokens, i - 1, "::");
   bool qualifies = token_is(tokens, i + 1, "::") || token_is(tokens, i - 1, "namespace") ||
                    (token_is(tokens, equals, "=") && token_is(tokens, equals - 2, "namespace"));
+  qualifies |= token_opens_directive(tokens, equals - 2, "define") &&
+               token_at(tokens, i + 1)->directive != token_at(tokens, i)->directive;
+  // In outer::cub, it is an alias of the program's own.
+  bool is_inner = token_is(tokens, i - 1, "::") && token_is_name(tokens, i - 2) &&
+                  token_at(tokens, i - 2)->end == token_at(tokens, i - 1)->start;
   // namespace cub = hipcub; is already what it should be.
-  if (qualifies && token_is(tokens, i, "cub") && !token_is(tokens, i + 1, "=") &&
-      !symbol_at(translator->file, i)) {
+  if (qualifies && !is_inner && token_in(tokens, i, "cub CUB_NS_QUALIFIER") &&
+      !token_is(tokens, i + 1, "=") && !symbol_at(translator->file, i)) {
     translator_replace(translator, i, i, "hipcub", "high", "name-table");
   } else if (qualifies && token_is(tokens, i, "cuda") && token_is(tokens, i - 1, "::") &&
              token_in(tokens, i - 2, "thrust system")) {
