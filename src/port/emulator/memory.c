@@ -73,16 +73,21 @@ static uint64_t checksum(uint64_t hash, const char *bytes, size_t size) {
   return hash + 3 * b + 5 * c + 7 * d;
 }
 
-static void add_contents(const void *node, VISIT visit, void *sum) {
+// Under the lock. twalk_r() could carry it, but is newer than glibc 2.28.
+static uint64_t walked_sum;
+
+static void add_contents(const void *node, VISIT visit, int depth) {
+  (void)depth;
   const Allocation *allocation = *(Allocation *const *)node;
   if (visit == postorder || visit == leaf)
-    *(uint64_t *)sum = checksum(*(uint64_t *)sum, allocation->start, allocation->size);
+    walked_sum = checksum(walked_sum, allocation->start, allocation->size);
 }
 
 uint64_t emu_memory_checksum(void) {
-  uint64_t sum = 0;
   pthread_mutex_lock(&lock);
-  twalk_r(allocations, add_contents, &sum);
+  walked_sum = 0;
+  twalk(allocations, add_contents);
+  uint64_t sum = walked_sum;
   pthread_mutex_unlock(&lock);
   return sum;
 }
