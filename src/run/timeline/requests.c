@@ -172,6 +172,36 @@ static bool has_handlers_of_its_own(Server *server) {
   return server->has_handlers = false;
 }
 
+static bool feeder_reads(const Server *server, guint index) {
+  FOR_ENTRIES(entry, server, index) {
+    if (entry->flags & CENSUS_LATEST)
+      return (entry->flags & (CENSUS_READS | CENSUS_LISTENS | CENSUS_EVENT_LOOP)) == CENSUS_READS &&
+             !holds_request(server, entry);
+  }
+  return false;
+}
+
+// A loop may get its data from a server in its own process. It then reads just while a request is
+// being handled, where a worker would also wait between requests.
+static bool feeder_is_client(const Server *server) {
+  const Loop *loop = process_loop(server->process, server->process->main_loop);
+  uint32_t first =
+      g_array_index(loop->steps, uint32_t, MIN(loop->warm_steps, loop->steps->len - 1));
+  Cursor warm = cursor_start(server->process);
+  while (cursor_next(&warm) && warm.event.index < first) continue;
+  double reading = 0, requests = 0, both = 0;
+  for (guint i = 0; i + 1 < server->process->censuses->len; i++) {
+    uint64_t from = MAX(census_at(server, i)->time_ns, warm.event.start_ns);
+    uint64_t to = MIN(census_at(server, i + 1)->time_ns, loop->end_ns);
+    bool reads = feeder_reads(server, i), request = any_request(server, i);
+    double ns = to > from ? (double)(to - from) : 0;
+    reading += reads ? ns : 0;
+    requests += request ? ns : 0;
+    both += reads && request ? ns : 0;
+  }
+  return 2 * both > requests && 2 * both > reading;
+}
+
 static bool is_server(Server *server) {
   enum { SOME = 8 };
   bool feeds_and_listens = false, listens = false, known = server->process->serves;
@@ -315,7 +345,8 @@ Requests requests_find(const Process *process, Samples *samples) {
   g_autoptr(GHashTable) feeding = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) handlers = g_hash_table_new(NULL, NULL);
   Server server = {process, samples, feeding, .handlers = handlers};
-  Requests requests = {is_server(&server), g_array_new(FALSE, FALSE, sizeof(LogSample))};
+  Requests requests = {is_server(&server) && (server.handlers_feed || !feeder_is_client(&server)),
+                       g_array_new(FALSE, FALSE, sizeof(LogSample))};
   (requests.serves ? add_server_samples : add_own_samples)(&server, requests.samples);
   return requests;
 }

@@ -251,6 +251,22 @@ def training_from_a_socket():  # scenario
             work()
 
 
+def training_from_a_store_in_its_own_process():  # scenario
+    listener = socket.create_server(HERE)
+
+    def answer():
+        while True:
+            with listener.accept()[0] as connection:
+                time.sleep(INSIDE)
+                connection.send(b"x")
+
+    threading.Thread(target=answer, daemon=True).start()
+    cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+    for _ in range(REQUESTS):
+        socket.create_connection(listener.getsockname()).recv(1)  # note: input-wait
+        work()
+
+
 def training_in_an_event_loop():  # scenario
     async def train():
         for _ in range(REQUESTS):
