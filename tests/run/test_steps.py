@@ -151,6 +151,20 @@ def test_an_optimizer_that_runs_now_and_then_is_not_the_step(program, analyse):
     assert analyse(program)["steps"] == 100
 
 
+@pytest.mark.parametrize("searches", [0, 4])
+def test_a_step_that_is_all_inside_the_optimizer(program, analyse, searches):
+    """Only the logger leaves it. One that searches a line calls the closure again."""
+    for step in range(60):
+        for caller in ["first"] + ["again"] * searches:
+            closure = f"6 {OPTIMIZER} {caller}.py:step"
+            run_model(program, f"{closure} 4")
+            program.launch(f"{closure} 5 {BACKWARD}", 20, "gradient")
+            program.launch(f"6 {OPTIMIZER} update_{caller}.py:step", 20)
+        if step % 10 == 9:
+            program.read_back(7)
+    assert analyse(program)["steps"] == 60
+
+
 def test_optimizers_inside_backward_are_not_the_step(program, analyse):
     for _ in range(50):
         run_model(program, 4)

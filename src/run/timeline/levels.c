@@ -222,6 +222,23 @@ static bool comes_back(const CallTree *tree, const CallNode *node) {
   return node->count >= SOME_STEPS && (uint64_t)SHARE * (node->last - node->first) >= tree->length;
 }
 
+// With a closure, as in Lightning, the whole step may be inside the optimizer, which is then left
+// only now and then. The closure's rarest caller still runs once a step.
+static uint32_t closure_or(const CallTree *tree, uint32_t optimizer) {
+  uint32_t found = 0, entries = call_node(tree, optimizer)->count;
+  for (guint i = 0; optimizer && i < tree->counted->len; i++) {
+    uint32_t id = counted(tree, i), caller = optimizer;
+    const CallNode *node = call_node(tree, id);
+    if (!(node->traits & ~call_node(tree, node->parent)->traits & CODE_BACKWARD) ||
+        node->count < MIN_STEPS || !call_node_is_under(tree, id, optimizer))
+      continue;
+    for (; id != optimizer; id = call_node(tree, id)->parent)
+      if (!about_as_often(entries, call_node(tree, id)->count)) caller = id;
+    if (!found || call_node(tree, caller)->count < call_node(tree, found)->count) found = caller;
+  }
+  return found ?: optimizer;
+}
+
 // The optimizer that runs least often, or 0. One that runs on every turn comes before one that runs
 // now and then, and those in backward() have a parameter each.
 static uint32_t find_optimizer(const CallTree *tree, bool *any) {
@@ -239,7 +256,7 @@ static uint32_t find_optimizer(const CallTree *tree, bool *any) {
                                                     : EVERY_TURN];
     if (!*best || node->count < call_node(tree, *best)->count) *best = id;
   }
-  return found[EVERY_TURN] ?: found[PERIODIC] ?: found[IN_BURSTS];
+  return closure_or(tree, found[EVERY_TURN] ?: found[PERIODIC] ?: found[IN_BURSTS]);
 }
 
 // A level that most turns of another reach is no loop around that one. With loss scaling, for
