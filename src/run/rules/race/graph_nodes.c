@@ -15,8 +15,9 @@ typedef struct {
 } Walk;
 
 static void collide(void *data, const Access *earlier, const Access *later, bool certain) {
+  bool is_sure = accesses_surely_race(earlier, later, certain);
   hazards_add(data, (Hazard){.kind = HAZARD_UNORDERED,
-                             .severity = certain ? SEVERITY_ERROR : SEVERITY_WARNING,
+                             .severity = is_sure ? SEVERITY_ERROR : SEVERITY_WARNING,
                              .earlier = *earlier,
                              .later = *later});
 }

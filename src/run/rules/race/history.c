@@ -216,9 +216,7 @@ static void check(void *data, const Access *earlier) {
   History *history = data;
   if (!kinds_clash(earlier->touch.kind, history->later->touch.kind)) return;
   Overlap how = accesses_overlap(earlier, history->later, history->proofs);
-  if (how == APART) return;
-  bool certain = how == MEET && !access_awaits_flag(earlier) && !access_awaits_flag(history->later);
-  history->collide(history->data, earlier, history->later, certain);
+  if (how != APART) history->collide(history->data, earlier, history->later, how == MEET);
 }
 
 static void check_and_remember(History *history, const Access *access, const Clock *before) {

@@ -40,7 +40,7 @@ void uses_collide(void *data, const Access *earlier, const Access *later, bool c
                     : later->origin.op == OP_FREE ? HAZARD_FREED
                                                   : HAZARD_HOST_TOO_EARLY;
   Hazard hazard = {
-      kind,     certain && !earlier->origin.may_be_held ? SEVERITY_ERROR : SEVERITY_WARNING,
+      kind,     accesses_surely_race(earlier, later, certain) ? SEVERITY_ERROR : SEVERITY_WARNING,
       *earlier, *later,
       0,        0};
   if (clock_covers(before, earlier->epoch, VIEW_PROMISED)) {
