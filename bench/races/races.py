@@ -31,7 +31,7 @@ class Watched:
     races: list[Finding]
     summary: dict[str, Any]
     failure: str
-    alarms: list[Finding]  # no program here hangs, or leaks
+    alarms: list[Finding]  # of hangs and memory growth
 
 
 def marked_lines(source: Path) -> dict[int, str]:
