@@ -283,6 +283,8 @@ while not glob.glob("kept/*.ggsource"):
     time.sleep(0.02)
 text = open(__file__).read()
 open(__file__, "w").write("import sys\\nimport re\\n" + text)
+token = "a\\"# hf_1", '''it's
+hf_2'''  # it's hf_3
 """
 
 
@@ -292,6 +294,8 @@ def test_source_that_is_edited_meanwhile_is_shown_as_it_ran(watch, gpuguard, tmp
     watched = watch("/usr/bin/python3", "train.py", options=["--keep-log", "kept"])
     assert [(f["rule"], f["line"]) for f in watched.findings] == [("readback", 9)]
     assert "cuMemcpyDtoH" in watched.findings[0]["source"]
+    [copy] = tmp_path.glob("kept/*.ggsource")
+    assert b"token = " in copy.read_bytes() and b"hf_" not in copy.read_bytes()
     again = gpuguard("report", "kept")
     assert "train.py has changed" in again.stdout and "[sync]" not in again.stdout
     script.write_text(

@@ -10,12 +10,39 @@
 
 enum { LARGEST_FILE = 1 << 20, MOST_BYTES = 32 << 20 };
 
+// Returns the end of the literal that opens at `at`, and stars out what it holds.
+static char *hide_literal(char *at) {
+  char quote[] = {*at, *at, *at, 0};
+  if (!g_str_has_prefix(at, quote)) quote[1] = 0;
+  size_t length = strlen(quote);
+  for (at += length; *at && strncmp(at, quote, length) != 0; at++) {
+    if (*at == '\n' && length == 1) return at;
+    if (*at == '\\' && at[1]) *at++ = '*';
+    if (*at != '\n') *at = '*';
+  }
+  return *at ? at + length : at;
+}
+
+// People pass kept folders on, and write tokens into scripts. Lines and columns stay as they are.
+static void hide_free_text(char *at, const char *comment) {
+  while (*at) {
+    if (g_str_has_prefix(at, comment)) {
+      size_t length = strcspn(at, "\n");
+      if (!g_strstr_len(at, (gssize)length, "gpu-ok")) memset(at, ' ', length);
+      at += length;
+    } else {
+      at = *at == '"' || *at == '\'' ? hide_literal(at) : at + 1;
+    }
+  }
+}
+
 // A copy holds the path, a NUL, and the text.
 static void save_copy(const char *folder, const char *path, GBytes *text) {
   g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_MD5, path, -1);
   g_autofree char *copy = g_strdup_printf("%s/%s" SOURCE_SUFFIX, folder, name);
   g_autoptr(GString) bytes = g_string_new_len(path, (gssize)strlen(path) + 1);
   g_string_append_len(bytes, g_bytes_get_data(text, NULL), (gssize)g_bytes_get_size(text));
+  hide_free_text(bytes->str + strlen(path) + 1, g_str_has_suffix(path, ".py") ? "#" : "//");
   save_bytes(copy, bytes->str, bytes->len, (SaveOptions){.mode = 0600});
 }
 
