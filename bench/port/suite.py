@@ -140,7 +140,9 @@ def hipify_error(program: Path, options: argparse.Namespace) -> str:
         for name in filter(lambda name: (program.parent / name).is_dir(), names):
             shutil.copytree(program.parent / name, Path(scratch, name), symlinks=True)
         files = [str(path) for path in Path(scratch).rglob("*") if path.suffix in SUFFIXES]
-        subprocess.run(["perl", options.hipify, "-inplace", *files], capture_output=True)
+        subprocess.run(
+            ["perl", options.hipify, "-inplace", "-quiet-warnings", *files], capture_output=True
+        )
         for entry in entries:
             moved = {k: v.replace(str(program.parent), scratch) for k, v in entry.items()}
             flags = [w for w in shlex.split(moved["command"]) if re.match(r"-[ID].|-std=c..2", w)]
