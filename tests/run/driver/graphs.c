@@ -5,7 +5,9 @@
 #include "model.h"
 
 int cuGraphCreate(CUgraph *graph, unsigned flags) {
+  static CUgraph newest;  // the driver owns them, so a client that drops one leaks nothing
   *graph = calloc(1, sizeof **graph);
+  (*graph)->older = __atomic_exchange_n(&newest, *graph, __ATOMIC_RELAXED);
   return 0;
 }
 

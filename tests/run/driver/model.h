@@ -33,6 +33,7 @@ struct Graph {
   AnyNode nodes[MAX_NODES], *from[MAX_NODES], *to[MAX_NODES], *last;
   size_t node_count, edge_count;
   uint64_t duration_ns;
+  CUgraph older;
 };
 
 CUstream resolve(CUstream stream);
