@@ -27,7 +27,7 @@ static int run(RunOptions *options) {
   g_autoptr(GError) error = NULL;
   g_autoptr(GArray) observers = g_array_new(FALSE, FALSE, sizeof(Observer));
   g_auto(Launch) launch = {0};
-  g_autoptr(Claims) claims = run_claim_outputs(options);
+  G_GNUC_UNUSED g_autoptr(Claims) claims = run_claim_outputs(options);
   run_options_start_window(options);
   Observers *live = observers_new(options, &error);
   if (!live || !launch_start(&options->launch, &launch, &error)) {
