@@ -46,6 +46,19 @@ size_t bom_size(const char *text, size_t size) {
   return size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
 }
 
+// Jansson calls a number, word or character that the end of the file splits invalid.
+static bool is_cut_off(const json_error_t *problem, const char *text, size_t size) {
+  enum json_error_code code = json_error_code(problem);
+  if (code == json_error_premature_end_of_input) return true;
+  size_t read = problem->position;
+  if (code == json_error_invalid_utf8)
+    return read < size && g_utf8_get_char_validated(text + read, size - read) == (gunichar)-2;
+  size_t start = 0;
+  while (start < size && g_ascii_isspace(text[start])) start++;
+  return code == json_error_invalid_syntax && read == size && start < size &&
+         strchr("[{", text[start]) && !strchr("]}", text[size - 1]);
+}
+
 json_t *json_parse_file_text(const char *path, GBytes *content, GError **error) {
   gsize size = 0;
   const char *text = g_bytes_get_data(content, &size);
@@ -58,7 +71,7 @@ json_t *json_parse_file_text(const char *path, GBytes *content, GError **error) 
     error_set(error, "%s: %s", path_shorten(path), refusal);
     return NULL;
   }
-  bool cut_off = json_error_code(&problem) == json_error_premature_end_of_input;
+  bool cut_off = is_cut_off(&problem, text ? text + bom : "", size - bom);
   error_set(error, "%s:%d:%d: %s: %s", path_shorten(path), problem.line, problem.column,
             cut_off ? "the file is cut off" : "not valid JSON", problem.text);
   return NULL;

@@ -1,4 +1,5 @@
 gg_unit_test(test_escape SOURCES test_escape.c LINK gg_report)
+gg_unit_test(test_files SOURCES test_files.c LINK gg_report)
 gg_unit_test(test_writers SOURCES test_writers.c LINK gg_report)
 gg_unit_test(test_baseline SOURCES test_baseline.c LINK gg_report)
 gg_unit_test(test_markers SOURCES test_markers.c LINK gg_report gg_syntax)
