@@ -11,6 +11,8 @@
 #include "check/reuse/reuse.h"
 #include "report/suppression.h"
 
+enum { MANY_FILES = 100 };
+
 static int compare_path_to_unit(const void *path, const void *unit) {
   return strcmp(path, ((const Unit *)unit)->file->path);
 }
@@ -24,21 +26,19 @@ const Unit *project_find_unit(const Project *project, const char *path) {
 }
 
 static Project project_open(const CheckRequest *request, Api *api) {
+  if (request->file_count >= MANY_FILES) heap_prepare_for_tables();
   Project project = {.request = request,
                      .api = api,
                      .cache = cache_open(request),
                      .units = g_new0(Unit, request->file_count + 1),
                      .unit_count = request->file_count,
                      .edges = g_array_new(FALSE, FALSE, sizeof(Edge)),
-
                      .groups = g_array_new(FALSE, FALSE, sizeof(Group)),
                      .group_members = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                     .flows = g_array_new(FALSE, FALSE, sizeof(Flow)),
                      .entry = NONE};
   for (size_t i = 0; i < request->file_count; i++) {
     project.units[i].file = &request->files[i];
     project.units[i].full_path = g_build_filename(request->root, request->files[i].path, NULL);
-    project.units[i].evaluations = g_ptr_array_new();
     project.units[i].path_classes = path_classes(request->files[i].path);
   }
   qsort(project.units, project.unit_count, sizeof(Unit), compare_units);
@@ -56,7 +56,7 @@ static void project_close(Project *project) {
   g_array_unref(project->edges);
   g_array_unref(project->groups);
   g_array_unref(project->group_members);
-  g_array_unref(project->flows);
+  vector_clear(&project->flows);
 }
 
 static bool read_units(Project *project, GError **error) {

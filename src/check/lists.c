@@ -15,10 +15,10 @@ Lists lists_new(size_t key_count, size_t count, size_t stride, const void *keys,
   return lists;
 }
 
-Lists lists_of_flows(size_t key_count, const GArray *flows, bool is_backwards) {
+Lists lists_of_flows_at(size_t key_count, const Flow *flows, size_t count, bool is_backwards) {
   static const Flow none;
-  const Flow *first = flows->len ? (const Flow *)flows->data : &none;
-  return lists_new(key_count, flows->len, sizeof *first, is_backwards ? &first->to : &first->from,
+  const Flow *first = count ? flows : &none;
+  return lists_new(key_count, count, sizeof *first, is_backwards ? &first->to : &first->from,
                    is_backwards ? &first->from : &first->to);
 }
 

@@ -17,7 +17,10 @@ typedef struct {
 // with NULL there, the item is the record's number.
 Lists lists_new(size_t key_count, size_t count, size_t stride, const void *keys, const void *items);
 // By where each Flow starts, or else by where it ends.
-Lists lists_of_flows(size_t key_count, const GArray *flows, bool is_backwards);
+Lists lists_of_flows_at(size_t key_count, const Flow *flows, size_t count, bool is_backwards);
+// The same for a GArray or a Vector.
+#define lists_of_flows(key_count, array, is_backwards) \
+  lists_of_flows_at(key_count, (const Flow *)(array)->data, (array)->len, is_backwards)
 void lists_clear(Lists *lists);
 
 // The numbers of an array's records, by one of their fields.

@@ -2,7 +2,7 @@
 
 #include "check/vector.h"
 
-enum { FIRST_ROOM = 256 };
+enum { FIRST_ROOM = 16 };
 
 static MapEntry *find(const Map *map, uint64_t key) {
   for (size_t i = key;; i++) {
@@ -19,7 +19,7 @@ static void grow(Map *map) {
   for (const MapEntry *entry = old.entries; old.room && entry < old.entries + old.room; entry++) {
     if (entry->value) *find(map, (uint64_t)entry->key[1] << 32 | entry->key[0]) = *entry;
   }
-  g_aligned_free(old.entries);
+  g_free(old.entries);
 }
 
 uint32_t map_get(const Map *map, uint64_t key) {
@@ -42,6 +42,6 @@ void map_reserve(Map *map, size_t count) {
 }
 
 void map_clear(Map *map) {
-  g_aligned_free(map->entries);
+  g_free(map->entries);
   *map = (Map){0};
 }

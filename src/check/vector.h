@@ -12,11 +12,14 @@ typedef struct {
   uint32_t len, room;
 } Vector;
 
-// Zeroed, and on huge pages if it is large: with small ones, most of a look-up in a large table is
-// spent finding the page. Free it with g_aligned_free().
+// With small pages, most of a look-up in a large table is spent finding the page, and each step of
+// the analysis would fault in what the last one gave back. This keeps the heap, on huge pages.
+void heap_prepare_for_tables(void);
+// Zeroed, and on huge pages if it is large. Free it with g_free().
 void *table_new(size_t count, size_t item_size);
-// Makes room for at least `count` items. New room is zeroed.
+// Makes room for at least `count` items.
 void vector_reserve(Vector *vector, size_t count, size_t item_size);
+void vector_add_blanks(Vector *vector, size_t count, size_t item_size);
 void vector_clear(Vector *vector);
 
 #define VECTOR_ADD(vector, item)                                                                  \

@@ -84,8 +84,8 @@ static void describe(CheckAnalysis *project, Report *report, void *out) {
                            links.is_passed_on);
   }
   uint64_t flows = 0;
-  for (guint i = 0; i < project->flows->len; i++) {
-    Flow flow = g_array_index(project->flows, Flow, i);
+  for (guint i = 0; i < project->flows.len; i++) {
+    Flow flow = g_array_index(&project->flows, Flow, i);
     flows += map_key(0, MIN(flow.from, project->first_pool), MIN(flow.to, project->first_pool));
   }
   g_string_append_printf(out, "flows %" G_GUINT64_FORMAT "\n", flows);

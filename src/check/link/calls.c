@@ -52,11 +52,12 @@ static bool accepts(const Linker *linker, const Target *target) {
 }
 
 static bool add_target(Linker *linker, Target target) {
-  uint32_t *known = map_at(
-      &linker->index,
-      map_key(KEY_TARGET, target.call, 2ULL * target.callee + (target.kind == TARGET_CLASS)));
+  uint32_t callee = 1 + 2 * target.callee + (target.kind == TARGET_CLASS);
+  uint32_t *known = &linker->first_callees[target.call];
+  if (*known && *known != callee)
+    known = map_at(&linker->index, map_key(KEY_TARGET, target.call, callee));
   if (*known) return false;
-  *known = true;
+  *known = callee;
   VECTOR_ADD(&linker->targets, target);
   return true;
 }

@@ -95,20 +95,32 @@ static const ClassInfo *with_family(Linker *linker, uint32_t class) {
   return info;
 }
 
-static uint64_t cell_key(Object owner, NameHash name) {
+static Members *members_of(const Linker *linker, Object owner) {
   bool is_module = object_kind(owner) == OBJECT_MODULE;
-  return map_key(KEY_CELL, is_module ? owner : object_of(OBJECT_CLASS, object_index(owner)), name);
+  return &linker->members[(is_module ? linker->project->class_count : 0) + object_index(owner)];
 }
 
 uint32_t cell_of(Linker *linker, Object owner, NameHash name) {
-  uint32_t *known = map_at(&linker->members, cell_key(owner, name));
+  uint32_t *known = map_at(&members_of(linker, owner)->cells, name);
   if (*known) return *known;
   VECTOR_ADD(&linker->cells, ((Cell){.name = name, .node = add_node(linker)}));
   return *known = linker->cells.len - 1;
 }
 
+static uint64_t *declared_word(const Linker *linker, uint32_t class, NameHash name) {
+  return &linker->members[class].declared[name / 64 % G_N_ELEMENTS(linker->members->declared)];
+}
+
+Cell *declare_cell(Linker *linker, uint32_t class, NameHash name) {
+  uint32_t cell = cell_of(linker, object_of(OBJECT_CLASS, class), name);
+  *declared_word(linker, class, name) |= 1ULL << name % 64;
+  AT(linker, cells, Cell, cell)->is_declared = true;
+  return AT(linker, cells, Cell, cell);
+}
+
 static uint32_t declared_cell(const Linker *linker, uint32_t class, NameHash name) {
-  uint32_t cell = map_get(&linker->members, cell_key(object_of(OBJECT_CLASS, class), name));
+  if (!(*declared_word(linker, class, name) >> name % 64 & 1)) return 0;
+  uint32_t cell = map_get(&linker->members[class].cells, name);
   return AT(linker, cells, Cell, cell)->is_declared ? cell : 0;
 }
 
@@ -181,7 +193,7 @@ static void import_into(Linker *linker, uint32_t module, NameHash name, uint32_t
 uint32_t view_of(Linker *linker, Object owner, NameHash name) {
   if (object_kind(owner) == OBJECT_CLASS && name == *implicit_methods(IMPLICIT_APPLY))
     name = find_implicit(linker, object_index(owner), IMPLICIT_APPLY);
-  uint32_t *known = map_at(&linker->index, map_key(KEY_VIEW, owner, name));
+  uint32_t *known = map_at(&members_of(linker, owner)->views, name + object_kind(owner));
   if (*known) return *known;
   uint32_t index = *known = linker->views.len;
   View view = {.cells.first = linker->view_cells.len, .name = name};

@@ -5,15 +5,15 @@
 typedef struct {
   Linker *linker;
   Project *project;
-  GArray *stores;  // of Flow: a cell, and a slot that is stored in it
-  GArray *loads;   // of Flow: a view, and the input that reads it
+  Vector stores;  // of Flow: a cell, and a slot that is stored in it
+  Vector loads;   // of Flow: a view, and the input that reads it
   // An option is a name that some class or command line has a default for.
   uint32_t option_count;
-  GArray *option_stores, *option_loads;  // of Flow: an option, and a slot
+  Vector option_stores, option_loads;  // of Flow: an option, and a slot
 } Wiring;
 
 static void add_flow(Wiring *wiring, uint32_t from, uint32_t to) {
-  g_array_append_val(wiring->project->flows, ((Flow){from, to}));
+  VECTOR_ADD(&wiring->project->flows, ((Flow){from, to}));
 }
 
 static const Task *task_of(const Project *project, uint32_t function) {
@@ -49,11 +49,11 @@ static void number_options(Wiring *wiring, const Unit *unit) {
   }
 }
 
-static bool wire_option(Wiring *wiring, GArray *flows, const Unit *unit, NameHash name,
+static bool wire_option(Wiring *wiring, Vector *flows, const Unit *unit, NameHash name,
                         uint32_t slot) {
   if (!lexicon_has(wiring->project->lexicon, name, NAME_IS_OPTION)) return false;
   uint32_t option = map_get(&wiring->linker->index, option_key(wiring, unit, name));
-  if (option) g_array_append_val(flows, ((Flow){option - 1, slot}));
+  if (option) VECTOR_ADD(flows, ((Flow){option - 1, slot}));
   return option;
 }
 
@@ -73,9 +73,9 @@ static void wire_record(Wiring *wiring, const Target *target, uint32_t caller) {
     if (!field) continue;
     Flow store = {cell_of(linker, object_of(OBJECT_CLASS, target->callee), field),
                   output_slot(wiring->project, caller, call->first_output + i)};
-    g_array_append_val(wiring->stores, store);
+    VECTOR_ADD(&wiring->stores, store);
     lexicon_add(wiring->project->lexicon, field, NAME_HOLDS_VALUE);
-    wire_option(wiring, wiring->option_stores, NULL, field, store.to);
+    wire_option(wiring, &wiring->option_stores, NULL, field, store.to);
   }
 }
 
@@ -112,9 +112,9 @@ static void vary_parameters(Wiring *wiring, uint32_t index) {
 
 static void wire_owner(Wiring *wiring, Object owner, NameHash name, int64_t input, int64_t output) {
   if (output != NONE)
-    g_array_append_val(wiring->stores, ((Flow){cell_of(wiring->linker, owner, name), output}));
+    VECTOR_ADD(&wiring->stores, ((Flow){cell_of(wiring->linker, owner, name), output}));
   if (input != NONE)
-    g_array_append_val(wiring->loads, ((Flow){view_of(wiring->linker, owner, name), input}));
+    VECTOR_ADD(&wiring->loads, ((Flow){view_of(wiring->linker, owner, name), input}));
 }
 
 static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
@@ -135,12 +135,12 @@ static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
   const Term *term = &unit->summary.outline.terms.at[field->term];
   if (term->kind == TERM_MEMBER && unit_language(unit) == LANGUAGE_PYTHON) {
     if (output != NONE && (field->preset || !has_owner)) {
-      wire_option(wiring, wiring->option_stores, NULL, name, output);
-      wire_option(wiring, wiring->option_stores, unit, name, output);
+      wire_option(wiring, &wiring->option_stores, NULL, name, output);
+      wire_option(wiring, &wiring->option_stores, unit, name, output);
     }
     if (input != NONE && !has_owner &&
-        !wire_option(wiring, wiring->option_loads, unit, name, input))
-      wire_option(wiring, wiring->option_loads, NULL, name, input);
+        !wire_option(wiring, &wiring->option_loads, unit, name, input))
+      wire_option(wiring, &wiring->option_loads, NULL, name, input);
   }
   if (has_owner || field->preset) return;
   if (output != NONE) *map_at(&linker->index, map_key(KEY_STORED_BLINDLY, 0, name)) = true;
@@ -152,7 +152,7 @@ static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
 // Returns 0 if nothing is stored in the view's cells.
 static uint32_t make_pool(Wiring *wiring, const View *view, Lists stores) {
   Project *project = wiring->project;
-  guint before = project->flows->len;
+  guint before = project->flows.len;
   for (uint32_t i = 0; i < view->cells.count; i++) {
     uint32_t cell = *AT(wiring->linker, view_cells, uint32_t, view->cells.first + i);
     uint32_t property = AT(wiring->linker, cells, Cell, cell)->property;
@@ -163,7 +163,7 @@ static uint32_t make_pool(Wiring *wiring, const View *view, Lists stores) {
                project->slot_count);
     }
   }
-  if (project->flows->len == before) return 0;
+  if (project->flows.len == before) return 0;
   if (map_get(&wiring->linker->index, map_key(KEY_STORED_BLINDLY, 0, view->name)))
     add_flow(wiring, SLOT_VARIES, project->slot_count);
   return project->slot_count++;
@@ -171,8 +171,8 @@ static uint32_t make_pool(Wiring *wiring, const View *view, Lists stores) {
 
 static void wire_pools(Wiring *wiring) {
   Linker *linker = wiring->linker;
-  g_auto(Lists) stores = lists_of_flows(linker->cells.len, wiring->stores, false);
-  g_auto(Lists) loads = lists_of_flows(linker->views.len, wiring->loads, false);
+  g_auto(Lists) stores = lists_of_flows(linker->cells.len, &wiring->stores, false);
+  g_auto(Lists) loads = lists_of_flows(linker->views.len, &wiring->loads, false);
   for (uint32_t i = 0; i < linker->views.len; i++) {
     uint32_t pool = loads.starts[i] < loads.starts[i + 1]
                         ? make_pool(wiring, AT(linker, views, View, i), stores)
@@ -185,8 +185,8 @@ static void wire_pools(Wiring *wiring) {
 // Where nothing is known of an object, its option has the default that all of that name agree on.
 static void wire_options(Wiring *wiring) {
   Project *project = wiring->project;
-  g_auto(Lists) stores = lists_of_flows(wiring->option_count, wiring->option_stores, false);
-  g_auto(Lists) loads = lists_of_flows(wiring->option_count, wiring->option_loads, false);
+  g_auto(Lists) stores = lists_of_flows(wiring->option_count, &wiring->option_stores, false);
+  g_auto(Lists) loads = lists_of_flows(wiring->option_count, &wiring->option_loads, false);
   project->first_option = project->slot_count;
   for (uint32_t i = 0; i < wiring->option_count; i++) {
     if (loads.starts[i] == loads.starts[i + 1]) continue;
@@ -198,12 +198,9 @@ static void wire_options(Wiring *wiring) {
 
 void make_flows(Linker *linker) {
   Project *project = linker->project;
-  g_autoptr(GArray) stores = g_array_new(FALSE, FALSE, sizeof(Flow));
-  g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(Flow));
   g_autofree bool *varies = g_new0(bool, project->function_count + 1);
-  g_autoptr(GArray) option_stores = g_array_new(FALSE, FALSE, sizeof(Flow));
-  g_autoptr(GArray) option_loads = g_array_new(FALSE, FALSE, sizeof(Flow));
-  Wiring wiring = {linker, project, stores, loads, 0, option_stores, option_loads};
+  Wiring wiring = {.linker = linker, .project = project};
+  vector_reserve(&project->flows, project->slot_count, sizeof(Flow));
   FOR_EACH_UNIT(unit, project) number_options(&wiring, unit);
   for (guint i = 0; i < linker->targets.len; i++) {
     const Target *target = AT(linker, targets, Target, i);
@@ -230,4 +227,8 @@ void make_flows(Linker *linker) {
   }
   wire_pools(&wiring);
   wire_options(&wiring);
+  vector_clear(&wiring.stores);
+  vector_clear(&wiring.loads);
+  vector_clear(&wiring.option_stores);
+  vector_clear(&wiring.option_loads);
 }

@@ -151,7 +151,17 @@ static void sort_edges(Project *project) {
   }
 }
 
+// So that what follows reads the files one after another.
+static void sort_targets(Linker *linker) {
+  Vector *targets = &linker->targets;
+  g_auto(Lists) order = LISTS_OF(linker->project->call_count, targets, Target, call);
+  g_autofree Target *before = g_memdup2(targets->data, targets->len * sizeof(Target));
+  for (uint32_t i = 0; i < targets->len; i++)
+    *AT(linker, targets, Target, i) = before[order.items[i]];
+}
+
 void make_edges(Linker *linker) {
+  sort_targets(linker);
   uint32_t *counts = linker->callee_counts = g_new0(uint32_t, linker->project->call_count + 1);
   g_autofree bool *extends = find_extenders(linker);
   const Target *targets = (const Target *)linker->targets.data;

@@ -47,10 +47,7 @@ static int64_t own_class(const Linker *linker, const Unit *unit, TermRef index) 
 static Cell *declare(Linker *linker, const Unit *unit, TermRef index) {
   const Term *term = &unit->summary.outline.terms.at[index];
   int64_t class = term->kind == TERM_MEMBER ? own_class(linker, unit, term->of) : NONE;
-  if (class == NONE) return NULL;
-  uint32_t cell = cell_of(linker, object_of(OBJECT_CLASS, class), term->name);
-  AT(linker, cells, Cell, cell)->is_declared = true;
-  return AT(linker, cells, Cell, cell);
+  return class == NONE ? NULL : declare_cell(linker, class, term->name);
 }
 
 static uint32_t owner_of_path(Linker *linker, const Unit *unit, const Term *term) {
@@ -150,6 +147,7 @@ static void resolve(Linker *linker) {
   Project *project = linker->project;
   index_modules(linker);
   index_classes(linker);
+  linker->members = g_new0(Members, project->class_count + linker->modules.len);
   FOR_EACH_UNIT(unit, project) link_terms(linker, unit, false);
   propagate(linker);
   find_ancestors(linker);
@@ -187,7 +185,7 @@ static void note_object_names(const Linker *linker) {
   X(objects, Object, 0, 200) \
   X(uses, Use, 1, 170) \
   X(listed, Listed, 1, 5) \
-  X(pending, Flow, 0, 70) \
+  X(pending, Flow, 0, 15) \
   X(deferred, Flow, 0, 20) \
   X(cells, Cell, 1, 25) \
   X(views, View, 1, 15) \
@@ -204,15 +202,19 @@ bool project_link(Project *project, GError **error) {
   g_autofree uint32_t *owner_of_term = g_new0(uint32_t, project->term_count);
   g_autofree Unit **unit_of_call = g_new(Unit *, project->call_count + 1);
   g_autofree ClassInfo *classes = g_new(ClassInfo, project->class_count + 1);
-  Linker linker = {project, .module_of_unit = module_of_unit, .owner_of_term = owner_of_term,
-                   .unit_of_call = unit_of_call, .classes = classes};
+  g_autofree uint32_t *first_callees = g_new0(uint32_t, project->call_count + 1);
+  Linker linker = {project,
+                   .first_callees = first_callees,
+                   .module_of_unit = module_of_unit,
+                   .owner_of_term = owner_of_term,
+                   .unit_of_call = unit_of_call,
+                   .classes = classes};
 #define X(name, type, count, share)                                                            \
   vector_reserve(&linker.name, 1 + (size_t)project->term_count * (share) / 100, sizeof(type)); \
-  linker.name.len = (count);
+  vector_add_blanks(&linker.name, count, sizeof(type));
   LINKER_ARRAYS(X)
 #undef X
-  map_reserve(&linker.index, project->term_count / 2);
-  map_reserve(&linker.members, project->term_count / 4);
+  map_reserve(&linker.index, project->term_count / 12);
   resolve(&linker);
   note_object_names(&linker);
   find_roots(&linker);
@@ -222,7 +224,11 @@ bool project_link(Project *project, GError **error) {
   lists_clear(&linker.subclasses);
   g_free(linker.callee_counts);
   map_clear(&linker.index);
-  map_clear(&linker.members);
+  for (uint32_t i = 0; i < project->class_count + linker.modules.len; i++) {
+    map_clear(&linker.members[i].cells);
+    map_clear(&linker.members[i].views);
+  }
+  g_free(linker.members);
 #define X(name, type, count, share) vector_clear(&linker.name);
   LINKER_ARRAYS(X)
 #undef X

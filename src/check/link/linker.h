@@ -93,6 +93,12 @@ typedef struct {
   bool has_family;
 } ClassInfo;
 
+// Small tables, since look-ups in one class come together.
+typedef struct {
+  Map cells, views;
+  uint64_t declared[4];  // a bit for each name that it may declare
+} Members;
+
 typedef enum { TARGET_CALLED, TARGET_CONSTRUCTOR, TARGET_NAMED, TARGET_CLASS } TargetKind;
 
 // A function that a call may lead to, or a class whose object it makes.
@@ -102,8 +108,6 @@ typedef struct {
 } Target;
 
 enum {
-  KEY_CELL,
-  KEY_VIEW,
   KEY_TARGET,
   KEY_CHILD,
   KEY_MODULE_NAME,
@@ -117,8 +121,8 @@ enum {
 
 typedef struct {
   Project *project;
-  Map index;    // of all but what is in `members`
-  Map members;  // of cells
+  Map index;
+  Members *members;  // by class, then by module
   Vector nodes, objects, uses, listed;
   Vector pending, deferred;  // of Flow: a node or a use, and an object for it
   Vector cells, views, view_cells;
@@ -131,6 +135,7 @@ typedef struct {
   Lists subclasses;
   bool knows_classes;
   Vector targets;
+  uint32_t *first_callees;  // by call: 1 + the first that was found; the rest are in `index`
   uint32_t *callee_counts;  // by call, once all are found
   Vector loose_calls;       // of Flow: a call, and the Group of methods that its name may mean
 } Linker;
@@ -169,6 +174,7 @@ void find_ancestors(Linker *linker);
 void find_roots(Linker *linker);
 // Makes the cell if there is none. An object stands for its class.
 uint32_t cell_of(Linker *linker, Object owner, NameHash name);
+Cell *declare_cell(Linker *linker, uint32_t class, NameHash name);
 bool class_declares(const Linker *linker, uint32_t class, NameHash name);
 bool class_has_method(const Linker *linker, uint32_t class, NameHash name);
 // The node of the nearest member of that name.

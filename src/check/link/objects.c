@@ -86,13 +86,22 @@ static void append_object(Linker *linker, Node *node, Object object) {
   *AT(linker, objects, Object, node->objects + count) = object;
 }
 
-static bool insert(Linker *linker, Node *node, Object object) {
-  if (node->weight > MOST_WEIGHT) return false;
-  const Object *held =
-      node->object_count <= 1 ? &node->objects : AT(linker, objects, Object, node->objects);
-  for (uint32_t i = 0; i < node->object_count; i++) {
-    if (held[i] == object) return false;
+static bool holds(const Linker *linker, const Node *node, Object object) {
+  enum { LANES = 8 };
+  if (node->object_count <= 1) return node->object_count && node->objects == object;
+  const Object *held = AT(linker, objects, Object, node->objects);
+  const Object *end = held + node->object_count;
+  uint32_t matches = 0;
+  // With a fixed count and no early exit, the compiler compares several at once.
+  for (; end - held >= LANES && !matches; held += LANES) {
+    for (int i = 0; i < LANES; i++) matches |= -(uint32_t)(held[i] == object);
   }
+  for (; held < end && !matches; held++) matches = *held == object;
+  return matches;
+}
+
+static bool insert(Linker *linker, Node *node, Object object) {
+  if (node->weight > MOST_WEIGHT || holds(linker, node, object)) return false;
   append_object(linker, node, object);
   bool is_instance = object_kind(object) == OBJECT_INSTANCE || object_kind(object) == OBJECT_FAMILY;
   node->weight += is_instance ? INSTANCE_WEIGHT : 1;
@@ -113,8 +122,11 @@ void propagate(Linker *linker) {
     arrivals.len = 0;
     const Flow *sent = AT(linker, pending, Flow, 0), *end = sent + linker->pending.len;
     for (; sent < end; sent++) {
-      if (sent + LOOK_AHEAD < end)
-        __builtin_prefetch(AT(linker, nodes, Node, sent[LOOK_AHEAD].from));
+      if (end - sent > 2 * LOOK_AHEAD) {
+        __builtin_prefetch(AT(linker, nodes, Node, sent[2 * LOOK_AHEAD].from));
+        const Node *next = AT(linker, nodes, Node, sent[LOOK_AHEAD].from);
+        __builtin_prefetch(AT(linker, objects, Object, next->object_count > 1 ? next->objects : 0));
+      }
       Node *node = AT(linker, nodes, Node, sent->from);
       if (insert(linker, node, sent->to) && node->first_use)
         VECTOR_ADD(&arrivals, ((Arrival){sent->from, node->first_use, sent->to}));

@@ -12,7 +12,7 @@
 #include "base/save.h"
 #include "check/project/spans.h"
 
-enum { CACHE_VERSION = 3 };
+enum { CACHE_VERSION = 4 };
 
 typedef struct {
   char magic[8];
@@ -70,7 +70,8 @@ static bool read_entry(Cache *cache, SpanReader reader) {
   if (path_size == 0 || path[path_size - 1] || origin_count != 1) return false;
   Summary summary = {origin->stamp, origin->content_hash, .is_cold = origin->is_cold};
   read_outline(&reader, &summary.outline);
-  summary.evaluations.at = span_read(&reader, 1, &summary.evaluations.count);
+  summary.rows.at = span_read(&reader, sizeof(Row), &summary.rows.count);
+  summary.evaluations.at = span_read(&reader, sizeof(uint64_t), &summary.evaluations.count);
   if (reader.is_short) return false;
   g_hash_table_replace(cache->summaries, (char *)path, g_memdup2(&summary, sizeof summary));
   cache->entry_count++;
@@ -124,12 +125,20 @@ static void write_outline(GString *out, const Outline *owner) {
 
 #undef X
 
-static void write_evaluations(GString *out, const GPtrArray *evaluations) {
+static void write_evaluations(GString *out, const Unit *unit) {
+  g_autofree Row *rows = g_new(Row, unit->used.len + 1);
   uint64_t size = 0;
-  for (guint i = 0; i < evaluations->len; i++) size += ((Evaluation *)evaluations->pdata[i])->size;
+  for (uint32_t i = 0; i < unit->used.len; i++) {
+    const Evaluation *evaluation = unit_used(unit, i)->evaluation;
+    rows[i] = (Row){evaluation->key, evaluation->task, size / sizeof(uint64_t)};
+    size += evaluation->size;
+  }
+  span_write(out, rows, unit->used.len * sizeof *rows);
   g_string_append_len(out, (const char *)&size, sizeof size);
-  for (guint i = 0; i < evaluations->len; i++)
-    g_string_append_len(out, evaluations->pdata[i], ((Evaluation *)evaluations->pdata[i])->size);
+  for (uint32_t i = 0; i < unit->used.len; i++) {
+    const Evaluation *evaluation = unit_used(unit, i)->evaluation;
+    g_string_append_len(out, (const char *)evaluation, evaluation->size);
+  }
 }
 
 static void write_entry(const Cache *cache, GString *out, const Unit *unit) {
@@ -141,7 +150,7 @@ static void write_entry(const Cache *cache, GString *out, const Unit *unit) {
   span_write(out, path, strlen(path) + 1);
   span_write(out, &origin, sizeof origin);
   write_outline(out, &summary->outline);
-  write_evaluations(out, unit->evaluations);
+  write_evaluations(out, unit);
   EntryHead head = {out->len - start, XXH3_64bits_withSeed(out->str + start, out->len - start,
                                                            cache->header.fingerprint)};
   memcpy(out->str + start - sizeof head, &head, sizeof head);

@@ -7,11 +7,24 @@
 #include "check/outline/program.h"
 #include "check/project/lexicon.h"
 #include "check/summary.h"
+#include "check/vector.h"
 
 // What shows that a file on disk has not changed. All zero if only its content can.
 typedef struct {
   uint64_t size, inode, modified_ns, changed_ns;
 } Stamp;
+
+// Finds an evaluation of an earlier run without reading those before it.
+typedef struct {
+  uint64_t key;
+  uint32_t task, word;  // where it starts in `evaluations`
+} Row;
+
+// An evaluation that this run used.
+typedef struct {
+  uint64_t key;
+  const Evaluation *evaluation;
+} UsedRow;
 
 // A file's summary, and what it was made from.
 typedef struct {
@@ -19,7 +32,8 @@ typedef struct {
   uint64_t content_hash;
   uint64_t is_cold;  // it was outlined as a test or the like
   Outline outline;
-  SPAN(char, evaluations)  // those of an earlier run, one after another
+  SPAN(Row, rows)
+  SPAN(uint64_t, evaluations)  // those of an earlier run, one after another
 } Summary;
 
 typedef struct {
@@ -30,9 +44,9 @@ typedef struct {
   Summary summary;
   bool is_cached;  // its summary is, and is not ours to free
   bool needs_saving;
-  bool is_removed;         // a Rust module that its parent leaves out of GPU builds
-  GPtrArray *evaluations;  // those that this run used
-  GArray *due;             // of uint32_t: the tasks that this round has to evaluate
+  bool is_removed;  // a Rust module that its parent leaves out of GPU builds
+  Vector used;      // of UsedRow
+  Vector due;       // of uint32_t: the tasks that this round has to evaluate
   GBytes *text;
   Program *program;  // NULL until it is needed
   GError *error;
@@ -100,7 +114,7 @@ typedef struct Project {
   FunctionLinks *links;  // by function
   GArray *edges;         // in the order of their callers, sites and callees
   GArray *groups, *group_members;
-  GArray *flows;
+  Vector flows;
   int32_t entry;  // the function that the user asked about, or NONE
   Lexicon lexicon;
   Value *slots;               // while they are being solved for
@@ -117,11 +131,17 @@ typedef struct Project {
 #define FOR_EACH_IN(type, item, span) \
   for (const type *(item) = (span).at; (span).count && (item) < (span).at + (span).count; (item)++)
 
-#define FOR_EACH_EVALUATION(item, summary)                                              \
-  for (const Evaluation *(item) = (const Evaluation *)(summary)->evaluations.at;        \
-       (summary)->evaluations.count &&                                                  \
-       (const char *)(item) < (summary)->evaluations.at + (summary)->evaluations.count; \
-       (item) = (const Evaluation *)((const char *)(item) + (item)->size))
+static inline const Evaluation *row_evaluation(const Summary *summary, const Row *row) {
+  return (const Evaluation *)(summary->evaluations.at + row->word);
+}
+
+static inline void unit_use(Unit *unit, uint64_t key, const Evaluation *evaluation) {
+  VECTOR_ADD(&unit->used, ((UsedRow){key, evaluation}));
+}
+
+static inline const UsedRow *unit_used(const Unit *unit, uint32_t index) {
+  return &g_array_index(&unit->used, UsedRow, index);
+}
 
 static inline const Function *project_function(const Project *project, uint32_t index) {
   const Unit *unit = project->unit_of_function[index];

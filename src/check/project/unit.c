@@ -39,6 +39,7 @@ static void take_cached(Unit *unit, const Summary *cached) {
   unit->is_cached = true;
   unit->summary.content_hash = cached->content_hash;
   unit->summary.outline = cached->outline;
+  unit->summary.rows = cached->rows;
   unit->summary.evaluations = cached->evaluations;
 }
 
@@ -111,21 +112,22 @@ bool unit_parse_again(Project *project, Unit *unit) {
 
 static bool is_own(const Unit *unit, const void *evaluation) {
   return (uintptr_t)evaluation - (uintptr_t)unit->summary.evaluations.at >=
-         unit->summary.evaluations.count;
+         unit->summary.evaluations.count * sizeof(uint64_t);
 }
 
 void unit_drop_evaluations(Unit *unit) {
-  for (guint i = 0; i < unit->evaluations->len; i++) {
-    if (is_own(unit, unit->evaluations->pdata[i])) g_free(unit->evaluations->pdata[i]);
+  for (uint32_t i = 0; i < unit->used.len; i++) {
+    const Evaluation *evaluation = unit_used(unit, i)->evaluation;
+    if (is_own(unit, evaluation)) g_free((void *)evaluation);
   }
-  g_ptr_array_set_size(unit->evaluations, 0);
+  unit->used.len = 0;
 }
 
 void unit_clear(Unit *unit) {
   if (!unit->is_cached) outline_clear(&unit->summary.outline);
   unit_drop_evaluations(unit);
-  g_clear_pointer(&unit->evaluations, g_ptr_array_unref);
-  g_clear_pointer(&unit->due, g_array_unref);
+  vector_clear(&unit->used);
+  vector_clear(&unit->due);
   g_clear_pointer(&unit->program, program_free);
   g_clear_pointer(&unit->text, g_bytes_unref);
   g_clear_error(&unit->error);

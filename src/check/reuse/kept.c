@@ -18,7 +18,7 @@ static uint64_t paths_hash(const Project *project) {
 
 uint64_t summary_evaluations_hash(const Summary *summary) {
   uint64_t sum = 0;
-  FOR_EACH_EVALUATION(evaluation, summary) sum += evaluation->key;
+  FOR_EACH_IN(Row, row, summary->rows) sum += row->key;
   return sum;
 }
 
@@ -56,8 +56,7 @@ static KeptUnit describe_unit(Unit *unit) {
   KeptUnit kept = {unit->summary.content_hash, 0,
                    unit->first_function,       unit->first_task,
                    unit->first_input,          unit->first_output};
-  for (guint i = 0; i < unit->evaluations->len; i++)
-    kept.evaluations_hash += ((const Evaluation *)unit->evaluations->pdata[i])->key;
+  for (uint32_t i = 0; i < unit->used.len; i++) kept.evaluations_hash += unit_used(unit, i)->key;
   // The next run takes the summary's evaluations for the history of the file's inputs.
   unit->needs_saving |=
       unit->is_cached && kept.evaluations_hash != summary_evaluations_hash(&unit->summary);
@@ -97,7 +96,7 @@ void reuse_save(Project *project, const Reuse *reuse) {
                ALL_OF(Group, project->groups),
                ALL_OF(uint32_t, project->group_members),
                {project->links, project->function_count},
-               ALL_OF(Flow, project->flows),
+               ALL_OF(Flow, &project->flows),
                {keys, project->task_count},
                {project->lexicon.uses, project->lexicon.count}};
 #undef ALL_OF

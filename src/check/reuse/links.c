@@ -131,12 +131,10 @@ static void take_links(Reuse *reuse) {
     take_function_links(reuse, unit, edit);
   }
   take_edges(reuse, functions);
-  g_array_set_size(project->flows, reuse->kept.flows.count);
-  for (guint i = 0; i < project->flows->len; i++) {
-    Flow kept = reuse->kept.flows.at[i];
-    g_array_index(project->flows, Flow, i) = (Flow){slots[kept.from], slots[kept.to]};
-  }
-  g_aligned_free(slots);
+  vector_reserve(&project->flows, reuse->kept.flows.count, sizeof(Flow));
+  FOR_EACH_IN(Flow, kept, reuse->kept.flows)
+  VECTOR_ADD(&project->flows, ((Flow){slots[kept->from], slots[kept->to]}));
+  g_free(slots);
 }
 
 Reuse *reuse_links(Project *project) {

@@ -19,7 +19,7 @@ typedef struct {
 
 static const Evaluation *evaluate_with(const Replay *replay, uint32_t task, const Value *inputs) {
   Evaluation *evaluation = evaluate_task(replay->evaluator, task, inputs);
-  g_ptr_array_add(replay->edit->unit->evaluations, evaluation);
+  unit_use(replay->edit->unit, evaluation->key, evaluation);
   return evaluation;
 }
 
@@ -58,7 +58,8 @@ static bool take_edited(Reuse *reuse, const Edit *edit) {
   g_autoptr(Evaluator) evaluator = evaluator_new(unit->program, after, NULL);
   Replay replay = {reuse->project, edit, evaluator, inputs, outputs};
   const Evaluation **latest = reuse->project->latest + unit->first_task;
-  FOR_EACH_EVALUATION(earlier, edit->earlier) {
+  FOR_EACH_IN(Row, row, edit->earlier->rows) {
+    const Evaluation *earlier = row_evaluation(edit->earlier, row);
     if (!tasks[earlier->task]) continue;
     const Evaluation *evaluation = evaluate_again(&replay, earlier, tasks[earlier->task] - 1);
     if (!evaluation) return false;
@@ -76,11 +77,13 @@ static bool take_edited(Reuse *reuse, const Edit *edit) {
 static bool take_unedited(Reuse *reuse, Unit *unit) {
   const KeptUnit *kept = kept_unit(reuse, unit);
   uint64_t hash = 0;
-  FOR_EACH_EVALUATION(evaluation, &unit->summary) {
-    g_ptr_array_add(unit->evaluations, (void *)evaluation);
-    hash += evaluation->key;
-    if (evaluation->key == reuse->kept.latest_keys.at[kept->first_task + evaluation->task])
-      reuse->project->latest[unit->first_task + evaluation->task] = evaluation;
+  vector_reserve(&unit->used, unit->summary.rows.count, sizeof(UsedRow));
+  FOR_EACH_IN(Row, row, unit->summary.rows) {
+    const Evaluation *evaluation = row_evaluation(&unit->summary, row);
+    unit_use(unit, row->key, evaluation);
+    hash += row->key;
+    if (row->key == reuse->kept.latest_keys.at[kept->first_task + row->task])
+      reuse->project->latest[unit->first_task + row->task] = evaluation;
   }
   return hash == kept->evaluations_hash;
 }
