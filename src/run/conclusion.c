@@ -56,9 +56,10 @@ void conclusion_rank(Conclusion *conclusion) {
     const LoopTotals *loop = scene->ledger->loop;
     result_load_details((Result *)scene->main);
     const LedgerRow *waits = ledger_row_of(scene->ledger, scene->ledger->collectives);
-    scene->replay =
-        replay_new(scene->analysis, loop->details[DETAIL_TYPICAL],
-                   waits && waits->stall->finding && scene->rank ? scene->rank->cap_us : 0);
+    scene->replay = replay_new(scene->analysis, loop->details[DETAIL_TYPICAL],
+                               waits && waits->stall->finding && scene->rank
+                                   ? ranks_mended_cap_us(scene->ranks, scene->rank)
+                                   : 0);
     for (int kind = DETAIL_FIRST; loop->stretches > 1 && kind < DETAIL_KINDS; kind++)
       scene->landmarks[kind] = replay_new(scene->analysis, loop->details[kind], 0);
     scene->by_line = gpu_time_per_step(loop->by_line, loop->profile);

@@ -5,7 +5,7 @@ import random
 
 import pytest
 from made_up import BLOCKED
-from made_up_job import Job
+from made_up_job import MAIN, SIDE, Job
 
 STEPS, WORK_US, TRANSFER_US = 40, 10_000, 1000
 FORWARD, EXTRA, REDUCE, LOG, OTHER, SAVE = 2, 3, 4, 5, 6, "7 torch/serialization.py:save"
@@ -189,7 +189,11 @@ EVEN = {
         "delay": lambda rank, step: rank.host(EXTRA, 3000 + 1200 * (rank.number == 1)),
         "waits": True,
     },
-    "in turns": {"delay": take_turns, "waits": True},
+    "in turns, but hidden": {"delay": take_turns},
+    "all at once, now and then": {
+        "delay": lambda rank, step: rank.host(EXTRA, 40_000 * (step % 4 == 0)),
+        "waits": True,
+    },
 }
 
 
@@ -200,12 +204,111 @@ def test_even_ranks_have_no_straggler(script, report, case):
     assert not any(row["late"] for row in summary["ranks"])
 
 
-def test_ranks_that_take_turns_still_wait(script, report, gpuguard, tmp_path):
-    summary, _ = report(train(script, 4, take_turns, True))
-    assert [row["wait_us"] for row in summary["ranks"]] == pytest.approx([6000] * 4, rel=0.05)
-    assert summary["gpu_idle_us"] == pytest.approx(8000, rel=0.05)
+def test_a_network_that_is_slow_now_and_then_is_no_straggler(script, report, gpuguard, tmp_path):
+    job, pick = Job(script, 4), random.Random(1)
+    for _ in range(STEPS):
+        for rank in job.ranks:
+            rank.host(EXTRA, pick.uniform(2000, 2500))
+            rank.launch(FORWARD, WORK_US)
+        job.all_reduce(REDUCE, pick.choice([1000, 20_000]))
+        for rank in job.ranks:
+            rank.wait(LOG)
+    assert report(job)[1] == []
     text = gpuguard("report", *(tmp_path / "job").iterdir()).stdout
     assert "ms  in collectives, waiting for other ranks" in text
+
+
+@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize("cause", ["host-work", "input-wait", "gc-pause"])
+def test_ranks_that_take_turns_are_named_with_the_line_and_cost(script, report, cause, size):
+    def delay(rank, step):
+        rank.host(OTHER, 20_000 + 50_000 * (step % 7 == 0))
+        if step % size == rank.number:
+            CAUSES[cause](rank)
+
+    summary, [found] = report(train(script, size, delay, True, steps=2 * STEPS))
+    assert (found["line"], found["cause"], found["in_turns"]) == (EXTRA, cause, True)
+    assert found["ranks"] == list(range(size)) and "take turns" in found["message"]
+    assert found["idle_us"] == pytest.approx(30_000 * (size - 1) / size, rel=0.05)
+    assert found["saving_us"] / summary["steps"] == pytest.approx(30_000, rel=0.05)
+    assert found["cause_us"] == pytest.approx(30_000 / size, rel=0.1)
+    assert summary["predicted_step_us"] == pytest.approx(WORK_US + TRANSFER_US, rel=0.1)
+
+
+def after_the_collective(job, late):
+    job.all_reduce(REDUCE, TRANSFER_US)
+    for rank in job.ranks:
+        rank.wait(LOG)
+        rank.host(EXTRA, 20_000 * late(rank))
+
+
+def before_one_of_many(job, late):
+    for layer in range(6):
+        for rank in job.ranks:
+            rank.host(EXTRA, 20_000 * late(rank) * (layer == 0))
+            rank.host(OTHER, 1500 * (layer > 0))
+        job.all_reduce(REDUCE, TRANSFER_US)
+    for rank in job.ranks:
+        rank.wait(LOG)
+
+
+def on_the_device(job, late):
+    for rank in job.ranks:
+        rank.launch(EXTRA, 15_000 + 20_000 * late(rank), "attention")
+    job.all_reduce(REDUCE, TRANSFER_US)
+
+
+@pytest.mark.parametrize(("size", "takers"), [(3, 3), (8, 8), (4, 2)])
+@pytest.mark.parametrize("rest", [after_the_collective, before_one_of_many, on_the_device])
+def test_turns_that_fall_at_random(script, report, rest, size, takers):
+    def train(chance):
+        job, pick = Job(script, size), random.Random(size)
+        for _ in range(200):
+            for rank in job.ranks:
+                rank.host(8, 12_000 * (rest != on_the_device))
+                rank.launch(FORWARD, 2000)
+            rest(job, lambda rank: rank.number < takers and pick.random() < chance)
+        return job
+
+    _, [found] = report(train(0.2))
+    assert (found["line"], found["in_turns"], found["ranks"]) == (EXTRA, True, list(range(takers)))
+    assert found["saving_us"] == pytest.approx(train(0.2).end_us() - train(0).end_us(), rel=0.15)
+    assert report(train(0))[1] == []
+
+
+def data_parallel(script, pick, late_us):
+    """As DDP does it: buckets go out beside the backward pass, and no host waits for its loss."""
+    size, buckets, queue = pick.randint(2, 5), pick.randint(1, 4), pick.choice([0, 30, 100])
+    late, bucket_us = pick.randrange(size), pick.choice([300, 3000, 12_000])
+    layer_us, gap_us = pick.choice([300, 2000]), pick.choice([6, 90])
+    buffers, on_device = pick.choice([0, 30, 5000]), pick.random() < 0.5
+    job = Job(script, size, queue=queue)
+    for _ in range(STEPS):
+        if late_us and on_device:
+            job.ranks[late].launch(EXTRA, late_us, "more")
+        elif late_us:
+            job.ranks[late].host(EXTRA, late_us + (buckets + 1) * 8 * layer_us + bucket_us * buckets)
+        if buffers:
+            job.broadcast(LOG, buffers)
+        for bucket in range(buckets + 1):
+            for rank in job.ranks:
+                for _ in range(8):
+                    rank.launch(FORWARD, layer_us, gap=gap_us)
+            if bucket:
+                job.all_reduce(REDUCE, bucket_us, size=1 << 24, stream=SIDE)
+        for rank in job.ranks:
+            rank.order(REDUCE, SIDE, MAIN)
+            rank.launch(OTHER, 500, "adam")
+    return job, late
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_hosts_that_run_ahead_of_overlapped_collectives(script, report, tmp_path, seed):
+    (slow, late), (even, _) = (data_parallel(script, random.Random(seed), us) for us in (25_000, 0))
+    _, [found] = report(slow)
+    assert (found["ranks"], found["line"], found["in_turns"]) == ([late], EXTRA, False)
+    assert found["saving_us"] / STEPS == pytest.approx(step_us(slow) - step_us(even), rel=0.1)
+    assert report(even)[1] == []
 
 
 def test_waiting_counts_against_the_idle_limit(script, report):
@@ -230,8 +333,12 @@ def test_the_late_rank_may_change_from_stretch_to_stretch(script, gpuguard, tmp_
     for rank in train(script, 2, delay, True, steps=400).ranks:
         rank.save(tmp_path / "logs", pid=1 + rank.number)
     done = gpuguard("run", "--from-log=logs", "--stretch-kb=16", "--format=json")
-    for row in json.loads(done.stdout)["summary"]["ranks"]:
+    report = json.loads(done.stdout)
+    for row in report["summary"]["ranks"]:
         assert (row["busy_us"], row["wait_us"]) == pytest.approx((11_000, 10_000), rel=0.05)
+    [found] = [f for f in report["findings"] if f["rule"] == "straggler"]
+    assert (found["line"], found["in_turns"]) == (EXTRA, True)
+    assert found["saving_us"] / 400 == pytest.approx(20_000, rel=0.05)
 
 
 def test_a_comment_on_the_late_line_accepts_it(script, report):

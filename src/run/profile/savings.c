@@ -99,7 +99,7 @@ Replay *replay_new(const Analysis *analysis, const Detail *detail, double collec
   replay->now_us = play(timeline, NULL);
   g_autofree Timeline *mended = g_memdup2(timeline, sizeof *timeline);
   g_autoptr(GArray) capped =
-      collective_cap_us ? collectives_cap(timeline->tasks, collective_cap_us) : NULL;
+      collective_cap_us ? collectives_cap(timeline->tasks, collective_cap_us, NULL) : NULL;
   if (capped) mended->tasks = capped;
   replay->fixed_us = timeline_play(mended, (Fixes){fixes, false}, replay->fixed);
   return replay;

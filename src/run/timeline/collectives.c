@@ -34,7 +34,7 @@ uint32_t collective_key(const Process *process, const Event *launch, uint32_t ke
   return name && is_nccl_kernel(name) ? g_str_hash(name) << 2 | 2 : 0;
 }
 
-GArray *collectives_cap(const GArray *tasks, double cap_us) {
+GArray *collectives_cap(const GArray *tasks, double cap_us, const double *parts_us) {
   static const float held_up_us = 150, usual_call_us = 8;
   GArray *capped = g_array_copy((GArray *)tasks);
   for (guint i = 0; i < capped->len; i++) {
@@ -43,7 +43,9 @@ GArray *collectives_cap(const GArray *tasks, double cap_us) {
         task->kind == TASK_WORK || task->kind == TASK_RECORD || task->kind == TASK_LANE_WAITS;
     if (queues && task->call > held_up_us && !task->compiling && task->op != OP_GRAPH_LAUNCH)
       task->call = usual_call_us;
-    if (task->collective) task->device = task->device_fixed = (float)MIN(task->device, cap_us);
+    if (!task->collective) continue;
+    double beyond_us = (parts_us ? parts_us[i] : task->device) - cap_us;
+    task->device = task->device_fixed = (float)(task->device - CLAMP(beyond_us, 0, task->device));
   }
   return capped;
 }

@@ -1,5 +1,6 @@
 #include "run/profile/ranks/meter.h"
 
+#include "run/profile/ranks/swings.h"
 #include "run/timeline/collectives.h"
 
 enum { MAX_KINDS = 256, OTHER_KINDS = 2, QUICK_SHARE = 10 };
@@ -30,8 +31,10 @@ struct PeerMeter {
   GHashTable *kinds;  // collective_key() → index, plus 1
   GArray *host_us;    // of double, by Stall id
   AsideTotals asides[PHASE_COUNT];
+  Swings swings;
 
   const Timeline *timeline;
+  double *alone_us;  // by task
   guint devices;
 };
 
@@ -42,13 +45,10 @@ PeerMeter *peer_meter_new(Analysis *analysis, const Measurements *measured, Kern
                      analysis_add_stall(analysis, NULL),
                      g_new0(PeerTotals, 1),
                      g_hash_table_new(NULL, NULL),
-                     .host_us = g_array_new(FALSE, TRUE, sizeof(double))};
+                     .host_us = g_array_new(FALSE, TRUE, sizeof(double)),
+                     .swings = swings_new()};
   shape_init(&PEER_SHAPE, meter.totals);
   return g_memdup2(&meter, sizeof meter);
-}
-
-static bool is_steady_collective(const Task *task) {
-  return task->collective && task->phase == PHASE_STEPS;
 }
 
 static CollectiveTotals *kind_of(PeerMeter *meter, const Task *task) {
@@ -93,6 +93,7 @@ static void add_if_alone(void *data, const Stretch *stretch) {
   if (stretch->fix != meter->stall->id || stretch->phase != PHASE_STEPS) return;
   kind_of(meter, timeline_task(meter->timeline, stretch->task))->alone_us +=
       (stretch->end - stretch->start) / meter->devices;
+  meter->alone_us[stretch->task] += stretch->end - stretch->start;
 }
 
 // How far the steps' tasks move the end of all that has been played.
@@ -111,7 +112,9 @@ static double steps_us(const Timeline *timeline, const Times *times) {
   return us;
 }
 
-static void add_replays(PeerTotals *totals, const Timeline *timeline, const GPtrArray *tasks) {
+// `parts_us` is as for collectives_cap().
+static void add_replays(double *played_us, double *capped_us, const Timeline *timeline,
+                        const GPtrArray *tasks, const double *parts_us) {
   g_autofree Times *times = g_new(Times, timeline->tasks->len);
   // What earlier steps left is as long as their waits made it.
   g_autofree Timeline *from_rest = g_memdup2(timeline, sizeof *timeline);
@@ -120,15 +123,18 @@ static void add_replays(PeerTotals *totals, const Timeline *timeline, const GPtr
   for (int i = 0; i < CAP_COUNT; i++) {
     double before = capped, cap = COLLECTIVE_CAPS_US[i];
     capped = 0;
-    for (guint j = 0; j < tasks->len; j++) capped += MIN(((Task *)tasks->pdata[j])->device, cap);
+    for (guint j = 0; j < tasks->len; j++) {
+      const Task *task = tasks->pdata[j];
+      capped += MIN(parts_us ? parts_us[task - timeline_task(timeline, 0)] : task->device, cap);
+    }
     if (capped != before) {
-      from_rest->tasks = collectives_cap(timeline->tasks, cap);
+      from_rest->tasks = collectives_cap(timeline->tasks, cap, parts_us);
       timeline_play(from_rest, (Fixes){0}, times);
       g_array_unref(from_rest->tasks);
       played = steps_us(timeline, times);
     }
-    totals->played_us[i] += played;
-    totals->capped_us[i] += capped;
+    played_us[i] += played;
+    capped_us[i] += capped;
   }
 }
 
@@ -185,12 +191,14 @@ void peer_meter_add(PeerMeter *meter, Profile *profile, const Timeline *timeline
                     const Times *times) {
   g_autoptr(GPtrArray) tasks = g_ptr_array_new();
   for (guint i = 0; i < timeline->tasks->len; i++) {
-    if (is_steady_collective(timeline_task(timeline, i)))
+    if (task_is_steady_collective(timeline_task(timeline, i)))
       g_ptr_array_add(tasks, (void *)timeline_task(timeline, i));
   }
   if (tasks->len && !meter->stall->finding) make_finding(meter, tasks->pdata[0]);
   if (!meter->stall->finding) return;
+  g_autofree double *alone_us = g_new0(double, timeline->tasks->len + 1);
   meter->timeline = timeline;
+  meter->alone_us = alone_us;
   meter->devices = profile->devices->len;
   add_lengths(meter, tasks);
   for (guint i = 0; i < profile->devices->len; i++) {
@@ -198,14 +206,18 @@ void peer_meter_add(PeerMeter *meter, Profile *profile, const Timeline *timeline
     IdleState state = profile_device(profile, i)->state;
     idle_charge(&state, timeline, times, add_if_alone, meter);
   }
-  add_replays(meter->totals, timeline, tasks);
+  meter->alone_us = NULL;
+  PeerTotals *totals = meter->totals;
+  add_replays(totals->played_us, totals->capped_us, timeline, tasks, NULL);
+  add_replays(totals->alone_played_us, totals->alone_capped_us, timeline, tasks, alone_us);
+  swings_add(&meter->swings, totals, timeline);
   add_host_time(meter, timeline, times);
 }
 
 static void keep_host_time(PeerTotals *totals, const char *key, const char *cause, Finding *finding,
-                           double us) {
+                           double us, Swing swing) {
   *(HostTotals *)shape_append(&HOST_SHAPE, totals->host) =
-      (HostTotals){g_intern_string(key), g_intern_string(cause), finding, us};
+      (HostTotals){g_intern_string(key), g_intern_string(cause), finding, us, swing};
 }
 
 static void keep_asides(const PeerMeter *meter, double least_us) {
@@ -219,7 +231,8 @@ static void keep_asides(const PeerMeter *meter, double least_us) {
                    COLLECTIVES_ENTRY, SEVERITY_NOTE);
     finding->message = g_strdup(ASIDES[i].message);
     finding->hint = g_strdup(ASIDES[i].hint);
-    keep_host_time(meter->totals, ASIDES[i].cause, ASIDES[i].cause, finding, aside->us);
+    keep_host_time(meter->totals, ASIDES[i].cause, ASIDES[i].cause, finding, aside->us,
+                   meter->swings.asides[ASIDES[i].phase]);
   }
 }
 
@@ -230,7 +243,35 @@ static void keep_lines(const PeerMeter *meter, Blames *blames, double least_us, 
     if (us <= least_us || !stall->key) continue;
     Finding *finding =
         stall->finding ? finding_copy(stall->finding) : blames_describe(blames, id, steps);
-    if (finding) keep_host_time(meter->totals, stall->key, finding->rule, finding, us);
+    if (!finding) continue;
+    keep_host_time(meter->totals, stall->key, finding->rule, finding, us,
+                   *swing_at(meter->swings.host, id));
+  }
+}
+
+static void keep_device_lines(const PeerMeter *meter, double least_us) {
+  const Process *process = meter->measured->process;
+  GArray *sites = meter->swings.device;
+  g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);  // a line → its first site
+  for (guint site = 1; site < sites->len; site++) {
+    Swing *own = swing_at(sites, site);
+    if (own->us <= 0) continue;
+    void *line = (void *)site_place_key(process, site);
+    guint first = GPOINTER_TO_UINT(g_hash_table_lookup(firsts, line));
+    if (!first) {
+      g_hash_table_insert(firsts, line, GUINT_TO_POINTER(site));
+      continue;
+    }
+    swing_at(sites, first)->us += own->us;
+    swing_at(sites, first)->by_collectives += own->by_collectives;
+    *own = (Swing){0};
+  }
+  for (guint site = 1; site < sites->len; site++) {
+    if (swing_at(sites, site)->us <= least_us) continue;
+    Finding *finding = finding_on(site_outline(process, site), COLLECTIVES_ENTRY, SEVERITY_NOTE);
+    finding->message = g_strdup("the GPU has more to do for this line");
+    g_autofree char *key = g_strconcat(GPU_WORK_CAUSE, site_place_key(process, site), NULL);
+    keep_host_time(meter->totals, key, GPU_WORK_CAUSE, finding, 0, *swing_at(sites, site));
   }
 }
 
@@ -239,12 +280,14 @@ PeerTotals *peer_meter_finish(PeerMeter *meter, Blames *blames, const Profile *p
   if (totals->collectives->len) {
     keep_lines(meter, blames, kept_share * profile->all.us, profile->all.steps);
     keep_asides(meter, kept_share * profile->all.us);
+    keep_device_lines(meter, kept_share * profile->all.us);
   } else {
     shape_clear(&PEER_SHAPE, totals);
     g_clear_pointer(&totals, g_free);
   }
   g_hash_table_unref(meter->kinds);
   g_array_unref(meter->host_us);
+  swings_clear(&meter->swings);
   g_free(meter);
   return totals;
 }

@@ -6,7 +6,7 @@
 
 // Of one kind of collective, over the ranks.
 typedef struct {
-  double quick_us, mean_us;  // the least of each, for one call
+  double quick_us, mean_us, alone_us;  // the least of each, for one call
   guint first_row;
 } Quickest;
 
@@ -93,11 +93,12 @@ static void match_collectives(Ranks *ranks) {
       const CollectiveTotals *kind = kind_at(ranks_row(ranks, i), j);
       Quickest *least = quickest_of(ranks, kind);
       if (!least) {
-        least = g_memdup2(&(Quickest){G_MAXDOUBLE, G_MAXDOUBLE, i}, sizeof *least);
+        least = g_memdup2(&(Quickest){G_MAXDOUBLE, G_MAXDOUBLE, G_MAXDOUBLE, i}, sizeof *least);
         g_hash_table_insert(ranks->quickest, GUINT_TO_POINTER(kind->key), least);
       }
       least->quick_us = MIN(least->quick_us, quick_us(kind));
       least->mean_us = MIN(least->mean_us, kind->us / kind->calls);
+      least->alone_us = MIN(least->alone_us, kind->alone_us / kind->calls);
       parents[root_of(parents, i)] = root_of(parents, least->first_row);
     }
   }
@@ -111,11 +112,18 @@ double ranks_transfer_us(const Ranks *ranks, const CollectiveTotals *kind) {
   return MIN(least ? least->quick_us : G_MAXDOUBLE, quick_us(kind)) * kind->calls;
 }
 
+// A wait may push a transfer out from behind other work. What a replay gains is still waiting.
 double ranks_transfer_alone_us(const Ranks *ranks, const LoopTotals *loop) {
-  double us = 0;
+  double us = 0, alone_us = 0;
   for (guint i = 0; loop->peers && i < loop->peers->collectives->len; i++) {
     const CollectiveTotals *kind = &g_array_index(loop->peers->collectives, CollectiveTotals, i);
     us += MIN(kind->alone_us, ranks_transfer_us(ranks, kind));
+    alone_us += kind->alone_us;
+  }
+  for (guint i = 0; us > 0 && i < ranks->rows->len; i++) {
+    const RankRow *row = ranks_row(ranks, i);
+    if (row->loop == loop)
+      return CLAMP(alone_us - row->unhindered.slack * loop->profile->all.us, 0, us);
   }
   return us;
 }
@@ -126,35 +134,60 @@ uint32_t result_collectives_id(const Result *result) {
   return 0;
 }
 
-// A rank that runs ahead hides its own host time behind its waits, so it would gain less than it
-// waits. The replays know how much.
-static void find_slack(const Ranks *ranks, RankRow *row) {
-  const PeerTotals *peers = row->loop->peers;
-  double us = 0;
-  for (guint i = 0; i < kind_count(row); i++)
-    us += quickest_of(ranks, kind_at(row, i))->mean_us * kind_at(row, i)->calls;
+// Reads a curve of replays where the collectives take `us`.
+static Relief relief_at(const double *played_us, const double *capped_us, double us) {
   int upper = 1;
-  while (upper < CAP_COUNT - 1 && peers->capped_us[upper] < us) upper++;
-  double width = peers->capped_us[upper] - peers->capped_us[upper - 1];
-  double part = width > 0 ? CLAMP((us - peers->capped_us[upper - 1]) / width, 0, 1) : 1;
-  double played = peers->played_us[upper] * part + peers->played_us[upper - 1] * (1 - part);
-  double now = peers->played_us[CAP_COUNT - 1];
-  row->slack = now > 0 ? CLAMP(1 - played / now, 0, 1) : 0;
+  while (upper < CAP_COUNT - 1 && capped_us[upper] < us) upper++;
+  double width = capped_us[upper] - capped_us[upper - 1];
+  double part = width > 0 ? CLAMP((us - capped_us[upper - 1]) / width, 0, 1) : 1;
+  double played = played_us[upper] * part + played_us[upper - 1] * (1 - part);
+  double now = played_us[CAP_COUNT - 1];
   const double *caps = COLLECTIVE_CAPS_US;
-  row->cap_us = caps[upper - 1] + part * (caps[MIN(upper, CAP_COUNT - 2)] - caps[upper - 1]);
+  return (Relief){now > 0 ? CLAMP(1 - played / now, 0, 1) : 0,
+                  caps[upper - 1] + part * (caps[MIN(upper, CAP_COUNT - 2)] - caps[upper - 1])};
+}
+
+// A rank that runs ahead hides its own host time behind its waits, so it would gain less than it
+// waits. The replays know how much. A cap on whole collectives cuts the longest first, which may be
+// transfers that other work hides. So the time that they run alone is cut too, but no lower than
+// another rank has it.
+static Relief find_relief(const Ranks *ranks, const RankRow *row, bool to_quick) {
+  const PeerTotals *peers = row->loop->peers;
+  double us = 0, alone_us = 0;
+  for (guint i = 0; i < kind_count(row); i++) {
+    const CollectiveTotals *kind = kind_at(row, i);
+    const Quickest *least = quickest_of(ranks, kind);
+    double wanted_us = (to_quick ? least->quick_us : least->mean_us) * kind->calls;
+    double least_alone_us = MIN(least->alone_us * kind->calls, wanted_us);
+    us += wanted_us;
+    alone_us += MAX(least_alone_us, kind->alone_us - (kind->us - wanted_us));
+  }
+  Relief relief = relief_at(peers->played_us, peers->capped_us, us);
+  Relief exposed = relief_at(peers->alone_played_us, peers->alone_capped_us,
+                             alone_us * row->loop->profile->devices->len);
+  relief.slack = MAX(relief.slack, exposed.slack);
+  return relief;
+}
+
+double ranks_mended_cap_us(const Ranks *ranks, const RankRow *row) {
+  const Straggler *first = ranks->stragglers->len ? ranks->stragglers->pdata[0] : NULL;
+  return first && first->in_turns ? row->unhindered.cap_us : row->level.cap_us;
 }
 
 static void measure_row(const Ranks *ranks, RankRow *row) {
   const Profile *profile = row->loop->profile;
   uint32_t collectives = result_collectives_id(row->result);
   double alone_us = collectives ? profile_charged_us(profile, NULL, collectives) : 0;
+  if (row->circle) {
+    row->level = find_relief(ranks, row, false);
+    row->unhindered = find_relief(ranks, row, true);
+  }
   double moving = ranks_transfer_alone_us(ranks, row->loop);
   row->step_us = profile_per_step(profile, profile->all.us);
   row->transfer_us = MIN(profile_per_step(profile, moving), alone_us);
   row->wait_us = alone_us - row->transfer_us;
   row->idle_us = MAX(profile_per_step(profile, profile->all.idle_us) - alone_us, 0);
   row->busy_us = MAX(row->step_us - row->wait_us - row->idle_us, 0);
-  if (row->circle) find_slack(ranks, row);
   for (guint id = 1; id <= row->result->entries->len; id++) {
     const Finding *finding = result_entry(row->result, id - 1)->finding;
     double us = finding && id != collectives ? profile_charged_us(profile, NULL, id) : 0;

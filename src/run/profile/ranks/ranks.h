@@ -7,6 +7,12 @@
 
 typedef struct Straggler Straggler;
 
+// What shorter collectives would do for a rank.
+typedef struct {
+  double slack;   // the share of its time that it would save
+  double cap_us;  // the longest that one would take then
+} Relief;
+
 // Times are those of a mean step.
 typedef struct {
   const Result *result;
@@ -19,10 +25,9 @@ typedef struct {
   double transfer_us;    // the part of `busy_us` in which only collectives run
   const Finding *cause;  // that with most of `idle_us`, or NULL
   double cause_us;
-  // The share of its time that it would save if its collectives were as short as in any rank.
-  double slack;
-  double cap_us;  // the longest that one would take then
-  guint circle;   // equal in ranks that collectives connect; 0 if it has no peer here
+  Relief level;       // if its collectives were as short on average as in any rank
+  Relief unhindered;  // if all were as short as the quick ones
+  guint circle;       // equal in ranks that collectives connect; 0 if it has no peer here
   bool late;
   const Straggler *straggler;  // that speaks for it, or NULL
 } RankRow;
@@ -33,6 +38,7 @@ struct Straggler {
   const RankRow *latest;
   Finding *finding;
   const char *cause, *phrase;
+  bool in_turns;           // each is late in some steps, and waits in the others
   double share;            // of the others' waiting
   double alone, together;  // the shares of a step that it saves to mend this, and all
 };
@@ -77,9 +83,18 @@ static inline bool result_is_rank(const Result *result) {
 // "0-3, 7": the ranks of the rows, which are in order, cut short after `most` ranges.
 void append_rank_list(GString *out, const GPtrArray *rows, guint most);
 
+// The cap on a collective with which the row's ledger is replayed once the stragglers are mended.
+double ranks_mended_cap_us(const Ranks *ranks, const RankRow *row);
+
 // straggler.c: sets `typical`, `stragglers` and each row's `late`.
 void stragglers_find(Ranks *ranks);
 void straggler_free(Straggler *straggler);
+// Makes its finding from that of its cause. Takes `finding` and `message` over.
+void straggler_word(Straggler *straggler, Finding *finding, char *message, const char *cause,
+                    double cause_us);
+
+// turns.c. The ranks of the circle that take turns at being late, or NULL.
+Straggler *turns_find(const Ranks *ranks, const GPtrArray *circle, const RankRow *typical);
 
 // settle.c. A copy of a result that has collectives, in which their transfers are busy time, and
 // their waits idle time, charged to the stragglers if it waits for any. NULL for any other.

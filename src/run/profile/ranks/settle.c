@@ -80,7 +80,8 @@ static void charge_stragglers(const Ranks *ranks, Result *result, LoopTotals *lo
     left -= straggler->share;
   }
   const Straggler *latest = ranks->stragglers->pdata[0];
-  double gain = ranks->stragglers->len > 1 ? latest->together : latest->alone;
+  // A rank's own turns are among its own findings.
+  double gain = ranks->stragglers->len > 1 || latest->in_turns ? latest->together : latest->alone;
   loop->saving_us = MIN(loop->saving_us + gain * run_us, run_us);
   result->saving_us += gain * run_us;
 }
@@ -96,9 +97,11 @@ Result *ranks_settle(const Ranks *ranks, const Result *result) {
   LoopTotals *loop = (LoopTotals *)result_main_loop(copy);
   if (!loop || !loop->peers || !loop->profile) return copy;
   add_transfers(ranks, loop);
-  make_busy(loop->profile, id, ranks_transfer_alone_us(ranks, loop));
+  make_busy(loop->profile, id, ranks_transfer_alone_us(ranks, result_main_loop(result)));
   const RankRow *row = ranks_row_of(ranks, result);
-  if (ranks->stragglers->len && row && !row->late && row->circle == ranks->typical->circle)
+  if (ranks->stragglers->len && row &&
+      (!row->late || (row->straggler && row->straggler->in_turns)) &&
+      row->circle == ranks->typical->circle)
     charge_stragglers(ranks, copy, loop, id);
   return copy;
 }

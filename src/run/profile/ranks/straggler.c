@@ -52,7 +52,7 @@ static Cause device_cause(const RankRow *late, const RankRow *typical) {
   Cause best = {0};
   for (guint i = 0; i < own->len; i++) {
     const GpuTime *line = &g_array_index(own, GpuTime, i);
-    Cause cause = {line->name, "gpu-work", .place = line->place, share_of(late, line->us)};
+    Cause cause = {line->name, GPU_WORK_CAUSE, .place = line->place, share_of(late, line->us)};
     for (guint j = 0; j < others->len; j++) {
       const GpuTime *other = &g_array_index(others, GpuTime, j);
       if (other->name == line->name) cause.typical += share_of(typical, other->us);
@@ -68,7 +68,7 @@ static double busy_share(const RankRow *row) {
 
 // A host that waits for its slower GPU spends more time too, so the GPU is asked first.
 static Cause cause_of(const RankRow *late, const RankRow *typical) {
-  double lateness = typical->slack - late->slack;
+  double lateness = typical->level.slack - late->level.slack;
   Cause device = device_cause(late, typical), host = host_cause(late, typical);
   bool busier = busy_share(late) - busy_share(typical) > lateness / 2;
   return device.key && (busier || !host.key) ? device : host;
@@ -106,22 +106,38 @@ static char *message_for(const Straggler *straggler, const Cause *cause, const R
   else
     g_string_append(text, "next to none");
   g_string_append_printf(text, " on rank %d", typical->place->rank);
-  if (excess(cause) < (typical->slack - straggler->latest->slack) / 2)
+  if (excess(cause) < (typical->level.slack - straggler->latest->level.slack) / 2)
     g_string_append(text, "; the rest is spread over other lines");
   return g_string_free(text, FALSE);
 }
 
-static json_t *fields_for(const Straggler *straggler, const Cause *cause, const RankRow *typical) {
+void straggler_word(Straggler *straggler, Finding *finding, char *message, const char *cause,
+                    double cause_us) {
   json_t *numbers = json_array();
   for (guint i = 0; i < straggler->rows->len; i++)
     json_array_append_new(numbers,
                           json_integer(((RankRow *)straggler->rows->pdata[i])->place->rank));
   const RankPlace *place = straggler->latest->place;
-  json_t *inner = cause->finding ? json_object_get(cause->finding->extra, "library_line") : NULL;
-  return json_pack("{s:i,s:o,s:o*,s:o,s:f,s:O*}", "rank", place->rank, "ranks", numbers, "host",
-                   place->host ? json_text(place->host) : NULL, "cause", json_text(cause->name),
-                   "cause_us", (double)(int64_t)MIN(excess(cause) * typical->step_us, 1e18),
-                   "library_line", inner);
+  json_auto_t *old = finding->extra;
+  finding->extra =
+      json_pack("{s:i,s:o,s:o*,s:b,s:o,s:f,s:O*}", "rank", place->rank, "ranks", numbers, "host",
+                place->host ? json_text(place->host) : NULL, "in_turns", straggler->in_turns,
+                "cause", json_text(cause), "cause_us", (double)(int64_t)CLAMP(cause_us, 0, 1e18),
+                "library_line", json_object_get(old, "library_line"));
+  finding->rule = COLLECTIVES_ENTRY;
+  finding->severity = SEVERITY_NOTE;
+  finding->cost = (Cost){.measured = true};
+  g_free(finding->message);
+  finding->message = message;
+  if (!finding->hint)
+    finding->hint = g_strdup(
+        straggler->in_turns
+            ? "give the ranks batches of equal cost in each step, as by grouping samples by length"
+            : "give the ranks batches of equal cost; if they have, check this card's clocks and "
+              "who "
+              "else uses it");
+  straggler->finding = finding;
+  straggler->cause = cause;
 }
 
 static void word(Straggler *straggler, const Cause *cause, const RankRow *typical, guint waiting) {
@@ -129,19 +145,8 @@ static void word(Straggler *straggler, const Cause *cause, const RankRow *typica
   Finding *finding = cause->finding ? finding_copy(cause->finding)
                                     : finding_new(COLLECTIVES_ENTRY, SEVERITY_NOTE,
                                                   cause->place->path, cause->place->line);
-  finding->rule = COLLECTIVES_ENTRY;
-  finding->severity = SEVERITY_NOTE;
-  finding->cost = (Cost){.measured = true};
-  g_free(finding->message);
-  finding->message = message_for(straggler, cause, typical, waiting);
-  json_decref(finding->extra);
-  finding->extra = fields_for(straggler, cause, typical);
-  if (!finding->hint)
-    finding->hint = g_strdup(
-        "give the ranks batches of equal cost; if they have, check this card's clocks and who "
-        "else uses it");
-  straggler->finding = finding;
-  straggler->cause = cause->name;
+  straggler_word(straggler, finding, message_for(straggler, cause, typical, waiting), cause->name,
+                 excess(cause) * typical->step_us);
   g_autoptr(GString) phrase = g_string_new("waits for ");
   append_ranks(phrase, straggler->rows);
   g_string_append_printf(phrase, " (%s there)", cause->name);
@@ -150,7 +155,8 @@ static void word(Straggler *straggler, const Cause *cause, const RankRow *typica
 
 static int least_slack_first(const void *a, const void *b) {
   const RankRow *first = *(RankRow *const *)a, *second = *(RankRow *const *)b;
-  if (first->slack != second->slack) return first->slack > second->slack ? 1 : -1;
+  if (first->level.slack != second->level.slack)
+    return first->level.slack > second->level.slack ? 1 : -1;
   return first > second ? 1 : -1;
 }
 
@@ -164,17 +170,36 @@ static double gain_alone(const Straggler *straggler, const GPtrArray *circle) {
   for (guint i = 0; i < straggler->rows->len; i++) g_hash_table_add(own, straggler->rows->pdata[i]);
   guint next = 0;
   while (g_hash_table_contains(own, circle->pdata[next])) next++;
-  return MAX(((RankRow *)circle->pdata[next])->slack - straggler->latest->slack, 0);
+  return MAX(((RankRow *)circle->pdata[next])->level.slack - straggler->latest->level.slack, 0);
+}
+
+static double hidden_share(const RankRow *row) {
+  double us = 0;
+  for (guint i = 0; i < row->loop->peers->collectives->len; i++) {
+    const CollectiveTotals *kind =
+        &g_array_index(row->loop->peers->collectives, CollectiveTotals, i);
+    us += MAX(kind->us - kind->alone_us, 0);
+  }
+  return share_of(row, us);
+}
+
+// The shortest collectives of each kind may be of different ranks, as a broadcast is in its root.
+// But the job gets no faster than the late rank's own GPU, with its work and what it can't hide of
+// its collectives. If it is late `alone`, those have no waits that would go with its lateness.
+static double most_gain(const RankRow *late, const RankRow *typical, bool alone) {
+  double us = (late->transfer_us + alone * late->wait_us) * late->loop->profile->all.steps;
+  double exposed = MAX(share_of(late, us) - hidden_share(typical), 0);
+  return MAX(1 - MIN(busy_share(late), busy_share(typical)) - exposed, 0);
 }
 
 // The lowest of the ranks with about as much slack as that one, so that noise doesn't choose.
 static const RankRow *first_like(const GPtrArray *circle, guint index) {
   static const double noise = 0.02;
   const RankRow *chosen = circle->pdata[index];
-  double slack = chosen->slack;
+  double slack = chosen->level.slack;
   for (guint i = 0; i < circle->len; i++) {
     const RankRow *row = circle->pdata[i];
-    if (row < chosen && ABS(row->slack - slack) < noise) chosen = row;
+    if (row < chosen && ABS(row->level.slack - slack) < noise) chosen = row;
   }
   return chosen;
 }
@@ -182,13 +207,14 @@ static const RankRow *first_like(const GPtrArray *circle, guint index) {
 // `circle` has the least slack first.
 static void find_in(Ranks *ranks, const GPtrArray *circle) {
   const RankRow *first = circle->pdata[0], *typical = first_like(circle, circle->len / 2);
-  double most = typical->slack - first->slack, total = 0;
+  double most = typical->level.slack - first->level.slack, total = 0;
   Cause causes[MAX_STRAGGLERS] = {0};
   guint late = 0;
   for (guint i = 0; i < circle->len / 2 && typical->wait_us > 0; i++) {
     RankRow *row = circle->pdata[i];
-    double lateness = typical->slack - row->slack;
+    double lateness = typical->level.slack - row->level.slack;
     if (lateness < MAX(most / 2, least_lateness)) break;
+    if (most_gain(row, typical, false) < least_lateness) continue;
     Cause cause = cause_of(row, typical);
     if (!cause.key || (lateness < least_without_cause && !stands_out(&cause, lateness))) continue;
     guint at = 0;
@@ -209,14 +235,43 @@ static void find_in(Ranks *ranks, const GPtrArray *circle) {
     Straggler *straggler = ranks->stragglers->pdata[i];
     g_ptr_array_sort(straggler->rows, by_rank);
     straggler->share = straggler->together / total;
-    straggler->alone = gain_alone(straggler, circle);
+    double most_possible = most_gain(straggler->latest, typical, late == 1);
+    straggler->together = MIN(straggler->together, most_possible);
+    straggler->alone = MIN(gain_alone(straggler, circle), most_possible);
     word(straggler, &causes[i], typical, circle->len - late);
   }
   ranks->typical = late ? typical : first;
 }
 
+// Where only some ranks take turns, they also seem late, but by less than they cost.
+static void find_turns_in(Ranks *ranks, const GPtrArray *circle) {
+  const RankRow *typical = first_like(circle, circle->len / 2);
+  Straggler *turns = turns_find(ranks, circle, typical);
+  if (!turns) return;
+  for (guint i = 0; i < ranks->stragglers->len; i++) {
+    const Straggler *other = ranks->stragglers->pdata[i];
+    if (other->finding->line != turns->finding->line ||
+        strcmp(other->finding->path, turns->finding->path) != 0) {
+      straggler_free(turns);
+      return;
+    }
+  }
+  for (guint i = 0; i < circle->len; i++) {
+    ((RankRow *)circle->pdata[i])->late = false;
+    ((RankRow *)circle->pdata[i])->straggler = NULL;
+  }
+  for (guint i = 0; i < turns->rows->len; i++) {
+    ((RankRow *)turns->rows->pdata[i])->late = true;
+    ((RankRow *)turns->rows->pdata[i])->straggler = turns;
+  }
+  g_ptr_array_set_size(ranks->stragglers, 0);
+  g_ptr_array_add(ranks->stragglers, turns);
+  ranks->typical = typical;
+}
+
 static double spread_of(const GPtrArray *circle) {
-  return ((RankRow *)circle->pdata[circle->len / 2])->slack - ((RankRow *)circle->pdata[0])->slack;
+  return ((RankRow *)circle->pdata[circle->len / 2])->level.slack -
+         ((RankRow *)circle->pdata[0])->level.slack;
 }
 
 // Ranks that no collective connects don't wait for each other. The least even circle is judged.
@@ -238,7 +293,9 @@ void stragglers_find(Ranks *ranks) {
     g_ptr_array_sort(in_order->pdata[i], least_slack_first);
     if (!worst || spread_of(in_order->pdata[i]) > spread_of(worst)) worst = in_order->pdata[i];
   }
-  if (worst) find_in(ranks, worst);
+  if (!worst) return;
+  find_in(ranks, worst);
+  find_turns_in(ranks, worst);
 }
 
 void straggler_free(Straggler *straggler) {

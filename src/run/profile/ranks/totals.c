@@ -34,13 +34,19 @@ const Shape HOST_SHAPE = SHAPE(HostTotals, host_join,
     FIELD(HostTotals, key, KEY),
     FIELD(HostTotals, cause, FIRST),
     FIELD(HostTotals, finding, BY_JOIN),
-    FIELD(HostTotals, us, SUM));
+    FIELD(HostTotals, us, SUM),
+    FIELD(HostTotals, swing.us, SUM),
+    FIELD(HostTotals, swing.by_collectives, SUM));
 
 const Shape PEER_SHAPE = SHAPE(PeerTotals, NULL,
     LIST(PeerTotals, collectives, SUM, COLLECTIVE_SHAPE),
     LIST(PeerTotals, host, SUM, HOST_SHAPE),
     REALS(PeerTotals, played_us, SUM),
-    REALS(PeerTotals, capped_us, SUM));
+    REALS(PeerTotals, capped_us, SUM),
+    REALS(PeerTotals, alone_played_us, SUM),
+    REALS(PeerTotals, alone_capped_us, SUM),
+    FIELD(PeerTotals, rounds, SUM),
+    FIELD(PeerTotals, rounds_us, SUM));
 // clang-format on
 
 static const char *text_in(const char *bytes, size_t size) {
@@ -71,7 +77,8 @@ RankPlace rank_place_of(const Process *process) {
 bool peer_totals_are_sound(const PeerTotals *totals) {
   for (guint i = 0; i < totals->host->len; i++) {
     const HostTotals *host = &g_array_index(totals->host, HostTotals, i);
-    if (!host->key || !host->cause || !host->finding || host->us < 0) return false;
+    if (!host->key || !host->cause || !host->finding || host->us < 0 || host->swing.us < 0)
+      return false;
   }
   for (guint i = 0; i < totals->collectives->len; i++) {
     const CollectiveTotals *kind = &g_array_index(totals->collectives, CollectiveTotals, i);

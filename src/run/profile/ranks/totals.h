@@ -23,12 +23,21 @@ typedef struct {
   double alone_us;  // when the device ran nothing else
 } CollectiveTotals;
 
-// The host's time at one line under one rule, whether or not the GPU was idle in it.
+// Sums over the rounds of swings.h: of a line's time, and of that times the round's collectives'.
+typedef struct {
+  double us, by_collectives;
+} Swing;
+
+#define GPU_WORK_CAUSE "gpu-work"
+
+// The host's time at one line under one rule, whether or not the GPU was idle in it. For
+// GPU_WORK_CAUSE, only the swing of the line's work on the device.
 typedef struct {
   const char *key;
   const char *cause;  // the rule, or the name of a phase outside the steps
   Finding *finding;
   double us;
+  Swing swing;
 } HostTotals;
 
 // No collective takes longer than one of these in a replay; the last is no limit.
@@ -44,6 +53,9 @@ typedef struct {
   GArray *host;         // of HostTotals
   // For each cap: the steps' time, and that of their collectives.
   double played_us[CAP_COUNT], capped_us[CAP_COUNT];
+  // The same where the cap is on the part of each in which nothing else ran.
+  double alone_played_us[CAP_COUNT], alone_capped_us[CAP_COUNT];
+  double rounds, rounds_us;  // how many, and their collectives' time
 } PeerTotals;
 
 extern const Shape RANK_PLACE_SHAPE, PEER_SHAPE, COLLECTIVE_SHAPE, HOST_SHAPE;

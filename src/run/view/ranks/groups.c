@@ -30,7 +30,10 @@ char *rank_remark(const RankRow *row) {
   if (!row->loop) return g_strdup("no steady state");
   const Finding *cause = row->straggler ? row->straggler->finding : named_cause(row);
   if (!cause) return g_strdup(row->late ? "late" : "");
-  return g_strdup_printf("%s%s %s%s%.0d", row->late ? "late: " : "",
+  return g_strdup_printf("%s%s %s%s%.0d",
+                         !row->late                                   ? ""
+                         : row->straggler && row->straggler->in_turns ? "late in turns: "
+                                                                      : "late: ",
                          row->straggler ? row->straggler->cause : cause->rule,
                          path_shorten(cause->path), cause->line ? ":" : "", cause->line);
 }
