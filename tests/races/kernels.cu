@@ -88,3 +88,34 @@ KERNEL(streams_past_the_cache) {
 KERNEL(only_awaits) {
   while (atomicCAS((int *)a + threadIdx.x, 1, 0) != 1) continue;
 }
+
+KERNEL(awaits_several) {
+  for (bool all = false; !all;) {
+    all = true;
+#pragma unroll 1
+    for (int i = 0; i < n; i++) all &= ((volatile int *)a)[i];
+  }
+  b[INDEX] = c[INDEX];
+}
+
+KERNEL(awaits_with_fences) {
+  while (*(int *)a != n) __threadfence();
+  b[INDEX] = c[INDEX];
+}
+
+KERNEL(works_while_it_waits) {
+  while (*(volatile int *)a != n) b[INDEX] = powf(c[INDEX], sinf(b[INDEX]));
+}
+
+static __device__ __noinline__ int look(volatile int *flag) {
+  return *flag;
+}
+
+KERNEL(awaits_through_a_call) {
+  while (look((int *)a) != n) continue;
+  b[INDEX] = c[INDEX];
+}
+
+KERNEL(sets_a_flag) {
+  *(volatile int *)a = n;
+}

@@ -75,17 +75,32 @@ static void code_tells_reads_from_writes(G_GNUC_UNUSED void **state) {
 }
 
 static void code_shows_flags(G_GNUC_UNUSED void **state) {
+  enum { SPINS = FLAG_AWAITED | FLAG_MAY_BE_AWAITED, TELLS = FLAG_FOR_HOST | FLAG_STORED_FOR_HOST };
+  static const struct {
+    const char *name;
+    unsigned has, lacks;
+  } kernels[] = {
+      {"awaits_volatile", SPINS, TELLS | FLAG_ONLY_AWAITED},
+      {"awaits_acquire", SPINS, TELLS | FLAG_ONLY_AWAITED},
+      {"awaits_atomic", SPINS, TELLS | FLAG_ONLY_AWAITED},
+      {"only_awaits", SPINS | FLAG_ONLY_AWAITED, TELLS},
+      {"awaits_several", FLAG_MAY_BE_AWAITED, TELLS},
+      {"awaits_with_fences", FLAG_MAY_BE_AWAITED, TELLS},
+      {"works_while_it_waits", FLAG_MAY_BE_AWAITED, TELLS},
+      {"awaits_through_a_call", FLAG_MAY_BE_AWAITED, TELLS},
+      {"tells_host", TELLS, SPINS},
+      {"sets_a_flag", FLAG_STORED_FOR_HOST, SPINS | FLAG_FOR_HOST},
+      {"streams_past_the_cache", 0, FLAG_AWAITED | TELLS},
+  };
   need_images();
   for (char **path = image_paths; *path; path++) {
     g_autoptr(GBytes) contents = file_read(*path, NULL);
     g_autoptr(Image) image = image_new(contents);
-    assert_int_equal(sass_flag_uses(image_kernel(image, "awaits_volatile")), FLAG_AWAITED);
-    assert_int_equal(sass_flag_uses(image_kernel(image, "awaits_acquire")), FLAG_AWAITED);
-    assert_int_equal(sass_flag_uses(image_kernel(image, "awaits_atomic")), FLAG_AWAITED);
-    assert_int_equal(sass_flag_uses(image_kernel(image, "only_awaits")),
-                     FLAG_AWAITED | FLAG_ONLY_AWAITED);
-    assert_int_equal(sass_flag_uses(image_kernel(image, "tells_host")), FLAG_FOR_HOST);
-    assert_int_equal(sass_flag_uses(image_kernel(image, "streams_past_the_cache")), 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(kernels); i++) {
+      unsigned uses = sass_flag_uses(image_kernel(image, kernels[i].name));
+      if ((uses & kernels[i].has) != kernels[i].has || uses & kernels[i].lacks)
+        fail_msg("%s in %s: %#x", kernels[i].name, *path, uses);
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(expectations); i++)
       assert_int_equal(sass_flag_uses(image_kernel(image, expectations[i].name)), 0);
   }

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "run/rules/race/flag_waits.h"
 #include "run/rules/race/order.h"
 
 enum { PROGRAMS = 1500, CALLS = 60, STREAMS = 7, HANDLES = 3, NONE = -1 };
@@ -108,13 +109,27 @@ static void brute_force(Call *calls, int i, View view) {
   call->before_return[view] = host | (counts ? awaited[call->kind.awaits] : 0);
 }
 
-static Call random_call(GRand *random) {
-  Call call = {.kind = kinds[g_rand_int_range(random, 0, G_N_ELEMENTS(kinds))]};
-  call.kind.event.stream = g_rand_int_range(random, 1, STREAMS + 1);
-  call.kind.event.handle = g_rand_int_range(random, 1, HANDLES + 1) +
-                           (call.kind.event.op == OP_GRAPH_LAUNCH ? HANDLES : 0);
-  call.stall = g_rand_int_range(random, 0, 3) == 0;
-  return call;
+// With what brute force says of each call.
+static void random_program(GRand *random, Call calls[CALLS]) {
+  for (int i = 0; i < CALLS; i++) {
+    Call *call = &calls[i];
+    *call = (Call){.kind = kinds[g_rand_int_range(random, 0, G_N_ELEMENTS(kinds))]};
+    call->kind.event.stream = g_rand_int_range(random, 1, STREAMS + 1);
+    call->kind.event.handle = g_rand_int_range(random, 1, HANDLES + 1) +
+                              (call->kind.event.op == OP_GRAPH_LAUNCH ? HANDLES : 0);
+    call->stall = g_rand_int_range(random, 0, 3) == 0;
+    for (View view = 0; view < VIEW_COUNT; view++) brute_force(calls, i, view);
+  }
+}
+
+static int make_table(void **state) {
+  *state = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(LogStream)), streams, STREAMS + 1);
+  return 0;
+}
+
+static int free_table(void **state) {
+  g_array_unref(*state);
+  return 0;
 }
 
 // Returns how many earlier operations the clock covers, and adds those that it doesn't to `apart`.
@@ -132,20 +147,22 @@ static size_t compare(const Call *calls, int count, const Clock *clock, const No
   return covered;
 }
 
-static void clocks_agree_with_brute_force(G_GNUC_UNUSED void **state) {
-  g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(LogStream));
-  g_array_append_vals(table, streams, STREAMS + 1);
+static Order *order_with_events(const GArray *table) {
+  Order *order = order_new(table);
+  for (uint64_t handle = 1; handle <= HANDLES; handle++)
+    order_leave(order, &(Event){.op = OP_EVENT_CREATE, .handle = handle}, 0);
+  return order;
+}
+
+static void clocks_agree_with_brute_force(void **state) {
   size_t ordered = 0, apart = 0;
   for (guint32 seed = 0; seed < PROGRAMS; seed++) {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    Order *order = order_new(table);
+    Order *order = order_with_events(*state);
     Call calls[CALLS];
-    for (uint64_t handle = 1; handle <= HANDLES; handle++)
-      order_leave(order, &(Event){.op = OP_EVENT_CREATE, .handle = handle}, 0);
+    random_program(random, calls);
     for (int i = 0; i < CALLS; i++) {
       Call *call = &calls[i];
-      *call = random_call(random);
-      for (View view = 0; view < VIEW_COUNT; view++) brute_force(calls, i, view);
       Position position = order_enter(order, &call->kind.event, call->stall);
       call->epoch = position.epoch;
       if (call->kind.is_work)
@@ -160,21 +177,16 @@ static void clocks_agree_with_brute_force(G_GNUC_UNUSED void **state) {
 
 // Calls before a restart are only skimmed, or missed. What is ordered among the later ones still
 // is; and where none was missed, nothing else is.
-static void a_restart_invents_no_race(G_GNUC_UNUSED void **state) {
-  g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(LogStream));
-  g_array_append_vals(table, streams, STREAMS + 1);
+static void a_restart_invents_no_race(void **state) {
   for (guint32 seed = 0; seed < PROGRAMS; seed++) {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     int stop = g_rand_int_range(random, 0, CALLS / 3), start = stop + (int)(seed / 2 % (CALLS / 3));
     bool misses = seed % 2;
-    Order *order = order_new(table);
+    Order *order = order_with_events(*state);
     Call calls[CALLS];
-    for (uint64_t handle = 1; handle <= HANDLES; handle++)
-      order_leave(order, &(Event){.op = OP_EVENT_CREATE, .handle = handle}, 0);
+    random_program(random, calls);
     for (int i = 0; i < CALLS; i++) {
       Call *call = &calls[i];
-      *call = random_call(random);
-      for (View view = 0; view < VIEW_COUNT; view++) brute_force(calls, i, view);
       if (i == start) order_restart(order, misses);
       if (i >= stop && i < start) {
         if (!misses) order_skim(order, &call->kind.event);
@@ -193,10 +205,78 @@ static void a_restart_invents_no_race(G_GNUC_UNUSED void **state) {
   }
 }
 
-static void a_gate_outlives_a_restart(G_GNUC_UNUSED void **state) {
-  g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(LogStream));
-  g_array_append_vals(table, streams, STREAMS + 1);
-  Order *order = order_new(table);
+static Access work_at(Epoch epoch) {
+  return (Access){.epoch = epoch};
+}
+
+// Every launch here is of an unknown kernel, which may wait for a flag.
+static void only_a_waiter_before_one_of_a_pair_gives_doubt(void **state) {
+  Kernels *kernels = kernels_new(NULL, NULL);
+  size_t doubted = 0, sure = 0;
+  for (guint32 seed = 0; seed < PROGRAMS / 3; seed++) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    Order *order = order_with_events(*state);
+    FlagWaits *waits = flag_waits_new(kernels, false);
+    Call calls[CALLS];
+    random_program(random, calls);
+    NodeSet waiters = 0;
+    for (int i = 0; i < CALLS; i++) {
+      Call *call = &calls[i];
+      Position position = order_enter(order, &call->kind.event, call->stall);
+      Access later = work_at(call->epoch = position.epoch);
+      if (call->kind.is_work) flag_waits_place(waits, call->epoch, position.before);
+      if (call->kind.event.op == OP_LAUNCH) {
+        flag_waits_add(waits, call->epoch, (Waiter){0});
+        waiters |= (NodeSet)1 << 2 * i;
+      }
+      for (int j = 0; call->kind.is_work && j < i; j++) {
+        if (!calls[j].kind.is_work || call->before_action[VIEW_SIGNALLED] >> 2 * j & 1) continue;
+        NodeSet first = through_action(calls, j, VIEW_PROMISED);
+        NodeSet one = first | through_action(calls, i, VIEW_SIGNALLED),
+                both = first & through_action(calls, i, VIEW_PROMISED);
+        bool expected = waiters & one & ~both;
+        Access earlier = work_at(calls[j].epoch);
+        assert_int_equal(flag_waits_between(waits, &earlier, &later, position.before),
+                         expected ? DOUBT_FLAG : DOUBT_NONE);
+        *(expected ? &doubted : &sure) += 1;
+      }
+      order_leave(order, &call->kind.event, call->stall);
+    }
+    flag_waits_free(waits);
+    order_free(order);
+  }
+  kernels_free(kernels);
+  assert_true(doubted > sure / 10 && sure > doubted / 10);
+}
+
+// Lane 1 goes on to learn of a long row of waiters on lane 0, after its first work knew none.
+static void what_a_long_run_drops_only_adds_doubt(G_GNUC_UNUSED void **state) {
+  enum { LAUNCHES = 40000 };
+  Kernels *kernels = kernels_new(NULL, NULL);
+  FlagWaits *waits = flag_waits_new(kernels, false);
+  Clock none = {0}, clock = {0}, early = {0};
+  flag_waits_place(waits, (Epoch){1, 1}, &none);
+  for (uint32_t tick = 1; tick <= LAUNCHES; tick++) {
+    flag_waits_place(waits, (Epoch){0, tick}, &none);
+    flag_waits_add(waits, (Epoch){0, tick}, (Waiter){.kernel = tick % 3});
+    clock_set(&clock, (Epoch){0, tick});
+    flag_waits_place(waits, (Epoch){1, tick + 1}, &clock);
+  }
+  Access first = work_at((Epoch){1, 1}), last = work_at((Epoch){1, LAUNCHES + 1});
+  Access later = work_at((Epoch){2, 1});
+  for (uint32_t tick = 1; tick < LAUNCHES; tick += 61) {
+    clock_set(&early, (Epoch){0, tick});
+    assert_int_equal(flag_waits_between(waits, &first, &later, &early), DOUBT_FLAG);
+  }
+  assert_int_equal(flag_waits_between(waits, &last, &later, &clock), DOUBT_NONE);
+  clock_clear(&early);
+  clock_clear(&clock);
+  flag_waits_free(waits);
+  kernels_free(kernels);
+}
+
+static void a_gate_outlives_a_restart(void **state) {
+  Order *order = order_new(*state);
   Event launch = {.op = OP_LAUNCH, .stream = 4};
   order_skim(order, &(Event){.op = OP_STREAM_MEMORY_OP, .stream = 4});
   order_restart(order, false);
@@ -234,8 +314,10 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(clocks_agree_with_brute_force),
       cmocka_unit_test(a_restart_invents_no_race),
+      cmocka_unit_test(only_a_waiter_before_one_of_a_pair_gives_doubt),
+      cmocka_unit_test(what_a_long_run_drops_only_adds_doubt),
       cmocka_unit_test(a_gate_outlives_a_restart),
       cmocka_unit_test(a_stream_for_each_step_needs_one_lane),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, make_table, free_table);
 }

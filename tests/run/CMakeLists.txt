@@ -85,7 +85,7 @@ gg_pytest(run_memory FILES test_memory.py)
 gg_pytest(run_servers FILES test_servers.py)
 gg_pytest(run_hang FILES test_hang.py)
 gg_pytest(run_live FILES test_live.py)
-gg_pytest(run_race_orderings FILES test_race_orderings.py)
+gg_pytest(run_race_orderings FILES test_race_orderings.py test_race_flags.py)
 gg_pytest(run_ranks FILES test_rank_records.py test_stragglers.py test_report.py test_launchers.py)
 gg_pytest(run_threads FILES test_threads.py LABELS threads)
 

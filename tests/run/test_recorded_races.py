@@ -41,12 +41,21 @@ def test_every_pair_is_found(gpuguard, log):
     assert not {"add_one_from", "count"} & {name for pair in pairs for name in pair}
 
 
-def test_without_machine_code_no_kernel_is_certain(gpuguard, log):
-    for code in log.parent.glob("*.ggcode"):
-        code.unlink()
-    found = races(gpuguard)
-    with_kernel = [f for f in found if f["accesses"][-1]["operation"] == "scale"]
-    assert with_kernel and "error" not in {f["severity"] for f in with_kernel}
+def verdicts(gpuguard):
+    return {(*(a["address"] for a in f["accesses"]), f["severity"]) for f in races(gpuguard)}
+
+
+@pytest.mark.parametrize("sample", ["races", "orderings/fixed", "orderings/racy", "flags"])
+@pytest.mark.parametrize("left", [None, 0, 20, 1000])
+def test_lost_machine_code_is_said_and_adds_no_finding(gpuguard, tmp_path, sample, left):
+    """Its file is missing, or cut to so many bytes."""
+    unpack(sample, tmp_path)
+    whole = verdicts(gpuguard)
+    [code] = tmp_path.glob("*.ggcode")
+    code.unlink() if left is None else code.write_bytes(code.read_bytes()[:left])
+    assert verdicts(gpuguard) <= whole | {(*pair, "warning") for *pair, _ in whole}
+    said = gpuguard("run", "--from-log", ".").stderr
+    assert "launches went unjudged" in said and "1 of its .ggcode files" in said
 
 
 def test_orderings_and_ranges_on_the_real_driver(gpuguard, tmp_path):

@@ -42,6 +42,8 @@ typedef struct {
 
 typedef struct {
   uint64_t launches, unjudged;
+  uint64_t unknown_graphs;  // of those, launches of graphs with a node whose work is unknown
+  uint64_t lost_code;       // files of machine code that were needed, and missing or damaged
 } RaceCoverage;
 
 typedef struct {

@@ -1,6 +1,7 @@
 // What the report says about the run as a whole: what was seen, what a step does, what is missing.
 #include <math.h>
 
+#include "log/hook_records.h"
 #include "report/escape.h"
 #include "report/files.h"
 #include "report/writers.h"
@@ -166,17 +167,35 @@ void summary_write(const Scene *scene) {
 void summary_write_race_coverage(Report *report, const Job *job) {
   RaceCoverage all = {0};
   for (guint i = 0; i < job->results->len; i++) {
-    all.launches += job_result(job, i)->race_coverage.launches;
-    all.unjudged += job_result(job, i)->race_coverage.unjudged;
+    const RaceCoverage *own = &job_result(job, i)->race_coverage;
+    all.launches += own->launches;
+    all.unjudged += own->unjudged;
+    all.unknown_graphs += own->unknown_graphs;
+    all.lost_code += own->lost_code;
   }
-  json_object_set_new(report->summary, "race_coverage",
-                      json_pack("{s:I,s:I}", "launches", (json_int_t)all.launches, "unjudged",
-                                (json_int_t)all.unjudged));
-  if (!all.unjudged) return;
-  g_string_append_printf(report->footer,
-                         "Races: %lu of %lu launches went unjudged, in whole or in part: what they "
-                         "touch is unknown, or they were skipped.\n",
-                         all.unjudged, all.launches);
+  json_t *coverage = json_pack("{s:I,s:I}", "launches", (json_int_t)all.launches, "unjudged",
+                               (json_int_t)all.unjudged);
+  json_object_set_new(report->summary, "race_coverage", coverage);
+  if (all.unjudged)
+    g_string_append_printf(report->footer,
+                           "Races: %lu of %lu launches went unjudged, in whole or in part: what "
+                           "they touch is unknown, or they were skipped.\n",
+                           all.unjudged, all.launches);
+  if (all.unknown_graphs) {
+    json_object_set_new(coverage, "unknown_graphs", json_integer((json_int_t)all.unknown_graphs));
+    g_string_append_printf(report->footer,
+                           "In %lu of them, a graph holds a conditional node, or another whose "
+                           "work the driver doesn't show.\n",
+                           all.unknown_graphs);
+  }
+  if (all.lost_code) {
+    json_object_set_new(coverage, "lost_code", json_integer((json_int_t)all.lost_code));
+    g_string_append_printf(
+        report->footer,
+        "Races: the log's machine code is missing or damaged (%lu of its " IMAGE_SUFFIX
+        " files), so those kernels were not judged.\n",
+        all.lost_code);
+  }
 }
 
 void summary_write_out_of_memory(Report *report, const Job *job) {

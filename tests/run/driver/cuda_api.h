@@ -45,6 +45,7 @@ int cuCtxSynchronize_v2(CUcontext context);
 int cuModuleLoadData(CUmodule *module, const void *image);
 int cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name);
 int cuFuncGetName(const char **name, CUfunction function);
+int cuFuncGetModule(CUmodule *module, CUfunction function);
 int cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size);
 int cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
@@ -72,6 +73,8 @@ int cuStreamGetCaptureInfo_v2(CUstream stream, int *status, uint64_t *id, CUgrap
                               AnyNode ***last, size_t *count);
 int cuGraphAddMemsetNode(AnyNode **added, CUgraph graph, AnyNode *const *after, size_t count,
                          const MemsetNode *set, CUcontext context);
+int cuGraphAddNode(AnyNode **added, CUgraph graph, AnyNode *const *after, size_t count,
+                   const AnyNode *node);
 int cuGraphAddChildGraphNode(AnyNode **added, CUgraph graph, AnyNode *const *after, size_t count,
                              CUgraph child);
 int cuGraphGetNodes(CUgraph graph, AnyNode **nodes, size_t *count);

@@ -50,6 +50,11 @@ int cuGraphAddChildGraphNode(AnyNode **added, CUgraph graph, AnyNode *const *aft
                   (AnyNode){DRIVER_GRAPH_NODE_TYPE_GRAPH, .child = child});
 }
 
+int cuGraphAddNode(AnyNode **added, CUgraph graph, AnyNode *const *after, size_t count,
+                   const AnyNode *node) {
+  return add_node(added, graph, after, count, *node);
+}
+
 int cuGraphGetNodes(CUgraph graph, AnyNode **nodes, size_t *count) {
   *count = graph->node_count;
   for (size_t i = 0; nodes && i < *count; i++) nodes[i] = &graph->nodes[i];

@@ -9,6 +9,11 @@ int cuFuncGetName(const char **name, CUfunction function) {
   return 0;
 }
 
+int cuFuncGetModule(CUmodule *module, CUfunction function) {
+  *module = function->module;
+  return 0;
+}
+
 int cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
   size_t count = function->spins;
   for (const char *at = function->name; (at = strchr(at, 'P')); at++) count++;  // mangled pointers

@@ -27,6 +27,7 @@ struct Context {
 struct Function {
   bool spins, meets;
   char name[64];
+  CUmodule module;
 };
 
 struct Graph {

@@ -118,6 +118,7 @@ int cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
   static struct Function functions[64];
   *function = &functions[function_count++ % (sizeof functions / sizeof *functions)];
   (*function)->spins = strcmp(name, "spin") == 0;
+  (*function)->module = module;
   (*function)->meets = strcmp(name, MEETING_KERNEL) == 0;
   snprintf((*function)->name, sizeof(*function)->name, "%s", name);
   return 0;

@@ -38,11 +38,6 @@ static inline bool access_awaits_flag(const Access *access) {
   return access->footprint && footprint_flag_uses(access->footprint) & FLAG_AWAITED;
 }
 
-// Whether two unordered accesses are sure to race. `meet` says that a common byte is proved.
-static inline bool accesses_surely_race(const Access *a, const Access *b, bool meet) {
-  return meet && !a->origin.may_be_held && !access_awaits_flag(a) && !access_awaits_flag(b);
-}
-
 // The ranges of the collectives that a launch carries out, as an array of Access; or NULL.
 GArray *collective_ranges(const Event *launch);
 

@@ -12,6 +12,8 @@ typedef struct {
   bool pooled;  // stream-ordered
   bool freed;
   Origin freed_by;
+  Epoch freed_in;
+  uint64_t freed_at;  // the index of that call
 } Allocation;
 
 typedef struct Allocations Allocations;

@@ -28,6 +28,7 @@ typedef struct {
 
 struct Graphs {
   const Process *process;
+  Kernels *kernels;
   Footprints *footprints;
   Hazards *hazards;
   GHashTable *execs;
@@ -74,9 +75,11 @@ static void collective_free(void *collective) {
   g_free(collective);
 }
 
-Graphs *graphs_new(const Process *process, Footprints *footprints, Hazards *hazards) {
+Graphs *graphs_new(const Process *process, Kernels *kernels, Footprints *footprints,
+                   Hazards *hazards) {
   Graphs *graphs = g_new(Graphs, 1);
   *graphs = (Graphs){process,
+                     kernels,
                      footprints,
                      hazards,
                      g_hash_table_new_full(NULL, NULL, NULL, exec_free),
@@ -269,8 +272,8 @@ GraphContents *graphs_launch(Graphs *graphs, uint64_t handle) {
   if (!exec || !exec->graph) return NULL;
   // One that is edited at every step is walked only now and then.
   if (!exec->is_walked && is_sampled(exec->walks++))
-    exec->contents =
-        graph_walk(exec->graph, exec->disabled, exec->waits_for_values ? NULL : graphs->hazards);
+    exec->contents = graph_walk(exec->graph, exec->disabled, graphs->kernels,
+                                exec->waits_for_values ? NULL : graphs->hazards);
   else if (!exec->is_walked)
     return NULL;
   exec->is_walked = true;

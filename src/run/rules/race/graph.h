@@ -5,7 +5,8 @@
 
 typedef struct Graphs Graphs;
 
-Graphs *graphs_new(const Process *process, Footprints *footprints, Hazards *hazards);
+Graphs *graphs_new(const Process *process, Kernels *kernels, Footprints *footprints,
+                   Hazards *hazards);
 void graphs_free(Graphs *graphs);
 // Takes any record.
 void graphs_add_record(Graphs *graphs, const LogHead *record);

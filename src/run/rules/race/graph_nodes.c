@@ -10,16 +10,21 @@ typedef struct {
   GHashTable *disabled;
   guint disabled_met;
   GraphContents *contents;
-  History *history;  // or NULL
+  Hazards *hazards;  // or NULL, and then the next two are as well
+  History *history;
+  FlagWaits *flag_waits;
+  const Clock *before;  // of the node in hand
+  bool has_unplaced;    // a node that got no lane may be a waiter
   uint32_t ticks[MAX_BRANCHES], lanes;
 } Walk;
 
 static void collide(void *data, const Access *earlier, const Access *later, bool certain) {
-  bool is_sure = accesses_surely_race(earlier, later, certain);
-  hazards_add(data, (Hazard){.kind = HAZARD_UNORDERED,
-                             .severity = is_sure ? SEVERITY_ERROR : SEVERITY_WARNING,
-                             .earlier = *earlier,
-                             .later = *later});
+  Walk *walk = data;
+  Hazard hazard = {HAZARD_UNORDERED, certain ? SEVERITY_ERROR : SEVERITY_WARNING, *earlier,
+                   .later = *later};
+  if (certain) hazard.doubt = flag_waits_between(walk->flag_waits, earlier, later, walk->before);
+  if (certain && walk->has_unplaced) hazard.doubt = MAX(hazard.doubt, DOUBT_FLAG);
+  hazards_add(walk->hazards, hazard);
 }
 
 // Any lane that the node has seen to its end will do. Past MAX_BRANCHES, a node is not checked.
@@ -36,16 +41,30 @@ static Epoch next_epoch(Walk *walk, const Clock *clock) {
 
 static void visit_graph(Walk *walk, const Graph *graph, Clock *clock);
 
+static void place_node(Walk *walk, const Node *node, Epoch epoch, const Clock *before) {
+  bool is_launch = node->origin.op == OP_LAUNCH, is_collective = is_launch && node->ranges;
+  walk->contents->has_collectives |= is_collective;
+  walk->has_unplaced |= !epoch.tick && (is_launch || node->is_unknown);
+  if (!epoch.tick) return;
+  walk->before = before;
+  flag_waits_place(walk->flag_waits, epoch, before);
+  if (is_collective) hazards_note_collective(walk->hazards, node->origin.stream);
+  Waiter waiter = node->footprint ? waiter_of(footprint_arguments(node->footprint))
+                                  : (Waiter){.is_collective = is_collective};
+  if (is_launch || node->is_unknown) flag_waits_add(walk->flag_waits, epoch, waiter);
+}
+
 // `clock` is what is done before the node, and then after it.
 static void visit_node(Walk *walk, const Node *node, Clock *clock) {
   if (g_hash_table_contains(walk->disabled, GSIZE_TO_POINTER(node->handle))) {
     walk->disabled_met++;
     return;
   }
-  walk->contents->has_gaps |= node->is_unknown;
+  walk->contents->has_unknown_nodes |= node->is_unknown;
   if (node->child) visit_graph(walk, node->child, clock);
-  if (!node->footprint && !node->ranges) return;
+  if (!node->footprint && !node->ranges && !node->is_unknown) return;
   Epoch epoch = next_epoch(walk, clock);
+  place_node(walk, node, epoch, clock);
   if (node->footprint) g_ptr_array_add(walk->contents->kernels, footprint_ref(node->footprint));
   if (node->footprint && epoch.tick) {
     Launch launch = {.footprint = node->footprint, .epoch = epoch, .origin = node->origin};
@@ -90,15 +109,19 @@ static void visit_graph(Walk *walk, const Graph *graph, Clock *clock) {
   for (guint i = 0; i < graph->nodes->len; i++) clock_clear(&clocks[i]);  // those on a cycle
 }
 
-GraphContents *graph_walk(const Graph *graph, GHashTable *disabled, Hazards *hazards) {
+GraphContents *graph_walk(const Graph *graph, GHashTable *disabled, Kernels *kernels,
+                          Hazards *hazards) {
   static const Clock nothing;
-  Walk walk = {.disabled = disabled, .contents = graph_contents_new()};
-  if (hazards) walk.history = history_new(&nothing, NULL, collide, hazards);
+  Walk walk = {.disabled = disabled, .contents = graph_contents_new(), .hazards = hazards};
+  if (hazards) walk.history = history_new(&nothing, NULL, collide, &walk);
+  if (hazards) walk.flag_waits = flag_waits_new(kernels, false);
   Clock clock = {0};
   visit_graph(&walk, graph, &clock);
   clock_clear(&clock);
-  walk.contents->has_gaps |= !hazards || history_take_unjudged(walk.history);
+  walk.contents->has_gaps |=
+      walk.contents->has_unknown_nodes || !hazards || history_take_unjudged(walk.history);
   if (hazards) history_free(walk.history);
+  if (hazards) flag_waits_free(walk.flag_waits);
   if (walk.disabled_met < g_hash_table_size(disabled))
     g_clear_pointer(&walk.contents, graph_contents_unref);
   return walk.contents;

@@ -25,4 +25,5 @@ struct Graph {
 
 // `disabled` holds the handles of nodes that do nothing. Without `hazards`, the nodes are only
 // gathered. NULL if a disabled node is not among them.
-GraphContents *graph_walk(const Graph *graph, GHashTable *disabled, Hazards *hazards);
+GraphContents *graph_walk(const Graph *graph, GHashTable *disabled, Kernels *kernels,
+                          Hazards *hazards);

@@ -11,12 +11,14 @@ struct Hazards {
   GPtrArray *all;       // of Hazard, in the order found
   GHashTable *by_key;   // the same
   GHashTable *guarded;  // guard_key() -> Hazard
+  uint32_t collective_stream;
+  bool collectives_may_meet;
 };
 
 Hazards *hazards_new(void) {
   Hazards *hazards = g_new(Hazards, 1);
   *hazards = (Hazards){g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL),
-                       g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                       .guarded = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
   return hazards;
 }
 
@@ -34,8 +36,11 @@ static Hazard *kept(Hazard hazard) {
 }
 
 void hazards_add(Hazards *hazards, Hazard hazard) {
+  if (hazard.doubt == DOUBT_LOST_CODE) return;
+  if (hazard.doubt == DOUBT_FLAG) hazard.severity = SEVERITY_WARNING;
   uint64_t sites = (uint64_t)hazard.earlier.origin.site << 32 | hazard.later.origin.site;
-  gpointer key = GSIZE_TO_POINTER(hash_mix(hash_mix(0, sites), hazard.kind * 4 + hazard.severity));
+  uint64_t verdict = hazard.kind << 16 | hazard.severity << 8 | hazard.doubt;
+  gpointer key = GSIZE_TO_POINTER(hash_mix(hash_mix(0, sites), verdict));
   Hazard *known = g_hash_table_lookup(hazards->by_key, key);
   if (!known && hazards->all->len == MAX_HAZARDS) return;
   if (!known) {
@@ -43,6 +48,12 @@ void hazards_add(Hazards *hazards, Hazard hazard) {
     g_hash_table_insert(hazards->by_key, key, known);
   }
   known->count++;
+}
+
+void hazards_note_collective(Hazards *hazards, uint32_t stream) {
+  hazards->collectives_may_meet |=
+      hazards->collective_stream && stream != hazards->collective_stream;
+  hazards->collective_stream = stream;
 }
 
 // A stall may do several jobs; one of each kind is kept.
@@ -105,6 +116,10 @@ void hazards_report(Hazards *hazards, Analysis *analysis, const Process *process
                     Kernels *kernels) {
   Namer namer = {process, kernels};
   g_autoptr(GHashTable) claimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  for (guint i = 0; hazards->collectives_may_meet && i < hazards->all->len; i++) {
+    Hazard *hazard = hazards->all->pdata[i];
+    if (hazard->doubt == DOUBT_COLLECTIVE) hazard->severity = SEVERITY_WARNING;
+  }
   g_ptr_array_sort(hazards->all, more_severe_first);
   for (guint i = 0; i < hazards->all->len; i++) {
     Hazard *hazard = hazards->all->pdata[i];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "run/rules/analysis.h"
-#include "run/rules/race/history.h"
+#include "run/rules/race/flag_waits.h"
 #include "run/rules/race/order.h"
 
 typedef enum {
@@ -25,6 +25,7 @@ typedef struct {
   Access earlier, later;
   uint32_t lucky_site;  // with HAZARD_ORDERED_BY_LUCK, if known
   int64_t count;
+  Doubt doubt;  // of an error, which it may lower
 } Hazard;
 
 typedef struct Hazards Hazards;
@@ -33,6 +34,8 @@ Hazards *hazards_new(void);
 void hazards_free(Hazards *hazards);
 // Hazards of one kind and severity between the same two sites are counted as one.
 void hazards_add(Hazards *hazards, Hazard hazard);
+// A collective runs on this stream. On two, they may meet, here or through another rank.
+void hazards_note_collective(Hazards *hazards, uint32_t stream);
 // Notes that a stall is all that prevents this hazard. The first for each stall is kept.
 void hazards_add_guarded(Hazards *hazards, uint32_t stall, Hazard hazard);
 // Adds findings for those seen since the last time, and tells the stalls' findings what they guard.

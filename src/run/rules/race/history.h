@@ -22,7 +22,9 @@ void history_add_free(History *history, const Access *ending, const Clock *befor
 typedef struct {
   GPtrArray *kernels;  // of Footprint
   GArray *ranges;      // of Access, without epoch or origin
-  bool has_gaps;       // it holds work that is unknown
+  bool has_gaps;       // some of its work went unjudged
+  bool has_unknown_nodes, has_collectives;
+  bool may_signal;  // as its last checked launch could
   uint64_t launches, unfolded;
 } GraphContents;
 

@@ -13,7 +13,8 @@ static const uint64_t calls_between_restarts = 1 << 29;
 
 static void start_judging(Races *races) {
   races->history = history_new(order_host(races->order), races->allocations, uses_collide, races);
-  races->staging = staging_new(races->process, races->order, races->hazards);
+  races->flag_waits = flag_waits_new(races->kernels, races->index > 0);
+  races->staging = staging_new(races->process, races->order, races->hazards, races->flag_waits);
   races->setup = setup_new(races->process, races->allocations, races->history);
   races->restarted_at = races->index;
   races->is_skimming = false;
@@ -24,6 +25,7 @@ static void stop_judging(Races *races) {
   setup_free(races->setup);
   staging_free(races->staging);
   history_free(races->history);
+  flag_waits_free(races->flag_waits);
 }
 
 static void restart(Races *races, bool missed_calls) {
@@ -41,7 +43,7 @@ Races *races_new(const Process *process, Kernels *kernels) {
   races->allocations = allocations_new();
   races->order = order_new(process->streams);
   races->hazards = hazards_new();
-  races->graphs = graphs_new(process, races->footprints, races->hazards);
+  races->graphs = graphs_new(process, kernels, races->footprints, races->hazards);
   races->proofs = g_hash_table_new(NULL, NULL);
   start_judging(races);
   return races;
@@ -69,8 +71,9 @@ void races_report(Races *races, Analysis *analysis, bool is_last) {
   if (is_last && !races->is_skimming) staging_finish(races->staging);
   hazards_report(races->hazards, analysis, races->process, races->kernels);
   analysis->race_coverage =
-      (RaceCoverage){races->launches, races->unjudged + history_take_unjudged(races->history)};
-  races->launches = races->unjudged = 0;
+      (RaceCoverage){races->launches, races->unjudged + history_take_unjudged(races->history),
+                     races->unknown_graphs, kernels_take_lost_files(races->kernels)};
+  races->launches = races->unjudged = races->unknown_graphs = 0;
   order_forget_stalls(races->order);
 }
 
@@ -133,6 +136,8 @@ void races_add_event(Races *races, const Event *event) {
   uint32_t stall = races->process->stall_at[event->index];
   if (heeds_signals(races, event)) order_heed_signals(races->order, event);
   races->position = order_enter(races->order, event, stall);
+  if (races->position.epoch.tick)
+    flag_waits_place(races->flag_waits, races->position.epoch, races->position.before);
   uses_add_call(races, stall);
   if (!races->free_never_waits || event->flags & CALL_ASYNC)
     order_leave(races->order, event, stall);

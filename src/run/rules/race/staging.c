@@ -23,6 +23,7 @@ struct Staging {
   const Process *process;
   const Order *order;
   Hazards *hazards;
+  FlagWaits *flag_waits;
   Ring uploads, pageable_downloads, device_writes, results;
   GHashTable *awaited_sites;  // of pageable downloads that a wait has followed
   bool starts_late;
@@ -34,11 +35,13 @@ struct Staging {
 
 // NOLINTEND(bugprone-macro-parentheses)
 
-Staging *staging_new(const Process *process, const Order *order, Hazards *hazards) {
+Staging *staging_new(const Process *process, const Order *order, Hazards *hazards,
+                     FlagWaits *flag_waits) {
   Staging *staging = g_new0(Staging, 1);
   staging->process = process;
   staging->order = order;
   staging->hazards = hazards;
+  staging->flag_waits = flag_waits;
   staging->awaited_sites = g_hash_table_new(NULL, NULL);
   return staging;
 }
@@ -75,9 +78,13 @@ void staging_rewritten(Staging *staging, uint64_t ticket) {
   EACH(upload, staging->uploads) {
     if (upload->ticket != ticket || upload->excused || host_knows(staging, upload, VIEW_PROMISED))
       continue;
-    Severity severity =
-        host_knows(staging, upload, VIEW_PRACTICE) ? SEVERITY_WARNING : SEVERITY_ERROR;
-    hazards_add(staging->hazards, hazard_of(upload, HAZARD_SOURCE_REWRITTEN, severity));
+    Hazard hazard = hazard_of(upload, HAZARD_SOURCE_REWRITTEN, SEVERITY_WARNING);
+    if (!host_knows(staging, upload, VIEW_SIGNALLED)) {
+      hazard.severity = SEVERITY_ERROR;
+      hazard.doubt = flag_waits_between(staging->flag_waits, &upload->access, &(Access){0},
+                                        order_host(staging->order));
+    }
+    hazards_add(staging->hazards, hazard);
   }
 }
 

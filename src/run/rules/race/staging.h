@@ -5,7 +5,8 @@
 
 typedef struct Staging Staging;
 
-Staging *staging_new(const Process *process, const Order *order, Hazards *hazards);
+Staging *staging_new(const Process *process, const Order *order, Hazards *hazards,
+                     FlagWaits *flag_waits);
 void staging_free(Staging *staging);
 // Calls that were not judged came before.
 void staging_start_late(Staging *staging);

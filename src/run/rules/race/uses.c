@@ -3,6 +3,14 @@
 
 #include "log/effects.h"
 
+// Unless a kernel's flags may order the two.
+static void add_hazard(Races *races, Hazard hazard) {
+  if (hazard.severity == SEVERITY_ERROR)
+    hazard.doubt = flag_waits_between(races->flag_waits, &hazard.earlier, &hazard.later,
+                                      races->position.before);
+  hazards_add(races->hazards, hazard);
+}
+
 static void judge_free(Races *races, Hazard hazard, bool certain) {
   // Most programs count on cuMemFree to wait, which it does in practice.
   bool pinned = races->event->dst_kind == MEMORY_PINNED;
@@ -12,13 +20,13 @@ static void judge_free(Races *races, Hazard hazard, bool certain) {
   hazard.severity = pinned ? SEVERITY_WARNING : SEVERITY_NOTE;
   if (races->free_never_waits)
     hazard.severity = certain && !signalled ? SEVERITY_ERROR : SEVERITY_WARNING;
-  hazards_add(races->hazards, hazard);
+  add_hazard(races, hazard);
 }
 
 // Where the host's use is unknown, the finding stands at the work. A kernel may mean the host to
 // watch that memory, so it is never an error.
 static void judge_touch(Races *races, const Access *work) {
-  Hazard hazard = {HAZARD_HOST_TOO_EARLY, SEVERITY_WARNING, *work, *work, 0, 0};
+  Hazard hazard = {HAZARD_HOST_TOO_EARLY, SEVERITY_WARNING, *work, .later = *work};
   if (clock_covers(races->position.before, work->epoch, VIEW_PROMISED)) {
     uint32_t stall = order_reliance(races->order, work->epoch, VIEW_PROMISED).stall;
     hazards_add_guarded(races->hazards, stall, hazard);
@@ -39,10 +47,8 @@ void uses_collide(void *data, const Access *earlier, const Access *later, bool c
   HazardKind kind = later->epoch.tick             ? HAZARD_UNORDERED
                     : later->origin.op == OP_FREE ? HAZARD_FREED
                                                   : HAZARD_HOST_TOO_EARLY;
-  Hazard hazard = {
-      kind,     accesses_surely_race(earlier, later, certain) ? SEVERITY_ERROR : SEVERITY_WARNING,
-      *earlier, *later,
-      0,        0};
+  bool is_sure = certain && !earlier->origin.may_be_held;
+  Hazard hazard = {kind, is_sure ? SEVERITY_ERROR : SEVERITY_WARNING, *earlier, .later = *later};
   if (clock_covers(before, earlier->epoch, VIEW_PROMISED)) {
     uint32_t stall = order_reliance(races->order, earlier->epoch, VIEW_PROMISED).stall;
     if (kind != HAZARD_FREED || races->free_never_waits || races->event->dst_kind == MEMORY_PINNED)
@@ -59,7 +65,7 @@ void uses_collide(void *data, const Access *earlier, const Access *later, bool c
     hazard.severity = certain || !by_luck ? SEVERITY_WARNING : SEVERITY_NOTE;
     hazard.lucky_site = order_reliance(races->order, earlier->epoch, VIEW_PRACTICE).site;
   }
-  hazards_add(races->hazards, hazard);
+  add_hazard(races, hazard);
 }
 
 static Origin origin_here(const Races *races, uint32_t kernel) {
@@ -80,10 +86,15 @@ static void check_freed(Races *races, const Allocation *memory, const Access *ac
   Overlap how = access->bytes || access->touch.certain
                     ? accesses_overlap(&gone, access, races->proofs)
                     : APART;
-  if (how != APART)
-    hazards_add(races->hazards,
-                (Hazard){HAZARD_USED_AFTER_FREE, how == MEET ? SEVERITY_ERROR : SEVERITY_WARNING,
-                         gone, *access, 0, 0});
+  if (how == APART) return;
+  Hazard hazard = {HAZARD_USED_AFTER_FREE, how == MEET ? SEVERITY_ERROR : SEVERITY_WARNING, gone,
+                   .later = *access};
+  // A stream's free that is not yet known to be done may be held back until after this use.
+  Access queued = {.epoch = memory->freed_in, .origin = memory->freed_by};
+  if (how == MEET && memory->freed_at > races->restarted_at &&
+      !clock_covers(races->position.before, queued.epoch, VIEW_PROMISED))
+    hazard.doubt = flag_waits_between(races->flag_waits, &queued, access, races->position.before);
+  hazards_add(races->hazards, hazard);
 }
 
 static void add_access(Races *races, Access access, uint32_t kernel) {
@@ -103,6 +114,20 @@ static void note_host_memory(Races *races, const Allocation *memory, uint32_t ke
   staging_result(races->staging, &use);
 }
 
+// The kernel is given memory that the host can watch. A store there can tell of the work before the
+// kernel, and after a fence of its own work too.
+static void note_signals(Races *races, const Footprint *footprint) {
+  unsigned uses = footprint_flag_uses(footprint);
+  races->may_signal |= (uses & FLAG_FOR_HOST) != 0;
+  if (!(uses & FLAG_STORED_FOR_HOST) &&
+      kernels_code(races->kernels, footprint_arguments(footprint).kernel))
+    return;
+  if (races->event->op == OP_GRAPH_LAUNCH)
+    races->may_signal = true;
+  else
+    order_may_signal(races->order, races->event->stream);
+}
+
 // Whether they lead to memory that is freed, or that the host can reach.
 static void check_pointers(Races *races, Footprint *footprint) {
   Arguments arguments = footprint_arguments(footprint);
@@ -114,8 +139,7 @@ static void check_pointers(Races *races, Footprint *footprint) {
     if (!memory || word->value - memory->start >= memory->bytes) {
       memory = allocations_at(races->allocations, word->value);
       note_host_memory(races, memory, kernel);
-      races->may_signal |=
-          memory && memory->kind != MEMORY_DEVICE && footprint_flag_uses(footprint) & FLAG_FOR_HOST;
+      if (memory && memory->kind != MEMORY_DEVICE) note_signals(races, footprint);
     }
     unsigned count = 0;
     const Extent *extents = memory && memory->freed ? footprint_extents(footprint, &count) : NULL;
@@ -139,14 +163,19 @@ static void add_launch(Races *races) {
   races->unjudged += races->position.gated;
   // A collective's ranges are known, which its kernel's are not.
   g_autoptr(GArray) ranges = collective_ranges(races->event);
+  // Reading a kernel's code takes time, which a process on one stream is spared.
+  bool may_be_gate = !ranges && arguments.blocks == 1 && order_has_several_lanes(races->order);
+  Waiter waiter = waiter_of(arguments);
+  waiter.may_be_gate = may_be_gate && arguments.count;
+  waiter.is_collective = ranges;
+  flag_waits_add(races->flag_waits, races->position.epoch, waiter);
+  if (ranges) hazards_note_collective(races->hazards, races->event->stream);
   for (guint i = 0; ranges && i < ranges->len; i++)
     add_access(races, g_array_index(ranges, Access, i), arguments.kernel);
   if (ranges || !arguments.count) return;
   g_autoptr(Footprint) footprint = footprint_new(races->footprints, arguments);
   check_pointers(races, footprint);
-  // Reading a kernel's code takes time, which a process on one stream is spared.
-  races->is_gate = arguments.blocks == 1 && order_has_several_lanes(races->order) &&
-                   footprint_flag_uses(footprint) & FLAG_ONLY_AWAITED;
+  races->is_gate = may_be_gate && footprint_flag_uses(footprint) & FLAG_ONLY_AWAITED;
   races->unjudged += races->is_gate && !races->position.gated;
   if (races->is_gate) return;
   queue_launch(races, (Launch){.footprint = footprint}, arguments.kernel);
@@ -166,8 +195,14 @@ static void add_graph_launch(Races *races) {
   GraphContents *graph = graphs_launch(races->graphs, races->event->handle);
   races->launches++;
   races->unjudged += !graph || graph->has_gaps || races->position.gated;
+  races->unknown_graphs += graph && graph->has_unknown_nodes;
+  flag_waits_add(races->flag_waits, races->position.epoch, (Waiter){.graph = graph});
+  if (graph && graph->has_collectives)
+    hazards_note_collective(races->hazards, races->event->stream);
   bool is_checked = graph && is_sampled(graph->launches++);
   if (is_checked) check_graph_pointers(races, graph);
+  if (is_checked) graph->may_signal = races->may_signal;
+  races->may_signal = !graph || graph->has_unknown_nodes || graph->may_signal;
   if (!is_checked || graph->has_gaps)
     staging_device_writes(races->staging, 0, UINT64_MAX, races->position.epoch);
   if (graph) queue_launch(races, (Launch){.graph = graph}, 0);
@@ -231,7 +266,9 @@ static void add_free(Races *races) {
                        races->free_never_waits || memory->kind == MEMORY_PINNED);
     at += memory->bytes;
     memory->freed = races->free_never_waits;
-    memory->freed_by = origin_here(races, 0);
+    memory->freed_by = ending.origin;
+    memory->freed_in = ending.epoch;
+    memory->freed_at = races->index;
     if (!memory->freed) allocations_forget(races->allocations, memory->start, 1, false);
   } while (at - event->dst < event->bytes);
 }

@@ -11,16 +11,17 @@ struct Races {
   Kernels *kernels;
   Order *order;
   History *history;
+  FlagWaits *flag_waits;
   Hazards *hazards;
   Staging *staging;
   Graphs *graphs;
   Footprints *footprints;
   Allocations *allocations;
   Setup *setup;
-  GHashTable *proofs;            // for uses of freed memory
-  GArray *heeds_signals;         // by site: 1, -1, or 0 if not yet asked; NULL until one matters
-  uint64_t launches, unjudged;   // since the last report
-  uint64_t index, restarted_at;  // counts of calls
+  GHashTable *proofs;     // for uses of freed memory
+  GArray *heeds_signals;  // by site: 1, -1, or 0 if not yet asked; NULL until one matters
+  uint64_t launches, unjudged, unknown_graphs;  // since the last report
+  uint64_t index, restarted_at;                 // counts of calls
   bool is_skimming;
   // The call in hand.
   const Event *event;

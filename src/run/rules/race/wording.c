@@ -111,9 +111,8 @@ static void explain_two_streams(Finding *finding, const Namer *namer, const Haza
     g_string_append(text, "nothing orders them");
     if (earlier->origin.may_be_held)
       g_string_append(text, ", unless a host function holds the first back");
-    else if (hazard->severity != SEVERITY_ERROR)
-      g_string_append(
-          text, " (likely: a kernel's use of these bytes is not proved, or it waits for a flag)");
+    else if (hazard->severity != SEVERITY_ERROR && !hazard->doubt)
+      g_string_append(text, " (likely: a kernel's use of these bytes is not proved)");
   }
   finding->message = g_string_free(text, FALSE);
   finding->hint =
@@ -189,6 +188,15 @@ Finding *race_finding(const Namer *namer, const Hazard *hazard) {
                                               : explain_two_streams)(finding, namer, hazard);
     trace_earlier(finding, namer, &hazard->earlier);
     json_array_append_new(accesses, access_json(namer, &hazard->later));
+  }
+  if (hazard->doubt && hazard->severity != SEVERITY_ERROR) {
+    g_autofree char *plain = finding->message;
+    finding->message =
+        g_strconcat(plain,
+                    hazard->doubt == DOUBT_COLLECTIVE
+                        ? " (likely: a collective may order it with another stream's)"
+                        : " (likely: a kernel may order it by waiting for a flag)",
+                    NULL);
   }
   finding->cost = (Cost){.measured = true, .count = hazard->count};
   json_object_set_new(finding->extra, "accesses", accesses);

@@ -253,6 +253,15 @@ static bool any_partly_known(const Survey *survey) {
   return false;
 }
 
+// A signature only hints at what is written. That has to do for a kernel without machine code, but
+// where the code was lost, a hint would report what the code had cleared.
+static unsigned traced_touches(const Footprint *footprint, Touch *touches) {
+  Kernels *kernels = footprint->shared->kernels;
+  return kernels_code_is_lost(kernels, footprint->arguments.kernel)
+             ? 0
+             : kernels_touches(kernels, footprint->arguments, touches);
+}
+
 static void derive(Footprint *footprint) {
   Setting setting;
   uint64_t hash = 0;
@@ -260,7 +269,7 @@ static void derive(Footprint *footprint) {
       prepare(footprint, &setting) ? survey_for(footprint, &setting, &hash) : NULL;
   Touch traced[MAX_ARGUMENT_WORDS];
   unsigned count = !survey || !survey->complete || any_partly_known(survey)
-                       ? kernels_touches(footprint->shared->kernels, footprint->arguments, traced)
+                       ? traced_touches(footprint, traced)
                        : 0;
   GArray *extents = g_array_new(FALSE, FALSE, sizeof(Extent));
   if (survey) add_surveyed(footprint, extents, survey, hash, traced, count);
@@ -286,8 +295,7 @@ bool footprint_use_within(const Footprint *footprint, uint64_t start, uint64_t b
   for (uint32_t i = 0; i < footprint->arguments.count; i++)
     any |= footprint->words[i].is_pointer && footprint->words[i].value - start < bytes;
   Touch touches[MAX_ARGUMENT_WORDS];
-  unsigned count =
-      any ? kernels_touches(footprint->shared->kernels, footprint->arguments, touches) : 0;
+  unsigned count = any ? traced_touches(footprint, touches) : 0;
   for (unsigned i = 0; i < count; i++) {
     if (touches[i].address - start >= bytes) continue;
     *use = touches[i];

@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "log/hook_records.h"
+#include "run/symbols/kernel/flags.h"
 
 enum {
   MAX_CUBIN_BYTES = 1 << 28,
@@ -20,6 +21,7 @@ enum {
 struct Image {
   GPtrArray *cubins;    // their bytes
   GHashTable *kernels;  // name -> SassCode
+  bool is_damaged;
 };
 
 static SassCode *code_named(Image *image, const char *name) {
@@ -41,7 +43,11 @@ static void find_parameters(SassCode *code, const uint8_t *info, size_t size) {
 static void add_sections(Image *image, Elf *elf, const uint8_t *bytes, size_t size) {
   GElf_Ehdr header;
   size_t names;
-  if (!gelf_getehdr(elf, &header) || elf_getshdrstrndx(elf, &names) != 0) return;
+  if (!gelf_getehdr(elf, &header) || elf_getshdrstrndx(elf, &names) != 0 ||
+      !elf_nextscn(elf, NULL)) {
+    image->is_damaged |= size >= SELFMAG && memcmp(bytes, ELFMAG, SELFMAG) == 0;
+    return;
+  }
   int arch = (int)(header.e_flags >> (header.e_ident[EI_OSABI] == NEW_ABI ? 8 : 0) & 0xff);
   for (Elf_Scn *section = NULL; arch >= FIRST_ARCH && (section = elf_nextscn(elf, section));) {
     GElf_Shdr place;
@@ -68,6 +74,7 @@ static void add_cubin(Image *image, char *bytes, size_t size) {
   g_ptr_array_add(image->cubins, bytes);
   elf_version(EV_CURRENT);
   Elf *elf = elf_memory(bytes, size);
+  image->is_damaged |= !elf;
   if (elf) add_sections(image, elf, (uint8_t *)bytes, size);
   elf_end(elf);
 }
@@ -83,19 +90,21 @@ static void add_entry(Image *image, const FatbinEntry *entry, const char *payloa
   size_t unpacked = entry->flags & FATBIN_ZSTD
                         ? ZSTD_decompress(cubin, size, payload, packed)
                         : (size_t)LZ4_decompress_safe(payload, cubin, (int)packed, (int)size);
+  image->is_damaged |= unpacked > size;
   if (unpacked <= size) add_cubin(image, g_steal_pointer(&cubin), unpacked);
 }
 
 static void add_fatbin(Image *image, const char *bytes, size_t size) {
   FatbinEntry entry;
-  for (size_t at = sizeof(FatbinHeader); at + sizeof entry <= size;
-       at += entry.header_size + entry.size) {
+  size_t at = sizeof(FatbinHeader);
+  for (; at + sizeof entry <= size; at += entry.header_size + entry.size) {
     memcpy(&entry, bytes + at, sizeof entry);
     if (entry.header_size < sizeof entry || entry.header_size > size - at ||
         entry.size > size - at - entry.header_size)
-      return;
+      break;
     if (entry.kind == FATBIN_CUBIN) add_entry(image, &entry, bytes + at + entry.header_size);
   }
+  image->is_damaged |= at != size;
 }
 
 Image *image_new(GBytes *contents) {
@@ -104,7 +113,8 @@ Image *image_new(GBytes *contents) {
   image->kernels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
   size_t size = 0;
   const char *bytes = contents ? g_bytes_get_data(contents, &size) : NULL;
-  if (size < sizeof(FatbinHeader)) return image;
+  image->is_damaged = size < sizeof(FatbinHeader);
+  if (image->is_damaged) return image;
   if (memcmp(bytes, &fatbin_magic, sizeof fatbin_magic) == 0)
     add_fatbin(image, bytes, size);
   else
@@ -122,4 +132,17 @@ void image_free(Image *image) {
 const SassCode *image_kernel(const Image *image, const char *name) {
   const SassCode *code = g_hash_table_lookup(image->kernels, name);
   return code && code->text && code->parameter_base ? code : NULL;
+}
+
+bool image_is_damaged(const Image *image) {
+  return image->is_damaged;
+}
+
+unsigned image_function_flag_uses(const Image *image) {
+  unsigned uses = 0;
+  GHashTableIter all;
+  g_hash_table_iter_init(&all, image->kernels);
+  for (SassCode *code; g_hash_table_iter_next(&all, NULL, (void **)&code);)
+    if (code->text && !code->parameter_base) uses |= sass_flag_uses(code);
+  return uses;
 }

@@ -23,6 +23,7 @@ typedef struct {
   bool *wanted;  // the words that the trace follows
   int traces;
   unsigned flag_uses;
+  bool code_is_lost;
   GHashTable *layouts;  // hash of the words' offsets -> PointerUse[]; NULL until the code is read
 } Kernel;
 
@@ -32,6 +33,9 @@ struct Kernels {
   GHashTable *by_id;
   GHashTable *images;    // file name -> Image
   GHashTable *image_of;  // mangled name -> file name, for a graph's own handle of a known kernel
+  uint64_t lost_files;
+  guint asked_if_waiting;  // how many kernels there were then
+  bool any_may_wait;
 };
 
 static void kernel_free(void *pointer) {
@@ -50,7 +54,7 @@ Kernels *kernels_new(const char *folder, const Process *process) {
   *kernels =
       (Kernels){folder, process, g_hash_table_new_full(NULL, NULL, NULL, kernel_free),
                 g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free),
-                g_hash_table_new(g_str_hash, g_str_equal)};
+                .image_of = g_hash_table_new(g_str_hash, g_str_equal)};
   return kernels;
 }
 
@@ -91,6 +95,12 @@ Arguments arguments_read(const void *payload, size_t size) {
                      has_key ? logged->words[count - 1].value : 0};
 }
 
+bool arguments_have_pointer(Arguments arguments) {
+  for (uint32_t i = 0; i < arguments.count; i++)
+    if (arguments.words[i].is_pointer) return true;
+  return false;
+}
+
 Arguments event_arguments(const Event *launch) {
   const LogHead *record = event_attachment(launch, LOG_ARGUMENTS, NULL);
   return record ? arguments_read(log_payload(record), record->value) : (Arguments){0};
@@ -103,18 +113,24 @@ static const Image *image_named(Kernels *kernels, const char *name) {
   bool ours = !strchr(name, '/') && g_str_has_suffix(name, IMAGE_SUFFIX);
   g_autoptr(GBytes) contents = ours ? file_read(path, NULL) : NULL;
   g_hash_table_insert(kernels->images, (char *)name, image = image_new(contents));
+  kernels->lost_files += image_is_damaged(image);
   return image;
 }
 
 static void read_code(Kernels *kernels, Kernel *kernel) {
   kernel->layouts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   kernel->types = signature_parameters(kernel->mangled);
-  const char *image =
+  const char *name =
       kernel->image ? kernel->image : g_hash_table_lookup(kernels->image_of, kernel->mangled);
-  kernel->code = image ? image_kernel(image_named(kernels, image), kernel->mangled) : NULL;
+  const Image *image = name ? image_named(kernels, name) : NULL;
+  kernel->code = image ? image_kernel(image, kernel->mangled) : NULL;
+  kernel->code_is_lost = image && !kernel->code && image_is_damaged(image);
   if (!kernel->code) return;
   kernel->wanted = g_new0(bool, SASS_WORDS);
   kernel->flag_uses = sass_flag_uses(kernel->code);
+  unsigned called = kernel->flag_uses & FLAG_CALLS_OUT ? image_function_flag_uses(image) : 0;
+  if (called & (FLAG_READ | FLAG_MAY_BE_AWAITED)) kernel->flag_uses |= FLAG_MAY_BE_AWAITED;
+  kernel->flag_uses |= called & (FLAG_FOR_HOST | FLAG_STORED_FOR_HOST);
 }
 
 const SassCode *kernels_code(Kernels *kernels, uint32_t id) {
@@ -126,6 +142,33 @@ const SassCode *kernels_code(Kernels *kernels, uint32_t id) {
 unsigned kernels_flag_uses(Kernels *kernels, uint32_t id) {
   const Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
   return kernels_code(kernels, id) ? kernel->flag_uses : 0;
+}
+
+bool kernels_code_is_lost(Kernels *kernels, uint32_t id) {
+  const Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
+  return !kernels_code(kernels, id) && kernel && kernel->code_is_lost;
+}
+
+uint64_t kernels_take_lost_files(Kernels *kernels) {
+  uint64_t count = kernels->lost_files;
+  kernels->lost_files = 0;
+  return count;
+}
+
+bool kernels_may_wait(Kernels *kernels, uint32_t id, bool has_pointer) {
+  const Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
+  if (kernels_code(kernels, id)) return kernel->flag_uses & FLAG_MAY_BE_AWAITED;
+  return has_pointer || !kernel || kernel->image || kernel->code_is_lost;
+}
+
+bool kernels_any_may_wait(Kernels *kernels) {
+  if (kernels->asked_if_waiting == g_hash_table_size(kernels->by_id)) return kernels->any_may_wait;
+  kernels->asked_if_waiting = g_hash_table_size(kernels->by_id);
+  GHashTableIter all;
+  g_hash_table_iter_init(&all, kernels->by_id);
+  for (void *id; !kernels->any_may_wait && g_hash_table_iter_next(&all, &id, NULL);)
+    kernels->any_may_wait = kernels_may_wait(kernels, GPOINTER_TO_UINT(id), true);
+  return kernels->any_may_wait;
 }
 
 static void trace_if_needed(Kernel *kernel, Arguments arguments) {

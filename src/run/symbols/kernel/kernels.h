@@ -39,6 +39,14 @@ const char *kernels_name(Kernels *kernels, uint32_t id);
 const SassCode *kernels_code(Kernels *kernels, uint32_t id);
 // FlagUses; 0 without the code.
 unsigned kernels_flag_uses(Kernels *kernels, uint32_t id);
+// Its code was saved, and that file is now missing or damaged.
+bool kernels_code_is_lost(Kernels *kernels, uint32_t id);
+// How many such files were wanted since the last time.
+uint64_t kernels_take_lost_files(Kernels *kernels);
+// Whether it can wait for what another kernel stores. One whose code is unknown can, but for
+// one that came as PTX text and is given no pointer.
+bool kernels_may_wait(Kernels *kernels, uint32_t id, bool has_pointer);
+bool kernels_any_may_wait(Kernels *kernels);
 
 // A LogArguments with its length.
 typedef struct {
@@ -49,5 +57,6 @@ typedef struct {
 
 Arguments arguments_read(const void *payload, size_t size);
 Arguments event_arguments(const Event *launch);
+bool arguments_have_pointer(Arguments arguments);
 // Fills `touches`, which needs room for MAX_ARGUMENT_WORDS, and returns how many there are.
 unsigned kernels_touches(Kernels *kernels, Arguments arguments, Touch *touches);
