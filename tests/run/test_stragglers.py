@@ -308,6 +308,7 @@ def test_hosts_that_run_ahead_of_overlapped_collectives(script, report, tmp_path
     _, [found] = report(slow)
     assert (found["ranks"], found["line"], found["in_turns"]) == ([late], EXTRA, False)
     assert found["saving_us"] / STEPS == pytest.approx(step_us(slow) - step_us(even), rel=0.1)
+    assert found["idle_us"] > 0.9 * found["saving_us"] / STEPS
     assert report(even)[1] == []
 
 

@@ -223,6 +223,80 @@ def test_an_evaluation_longer_than_a_stretch_is_no_part_of_a_step(program, repor
     assert shares[0]["evaluation"] == approx(shares[1]["evaluation"], abs=0.03)
 
 
+def epochs(program, count, steps, pause_us):
+    for _ in range(count):
+        for _ in range(steps):
+            program.step()
+        for _ in range(1000):
+            program.host(f"12 {LOADER}", 500, LOCKED)
+            for _ in range(3):
+                program.launch(f"13 {MODEL}", 100, "forward", gap=30)
+            program.read_back(13)
+        program.wait(14)
+        program.host(2, pause_us, BLOCKED)
+    for _ in range(steps):
+        program.step()
+
+
+@pytest.mark.parametrize("size", ["48", "64", "100"])
+@pytest.mark.parametrize("pause_us", [0, 200_000])
+def test_a_long_evaluation_is_judged_as_a_short_one(program, report, pause_us, size):
+    """It takes longer than the training, and the pause after it is the steps' idle time."""
+    epochs(program, 3, 300, pause_us)
+    whole, parts = report(), report("--stretch-kb", size)
+    assert stalls(whole)["readback", 13][:2] == ("warning", 3000)
+    assert_same_counts(parts, whole)
+    assert_same_times(parts, whole)
+    assert parts["gpu_idle_us"] == approx(15 + 3 * pause_us / 1200, rel=0.05)
+
+
+def test_a_few_steps_between_long_evaluations_are_found(program, report):
+    epochs(program, 5, 10, 0)
+    whole, parts = report(), report(*SMALL)
+    assert parts["steps"] == whole["steps"] == 60
+    for line in 7, 13:
+        assert stalls(parts)["readback", line] == stalls(whole)["readback", line]
+    assert parts["step_us"] == approx(whole["step_us"], rel=0.03)
+
+
+def micro_batch(program, updates):
+    program.launch(f"4 {MODEL}", 100, "forward")
+    program.launch(5, 100, "backward")
+    if updates:
+        program.launch(f"6 {OPTIMIZER}", 100, "adam")
+        program.read_back(7)
+
+
+def after_its_inner_loop_alone(program):
+    for turn in range(1500 + 3 * 1500):
+        program.launch(11, 200, "average")
+        program.wait(11)
+        if turn >= 1500 and turn % 3 == 2:
+            program.step()
+
+
+def with_an_optimizer_that_starts_late(program):
+    for turn in range(1000 + 4 * 1500):
+        micro_batch(program, turn >= 1000 and turn % 4 == 3)
+
+
+def that_accumulates_later(program):
+    for turn in range(500 + 4 * 1000):
+        micro_batch(program, turn < 500 or turn % 4 == 3)
+
+
+@pytest.mark.parametrize("size", ["48", "64", "100"])
+@pytest.mark.parametrize(
+    "job", [after_its_inner_loop_alone, with_an_optimizer_that_starts_late, that_accumulates_later]
+)
+def test_the_step_is_chosen_again_when_the_loop_changes(program, report, job, size):
+    job(program)
+    whole, parts = report(), report("--stretch-kb", size)
+    assert whole["steps"] == 1500 and parts["steps"] == approx(1500, rel=0.05)
+    assert parts["step_p50_us"] == approx(whole["step_p50_us"], rel=0.02)
+    assert stalls(parts)["readback", 7][:2] == ("error", 1500)
+
+
 @pytest.mark.parametrize("steps", [30, 600])
 def test_loading_that_fills_stretches_is_start_up(program, report, steps):
     for weight in range(2500):

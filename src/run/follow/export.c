@@ -24,6 +24,9 @@ static void add_loop(Result *result, const Loop *loop, bool is_main) {
   totals->warm_steps = loop->warm_steps;
   totals->ns = loop->end_ns - loop->start_ns;
   totals->rival_ns = loop->rival_ns;
+  totals->first_ns = loop->start_ns;
+  totals->last_ns = loop->end_ns;
+  totals->visits = !loop->continues;
   totals->led = is_main;
   totals->stretches = is_main;
   totals->led_steps = is_main ? totals->steps : 0;

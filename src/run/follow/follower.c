@@ -198,8 +198,8 @@ static bool fold_stretch(Follower *follower, bool finishing) {
     took_all = early == events;
   } else {
     bool ends = is_last || end == READ_GAP;
-    took_all = planner_cut(follower->planner,
-                           (Offer){events, ends, is_last || end == READ_GAP, depth == DEPTH_FULL});
+    took_all = planner_cut(follower->planner, (Offer){events, ends, is_last || end == READ_GAP,
+                                                      depth == DEPTH_FULL, follower->end_ns != 0});
   }
   if (follower->end_ns) steps_start_from(process, follower->end_ns);
   follower->end_ns = depth == DEPTH_UNSEEN ? 0 : MAX(follower->end_ns, process->end_ns);

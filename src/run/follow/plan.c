@@ -2,19 +2,12 @@
 
 #include <string.h>
 
-#include "run/timeline/anchor.h"
+#include "run/follow/known.h"
 #include "run/timeline/asides.h"
 #include "run/timeline/compiling.h"
 #include "run/timeline/repetition.h"
 
-enum { MAX_KNOWN = 16, STEPS_LEFT = 2, SOME_STEPS = 8 };
-
-typedef enum { SITE_OUTSIDE, SITE_RARE, SITE_COMMON } Membership;
-
-typedef struct {
-  uint64_t key, anchor;
-  GArray *sites;  // of uint8_t, by site: its Membership
-} Known;
+enum { MAX_KNOWN = 16, STEPS_LEFT = 2 };
 
 struct Planner {
   LogReader *reader;
@@ -25,10 +18,6 @@ struct Planner {
   uint64_t open_loop;
 };
 
-static void known_clear(void *element) {
-  g_array_unref(((Known *)element)->sites);
-}
-
 static Known *remember(Planner *planner, uint64_t key, uint64_t anchor) {
   GArray *all = planner->known;
   for (guint i = 0; i < all->len; i++) {
@@ -36,7 +25,8 @@ static Known *remember(Planner *planner, uint64_t key, uint64_t anchor) {
     if (known->key == key && known->anchor == anchor) return known;
   }
   if (all->len == MAX_KNOWN) g_array_remove_index(all, MAX_KNOWN - 1);
-  g_array_append_vals(all, &(Known){key, anchor, g_array_new(FALSE, TRUE, 1)}, 1);
+  Known known = known_new(key, anchor);
+  g_array_append_val(all, known);
   return &g_array_index(all, Known, all->len - 1);
 }
 
@@ -67,125 +57,6 @@ uint64_t planner_open_loop(const Planner *planner) {
 
 void planner_set_open_loop(Planner *planner, uint64_t key) {
   planner->open_loop = key;
-}
-
-static uint32_t start_of(const Loop *loop, guint step) {
-  return g_array_index(loop->steps, uint32_t, step);
-}
-
-// Notes which sites the loop's whole steps use, and which of them most steps do. With a tree, all
-// of whose calls are the loop's, a few steps are enough to look at.
-static void learn_sites(Known *known, const Process *process, const Loop *loop,
-                        const CallTree *tree) {
-  enum { RARE = 3, ENOUGH_CALLS = 1 << 16 };
-  uint8_t *sites = (uint8_t *)g_array_set_size(known->sites, process->sites->len)->data;
-  g_autofree uint32_t *hits = g_new0(uint32_t, (size_t)2 * process->sites->len);
-  uint32_t *last_steps = hits + process->sites->len, step = 0, surveyed = 0;
-  for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
-    uint32_t site = cursor.event.site, at = cursor.event.index;
-    if (at < loop->first_event) continue;
-    step += at == start_of(loop, step);
-    if (step == loop->steps->len) break;
-    sites[site] = MAX(sites[site], SITE_RARE);
-    bool enough = at - loop->first_event > ENOUGH_CALLS && surveyed > SOME_STEPS;
-    if (enough && tree) break;
-    if (enough) continue;
-    surveyed = step;
-    hits[site] += last_steps[site] != step;
-    last_steps[site] = step;
-  }
-  for (guint site = 1; site < process->sites->len; site++) {
-    if (tree && tree->site_nodes[site]) sites[site] = MAX(sites[site], SITE_RARE);
-    if (hits[site] && RARE * hits[site] >= surveyed) sites[site] = SITE_COMMON;
-  }
-}
-
-static Membership membership(const Known *known, const CallTree *tree, const Event *event) {
-  return tree->leaves[event->index] ? g_array_index(known->sites, uint8_t, event->site)
-                                    : SITE_OUTSIDE;
-}
-
-static uint32_t first_member(const Known *known, const CallTree *tree, uint32_t first_entry) {
-  Cursor cursor = cursor_start(tree->process);
-  while (cursor_next(&cursor) && cursor.event.index < first_entry &&
-         membership(known, tree, &cursor.event) != SITE_COMMON)
-    continue;
-  return cursor.event.index;
-}
-
-// After the last call that most steps make, rarer ones belong to the loop only so far.
-static uint32_t end_of_members(const Known *known, const CallTree *tree, const Loop *loop,
-                               Offer offer) {
-  enum { NEARBY = 64 };
-  uint32_t end = start_of(loop, loop->steps->len - 1) + 1, common = end;
-  uint32_t reach = offer.ends ? UINT32_MAX : NEARBY + 2 * (end / loop->steps->len);
-  for (Cursor cursor = cursor_start(tree->process);
-       cursor_next(&cursor) && cursor.event.index < offer.events;) {
-    uint32_t after = cursor.event.index + 1;
-    Membership member = after > end ? membership(known, tree, &cursor.event) : SITE_OUTSIDE;
-    if (member == SITE_COMMON) common = after;
-    if (member && after - common < reach) end = after;
-  }
-  return end;
-}
-
-// Sets the steps and both ends of a loop of marked regions. False if it has no step here.
-static bool mark_regions(const Process *process, Loop *loop, Offer offer, bool by_entries) {
-  g_auto(StepTracker) open = step_tracker(process);
-  bool entered = false;
-  loop->first_event = open.open->len ? 0 : offer.events;
-  for (Cursor cursor = cursor_start(process);
-       cursor_next(&cursor) && cursor.event.index < offer.events;) {
-    const Event *event = &cursor.event;
-    bool begins = event->op == OP_HOT_BEGIN;
-    if (begins) loop->first_event = MIN(loop->first_event, event->index);
-    if (begins || open.open->len) loop->end_event = event->index + 1;
-    regions_follow(open.open, event);
-    if (!begins || !by_entries ||
-        !g_str_equal(process_string(process, event->handle), loop->region))
-      continue;
-    if (entered) g_array_append_val(loop->steps, event->index);
-    entered = true;
-  }
-  return by_entries ? entered : loop->first_event < loop->end_event;
-}
-
-// The known loop's part of what is offered. It has no steps if there is none.
-static Loop follow(Planner *planner, Known *known, const CallTree *tree, Offer offer) {
-  const Process *process = planner->process;
-  const LoopTotals *totals = result_loop(planner->earlier, known->key);
-  Loop loop = {.steps = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-               .region = totals->region,
-               .trains = totals->trains,
-               .runs_model = totals->runs_model,
-               .wanted = totals->wanted,
-               .key = known->key,
-               .anchor = known->anchor,
-               .followed = true,
-               .continues = planner->open_loop == known->key};
-  uint32_t entry = loop.anchor ? anchor_mark(tree, loop.anchor, offer.events, loop.steps) : 0;
-  bool here = entry < offer.events && (loop.anchor || loop.region);
-  if (here && loop.region) here = mark_regions(process, &loop, offer, !loop.anchor);
-  g_array_set_size(known->sites, process->sites->len);
-  if (here && !loop.region) loop.first_event = first_member(known, tree, entry);
-  if (loop.continues) loop.first_event = 0;
-  // An anchor may also be passed outside the regions.
-  while (here && loop.region && loop.steps->len &&
-         start_of(&loop, loop.steps->len - 1) >= loop.end_event)
-    loop.steps->len--;
-  guint early = 0;
-  while (early < loop.steps->len && start_of(&loop, early) <= loop.first_event) early++;
-  g_array_prepend_val(g_array_remove_range(loop.steps, 0, early), loop.first_event);
-  if (!here) {
-    g_clear_pointer(&loop.steps, g_array_unref);
-  } else if (!loop.region) {
-    enum { LAST_SHARE = 64 };
-    uint32_t rest = offer.events - start_of(&loop, loop.steps->len - 1);
-    bool runs_on = !offer.ends && rest < offer.events / LAST_SHARE;
-    learn_sites(known, process, &loop, runs_on && !loop.first_event ? tree : NULL);
-    loop.end_event = runs_on ? offer.events : end_of_members(known, tree, &loop, offer);
-  }
-  return loop;
 }
 
 // A loop that trains is followed through any other, and one that loads through none.
@@ -270,7 +141,7 @@ static bool cut_and_search(Planner *planner, Offer offer, uint32_t events) {
   if (process->main_loop < 0) return took_all;
   const Loop *main = process_loop(process, process->main_loop);
   Known *known = remember(planner, main->key, main->anchor);
-  if (!offer.is_last || !took_all) learn_sites(known, process, main, NULL);
+  if (!offer.is_last || !took_all) known_learn_sites(known, process, main, NULL);
   if (open && process->main_loop + 1 == (int)process->loops->len) planner->open_loop = main->key;
   return took_all;
 }
@@ -291,6 +162,27 @@ static void count_earlier_steps(const Planner *planner) {
   }
 }
 
+static void shorten(Offer *offer, uint32_t events) {
+  offer->events = events;
+  offer->ends = true;
+  offer->is_last = false;
+}
+
+// An evaluation is not followed through the training that it was first seen beside.
+static Loop follow(Planner *planner, Known *known, const CallTree *tree, Offer *offer,
+                   bool anywhere) {
+  const LoopTotals *totals = result_loop(planner->earlier, known->key);
+  bool continues = planner->open_loop == known->key;
+  Loop loop = known_follow(known, totals, tree, *offer, continues);
+  bool yields =
+      loop.steps && !loop.trains && !loop.region && !loop.wanted && !loop.first_event && !anywhere;
+  uint32_t end = yields ? known_gives_way_at(known, tree, &loop) : 0;
+  if (!end) return loop;
+  g_array_unref(loop.steps);
+  shorten(offer, end);
+  return known_follow(known, totals, tree, *offer, continues);
+}
+
 // The best known loop that starts with the offer. One that starts later shortens the offer, unless
 // `anywhere`.
 static Loop follow_best(Planner *planner, CallTree **tree, Offer *offer, bool anywhere) {
@@ -305,19 +197,81 @@ static Loop follow_best(Planner *planner, CallTree **tree, Offer *offer, bool an
     // The first region ends what was found by repetition.
     if (planner->process->has_regions && !result_loop(planner->earlier, known->key)->region)
       continue;
-    Loop loop = follow(planner, known, *tree, *offer);
+    Loop loop = follow(planner, known, *tree, offer, anywhere);
     if (!loop.steps) continue;
     if (!loop.first_event || anywhere) return loop;
-    *offer = (Offer){loop.first_event, true, false, offer->with_asides};
+    shorten(offer, loop.first_event);
     g_array_unref(loop.steps);
   }
   return (Loop){0};
+}
+
+static guint known_index(const Planner *planner, uint64_t key, uint64_t anchor) {
+  const Known *all = (const Known *)(void *)planner->known->data;
+  guint index = 0;
+  while (index < planner->known->len && (all[index].key != key || all[index].anchor != anchor))
+    index++;
+  return index;
+}
+
+static bool has_little_work(const CallTree *tree, uint32_t end_event) {
+  enum { LITTLE = 64 };
+  uint32_t work = 0;
+  for (uint32_t event = 0; event < end_event && work <= LITTLE; event++)
+    work += call_node(tree, tree->leaves[event])->weight > 0;
+  return work <= LITTLE;
+}
+
+// When the main loop comes back after another, the odd calls and the pause before it belong to its
+// step, as they would if the other had been short. It starts after the first `lead` calls.
+static Loop come_back(Planner *planner, const CallTree *tree, Offer offer, uint32_t lead) {
+  const LoopTotals *main = result_main_loop(planner->earlier);
+  guint index = main ? known_index(planner, main->key, main->anchor) : planner->known->len;
+  if (index == planner->known->len || main->region || planner->process->has_regions ||
+      !has_little_work(tree, lead))
+    return (Loop){0};
+  Loop loop = known_follow(&g_array_index(planner->known, Known, index), main, tree, offer, false);
+  if (loop.steps && loop.first_event != lead) g_clear_pointer(&loop.steps, g_array_unref);
+  if (loop.steps) g_array_index(loop.steps, uint32_t, 0) = loop.first_event = 0;
+  return loop;
+}
+
+// A loop that is found to be inside the step gives way to the one around it. The step never moves
+// inwards but for an optimizer, since an inner loop that grows is still no step.
+static bool is_outgrown(Planner *planner, const CallTree *tree, const Loop *loop, Offer offer) {
+  guint index = known_index(planner, loop->key, loop->anchor);
+  if (loop->region || loop->wanted || !offer.with_asides ||
+      offer.events != planner->process->event_count ||
+      !known_has_changed(&g_array_index(planner->known, Known, index), tree, loop))
+    return false;
+  Process *process = planner->process;
+  search(planner);
+  const Loop *found = process->main_loop < 0 ? NULL : process_loop(process, process->main_loop);
+  uint64_t own = 0, steps = found ? found->steps->len : 0;
+  for (guint i = 0; found && i < loop->steps->len; i++)
+    own += start_of(loop, i) >= found->first_event && start_of(loop, i) < found->end_event;
+  bool outer = 2 * own > 3 * steps, inner = own >= MIN_STEPS && 2 * steps > 3 * own;
+  bool outgrown = found && (found->trains ? outer || (inner && !loop->trains)
+                                          : outer && !loop->trains && steps >= SOME_STEPS);
+  process_forget_analysis(process);
+  if (outgrown) g_array_remove_index(planner->known, index);
+  return outgrown;
 }
 
 bool planner_cut(Planner *planner, Offer whole) {
   CallTree *tree = NULL;
   Offer offer = whole;
   Loop loop = follow_best(planner, &tree, &offer, false);
+  if (!loop.steps && offer.events < whole.events) {
+    loop = come_back(planner, tree, whole, offer.events);
+    if (loop.steps) offer = whole;
+  }
+  if (loop.steps && is_outgrown(planner, tree, &loop, offer))
+    g_clear_pointer(&loop.steps, g_array_unref);
+  if (loop.steps && !loop.region && !loop.continues) {
+    const LoopTotals *main = result_main_loop(planner->earlier);
+    loop.continues = whole.follows_on && main && main->key == loop.key;
+  }
   bool took_all;
   if (loop.steps) {
     guint step = step_to_cut_at(&loop, offer, 1);
@@ -336,7 +290,7 @@ bool planner_cut(Planner *planner, Offer whole) {
 
 void planner_preview(Planner *planner) {
   CallTree *tree = NULL;
-  Offer offer = {planner->process->event_count, true, true, true};
+  Offer offer = {planner->process->event_count, true, true, true, false};
   Loop loop = follow_best(planner, &tree, &offer, true);
   if (loop.steps)
     adopt(planner, loop, tree, true);

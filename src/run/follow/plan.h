@@ -17,6 +17,7 @@ typedef struct {
   bool ends;        // nothing follows them that belongs with them
   bool is_last;     // nor anything at all
   bool with_asides;
+  bool follows_on;  // no calls went unseen before them
 } Offer;
 
 // Cuts the reader, and sets the process's loops. Returns whether it took all that was offered.

@@ -100,6 +100,17 @@ static void estimate_savings(Result *result, Analysis *analysis, const Folded *f
   g_free(savings.stalls);
 }
 
+// After calls that are in no loop, the devices are taken to have caught up.
+static Handover handover_at_rest(void) {
+  return (Handover){g_array_new(FALSE, FALSE, sizeof(Lane)),
+                    .states = g_array_new(FALSE, FALSE, sizeof(IdleState))};
+}
+
+static bool ends_with_main_loop(const Process *process) {
+  return process->main_loop >= 0 &&
+         process_loop(process, process->main_loop)->end_event == process->event_count;
+}
+
 static void fold(Result *result, Analysis *analysis, Carry *carry, const FoldOptions *options,
                  Depth depth, bool last) {
   Measurements measured =
@@ -112,8 +123,9 @@ static void fold(Result *result, Analysis *analysis, Carry *carry, const FoldOpt
   }
   if (depth == DEPTH_FULL) {
     handover_clear(&carry->handover);
-    carry->handover = folded.handover;
-    folded.handover = (Handover){0};
+    bool hands_over = ends_with_main_loop(carry->process);
+    carry->handover = hands_over ? folded.handover : handover_at_rest();
+    if (hands_over) folded.handover = (Handover){0};
   }
   folded_clear(&folded);
   result->serves = samples_are_of_server(measured.samples);
@@ -152,8 +164,9 @@ static void drop_time_counted_before(double *phase_us, const Process *process,
       ahead_us = ((double)earlier->start_ns - (double)process->start_ns) / 1e3;
   result_phases(earlier, before);
   for (int phase = 0; phase < PHASE_COUNT; phase++) ahead_us += before[phase];
-  for (int i = 0; ahead_us > 0 && i < 2; i++) {
-    double *us = &phase_us[i ? PHASE_AFTERWARDS : PHASE_OTHER_LOOPS], dropped = MIN(ahead_us, *us);
+  static const PhaseKind FIRST[] = {PHASE_OTHER_LOOPS, PHASE_AFTERWARDS, PHASE_WARM_UP};
+  for (size_t i = 0; ahead_us > 0 && i < G_N_ELEMENTS(FIRST); i++) {
+    double *us = &phase_us[FIRST[i]], dropped = MIN(ahead_us, *us);
     *us -= dropped;
     ahead_us -= dropped;
   }

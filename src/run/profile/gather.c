@@ -84,6 +84,14 @@ static void add_tally(Line *line, const StallTally *tally) {
   }
 }
 
+// As if each visit of its loop had been inside one of the main loop's steps.
+static StallTally as_aside(StallTally tally, const LoopTotals *own, const LoopTotals *main) {
+  tally.steps_hit = MIN(tally.steps_hit, MAX(own->visits, 1));
+  tally.first_step = 0;
+  tally.last_step = MAX(main->steps, 1) - 1;
+  return tally;
+}
+
 // Once a process has marked a region, only what is inside counts.
 static void add_tallies(Gathering *gathering, const Result *result) {
   const LoopTotals *main = result_main_loop(result);
@@ -95,7 +103,10 @@ static void add_tallies(Gathering *gathering, const Result *result) {
     if (!line || !loop || (main && main->region && !loop->region) ||
         result_loop_is_start_up(result, loop))
       continue;
-    int severity = stall_tally_severity(tally, loop->steps, loop->region);
+    bool aside = result_loop_is_aside(result, loop);
+    StallTally judged = aside ? as_aside(*tally, loop, main) : *tally;
+    if (aside) loop = main;
+    int severity = stall_tally_severity(&judged, loop->steps, loop->region);
     if (severity == NOT_HOT) continue;
     line->severity = MAX(line->severity, severity);
     add_tally(line, tally);

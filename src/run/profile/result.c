@@ -108,12 +108,18 @@ static bool shares_kernels(const LoopTotals *early, const LoopTotals *late) {
 bool result_loop_is_start_up(const Result *result, const LoopTotals *loop) {
   enum { SHARE = 20 };
   const LoopTotals *main = result_main_loop(result);
-  if (!main || loop >= main || !loop->led) return false;
+  if (!main || loop >= main || !loop->led || (!main->region && result_loop_is_aside(result, loop)))
+    return false;
   if (loads(result, loop) || (main->region && !loop->region)) return true;
   if (loop->region || 2 * loop->steps > main->steps) return false;
   return loop->ns < main->ns / SHARE ||
          (4 * loop->steps <= main->steps && shares_kernels(loop, main) &&
           !(main->trains && !loop->trains));
+}
+
+bool result_loop_is_aside(const Result *result, const LoopTotals *loop) {
+  const LoopTotals *main = result_main_loop(result);
+  return main && loop != main && loop->first_ns < main->last_ns && main->first_ns < loop->last_ns;
 }
 
 const LoopTotals *result_main_loop(const Result *result) {

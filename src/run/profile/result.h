@@ -42,7 +42,9 @@ typedef struct {
   double inner_turns;
   bool by_optimizer, trains, runs_model, fills, wanted;
   uint64_t steps, warm_steps, ns, rival_ns;
-  bool led;  // it was the main loop of some stretch; the rest is over those
+  uint64_t first_ns, last_ns;  // when it first began, and last ended
+  uint64_t visits;             // how often it began; a main loop that comes back only goes on
+  bool led;                    // it was the main loop of some stretch; the rest is over those
   uint64_t stretches, led_steps, folded_steps;
   double counts[COUNTER_COUNT];
   Profile *profile;             // NULL if none was folded
@@ -105,6 +107,8 @@ void result_drop_details(Result *result);
 const LoopTotals *result_main_loop(const Result *result);
 // Whether the loop is loading or warm-up, by what came after its stretch.
 bool result_loop_is_start_up(const Result *result, const LoopTotals *loop);
+// Whether the main loop ran both before the loop and after it, as around an evaluation.
+bool result_loop_is_aside(const Result *result, const LoopTotals *loop);
 bool loop_outranks(const LoopTotals *loop, const LoopTotals *other);
 const LoopTotals *result_loop(const Result *result, uint64_t key);
 // The time of each phase, from the first call on.

@@ -157,15 +157,22 @@ static Candidate *candidates_of(const Repetition *repetition) {
   return candidates;
 }
 
+static bool runs_model(const Phase *phase, const CallTree *tree) {
+  uint64_t counts[2] = {0};
+  for (guint i = 0; i < phase->uses->len; i++) {
+    const SiteUse *use = phase->uses->pdata[i];
+    bool in_model = call_node(tree, tree->site_nodes[use->id])->traits & CODE_MODEL;
+    if (use->effect == EFFECT_WORK) counts[in_model] += use->count;
+  }
+  return counts[true] && counts[true] >= counts[false];
+}
+
 static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_main) {
   loop->steps = g_array_ref(phase->steps);
   loop->source = phase->choice.source;
   loop->wanted = phase->wanted;
   loop->trains = phase->choice.trains;
-  loop->runs_model =
-      call_node(tree, tree->site_nodes[((SiteUse *)phase->uses->pdata[phase->uses->len / 2])->id])
-          ->traits &
-      CODE_MODEL;
+  loop->runs_model = runs_model(phase, tree);
   if (!is_main) return;
   call_tree_count(tree, phase->first_event, phase->end_event);
   loop->asides = asides_find(tree, loop->steps, phase->end_event);
