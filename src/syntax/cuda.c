@@ -69,6 +69,15 @@ static size_t parentheses_end(Text text, size_t open) {
   return text.size;
 }
 
+static void lower_macro_call(Lowering *lowering, TSNode body, Text name, uint32_t start,
+                             uint32_t end) {
+  size_t call = lowering_open(lowering, FACT_CALL, ROLE_NONE, body, (Text){0});
+  size_t callee = lowering_open(lowering, FACT_NAME, ROLE_SUBJECT, body, name);
+  lowering_set_bytes(lowering, callee, start, start + name.size);
+  lowering_set_bytes(lowering, call, start, end);
+  lowering_close(lowering, call);
+}
+
 // The grammar leaves a macro's body as text. The calls in it are picked out as far as the condition
 // of its first `if`, since what follows that is as a rule an error path.
 static void lower_macro_calls(Lowering *lowering, TSNode body) {
@@ -83,31 +92,47 @@ static void lower_macro_calls(Lowering *lowering, TSNode body) {
     size_t open = i + (i < end && text.start[i] == ' ');
     if (name.size == 0 || is_member || open >= end || text.start[open] != '(') continue;
     if (text_is(name, "if")) end = parentheses_end(text, open);
-    size_t call = lowering_open(lowering, FACT_CALL, ROLE_NONE, body, (Text){0});
-    size_t callee = lowering_open(lowering, FACT_NAME, ROLE_SUBJECT, body, name);
-    lowering_set_bytes(lowering, callee, start + i - name.size, start + i);
-    lowering_set_bytes(lowering, call, start + i - name.size, start + parentheses_end(text, open));
-    lowering_close(lowering, call);
+    lower_macro_call(lowering, body, name, start + i - name.size,
+                     start + parentheses_end(text, open));
   }
 }
 
+// The one name that a macro's body consists of, with nothing but a comment after it; or no text.
+static Text lone_name(Text body) {
+  const char *at = body.start, *end = at + body.size;
+  while (at < end && g_ascii_isspace(*at)) at++;
+  Text name = {at, 0};
+  for (; at < end && (is_name_byte(*at) || *at == ':'); at++) name.size++;
+  while (at < end && g_ascii_isspace(*at)) at++;
+  bool is_alone = at == end || (end - at > 1 && at[0] == '/' && (at[1] == '/' || at[1] == '*'));
+  return is_alone && name.size > 0 && g_ascii_isalpha(*name.start) ? name : (Text){0};
+}
+
 // A macro with calls in it is read as a function of any arguments, and one that is only another
-// name as an import.
+// name as an import. For the files that include it, that one is also a function that calls the
+// name.
 static bool lower_macro(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole role) {
   TSNode name = node_field(node, "name"), body = node_field(node, "value");
   Text text = lowering_text(lowering, body);
   if (text.size == 0) return true;
-  if (!contains(text, "(") && node_is(node, "preproc_def")) {
-    g_autofree char *other = g_strstrip(g_strndup(text.start, text.size));
-    if (g_ascii_isalpha(*other))
-      lowering_add_import(lowering, node, lowering_text(lowering, name), other);
-    return true;
+  bool is_plain = node_is(node, "preproc_def");
+  Text other = is_plain ? lone_name(text) : (Text){0};
+  if (other.size > 0) {
+    g_autofree char *path = g_strndup(other.start, other.size);
+    lowering_add_import(lowering, node, lowering_text(lowering, name), path);
   }
+  if (other.size > 0 ? !g_ascii_islower(*other.start) : is_plain && !contains(text, "("))
+    return true;
   size_t function = lowering_open(lowering, FACT_FUNCTION, ROLE_NONE, node, (Text){"#", 1});
   lowering_open(lowering, FACT_NAME, ROLE_TARGET, name, lowering_text(lowering, name));
   lowering_open(lowering, FACT_SPREAD, ROLE_PARAMETER, name, (Text){0});
   size_t block = lowering_open(lowering, FACT_BLOCK, ROLE_BODY, body, (Text){0});
-  lower_macro_calls(lowering, body);
+  if (other.size > 0) {
+    uint32_t start = ts_node_start_byte(body) + (other.start - text.start);
+    lower_macro_call(lowering, body, other, start, start + other.size);
+  } else {
+    lower_macro_calls(lowering, body);
+  }
   lowering_close(lowering, block);
   lowering_close(lowering, function);
   return true;

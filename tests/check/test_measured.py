@@ -9,8 +9,6 @@ SHARED_WITH_RUN = HERE.parent / "run/gpu/statements"
 KNOWN_MISTAKES = {
     # It waits only above a size that the source does not show.
     "torch.isin(torch.arange(4096, device=dev), torch.arange(2048, device=dev))",
-    # The distribution uploads its plain number.
-    "torch.distributions.Normal(v, 1.0, validate_args=False)",
     # Only an index of booleans makes it wait.
     "cp.ix_(mask)",
     # These were timed with nothing to wait for: an empty cache, and an idle stream.

@@ -54,6 +54,8 @@ static const struct {
     {"stream", offsetof(ApiRow, stream)},
     {"out", offsetof(ApiRow, out)},
     {"size", offsetof(ApiRow, size)},
+    {"factory", offsetof(ApiRow, factory)},
+    {"if-number", offsetof(ApiRow, number)},
     {"if-true", offsetof(ApiRow, switched_on)},
     {"if-pinned", offsetof(ApiRow, pinned)},
     {"unless-pinned", offsetof(ApiRow, not_pinned)},

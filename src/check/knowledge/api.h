@@ -70,7 +70,7 @@ extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
   X(POLLS, "polls") X(SAVES, "saves") X(TRAINS, "trains") X(HOLDS, "holds") X(CHAINS, "chains") \
   X(SUPER, "super") X(MEMBER, "member") X(CHECKS, "checks") X(SKIPS_CHECKS, "skips-checks") \
   X(CLOCK, "clock") X(RECORDS, "records") X(AWAITS, "awaits") X(BY_POLICY, "by-policy") \
-  X(QUEUED, "queued") X(MAYBE, "maybe") X(PRESET, "preset") X(WARNS, "warns") X(NEEDS_HOST, "needs-host") X(ASSERTS, "asserts") X(ANOMALY, "anomaly")
+  X(MAPS, "maps") X(QUEUED, "queued") X(MAYBE, "maybe") X(PRESET, "preset") X(WARNS, "warns") X(NEEDS_HOST, "needs-host") X(ASSERTS, "asserts") X(ANOMALY, "anomaly")
 
 #define X(name, word) EFFECT_##name,
 typedef enum { EFFECTS(X) } Effect;
@@ -101,13 +101,13 @@ typedef struct ApiRow {
   uint16_t marks;  // of its result
   int rank;
   uint16_t advice;
-  ArgumentRef subject, source, device, stream, out, size;
+  ArgumentRef subject, source, device, stream, out, size, factory;
   ArgumentRef scalars[MOST_SCALAR_ARGUMENTS];  // those that it turns into host numbers
   int scalar_count;
   // The row applies only if each of these that is set holds.
   bool has_conditions;
   ArgumentRef given, absent, switched_off, not_switched_off, array, no_array, on_host, not_on_host;
-  ArgumentRef switched_on, pinned, not_pinned, marked, not_marked, equal;
+  ArgumentRef switched_on, pinned, not_pinned, marked, not_marked, equal, number;
   uint16_t wanted_marks, unwanted_marks;
   const char *constants;  // that `equal` may be, with commas between
   int arity;

@@ -27,6 +27,8 @@ typedef enum {
   IMPLICIT_CALL,
   IMPLICIT_APPLY,
   IMPLICIT_INDEX,
+  IMPLICIT_WITH,  // all of these run
+  IMPLICIT_NEXT,
   IMPLICIT_COUNT
 } Implicit;
 // They end with 0, and the first that a class has is the one.

@@ -12,7 +12,8 @@ typedef struct {
   TermRef import;    // what it is imported as, or 0
   bool is_variable;  // the file's own code assigns it
   bool is_rarely_true;
-  uint32_t type;  // as an annotation: the link of its first use, so that it is read once
+  uint8_t hook_place;  // as a function: it calls the method that this argument names, from 1
+  uint32_t type;       // as an annotation: the link of its first use, so that it is read once
   uint16_t type_tag;
   TermRef type_term;
 } NameState;
@@ -150,6 +151,15 @@ void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, con
 // Marks the terms that are needed, and drops the aliases that no call can depend on.
 void prune_terms(Builder *builder);
 
+// indirect.c
+// One that may run somewhere else becomes a FACT_FUNCTION with no name.
+void walk_lambda(Builder *builder, Fact *lambda, Scope scope);
+void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, const Scope *scope);
+// Finds the file's functions that call a method whose name they are given.
+void note_dispatchers(Builder *builder);
+// The method that a call such as `self.fire("on_step_end")` leads to, or 0.
+TermRef term_of_hook(Builder *builder, Fact *call);
+
 // options.c
 void outline_option(Builder *builder, Fact *call, const Scope *scope);
 
@@ -158,6 +168,8 @@ void outline_option(Builder *builder, Fact *call, const Scope *scope);
 void resolve_callee(Builder *builder, Fact *call, const Scope *scope);
 // Records the call if it may lead into the project, after its parts are walked.
 void outline_call(Builder *builder, Fact *call, uint32_t unpacked, const Scope *scope);
+// Is a lambda among its arguments run there and then, as a key for sorting is?
+bool runs_lambdas_at_once(Builder *builder, Fact *call);
 // A function that is defined or passed on in a step is there to be called in it.
 void add_callback(Builder *builder, Callback callback, const Fact *where, const Scope *scope);
 // A decorator such as `@MODELS.register()` is given what it decorates.

@@ -29,7 +29,8 @@ void resolve_callee(Builder *builder, Fact *call, const Scope *scope) {
   bool is_local = name && builder->names[callee->name].local && !name->import;
   if (!is_local && program_path(program, callee, builder->path)) {
     const ApiRow *row = program_find_path(program, "", builder->path->str);
-    if (row && (!name || !name->definition || row->library == LIBRARY_USER)) {
+    if (row && (!name || !name->definition || (name->import && !builds_python(builder)) ||
+                row->library == LIBRARY_USER)) {
       callee->tag = row->id;
       if (row->effect == EFFECT_DEFAULT_DEVICE)
         program->default_place =
@@ -44,6 +45,13 @@ void add_callback(Builder *builder, Callback callback, const Fact *where, const 
   callback.region = scope->region;
   callback.line = facts_line_at(builder->facts, where->start);
   g_array_append_val(builder->callbacks, callback);
+}
+
+bool runs_lambdas_at_once(Builder *builder, Fact *call) {
+  const ApiRow *row = api_row(builder->program->api, call[1].tag);
+  return !builds_python(builder) ||
+         (row && (row->effect == EFFECT_READBACK || row_has(row, TRAIT_MAPS) ||
+                  argument_is_set(row->factory)));
 }
 
 // Only what is passed by its own name counts: a variable could be anything that was ever in it.
@@ -99,6 +107,23 @@ static TermRef term_of_methods_in_texts(Builder *builder, Fact *self, const Scop
   return builder->tabled_methods = all;
 }
 
+// What `default_factory=Meter` or `default_factory=lambda: [Meter()]` makes.
+static TermRef term_of_factory(Builder *builder, Fact *call, const ApiRow *row,
+                               const Scope *scope) {
+  FOR_EACH_CHILD(argument, call) {
+    bool is_keyword = argument->kind == FACT_KEYWORD;
+    if (argument->role != ROLE_ARGUMENT ||
+        !(is_keyword ? fact_named(builder->facts, argument, row->factory.keyword)
+                     : row->factory.first == 0 && argument == call + 1 + call[1].size))
+      continue;
+    Fact *factory = is_keyword ? fact_first(argument) : argument;
+    return fact_is(factory, FACT_LAMBDA)
+               ? term_of(builder, fact_child(factory, ROLE_BODY), scope)
+               : add_term(builder, TERM_INSTANCE, term_of(builder, factory, scope), 0);
+  }
+  return term_of_arguments(builder, call, scope);
+}
+
 // What a library's function gives, where that may be an object of the project.
 static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRow *row,
                                        const Scope *scope) {
@@ -115,6 +140,7 @@ static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRo
   if (row_has(row, TRAIT_MEMBER) && scope->class != NONE && first && second < call + call->size &&
       second->kind != FACT_STRING && fact_is_self(builder->facts, first + first->size - 1))
     return term_of_methods_in_texts(builder, first + first->size - 1, scope);
+  if (row->factory.keyword) return term_of_factory(builder, call, row, scope);
   if (row_has(row, TRAIT_HOLDS) || row_has(row, TRAIT_ZIPS) || row->subject.first > 0)
     return term_of_arguments(builder, call, scope);
   if (gives_subject(row)) return term_of(builder, first, scope);
@@ -128,10 +154,12 @@ static TermRef term_of_method_result(Builder *builder, Fact *call, const Scope *
   for (const ApiRow *row = rows_of(builder, call + 1); row && receiver && !result;
        row = program_usable_row(builder->program, row->next)) {
     if (row->effect == EFFECT_APPEND) {
+      // Many an `update` is a meter's or an average's.
+      if (row_has(row, TRAIT_MAPPING) && !fact_is(fact_last(call), FACT_DICT)) return 0;
       TermRef container = term_of(builder, receiver, scope);
       add_alias(builder, container, term_of_arguments(builder, call, scope));
       link_field(builder, receiver, container, true, scope);
-      return 0;
+      return gives_subject(row) ? container : 0;
     }
     if (row->effect == EFFECT_REGISTER && fact_is(fact_child(call, ROLE_ARGUMENT), FACT_STRING)) {
       Fact *name = fact_child(call, ROLE_ARGUMENT);
@@ -229,6 +257,10 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
   add_arguments(builder, fact, &call, scope);
   add_call(builder, call, callee, scope);
   fact->link = builder->calls->len;
+  TermRef hook = term_of_hook(builder, fact);
+  if (!hook) return;
+  add_call(builder, (Call){hook, add_variable(builder), .result_count = 1, .has_spread = true},
+           callee, scope);
 }
 
 static void add_initializer(Builder *builder, TermRef class, Fact *list, const Scope *scope) {

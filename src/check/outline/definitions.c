@@ -109,6 +109,12 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
   name_function(builder, &function, named, &scope);
   read_role(builder, &function, fact, decorators, &scope);
   fact->link = builder->functions->len;
+  bool is_lambda = fact_is_lambda(fact);
+  if (is_lambda) {
+    function.title = strings_add(builder->strings, "lambda", strlen("lambda"));
+    function.is_private = true;
+    function.is_variadic = !builds_python(builder);  // its parameters were not kept
+  }
   TermRef term = add_term(builder, TERM_FUNCTION, fact->link, 0);
   define_function(builder, &function, named, term, &scope);
   outline_decorators(builder, decorators, fact, term, &scope);
@@ -125,7 +131,7 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
   walk_children(builder, fact, scope);
   TermRef returned = BUILT(builder, functions, Function, scope.function)->returned;
   add_alias(builder, returned, term_of_type(builder, fact_child(fact, ROLE_TYPE), &scope));
-  if (builder->facts->language == LANGUAGE_RUST)
+  if (builder->facts->language == LANGUAGE_RUST || (is_lambda && builds_python(builder)))
     add_alias(builder, returned, term_of(builder, body, &scope));
   leave_locals(builder, outside);
 }

@@ -100,6 +100,7 @@ Outline outline_program(Program *program, bool is_cold_file) {
   read_markers(&builder);
   note_definitions(program);
   note_globals(&builder);
+  note_dispatchers(&builder);
   FOR_EACH_IN_TREE(fact, facts->root) {
     if (fact->kind == FACT_IMPORT) note_import(&builder, fact);
   }

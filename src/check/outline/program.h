@@ -79,6 +79,11 @@ static inline bool fact_is_self(const Facts *facts, const Fact *fact) {
          (fact_named(facts, fact, "self") || fact_named(facts, fact, "this"));
 }
 
+// Was it a lambda, before the outline made it a function?
+static inline bool fact_is_lambda(Fact *function) {
+  return function->kind == FACT_FUNCTION && function->link && !fact_child(function, ROLE_TARGET);
+}
+
 // The fact whose children are a function's name and parameters. In C a returned pointer is between.
 Fact *function_head(Fact *function);
 // Is this child of a function's head a parameter that callers pass one argument for?

@@ -124,6 +124,8 @@ TermRef term_of(Builder *builder, Fact *fact, const Scope *scope) {
     case FACT_BLOCK:
     case FACT_ASSIGN:
       return term_of(builder, fact_last(fact), scope);
+    case FACT_FUNCTION:
+      return fact_is_lambda(fact) ? add_term(builder, TERM_FUNCTION, fact->link, 0) : 0;
     case FACT_LAMBDA:
       return builds_python(builder) ? 0 : term_of(builder, fact_last(fact), scope);
     case FACT_OPERATOR:

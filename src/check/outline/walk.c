@@ -29,6 +29,7 @@ static RegionKind walk_loop(Builder *builder, Fact *loop, Scope scope) {
     if (!is_inside && (!over || part == body)) {
       inside = enter_loop(builder, scope, kind, loop, part->start, over ? body->end : loop->end);
       is_inside = true;
+      if (over && inside.in_step_loop) outline_implicit_call(builder, IMPLICIT_NEXT, over, &inside);
     }
     walk(builder, part, over && part->role == ROLE_ELSE ? scope : inside);
   }
@@ -126,15 +127,16 @@ static void walk_call(Builder *builder, Fact *call, uint32_t unpacked, Scope sco
                                                      : REGION_FUNCTION;
   FOR_EACH_CHILD(part, call) {
     bool is_callee = part->role == ROLE_SUBJECT;
+    Fact *given = part->kind == FACT_KEYWORD ? fact_first(part) : part;
     if (is_callee &&
         (part->tag || (part->kind == FACT_NAME && !builder->names[part->name].is_variable)))
       continue;
     if (is_callee && part->kind == FACT_ATTRIBUTE &&
         !fact_is_self(builder->facts, fact_first(part))) {
       walk_children(builder, part, scope);  // a method is no field
-    } else if (part->kind == FACT_LAMBDA) {
-      bind_closure(builder, call, part, &scope);
-      walk(builder, part, enter(builder, scope, of_closure, part));
+    } else if (fact_is(given, FACT_LAMBDA) && runs_lambdas_at_once(builder, call)) {
+      bind_closure(builder, call, given, &scope);
+      walk_children(builder, given, enter(builder, scope, of_closure, given));
     } else {
       walk(builder, part, scope);
     }
@@ -268,6 +270,15 @@ static void resolve_type(Builder *builder, Fact *type, const Scope *scope) {
     BUILT(builder, functions, Function, scope->function)->saves = true;
 }
 
+static void walk_with(Builder *builder, Fact *fact, Scope scope) {
+  walk_children(builder, fact, scope);
+  FOR_EACH_CHILD(item, fact) {
+    if (item->role == ROLE_BODY) continue;
+    outline_implicit_call(builder, IMPLICIT_WITH,
+                          item->kind == FACT_ASSIGN ? fact_child(item, ROLE_VALUE) : item, &scope);
+  }
+}
+
 static void walk(Builder *builder, Fact *fact, Scope scope) {
   switch (fact->kind) {
     case FACT_NAME:
@@ -322,6 +333,12 @@ static void walk(Builder *builder, Fact *fact, Scope scope) {
       break;
     case FACT_FUNCTION:
       walk_function(builder, fact, fact, scope);
+      break;
+    case FACT_LAMBDA:
+      walk_lambda(builder, fact, scope);
+      break;
+    case FACT_WITH:
+      walk_with(builder, fact, scope);
       break;
     case FACT_CLASS:
       walk_class(builder, fact, fact, scope);

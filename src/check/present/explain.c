@@ -43,7 +43,8 @@ static const char *hedge(Certainty certainty) {
 
 static void append_frequency(const Inquiry *inquiry, const LineFacts *facts) {
   GString *out = inquiry->explanation->text;
-  g_string_append_printf(out, "\nHow often: %s%s", hedge(facts->how_often),
+  g_string_append_printf(out, "\nHow often: %s%s",
+                         facts->frequency == FREQUENCY_UNKNOWN ? "" : hedge(facts->how_often),
                          frequency_name(facts->frequency));
   if (facts->why && *facts->why) g_string_append_printf(out, ": %s", facts->why);
   g_string_append(out, ".\n");

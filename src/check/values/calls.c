@@ -10,7 +10,10 @@ static const Call *recorded(const Evaluator *ev, const Fact *call) {
 }
 
 // In `items.map(|item| …)`, the closure is given an item.
-static Value evaluate_argument(Evaluator *ev, Fact *argument, const Operands *before) {
+static Value evaluate_argument(Evaluator *ev, Fact *call, Fact *argument, const Operands *before) {
+  const ApiRow *row = argument->kind == FACT_LAMBDA ? callee_row(ev, call) : NULL;
+  if (row && row_has(row, TRAIT_MAPS))
+    return evaluate_lambda(ev, argument, variable_read(ev, fact_last(call)));
   if (argument->kind == FACT_LAMBDA && before->count > 0 && !is_python(ev)) {
     return evaluate_lambda(ev, argument, before->at[0].value);
   }
@@ -20,16 +23,23 @@ static Value evaluate_argument(Evaluator *ev, Fact *argument, const Operands *be
 static void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
   const Call *call = recorded(ev, fact);
   uint32_t position = 0;
+  bool own = fact[1].kind == FACT_NAME || fact_is_self(ev->facts, fact_first(fact + 1));
+  bool is_recursive =
+      call && is_python(ev) && own &&
+      program_name(ev->program, fact + 1)->hash == ev->outline->functions.at[ev->function].name;
   FOR_EACH_CHILD(argument, fact) {
     if (argument->role != ROLE_ARGUMENT) continue;
     Operand operand = {.fact = argument};
     if (argument->kind == FACT_KEYWORD && argument->size > 1) {
       operand = (Operand){.fact = argument + 1, .keyword = fact_name(ev->facts, argument)};
     }
-    operand.value = evaluate_argument(ev, operand.fact, operands);
+    operand.value = evaluate_argument(ev, fact, operand.fact, operands);
     if (call && position < call->argument_count) {
       Value passed = operand.value;
       passed.downloaded = passed.from_caller = passed.fallback = false;
+      // What a function guesses of its own argument's parts is no news to it.
+      if (is_recursive && value_is_open(passed) && !passed.constant)
+        passed = value_of(KIND_NOTHING);
       // In `x = layer(x)`, what the first turn passes tells more than a guess at the later ones.
       Value *slot = &ev->outputs[call->first_output + position++];
       if (!value_is_sure_array(*slot) || !value_is_open(passed)) *slot = passed;
@@ -188,14 +198,20 @@ static void note_launch(Evaluator *ev, Fact *call, Fact *launch) {
   note_stream_use(ev, call, stream);
 }
 
-// `kernel[grid, block](…)`: Numba copies a host array up, waits for the kernel, and copies it back.
-static void note_subscripted_launch(Evaluator *ev, Fact *call, const Operands *operands) {
+// `kernel[grid, block](…)` or `kernel.forall(n)(…)`: Numba copies a host array up, waits for the
+// kernel, and copies it back. On a stream, the copies of a pinned one are only queued.
+static void note_configured_launch(Evaluator *ev, Fact *call, const Operands *operands) {
+  const ApiRow *maker = callee_row(ev, call + 1);
+  size_t parts = fact_child_count(call + 1);
+  if (call[1].kind == FACT_INDEX ? parts < 3 : !maker || maker->effect != EFFECT_LAUNCH) return;
   const ApiRow *row = construct_row(ev, "[launch]", value_array(LIBRARY_NUMBA, PLACE_DEVICE));
-  if (fact_child_count(call + 1) < 3) return;
   ev->computes = ev->has_launched = true;
   for (int i = 0; i < operands->count; i++) {
     Value sent = operands->at[i].value;
-    if (!value_is_sure_array(sent) || sent.library != LIBRARY_NUMPY || sent.rank == 0) continue;
+    bool is_numpy = sent.library == LIBRARY_NUMPY || sent.library == LIBRARY_NUMBA;
+    if (!value_is_sure_array(sent) || !is_numpy || !place_is_host(sent.place) || sent.rank == 0 ||
+        (sent.pinned && parts > 3))
+      continue;
     sent.downloaded = true;
     note_upload(ev, call, certainty_on_host(sent), sent, row);
     return;
@@ -213,6 +229,9 @@ static void note_stream_arguments(Evaluator *ev, Fact *call, const Operands *ope
 }
 
 static bool starts_at_import(Evaluator *ev, Fact *callee) {
+  // A logger is often made in one module and imported by the rest.
+  const ApiRow *row = program_name(ev->program, callee)->methods;
+  if (row && (row->library == LIBRARY_LOGGERS || row->receiver)) return false;
   while (fact_is(callee, FACT_ATTRIBUTE)) callee = fact_first(callee);
   return is_python(ev) && fact_is(callee, FACT_NAME) && ev->program->names[callee->name].import;
 }
@@ -241,6 +260,10 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   bool is_named = callee->kind == FACT_NAME || callee->kind == FACT_ATTRIBUTE;
   Value called =
       is_named ? value_with_name(ev, callee, variable_read(ev, callee)) : evaluate(ev, callee);
+  if (value_is(called, KIND_MODULE) && called.marks & MARKED(WAITS)) {
+    given.unsure &= given.guessed && !place_is_device(given.place);
+    needs_on_host(ev, "[call]", fact, given);
+  }
   bool is_entry = is_method && program_name(ev->program, callee)->classes & NAMED(ENTRY);
   // What was moved with `.to()` and is now called must be a module.
   if (is_entry || (value_is(called, KIND_ARRAY) && !called.from_caller)) called.kind = KIND_MODULE;
@@ -260,7 +283,8 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
 
   Fact *next = callee + callee->size;
   if (next < fact + fact->size && next->kind == FACT_LAUNCH) note_launch(ev, fact, next);
-  if (callee->kind == FACT_INDEX && is_python(ev)) note_subscripted_launch(ev, fact, &operands);
+  if ((callee->kind == FACT_INDEX || callee->kind == FACT_CALL) && is_python(ev))
+    note_configured_launch(ev, fact, &operands);
   bool is_own_method = is_method && call_result_part(ev, fact, 0).marks & MARKED(OWN) &&
                        value_is_open(operands.at[0].value) &&
                        operands.at[0].value.kind != KIND_ARRAY;
@@ -269,6 +293,10 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
       is_method ? choose_method(ev, fact, &operands) : choose_function(ev, fact, &operands);
   bool is_own =
       row && row_has(row, TRAIT_NAMESPACE) && call_result_part(ev, fact, 0).kind > KIND_UNKNOWN;
+  // Where the project has the callee's source, a stall stands at its innermost line, as in `run`.
+  is_own |= row && is_python(ev) && row->effect != EFFECT_NONE && row->effect < EFFECT_MOVE &&
+            row->library != LIBRARY_USER && call_result_part(ev, fact, 0).marks & MARKED(OWN) &&
+            (row_has(row, TRAIT_NAMESPACE) || row_has(row, TRAIT_ANY_RECEIVER));
   bool is_listed = row && !is_own;
   Value result = is_listed ? apply_row(ev, row, fact, &operands)
                            : evaluate_unlisted(ev, fact, &operands, is_method);

@@ -20,7 +20,9 @@ static Value as_downloaded(Value result) {
 
 static Value read_back(Evaluator *ev, const Invocation *call, Value result) {
   Certainty certainty = CERTAINTY_NONE;
-  for (int i = 0; i < call->operands->count; i++) {
+  // A receiver that may be anything is a logger or the like, and is not what is read.
+  for (int i = row_has(call->row, TRAIT_ANY_RECEIVER) && row_has(call->row, TRAIT_ANY_OPERAND);
+       i < call->operands->count; i++) {
     Value value = call->operands->at[i].value;
     bool is_read = row_has(call->row, TRAIT_ANY_OPERAND) ||
                    operand_is_named_by(call->operands, i, call->row->subject);
@@ -30,6 +32,13 @@ static Value read_back(Evaluator *ev, const Invocation *call, Value result) {
         (call->row->result == RESULT_EITHER || call->row->result == RESULT_ELEMENT))
       continue;  // keys
     certainty = MAX(certainty, certainty_on_device(value.place));
+  }
+  FOR_EACH_CHILD(spread, call->fact) {
+    if (spread->kind != FACT_SPREAD || spread->size < 2 || !row_has(call->row, TRAIT_ANY_OPERAND))
+      continue;
+    Value all = variable_read(ev, spread + 1);
+    if (all.nesting == 1 && holds_device_array(all) && row_has(call->row, TRAIT_ITERATES))
+      certainty = MAX(certainty, MIN(certainty_on_device(all.place), CERTAINTY_LIKELY));
   }
   // Only a call whose whole purpose is the transfer earns a note on so little.
   if (certainty == CERTAINTY_POSSIBLE && !row_has(call->row, TRAIT_TRANSFER)) return result;
@@ -226,6 +235,9 @@ static void append(Evaluator *ev, const Invocation *call) {
   if (call->subject.nesting == 0 || call->operands->at[0].fact->kind == FACT_INDEX) return;
   Value element = row_has(call->row, TRAIT_ITERATES) ? value_element(call->source) : call->source;
   Value all = value_with_element(call->subject, element);
+  for (int i = 1; i < call->operands->count && row_has(call->row, TRAIT_MAPPING); i++) {
+    if (call->operands->at[i].keyword) all = value_with_element(all, call->operands->at[i].value);
+  }
   all.marks &= ~(MARKED(FEW) | MARKED(EMPTY));
   store(ev, call, call->row->subject, all);
 }

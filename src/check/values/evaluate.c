@@ -139,6 +139,11 @@ static void evaluate_body(Evaluator *ev, Fact *fact, const Function *function) {
   bind_parameters(ev, fact, function);
   Value last = evaluate(ev, fact_child(fact, ROLE_BODY));
   if (ev->facts->language == LANGUAGE_RUST) note_returned(ev, 0, last);
+  // A lambda's caller knows more from its own arguments than from a guess made in here.
+  if (is_python(ev) && fact_is_lambda(fact)) {
+    bool is_guess = last.kind == KIND_ARRAY && (last.unsure || last.place == PLACE_UNKNOWN);
+    note_returned(ev, 0, is_guess ? value_of(KIND_UNKNOWN) : last);
+  }
   give_returned(ev, fact, function);
 }
 
@@ -168,6 +173,8 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   for (guint i = first_inner; i < end; i++) {
     Fact *inner = g_ptr_array_index(ev->deferred, i);
     evaluate_function(ev, inner, (int32_t)inner->link);
+    if (ev->computes && !is_python(ev) && fact_is_lambda(inner))
+      g_array_append_val(ev->region_facts, ((RegionFact){function->region, SHOWN_COMPUTES}));
   }
   g_ptr_array_set_size(ev->deferred, (int)first_inner);
   variables_undo(ev, outside);

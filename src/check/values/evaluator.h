@@ -140,6 +140,10 @@ void evaluate_declaration(Evaluator *ev, Fact *fact);
 void assign_each_item(Evaluator *ev, Fact *target, Fact *collection);
 Value value_with_type(Value value, Value declared);
 
+// batches.c
+// After the loop's targets have been given their values.
+void note_batches(Evaluator *ev, Fact *loop);
+
 // indexing.c
 Value evaluate_index(Evaluator *ev, Fact *fact);
 void assign_to_index(Evaluator *ev, Fact *target, Value value);

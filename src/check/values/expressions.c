@@ -43,6 +43,14 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
   // A frame's columns and indexers are on the host, as it is.
   if (value_is_sure_array(owner) && owner.library == LIBRARY_NUMPY)
     return value_array(LIBRARY_NUMPY, owner.place);
+  // So are a batch's fields.
+  if (value_is(owner, KIND_ARRAY) && owner.unsure && owner.place == PLACE_LIKELY_HOST &&
+      owner.library == LIBRARY_TORCH &&
+      !(program_name(ev->program, fact)->classes & NAMED(PLAIN))) {
+    value = value_array(LIBRARY_TORCH, PLACE_LIKELY_HOST);
+    value.unsure = true;
+    return value_with_name(ev, fact, value);
+  }
   // What a model returns is often a record of arrays.
   value = value_unknown_from(owner);
   value.from_caller = !is_python(ev) && owner.from_caller;

@@ -112,6 +112,11 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
     count_mask(ev, "[mask]", fact, &subscript, CERTAINTY_KNOWN);
     bool is_element = !is_python(ev) || (result.library == LIBRARY_NUMBA && subscript.is_plain &&
                                          !subscript.has_slice);
+    // With fewer indices than dimensions, Numba gives a view.
+    if (is_element && is_python(ev)) {
+      is_element = result.rank == RANK_UNKNOWN || rank_after(&subscript) == 0;
+      if (result.rank == RANK_UNKNOWN) result.place = MIN(result.place, PLACE_LIKELY_DEVICE);
+    }
     if (is_element && needs_on_host(ev, "[element]", fact, result)) return value_of(KIND_NUMBER);
     result.rank = rank_after(&subscript);
     result.marks = 0;
@@ -142,7 +147,9 @@ void assign_to_index(Evaluator *ev, Fact *target, Value value) {
   if (!value_is(subject, KIND_ARRAY) || subscript.is_by_name) return;
   bool is_host_scalar =
       value_is(value, KIND_ARRAY) && place_is_host(value.place) && value.rank == 0;
-  if (value_is(value, KIND_NUMBER) || is_host_scalar || subject.library == LIBRARY_THRUST) {
+  if (subject.library == LIBRARY_NUMBA) {
+    upload_for(ev, "[]=", target, subject, CERTAINTY_LIKELY);
+  } else if (value_is(value, KIND_NUMBER) || is_host_scalar || subject.library == LIBRARY_THRUST) {
     assign_number(ev, target, &subscript);
   } else if (subscript.mask.kind == KIND_ARRAY) {
     count_mask(ev, "[mask]=", target, &subscript,

@@ -15,6 +15,10 @@ const Operand *operand_find(const Operands *operands, ArgumentRef wanted) {
 }
 
 static bool is_false(const Evaluator *ev, const Operand *operand) {
+  // A parameter that is only passed on, as in `non_blocking=non_blocking`.
+  if (operand && operand->keyword && operand->fact->kind == FACT_NAME && is_python(ev) &&
+      operand->value.from_caller && operand->value.constant == CONSTANT_FALSE)
+    return true;
   return operand && operand->fact->kind == FACT_BOOL &&
          g_ascii_tolower(*fact_name(ev->facts, operand->fact)) == 'f';
 }
@@ -35,6 +39,12 @@ static bool is_on_host(const Operand *operand) {
 
 static bool arguments_contain(const Evaluator *ev, Fact *call, const char *word) {
   Fact arguments = {.start = call[1].end, .end = call->end};
+  FOR_EACH_CHILD(argument, call) {
+    const char *alias = argument->kind == FACT_NAME && argument->role == ROLE_ARGUMENT
+                            ? ev->program->names[argument->name].import
+                            : NULL;
+    if (alias && strstr(alias, word)) return true;
+  }
   return fact_text_contains(ev->facts, &arguments, word);
 }
 
@@ -67,6 +77,14 @@ static bool is_one_of(const Evaluator *ev, const Operand *operand, const char *c
   return false;
 }
 
+static bool any_is_number(const Operands *operands, ArgumentRef wanted) {
+  for (int i = 0; i < operands->count; i++) {
+    if (operand_is_named_by(operands, i, wanted) && value_is(operands->at[i].value, KIND_NUMBER))
+      return true;
+  }
+  return false;
+}
+
 static bool is_pinned(const Operand *operand) {
   return operand && operand->value.pinned;
 }
@@ -85,6 +103,7 @@ static bool marks_hold(const Evaluator *ev, const ApiRow *row, const Operands *o
 bool row_conditions_hold(Evaluator *ev, const ApiRow *row, Fact *call, const Operands *operands) {
   if (!row->has_conditions) return true;
   if (!marks_hold(ev, row, operands)) return false;
+  if (argument_is_set(row->number) && !any_is_number(operands, row->number)) return false;
   if (row->arity >= 0 && (operands->count != row->arity || operands->has_spread)) return false;
   if (argument_is_set(row->given) && !is_given(ev, operand_find(operands, row->given)))
     return false;

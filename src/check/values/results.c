@@ -133,6 +133,7 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
       subject.library == LIBRARY_CUPY)
     result = value_array(LIBRARY_CUPY, subject.place);
   if (row_has(row, TRAIT_SHAPED)) result.rank = rank_of_shape(operands, 0);
+  if (row_has(row, TRAIT_SAME_RANK) && value_is(subject, KIND_ARRAY)) result.rank = subject.rank;
   for (int i = 0; i < operands->count; i++) result.from_caller |= operands->at[i].value.from_caller;
   result.mask = row_has(row, TRAIT_KEEPS_MASK) && subject.mask;
   note_gpu_work(ev, result);
@@ -151,6 +152,10 @@ static Value with_options(const Operands *operands, Value result) {
 
 Value row_result(Evaluator *ev, const ApiRow *row, const Operands *operands) {
   Value result = api_wrap_result(row, with_options(operands, plain_result(ev, row, operands)));
+  // In `dict(loss=loss)`, the keywords are the entries.
+  for (int i = 0; i < operands->count && row_has(row, TRAIT_MAPPING); i++) {
+    if (operands->at[i].keyword) result = value_with_element(result, operands->at[i].value);
+  }
   // A size says nothing of the data, and a new array does not hold it.
   bool holds_data = row->result != RESULT_NEW && row->result != RESULT_NEW_BESIDE &&
                     (row->result != RESULT_NUMBER || row->effect != EFFECT_NONE);

@@ -189,6 +189,7 @@ static void evaluate_loop(Evaluator *ev, Fact *loop) {
     ev->is_rehearsal = was_rehearsal || pass == 0;
     ev->has_launched = false;
     assign_each_item(ev, target, collection);
+    note_batches(ev, loop);
     evaluate_turn(ev, loop);
   }
   if (!was_in_loop) ev->loop = NULL;
@@ -272,7 +273,7 @@ Value evaluate_statement(Evaluator *ev, Fact *fact) {
       break;
     case FACT_FUNCTION:
       if (!ev->is_rehearsal && fact->link) g_ptr_array_add(ev->deferred, fact);
-      break;
+      return fact_is_lambda(fact) ? value_of(KIND_OBJECT) : value;
     case FACT_CLASS:
       evaluate(ev, fact_child(fact, ROLE_BODY));
       break;

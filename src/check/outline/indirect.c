@@ -1,0 +1,98 @@
+// Calls that are not written as calls: of a lambda, of the methods behind `with` and `for`, and of
+// a hook that is named by a text.
+#include "check/outline/builder.h"
+
+enum { FURTHEST_LOOK = 4000 };
+
+static bool is_called_in_loop(const Fact *name, Fact *after, Fact *end) {
+  Fact *loop_end = after;
+  for (Fact *fact = after; fact < end && fact < after + FURTHEST_LOOK; fact++) {
+    if (fact->kind == FACT_LOOP) loop_end = MAX(loop_end, fact + fact->size);
+    if (fact < loop_end && fact->kind == FACT_NAME && fact->name == name->name) return true;
+  }
+  return false;
+}
+
+// Otherwise it is read as a part of the code around it, whose variables it then sees as they are.
+static bool runs_elsewhere(Builder *builder, Fact *lambda, const Scope *scope) {
+  if (scope->is_absent || builder->facts->language == LANGUAGE_RUST) return false;
+  if (builds_python(builder)) return true;
+  Fact *function = scope->function_fact;
+  return function && lambda->role == ROLE_VALUE && lambda[-1].kind == FACT_NAME &&
+         lambda[-1].role == ROLE_TARGET &&
+         is_called_in_loop(lambda - 1, lambda + lambda->size, function + function->size);
+}
+
+void walk_lambda(Builder *builder, Fact *lambda, Scope scope) {
+  if (!runs_elsewhere(builder, lambda, &scope)) {
+    walk_children(builder, lambda, scope);
+    return;
+  }
+  lambda->kind = FACT_FUNCTION;
+  scope.in_class_body = scope.in_step_loop = false;
+  walk_function(builder, lambda, lambda, scope);
+  add_callback(builder, (Callback){term_of(builder, lambda, &scope), .call = NONE}, lambda, &scope);
+}
+
+void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, const Scope *scope) {
+  TermRef term = builds_python(builder) ? term_of(builder, object, scope) : 0;
+  for (const NameHash *name = implicit_methods(implicit); term > FOREIGN_TERM && *name; name++) {
+    add_callback(builder, (Callback){add_term(builder, TERM_MEMBER, term, *name), .call = NONE},
+                 object, scope);
+  }
+}
+
+// The place of a parameter among those that callers pass, from 1, or 0.
+static uint8_t place_of_parameter(Builder *builder, Fact *function, const Fact *name) {
+  uint8_t place = 0;
+  FOR_EACH_CHILD(parameter, function) {
+    if (!is_passed_parameter(builder->facts, parameter)) continue;
+    Fact *own = fact_first_name(parameter);
+    if (++place == 0 || (own && own->name == name->name)) return place;
+  }
+  return 0;
+}
+
+// The second argument of `getattr(object, name)`, if that is a variable.
+static Fact *variable_member(Builder *builder, Fact *call) {
+  Fact *callee = fact_first(call), *object = fact_child(call, ROLE_ARGUMENT);
+  if (!fact_is(callee, FACT_NAME) || !object || !fact_named(builder->facts, callee, "getattr"))
+    return NULL;
+  Fact *name = object + object->size;
+  return name < call + call->size && name->kind == FACT_NAME ? name : NULL;
+}
+
+static bool is_called(Fact *function, Fact *result) {
+  if (result[-1].kind == FACT_CALL) return result->role == ROLE_SUBJECT;
+  if (result->role != ROLE_VALUE || result[-1].kind != FACT_NAME) return false;
+  for (Fact *fact = result; fact + 1 < function + function->size; fact++) {
+    if (fact->kind == FACT_CALL && fact[1].kind == FACT_NAME && fact[1].name == result[-1].name)
+      return true;
+  }
+  return false;
+}
+
+void note_dispatchers(Builder *builder) {
+  Fact *function = NULL;
+  if (!builds_python(builder)) return;
+  FOR_EACH_IN_TREE(fact, builder->facts->root) {
+    if (fact->kind == FACT_FUNCTION) function = fact;
+    if (fact->kind != FACT_CALL || !function || fact >= function + function->size) continue;
+    Fact *name = function->size <= FURTHEST_LOOK ? variable_member(builder, fact) : NULL;
+    uint8_t place = name ? place_of_parameter(builder, function, name) : 0;
+    if (place && is_called(function, fact)) builder->names[function[1].name].hook_place = place;
+  }
+}
+
+TermRef term_of_hook(Builder *builder, Fact *call) {
+  bool is_named = call[1].kind == FACT_NAME || call[1].kind == FACT_ATTRIBUTE;
+  int place = is_named ? builder->names[call[1].name].hook_place : 0;
+  FOR_EACH_CHILD(argument, call) {
+    if (argument->role != ROLE_ARGUMENT || --place != 0) continue;
+    if (argument->kind != FACT_STRING || !argument->name) break;
+    const NameInfo *hook = program_name(builder->program, argument);
+    if (hook->methods || hook->classes & NAMED(COMMON_METHOD)) break;
+    return add_term(builder, TERM_MEMBER, add_variable(builder), hook->hash);
+  }
+  return 0;
+}

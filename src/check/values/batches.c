@@ -1,0 +1,62 @@
+// What a step loop takes from an unknown source and first of all sends to a device is a batch,
+// which a loader made on the host.
+#include "check/values/evaluator.h"
+
+enum { FURTHEST_LOOK = 400 };
+
+static bool is_step_loop(Evaluator *ev, Fact *body, Fact *collection) {
+  RegionKind kind = ev->outline->regions.at[outline_region_at(ev->outline, body->start)].kind;
+  if (kind != REGION_PROVED_LOOP && kind != REGION_STEP_LOOP) return false;
+  // A sampler's `timesteps` are as likely on the device already.
+  return ev->outline->functions.at[ev->function].trains ||
+         !(program_classes_below(ev->program, collection) & NAMED(STEP));
+}
+
+static bool mentions(Fact *code, const Fact *name) {
+  FOR_EACH_IN_TREE(fact, code) {
+    if (fact->kind == FACT_NAME && fact->name == name->name) return true;
+  }
+  return false;
+}
+
+// `batch.to(device)`, `[t.cuda() for t in batch]`, or `move(batch, device)`.
+static bool sends(Evaluator *ev, Fact *statement, const Fact *name) {
+  Fact *each_end = statement;
+  FOR_EACH_IN_TREE(fact, statement) {
+    if (fact->kind == FACT_COMPREHENSION && mentions(fact, name)) each_end = fact + fact->size;
+    if (fact->kind != FACT_CALL || fact->size < 2) continue;
+    const ApiRow *row = callee_row(ev, fact);
+    bool names_device = program_classes_below(ev->program, fact) & NAMED(DEVICE);
+    if (row && row->effect == EFFECT_MOVE && (names_device || row->result == RESULT_GPU)) {
+      Fact *first = fact_first_name(fact);
+      if (fact < each_end || (first && first->name == name->name)) return true;
+    } else if ((!row || row_has(row, TRAIT_MAPS)) && names_device && mentions(fact, name)) {
+      if (fact_child_count(fact) == 3) return true;
+    }
+  }
+  return false;
+}
+
+static bool is_sent_first(Evaluator *ev, Fact *body, const Fact *name) {
+  FOR_EACH_CHILD(statement, body) {
+    if (statement + statement->size > body + FURTHEST_LOOK) break;
+    if (mentions(statement, name)) return sends(ev, statement, name);
+  }
+  return false;
+}
+
+void note_batches(Evaluator *ev, Fact *loop) {
+  Fact *target = fact_child(loop, ROLE_TARGET), *collection = fact_child(loop, ROLE_VALUE);
+  Fact *body = fact_child(loop, ROLE_BODY);
+  if (!is_python(ev) || !target || !body || ev->program->array_library != LIBRARY_TORCH ||
+      !is_step_loop(ev, body, collection))
+    return;
+  FOR_EACH_IN_TREE(name, target) {
+    Value item = variable_read(ev, name);
+    bool is_unknown = value_is_open(item) && (item.kind != KIND_ARRAY || item.guessed);
+    if (name->kind != FACT_NAME || !is_unknown || !is_sent_first(ev, body, name)) continue;
+    Value batch = value_array(LIBRARY_TORCH, PLACE_LIKELY_HOST);
+    batch.unsure = true;
+    variable_write(ev, name, batch);
+  }
+}
