@@ -208,7 +208,8 @@ typedef struct {
   X(Base, bases)                                                    \
   X(NameHash, record_fields)                                        \
   X(Term, terms)                                                    \
-  X(Alias, aliases)                                                 \
+  X(Alias, aliases) \
+  X(Alias, imports) /* a global and its source, followed only if it is looked up */ \
   X(TermRef, star_imports)                                          \
   X(Field, fields)                                                  \
   X(FieldUse, field_uses)                                           \

@@ -145,7 +145,7 @@ static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
   if (has_owner || field->preset) return;
   if (output != NONE) *map_at(&linker->index, map_key(KEY_STORED_BLINDLY, 0, name)) = true;
   // In C, the fields of one name in one file are as a rule one field.
-  Object file = object_of(OBJECT_MODULE, linker->module_of_unit[unit - wiring->project->units]);
+  Object file = object_of(OBJECT_MODULE, unit->module);
   if (unit_language(unit) == LANGUAGE_CUDA) wire_owner(wiring, file, ~name, input, output);
 }
 

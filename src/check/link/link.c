@@ -130,10 +130,11 @@ static void link_terms(Linker *linker, const Unit *unit, bool are_implicit) {
   if (unit->is_removed || (are_implicit && unit_language(unit) != LANGUAGE_CUDA)) return;
   uint32_t file = add_node(linker);
   add_object(linker, file,
-             object_of(OBJECT_MODULE, linker->module_of_unit[unit - linker->project->units]));
+             object_of(OBJECT_MODULE, unit->module));
   FOR_EACH_IN(Term, term, outline->terms) {
     if ((term->kind == TERM_IMPLICIT) == are_implicit) link_term(linker, unit, term, file);
   }
+  if (!are_implicit) add_imports(linker, unit);
   FOR_EACH_IN(Alias, alias, outline->aliases) {
     if ((outline->terms.at[alias->target].kind == TERM_IMPLICIT) == are_implicit)
       link_alias(linker, unit, alias);
@@ -191,6 +192,7 @@ static void note_object_names(const Linker *linker) {
   X(views, View, 1, 15) \
   X(view_cells, uint32_t, 0, 20) \
   X(modules, Module, 0, 0) \
+  X(imports, Import, 1, 5) \
   X(kin, uint32_t, 0, 0) \
   X(targets, Target, 0, 12) \
   X(loose_calls, Flow, 0, 0)
@@ -198,14 +200,12 @@ static void note_object_names(const Linker *linker) {
 
 bool project_link(Project *project, GError **error) {
   project->lexicon = lexicon_new(project->term_count);
-  g_autofree uint32_t *module_of_unit = g_new(uint32_t, project->unit_count + 1);
   g_autofree uint32_t *owner_of_term = g_new0(uint32_t, project->term_count);
   g_autofree Unit **unit_of_call = g_new(Unit *, project->call_count + 1);
   g_autofree ClassInfo *classes = g_new(ClassInfo, project->class_count + 1);
   g_autofree uint32_t *first_callees = g_new0(uint32_t, project->call_count + 1);
   Linker linker = {project,
                    .first_callees = first_callees,
-                   .module_of_unit = module_of_unit,
                    .owner_of_term = owner_of_term,
                    .unit_of_call = unit_of_call,
                    .classes = classes};

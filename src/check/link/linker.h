@@ -65,9 +65,17 @@ typedef struct {
   NameHash name;
   uint32_t node;
   uint32_t property;  // 1 + the function that gives its value
+  uint32_t first_import;  // of those that are still to be followed
   bool is_declared;   // in the text of its class, rather than stored from outside
   bool is_method;
 } Cell;
+
+// One source of a module's global.
+typedef struct {
+  const Unit *unit;
+  TermRef source;
+  uint32_t next;
+} Import;
 
 // What looking a name up in an object gives.
 typedef struct {
@@ -117,6 +125,7 @@ enum {
   KEY_GROUP,
   KEY_STORED_BLINDLY,
   KEY_OPTION,
+  KEY_FOLLOWED,
 };
 
 typedef struct {
@@ -127,7 +136,7 @@ typedef struct {
   Vector pending, deferred;  // of Flow: a node or a use, and an object for it
   Vector cells, views, view_cells;
   Vector modules;
-  uint32_t *module_of_unit;
+  Vector imports;
   uint32_t *owner_of_term;  // the node that a name is looked up in, or 0
   Unit **unit_of_call;
   ClassInfo *classes;
@@ -167,6 +176,11 @@ void find_definers(Linker *linker, const Unit *from, NameHash name, NameHash hin
 bool is_module_name(const Linker *linker, NameHash name);
 // How many folders the two paths share.
 uint32_t closeness(const Linker *linker, const Unit *a, const Unit *b);
+
+// imports.c
+void add_imports(Linker *linker, const Unit *unit);
+// Call it whenever a name is looked up in a module.
+void follow_imports(Linker *linker, uint32_t module, uint32_t view);
 
 // classes.c
 void index_classes(Linker *linker);

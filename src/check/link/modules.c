@@ -7,10 +7,6 @@ static Module *module_at(const Linker *linker, uint32_t index) {
   return AT(linker, modules, Module, index);
 }
 
-static uint32_t module_of(const Linker *linker, const Unit *unit) {
-  return linker->module_of_unit[unit - linker->project->units];
-}
-
 uint32_t find_child(const Linker *linker, uint32_t module, NameHash name) {
   return map_get(&linker->index, map_key(KEY_CHILD, module, name));
 }
@@ -57,7 +53,7 @@ void index_modules(Linker *linker) {
   add_child(linker, 0, key, root);
   FOR_EACH_UNIT(unit, linker->project) {
     uint32_t module = add_path(linker, unit);
-    linker->module_of_unit[unit - linker->project->units] = module;
+    unit->module = module;
     module_at(linker, module)->unit = unit;
     if (unit_language(unit) == LANGUAGE_PYTHON || unit->is_removed) continue;
     FOR_EACH_IN(Term, term, unit->summary.outline.terms) {
@@ -78,7 +74,7 @@ static uint32_t shared_depth(const Linker *linker, uint32_t a, uint32_t b) {
 }
 
 uint32_t closeness(const Linker *linker, const Unit *a, const Unit *b) {
-  return shared_depth(linker, module_of(linker, a), module_of(linker, b));
+  return shared_depth(linker, a->module, b->module);
 }
 
 static bool is_package(const Linker *linker, uint32_t module) {
@@ -100,7 +96,7 @@ static uint32_t fit(const Linker *linker, uint32_t from, uint32_t candidate) {
 }
 
 void find_package(Linker *linker, const Unit *from, const Term *term, uint32_t node) {
-  uint32_t module = module_of(linker, from), best = 0;
+  uint32_t module = from->module, best = 0;
   if (term->of > 0) {
     for (uint32_t up = is_package(linker, module); up < term->of && module; up++)
       module = module_at(linker, module)->parent;
@@ -128,7 +124,7 @@ static uint32_t nearness(const Linker *linker, uint32_t from, uint32_t module, N
 
 void find_definers(Linker *linker, const Unit *from, NameHash name, NameHash hint, uint32_t node) {
   uint32_t first = map_get(&linker->index, map_key(KEY_DEFINERS, unit_language(from), name));
-  uint32_t module = module_of(linker, from), best = 0;
+  uint32_t module = from->module, best = 0;
   FOR_EACH_LINKED(linker, at, first)
   best = MAX(best, nearness(linker, module, ITEM(linker, at), hint));
   FOR_EACH_LINKED(linker, at, first) {

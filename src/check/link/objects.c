@@ -29,6 +29,7 @@ static void use_member(Linker *linker, Use use, Object owner) {
     add_use(linker, use.target, USE_COPY, AT(linker, cells, Cell, cell)->node, 0);
   } else {
     uint32_t view = view_of(linker, owner, use.name);
+    if (kind == OBJECT_MODULE) follow_imports(linker, object_index(owner), view);
     add_use(linker, AT(linker, views, View, view)->node, USE_COPY, use.target, 0);
   }
 }
@@ -113,6 +114,15 @@ typedef struct {
   Object object;
 } Arrival;
 
+// The first three of each arrival's list, one stage after another.
+G_ALWAYS_INLINE static inline void prefetch_uses(const Linker *linker, const Arrival *now) {
+  const Use *uses = AT(linker, uses, Use, 0);
+  __builtin_prefetch(uses + now[3 * LOOK_AHEAD].first_use);
+  __builtin_prefetch(uses + uses[now[2 * LOOK_AHEAD].first_use].next);
+  __builtin_prefetch(uses + uses[uses[now[LOOK_AHEAD].first_use].next].next);
+  __builtin_prefetch(AT(linker, nodes, Node, now[LOOK_AHEAD].node));
+}
+
 void propagate(Linker *linker) {
   for (guint i = 0; linker->knows_classes && i < linker->deferred.len; i++)
     apply(linker, AT(linker, deferred, Flow, i)->from, AT(linker, deferred, Flow, i)->to);
@@ -134,10 +144,7 @@ void propagate(Linker *linker) {
     linker->pending.len = 0;
     const Arrival *all = (const Arrival *)arrivals.data;
     for (guint i = 0; i < arrivals.len; i++) {
-      if (i + LOOK_AHEAD < arrivals.len) {
-        __builtin_prefetch(AT(linker, nodes, Node, all[i + LOOK_AHEAD].node));
-        __builtin_prefetch(AT(linker, uses, Use, all[i + LOOK_AHEAD].first_use));
-      }
+      if (i + 3 * LOOK_AHEAD < arrivals.len) prefetch_uses(linker, all + i);
       if (!object_count(linker, all[i].node)) continue;
       for (uint32_t use = all[i].first_use; use; use = AT(linker, uses, Use, use)->next)
         apply(linker, use, all[i].object);

@@ -104,6 +104,7 @@ Outline outline_program(Program *program, bool is_cold_file) {
   FOR_EACH_IN_TREE(fact, facts->root) {
     if (fact->kind == FACT_IMPORT) note_import(&builder, fact);
   }
+  builder.import_term_count = builder.terms->len;
   Function outside = {
       .class = NONE, .return_count = 1, .role = is_cold_file ? FUNCTION_ABSENT : FUNCTION_PLAIN};
   Scope scope = {.class = NONE, .region = NONE, .marker = NONE};

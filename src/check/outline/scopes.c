@@ -91,7 +91,7 @@ void note_import(Builder *builder, Fact *import) {
   }
   TermRef global = add_term(builder, TERM_GLOBAL, 0, hash_of(builder, import));
   BUILT(builder, terms, Term, global)->is_assigned = true;
-  add_alias(builder, global, term);
+  if (term) g_array_append_val(builder->imports, ((Alias){global, term}));
   NameState *name = &builder->names[import->name];
   name->import = name->import && name->import != term ? global : term;
 }

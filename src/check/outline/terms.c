@@ -240,9 +240,24 @@ static void need_roots(Builder *builder, Term *terms) {
 #undef NEED
   for (guint i = 0; i < builder->star_imports->len; i++)
     terms[*BUILT(builder, star_imports, TermRef, i)].is_needed = true;
-  for (guint i = 0; i < builder->terms->len; i++) {
+  for (guint i = builder->import_term_count; i < builder->terms->len; i++) {
     if (terms[i].kind == TERM_INSTANCE || terms[i].kind >= TERM_MEMBER)
       terms[terms[i].of].is_needed = true;
+  }
+}
+
+static void need_owner(Term *terms, TermRef term) {
+  if (terms[term].kind == TERM_MEMBER) terms[terms[term].of].is_needed = true;
+}
+
+// An import that its own file does not use is left until another file looks it up.
+static void need_used_imports(Builder *builder, Term *terms) {
+  for (guint i = 0; i < builder->fields->len; i++)
+    need_owner(terms, BUILT(builder, fields, Field, i)->term);
+  for (guint i = 0; i < builder->aliases->len; i++)
+    need_owner(terms, BUILT(builder, aliases, Alias, i)->target);
+  for (TermRef term = builder->import_term_count; term-- > 0;) {
+    if (terms[term].is_needed) need_owner(terms, term);
   }
 }
 
@@ -271,4 +286,5 @@ void prune_terms(Builder *builder) {
     if (is_live(terms, &aliases[i])) aliases[kept++] = aliases[i];
   }
   g_array_set_size(builder->aliases, kept);
+  need_used_imports(builder, terms);
 }

@@ -53,6 +53,7 @@ typedef struct {
   // Where its own numbering starts in the project's.
   uint32_t first_function, first_region, first_class, first_task, first_term, first_call;
   uint32_t first_input, first_output;
+  uint32_t module;  // the linker's number, which depends on the paths alone
 } Unit;
 
 // Past this many, what a call may lead to has little in common, and each is an unlikely callee.

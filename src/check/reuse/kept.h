@@ -13,6 +13,7 @@ typedef struct {
   uint64_t content_hash;
   uint64_t evaluations_hash;  // of those that solving used
   uint32_t first_function, first_task, first_input, first_output;
+  uint64_t module;
 } KeptUnit;
 
 #define KEPT_SPANS(X)        \

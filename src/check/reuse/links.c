@@ -17,6 +17,7 @@ void reuse_free(Reuse *reuse) {
 // False if the cache no longer has a file as it was linked.
 static bool find_edits(Reuse *reuse) {
   FOR_EACH_UNIT(unit, reuse->project) {
+    unit->module = kept_unit(reuse, unit)->module;
     uint64_t linked = kept_unit(reuse, unit)->content_hash;
     if (unit->summary.content_hash == linked) continue;
     Edit edit = {.unit = unit, .earlier = cache_find(reuse->project->cache, unit->file->path)};
@@ -33,8 +34,8 @@ static bool slices_are_unchanged(Reuse *reuse, Lexicon lexicon) {
     slice_note_names(&g_array_index(reuse->edits, Edit, i).unit->summary.outline, lexicon);
   for (guint i = 0; i < reuse->edits->len; i++) {
     Edit *edit = &g_array_index(reuse->edits, Edit, i);
-    edit->before = slice_new(&edit->earlier->outline, lexicon);
-    edit->after = slice_new(&edit->unit->summary.outline, lexicon);
+    edit->before = slice_new(&edit->earlier->outline, edit->unit->module, lexicon);
+    edit->after = slice_new(&edit->unit->summary.outline, edit->unit->module, lexicon);
     if (!edit->after.hash || edit->before.hash != edit->after.hash) return false;
   }
   return true;

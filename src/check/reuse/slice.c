@@ -16,6 +16,7 @@ typedef struct {
   // What is hashed in place of a number: 1 + how many were met before it.
   uint32_t *term_ranks, *function_ranks, *call_ranks, term_count;
   bool is_given_up;
+  uint32_t module;
 } Slicer;
 
 static const Term *term_at(const Slicer *slicer, TermRef term) {
@@ -241,6 +242,23 @@ static void keep_definitions(Slicer *slicer) {
   }
 }
 
+// A look-up of a name that nothing imported may have been added since the link, and left no trace.
+static bool may_be_looked_up(const Slicer *slicer, TermRef global) {
+  NameHash here = lexicon_global(slicer->module, term_at(slicer, global)->name);
+  return lexicon_has(slicer->lexicon, here, GLOBAL_IS_LOOKED_UP) ||
+         (is_named(slicer, global, NAME_IS_READ) && !is_named(slicer, global, NAME_IS_IMPORTED));
+}
+
+static void keep_imports(Slicer *slicer) {
+  FOR_EACH_IN(Alias, import, slicer->outline->imports) {
+    if (!may_be_looked_up(slicer, import->target)) continue;
+    MIX(slicer, term_at(slicer, import->target)->name, keep(slicer, import->source));
+    for (const Term *term = term_at(slicer, import->source); term->kind == TERM_MEMBER;
+         term = term_at(slicer, term->of))
+      MIX(slicer, term->is_needed);
+  }
+}
+
 static void keep_aliases(Slicer *slicer) {
   const Outline *outline = slicer->outline;
   g_autofree bool *is_done = g_new0(bool, outline->aliases.count + 1);
@@ -284,13 +302,14 @@ static void walk(Slicer *slicer) {
   memset(slicer->term_ranks, 0, slicer->outline->terms.count * sizeof *slicer->term_ranks);
   slicer->term_count = 0;
   keep_definitions(slicer);
+  keep_imports(slicer);
   keep_calls(slicer);
   keep_fields(slicer);
   keep_aliases(slicer);
   keep_functions(slicer);
 }
 
-Slice slice_new(const Outline *outline, Lexicon lexicon) {
+Slice slice_new(const Outline *outline, uint32_t module, Lexicon lexicon) {
   size_t terms = outline->terms.count + 1, functions = outline->functions.count + 1;
   g_autofree uint8_t *holding = g_new0(uint8_t, terms);
   g_autofree bool *flags = g_new0(bool, 2 * functions);
@@ -299,7 +318,7 @@ Slice slice_new(const Outline *outline, Lexicon lexicon) {
   Slicer slicer = {outline, lexicon,       &slice,
                    holding, flags,         flags + functions,
                    ranks,   ranks + terms, ranks + terms + functions,
-                   0,       false};
+                   0, false, module};
   find_exposed(&slicer);
   find_holdings(&slicer);
   // The first walk finds which functions have a part in it, and so their ranks.

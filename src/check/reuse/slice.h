@@ -14,7 +14,7 @@ typedef struct {
 
 // Adds the names that the file reads, stores, or defines at its top.
 void slice_note_names(const Outline *outline, Lexicon lexicon);
-Slice slice_new(const Outline *outline, Lexicon lexicon);
+Slice slice_new(const Outline *outline, uint32_t module, Lexicon lexicon);
 void slice_clear(Slice *slice);
 
 static inline uint32_t slice_item(const Vector *list, uint32_t position) {
