@@ -198,26 +198,26 @@ typedef struct {
   bool is_script;
 } OutlineHead;
 
-#define OUTLINE_SPANS(X)                                            \
-  X(OutlineHead, head)                                              \
-  X(char, strings)                                                  \
-  X(Function, functions)                                            \
-  X(Task, tasks)                                                    \
-  X(Named, parameters)                                              \
-  X(Class, classes)                                                 \
-  X(Base, bases)                                                    \
-  X(NameHash, record_fields)                                        \
-  X(Term, terms)                                                    \
-  X(Alias, aliases) \
+#define OUTLINE_SPANS(X)                                                            \
+  X(OutlineHead, head)                                                              \
+  X(char, strings)                                                                  \
+  X(Function, functions)                                                            \
+  X(Task, tasks)                                                                    \
+  X(Named, parameters)                                                              \
+  X(Class, classes)                                                                 \
+  X(Base, bases)                                                                    \
+  X(NameHash, record_fields)                                                        \
+  X(Term, terms)                                                                    \
+  X(Alias, aliases)                                                                 \
   X(Alias, imports) /* a global and its source, followed only if it is looked up */ \
-  X(TermRef, star_imports)                                          \
-  X(Field, fields)                                                  \
-  X(FieldUse, field_uses)                                           \
-  X(Region, regions)                                                \
-  X(Call, calls)                                                    \
-  X(Named, arguments)                                               \
-  X(Callback, callbacks)                                            \
-  X(NameHash, removed_modules) /* as by `#[cfg(test)] mod name;` */ \
+  X(TermRef, star_imports)                                                          \
+  X(Field, fields)                                                                  \
+  X(FieldUse, field_uses)                                                           \
+  X(Region, regions)                                                                \
+  X(Call, calls)                                                                    \
+  X(Named, arguments)                                                               \
+  X(Callback, callbacks)                                                            \
+  X(NameHash, removed_modules) /* as by `#[cfg(test)] mod name;` */                 \
   X(SuppressionFact, suppressions)
 
 typedef struct {

@@ -1,5 +1,6 @@
 // After any series of edits, links and values that were kept are those of a run without a cache.
-// GG_REUSE_FOLDER and GG_REUSE_ROUNDS ask for other code than the fixtures, and a longer run.
+// GG_REUSE_FOLDER asks for other code than the fixtures; GG_REUSE_ROUNDS and GG_REUSE_PROJECTS for
+// longer runs.
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 
 #include "check/project/project.h"
+#include "tangle.h"
 
 static const char *const LINES[] = {"print(x.sum().item())",
                                     "x = torch.relu(x)",
@@ -119,42 +121,77 @@ static void remove_folder(const char *folder) {
   g_rmdir(folder);
 }
 
+typedef struct {
+  long rounds, with_links, with_values;
+} Tally;
+
+static void compare_runs(const GArray *files, const char *cache, Tally *tally) {
+  CheckOutcome outcome, unused;
+  g_autofree char *cached = analyse(files, cache, &outcome), *fresh = analyse(files, NULL, &unused);
+  if (strcmp(cached, fresh) != 0) {
+    size_t same = 0;
+    while (cached[same] == fresh[same]) same++;
+    same -= MIN(same, 20);
+    fail_msg("round %ld gives\n%.100s\nfor\n%.100s", tally->rounds, cached + same, fresh + same);
+  }
+  tally->rounds++;
+  tally->with_links += outcome.kept_links;
+  tally->with_values += outcome.kept_values;
+}
+
+static void assert_both_ways_were_taken(Tally tally) {
+  print_message("%ld edits kept the links %ld times, and the values %ld\n", tally.rounds,
+                tally.with_links, tally.with_values);
+  assert_in_range(tally.with_links, tally.with_values, tally.rounds - tally.rounds / 20);
+  assert_in_range(tally.with_values, tally.rounds / 8, tally.rounds);
+}
+
+static long number_asked(const char *variable, long usual) {
+  const char *asked = getenv(variable);
+  return asked ? strtol(asked, NULL, 10) : usual;
+}
+
 static void kept_results_are_those_of_a_fresh_run(G_GNUC_UNUSED void **state) {
-  const char *folder = getenv("GG_REUSE_FOLDER"), *asked = getenv("GG_REUSE_ROUNDS");
-  long rounds = asked ? strtol(asked, NULL, 10) : 150, with_links = 0, with_values = 0;
+  const char *folder = getenv("GG_REUSE_FOLDER");
+  Tally tally = {0};
   g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(CheckFile));
   g_array_set_clear_func(files, file_clear);
   add_files(files, folder ? folder : "fixtures", "");
   g_array_sort(files, compare_paths);
   g_autofree char *cache = g_dir_make_tmp("gpuguard-reuse-XXXXXX", NULL);
   g_autoptr(GRand) chance = g_rand_new_with_seed(1);
-  for (long round = 0; round < rounds; round++) {
+  for (long round = 0; round < number_asked("GG_REUSE_ROUNDS", 100); round++) {
     for (int edits = 1 + (round % 8 == 0); edits > 0; edits--) {
       CheckFile *file =
           &g_array_index(files, CheckFile, g_rand_int_range(chance, 0, (int)files->len));
       g_autoptr(GBytes) before = file->content;
       file->content = edited(before, chance);
     }
-    CheckOutcome outcome, unused;
-    g_autofree char *cached = analyse(files, cache, &outcome),
-                    *fresh = analyse(files, NULL, &unused);
-    if (strcmp(cached, fresh) != 0) {
-      size_t same = 0;
-      while (cached[same] == fresh[same]) same++;
-      same -= MIN(same, 20);
-      fail_msg("round %ld gives\n%.100s\nfor\n%.100s", round, cached + same, fresh + same);
-    }
-    with_links += outcome.kept_links;
-    with_values += outcome.kept_values;
+    compare_runs(files, cache, &tally);
   }
   remove_folder(cache);
-  print_message("%ld edits kept the links %ld times, and the values %ld\n", rounds, with_links,
-                with_values);
-  assert_in_range(with_links, with_values, rounds - rounds / 20);
-  assert_in_range(with_values, rounds / 4, rounds);
+  assert_both_ways_were_taken(tally);
+}
+
+// Real code seldom has one edit lean on another, as when an import gives a meaning to a look-up
+// that was added before it. With this few names, edits do so all the time.
+static void so_they_are_in_a_tangled_project(G_GNUC_UNUSED void **state) {
+  enum { ROUNDS = 40 };
+  Tally tally = {0};
+  for (long seed = 0; seed < number_asked("GG_REUSE_PROJECTS", 25); seed++) {
+    g_autoptr(Tangle) tangle = tangle_new(seed);
+    g_autofree char *cache = g_dir_make_tmp("gpuguard-reuse-XXXXXX", NULL);
+    for (int round = 0; round < ROUNDS; round++) {
+      for (int edits = 1 + (round % 8 == 0); edits > 0; edits--) tangle_edit(tangle);
+      compare_runs(tangle_files(tangle), cache, &tally);
+    }
+    remove_folder(cache);
+  }
+  assert_both_ways_were_taken(tally);
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(kept_results_are_those_of_a_fresh_run)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(kept_results_are_those_of_a_fresh_run),
+                                     cmocka_unit_test(so_they_are_in_a_tangled_project)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -34,7 +34,7 @@ void add_imports(Linker *linker, const Unit *unit) {
 
 void follow_imports(Linker *linker, uint32_t module, uint32_t view) {
   const View *found = AT(linker, views, View, view);
-  lexicon_add(linker->project->lexicon, lexicon_global(module, found->name), GLOBAL_IS_LOOKED_UP);
+  lexicon_add_holding(linker->project->lexicon, place_of_global(module, found->name), HOLDS_OWN);
   uint32_t cell = *AT(linker, view_cells, uint32_t, found->cells.first);
   uint32_t next = AT(linker, cells, Cell, cell)->first_import;
   AT(linker, cells, Cell, cell)->first_import = 0;

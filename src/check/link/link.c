@@ -129,8 +129,7 @@ static void link_terms(Linker *linker, const Unit *unit, bool are_implicit) {
   const Outline *outline = &unit->summary.outline;
   if (unit->is_removed || (are_implicit && unit_language(unit) != LANGUAGE_CUDA)) return;
   uint32_t file = add_node(linker);
-  add_object(linker, file,
-             object_of(OBJECT_MODULE, unit->module));
+  add_object(linker, file, object_of(OBJECT_MODULE, unit->module));
   FOR_EACH_IN(Term, term, outline->terms) {
     if ((term->kind == TERM_IMPLICIT) == are_implicit) link_term(linker, unit, term, file);
   }
@@ -204,11 +203,8 @@ bool project_link(Project *project, GError **error) {
   g_autofree Unit **unit_of_call = g_new(Unit *, project->call_count + 1);
   g_autofree ClassInfo *classes = g_new(ClassInfo, project->class_count + 1);
   g_autofree uint32_t *first_callees = g_new0(uint32_t, project->call_count + 1);
-  Linker linker = {project,
-                   .first_callees = first_callees,
-                   .owner_of_term = owner_of_term,
-                   .unit_of_call = unit_of_call,
-                   .classes = classes};
+  Linker linker = {project, .first_callees = first_callees, .owner_of_term = owner_of_term,
+                   .unit_of_call = unit_of_call, .classes = classes};
 #define X(name, type, count, share)                                                            \
   vector_reserve(&linker.name, 1 + (size_t)project->term_count * (share) / 100, sizeof(type)); \
   vector_add_blanks(&linker.name, count, sizeof(type));
@@ -217,6 +213,7 @@ bool project_link(Project *project, GError **error) {
   map_reserve(&linker.index, project->term_count / 12);
   resolve(&linker);
   note_object_names(&linker);
+  if (project->request->cache_dir) note_holdings(&linker);
   find_roots(&linker);
   make_edges(&linker);
   bool is_linked = !project->request->entry_path || limit_to_entry(&linker, error);

@@ -64,9 +64,9 @@ typedef struct {
 typedef struct {
   NameHash name;
   uint32_t node;
-  uint32_t property;  // 1 + the function that gives its value
+  uint32_t property;      // 1 + the function that gives its value
   uint32_t first_import;  // of those that are still to be followed
-  bool is_declared;   // in the text of its class, rather than stored from outside
+  bool is_declared;       // in the text of its class, rather than stored from outside
   bool is_method;
 } Cell;
 
@@ -209,6 +209,8 @@ void call_by_names(Linker *linker);
 int32_t parameter_for(const Linker *linker, const Target *target, uint32_t argument);
 NameHash field_for(const Linker *linker, const Target *target, uint32_t argument);
 
+// holdings.c
+void note_holdings(const Linker *linker);
 // graph.c
 void make_edges(Linker *linker);
 // flows.c

@@ -27,9 +27,9 @@ typedef struct {
   OutlineHead totals;
   Map index;  // of classes, terms and fields
   NameState *names;
-  GArray *shadowed;     // of Alias: a name, and the local that it had outside this function
+  GArray *shadowed;           // of Alias: a name, and the local that it had outside this function
   TermRef import_term_count;  // the first terms are those of the imports
-  TermRef *call_terms;  // by fact
+  TermRef *call_terms;        // by fact
   GArray *heat_markers;
   TermRef tabled_methods;  // of class `tabled_class - 1`, as term_of_methods_in_texts() gave them
   int32_t tabled_class;

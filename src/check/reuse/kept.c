@@ -53,9 +53,13 @@ bool kept_load(Reuse *reuse) {
 }
 
 static KeptUnit describe_unit(Unit *unit) {
-  KeptUnit kept = {unit->summary.content_hash, 0,
-                   unit->first_function,       unit->first_task,
-                   unit->first_input,          unit->first_output, unit->module};
+  KeptUnit kept = {unit->summary.content_hash,
+                   0,
+                   unit->first_function,
+                   unit->first_task,
+                   unit->first_input,
+                   unit->first_output,
+                   unit->module};
   for (uint32_t i = 0; i < unit->used.len; i++) kept.evaluations_hash += unit_used(unit, i)->key;
   // The next run takes the summary's evaluations for the history of the file's inputs.
   unit->needs_saving |=

@@ -1,10 +1,10 @@
 // Forwards, this finds the terms that may hold something. The calls, stores and look-ups among them
 // are kept; and backwards from those, the variables that feed them. Whatever the linker reads of an
 // outline must be hashed here.
+//
+// What a parameter, a result or a look-up holds is taken from the last link. That stays true for as
+// long as no slice changes, since each of them is itself in its slice.
 #include "check/reuse/slice.h"
-
-// What a term may hold. A library's object only keeps a method from being matched by its name.
-typedef enum { MAY_HOLD_NOTHING, MAY_HOLD_FOREIGN, MAY_HOLD_OWN } Holding;
 
 typedef struct {
   const Outline *outline;
@@ -62,34 +62,47 @@ static void find_exposed(Slicer *slicer) {
   FOR_EACH_IN(Function, function, outline->functions) {
     bool *is_exposed = &slicer->is_exposed[function - outline->functions.at];
     *is_exposed |= function->class != NONE;
-    for (uint32_t i = 0; *is_exposed && i < function->parameter_count; i++)
-      slicer->holding[outline->parameters.at[function->first_parameter + i].term] = MAY_HOLD_OWN;
+    for (uint32_t i = 0; *is_exposed && i < function->parameter_count; i++) {
+      Named parameter = outline->parameters.at[function->first_parameter + i];
+      slicer->holding[parameter.term] |= lexicon_holding(
+          slicer->lexicon, place_of_parameter(slicer->module, function, parameter.name));
+    }
   }
-  if (outline->terms.count) slicer->holding[0] = MAY_HOLD_NOTHING;
+  if (outline->terms.count) slicer->holding[0] = HOLDS_NOTHING;
+}
+
+// Could a name that is looked up be found among the project's objects?
+static bool may_find(const Slicer *slicer, TermRef index) {
+  const Term *term = term_at(slicer, index);
+  return term->kind >= TERM_GLOBAL && is_named(slicer, index, NAME_HOLDS_OBJECT) &&
+         (term->kind != TERM_MEMBER || slicer->holding[term->of] & HOLDS_OWN);
 }
 
 static Holding holding_of(const Slicer *slicer, TermRef index) {
   const Term *term = term_at(slicer, index);
   if (term->kind == TERM_VARIABLE) return slicer->holding[index];
-  if (term->kind == TERM_FOREIGN) return MAY_HOLD_FOREIGN;
-  if (term->kind == TERM_INSTANCE)
-    return slicer->holding[term->of] == MAY_HOLD_OWN ? MAY_HOLD_OWN : MAY_HOLD_NOTHING;
-  if (term->kind < TERM_GLOBAL) return MAY_HOLD_OWN;
-  Holding most = is_named(slicer, index, NAME_HOLDS_OBJECT) ? MAY_HOLD_OWN : MAY_HOLD_FOREIGN;
-  if (term->kind == TERM_GLOBAL) return most == MAY_HOLD_OWN ? most : MAY_HOLD_NOTHING;
-  return term->kind == TERM_MEMBER ? MIN(most, slicer->holding[term->of]) : most;
+  if (term->kind == TERM_FOREIGN) return HOLDS_FOREIGN;
+  if (term->kind == TERM_INSTANCE) return slicer->holding[term->of] & HOLDS_OWN;
+  if (term->kind == TERM_PACKAGE)
+    return term->of || is_named(slicer, index, NAME_IS_MODULE) ? HOLDS_ANY : HOLDS_FOREIGN;
+  if (term->kind < TERM_GLOBAL) return HOLDS_OWN;
+  if (term->kind > TERM_MEMBER) return may_find(slicer, index) ? HOLDS_ANY : HOLDS_FOREIGN;
+  Holding holding = term->kind == TERM_MEMBER ? slicer->holding[term->of] & HOLDS_FOREIGN : 0;
+  if (!may_find(slicer, index)) return holding;
+  return holding |
+         lexicon_holding(slicer->lexicon, place_of_look_up(slicer->module, slicer->outline, term));
 }
 
 static bool may_link(const Slicer *slicer, const Call *call) {
   const Term *callee = term_at(slicer, call->callee);
-  return slicer->holding[call->callee] == MAY_HOLD_OWN ||
+  return slicer->holding[call->callee] & HOLDS_OWN ||
          (callee->kind == TERM_MEMBER && !callee->is_common &&
-          is_named(slicer, call->callee, NAME_HOLDS_OBJECT));
+          is_named(slicer, call->callee, NAME_IS_METHOD));
 }
 
 static bool raise_holding(Slicer *slicer, TermRef term, Holding holding) {
-  if (holding <= slicer->holding[term]) return false;
-  slicer->holding[term] = holding;
+  if (!(holding & ~slicer->holding[term])) return false;
+  slicer->holding[term] |= holding;
   return true;
 }
 
@@ -108,7 +121,9 @@ static void find_holdings(Slicer *slicer) {
     for (TermRef term = 0; term < outline->terms.count; term++)
       has_risen |= raise_holding(slicer, term, holding_of(slicer, term));
     FOR_EACH_IN(Call, call, outline->calls) {
-      if (may_link(slicer, call)) has_risen |= raise_holding(slicer, call->result, MAY_HOLD_OWN);
+      if (!may_link(slicer, call)) continue;
+      LinkedPlace result = place_of_result(slicer->module, outline, call);
+      has_risen |= raise_holding(slicer, call->result, lexicon_holding(slicer->lexicon, result));
     }
     FOR_EACH_IN(Alias, alias, outline->aliases) {
       if (term_at(slicer, alias->target)->kind == TERM_VARIABLE)
@@ -192,7 +207,7 @@ static void keep_calls(Slicer *slicer) {
     MIX(slicer, keep(slicer, term));
   }
   FOR_EACH_IN(Callback, callback, outline->callbacks) {
-    if (slicer->holding[callback->term] != MAY_HOLD_OWN) continue;
+    if (!(slicer->holding[callback->term] & HOLDS_OWN)) continue;
     add_site(slicer,
              outline->calls.count + outline->field_uses.count + (callback - outline->callbacks.at));
     MIX(slicer, keep(slicer, callback->term), callback->root,
@@ -203,7 +218,7 @@ static void keep_calls(Slicer *slicer) {
 // A member of an object that is not the project's gets a value only as an option, or in C.
 static bool may_get_value(const Slicer *slicer, TermRef index) {
   const Term *term = term_at(slicer, index);
-  bool is_blind = term->kind == TERM_MEMBER && slicer->holding[term->of] != MAY_HOLD_OWN &&
+  bool is_blind = term->kind == TERM_MEMBER && !(slicer->holding[term->of] & HOLDS_OWN) &&
                   slicer->outline->head.at->language != LANGUAGE_CUDA;
   return is_named(slicer, index, is_blind ? NAME_IS_OPTION : NAME_HOLDS_VALUE);
 }
@@ -236,16 +251,14 @@ static void keep_definitions(Slicer *slicer) {
   // A look-up counts even if nothing comes of it, since it makes a later one of that name quicker
   // by a round, and which objects pass a node before it is cut off depends on rounds.
   for (TermRef term = 0; term < outline->terms.count; term++) {
-    if (term_at(slicer, term)->kind >= TERM_GLOBAL && term_at(slicer, term)->is_needed &&
-        slicer->holding[term] == MAY_HOLD_OWN)
-      MIX(slicer, keep(slicer, term));
+    if (term_at(slicer, term)->is_needed && may_find(slicer, term)) MIX(slicer, keep(slicer, term));
   }
 }
 
 // A look-up of a name that nothing imported may have been added since the link, and left no trace.
 static bool may_be_looked_up(const Slicer *slicer, TermRef global) {
-  NameHash here = lexicon_global(slicer->module, term_at(slicer, global)->name);
-  return lexicon_has(slicer->lexicon, here, GLOBAL_IS_LOOKED_UP) ||
+  LinkedPlace here = place_of_global(slicer->module, term_at(slicer, global)->name);
+  return lexicon_holding(slicer->lexicon, here) ||
          (is_named(slicer, global, NAME_IS_READ) && !is_named(slicer, global, NAME_IS_IMPORTED));
 }
 
@@ -318,7 +331,7 @@ Slice slice_new(const Outline *outline, uint32_t module, Lexicon lexicon) {
   Slicer slicer = {outline, lexicon,       &slice,
                    holding, flags,         flags + functions,
                    ranks,   ranks + terms, ranks + terms + functions,
-                   0, false, module};
+                   0,       false,         module};
   find_exposed(&slicer);
   find_holdings(&slicer);
   // The first walk finds which functions have a part in it, and so their ranks.
