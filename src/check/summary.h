@@ -81,6 +81,7 @@ typedef struct {
 
   bool is_main : 1;
   bool is_private : 1;
+  bool is_exported : 1;  // its file lists it in `__all__`
   bool is_property : 1;
   bool is_constructor : 1;
   bool is_traced : 1;
@@ -245,6 +246,8 @@ typedef struct {
   uint8_t when;                 // StallCondition
   bool anywhere_if_listed : 1;  // in cold code too
   bool is_check : 1;            // of arguments, which a program can switch off
+  uint8_t place_doubts : 2;     // 1 if nothing in it is seen to come from the device; 2 if nor is
+                                // anything else in its function
   uint16_t advice;
   uint16_t library;
   int32_t region;
@@ -260,6 +263,7 @@ typedef enum {
   SHOWN_OPTIONAL,    // it needs an option that nothing is seen to switch on
   SHOWN_FOR_ARRAYS,  // it is where an argument that may have several types is an array
   SHOWN_COMPUTES,    // the function does GPU work on what it is given
+  SHOWN_INSPECTS,    // but it returns no array on the device
 } Shown;
 
 typedef struct {

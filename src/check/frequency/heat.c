@@ -2,6 +2,8 @@
 // Calls carry them from their site to their callee until nothing rises.
 #include "check/frequency/heat.h"
 
+enum { WIDE_CHOICE = 4 };
+
 static void queue(Heat *heat, uint32_t index) {
   if (!heat->functions[index].is_queued) g_queue_push_tail(&heat->queue, GUINT_TO_POINTER(index));
   heat->functions[index].is_queued = true;
@@ -24,13 +26,36 @@ static bool is_believed(const Project *project, const Edge *edge, uint32_t calle
   return edge->kind == EDGE_PASSED ? !root : edge->kind == EDGE_SURE || root != ROOT_WORKER;
 }
 
+// Among how many plain functions a call picks, counted up to WIDE_CHOICE. Unlike a subclass's
+// methods, which run in every program that has the class, they are alternatives of one program.
+static uint32_t alternatives(const Project *project, uint32_t index) {
+  const Edge *edges = (const Edge *)project->edges->data, *edge = edges + index;
+  const Unit *unit = project->unit_of_function[edge->caller];
+  if (unit_language(unit) != LANGUAGE_PYTHON ||
+      project_function(project, edge->callee)->class != NONE)
+    return 1;
+  uint32_t count = 0;
+  for (uint32_t i = index - MIN(index, WIDE_CHOICE - 1);
+       i < MIN(index + WIDE_CHOICE, project->edges->len); i++)
+    count += edges[i].caller == edge->caller && edges[i].site == edge->site;
+  return count;
+}
+
+static int doubts_of(const Project *project, uint32_t index, Site site, uint32_t callee_count) {
+  EdgeKind kind = g_array_index(project->edges, Edge, index).kind;
+  if (kind == EDGE_BY_NAME) return 1 + (callee_count > MANY_CALLEES);
+  if (kind != EDGE_POSSIBLE && kind != EDGE_REMOTE) return 0;
+  // A loop over a list of them calls each.
+  return !site.picks_items && alternatives(project, index) >= WIDE_CHOICE ? 2 : kind == EDGE_REMOTE;
+}
+
 static void follow_edge(Heat *heat, uint32_t index) {
   const Edge *edge = &g_array_index(heat->project->edges, Edge, index);
-  Strengths offered =
-      heat_at(heat, heat->project->unit_of_function[edge->caller], edge->region).strength;
+  Site site = heat_at(heat, heat->project->unit_of_function[edge->caller], edge->region);
+  Strengths offered = site.strength;
   uint32_t count;
   const uint32_t *callees = edge_callees(heat->project, edge, &count);
-  int doubts = edge->kind == EDGE_BY_NAME ? 1 + (count > MANY_CALLEES) : edge->kind == EDGE_REMOTE;
+  int doubts = doubts_of(heat->project, index, site, count);
   for (Reach reach = 0; reach < REACH_COUNT && doubts; reach++) {
     if (offered.of[reach]) offered.of[reach] = MAX(offered.of[reach] - doubts, 1);
   }
@@ -99,6 +124,7 @@ static void note_signs(Heat *heat) {
         signs->is_optional |= fact.shown == SHOWN_OPTIONAL;
         signs->is_for_arrays |= fact.shown == SHOWN_FOR_ARRAYS;
         signs->computes |= fact.shown == SHOWN_COMPUTES;
+        signs->inspects |= fact.shown == SHOWN_INSPECTS;
       }
     }
   }

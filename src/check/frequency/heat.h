@@ -53,6 +53,7 @@ typedef struct {
   bool is_measured : 1;  // a profile saw it run on every step
   bool runs_steps : 1;   // it calls a function that has a step loop
   bool is_taken : 1, is_skipped : 1, is_optional : 1, is_for_arrays : 1, computes : 1;  // as Shown
+  bool inspects : 1;
 } RegionSigns;
 
 typedef struct Heat {
@@ -85,8 +86,9 @@ static inline bool is_always_hot(const Project *project, uint32_t index) {
 // These work a region's site out from the function's offers, or from its parent's site.
 Site site_of_function(const Heat *heat, uint32_t function);
 Site site_within(const Heat *heat, const Unit *unit, int32_t region);
-// What is sure to stall is worth a warning with one more doubt on its path.
-Site site_for_sure_stall(Site site);
+// What is sure to stall is worth a warning with one more doubt on its path, and what is only
+// assumed to be on the device with fewer.
+Site site_of_stall(const Heat *heat, const Unit *unit, const Stall *stall);
 // The weightiest, or REACH_COUNT.
 Reach site_reach(Site site);
 Frequency site_frequency(Site site);

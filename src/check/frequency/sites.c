@@ -61,13 +61,19 @@ static bool is_operator(const Heat *heat, uint32_t index) {
 
 // What hot code may call is an operator to the library's other users too. In Python, where much is
 // public that only prepares or inspects data, it is a doubt that nothing hot calls it.
-static uint8_t strength_as_operator(const Project *project, uint32_t index, const Site *site) {
+static uint8_t strength_as_operator(const Heat *heat, uint32_t index, const Site *site) {
+  const Project *project = heat->project;
   const Function *function = project_function(project, index);
   uint8_t open = site->strength.of[REACH_OPEN];
   if (unit_language(project->unit_of_function[index]) != LANGUAGE_PYTHON)
-    return strongest(site, STEPS | BIT(INTERFACE)) ? FULL_STRENGTH : open;
-  if (function->class == NONE && strongest(site, STEPS)) return FULL_STRENGTH;
-  return open - (function->role != FUNCTION_OPERATOR && open > 1);
+    return strongest(site, STEPS | BIT(INTERFACE)) + MOST_DOUBTS + 1 >= FULL_STRENGTH
+               ? FULL_STRENGTH
+               : open;
+  if (function->is_exported && strongest(site, STEPS)) return FULL_STRENGTH;
+  if (function->role == FUNCTION_OPERATOR) return open;
+  int doubts =
+      1 + heat->signs[project->unit_of_function[index]->first_region + function->region].inspects;
+  return open ? MAX(open - doubts, 1) : 0;
 }
 
 // A name that sounds like set-up breaks ties only: it yields to a call that every step makes.
@@ -86,7 +92,7 @@ static void weigh_role(const Heat *heat, uint32_t index, Site *site) {
     for (Reach reach = 0; reach <= REACH_INTERFACE && !is_steady; reach++)
       site->strength.of[reach] = MIN(site->strength.of[reach], FULL_STRENGTH - MOST_DOUBTS);
   } else if (heat->project->request->infer && is_operator(heat, index)) {
-    start(site, REACH_INTERFACE, strength_as_operator(heat->project, index, site));
+    start(site, REACH_INTERFACE, strength_as_operator(heat, index, site));
   }
 }
 
@@ -178,9 +184,21 @@ static bool is_likely(Site site, Reach reach) {
   return site.strength.of[reach] + MOST_DOUBTS >= FULL_STRENGTH;
 }
 
-Site site_for_sure_stall(Site site) {
-  for (Reach reach = REACH_STEP; reach <= REACH_INTERFACE; reach++)
-    site.strength.of[reach] += site.strength.of[reach] == FULL_STRENGTH - MOST_DOUBTS - 1;
+Site site_of_stall(const Heat *heat, const Unit *unit, const Stall *stall) {
+  Site site = heat_at(heat, unit, stall->region);
+  uint8_t *strength = site.strength.of;
+  uint32_t function =
+      unit->first_function + unit->summary.outline.regions.at[stall->region].function;
+  bool is_root = is_always_hot(heat->project, function);
+  // An operator's arguments are wherever its users keep them, so only a step's are in doubt.
+  if (stall->place_doubts && !is_root && strength[REACH_STEP]) {
+    strength[REACH_PROVED] = 0;
+    strength[REACH_STEP] = MAX(strength[REACH_STEP] - stall->place_doubts, 1);
+  }
+  if (stall->certainty != CERTAINTY_KNOWN) return site;
+  if (is_root || unit_language(unit) != LANGUAGE_PYTHON)
+    strength[REACH_STEP] += strength[REACH_STEP] == FULL_STRENGTH - MOST_DOUBTS - 1;
+  strength[REACH_INTERFACE] += strength[REACH_INTERFACE] == FULL_STRENGTH - MOST_DOUBTS - 1;
   return site;
 }
 

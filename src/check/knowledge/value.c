@@ -80,6 +80,7 @@ static Value read_group(const Possibilities *group, int shape) {
   value.fallback = some.fallback;
   value.downloaded = some.downloaded;
   value.from_caller = some.from_caller;
+  value.grounded = some.grounded;
   value.maybe_queued = some.maybe_queued;
   return value;
 }
@@ -110,6 +111,7 @@ static Value read_others(const Possibilities *others) {
   }
   Value unknown = value_unknown_from(value_from_bits(others->some));
   unknown.nesting = first / KIND_COUNT;
+  unknown.grounded = value_from_bits(others->some).grounded;
   unknown.fallback = value_from_bits(others->some).fallback;
   return unknown;
 }

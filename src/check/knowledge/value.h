@@ -73,8 +73,8 @@ typedef struct {
   uint32_t guessed : 1;      // only being a parameter suggests that it is an array
   // Only between functions, for `stream-race`: it is a download that nothing has waited for.
   uint32_t queued : 1, maybe_queued : 1;
-  uint32_t chosen : 1;  // as an option: a default or a caller is seen to switch it on
-  uint32_t unused_bits : 1;
+  uint32_t chosen : 1;    // as an option: a default or a caller is seen to switch it on
+  uint32_t grounded : 1;  // it comes from a model, from a step's input, or from a named device
   uint16_t marks;
   uint16_t constant;
 } Value;

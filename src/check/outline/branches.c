@@ -3,7 +3,7 @@
 
 #include "check/outline/builder.h"
 
-enum { FURTHEST_LOOK = 2000, FIRST_STEPS = 10, SHORTEST_RARE_PERIOD = 10 };
+enum { FURTHEST_LOOK = 2000, FIRST_STEPS = 10, SHORTEST_RARE_PERIOD = 5 };
 
 // The facts that run on one side of a condition.
 typedef struct {
@@ -42,6 +42,10 @@ static bool is_parameter(const Scope *scope, const Fact *name) {
 // Does the condition read this place, and does the place outlive the call?
 static bool tests_lasting_place(const Test *test, Fact *condition, Fact *place) {
   while (fact_is(place, FACT_INDEX) || fact_is(place, FACT_UNARY)) place = fact_first(place);
+  // `self.is_ready.data`
+  if (fact_is(place, FACT_ATTRIBUTE) && fact_is(fact_first(place), FACT_ATTRIBUTE) &&
+      fact_named(test->builder->facts, place, "data"))
+    place = fact_first(place);
   if (!place || place->name == 0 || fact_is_self(test->builder->facts, place)) return false;
   if (place->kind == FACT_NAME && is_parameter(test->scope, place)) return false;
   FOR_EACH_IN_TREE(fact, condition) {
@@ -54,7 +58,9 @@ static bool call_fills(const Test *test, Fact *condition, Fact *call) {
   NameClasses names = program_classes(test->builder->program, call);
   bool is_own_method = call->size > 2 && fact_is_self(test->builder->facts, call + 2);
   if (is_own_method && names & NAMED(INITIALISER)) return true;
-  if (!(names & NAMED(STORE))) return false;
+  bool is_in_place = condition->kind == FACT_ATTRIBUTE &&
+                     g_str_has_suffix(fact_name(test->builder->facts, call + 1), "_");
+  if (!(names & NAMED(STORE)) && !is_in_place) return false;
   FOR_EACH_CHILD(part, call) {
     bool is_receiver = part->role == ROLE_SUBJECT && part->kind == FACT_ATTRIBUTE;
     if (tests_lasting_place(test, condition, is_receiver ? fact_first(part) : part)) return true;
@@ -167,6 +173,8 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
     return left->kind == FACT_ATTRIBUTE ? when_true(MAX(missing.taken, REGION_UNSET)) : missing;
   }
   if (names_other_backend(test->builder, right)) return when_true(REGION_OFF);
+  if (right->kind == FACT_STRING && fact_named(facts, right, "cuda"))
+    return negated_if(true, when_true(REGION_OFF));
   if (is_period(test, left)) return when_true(REGION_RARE);
   bool is_one_step = left->kind != FACT_INDEX && left->kind != FACT_CALL && left->size <= 3 &&
                      right->kind != FACT_STRING && !fact_named(facts, left, "%") &&
@@ -269,7 +277,8 @@ static Branches judge_flag(const Test *test, Fact *condition) {
   if (names & NAMED(RARELY_TRUE) || is_period(test, condition) || asks_period(test, condition))
     return when_true(REGION_RARE);
   if (finds_anomaly(builder, condition)) return when_true(REGION_RARE);
-  if (names & NAMED(RARELY_FALSE)) return negated_if(true, when_true(REGION_RARE));
+  if (names & NAMED(RARELY_FALSE) || finds_no_anomaly(builder, condition))
+    return negated_if(true, when_true(REGION_RARE));
   if (names & NAMED(USUALLY_TRUE)) return when_true(REGION_USUAL);
   if (names & NAMED(ON_GPU)) return negated_if(true, when_true(REGION_OFF));
   if (names & NAMED(OFF_GPU)) return when_true(REGION_OFF);
@@ -329,7 +338,11 @@ Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *sco
     return is_ifndef ? judge_negated(&test, condition) : judge(&test, condition);
   }
   Branches branches = judge(&test, condition);
-  return (Branches){MAX(branches.taken, judge_ending(builder, body, scope)),
+  RegionKind ending = judge_ending(builder, body, scope);
+  // The only way past an error is the usual one, whatever it goes on to do.
+  if (branches.not_taken == REGION_RARE && fact_is(last_statement(body), FACT_RAISE))
+    branches.not_taken = REGION_FUNCTION;
+  return (Branches){MAX(branches.taken, ending),
                     MAX(branches.not_taken, judge_ending(builder, otherwise, scope))};
 }
 

@@ -14,6 +14,7 @@ typedef struct {
   bool is_rarely_true;
   uint8_t hook_place;  // as a function: it calls the method that this argument names, from 1
   uint32_t type;       // as an annotation: the link of its first use, so that it is read once
+  bool is_exported;
   uint16_t type_tag;
   TermRef type_term;
 } NameState;
@@ -118,7 +119,9 @@ RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, cons
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope);
 
 // exceptions.c
+Fact *last_statement(Fact *body);
 bool finds_anomaly(Builder *builder, Fact *fact);
+bool finds_no_anomaly(Builder *builder, Fact *fact);
 // REGION_RARE, or REGION_FUNCTION if the ending shows nothing.
 RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope);
 

@@ -7,15 +7,23 @@ static bool call_has(Builder *builder, Fact *call, Trait trait) {
 }
 
 // `isnan(x)`, also inside a reduction: `isnan(x).any()`, `any(isnan(x))`.
-bool finds_anomaly(Builder *builder, Fact *fact) {
-  while (fact_is(fact, FACT_CALL) && !call_has(builder, fact, TRAIT_ANOMALY)) {
+static bool tests_with(Builder *builder, Fact *fact, Trait trait) {
+  while (fact_is(fact, FACT_CALL) && !call_has(builder, fact, trait)) {
     bool is_chained = fact[1].kind == FACT_ATTRIBUTE && fact_is(fact_first(fact + 1), FACT_CALL);
     fact = is_chained ? fact + 2 : fact_child(fact, ROLE_ARGUMENT);
   }
   return fact_is(fact, FACT_CALL);
 }
 
-static Fact *last_statement(Fact *body) {
+bool finds_anomaly(Builder *builder, Fact *fact) {
+  return tests_with(builder, fact, TRAIT_ANOMALY);
+}
+
+bool finds_no_anomaly(Builder *builder, Fact *fact) {
+  return tests_with(builder, fact, TRAIT_FINITE);
+}
+
+Fact *last_statement(Fact *body) {
   while (fact_is(body, FACT_BLOCK) || fact_is(body, FACT_STATEMENT)) body = fact_last(body);
   return body;
 }

@@ -49,6 +49,10 @@ static Header read_header(Builder *builder, Fact *loop) {
 
 static bool is_model_call(Builder *builder, Fact *call) {
   Fact *callee = fact_first(call);
+  // `unwrapped_model(x)`, defined here, is a function.
+  if (fact_is(callee, FACT_NAME) && program_name(builder->program, callee)->definition &&
+      !builder->names[callee->name].local)
+    return false;
   bool is_forward =
       fact_is(callee, FACT_ATTRIBUTE) && program_classes(builder->program, callee) & NAMED(ENTRY);
   if (is_forward && fact_is_self(builder->facts, fact_first(callee))) return true;

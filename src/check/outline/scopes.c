@@ -75,6 +75,13 @@ static void bind_global(Builder *builder, const Fact *name) {
 
 void note_globals(Builder *builder) {
   each_name_bound_in(builder, builder->facts->root, bind_global);
+  FOR_EACH_CHILD(statement, builder->facts->root) {
+    if (statement->kind != FACT_STATEMENT ||
+        !fact_text_starts(builder->facts, statement, "__all__"))
+      continue;
+    FOR_EACH_IN_TREE(fact, statement)
+    builder->names[fact->name].is_exported |= fact->kind == FACT_STRING;
+  }
 }
 
 void note_import(Builder *builder, Fact *import) {

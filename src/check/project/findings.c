@@ -46,8 +46,7 @@ static Certainty heat_for(const Stall *stall, Site site, const CheckFile *file, 
 }
 
 Certainty stall_verdict(const Project *project, const Unit *unit, const Stall *stall) {
-  Site site = heat_at(project->heat, unit, stall->region);
-  if (stall->certainty == CERTAINTY_KNOWN) site = site_for_sure_stall(site);
+  Site site = site_of_stall(project->heat, unit, stall);
   if (site.is_excluded || (stall->is_check && project->skips_checks)) return CERTAINTY_NONE;
   if (project->entry != NONE && !site_heat(site)) return CERTAINTY_NONE;
   Certainty certainty =

@@ -184,6 +184,7 @@ static Value guess_result(Evaluator *ev, Value callee, Value given, bool is_meth
     given.unsure = true;
     given.place = place_is_device(given.place) ? PLACE_LIKELY_DEVICE : PLACE_UNKNOWN;
   }
+  given.grounded |= is_module;
   given.rank = RANK_UNKNOWN;
   given.mask = given.pinned = given.by_name = false;
   if (is_module && given.place == PLACE_DEVICE && callee.place != PLACE_DEVICE && callee.by_name)

@@ -73,6 +73,7 @@ static Value move(Evaluator *ev, const Invocation *call, Value asked) {
                      : asked.place;
   // `x.to(y.device)` does not go down just because `y` might be on the host.
   if (target == PLACE_LIKELY_HOST && place_is_device(result.place)) target = PLACE_UNKNOWN;
+  ev->minds_devices = true;
   if (result.kind == KIND_MODULE) return move_module(ev, call, target);
   if (!value_is(result, KIND_ARRAY)) return result;
   result.place = place_is_device(target) && result.place == PLACE_DEVICE ? PLACE_DEVICE : target;

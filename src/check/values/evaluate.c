@@ -67,9 +67,17 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
   // What a constructor is passed that we cannot see is as a rule a setting with the same default.
   if (!value.constant && function->is_constructor && !passed.chosen && usual > CONSTANT_FALSE)
     value.constant = usual;
+  // That some callers switch a flag on does not make it the usual thing.
+  bool is_given = passed.kind == KIND_ARRAY ? passed.grounded : passed.kind > KIND_TEXT;
   value.chosen = value.constant ? constant_truth(value) == CONSTANT_TRUE
-                                : passed.chosen || usual > CONSTANT_FALSE ||
-                                      (passed.kind > KIND_TEXT && !passed.unsure);
+                                : (passed.chosen && usual != CONSTANT_FALSE) ||
+                                      usual > CONSTANT_FALSE || is_given;
+  // Callers that we do not see get the benefit of the doubt, but not for what a record holds.
+  bool is_unseen = is_step || (passed.kind == KIND_NOTHING && passed.nesting == 0);
+  bool is_record =
+      type && value_is_open(value) && value_is(type_value(ev->program, type), KIND_UNKNOWN);
+  value.grounded = !is_record && value.kind != KIND_UNKNOWN &&
+                   (passed.grounded || (is_unseen && usual != CONSTANT_NONE));
   value.marks &= ~(MARKED(OMITTED) | MARKED(VARIES) | MARKED(OWN) | MARKED(SPREAD));
   const ApiRow *row = type ? api_row(ev->program->api, type->tag) : NULL;
   if (row && row_has(row, TRAIT_OWN_STREAM)) {
@@ -147,6 +155,16 @@ static void evaluate_body(Evaluator *ev, Fact *fact, const Function *function) {
   give_returned(ev, fact, function);
 }
 
+// What gives a number, a text or host data inspects its arguments; an operator gives arrays.
+static bool gives_array(const Evaluator *ev, const Function *function) {
+  if (!is_python(ev) || !ev->has_returned) return true;
+  for (uint32_t part = 0; part < function->return_count; part++) {
+    Value given = ev->outputs[function->first_output + part];
+    if (given.kind == KIND_ARRAY && place_is_device(given.place) && !given.mapping) return true;
+  }
+  return false;
+}
+
 static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   const Function *function = &ev->outline->functions.at[index];
   if (function->role == FUNCTION_ABSENT && ev->facts->markers->len == 0) return;
@@ -154,8 +172,9 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   ev->function = index;
   ev->function_fact = index == 0 ? NULL : fact;
   ev->default_place = ev->program->default_place;
-  ev->computes = ev->has_launched = ev->has_returned = false;
+  ev->computes = ev->has_launched = ev->has_returned = ev->minds_devices = false;
   ev->library = ev->program->array_library;
+  ev->grounded = NULL;
   g_array_set_size(ev->events, 0);
   evaluate_body(ev, fact, function);
   variables_export(ev, outside);
@@ -164,6 +183,10 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
                g_str_has_suffix(ev->outline->strings.at + function->title, "_");
   if (ev->computes && gives)
     g_array_append_val(ev->region_facts, ((RegionFact){function->region, SHOWN_COMPUTES}));
+  if (ev->computes && !gives_array(ev, function)) show(ev, function->region, SHOWN_INSPECTS);
+  for (guint i = 0; i < ev->events->len && !ev->grounded && !ev->minds_devices && !function->trains;
+       i++)
+    g_array_index(ev->events, Event, i).place_doubts *= 2;
   apply_rules(&(RuleContext){ev->facts, ev->outline, (Event *)ev->events->data, ev->events->len,
                              ev->stalls, ev->strings, 0, ev->program, fact, ev->queued_inputs,
                              ev->outputs});

@@ -35,6 +35,8 @@ struct Evaluator {
   Place default_place;  // of an array made with no device
   bool computes;        // the function does GPU work on what it is given
   Fact *loop;           // the outermost one under way, or NULL
+  Fact *grounded;       // the latest expression whose value is
+  bool minds_devices;   // the function moves an array, or looks at its device
   bool has_returned;    // a value
   bool in_loop_condition;
   bool has_launched;  // since the innermost loop began
@@ -108,6 +110,18 @@ Value value_as_usual(Value joined, Value usual);
 // For a condition that constants do not decide: CONSTANT_FALSE if it needs an option to be on that
 // nothing is seen to switch on, CONSTANT_TRUE if it needs one to be off, or CONSTANT_UNKNOWN.
 uint16_t condition_leaning(Evaluator *ev, Fact *condition);
+
+// guards.c
+// The parameter that a name stands for, or NULL.
+Fact *parameter_named(const Evaluator *ev, const Fact *name);
+// The outcomes of a condition that few programs, or few steps, have.
+typedef struct {
+  bool holds, fails;
+} Unlikely;
+// The condition must have been evaluated.
+Unlikely unlikely_outcomes(Evaluator *ev, Fact *condition);
+// Does a chain of `elif`s have so many arms that each is unlikely?
+bool is_wide_choice(Fact *first);
 
 // waits.c
 // Adds the wait, unless the code around it shows that it is needed.
@@ -197,6 +211,11 @@ static inline void note_gpu_work(Evaluator *ev, Value result) {
   if (result.from_caller && !result.unsure && place_is_device(result.place)) {
     ev->computes = true;
   }
+}
+
+// Of an expression that has just been evaluated.
+static inline bool has_grounded(const Evaluator *ev, const Fact *fact) {
+  return ev->grounded && ev->grounded >= fact && ev->grounded < fact + fact->size;
 }
 
 static inline bool is_borrowed(const Facts *facts, const Fact *fact) {

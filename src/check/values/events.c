@@ -10,6 +10,8 @@ Event *add_event(Evaluator *ev, EventKind kind, Fact *fact, Certainty certainty,
                  const ApiRow *row) {
   if (ev->is_rehearsal || certainty == CERTAINTY_NONE) return NULL;
   Event event = {.kind = kind, .fact = fact, .certainty = certainty};
+  event.place_doubts = is_python(ev) && certainty == CERTAINTY_LIKELY && kind == EVENT_DOWNLOAD &&
+                       !has_grounded(ev, fact);
   bool is_general = !row || row->library == LIBRARY_PYTHON || row->library == LIBRARY_ARRAYS ||
                     row->library == LIBRARY_NUMPY || row->library == LIBRARY_RUST;
   event.library = is_general ? ev->library : row->library;
@@ -57,9 +59,13 @@ const ApiRow *construct_row(Evaluator *ev, const char *construct, Value array) {
 bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value) {
   const ApiRow *row = holds_device_array(value) ? construct_row(ev, construct, value) : NULL;
   if (!row || (value.nesting > 0 && !row_has(row, TRAIT_ITERATES))) return false;
+  Certainty certainty = certainty_on_device(value.place);
+  // Few arrays have a truth value, so in `if self.extra_loss:` or `if reverse:` it is a flag.
+  bool is_flag = !strcmp(construct, "[truth]") && value.rank != 0 && !value.mask &&
+                 (fact->kind == FACT_ATTRIBUTE || parameter_named(ev, fact));
+  if (is_flag && certainty == CERTAINTY_LIKELY) certainty = CERTAINTY_POSSIBLE;
   // A hidden readback of something that may not even be on the device is not worth a note.
-  if (place_is_device(value.place))
-    add_event(ev, EVENT_DOWNLOAD, fact, certainty_on_device(value.place), row);
+  if (place_is_device(value.place)) add_event(ev, EVENT_DOWNLOAD, fact, certainty, row);
   return true;
 }
 

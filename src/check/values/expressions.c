@@ -172,6 +172,20 @@ static Value evaluate_observed(Evaluator *ev, Fact *fact) {
   return value;
 }
 
+// What is made from a grounded value is one too, as long as it may be on the device.
+static void ground(Evaluator *ev, Fact *fact, Value *value) {
+  bool may_be_there = value->kind != KIND_NOTHING && value->kind != KIND_NUMBER &&
+                      value->kind != KIND_OBJECT && !place_is_host(value->place) &&
+                      (value->kind != KIND_TEXT || value->place);
+  bool is_source = value->place == PLACE_DEVICE || value->kind == KIND_MODULE ||
+                   (value->kind == KIND_DEVICE && !value->from_caller) ||
+                   (fact->kind == FACT_ATTRIBUTE && value->kind == KIND_UNKNOWN &&
+                    fact_is_self(ev->facts, fact_first(fact)));
+  value->grounded = may_be_there && (value->grounded || is_source || has_grounded(ev, fact));
+  if (value->grounded) ev->grounded = fact;
+  ev->minds_devices |= value->kind == KIND_DEVICE && place_is_device(value->place);
+}
+
 Value evaluate(Evaluator *ev, Fact *fact) {
   if (!fact) return value_of(KIND_NOTHING);
   Value value = ev->observed ? evaluate_observed(ev, fact) : evaluate_by_kind(ev, fact);
@@ -182,6 +196,7 @@ Value evaluate(Evaluator *ev, Fact *fact) {
   } else if (fact->kind == FACT_INDEX) {
     value.constant = CONSTANT_UNKNOWN;
   }
+  ground(ev, fact, &value);
   if (value.kind == KIND_ARRAY && !place_is_host(value.place)) ev->library = value.library;
   return value;
 }

@@ -89,6 +89,7 @@ static Value made_array(Evaluator *ev, const ApiRow *row, const Operands *operan
     result.marks |= MARKED(EMPTY);
   if (row_has(row, TRAIT_SAME_RANK) && subject.kind == KIND_ARRAY) result.rank = subject.rank;
   const Operand *device = operand_find(operands, row->device);
+  result.grounded = device && place_is_device(result.place);
   result.from_caller =
       is_beside ? subject.from_caller : device && device->value.from_caller && !is_python(ev);
   return result;
@@ -128,6 +129,7 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
       result = api_fixed_value(row, ev->program->array_library);
   }
   if (result.kind != KIND_ARRAY) return result;
+  result.grounded = place_is_device(result.place);
   // NumPy hands the work on to CuPy.
   if (row_has(row, TRAIT_NAMESPACE) && value_is_sure_array(subject) &&
       subject.library == LIBRARY_CUPY)

@@ -83,14 +83,26 @@ static bool names_place(Value value, bool is_host) {
 }
 
 static bool tests_for_array(Evaluator *ev, Fact *condition) {
+  if (fact_is(condition, FACT_OPERATOR) && fact_named(ev->facts, condition, "and"))
+    condition = fact_first(condition);
   const ApiRow *row = callee_row(ev, condition);
   return row && row->effect == EFFECT_TYPE_TEST &&
          value_is(tested_type(ev, row, condition), KIND_ARRAY);
 }
 
-static void show_branches(Evaluator *ev, Fact *fact, uint16_t truth) {
+static void show_unlikely(Evaluator *ev, Fact *fact, BranchRegions regions, bool is_one_of_many) {
+  Fact *condition = fact_child(fact, ROLE_CONDITION), *otherwise = fact_child(fact, ROLE_ELSE);
+  bool has_else = otherwise && otherwise->kind != FACT_IF;
+  Unlikely unlikely = unlikely_outcomes(ev, condition);
+  is_one_of_many &= is_python(ev) && !tests_for_array(ev, condition);
+  if (unlikely.holds || is_one_of_many) show(ev, regions.taken, SHOWN_OPTIONAL);
+  if (has_else && (unlikely.fails || is_one_of_many)) show(ev, regions.not_taken, SHOWN_OPTIONAL);
+}
+
+static void show_branches(Evaluator *ev, Fact *fact, uint16_t truth, bool is_one_of_many) {
   if (!fact->link || ev->is_rehearsal) return;
   BranchRegions regions = g_array_index(ev->program->branches, BranchRegions, fact->link - 1);
+  if (!truth) show_unlikely(ev, fact, regions, is_one_of_many);
   Shown other = truth ? SHOWN_SKIPPED : SHOWN_OPTIONAL;
   if (!truth) truth = condition_leaning(ev, fact_child(fact, ROLE_CONDITION));
   if (!truth && tests_for_array(ev, fact_child(fact, ROLE_CONDITION)))
@@ -116,7 +128,7 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
   for (;;) {
     Fact *condition = fact_child(fact, ROLE_CONDITION), *otherwise = fact_child(fact, ROLE_ELSE);
     uint16_t truth = evaluate_condition(ev, condition);
-    show_branches(ev, fact, truth);
+    show_branches(ev, fact, truth, is_wide_choice(first));
     if (fact == first) fork = fork_start(ev);
     passed = ev->trail->len;
     narrow(ev, condition, true);

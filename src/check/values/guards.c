@@ -1,0 +1,169 @@
+// Conditions that no constant decides, but one of whose outcomes needs more than chance: a setting
+// that nothing is seen to choose, or data past a threshold.
+#include "check/values/evaluator.h"
+
+enum { SHORTEST_CHOICE = 3 };
+
+static const Unlikely NEITHER = {false, false}, IF_TRUE = {true, false}, IF_FALSE = {false, true},
+                      EITHER = {true, true};
+
+static Unlikely negated_if(bool negate, Unlikely sides) {
+  return negate ? (Unlikely){sides.fails, sides.holds} : sides;
+}
+
+Fact *parameter_named(const Evaluator *ev, const Fact *name) {
+  if (!ev->function_fact || name->kind != FACT_NAME) return NULL;
+  FOR_EACH_CHILD(parameter, function_head(ev->function_fact)) {
+    Fact *bound = parameter->role == ROLE_PARAMETER ? fact_first_name(parameter) : NULL;
+    if (bound && bound->name == name->name) return parameter;
+  }
+  return NULL;
+}
+
+static uint16_t default_of(const Evaluator *ev, const Fact *name) {
+  Fact *parameter = parameter_named(ev, name);
+  Fact *preset = parameter ? fact_child(parameter, ROLE_VALUE) : NULL;
+  return preset ? constant_of_literal(ev->facts, preset) : CONSTANT_UNKNOWN;
+}
+
+// The loggers and switches of a program's own step loop are as a rule there to be used.
+static bool is_in_step_loop(const Evaluator *ev) {
+  const Function *function = &ev->outline->functions.at[ev->function];
+  return ev->loop && function->has_step_loop &&
+         (function->trains || ev->function == 0 || ev->outline->head.at->is_script);
+}
+
+// It comes from outside, and nothing shows what it is.
+static bool is_setting(Evaluator *ev, Fact *fact) {
+  if (program_classes(ev->program, fact) & (NAMED(USUALLY_TRUE) | NAMED(TENSOR)) ||
+      is_in_step_loop(ev))
+    return false;
+  if (fact->kind == FACT_CALL) {
+    const ApiRow *row = callee_row(ev, fact);
+    while (row && !row_has(row, TRAIT_PRESET)) row = row->next;
+    return row && row->source.first > 0;
+  }
+  Value value = variable_read(ev, fact);
+  if (fact->kind == FACT_ATTRIBUTE)
+    return !fact->tag && !value.constant && value.kind <= KIND_NUMBER && value.nesting == 0 &&
+           !program_name(ev->program, fact)->attributes;
+  if (fact->kind != FACT_NAME) return false;
+  return !value.chosen && !value.constant &&
+         (parameter_named(ev, fact) || (value.kind <= KIND_UNKNOWN && value.nesting == 0));
+}
+
+static Unlikely judge_none(Evaluator *ev, Fact *tested) {
+  if (tested->kind != FACT_NAME || is_in_step_loop(ev)) return NEITHER;
+  Value value = variable_read(ev, tested);
+  if (value.constant) return NEITHER;
+  bool may_be_left_out = default_of(ev, tested) == CONSTANT_NONE && !value.chosen;
+  bool is_required_array = parameter_named(ev, tested) && !default_of(ev, tested) &&
+                           value.kind == KIND_ARRAY && !value.guessed;
+  return (Unlikely){!may_be_left_out, is_setting(ev, tested) && !is_required_array};
+}
+
+// `Mode.FAST`, also with `.value` after it.
+static bool is_member_of_enum(const Evaluator *ev, Fact *fact) {
+  if (fact_is(fact, FACT_ATTRIBUTE) && fact_named(ev->facts, fact, "value"))
+    fact = fact_first(fact);
+  return fact_is(fact, FACT_ATTRIBUTE) && !fact->tag && fact_first(fact) &&
+         g_ascii_isupper(*fact_name(ev->facts, fact_first(fact)));
+}
+
+static bool names_mode(Evaluator *ev, Fact *fact) {
+  if (fact_is(fact, FACT_LIST) || fact_is(fact, FACT_TUPLE)) fact = fact_first(fact);
+  if (!fact_is(fact, FACT_STRING) && !is_member_of_enum(ev, fact)) return false;
+  return !(program_name(ev->program, fact)->classes &
+           (NAMED(USUALLY_TRUE) | NAMED(GPU) | NAMED(OFF_GPU)));
+}
+
+// Where a parameter's callers differ, its default is still the likeliest.
+static Unlikely judge_equal(Evaluator *ev, Fact *left, Fact *right) {
+  if (right->kind == FACT_NONE) return judge_none(ev, left);
+  Value usual = {.constant = default_of(ev, left)};
+  uint16_t by_default =
+      constant_operation("==", usual, (Value){.constant = constant_of_literal(ev->facts, right)})
+          ?: constant_is_among(ev->facts, usual, right);
+  if (by_default && usual.constant != CONSTANT_NONE)
+    return negated_if(by_default == CONSTANT_TRUE, IF_TRUE);
+  if (left->kind == FACT_STRING &&
+      (parameter_named(ev, right) || !variable_read(ev, right).nesting))
+    return program_name(ev->program, left)->classes & NAMED(TENSOR) ? NEITHER : IF_TRUE;
+  if (left->kind == FACT_INDEX && !is_member_of_enum(ev, right)) return NEITHER;
+  if (names_mode(ev, right) || is_member_of_enum(ev, left)) return EITHER;
+  return NEITHER;
+}
+
+static bool is_read_back(const Evaluator *ev, const Fact *fact) {
+  for (guint i = ev->events->len; i-- > 0;) {
+    const Event *event = &g_array_index(ev->events, Event, i);
+    if (event->fact->end <= fact->start) break;
+    if (event->kind == EVENT_DOWNLOAD && event->fact >= fact && event->fact < fact + fact->size)
+      return true;
+  }
+  return false;
+}
+
+// For `above > below`.
+static Unlikely judge_order(Evaluator *ev, Fact *condition, Fact *above, Fact *below) {
+  // A count above 0 says only that there is work to do, and a step counter soon passes its bound.
+  if (fact_named(ev->facts, below, "0") ||
+      program_classes_below(ev->program, above) & NAMED(STEP_COUNTER))
+    return IF_FALSE;
+  if (is_read_back(ev, condition)) return EITHER;
+  return is_in_step_loop(ev) || fact_named(ev->facts, below, "1") ? NEITHER : EITHER;
+}
+
+static Unlikely judge(Evaluator *ev, Fact *condition);
+
+// For `and`; `or` is the same with the outcomes swapped.
+static Unlikely judge_all(Evaluator *ev, Fact *condition, bool negate) {
+  Unlikely all = IF_FALSE;
+  FOR_EACH_CHILD(operand, condition) {
+    Unlikely one = negated_if(negate, judge(ev, operand));
+    all = (Unlikely){all.holds || one.holds, all.fails && one.fails};
+  }
+  return negated_if(negate, all);
+}
+
+static Unlikely judge_operator(Evaluator *ev, Fact *condition) {
+  const char *sign = fact_name(ev->facts, condition);
+  if (sign_is_logical(sign))
+    return judge_all(ev, condition, deciding_truth(ev, condition) == CONSTANT_TRUE);
+  if (fact_child_count(condition) != 2) return NEITHER;
+  Fact *left = fact_first(condition), *right = fact_last(condition);
+  if (!strcmp(sign, "==") || !strcmp(sign, "is") || !strcmp(sign, "in"))
+    return judge_equal(ev, left, right);
+  if (!strcmp(sign, "!=") || !strcmp(sign, "is not") || !strcmp(sign, "not in"))
+    return negated_if(true, judge_equal(ev, left, right));
+  if (*sign == '>' && sign[1] != '>') return judge_order(ev, condition, left, right);
+  return *sign == '<' && sign[1] != '<' ? judge_order(ev, condition, right, left) : NEITHER;
+}
+
+static Unlikely judge(Evaluator *ev, Fact *condition) {
+  if (!condition) return NEITHER;
+  if (condition->kind == FACT_OPERATOR) return judge_operator(ev, condition);
+  if (condition->kind == FACT_UNARY && fact_named(ev->facts, condition, "not"))
+    return negated_if(true, judge(ev, fact_first(condition)));
+  if (default_of(ev, condition) == CONSTANT_TRUE) return IF_FALSE;
+  return is_setting(ev, condition) ? IF_TRUE : NEITHER;
+}
+
+// Rust's `if let Some(image) = image`, for a parameter or a field of one.
+static bool takes_optional_input(Evaluator *ev, Fact *condition) {
+  if (!fact_is(condition, FACT_DECLARE) || !fact_text_starts(ev->facts, condition, "let Some("))
+    return false;
+  Fact *source = fact_first_name(fact_child(condition, ROLE_VALUE));
+  return source && !fact_is_self(ev->facts, source) && parameter_named(ev, source);
+}
+
+Unlikely unlikely_outcomes(Evaluator *ev, Fact *condition) {
+  if (is_python(ev)) return judge(ev, condition);
+  return takes_optional_input(ev, condition) ? IF_TRUE : NEITHER;
+}
+
+bool is_wide_choice(Fact *first) {
+  int count = 0;
+  for (Fact *arm = first; fact_is(arm, FACT_IF); arm = fact_child(arm, ROLE_ELSE)) count++;
+  return count >= SHORTEST_CHOICE;
+}
