@@ -8,6 +8,7 @@
 #include "report/error.h"
 #include "report/escape.h"
 #include "report/files.h"
+#include "report/hidden_text.h"
 #include "report/source_text.h"
 #include "report/writers.h"
 
@@ -180,6 +181,43 @@ static GHashTable *index_entries(const json_t *entries, GHashTable *taken, Liken
   return index;
 }
 
+static bool is_hidden(const json_t *fields) {
+  return json_is_true(json_object_get(fields, SOURCE_HIDDEN_FIELD));
+}
+
+// For a line of which one side has only the kept copy, without its strings and comments.
+static json_t *hidden_match(const json_t *entries, GHashTable *taken, const Finding *finding,
+                            const char *path, Likeness likeness) {
+  const char *own = finding->source ?: "";
+  for (size_t i = 0; i < json_array_size(entries); i++) {
+    json_t *entry = json_array_get(entries, i);
+    const char *source = text_of(entry, "source") ?: "", *scope = text_of(entry, "scope") ?: "";
+    if (g_hash_table_contains(taken, entry) || strcmp(text_of(entry, "rule"), finding->rule) != 0 ||
+        g_strcmp0(text_of(entry, "path"), path) != 0 ||
+        (likeness == SAME_FUNCTION && strcmp(scope, finding->scope ?: "") != 0))
+      continue;
+    if (is_hidden(finding->extra) ? hidden_line_matches(own, source)
+                                  : is_hidden(entry) && hidden_line_matches(source, own))
+      return entry;
+  }
+  return NULL;
+}
+
+static void match_hidden(GPtrArray *matches, const json_t *entries, GHashTable *taken,
+                         const Report *report, PathNamer name_of) {
+  bool any = false;
+  for (size_t i = 0; i < json_array_size(entries); i++)
+    any |= is_hidden(json_array_get(entries, i));
+  for (Likeness likeness = SAME_FUNCTION; likeness <= SAME_FILE; likeness++) {
+    for (guint i = 0; i < report->findings->len; i++) {
+      const Finding *finding = report->findings->pdata[i];
+      if (matches->pdata[i] || !(any || is_hidden(finding->extra))) continue;
+      matches->pdata[i] = hidden_match(entries, taken, finding, name_of(finding->path), likeness);
+      g_hash_table_add(taken, matches->pdata[i]);
+    }
+  }
+}
+
 GPtrArray *baseline_match(const Baseline *baseline, const Report *report, PathNamer name_of) {
   const json_t *entries = json_object_get(baseline->document, "findings");
   if (!json_is_true(json_object_get(baseline->document, "baseline"))) name_of = path_shorten;
@@ -198,6 +236,7 @@ GPtrArray *baseline_match(const Baseline *baseline, const Report *report, PathNa
       g_hash_table_add(taken, matches->pdata[i]);
     }
   }
+  match_hidden(matches, entries, taken, report, name_of);
   return matches;
 }
 
@@ -215,6 +254,7 @@ static char *entry_of(const Finding *finding, PathNamer name_of) {
   json_auto_t *entry = json_pack("{so so ss so}", "path", json_text(name_of(finding->path)),
                                  "scope", json_text(finding->scope), "rule", finding->rule,
                                  "source", json_text(g_strstrip(source)));
+  if (is_hidden(finding->extra)) json_object_set_new(entry, SOURCE_HIDDEN_FIELD, json_true());
   return json_dumps(entry, 0);
 }
 

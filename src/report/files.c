@@ -6,6 +6,7 @@
 
 #include "base/save.h"
 #include "report/error.h"
+#include "report/hidden_text.h"
 #include "report/source_text.h"
 
 const char *path_below(const char *folder, const char *path) {
@@ -114,7 +115,8 @@ GPtrArray *source_lines(GBytes *content) {
   return text_lines(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
 }
 
-static GHashTable *pinned;  // path → GBytes
+static GHashTable *pinned;         // path → GBytes
+static GHashTable *pinned_hidden;  // those of its paths
 
 static GBytes *read_regular(const char *path) {
   return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? file_read(path, NULL) : NULL;
@@ -124,9 +126,12 @@ bool source_is_pinned(const char *path) {
   return pinned && g_hash_table_contains(pinned, path);
 }
 
-void source_pin(const char *path, GBytes *text) {
-  if (!pinned)
+void source_pin(const char *path, GBytes *text, bool hidden) {
+  if (!pinned) {
     pinned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    pinned_hidden = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  }
+  if (hidden) g_hash_table_add(pinned_hidden, g_strdup(path));
   g_hash_table_insert(pinned, g_strdup(path), g_bytes_ref(text));
 }
 
@@ -155,6 +160,9 @@ void report_load_sources(Report *report) {
     if (!lines) g_hash_table_insert(files, finding->path, lines = file_lines(finding->path));
     if ((guint)finding->line <= lines->len) {
       finding->source = g_strdup(lines->pdata[finding->line - 1]);
+      if (!pinned || !g_hash_table_contains(pinned_hidden, finding->path)) continue;
+      if (!finding->extra) finding->extra = json_object();
+      json_object_set_new(finding->extra, SOURCE_HIDDEN_FIELD, json_true());
     }
   }
 }

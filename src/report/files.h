@@ -26,8 +26,8 @@ bool files_check_outputs(const NamedFile *outputs, size_t output_count, const Na
 // A source file's text: what was pinned for it, or else what it holds now. NULL unless it is a
 // regular file that can be read.
 GBytes *source_read(const char *path);
-// The text must be followed by a NUL.
-void source_pin(const char *path, GBytes *text);
+// The text must be followed by a NUL. It is `hidden` if it went through source_hide_text().
+void source_pin(const char *path, GBytes *text, bool hidden);
 bool source_is_pinned(const char *path);
 // Whether it is pinned, and the file now holds another text.
 bool source_has_changed(const char *path);

@@ -5,44 +5,19 @@
 
 #include "base/save.h"
 #include "report/files.h"
+#include "report/hidden_text.h"
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
 
 enum { LARGEST_FILE = 1 << 20, MOST_BYTES = 32 << 20 };
 
-// Returns the end of the literal that opens at `at`, and stars out what it holds.
-static char *hide_literal(char *at) {
-  char quote[] = {*at, *at, *at, 0};
-  if (!g_str_has_prefix(at, quote)) quote[1] = 0;
-  size_t length = strlen(quote);
-  for (at += length; *at && strncmp(at, quote, length) != 0; at++) {
-    if (*at == '\n' && length == 1) return at;
-    if (*at == '\\' && at[1]) *at++ = '*';
-    if (*at != '\n') *at = '*';
-  }
-  return *at ? at + length : at;
-}
-
-// People pass kept folders on, and write tokens into scripts. Lines and columns stay as they are.
-static void hide_free_text(char *at, const char *comment) {
-  while (*at) {
-    if (g_str_has_prefix(at, comment)) {
-      size_t length = strcspn(at, "\n");
-      if (!g_strstr_len(at, (gssize)length, "gpu-ok")) memset(at, ' ', length);
-      at += length;
-    } else {
-      at = *at == '"' || *at == '\'' ? hide_literal(at) : at + 1;
-    }
-  }
-}
-
-// A copy holds the path, a NUL, and the text.
+// A copy holds the path, a NUL, and the text. People pass kept folders on.
 static void save_copy(const char *folder, const char *path, GBytes *text) {
   g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_MD5, path, -1);
   g_autofree char *copy = g_strdup_printf("%s/%s" SOURCE_SUFFIX, folder, name);
   g_autoptr(GString) bytes = g_string_new_len(path, (gssize)strlen(path) + 1);
   g_string_append_len(bytes, g_bytes_get_data(text, NULL), (gssize)g_bytes_get_size(text));
-  hide_free_text(bytes->str + strlen(path) + 1, g_str_has_suffix(path, ".py") ? "#" : "//");
+  source_hide_text(bytes->str + strlen(path) + 1, g_bytes_get_size(text), path);
   save_bytes(copy, bytes->str, bytes->len, (SaveOptions){.mode = 0600});
 }
 
@@ -55,7 +30,7 @@ static void pin(const char *path, const char *folder) {
   g_autoptr(GBytes) text = file_read(path, NULL);
   if (!text) return;
   pinned_bytes += g_bytes_get_size(text);
-  source_pin(path, text);
+  source_pin(path, text, false);
   if (folder) save_copy(folder, path, text);
 }
 
@@ -90,5 +65,5 @@ void sources_pin_saved(const char *copy) {
   if (!path || strlen(path) >= size || source_is_pinned(path)) return;
   g_autoptr(GBytes) old = g_bytes_new_from_bytes(bytes, strlen(path) + 1, size - strlen(path) - 1);
   g_autoptr(GBytes) now = source_read(path);
-  if (!now || count_lines(now) != count_lines(old)) source_pin(path, old);
+  if (!now || count_lines(now) != count_lines(old)) source_pin(path, old, true);
 }
