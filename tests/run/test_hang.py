@@ -95,6 +95,24 @@ def test_pauses_of_correct_programs_are_no_hangs(build, driver_env, tmp_path):
     assert found == {scenario: [] for scenario in PAUSING}
 
 
+def test_a_weak_excuse_runs_out(build, driver_env, tmp_path):
+    run = Run(build, driver_env, tmp_path, script("store_that_never_answers"))
+    assert "error: no progress" in run.first_line()
+    [hang] = run.end()
+    assert hang["seconds"] >= 1 and hang["severity"] == "error"
+
+
+def test_hangs_of_two_attempts_stay_apart(build, driver_env, tmp_path):
+    twice = '"$@" deadlock; rm seen; "$@" endless_loop'
+    run = Run(build, driver_env, tmp_path, ["sh", "-c", twice, "sh", *script("")[:2]])
+    run.first_line()
+    (tmp_path / "seen").touch()
+    assert "computing" in run.first_line()
+    findings = run.end()
+    assert marks_of(findings) == SCENARIOS["deadlock"] | SCENARIOS["endless_loop"]
+    assert [len(finding["ranks"]) for finding in findings] == [1, 1]
+
+
 @pytest.mark.parametrize("options", [["--stalls-only"], ["--after", "0.001", "--for", "600"]])
 def test_it_needs_no_ledger(build, driver_env, tmp_path, options):
     run = Run(build, driver_env, tmp_path, script("deadlock"), options)

@@ -181,6 +181,65 @@ def starts_and_ends_on_the_host():  # scenario
     compute()
 
 
+def library(path, name, body):
+    """A function of that name in a framework's file."""
+    names = {"body": body}
+    exec(compile(f"def {name}(): body()", f"/lib/{path}", "exec"), names)
+    return names[name]
+
+
+def pause_in_the_loop(pause):
+    for step in range(STEPS):
+        work()
+        if step == 9:
+            pause()
+
+
+def slow_workers():  # scenario
+    def wait():
+        worker = multiprocessing.get_context("fork").Process(target=compute)
+        worker.start()
+        worker.join()
+
+    pause_in_the_loop(library("torch/utils/data/dataloader.py", "_get_data", wait))
+
+
+def slow_dataset():  # scenario
+    pause_in_the_loop(library("torch/utils/data/_utils/fetch.py", "fetch", compute))
+
+
+def saves_to_a_slow_store():  # scenario
+    pause_in_the_loop(library("torch/serialization.py", "save", lambda: time.sleep(PAUSE)))
+
+
+def saves_in_its_own_way():  # scenario
+    def save():
+        end = time.monotonic() + PAUSE
+        with open(os.devnull, "wb") as file:
+            while time.monotonic() < end:
+                file.write(bytes(8 << 20))
+                time.sleep(0.01)
+
+    pause_in_the_loop(save)
+
+
+def becomes_another_program():  # scenario
+    pause_in_the_loop(lambda: os.execlp("sleep", "sleep", str(PAUSE)))
+
+
+def one_ends_well_before_the_other_of_2():  # scenario
+    rank = join()
+    for _ in range(STEPS):
+        rank.all_reduce()
+        rank.synchronize()
+    if rank.rank == 0:
+        compute()
+
+
+def store_that_never_answers():
+    pause_in_the_loop(library("torch/serialization.py", "save", lambda: time.sleep(600)))
+
+
 def idle_server():  # scenario
     for _ in range(STEPS):
         work()

@@ -10,8 +10,8 @@
 typedef struct {
   int parent;
   char state;
-  uint64_t cpu_ns;
-  bool busy;
+  uint64_t cpu_ns, written;
+  bool busy, writes;
 } Use;
 
 struct CpuUse {
@@ -40,6 +40,17 @@ char process_state(int pid) {
   return read_use(pid).state;
 }
 
+bool process_has_unmapped(int pid, const char *name) {
+  g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid), *text = NULL;
+  return g_file_get_contents(path, &text, NULL, NULL) && *text && !strstr(text, name);
+}
+
+static uint64_t bytes_written_by(int pid) {
+  g_autofree char *path = g_strdup_printf("/proc/%d/io", pid), *text = NULL;
+  const char *field = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, "wchar:") : NULL;
+  return field ? g_ascii_strtoull(field + strlen("wchar:"), NULL, 10) : 0;
+}
+
 static uint64_t cpu_ns_of(int pid) {
   clockid_t clock;
   struct timespec used;
@@ -56,7 +67,7 @@ static bool descends(GHashTable *all, const Use *use) {
 }
 
 void cpu_use_update(CpuUse *use) {
-  enum { PERIOD_US = 400 * 1000, BUSY_SHARE = 5 };
+  enum { PERIOD_US = 400 * 1000, BUSY_SHARE = 5, BYTES_IN_US = 1 };
   gint64 now = g_get_monotonic_time(), span_us = now - use->looked_us;
   if (span_us < PERIOD_US) return;
   g_autoptr(GHashTable) all = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -78,6 +89,8 @@ void cpu_use_update(CpuUse *use) {
     // On a crowded machine, it may get little of a core.
     bool wants = strchr("RD", one->state) && (!old || strchr("RD", old->state));
     one->busy = wants || used_ns / 1000 * BUSY_SHARE > (uint64_t)span_us;
+    one->written = bytes_written_by(GPOINTER_TO_INT(pid));
+    one->writes = old && one->written > old->written + BYTES_IN_US * (uint64_t)span_us;
     g_hash_table_insert(ours, pid, one);
   }
   g_hash_table_unref(use->by_pid);
@@ -94,6 +107,17 @@ bool cpu_use_any_busy(const CpuUse *use, GHashTable *except) {
   g_hash_table_iter_init(&iterator, use->by_pid);
   for (void *pid, *one; g_hash_table_iter_next(&iterator, &pid, &one);)
     if (((Use *)one)->busy && !g_hash_table_contains(except, pid)) return true;
+  return false;
+}
+
+bool cpu_use_any_writes(const CpuUse *use, int pid, GHashTable *except) {
+  GHashTableIter iterator;
+  g_hash_table_iter_init(&iterator, use->by_pid);
+  for (void *key, *one; g_hash_table_iter_next(&iterator, &key, &one);) {
+    if (((Use *)one)->writes &&
+        (GPOINTER_TO_INT(key) == pid || !g_hash_table_contains(except, key)))
+      return true;
+  }
   return false;
 }
 

@@ -1,6 +1,7 @@
 // A correct program also leaves its GPU alone for long: it waits for a request or for its user, or
 // it is busy compiling, saving, starting up or winding down. Inside the loop that feeds the GPU,
-// other computing is no excuse, since an endless loop looks the same.
+// other computing is no excuse, since an endless loop looks the same; and a slow loader or
+// store is only a weak one, since it may be trying for ever.
 #include "run/rules/hang/still.h"
 #include "run/symbols/known_code.h"
 #include "run/timeline/source_loops.h"
@@ -118,9 +119,7 @@ static bool is_idle_server(Still *still, const PulseThread *thread, Circumstance
                               : thread->state != THREAD_RUNS && !(thread->flags & PULSE_BUSY);
 }
 
-bool still_is_excused(Still *still, Circumstances around) {
-  const PulseThread *chosen = still_thread(still);
-  if (!chosen) return false;
+static bool has_good_excuse(Still *still, const PulseThread *chosen, Circumstances around) {
   bool in_loop = still->pulse.head.verdict.in_loop;
   // A rank that is still starting may have made no call yet.
   if (!in_loop && around.helpers_use_cpu) return true;
@@ -136,4 +135,21 @@ bool still_is_excused(Still *still, Circumstances around) {
   if (chosen->call || (traits_of(still, chosen) & CODE_AWAITS_PEERS)) return false;
   return (!in_loop && busy && !still->pulse.snapshot.device_is_behind) ||
          (chosen->flags & PULSE_READS_INPUT) || is_idle_server(still, chosen, around);
+}
+
+static bool has_weak_excuse(Still *still, const PulseThread *chosen, Circumstances around) {
+  if (around.waits_for_a_peer || chosen->call) return false;
+  unsigned traits = traits_of(still, chosen);
+  bool others_work = around.helpers_use_cpu;
+  FOR_THREADS(thread, still) others_work |= thread != chosen && (thread->flags & PULSE_BUSY);
+  if ((traits & (CODE_AWAITS_WORKERS | CODE_AWAITS_QUEUE)) && others_work) return true;
+  if ((traits & CODE_MAKES_BATCH) && (around.uses_cpu || (chosen->flags & PULSE_BUSY))) return true;
+  return (traits & (CODE_SAVES | CODE_COMPILES)) || around.writes_much;
+}
+
+Excuse still_excuse(Still *still, Circumstances around) {
+  const PulseThread *chosen = still_thread(still);
+  if (!chosen) return EXCUSE_NONE;
+  if (has_good_excuse(still, chosen, around)) return EXCUSE_GOOD;
+  return has_weak_excuse(still, chosen, around) ? EXCUSE_WEAK : EXCUSE_NONE;
 }

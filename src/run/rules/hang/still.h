@@ -26,6 +26,7 @@ const PulseThread *still_thread(const Still *still);
 typedef struct {
   bool uses_cpu;          // the process does, in threads of any kind
   bool helpers_use_cpu;   // processes of the job that don't use the GPU do
+  bool writes_much;       // it, or such a process, writes files or pipes
   bool job_listens;       // one of them waits for connections, and none holds a request
   bool is_no_server;      // as the ledger has found
   bool waits_for_a_peer;  // in a collective
@@ -35,8 +36,9 @@ typedef struct {
 void still_choose_thread(Still *still);
 bool still_listens(Still *still);
 bool still_holds_request(Still *still);
-// Whether it has a reason to leave the GPU alone.
-bool still_is_excused(Still *still, Circumstances around);
+// Whether it has a reason to leave the GPU alone. A weak one also fits some hangs.
+typedef enum { EXCUSE_NONE, EXCUSE_WEAK, EXCUSE_GOOD } Excuse;
+Excuse still_excuse(Still *still, Circumstances around);
 
 // cpu_use.c
 typedef struct CpuUse CpuUse;
@@ -48,10 +50,14 @@ void cpu_use_update(CpuUse *use);
 bool cpu_use_is_busy(const CpuUse *use, int pid);
 // Whether any is busy that is not a key of `except`.
 bool cpu_use_any_busy(const CpuUse *use, GHashTable *except);
+// Whether that process, or any that is not a key of `except`, writes more than a log would.
+bool cpu_use_any_writes(const CpuUse *use, int pid, GHashTable *except);
 // A rank that a launcher gave to one of them, and that is not a key of `known`; or -1.
 int cpu_use_other_rank(const CpuUse *use, GHashTable *known);
 // The letter that /proc has for the process, such as 'T' if it is stopped; 0 if it has ended.
 char process_state(int pid);
+// Whether it is seen to have no mapping of a file of that name, as after an exec.
+bool process_has_unmapped(int pid, const char *name);
 
 // peers.c
 typedef enum { PEER_UNCONCERNED, PEER_WAITS, PEER_ABSENT, PEER_DIFFERS } PeerRole;

@@ -10,12 +10,15 @@
 #include "run/rules/hang/still.h"
 
 enum { MAX_KEPT_HANGS = 20, LONGEST_TICK_US = 2 * G_USEC_PER_SEC, UPDATE_US = G_USEC_PER_SEC };
+enum { WEAK_EXCUSE_LIMITS = 10 };
 
 typedef struct {
   char *path;
   int pid;
   uint64_t progress_ns;
-  gint64 still_us;  // since its last progress or excuse
+  gint64 still_us;    // since its last progress or excuse
+  gint64 excused_us;  // before that, on weak excuses
+  gint64 woke_us;     // when it first moved in its hang, or 0
   bool is_rank, exited, moved;
   Still *still;       // of this look; NULL while it makes progress
   guint hang;         // the number of the hang that it is in, or 0
@@ -55,8 +58,16 @@ void hang_watch_free(HangWatch *watch) {
   g_free(watch);
 }
 
-static void update_copy(Followed *one, HangEnd ended) {
-  one->kept.until_ns = g_get_real_time() * 1000;
+// A hang is over with its last process, though a launcher may start the job again.
+static bool has_live_member(const GPtrArray *all, guint hang) {
+  for (guint i = 0; i < all->len; i++)
+    if (((Followed *)all->pdata[i])->hang == hang && !((Followed *)all->pdata[i])->exited)
+      return true;
+  return false;
+}
+
+static void update_copy(Followed *one, HangEnd ended, bool lasted) {
+  if (lasted) one->kept.until_ns = g_get_real_time() * 1000;
   one->kept.ended = ended;
   int file = one->copy ? open(one->copy, O_WRONLY | O_CLOEXEC) : -1;
   if (file < 0) return;
@@ -70,10 +81,10 @@ static void end_hang(GPtrArray *all, guint hang, Report *report) {
   for (guint i = 0; i < all->len; i++) {
     Followed *one = all->pdata[i];
     if (one->hang != hang) continue;
-    update_copy(one, HANG_JOB_WENT_ON);
+    update_copy(one, HANG_JOB_WENT_ON, true);
     seconds = (double)(one->kept.until_ns - one->kept.from_ns) / 1e9;
     g_clear_pointer(&one->copy, g_free);
-    one->hang = one->still_us = 0;
+    one->hang = one->still_us = one->excused_us = one->woke_us = 0;
   }
   g_string_append_printf(report->footer, "The job goes on, after %.1f s without progress.\n",
                          seconds);
@@ -99,7 +110,7 @@ static bool follow(Followed *one, gint64 tick_us) {
   one->moved = head.progress_ns != one->progress_ns;
   one->progress_ns = head.progress_ns;
   one->is_rank = head.rank.size > 1;
-  if (one->moved) one->still_us = 0;
+  if (one->moved) one->still_us = one->excused_us = 0;
   return one->exited;
 }
 
@@ -130,6 +141,7 @@ static GPtrArray *read_stills(HangWatch *watch, const GPtrArray *all) {
     Followed *one = all->pdata[i];
     g_clear_pointer(&one->still, still_free);
     if (!one->pid || !(one->still = still_read(one->path, NULL))) continue;
+    one->exited = one->exited || process_has_unmapped(one->pid, strrchr(one->path, '/'));
     one->still->pulse.head.verdict.exited = one->exited;
     if (one->exited || process_state(one->pid) == 'T') {
       one->still->pulse.head.still = one->still->pulse.snapshot.thread_count = 0;
@@ -173,10 +185,17 @@ static void find_excuses(HangWatch *watch, const GPtrArray *present, const GPtrA
   for (guint i = 0; i < on_gpu->len; i++) {
     Followed *one = on_gpu->pdata[i];
     Circumstances around = {cpu_use_is_busy(watch->cpu, one->pid),
-                            cpu_use_any_busy(watch->cpu, pids), listens && !request,
+                            cpu_use_any_busy(watch->cpu, pids),
+                            cpu_use_any_writes(watch->cpu, one->pid, pids),
+                            listens && !request,
                             still_listens(one->still) && is_no_server(data, one->pid),
                             peers[i].role == PEER_WAITS || peers[i].role == PEER_DIFFERS};
-    if (!one->hang && still_is_excused(one->still, around)) one->still_us = 0;
+    Excuse excuse = one->hang ? EXCUSE_NONE : still_excuse(one->still, around);
+    if (!excuse) continue;
+    gint64 whole_us = excuse == EXCUSE_WEAK ? one->excused_us + one->still_us : 0;
+    bool holds = whole_us < WEAK_EXCUSE_LIMITS * watch->limit_us;
+    one->excused_us = holds ? whole_us : 0;
+    one->still_us = holds ? 0 : whole_us;
   }
 }
 
@@ -270,11 +289,13 @@ void hang_watch_look(HangWatch *watch, NoServerTest *is_no_server, void *data, R
     any_ended |= follow(all->pdata[i], tick_us) && uses_gpu(all->pdata[i]);
   for (guint i = 0; i < all->len; i++) {
     Followed *one = all->pdata[i];
-    if (one->hang && one->moved && !has_lost_member(all, one->hang))
+    if (one->hang && one->moved && !one->woke_us) one->woke_us = now_us;
+    if (one->hang && one->moved &&
+        (!has_lost_member(all, one->hang) || now_us - one->woke_us > watch->limit_us))
       end_hang(all, one->hang, report);
-    if (one->hang) update_copy(one, HANG_LASTS);
+    if (one->hang && has_live_member(all, one->hang)) update_copy(one, HANG_LASTS, true);
     // A parent may have been waiting for just that.
-    if (any_ended) one->still_us = 0;
+    if (any_ended && !one->exited) one->still_us = 0;
     // An excuse sets the time back, and is looked for until the limit is reached.
     judges |= !one->hang && (uses_gpu(one) || one->exited) &&
               one->still_us >= watch->limit_us / 4 && (updates || watch->limit_us < 8L * UPDATE_US);
@@ -300,7 +321,7 @@ void hang_watch_finish(HangWatch *watch, bool succeeded) {
   }
   for (guint i = 0; i < all->len; i++) {
     Followed *one = all->pdata[i];
-    if (one->hang && succeeded) update_copy(one, end);
+    if (one->hang && succeeded) update_copy(one, end, has_live_member(all, one->hang));
     unlink(one->path);
   }
 }
