@@ -27,7 +27,8 @@ struct LogReader {
   bool damaged, at_gap;
   uint64_t regions_at_gap;
   LogPlace cut;
-  uint64_t tables_saved, tables_size;
+  uint32_t streams_passed, streams_cut;  // of the records that last
+  uint64_t tables_saved, streams_saved, tables_size;
   uint64_t next_to_drop;
 };
 
@@ -202,6 +203,7 @@ void reader_cut(LogReader *reader, uint32_t events, bool last) {
   bool all = events == process->event_count;
   size_t end = (all && last) || !reader->settled ? reader->checked : reader->settled, at = 0;
   reader->cut = reader->place;
+  reader->streams_cut = reader->streams_passed;
   process_restart_calls(process);
   while (at < end && (all || process->event_count < events)) {
     const LogHead *head = (const void *)(reader->buffer + at);
@@ -209,6 +211,7 @@ void reader_cut(LogReader *reader, uint32_t events, bool last) {
     at += head->words * 8UL;
     if (head->type == LOG_CALL) process->size = at;
     reader->cut.lasting += log_type_lasts(head->type);
+    reader->streams_cut += head->type == LOG_STREAM;
     process_recount_record(process, head);
   }
   reader->cut.offset += at;
@@ -219,6 +222,7 @@ void reader_pass(LogReader *reader) {
   reader->filled -= passed;
   memmove(reader->buffer, reader->buffer + passed, reader->filled);
   reader->place = reader->cut;
+  reader->streams_passed = reader->streams_cut;
   reader->checked = reader->settled = 0;
   reader->at_gap = false;
   process_restart(reader->process);
@@ -248,12 +252,21 @@ bool reader_save_tables(LogReader *reader) {
   if (!file) return false;
   uint64_t size = reader->tables_size;
   bool written = fseeko(file, (off_t)size, SEEK_SET) == 0;
-  for (uint64_t i = reader->tables_saved; written && i < reader->place.lasting; i++) {
+  for (uint64_t i = reader->tables_saved - reader->streams_saved;
+       written && i < reader->place.lasting - reader->streams_passed; i++) {
     const LogHead *head = reader->process->lasting->pdata[i];
     written = fwrite(head, 8, head->words, file) == head->words;
     size += head->words * 8UL;
   }
+  for (uint64_t i = reader->streams_saved; written && i < reader->streams_passed; i++) {
+    LogHead head = {
+        .words = 1 + sizeof(LogStream) / 8, .type = LOG_STREAM, .value = sizeof(LogStream)};
+    written = fwrite(&head, sizeof head, 1, file) &&
+              fwrite(process_stream(reader->process, i + 1), sizeof(LogStream), 1, file);
+    size += head.words * 8UL;
+  }
   if (fclose(file) != 0 || !written) return false;
+  reader->streams_saved = reader->streams_passed;
   reader->tables_saved = reader->place.lasting;
   reader->tables_size = size;
   return true;

@@ -25,7 +25,7 @@ Process *process_new(const LogHeader *header) {
       .strings = g_ptr_array_new(),
       .modules = g_array_new(FALSE, TRUE, sizeof(Module)),
       .sites = g_array_new(FALSE, TRUE, sizeof(Site)),
-      .streams = g_array_new(FALSE, TRUE, sizeof(LogStream)),
+      .streams = stream_table_new(),
       .unwatched = g_ptr_array_new(),
       .extras = g_ptr_array_new(),
       .frame_traits = g_hash_table_new(NULL, NULL),
@@ -45,7 +45,6 @@ Process *process_new(const LogHeader *header) {
   g_ptr_array_add(process->strings, "");
   g_array_append_vals(process->modules, &(Module){"", &NO_MODULE}, 1);
   g_array_append_vals(process->sites, &(Site){.call = "", .record = &NO_SITE}, 1);
-  g_array_set_size(process->streams, 1);
   return process;
 }
 
@@ -73,7 +72,7 @@ void process_free(Process *process) {
   g_ptr_array_unref(process->strings);
   g_array_unref(process->modules);
   g_array_unref(process->sites);
-  g_array_unref(process->streams);
+  stream_table_free(process->streams);
   g_ptr_array_unref(process->unwatched);
   g_ptr_array_unref(process->extras);
   g_hash_table_unref(process->frame_traits);
@@ -230,7 +229,7 @@ static bool take_payload(Process *process, const LogHead *head) {
       if (size != sizeof(LogStream) || ((const LogStream *)payload)->kind > STREAM_PER_THREAD) {
         return false;
       }
-      g_array_append_vals(process->streams, payload, 1);
+      stream_table_add(process->streams, payload);
       return true;
     case LOG_SAMPLE_NODE:
       return take_node(process, payload, size);
@@ -254,7 +253,7 @@ bool process_take_record(Process *process, const LogHead *head) {
   if (head->type == LOG_CALL) return take_call(process, (const LogCall *)head);
   if (head->value > (head->words - 1) * 8UL) return false;
   if (is_extra(head->type)) add_extra(process, head);
-  if (!log_type_lasts(head->type)) return take_payload(process, head);
+  if (!log_type_lasts(head->type) || head->type == LOG_STREAM) return take_payload(process, head);
   LogHead *copy = g_memdup2(head, head->words * 8UL);
   bool sound = take_payload(process, copy);
   sound ? g_ptr_array_add(process->lasting, copy) : g_free(copy);

@@ -8,6 +8,7 @@
 
 #include "log/effects.h"
 #include "log/format.h"
+#include "log/stream_table.h"
 
 // Reading checks every id and enum in it, so they are safe as indexes.
 typedef struct {
@@ -49,15 +50,15 @@ typedef struct {
   bool runs_python, has_regions;
   uint32_t thread_count;  // threads count from 1
   // Indexed by id; element 0 stands for "none" and is empty. They grow, and ids keep their meaning.
-  GPtrArray *strings;                  // of const char *
-  GArray *modules;                     // of Module
-  GArray *sites;                       // of Site
-  GArray *streams;                     // of LogStream
+  GPtrArray *strings;  // of const char *
+  GArray *modules;     // of Module
+  GArray *sites;       // of Site
+  StreamTable *streams;
   GPtrArray *nodes;                    // of const LogSampleNode *
   GArray *kernel_names;                // of uint32_t, a string id
   GPtrArray *unwatched, *limitations;  // of const char *
-  GPtrArray *lasting;                  // of LogHead *: copies of the records that log_type_lasts()
-  GHashTable *frame_traits;            // python_frame_traits() keeps its answers here
+  GPtrArray *lasting;        // of LogHead *: copies of the other records that log_type_lasts()
+  GHashTable *frame_traits;  // python_frame_traits() keeps its answers here
 
   // The rest is of the present stretch.
   const uint8_t *records;
@@ -146,7 +147,7 @@ static inline Site *process_site(const Process *process, uint32_t id) {
 }
 
 static inline const LogStream *process_stream(const Process *process, uint32_t id) {
-  return &g_array_index(process->streams, LogStream, id);
+  return stream_table_at(process->streams, id);
 }
 
 // NULL for an id that the log doesn't have.

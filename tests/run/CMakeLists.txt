@@ -71,6 +71,7 @@ gg_unit_test(run_probe_parts_test SOURCES probe_parts_test.c ../../src/probe/map
              ../../src/probe/python_lines.c)
 gg_unit_test(run_arguments_test SOURCES arguments_test.c ../../src/probe/arguments.c
              ../../src/probe/map.c LINK gg_run)
+gg_unit_test(run_hidden_text_test SOURCES hidden_text_test.c LINK gg_run)
 gg_unit_test(run_hang_test SOURCES hang_test.c LINK gg_run)
 gg_unit_test(run_timeline_test SOURCES timeline_test.c LINK gg_run)
 gg_pytest(run FILES test_stalls.py test_command.py test_policies.py test_preload.py test_python.py
@@ -79,7 +80,8 @@ gg_pytest(run_races_and_savings FILES test_races_and_savings.py test_pictures.py
 gg_pytest(run_safe_defaults FILES test_safe_defaults.py)
 gg_pytest(run_ledger FILES test_ledger.py test_steps.py test_sampler.py)
 gg_pytest(run_comparing FILES test_comparing.py)
-gg_pytest(run_long_jobs FILES test_stretches.py test_long_jobs.py)
+gg_pytest(run_long_jobs FILES test_stretches.py test_long_jobs.py test_kept_source.py
+          test_many_processes.py)
 gg_pytest(run_watch_thread FILES test_long_jobs.py::test_segments_are_folded_and_dropped LABELS threads)
 gg_pytest(run_memory FILES test_memory.py)
 gg_pytest(run_servers FILES test_servers.py)

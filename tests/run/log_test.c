@@ -95,9 +95,23 @@ static void mutated_logs_are_safe(void **state) {
   }
 }
 
+static void streams_of_a_few_kinds_take_no_room(G_GNUC_UNUSED void **state) {
+  enum { COUNT = 100 * 1000, KINDS = 3 };
+  StreamTable *table = stream_table_new();
+  for (uint32_t id = 1; id < COUNT; id++) {
+    assert_int_equal(table->several_devices, id > 2);
+    stream_table_add(table, &(LogStream){.handle = id, .context = 7, .device = (int)(id % KINDS)});
+  }
+  for (uint32_t id = 1; id < COUNT; id++)
+    assert_int_equal(stream_table_at(table, id)->device, id % KINDS);
+  assert_int_equal(g_hash_table_size(table->distinct), 1 + KINDS);
+  stream_table_free(table);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_sample_opens), cmocka_unit_test(another_version_is_named),
-      cmocka_unit_test(a_cut_log_is_partial), cmocka_unit_test(mutated_logs_are_safe)};
+      cmocka_unit_test(a_cut_log_is_partial), cmocka_unit_test(mutated_logs_are_safe),
+      cmocka_unit_test(streams_of_a_few_kinds_take_no_room)};
   return cmocka_run_group_tests(tests, set_up, tear_down);
 }

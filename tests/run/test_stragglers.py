@@ -287,7 +287,9 @@ def data_parallel(script, pick, late_us):
         if late_us and on_device:
             job.ranks[late].launch(EXTRA, late_us, "more")
         elif late_us:
-            job.ranks[late].host(EXTRA, late_us + (buckets + 1) * 8 * layer_us + bucket_us * buckets)
+            job.ranks[late].host(
+                EXTRA, late_us + (buckets + 1) * 8 * layer_us + bucket_us * buckets
+            )
         if buffers:
             job.broadcast(LOG, buffers)
         for bucket in range(buckets + 1):

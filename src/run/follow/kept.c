@@ -7,7 +7,9 @@
 #include "run/follow/follower.h"
 #include "run/follow/sources.h"
 #include "run/launch/launch.h"
+#include "run/profile/ranks/ranks.h"
 #include "run/profile/result_file.h"
+#include "run/profile/retire.h"
 
 typedef struct {
   FoldOptions options;
@@ -120,6 +122,7 @@ static bool read_folder(Job *job, const char *folder, const FoldOptions *options
       Result *result =
           stem && g_hash_table_add(stems, stem) ? read_process(stem, &reading, &why) : NULL;
       if (result) g_ptr_array_add(job->results, result);
+      if (result && !result_is_rank(result)) job_retire(job, 0, true);
     }
     if (why) g_ptr_array_add(job->lost, g_strdup(why->message));
   }

@@ -28,9 +28,12 @@ static const char *program_of(const Result *result) {
 
 // A folder may be named twice, or with its parent.
 static bool is_new(GHashTable *seen, const Result *result) {
+  int pid =
+      result->retired ? g_array_index(result->retired->processes, ProcessName, 0).pid : result->pid;
   return g_hash_table_add(
-      seen, g_strdup_printf("%s %d %d %" G_GUINT64_FORMAT, result->place.host ?: "", result->pid,
-                            result->place.rank, result->start_ns));
+      seen,
+      g_strdup_printf("%s %d %d %" G_GUINT64_FORMAT, result->place.host ?: "", pid,
+                      result->place.rank, result->retired ? result->calls : result->start_ns));
 }
 
 // Returns all of the folder's job but its results.

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "run/follow/follower.h"
+#include "run/profile/retire.h"
 
 enum { TICK_US = 250 * 1000, LOOK_US = 50 * 1000 };
 
@@ -15,7 +16,8 @@ struct Watch {
   GPtrArray *followers;
   GPtrArray *names;  // of their logs
   GHashTable *known;
-  Job *ended;  // the processes that are no longer followed
+  Job *ended;           // the processes that are no longer followed
+  GArray *recent_ends;  // of uint64_t: when the last of them were found to have ended
   bool window_over;
   pthread_t thread;
   bool has_thread;
@@ -62,12 +64,24 @@ static void remove_files(const Watch *watch, const char *log, int pid) {
   }
 }
 
+// Observers must see a process's last figures, and show it for a minute.
+static void retire_old(Watch *watch) {
+  GArray *ends = watch->recent_ends;
+  uint64_t now_ns = (uint64_t)g_get_monotonic_time() * 1000;
+  if (watch->options.observers->len) g_array_append_val(ends, now_ns);
+  while (ends->len && !time_is_recent(g_array_index(ends, uint64_t, 0)))
+    g_array_remove_index(ends, 0);
+  job_retire(watch->ended, ends->len, false);
+}
+
 static void finish_process(Watch *watch, guint index, bool remove) {
   g_autoptr(Follower) follower = g_ptr_array_steal_index(watch->followers, index);
   g_autofree char *log = g_ptr_array_steal_index(watch->names, index);
   Result *result = follower_finish(follower);
   g_ptr_array_add(watch->ended->results, result);
   if (remove) remove_files(watch, log, result->pid);
+  if (remove && access(log, F_OK) != 0) g_hash_table_remove(watch->known, strrchr(log, '/') + 1);
+  retire_old(watch);
 }
 
 static void finish_all(Watch *watch) {
@@ -128,6 +142,7 @@ Watch *watch_start(WatchOptions options) {
   *watch = (Watch){options, g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free),
                    .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
   watch->ended = job_new();
+  watch->recent_ends = g_array_new(FALSE, FALSE, sizeof(uint64_t));
   g_ptr_array_add(watch->ended->folders, g_strdup(options.folder));
   sem_init(&watch->stop, 0, 0);
   // Signals are for the thread that passes them on to the program.
@@ -151,6 +166,7 @@ Job *watch_finish(Watch *watch) {
   g_ptr_array_unref(watch->followers);
   g_ptr_array_unref(watch->names);
   g_hash_table_unref(watch->known);
+  g_array_unref(watch->recent_ends);
   g_free(watch);
   return job;
 }
@@ -164,7 +180,7 @@ static Job *job_of(Watch *watch, bool recent) {
   }
   for (guint i = 0; i < watch->ended->results->len; i++) {
     const Result *ended = job_result(watch->ended, i);
-    if (recent && !time_is_recent(ended->end_ns)) continue;
+    if (ended->retired || (recent && !time_is_recent(ended->end_ns))) continue;
     Result *copy = result_new();
     result_add(copy, ended);
     g_ptr_array_add(job->results, copy);

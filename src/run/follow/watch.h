@@ -29,7 +29,8 @@ Watch *watch_start(WatchOptions options);
 Job *watch_finish(Watch *watch);
 
 // For observers. New jobs: of the whole run so far, and of about its last minute. Their latest part
-// is a preview, so a total may fall a little from one to the next.
+// is a preview, so a total may fall a little from one to the next. Processes that ended long ago
+// may be left out.
 Job *watch_totals(Watch *watch);
 Job *watch_recent(Watch *watch);
 // Of those that are still running.

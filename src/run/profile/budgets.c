@@ -5,7 +5,7 @@
 
 #include "report/error.h"
 #include "report/escape.h"
-#include "run/timeline/steps.h"
+#include "run/profile/verdicts.h"
 
 static const struct {
   const char *rule, *short_name;
@@ -57,19 +57,12 @@ bool budgets_parse(const char *text, GArray *budgets, GError **error) {
   return true;
 }
 
-// Each entry to a region is a step, unless the region is around the whole loop.
-static uint64_t steps_in_region(const Result *result, const char *region) {
-  uint64_t entries = name_counts_get(result->region_entries, region);
-  const LoopTotals *main = result_main_loop(result);
-  return !entries || entries >= MIN_STEPS || !main ? entries : main->steps;
-}
-
 // Without a region, only whether there are any: each stall knows the steps of its own loops.
 static uint64_t steps_under(const Budget *budget, const Job *job) {
   uint64_t steps = 0;
   for (guint i = 0; i < job->results->len; i++) {
     const Result *result = job_result(job, i);
-    steps += budget->region ? steps_in_region(result, budget->region) : result->loops->len;
+    steps += budget->region ? result_steps_in_region(result, budget->region) : result->loops->len;
   }
   return steps;
 }

@@ -6,6 +6,7 @@
 
 #include "report/escape.h"
 #include "run/profile/ledger.h"
+#include "run/profile/verdicts.h"
 
 // What the processes have of one line and rule.
 typedef struct {
@@ -37,12 +38,6 @@ static Line *line_for(Gathering *gathering, const Entry *entry, bool own) {
   return line;
 }
 
-// Steps that were only counted are taken to gain as much as the others.
-static double saving_scale(const Result *result) {
-  const LoopTotals *loop = result_main_loop(result);
-  return loop && loop->folded_steps ? (double)loop->led_steps / (double)loop->folded_steps : 1;
-}
-
 static bool is_worth_a_finding(const Result *result, guint id) {
   const LoopTotals *loop = result_main_loop(result);
   const Profile *profile = loop ? loop->profile : NULL;
@@ -57,7 +52,7 @@ static bool words_better(const Line *line, const Entry *entry) {
 }
 
 static void add_entries(Gathering *gathering, const Result *result, bool is_main) {
-  double scale = saving_scale(result);
+  double scale = result_saving_scale(result);
   for (guint i = 0; i < result->entries->len; i++) {
     const Entry *entry = result_entry(result, i);
     if (!entry->finding || entry->kind == ENTRY_FORBIDDEN ||
@@ -74,44 +69,20 @@ static void add_entries(Gathering *gathering, const Result *result, bool is_main
   }
 }
 
-static void add_tally(Line *line, const StallTally *tally) {
-  Cost cost = {true, (int64_t)MIN(tally->count, INT64_MAX), (int64_t)MIN(tally->bytes, INT64_MAX),
-               .blocked_us = (double)tally->blocked_ns / 1e3};
-  line->cost = cost_sum(line->cost, cost);
-  for (guint i = 0; i < tally->in_regions->len; i++) {
-    const NameCount *region = &g_array_index(tally->in_regions, NameCount, i);
-    name_counts_add(line->stall->in_regions, region->name, region->count);
-  }
-}
-
-// As if each visit of its loop had been inside one of the main loop's steps.
-static StallTally as_aside(StallTally tally, const LoopTotals *own, const LoopTotals *main) {
-  tally.steps_hit = MIN(tally.steps_hit, MAX(own->visits, 1));
-  tally.first_step = 0;
-  tally.last_step = MAX(main->steps, 1) - 1;
-  return tally;
-}
-
-// Once a process has marked a region, only what is inside counts.
-static void add_tallies(Gathering *gathering, const Result *result) {
-  const LoopTotals *main = result_main_loop(result);
-  g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);  // a line in a loop
-  for (guint i = 0; i < result->tallies->len; i++) {
-    const StallTally *tally = &g_array_index(result->tallies, StallTally, i);
-    const LoopTotals *loop = result_loop(result, tally->loop);
-    Line *line = g_hash_table_lookup(gathering->by_key, tally->entry);
-    if (!line || !loop || (main && main->region && !loop->region) ||
-        result_loop_is_start_up(result, loop))
-      continue;
-    bool aside = result_loop_is_aside(result, loop);
-    StallTally judged = aside ? as_aside(*tally, loop, main) : *tally;
-    if (aside) loop = main;
-    int severity = stall_tally_severity(&judged, loop->steps, loop->region);
-    if (severity == NOT_HOT) continue;
-    line->severity = MAX(line->severity, severity);
-    add_tally(line, tally);
-    if (g_hash_table_add(counted, GSIZE_TO_POINTER(hash_mix(loop->key, line->stall->id))))
-      line->steps += (double)loop->steps;
+static void add_verdicts(const Gathering *gathering, const Job *job) {
+  g_autoptr(GArray) verdicts = verdicts_new();
+  for (guint i = 0; i < job->results->len; i++) verdicts_add(verdicts, job_result(job, i));
+  for (guint i = 0; i < verdicts->len; i++) {
+    const StallVerdict *verdict = &g_array_index(verdicts, StallVerdict, i);
+    Line *line = g_hash_table_lookup(gathering->by_key, verdict->entry);
+    if (!line) continue;
+    line->severity = verdict->severity;
+    line->steps = (double)verdict->steps;
+    Cost cost = {true, (int64_t)MIN(verdict->count, INT64_MAX),
+                 (int64_t)MIN(verdict->bytes, INT64_MAX),
+                 .blocked_us = (double)verdict->blocked_ns / 1e3};
+    line->cost = cost_sum(line->cost, cost);
+    shape_add_list(&NAME_COUNT_SHAPE, line->stall->in_regions, verdict->in_regions, NULL, NULL);
   }
 }
 
@@ -199,13 +170,13 @@ static Savings sum_savings(const Gathering *gathering, const Job *job, const Res
     savings.stalls[id] = ((Line *)gathering->lines->pdata[id])->worth;
   for (guint i = 0; i < job->results->len; i++) {
     const Result *result = job_result(job, i);
-    double scale = saving_scale(result);
+    double scale = result_saving_scale(result);
     double all_us = result == main ? result->saving_us : result->stalls_saving_us;
     savings.all_us = MAX(savings.all_us, all_us * scale);
     savings.stalls_us = MAX(savings.stalls_us, result->stalls_saving_us * scale);
   }
   const LoopTotals *loop = result_main_loop(main);
-  savings.in_steps_us = loop ? loop->saving_us * saving_scale(main) : 0;
+  savings.in_steps_us = loop ? loop->saving_us * result_saving_scale(main) : 0;
   return savings;
 }
 
@@ -217,7 +188,7 @@ Savings job_gather(const Job *job, const Result *main, Analysis *analysis) {
   for (guint i = 0; i < main->entries->len; i++) line_for(&gathering, result_entry(main, i), true);
   for (guint i = 0; i < job->results->len; i++)
     add_entries(&gathering, job_result(job, i), job_result(job, i) == main);
-  for (guint i = 0; i < job->results->len; i++) add_tallies(&gathering, job_result(job, i));
+  add_verdicts(&gathering, job);
   if (main->stretches > 1) join_small_causes(&gathering, main);
   make_findings(&gathering);
   return sum_savings(&gathering, job, main);

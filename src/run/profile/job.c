@@ -40,6 +40,7 @@ const Result *job_main_result(const Job *job) {
   double longest = 0;
   for (guint i = 0; i < job->results->len; i++) {
     const Result *result = job_result(job, i);
+    if (result->retired) continue;
     const LoopTotals *loop = result_main_loop(result);
     double ns = loop ? (double)loop->ns + 1 : 0;
     if (main && ns <= longest && (longest || result->calls <= main->calls)) continue;

@@ -16,6 +16,11 @@ void result_drop_details(Result *result) {
 void result_free(Result *result) {
   result_drop_details(result);
   shape_clear(&RESULT_SHAPE, result);
+  if (result->retired) {
+    g_array_unref(result->retired->processes);
+    g_array_unref(result->retired->verdicts);
+    g_free(result->retired);
+  }
   g_free(result);
 }
 
@@ -129,6 +134,11 @@ const LoopTotals *result_main_loop(const Result *result) {
     if (loop->led && !loads(result, loop) && (!main || loop_outranks(loop, main))) main = loop;
   }
   return main;
+}
+
+double result_saving_scale(const Result *result) {
+  const LoopTotals *loop = result_main_loop(result);
+  return loop && loop->folded_steps ? (double)loop->led_steps / (double)loop->folded_steps : 1;
 }
 
 // The steps of a loop that led for a while count as another loop's.

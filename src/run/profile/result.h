@@ -66,6 +66,27 @@ typedef struct {
   uint64_t bytes, card_bytes;
 } Held;
 
+// The stalls at one entry that count.
+typedef struct {
+  const char *entry;
+  int severity;
+  uint64_t count, bytes, blocked_ns;
+  uint64_t steps;      // of the loops that it stalls in
+  GArray *in_regions;  // of NameCount
+} StallVerdict;
+
+typedef struct {
+  int pid;
+  const char *command;
+  uint64_t calls;
+} ProcessName;
+
+// See retire.h.
+typedef struct {
+  GArray *processes;  // of ProcessName
+  GArray *verdicts;   // of StallVerdict
+} Retired;
+
 typedef struct {
   int pid;
   const char *command;
@@ -95,6 +116,8 @@ typedef struct {
   const char *out_of_memory_text;
   Bookmark bookmark;        // of a saved profile
   const char *loaded_from;  // the profile whose details have not been read yet
+  // NULL unless it stands for many processes. Then it has no loops, and is never added or saved.
+  Retired *retired;
 } Result;
 
 Result *result_new(void);
@@ -111,6 +134,8 @@ bool result_loop_is_start_up(const Result *result, const LoopTotals *loop);
 bool result_loop_is_aside(const Result *result, const LoopTotals *loop);
 bool loop_outranks(const LoopTotals *loop, const LoopTotals *other);
 const LoopTotals *result_loop(const Result *result, uint64_t key);
+// Steps that were only counted are taken to gain as much as the others.
+double result_saving_scale(const Result *result);
 // The time of each phase, from the first call on.
 void result_phases(const Result *result, double phase_us[PHASE_COUNT]);
 
@@ -123,4 +148,5 @@ static inline LoopTotals *result_loop_at(const Result *result, guint index) {
 }
 
 // result_shape.c
-extern const Shape RESULT_SHAPE, ENTRY_SHAPE, LOOP_SHAPE, HOT_LINE_SHAPE, NAME_COUNT_SHAPE;
+extern const Shape RESULT_SHAPE, ENTRY_SHAPE, LOOP_SHAPE, HOT_LINE_SHAPE, NAME_COUNT_SHAPE,
+    RACE_COVERAGE_SHAPE, VERDICT_SHAPE;

@@ -83,6 +83,21 @@ const Shape HOT_LINE_SHAPE = SHAPE(HotLine, NULL,
     FIELD(HotLine, place, KEY),
     FIELD(HotLine, calls, SUM));
 
+const Shape RACE_COVERAGE_SHAPE = SHAPE(RaceCoverage, NULL,
+    FIELD(RaceCoverage, launches, SUM),
+    FIELD(RaceCoverage, unjudged, SUM),
+    FIELD(RaceCoverage, unknown_graphs, SUM),
+    FIELD(RaceCoverage, lost_code, SUM));
+
+const Shape VERDICT_SHAPE = SHAPE(StallVerdict, NULL,
+    FIELD(StallVerdict, entry, KEY),
+    FIELD(StallVerdict, severity, MOST),
+    FIELD(StallVerdict, count, SUM),
+    FIELD(StallVerdict, bytes, SUM),
+    FIELD(StallVerdict, blocked_ns, SUM),
+    FIELD(StallVerdict, steps, SUM),
+    LIST(StallVerdict, in_regions, SUM, NAME_COUNT_SHAPE));
+
 static const Shape HELD_SHAPE = SHAPE(Held, NULL,
     FIELD(Held, kind, KEY),
     FIELD(Held, device, KEY),
@@ -147,10 +162,7 @@ const Shape RESULT_SHAPE = SHAPE(Result, NULL,
     REALS(Result, phase_us, SUM),
     FIELD(Result, saving_us, SUM),
     FIELD(Result, stalls_saving_us, SUM),
-    FIELD(Result, race_coverage.launches, SUM),
-    FIELD(Result, race_coverage.unjudged, SUM),
-    FIELD(Result, race_coverage.unknown_graphs, SUM),
-    FIELD(Result, race_coverage.lost_code, SUM),
+    STRUCTS(Result, race_coverage, SUM, RACE_COVERAGE_SHAPE, 1),
     STRUCTS(Result, bookmark, BY_JOIN, BOOKMARK_SHAPE, 1),
     FIELD(Result, knows_memory, LAST),
     LIST(Result, held, LAST, HELD_SHAPE),

@@ -7,12 +7,6 @@ typedef struct {
   bool helps;  // it works for a Python thread
 } Feeder;
 
-static bool has_several_devices(const Process *process) {
-  for (guint id = 2; id < process->streams->len; id++)
-    if (process_stream(process, id)->device != process_stream(process, 1)->device) return true;
-  return false;
-}
-
 static void note_work(Feeder *feeder, const Process *process, const Event *event) {
   const LogSite *site = process_site(process, event->site)->record;
   int device = process_stream(process, event->stream)->device;
@@ -33,7 +27,7 @@ static bool leads(const Feeder *feeder, uint64_t longest_ns) {
 Hosts hosts_find(Cursor cursor, uint32_t end_event) {
   const Process *process = cursor.process;
   Hosts one = {.list.count = 1}, hosts = {0};
-  if (process->thread_count < 2 || !has_several_devices(process)) return one;
+  if (process->thread_count < 2 || !process->streams->several_devices) return one;
   g_autofree Feeder *feeders = g_new0(Feeder, process->thread_count + 1);
   uint64_t longest_ns = 0;
   while (cursor_next(&cursor) && cursor.event.index < end_event) {

@@ -40,6 +40,12 @@ static void add_counts(json_t *counts, const GArray *list) {
   }
 }
 
+static void list_process(json_t *list, const ProcessName *process) {
+  json_array_append_new(
+      list, json_pack("{s:i, s:o, s:I}", "pid", process->pid, "command",
+                      json_text(process->command), "calls", (json_int_t)process->calls));
+}
+
 static void describe_processes(Report *report, const Job *job) {
   json_t *list = json_array(), *by_name = json_object();
   uint64_t calls = 0;
@@ -47,14 +53,16 @@ static void describe_processes(Report *report, const Job *job) {
     const Result *process = job_result(job, i);
     calls += process->calls;
     add_counts(by_name, process->calls_by_name);
-    json_array_append_new(
-        list, json_pack("{s:i, s:o, s:I}", "pid", process->pid, "command",
-                        json_text(process->command), "calls", (json_int_t)process->calls));
+    const GArray *retired = process->retired ? process->retired->processes : NULL;
+    if (!retired)
+      list_process(list, &(ProcessName){process->pid, process->command, process->calls});
+    for (guint j = 0; retired && j < retired->len; j++)
+      list_process(list, &g_array_index(retired, ProcessName, j));
   }
   json_object_set_new(report->summary, "calls", json_integer((json_int_t)calls));
   json_object_set_new(report->summary, "calls_by_name", by_name);
   json_object_set_new(report->summary, "processes", list);
-  guint count = job->results->len;
+  guint count = json_array_size(list);
   g_string_append_printf(report->footer,
                          "Watched %" G_GUINT64_FORMAT " driver calls in %u process%s.\n", calls,
                          count, count == 1 ? "" : "es");

@@ -33,6 +33,16 @@ SCENARIO(long_job) {
   }
 }
 
+SCENARIO(long_job_with_new_streams) {
+  REPEAT(step, strtol(getenv("LONG_RUN_STEPS"), NULL, 10)) {
+    CUstream own;
+    CHECK(cuStreamCreate(&own, step % 2));
+    launch_spin(own, 0);
+    CHECK(cuStreamSynchronize(own));
+    CHECK(cuStreamDestroy_v2(own));
+  }
+}
+
 // The child has a log of its own, which starts anew.
 SCENARIO(long_job_that_forks) {
   REPEAT(step, 300) make_step(false);

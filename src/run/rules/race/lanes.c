@@ -13,9 +13,9 @@ typedef struct {
   Clock legacy, blocking;  // the legacy stream's clock, and the join of the blocking streams'
 } Context;
 
-// NULLs until they are needed.
-typedef struct {
-  Lane *lane;
+typedef struct StreamPlace {
+  uint32_t stream;
+  Lane *lane;  // NULL until it is needed
   Context *context;
 } Place;
 
@@ -26,10 +26,10 @@ static void context_free(void *pointer) {
   g_free(context);
 }
 
-void lanes_init(Lanes *lanes, const GArray *streams) {
+void lanes_init(Lanes *lanes, const StreamTable *streams) {
   memset(lanes, 0, sizeof *lanes);
   lanes->streams = streams;
-  lanes->places = g_array_new(FALSE, TRUE, sizeof(Place));
+  lanes->places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   lanes->contexts = g_hash_table_new_full(NULL, NULL, NULL, context_free);
   lanes->host_version = 1;
 }
@@ -39,13 +39,16 @@ void lanes_clear(Lanes *lanes) {
   clock_clear(&lanes->host);
   clock_clear(&lanes->barrier);
   g_hash_table_unref(lanes->contexts);
-  g_array_unref(lanes->places);
+  g_hash_table_unref(lanes->places);
+  g_queue_clear(&lanes->destroyed);
 }
 
 static Place *place_of(Lanes *lanes, uint32_t stream) {
-  if (stream >= lanes->places->len) g_array_set_size(lanes->places, lanes->streams->len);
-  Place *place = &g_array_index(lanes->places, Place, stream);
-  if (place->context) return place;
+  Place **near = &lanes->near[stream % NEAR_PLACES];
+  if (*near && (*near)->stream == stream) return *near;
+  if ((*near = g_hash_table_lookup(lanes->places, GUINT_TO_POINTER(stream)))) return *near;
+  Place *place = *near = g_memdup2(&(Place){.stream = stream}, sizeof *place);
+  g_hash_table_insert(lanes->places, GUINT_TO_POINTER(stream), place);
   gpointer key = GSIZE_TO_POINTER(lanes_stream(lanes, stream)->context);
   place->context = g_hash_table_lookup(lanes->contexts, key);
   if (!place->context)
@@ -79,9 +82,16 @@ Lane *lanes_of(Lanes *lanes, uint32_t stream) {
   return lane;
 }
 
+// A host function may still end on a destroyed stream, so that is forgotten only much later.
 void lanes_destroy(Lanes *lanes, uint32_t stream) {
+  enum { REMEMBERED = 1 << 14 };
   Lane *lane = place_of(lanes, stream)->lane;
   if (lane) lane->destroyed = true;
+  g_queue_push_tail(&lanes->destroyed, GUINT_TO_POINTER(stream));
+  if (lanes->destroyed.length <= REMEMBERED) return;
+  void *oldest = g_queue_pop_head(&lanes->destroyed);
+  lanes->near[GPOINTER_TO_UINT(oldest) % NEAR_PLACES] = NULL;
+  g_hash_table_remove(lanes->places, oldest);
 }
 
 void lanes_join_all(const Lanes *lanes, Clock *clock) {

@@ -2,10 +2,10 @@
 // them.
 #pragma once
 
-#include "log/format.h"
+#include "log/stream_table.h"
 #include "run/rules/race/clock.h"
 
-enum { MAX_LANES = 512, RELIANCES = 16 };
+enum { MAX_LANES = 512, NEAR_PLACES = 64, RELIANCES = 16 };
 
 // A host wait that only some views count.
 typedef struct {
@@ -30,8 +30,10 @@ typedef struct {
 } Lane;
 
 typedef struct {
-  const GArray *streams;  // of LogStream, by id; it may grow
-  GArray *places;         // by stream id
+  const StreamTable *streams;             // it may grow
+  GHashTable *places;                     // by stream id
+  struct StreamPlace *near[NEAR_PLACES];  // the last that was used, by the id modulo their number
+  GQueue destroyed;                       // ids, the oldest first
   GHashTable *contexts;
   Lane at[MAX_LANES];
   uint32_t count, gated_count;
@@ -42,11 +44,11 @@ typedef struct {
   uint32_t gated_streams, held_streams;
 } Lanes;
 
-void lanes_init(Lanes *lanes, const GArray *streams);
+void lanes_init(Lanes *lanes, const StreamTable *streams);
 void lanes_clear(Lanes *lanes);
 
 static inline const LogStream *lanes_stream(const Lanes *lanes, uint32_t stream) {
-  return &g_array_index(lanes->streams, LogStream, stream);
+  return stream_table_at(lanes->streams, stream);
 }
 
 Lane *lanes_of(Lanes *lanes, uint32_t stream);

@@ -26,7 +26,7 @@ static Clock *clock_for(GHashTable *table, uint64_t key) {
   return clock;
 }
 
-Order *order_new(const GArray *streams) {
+Order *order_new(const StreamTable *streams) {
   Order *order = g_new0(Order, 1);
   lanes_init(&order->lanes, streams);
   order->snapshots = g_hash_table_new_full(NULL, NULL, NULL, snapshot_free);
@@ -51,7 +51,7 @@ static void clear_snapshot(G_GNUC_UNUSED void *handle, void *clock, G_GNUC_UNUSE
 // Only work that is still held back can be ordered, by what was not seen, with work yet to come.
 void order_restart(Order *order, bool missed_calls) {
   Lanes *lanes = &order->lanes;
-  const GArray *streams = lanes->streams;
+  const StreamTable *streams = lanes->streams;
   lanes_clear(lanes);
   lanes_init(lanes, streams);
   clock_clear(&order->signalled);

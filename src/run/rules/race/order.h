@@ -19,7 +19,7 @@ typedef struct {
 } Position;
 
 // `streams` holds LogStream, by id, and may grow.
-Order *order_new(const GArray *streams);
+Order *order_new(const StreamTable *streams);
 void order_free(Order *order);
 
 // For each call that ran: order_enter(), then any questions about it, then order_leave().
