@@ -36,6 +36,7 @@ typedef struct {
   Strengths strength;
   bool is_rare : 1;
   bool is_excluded : 1;  // a test, another back end, `gpu-cold`, or outside the entry's program
+  bool is_unlikely : 1;  // its own function gets here only with an option, or by one of many ways
   bool in_loop : 1;
   bool picks_items : 1;  // its innermost loop is over a collection, so some item takes a branch
   uint16_t starts;       // a bit for each Reach whose best path starts in this very region

@@ -108,7 +108,7 @@ Site site_of_function(const Heat *heat, uint32_t index) {
   return site;
 }
 
-static void enter_loop(Site *site, RegionKind kind, const Function *function) {
+static void enter_loop(Site *site, RegionKind kind, const Unit *unit, const Function *function) {
   bool is_cold = function->role >= FUNCTION_COLD || site->is_rare;
   uint8_t outside =
       strongest(site, BIT(OPEN) | BIT(SCRIPT) | BIT(INTERFACE) | BIT(LISTED) | BIT(LOOP));
@@ -119,7 +119,13 @@ static void enter_loop(Site *site, RegionKind kind, const Function *function) {
   start(site, REACH_INNER, site->strength.of[REACH_STEP]);
   // A server answers with a readback, but need not make one for each item.
   if (site->strength.of[REACH_REQUEST]) start(site, REACH_STEP, site->strength.of[REACH_REQUEST]);
-  if (kind <= REGION_STEP_LOOP && !site->is_rare && (!is_cold || function->trains)) {
+  // A program's options choose between its loops, such as training's and testing's. In a library,
+  // an unlikely loop is as unlikely as its branch.
+  bool is_program = function->trains || function->is_main || function->region == 0 ||
+                    unit->summary.outline.head.at->is_script;
+  if (kind == REGION_STEP_LOOP && site->is_unlikely && !is_program && !is_cold && !site->is_rare) {
+    start(site, REACH_STEP, FULL_STRENGTH - MOST_DOUBTS - 1);
+  } else if (kind <= REGION_STEP_LOOP && !site->is_rare && (!is_cold || function->trains)) {
     start_steps(site, kind == REGION_PROVED_LOOP);
   } else if (kind == REGION_REPEAT_LOOP && !is_cold && function->role != FUNCTION_SETUP) {
     start(site, outside ? REACH_STEP : REACH_LOOP, outside ? outside : FULL_STRENGTH);
@@ -150,18 +156,20 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
     site.picks_items = kind == REGION_ITEM_LOOP || kind == REGION_SIDE_LOOP;
     bool is_outer = signs.runs_steps && kind > REGION_STEP_LOOP;
     if (project->request->infer)
-      enter_loop(&site, is_outer ? REGION_EPOCH_LOOP : kind,
+      enter_loop(&site, is_outer ? REGION_EPOCH_LOOP : kind, unit,
                  &unit->summary.outline.functions.at[region->function]);
   } else if (kind == REGION_RARE) {
     site.is_rare = true;
     turn(&site, HOT | BIT(OPTION), REACH_PERIODIC);
     turn(&site, WARM, REACH_SETUP);
   } else if (signs.is_skipped) {
+    site.is_unlikely = true;
     turn(&site, HOT, REACH_OPTION);
     turn(&site, WARM & ~BIT(OPTION) & ~BIT(SCRIPT), REACH_SETUP);
   } else if (signs.is_optional || kind == REGION_CHOICE) {
     site.strength.of[REACH_PROVED] = 0;
     site.picks_items = false;
+    site.is_unlikely = true;
     doubt(&site);
     doubt(&site);
   } else if (kind == REGION_AFTER_LOOP) {
@@ -194,6 +202,10 @@ Site site_of_stall(const Heat *heat, const Unit *unit, const Stall *stall) {
   if (stall->place_doubts && !is_root && strength[REACH_STEP]) {
     strength[REACH_PROVED] = 0;
     strength[REACH_STEP] = MAX(strength[REACH_STEP] - stall->place_doubts, 1);
+  }
+  // JAX's operators are written to be traced, so what one of them reads is a plain number.
+  if (stall->library == LIBRARY_JAX) {
+    strength[REACH_INTERFACE] = MIN(strength[REACH_INTERFACE], FULL_STRENGTH - MOST_DOUBTS - 2);
   }
   if (stall->certainty != CERTAINTY_KNOWN) return site;
   if (is_root || unit_language(unit) != LANGUAGE_PYTHON)

@@ -3,7 +3,7 @@
 
 #include "check/outline/builder.h"
 
-enum { FURTHEST_LOOK = 2000, FIRST_STEPS = 10, SHORTEST_RARE_PERIOD = 5 };
+enum { FURTHEST_LOOK = 2000, FIRST_STEPS = 10, SHORTEST_RARE_PERIOD = 10 };
 
 // The facts that run on one side of a condition.
 typedef struct {

@@ -42,6 +42,19 @@ static uint16_t parameter_constant(Evaluator *ev, Fact *parameter, const Functio
   return constant;
 }
 
+// Its type is no array's, and the function reads a field of it that no array has.
+static bool is_record(Evaluator *ev, Fact *parameter) {
+  Fact *type = fact_child(parameter, ROLE_TYPE), *name = fact_first_name(parameter);
+  if (!type || !name || !is_python(ev) || !value_is(type_value(ev->program, type), KIND_UNKNOWN))
+    return false;
+  FOR_EACH_IN_TREE(fact, ev->function_fact) {
+    if (fact->kind != FACT_ATTRIBUTE || fact->size != 2 || fact[1].name != name->name) continue;
+    bool is_called = fact[-1].kind == FACT_CALL;
+    if (!is_called && !program_name(ev->program, fact)->attributes) return true;
+  }
+  return false;
+}
+
 static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *function,
                              Value passed) {
   Fact *type = fact_child(parameter, ROLE_TYPE);
@@ -74,10 +87,9 @@ static Value parameter_value(Evaluator *ev, Fact *parameter, const Function *fun
                                       usual > CONSTANT_FALSE || is_given;
   // Callers that we do not see get the benefit of the doubt, but not for what a record holds.
   bool is_unseen = is_step || (passed.kind == KIND_NOTHING && passed.nesting == 0);
-  bool is_record =
-      type && value_is_open(value) && value_is(type_value(ev->program, type), KIND_UNKNOWN);
-  value.grounded = !is_record && value.kind != KIND_UNKNOWN &&
-                   (passed.grounded || (is_unseen && usual != CONSTANT_NONE));
+  value.grounded = value.kind != KIND_UNKNOWN &&
+                   (passed.grounded || (is_unseen && usual != CONSTANT_NONE)) &&
+                   !is_record(ev, parameter);
   value.marks &= ~(MARKED(OMITTED) | MARKED(VARIES) | MARKED(OWN) | MARKED(SPREAD));
   const ApiRow *row = type ? api_row(ev->program->api, type->tag) : NULL;
   if (row && row_has(row, TRAIT_OWN_STREAM)) {

@@ -90,6 +90,9 @@ static Unlikely judge_equal(Evaluator *ev, Fact *left, Fact *right) {
       (parameter_named(ev, right) || !variable_read(ev, right).nesting))
     return program_name(ev->program, left)->classes & NAMED(TENSOR) ? NEITHER : IF_TRUE;
   if (left->kind == FACT_INDEX && !is_member_of_enum(ev, right)) return NEITHER;
+  // A size or a count is seldom the one number that is tested for.
+  if (right->kind == FACT_NUMBER && !fact_named(ev->facts, right, "0") && !is_in_step_loop(ev))
+    return IF_TRUE;
   if (names_mode(ev, right) || is_member_of_enum(ev, left)) return EITHER;
   return NEITHER;
 }
@@ -149,11 +152,16 @@ static Unlikely judge(Evaluator *ev, Fact *condition) {
   return is_setting(ev, condition) ? IF_TRUE : NEITHER;
 }
 
-// Rust's `if let Some(image) = image`, for a parameter or a field of one.
+// Rust's `let Some(image) = image` and `image.is_some()`, for a parameter or a field of one.
 static bool takes_optional_input(Evaluator *ev, Fact *condition) {
-  if (!fact_is(condition, FACT_DECLARE) || !fact_text_starts(ev->facts, condition, "let Some("))
-    return false;
-  Fact *source = fact_first_name(fact_child(condition, ROLE_VALUE));
+  Fact *tested = NULL;
+  if (fact_is(condition, FACT_DECLARE) && fact_text_starts(ev->facts, condition, "let Some(")) {
+    tested = fact_child(condition, ROLE_VALUE);
+  } else if (fact_is(condition, FACT_CALL) &&
+             fact_named(ev->facts, fact_first(condition), "is_some")) {
+    tested = condition;
+  }
+  Fact *source = tested ? fact_first_name(tested) : NULL;
   return source && !fact_is_self(ev->facts, source) && parameter_named(ev, source);
 }
 
