@@ -119,3 +119,12 @@ KERNEL(awaits_through_a_call) {
 KERNEL(sets_a_flag) {
   *(volatile int *)a = n;
 }
+
+// These two are for tests/run/test_race_flags.py, whose driver counts a name's pointers.
+__global__ void sets_plainly(float *, int *flag) {
+  *flag = 1;
+}
+
+__global__ void fills_plainly(float *, int *results) {
+  results[INDEX] = 1;
+}

@@ -132,6 +132,19 @@ def test_other_ways_through_memory(run, calls):
 
 
 @pytest.mark.parametrize(
+    ("kernel", "severity"),
+    [("_Z12sets_plainlyPfPi", "warning"), ("_Z13fills_plainlyPfPi", "error")],
+)
+def test_a_plain_store_can_tell_the_host(run, build, kernel, severity):
+    code = build / "tests/races/turing.cubin"
+    if not code.exists():
+        pytest.skip("nvcc is missing, so there is no machine code to read")
+    calls = f"""cuda.cuModuleLoadData(byref(module), open("{code}", "rb").read())
+first(); launch(b"{kernel}", one, flag=flag); second()"""
+    assert severities(run(PINNED + calls)) == [severity]
+
+
+@pytest.mark.parametrize(
     ("calls", "severity"),
     [
         ("first(); gather(one); gather(two); second()", "warning"),

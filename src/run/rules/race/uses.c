@@ -114,12 +114,18 @@ static void note_host_memory(Races *races, const Allocation *memory, uint32_t ke
   staging_result(races->staging, &use);
 }
 
+// Every thread that stores through the pointer stores to the same few bytes.
+static bool sets_flag(const Footprint *footprint, uint64_t pointer) {
+  Touch use;
+  return footprint_use_within(footprint, pointer, 1, &use) && use.kind >= TOUCH_ATOMIC && use.end;
+}
+
 // The kernel is given memory that the host can watch. A store there can tell of the work before the
 // kernel, and after a fence of its own work too.
-static void note_signals(Races *races, const Footprint *footprint) {
+static void note_signals(Races *races, const Footprint *footprint, uint64_t pointer) {
   unsigned uses = footprint_flag_uses(footprint);
   races->may_signal |= (uses & FLAG_FOR_HOST) != 0;
-  if (!(uses & FLAG_STORED_FOR_HOST) &&
+  if (!(uses & FLAG_STORED_FOR_HOST) && !sets_flag(footprint, pointer) &&
       kernels_code(races->kernels, footprint_arguments(footprint).kernel))
     return;
   if (races->event->op == OP_GRAPH_LAUNCH)
@@ -139,8 +145,8 @@ static void check_pointers(Races *races, Footprint *footprint) {
     if (!memory || word->value - memory->start >= memory->bytes) {
       memory = allocations_at(races->allocations, word->value);
       note_host_memory(races, memory, kernel);
-      if (memory && memory->kind != MEMORY_DEVICE) note_signals(races, footprint);
     }
+    if (memory && memory->kind != MEMORY_DEVICE) note_signals(races, footprint, word->value);
     unsigned count = 0;
     const Extent *extents = memory && memory->freed ? footprint_extents(footprint, &count) : NULL;
     for (unsigned i = 0; i < count; i++) {
