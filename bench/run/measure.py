@@ -1,6 +1,6 @@
 """Measures `gpuguard run` on a GPU, beside the bare program.
 
-Usage: measure.py BUILD step|two_streams|generate|launches|calls|long...
+Usage: measure.py BUILD step|two_streams|prefetching|overlapping|generate|launches|calls|long...
 
 Build the programs first: ninja -C BUILD run_benchmarks
 """
@@ -137,6 +137,9 @@ def calls() -> None:
 MEASURES: dict[str, Callable[[], None]] = {
     "step": step,
     "two_streams": lambda: step("two_streams"),
+    # Fewer copies, so that all fit on the card.
+    "prefetching": lambda: step("prefetching", copies=4),
+    "overlapping": lambda: step("overlapping", copies=4),
     "generate": lambda: step("generate"),
     "launches": launches,
     "calls": calls,

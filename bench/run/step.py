@@ -1,9 +1,12 @@
-"""A launch-bound step. For each line of input, times some steps and prints µs per step.
+"""A step to time. For each line of input, times some steps and prints µs per step.
 
-Usage: step.py train|two_streams|generate plain|profiler
+Usage: step.py train|two_streams|generate|prefetching|overlapping plain|profiler
+
+The first three are all launches. The last two are real models with a second stream.
 """
 
 import contextlib
+import itertools
 import sys
 import time
 from collections.abc import Callable
@@ -59,7 +62,81 @@ def generate() -> tuple[Callable[[], object], int]:
     return lambda: model.generate(prompt, max_new_tokens=16, min_new_tokens=16, pad_token_id=0), 1
 
 
-step, steps = {"train": train, "two_streams": two_streams, "generate": generate}[WORK]()
+def prefetching() -> tuple[Callable[[], object], int]:
+    """ResNet-50 in bf16, while a second stream uploads and normalises the loader's next batch."""
+    import torchvision
+
+    model = torchvision.models.resnet50().cuda()
+    optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
+    images = torch.randint(0, 256, (32, 3, 224, 224), dtype=torch.uint8).pin_memory()
+    loader = itertools.repeat((images, torch.randint(0, 1000, (32,)).pin_memory()))
+    main, side = torch.cuda.current_stream(), torch.cuda.Stream()
+
+    def fetch() -> list[torch.Tensor]:
+        with torch.cuda.stream(side):
+            pixels, labels = (part.cuda(non_blocking=True) for part in next(loader))
+            return [pixels.float().sub_(127).div_(64), labels]
+
+    ahead = [fetch()]
+
+    def step() -> None:
+        main.wait_stream(side)
+        pixels, labels = ahead.pop()
+        pixels.record_stream(main)
+        labels.record_stream(main)
+        ahead.append(fetch())
+        optimizer.zero_grad()
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = torch.nn.functional.cross_entropy(model(pixels), labels)
+        loss.backward()
+        optimizer.step()
+
+    return step, 5
+
+
+def overlapping() -> tuple[Callable[[], object], int]:
+    """A Transformer whose gradients are reduced on a second stream during backward, as in DDP.
+
+    Ranks that share a card can't be timed, so a stored buffer stands in for the peer's gradients.
+    """
+    layer = torch.nn.TransformerEncoderLayer(768, 12, 3072, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 6, enable_nested_tensor=False).cuda()
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-5)
+    tokens = torch.randn(16, 256, 768, device="cuda")
+    main, side = torch.cuda.current_stream(), torch.cuda.Stream()
+
+    def reduce_when_ready(parameters: list[torch.nn.Parameter]) -> torch.Tensor:
+        bucket = torch.zeros(sum(one.numel() for one in parameters), device="cuda")
+        peer, ready = torch.zeros_like(bucket), itertools.count(1)
+
+        def note_gradient(_: torch.Tensor) -> None:
+            if next(ready) % len(parameters) == 0:
+                side.wait_stream(main)
+                with torch.cuda.stream(side):
+                    bucket.add_(peer).div_(2)
+
+        parts = bucket.split([one.numel() for one in parameters])
+        for parameter, part in zip(parameters, parts, strict=True):
+            parameter.grad = part.view_as(parameter)
+            parameter.register_post_accumulate_grad_hook(note_gradient)
+        return bucket
+
+    buckets = [reduce_when_ready(list(block.parameters())) for block in model.layers]
+
+    def step() -> None:
+        for bucket in buckets:
+            bucket.zero_()
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = model(tokens).square().mean()
+        loss.backward()
+        main.wait_stream(side)
+        optimizer.step()
+
+    return step, 5
+
+
+WORKS = train, two_streams, generate, prefetching, overlapping
+step, steps = {work.__name__: work for work in WORKS}[WORK]()
 if MODE == "profiler":
     steps = min(steps, 3)
 
