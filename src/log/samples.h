@@ -31,7 +31,8 @@ typedef struct {
   uint8_t wants_core : 1;  // it was ready to run, and had mostly been kept from it
 } LogSample;
 
-// Sampled stacks seldom repeat whole, so they are kept as a tree of frames.
+// Sampled stacks seldom repeat whole, so they are kept as a tree of frames. Native ones under a
+// Python frame are those in which it sleeps.
 typedef struct {
   uint32_t caller;  // an earlier node, or 0
   uint32_t is_python;

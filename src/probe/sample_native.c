@@ -2,8 +2,10 @@
 // where its callers keep their return addresses. From the outside in, the first of those that has
 // changed tells which call that function has made since. A sleeping thread's stack pointer is
 // known, so there the calls are followed further in.
+#include <sys/syscall.h>
 #include <unwind.h>
 
+#include "probe/frame_rules.h"
 #include "probe/python_memory.h"
 #include "probe/sampler.h"
 
@@ -73,5 +75,24 @@ uint32_t sample_native(const LastCall *last, uintptr_t stack_pointer) {
   native_frames_since(last, stack_pointer, &stack);
   uint32_t node = 0;
   for (unsigned i = stack.count; i-- > 0;) node = add_frame(node, stack.addresses[i]);
+  return node;
+}
+
+// Finding a frame's rule may take the loader's lock, which a child must not be born with.
+static bool may_be_unwound(const SystemCall *call) {
+  enum { CLONE3 = 435 };
+  return call->number >= 0 && call->number != SYS_clone && call->number != CLONE3 &&
+         call->number != SYS_fork && call->number != SYS_vfork;
+}
+
+// The frames count only if the thread is still in the same sleep afterwards.
+uint32_t sample_native_below(uint32_t node, pid_t tid, const SystemCall *call) {
+  if (!may_be_unwound(call)) return node;
+  NativeStack stack;
+  SystemCall after;
+  frames_of_sleeper(call->address, call->stack_pointer, interpreter.eval_function, &stack);
+  thread_state_read(tid, &after);
+  if (after.address != call->address || after.stack_pointer != call->stack_pointer) return node;
+  for (unsigned i = stack.count; i-- > 0;) node = add_frame(node, stack.addresses[i]) ?: node;
   return node;
 }

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "probe/frame_rules.h"
 #include "probe/python_memory.h"
 #include "probe/threads.h"
 
@@ -56,6 +57,8 @@ static void look_at(Watched *one) {
   LogSample sample = {now, 0, thread->id, .state = thread_state_read(one->tid, &call)};
   if (one->python_state) {
     sample_python(one->python_state, &one->python_root, &sample);
+    if (sample.node && (sample.state == THREAD_BLOCKED || sample.state == THREAD_LOCKED))
+      sample.node = sample_native_below(sample.node, one->tid, &call);
   } else {
     sample.node = sample_native(&thread->last_call, call.stack_pointer);
   }
@@ -129,5 +132,6 @@ void sampler_forked(void) {
   memset(watched, 0, sizeof watched);
   started = false;
   nodes = (Map){0};
+  frame_rules_forked();
   census_forked();
 }

@@ -6,6 +6,7 @@
 #include "log/samples.h"
 #include "probe/probe.h"
 #include "probe/python_memory.h"
+#include "probe/threads.h"
 
 enum { MAX_WATCHED = 32 };
 
@@ -28,7 +29,9 @@ bool python_gil_is_at(uintptr_t address);
 
 // sample_native.c. The stack pointer is 0 for a thread that is running.
 uint32_t sample_native(const LastCall *last, uintptr_t stack_pointer);
-// The same as return addresses, for any thread to ask.
+// The node of the native frames in which a Python thread sleeps, under that of its Python frames.
+uint32_t sample_native_below(uint32_t node, pid_t tid, const SystemCall *call);
+// As sample_native(), but return addresses, for any thread to ask.
 void native_frames_since(const LastCall *last, uintptr_t stack_pointer, NativeStack *out);
 
 // census.c. `watched` has MAX_WATCHED slots.

@@ -53,6 +53,7 @@ ThreadState thread_state_read(pid_t tid, SystemCall *call) {
   call->number = strtol(at, &at, 10);
   for (size_t i = 0; i < 6 && call->number >= 0; i++) call->arguments[i] = strtoull(at, &at, 16);
   call->stack_pointer = strtoull(at, &at, 16);
+  call->address = strtoull(at, &at, 16);
   if (call->number != SYS_futex) return THREAD_BLOCKED;
   return python_gil_is_at(call->arguments[0]) ? THREAD_WANTS_GIL : THREAD_LOCKED;
 }

@@ -9,7 +9,7 @@
 typedef struct {
   long number;  // -1 in a page fault, or if it runs
   uintptr_t arguments[6];
-  uintptr_t stack_pointer;
+  uintptr_t stack_pointer, address;
 } SystemCall;
 
 typedef struct {

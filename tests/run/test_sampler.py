@@ -101,3 +101,67 @@ def test_a_refusal_is_named_and_its_time_is_unexplained(watch, tmp_path):
     summary = watch("sh", "-c", f"{loader} {sys.executable} {CLIENTS}/idle.py sleeps").summary
     assert len(summary["limitations"]) == 2
     assert summary["unexplained_idle_us"] > 0.5 * summary["gpu_idle_us"]
+
+
+START = """import ctypes, dataclasses, time
+cuda, device = ctypes.PyDLL("libcuda.so.1"), ctypes.c_void_p()
+cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+"""
+CAMERA = """#include <time.h>
+__attribute__((noinline)) long await_frame(void) {
+  long call = 35;  // nanosleep, without the C library's frames
+  __asm__ volatile("syscall" : "+a"(call) : "D"(&(struct timespec){0, 50000000}), "S"(0)
+                   : "rcx", "r11", "rbp", "memory");
+  return call;
+}
+__attribute__((noinline)) int with_scratch(int size) {
+  volatile char scratch[size];
+  return scratch[0] = await_frame();
+}
+int grab(int size) { return with_scratch(size) + 1; }
+"""
+
+
+def longest_wait(watch, python, tmp_path, start, call):
+    loop = f"for _ in range(8):\n    {call}\n    cuda.cuMemsetD8Async(device, 0, 8, None)\n"
+    (tmp_path / "loop.py").write_text(START + start + loop)
+    found = watch(python, "loop.py", options=["--keep-log", "kept"]).report["findings"]
+    return max((f for f in found if f["rule"] == "input-wait"), key=lambda f: f["idle_us"])
+
+
+def test_a_sleeping_python_thread_has_its_native_frames(watch, python, tmp_path):
+    """The size of `with_scratch`'s frame is in a register, which the frame inside it has saved."""
+    (tmp_path / "camera.c").write_text(CAMERA)
+    flags = ["-O1", "-g", "-fomit-frame-pointer", "-shared", "-fPIC"]
+    subprocess.run(["cc", *flags, "-o", "camera.so", "camera.c"], cwd=tmp_path, check=True)
+    start = 'grab = ctypes.CDLL("./camera.so").grab\n'
+    wait = longest_wait(watch, python, tmp_path, start, "grab(99)")
+    assert (wait["path"], wait["line"]) == ("loop.py", 6)
+    assert [(step["path"], step["line"], step["note"]) for step in wait["trace"][-3:]] == [
+        ("camera.c", 12, "grab"),
+        ("camera.c", 10, "with_scratch"),
+        ("camera.c", 4, "await_frame"),
+    ]
+
+
+CLASSES = """@dataclasses.dataclass
+class Batch:
+    def __post_init__(self):
+        def wait():
+            time.sleep(0.05)
+        wait()
+class Loader(
+    object,
+):
+    class Inner: pass
+    def __init__(
+        self,
+    ):
+        Batch()
+"""
+
+
+def test_a_constructor_is_shown_with_its_class(watch, gpuguard, tmp_path):
+    longest_wait(watch, sys.executable, tmp_path, CLASSES, "Loader()")
+    text = gpuguard("run", "--from-log", "kept").stderr
+    assert "loop.py:17: Loader.__init__\n    via: loop.py:9: Batch.__post_init__\n   hint" in text

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/files.h"
+#include "run/symbols/frame_names.h"
 
 // A difference under this share of the steady state is beyond the method.
 static const double negligible = 0.02;
@@ -30,7 +31,7 @@ static char *stall_phrase(const Finding *finding) {
   for (size_t i = 0; i < G_N_ELEMENTS(STALL_PHRASES); i++)
     if (strcmp(STALL_PHRASES[i].rule, finding->rule) == 0) phrase = STALL_PHRASES[i].phrase;
   const char *inner = json_string_value(json_object_get(finding->extra, "library_line"));
-  g_autofree char *subject = inner ? g_path_get_basename(inner) : call_text(finding);
+  g_autofree char *subject = inner ? g_strdup(file_label(inner)) : call_text(finding);
   if (!subject) return g_strdup(phrase);
   return g_strdup_printf(inner ? "%s %s" : "`%s` %s", subject, phrase);
 }

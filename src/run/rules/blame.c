@@ -4,6 +4,7 @@
 
 #include "report/writers.h"
 #include "run/rules/advice.h"
+#include "run/symbols/frame_names.h"
 #include "run/symbols/known_code.h"
 
 static const struct {
@@ -104,6 +105,9 @@ static Way *way_for(Blames *blames, Activity activity) {
                                            : inner && !launches ? inner
                                                                 : &(Frame){0});
   Way *way = g_hash_table_lookup(blames->ways, key);
+  if (way && at && at->python_node && way->example.node &&
+      !sample_whereabouts(blames->samples, way->example.node)->python_node)
+    way->example = activity;
   if (way) return way;
   way = g_memdup2(&(Way){blame, activity, 0}, sizeof *way);
   g_ptr_array_add(blame->ways, way);
@@ -175,7 +179,7 @@ static Finding *finding_for(const Blames *blames, Blame *blame, double steps) {
   GString *message = g_string_new("");
   const char *inner = json_string_value(json_object_get(finding->extra, "library_line"));
   if (inner && example.kind != IDLE_LAUNCHES && 2 * main->weight > total) {
-    g_autofree char *file = g_path_get_basename(inner);
+    const char *file = file_label(inner);
     g_string_printf(message, "in %s, ", file);
     g_autofree char *plain = example.kind == IDLE_WORK ? blame->phrase : NULL;
     if (plain) blame->phrase = g_strdup_printf("%s, in %s", plain, file);

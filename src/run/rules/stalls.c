@@ -5,6 +5,7 @@
 
 #include "run/rules/advice.h"
 #include "run/rules/analysis.h"
+#include "run/symbols/frame_names.h"
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
 #include "run/timeline/repetition.h"
@@ -170,7 +171,7 @@ static Stall *stall_new(Analysis *analysis, const Tally *tally) {
   Finding *finding =
       finding_at(tally->process, tally->first.site, CAUSES[cause].rule, tally->severity);
   const Frame *inner = site_library_line(tally->process, tally->first.site);
-  g_autofree char *file = inner ? g_path_get_basename(inner->path) : NULL;
+  const char *file = inner ? file_label(inner->path) : NULL;
   finding->message = inner
                          ? g_strdup_printf("in %s:%d, %s", file, inner->line, CAUSES[cause].message)
                          : g_strdup(CAUSES[cause].message);

@@ -5,6 +5,7 @@
 
 #include "report/escape.h"
 #include "report/files.h"
+#include "run/symbols/frame_names.h"
 #include "run/symbols/known_code.h"
 #include "run/symbols/symbols.h"
 
@@ -49,6 +50,8 @@ static void append_python(GArray *frames, const Process *process, const LogPytho
       .python = true,
   };
   frame.owner = owner_of(path_traits(frame.path));
+  // Such as a dataclass's __init__, which has neither a file nor a class to show.
+  frame.minor = *frame.path == '<' && g_str_has_prefix(frame.function, "__");
   g_array_append_val(frames, frame);
 }
 
@@ -57,6 +60,13 @@ int frame_rank(const Frame *frame) {
   if (frame->owner == OWNER_USER) return frame->line ? 5 : 4;
   if (frame->owner == OWNER_LIBRARY) return frame->line ? 3 : 2;
   return frame->python;
+}
+
+static void choose_place(Stack *stack, unsigned first) {
+  stack->place = first;
+  for (unsigned i = first; i < stack->count; i++) {
+    if (frame_rank(&stack->frames[i]) > frame_rank(&stack->frames[stack->place])) stack->place = i;
+  }
 }
 
 // With `place_only`, leaves out the symbols that can't change the place.
@@ -84,15 +94,23 @@ static Stack *stack_build(const Process *process, const LogNativeFrame *native,
   Stack *stack = g_malloc0(sizeof *stack + frames->len * sizeof(Frame));
   stack->count = frames->len;
   memcpy(stack->frames, frames->data, frames->len * sizeof(Frame));
-  for (unsigned i = 0; i < stack->count; i++) {
-    if (frame_rank(&stack->frames[i]) > frame_rank(&stack->frames[stack->place])) stack->place = i;
-  }
+  choose_place(stack, 0);
   return stack;
 }
 
 Stack *stack_new(const Process *process, const LogNativeFrame *native, unsigned native_count,
                  const LogPythonFrame *python, unsigned python_count) {
   return stack_build(process, native, native_count, python, python_count, true);
+}
+
+Stack *stack_of_sample(const Process *process, const LogNativeFrame *native, unsigned native_count,
+                       const LogPythonFrame *python, unsigned python_count) {
+  Stack *stack = stack_build(process, native, native_count, python, python_count, !python_count);
+  if (!python_count) return stack;
+  choose_place(stack, stack->count - python_count);
+  for (Frame *frame = stack->frames; !frame->python; frame++)
+    frame->minor = frame->owner == OWNER_RUNTIME;
+  return stack;
 }
 
 static Stack *stack_of_site(const Process *process, const Site *site, bool place_only) {
@@ -209,7 +227,8 @@ static int character_column(const Frame *frame, int line, int column) {
 
 static void add_trace_step(Finding *finding, const Frame *frame, bool detail) {
   enum { LONGEST_NAME = 200 };
-  g_autoptr(GString) note = g_string_new(frame->function);
+  g_autofree char *function = function_label(frame);
+  g_autoptr(GString) note = g_string_new(function);
   if (note->len > LONGEST_NAME) g_string_append(g_string_truncate(note, LONGEST_NAME), "...");
   if (!frame->line) g_string_append_printf(note, "%s+0x%x", note->len ? " " : "", frame->offset);
   finding_add_trace(finding, frame->path, frame->line, note->str);
@@ -230,14 +249,16 @@ static void add_trace(Finding *finding, const Stack *stack) {
   enum { SHOWN = 2 };
   unsigned callers = 0, callees = 0;
   for (unsigned i = 0; i < stack->count; i++) {
-    if (i > stack->place) callers += belongs_in_trace(stack, i);
-    if (i < stack->place) callees += belongs_in_trace(stack, i) && stack->frames[i].line;
+    if (!belongs_in_trace(stack, i) || stack->frames[i].minor) continue;
+    if (i > stack->place) callers++;
+    if (i < stack->place) callees += stack->frames[i].line != 0;
   }
   const Frame *cause = library_line(stack);
   for (unsigned i = stack->count; i-- > 0;) {
     const Frame *frame = &stack->frames[i];
     if (i == stack->place || !belongs_in_trace(stack, i)) continue;
-    bool detail = i > stack->place ? callers-- > SHOWN : !frame->line || callees-- > SHOWN;
+    bool detail =
+        frame->minor || (i > stack->place ? callers-- > SHOWN : !frame->line || callees-- > SHOWN);
     add_trace_step(finding, frame, detail && frame != cause);
   }
 }

@@ -20,6 +20,7 @@ typedef struct {
   Owner owner;
   bool python;
   bool launch_stub;  // made by nvcc for a kernel
+  bool minor;        // a trace has it only as a detail
 } Frame;
 
 // One block of memory.
@@ -39,6 +40,9 @@ const Frame *site_place(const Process *process, uint32_t site);
 // The outline of any frames. The caller frees it.
 Stack *stack_new(const Process *process, const LogNativeFrame *native, unsigned native_count,
                  const LogPythonFrame *python, unsigned python_count);
+// The same with names for the native frames under Python's, which are never the place.
+Stack *stack_of_sample(const Process *process, const LogNativeFrame *native, unsigned native_count,
+                       const LogPythonFrame *python, unsigned python_count);
 // A stack's place is its innermost frame of the highest rank.
 int frame_rank(const Frame *frame);
 bool frame_is_library_line(const Frame *frame);

@@ -331,7 +331,9 @@ static void add_own_samples(const Server *server, GArray *samples) {
     LogSample sample = *(const LogSample *)server->process->samples->pdata[i];
     // A census comes just after the samples of its round.
     index = advance(server, index, sample.time_ns + SAMPLE_PERIOD_NS / 2);
-    const LogCensusEntry *coroutine = awaiting_coroutine(server, index, sample.node);
+    uint32_t python =
+        sample.node ? sample_whereabouts(server->samples, sample.node)->python_node : 0;
+    const LogCensusEntry *coroutine = awaiting_coroutine(server, index, python ?: sample.node);
     if (coroutine) {
       sample.node = coroutine->node;
       sample.state = THREAD_SUSPENDED;

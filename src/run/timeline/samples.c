@@ -81,6 +81,12 @@ static const LogSampleNode *node_at(const Samples *samples, uint32_t id) {
 static Whereabouts *descend(const Samples *samples, const Whereabouts *above, uint32_t id) {
   const LogSampleNode *node = node_at(samples, id);
   bool python = node->is_python;
+  // Only a sleeping Python thread has native frames, so they must not move its time elsewhere.
+  if (!python && above && above->place.python) {
+    Whereabouts *same = g_memdup2(above, sizeof *above);
+    same->python_node = above->python_node ?: node->caller;
+    return same;
+  }
   g_autofree Stack *stack =
       stack_new(samples->process, &node->native, !python, &node->python, python);
   const Frame *frame = &stack->frames[stack->place];
@@ -121,8 +127,8 @@ Stack *sample_stack(const Samples *samples, uint32_t node) {
     else
       g_array_append_val(native, at->native);
   }
-  return stack_new(samples->process, (const void *)native->data, native->len,
-                   (const void *)python->data, python->len);
+  return stack_of_sample(samples->process, (const void *)native->data, native->len,
+                         (const void *)python->data, python->len);
 }
 
 double samples_time_in(Samples *samples, unsigned traits, uint64_t from_ns, uint64_t to_ns) {

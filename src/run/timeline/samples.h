@@ -29,6 +29,7 @@ typedef struct {
   bool may_await;               // that is a line of the user's which can wait for another thread
   Frame place;                  // as a Stack's
   Frame library_line;           // the innermost line of an installed package below that, if any
+  uint32_t python_node;         // the innermost, if there are native frames under it; else 0
 } Whereabouts;
 
 // For a node other than 0.

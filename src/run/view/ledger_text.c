@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "report/writers.h"
+#include "run/symbols/frame_names.h"
 #include "run/view/view.h"
 
 enum { NAMED_IN_GROUP = 4, LONGEST_KERNEL_NAME = 70 };
@@ -147,7 +148,7 @@ static void append_group(GString *out, const Ledger *ledger) {
     const LedgerRow *row = members->pdata[i];
     const char *inner =
         json_string_value(json_object_get(row->stall->finding->extra, "library_line"));
-    g_autofree char *file = inner ? g_path_get_basename(inner) : NULL;
+    const char *file = inner ? file_label(inner) : NULL;
     g_string_append_printf(out, "%s%s", i ? ", " : "", row->place);
     if (file) g_string_append_printf(out, " (in %s)", file);
   }

@@ -1,4 +1,5 @@
 #include "run/view/race_picture.h"
+#include "run/symbols/frame_names.h"
 
 #include <string.h>
 
@@ -46,7 +47,7 @@ static void add_box(GString *html, int x, int top, const Side *side) {
                          "fill=\"#fdf3f3\" stroke=\"" RED "\"/><g fill=\"#222\">",
                          x, top, BOX_WIDTH, BOX_HEIGHT);
   g_autofree char *title = g_strdup_printf("%s: %s", side->verb, side->operation);
-  g_autofree char *file = g_path_get_basename(side->path);
+  const char *file = file_label(side->path);
   g_autofree char *place = side->line ? g_strdup_printf("%s:%d", file, side->line) : g_strdup(file);
   add_text(html, x + 10, top + 18, "font-weight=\"bold\"", title);
   add_text(html, x + 10, top + 36, "", place);

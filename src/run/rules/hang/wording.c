@@ -6,6 +6,7 @@
 #include "report/files.h"
 #include "report/writers.h"
 #include "run/rules/hang/still.h"
+#include "run/symbols/frame_names.h"
 
 enum { MAX_GROUPS = 8, MAX_RANGES = 12, SHOWN_FRAMES = 12 };
 
@@ -255,8 +256,9 @@ static void append_stack(GString *out, const Stack *stack) {
     const Frame *frame = &stack->frames[i];
     if (i >= SHOWN_FRAMES && frame->owner != OWNER_USER) continue;
     g_autofree char *place = frame_describe(frame);
-    g_string_append_printf(out, "    %s%s%s\n", place, frame->function ? ": " : "",
-                           frame->function ? frame->function : "");
+    g_autofree char *function = function_label(frame);
+    g_string_append_printf(out, "    %s%s%s\n", place, function ? ": " : "",
+                           function ? function : "");
   }
 }
 

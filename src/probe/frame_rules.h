@@ -1,0 +1,10 @@
+// Unwinds a thread that sleeps, from the two registers that the kernel shows of it.
+#pragma once
+
+#include "probe/stacks.h"
+
+// Its frames from the innermost, up to but not including the function `last`. They end early at one
+// whose size depends on another register. Only for the sampler's thread.
+void frames_of_sleeper(uintptr_t address, uintptr_t stack_pointer, const void *last,
+                       NativeStack *out);
+void frame_rules_forked(void);
