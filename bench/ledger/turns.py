@@ -4,6 +4,7 @@ Under measure.py, the programs load and warm up together, then take turns on the
 asked for CUPTI's busy time runs its steps a second time, traced.
 """
 
+import atexit
 import contextlib
 import ctypes
 import json
@@ -55,4 +56,5 @@ class Turn:
             self.cupti.busy_seconds.restype = ctypes.c_double
             self.result["busy_us"] = self.cupti.busy_seconds() / self.timed * 1e6
         if self.done == self.steps:
-            print("result", json.dumps(self.result), flush=True)
+            # measure.py stops the program at this line, which must not fall in its last step.
+            atexit.register(print, "result", json.dumps(self.result), flush=True)

@@ -18,7 +18,7 @@ OPS |= {
     "cuCtxSynchronize": 16,
     "wake": 30,
 }
-CALL, STRING, SITE, STREAM = 1, 2, 4, 5
+CALL, STRING, MODULE, SITE, STREAM = 1, 2, 3, 4, 5
 KERNEL, ARGUMENTS, DURATION, OVERHEAD, SAMPLE, NODE, FINISH = 32, 33, 34, 35, 42, 43, 44
 PAGEABLE, DEVICE = 1, 3
 LAUNCH_US, LATENCY_US, WAKE_US, EVENTS_US = 4, 2, 3, 3.5
@@ -86,11 +86,15 @@ class Program:
             names = self.string(path), self.string(function or "main")
             yield struct.pack("IIIIHH", *names, line, line, 0, 0)
 
-    def call(self, name, stack, us, device=0, handle=0, copy=None, thread=0, flags=0):
+    def call(self, name, stack, us, device=0, handle=0, copy=None, thread=0, flags=0, by=None):
+        """`by` is the native library that makes the call."""
         frames, call = list(self.frames(stack))[::-1], self.string(name)
         thread = thread or self.thread
         borrowed = len(frames) * (thread != self.thread)
-        head = struct.pack("IHHHH", call, 0, len(frames), borrowed, 0)
+        head = struct.pack("IHHHH", call, bool(by), len(frames), borrowed, 0)
+        if by:
+            module = struct.pack("II32x", self.string(f"/env/site-packages/{by}"), 0)
+            head += struct.pack("II", self.intern(MODULE, by, lambda _: module), 1)
         site = self.intern(SITE, (name, stack), lambda _: head + b"".join(frames))
         stream = self.intern(STREAM, device, lambda n: struct.pack("QQiBBxx", n, n, device, 0, 1))
         fields = (
@@ -153,6 +157,17 @@ class Program:
         if timed and self.sampled:
             times = called, called, marked + DEVICE_CLOCK_US, start + us + 2 - marked
             self.record(FINISH, struct.pack("QQqQQ", *(int(t * 1e3) for t in times), device))
+
+    def host_function(self, stack, us, by):
+        """It holds the stream for `us`, and the GPU is idle meanwhile."""
+        site = self.call("cuLaunchHostFunc", stack, 2, by=by)
+        self.device_end[0] = max(self.device_end[0], self.now + LATENCY_US) + us
+        self.timed_once(site, 0, us + EVENTS_US, 0)
+
+    def timed_once(self, site, size, device_us, host_us):
+        key = mix(mix(site, 0), size) | 1
+        fields = key, 0, int(device_us * 1e3), int(host_us * 1e3), 1
+        self.intern(DURATION, key, lambda _: struct.pack("QQQII", *fields))
 
     def blocked_us(self, device):
         return max(self.device_end[device] + WAKE_US - self.now, 2)

@@ -127,10 +127,10 @@ static void add_work(Profile *profile, const Timeline *timeline) {
       work = g_memdup2(&(WorkTotals){task->site, task->kernel, 0, 0}, sizeof *work);
       g_hash_table_insert(profile->work, key, work);
     }
-    work->us += task->sampled;
+    work->us += task_busy_us(task, task->sampled);
     work->calls++;
-    profile->sampled_us += task->sampled;
-    profile->anchored_us += task->device;
+    profile->sampled_us += task_busy_us(task, task->sampled);
+    profile->anchored_us += task_busy_us(task, task->device);
   }
 }
 

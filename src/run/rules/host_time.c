@@ -20,7 +20,8 @@ typedef struct {
   const Process *process;
   Samples *samples;
   Blames *blames;
-  GHashTable *pools;  // site → Pool
+  GHashTable *pools;    // site → Pool
+  int8_t *bookkeeping;  // by site: 1, -1, or 0 if not known yet
 
   Task *task;
   const Task *previous[MAX_HOSTS];
@@ -203,6 +204,15 @@ static void fill_pools(const Reader *reader) {
   }
 }
 
+// XLA follows each operation with host functions, which hold their stream for about 100 µs each.
+// They go when the operations are joined.
+static bool is_bookkeeping(const Reader *reader, uint32_t site) {
+  int8_t *known = &reader->bookkeeping[site];
+  if (!*known)
+    *known = site_module_traits(reader->process, site) & CODE_WAITS_BY_HOST_FUNCTIONS ? 1 : -1;
+  return *known > 0;
+}
+
 // A stall's call is its own. A launch that takes long while the device is idle is held up by
 // something that we can't see.
 static void explain_call(const Reader *reader) {
@@ -216,6 +226,7 @@ static void explain_call(const Reader *reader) {
   bool held_up = task->waited > slow_call_us && task->op != OP_GRAPH_LAUNCH;
   if (task->stall || task_waits(task) || held_up) return;
   task->cause = blames_add(reader->blames, (Activity){IDLE_LAUNCHES, 0, reader->launcher}, us);
+  if (task->op == OP_HOST_FUNCTION && is_bookkeeping(reader, task->site)) task->waste = task->cause;
   if (task_is_work(task) && task->op != OP_HOST_FUNCTION)
     blames_count_kernel(reader->blames, task->cause, task->sampled);
 }
@@ -230,7 +241,9 @@ static uint32_t launcher_of(const Timeline *timeline, guint index) {
 
 void host_time_explain(Timeline *timeline, const Measurements *measured, Blames *blames) {
   g_autoptr(GHashTable) pools = g_hash_table_new_full(NULL, NULL, NULL, pool_free);
-  Reader reader = {timeline, measured->process, measured->samples, blames, .pools = pools};
+  g_autofree int8_t *bookkeeping = g_new0(int8_t, measured->process->sites->len);
+  Reader reader = {timeline, measured->process,         measured->samples, blames,
+                   pools,    .bookkeeping = bookkeeping};
   fill_pools(&reader);
   double ns[MAX_HOSTS];
   start_clocks(timeline, ns);

@@ -9,8 +9,9 @@
 
 // Kernels whose own name says nothing, and those where it says too little.
 static const char *const BLANK[] = {"Kernel", "Kernel2", "device_kernel", NULL};
-static const char *const GENERIC[] = {"*elementwise_kernel*", "reduce_kernel",
-                                      "multi_tensor_apply_kernel", NULL};
+static const char *const GENERIC[] = {
+    "*elementwise_kernel*", "reduce_kernel", "multi_tensor_apply_kernel",
+    "globalKernel",         "kernel",        NULL};
 
 // Names among their template arguments that are only machinery.
 static const char *const MACHINERY[] = {"gpu_kernel*",
@@ -67,20 +68,20 @@ static char *first_telling_name(const char *text) {
   return NULL;
 }
 
-// As cuBLAS's gemvx::kernel.
+// As cuBLAS's gemvx::kernel; NULL if it has none.
 static char *with_namespace(const char *mangled) {
   char *text = cplus_demangle(mangled, DMGL_GNU_V3);
   const char *end = text ? strstr(text, "::kernel") : NULL, *start = end;
   while (end && start > text && (g_ascii_isalnum(start[-1]) || start[-1] == '_')) start--;
-  char *name =
-      end ? g_strdup_printf("%.*s::kernel", (int)(end - start), start) : g_strdup("kernel");
+  char *name = end > start ? g_strdup_printf("%.*s::kernel", (int)(end - start), start) : NULL;
   free(text);
   return name;
 }
 
 char *kernel_readable_name(const char *mangled) {
   g_autofree char *name = signature_short_name(mangled);
-  if (strcmp(name, "kernel") == 0) return with_namespace(mangled);
+  char *qualified = strcmp(name, "kernel") == 0 ? with_namespace(mangled) : NULL;
+  if (qualified) return qualified;
   bool blank = is_among(name, BLANK);
   char *text = blank || is_among(name, GENERIC) ? cplus_demangle(mangled, DMGL_GNU_V3) : NULL;
   const char *arguments = text ? strchr(text, '<') : NULL;

@@ -104,6 +104,14 @@ unsigned site_python_traits(const Process *process, uint32_t id) {
   return traits;
 }
 
+unsigned site_module_traits(const Process *process, uint32_t id) {
+  const Site *site = process_site(process, id);
+  unsigned traits = 0;
+  for (unsigned i = 0; i < site->record->native_count; i++)
+    traits |= module_traits(process, site->native[i].module);
+  return traits;
+}
+
 Owner owner_of(unsigned traits) {
   if (traits & RUNTIME) return OWNER_RUNTIME;
   if (traits & PACKAGE) return OWNER_LIBRARY;

@@ -43,4 +43,5 @@ unsigned module_traits(const Process *process, uint32_t module);
 unsigned python_frame_traits(const Process *process, const LogPythonFrame *frame);
 // Those of all its Python frames.
 unsigned site_python_traits(const Process *process, uint32_t site);
+unsigned site_module_traits(const Process *process, uint32_t id);
 Owner owner_of(unsigned traits);

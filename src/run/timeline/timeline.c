@@ -200,7 +200,10 @@ void timeline_recall(const Timeline *timeline, Times *times, Backlog *left) {
   Player player;
   player_start(&player, timeline);
   for (guint i = 0; i < timeline->tasks->len; i++) {
-    times[i] = issue(&player, timeline_task(timeline, i), (int)i, NULL);
+    const Task *task = timeline_task(timeline, i);
+    times[i] = issue(&player, task, (int)i, NULL);
+    if (task->kind == TASK_BLOCKING)
+      times[i].end = times[i].start + task_busy_us(task, task->device);
     times[i].call_end = player.host->now = player.host->recorded;
   }
   double length = timeline_length(timeline, times);

@@ -123,6 +123,14 @@ static inline bool task_waits(const Task *task) {
   return task->kind == TASK_BLOCKING || task->kind >= TASK_WAIT_LANE;
 }
 
+// The part of `us` in which the device is busy. A small blocking copy takes many times longer to
+// get there and back than to cross the bus, which is all that its fixed form is given.
+static inline float task_busy_us(const Task *task, float us) {
+  static const float small_copy_us = 3;
+  bool is_small_copy = task->kind == TASK_BLOCKING && task->device_fixed < small_copy_us;
+  return is_small_copy ? MIN(us, task->device_fixed) : us;
+}
+
 static inline const Task *timeline_task(const Timeline *timeline, size_t index) {
   return &g_array_index(timeline->tasks, Task, index);
 }

@@ -103,12 +103,9 @@ static bool heeds_signals(Races *races, const Event *event) {
     g_array_set_size(races->heeds_signals, process->sites->len);
   int8_t *known = &g_array_index(races->heeds_signals, int8_t, event->site);
   if (*known) return *known > 0;
-  const Site *site = process_site(process, event->site);
-  unsigned traits = 0;
-  for (unsigned i = 0; i < site->record->native_count; i++)
-    traits |= module_traits(process, site->native[i].module);
-  bool heeds = event->op == OP_WAKE ? site_awaits_array(process, event->site)
-                                    : traits & CODE_WAITS_BY_HOST_FUNCTIONS;
+  bool heeds = event->op == OP_WAKE
+                   ? site_awaits_array(process, event->site)
+                   : site_module_traits(process, event->site) & CODE_WAITS_BY_HOST_FUNCTIONS;
   *known = heeds ? 1 : -1;
   return heeds;
 }

@@ -1,0 +1,65 @@
+"""What the ledger makes of small costs that add up, and how it names a library's code."""
+
+import pytest
+from made_up import DEVICE, OPTIMIZER, PAGEABLE
+from pytest import approx
+
+
+@pytest.mark.parametrize(
+    ("library", "left_us"), [("jax_plugins/xla_cuda_plugin.so", 400), ("other/hooks.so", 20400)]
+)
+def test_jax_host_functions_go_with_its_operations(program, analyse, library, left_us):
+    for _ in range(20):
+        for _ in range(200):
+            program.launch(11, 2, gap=90)
+            program.host(11, 90)
+            program.host_function(11, 100, by=library)
+    ledger = analyse(program, "--step", "train.py:10")
+    assert ledger["predicted_step_us"] * ledger["steps"] / 20 == approx(left_us, rel=0.05)
+
+
+def test_a_small_blocking_copy_hardly_keeps_the_gpu_busy(program, analyse):
+    """Its 14 µs are the way to the device and back, which a pair of events can't tell."""
+    for _ in range(500):
+        program.launch(4, 12, gap=2)
+        waited = program.blocked_us(0) + 14
+        site = program.call("cuMemcpyDtoH", 7, waited, copy=(PAGEABLE, DEVICE, 64, 4096, 4))
+        program.timed_once(site, 4, 17.5, 17.5)
+    ledger = analyse(program)
+    assert ledger["step_us"] - ledger["gpu_idle_us"] == approx(13.2, abs=0.5)
+    assert ledger["rows"]["readback", 7] == approx(ledger["gpu_idle_us"], abs=0.5)
+    by_line = {t["line"]: t["us"] for t in ledger["gpu_time"] if "line" in t}
+    assert by_line == approx({4: 12, 7: 1.2}, abs=0.5)
+
+
+def test_a_package_is_named_by_its_folder(program, analyse):
+    for _ in range(20):
+        program.host("9 images/__init__.py:load", 9000)
+        program.launch(4, 5000)
+        program.read_back("7 scores/__init__.py:show")
+    text = analyse(program, text=True).stderr
+    assert "computes on the host, in images/__init__.py:1" in text
+    assert "scores/__init__.py:1 drains the queue" in text
+    assert "in scores/__init__.py:1, the host waits" in text and " __init__" not in text
+
+
+@pytest.mark.parametrize(
+    ("mangled", "name"),
+    [
+        ("_ZN7cutlass7Kernel2I16cutlass_80_sgemmEEvNT_6ParamsE", "cutlass_80_sgemm"),
+        ("_ZN5gemvx6kernelIifEEvT_", "gemvx::kernel"),
+        ("_Z6kernelI13getrf_params_IfLi0EEEvi", "kernel<getrf_params_>"),
+        ("_Z6kernelPf", "kernel"),
+    ],
+)
+def test_a_kernel_gets_a_name_that_says_something(program, analyse, mangled, name):
+    for _ in range(20):
+        program.launch(4, 100, mangled)
+    assert [t["kernel"] for t in analyse(program)["gpu_time"] if "kernel" in t] == [name]
+
+
+@pytest.mark.parametrize(("inner", "fused"), [("adam.py:adam", True), ("loop.py:closure", False)])
+def test_launches_in_a_closure_are_not_the_optimizers(program, analyse, inner, fused):
+    for _ in range(20):
+        program.launch(f"6 {OPTIMIZER} {inner}", 2, gap=90)
+    assert ("fused=True" in analyse(program)["findings"][0]["hint"]) == fused
