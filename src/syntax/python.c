@@ -106,6 +106,7 @@ static const LoweringRow ROWS[] = {
 
     {"block", .kind = FACT_BLOCK},
     {"global_statement", FACT_OTHER, .name = "global"},
+    {"yield", FACT_OTHER, .name = "yield"},
     {"expression_statement", .kind = FACT_STATEMENT},
     {"assignment", FACT_ASSIGN, .children = "left=target type=type right=value"},
     {"augmented_assignment", FACT_ASSIGN, .children = "left=target operator=name right=value"},

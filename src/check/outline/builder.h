@@ -159,6 +159,9 @@ void prune_terms(Builder *builder);
 // One that may run somewhere else becomes a FACT_FUNCTION with no name.
 void walk_lambda(Builder *builder, Fact *lambda, Scope scope);
 void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, const Scope *scope);
+// What a function's decorators return runs as often as the function does.
+void outline_wrappers(Builder *builder, Fact *first, Fact *function, const Scope *outside,
+                      const Scope *inside);
 // Finds the file's functions that call a method whose name they are given.
 void note_dispatchers(Builder *builder);
 // The method that a call such as `self.fire("on_step_end")` leads to, or 0.
@@ -172,6 +175,8 @@ void outline_option(Builder *builder, Fact *call, const Scope *scope);
 void resolve_callee(Builder *builder, Fact *call, const Scope *scope);
 // Records the call if it may lead into the project, after its parts are walked.
 void outline_call(Builder *builder, Fact *call, uint32_t unpacked, const Scope *scope);
+// A call whose arguments are not known. Returns its result.
+TermRef outline_blind_call(Builder *builder, TermRef callee, const Fact *where, const Scope *scope);
 // Is a lambda among its arguments run there and then, as a key for sorting is?
 bool runs_lambdas_at_once(Builder *builder, Fact *call);
 // A function that is defined or passed on in a step is there to be called in it.

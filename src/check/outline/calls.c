@@ -196,6 +196,13 @@ static void add_call(Builder *builder, Call call, const Fact *where, const Scope
   g_array_append_val(builder->calls, call);
 }
 
+TermRef outline_blind_call(Builder *builder, TermRef callee, const Fact *where,
+                           const Scope *scope) {
+  Call call = {callee, add_variable(builder), .result_count = 1, .has_spread = true};
+  add_call(builder, call, where, scope);
+  return call.result;
+}
+
 static void add_arguments(Builder *builder, Fact *fact, Call *call, const Scope *scope) {
   FOR_EACH_CHILD(argument, fact) {
     if (argument->role != ROLE_ARGUMENT) continue;
@@ -258,9 +265,7 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
   add_call(builder, call, callee, scope);
   fact->link = builder->calls->len;
   TermRef hook = term_of_hook(builder, fact);
-  if (!hook) return;
-  add_call(builder, (Call){hook, add_variable(builder), .result_count = 1, .has_spread = true},
-           callee, scope);
+  if (hook) outline_blind_call(builder, hook, callee, scope);
 }
 
 static void add_initializer(Builder *builder, TermRef class, Fact *list, const Scope *scope) {

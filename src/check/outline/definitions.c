@@ -113,7 +113,8 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
   if (is_lambda) {
     function.title = strings_add(builder->strings, "lambda", strlen("lambda"));
     function.is_private = true;
-    function.is_variadic = !builds_python(builder);  // its parameters were not kept
+    function.is_variadic =
+        builder->facts->language == LANGUAGE_CUDA;  // its parameters were not kept
   }
   TermRef term = add_term(builder, TERM_FUNCTION, fact->link, 0);
   define_function(builder, &function, named, term, &scope);
@@ -121,7 +122,9 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
   if (scope.in_step_loop) add_callback(builder, (Callback){term, .call = NONE}, fact, &scope);
   if (scope.function == 0) g_ptr_array_add(builder->program->tasks, fact);
 
+  Scope around = scope;
   scope = add_function(builder, function, fact, scope);
+  outline_wrappers(builder, decorators, fact, &around, &scope);
   if (function.class != NONE) scope.class = function.class;
   scope.function_fact = fact;
   scope.runs_model = runs_model(builder, fact);

@@ -1,5 +1,5 @@
-// Calls that are not written as calls: of a lambda, of the methods behind `with` and `for`, and of
-// a hook that is named by a text.
+// Calls that are not written as calls: of a lambda, of the methods behind `with` and `for`, of a
+// decorator's wrapper, and of a hook that is named by a text.
 #include "check/outline/builder.h"
 
 enum { FURTHEST_LOOK = 4000 };
@@ -15,8 +15,7 @@ static bool is_called_in_loop(const Fact *name, Fact *after, Fact *end) {
 
 // Otherwise it is read as a part of the code around it, whose variables it then sees as they are.
 static bool runs_elsewhere(Builder *builder, Fact *lambda, const Scope *scope) {
-  if (scope->is_absent || builder->facts->language == LANGUAGE_RUST) return false;
-  if (builds_python(builder)) return true;
+  if (scope->is_absent || builds_python(builder)) return !scope->is_absent;
   Fact *function = scope->function_fact;
   return function && lambda->role == ROLE_VALUE && lambda[-1].kind == FACT_NAME &&
          lambda[-1].role == ROLE_TARGET &&
@@ -39,6 +38,24 @@ void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, co
   for (const NameHash *name = implicit_methods(implicit); term > FOREIGN_TERM && *name; name++) {
     add_callback(builder, (Callback){add_term(builder, TERM_MEMBER, term, *name), .call = NONE},
                  object, scope);
+  }
+}
+
+void outline_wrappers(Builder *builder, Fact *first, Fact *function, const Scope *outside,
+                      const Scope *inside) {
+  for (Fact *decorator = first; builds_python(builder) && decorator < function; decorator++) {
+    bool has_arguments = read_decorator(builder, decorator);
+    g_autofree char *path = g_strdup(builder->path->str);
+    program_expand(builder->program, path, builder->path);
+    if (inside->is_absent || name_classes(path) & NAMED(REGISTRY) ||
+        program_find_path(builder->program, "", builder->path->str))
+      continue;
+    // It is not given the function, or all that it decorates would seem to call each other.
+    TermRef term = term_of_path(builder, path, outside);
+    BUILT(builder, terms, Term, term)->is_common = true;
+    for (int i = 0; i <= has_arguments; i++)
+      term = outline_blind_call(builder, term, decorator, outside);
+    add_callback(builder, (Callback){term, .call = NONE}, decorator, inside);
   }
 }
 

@@ -292,7 +292,9 @@ static void walk(Builder *builder, Fact *fact, Scope scope) {
       note_address(builder, fact, &scope);
       break;
     case FACT_RETURN:
+    case FACT_OTHER:
       walk_children(builder, fact, scope);
+      if (fact->kind == FACT_OTHER && !fact_named(builder->facts, fact, "yield")) break;
       add_alias(builder, BUILT(builder, functions, Function, scope.function)->returned,
                 term_of(builder, fact_first(fact), &scope));
       break;

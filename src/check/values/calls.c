@@ -219,6 +219,17 @@ static void note_configured_launch(Evaluator *ev, Fact *call, const Operands *op
   }
 }
 
+// `map(float, values)` and `tree.map(np.asarray, metrics)`.
+static void note_mapped(Evaluator *ev, Fact *call, const Operands *operands) {
+  g_autoptr(GString) path = g_string_new("");
+  if (operands->count != 2 || !program_path(ev->program, operands->at[0].fact, path)) return;
+  const ApiRow *row = program_find_path(ev->program, "", path->str);
+  Value all = operands->at[1].value;
+  if (row && row->effect == EFFECT_READBACK && !row->has_conditions && holds_device_array(all) &&
+      place_is_device(all.place))
+    add_event(ev, EVENT_DOWNLOAD, call, MIN(certainty_on_device(all.place), CERTAINTY_LIKELY), row);
+}
+
 static void note_stream_arguments(Evaluator *ev, Fact *call, const Operands *operands) {
   for (int i = 0; i < operands->count && ev->facts->language == LANGUAGE_CUDA; i++) {
     Fact *argument = operands->at[i].fact;
@@ -299,6 +310,7 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
             row->library != LIBRARY_USER && call_result_part(ev, fact, 0).marks & MARKED(OWN) &&
             (row_has(row, TRAIT_NAMESPACE) || row_has(row, TRAIT_ANY_RECEIVER));
   bool is_listed = row && !is_own;
+  if (is_listed && row_has(row, TRAIT_MAPS)) note_mapped(ev, fact, &operands);
   Value result = is_listed ? apply_row(ev, row, fact, &operands)
                            : evaluate_unlisted(ev, fact, &operands, is_method);
   Value returned = call_result_part(ev, fact, 0);

@@ -25,7 +25,9 @@ static void upload_for(Evaluator *ev, const char *construct, Fact *fact, Value a
 
 static void read_array_index(Evaluator *ev, Fact *fact, Subscript *subscript, Value index) {
   if (index.rank == 0 && !index.mask) {
-    needs_on_host(ev, is_on_device(subscript->subject) ? "[scalar]" : "[number]", fact, index);
+    // An object's own `__getitem__` may well take a tensor.
+    if (!value_is(subscript->subject, KIND_OBJECT))
+      needs_on_host(ev, is_on_device(subscript->subject) ? "[scalar]" : "[number]", fact, index);
     subscript->dropped++;
     return;
   }

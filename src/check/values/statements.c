@@ -90,6 +90,17 @@ static bool tests_for_array(Evaluator *ev, Fact *condition) {
          value_is(tested_type(ev, row, condition), KIND_ARRAY);
 }
 
+// After `if is_tensor(x): return x`, converting x is what the function is for, and no fallback,
+// unless a caller is seen to pass an array.
+static void end_shortcut(Evaluator *ev, Fact *condition, guint trail_length) {
+  if (!is_python(ev) || ev->trail->len == trail_length || !tests_for_array(ev, condition)) return;
+  Value before = g_array_index(ev->trail, Binding, trail_length).value;
+  Fact *subject = fact_child(condition, ROLE_ARGUMENT);
+  Value value = variable_read(ev, subject);
+  value.fallback &= before.kind == KIND_ARRAY && !before.guessed;
+  variable_write(ev, subject, value);
+}
+
 static void show_unlikely(Evaluator *ev, Fact *fact, BranchRegions regions, bool is_one_of_many) {
   Fact *condition = fact_child(fact, ROLE_CONDITION), *otherwise = fact_child(fact, ROLE_ELSE);
   bool has_else = otherwise && otherwise->kind != FACT_IF;
@@ -138,6 +149,8 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
     all_fail &= truth == CONSTANT_FALSE;
     variables_undo(ev, passed);
     narrow(ev, condition, false);
+    if (!otherwise && branch_leaves(fact_child(fact, ROLE_BODY)))
+      end_shortcut(ev, condition, passed);
     if (!fact_is(otherwise, FACT_IF) || otherwise->is_off_branch || otherwise != fact_last(fact))
       break;
     fact = otherwise;
@@ -248,6 +261,16 @@ static void evaluate_return(Evaluator *ev, Fact *returned) {
   note_returned(ev, 0, all);
 }
 
+// A generator stands for the list of what it gives.
+static void evaluate_yield(Evaluator *ev, Fact *fact) {
+  Value given = evaluate(ev, fact_first(fact));
+  if (given.kind != KIND_ARRAY) return;
+  if (!fact_text_starts(ev->facts, fact, "yield from")) given = value_list_of(given);
+  given.constant = CONSTANT_UNKNOWN;
+  given.marks &= ~(MARKED(FEW) | MARKED(EMPTY));
+  note_returned(ev, 0, given);
+}
+
 Value evaluate_statement(Evaluator *ev, Fact *fact) {
   Value value = value_of(KIND_NOTHING);
   switch (fact->kind) {
@@ -292,7 +315,10 @@ Value evaluate_statement(Evaluator *ev, Fact *fact) {
     case FACT_IMPORT:
       break;
     default:
-      return evaluate_children(ev, fact);
+      if (!is_python(ev) || !fact_named(ev->facts, fact, "yield"))
+        return evaluate_children(ev, fact);
+      evaluate_yield(ev, fact);
+      return value_of(KIND_UNKNOWN);
   }
   return value;
 }
