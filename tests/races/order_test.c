@@ -123,12 +123,13 @@ static void random_program(GRand *random, Call calls[CALLS]) {
 }
 
 static int make_table(void **state) {
-  *state = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(LogStream)), streams, STREAMS + 1);
+  *state = stream_table_new();
+  for (int id = 1; id <= STREAMS; id++) stream_table_add(*state, &streams[id]);
   return 0;
 }
 
 static int free_table(void **state) {
-  g_array_unref(*state);
+  stream_table_free(*state);
   return 0;
 }
 
@@ -147,7 +148,7 @@ static size_t compare(const Call *calls, int count, const Clock *clock, const No
   return covered;
 }
 
-static Order *order_with_events(const GArray *table) {
+static Order *order_with_events(const StreamTable *table) {
   Order *order = order_new(table);
   for (uint64_t handle = 1; handle <= HANDLES; handle++)
     order_leave(order, &(Event){.op = OP_EVENT_CREATE, .handle = handle}, 0);
@@ -296,8 +297,8 @@ static Epoch submit(Order *order, Op op, uint32_t stream) {
 
 static void a_stream_for_each_step_needs_one_lane(G_GNUC_UNUSED void **state) {
   enum { STEPS = 5000 };
-  g_autoptr(GArray) table = g_array_new(FALSE, TRUE, sizeof(LogStream));
-  g_array_set_size(table, STEPS + 3);
+  StreamTable *table = stream_table_new();
+  for (int id = 1; id <= STEPS + 2; id++) stream_table_add(table, &(LogStream){0});
   Order *order = order_new(table);
   for (uint32_t stream = 1; stream <= STEPS; stream++) {
     assert_int_equal(submit(order, OP_LAUNCH, stream).lane, 0);
@@ -308,6 +309,7 @@ static void a_stream_for_each_step_needs_one_lane(G_GNUC_UNUSED void **state) {
   submit(order, OP_STREAM_DESTROY, STEPS + 1);
   assert_int_not_equal(submit(order, OP_LAUNCH, STEPS + 2).lane, unfinished.lane);
   order_free(order);
+  stream_table_free(table);
 }
 
 int main(void) {
