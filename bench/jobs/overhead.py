@@ -1,16 +1,19 @@
-"""What `--live` and `--metrics` cost a program, over minutes. Needs a GPU.
+"""What `gpuguard run` costs a program over minutes, without and with `--live` and `--metrics`.
 
-    python bench/jobs/overhead.py GPUGUARD OUT [SECONDS]
+    python bench/jobs/overhead.py GPUGUARD OUT [--seconds 300] [--copies 3] [--works train,large]
 
-Each step of bench/run/step.py runs in three bare processes and three watched ones. All live for the
-whole time, and take turns on the card. The panel is drawn on a terminal, and the metrics are
-scraped each second. With "-" for SECONDS, the turns start when that number is read.
+Each step of bench/run/step.py runs in bare processes, in watched ones, and in ones with both
+options. All live for the whole time, and take turns on the card. The panel is drawn on a terminal,
+and the metrics are scraped each second. It needs a GPU; or for a dry run, STEP_ON_CPU=1 and the
+test driver.
 """
 
+import argparse
 import fcntl
 import json
 import os
 import pty
+import random
 import re
 import statistics
 import struct
@@ -24,7 +27,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 STEP = Path(__file__).resolve().parent.parent / "run/step.py"
-WORKS, COPIES, TURN_S = ["train", "generate"], 3, 0.4
+OPTIONS: dict[str, list[str] | None] = {
+    "bare": None,
+    "plain": [],
+    "both": ["--live", "--metrics", "0"],
+}
+TURN_S = 0.4
 
 
 class Program:
@@ -43,7 +51,7 @@ class Program:
             env={**os.environ, "TERM": "xterm"},
         )
         threading.Thread(target=self.read_screen, args=(master,), daemon=True).start()
-        if watch:
+        if "--metrics" in watch:
             threading.Thread(target=self.scrape, daemon=True).start()
 
     def read_screen(self, master: int) -> None:
@@ -62,7 +70,10 @@ class Program:
     def time_steps(self) -> float:
         assert self.process.stdout
         print(file=self.process.stdin, flush=True)
-        return float(self.process.stdout.readline())
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"a program has ended: {self.screen.decode(errors='replace')[-2000:]}")
+        return float(line)
 
     def take_turn(self) -> None:
         end, times = time.monotonic() + TURN_S, []
@@ -75,46 +86,64 @@ class Program:
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def figures(bare: list[Program], watched: list[Program]) -> dict[str, object]:
-    quick, slow = ([statistics.mean(one.turns) for one in kind] for kind in (bare, watched))
+def figures(kinds: dict[str, list[Program]]) -> dict[str, object]:
+    means = {kind: [statistics.mean(one.turns) for one in kinds[kind]] for kind in kinds}
+    bare, plain, both = (statistics.mean(means[kind]) for kind in OPTIONS)
     return {
-        "ratio": statistics.mean(slow) / statistics.mean(quick),
-        "bare_us": quick,
-        "watched_us": slow,
-        "turns_each": len(bare[0].turns),
-        "fewest_scrapes": min(len(one.scrapes) for one in watched),
-        "slowest_scrape_ms": max(max(one.scrapes) for one in watched) * 1e3,
-        "fewest_drawings": min(one.screen.count(b"last minute: step") for one in watched),
-        "gpuguard_peak_mb": max(one.peak_mb() for one in watched),
+        "plain_ratio": plain / bare,
+        "both_ratio": both / bare,
+        "options_ratio": both / plain,
+        **{f"{kind}_us": means[kind] for kind in OPTIONS},
+        "turns_each": len(kinds["bare"][0].turns),
+        "fewest_scrapes": min(len(one.scrapes) for one in kinds["both"]),
+        "slowest_scrape_ms": max(max(one.scrapes, default=0) for one in kinds["both"]) * 1e3,
+        "fewest_drawings": min(one.screen.count(b"last minute: step") for one in kinds["both"]),
+        "gpuguard_peak_mb": max(one.peak_mb() for one in kinds["plain"] + kinds["both"]),
     }
+
+
+def start(tool: str, work: str, kind: str, report: Path) -> Program:
+    options = OPTIONS[kind]
+    watch = [tool, "run", *(options or []), "--format", "json", "-o", str(report), "--"]
+    return Program(work, [] if options is None else watch)
 
 
 def main() -> None:
-    tool, out, seconds = sys.argv[1], Path(sys.argv[2]), [*sys.argv, "300"][3]
+    parser = argparse.ArgumentParser()
+    parser.add_argument("tool")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--copies", type=int, default=3)
+    parser.add_argument("--works", default="train,large")
+    given = parser.parse_args()
+    out = given.out
     out.mkdir(exist_ok=True)
-    watch = [tool, "run", "--live", "--metrics", "0", "--format", "json", "-o"]
-    pairs = {
-        work: [
-            (Program(work, []), Program(work, [*watch, str(out / f"{work}{copy}.json"), "--"]))
-            for copy in range(COPIES)
-        ]
-        for work in WORKS
+    works = {
+        work: {
+            kind: [
+                start(given.tool, work, kind, out / f"{work}-{kind}{copy}.json")
+                for copy in range(given.copies)
+            ]
+            for kind in OPTIONS
+        }
+        for work in given.works.split(",")
     }
-    everyone = [program for copies in pairs.values() for pair in copies for program in pair]
+    everyone = [one for kinds in works.values() for copies in kinds.values() for one in copies]
     with ThreadPoolExecutor(len(everyone)) as pool:
         list(pool.map(lambda one: [one.time_steps() for _ in range(3)], everyone))
     print("warm", flush=True)
-    end = time.monotonic() + float(input() if seconds == "-" else seconds)
+    end, order = time.monotonic() + given.seconds, random.Random(0)
     while time.monotonic() < end:
-        everyone.reverse()
+        # No kind always follows a step that has heated the card.
+        order.shuffle(everyone)
         for program in everyone:
             program.take_turn()
-    for work, copies in pairs.items():
-        bare, watched = map(list, zip(*copies, strict=True))
-        print(work, json.dumps(figures(bare, watched)), flush=True)
-        (out / f"{work}.turns.json").write_text(json.dumps([one.turns for one in bare + watched]))
-        (out / f"{work}.metrics.txt").write_text(watched[0].page)
-        (out / f"{work}.screen.txt").write_bytes(watched[0].screen)
+    for work, kinds in works.items():
+        print(work, json.dumps(figures(kinds)), flush=True)
+        turns = {kind: [one.turns for one in copies] for kind, copies in kinds.items()}
+        (out / f"{work}.turns.json").write_text(json.dumps(turns))
+        (out / f"{work}.metrics.txt").write_text(kinds["both"][0].page)
+        (out / f"{work}.screen.txt").write_bytes(kinds["both"][0].screen)
     with ThreadPoolExecutor(len(everyone)) as pool:
         list(pool.map(lambda one: one.process.communicate(), everyone))
 

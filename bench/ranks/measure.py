@@ -1,14 +1,16 @@
-"""Runs each program bare, and under `gpuguard run` with and without its late rank. Needs a GPU.
+"""Runs each program under `gpuguard run`, in the modes of trial.py. Needs a GPU.
 
     python bench/ranks/measure.py BUILD OUT PROGRAM:RANKS[:MODE,...]...
 
-The jobs start together, then take turns on the card. Their own figures, reports and logs go in OUT;
+The jobs start together, then take turns on the card. A job is reported on before its even steps.
+`truth` runs bare. Their own figures, reports and logs go in OUT;
 score.py makes the table.
 """
 
 import json
 import os
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,10 +24,10 @@ from ledger.measure import START_LIMIT_S, Program  # noqa: E402
 def start(build: Path, out: Path, case: str) -> dict[Path, Program]:
     source, ranks, *modes = case.split(":")
     programs = {}
-    for mode in modes[0].split(",") if modes else ["truth", "slow", "even"]:
+    for mode in modes[0].split(",") if modes else ["slow", "turns", "even"]:
         name = out / f"{Path(source).stem}-{ranks}-{mode}"
         command = [sys.executable, os.path.abspath(source), mode, ranks]
-        report = ["--format", "json", "-o", f"{name}.report.json", "--keep-log", str(name)]
+        report = ["--format", "json", "-o", f"{name}.whole.json", "--keep-log", str(name)]
         watch = [] if mode == "truth" else [str(build / "gpuguard"), "run", *report, "--"]
         programs[name] = Program([*watch, *command], Path(f"{name}.txt"), PYTHONPATH=str(HERE))
     return programs
@@ -49,6 +51,12 @@ def main() -> None:
         ready = list(pool.map(lambda job: job.read_until("ready", START_LIMIT_S), jobs.values()))
         for (name, job), is_ready in zip(jobs.items(), ready, strict=True):
             result = job.take_turn() if is_ready else None
+            if result and not name.name.endswith("-truth"):
+                report = ["--format", "json", "-o", f"{name}.report.json", str(name)]
+                subprocess.run([build / "gpuguard", "report", *report], check=False)
+            if result and "even_us" not in result:
+                os.killpg(job.process.pid, signal.SIGCONT)
+                result = job.take_turn()
             Path(f"{name}.own.json").write_text(json.dumps(result))
             print(name.name, result, flush=True)
         list(pool.map(Program.end, jobs.values()))

@@ -1,6 +1,6 @@
 """Makes the table from what measure.py left. Usage: score.py OUT PROGRAM...
 
-The true cost is the bare program's step with its late rank less its step without.
+The true cost is the job's own step with late ranks, less its step once none is late.
 """
 
 import json
@@ -17,26 +17,24 @@ def stragglers(report: Any) -> list[Any]:
     return [finding for finding in report["findings"] if finding["rule"] == "straggler"]
 
 
-def row(out: Path, source: Path, ranks: str) -> list[str]:
+def row(out: Path, source: Path, ranks: str, mode: str) -> list[str]:
     def result(mode: str, kind: str) -> Any:
         return load(out / f"{source.stem}-{ranks}-{mode}.{kind}.json")
 
-    truth, own = result("truth", "own"), result("slow", "own")
-    slow, even = result("slow", "report"), result("even", "report")
-    if not (truth and own and slow):
+    own, slow, even = result(mode, "own"), result(mode, "report"), result("even", "report")
+    if not (own and slow):
         return ["did not run"]
     lines = source.read_text().splitlines()
     line = next(number for number, text in enumerate(lines, 1) if text.endswith("# late"))
-    cost = truth["slow_us"] - truth["even_us"]
+    cost = own["slow_us"] - own["even_us"]
+    late = list(range(int(ranks))) if mode == "turns" else [own["late_rank"]]
     steps, found = slow["summary"]["steps"], stragglers(slow)
-    cells = [f"{steps} / {own['steps']:.0f}", f"{truth['slow_us'] / 1e3:.1f}", f"{cost / 1e3:.1f}"]
+    cells = [f"{steps} / {own['steps']:.0f}", f"{own['slow_us'] / 1e3:.1f}", f"{cost / 1e3:.1f}"]
     if found:
         named = [(f["ranks"], Path(f["path"]).name, f["line"]) for f in found]
         saving = found[0]["saving_us"] / steps
         cells += [
-            f"yes, {found[0]['cause']}"
-            if named == [([own["late_rank"]], source.name, line)]
-            else "no",
+            f"yes, {found[0]['cause']}" if named == [(late, source.name, line)] else "no",
             f"{found[0]['idle_us'] / 1e3:.1f}",
             f"{saving / 1e3:.1f} ({saving / cost - 1:+.0%})",
         ]
@@ -52,9 +50,11 @@ def main() -> None:
     )
     print("|---" * 9 + "|")
     for source in map(Path, sys.argv[2:]):
-        for path in sorted(out.glob(f"{source.stem}-*-slow.own.json")):
-            ranks = path.name.split("-")[-2]
-            print("|", " | ".join([source.stem, ranks, *row(out, source, ranks)]), "|")
+        for path in sorted(out.glob(f"{source.stem}-*.own.json")):
+            ranks, mode = path.name.removesuffix(".own.json").split("-")[-2:]
+            if mode in ("slow", "turns"):
+                cells = [source.stem, f"{ranks}, {mode}", *row(out, source, ranks, mode)]
+                print("|", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """A step to time. For each line of input, times some steps and prints µs per step.
 
-Usage: step.py train|two_streams|generate|prefetching|overlapping plain|profiler
+Usage: step.py train|two_streams|generate|prefetching|overlapping|large plain|profiler
 
-The first three are all launches. The last two are real models with a second stream.
+The first three are all launches. The next two are real models with a second stream, and `large`
+keeps the GPU busy. STEP_ON_CPU=1 is for dry runs of `train` and `large` on the test driver.
 """
 
 import contextlib
+import ctypes
 import itertools
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -14,14 +17,15 @@ from collections.abc import Callable
 import torch
 
 WORK, MODE = sys.argv[1:]
+DEVICE = "cpu" if "STEP_ON_CPU" in os.environ else "cuda"
 torch.manual_seed(0)
 
 
 def train() -> tuple[Callable[[], object], int]:
     layers = [m for _ in range(8) for m in (torch.nn.Linear(64, 64), torch.nn.ReLU())]
-    model = torch.nn.Sequential(*layers).cuda()
+    model = torch.nn.Sequential(*layers).to(DEVICE)
     optimizer = torch.optim.Adam(model.parameters())
-    x = torch.randn(32, 64, device="cuda")
+    x = torch.randn(32, 64, device=DEVICE)
 
     def step() -> None:
         optimizer.zero_grad()
@@ -135,8 +139,34 @@ def overlapping() -> tuple[Callable[[], object], int]:
     return step, 5
 
 
-WORKS = train, two_streams, generate, prefetching, overlapping
+def large() -> tuple[Callable[[], object], int]:
+    """Trains a transformer whose kernels keep the GPU busy, and reads its loss."""
+    width, length = (1024, 1024) if DEVICE == "cuda" else (32, 4)
+    layer = torch.nn.TransformerEncoderLayer(width, 16, 4 * width, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 6).to(DEVICE)
+    optimizer = torch.optim.AdamW(model.parameters())
+    x = torch.randn(16, length, width, device=DEVICE)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        with torch.autocast("cuda", torch.bfloat16, enabled=DEVICE == "cuda"):
+            loss = model(x).square().mean()
+        loss.backward()
+        optimizer.step()
+        loss.item()
+
+    return step, 4
+
+
+def test_driver_work() -> Callable[[], object]:
+    cuda, memory = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    cuda.cuMemAlloc_v2(ctypes.byref(memory), 8)
+    return lambda: cuda.cuMemsetD8Async(memory, 0, ctypes.c_size_t(8), None)
+
+
+WORKS = train, two_streams, generate, prefetching, overlapping, large
 step, steps = {work.__name__: work for work in WORKS}[WORK]()
+finish = torch.cuda.synchronize if DEVICE == "cuda" else test_driver_work()
 if MODE == "profiler":
     steps = min(steps, 3)
 
@@ -145,7 +175,7 @@ def time_steps() -> float:
     start = time.perf_counter()
     for _ in range(steps):
         step()
-    torch.cuda.synchronize()
+    finish()
     return (time.perf_counter() - start) / steps * 1e6
 
 

@@ -71,7 +71,11 @@ def run_job(command, env, folder):
 
 @pytest.fixture
 def around(env):
-    """A sanitized probe would also look for the launcher's own leaks."""
+    """A sanitized probe would also look for the launcher's own leaks.
+
+    For torchrun's that takes minutes: Python has no frame pointers, and LeakSanitizer reads
+    /proc/self/maps again for each address of a stack that is in no module.
+    """
     return {**env, "ASAN_OPTIONS": "detect_leaks=0"}
 
 

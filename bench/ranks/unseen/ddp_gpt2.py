@@ -19,7 +19,7 @@ def main(job: trial.Trial) -> None:
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
-        loss.item()
+        job.read(loss)
         if late:
             gc.collect()  # late
 

@@ -30,7 +30,7 @@ def main(job: trial.Trial) -> None:
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        loss.item()
+        job.read(loss)
 
 
 trial.run(main)
