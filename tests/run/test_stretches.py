@@ -250,6 +250,36 @@ def test_a_long_evaluation_is_judged_as_a_short_one(program, report, pause_us, s
     assert parts["gpu_idle_us"] == approx(15 + 3 * pause_us / 1200, rel=0.05)
 
 
+@pytest.mark.parametrize("seconds", [5, 40])
+@pytest.mark.parametrize("stack", [f"2 {LOADER}", "14 torch/serialization.py:save"])
+def test_a_pause_whose_samples_fill_stretches_keeps_its_cause(program, report, stack, seconds):
+    for step in range(1000):
+        if step == 500:
+            program.host(stack, seconds * 0.75e6, LOCKED)
+            program.host(9, seconds * 0.25e6)
+        program.step()
+    whole, parts = report(), report(*SMALL)
+    assert parts["rows"]["host-work", 9]["idle_us"] == approx(seconds * 250, rel=0.02)
+    assert_same_counts(parts, whole)
+    for field in "step_us", "gpu_idle_us":
+        assert parts[field] == approx(whole[field], rel=0.02)
+    shares = [{p["name"]: p["share"] for p in summary["phases"]} for summary in (parts, whole)]
+    assert shares[0].get("saving", 0) == approx(shares[1].get("saving", 0), abs=0.01)
+
+
+def test_the_pause_after_an_evaluation_is_saved_once(program, report):
+    """The stretch after it is two timelines, of which only one is usually replayed."""
+    for _ in range(1000):
+        program.step()
+    for _ in range(130_000):
+        program.launch(f"13 {MODEL}", 1, "forward", gap=1)
+    program.host(2, 1e6, BLOCKED)
+    for _ in range(12_000):
+        program.step(us=20)
+    found = report("--stretch-kb", "7000")["rows"]["input-wait", 2]
+    assert found["saving_us"] == approx(1e6, rel=0.1)
+
+
 def test_a_few_steps_between_long_evaluations_are_found(program, report):
     epochs(program, 5, 10, 0)
     whole, parts = report(), report(*SMALL)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "run/follow/pause.h"
 #include "run/follow/plan.h"
 #include "run/follow/sources.h"
 #include "run/profile/result_file.h"
@@ -18,6 +19,7 @@ struct Follower {
   Process *process;
   Planner *planner;
   Carry carry;
+  Pause pause;
   Result *total;
   uint64_t end_ns;   // of the stretch before, if the next follows it without a break
   bool past_window;  // so nothing more is folded
@@ -45,6 +47,7 @@ Follower *follower_open(const char *log, const FoldOptions *options, Following f
       g_strdup_printf("%.*s" SO_FAR_SUFFIX, (int)(strlen(log) - strlen(LOG_SUFFIX)), log),
       reader,
       reader_process(reader),
+      .pause = pause_new(),
       .total = result_new()};
   follower->planner = planner_new(reader, follower->total, options->step);
   follower->carry = carry_new(follower->process, follower->folder, true, options);
@@ -57,6 +60,7 @@ void follower_free(Follower *follower) {
   g_clear_pointer(&follower->preview, result_free);
   planner_free(follower->planner);
   carry_clear(&follower->carry);
+  pause_clear(&follower->pause);
   reader_free(follower->reader);
   g_free(follower->folder);
   g_free(follower->profile);
@@ -201,6 +205,11 @@ static bool fold_stretch(Follower *follower, bool finishing) {
     took_all = planner_cut(follower->planner, (Offer){events, ends, is_last || end == READ_GAP,
                                                       depth == DEPTH_FULL, follower->end_ns != 0});
   }
+  // A server's pause is between its requests, and needs no call to tell.
+  bool may_pause =
+      follower->end_ns && result_main_loop(follower->total) && !follower->total->serves;
+  pause_pass(&follower->pause, process, follower->end_ns,
+             may_pause && took_all && !is_last && end != READ_GAP);
   if (follower->end_ns) steps_start_from(process, follower->end_ns);
   follower->end_ns = depth == DEPTH_UNSEEN ? 0 : MAX(follower->end_ns, process->end_ns);
   Result *part = stretch_analyse(&follower->carry, follower->total, options, depth,

@@ -270,7 +270,7 @@ bool planner_cut(Planner *planner, Offer whole) {
     g_clear_pointer(&loop.steps, g_array_unref);
   if (loop.steps && !loop.region && !loop.continues) {
     const LoopTotals *main = result_main_loop(planner->earlier);
-    loop.continues = whole.follows_on && main && main->key == loop.key;
+    loop.continues = loop.resumes = whole.follows_on && main && main->key == loop.key;
   }
   bool took_all;
   if (loop.steps) {

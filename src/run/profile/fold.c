@@ -61,7 +61,7 @@ static void add_other_phases(Profile *profile, const Measurements *measured) {
 
 // A known loop has been replayed before, so one timeline of each further stretch will do.
 static guint keeping_stride(const Analysis *analysis, const Loop *main, uint64_t calls) {
-  if (main->followed) return G_MAXUINT;
+  if (main->followed && !main->resumes) return G_MAXUINT;
   size_t plays = (size_t)2 * (analysis->stalls->len + LIKELY_CAUSES);
   return 1 + calls / CLAMP(PLAYED_TASKS / plays, SEGMENT_CALLS, MOST_KEPT_TASKS);
 }

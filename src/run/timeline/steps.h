@@ -49,6 +49,7 @@ typedef struct {
   uint64_t anchor;        // see anchor.h; 0 if a region marks the steps
   bool followed;          // it was known, so its `warm_steps` only lead in
   bool continues;         // the stretch before ended where its first step starts
+  bool resumes;           // that step has what came between, such as the pause after an evaluation
   uint64_t steps_before;  // in earlier stretches
 } Loop;
 
