@@ -39,6 +39,7 @@ enum { FILE_COUNT = G_N_ELEMENTS(PATHS), LINE_COUNT = G_N_ELEMENTS(SHAPE) };
 
 struct Tangle {
   GRand *chance;
+  double emptiness;
   char *lines[FILE_COUNT][LINE_COUNT];
   GArray *files;
 };
@@ -57,7 +58,7 @@ static void expand(GString *out, const char *pattern, GRand *chance) {
 static void fill(Tangle *tangle, int file, int line) {
   const char *shape = SHAPE[line];
   GString *out = g_string_new("");
-  if (strpbrk(shape, "IST") && g_rand_int_range(tangle->chance, 0, 4) == 0) {
+  if (strpbrk(shape, "IST") && g_rand_double(tangle->chance) < tangle->emptiness) {
     g_string_printf(out, "%*spass", (int)strspn(shape, " "), "");
   } else {
     expand(out, shape, tangle->chance);
@@ -94,6 +95,7 @@ static GString *crowd(void) {
 Tangle *tangle_new(guint32 seed) {
   Tangle *tangle = g_new0(Tangle, 1);
   tangle->chance = g_rand_new_with_seed(seed);
+  tangle->emptiness = g_rand_double_range(tangle->chance, 0.2, 0.7);
   tangle->files = g_array_new(FALSE, FALSE, sizeof(CheckFile));
   g_array_set_clear_func(tangle->files, file_clear);
   for (int i = 0; i < FILE_COUNT * LINE_COUNT; i++) fill(tangle, i / LINE_COUNT, i % LINE_COUNT);

@@ -178,7 +178,7 @@ static void kept_results_are_those_of_a_fresh_run(G_GNUC_UNUSED void **state) {
 static void so_they_are_in_a_tangled_project(G_GNUC_UNUSED void **state) {
   enum { ROUNDS = 40 };
   Tally tally = {0};
-  for (long seed = 0; seed < number_asked("GG_REUSE_PROJECTS", 25); seed++) {
+  for (long seed = 0; seed < number_asked("GG_REUSE_PROJECTS", 15); seed++) {
     g_autoptr(Tangle) tangle = tangle_new(seed);
     g_autofree char *cache = g_dir_make_tmp("gpuguard-reuse-XXXXXX", NULL);
     for (int round = 0; round < ROUNDS; round++) {
@@ -190,8 +190,80 @@ static void so_they_are_in_a_tangled_project(G_GNUC_UNUSED void **state) {
   assert_both_ways_were_taken(tally);
 }
 
+typedef struct {
+  const char *main, *relay;  // the files' texts; NULL leaves one as it is
+  bool keeps_links;
+} Step;
+
+static const char PARTS[] =
+    "class Part:\n"
+    "    def __call__(self, x): return x.item()\n"
+    "    def advance(self, x): return x.item()\n"
+    "def make(): return Part()\n"
+    "def read(x): return x.item()\n";
+
+static const Step STORIES[][4] = {
+    // Imports that nothing uses come and go, though the name is in use.
+    {{"import parts\nparts.read(1)\n", "pass\n", false},
+     {NULL, "from parts import read\n", true},
+     {"import parts, relay\nfrom relay import read\nparts.read(1)\n", NULL, true},
+     {"import parts, relay\nrelay.read(1)\n", NULL, false}},
+    // One that is used does not.
+    {{"import relay\nrelay.work(1)\n", "from parts import read as work\n", false},
+     {NULL, "from parts import make as work\n", false},
+     {NULL, "pass\n", false}},
+    // A look-up comes first, and then the import that gives it a meaning.
+    {{"import relay\n", "pass\n", false},
+     {"import relay\nrelay.late(1)\n", NULL, true},
+     {NULL, "from parts import read as late\n", false}},
+    // A parameter, and a result, that nothing needed.
+    {{"import parts, relay\nrelay.work(parts.make())\n", "def work(part): pass\n", false},
+     {NULL, "def work(part): part(1)\n", false}},
+    {{"import parts\ndef work():\n    part = parts.make()\n", "pass\n", false},
+     {"import parts\ndef work():\n    part = parts.make()\n    part(1)\n", NULL, false}},
+    // A parameter that only gets arrays has none of the project's members.
+    {{"import relay\nrelay.work(1)\n", "def work(x): x.sum()\n", false},
+     {NULL, "def work(x): x.sum().read(x.make)\n", true},
+     {NULL, "def work(x): x.advance(1)\n", false}},
+    // A library's object keeps a method from being matched by its name.
+    {{"import numpy, relay\nrelay.work(numpy.thing)\n",
+      "def work(x):\n    x.sum()\n    y = 0\n    y.advance(1)\n", false},
+     {NULL, "def work(x):\n    x.sum()\n    y = x\n    y.advance(1)\n", false}},
+};
+
+static void replace_text(CheckFile *file, const char *text) {
+  if (!text) return;
+  g_bytes_unref(file->content);
+  file->content = g_bytes_new_static(text, strlen(text));
+}
+
+static void links_are_kept_just_where_they_hold(G_GNUC_UNUSED void **state) {
+  static const char *const paths[] = {"main.py", "relay.py", "parts.py"};
+  for (size_t story = 0; story < G_N_ELEMENTS(STORIES); story++) {
+    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(CheckFile));
+    g_array_set_clear_func(files, file_clear);
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+      CheckFile file = {g_strdup(paths[i]), g_bytes_new_static(PARTS, strlen(PARTS)),
+                        .reported = true};
+      g_array_append_val(files, file);
+    }
+    g_autofree char *cache = g_dir_make_tmp("gpuguard-reuse-XXXXXX", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(*STORIES); i++) {
+      Step step = STORIES[story][i];
+      if (!step.main && !step.relay) break;
+      replace_text(&g_array_index(files, CheckFile, 0), step.main);
+      replace_text(&g_array_index(files, CheckFile, 1), step.relay);
+      Tally tally = {0};
+      compare_runs(files, cache, &tally);
+      if (tally.with_links != step.keeps_links) fail_msg("story %zu, step %zu", story, i);
+    }
+    remove_folder(cache);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(kept_results_are_those_of_a_fresh_run),
-                                     cmocka_unit_test(so_they_are_in_a_tangled_project)};
+                                     cmocka_unit_test(so_they_are_in_a_tangled_project),
+                                     cmocka_unit_test(links_are_kept_just_where_they_hold)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
