@@ -2,15 +2,26 @@
 // Calls carry them from their site to their callee until nothing rises.
 #include "check/frequency/heat.h"
 
-enum { WIDE_CHOICE = 4 };
+enum { WIDE_CHOICE = 4, LOOK_AHEAD = 3 };
 
 static void queue(Heat *heat, uint32_t index) {
-  if (!heat->functions[index].is_queued) g_queue_push_tail(&heat->queue, GUINT_TO_POINTER(index));
+  if (!heat->functions[index].is_queued) VECTOR_ADD(&heat->queue, index);
   heat->functions[index].is_queued = true;
 }
 
+// Compares eight strengths at once: a byte keeps its top bit unless more is taken from it.
+static bool exceeds_at(const Strengths *offered, const Strengths *held, size_t first) {
+  const uint64_t tops = 0x8080808080808080;
+  uint64_t more, less;
+  memcpy(&more, offered->of + first, sizeof more);
+  memcpy(&less, held->of + first, sizeof less);
+  return (((less | tops) - more) & tops) != tops;
+}
+
 // Returns a bit for each Reach that rose.
-static unsigned raise_to(Strengths *held, Strengths offered) {
+static inline unsigned raise_to(Strengths *held, Strengths offered) {
+  _Static_assert(REACH_COUNT <= 16 && FULL_STRENGTH < 0x80, "two words hold all");
+  if (!exceeds_at(&offered, held, 0) && !exceeds_at(&offered, held, REACH_COUNT - 8)) return 0;
   unsigned risen = 0;
   for (Reach reach = 0; reach < REACH_COUNT; reach++) {
     risen |= (unsigned)(offered.of[reach] > held->of[reach]) << reach;
@@ -82,6 +93,19 @@ static void visit(Heat *heat, uint32_t index) {
   }
   if (!heat->project->request->infer) return;
   FOR_EACH_LISTED(edge, heat->edges, index) follow_edge(heat, *edge);
+}
+
+G_ALWAYS_INLINE static inline void prefetch_visit(const Heat *heat, const uint32_t *queued) {
+  const Project *project = heat->project;
+  uint32_t later = queued[2 * LOOK_AHEAD], sooner = queued[LOOK_AHEAD];
+  __builtin_prefetch(project_function(project, later));
+  __builtin_prefetch(&heat->functions[later]);
+  __builtin_prefetch(&heat->regions.items[heat->regions.starts[later]]);
+  __builtin_prefetch((const Edge *)project->edges->data + heat->edges.starts[later]);
+  const Unit *unit = project->unit_of_function[sooner];
+  int32_t region = project_function(project, sooner)->region;
+  __builtin_prefetch(&unit->summary.outline.regions.at[region]);
+  __builtin_prefetch(&heat->sites[unit->first_region + region]);
 }
 
 static bool is_example(const Project *project, uint32_t function) {
@@ -192,8 +216,12 @@ Heat *heat_new(const Project *project) {
   note_signs(heat);
   note_edges(heat);
   for (uint32_t i = 0; i < project->function_count; i++) start_function(heat, i);
-  while (!g_queue_is_empty(&heat->queue))
-    visit(heat, GPOINTER_TO_UINT(g_queue_pop_head(&heat->queue)));
+  for (uint32_t i = 0; i < heat->queue.len; i++) {
+    const uint32_t *next = &g_array_index(&heat->queue, uint32_t, i);
+    if (i + 2 * LOOK_AHEAD < heat->queue.len) prefetch_visit(heat, next);
+    visit(heat, *next);
+  }
+  vector_clear(&heat->queue);
   return heat;
 }
 

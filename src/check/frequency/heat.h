@@ -65,7 +65,7 @@ typedef struct Heat {
   RegionSigns *signs;
   Lists edges;    // by caller
   Lists regions;  // by function
-  GQueue queue;
+  Vector queue;  // of functions
 } Heat;
 
 // heat.c

@@ -3,12 +3,8 @@
 
 static Holding holding_of(const Linker *linker, uint32_t index) {
   const Node *node = AT(linker, nodes, Node, index);
-  Holding holding = HOLDS_NOTHING;
   if (node->weight > MOST_WEIGHT) return HOLDS_ANY;
-  for (uint32_t i = 0; i < node->object_count; i++)
-    holding |=
-        object_kind(object_at(linker, index, i)) == OBJECT_FOREIGN ? HOLDS_FOREIGN : HOLDS_OWN;
-  return holding;
+  return node->has_foreign * HOLDS_FOREIGN | (node->object_count > node->has_foreign) * HOLDS_OWN;
 }
 
 // A term that nothing needs is given nothing, so an edit that needs it may find anything there.

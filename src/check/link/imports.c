@@ -19,7 +19,6 @@ static void follow_import(Linker *linker, Import import, uint32_t cell) {
 void add_imports(Linker *linker, const Unit *unit) {
   FOR_EACH_IN(Alias, alias, unit->summary.outline.imports) {
     NameHash name = unit->summary.outline.terms.at[alias->target].name;
-    lexicon_add(linker->project->lexicon, name, NAME_HOLDS_OBJECT | NAME_IS_IMPORTED);
     uint32_t cell = cell_of(linker, object_of(OBJECT_MODULE, unit->module), name);
     Import import = {unit, alias->source, AT(linker, cells, Cell, cell)->first_import};
     // An entry's program runs all that it imports.

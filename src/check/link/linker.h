@@ -53,7 +53,8 @@ typedef struct {
 typedef struct {
   uint32_t objects;  // the only one, or where they start in `objects`
   uint32_t first_use;
-  uint16_t object_count, weight;
+  uint16_t object_count;
+  uint16_t weight : 15, has_foreign : 1;
 } Node;
 
 typedef struct {

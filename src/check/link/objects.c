@@ -89,6 +89,7 @@ static void append_object(Linker *linker, Node *node, Object object) {
 
 static bool holds(const Linker *linker, const Node *node, Object object) {
   enum { LANES = 8 };
+  if (object_kind(object) == OBJECT_FOREIGN) return node->has_foreign;
   if (node->object_count <= 1) return node->object_count && node->objects == object;
   const Object *held = AT(linker, objects, Object, node->objects);
   const Object *end = held + node->object_count;
@@ -105,6 +106,7 @@ static bool insert(Linker *linker, Node *node, Object object) {
   if (node->weight > MOST_WEIGHT || holds(linker, node, object)) return false;
   append_object(linker, node, object);
   bool is_instance = object_kind(object) == OBJECT_INSTANCE || object_kind(object) == OBJECT_FAMILY;
+  node->has_foreign |= object_kind(object) == OBJECT_FOREIGN;
   node->weight += is_instance ? INSTANCE_WEIGHT : 1;
   return true;
 }

@@ -11,7 +11,7 @@ typedef enum {
   NAME_IS_PROPERTY = 4,
   NAME_IS_READ = 8,
   NAME_IS_OPTION = 16,    // a class or a command line has a default for it
-  NAME_IS_IMPORTED = 32,  // only the linker adds it, and always with NAME_HOLDS_OBJECT
+  NAME_HELD_OBJECT = 32,  // NAME_HOLDS_OBJECT, as it was before any edit
   NAME_IS_METHOD = 64,
   NAME_IS_MODULE = 128,
 } NameUse;
@@ -44,6 +44,14 @@ static inline void lexicon_add(Lexicon lexicon, NameHash name, unsigned uses) {
 
 static inline bool lexicon_has(Lexicon lexicon, NameHash name, NameUse use) {
   return *lexicon_entry(lexicon, name, false) & *lexicon_entry(lexicon, name, true) & use;
+}
+
+// Ends a link.
+static inline void lexicon_seal(Lexicon lexicon) {
+  const uint64_t in_each_byte = 0x0101010101010101;
+  uint64_t *words = (uint64_t *)lexicon.uses;
+  for (size_t i = 0; i < lexicon.count / 2 / sizeof *words; i++)
+    words[i] |= (words[i] & in_each_byte * NAME_HOLDS_OBJECT) * (NAME_HELD_OBJECT / NAME_HOLDS_OBJECT);
 }
 
 // A place is known by names, which outlast an edit as numbers would not.

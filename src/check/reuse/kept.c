@@ -92,6 +92,7 @@ void reuse_save(Project *project, const Reuse *reuse) {
     units[unit - project->units] = describe_unit(unit);
     if (!reuse) slice_note_names(&unit->summary.outline, project->lexicon);
   }
+  if (!reuse) lexicon_seal(project->lexicon);
   for (uint32_t i = 0; i < project->task_count; i++) keys[i] = project->latest[i]->key;
 #define ALL_OF(type, array) {(const type *)(array)->data, (array)->len}
   Kept kept = {{&head, 1},

@@ -255,11 +255,11 @@ static void keep_definitions(Slicer *slicer) {
   }
 }
 
-// A look-up of a name that nothing imported may have been added since the link, and left no trace.
+// A look-up of a name that held nothing may have been added since the link, and left no trace.
 static bool may_be_looked_up(const Slicer *slicer, TermRef global) {
   LinkedPlace here = place_of_global(slicer->module, term_at(slicer, global)->name);
   return lexicon_holding(slicer->lexicon, here) ||
-         (is_named(slicer, global, NAME_IS_READ) && !is_named(slicer, global, NAME_IS_IMPORTED));
+         (is_named(slicer, global, NAME_IS_READ) && !is_named(slicer, global, NAME_HELD_OBJECT));
 }
 
 static void keep_imports(Slicer *slicer) {
