@@ -36,10 +36,11 @@ static Project project_open(const CheckRequest *request, Api *api) {
                      .groups = g_array_new(FALSE, FALSE, sizeof(Group)),
                      .group_members = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                      .entry = NONE};
+  g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (size_t i = 0; i < request->file_count; i++) {
     project.units[i].file = &request->files[i];
     project.units[i].full_path = g_build_filename(request->root, request->files[i].path, NULL);
-    project.units[i].path_classes = path_classes(request->files[i].path);
+    project.units[i].path_classes = path_classes(request->files[i].path, folders);
   }
   qsort(project.units, project.unit_count, sizeof(Unit), compare_units);
   return project;

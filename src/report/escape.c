@@ -8,15 +8,14 @@ enum { REPLACEMENT = 0xFFFD };
 // Appends a character that is not plain in this kind of output.
 typedef void (*AppendSpecial)(GString *out, gunichar character);
 
-static bool is_plain(unsigned char byte) {
-  return byte >= ' ' && byte < 0x7F && byte != '"' && byte != '\'' && byte != '\\' && byte != '<' &&
-         byte != '>' && byte != '&';
-}
+static const bool IS_SPECIAL[256] = {
+    [0 ... ' ' - 1] = true, [0x7F ... 0xFF] = true, ['"'] = true, ['\''] = true,
+    ['\\'] = true,          ['<'] = true,           ['>'] = true, ['&'] = true};
 
 static void append_escaped(GString *out, const char *text, AppendSpecial append_special) {
   while (text && *text) {
     const char *end = text;
-    while (is_plain(*end)) end++;
+    while (!IS_SPECIAL[(unsigned char)*end]) end++;
     g_string_append_len(out, text, end - text);
     if (!*end) return;
     gunichar character = g_utf8_get_char_validated(end, -1);

@@ -20,6 +20,7 @@ typedef struct {
   GPtrArray *roots;      // the queue; interned
   GHashTable *met;       // the named paths that some listing reached
   const char *revision;  // of this commit, rather than the index
+  ptrdiff_t longest_named;
 } Search;
 
 static void check_file_clear(void *element) {
@@ -62,6 +63,7 @@ static bool is_wanted(Search *search, const char *path) {
   bool wanted = g_hash_table_contains(search->result->named, "/");
   for (char *end = above + strlen(above); end && end > above; end = strrchr(above, '/')) {
     *end = '\0';
+    if (end - above > search->longest_named) continue;
     void *named = g_hash_table_lookup(search->result->named, above);
     if (named) g_hash_table_add(search->met, named);
     wanted |= named != NULL;
@@ -281,6 +283,7 @@ static bool search_all(Search *search, const char *const *paths, GError **error)
     if (root) queue_project(search, root);
     if (!root) g_ptr_array_add(loose, path);
     g_ptr_array_add(named, path);
+    search->longest_named = MAX(search->longest_named, (ptrdiff_t)strlen(path));
     g_hash_table_add(search->result->named, g_steal_pointer(&path));
   }
   if (!add_loose_paths(search, loose, error)) return false;
@@ -305,7 +308,7 @@ static Discovery *discover_from(const char *const *paths, bool staged, const cha
   g_autoptr(Discovery) result = discovery_new();
   g_autoptr(GPtrArray) roots = g_ptr_array_new();
   g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
-  if (!search_all(&(Search){result, staged, roots, met, revision}, paths, error)) return NULL;
+  if (!search_all(&(Search){result, staged, roots, met, revision, 0}, paths, error)) return NULL;
   for (guint i = 0; i < result->sets->len; i++) {
     sort_without_repeats(((FileSet *)result->sets->pdata[i])->files);
   }

@@ -65,7 +65,7 @@ typedef struct Heat {
   RegionSigns *signs;
   Lists edges;    // by caller
   Lists regions;  // by function
-  Vector queue;  // of functions
+  Vector queue;   // of functions
 } Heat;
 
 // heat.c

@@ -10,6 +10,7 @@ Outline outline_program(Program *program, bool is_cold_file);
 Outline outline_empty(Language language, const char *refusal);
 
 // The folder classes of its folders, and the file classes of its file.
-NameClasses path_classes(const char *path);
+// `folders` remembers names from one call to the next: it is a table of strings, which it frees.
+NameClasses path_classes(const char *path, GHashTable *folders);
 // Does it end in a return, a jump or an error? The branch may be NULL.
 bool branch_leaves(Fact *body);

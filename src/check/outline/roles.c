@@ -3,7 +3,15 @@
 
 #include "check/outline/builder.h"
 
-NameClasses path_classes(const char *path) {
+static NameClasses folder_classes(const char *name, GHashTable *folders) {
+  _Static_assert(sizeof(NameClasses) <= sizeof(void *), "the table holds them as pointers");
+  void *known;
+  if (!g_hash_table_lookup_extended(folders, name, NULL, &known))
+    g_hash_table_insert(folders, g_strdup(name), known = GSIZE_TO_POINTER(name_classes(name)));
+  return GPOINTER_TO_SIZE(known);
+}
+
+NameClasses path_classes(const char *path, GHashTable *folders) {
   g_autofree char *copy = g_strdup(path);
   char *suffix = strrchr(copy, '.'), *rest = copy;
   if (suffix) *suffix = '\0';
@@ -11,7 +19,7 @@ NameClasses path_classes(const char *path) {
   NameClasses platform = language_of_path(path) == LANGUAGE_PYTHON ? 0 : NAMED(OTHER_PLATFORM);
   NameClasses classes = 0;
   for (char *part; (part = strsep(&rest, "/"));) {
-    NameClasses names = name_classes(part);
+    NameClasses names = rest ? folder_classes(part, folders) : name_classes(part);
     classes |= names & (rest ? NAMED(COLD_FOLDER) | NAMED(EXAMPLE_FOLDER) | NAMED(HOST_FOLDER)
                              : NAMED(COLD_FILE));
     if (names & platform && (rest || names & NAMED(OTHER_BACKEND))) classes |= NAMED(COLD_FILE);

@@ -51,7 +51,8 @@ static inline void lexicon_seal(Lexicon lexicon) {
   const uint64_t in_each_byte = 0x0101010101010101;
   uint64_t *words = (uint64_t *)lexicon.uses;
   for (size_t i = 0; i < lexicon.count / 2 / sizeof *words; i++)
-    words[i] |= (words[i] & in_each_byte * NAME_HOLDS_OBJECT) * (NAME_HELD_OBJECT / NAME_HOLDS_OBJECT);
+    words[i] |=
+        (words[i] & in_each_byte * NAME_HOLDS_OBJECT) * (NAME_HELD_OBJECT / NAME_HOLDS_OBJECT);
 }
 
 // A place is known by names, which outlast an edit as numbers would not.
