@@ -53,11 +53,14 @@ static uint32_t alternatives(const Project *project, uint32_t index) {
 }
 
 static int doubts_of(const Project *project, uint32_t index, Site site, uint32_t callee_count) {
-  EdgeKind kind = g_array_index(project->edges, Edge, index).kind;
+  const Edge *edge = &g_array_index(project->edges, Edge, index);
+  EdgeKind kind = edge->kind;
   if (kind == EDGE_BY_NAME) return 1 + (callee_count > MANY_CALLEES);
   if (kind != EDGE_POSSIBLE && kind != EDGE_REMOTE) return 0;
   // A loop over a list of them calls each.
-  return !site.picks_items && alternatives(project, index) >= WIDE_CHOICE ? 2 : kind == EDGE_REMOTE;
+  if (!site.picks_items && alternatives(project, index) >= WIDE_CHOICE) return 2;
+  // Among several possible callees, one that is named like set-up is the least likely.
+  return kind == EDGE_REMOTE || project_function(project, edge->callee)->role >= FUNCTION_SETUP;
 }
 
 static void follow_edge(Heat *heat, uint32_t index) {

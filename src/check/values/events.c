@@ -56,14 +56,19 @@ const ApiRow *construct_row(Evaluator *ev, const char *construct, Value array) {
   return NULL;
 }
 
+// Few arrays have a truth value, so `if reverse:` and `if self.extra_loss:` test a setting.
+static bool tests_setting(const Evaluator *ev, Fact *fact, Value value) {
+  return value.rank != 0 && !value.mask &&
+         (fact->kind == FACT_ATTRIBUTE || parameter_named(ev, fact));
+}
+
 bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value) {
   const ApiRow *row = holds_device_array(value) ? construct_row(ev, construct, value) : NULL;
   if (!row || (value.nesting > 0 && !row_has(row, TRAIT_ITERATES))) return false;
   Certainty certainty = certainty_on_device(value.place);
-  // Few arrays have a truth value, so in `if self.extra_loss:` or `if reverse:` it is a flag.
-  bool is_flag = !strcmp(construct, "[truth]") && value.rank != 0 && !value.mask &&
-                 (fact->kind == FACT_ATTRIBUTE || parameter_named(ev, fact));
-  if (is_flag && certainty == CERTAINTY_LIKELY) certainty = CERTAINTY_POSSIBLE;
+  if (certainty == CERTAINTY_LIKELY && !strcmp(construct, "[truth]") &&
+      tests_setting(ev, fact, value))
+    certainty = CERTAINTY_POSSIBLE;
   // A hidden readback of something that may not even be on the device is not worth a note.
   if (place_is_device(value.place)) add_event(ev, EVENT_DOWNLOAD, fact, certainty, row);
   return true;

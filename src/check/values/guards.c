@@ -1,8 +1,10 @@
 // Conditions that no constant decides, but one of whose outcomes needs more than chance: a setting
 // that nothing is seen to choose, or data past a threshold.
+#include <stdlib.h>
+
 #include "check/values/evaluator.h"
 
-enum { SHORTEST_CHOICE = 3 };
+enum { SHORTEST_CHOICE = 3, SHORTEST_UNLIKELY_PERIOD = 5 };
 
 static const Unlikely NEITHER = {false, false}, IF_TRUE = {true, false}, IF_FALSE = {false, true},
                       EITHER = {true, true};
@@ -44,7 +46,8 @@ static bool is_setting(Evaluator *ev, Fact *fact) {
     return row && row->source.first > 0;
   }
   Value value = variable_read(ev, fact);
-  if (fact->kind == FACT_ATTRIBUTE)
+  bool is_global = fact->kind == FACT_NAME && fact->link && ev->function != 0;
+  if (fact->kind == FACT_ATTRIBUTE || is_global)
     return !fact->tag && !value.constant && value.kind <= KIND_NUMBER && value.nesting == 0 &&
            !program_name(ev->program, fact)->attributes;
   if (fact->kind != FACT_NAME) return false;
@@ -90,8 +93,10 @@ static Unlikely judge_equal(Evaluator *ev, Fact *left, Fact *right) {
       (parameter_named(ev, right) || !variable_read(ev, right).nesting))
     return program_name(ev->program, left)->classes & NAMED(TENSOR) ? NEITHER : IF_TRUE;
   if (left->kind == FACT_INDEX && !is_member_of_enum(ev, right)) return NEITHER;
-  // A size or a count is seldom the one number that is tested for.
-  if (right->kind == FACT_NUMBER && !fact_named(ev->facts, right, "0") && !is_in_step_loop(ev))
+  // Longer periods are rare branches already.
+  if (fact_is(left, FACT_OPERATOR) && fact_named(ev->facts, left, "%") &&
+      fact_is(fact_last(left), FACT_NUMBER) &&
+      strtol(fact_name(ev->facts, fact_last(left)), NULL, 10) >= SHORTEST_UNLIKELY_PERIOD)
     return IF_TRUE;
   if (names_mode(ev, right) || is_member_of_enum(ev, left)) return EITHER;
   return NEITHER;
@@ -148,7 +153,11 @@ static Unlikely judge(Evaluator *ev, Fact *condition) {
   if (condition->kind == FACT_OPERATOR) return judge_operator(ev, condition);
   if (condition->kind == FACT_UNARY && fact_named(ev->facts, condition, "not"))
     return negated_if(true, judge(ev, fact_first(condition)));
-  if (default_of(ev, condition) == CONSTANT_TRUE) return IF_FALSE;
+  // What is done about a mask with no, or not only, true elements is as a rule a repair.
+  bool is_quantifier =
+      condition->kind == FACT_CALL && is_read_back(ev, condition) &&
+      (fact_named(ev->facts, condition + 1, "all") || fact_named(ev->facts, condition + 1, "any"));
+  if (is_quantifier || default_of(ev, condition) == CONSTANT_TRUE) return IF_FALSE;
   return is_setting(ev, condition) ? IF_TRUE : NEITHER;
 }
 
