@@ -108,7 +108,7 @@ LineFacts *query_line(const CheckAnalysis *analysis, const char *path, int line)
                           stall->column,
                           stall->certainty,
                           stall_verdict(analysis, unit, stall),
-                          site_reason(heat_at(analysis->heat, unit, region))};
+                          stall_reason(analysis->heat, unit, stall)};
       g_array_append_val(facts->stalls, found);
     }
   }

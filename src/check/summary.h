@@ -246,8 +246,7 @@ typedef struct {
   uint8_t when;                 // StallCondition
   bool anywhere_if_listed : 1;  // in cold code too
   bool is_check : 1;            // of arguments, which a program can switch off
-  uint8_t place_doubts : 2;     // 1 if nothing in it is seen to come from the device; 2 if nor is
-                                // anything else in its function
+  bool is_assumed : 1;          // nothing in its function is seen to be on the device
   uint16_t advice;
   uint16_t library;
   int32_t region;

@@ -70,6 +70,19 @@ def test_a_notebooks_line_is_named_by_its_cell(explain, project):
     assert "on some steps" in explain("n.ipynb:cell 2:6")
 
 
+def test_a_note_says_which_doubt_made_it_one(explain, project):
+    project.write(
+        "c.py",
+        "import torch\n"
+        "def _mean(record: Rollout):\n"
+        "    return torch.mean(record.rewards).item()\n"
+        "def drive(loader):\n"
+        "    for batch in loader:\n"
+        "        _mean(receive())\n",
+    )
+    assert "nothing in its function is seen to come from a device" in explain("c.py:3")
+
+
 def test_the_users_text_cannot_drive_the_terminal(explain, project):
     project.write("b.py", project.loop('total = loss.item(); text = "\x1b[2J"'))
     assert "\x1b" not in explain("b.py:5")

@@ -97,6 +97,7 @@ Frequency site_frequency(Site site);
 Certainty site_heat(Site site);
 Certainty site_certainty(Site site);
 const char *site_reason(Site site);
+const char *stall_reason(const Heat *heat, const Unit *unit, const Stall *stall);
 
 // trace.c
 // Adds the chain of loops and calls that leads to the region.

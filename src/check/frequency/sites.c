@@ -199,9 +199,9 @@ Site site_of_stall(const Heat *heat, const Unit *unit, const Stall *stall) {
       unit->first_function + unit->summary.outline.regions.at[stall->region].function;
   bool is_root = is_always_hot(heat->project, function);
   // An operator's arguments are wherever its users keep them, so only a step's are in doubt.
-  if (stall->place_doubts && !is_root && strength[REACH_STEP]) {
+  if (stall->is_assumed && !is_root) {
     strength[REACH_PROVED] = 0;
-    strength[REACH_STEP] = MAX(strength[REACH_STEP] - stall->place_doubts, 1);
+    strength[REACH_STEP] = MIN(strength[REACH_STEP], FULL_STRENGTH - MOST_DOUBTS - 1);
   }
   // JAX's operators are written to be traced, so what one of them reads is a plain number.
   if (stall->library == LIBRARY_JAX) {
@@ -267,6 +267,16 @@ const char *site_reason(Site site) {
   if (site.is_excluded)
     return "it is a test, for another back end, outside the entry's program, or marked `gpu-cold`";
   bool is_doubted = site_reach(site) <= REACH_INTERFACE && site_heat(site) == CERTAINTY_POSSIBLE;
-  return is_doubted ? "a step reaches it only through several branches that may not be taken"
-                    : reasons[site_reach(site)];
+  if (!is_doubted) return reasons[site_reach(site)];
+  return site_reach(site) == REACH_INTERFACE
+             ? "no step reaches it, and few calls of a public function would"
+             : "a step reaches it only through an unlikely branch or callee, or several open ones";
+}
+
+const char *stall_reason(const Heat *heat, const Unit *unit, const Stall *stall) {
+  Site site = heat_at(heat, unit, stall->region);
+  if (site_heat(site_of_stall(heat, unit, stall)) >= site_heat(site)) return site_reason(site);
+  return site_reach(site) == REACH_INTERFACE
+             ? "no step reaches it, and JAX may be tracing the public function that does"
+             : "a step reaches it, but nothing in its function is seen to come from a device";
 }

@@ -66,7 +66,7 @@ Stall *report_event(RuleContext *context, Event *event, const char *advice) {
       .when = event->when,
       .anywhere_if_listed = event->anywhere_if_listed,
       .is_check = event->is_check,
-      .place_doubts = event->place_doubts,
+      .is_assumed = event->is_assumed,
       .advice = advice_for(facts, event, advice),
       .library = event->library,
       .region = outline_region_at(context->outline, start),

@@ -177,6 +177,15 @@ static bool gives_array(const Evaluator *ev, const Function *function) {
   return false;
 }
 
+// PyTorch computes on the host too, so a function needs some sign of a device besides.
+static void note_assumptions(Evaluator *ev, const Function *function) {
+  if (!is_python(ev) || ev->grounded || ev->minds_devices || function->trains || function->has_step_loop) return;
+  for (guint i = 0; i < ev->events->len; i++) {
+    Event *event = &g_array_index(ev->events, Event, i);
+    event->is_assumed = event->kind == EVENT_DOWNLOAD && event->certainty == CERTAINTY_LIKELY;
+  }
+}
+
 static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   const Function *function = &ev->outline->functions.at[index];
   if (function->role == FUNCTION_ABSENT && ev->facts->markers->len == 0) return;
@@ -196,9 +205,7 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   if (ev->computes && gives)
     g_array_append_val(ev->region_facts, ((RegionFact){function->region, SHOWN_COMPUTES}));
   if (ev->computes && !gives_array(ev, function)) show(ev, function->region, SHOWN_INSPECTS);
-  for (guint i = 0; i < ev->events->len && !ev->grounded && !ev->minds_devices && !function->trains;
-       i++)
-    g_array_index(ev->events, Event, i).place_doubts *= 2;
+  note_assumptions(ev, function);
   apply_rules(&(RuleContext){ev->facts, ev->outline, (Event *)ev->events->data, ev->events->len,
                              ev->stalls, ev->strings, 0, ev->program, fact, ev->queued_inputs,
                              ev->outputs});

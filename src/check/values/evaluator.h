@@ -213,11 +213,6 @@ static inline void note_gpu_work(Evaluator *ev, Value result) {
   }
 }
 
-// Of an expression that has just been evaluated.
-static inline bool has_grounded(const Evaluator *ev, const Fact *fact) {
-  return ev->grounded && ev->grounded >= fact && ev->grounded < fact + fact->size;
-}
-
 static inline bool is_borrowed(const Facts *facts, const Fact *fact) {
   return fact->start > 0 && facts->text[fact->start - 1] == '&';
 }

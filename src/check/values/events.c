@@ -10,8 +10,6 @@ Event *add_event(Evaluator *ev, EventKind kind, Fact *fact, Certainty certainty,
                  const ApiRow *row) {
   if (ev->is_rehearsal || certainty == CERTAINTY_NONE) return NULL;
   Event event = {.kind = kind, .fact = fact, .certainty = certainty};
-  event.place_doubts = is_python(ev) && certainty == CERTAINTY_LIKELY && kind == EVENT_DOWNLOAD &&
-                       !has_grounded(ev, fact);
   bool is_general = !row || row->library == LIBRARY_PYTHON || row->library == LIBRARY_ARRAYS ||
                     row->library == LIBRARY_NUMPY || row->library == LIBRARY_RUST;
   event.library = is_general ? ev->library : row->library;

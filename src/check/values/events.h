@@ -23,8 +23,8 @@ typedef struct {
   StallCondition when;
   bool anywhere_if_listed;
   bool is_check;
-  uint8_t place_doubts;  // as in Stall
-  uint16_t advice;       // 0 for the rule's own
+  bool is_assumed;  // as in Stall
+  uint16_t advice;  // 0 for the rule's own
   Library library;
   bool is_unused;   // nothing reads what was transferred
   bool sends_back;  // an upload of data that had come down

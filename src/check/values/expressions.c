@@ -181,11 +181,11 @@ static void ground(Evaluator *ev, Fact *fact, Value *value) {
                    (value->kind == KIND_DEVICE && !value->from_caller) ||
                    (fact->kind == FACT_ATTRIBUTE && value->kind == KIND_UNKNOWN &&
                     fact_is_self(ev->facts, fact_first(fact)));
+  bool has_part = ev->grounded && ev->grounded >= fact && ev->grounded < fact + fact->size;
   // A field that holds arrays of several places says nothing of this object's.
   bool is_mixed =
       fact->kind == FACT_ATTRIBUTE && value->kind == KIND_ARRAY && value->place == PLACE_UNKNOWN;
-  value->grounded =
-      may_be_there && ((value->grounded && !is_mixed) || is_source || has_grounded(ev, fact));
+  value->grounded = may_be_there && ((value->grounded && !is_mixed) || is_source || has_part);
   if (value->grounded) ev->grounded = fact;
   ev->minds_devices |= value->kind == KIND_DEVICE && place_is_device(value->place);
 }

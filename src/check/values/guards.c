@@ -1,10 +1,8 @@
 // Conditions that no constant decides, but one of whose outcomes needs more than chance: a setting
 // that nothing is seen to choose, or data past a threshold.
-#include <stdlib.h>
-
 #include "check/values/evaluator.h"
 
-enum { SHORTEST_CHOICE = 3, SHORTEST_UNLIKELY_PERIOD = 5 };
+enum { SHORTEST_CHOICE = 3 };
 
 static const Unlikely NEITHER = {false, false}, IF_TRUE = {true, false}, IF_FALSE = {false, true},
                       EITHER = {true, true};
@@ -93,11 +91,6 @@ static Unlikely judge_equal(Evaluator *ev, Fact *left, Fact *right) {
       (parameter_named(ev, right) || !variable_read(ev, right).nesting))
     return program_name(ev->program, left)->classes & NAMED(TENSOR) ? NEITHER : IF_TRUE;
   if (left->kind == FACT_INDEX && !is_member_of_enum(ev, right)) return NEITHER;
-  // Longer periods are rare branches already.
-  if (fact_is(left, FACT_OPERATOR) && fact_named(ev->facts, left, "%") &&
-      fact_is(fact_last(left), FACT_NUMBER) &&
-      strtol(fact_name(ev->facts, fact_last(left)), NULL, 10) >= SHORTEST_UNLIKELY_PERIOD)
-    return IF_TRUE;
   if (names_mode(ev, right) || is_member_of_enum(ev, left)) return EITHER;
   return NEITHER;
 }
