@@ -179,7 +179,9 @@ static bool gives_array(const Evaluator *ev, const Function *function) {
 
 // PyTorch computes on the host too, so a function needs some sign of a device besides.
 static void note_assumptions(Evaluator *ev, const Function *function) {
-  if (!is_python(ev) || ev->grounded || ev->minds_devices || function->trains || function->has_step_loop) return;
+  if (!is_python(ev) || ev->grounded || ev->minds_devices || function->trains ||
+      function->has_step_loop)
+    return;
   for (guint i = 0; i < ev->events->len; i++) {
     Event *event = &g_array_index(ev->events, Event, i);
     event->is_assumed = event->kind == EVENT_DOWNLOAD && event->certainty == CERTAINTY_LIKELY;
