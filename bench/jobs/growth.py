@@ -17,7 +17,7 @@ grep VmHWM /proc/$PPID/status"""
 
 def peak_mb(tool: Path, build: Path, script: str) -> float:
     env = {**os.environ, "LD_LIBRARY_PATH": str(build / "tests/run/driver")}
-    command = [tool, "run", "--stretch-kb=4096", "--", "sh", "-c", script + PEAK]
+    command = [str(tool), "run", "--stretch-kb=4096", "--", "sh", "-c", script + PEAK]
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     return int(done.stdout.partition("VmHWM:")[2].split()[0]) / 1024
 

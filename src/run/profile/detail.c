@@ -67,7 +67,12 @@ Detail *detail_new(const Timeline *timeline, guint first, guint end, const Proce
     if (label) label->name = g_intern_string(kernels_name(kernels, kernel));
   }
   for (guint lane = 0; lane < timeline->lanes->len; lane++) {
-    g_autofree char *name = stream_describe(process, timeline_lane(timeline, lane)->stream);
+    // Names are kept for good, and a program may make a stream for each request.
+    enum { NAMED_STREAMS = 1024 };
+    const Lane *own = timeline_lane(timeline, lane);
+    g_autofree char *name = own->stream <= NAMED_STREAMS || own->kind == LANE_LEGACY
+                                ? stream_describe(process, own->stream)
+                                : g_strdup_printf("new stream %u of GPU %d", lane + 1, own->device);
     g_array_append_vals(detail->lanes, &(Label){g_intern_string(name), NULL}, 1);
   }
   return detail;

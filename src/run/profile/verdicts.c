@@ -28,7 +28,7 @@ void verdicts_add(GArray *verdicts, const Result *result) {
     const LoopTotals *loop = result_loop(result, tally->loop);
     if (!loop || (main && main->region && !loop->region) || result_loop_is_start_up(result, loop))
       continue;
-    bool aside = result_loop_is_aside(result, loop);
+    bool aside = main && result_loop_is_aside(result, loop);
     StallTally judged = aside ? as_aside(*tally, loop, main) : *tally;
     if (aside) loop = main;
     int severity = stall_tally_severity(&judged, loop->steps, loop->region);

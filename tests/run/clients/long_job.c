@@ -34,7 +34,8 @@ SCENARIO(long_job) {
 }
 
 SCENARIO(long_job_with_new_streams) {
-  REPEAT(step, strtol(getenv("LONG_RUN_STEPS"), NULL, 10)) {
+  const char *count = getenv("LONG_RUN_STEPS");
+  REPEAT(step, count ? strtol(count, NULL, 10) : STEPS) {
     CUstream own;
     CHECK(cuStreamCreate(&own, step % 2));
     launch_spin(own, 0);
