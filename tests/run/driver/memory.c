@@ -61,13 +61,23 @@ int cuMemGetInfo_v2(size_t *free_bytes, size_t *total) {
   return 0;
 }
 
+// A real driver's addresses are high, and the probe takes low ones for numbers. But the heap of a
+// program that is not position-independent starts anywhere near zero; a block this large is mapped.
+static void *high_memory(size_t size) {
+  enum { ALWAYS_MAPPED = 64 << 20 };
+  void *start = calloc(1, size);
+  if ((uintptr_t)start > UINT32_MAX) return start;
+  free(start);
+  return calloc(1, size + ALWAYS_MAPPED);
+}
+
 static int allocate(void *result, size_t size, Kind kind) {
   enum { OUT_OF_MEMORY = 2 };
   if (!result) return INVALID_VALUE;
   size_t free_bytes, total;
   cuMemGetInfo_v2(&free_bytes, &total);
   if (kind == DEVICE && size > free_bytes) return OUT_OF_MEMORY;
-  void *start = add_block(calloc(1, size), size, kind);
+  void *start = add_block(high_memory(size), size, kind);
   memcpy(result, &start, sizeof start);
   return 0;
 }
