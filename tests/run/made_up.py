@@ -94,7 +94,7 @@ class Program:
         head = struct.pack("IHHHH", call, bool(by), len(frames), borrowed, 0)
         if by:
             module = struct.pack("II32x", self.string(f"/env/site-packages/{by}"), 0)
-            head += struct.pack("II", self.intern(MODULE, by, lambda _: module), 1)
+            head += struct.pack("II", self.intern(MODULE, by, lambda _: module), 4096)
         site = self.intern(SITE, (name, stack), lambda _: head + b"".join(frames))
         stream = self.intern(STREAM, device, lambda n: struct.pack("QQiBBxx", n, n, device, 0, 1))
         fields = (

@@ -63,3 +63,10 @@ def test_launches_in_a_closure_are_not_the_optimizers(program, analyse, inner, f
     for _ in range(20):
         program.launch(f"6 {OPTIMIZER} {inner}", 2, gap=90)
     assert ("fused=True" in analyse(program)["findings"][0]["hint"]) == fused
+
+
+def test_a_row_without_a_line_has_its_offset(program, analyse):
+    for _ in range(20):
+        program.now += 80
+        program.call("cuMemsetD8Async", "", 2, copy=(DEVICE, 0, 64, 0, 4), by="solver.so")
+    assert "launch-bound  solver.so+0x" in analyse(program, text=True).stderr

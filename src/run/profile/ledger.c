@@ -36,6 +36,14 @@ static char *stall_phrase(const Finding *finding) {
   return g_strdup_printf(inner ? "%s %s" : "`%s` %s", subject, phrase);
 }
 
+// Without lines, a program's name alone would be the place of all its rows.
+static char *place_of(const Finding *finding) {
+  const json_t *offset = json_object_get(finding->extra, "offset");
+  if (!finding->line && !json_integer_value(offset)) return g_strdup(path_shorten(finding->path));
+  return frame_describe(
+      &(Frame){finding->path, .line = finding->line, .offset = json_integer_value(offset)});
+}
+
 static LedgerRow row_for(const Analysis *analysis, const Profile *profile, const Stall *stall) {
   const Finding *finding = stall->finding;
   const char *phrase = stall->phrase;
@@ -43,8 +51,7 @@ static LedgerRow row_for(const Analysis *analysis, const Profile *profile, const
                    finding->rule,
                    g_intern_string(finding->path),
                    finding->line,
-                   g_strdup_printf("%s%s%.0d", path_shorten(finding->path),
-                                   finding->line ? ":" : "", finding->line),
+                   place_of(finding),
                    phrase ? g_strdup(phrase) : stall_phrase(finding),
                    0,
                    g_new0(double, profile->devices->len)};

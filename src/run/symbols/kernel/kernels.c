@@ -33,6 +33,7 @@ struct Kernels {
   GHashTable *by_id;
   GHashTable *images;    // file name -> Image
   GHashTable *image_of;  // mangled name -> file name, for a graph's own handle of a known kernel
+  GHashTable *lost;      // the names of files that lack a kernel through damage
   uint64_t lost_files;
   guint asked_if_waiting;  // how many kernels there were then
   bool any_may_wait;
@@ -52,9 +53,12 @@ static void kernel_free(void *pointer) {
 Kernels *kernels_new(const char *folder, const Process *process) {
   Kernels *kernels = g_new(Kernels, 1);
   *kernels =
-      (Kernels){folder, process, g_hash_table_new_full(NULL, NULL, NULL, kernel_free),
+      (Kernels){folder,
+                process,
+                g_hash_table_new_full(NULL, NULL, NULL, kernel_free),
                 g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free),
-                .image_of = g_hash_table_new(g_str_hash, g_str_equal)};
+                .image_of = g_hash_table_new(g_str_hash, g_str_equal),
+                .lost = g_hash_table_new(g_str_hash, g_str_equal)};
   return kernels;
 }
 
@@ -62,6 +66,7 @@ void kernels_free(Kernels *kernels) {
   g_hash_table_unref(kernels->by_id);
   g_hash_table_unref(kernels->images);
   g_hash_table_unref(kernels->image_of);
+  g_hash_table_unref(kernels->lost);
   g_free(kernels);
 }
 
@@ -113,7 +118,6 @@ static const Image *image_named(Kernels *kernels, const char *name) {
   bool ours = !strchr(name, '/') && g_str_has_suffix(name, IMAGE_SUFFIX);
   g_autoptr(GBytes) contents = ours ? file_read(path, NULL) : NULL;
   g_hash_table_insert(kernels->images, (char *)name, image = image_new(contents));
-  kernels->lost_files += image_is_damaged(image);
   return image;
 }
 
@@ -125,6 +129,7 @@ static void read_code(Kernels *kernels, Kernel *kernel) {
   const Image *image = name ? image_named(kernels, name) : NULL;
   kernel->code = image ? image_kernel(image, kernel->mangled) : NULL;
   kernel->code_is_lost = image && !kernel->code && image_is_damaged(image);
+  kernels->lost_files += kernel->code_is_lost && g_hash_table_add(kernels->lost, (char *)name);
   if (!kernel->code) return;
   kernel->wanted = g_new0(bool, SASS_WORDS);
   kernel->flag_uses = sass_flag_uses(kernel->code);
