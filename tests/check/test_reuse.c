@@ -202,6 +202,8 @@ static const char PARTS[] =
     "def make(): return Part()\n"
     "def read(x): return x.item()\n";
 
+#define TWO_BASES "import parts, relay\nclass Own(parts.Part or relay.Part): pass\nOwn()(1)\n"
+
 static const Step STORIES[][4] = {
     // Imports that nothing uses come and go, though the name is in use.
     {{"import parts\nparts.read(1)\n", "pass\n", false},
@@ -212,6 +214,8 @@ static const Step STORIES[][4] = {
     {{"import relay\nrelay.work(1)\n", "from parts import read as work\n", false},
      {NULL, "from parts import make as work\n", false},
      {NULL, "pass\n", false}},
+    // An unused import changes the order of the packages that a base may come from.
+    {{TWO_BASES, PARTS, false}, {"import relay\n" TWO_BASES, NULL, false}},
     // A look-up comes first, and then the import that gives it a meaning.
     {{"import relay\n", "pass\n", false},
      {"import relay\nrelay.late(1)\n", NULL, true},

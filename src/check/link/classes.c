@@ -249,10 +249,9 @@ void find_roots(Linker *linker) {
   g_autoptr(GArray) named = g_array_new(FALSE, FALSE, sizeof(NamedBase));
   FOR_EACH_UNIT(unit, linker->project) {
     FOR_EACH_IN(Base, base, unit->summary.outline.bases) {
-      uint32_t node = unit->first_term + base->term;
-      bool is_known = root_knows_base(base->name);
-      bool is_own =
-          object_count(linker, node) && object_kind(object_at(linker, node, 0)) == OBJECT_CLASS;
+      bool is_known = root_knows_base(base->name), is_own = false;
+      FOR_EACH_OBJECT(linker, object, unit->first_term + base->term)
+      is_own |= object_kind(object) == OBJECT_CLASS;
       NamedBase found = {base->name, linker->classes[unit->first_class + base->class].home,
                          !is_known};
       if (is_known || !is_own) g_array_append_val(named, found);

@@ -291,6 +291,15 @@ static void keep_aliases(Slicer *slicer) {
   }
 }
 
+// Where a class has two bases by one name, the order of their packages can decide which is nearer.
+static void keep_order_of_packages(Slicer *slicer) {
+  for (TermRef term = 0; term < slicer->outline->terms.count; term++) {
+    if (term_at(slicer, term)->kind == TERM_PACKAGE && slicer->term_ranks[term] &&
+        slicer->holding[term] & HOLDS_OWN)
+      MIX(slicer, slicer->term_ranks[term]);
+  }
+}
+
 static void keep_functions(Slicer *slicer) {
   const Outline *outline = slicer->outline;
   for (uint32_t index = 0; index < outline->functions.count; index++) {
@@ -319,6 +328,7 @@ static void walk(Slicer *slicer) {
   keep_calls(slicer);
   keep_fields(slicer);
   keep_aliases(slicer);
+  keep_order_of_packages(slicer);
   keep_functions(slicer);
 }
 
