@@ -69,7 +69,9 @@ static bool add_file(Pass *pass, CheckFile file, GError **error) {
 
 bool pass_add_files(Pass *pass, GError **error) {
   for (guint i = 0; i < pass->set->files->len; i++) {
-    if (!add_file(pass, g_array_index(pass->set->files, CheckFile, i), error)) return false;
+    CheckFile *listed = &g_array_index(pass->set->files, CheckFile, i), file = *listed;
+    listed->stamp = (Stamp){0};  // by the next pass, the file may have been rewritten
+    if (!add_file(pass, file, error)) return false;
   }
   return true;
 }

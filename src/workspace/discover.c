@@ -86,9 +86,11 @@ static bool link_is_source(Search *search, const FileSet *set, const char *path,
 }
 
 // Git also lists files that were deleted. Any other failure is left for the reader to report.
-static bool is_present(Search *search, const FileSet *set, const char *path, bool wanted) {
+static bool is_present(Search *search, const FileSet *set, const char *path, bool wanted,
+                       Stamp *stamp) {
   struct stat status;
   if (lstat(path, &status) != 0) return errno != ENOENT && errno != ENOTDIR;
+  if (S_ISREG(status.st_mode)) *stamp = stamp_of(&status);
   return S_ISLNK(status.st_mode) ? link_is_source(search, set, path, wanted)
                                  : S_ISREG(status.st_mode);
 }
@@ -117,8 +119,9 @@ static CheckFile *consider(Search *search, FileSet *set, const char *relative, L
   }
   // The analysis passes over context that is gone, so most files need no look here.
   bool is_sure = search->staged || (regular && !wanted);
-  if ((!is_sure && !is_present(search, set, path, wanted)) || !is_source) return NULL;
-  CheckFile file = {.path = g_strdup(relative), .reported = wanted};
+  Stamp stamp = {0};
+  if ((!is_sure && !is_present(search, set, path, wanted, &stamp)) || !is_source) return NULL;
+  CheckFile file = {.path = g_strdup(relative), .reported = wanted, .stamp = stamp};
   g_array_append_val(set->files, file);
   return &g_array_index(set->files, CheckFile, set->files->len - 1);
 }

@@ -18,10 +18,13 @@ static bool exceeds_at(const Strengths *offered, const Strengths *held, size_t f
   return (((less | tops) - more) & tops) != tops;
 }
 
-// Returns a bit for each Reach that rose.
-static inline unsigned raise_to(Strengths *held, Strengths offered) {
+static bool exceeds(const Strengths *offered, const Strengths *held) {
   _Static_assert(REACH_COUNT <= 16 && FULL_STRENGTH < 0x80, "two words hold all");
-  if (!exceeds_at(&offered, held, 0) && !exceeds_at(&offered, held, REACH_COUNT - 8)) return 0;
+  return exceeds_at(offered, held, 0) || exceeds_at(offered, held, REACH_COUNT - 8);
+}
+
+// Returns a bit for each Reach that rose.
+static unsigned raise_to(Strengths *held, Strengths offered) {
   unsigned risen = 0;
   for (Reach reach = 0; reach < REACH_COUNT; reach++) {
     risen |= (unsigned)(offered.of[reach] > held->of[reach]) << reach;
@@ -95,7 +98,14 @@ static void visit(Heat *heat, uint32_t index) {
                            : site_within(heat, unit, region);
   }
   if (!heat->project->request->infer) return;
-  FOR_EACH_LISTED(edge, heat->edges, index) follow_edge(heat, *edge);
+  FOR_EACH_LISTED(at, heat->edges, index) {
+    const Edge *edge = &g_array_index(heat->project->edges, Edge, *at);
+    const Strengths *held = edge->kind == EDGE_BY_NAME ? &heat->groups[edge->callee]
+                                                       : &heat->functions[edge->callee].offered;
+    // An edge only weakens a path, and most bring none that is better.
+    if (exceeds(&heat->sites[unit->first_region + edge->region].strength, held))
+      follow_edge(heat, *at);
+  }
 }
 
 G_ALWAYS_INLINE static inline void prefetch_visit(const Heat *heat, const uint32_t *queued) {

@@ -9,11 +9,6 @@
 #include "check/summary.h"
 #include "check/vector.h"
 
-// What shows that a file on disk has not changed. All zero if only its content can.
-typedef struct {
-  uint64_t size, inode, modified_ns, changed_ns;
-} Stamp;
-
 // Finds an evaluation of an earlier run without reading those before it.
 typedef struct {
   uint64_t key;

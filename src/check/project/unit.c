@@ -9,24 +9,16 @@
 enum { LARGEST_FILE = 8 << 20 };
 static const char TOO_LARGE[] = "it is larger than 8 MiB";
 
-// A file written this recently could change again without its stamp changing.
-static const int64_t SETTLING_NS = 2000000000;
-
-static uint64_t nanoseconds(struct timespec time) {
-  return time.tv_sec * 1000000000ULL + time.tv_nsec;
-}
-
 // `size` is set even where the stamp is not to be trusted.
 static Stamp read_stamp(const Unit *unit, size_t *size) {
   *size = unit->file->content ? g_bytes_get_size(unit->file->content) : 0;
   if (unit->file->content) return (Stamp){0};
+  *size = unit->file->stamp.size;
+  if (unit->file->stamp.changed_ns) return unit->file->stamp;
   struct stat status;
   if (stat(unit->full_path, &status) != 0) return (Stamp){0};
   *size = status.st_size;
-  if (g_get_real_time() * 1000 - (int64_t)nanoseconds(status.st_ctim) < SETTLING_NS)
-    return (Stamp){0};
-  return (Stamp){status.st_size, status.st_ino, nanoseconds(status.st_mtim),
-                 nanoseconds(status.st_ctim)};
+  return stamp_of(&status);
 }
 
 static bool is_cold(const Project *project, const Unit *unit) {
