@@ -1,7 +1,7 @@
 """What the ledger makes of small costs that add up, and how it names a library's code."""
 
 import pytest
-from made_up import DEVICE, OPTIMIZER, PAGEABLE
+from made_up import BLOCKED, DEVICE, OPTIMIZER, PAGEABLE
 from pytest import approx
 
 
@@ -70,3 +70,13 @@ def test_a_row_without_a_line_has_its_offset(program, analyse):
         program.now += 80
         program.call("cuMemsetD8Async", "", 2, copy=(DEVICE, 0, 64, 0, 4), by="solver.so")
     assert "launch-bound  solver.so+0x" in analyse(program, text=True).stderr
+
+
+def test_queued_work_does_not_hide_behind_a_checkpoint(program, analyse):
+    for step in range(1000):
+        if step == 700:
+            program.host("14 torch/serialization.py:save", 3e6, BLOCKED)
+        program.host(9, 400)
+        program.launch(4, 1800)
+        program.read_back(7)
+    assert analyse(program)["predicted_step_us"] == approx(1800, rel=0.02)

@@ -34,6 +34,7 @@ typedef struct {
   HostClock hosts[MAX_HOSTS], *host;  // that of the task in hand
   Mark legacy, blocking;  // the last work on the legacy stream, and on those that order with it
   Mark lanes[MAX_LANES], slots[MAX_SLOTS + 1];
+  bool steps_only;
 } Player;
 
 Timeline *timeline_new(void) {
@@ -119,8 +120,9 @@ static void spend_gap(Player *player, const Task *task, const bool *fixes, bool 
     const Piece *piece = task_piece(player->timeline, task, i);
     spent += piece->length;
     if (fixes[piece->fix]) continue;
-    // A request is not over before its work is.
-    if (piece->phase == PHASE_BETWEEN_REQUESTS)
+    // A request is not over before its work is, nor may the steps' work hide behind a pause.
+    if (piece->phase == PHASE_BETWEEN_REQUESTS ||
+        (player->steps_only && piece->phase != PHASE_STEPS))
       player->host->now = MAX(player->host->now, everything(player).time);
     player->host->now += piece->length;
     if (piece->external) await_delivery(player, task, piece, player->host->recorded + spent);
@@ -162,6 +164,7 @@ static void wait_for(Player *player, const Task *task) {
 double timeline_play(const Timeline *timeline, Fixes fixes, Times *times) {
   Player player;
   player_start(&player, timeline);
+  player.steps_only = fixes.steps_only;
   for (guint i = 0; i < timeline->tasks->len; i++) {
     const Task *task = timeline_task(timeline, i);
     bool aside = fixes.steps_only && task->phase != PHASE_STEPS;
