@@ -105,6 +105,8 @@ uint16_t size_marks(Evaluator *ev, Fact *shape);
 void declare_option(Evaluator *ev, const ApiRow *row, const Operands *operands);
 // What a call such as `settings.get("mode", "fast")` gives if nobody has chosen otherwise.
 uint16_t preset_constant(Evaluator *ev, Fact *call, const Operands *operands);
+// Lightning keeps a constructor's arguments as `self.hparams.name`.
+uint16_t hyperparameter_default(Evaluator *ev, Fact *member);
 // A value after a join, with what its usual branch says of it as an option.
 Value value_as_usual(Value joined, Value usual);
 // For a condition that constants do not decide: CONSTANT_FALSE if it needs an option to be on that
@@ -114,6 +116,8 @@ uint16_t condition_leaning(Evaluator *ev, Fact *condition);
 // guards.c
 // The parameter that a name stands for, or NULL.
 Fact *parameter_named(const Evaluator *ev, const Fact *name);
+// Is it a parameter with no default, in a program's own step loop? Any of its modes is then in use.
+bool chooses_loops_mode(const Evaluator *ev, const Fact *name);
 // The outcomes of a condition that few programs, or few steps, have.
 typedef struct {
   bool holds, fails;

@@ -26,6 +26,8 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
   operands.count = 1;
   operands.has_spread = operands.has_keyword_spread = false;
   Value owner = operands.at[0].value, value = variable_read(ev, fact);
+  if (!value.constant && value.kind <= KIND_UNKNOWN)
+    value.constant = hyperparameter_default(ev, fact);
   if (value.kind > KIND_UNKNOWN || value.nesting > 0 ||
       (value.constant && !value_is_sure_array(owner)))
     return value_with_name(ev, fact, value);

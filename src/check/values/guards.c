@@ -1,5 +1,7 @@
 // Conditions that no constant decides, but one of whose outcomes needs more than chance: a setting
 // that nothing is seen to choose, or data past a threshold.
+#include <math.h>
+
 #include "check/values/evaluator.h"
 
 enum { SHORTEST_CHOICE = 3 };
@@ -31,6 +33,10 @@ static bool is_in_step_loop(const Evaluator *ev) {
   const Function *function = &ev->outline->functions.at[ev->function];
   return ev->loop && function->has_step_loop &&
          (function->trains || ev->function == 0 || ev->outline->head.at->is_script);
+}
+
+bool chooses_loops_mode(const Evaluator *ev, const Fact *name) {
+  return is_in_step_loop(ev) && parameter_named(ev, name) && !default_of(ev, name);
 }
 
 // It comes from outside, and nothing shows what it is.
@@ -91,6 +97,7 @@ static Unlikely judge_equal(Evaluator *ev, Fact *left, Fact *right) {
       (parameter_named(ev, right) || !variable_read(ev, right).nesting))
     return program_name(ev->program, left)->classes & NAMED(TENSOR) ? NEITHER : IF_TRUE;
   if (left->kind == FACT_INDEX && !is_member_of_enum(ev, right)) return NEITHER;
+  if (chooses_loops_mode(ev, left)) return NEITHER;
   if (names_mode(ev, right) || is_member_of_enum(ev, left)) return EITHER;
   return NEITHER;
 }
@@ -105,8 +112,18 @@ static bool is_read_back(const Evaluator *ev, const Fact *fact) {
   return false;
 }
 
-// For `above > below`.
+// A literal, or a parameter's default; NaN for anything else.
+static double usual_number(const Evaluator *ev, Fact *fact) {
+  Fact *parameter = parameter_named(ev, fact);
+  if (parameter) fact = fact_child(parameter, ROLE_VALUE);
+  return fact_is(fact, FACT_NUMBER) ? g_ascii_strtod(fact_name(ev->facts, fact), NULL) : NAN;
+}
+
+// For `above > below`, or `>=`.
 static Unlikely judge_order(Evaluator *ev, Fact *condition, Fact *above, Fact *below) {
+  double margin = usual_number(ev, above) - usual_number(ev, below);
+  bool takes_equal = fact_name(ev->facts, condition)[1] == '=';
+  if (!isnan(margin)) return negated_if(margin > 0 || (margin == 0 && takes_equal), IF_TRUE);
   // A count above 0 says only that there is work to do, and a step counter soon passes its bound.
   if (fact_named(ev->facts, below, "0") ||
       program_classes_below(ev->program, above) & NAMED(STEP_COUNTER))

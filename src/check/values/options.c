@@ -46,6 +46,24 @@ uint16_t preset_constant(Evaluator *ev, Fact *call, const Operands *operands) {
   return constant == CONSTANT_NONE || holds_data ? CONSTANT_UNKNOWN : constant;
 }
 
+uint16_t hyperparameter_default(Evaluator *ev, Fact *member) {
+  Fact *saved = fact_first(member);
+  if (!fact_is(saved, FACT_ATTRIBUTE) || !fact_is_self(ev->facts, fact_first(saved)) ||
+      !fact_named(ev->facts, saved, "hparams"))
+    return CONSTANT_UNKNOWN;
+  const Function *functions = ev->outline->functions.at;
+  for (size_t task = 0; task < ev->outline->tasks.count; task++) {
+    const Function *function = &functions[ev->outline->tasks.at[task].function];
+    if (!function->is_constructor || function->class != functions[ev->function].class) continue;
+    FOR_EACH_CHILD(parameter, function_head(g_ptr_array_index(ev->program->tasks, task))) {
+      Fact *preset = parameter->role == ROLE_PARAMETER ? fact_child(parameter, ROLE_VALUE) : NULL;
+      Fact *name = preset ? fact_first_name(parameter) : NULL;
+      if (name && name->name == member->name) return constant_of_literal(ev->facts, preset);
+    }
+  }
+  return CONSTANT_UNKNOWN;
+}
+
 Value value_as_usual(Value joined, Value usual) {
   joined.constant = usual.constant;
   joined.chosen = usual.chosen || (!usual.constant && usual.kind > KIND_TEXT);
@@ -73,7 +91,8 @@ static uint16_t comparison_leaning(Evaluator *ev, const char *sign, Fact *left, 
     if_equal = CONSTANT_TRUE;
   } else if (right->kind == FACT_STRING ||
              (g_str_has_suffix(sign, "in") && fact_is(fact_first(right), FACT_STRING))) {
-    bool is_named = left->kind == FACT_NAME && !variable_read(ev, left).chosen;
+    bool is_named =
+        left->kind == FACT_NAME && !variable_read(ev, left).chosen && !chooses_loops_mode(ev, left);
     bool is_mode = program_name(ev->program, right)->classes & NAMED(USUALLY_TRUE) ||
                    fact_text_contains(ev->facts, right, "cuda");
     if (!is_mode && (is_named || is_option(ev, left))) if_equal = CONSTANT_FALSE;

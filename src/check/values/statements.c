@@ -101,6 +101,20 @@ static void end_shortcut(Evaluator *ev, Fact *condition, guint trail_length) {
   variable_write(ev, subject, value);
 }
 
+static bool trains_in(Evaluator *ev, Fact *code) {
+  if (!code) return false;
+  FOR_EACH_IN_TREE(fact, code) {
+    const ApiRow *row = callee_row(ev, fact);
+    if (row && row_has(row, TRAIT_TRAINS)) return true;
+  }
+  return false;
+}
+
+static bool trains_either_way(Evaluator *ev, Fact *fact) {
+  return ev->outline->functions.at[ev->function].trains &&
+         trains_in(ev, fact_child(fact, ROLE_ELSE)) && trains_in(ev, fact_child(fact, ROLE_BODY));
+}
+
 static void show_unlikely(Evaluator *ev, Fact *fact, BranchRegions regions, bool is_one_of_many) {
   Fact *condition = fact_child(fact, ROLE_CONDITION), *otherwise = fact_child(fact, ROLE_ELSE);
   bool has_else = otherwise && otherwise->kind != FACT_IF;
@@ -113,6 +127,10 @@ static void show_unlikely(Evaluator *ev, Fact *fact, BranchRegions regions, bool
 static void show_branches(Evaluator *ev, Fact *fact, uint16_t truth, bool is_one_of_many) {
   if (!fact->link || ev->is_rehearsal) return;
   BranchRegions regions = g_array_index(ev->program->branches, BranchRegions, fact->link - 1);
+  // Whoever looks for stalls runs on a GPU, and trains by one way or another.
+  if (program_classes(ev->program, fact_child(fact, ROLE_CONDITION)) & NAMED(ON_GPU) ||
+      (!truth && trains_either_way(ev, fact)))
+    return;
   if (!truth) show_unlikely(ev, fact, regions, is_one_of_many);
   Shown other = truth ? SHOWN_SKIPPED : SHOWN_OPTIONAL;
   if (!truth) truth = condition_leaning(ev, fact_child(fact, ROLE_CONDITION));
