@@ -1,5 +1,6 @@
 """Jobs that outlast their logs: segments, windows, reports on the way, and being killed."""
 
+import contextlib
 import json
 import os
 import signal
@@ -59,7 +60,11 @@ class Job:
         return done
 
     def disk(self):
-        return sum(path.lstat().st_size for path in self.temporary.rglob("*.gg*"))
+        size = 0
+        for path in self.temporary.rglob("*.gg*"):
+            with contextlib.suppress(FileNotFoundError):  # it has just been folded
+                size += path.lstat().st_size
+        return size
 
     def end(self):
         self.process.stdin.close()
