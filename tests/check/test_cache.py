@@ -1,7 +1,9 @@
 """The reference for a cached run, or one on many threads, is a run with neither."""
 
+import os
 import random
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -51,6 +53,23 @@ def test_an_edit_changes_the_findings_of_a_cached_file(cached, project):
     base = project / "pkg/base.py"
     base.write_text(base.read_text().replace("zeros(8)", "zeros(8, device=device)"))
     assert "pkg/sizes.py" in [finding["path"] for finding in cached()]
+
+
+def test_a_file_whose_stamp_is_trusted_is_read_again_once_it_changes(cached, project):
+    step = "import torch\n\n\ndef training_step(x: torch.Tensor):\n    return {}\n"
+    edited, fixed = project / "edited.py", project / "fixed.py"
+    edited.write_text(step.format("x.item()"))
+    fixed.write_text(step.format('torch.zeros(4).to("cuda")'))
+    time.sleep(2.1)  # no stamp is trusted sooner
+
+    def flagged(*args):
+        return {finding["path"] for finding in cached(*args)}
+
+    assert {"edited.py", "fixed.py"} <= flagged()
+    before = edited.stat()
+    edited.write_text(step.format("x.relu()"))
+    os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not {"edited.py", "fixed.py"} & flagged("--fix")
 
 
 @pytest.mark.parametrize("ending", ["[0-9a-f]", ".links"])

@@ -29,13 +29,19 @@ typedef struct {
   uint64_t content_hash, is_cold;
 } Origin;
 
+typedef struct {
+  Summary summary;
+  size_t size;
+} Entry;
+
 struct Cache {
   char *path;
   Header header;
   GMappedFile *file;
   GHashTable *summaries;
   size_t entry_count;
-  bool is_whole;  // it can be appended to
+  size_t replaced_size;  // of the entries that later ones replace
+  bool is_whole;         // it can be appended to
 };
 
 static uint64_t hash_text(const char *text, uint64_t seed) {
@@ -64,7 +70,7 @@ static void read_outline(SpanReader *reader, Outline *owner) {
 #undef X
 
 static bool read_entry(Cache *cache, SpanReader reader) {
-  size_t path_size, origin_count;
+  size_t size = reader.end - reader.at, path_size, origin_count;
   const char *path = span_read(&reader, 1, &path_size);
   const Origin *origin = span_read(&reader, sizeof *origin, &origin_count);
   if (path_size == 0 || path[path_size - 1] || origin_count != 1) return false;
@@ -73,7 +79,10 @@ static bool read_entry(Cache *cache, SpanReader reader) {
   summary.rows.at = span_read(&reader, sizeof(Row), &summary.rows.count);
   summary.evaluations.at = span_read(&reader, sizeof(uint64_t), &summary.evaluations.count);
   if (reader.is_short) return false;
-  g_hash_table_replace(cache->summaries, (char *)path, g_memdup2(&summary, sizeof summary));
+  const Entry *earlier = g_hash_table_lookup(cache->summaries, path);
+  if (earlier) cache->replaced_size += earlier->size;
+  Entry entry = {summary, size};
+  g_hash_table_replace(cache->summaries, (char *)path, g_memdup2(&entry, sizeof entry));
   cache->entry_count++;
   return true;
 }
@@ -115,7 +124,8 @@ char *cache_links_path(const Cache *cache, uint64_t *fingerprint) {
 }
 
 const Summary *cache_find(const Cache *cache, const char *path) {
-  return g_hash_table_lookup(cache->summaries, path);
+  const Entry *entry = g_hash_table_lookup(cache->summaries, path);
+  return entry ? &entry->summary : NULL;
 }
 
 #define X(type, name) span_write(out, owner->name.at, owner->name.count * sizeof(type));
@@ -173,7 +183,9 @@ void cache_save(Cache *cache, const Unit *units, size_t count) {
   size_t changed = 0;
   for (size_t i = 0; i < count; i++) changed += units[i].needs_saving;
   if (!cache->path || changed == 0) return;
-  bool appends = cache->is_whole && cache->entry_count + changed <= count + count / 2 + 16;
+  // Every run checks every entry, and the files that people edit are the large ones.
+  bool appends = cache->is_whole && cache->entry_count + changed <= count + count / 2 + 16 &&
+                 cache->replaced_size <= g_mapped_file_get_length(cache->file) / 4 + (1 << 20);
   g_autoptr(GString) out = g_string_new("");
   if (!appends) g_string_append_len(out, (const char *)&cache->header, sizeof cache->header);
   for (const Unit *unit = units; unit < units + count; unit++) {
