@@ -5,6 +5,7 @@
 #include "run/profile/hot_lines.h"
 #include "run/profile/result_file.h"
 #include "run/rules/hang/hang.h"
+#include "run/view/race_places.h"
 #include "run/view/ranks/ranks_view.h"
 
 static void set_scene(Conclusion *conclusion, const Job *job, const Result *main) {
@@ -31,6 +32,7 @@ Conclusion *conclusion_new(const Job *job, const Result *main) {
   job = conclusion->scene.job;
   main = conclusion->scene.main;
   conclusion->savings = job_gather(job, main, analysis);
+  race_places_show(analysis->report);
   conclusion->timed = main->timed;
   if (main->timed) {
     summary_write_race_coverage(analysis->report, job);

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -307,6 +308,31 @@ def test_source_that_is_edited_meanwhile_is_shown_as_it_ran(watch, gpuguard, tmp
         EDITED.replace("c_size_t(4))\nwhile", "c_size_t(4))  # gpu-ok: we log it\nwhile")
     )
     assert gpuguard("report", "kept").returncode == 0
+
+
+RACING = """import ctypes, time
+cuda, device, one, other = ctypes.CDLL("libcuda.so.1"), *(ctypes.c_void_p() for _ in range(3))
+cuda.cuMemAlloc_v2(ctypes.byref(device), ctypes.c_size_t(4))
+cuda.cuStreamCreate(ctypes.byref(one), 1), cuda.cuStreamCreate(ctypes.byref(other), 1)
+for step in range(200):
+    cuda.cuMemsetD8Async(device, len("hf_1"), ctypes.c_size_t(4), one)
+    cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(4), other)  # hf_2
+    cuda.cuCtxSynchronize()  # hf_3
+    time.sleep(len("hf_4") / 40000)
+"""
+
+
+def test_no_kept_file_holds_the_strings_and_comments_of_reported_lines(watch, gpuguard, tmp_path):
+    (tmp_path / "train.py").write_text(RACING)
+    watched = watch("/usr/bin/python3", "train.py", options=["--keep-log", "kept"])
+    kept = [path for path in tmp_path.glob("kept/**/*") if path.is_file()]
+    assert ".ggprofile" in [path.suffix for path in kept]
+    assert [path.name for path in kept if re.search(rb'"hf_|# hf_', path.read_bytes())] == []
+    again = json.loads(gpuguard("report", "--format", "json", "kept").stdout)
+    for report in watched.report, again:
+        [race] = [f for f in report["findings"] if f["rule"] == "stream-race"]
+        assert [access["path"] for access in race["accesses"]] == ["train.py"] * 2
+        assert [access["source"] for access in race["accesses"]] == RACING.splitlines()[5:7]
 
 
 def window_end(folder: Path, name):

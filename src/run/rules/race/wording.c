@@ -35,8 +35,8 @@ static char *place_of(const Namer *namer, uint32_t site) {
 }
 
 static json_t *frame_json(const Frame *frame) {
-  return json_pack("{s:o,s:i,s:o}", "path", json_text(path_shorten(frame->path)), "line",
-                   frame->line, "function", json_text(frame->function));
+  return json_pack("{s:o,s:i,s:o}", "path", json_text(frame->path), "line", frame->line, "function",
+                   json_text(frame->function));
 }
 
 static json_t *access_json(const Namer *namer, const Access *access) {
@@ -45,9 +45,6 @@ static json_t *access_json(const Namer *namer, const Access *access) {
          *object = frame_json(site_place(namer->process, access->origin.site));
   for (unsigned i = stack->count; i-- > 0;)
     json_array_append_new(frames, frame_json(&stack->frames[i]));
-  const Frame *place = site_place(namer->process, access->origin.site);
-  const char *source = place->line ? source_line(place->path, place->line) : NULL;
-  if (source) json_object_set_new(object, "source", json_text(source));
   g_autofree char *stream = lane_of(namer, access);
   g_autofree char *address = g_strdup_printf("0x%" G_GINT64_MODIFIER "x", access->touch.address);
   json_object_update_new(object, json_pack("{s:o,s:s,s:s,s:s,s:o}", "operation",
