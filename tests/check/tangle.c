@@ -13,18 +13,15 @@ static const char *const GRAMMAR[128] = {
     ['a'] = "forward|advance|advance|part|part|spare|$g",
     ['v'] = "x|y|z",
     ['o'] = "$v|$v|$v|self|self.$a|$g|$v.$a|one.$g|$C()",
-    ['e'] =
-        "$o|$o|$o($v)|$f($o)|$f($o, y=$o)|$v.advance($o)|$v.cuda()|$v.cpu()|[$o, $o]|"
-        "torch.ones(3, device='cuda')|np.$a|crowd.few|crowd.many|True|None",
+    ['e'] = ("$o|$o|$o($v)|$f($o)|$f($o, y=$o)|$v.advance($o)|$v.cuda()|$v.cpu()|[$o, $o]|"
+             "torch.ones(3, device='cuda')|np.$a|crowd.few|crowd.many|True|None"),
     ['t'] = "||: torch.Tensor|: $C|=None",
-    ['I'] =
-        "from $m import $g|from $m import $g|from $m import $g as $g|import $m|"
-        "import $m as $g|from $m import *|from . import $g|from .inner import $g|"
-        "from numpy import $g",
+    ['I'] = ("from $m import $g|from $m import $g|from $m import $g as $g|import $m|"
+             "import $m as $g|from $m import *|from . import $g|from .inner import $g|"
+             "from numpy import $g"),
     ['T'] = "$g = $e|$g = $e|$e|$g.$a = $e|def $g(x, y=0): return $e|def spare(x): x.item()",
-    ['S'] =
-        "$v = $e|$v = $e|$v = $e|$e|return $e|self.$a = $e|$v.$a = $e|print($v.item())|"
-        "if $o: $v.tolist()|np.apply($o)|for _ in range(1000): $o($v)",
+    ['S'] = ("$v = $e|$v = $e|$v = $e|$e|return $e|self.$a = $e|$v.$a = $e|print($v.item())|"
+             "if $o: $v.tolist()|np.apply($o)|for _ in range(1000): $o($v)"),
     ['F'] = "def $f(x$t, y=None):",
     ['K'] = "class $C:|class $C(torch.nn.Module):|class $C($C):|class $C(one.$C):",
     ['M'] = "def __init__(self, x$t):|def forward(self, x$t):|def advance(self, x$t):",
