@@ -6,10 +6,16 @@
 #include "report/files.h"
 #include "report/writers.h"
 
+// GLib appends a character inline, but a string through three calls.
+static void append_separator(GString *out, char separator) {
+  g_string_append_c(out, separator);
+  g_string_append_c(out, ' ');
+}
+
 static void append_key(GString *out, const char *key) {
-  if (out->str[out->len - 1] != '{') g_string_append(out, ", ");
+  if (out->str[out->len - 1] != '{') append_separator(out, ',');
   append_json_string(out, key);
-  g_string_append(out, ": ");
+  append_separator(out, ':');
 }
 
 static void text_field(GString *out, const char *key, const char *value) {

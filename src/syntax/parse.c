@@ -6,6 +6,7 @@
 
 #include "report/source_text.h"
 #include "syntax/python_newer.h"
+#include "syntax/scratch.h"
 
 const TSLanguage *tree_sitter_python(void);
 const TSLanguage *tree_sitter_rust(void);
@@ -118,7 +119,7 @@ SourceTree *source_tree_parse(Language language, const char *text, size_t size) 
 }
 
 void source_tree_free(SourceTree *source) {
-  ts_tree_delete(source->tree);
+  if (!scratch_holds_all()) ts_tree_delete(source->tree);
   g_free(source);
 }
 

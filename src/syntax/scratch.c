@@ -9,6 +9,7 @@
 enum { BLOCK_SIZE = 8 << 20, HEADER = sizeof(size_t) };
 
 static _Thread_local char *block, *next, *end;
+static _Thread_local bool has_overflowed;
 
 static bool is_in_block(const void *memory) {
   return (uintptr_t)memory >= (uintptr_t)block && (uintptr_t)memory < (uintptr_t)end;
@@ -16,7 +17,10 @@ static bool is_in_block(const void *memory) {
 
 static void *allocate(size_t size) {
   size_t needed = HEADER + (size + HEADER - 1) / HEADER * HEADER;
-  if (!block || needed >= (size_t)(end - next)) return g_malloc(size);
+  if (!block || needed >= (size_t)(end - next)) {
+    has_overflowed = true;
+    return g_malloc(size);
+  }
   memcpy(next, &size, HEADER);
   next += needed;
   return next - needed + HEADER;
@@ -48,6 +52,11 @@ void scratch_begin(void) {
   if (!g_private_get(&kept)) g_private_set(&kept, g_malloc(BLOCK_SIZE));
   block = next = g_private_get(&kept);
   end = block + BLOCK_SIZE;
+  has_overflowed = false;
+}
+
+bool scratch_holds_all(void) {
+  return block && !has_overflowed;
 }
 
 void scratch_end(void) {

@@ -166,17 +166,33 @@ static void write_entry(const Cache *cache, GString *out, const Unit *unit) {
   memcpy(out->str + start - sizeof head, &head, sizeof head);
 }
 
-static void append_to_file(const char *path, const GString *entries) {
-  int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+static void append_to_file(const Cache *cache, const Unit *units, size_t count) {
+  g_autoptr(GString) out = g_string_new("");
+  for (const Unit *unit = units; unit < units + count; unit++) {
+    if (unit->needs_saving) write_entry(cache, out, unit);
+  }
+  int descriptor = open(cache->path, O_WRONLY | O_APPEND | O_CLOEXEC);
   if (descriptor < 0) return;
-  if (write(descriptor, entries->str, entries->len) != (ssize_t)entries->len) g_unlink(path);
+  if (write(descriptor, out->str, out->len) != (ssize_t)out->len) g_unlink(cache->path);
   close(descriptor);
 }
 
-static void replace_file(const char *path, const GString *content) {
-  g_autofree char *folder = g_path_get_dirname(path);
+// Large writes get large pages in the page cache, which later runs map sooner.
+static void replace_file(const Cache *cache, const Unit *units, size_t count) {
+  enum { WRITE_SIZE = 4 << 20 };
+  g_autofree char *folder = g_path_get_dirname(cache->path);
   g_mkdir_with_parents(folder, 0700);
-  save_bytes(path, content->str, content->len, (SaveOptions){.mode = 0600});
+  Save save;
+  if (save_begin(&save, cache->path, (SaveOptions){.mode = 0600}) != 0) return;
+  g_autoptr(GString) out = g_string_new_len((const char *)&cache->header, sizeof cache->header);
+  for (const Unit *unit = units; unit < units + count; unit++) {
+    if (unit->needs_saving || unit->is_cached) write_entry(cache, out, unit);
+    if (out->len < WRITE_SIZE) continue;
+    fwrite(out->str, 1, WRITE_SIZE, save.file);
+    g_string_erase(out, 0, WRITE_SIZE);
+  }
+  fwrite(out->str, 1, out->len, save.file);
+  save_commit(&save);
 }
 
 void cache_save(Cache *cache, const Unit *units, size_t count) {
@@ -186,13 +202,7 @@ void cache_save(Cache *cache, const Unit *units, size_t count) {
   // Every run checks every entry, and the files that people edit are the large ones.
   bool appends = cache->is_whole && cache->entry_count + changed <= count + count / 2 + 16 &&
                  cache->replaced_size <= g_mapped_file_get_length(cache->file) / 4 + (1 << 20);
-  g_autoptr(GString) out = g_string_new("");
-  if (!appends) g_string_append_len(out, (const char *)&cache->header, sizeof cache->header);
-  for (const Unit *unit = units; unit < units + count; unit++) {
-    bool is_wanted = unit->needs_saving || (!appends && unit->is_cached);
-    if (is_wanted) write_entry(cache, out, unit);
-  }
-  (appends ? append_to_file : replace_file)(cache->path, out);
+  (appends ? append_to_file : replace_file)(cache, units, count);
 }
 
 void cache_close(Cache *cache) {
