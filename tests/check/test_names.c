@@ -20,11 +20,12 @@ static void any_spelling_of_the_words_means_the_same(G_GNUC_UNUSED void **state)
 
 static void only_whole_words_make_a_path_cold(G_GNUC_UNUSED void **state) {
   const NameClasses cold = NAMED(COLD_FOLDER) | NAMED(COLD_FILE);
-  assert_true(path_classes("pkg/tests/helpers.py") & cold);
-  assert_true(path_classes("scripts/convert_weights.py") & cold);
-  assert_true(path_classes("kernel_test.cu") & cold);
-  assert_false(path_classes("latest/contest.py") & cold);
-  assert_false(path_classes("test.py") & cold);
+  g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  assert_true(path_classes("pkg/tests/helpers.py", folders) & cold);
+  assert_true(path_classes("scripts/convert_weights.py", folders) & cold);
+  assert_true(path_classes("kernel_test.cu", folders) & cold);
+  assert_false(path_classes("latest/contest.py", folders) & cold);
+  assert_false(path_classes("test.py", folders) & cold);
 }
 
 static Value random_value(GRand *chance) {
