@@ -23,6 +23,15 @@ bool query_has_suppressions(const CheckAnalysis *analysis) {
   return false;
 }
 
+static int inner_loops(const Heat *heat, const Unit *unit, int32_t index) {
+  const Region *regions = unit->summary.outline.regions.at;
+  int count = 0;
+  for (; regions[index].kind != REGION_FUNCTION; index = regions[index].parent)
+    count += region_is_loop(regions[index].kind) &&
+             site_heat(heat_at(heat, unit, regions[index].parent)) >= CERTAINTY_LIKELY;
+  return count;
+}
+
 GArray *query_hot_calls(const CheckAnalysis *analysis) {
   GArray *calls = g_array_new(FALSE, FALSE, sizeof(HotCall));
   for (guint i = 0; i < analysis->edges->len; i++) {
@@ -39,6 +48,7 @@ GArray *query_hot_calls(const CheckAnalysis *analysis) {
                       analysis->unit_of_function[callees[j]]->full_path,
                       project_title(analysis, callees[j]),
                       site_frequency(site),
+                      inner_loops(analysis->heat, unit, edge->region),
                       edge->kind == EDGE_SURE};
       g_array_append_val(calls, call);
     }

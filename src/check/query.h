@@ -39,6 +39,7 @@ typedef struct {
   int line;
   const char *callee_path, *callee;
   Frequency frequency;
+  int loops;     // in its function and inside a step, that are around it
   bool is_sure;  // false if the callee is one of several, or was matched by its name
 } HotCall;
 

@@ -66,12 +66,26 @@ static GHashTable *callees_of(const GPtrArray *calls) {
   return callees;
 }
 
+// The one in the fewest loops that will do: a call that moved into a loop runs more often.
+static StallingCall *take_twin(GQueue *alike, const StallingCall *call) {
+  StallingCall *twin = NULL;
+  for (GList *at = alike->head; at && !(twin && twin->loops == call->loops); at = at->next) {
+    StallingCall *known = at->data;
+    if (known->loops >= call->loops && (!twin || known->loops < twin->loops)) twin = known;
+  }
+  g_queue_remove(alike, twin);
+  return twin;
+}
+
 CallNovelty *calls_compare(const GPtrArray *calls, const GPtrArray *known, PathNamer name_of) {
   CallNovelty *novelty = g_new(CallNovelty, calls->len + 1);
   g_autoptr(GHashTable) lines = index_calls(known, NULL, SCOPE | SOURCE);
   for (guint i = 0; i < calls->len; i++) {
     g_autofree char *key = key_of(calls->pdata[i], SCOPE | SOURCE, name_of);
-    novelty[i] = g_hash_table_contains(lines, key) ? CALL_NEW_CALLEE : CALL_NEW;
+    GQueue *on_line = g_hash_table_lookup(lines, key);
+    bool is_old = on_line && ((StallingCall *)on_line->head->data)->loops >=
+                                 ((StallingCall *)calls->pdata[i])->loops;
+    novelty[i] = is_old ? CALL_NEW_CALLEE : CALL_NEW;
   }
   g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) called_now = callees_of(calls);
@@ -85,7 +99,7 @@ CallNovelty *calls_compare(const GPtrArray *calls, const GPtrArray *known, PathN
       if (is_renaming && g_hash_table_contains(called_before, call->callee)) continue;
       g_autofree char *key = key_of(call, LIKENESSES[pass], name_of);
       GQueue *alike = g_hash_table_lookup(index, key);
-      StallingCall *twin = alike ? g_queue_pop_head(alike) : NULL;
+      StallingCall *twin = alike ? take_twin(alike, call) : NULL;
       if (!twin || (is_renaming && g_hash_table_contains(called_now, twin->callee))) continue;
       g_hash_table_add(taken, twin);
       novelty[i] = CALL_KNOWN;
@@ -96,16 +110,19 @@ CallNovelty *calls_compare(const GPtrArray *calls, const GPtrArray *known, PathN
 
 json_t *call_to_json(const StallingCall *call, PathNamer name_of) {
   g_autofree char *source = g_strdup(call->source);
-  return json_pack("{so so so so so}", "path", json_text(name_of(call->path)), "scope",
-                   json_text(call->scope), "callee_path", json_text(name_of(call->callee_path)),
-                   "callee", json_text(call->callee), "source", json_text(g_strstrip(source)));
+  json_t *entry =
+      json_pack("{so so so so so}", "path", json_text(name_of(call->path)), "scope",
+                json_text(call->scope), "callee_path", json_text(name_of(call->callee_path)),
+                "callee", json_text(call->callee), "source", json_text(g_strstrip(source)));
+  if (call->loops) json_object_set_new(entry, "loops", json_integer(call->loops));
+  return entry;
 }
 
 bool calls_add_from_json(GPtrArray *calls, const json_t *entry) {
   StallingCall call = {0};
-  if (json_unpack((json_t *)entry, "{ss ss ss ss ss}", "path", &call.path, "scope", &call.scope,
-                  "callee_path", &call.callee_path, "callee", &call.callee, "source",
-                  &call.source) != 0) {
+  if (json_unpack((json_t *)entry, "{ss ss ss ss ss s?i}", "path", &call.path, "scope", &call.scope,
+                  "callee_path", &call.callee_path, "callee", &call.callee, "source", &call.source,
+                  "loops", &call.loops) != 0) {
     return false;
   }
   calls_add(calls, call);

@@ -13,6 +13,7 @@ typedef struct {
   char *callee_path, *callee;
   char *source;         // the text of its line
   int line;             // 0 if it comes from a baseline
+  int loops;            // in its function and inside a step, that are around it
   bool is_sure;         // false if the callee is one of several
   bool leads_to_asked;  // to a finding in a file that was asked about
 } StallingCall;

@@ -92,6 +92,18 @@ def test_a_new_call_passes_if_it_is_rare_accepted_or_no_longer_stalls(accepted):
     assert accepted.places(*BASELINE) == []
 
 
+def test_an_accepted_call_that_moves_into_a_loop_is_new(accepted):
+    looped = MODEL.replace(
+        "        n = count", "        for _ in self.layers:\n            n = count"
+    )
+    accepted.write("model.py", looped)
+    assert accepted.places(*BASELINE) == [("model.py", 9)]
+    accepted.report("--write-baseline", "accepted.json")
+    assert accepted.places(*BASELINE) == []
+    accepted.write("model.py", MODEL)
+    assert accepted.places(*BASELINE) == []
+
+
 def test_a_baseline_without_calls_accepts_every_call(accepted):
     entry = {
         "path": "helper.py",

@@ -122,6 +122,7 @@ GPtrArray *reach_collect(const CheckAnalysis *analysis, const Report *report) {
                                     .callee_path = (char *)all[i].callee_path,
                                     .callee = (char *)all[i].callee,
                                     .line = all[i].line,
+                                    .loops = all[i].loops,
                                     .is_sure = all[i].is_sure});
   }
   g_ptr_array_sort(calls, compare_calls);
