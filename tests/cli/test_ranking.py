@@ -87,6 +87,13 @@ def test_a_long_report_opens_with_the_first_ten_and_the_counts(project, gpuguard
     assert len(listed(text)) == 12
 
 
+def test_the_opening_lists_a_line_once(project, gpuguard):
+    for i in range(6):
+        project.write(f"{i}.py", project.loop("total = loss.item(); torch.cuda.synchronize()"))
+    places = re.findall(r"^ *\d+\. (\S+)", gpuguard("check").stdout, re.M)
+    assert len(places) == len(set(places)) == 6
+
+
 def test_statistics_count_and_select_chooses(project, gpuguard):
     project.write("sub/a.py", project.loop("total = loss.item()", "torch.cuda.synchronize()"))
     done = gpuguard("check", "--statistics")

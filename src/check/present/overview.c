@@ -100,14 +100,23 @@ static void append_entry(GString *out, int number, const Finding *finding, guint
   g_string_append(out, is_long ? "…\n" : "\n");
 }
 
+static bool share_line(const Finding *a, const Finding *b) {
+  return a->line == b->line && a->cell == b->cell && strcmp(a->path, b->path) == 0;
+}
+
 void overview_open(Report *report) {
   size_t count = report->findings->len - report_count(report, SEVERITY_NOTE);
   if (count <= FIRST_FINDINGS) return;
   Finding *const *findings = (Finding *const *)report->findings->pdata;
   g_string_append_printf(report->headline, "Of %zu errors and warnings, fix these first:\n", count);
+  const Finding *listed[FIRST_FINDINGS];
   for (guint i = 0, next = 0, shown = 0; i < count && shown < FIRST_FINDINGS; i = next) {
     while (next < count && findings[next]->priority.cause == findings[i]->priority.cause) next++;
-    append_entry(report->headline, (int)++shown, findings[i], next - i - 1);
+    bool is_listed = false;
+    for (guint j = 0; j < shown; j++) is_listed |= share_line(listed[j], findings[i]);
+    if (is_listed) continue;
+    listed[shown++] = findings[i];
+    append_entry(report->headline, (int)shown, findings[i], next - i - 1);
   }
   g_autoptr(GPtrArray) rules = count_by(report, rule_of), folders = count_by(report, folder_of);
   append_table(report->headline, "rule", rules, rules->len);
