@@ -26,6 +26,7 @@ typedef enum {
   REGION_PROVED_LOOP,  // a loop over steps, whatever things are named
   REGION_STEP_LOOP,    // one that looks like a training, sampling or serving loop
   REGION_REPEAT_LOOP,  // repeats many times, with no sign of what for
+  REGION_WORK_LOOP,    // runs a model, or goes on from its last turn: in a program, its steps
   REGION_ITEM_LOOP,    // goes over a collection
   REGION_SIDE_LOOP,    // the same, to prepare or report on a model run that is outside it
   REGION_EPOCH_LOOP,   // its steps are further in
@@ -263,6 +264,7 @@ typedef enum {
   SHOWN_FOR_ARRAYS,  // it is where an argument that may have several types is an array
   SHOWN_COMPUTES,    // the function does GPU work on what it is given
   SHOWN_INSPECTS,    // but it returns no array on the device
+  SHOWN_NO_PERIOD,   // it runs every N steps, and N is 1
 } Shown;
 
 typedef struct {

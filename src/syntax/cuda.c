@@ -170,7 +170,7 @@ static const LoweringRow ROWS[] = {
      "type_qualifier alias_declaration static_assert_declaration enum_specifier access_specifier "
      "friend_declaration gnu_asm_expression field_initializer_list", .kind = LOWER_DROP},
     {"parenthesized_expression argument_list parameter_list subscript_argument_list else_clause "
-     "reference_declarator template_declaration base_class_clause condition_clause", .kind = LOWER_INLINE},
+     "parenthesized_declarator reference_declarator template_declaration base_class_clause condition_clause", .kind = LOWER_INLINE},
     {"cast_expression compound_literal_expression", LOWER_INLINE, .children = "type=drop"},
 
     {"field_expression", FACT_ATTRIBUTE, .children = "argument=subject field=name"},

@@ -125,6 +125,24 @@ static bool is_example(const Project *project, uint32_t function) {
   return unit_is_example(project->unit_of_function[function]);
 }
 
+static bool has_step_loop_inside(const Outline *outline, int32_t index) {
+  const Region *outer = outline->regions.at + index,
+               *end = outline->regions.at + outline->regions.count;
+  for (const Region *inner = outer + 1; inner < end && inner->start < outer->end; inner++) {
+    if (region_is_loop(inner->kind) && inner->kind <= REGION_STEP_LOOP) return true;
+  }
+  return false;
+}
+
+// With all the data in one batch, `for epoch in …: train()` is the step loop.
+static void note_step_call(Heat *heat, const Edge *edge, const Function *callee) {
+  if (!callee->trains || callee->has_step_loop || edge->kind != EDGE_SURE) return;
+  const Unit *unit = heat->project->unit_of_function[edge->caller];
+  if (region_is_loop(unit->summary.outline.regions.at[edge->region].kind))
+    heat->signs[unit->first_region + edge->region].takes_step =
+        !has_step_loop_inside(&unit->summary.outline, edge->region);
+}
+
 static void note_edges(Heat *heat) {
   const Project *project = heat->project;
   g_autofree bool *is_noted = g_new0(bool, project->groups->len + 1);
@@ -141,6 +159,7 @@ static void note_edges(Heat *heat) {
     for (uint32_t j = 0; j < count; j++)
       heat->functions[callees[j]].has_callers |= !from_example || is_example(project, callees[j]);
     const Function *callee = project_function(project, callees[0]);
+    note_step_call(heat, edge, callee);
     if (edge->kind <= EDGE_NAMED && callee->has_step_loop && callee->role != FUNCTION_OPERATOR &&
         !is_always_hot(project, edge->callee))
       heat->signs[project->unit_of_function[edge->caller]->first_region + edge->region].runs_steps =
@@ -161,6 +180,7 @@ static void note_signs(Heat *heat) {
         signs->is_optional |= fact.shown == SHOWN_OPTIONAL;
         signs->is_for_arrays |= fact.shown == SHOWN_FOR_ARRAYS;
         signs->computes |= fact.shown == SHOWN_COMPUTES;
+        signs->has_no_period |= fact.shown == SHOWN_NO_PERIOD;
         signs->inspects |= fact.shown == SHOWN_INSPECTS;
       }
     }

@@ -53,8 +53,9 @@ typedef struct {
 typedef struct {
   bool is_measured : 1;  // a profile saw it run on every step
   bool runs_steps : 1;   // it calls a function that has a step loop
+  bool takes_step : 1;   // it has no steps inside, and calls a function that is one
   bool is_taken : 1, is_skipped : 1, is_optional : 1, is_for_arrays : 1, computes : 1;  // as Shown
-  bool inspects : 1;
+  bool inspects : 1, has_no_period : 1;
 } RegionSigns;
 
 typedef struct Heat {

@@ -129,7 +129,11 @@ static void enter_loop(Site *site, RegionKind kind, const Unit *unit, const Func
     start_steps(site, kind == REGION_PROVED_LOOP);
   } else if (kind == REGION_REPEAT_LOOP && !is_cold && function->role != FUNCTION_SETUP) {
     start(site, outside ? REACH_STEP : REACH_LOOP, outside ? outside : FULL_STRENGTH);
-  } else if (kind == REGION_ITEM_LOOP) {
+  } else if (kind == REGION_WORK_LOOP || kind == REGION_ITEM_LOOP) {
+    // A program may have several main loops, one after the other.
+    bool is_main = function->is_main || function->region == 0;
+    if (kind == REGION_WORK_LOOP && !is_cold && !site->is_unlikely)
+      start(site, REACH_STEP, strongest(site, BIT(SCRIPT) | (is_main ? BIT(SETUP) : 0)));
     start(site, REACH_LOOP, outside);
   }
 }
@@ -153,11 +157,15 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
     return site;
   } else if (region_is_loop(kind)) {
     site.in_loop = true;
-    site.picks_items = kind == REGION_ITEM_LOOP || kind == REGION_SIDE_LOOP;
+    site.picks_items = kind >= REGION_WORK_LOOP && kind <= REGION_SIDE_LOOP;
     bool is_outer = signs.runs_steps && kind > REGION_STEP_LOOP;
+    if (signs.takes_step) kind = MIN(kind, REGION_STEP_LOOP);
     if (project->request->infer)
       enter_loop(&site, is_outer ? REGION_EPOCH_LOOP : kind, unit,
                  &unit->summary.outline.functions.at[region->function]);
+  } else if (kind == REGION_RARE && signs.has_no_period) {
+    site.strength.of[REACH_PROVED] = 0;
+    doubt(&site);
   } else if (kind == REGION_RARE) {
     site.is_rare = true;
     turn(&site, HOT | BIT(OPTION), REACH_PERIODIC);

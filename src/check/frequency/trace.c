@@ -7,6 +7,7 @@ static char *describe_start(const Heat *heat, const Unit *unit, int32_t index, R
   static const char *const loops[] = {[REGION_PROVED_LOOP] = "this loop runs once per step",
                                       [REGION_STEP_LOOP] = "this loop runs once per step",
                                       [REGION_REPEAT_LOOP] = "this loop runs many times",
+                                      [REGION_WORK_LOOP] = "this loop repeats its work",
                                       [REGION_ITEM_LOOP] = "this loop runs once per item",
                                       [REGION_SIDE_LOOP] = "this loop runs once per item",
                                       [REGION_EPOCH_LOOP] = "this loop runs once per epoch"};

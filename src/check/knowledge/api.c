@@ -122,7 +122,7 @@ static void read_setting(ApiRow *row, const char *key, char *text) {
       row->no_text = value;
       break;
     case 5:
-      row->marks = read_marks(value);
+      row->marks |= read_marks(value);
       break;
     default:
       row->receiver |= name_class_called(value);

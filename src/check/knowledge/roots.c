@@ -22,7 +22,7 @@ static void read_root(char **cells, void *data) {
   static const char *const kinds[] = {"base", "decorator", "callback", "implicit", NULL};
   static const char *const roots[] = {"-", "once", "epoch", "request", "step", "worker", NULL};
   static const char *const implicit[] = {"construct", "call", "apply", "index",
-                                         "with",      "next", NULL};
+                                         "with",      "next", "store", NULL};
   Roots *table = data;
   RowKind kind = table_word_index(kinds, cells[0]);
   g_auto(GStrv) methods = g_strsplit(cells[2], " ", -1);

@@ -29,6 +29,7 @@ typedef enum {
   IMPLICIT_INDEX,
   IMPLICIT_WITH,  // all of these run
   IMPLICIT_NEXT,
+  IMPLICIT_STORE,
   IMPLICIT_COUNT
 } Implicit;
 // They end with 0, and the first that a class has is the one.

@@ -112,7 +112,7 @@ static bool is_period(const Test *test, Fact *fact) {
       strtol(fact_name(facts, period), NULL, 10) < SHORTEST_RARE_PERIOD)
     return false;
   return names & NAMED(INTERVAL) || counts_steps(test, counter) ||
-         (test->scope->in_step_loop && counter->size <= 3 &&
+         ((test->scope->in_step_loop || test->scope->in_work_loop) && counter->size <= 3 &&
           fact_first_name(counter) == counter + (counter->kind == FACT_OPERATOR) &&
           fact_is(period, FACT_NUMBER));
 }

@@ -53,7 +53,9 @@ typedef struct {
   Fact *class_fact;      // NULL outside any class
   bool in_class_body;    // and not yet in one of its methods
   bool runs_model;       // the function does, somewhere
+  bool trains;           // or computes gradients
   bool in_step_loop;     // the innermost loop is one, or repeats
+  bool in_work_loop;     // it is a REGION_WORK_LOOP
   bool is_absent;        // as REGION_ABSENT
   bool is_rare;          // as REGION_RARE
   FunctionRole imposed;  // on the functions in here, by a marker or an attribute
@@ -101,6 +103,7 @@ bool class_is_test(Builder *builder, Fact *class);
 // loops.c
 RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scope);
 RegionKind item_loop_kind(Builder *builder, Fact *body, const Scope *scope);
+bool computes_gradients(Builder *builder, Fact *code);
 bool runs_model(Builder *builder, Fact *code);
 // The name that counts the loop's turns, or 0.
 uint32_t loop_counter(Builder *builder, Fact *loop);
@@ -159,6 +162,7 @@ void prune_terms(Builder *builder);
 // One that may run somewhere else becomes a FACT_FUNCTION with no name.
 void walk_lambda(Builder *builder, Fact *lambda, Scope scope);
 void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, const Scope *scope);
+void outline_subscript(Builder *builder, Fact *index, const Scope *scope);
 // What a function's decorators return runs as often as the function does.
 void outline_wrappers(Builder *builder, Fact *first, Fact *function, const Scope *outside,
                       const Scope *inside);

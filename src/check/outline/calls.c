@@ -124,6 +124,25 @@ static TermRef term_of_factory(Builder *builder, Fact *call, const ApiRow *row,
   return term_of_arguments(builder, call, scope);
 }
 
+// The keywords are stored in a copy of the first argument, or in an object of a nameless class.
+static TermRef term_of_record(Builder *builder, Fact *call, const ApiRow *row, const Scope *scope) {
+  TermRef record =
+      gives_subject(row) ? term_of(builder, fact_child(call, ROLE_ARGUMENT), scope) : 0;
+  FOR_EACH_CHILD(keyword, call) {
+    if (keyword->kind != FACT_KEYWORD) continue;
+    if (!record && !gives_subject(row)) {
+      g_array_append_val(builder->classes,
+                         ((Class){.name = hash_of(builder, call + 1), .is_declared = true}));
+      record = add_term(builder, TERM_INSTANCE,
+                        add_term(builder, TERM_CLASS, builder->classes->len - 1, 0), 0);
+    }
+    TermRef member = add_term(builder, TERM_MEMBER, record, hash_of(builder, keyword));
+    add_alias(builder, member, term_of(builder, keyword, scope));
+    link_field(builder, keyword, member, true, scope);
+  }
+  return record;
+}
+
 // What a library's function gives, where that may be an object of the project.
 static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRow *row,
                                        const Scope *scope) {
@@ -140,6 +159,7 @@ static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRo
   if (row_has(row, TRAIT_MEMBER) && scope->class != NONE && first && second < call + call->size &&
       second->kind != FACT_STRING && fact_is_self(builder->facts, first + first->size - 1))
     return term_of_methods_in_texts(builder, first + first->size - 1, scope);
+  if (row->effect == EFFECT_FIELDS) return term_of_record(builder, call, row, scope);
   if (row->factory.keyword) return term_of_factory(builder, call, row, scope);
   if (row_has(row, TRAIT_HOLDS) || row_has(row, TRAIT_ZIPS) || row->subject.first > 0)
     return term_of_arguments(builder, call, scope);

@@ -41,6 +41,16 @@ void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, co
   }
 }
 
+// Subscripts are too many to look each one up, so only those in a step's own text are.
+void outline_subscript(Builder *builder, Fact *index, const Scope *scope) {
+  bool is_step = scope->in_step_loop || scope->trains;
+  if (!is_step || fact_child_count(index) != 2 ||
+      program_name(builder->program, index + 1)->attributes)
+    return;
+  outline_implicit_call(builder, index->role == ROLE_TARGET ? IMPLICIT_STORE : IMPLICIT_INDEX,
+                        index + 1, scope);
+}
+
 void outline_wrappers(Builder *builder, Fact *first, Fact *function, const Scope *outside,
                       const Scope *inside) {
   for (Fact *decorator = first; builds_python(builder) && decorator < function; decorator++) {

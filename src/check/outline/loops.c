@@ -53,6 +53,11 @@ static bool is_model_call(Builder *builder, Fact *call) {
   if (fact_is(callee, FACT_NAME) && program_name(builder->program, callee)->definition &&
       !builder->names[callee->name].local)
     return false;
+  // `Net(…)` and `load_model(…)` make one.
+  const char *name = fact_name(builder->facts, callee);
+  bool is_class = builds_python(builder) && g_ascii_isupper(*name) && strpbrk(name, "aeiou");
+  if (is_class || program_classes(builder->program, call) & (NAMED(SETUP) | NAMED(COLD)))
+    return false;
   bool is_forward =
       fact_is(callee, FACT_ATTRIBUTE) && program_classes(builder->program, callee) & NAMED(ENTRY);
   if (is_forward && fact_is_self(builder->facts, fact_first(callee))) return true;
@@ -78,6 +83,8 @@ typedef struct {
   bool trains;            // it computes gradients
   bool launches;          // a kernel
   bool indexes;           // by the loop's counter, so each turn has other data
+  bool runs_model;        // outside the loops in it
+  bool carries;           // it computes a variable from what the turn before left in it
 } Body;
 
 uint32_t loop_counter(Builder *builder, Fact *loop) {
@@ -102,10 +109,30 @@ static bool trains(Builder *builder, Fact *call) {
   return row && row_has(row, TRAIT_TRAINS);
 }
 
+bool computes_gradients(Builder *builder, Fact *code) {
+  FOR_EACH_IN_TREE(fact, code) {
+    if (fact->kind == FACT_CALL && trains(builder, fact)) return true;
+  }
+  return false;
+}
+
 static bool is_indexed_by(Fact *fact, uint32_t counter) {
   bool selects = fact->kind == FACT_INDEX || fact->kind == FACT_OPERATOR;
   FOR_EACH_CHILD(part, fact) {
     if (selects && counter && part->kind == FACT_NAME && part->name == counter) return true;
+  }
+  return false;
+}
+
+// `x += alpha * p` or `u = u + dt * f(u)`; not a count, nor a sum of what a call returns.
+static bool carries(Builder *builder, Fact *assignment) {
+  Fact *target = fact_child(assignment, ROLE_TARGET), *value = fact_child(assignment, ROLE_VALUE);
+  if (!fact_is(target, FACT_NAME) || !value || !builds_python(builder)) return false;
+  if (assignment->name && !fact_named(builder->facts, assignment, "="))
+    return value->kind == FACT_OPERATOR;
+  FOR_EACH_IN_TREE(fact, value) {
+    if (fact->kind == FACT_NAME && fact->name == target->name)
+      return value->kind == FACT_OPERATOR && value->size > 3;
   }
   return false;
 }
@@ -121,6 +148,9 @@ static Body read_body(Builder *builder, Fact *body, const Header *header, uint32
       *(fact < inner_end ? &found.has_steps_inside : &found.steps) = true;
       found.trains |= fact >= inner_end && trains(builder, fact);
     }
+    found.runs_model |=
+        fact >= inner_end && fact->kind == FACT_CALL && is_model_call(builder, fact);
+    found.carries |= fact >= inner_end && fact->kind == FACT_ASSIGN && carries(builder, fact);
     found.launches |= fact->kind == FACT_LAUNCH;
     found.indexes |= is_indexed_by(fact, counter) &&
                      (fact->kind == FACT_INDEX || strchr("+*", *fact_name(builder->facts, fact)));
@@ -136,6 +166,21 @@ static bool calls_epoch_function(Builder *builder, Fact *body) {
     }
   }
   return false;
+}
+
+// `while error > tolerance`, where the body computes the error; or a count that the body ignores.
+static bool only_repeats(Builder *builder, Fact *loop, Fact *body) {
+  Fact *target = fact_child(loop, ROLE_TARGET), *condition = fact_child(loop, ROLE_CONDITION);
+  Fact *name = target ? target : condition ? fact_first_name(condition) : NULL;
+  if (!fact_is(name, FACT_NAME) || !builds_python(builder)) return false;
+  for (Fact *fact = body; fact < body + MIN(body->size, FURTHEST_LOOK); fact++) {
+    if (target && fact->kind == FACT_LOOP) return false;
+    if (fact->kind != FACT_NAME || fact->name != name->name) continue;
+    if (target) return false;
+    if (fact->role == ROLE_TARGET && fact + 1 < body + body->size && fact[1].kind != FACT_NUMBER)
+      return true;
+  }
+  return target && !calls_epoch_function(builder, body);
 }
 
 RegionKind item_loop_kind(Builder *builder, Fact *body, const Scope *scope) {
@@ -161,5 +206,7 @@ RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scop
   if (header.names & NAMED(STEP) || found.steps) return REGION_STEP_LOOP;
   if (found.has_steps_inside) return REGION_EPOCH_LOOP;
   if (header.repeats) return REGION_REPEAT_LOOP;
+  bool iterates = found.carries || found.launches || only_repeats(builder, loop, body);
+  if (found.runs_model || (iterates && header.counts && !found.indexes)) return REGION_WORK_LOOP;
   return item_loop_kind(builder, body, scope);
 }

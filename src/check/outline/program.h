@@ -2,7 +2,7 @@
 //
 // Resolving and outlining leave their answers on the facts:
 //   NAME, ATTRIBUTE   tag: the API row of the whole path, if it is one
-//   ATTRIBUTE, NAME   link: 1 + the Field that it reads or writes (STRING too)
+//   ATTRIBUTE, NAME   link: 1 + the Field that it reads or writes (STRING and KEYWORD too)
 //   TYPE              link: 1 + its place in `types`; tag: its API row
 //   CALL              link: 1 + its Call
 //   FUNCTION          link: its Function
@@ -77,6 +77,11 @@ static inline Value type_value(const Program *program, const Fact *type) {
 static inline bool fact_is_self(const Facts *facts, const Fact *fact) {
   return fact_is(fact, FACT_NAME) &&
          (fact_named(facts, fact, "self") || fact_named(facts, fact, "this"));
+}
+
+static inline bool fact_may_be_field(const Fact *fact) {
+  return fact->kind == FACT_NAME || fact->kind == FACT_ATTRIBUTE || fact->kind == FACT_STRING ||
+         fact->kind == FACT_KEYWORD;
 }
 
 // Was it a lambda, before the outline made it a function?

@@ -14,6 +14,13 @@ static void each_bound_name(Builder *builder, Fact *target, Binder bind) {
   }
 }
 
+// The grammar reads `void (*name)() = f` as an assignment to the result of two calls.
+static bool declares_pointer(Builder *builder, Fact *assignment) {
+  return assignment->size > 4 && assignment[1].kind == FACT_CALL &&
+         assignment[2].kind == FACT_CALL && fact_is(fact_last(assignment + 2), FACT_UNARY) &&
+         builder->facts->language == LANGUAGE_CUDA;
+}
+
 static void each_name_bound_in(Builder *builder, Fact *code, Binder bind) {
   for (Fact *fact = code; fact < code + code->size; fact++) {
     bool is_definition = fact != code && (fact->kind == FACT_FUNCTION || fact->kind == FACT_CLASS);
@@ -24,7 +31,8 @@ static void each_name_bound_in(Builder *builder, Fact *code, Binder bind) {
     } else if (fact->role == ROLE_PARAMETER && fact->kind != FACT_DECLARE) {
       each_bound_name(builder, fact, bind);
     } else if (fact->kind == FACT_DECLARE || fact->kind == FACT_LOOP || fact->kind == FACT_ARM ||
-               (fact->kind == FACT_ASSIGN && builds_python(builder))) {
+               (fact->kind == FACT_ASSIGN &&
+                (builds_python(builder) || declares_pointer(builder, fact)))) {
       FOR_EACH_CHILD(part, fact) {
         if (part->role == ROLE_TARGET) each_bound_name(builder, part, bind);
       }

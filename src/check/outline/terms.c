@@ -203,9 +203,8 @@ void bind_target(Builder *builder, Fact *target, TermRef source, const Scope *sc
 }
 
 void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, const Scope *scope) {
-  bool can_link =
-      fact->kind == FACT_NAME || fact->kind == FACT_ATTRIBUTE || fact->kind == FACT_STRING;
-  if (!can_link || BUILT(builder, terms, Term, term)->kind < TERM_GLOBAL || scope->is_absent)
+  if (!fact_may_be_field(fact) || BUILT(builder, terms, Term, term)->kind < TERM_GLOBAL ||
+      scope->is_absent)
     return;
   uint32_t *known = map_at(&builder->index, map_key(KEY_FIELD, scope->task, term));
   if (!*known) {

@@ -12,6 +12,7 @@ static Scope enter_loop(Builder *builder, Scope scope, RegionKind kind, Fact *lo
     BUILT(builder, functions, Function, scope.function)->has_step_loop |= !scope.is_absent;
   scope = add_region(builder, scope, kind, start, end);
   scope.in_step_loop = kind <= REGION_REPEAT_LOOP;
+  scope.in_work_loop = kind == REGION_WORK_LOOP;
   if (scope.in_step_loop) scope.counter = loop_counter(builder, loop);
   BUILT(builder, regions, Region, scope.region)->line = facts_line_at(builder->facts, loop->start);
   return scope;
@@ -286,6 +287,10 @@ static void walk(Builder *builder, Fact *fact, Scope scope) {
       break;
     case FACT_COMPREHENSION:
       walk_comprehension(builder, fact, scope);
+      break;
+    case FACT_INDEX:
+      walk_children(builder, fact, scope);
+      outline_subscript(builder, fact, &scope);
       break;
     case FACT_UNARY:
       walk_children(builder, fact, scope);

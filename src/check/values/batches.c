@@ -6,10 +6,12 @@ enum { FURTHEST_LOOK = 400 };
 
 static bool is_step_loop(Evaluator *ev, Fact *body, Fact *collection) {
   RegionKind kind = ev->outline->regions.at[outline_region_at(ev->outline, body->start)].kind;
-  if (kind != REGION_PROVED_LOOP && kind != REGION_STEP_LOOP) return false;
+  if (kind != REGION_PROVED_LOOP && kind != REGION_STEP_LOOP && kind != REGION_WORK_LOOP)
+    return false;
+  NameClasses names = program_classes_below(ev->program, collection);
   // A sampler's `timesteps` are as likely on the device already.
-  return ev->outline->functions.at[ev->function].trains ||
-         !(program_classes_below(ev->program, collection) & NAMED(STEP));
+  return ev->outline->functions.at[ev->function].trains || names & NAMED(LOADER) ||
+         !(names & NAMED(STEP));
 }
 
 static bool mentions(Fact *code, const Fact *name) {
@@ -19,15 +21,25 @@ static bool mentions(Fact *code, const Fact *name) {
   return false;
 }
 
+static bool is_device(Evaluator *ev, Fact *fact) {
+  if (fact->kind == FACT_STRING) return fact_text_contains(ev->facts, fact, "cuda");
+  if (fact->tag) return api_row(ev->program->api, fact->tag)->result == RESULT_GPU;
+  return program_classes(ev->program, fact) & NAMED(DEVICE_INDEX) ||
+         value_is(variable_read(ev, fact), KIND_DEVICE);
+}
+
 // `batch.to(device)`, `[t.cuda() for t in batch]`, or `move(batch, device)`.
 static bool sends(Evaluator *ev, Fact *statement, const Fact *name) {
   Fact *each_end = statement;
   FOR_EACH_IN_TREE(fact, statement) {
     if (fact->kind == FACT_COMPREHENSION && mentions(fact, name)) each_end = fact + fact->size;
+    Fact *over = fact->kind == FACT_LOOP ? fact_child(fact, ROLE_VALUE) : NULL;
+    if (over && mentions(over, name)) each_end = MAX(each_end, fact + fact->size);
     if (fact->kind != FACT_CALL || fact->size < 2) continue;
     const ApiRow *row = callee_row(ev, fact);
     bool names_device = program_classes_below(ev->program, fact) & NAMED(DEVICE);
-    if (row && row->effect == EFFECT_MOVE && (names_device || row->result == RESULT_GPU)) {
+    if (row && row->effect == EFFECT_MOVE &&
+        (names_device || row->result == RESULT_GPU || is_device(ev, fact_last(fact)))) {
       Fact *first = fact_first_name(fact);
       if (fact < each_end || (first && first->name == name->name)) return true;
     } else if ((!row || row_has(row, TRAIT_MAPS)) && names_device && mentions(fact, name)) {
@@ -53,7 +65,8 @@ void note_batches(Evaluator *ev, Fact *loop) {
     return;
   FOR_EACH_IN_TREE(name, target) {
     Value item = variable_read(ev, name);
-    bool is_unknown = value_is_open(item) && (item.kind != KIND_ARRAY || item.guessed);
+    bool is_unknown = value_is_open(item) &&
+                      (item.kind != KIND_ARRAY || item.guessed || item.place == PLACE_UNKNOWN);
     if (name->kind != FACT_NAME || !is_unknown || !is_sent_first(ev, body, name)) continue;
     Value batch = value_array(LIBRARY_TORCH, PLACE_LIKELY_HOST);
     batch.unsure = true;

@@ -22,6 +22,8 @@ static Value evaluate_argument(Evaluator *ev, Fact *call, Fact *argument, const 
 
 static void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
   const Call *call = recorded(ev, fact);
+  const ApiRow *row = callee_row(ev, fact);
+  bool moves = row && row->effect == EFFECT_MOVE;
   uint32_t position = 0;
   bool own = fact[1].kind == FACT_NAME || fact_is_self(ev->facts, fact_first(fact + 1));
   bool is_recursive =
@@ -34,6 +36,12 @@ static void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
       operand = (Operand){.fact = argument + 1, .keyword = fact_name(ev->facts, argument)};
     }
     operand.value = evaluate_argument(ev, fact, operand.fact, operands);
+    if (moves && (value_is_open(operand.value) || value_is(operand.value, KIND_NUMBER)) &&
+        program_classes(ev->program, operand.fact) & NAMED(DEVICE_INDEX)) {
+      operand.value = value_of(KIND_DEVICE);
+      operand.value.place = PLACE_LIKELY_DEVICE;
+      ev->grounded = operand.fact;
+    }
     if (call && position < call->argument_count) {
       Value passed = operand.value;
       passed.downloaded = passed.from_caller = passed.fallback = false;
@@ -199,26 +207,6 @@ static void note_launch(Evaluator *ev, Fact *call, Fact *launch) {
   note_stream_use(ev, call, stream);
 }
 
-// `kernel[grid, block](…)` or `kernel.forall(n)(…)`: Numba copies a host array up, waits for the
-// kernel, and copies it back. On a stream, the copies of a pinned one are only queued.
-static void note_configured_launch(Evaluator *ev, Fact *call, const Operands *operands) {
-  const ApiRow *maker = callee_row(ev, call + 1);
-  size_t parts = fact_child_count(call + 1);
-  if (call[1].kind == FACT_INDEX ? parts < 3 : !maker || maker->effect != EFFECT_LAUNCH) return;
-  const ApiRow *row = construct_row(ev, "[launch]", value_array(LIBRARY_NUMBA, PLACE_DEVICE));
-  ev->computes = ev->has_launched = true;
-  for (int i = 0; i < operands->count; i++) {
-    Value sent = operands->at[i].value;
-    bool is_numpy = sent.library == LIBRARY_NUMPY || sent.library == LIBRARY_NUMBA;
-    if (!value_is_sure_array(sent) || !is_numpy || !place_is_host(sent.place) || sent.rank == 0 ||
-        (sent.pinned && parts > 3))
-      continue;
-    sent.downloaded = true;
-    note_upload(ev, call, certainty_on_host(sent), sent, row);
-    return;
-  }
-}
-
 // `map(float, values)` and `tree.map(np.asarray, metrics)`.
 static void note_mapped(Evaluator *ev, Fact *call, const Operands *operands) {
   g_autoptr(GString) path = g_string_new("");
@@ -255,6 +243,14 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   Value returned = call_result_part(ev, fact, 0);
   returned.marks &= ~MARKED(OWN);
   note_stream_arguments(ev, fact, operands);
+  Value held = variable_read(ev, callee), kernel = value_is_kernel(held) ? held : returned;
+  if (value_is_kernel(held) || (value_is_kernel(returned) && returned.marks & MARKED(DECORATED)))
+    return call_kernel(ev, fact, operands, kernel);
+  if (value_is(held, KIND_DEVICE) && place_is_device(held.place) && callee->kind == FACT_NAME &&
+      is_python(ev)) {
+    const ApiRow *row = construct_row(ev, "[type]", value_array(LIBRARY_TORCH, held.place));
+    if (row) return apply_row(ev, row, fact, operands);
+  }
   // Where a model may be one of many, what they have in common says less than that it is a model.
   bool is_vague =
       returned.unsure && returned.nesting == 0 && value_is(variable_read(ev, callee), KIND_MODULE);

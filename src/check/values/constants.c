@@ -103,3 +103,13 @@ uint16_t size_marks(Evaluator *ev, Fact *shape) {
   ev->is_rehearsal = was_rehearsal;
   return elements > MOST_QUEUED_FLOATS ? MARKED(MANY) : is_known ? MARKED(FEW) : 0;
 }
+
+bool has_period_of_one(Evaluator *ev, Fact *condition) {
+  if (!fact_is(condition, FACT_OPERATOR) || fact_child_count(condition) != 2) return false;
+  Fact *left = fact_first(condition), *right = fact_last(condition);
+  if (fact_named(ev->facts, condition, "and"))
+    return program_classes(ev->program, right) & NAMED(USUALLY_TRUE) && has_period_of_one(ev, left);
+  return fact_named(ev->facts, condition, "==") && fact_named(ev->facts, right, "0") &&
+         left->kind == FACT_OPERATOR && fact_named(ev->facts, left, "%") &&
+         number_of(variable_read(ev, fact_last(left)).constant) == 1;
+}

@@ -293,6 +293,12 @@ static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
     case EFFECT_REGISTER:
       register_buffer(ev, call, result);
       return result;
+    case EFFECT_FIELDS:
+      for (int i = 0; i < call->operands->count; i++) {
+        const Operand *field = &call->operands->at[i];
+        if (field->keyword) variable_write(ev, field->fact - 1, field->value);
+      }
+      break;
     case EFFECT_OPTION:
       declare_option(ev, row, call->operands);
       break;
@@ -310,8 +316,13 @@ Value apply_row(Evaluator *ev, const ApiRow *row, Fact *fact, const Operands *op
   Invocation call = {row, fact, operands, operand_value(operands, row->subject),
                      operand_value(operands, row->source)};
   read_scalars(ev, &call);
-  if (row_has(row, TRAIT_NEEDS_HOST) && fact_is(operands->at[0].fact, FACT_NAME) &&
-      call.subject.place != PLACE_DEVICE) {
+  if (row_has(row, TRAIT_NEEDS_HOST) && operands->count > 0 &&
+      fact_is(operands->at[0].fact, FACT_NAME) && call.subject.place != PLACE_DEVICE) {
+    if (value_is_open(call.subject)) {
+      call.subject.kind = KIND_ARRAY;
+      call.subject.library = LIBRARY_NUMPY;
+      call.subject.unsure = call.subject.guessed = false;
+    }
     call.subject.place = PLACE_HOST;
     variable_write(ev, operands->at[0].fact, call.subject);
   }

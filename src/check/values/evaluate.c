@@ -146,7 +146,9 @@ static void give_returned(Evaluator *ev, Fact *fact, const Function *function) {
     bool is_answer = part == 0 && is_python(ev) && value.kind != KIND_NOTHING &&
                      value.constant != CONSTANT_NONE && branch_leaves(fact_child(fact, ROLE_BODY));
     if (!is_answer) value.constant = CONSTANT_UNKNOWN;
-    ev->outputs[function->first_output + part] = value;
+    Value kernel = part == 0 ? decorated_kernel(ev, fact) : value_of(KIND_NOTHING);
+    kernel.marks |= MARKED(DECORATED);
+    ev->outputs[function->first_output + part] = value_is_kernel(kernel) ? kernel : value;
   }
 }
 

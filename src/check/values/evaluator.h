@@ -5,6 +5,10 @@
 #include "check/values/evaluate.h"
 #include "check/values/events.h"
 
+// A kernel shares its mark with a fused optimizer, which is never called. A function that its
+// decorator makes a kernel tells its callers so by returning one, with the second mark.
+enum { MARK_BIT_KERNEL = MARK_BIT_FUSED, MARK_BIT_DECORATED = MARK_BIT_PREPARED };
+
 // A variable's number is its name's; a Field comes after the names.
 typedef struct {
   uint32_t variable;
@@ -98,6 +102,8 @@ uint16_t constant_negated(uint16_t truth);
 uint16_t constant_operation(const char *sign, Value left, Value right);
 // For a list or tuple of literals.
 uint16_t constant_is_among(const Facts *facts, Value item, Fact *literals);
+// Is it `step % interval == 0` with an interval of 1, and nothing else that is seldom true?
+bool has_period_of_one(Evaluator *ev, Fact *condition);
 // MARKED(FEW), MARKED(MANY) or neither, for an array of this shape or size.
 uint16_t size_marks(Evaluator *ev, Fact *shape);
 
@@ -172,6 +178,16 @@ Value evaluate_call(Evaluator *ev, Fact *fact);
 const ApiRow *callee_row(Evaluator *ev, Fact *call);
 // The part of a project function's returned tuple, or nothing.
 Value call_result_part(Evaluator *ev, Fact *call, uint32_t part);
+
+// kernels.c
+void note_configured_launch(Evaluator *ev, Fact *call, const Operands *operands);
+Value kernel_value(bool reduces);
+// What `@cuda.reduce` or `@vectorize(target="cuda")` makes of a function, or nothing.
+Value decorated_kernel(Evaluator *ev, Fact *function);
+Value call_kernel(Evaluator *ev, Fact *call, const Operands *operands, Value kernel);
+static inline bool value_is_kernel(Value value) {
+  return value_is(value, KIND_OBJECT) && value.marks & MARKED(KERNEL);
+}
 
 // operands.c
 // The first operand that the reference names, or NULL.

@@ -104,6 +104,11 @@ static int rank_after(const Subscript *subscript) {
 Value evaluate_index(Evaluator *ev, Fact *fact) {
   Subscript subscript = read_subscript(ev, fact);
   Value result = subscript.subject;
+  // `launch = kernel[grid, block]`
+  if (subscript.count == 2 && result.kind != KIND_ARRAY && fact[1].kind == FACT_NAME &&
+      ev->program->libraries >> LIBRARY_NUMBA & 1 && fact->role == ROLE_VALUE &&
+      result.nesting == 0)
+    return kernel_value(false);
   if (!value_is(result, KIND_ARRAY)) {
     result = subscript.has_slice ? result : value_element(result);
   } else if (subscript.is_by_name) {

@@ -124,12 +124,22 @@ static void show_unlikely(Evaluator *ev, Fact *fact, BranchRegions regions, bool
   if (has_else && (unlikely.fails || is_one_of_many)) show(ev, regions.not_taken, SHOWN_OPTIONAL);
 }
 
+// `if args.cuda`, or `if args.gpu is not None`.
+static bool asks_for_gpu(Evaluator *ev, Fact *condition) {
+  if (!fact_is(condition, FACT_OPERATOR))
+    return program_classes(ev->program, condition) & NAMED(ON_GPU);
+  NameClasses names = program_classes(ev->program, fact_first(condition));
+  return fact_named(ev->facts, condition, "is not") && names & NAMED(GPU) &&
+         names & NAMED(DEVICE_INDEX);
+}
+
 static void show_branches(Evaluator *ev, Fact *fact, uint16_t truth, bool is_one_of_many) {
   if (!fact->link || ev->is_rehearsal) return;
   BranchRegions regions = g_array_index(ev->program->branches, BranchRegions, fact->link - 1);
+  if (has_period_of_one(ev, fact_child(fact, ROLE_CONDITION)))
+    show(ev, regions.taken, SHOWN_NO_PERIOD);
   // Whoever looks for stalls runs on a GPU, and trains by one way or another.
-  if (program_classes(ev->program, fact_child(fact, ROLE_CONDITION)) & NAMED(ON_GPU) ||
-      (!truth && trains_either_way(ev, fact)))
+  if (asks_for_gpu(ev, fact_child(fact, ROLE_CONDITION)) || (!truth && trains_either_way(ev, fact)))
     return;
   if (!truth) show_unlikely(ev, fact, regions, is_one_of_many);
   Shown other = truth ? SHOWN_SKIPPED : SHOWN_OPTIONAL;

@@ -3,8 +3,7 @@
 #include "check/values/evaluator.h"
 
 static bool is_field(const Fact *fact) {
-  return fact->link != 0 &&
-         (fact->kind == FACT_NAME || fact->kind == FACT_ATTRIBUTE || fact->kind == FACT_STRING);
+  return fact->link != 0 && fact_may_be_field(fact);
 }
 
 static uint32_t field_variable(const Evaluator *ev, uint32_t field) {
