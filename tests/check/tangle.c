@@ -14,23 +14,31 @@ static const char *const GRAMMAR[128] = {
     ['v'] = "x|y|z",
     ['o'] = "$v|$v|$v|self|self.$a|$g|$v.$a|one.$g|$C()",
     ['e'] = ("$o|$o|$o($v)|$f($o)|$f($o, y=$o)|$v.advance($o)|$v.cuda()|$v.cpu()|[$o, $o]|"
-             "torch.ones(3, device='cuda')|np.$a|crowd.few|crowd.many|True|None"),
+             "torch.ones(3, device='cuda')|np.$a|crowd.few|crowd.many|True|None|$w"),
+    ['w'] = ("lambda x: $e|lambda x: x.item()|$o[$v]|types.SimpleNamespace($a=$o)|"
+             "getattr($o, '$a')|getattr($o, y)($v)|$f('$a', $o)|functools.partial($o, $o)|"
+             "dataclasses.replace($o, $a=$o)|torch.utils.checkpoint.checkpoint($o, $v)"),
     ['t'] = "||: torch.Tensor|: $C|=None",
     ['I'] = ("from $m import $g|from $m import $g|from $m import $g as $g|import $m|"
              "import $m as $g|from $m import *|from . import $g|from .inner import $g|"
              "from numpy import $g"),
     ['T'] = "$g = $e|$g = $e|$e|$g.$a = $e|def $g(x, y=0): return $e|def spare(x): x.item()",
     ['S'] = ("$v = $e|$v = $e|$v = $e|$e|return $e|self.$a = $e|$v.$a = $e|print($v.item())|"
-             "if $o: $v.tolist()|np.apply($o)|for _ in range(1000): $o($v)"),
-    ['F'] = "def $f(x$t, y=None):",
+             "if $o: $v.tolist()|np.apply($o)|for _ in range(1000): $o($v)|$W"),
+    ['W'] = ("$v = $w|$w|return $w|$o[0] = $e|with $o as $v: $e|for $v in $o: $e|yield $e|"
+             "$v.register_forward_hook($e)|getattr($o, x)(y)|setattr($o, '$a', $e)"),
+    ['d'] = "|||@$g\n|@$g($o)\n|@contextlib.contextmanager\n",
+    ['p'] = "__getitem__|__setitem__|__call__|__enter__|__exit__|__iter__|__next__",
+    ['F'] = "$ddef $f(x$t, y=None):",
     ['K'] = "class $C:|class $C(torch.nn.Module):|class $C($C):|class $C(one.$C):",
-    ['M'] = "def __init__(self, x$t):|def forward(self, x$t):|def advance(self, x$t):",
+    ['M'] = ("def __init__(self, x$t):|def forward(self, x$t):|def advance(self, x$t):|"
+             "def $p(self, x$t):|@property\n    def part(self):"),
 };
 
 static const char *const PATHS[] = {"one.py", "pack/__init__.py", "pack/inner.py", "two.py"};
 static const char *const SHAPE[] = {
     "$I",         "$I",     "$I",         "$I",         "$F",         "    $S", "    $S",
-    "    $S",     "$F",     "    $S",     "    $S",     "$K",         "    $M", "        $S",
+    "    $S",     "$F",     "    $S",     "    $S",     "$d$K",       "    $M", "        $S",
     "        $S", "    $M", "        $S", "        $S", "        $S", "$T",     "$T"};
 enum { FILE_COUNT = G_N_ELEMENTS(PATHS), LINE_COUNT = G_N_ELEMENTS(SHAPE) };
 
@@ -108,7 +116,8 @@ const GArray *tangle_files(Tangle *tangle) {
   g_array_set_size(tangle->files, 0);
   add_file(tangle, "crowd.py", crowd());
   for (int file = 0; file < FILE_COUNT; file++) {
-    GString *text = g_string_new("import crowd, torch, numpy as np\n");
+    GString *text = g_string_new(
+        "import contextlib, crowd, dataclasses, functools, torch, types, numpy as np\n");
     for (int line = 0; line < LINE_COUNT; line++)
       g_string_append_printf(text, "%s\n", tangle->lines[file][line]);
     add_file(tangle, PATHS[file], text);
