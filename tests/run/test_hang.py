@@ -107,7 +107,8 @@ def test_hangs_of_two_attempts_stay_apart(build, driver_env, tmp_path):
     run = Run(build, driver_env, tmp_path, ["sh", "-c", twice, "sh", *script("")[:2]])
     run.first_line()
     (tmp_path / "seen").touch()
-    assert "computing" in run.first_line()
+    [(_, number, *_)] = SCENARIOS["endless_loop"]
+    assert f"hangs.py:{number}:" in run.first_line()
     findings = run.end()
     assert marks_of(findings) == SCENARIOS["deadlock"] | SCENARIOS["endless_loop"]
     assert [len(finding["ranks"]) for finding in findings] == [1, 1]
