@@ -80,8 +80,8 @@ gg_pytest(run_races_and_savings FILES test_races_and_savings.py test_pictures.py
 gg_pytest(run_safe_defaults FILES test_safe_defaults.py)
 gg_pytest(run_ledger FILES test_ledger.py test_ledger_details.py test_steps.py test_sampler.py)
 gg_pytest(run_comparing FILES test_comparing.py)
-gg_pytest(run_long_jobs FILES test_stretches.py test_long_jobs.py test_kept_source.py
-          test_many_processes.py)
+gg_pytest(run_long_jobs FILES test_stretches.py test_stretch_steps.py test_long_jobs.py
+          test_kept_source.py test_many_processes.py)
 gg_pytest(run_watch_thread FILES test_long_jobs.py::test_segments_are_folded_and_dropped LABELS threads)
 gg_pytest(run_memory FILES test_memory.py)
 gg_pytest(run_servers FILES test_servers.py)
