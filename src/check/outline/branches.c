@@ -147,13 +147,15 @@ static Branches judge_first_steps(const Test *test, const char *sign, Fact *left
 }
 
 // Which side of `x.numel() > 0` or `len(x) == 0` only an empty input takes.
+// A count of NaNs is the other way round.
 static Branches judge_empty(const Test *test, const char *sign, Fact *left, Fact *right) {
   bool is_size =
       left->kind != FACT_NAME && program_classes(test->builder->program, left) & NAMED(EXTENT);
-  if (!is_size || !fact_named(test->builder->facts, right, "0") || !strcmp(sign, ">=") ||
-      !strcmp(sign, "<"))
+  bool is_anomaly = holds_anomalies(test->builder, left, test->scope);
+  if ((!is_size && !is_anomaly) || !fact_named(test->builder->facts, right, "0") ||
+      !strcmp(sign, ">=") || !strcmp(sign, "<"))
     return NEITHER;
-  return negated_if(*sign == '>' || *sign == '!', when_true(REGION_RARE));
+  return negated_if((*sign == '>' || *sign == '!') != is_anomaly, when_true(REGION_RARE));
 }
 
 static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact *right) {
@@ -181,8 +183,11 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
                      counts_steps(test, left);
   if (is_one_step) return when_true(REGION_RARE);
   bool is_stored = left->kind == FACT_ATTRIBUTE || right->kind == FACT_ATTRIBUTE;
-  Branches branches =
-      is_stored && left->size + right->size > 3 ? judge_present(test, condition) : NEITHER;
+  // `if self.table.shape[0] != length: self.table = …`
+  Fact *own = fact_is_self(facts, fact_first_name(left)) ? left : right;
+  Branches branches = is_stored && left->size + right->size > 3   ? judge_present(test, condition)
+                      : fact_is_self(facts, fact_first_name(own)) ? judge_present(test, own)
+                                                                  : NEITHER;
   branches.not_taken = MAX(branches.not_taken, REGION_LIKELY);
   return branches;
 }
@@ -276,7 +281,8 @@ static Branches judge_flag(const Test *test, Fact *condition) {
     names = program_classes(builder->program, fact_first(condition));
   if (names & NAMED(RARELY_TRUE) || is_period(test, condition) || asks_period(test, condition))
     return when_true(REGION_RARE);
-  if (finds_anomaly(builder, condition)) return when_true(REGION_RARE);
+  if (finds_anomaly(builder, condition) || holds_anomalies(builder, condition, test->scope))
+    return when_true(REGION_RARE);
   if (names & NAMED(RARELY_FALSE) || finds_no_anomaly(builder, condition))
     return negated_if(true, when_true(REGION_RARE));
   if (names & NAMED(USUALLY_TRUE)) return when_true(REGION_USUAL);
@@ -320,6 +326,12 @@ static Branches judge(const Test *test, Fact *condition) {
 
 Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope) {
   return judge(&(Test){.builder = builder, .scope = scope}, condition);
+}
+
+bool is_rarely_true(Builder *builder, Fact *value, const Scope *scope) {
+  const Test test = {.builder = builder, .scope = scope};
+  return value->kind == FACT_CALL ? asks_period(&test, value)
+                                  : judge(&test, value).taken == REGION_RARE;
 }
 
 static Stretch stretch_of(Fact *fact) {

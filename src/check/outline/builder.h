@@ -12,8 +12,9 @@ typedef struct {
   TermRef import;    // what it is imported as, or 0
   bool is_variable;  // the file's own code assigns it
   bool is_rarely_true;
-  uint8_t hook_place;  // as a function: it calls the method that this argument names, from 1
-  uint32_t type;       // as an annotation: the link of its first use, so that it is read once
+  int32_t anomalies_in;  // 1 + the function where it holds the places of NaNs or the like
+  uint8_t hook_place;    // as a function: it calls the method that this argument names, from 1
+  uint32_t type;         // as an annotation: the link of its first use, so that it is read once
   bool is_exported;
   uint16_t type_tag;
   TermRef type_term;
@@ -117,6 +118,8 @@ typedef struct {
 Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *scope);
 // With nothing known of what the branches do.
 Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope);
+// As a variable's value, where a callee's name says too little.
+bool is_rarely_true(Builder *builder, Fact *value, const Scope *scope);
 // After `match self.cache { Some(kept) => return kept, … }`, what fills the cache is rare.
 RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, const Scope *scope);
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope);
@@ -124,6 +127,8 @@ RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scop
 // exceptions.c
 Fact *last_statement(Fact *body);
 bool finds_anomaly(Builder *builder, Fact *fact);
+// The same, also by way of variables, as after `bad = isnan(x)`.
+bool holds_anomalies(Builder *builder, Fact *fact, const Scope *scope);
 bool finds_no_anomaly(Builder *builder, Fact *fact);
 // REGION_RARE, or REGION_FUNCTION if the ending shows nothing.
 RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope);

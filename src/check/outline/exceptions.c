@@ -19,6 +19,20 @@ bool finds_anomaly(Builder *builder, Fact *fact) {
   return tests_with(builder, fact, TRAIT_ANOMALY);
 }
 
+bool holds_anomalies(Builder *builder, Fact *fact, const Scope *scope) {
+  while (fact_is(fact, FACT_CALL) && !call_has(builder, fact, TRAIT_ANOMALY)) {
+    // With a second argument, as in `where(bad, 0, x)`, the result may be anything.
+    size_t arguments = fact_child_count(fact) - 1;
+    if (arguments > 1) return false;
+    fact = arguments                        ? fact_last(fact)
+           : fact[1].kind == FACT_ATTRIBUTE ? fact_first(fact + 1)
+                                            : NULL;
+  }
+  return fact_is(fact, FACT_CALL) ||
+         (fact_is(fact, FACT_NAME) &&
+          builder->names[fact->name].anomalies_in == scope->function + 1);
+}
+
 bool finds_no_anomaly(Builder *builder, Fact *fact) {
   return tests_with(builder, fact, TRAIT_FINITE);
 }

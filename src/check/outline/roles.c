@@ -105,6 +105,9 @@ static FunctionRole role_by_name(Builder *builder, Fact *fact, Fact *named, Fact
       !fact_text_contains(builder->facts, named, "To"))
     return FUNCTION_KEPT;
   if (is_entry(fact_name(builder->facts, named), own, of_class)) return FUNCTION_ENTRY;
+  // What Python launches is more often a job than a kernel.
+  if (named && builds_python(builder) && fact_text_contains(builder->facts, named, "launch"))
+    own &= ~NAMED(OPERATOR);
   if (own & (NAMED(OPERATOR) | NAMED(STEP_METHOD))) return FUNCTION_OPERATOR;
   if (own & NAMED(SETUP) || builds_model(builder, fact)) return FUNCTION_SETUP;
   if (of_class & NAMED(SAMPLER)) return FUNCTION_OPERATOR;

@@ -200,8 +200,9 @@ static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
   }
   if (fact_is(target, FACT_NAME)) {
     builder->names[target->name].is_rarely_true =
-        value && value->kind != FACT_CALL && value->size <= LARGEST_GUARD &&
-        judge_condition(builder, value, &scope).taken == REGION_RARE;
+        value && value->size <= LARGEST_GUARD && is_rarely_true(builder, value, &scope);
+    builder->names[target->name].anomalies_in =
+        holds_anomalies(builder, value, &scope) ? scope.function + 1 : 0;
   }
 }
 

@@ -123,6 +123,7 @@ static Value assign_from(Evaluator *ev, Fact *fact, Fact *target, Value declared
   } else {
     assign(ev, target, value);
   }
+  note_next_batch(ev, fact);
   return value;
 }
 

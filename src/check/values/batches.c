@@ -42,6 +42,10 @@ static bool sends(Evaluator *ev, Fact *statement, const Fact *name) {
         (names_device || row->result == RESULT_GPU || is_device(ev, fact_last(fact)))) {
       Fact *first = fact_first_name(fact);
       if (fact < each_end || (first && first->name == name->name)) return true;
+      // `torch.cat(batch["views"]).cuda()`
+      if (fact[1].kind == FACT_ATTRIBUTE && fact[1].size > 2 && callee_row(ev, fact + 2) &&
+          fact[3].tag && fact_child_count(fact + 2) == 2 && mentions(fact + 2, name))
+        return true;
     } else if ((!row || row_has(row, TRAIT_MAPS)) && names_device && mentions(fact, name)) {
       if (fact_child_count(fact) == 3) return true;
     }
@@ -49,27 +53,40 @@ static bool sends(Evaluator *ev, Fact *statement, const Fact *name) {
   return false;
 }
 
-static bool is_sent_first(Evaluator *ev, Fact *body, const Fact *name) {
-  FOR_EACH_CHILD(statement, body) {
-    if (statement + statement->size > body + FURTHEST_LOOK) break;
-    if (mentions(statement, name)) return sends(ev, statement, name);
+static bool is_sent_first(Evaluator *ev, Fact *start, Fact *end, const Fact *name) {
+  for (Fact *statement = start; statement < end; statement += statement->size) {
+    if (statement + statement->size > start + FURTHEST_LOOK) break;
+    if (statement->kind != FACT_ASSERT && mentions(statement, name))
+      return sends(ev, statement, name);
   }
   return false;
+}
+
+// `start` and `end` enclose the statements that follow the target's assignment.
+static void note_if_sent(Evaluator *ev, Fact *target, Fact *start, Fact *end) {
+  if (!is_python(ev) || ev->program->array_library != LIBRARY_TORCH) return;
+  FOR_EACH_IN_TREE(name, target) {
+    Value item = variable_read(ev, name);
+    bool is_unknown = value_is_open(item) &&
+                      (item.kind != KIND_ARRAY || item.guessed || item.place == PLACE_UNKNOWN);
+    if (name->kind != FACT_NAME || !is_unknown || !is_sent_first(ev, start, end, name)) continue;
+    Value batch = value_array(LIBRARY_TORCH, PLACE_LIKELY_HOST);
+    batch.unsure = true;
+    variable_write(ev, name, batch);
+  }
 }
 
 void note_batches(Evaluator *ev, Fact *loop) {
   Fact *target = fact_child(loop, ROLE_TARGET), *collection = fact_child(loop, ROLE_VALUE);
   Fact *body = fact_child(loop, ROLE_BODY);
-  if (!is_python(ev) || !target || !body || ev->program->array_library != LIBRARY_TORCH ||
-      !is_step_loop(ev, body, collection))
-    return;
-  FOR_EACH_IN_TREE(name, target) {
-    Value item = variable_read(ev, name);
-    bool is_unknown = value_is_open(item) &&
-                      (item.kind != KIND_ARRAY || item.guessed || item.place == PLACE_UNKNOWN);
-    if (name->kind != FACT_NAME || !is_unknown || !is_sent_first(ev, body, name)) continue;
-    Value batch = value_array(LIBRARY_TORCH, PLACE_LIKELY_HOST);
-    batch.unsure = true;
-    variable_write(ev, name, batch);
-  }
+  if (is_python(ev) && target && body && is_step_loop(ev, body, collection))
+    note_if_sent(ev, target, body + 1, body + body->size);
+}
+
+void note_next_batch(Evaluator *ev, Fact *assignment) {
+  Fact *target = fact_child(assignment, ROLE_TARGET), *source = fact_child(assignment, ROLE_VALUE);
+  if (ev->loop && (fact_is(target, FACT_NAME) || fact_is(target, FACT_TUPLE)) &&
+      fact_is(source, FACT_CALL) && source->size > 2 && source[1].kind == FACT_NAME &&
+      fact_named(ev->facts, source + 1, "next"))
+    note_if_sent(ev, target, assignment + assignment->size, ev->loop + ev->loop->size);
 }

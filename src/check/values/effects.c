@@ -205,8 +205,10 @@ static void note_host_array(Evaluator *ev, const Invocation *call, Value result)
     return;
   // The constant `&Device::Cpu` is an event by itself.
   if (device && is_borrowed(ev->facts, device->fact)) return;
-  Event *event =
-      add_event(ev, EVENT_ON_CPU, call->fact, device ? CERTAINTY_LIKELY : CERTAINTY_POSSIBLE, NULL);
+  // To wrap what is on the host already waits for nothing, and computes nothing.
+  bool is_made = device && !(is_python(ev) && operand_find(call->operands, call->row->source));
+  Event *event = add_event(ev, EVENT_ON_CPU, call->fact,
+                           is_made ? CERTAINTY_LIKELY : CERTAINTY_POSSIBLE, NULL);
   if (event) event->when = WHEN_IN_STEP;
 }
 

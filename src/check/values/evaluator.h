@@ -167,6 +167,8 @@ Value value_with_type(Value value, Value declared);
 // batches.c
 // After the loop's targets have been given their values.
 void note_batches(Evaluator *ev, Fact *loop);
+// The same after `batch = next(source)` in a loop.
+void note_next_batch(Evaluator *ev, Fact *assignment);
 
 // indexing.c
 Value evaluate_index(Evaluator *ev, Fact *fact);

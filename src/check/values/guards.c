@@ -84,8 +84,18 @@ static bool names_mode(Evaluator *ev, Fact *fact) {
            (NAMED(USUALLY_TRUE) | NAMED(GPU) | NAMED(OFF_GPU)));
 }
 
+static bool is_read_back(const Evaluator *ev, const Fact *fact) {
+  for (guint i = ev->events->len; i-- > 0;) {
+    const Event *event = &g_array_index(ev->events, Event, i);
+    if (event->fact->end <= fact->start) break;
+    if (event->kind == EVENT_DOWNLOAD && event->fact >= fact && event->fact < fact + fact->size)
+      return true;
+  }
+  return false;
+}
+
 // Where a parameter's callers differ, its default is still the likeliest.
-static Unlikely judge_equal(Evaluator *ev, Fact *left, Fact *right) {
+static Unlikely judge_equal(Evaluator *ev, Fact *condition, Fact *left, Fact *right) {
   if (right->kind == FACT_NONE) return judge_none(ev, left);
   Value usual = {.constant = default_of(ev, left)};
   uint16_t by_default =
@@ -99,17 +109,8 @@ static Unlikely judge_equal(Evaluator *ev, Fact *left, Fact *right) {
   if (left->kind == FACT_INDEX && !is_member_of_enum(ev, right)) return NEITHER;
   if (chooses_loops_mode(ev, left)) return NEITHER;
   if (names_mode(ev, right) || is_member_of_enum(ev, left)) return EITHER;
-  return NEITHER;
-}
-
-static bool is_read_back(const Evaluator *ev, const Fact *fact) {
-  for (guint i = ev->events->len; i-- > 0;) {
-    const Event *event = &g_array_index(ev->events, Event, i);
-    if (event->fact->end <= fact->start) break;
-    if (event->kind == EVENT_DOWNLOAD && event->fact >= fact && event->fact < fact + fact->size)
-      return true;
-  }
-  return false;
+  // Data seldom has one exact value, as in `if count == 0`.
+  return right->kind == FACT_NUMBER && is_read_back(ev, condition) ? IF_TRUE : NEITHER;
 }
 
 // A literal, or a parameter's default; NaN for anything else.
@@ -132,13 +133,11 @@ static Unlikely judge_order(Evaluator *ev, Fact *condition, Fact *above, Fact *b
   return is_in_step_loop(ev) || fact_named(ev->facts, below, "1") ? NEITHER : EITHER;
 }
 
-static Unlikely judge(Evaluator *ev, Fact *condition);
-
 // For `and`; `or` is the same with the outcomes swapped.
 static Unlikely judge_all(Evaluator *ev, Fact *condition, bool negate) {
   Unlikely all = IF_FALSE;
   FOR_EACH_CHILD(operand, condition) {
-    Unlikely one = negated_if(negate, judge(ev, operand));
+    Unlikely one = negated_if(negate, unlikely_outcomes(ev, operand));
     all = (Unlikely){all.holds || one.holds, all.fails && one.fails};
   }
   return negated_if(negate, all);
@@ -151,18 +150,36 @@ static Unlikely judge_operator(Evaluator *ev, Fact *condition) {
   if (fact_child_count(condition) != 2) return NEITHER;
   Fact *left = fact_first(condition), *right = fact_last(condition);
   if (!strcmp(sign, "==") || !strcmp(sign, "is") || !strcmp(sign, "in"))
-    return judge_equal(ev, left, right);
+    return judge_equal(ev, condition, left, right);
   if (!strcmp(sign, "!=") || !strcmp(sign, "is not") || !strcmp(sign, "not in"))
-    return negated_if(true, judge_equal(ev, left, right));
+    return negated_if(true, judge_equal(ev, condition, left, right));
   if (*sign == '>' && sign[1] != '>') return judge_order(ev, condition, left, right);
   return *sign == '<' && sign[1] != '<' ? judge_order(ev, condition, right, left) : NEITHER;
 }
 
-static Unlikely judge(Evaluator *ev, Fact *condition) {
+// The `x` of `given(x)`, where the file has `def given(value): return value is not None`.
+static Fact *tested_by_helper(Evaluator *ev, Fact *call) {
+  if (call->kind != FACT_CALL || call->size != 3 || call[1].kind != FACT_NAME) return NULL;
+  Fact *helper = program_name(ev->program, call + 1)->definition;
+  Fact *body = helper ? fact_child(helper, ROLE_BODY) : NULL;
+  Fact *last = body ? fact_last(body) : NULL;
+  Fact *test = fact_is(last, FACT_RETURN) ? fact_first(last) : NULL;
+  bool is_test = fact_is(test, FACT_OPERATOR) && test->size == 3 &&
+                 fact_named(ev->facts, test, "is not") && test[2].kind == FACT_NONE;
+  return is_test ? call + 2 : NULL;
+}
+
+static Unlikely judge_in_python(Evaluator *ev, Fact *condition) {
   if (!condition) return NEITHER;
+  Fact *tested = tested_by_helper(ev, condition);
+  if (tested) {
+    return variable_read(ev, tested).constant == CONSTANT_NONE
+               ? IF_TRUE
+               : negated_if(true, judge_none(ev, tested));
+  }
   if (condition->kind == FACT_OPERATOR) return judge_operator(ev, condition);
   if (condition->kind == FACT_UNARY && fact_named(ev->facts, condition, "not"))
-    return negated_if(true, judge(ev, fact_first(condition)));
+    return negated_if(true, unlikely_outcomes(ev, fact_first(condition)));
   // What is done about a mask with no, or not only, true elements is as a rule a repair.
   bool is_quantifier =
       condition->kind == FACT_CALL && is_read_back(ev, condition) &&
@@ -171,22 +188,35 @@ static Unlikely judge(Evaluator *ev, Fact *condition) {
   return is_setting(ev, condition) ? IF_TRUE : NEITHER;
 }
 
-// Rust's `let Some(image) = image` and `image.is_some()`, for a parameter or a field of one.
-static bool takes_optional_input(Evaluator *ev, Fact *condition) {
-  Fact *tested = NULL;
-  if (fact_is(condition, FACT_DECLARE) && fact_text_starts(ev->facts, condition, "let Some(")) {
-    tested = fact_child(condition, ROLE_VALUE);
-  } else if (fact_is(condition, FACT_CALL) &&
-             fact_named(ev->facts, fact_first(condition), "is_some")) {
-    tested = condition;
-  }
+static bool calls_method(const Evaluator *ev, Fact *fact, const char *name) {
+  return fact->kind == FACT_CALL && fact_named(ev->facts, fact_first(fact), name);
+}
+
+// In Rust, a test for an input that only some calls have, such as a prompt's image: an `Option`
+// among the parameters or their fields, or in a `forward` a list that may be empty.
+static Unlikely judge_in_rust(Evaluator *ev, Fact *condition) {
+  if (!condition) return NEITHER;
+  if (condition->kind == FACT_UNARY && ev->facts->text[condition->start] == '!')
+    return negated_if(true, unlikely_outcomes(ev, fact_first(condition)));
+  if (condition->kind == FACT_OPERATOR && sign_is_logical(fact_name(ev->facts, condition)))
+    return judge_all(ev, condition, deciding_truth(ev, condition) == CONSTANT_TRUE);
+  bool unwraps =
+      condition->kind == FACT_DECLARE && (fact_text_starts(ev->facts, condition, "let Some(") ||
+                                          fact_text_starts(ev->facts, condition, "let (Some("));
+  Fact *tested = unwraps ? fact_child(condition, ROLE_VALUE) : condition;
   Fact *source = tested ? fact_first_name(tested) : NULL;
-  return source && !fact_is_self(ev->facts, source) && parameter_named(ev, source);
+  if (!source || fact_is_self(ev->facts, source)) return NEITHER;
+  FunctionRole role = ev->outline->functions.at[ev->function].role;
+  if (calls_method(ev, condition, "is_empty"))
+    return role == FUNCTION_ENTRY || role == FUNCTION_OPERATOR ? IF_FALSE : NEITHER;
+  if (!parameter_named(ev, source)) return NEITHER;
+  if (unwraps || calls_method(ev, condition, "is_some")) return IF_TRUE;
+  return calls_method(ev, condition, "is_none") ? IF_FALSE : NEITHER;
 }
 
 Unlikely unlikely_outcomes(Evaluator *ev, Fact *condition) {
-  if (is_python(ev)) return judge(ev, condition);
-  return takes_optional_input(ev, condition) ? IF_TRUE : NEITHER;
+  if (is_python(ev)) return judge_in_python(ev, condition);
+  return ev->facts->language == LANGUAGE_RUST ? judge_in_rust(ev, condition) : NEITHER;
 }
 
 bool is_wide_choice(Fact *first) {
