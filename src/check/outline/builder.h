@@ -73,8 +73,19 @@ static inline bool builds_python(const Builder *builder) {
   return builder->facts->language == LANGUAGE_PYTHON;
 }
 
+enum { LARGEST_GUARD = 200 };  // in facts; a longer condition is not judged
+
 // walk.c
-void walk_children(Builder *builder, Fact *parent, Scope scope);
+void walk(Builder *builder, Fact *fact, Scope scope);
+// True if early returns let few steps get to the end.
+bool walk_children(Builder *builder, Fact *parent, Scope scope);
+
+// control.c: the first two give the kind of region that the rest of the block is in.
+RegionKind walk_loop(Builder *builder, Fact *loop, Scope scope);
+RegionKind walk_if(Builder *builder, Fact *fact, Fact *rest_end, Scope scope);
+void walk_comprehension(Builder *builder, Fact *fact, Scope scope);
+void walk_match(Builder *builder, Fact *match, Fact *arms, Scope scope);
+void walk_operator(Builder *builder, Fact *fact, Scope scope);
 
 // regions.c: these give the scope inside the new region.
 Scope add_region(Builder *builder, Scope scope, RegionKind kind, uint32_t start, uint32_t end);

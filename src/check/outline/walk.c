@@ -1,117 +1,6 @@
-// One walk over the facts, which opens a region wherever code runs more or less often than what is
-// around it, and records functions, classes and calls with the region that they are in.
+// One walk over the facts, which records functions, classes and calls with the region that they are
+// in.
 #include "check/outline/builder.h"
-
-enum { LARGEST_GUARD = 200, MOST_LIKELY_ARMS = 5 };
-
-static void walk(Builder *builder, Fact *fact, Scope scope);
-
-static Scope enter_loop(Builder *builder, Scope scope, RegionKind kind, Fact *loop, uint32_t start,
-                        uint32_t end) {
-  if (kind <= REGION_STEP_LOOP || kind == REGION_EPOCH_LOOP)
-    BUILT(builder, functions, Function, scope.function)->has_step_loop |= !scope.is_absent;
-  scope = add_region(builder, scope, kind, start, end);
-  scope.in_step_loop = kind <= REGION_REPEAT_LOOP;
-  scope.in_work_loop = kind == REGION_WORK_LOOP;
-  if (scope.in_step_loop) scope.counter = loop_counter(builder, loop);
-  BUILT(builder, regions, Region, scope.region)->line = facts_line_at(builder->facts, loop->start);
-  return scope;
-}
-
-// Returns the kind of region that the rest of the block is in.
-static RegionKind walk_loop(Builder *builder, Fact *loop, Scope scope) {
-  Fact *body = fact_child(loop, ROLE_BODY);
-  // What a `for` goes over is evaluated once, before it; a condition is part of each turn.
-  Fact *over = fact_child(loop, ROLE_VALUE);
-  RegionKind kind = body ? loop_kind(builder, loop, body, &scope) : REGION_FUNCTION;
-  Scope inside = scope;
-  bool is_inside = !body;
-  FOR_EACH_CHILD(part, loop) {
-    if (!is_inside && (!over || part == body)) {
-      inside = enter_loop(builder, scope, kind, loop, part->start, over ? body->end : loop->end);
-      is_inside = true;
-      if (over && inside.in_step_loop) outline_implicit_call(builder, IMPLICIT_NEXT, over, &inside);
-    }
-    walk(builder, part, over && part->role == ROLE_ELSE ? scope : inside);
-  }
-  bind_target(builder, fact_child(loop, ROLE_TARGET), term_of(builder, over, &scope), &scope);
-  return kind == REGION_REPEAT_LOOP ? REGION_AFTER_LOOP : REGION_FUNCTION;
-}
-
-static void walk_comprehension(Builder *builder, Fact *fact, Scope scope) {
-  Fact *value = fact_child(fact, ROLE_VALUE), *loop = NULL;
-  FOR_EACH_CHILD(part, fact) {
-    if (!loop && part->kind == FACT_LOOP) loop = part;
-  }
-  FOR_EACH_CHILD(part, fact) {
-    if (part != value || !loop) {
-      walk(builder, part, scope);
-      continue;
-    }
-    // With no model run in it, a comprehension over batches only rearranges them.
-    RegionKind kind = runs_model(builder, value) ? loop_kind(builder, loop, value, &scope)
-                                                 : item_loop_kind(builder, value, &scope);
-    Scope inside = enter_loop(builder, scope, kind, loop, value->start, value->end);
-    inside.in_step_loop = false;
-    walk(builder, part, inside);
-  }
-}
-
-// Returns the kind of region that the rest of the block is in.
-static RegionKind walk_if(Builder *builder, Fact *fact, Fact *rest_end, Scope scope) {
-  Branches branches = judge_if(builder, fact, rest_end, &scope);
-  Fact *body = fact_child(fact, ROLE_BODY), *otherwise = fact_child(fact, ROLE_ELSE);
-  BranchRegions regions = {0};
-  builder->totals.is_script |= branches.taken == REGION_SCRIPT;
-  FOR_EACH_CHILD(part, fact) {
-    if (part->role != ROLE_BODY && part->role != ROLE_ELSE) {
-      walk(builder, part, scope);
-      continue;
-    }
-    bool is_body = part->role == ROLE_BODY;
-    RegionKind kind = is_body ? branches.taken : branches.not_taken;
-    // The way past a rare branch is the usual one, and an `elif` is one more choice of the same.
-    bool is_usual = (is_body ? branches.not_taken : branches.taken) >= REGION_UNSET ||
-                    (!is_body && part->kind == FACT_IF);
-    if (kind == REGION_FUNCTION) kind = is_usual ? REGION_USUAL : REGION_BRANCH;
-    part->is_off_branch = kind == REGION_OFF;
-    Scope inside = enter(builder, scope, kind, part);
-    *(is_body ? &regions.taken : &regions.not_taken) = inside.region;
-    walk(builder, part, inside);
-  }
-  bool guards_rest = !otherwise && branch_leaves(body) && rest_end > fact + fact->size;
-  RegionKind rest =
-      branches.taken == REGION_RARE ? branches.not_taken : MAX(branches.not_taken, REGION_USUAL);
-  // The caller opens the next region, for the rest.
-  if (guards_rest && rest) regions.not_taken = (int32_t)builder->regions->len;
-  g_array_append_val(builder->program->branches, regions);
-  fact->link = builder->program->branches->len;
-  return guards_rest ? rest : REGION_FUNCTION;
-}
-
-static bool arm_is_for_gpu(Builder *builder, Fact *arm) {
-  Fact *pattern = fact_child(arm, ROLE_TARGET);
-  return pattern && fact_text_contains(builder->facts, pattern, "Cuda");
-}
-
-static void walk_match(Builder *builder, Fact *match, Fact *arms, Scope scope) {
-  FOR_EACH_CHILD(arm, arms) {
-    if (arm->kind == FACT_BLOCK && arms == match && arm->role != ROLE_VALUE) {
-      walk_match(builder, match, arm, scope);
-    } else if (arm->kind != FACT_ARM) {
-      walk(builder, arm, scope);
-    } else {
-      bool is_one_of_many =
-          fact_child_count(arms) > MOST_LIKELY_ARMS && !arm_is_for_gpu(builder, arm);
-      RegionKind kind = MAX(judge_arm(builder, match, arm, &scope),
-                            is_one_of_many ? REGION_CHOICE : REGION_BRANCH);
-      walk(builder, arm, enter(builder, scope, kind, arm));
-      if (builder->facts->language == LANGUAGE_RUST)
-        bind_target(builder, fact_child(arm, ROLE_TARGET),
-                    term_of(builder, fact_child(match, ROLE_VALUE), &scope), &scope);
-    }
-  }
-}
 
 // In `items.map(|item| …)`, the closure is given an item.
 static void bind_closure(Builder *builder, Fact *call, Fact *closure, const Scope *scope) {
@@ -206,20 +95,6 @@ static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
   }
 }
 
-// In `step % 100 == 0 and x`, x is evaluated rarely.
-static void walk_operator(Builder *builder, Fact *fact, Scope scope) {
-  const char *sign = fact_name(builder->facts, fact);
-  bool is_and = !strcmp(sign, "and") || !strcmp(sign, "&&"),
-       is_or = !strcmp(sign, "or") || !strcmp(sign, "||");
-  RegionKind kind = REGION_FUNCTION;
-  FOR_EACH_CHILD(operand, fact) {
-    walk(builder, operand, enter(builder, scope, kind, operand));
-    if ((!is_and && !is_or) || operand->size > LARGEST_GUARD) continue;
-    Branches branches = judge_condition(builder, operand, &scope);
-    kind = MAX(kind, MAX(is_and ? branches.taken : branches.not_taken, is_and ? REGION_BRANCH : 0));
-  }
-}
-
 // A path that is not called may be a constant such as `torch.bool` or `Device::Cpu`.
 static bool resolve_constant(Builder *builder, Fact *fact) {
   bool is_bare = fact->kind == FACT_NAME && !builder->program->names[fact->name].import &&
@@ -281,7 +156,7 @@ static void walk_with(Builder *builder, Fact *fact, Scope scope) {
   }
 }
 
-static void walk(Builder *builder, Fact *fact, Scope scope) {
+void walk(Builder *builder, Fact *fact, Scope scope) {
   switch (fact->kind) {
     case FACT_NAME:
       walk_name(builder, fact, &scope);
@@ -379,9 +254,9 @@ static RegionKind walk_statement(Builder *builder, Fact *fact, Fact *decorators,
                   : REGION_FUNCTION;
 }
 
-void walk_children(Builder *builder, Fact *parent, Scope scope) {
+bool walk_children(Builder *builder, Fact *parent, Scope scope) {
   Fact *decorators = NULL;
-  bool is_removed = false;
+  bool is_removed = false, ends_rare = false;
 
   FOR_EACH_CHILD(child, parent) {
     if (child->kind == FACT_DECORATOR) {
@@ -405,7 +280,9 @@ void walk_children(Builder *builder, Fact *parent, Scope scope) {
     RegionKind rest = walk_statement(builder, child, decorators ? decorators : child, parent, own);
     if (rest)
       scope = add_region(builder, scope, is_removed ? REGION_USUAL : rest, child->end, parent->end);
+    ends_rare |= rest == REGION_RARE && !is_removed;
     decorators = NULL;
     is_removed = false;
   }
+  return ends_rare;
 }

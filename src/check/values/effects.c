@@ -118,12 +118,14 @@ static void upload(Evaluator *ev, const Invocation *call, Certainty certainty, V
     g_array_index(ev->events, Event, before).when = WHEN_LARGE;
 }
 
-// Makes an array of the given data. With `iterates`, a lone number is a size.
+// Makes an array of the given data. With `iterates`, a lone number or a shape is a size.
 static Value build(Evaluator *ev, const Invocation *call, Value result) {
   Value source = call->source;
-  bool is_size = value_is(source, KIND_NUMBER) && row_has(call->row, TRAIT_ITERATES);
-  if (is_empty_literal(operand_find(call->operands, call->row->source)))
-    result.marks |= MARKED(EMPTY);
+  const Operand *given = operand_find(call->operands, call->row->source);
+  bool is_shape = given && given->fact->kind != FACT_TUPLE && source.tuple && source.nesting == 1;
+  bool is_size = source.kind == KIND_NUMBER && (is_shape || !source.nesting) &&
+                 row_has(call->row, TRAIT_ITERATES);
+  if (is_empty_literal(given)) result.marks |= MARKED(EMPTY);
   Event *last = ev->events->len ? &g_array_index(ev->events, Event, ev->events->len - 1) : NULL;
   if (last && last->kind == EVENT_ON_CPU && last->fact > call->fact) last->when = WHEN_FREE;
   if (is_size || result.marks & MARKED(EMPTY)) return result;
