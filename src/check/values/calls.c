@@ -311,6 +311,8 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
                            : evaluate_unlisted(ev, fact, &operands, is_method);
   Value returned = call_result_part(ev, fact, 0);
   bool is_answer = !is_listed && returned.marks & MARKED(OWN);
+  if (!is_answer && result.kind == KIND_ARRAY && defaults_to_flag(ev, fact, &operands))
+    result = value_of(KIND_NUMBER);
   result.constant = is_answer ? returned.constant : preset_constant(ev, fact, &operands);
   result.chosen = constant_truth(result) == CONSTANT_TRUE;
   return result;

@@ -111,6 +111,8 @@ uint16_t size_marks(Evaluator *ev, Fact *shape);
 void declare_option(Evaluator *ev, const ApiRow *row, const Operands *operands);
 // What a call such as `settings.get("mode", "fast")` gives if nobody has chosen otherwise.
 uint16_t preset_constant(Evaluator *ev, Fact *call, const Operands *operands);
+// `batch.get("is_padded", False)` is a flag, whatever else the container holds.
+bool defaults_to_flag(Evaluator *ev, Fact *call, const Operands *operands);
 // Lightning keeps a constructor's arguments as `self.hparams.name`.
 uint16_t hyperparameter_default(Evaluator *ev, Fact *member);
 // A value after a join, with what its usual branch says of it as an option.

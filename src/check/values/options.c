@@ -28,10 +28,21 @@ void declare_option(Evaluator *ev, const ApiRow *row, const Operands *operands) 
   }
 }
 
-uint16_t preset_constant(Evaluator *ev, Fact *call, const Operands *operands) {
-  const ApiRow *row = callee_row(ev, call);
+static const ApiRow *preset_row(Evaluator *ev, Fact *call) {
+  const ApiRow *row = is_python(ev) ? callee_row(ev, call) : NULL;
   while (row && !row_has(row, TRAIT_PRESET)) row = row->next;
-  if (!row || !is_python(ev)) return CONSTANT_UNKNOWN;
+  return row;
+}
+
+bool defaults_to_flag(Evaluator *ev, Fact *call, const Operands *operands) {
+  const ApiRow *row = preset_row(ev, call);
+  const Operand *preset = row ? operand_find(operands, row->source) : NULL;
+  return preset && preset->fact->kind == FACT_BOOL;
+}
+
+uint16_t preset_constant(Evaluator *ev, Fact *call, const Operands *operands) {
+  const ApiRow *row = preset_row(ev, call);
+  if (!row) return CONSTANT_UNKNOWN;
   const Operand *preset = operand_find(operands, row->source);
   uint16_t constant = preset ? preset->value.constant : CONSTANT_UNKNOWN;
   if (row->source.first == 0) return constant;

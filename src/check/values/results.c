@@ -105,12 +105,6 @@ static Value any_operand(const ApiRow *row, const Operands *operands) {
   return value_set_read(&all);
 }
 
-// `batch.get("is_padded", False)` is a flag, whatever else the container holds.
-static bool defaults_to_flag(const ApiRow *row, const Operands *operands) {
-  const Operand *preset = row_has(row, TRAIT_PRESET) ? operand_find(operands, row->source) : NULL;
-  return preset && preset->fact->kind == FACT_BOOL;
-}
-
 static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *operands) {
   const Operand *found = operand_find(operands, row->subject);
   Value subject = found ? found->value : value_of(KIND_NOTHING), result;
@@ -123,7 +117,6 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
     case RESULT_SUBJECT:
       return subject;
     case RESULT_ELEMENT:
-      if (defaults_to_flag(row, operands)) return value_of(KIND_NUMBER);
       return found ? value_element(subject) : subject;
     case RESULT_EITHER:
       return any_operand(row, operands);
