@@ -9,6 +9,7 @@
 #include "report/escape.h"
 #include "report/files.h"
 #include "report/hidden_text.h"
+#include "report/rules.h"
 #include "report/source_text.h"
 #include "report/writers.h"
 
@@ -41,10 +42,13 @@ static bool check_saved_report(const json_t *document, const char *path, const c
   }
   if (!json_is_array(findings)) return error_set(error, "%s has no list of findings", path);
   for (size_t i = 0; i < json_array_size(findings); i++) {
-    const json_t *entry = json_array_get(findings, i);
+    json_t *entry = json_array_get(findings, i);
     if (!text_of(entry, "rule") || !text_of(entry, "path")) {
       return error_set(error, "%s: finding %zu lacks its rule or path", path, i + 1);
     }
+    g_autofree char *typed = g_strstrip(g_strdup(text_of(entry, "rule")));
+    const Rule *rule = rule_find_as_typed(typed);
+    if (rule) json_object_set_new(entry, "rule", json_string(rule->id));
   }
   return true;
 }

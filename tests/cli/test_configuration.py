@@ -156,6 +156,13 @@ def test_a_baseline_survives_moved_lines_and_another_working_directory(project, 
     assert report["summary"]["baselined"] == 1
 
 
+def test_a_baseline_may_spell_its_rules_as_options_do(project):
+    project.stall("a.py")
+    project.write("old.json", json.dumps(project.report()).replace('"readback"', '" READBACK "'))
+    assert "READBACK" in (project.root / "old.json").read_text()
+    assert project.findings("--baseline", "old.json") == []
+
+
 def test_a_json_report_serves_as_a_baseline(project):
     project.stall("a.py")
     project.write("old.json", json.dumps(project.report()))
