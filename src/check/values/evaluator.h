@@ -111,6 +111,8 @@ uint16_t size_marks(Evaluator *ev, Fact *shape);
 void declare_option(Evaluator *ev, const ApiRow *row, const Operands *operands);
 // What a call such as `settings.get("mode", "fast")` gives if nobody has chosen otherwise.
 uint16_t preset_constant(Evaluator *ev, Fact *call, const Operands *operands);
+// The row of a Python look-up that has a default; or NULL.
+const ApiRow *preset_row(Evaluator *ev, Fact *call);
 // `batch.get("is_padded", False)` is a flag, whatever else the container holds.
 bool defaults_to_flag(Evaluator *ev, Fact *call, const Operands *operands);
 // Lightning keeps a constructor's arguments as `self.hparams.name`.

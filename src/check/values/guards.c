@@ -45,8 +45,7 @@ static bool is_setting(Evaluator *ev, Fact *fact) {
       is_in_step_loop(ev))
     return false;
   if (fact->kind == FACT_CALL) {
-    const ApiRow *row = callee_row(ev, fact);
-    while (row && !row_has(row, TRAIT_PRESET)) row = row->next;
+    const ApiRow *row = preset_row(ev, fact);
     return row && row->source.first > 0;
   }
   Value value = variable_read(ev, fact);

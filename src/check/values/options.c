@@ -28,7 +28,7 @@ void declare_option(Evaluator *ev, const ApiRow *row, const Operands *operands) 
   }
 }
 
-static const ApiRow *preset_row(Evaluator *ev, Fact *call) {
+const ApiRow *preset_row(Evaluator *ev, Fact *call) {
   const ApiRow *row = is_python(ev) ? callee_row(ev, call) : NULL;
   while (row && !row_has(row, TRAIT_PRESET)) row = row->next;
   return row;
