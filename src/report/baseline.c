@@ -48,7 +48,9 @@ static bool check_saved_report(const json_t *document, const char *path, const c
     }
     g_autofree char *typed = g_strstrip(g_strdup(text_of(entry, "rule")));
     const Rule *rule = rule_find_as_typed(typed);
-    if (rule) json_object_set_new(entry, "rule", json_string(rule->id));
+    if (!rule)
+      return error_set(error, "%s: finding %zu has the unknown rule '%s'", path, i + 1, typed);
+    json_object_set_new(entry, "rule", json_string(rule->id));
   }
   return true;
 }

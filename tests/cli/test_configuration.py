@@ -174,6 +174,10 @@ def test_a_json_report_serves_as_a_baseline(project):
     [
         ('{"schema": 1, "tool": "check", "findings": [', "cut off"),
         ("[1]", "not a gpuguard"),
+        (
+            '{"schema": 1, "tool": "check", "findings": [{"rule": "readback.", "path": "a.py"}]}',
+            "finding 1 has the unknown rule 'readback.'",
+        ),
         ('{"schema": 2, "tool": "check", "findings": []}', "another version"),
         ('{"schema": 1, "tool": "port", "findings": []}', "written by `port`"),
     ],
