@@ -157,6 +157,7 @@ def main() -> int:
     parser.add_argument("--only", default="", help="a regular expression for the programs' names")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--no-host-reads", action="store_true")
+    parser.add_argument("--hang", default="60", help="seconds, for `gpuguard run`")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
@@ -165,7 +166,7 @@ def main() -> int:
         given.gpuguard,
         "run",
         "--hang",
-        "60",
+        given.hang,
         *([] if given.no_host_reads else ["--host-reads"]),
     ]
     sources = [

@@ -1,6 +1,6 @@
 """Measures `gpuguard run` on a GPU, beside the bare program.
 
-Usage: measure.py BUILD step|two_streams|prefetching|overlapping|generate|launches|calls|long...
+Usage: measure.py BUILD WORK|launches|calls|long...      (a WORK is one of step.py's)
 
 Build the programs first: ninja -C BUILD run_benchmarks
 """
@@ -23,6 +23,9 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 BUILD = Path(sys.argv[1]).resolve()
 LAUNCHES = str(BUILD / "bench/run/launches")
+COPIES, TURNS = 5, 9
+PROFILER = "torch.profiler, with stacks"
+Process = subprocess.Popen[str]
 
 
 def watched(report: str = os.devnull, *more: str) -> list[str]:
@@ -30,43 +33,54 @@ def watched(report: str = os.devnull, *more: str) -> list[str]:
     return [str(BUILD / "gpuguard"), "run", *options, "--"]
 
 
-def take_turn(process: subprocess.Popen[str]) -> float:
+def take_turn(process: Process) -> float:
     assert process.stdin and process.stdout
     print(file=process.stdin, flush=True)
     return float(process.stdout.readline())
 
 
-def step(work: str = "train", copies: int = 7, turns: int = 11) -> None:
-    """The processes stay alive and take turns, so that drift hits all alike."""
+def start_copies(work: str) -> dict[str, list[Process]]:
     script = [sys.executable, str(HERE / "step.py"), work]
     variants = {
-        "bare": ([*script, "plain"], copies, turns),
-        "gpuguard run": ([*watched(), *script, "plain"], copies, turns),
-        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 4, turns),
-        "torch.profiler, with stacks": ([*script, "profiler"], 1, 2),
+        "bare": ([*script, "plain"], COPIES),
+        "gpuguard run": ([*watched(), *script, "plain"], COPIES),
+        "--stalls-only": ([*watched(os.devnull, "--stalls-only"), *script, "plain"], 2),
+        PROFILER: ([*script, "profiler"], 1),
     }
-    processes = [
-        (name, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True))
-        for copy in range(copies)
-        for name, (command, count, _) in variants.items()
-        if copy < count
-    ]
-    with ThreadPoolExecutor(len(processes)) as pool:
-        list(pool.map(take_turn, [process for _, process in processes]))
-    times: dict[subprocess.Popen[str], list[float]] = {process: [] for _, process in processes}
-    for turn in range(turns):
-        for name, process in processes:
-            if turn < variants[name][2]:
+    return {
+        name: [
+            subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True)
+            for _ in range(count)
+        ]
+        for name, (command, count) in variants.items()
+    }
+
+
+def compare_steps(work: str, variants: dict[str, list[Process]]) -> None:
+    """The processes stay alive and take turns, so that drift hits all alike."""
+    times: dict[Process, list[float]] = {one: [] for copies in variants.values() for one in copies}
+    for turn in range(TURNS):
+        for process in times:
+            if turn < 2 or process not in variants[PROFILER]:
                 times[process].append(take_turn(process))
-    medians = {
-        name: [statistics.median(times[p]) for n, p in processes if n == name] for name in variants
-    }
+    medians = {name: [statistics.median(times[p]) for p in variants[name]] for name in variants}
     for name, values in medians.items():
         ratio = statistics.median(values) / statistics.median(medians["bare"])
         each = " ".join(f"{value:.0f}" for value in values)
         print(f"{work}, {name}: {statistics.median(values):.0f} µs, {ratio:.3f} x  ({each})")
-    with ThreadPoolExecutor(len(processes)) as pool:
-        list(pool.map(subprocess.Popen.communicate, times))
+
+
+def steps(works: list[str]) -> None:
+    """All load and warm up together, which takes longer than the timing."""
+    started = {work: start_copies(work) for work in works}
+    everyone = [
+        one for variants in started.values() for copies in variants.values() for one in copies
+    ]
+    with ThreadPoolExecutor(len(everyone)) as pool:
+        list(pool.map(take_turn, everyone))
+        for work, variants in started.items():
+            compare_steps(work, variants)
+        list(pool.map(subprocess.Popen.communicate, everyone))
 
 
 def launch(prefix: list[str], count: int, *more: str) -> tuple[float, float, float]:
@@ -134,16 +148,9 @@ def calls() -> None:
             print(f"calls, {name}: {result}")
 
 
-MEASURES: dict[str, Callable[[], None]] = {
-    "step": step,
-    "two_streams": lambda: step("two_streams"),
-    # Fewer copies, so that all fit on the card.
-    "prefetching": lambda: step("prefetching", copies=4),
-    "overlapping": lambda: step("overlapping", copies=4),
-    "generate": lambda: step("generate"),
-    "launches": launches,
-    "calls": calls,
-    "long": long,
-}
-for measure in sys.argv[2:]:
-    MEASURES[measure]()
+MEASURES: dict[str, Callable[[], None]] = {"launches": launches, "calls": calls, "long": long}
+if works := [name for name in sys.argv[2:] if name not in MEASURES]:
+    steps(works)
+for name in sys.argv[2:]:
+    if name in MEASURES:
+        MEASURES[name]()
