@@ -183,3 +183,10 @@ def test_symlinks_repeat_nothing_and_loops_are_named(project, gpuguard, in_git):
     notices = gpuguard("check").stderr
     assert "sub/up: it is a symlink loop" in notices and "self.py: it is a symlink loop" in notices
     assert "self.py" in project.refusal("self.py")
+
+
+def test_the_number_of_jobs_may_touch_its_letter(project):
+    project.stall("a.py", "-j2.py")
+    assert project.paths("-j1", "a.py") == ["a.py"]
+    assert project.paths("-j1", "--", "-j2.py") == ["-j2.py"]
+    assert "--jobs takes a number" in project.refusal("-j99999")
