@@ -114,6 +114,7 @@ static bool take_outcome(Pass *pass, const CheckOutcome *outcome, GError **error
   g_autoptr(GPtrArray) asked = g_ptr_array_new(), others = g_ptr_array_new();
   for (guint i = 0; i < outcome->suppressions->len; i++) {
     Suppression *comment = outcome->suppressions->pdata[i];
+    comment->may_serve_others = pass->options->entry != NULL;
     g_ptr_array_add(is_asked(comment->path, pass) ? asked : others, comment);
   }
   mark_forbidden(pass, asked);
@@ -274,6 +275,14 @@ static int compare_places(const void *left, const void *right) {
   return order ? order : a->column - b->column;
 }
 
+// A program is in one project. Others may lie under the same paths.
+static const FileSet *set_of_entry(const Discovery *discovery, const char *entry) {
+  for (guint i = 0; entry && i < discovery->sets->len; i++) {
+    if (file_set_find(discovery->sets->pdata[i], entry)) return discovery->sets->pdata[i];
+  }
+  return NULL;
+}
+
 Report *checker_run(Discovery *discovery, const CheckerOptions *options, GError **error) {
   static const char *const counts[] = {"files", "files_with_syntax_errors", "files_skipped",
                                        "suppressed", "baselined"};
@@ -285,7 +294,9 @@ Report *checker_run(Discovery *discovery, const CheckerOptions *options, GError 
     skips_add(report->skipped, skip->path, skip->reason);
   }
   if (options->writes_baseline || options->keeps_calls) report->calls = calls_new();
+  const FileSet *only = set_of_entry(discovery, options->entry);
   for (guint i = 0; i < discovery->sets->len; i++) {
+    if (only && discovery->sets->pdata[i] != only) continue;
     g_auto(Pass) pass = pass_new(discovery, options, discovery->sets->pdata[i], report);
     if (!run_pass(&pass, error)) return NULL;
     report_take(report, pass.survey.asked);

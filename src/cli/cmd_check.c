@@ -59,6 +59,14 @@ static gboolean parse_diff(G_GNUC_UNUSED const char *option, const char *value, 
   return TRUE;
 }
 
+static gboolean parse_entry(G_GNUC_UNUSED const char *option, const char *value, void *data,
+                            GError **error) {
+  Arguments *arguments = data;
+  if (arguments->entry) return error_set(error, "--entry takes one program: check each by itself");
+  arguments->entry = g_strdup(value);
+  return TRUE;
+}
+
 static gboolean parse_select(G_GNUC_UNUSED const char *option, const char *value, void *data,
                              GError **error) {
   Arguments *arguments = data;
@@ -135,6 +143,9 @@ static bool resolve_entry(Arguments *arguments, GError **error) {
     arguments->entry_function = g_strdup(colon + 1);
     *colon = '\0';
   }
+  if (g_file_test(given, G_FILE_TEST_IS_DIR))
+    return error_set(error, "--entry %s is a folder: name the file where the program starts",
+                     given);
   if (!g_file_test(given, G_FILE_TEST_IS_REGULAR))
     return error_set(error, "--entry %s: no such file", given);
   arguments->entry = realpath(given, NULL);
@@ -154,7 +165,7 @@ static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError 
       {"diff", 0, G_OPTION_FLAG_OPTIONAL_ARG | G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
        parse_diff, "Report what the change since REV, or since HEAD, brings about; A..B checks B",
        "[REV]"},
-      {"entry", 0, 0, G_OPTION_ARG_FILENAME, &arguments->entry,
+      {"entry", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, parse_entry,
        "Report what this program's steps reach, in any file, and nothing else", "FILE[:FUNCTION]"},
       {"hot", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->hot,
        "Take the files that match as hot; may be repeated", "PATTERN"},

@@ -5,8 +5,8 @@
 Suppression *suppression_new(const char *path, int line, int column, int first_line, int last_line,
                              const char *reason) {
   Suppression *suppression = g_new(Suppression, 1);
-  *suppression = (Suppression){g_strdup(path),   line,  column, first_line, last_line,
-                               g_strdup(reason), false, false};
+  *suppression = (Suppression){g_strdup(path), line,      column,
+                               first_line,     last_line, .reason = g_strdup(reason)};
   return suppression;
 }
 
@@ -75,7 +75,7 @@ static void audit_suppression(Report *report, const Suppression *suppression, bo
   } else if (suppression->forbidden) {
     add_fault(report, suppression, SEVERITY_ERROR, "new gpu-ok comments are forbidden here",
               "remove the stall, or ask for `new_suppressions: true` in .gpuguard.yaml");
-  } else if (!used && !suppression->covers_call &&
+  } else if (!used && !suppression->covers_call && !suppression->may_serve_others &&
              !g_str_has_prefix(suppression->reason, "[run]") &&
              !g_str_has_prefix(suppression->reason, "[port]")) {
     add_fault(report, suppression, SEVERITY_WARNING, "gpu-ok has nothing to suppress",

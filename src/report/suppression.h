@@ -11,6 +11,7 @@ typedef struct {
   char *reason;               // NULL or empty if none is given
   bool forbidden;             // it is new, and the configuration allows no new ones
   bool covers_call;           // of a function that stalls, which is reason enough for it
+  bool may_serve_others;      // only one of the project's programs is checked
 } Suppression;
 
 // Copies the strings.

@@ -110,3 +110,71 @@ def test_an_entry_cannot_write_a_baseline_that_would_lose_the_rest(lines, gpugua
     assert done.returncode == 2
     assert "leave out --entry" in done.stderr
     assert not (tmp_path / "accepted.json").exists()
+
+
+def test_what_another_program_passes_to_shared_code_does_not_count(check, tmp_path):
+    (tmp_path / "engine.py").write_text("""def fit(kind, hook):
+    model = kind()
+    for batch in loader:
+        hook(model(batch)).backward()
+""")
+    for name in ("first", "second"):
+        (tmp_path / f"{name}.py").write_text("""import torch, engine
+class Net(torch.nn.Module):
+    def forward(self, x):
+        torch.cuda.synchronize()
+def hook(x):
+    torch.cuda.synchronize()
+engine.fit(Net, hook)
+""")
+    places = [(f["path"], f["line"]) for f in check("--entry", "first.py")]
+    assert places == [("first.py", 4), ("first.py", 6)]
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "getattr(importlib.import_module(where), name)().fit()",
+        "hydra.utils.instantiate(settings.trainer).fit()",
+        "importlib.import_module(where)\nregistry.JOBS[name]()",
+    ],
+)
+def test_a_program_that_loads_code_by_name_may_use_files_it_does_not_import(
+    program, check, tmp_path
+):
+    (tmp_path / "registry.py").write_text("JOBS = {}\n")
+    (tmp_path / "trainers.py").write_text("""import torch, registry
+class Trainer:
+    def fit(self):
+        pass
+class Eager(Trainer):
+    def fit(self):
+        job()
+def job():
+    for batch in loader:
+        model(batch).backward()
+        torch.cuda.synchronize()
+registry.JOBS["job"] = job
+""")
+    (tmp_path / "run.py").write_text(f"import hydra, importlib, registry\n{program}\n")
+    assert [(f["path"], f["line"]) for f in check("--entry", "run.py")] == [("trainers.py", 11)]
+
+
+def test_a_comment_that_serves_another_program_is_no_fault(lines, tmp_path):
+    accepted = MODELS.replace("x.min().item()", "x.min().item()  # gpu-ok: needed")
+    (tmp_path / "models.py").write_text(accepted)
+    assert lines("--entry", "train.py") == [("models.py", 11)]
+
+
+def test_a_project_inside_the_entrys_is_left_out(lines, tmp_path):
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/.gpuguard.yaml").write_text("")
+    (tmp_path / "inner/other.py").write_text(MODELS)
+    assert lines("--entry", "train.py") == [("models.py", 11)]
+    assert lines("--entry", "inner/other.py", ".") == [("inner/other.py", 30)]
+
+
+def test_a_second_entry_does_not_silently_replace_the_first(lines, gpuguard):
+    done = gpuguard("check", "--entry", "train.py", "--entry", "models.py")
+    assert done.returncode == 2
+    assert "takes one program" in done.stderr

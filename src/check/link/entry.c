@@ -1,5 +1,6 @@
 // `--entry`: which functions one program uses. A method counts only if the program makes an object
-// of its class, and then so do the methods of that class that a framework calls.
+// of its class, and then so do the methods of that class that a framework calls. A parameter holds
+// what any program in the project passes, so Python's code counts only if this one imports it.
 #include "check/link/linker.h"
 #include "report/error.h"
 
@@ -10,6 +11,9 @@ typedef struct {
   bool *is_made;              // by class
   bool *is_called;            // by class: the program calls it, or a subclass, to make an object
   bool *is_imported;          // by unit
+  bool *loads;                // by function: it imports a module that is named at run time
+  bool may_import_any;        // the program uses such a function
+  bool has_more_files;        // than when its functions were last followed
   Lists edges, makes, constructs, methods;
   GArray *queue;
 } Search;
@@ -29,10 +33,19 @@ static void use(Search *search, uint32_t function) {
   g_array_append_val(search->queue, function);
 }
 
+// Importing a file runs its own code, and that of the files that it imports.
+static void import(Search *search, const Unit *unit) {
+  if (!unit || search->is_imported[unit - search->project->units]) return;
+  search->is_imported[unit - search->project->units] = true;
+  search->has_more_files = true;
+  if (unit->summary.outline.functions.count > 0) use(search, unit->first_function);
+}
+
 static void make(Search *search, uint32_t class) {
   for (uint32_t i = 0; i < search->linker->classes[class].ancestors.count; i++) {
     uint32_t ancestor = ancestor_at(search->linker, class, i);
     if (search->is_made[ancestor]) continue;
+    import(search, search->linker->classes[ancestor].unit);
     search->is_made[ancestor] = true;
     FOR_EACH_LISTED(method, search->methods, ancestor) {
       if (search->is_wanted[*method] || search->project->links[*method].root ||
@@ -42,17 +55,17 @@ static void make(Search *search, uint32_t class) {
   }
 }
 
-// Importing a file runs its own code, and that of the files that it imports.
-static void import(Search *search, const Unit *unit) {
-  if (!unit || search->is_imported[unit - search->project->units]) return;
-  search->is_imported[unit - search->project->units] = true;
-  if (unit->summary.outline.functions.count > 0) use(search, unit->first_function);
+static bool is_present(const Search *search, const Unit *unit) {
+  return search->may_import_any || unit_language(unit) != LANGUAGE_PYTHON ||
+         search->is_imported[unit - search->project->units];
 }
 
 static void follow(Search *search, uint32_t function) {
   Linker *linker = search->linker;
   const Unit *unit = search->project->unit_of_function[function];
   import(search, unit);
+  if (search->loads[function] && !search->may_import_any)
+    search->may_import_any = search->has_more_files = true;
   for (uint32_t i = 0; function == unit->first_function && i < unit->summary.outline.terms.count;
        i++) {
     FOR_EACH_OBJECT(linker, found, unit->first_term + i) {
@@ -60,8 +73,11 @@ static void follow(Search *search, uint32_t function) {
         import(search, AT(linker, modules, Module, object_index(found))->unit);
     }
   }
-  FOR_EACH_LISTED(class, search->makes, function) make(search, *class);
+  FOR_EACH_LISTED(class, search->makes, function) {
+    if (is_present(search, linker->classes[*class].unit)) make(search, *class);
+  }
   FOR_EACH_LISTED(class, search->constructs, function) {
+    if (!is_present(search, linker->classes[*class].unit)) continue;
     for (uint32_t i = 0; i < linker->classes[*class].ancestors.count; i++)
       search->is_called[ancestor_at(linker, *class, i)] = true;
   }
@@ -73,7 +89,9 @@ static void follow(Search *search, uint32_t function) {
       search->is_wanted[callees[i]] = true;
       bool is_certain =
           edge->kind == EDGE_SURE || edge->kind == EDGE_NAMED || edge->kind == EDGE_PASSED;
-      if (is_certain || search->is_made[class_of(search, callees[i])]) use(search, callees[i]);
+      bool may_run = is_certain || search->is_made[class_of(search, callees[i])];
+      if (may_run && is_present(search, search->project->unit_of_function[callees[i]]))
+        use(search, callees[i]);
     }
   }
 }
@@ -99,6 +117,21 @@ static bool is_made_out_of_sight(const Search *search, const Edge *first, const 
   return end - first > 1;
 }
 
+// Nothing is known of the call's object, and the program makes no class with such a method. Those
+// that override another of them are a family, of which it may load any.
+static void add_family(const Search *search, const Edge *edge, GArray *classes) {
+  uint32_t count;
+  const uint32_t *methods = edge_callees(search->project, edge, &count);
+  for (uint32_t i = 0; i < count; i++) {
+    if (search->is_made[class_of(search, methods[i])]) return;
+  }
+  for (uint32_t i = 0; i < count; i++) {
+    uint32_t class = class_of(search, methods[i]), j = 0;
+    while (j < count && (j == i || !is_ancestor(search, class_of(search, methods[j]), class))) j++;
+    if (j < count) g_array_append_val(classes, class);
+  }
+}
+
 // A configuration may name the class, as with `import_module(name)`. It may then be any of them.
 static void make_unseen(Search *search) {
   const GArray *edges = search->project->edges;
@@ -108,8 +141,9 @@ static void make_unseen(Search *search) {
     for (next = i + 1; next < edges->len && first[next - i].caller == first->caller &&
                        first[next - i].site == first->site;)
       next++;
-    if (!search->is_used[first->caller] || !is_made_out_of_sight(search, first, first + (next - i)))
-      continue;
+    if (!search->is_used[first->caller]) continue;
+    if (first->kind == EDGE_BY_NAME && search->may_import_any) add_family(search, first, classes);
+    if (!is_made_out_of_sight(search, first, first + (next - i))) continue;
     for (guint j = 0; j < next - i; j++)
       g_array_append_val(classes, (uint32_t[]){class_of(search, first[j].callee)}[0]);
   }
@@ -148,6 +182,33 @@ static Lists find_makes(const Linker *linker, bool only_called) {
       note_classes(linker, linker->owner_of_term[unit->first_term + call->callee], caller, makes);
   }
   return lists_of_flows(linker->project->function_count, makes, false);
+}
+
+static bool *find_loaders(const Linker *linker) {
+  static const char *const names[] = {"import_module", "__import__", "exec_module", "load_module",
+                                      "instantiate"};
+  NameHash hashes[G_N_ELEMENTS(names)];
+  for (size_t i = 0; i < G_N_ELEMENTS(names); i++) hashes[i] = name_hash(names[i]);
+  bool *loads = g_new0(bool, linker->project->function_count + 1);
+  for (uint32_t i = 0; i < linker->project->call_count; i++) {
+    const Unit *unit = linker->unit_of_call[i];
+    const Call *call = call_at(linker, i);
+    for (size_t j = 0; j < G_N_ELEMENTS(names); j++) {
+      if (unit->summary.outline.terms.at[call->callee].name == hashes[j])
+        loads[function_at_region(unit, call->region)] = true;
+    }
+  }
+  return loads;
+}
+
+// When all that is used has been followed.
+static void widen(Search *search) {
+  guint count = search->queue->len;
+  bool looks_again = search->has_more_files;
+  search->has_more_files = false;
+  for (guint i = 0; looks_again && i < count; i++)
+    follow(search, g_array_index(search->queue, uint32_t, i));
+  if (search->queue->len == count) make_unseen(search);
 }
 
 static bool find_entry(Project *project, GError **error) {
@@ -194,6 +255,8 @@ bool limit_to_entry(Linker *linker, GError **error) {
   search.is_made[project->class_count] = true;
   g_autofree bool *is_called = g_new0(bool, project->class_count + 1);
   search.is_called = is_called;
+  g_autofree bool *loads = find_loaders(linker);
+  search.loads = loads;
   for (uint32_t i = 0; i < project->function_count; i++) classes[i] = class_of(&search, i);
   search.edges = LISTS_OF(project->function_count, project->edges, Edge, caller);
   search.makes = find_makes(linker, false);
@@ -212,7 +275,7 @@ bool limit_to_entry(Linker *linker, GError **error) {
          function == unit->first_function && j < unit->summary.outline.functions.count; j++) {
       if (unit->summary.outline.functions.at[j].root == ROOT_REQUEST) use(&search, function + j);
     }
-    if (i + 1 == queue->len) make_unseen(&search);
+    if (i + 1 == queue->len) widen(&search);
   }
   for (uint32_t i = 0; i < project->function_count; i++)
     project->links[i].is_out_of_use = !search.is_used[i];
