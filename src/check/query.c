@@ -100,11 +100,21 @@ GArray *query_values(CheckAnalysis *analysis, const char *path, int first_line, 
   return values;
 }
 
+// To ask about a `def` is to ask about its function.
+static int32_t region_meant(const Outline *outline, int line) {
+  FOR_EACH_IN(Function, function, outline->functions) {
+    if (function->region > 0 && function->name &&
+        outline->regions.at[function->region].line == line)
+      return function->region;
+  }
+  return MAX(outline_region_on_line(outline, line), 0);
+}
+
 LineFacts *query_line(const CheckAnalysis *analysis, const char *path, int line) {
   const Unit *unit = unit_at(analysis, path);
   if (!unit) return NULL;
   const Outline *outline = &unit->summary.outline;
-  int32_t region = MAX(outline_region_on_line(outline, line), 0);
+  int32_t region = region_meant(outline, line);
   LineFacts *facts = g_new0(LineFacts, 1);
   facts->stalls = g_array_new(FALSE, FALSE, sizeof(StallFacts));
   for (size_t task = 0; task < outline->tasks.count; task++) {

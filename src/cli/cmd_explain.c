@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "report/error.h"
+#include "report/files.h"
 #include "report/rules.h"
 
 static void list_rules(void) {
@@ -39,7 +40,7 @@ static int number_in(const GMatchInfo *match, int group) {
 static bool explain_place(const GMatchInfo *match, CheckerOptions options, GError **error) {
   g_autofree char *name = g_match_info_fetch(match, 1), *path = realpath(name, NULL);
   if (!path) return error_set(error, "cannot read %s: %s", name, g_strerror(errno));
-  g_autoptr(Discovery) discovery = discover((const char *[]){path, NULL}, false, error);
+  g_autoptr(Discovery) discovery = discover_open_file(path, working_directory(), error);
   if (!discovery) return false;
   g_auto(Explanation) explanation = {0};
   ExplainedPlace place = {path, number_in(match, 2), number_in(match, 3)};

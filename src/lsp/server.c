@@ -31,6 +31,7 @@ typedef struct {
   const Baseline *baseline;
   GPtrArray *documents;
   char *last_complaint;
+  char *folder;  // that the editor has open, or NULL
   Client client;
   int edits_sent;
   bool initialized, shut_down, exited;
@@ -60,7 +61,8 @@ static GHashTable *unsaved_texts(const Server *server, const Document *document)
 }
 
 static Report *analyse(Server *server, Document *document, CheckerOptions options, GError **error) {
-  if (!document->discovery) document->discovery = discover_open_file(document->path, error);
+  if (!document->discovery)
+    document->discovery = discover_open_file(document->path, server->folder, error);
   if (!document->discovery) return NULL;
   g_autoptr(GHashTable) unsaved = unsaved_texts(server, document);
   options.unsaved = unsaved;
@@ -189,6 +191,9 @@ static void watch_configuration(Server *server, G_GNUC_UNUSED const json_t *para
 
 static json_t *initialize(Server *server, const json_t *parameters) {
   server->client = client_read(parameters);
+  const char *uri = json_string_value(json_object_get(parameters, "rootUri"));
+  g_autofree char *folder = uri ? g_filename_from_uri(uri, NULL, NULL) : NULL;
+  server->folder = folder ? realpath(folder, NULL) : NULL;
   server->initialized = true;
   return json_pack("{so s{ss ss}}", "capabilities", client_server_capabilities(&server->client),
                    "serverInfo", "name", "gpuguard", "version", GG_VERSION);
@@ -324,5 +329,6 @@ int lsp_serve(int input, FILE *output, const Baseline *baseline, GError **error)
     if (!server.shut_down) use_pause(&server);
   }
   g_free(server.last_complaint);
+  g_free(server.folder);
   return server.shut_down ? 0 : 1;  // as the protocol asks
 }

@@ -334,16 +334,39 @@ Discovery *discover_earlier(const char *root, const char *commit, GError **error
   return g_steal_pointer(&result);
 }
 
-Discovery *discover_open_file(const char *path, GError **error) {
-  if (g_file_test(path, G_FILE_TEST_EXISTS))
-    return discover((const char *[]){path, NULL}, false, error);
+// A home folder, or one above it, is no program's.
+static bool can_be_context(const char *folder, const char *path) {
+  g_autofree char *home = realpath(g_get_home_dir(), NULL);
+  return folder && path_below(folder, path) && !(home && path_below(folder, home));
+}
+
+// NULL if the folder's listing lacks the file.
+static Discovery *discover_in_folder(const char *path, const char *folder) {
+  g_autoptr(Discovery) result = discovery_new();
+  g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
+  g_autoptr(GPtrArray) folders = g_ptr_array_new();
+  g_ptr_array_add(folders, (void *)folder);
+  g_hash_table_add(result->named, g_strdup(path));
+  Search search = {.result = result, .met = met, .longest_named = (ptrdiff_t)strlen(path)};
+  if (!add_loose_paths(&search, folders, NULL)) return NULL;
+  FileSet *set = result->sets->pdata[0];
+  sort_without_repeats(set->files);
+  return file_set_find(set, path) ? g_steal_pointer(&result) : NULL;
+}
+
+Discovery *discover_open_file(const char *path, const char *folder, GError **error) {
+  if (g_file_test(path, G_FILE_TEST_EXISTS)) {
+    bool is_loose = !project_root_of(path) && can_be_context(folder, path);
+    Discovery *with_context = is_loose ? discover_in_folder(path, folder) : NULL;
+    return with_context ?: discover((const char *[]){path, NULL}, false, error);
+  }
   g_autoptr(Discovery) result = discovery_new();
   Search search = {.result = result};  // with nothing named, it queues and meets nothing
   const char *root = project_root_of(path);
   if (root && !add_project(&search, root, error)) return NULL;
-  g_autofree char *folder = g_path_get_dirname(path);
+  g_autofree char *parent = g_path_get_dirname(path);
   FileSet *set =
-      root ? result->sets->pdata[0] : add_set(&search, folder, project_config(NULL, error));
+      root ? result->sets->pdata[0] : add_set(&search, parent, project_config(NULL, error));
   CheckFile file = {.path = g_strdup(path_below(set->root, path)), .reported = true};
   g_array_append_val(set->files, file);
   sort_without_repeats(set->files);

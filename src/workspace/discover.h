@@ -25,8 +25,9 @@ Discovery *discover(const char *const *paths, bool staged, GError **error);
 Discovery *discover_revision(const char *const *paths, const char *revision, GError **error);
 // One project as it was, to compare with. None of its files is reported.
 Discovery *discover_earlier(const char *root, const char *commit, GError **error);
-// For an editor's file, which may not be on the disk yet. `path` is absolute and resolved.
-Discovery *discover_open_file(const char *path, GError **error);
+// For one file, which may not be on the disk yet. Outside any project, its context is `folder`, if
+// that holds it. Both are absolute and resolved; `folder` may be NULL.
+Discovery *discover_open_file(const char *path, const char *folder, GError **error);
 void discovery_free(Discovery *discovery);
 
 // Absolute. The caller frees it.

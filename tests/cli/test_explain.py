@@ -105,3 +105,33 @@ def test_a_bad_place_is_refused(project, gpuguard, word, cause):
     project.configure("exclude: [left/]\n")
     done = gpuguard("explain", word)
     assert done.returncode == 2 and cause in done.stderr
+
+
+def test_a_functions_header_runs_as_often_as_the_function(explain):
+    text = explain("a.py:4")
+    assert "in `mean_of`" in text and "How often: on every step" in text
+
+
+def test_outside_a_project_it_sees_what_check_sees(explain, project):
+    project.write("lib/b.py", "def mean_of(x):\n    return x.mean().item()\n")
+    project.write("a.py", "from lib.b import mean_of\n" + project.loop("mean_of(loss)"))
+    assert [found["severity"] for found in project.findings()] == ["error"]
+    assert "Reported as an error" in explain("lib/b.py:2")
+
+
+def test_it_says_why_a_hot_stall_is_no_error(explain, project):
+    project.write(
+        "b.py",
+        "import torch\nclass Net(torch.nn.Module):\n"
+        "    def forward(self, x: torch.Tensor):\n        return x.sum().item()\n",
+    )
+    assert "warning [readback]: every step reaches it; that it stalls is likely" in explain(
+        "b.py:4"
+    )
+    assert "is likely" not in explain("a.py:5")
+
+
+def test_it_says_why_a_test_is_not_read(explain, project, gpuguard):
+    project.stall("tests/b.py")
+    assert "its path is that of a test" in gpuguard("explain", "tests/b.py:5").stderr
+    assert "Reported as" in explain("tests/b.py:5", "--hot", "tests/")

@@ -269,3 +269,13 @@ def test_hover_says_what_explain_does_on_any_line_with_an_array(project, serve, 
         explained = gpuguard("explain", f"a.py:{line}").stdout.splitlines()[1:]
         hovered = shown[line]["contents"]["value"].replace(f"{project.root}/", "")
         assert all(words in hovered for words in explained)
+
+
+def test_outside_a_project_the_editors_folder_is_the_context(project, serve):
+    project.write("train.py", "from a import helper\n" + project.loop("helper()"))
+    text = "import torch\n\n\ndef helper():\n    torch.cuda.synchronize()\n"
+    path = project.write("a.py", text)
+    start = {**INITIALIZE, "params": {"capabilities": {}, "rootUri": project.root.as_uri()}}
+    _, replies, _ = serve(start, about(path, "didOpen", text=text), hover(path))
+    assert published_ranges(replies) == [(4, 4)]
+    assert "train.py:6: calls `helper`" in json.dumps(replies[-1])

@@ -134,6 +134,16 @@ static void append_calls(const Inquiry *inquiry, const GPtrArray *calls) {
   }
 }
 
+// The analysis says how surely the line is hot. Doubt of the stall itself may be what decides.
+static char *reason_for(const StallFacts *stall) {
+  const char *doubt = "";
+  if (stall->stalls == CERTAINTY_LIKELY && stall->reported == CERTAINTY_LIKELY)
+    doubt = "; that it stalls is likely, but not proved";
+  if (stall->stalls == CERTAINTY_POSSIBLE)
+    doubt = "; whether it stalls depends on its data, of which too little is known";
+  return g_strconcat(stall->why, doubt, NULL);
+}
+
 static void inquire(CheckAnalysis *analysis, G_GNUC_UNUSED Report *report, void *data) {
   Inquiry *inquiry = data;
   g_autoptr(LineFacts) facts = query_line(analysis, inquiry->place.path, inquiry->code_line);
@@ -154,7 +164,7 @@ static void inquire(CheckAnalysis *analysis, G_GNUC_UNUSED Report *report, void 
   append_values(inquiry, analysis);
   for (guint i = 0; i < facts->stalls->len; i++) {
     const StallFacts *stall = &g_array_index(facts->stalls, StallFacts, i);
-    Verdict verdict = {stall->rule, g_strdup(stall->code), g_strdup(stall->why), stall->column,
+    Verdict verdict = {stall->rule, g_strdup(stall->code), reason_for(stall), stall->column,
                        stall->reported != CERTAINTY_NONE};
     g_array_append_val(inquiry->verdicts, verdict);
   }
@@ -248,6 +258,15 @@ static GPtrArray *lines_of(const FileSet *set, CheckFile file, const CheckerOpti
   return file_set_lines(set, &file);
 }
 
+static const char *why_unread(const Report *report, const char *path) {
+  for (guint i = 0; i < report->skipped->len; i++) {
+    const Skip *skip = &g_array_index(report->skipped, Skip, i);
+    if (g_strcmp0(skip->path, path) == 0) return skip->reason;
+  }
+  return "its path is that of a test, a benchmark, or a conversion or build script; `--hot` makes "
+         "it count";
+}
+
 bool explain_line(Discovery *discovery, CheckerOptions options, ExplainedPlace place,
                   Explanation *explanation, GError **error) {
   *explanation = (Explanation){.text = g_string_new("")};
@@ -278,7 +297,8 @@ bool explain_line(Discovery *discovery, CheckerOptions options, ExplainedPlace p
   asking.keeps_calls = true;
   g_autoptr(Report) report = checker_run(discovery, &asking, error);
   if (!report) return false;
-  if (!inquiry.is_read) return error_set(error, "%s was not read", name);
+  if (!inquiry.is_read)
+    return error_set(error, "%s is not read: %s", name, why_unread(report, place.path));
   append_calls(&inquiry, report->calls);
   append_verdicts(&inquiry, report, discovery, options);
   return true;
