@@ -116,15 +116,60 @@ KERNEL(awaits_through_a_call) {
   b[INDEX] = c[INDEX];
 }
 
+KERNEL(awaits_if_asked) {
+  if (n > 4) {
+    while (*(volatile int *)a != n) continue;
+  }
+  b[INDEX] = c[INDEX];
+}
+
+KERNEL(awaits_in_one_thread) {
+  if (blockIdx.x == 5 && threadIdx.x == 17) {
+    while (*(volatile int *)a != n) continue;
+  }
+  b[INDEX] = c[INDEX];
+}
+
+KERNEL(awaits_in_a_late_round) {
+#pragma unroll 1
+  for (int i = 0; i < n; i++) {
+    while (i == 50000 && !*(volatile int *)a) continue;
+    b[INDEX] += c[i];
+  }
+}
+
+KERNEL(awaits_in_place) {
+  while (b == c && *(volatile int *)a != n) continue;
+  b[INDEX] = c[INDEX];
+}
+
+KERNEL(awaits_or_returns) {
+  for (;;) {
+    if (*(volatile int *)a == n) return;
+    b[INDEX] += 1;
+  }
+}
+
+KERNEL(sums_slices) {
+  float sum = 0;
+  for (int i = 0; i < n; i++) sum += ((volatile float *)a)[INDEX + i * 4096];
+  b[INDEX] = sum;
+}
+
 KERNEL(sets_a_flag) {
   *(volatile int *)a = n;
 }
 
-// These two are for tests/run/test_race_flags.py, whose driver counts a name's pointers.
+// These are for tests/run/test_race_flags.py, whose driver counts a name's pointers.
 __global__ void sets_plainly(float *, int *flag) {
   *flag = 1;
 }
 
 __global__ void fills_plainly(float *, int *results) {
+  results[INDEX] = 1;
+}
+
+__global__ void awaits_if_given(float *results, int *flag) {
+  while (flag && !*(volatile int *)flag) continue;
   results[INDEX] = 1;
 }

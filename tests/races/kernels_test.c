@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "report/files.h"
+#include "run/symbols/kernel/emulate/emulate.h"
 #include "run/symbols/kernel/image.h"
 #include "run/symbols/kernel/pointer_use.h"
 #include "run/symbols/kernel/signature.h"
@@ -106,6 +107,59 @@ static void code_shows_flags(G_GNUC_UNUSED void **state) {
   }
 }
 
+static bool launch_may_wait(const SassCode *code, uint32_t blocks, int n) {
+  static const uint16_t pointers[7] = {[1] = 1, [3] = 2, [5] = 3};
+  const uint32_t parameters[7] = {0, 0x7f00, 0, 0x7f01, 0, 0x7f02, n};
+  bool words_read[7];
+  EmulatedLaunch launch = {code,
+                           {{blocks, 1, 1}, {64, 1, 1}},
+                           (const uint8_t *)parameters,
+                           sizeof parameters,
+                           pointers,
+                           words_read};
+  g_autofree bool *reached = g_new0(bool, code->size);
+  assert_false(emulate_all_threads(&launch, 1000000, reached).incomplete);
+  return sass_flag_uses_among(code, reached) & FLAG_MAY_BE_AWAITED;
+}
+
+static void arguments_decide_whether_a_launch_waits(G_GNUC_UNUSED void **state) {
+  static const struct {
+    const char *name;
+    uint32_t blocks;
+    int n;
+    bool waits;
+  } launches[] = {
+      {"awaits_volatile", 1, 1, true},
+      {"awaits_acquire", 1, 1, true},
+      {"awaits_atomic", 1, 1, true},
+      {"only_awaits", 1, 1, true},
+      {"awaits_several", 1, 3, true},
+      {"awaits_with_fences", 1, 1, true},
+      {"works_while_it_waits", 1, 1, true},
+      {"awaits_through_a_call", 1, 1, true},
+      {"awaits_or_returns", 1, 1, true},
+      {"awaits_in_place", 1, 1, true},
+      {"awaits_if_asked", 8, 5, true},
+      {"awaits_if_asked", 8, 4, false},
+      {"awaits_in_one_thread", 8, 1, true},
+      {"awaits_in_one_thread", 1, 1, false},
+      {"awaits_in_a_late_round", 1, 60000, true},
+      {"awaits_in_a_late_round", 1, 9, false},
+      {"sums_slices", 8, 37, false},
+  };
+  need_images();
+  for (char **path = image_paths; *path; path++) {
+    g_autoptr(GBytes) contents = file_read(*path, NULL);
+    g_autoptr(Image) image = image_new(contents);
+    for (size_t i = 0; i < G_N_ELEMENTS(launches); i++) {
+      const SassCode *code = image_kernel(image, launches[i].name);
+      assert_true(sass_flag_uses(code) & FLAG_MAY_BE_AWAITED);
+      if (launch_may_wait(code, launches[i].blocks, launches[i].n) != launches[i].waits)
+        fail_msg("%s in %s, with n = %d", launches[i].name, *path, launches[i].n);
+    }
+  }
+}
+
 static void damaged_code_is_harmless(G_GNUC_UNUSED void **state) {
   need_images();
   g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -168,6 +222,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(code_tells_reads_from_writes),
       cmocka_unit_test(code_shows_flags),
+      cmocka_unit_test(arguments_decide_whether_a_launch_waits),
       cmocka_unit_test(damaged_code_is_harmless),
       cmocka_unit_test(random_instructions_are_harmless),
       cmocka_unit_test(names_tell_without_code),

@@ -53,6 +53,14 @@ def run(script, tmp_path):  # noqa: F811
     return run
 
 
+@pytest.fixture
+def load_kernels(build):
+    code = build / "tests/races/turing.cubin"
+    if not code.exists():
+        pytest.skip("nvcc is missing, so there is no machine code to read")
+    return f'cuda.cuModuleLoadData(byref(module), open("{code}", "rb").read())\n'
+
+
 def severities(done):
     return [f["severity"] for f in races(done)]
 
@@ -135,13 +143,31 @@ def test_other_ways_through_memory(run, calls):
     ("kernel", "severity"),
     [("_Z12sets_plainlyPfPi", "warning"), ("_Z13fills_plainlyPfPi", "error")],
 )
-def test_a_plain_store_can_tell_the_host(run, build, kernel, severity):
-    code = build / "tests/races/turing.cubin"
-    if not code.exists():
-        pytest.skip("nvcc is missing, so there is no machine code to read")
-    calls = f"""cuda.cuModuleLoadData(byref(module), open("{code}", "rb").read())
-first(); launch(b"{kernel}", one, flag=flag); second()"""
-    assert severities(run(PINNED + calls)) == [severity]
+def test_a_plain_store_can_tell_the_host(run, load_kernels, kernel, severity):
+    calls = f'first(); launch(b"{kernel}", one, flag=flag); second()'
+    assert severities(run(PINNED + load_kernels + calls)) == [severity]
+
+
+IF_GIVEN = """def gemm(flag):
+    kernel, arguments = c_void_p(), (POINTER(c_void_p) * 2)(pointer(other), pointer(flag))
+    cuda.cuModuleGetFunction(byref(kernel), module, b"_Z15awaits_if_givenPfPi")
+    cuda.cuLaunchKernel(kernel, 2, 1, 1, 1, 1, 1, 0, one, arguments, None)
+split, whole = lambda: gemm(buffers[0]), lambda: gemm(c_void_p())
+"""
+
+
+@pytest.mark.parametrize(
+    ("calls", "severity"),
+    [
+        ("whole()", "error"),
+        ("split()", "warning"),
+        ("whole(); split(); whole()", "warning"),
+        ("split(); [whole() for _ in range(9000)]", "warning"),
+        ("split(); wait(one); whole()", "error"),
+    ],
+)
+def test_a_launch_that_cannot_reach_its_kernels_wait(run, load_kernels, calls, severity):
+    assert severities(run(load_kernels + IF_GIVEN + calls + "; first(); second()")) == [severity]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@
 // adds doubt.
 #include "run/rules/race/flag_waits.h"
 
-enum { MAX_KEPT = 1 << 13, DOUBTS = DOUBT_LOST_CODE + 1 };
+enum { MAX_KEPT = 1 << 13, KEPT_WITH_ARGUMENTS = 1 << 10, DOUBTS = DOUBT_LOST_CODE + 1 };
 
 typedef struct {
   Waiter waiter;
@@ -34,6 +34,7 @@ struct FlagWaits {
 static void unread_clear(void *pointer) {
   Unread *unread = pointer;
   if (unread->waiter.graph) graph_contents_unref(unread->waiter.graph);
+  footprint_unref(unread->waiter.footprint);
 }
 
 static void track_clear(void *pointer) {
@@ -85,7 +86,9 @@ void flag_waits_place(FlagWaits *waits, Epoch epoch, const Clock *before) {
 
 static Doubt doubt_of_kernel(Kernels *kernels, Waiter waiter) {
   if (waiter.may_be_gate && kernels_code_is_lost(kernels, waiter.kernel)) return DOUBT_LOST_CODE;
-  return kernels_may_wait(kernels, waiter.kernel, waiter.has_pointer) ? DOUBT_FLAG : DOUBT_NONE;
+  bool may_wait = waiter.footprint ? footprint_may_wait(waiter.footprint)
+                                   : kernels_may_wait(kernels, waiter.kernel, waiter.has_pointer);
+  return may_wait ? DOUBT_FLAG : DOUBT_NONE;
 }
 
 static Doubt doubt_of(Kernels *kernels, Waiter waiter) {
@@ -93,8 +96,7 @@ static Doubt doubt_of(Kernels *kernels, Waiter waiter) {
   if (!graph) return waiter.is_collective ? DOUBT_COLLECTIVE : doubt_of_kernel(kernels, waiter);
   if (graph->has_unknown_nodes) return DOUBT_FLAG;
   for (guint i = 0; i < graph->kernels->len; i++)
-    if (doubt_of_kernel(kernels, waiter_of(footprint_arguments(graph->kernels->pdata[i]))))
-      return DOUBT_FLAG;
+    if (doubt_of_kernel(kernels, waiter_of(graph->kernels->pdata[i]))) return DOUBT_FLAG;
   return graph->has_collectives ? DOUBT_COLLECTIVE : DOUBT_NONE;
 }
 
@@ -133,7 +135,13 @@ static void thin_out(Track *track) {
 void flag_waits_add(FlagWaits *waits, Epoch epoch, Waiter waiter) {
   Track *track = track_of(waits, epoch.lane);
   if (waiter.graph) (void)g_rc_box_acquire(waiter.graph);
+  if (waiter.footprint) footprint_ref(waiter.footprint);
   g_array_append_vals(track->unread, &(Unread){waiter, epoch.tick}, 1);
+  if (track->unread->len > KEPT_WITH_ARGUMENTS) {
+    Unread *old =
+        &g_array_index(track->unread, Unread, track->unread->len - 1 - KEPT_WITH_ARGUMENTS);
+    g_clear_pointer(&old->waiter.footprint, footprint_unref);
+  }
   if (track->unread->len < MAX_KEPT) return;
   thin_out(track);
   if (track->unread->len > MAX_KEPT * 3 / 4) read_waiters(waits, track);

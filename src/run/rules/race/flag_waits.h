@@ -15,13 +15,17 @@ typedef enum {
 // Queued work that may wait. With none of its fields set, it is unknown.
 typedef struct {
   GraphContents *graph;
+  Footprint *footprint;  // without it, the kernel may have had any arguments
   uint32_t kernel;
   bool may_be_gate;  // were its code to show that it only waits
   bool is_collective, has_pointer;
 } Waiter;
 
-static inline Waiter waiter_of(Arguments arguments) {
-  return (Waiter){.kernel = arguments.kernel, .has_pointer = arguments_have_pointer(arguments)};
+static inline Waiter waiter_of(Footprint *footprint) {
+  Arguments arguments = footprint_arguments(footprint);
+  return (Waiter){.footprint = footprint,
+                  .kernel = arguments.kernel,
+                  .has_pointer = arguments_have_pointer(arguments)};
 }
 
 typedef struct FlagWaits FlagWaits;

@@ -49,8 +49,8 @@ static void place_node(Walk *walk, const Node *node, Epoch epoch, const Clock *b
   walk->before = before;
   flag_waits_place(walk->flag_waits, epoch, before);
   if (is_collective) hazards_note_collective(walk->hazards, node->origin.stream);
-  Waiter waiter = node->footprint ? waiter_of(footprint_arguments(node->footprint))
-                                  : (Waiter){.is_collective = is_collective};
+  Waiter waiter =
+      node->footprint ? waiter_of(node->footprint) : (Waiter){.is_collective = is_collective};
   if (is_launch || node->is_unknown) flag_waits_add(walk->flag_waits, epoch, waiter);
 }
 

@@ -171,7 +171,8 @@ static void add_launch(Races *races) {
   g_autoptr(GArray) ranges = collective_ranges(races->event);
   // Reading a kernel's code takes time, which a process on one stream is spared.
   bool may_be_gate = !ranges && arguments.blocks == 1 && order_has_several_lanes(races->order);
-  Waiter waiter = waiter_of(arguments);
+  g_autoptr(Footprint) footprint = footprint_new(races->footprints, arguments);
+  Waiter waiter = waiter_of(footprint);
   waiter.may_be_gate = may_be_gate && arguments.count;
   waiter.is_collective = ranges;
   flag_waits_add(races->flag_waits, races->position.epoch, waiter);
@@ -179,7 +180,6 @@ static void add_launch(Races *races) {
   for (guint i = 0; ranges && i < ranges->len; i++)
     add_access(races, g_array_index(ranges, Access, i), arguments.kernel);
   if (ranges || !arguments.count) return;
-  g_autoptr(Footprint) footprint = footprint_new(races->footprints, arguments);
   check_pointers(races, footprint);
   races->is_gate = may_be_gate && footprint_flag_uses(footprint) & FLAG_ONLY_AWAITED;
   races->unjudged += races->is_gate && !races->position.gated;

@@ -71,11 +71,12 @@ static unsigned signals_of(const SassCode *code, Instruction bits) {
   return stores && is_coherent(code, bits, true) ? FLAG_STORED_FOR_HOST : 0;
 }
 
-unsigned sass_flag_uses(const SassCode *code) {
+unsigned sass_flag_uses_among(const SassCode *code, const bool *reached) {
   unsigned uses = 0;
   bool stores = false, loops_over_call = false;
   int64_t last_look = -1, last_load = -1, last_fence = -1, last_call = -1;
   for (int64_t at = 0; at < (int64_t)(code->size / sizeof(Instruction)); at++) {
+    if (reached && !reached[at]) continue;
     Instruction bits = instruction_at(code, at);
     Opcode opcode = opcode_of(bits);
     stores |= opcode.use == USE_WRITE;
@@ -95,4 +96,8 @@ unsigned sass_flag_uses(const SassCode *code) {
   }
   if (last_look >= 0) uses |= loops_over_call ? FLAG_READ | FLAG_MAY_BE_AWAITED : FLAG_READ;
   return uses & FLAG_AWAITED && !stores ? uses | FLAG_ONLY_AWAITED : uses;
+}
+
+unsigned sass_flag_uses(const SassCode *code) {
+  return sass_flag_uses_among(code, NULL);
 }

@@ -15,3 +15,5 @@ typedef enum {
 
 // FlagUses.
 unsigned sass_flag_uses(const SassCode *code);
+// The same, were only the instructions to run that `reached` marks.
+unsigned sass_flag_uses_among(const SassCode *code, const bool *reached);

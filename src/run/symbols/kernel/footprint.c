@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#include "run/symbols/kernel/opcodes.h"
+
 enum {
   WORDS = MAX_LOGGED_PARAMETERS / 4,
   MAX_SURVEYS = 1 << 16,
@@ -30,6 +32,7 @@ struct Footprints {
   GHashTable *sets;        // key -> GBytes of a LogParameters
   GHashTable *words_read;  // kernel id -> bool[WORDS]
   GHashTable *surveys;     // hash of what it depends on -> Survey
+  GHashTable *may_wait;    // the same hash -> bool
   int64_t steps_left;
   size_t set_bytes;
 };
@@ -56,6 +59,7 @@ Footprints *footprints_new(Kernels *kernels) {
                              g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
                              g_hash_table_new_full(NULL, NULL, NULL, g_free),
                              g_hash_table_new_full(NULL, NULL, NULL, survey_free),
+                             g_hash_table_new(NULL, NULL),
                              FIRST_STEPS,
                              0};
   return footprints;
@@ -65,6 +69,7 @@ void footprints_free(Footprints *footprints) {
   g_hash_table_unref(footprints->sets);
   g_hash_table_unref(footprints->words_read);
   g_hash_table_unref(footprints->surveys);
+  g_hash_table_unref(footprints->may_wait);
   g_free(footprints);
 }
 
@@ -204,6 +209,30 @@ static const Survey *survey_for(const Footprint *footprint, Setting *setting, ui
   *hash = hash_of_inputs(footprint->arguments.kernel, setting);
   g_hash_table_insert(shared->surveys, GSIZE_TO_POINTER(*hash), survey);
   return survey;
+}
+
+static bool reaches_a_wait(Footprints *shared, const EmulatedLaunch *launch) {
+  g_autofree bool *reached = g_new0(bool, launch->code->size / sizeof(Instruction) + 1);
+  Emulated done = emulate_all_threads(launch, SURVEY_STEPS, reached);
+  shared->steps_left -= done.steps;
+  return done.incomplete || sass_flag_uses_among(launch->code, reached) & FLAG_MAY_BE_AWAITED;
+}
+
+bool footprint_may_wait(const Footprint *footprint) {
+  Footprints *shared = footprint->shared;
+  uint32_t kernel = footprint->arguments.kernel;
+  if (!kernels_may_wait(shared->kernels, kernel, arguments_have_pointer(footprint->arguments)))
+    return false;
+  Setting setting;
+  if (!prepare(footprint, &setting)) return true;
+  void *answer = NULL, *key = GSIZE_TO_POINTER(hash_of_inputs(kernel, &setting));
+  if (g_hash_table_lookup_extended(shared->may_wait, key, NULL, &answer)) return answer;
+  if (shared->steps_left < SURVEY_STEPS) return true;
+  bool may_wait = reaches_a_wait(shared, &setting.search.launch);
+  if (g_hash_table_size(shared->may_wait) == MAX_SURVEYS) g_hash_table_remove_all(shared->may_wait);
+  key = GSIZE_TO_POINTER(hash_of_inputs(kernel, &setting));
+  g_hash_table_insert(shared->may_wait, key, GINT_TO_POINTER(may_wait));
+  return may_wait;
 }
 
 static void add_pointer(Footprint *footprint, GArray *extents, Touch touch) {

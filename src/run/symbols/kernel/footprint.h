@@ -36,6 +36,8 @@ void footprint_keep_parameters(Footprint *footprint);
 Arguments footprint_arguments(const Footprint *footprint);
 // FlagUses of its kernel.
 unsigned footprint_flag_uses(const Footprint *footprint);
+// As kernels_may_wait(), but false if this launch's arguments and grid lead no thread to the wait.
+bool footprint_may_wait(const Footprint *footprint);
 // They live as long as the footprint.
 const Extent *footprint_extents(Footprint *footprint, unsigned *count);
 // After footprint_extents(): whether any of them lacks its range.

@@ -98,7 +98,8 @@ static size_t first_waiting(const Run *run) {
 // once a thread has run long on paths that it may not take, every loop counts as one of unknown
 // end.
 static bool is_overdue(const Run *run) {
-  return run->m->result.steps > PATIENT_STEPS && (run->waiting_count || run->ended);
+  return run->m->result.steps > PATIENT_STEPS &&
+         (run->waiting_count || run->ended || run->m->reached);
 }
 
 static Path take_first_path(Run *run) {
@@ -106,7 +107,7 @@ static Path take_first_path(Run *run) {
   for (int i = 1; i < run->waiting_count; i++)
     if (run->waiting[i].at < run->waiting[first].at) first = i;
   Path path = run->waiting[first];
-  bool keeps_loops = is_overdue(run);
+  bool keeps_loops = is_overdue(run) && !run->m->reached;
   run->waiting[first] = run->waiting[--run->waiting_count];
   for (int i = run->loop_count; !keeps_loops && i-- > 0;) {
     if (run->loops[i].at >= path.at) continue;
@@ -171,6 +172,7 @@ static size_t branch(Run *run, size_t at, Truth taken) {
   if (taken == MAYBE) postpone(run, MAX(target, next), at, run->m->state);
   if (target > at) return taken == MAYBE ? next : target;
   bool end_is_known = !may_have_left(run, target, at) && !is_overdue(run);
+  if (run->m->reached && !end_is_known) run->m->reached[at / INSTRUCTION_BYTES] = true;
   return end_is_known || widen(run, at, run->m->state) ? target : SIZE_MAX;
 }
 
@@ -230,6 +232,8 @@ static void run_path(Run *run, size_t at) {
       return;
     }
     const Row *row = fetch(m, at);
+    if (m->reached && m->guard != NO && row->control != BRANCH)
+      m->reached[at / INSTRUCTION_BYTES] = true;
     m->certain = run->entered_surely && !run->ended && !run->waiting_count && !run->returned;
     if (m->guard == NO || row->control == PLAIN) {
       if (m->guard != NO) carry_out(m, row);
@@ -258,11 +262,19 @@ static bool run_function(Run *run, size_t start, State *state) {
   return returned != NULL;
 }
 
-Emulated emulate_thread(const EmulatedLaunch *launch, ThreadIndex thread, uint32_t max_steps,
-                        AccessFunc found, void *data) {
+static Emulated emulate(Machine machine, uint32_t max_steps) {
   enum { STEPS_TO_START = 16 };
   State state = {0};
-  Machine machine = {launch, thread, found, data, .result.steps = STEPS_TO_START};
+  machine.result.steps = STEPS_TO_START;
   run_function(&(Run){&machine, max_steps, .entered_surely = true}, 0, &state);
   return machine.result;
+}
+
+Emulated emulate_thread(const EmulatedLaunch *launch, ThreadIndex thread, uint32_t max_steps,
+                        AccessFunc found, void *data) {
+  return emulate((Machine){launch, thread, found, .data = data}, max_steps);
+}
+
+Emulated emulate_all_threads(const EmulatedLaunch *launch, uint32_t max_steps, bool *reached) {
+  return emulate((Machine){launch, .reached = reached}, max_steps);
 }

@@ -42,3 +42,7 @@ typedef struct {
 
 Emulated emulate_thread(const EmulatedLaunch *launch, ThreadIndex thread, uint32_t max_steps,
                         AccessFunc found, void *data);
+// Runs all threads at once, with their indexes and the pointers' values unknown. Unless the result
+// is incomplete, `reached` marks every instruction that a thread may run; but of the branches, only
+// those that close a loop whose number of rounds is unknown.
+Emulated emulate_all_threads(const EmulatedLaunch *launch, uint32_t max_steps, bool *reached);

@@ -36,7 +36,8 @@ typedef struct {
   void *data;
   Emulated result;
   State *state;
-  bool certain;  // every run of the thread comes this way
+  bool certain;   // every run of the thread comes this way
+  bool *reached;  // by instruction, if it stands for all threads; else NULL
   // The instruction in hand.
   unsigned __int128 bits;
   bool uniform;

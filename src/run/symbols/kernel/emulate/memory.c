@@ -18,6 +18,10 @@ enum {
   WARP = 32,
 };
 
+static bool is_in_pointer(const EmulatedLaunch *launch, uint32_t word) {
+  return launch->pointers[word] || (4 * (word + 1) < launch->size && launch->pointers[word + 1]);
+}
+
 Value constant_at(Machine *m, uint32_t bank, uint32_t address, uint32_t bytes) {
   const EmulatedLaunch *launch = m->launch;
   uint32_t offset = address - launch->code->parameter_base;
@@ -29,6 +33,7 @@ Value constant_at(Machine *m, uint32_t bank, uint32_t address, uint32_t bytes) {
   }
   if (bank != 0 || address % bytes) return (Value){0};
   if (offset < launch->size) {
+    if (m->reached && is_in_pointer(launch, offset / 4)) return (Value){0};
     Value value = {0, bytes == 4 ? launch->pointers[offset / 4] : 0, true};
     memcpy(&value.bits, launch->parameters + offset, MIN(bytes, launch->size - offset));
     launch->words_read[offset / 4] = true;
@@ -89,7 +94,7 @@ typedef struct {
 } Addressing;
 
 static void report(Machine *m, UseKind kind, Addressing how, uint32_t bytes, Truth happens) {
-  if (happens == NO) return;
+  if (happens == NO || m->reached) return;
   uint32_t base = field(m, 24, 8);
   uint32_t added = how.uniform_at ? UNIFORM + field(m, how.uniform_at, 6) : REGISTERS - 1;
   Value parts[] = {get(m, base, 0), how.is_pair ? get(m, base, 1) : known(0), get(m, added, 0),
@@ -198,18 +203,25 @@ void do_local_store(Machine *m) {
   }
 }
 
-static uint32_t lane(const Machine *m) {
+// Of all threads at once, only an index that has one value is known.
+static Value index_on(const Machine *m, uint32_t axis) {
+  const LogGeometry *geometry = &m->launch->geometry;
+  uint32_t size = axis < 3 ? geometry->grid[axis % 3] : geometry->block[axis % 3];
+  return m->reached && size > 1 ? (Value){0} : known(m->thread.at[axis]);
+}
+
+static Value lane(const Machine *m) {
   const uint32_t *size = m->launch->geometry.block, *at = m->thread.at + 3;
-  return ((at[2] * size[1] + at[1]) * size[0] + at[0]) % WARP;
+  return m->reached ? (Value){0} : known(((at[2] * size[1] + at[1]) * size[0] + at[0]) % WARP);
 }
 
 void do_special(Machine *m) {
   uint32_t which = field(m, 72, 8);
   Value value = {0};
-  if (which == LANE) value = known(lane(m));
+  if (which == LANE) value = lane(m);
   if (which == ZERO) value = known(0);
-  if (which - THREAD_X < 3) value = known(m->thread.at[3 + which - THREAD_X]);
-  if (which - BLOCK_X < 3) value = known(m->thread.at[which - BLOCK_X]);
+  if (which - THREAD_X < 3) value = index_on(m, 3 + which - THREAD_X);
+  if (which - BLOCK_X < 3) value = index_on(m, which - BLOCK_X);
   set(m, register_at(m, 16), 0, value);
 }
 
@@ -230,6 +242,6 @@ void do_shuffle(Machine *m) {
   Value own = get(m, field(m, 24, 8), 0);
   bool by_index = field(m, 58, 2) == 0;
   set(m, field(m, 16, 8), 0,
-      by_index && from.known && from.bits == lane(m) ? own : (Value){0, own.pointer, false});
+      by_index && either(from, lane(m)).known ? own : (Value){0, own.pointer, false});
   set_predicate_at(m, 81, MAYBE);
 }
