@@ -61,6 +61,8 @@ static const struct {
     {"unless-pinned", offsetof(ApiRow, not_pinned)},
     {"if-marked", offsetof(ApiRow, marked)},
     {"unless-marked", offsetof(ApiRow, not_marked)},
+    {"if-mask", offsetof(ApiRow, mask)},
+    {"if-matrix", offsetof(ApiRow, matrix)},
     {"if-equal", offsetof(ApiRow, equal)},
     {"if", offsetof(ApiRow, given)},
     {"unless", offsetof(ApiRow, absent)},

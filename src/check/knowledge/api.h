@@ -107,7 +107,7 @@ typedef struct ApiRow {
   // The row applies only if each of these that is set holds.
   bool has_conditions;
   ArgumentRef given, absent, switched_off, not_switched_off, array, no_array, on_host, not_on_host;
-  ArgumentRef switched_on, pinned, not_pinned, marked, not_marked, equal, number;
+  ArgumentRef switched_on, pinned, not_pinned, marked, not_marked, equal, number, mask, matrix;
   uint16_t wanted_marks, unwanted_marks;
   const char *constants;  // that `equal` may be, with commas between
   int arity;

@@ -77,12 +77,24 @@ static bool is_one_of(const Evaluator *ev, const Operand *operand, const char *c
   return false;
 }
 
-static bool any_is_number(const Operands *operands, ArgumentRef wanted) {
+static bool is_number(Value value) {
+  return value_is(value, KIND_NUMBER);
+}
+
+static bool is_mask(Value value) {
+  return value.kind == KIND_ARRAY && value.mask;
+}
+
+static bool is_matrix(Value value) {
+  return value_is_sure_array(value) && value.rank == 2;
+}
+
+// True too if the row does not ask.
+static bool any_is(const Operands *operands, ArgumentRef wanted, bool (*test)(Value)) {
   for (int i = 0; i < operands->count; i++) {
-    if (operand_is_named_by(operands, i, wanted) && value_is(operands->at[i].value, KIND_NUMBER))
-      return true;
+    if (operand_is_named_by(operands, i, wanted) && test(operands->at[i].value)) return true;
   }
-  return false;
+  return !argument_is_set(wanted);
 }
 
 static bool is_pinned(const Operand *operand) {
@@ -103,7 +115,9 @@ static bool marks_hold(const Evaluator *ev, const ApiRow *row, const Operands *o
 bool row_conditions_hold(Evaluator *ev, const ApiRow *row, Fact *call, const Operands *operands) {
   if (!row->has_conditions) return true;
   if (!marks_hold(ev, row, operands)) return false;
-  if (argument_is_set(row->number) && !any_is_number(operands, row->number)) return false;
+  if (!any_is(operands, row->number, is_number) || !any_is(operands, row->mask, is_mask) ||
+      !any_is(operands, row->matrix, is_matrix))
+    return false;
   if (row->arity >= 0 && (operands->count != row->arity || operands->has_spread)) return false;
   if (argument_is_set(row->given) && !is_given(ev, operand_find(operands, row->given)))
     return false;
