@@ -5,12 +5,24 @@ from numba import cuda
 arr = np.ones(1024, dtype=np.float32)
 v = cuda.to_device(arr)
 pinned = cuda.pinned_array(1024, dtype=np.float32)
+mapped = cuda.mapped_array(1024, dtype=np.float32)
+managed = cuda.managed_array(1024, dtype=np.float32)
 stream = cuda.stream()
+on_stream = cuda.to_device(arr, stream=stream)
+w = cuda.device_array(1024, dtype=np.float32)
+grid = cuda.device_array((32, 32), dtype=np.float32)
+tensor = torch.ones(1024, device="cuda")
+event = cuda.event()
 
 
 @cuda.jit
 def double(x):
     x[cuda.grid(1)] *= 2
+
+
+@cuda.jit
+def scale(x, factor):
+    x[cuda.grid(1)] *= factor
 
 
 def occupy():

@@ -1,4 +1,7 @@
+# ruff: noqa: F401 - the statements use these
 import io
+import logging
+import pickle
 import tempfile
 
 import torch
@@ -18,8 +21,11 @@ disabled = torch.amp.GradScaler(enabled=False)
 scaler.scale(layer(v).sum()).backward()
 writer = SummaryWriter(tempfile.mkdtemp())
 bar = tqdm(total=10, file=io.StringIO())
+logger = logging.Logger("training", logging.INFO)
+logger.addHandler(logging.StreamHandler(io.StringIO()))
 if not dist.is_initialized():
     dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+gloo = dist.new_group(backend="gloo")
 
 
 def occupy():

@@ -1,0 +1,32 @@
+import numpy as np
+import torch
+from numba import cuda, guvectorize, vectorize
+
+arr = np.ones(1024, dtype=np.float32)
+v = cuda.to_device(arr)
+w = cuda.device_array(1024, dtype=np.float32)
+grid = cuda.device_array((32, 32), dtype=np.float32)
+stream = cuda.stream()
+
+
+@cuda.reduce
+def total(a, b):
+    return a + b
+
+
+@vectorize(["float32(float32)"], target="cuda")
+def square(x):
+    return x * x
+
+
+@guvectorize(["void(float32[:], float32[:])"], "(n)->()", target="cuda")
+def first(row, result):
+    result[0] = row[0]
+
+
+def occupy():
+    torch.cuda._sleep(60_000_000)
+
+
+def drain():
+    cuda.synchronize()
