@@ -14,6 +14,7 @@ OPS |= {
     "cuMemsetD8Async": 6,
     "cuMemAlloc": 9,
     "cuStreamSynchronize": 14,
+    "cuEventSynchronize": 20,
     "cuModuleLoad": 26,
     "cuCtxSynchronize": 16,
     "wake": 30,

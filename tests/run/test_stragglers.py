@@ -371,3 +371,13 @@ def test_random_jobs_against_the_same_job_without_the_delay(script, report, seed
     assert (found["ranks"], found["line"]) == ([late], EXTRA)
     assert found["saving_us"] / STEPS == pytest.approx(step_us(job(us)) - step_us(job(0)), rel=0.1)
     assert report(job(0))[1] == []
+
+
+@pytest.mark.parametrize(("frame", "severity"), [("_pre_forward", "note"), ("other", "error")])
+def test_the_timers_of_ddp_fail_no_short_run(program, analyse, frame, severity):
+    for step in range(STEPS):
+        if step < 10:
+            program.wait(f"4 torch/nn/parallel/distributed.py:{frame}", call="cuEventSynchronize")
+        program.launch(4, WORK_US)
+    [found] = [f for f in analyse(program)["findings"] if f["rule"] == "sync"]
+    assert found["severity"] == severity

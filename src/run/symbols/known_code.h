@@ -32,7 +32,8 @@ typedef enum {
   CODE_FIRST_CALL = 1 << 25,  // the path that a compiled function takes the first time
   CODE_AWAITS_QUEUE = 1 << 26,
   CODE_ONLY_WAITS = 1 << 27,
-  CODE_AWAITS_PEERS = 1 << 30,  // other processes of the job
+  CODE_READS_OWN_TIMERS = 1 << 29,  // as the innermost frame of a wait for an event
+  CODE_AWAITS_PEERS = 1 << 30,      // other processes of the job
 } CodeTrait;
 
 // CodeTraits. Each takes any text, and remembers its answer.

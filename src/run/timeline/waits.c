@@ -140,8 +140,12 @@ static const Mark *awaited(const Walk *walk, const Event *wait) {
   return g_hash_table_lookup(walk->events, GSIZE_TO_POINTER(wait->handle));
 }
 
-static Cause cause_of_wait(const Event *wait) {
+static Cause cause_of_wait(const Process *process, const Event *wait) {
+  const Site *site = process_site(process, wait->site);
   if (wait->flags & CALL_POLLED) return CAUSE_POLL;
+  if (wait->op == OP_EVENT_SYNC && site->record->python_count &&
+      python_frame_traits(process, site->python) & CODE_READS_OWN_TIMERS)
+    return CAUSE_TIMER_WAIT;
   if (wait->op == OP_CONTEXT_SYNC) return CAUSE_DEVICE_WAIT;
   if (wait->op == OP_STREAM_SYNC) return CAUSE_STREAM_WAIT;
   return wait->op == OP_EVENT_SYNC ? CAUSE_EVENT_WAIT : CAUSE_BLOCKING_CALL;
@@ -165,7 +169,7 @@ static void take_wait(Walk *walk, const Event *wait) {
     walk->sink(walk->data, copy);
     pending->effect = EFFECT_NONE;
   } else {
-    emit(walk, wait, pacing ? CAUSE_PACING_WAIT : cause_of_wait(wait));
+    emit(walk, wait, pacing ? CAUSE_PACING_WAIT : cause_of_wait(walk->process, wait));
   }
 }
 
