@@ -12,6 +12,12 @@ static int longest_first(const void *a, const void *b) {
   return g_strcmp0(first->name, second->name);
 }
 
+const char *gpu_time_line_key(const Frame *place) {
+  g_autofree char *key =
+      place->line ? g_strdup_printf("%s:%d", place->path, place->line) : frame_describe(place);
+  return g_intern_string(key);
+}
+
 // Anchoring moves time between neighbours, so the shares are the samples' and only the sum is its.
 void gpu_time_sum(GArray *list, const Profile *profile, const Process *process, Kernels *kernels,
                   bool by_line) {
@@ -22,9 +28,9 @@ void gpu_time_sum(GArray *list, const Profile *profile, const Process *process, 
   for (void *value; g_hash_table_iter_next(&all, NULL, &value);) {
     const WorkTotals *work = value;
     const Frame *place = by_line ? frame_keep(site_place(process, work->site)) : NULL;
-    g_autofree char *line = place ? frame_describe(place) : NULL;
-    const char *name =
-        g_intern_string(line ? line : work_name(process, kernels, work->site, work->kernel));
+    const char *name = place
+                           ? gpu_time_line_key(place)
+                           : g_intern_string(work_name(process, kernels, work->site, work->kernel));
     guint index = GPOINTER_TO_UINT(g_hash_table_lookup(places, name));
     if (!index) {
       index = g_array_append_vals(list, &(GpuTime){name, place, 0, 0}, 1)->len;
@@ -39,6 +45,8 @@ GArray *gpu_time_per_step(const GArray *sums, const Profile *profile) {
   GArray *list = g_array_new(FALSE, FALSE, sizeof(GpuTime));
   for (guint i = 0; i < sums->len; i++) {
     GpuTime time = g_array_index(sums, GpuTime, i);
+    g_autofree char *line = time.place ? frame_describe(time.place) : NULL;
+    if (line) time.name = g_intern_string(line);
     time.us = profile_per_step(profile, time.us);
     time.calls = profile_per_step(profile, time.calls);
     g_array_append_val(list, time);

@@ -49,9 +49,9 @@ static void add_transfers(const Ranks *ranks, LoopTotals *loop) {
     const CollectiveTotals *kind = &g_array_index(loop->peers->collectives, CollectiveTotals, i);
     double us = ranks_transfer_us(ranks, kind);
     if (kind->kernel) add_gpu_time(loop->by_kernel, (GpuTime){kind->kernel, NULL, us, kind->calls});
-    g_autofree char *line = kind->place ? frame_describe(kind->place) : NULL;
-    if (line)
-      add_gpu_time(loop->by_line, (GpuTime){g_intern_string(line), kind->place, us, kind->calls});
+    if (kind->place)
+      add_gpu_time(loop->by_line,
+                   (GpuTime){gpu_time_line_key(kind->place), kind->place, us, kind->calls});
   }
 }
 
