@@ -58,6 +58,7 @@ int command_diff(int argc, char **argv) {
   if (!new || (limit_text && !slowdown_judge(old, new, limit, &slowdown, &error)) ||
       !write_comparison(&output, old, new, limit_text ? &slowdown : NULL, &error))
     return trouble("%s", error->message);
-  if (slowdown.verdict == SLOWDOWN_ON_A_PART) return trouble("%s is partial", new->path);
+  if (slowdown.verdict == SLOWDOWN_ON_A_PART)
+    return trouble("%s is partial: a limit can't be met on a part of a run", new->path);
   return slowdown.verdict == SLOWDOWN_EXCEEDED ? EXIT_FINDINGS : EXIT_CLEAN;
 }

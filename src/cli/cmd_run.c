@@ -23,7 +23,8 @@ static void report_on_window(void *data, const Job *job) {
   fflush(stdout);
 }
 
-static int run(RunOptions *options) {
+// Returns the report's status. `failure` gets that of a program that failed or did not start.
+static int run(RunOptions *options, int *failure) {
   g_autoptr(GError) error = NULL;
   g_autoptr(GArray) observers = g_array_new(FALSE, FALSE, sizeof(Observer));
   g_auto(Launch) launch = {0};
@@ -32,7 +33,8 @@ static int run(RunOptions *options) {
   Observers *live = observers_new(options, &error);
   if (!live || !launch_start(&options->launch, &launch, &error)) {
     if (live) observers_free(live, false);
-    return trouble("%s", error->message);
+    *failure = trouble("%s", error->message);
+    return EXIT_CLEAN;
   }
   observers_start(live, launch.folder.path, observers);
   WindowReport window = {options, EXIT_CLEAN};
@@ -45,17 +47,23 @@ static int run(RunOptions *options) {
   if (observers_saw_hang(live) && !window.status && options->output.fail_on <= SEVERITY_ERROR)
     window.status = EXIT_FINDINGS;
   observers_free(live, !launch.status);
-  if (!job) return launch.status ? launch.status : window.status;
+  *failure = launch.status;
+  if (!job) return window.status;
+  job->status = launch.status;
   if (launch.still_running)
     g_ptr_array_extend_and_steal(job->lost, g_steal_pointer(&launch.still_running));
-  int status = EXIT_CLEAN;
-  if (options->only_abort) {
-    g_autoptr(Report) unwritten = report_new("run");
-    run_report_forbidden(job, unwritten);
-  } else {
-    status = run_report(options, job, &launch);
-  }
-  return launch.status ? launch.status : status;
+  if (!options->only_abort) return run_report(options, job, &launch);
+  g_autoptr(Report) unwritten = report_new("run");
+  run_report_forbidden(job, unwritten);
+  return EXIT_CLEAN;
+}
+
+static int run_as_one_of_several(RunOptions *options) {
+  LastOut *group = run_join_ranks(options);
+  int failure = 0, status = run(options, &failure);
+  if (!failure) return run_leave_ranks(options, group, status);
+  if (group) last_out_leave(group, &status);
+  return failure;
 }
 
 int command_run(int argc, char **argv) {
@@ -68,5 +76,5 @@ int command_run(int argc, char **argv) {
   if (!g_option_context_parse(context, &argc, &argv, &error)) return trouble("%s", error->message);
   argv[argc] = NULL;
   if (!run_options_finish(&options, argv + 1, &error)) return trouble("%s", error->message);
-  return options.from_log ? report_on_kept_logs(&options) : run(&options);
+  return options.from_log ? report_on_kept_logs(&options) : run_as_one_of_several(&options);
 }

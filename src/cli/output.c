@@ -231,6 +231,13 @@ void output_name_skipped(const Report *report) {
   }
 }
 
+int output_status(const OutputOptions *options, const Report *report) {
+  for (int severity = options->fail_on; severity <= SEVERITY_ERROR; severity++) {
+    if (report_count(report, severity)) return EXIT_FINDINGS;
+  }
+  return report->skipped->len ? EXIT_TROUBLE : EXIT_CLEAN;
+}
+
 int output_write(const OutputOptions *options, const Report *report) {
   static void (*const writers[])(GString *, const Report *) = {
       [FORMAT_JSON] = write_json, [FORMAT_SARIF] = write_sarif, [FORMAT_GITHUB] = write_github};
@@ -250,10 +257,7 @@ int output_write(const OutputOptions *options, const Report *report) {
   output_name_skipped(report);
   g_autoptr(GError) error = NULL;
   if (!output_send(options, text, &error)) return trouble("%s", error->message);
-  for (int severity = options->fail_on; severity <= SEVERITY_ERROR; severity++) {
-    if (report_count(report, severity)) return EXIT_FINDINGS;
-  }
-  return report->skipped->len ? EXIT_TROUBLE : EXIT_CLEAN;
+  return output_status(options, report);
 }
 
 int output_finish(const OutputOptions *options, Report *report) {

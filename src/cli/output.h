@@ -47,6 +47,8 @@ void output_name_skipped(const Report *report);
 // Writes the report, and returns the exit status: 1 for findings, or else 2 if anything was
 // skipped.
 int output_write(const OutputOptions *options, const Report *report);
+// That status alone.
+int output_status(const OutputOptions *options, const Report *report);
 // The three above, in order.
 int output_finish(const OutputOptions *options, Report *report);
 

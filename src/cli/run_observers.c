@@ -1,11 +1,8 @@
 #include "cli/run_observers.h"
 
+#include "cli/run_hangs.h"
 #include "log/settings.h"
 #include "report/error.h"
-#include "report/escape.h"
-#include "report/files.h"
-#include "report/writers.h"
-#include "run/rules/hang/hang.h"
 #include "run/view/live/live.h"
 
 enum {
@@ -20,8 +17,8 @@ struct Observers {
   Terminal *terminal;  // each of these may be NULL
   HttpServer *server;
   Metrics *metrics;
-  HangWatch *hangs;
-  bool saw_hang;
+  HangAlarm *hangs;
+  bool live;
   gint64 refresh_us, print_us;
 };
 
@@ -35,20 +32,20 @@ bool observers_check_options(RunOptions *options, GError **error) {
     return error_set(error,
                      "--live and --metrics need the device times that --stalls-only leaves out");
   if (!text) return true;
-  char *end = NULL;
-  options->hang_s = g_ascii_strtod(text, &end);
-  if (*end || !(options->hang_s >= 1 && options->hang_s <= LONGEST_S))
-    return error_set(error, "--hang takes a number of seconds from 1 to %d, not '%s'", LONGEST_S,
-                     text);
+  if (!option_read_seconds("--hang", text, 1, LONGEST_S, &options->hang_s, error)) return false;
   g_string_append_printf(options->launch.settings, SETTING_HANG "=%.0f\n", options->hang_s * 1e3);
   return true;
 }
 
 Observers *observers_new(const RunOptions *options, GError **error) {
   Observers observers = {options, .print_us = g_get_monotonic_time() + FIRST_PRINT_US};
+  // A launcher gives all its commands one screen, and one address.
+  LauncherPlace place = options->place;
+  observers.live = options->live && (!place.job || place.rank == 0);
   // The terminal comes first, so that its guard has no socket.
-  observers.terminal = options->live ? terminal_open() : NULL;
-  if (options->metrics && !(observers.server = http_server_new(options->metrics, error))) {
+  observers.terminal = observers.live ? terminal_open() : NULL;
+  if (options->metrics &&
+      !(observers.server = http_server_new(options->metrics, place.local_rank, error))) {
     g_clear_pointer(&observers.terminal, terminal_close);
     return NULL;
   }
@@ -59,37 +56,6 @@ Observers *observers_new(const RunOptions *options, GError **error) {
     fprintf(stderr, "gpuguard: metrics at %s\n", http_server_url(observers.server));
   }
   return g_memdup2(&observers, sizeof observers);
-}
-
-// The program may be in the middle of a line.
-static void print_apart(GString *text) {
-  defuse_workflow_commands(text);
-  fputs(g_string_prepend_c(text, '\n')->str, stderr);
-}
-
-static bool is_no_server(void *watch, int pid) {
-  g_autoptr(Job) job = watch_totals(watch);
-  for (guint i = 0; i < job->results->len; i++) {
-    const Result *result = job_result(job, i);
-    if (result->pid == pid) return timed_loop(result) && !result->serves;
-  }
-  return false;
-}
-
-static void look_for_hangs(void *data, Watch *watch) {
-  Observers *observers = data;
-  g_autoptr(Report) report = report_new("run");
-  hang_watch_look(observers->hangs, is_no_server, watch, report);
-  bool found = report->findings->len;
-  if (found) output_filter(report, NULL);
-  if (!report->footer->len || (found && !report->findings->len)) return;
-  observers->saw_hang |= report_count(report, SEVERITY_ERROR) > 0;
-  g_autoptr(GString) text = g_string_new(found ? "" : "gpuguard: ");
-  report_load_sources(report);
-  for (guint i = 0; i < report->findings->len; i++)
-    write_text_finding(text, report->findings->pdata[i], stream_wants_colour(stderr));
-  append_terminal_lines(text, report->footer->str);
-  print_apart(text);
 }
 
 // Without a terminal, the panel is printed once there are steps, and then each minute.
@@ -109,10 +75,10 @@ static void refresh(void *data, Watch *watch) {
   Observers *observers = data;
   gint64 now = g_get_monotonic_time();
   guint rows = observers->terminal ? terminal_rows(observers->terminal) : 0;
-  bool prints = observers->options->live && !observers->terminal && now >= observers->print_us;
+  bool prints = observers->live && !observers->terminal && now >= observers->print_us;
   if (now < observers->refresh_us || !(rows || prints || observers->server)) return;
   observers->refresh_us = now + REFRESH_US;
-  bool hangs = observers->hangs && hang_watch_sees_hang(observers->hangs);
+  bool hangs = observers->hangs && hang_alarm_is_on(observers->hangs);
   g_autoptr(Job) recent = job_settle(watch_recent(watch));
   if (prints) print_panel(observers, recent, hangs);
   rows = rows ? terminal_rows(observers->terminal) : 0;
@@ -126,23 +92,22 @@ static void refresh(void *data, Watch *watch) {
 void observers_start(Observers *observers, const char *folder, GArray *list) {
   const RunOptions *options = observers->options;
   if (options->hang_s) {
-    observers->hangs = hang_watch_new(folder, options->hang_s);
-    g_array_append_vals(list, &(Observer){look_for_hangs, observers}, 1);
+    observers->hangs = hang_alarm_new(options, folder);
+    g_array_append_vals(list, &(Observer){hang_alarm_look, observers->hangs}, 1);
   }
   if (observers->server) http_server_start(observers->server);
-  if (options->live || options->metrics)
+  if (observers->live || options->metrics)
     g_array_append_vals(list, &(Observer){refresh, observers}, 1);
 }
 
 bool observers_saw_hang(const Observers *observers) {
-  return observers->saw_hang;
+  return observers->hangs && hang_alarm_has_rung(observers->hangs);
 }
 
 void observers_free(Observers *observers, bool program_succeeded) {
   g_clear_pointer(&observers->terminal, terminal_close);
   g_clear_pointer(&observers->server, http_server_free);
   g_clear_pointer(&observers->metrics, metrics_free);
-  if (observers->hangs) hang_watch_finish(observers->hangs, program_succeeded);
-  g_clear_pointer(&observers->hangs, hang_watch_free);
+  if (observers->hangs) hang_alarm_free(observers->hangs, program_succeeded);
   g_free(observers);
 }

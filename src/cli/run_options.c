@@ -165,22 +165,30 @@ static bool file_asks_for_default_streams(const char *path) {
   return config && config_reports_all_default_streams(config, project_relative_path(path));
 }
 
-static bool read_seconds(const char *option, const char *text, double least, double *seconds,
-                         GError **error) {
-  static const double most = 1e8;
+bool option_read_seconds(const char *option, const char *text, double least, double most,
+                         double *seconds, GError **error) {
+  static const struct {
+    const char *ending;
+    double seconds;
+  } UNITS[] = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+  *seconds = 0;
+  if (!text) return true;
   char *end = NULL;
-  *seconds = text ? g_ascii_strtod(text, &end) : 0;
-  if (!text ||
-      (end != text && *seconds >= least && *seconds <= most && (!*end || !strcmp(end, "s"))))
-    return true;
-  return error_set(error, "%s takes seconds, from %g to %.0f, not '%s'", option, least, most, text);
+  double number = g_ascii_strtod(text, &end);
+  for (size_t i = 0; end != text && i < G_N_ELEMENTS(UNITS); i++) {
+    *seconds = number * UNITS[i].seconds;
+    if (strcmp(end, UNITS[i].ending) == 0 && *seconds >= least && *seconds <= most) return true;
+  }
+  return error_set(error, "%s takes seconds, from %g to %.0f, or a time such as 5m or 2h, not '%s'",
+                   option, least, most, text);
 }
 
 static bool read_window(RunOptions *options, GError **error) {
+  static const double most = 1e8;
   if (options->from_log && (options->after_text || options->for_text))
     return error_set(error, "--after and --for choose what is recorded, so not with --from-log");
-  return read_seconds("--after", options->after_text, 0, &options->after_s, error) &&
-         read_seconds("--for", options->for_text, 0.001, &options->for_s, error);
+  return option_read_seconds("--after", options->after_text, 0, most, &options->after_s, error) &&
+         option_read_seconds("--for", options->for_text, 0.001, most, &options->for_s, error);
 }
 
 void run_options_start_window(RunOptions *options) {
@@ -221,6 +229,7 @@ bool run_options_finish(RunOptions *options, char **arguments, GError **error) {
     return false;
   }
   options->fold = fold_options(options);
+  options->place = launcher_place();
   LaunchOptions *launch = &options->launch;
   *launch = (LaunchOptions){arguments,        options->executable,
                             options->preload, options->keep_log,

@@ -4,13 +4,15 @@
 #include "cli/output.h"
 #include "run/follow/stretch.h"
 #include "run/launch/launch.h"
+#include "run/launch/launcher.h"
 #include "run/view/compare/compare.h"
 
 typedef struct {
   OutputOptions output;
   LaunchOptions launch;
   FoldOptions fold;
-  GArray *budgets;  // of Budget
+  LauncherPlace place;  // of `gpuguard run`
+  GArray *budgets;      // of Budget
   char **abort_on, **hot, **budget_texts;
   char *keep_log, *from_log, *executable, *preload;
   char **folders;  // of `gpuguard report`; borrowed
@@ -43,5 +45,7 @@ bool run_options_need_regions(const RunOptions *options);
 // A NULL `text` gives 0.
 bool option_read_percent(const char *option, const char *text, double most, double *percent,
                          GError **error);
+bool option_read_seconds(const char *option, const char *text, double least, double most,
+                         double *seconds, GError **error);
 void run_options_clear(RunOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RunOptions, run_options_clear)

@@ -65,6 +65,13 @@ void run_report_forbidden(const Job *job, Report *report) {
   fputs(backtraces->str, stderr);
 }
 
+// In a large job whose logs are kept, rank 0 speaks for the others, but not for one that ran out of
+// memory.
+static bool is_one_of_many(const RunOptions *options) {
+  return options->keep_log && launcher_job_is_large(options->place) &&
+         options->output.format == FORMAT_TEXT && !options->output.path;
+}
+
 // Standard output is the program's, so the text report goes to standard error. A report for a
 // machine must be easy to pipe: it follows the program's output, on a line of its own.
 static int write_report(RunOptions *options, const Report *report) {
@@ -72,6 +79,16 @@ static int write_report(RunOptions *options, const Report *report) {
   if (output->format == FORMAT_TEXT && !options->folders) output->stream = stderr;
   if (output->stream == stdout && !output->path && !options->from_log && !options->folders)
     putchar('\n');
+  if (!is_one_of_many(options) || json_object_get(report->summary, "out_of_memory"))
+    return output_write(output, report);
+  if (options->place.rank) {
+    output_name_skipped(report);
+    return output_status(output, report);
+  }
+  g_string_append_printf(
+      report->footer,
+      "Of the %d ranks, only this one prints its report. For all: gpuguard report %s\n",
+      options->place.size, options->keep_log);
   return output_write(output, report);
 }
 
@@ -157,7 +174,7 @@ int run_report(RunOptions *options, const Job *job, Launch *launch) {
     describe_kept_ending(report, job);
   bool over_limit = false, judged = judge(options, scene, &over_limit, &error);
   bool drawn = write_pictures(options, conclusion, judged ? &error : NULL);
-  for (guint i = 0; options->folders && i < job->lost->len; i++)
+  for (guint i = 0; job->merged && i < job->lost->len; i++)
     report_skip(report, NULL, "%s", (char *)job->lost->pdata[i]);
   if (job_is_partial(job))
     report_skip(report, NULL, "the recording is partial");

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/commands.h"
+
 typedef struct {
   char *path;
   int file;
@@ -47,7 +49,7 @@ Claims *run_claim_outputs(RunOptions *options) {
   Claims *claims = g_ptr_array_new_with_free_func(release);
   char **outputs[] = {&options->output.path, &options->output.write_baseline, &options->html,
                       &options->trace};
-  int rank = (int)launcher_own_rank();
+  int rank = options->place.rank;
   for (size_t i = 0; rank >= 0 && i < G_N_ELEMENTS(outputs); i++) {
     if (!*outputs[i] || claim(claims, *outputs[i])) continue;
     g_autofree char *given = *outputs[i];
@@ -55,4 +57,29 @@ Claims *run_claim_outputs(RunOptions *options) {
     trouble("another rank writes %s, so this one writes %s", given, *outputs[i]);
   }
   return claims;
+}
+
+static bool is_gate(const RunOptions *options) {
+  const OutputOptions *output = &options->output;
+  return output->fail_on_name ? output->fail_on <= SEVERITY_ERROR
+                              : output->baseline || options->budgets->len || options->max_idle_text;
+}
+
+LastOut *run_join_ranks(const RunOptions *options) {
+  return options->place.job && !options->only_abort ? last_out_join(options->place.job) : NULL;
+}
+
+int run_leave_ranks(const RunOptions *options, LastOut *group, int own) {
+  int status = own;
+  if (group && !last_out_leave(group, &status)) return EXIT_CLEAN;
+  if (status && options->place.spans_hosts && !options->only_abort && !is_gate(options)) {
+    trouble(
+        "exit 0 in place of %d, since the launcher might end the ranks on other hosts. To gate, "
+        "use "
+        "`gpuguard report`, or give --fail-on",
+        status);
+    return EXIT_CLEAN;
+  }
+  if (status != own) trouble("exit %d, for the report of another rank on this host", status);
+  return status;
 }

@@ -89,6 +89,7 @@ gg_pytest(run_hang FILES test_hang.py)
 gg_pytest(run_live FILES test_live.py)
 gg_pytest(run_race_orderings FILES test_race_orderings.py test_race_flags.py)
 gg_pytest(run_ranks FILES test_rank_records.py test_stragglers.py test_report.py test_launchers.py)
+gg_pytest(run_many_commands FILES test_many_commands.py)
 gg_pytest(run_threads FILES test_threads.py LABELS threads)
 
 add_test(NAME run_gpu_programs COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} -t run_gpu_programs)

@@ -228,7 +228,6 @@ def test_no_driver(gpuguard, driver_env):
         (["--budget", "readback=nan", "true"], "is not a budget"),
         (["--budget", "copies=1", "true"], "not 'copies'"),
         (["--max-log", "0", "true"], "--max-log"),
-        (["--keep-log", "a b", "true"], "without a space"),
         (["--keep-log", str(Path(__file__).parent), "true"], "not empty"),
         (["--from-log", "."], "holds no logs"),
     ],
@@ -237,6 +236,18 @@ def test_trouble(gpuguard, driver_env, arguments, message):
     done = gpuguard("run", *arguments, env=driver_env)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+@pytest.mark.parametrize("name", ["my logs", "2030-01-01T12:00:00", "a;$ORIGIN"])
+def test_logs_are_kept_under_any_name(watch, gpuguard, client, tmp_path, name):
+    (tmp_path / "tmp").mkdir()
+    env = {"TMPDIR": str(tmp_path / "tmp")}
+    run = watch(client, "host_and_device_take_turns", options=["--keep-log", name], env=env)
+    kept = json.loads(gpuguard("report", "--format=json", name).stdout)
+    assert run.findings and kept["findings"] == run.report["findings"]
+    assert not list((tmp_path / "tmp").iterdir())
+    run = watch("true", env={"TMPDIR": str(tmp_path / name)})
+    assert run.status == 2 and "choose a TMPDIR without a space" in run.stderr
 
 
 def test_a_budget_is_never_met_on_a_part(watch, client):

@@ -188,7 +188,16 @@ def test_nodes_are_put_together(build, driver_env, tmp_path, gpuguard):
     assert copy.name in damaged.stderr and "rank 1 never arrived" in damaged.stdout + damaged.stderr
 
 
-@pytest.mark.parametrize("text", ["0", "-1", "soon", "nan", "1e99", ""])
+@pytest.mark.parametrize("text", ["0", "-1", "soon", "nan", "1e99", "", "5x", "m", "8d"])
 def test_a_bad_limit_is_refused(gpuguard, text):
     done = gpuguard("run", "--hang", text, "--", "true")
     assert done.returncode == 2 and "--hang takes" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "ms"), [("90", 90e3), ("90s", 90e3), ("1.5m", 90e3), ("2h", 72e5)]
+)
+def test_a_time_may_have_a_unit(gpuguard, driver_env, tmp_path, text, ms):
+    options = ["--hang", text, "--for", text, "--keep-log", "kept"]
+    gpuguard("run", *options, "--", "true", env=driver_env)
+    assert f"hang={ms:.0f}\n" in (tmp_path / "kept/settings").read_text()

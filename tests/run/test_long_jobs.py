@@ -391,7 +391,7 @@ def test_a_program_that_ends_inside_the_window_is_whole(watch, client):
         (["--after", "1000"], "no CUDA call in the time of --after"),
         (["--after", "-1"], "--after takes seconds"),
         (["--for", "0"], "--for takes seconds"),
-        (["--for", "5m"], "--for takes seconds"),
+        (["--for", "5 weeks"], "--for takes seconds"),
         (["--for", "nan"], "--for takes seconds"),
     ],
 )

@@ -79,6 +79,17 @@ def test_order_and_repeats_change_nothing(gpuguard, nodes, merge):
     assert again.stdout == gpuguard("report", *nodes).stdout
 
 
+def test_a_folder_of_nodes_stands_for_them(gpuguard, nodes, merge, tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    assert merge(tmp_path) == ([0, 1, 2], "")
+    assert gpuguard("report", tmp_path).stdout == gpuguard("report", *nodes).stdout
+
+
+def test_a_file_and_a_folder_are_told_apart(gpuguard, nodes):
+    assert "is a file, and no folder" in gpuguard("report", profile_in(nodes[0])).stderr
+    assert "use `gpuguard report --format json" in gpuguard("diff", *nodes[:2]).stderr
+
+
 def test_a_missing_rank_is_named(nodes, merge):
     ranks, named = merge(nodes[1], "absent")
     assert ranks == [1]
@@ -152,11 +163,25 @@ def test_the_longest_attempt_of_a_restarted_job_is_the_one(gpuguard, nodes, merg
 
 def test_a_program_that_failed_is_said_to_and_meets_no_limit(gpuguard, watch, client):
     line = f"{client} host_and_device_take_turns; exit 3"
-    watch("sh", "-c", line, options=["--keep-log", "kept"])
+    limits = ["--max-idle=100", "--budget=all=1000"]
+    run = watch("sh", "-c", line, options=["--keep-log", "kept", *limits])
+    assert run.status == 3
+    assert not any(limit["met"] for limit in [run.summary["max_idle"], *run.summary["budgets"]])
+    done = gpuguard("diff", "report.json", "report.json", "--max-slowdown=100")
+    assert done.returncode == 2 and "not judged" in done.stdout
     done = gpuguard("report", "--max-idle=100", "--fail-on=never", "kept")
     assert done.returncode == 2
     assert "The program in kept failed with status 3" in done.stdout
     assert "Idle limit not judged" in done.stdout
+
+
+def test_a_line_has_one_name_wherever_the_report_is_made(gpuguard, nodes):
+    def lines(folder):
+        text = gpuguard("report", *nodes, cwd=folder).stdout.partition("by line")[2]
+        return [row.split()[-1] for row in text.partition("GPU time")[0].splitlines()[1:]]
+
+    assert lines(CLIENTS) and all(name.startswith("ranks.py:") for name in lines(CLIENTS))
+    assert lines(CLIENTS.parent) == [f"clients/{name}" for name in lines(CLIENTS)]
 
 
 def test_every_format_names_what_is_missing(gpuguard, nodes):
@@ -248,6 +273,16 @@ def test_a_thousand_ranks_fit_on_a_screen(gpuguard, large):
     assert "late: input-wait" in table[0]
     assert table[1].split()[:4] == ["0-612,", "614-1023", "128", "hosts"]
     assert any("1023 ranks wait" in line and "for rank 613 on node076" in line for line in lines)
+
+
+def test_many_cut_off_profiles_fit_too(gpuguard, large):
+    cut = [path for node in large[:5] for path in node.glob("*.ggprofile")]
+    for path in cut:
+        path.write_text("{")
+    done = gpuguard("report", *large)
+    assert len(done.stdout.splitlines()) < 60
+    assert "and 32 more" in done.stdout and "ranks 0-39 of 1024 have no profile" in done.stdout
+    assert all(f"{path.parent.name}/{path.name}" in done.stderr for path in cut)
 
 
 def test_the_page_opens_to_each_rank_by_keyboard(gpuguard, large, browser, tmp_path):  # noqa: F811

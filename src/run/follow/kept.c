@@ -98,6 +98,15 @@ static char *stem_of(const char *folder, const char *name) {
   return g_strdup_printf("%s/%.*s", folder, (int)(suffix - name), name);
 }
 
+bool folder_holds_run(const char *folder) {
+  g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+  for (const char *name; listing && (name = g_dir_read_name(listing));) {
+    g_autofree char *stem = stem_of(folder, name);
+    if (stem || folder_name_is_member(name) || strcmp(name, DRIVER_LINK) == 0) return true;
+  }
+  return false;
+}
+
 static bool read_folder(Job *job, const char *folder, const FoldOptions *options,
                         Preference preference, bool with_members, GError **error) {
   g_autoptr(GDir) listing = g_dir_open(folder, 0, error);

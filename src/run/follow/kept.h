@@ -12,3 +12,5 @@ typedef enum {
 // What can't be read is named in the job's `lost`. Fails only if the folder can't be listed.
 Job *job_read(const char *folder, const FoldOptions *options, Preference preference,
               GError **error);
+// Whether it has logs, profiles or ranks' folders of its own, or a run has begun in it.
+bool folder_holds_run(const char *folder);

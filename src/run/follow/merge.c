@@ -41,7 +41,12 @@ static Job *read_folder(const char *folder, const FoldOptions *options, GArray *
                         GHashTable *seen) {
   g_autoptr(GError) error = NULL;
   Job *job = job_read(folder, options, PREFER_PROFILES, &error);
-  if (!job) g_ptr_array_add((job = job_new())->lost, g_strdup(error->message));
+  if (!job) {
+    g_ptr_array_add((job = job_new())->lost,
+                    g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOTDIR)
+                        ? g_strdup_printf("%s is a file, and no folder of --keep-log", folder)
+                        : g_strdup(error->message));
+  }
   if (!job->results->len && !job->lost->len)
     g_ptr_array_add(job->lost, g_strdup_printf("%s holds no profile", folder));
   const Result *main = job_main_result(job);
@@ -173,8 +178,30 @@ static bool has_member_in(const GArray *members, const char *folder) {
   return false;
 }
 
-Job *job_merge_folders(char *const *folders, const FoldOptions *options) {
+static int by_name(const void *a, const void *b) {
+  return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+// One that holds only other kept folders, such as a folder for each node, stands for those.
+static void add_folder(GPtrArray *all, const char *folder) {
+  g_autoptr(GPtrArray) inner = g_ptr_array_new_with_free_func(g_free);
+  g_autoptr(GDir) listing = folder_holds_run(folder) ? NULL : g_dir_open(folder, 0, NULL);
+  for (const char *name; listing && (name = g_dir_read_name(listing));) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    if (folder_holds_run(path)) g_ptr_array_add(inner, g_steal_pointer(&path));
+  }
+  if (!inner->len) g_ptr_array_add(inner, g_strdup(folder));
+  g_ptr_array_sort(inner, by_name);
+  g_ptr_array_extend_and_steal(all, g_steal_pointer(&inner));
+}
+
+Job *job_merge_folders(char *const *given, const FoldOptions *options) {
+  g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
+  for (; *given; given++) add_folder(all, *given);
+  g_ptr_array_add(all, NULL);
+  char *const *folders = (char *const *)all->pdata;
   Job *job = job_new();
+  job->merged = true;
   g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(Member));
   g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);

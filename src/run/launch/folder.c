@@ -9,18 +9,12 @@
 #include <unistd.h>
 
 #include "report/error.h"
+#include "run/launch/last_out.h"
+#include "run/launch/launcher.h"
 
 // It holds "temporary HOST" or "kept HOST", since on a cluster a lock may hold on one host only.
 #define MARK "watching"
 #define TEMPORARY_PREFIX "gpuguard-"
-
-static const struct {
-  const char *rank, *size;
-} LAUNCHERS[] = {
-#define LAUNCHER(id, name, rank, size, ...) {rank, size},
-#include "log/launchers.def"
-#undef LAUNCHER
-};
 
 static int remove_content(const char *path, G_GNUC_UNUSED const struct stat *status,
                           G_GNUC_UNUSED int type, struct FTW *walk) {
@@ -66,6 +60,7 @@ static void remove_if_abandoned(const char *path) {
 static void sweep(void) {
   g_autoptr(GDir) listing = g_dir_open(g_get_tmp_dir(), 0, NULL);
   for (const char *name; listing && (name = g_dir_read_name(listing));) {
+    last_out_sweep(name);
     if (!g_str_has_prefix(name, TEMPORARY_PREFIX) ||
         strlen(name) != strlen(TEMPORARY_PREFIX "XXXXXX"))
       continue;
@@ -89,14 +84,8 @@ bool folder_name_is_member(const char *name) {
   return g_str_has_prefix(name, "rank-") || g_str_has_prefix(name, "host-");
 }
 
-gint64 launcher_own_rank(void) {
-  for (size_t i = 0; i < G_N_ELEMENTS(LAUNCHERS); i++) {
-    const char *rank = g_getenv(LAUNCHERS[i].rank), *size = g_getenv(LAUNCHERS[i].size);
-    gint64 number = 0;
-    if (!rank || !size || !g_ascii_string_to_signed(rank, 10, 0, G_MAXINT, &number, NULL)) continue;
-    return g_ascii_strtoll(size, NULL, 10) > 1 ? number : -1;
-  }
-  return -1;
+char *folder_of_rank(const char *kept, int rank) {
+  return g_strdup_printf("%s/rank-%d", kept, rank);
 }
 
 static bool holds_only(const char *path, bool members) {
@@ -118,25 +107,25 @@ bool folder_is_open_elsewhere(const char *path) {
   return false;
 }
 
-static int claim_member(Folder *folder, const char *kept, const char *name) {
-  g_autofree char *path = g_build_filename(kept, name, NULL);
+static int claim_member(Folder *folder, const char *path) {
   if (mkdir(path, 0777) != 0 && errno != EEXIST) return errno;
   return holds_only(path, false) ? put_mark(folder, path) : EEXIST;
 }
 
 static int claim_kept(Folder *folder, const char *kept) {
   if (g_mkdir_with_parents(kept, 0777) != 0) return errno == EEXIST ? ENOTDIR : errno;
-  gint64 rank = launcher_own_rank();
+  int rank = launcher_place().rank;
   if (rank >= 0) {
-    g_autofree char *name = g_strdup_printf("rank-%d", (int)rank);
-    return holds_only(kept, true) ? claim_member(folder, kept, name) : EEXIST;
+    g_autofree char *path = folder_of_rank(kept, rank);
+    return holds_only(kept, true) ? claim_member(folder, path) : EEXIST;
   }
   int cause = holds_only(kept, false) ? put_mark(folder, kept) : EEXIST;
   if (cause != EEXIST || !folder_is_open_elsewhere(kept)) return cause;
   // As with `gpuguard run -- torchrun`, started by hand on each node.
   g_autofree char *name = g_strconcat("host-", g_get_host_name(), NULL);
-  return claim_member(folder, kept,
-                      g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_'));
+  g_autofree char *path = g_build_filename(
+      kept, g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_'), NULL);
+  return claim_member(folder, path);
 }
 
 bool folder_claim(Folder *folder, const char *kept, GError **error) {

@@ -19,8 +19,8 @@ void folder_release(Folder *folder);
 // For a program that did not start: a kept folder must be empty for the next try.
 void folder_empty(const Folder *folder);
 
-// -1 unless a launcher started this command as one of several.
-gint64 launcher_own_rank(void);
+// The one that the rank has in a kept folder.
+char *folder_of_rank(const char *kept, int rank);
 // Whether the name is that of a rank's or a host's folder.
 bool folder_name_is_member(const char *name);
 // Whether its command is still watching, or was killed.

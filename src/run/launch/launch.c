@@ -37,19 +37,28 @@ static char *find_probe(GError **error) {
   return NULL;
 }
 
-static bool make_folder(const LaunchOptions *options, Launch *launch, GError **error) {
-  if (!folder_claim(&launch->folder, options->keep_in, error)) return false;
-  return !strpbrk(launch->folder.path, " :;$") ||
-         error_set(error,
-                   "the loader can't use %s: choose a TMPDIR or --keep-log without a space, "
-                   "colon, semicolon or $",
-                   launch->folder.path);
-}
-
 static bool link_in(const char *folder, const char *name, const char *target, GError **error) {
   g_autofree char *path = g_build_filename(folder, name, NULL);
   return symlink(target, path) == 0 ||
          error_set(error, "cannot make %s: %s", path, g_strerror(errno));
+}
+
+#define DETOUR_LINK "logs"
+
+static bool suits_the_loader(const char *path) {
+  return !strpbrk(path, " :;$");
+}
+
+static bool make_folder(const LaunchOptions *options, Launch *launch, GError **error) {
+  if (!folder_claim(&launch->folder, options->keep_in, error)) return false;
+  if (suits_the_loader(launch->folder.path)) return true;
+  if (!suits_the_loader(g_get_tmp_dir()) || launch->folder.temporary) {
+    return error_set(
+        error, "the loader can't use %s: choose a TMPDIR without a space, colon, semicolon or $",
+        launch->folder.path);
+  }
+  return folder_claim(&launch->detour, NULL, error) &&
+         link_in(launch->detour.path, DETOUR_LINK, launch->folder.path, error);
 }
 
 static bool prepare_folder(const LaunchOptions *options, Launch *launch, GError **error) {
@@ -71,7 +80,10 @@ static char **prepend(char **environment, const char *name, const char *value) {
 }
 
 // Both loader variables are set: an RPATH beats the library path, and programs reset either one.
-static char **program_environment(const LaunchOptions *options, const char *folder) {
+static char **program_environment(const LaunchOptions *options, const Launch *launch) {
+  g_autofree char *folder = launch->detour.path
+                                ? g_build_filename(launch->detour.path, DETOUR_LINK, NULL)
+                                : g_strdup(launch->folder.path);
   g_autofree char *probe = g_build_filename(folder, PROBE_LINK, NULL);
   char **environment = g_get_environ();
   if (options->preload) environment = prepend(environment, "LD_PRELOAD", options->preload);
@@ -161,7 +173,7 @@ bool launch_start(const LaunchOptions *options, Launch *launch, GError **error) 
   if (!prepare_folder(options, launch, error)) return false;
   g_autofree char *mark = unfinished_mark(launch->folder.path);
   if (!g_file_set_contents(mark, "", 0, error)) return false;
-  g_auto(GStrv) environment = program_environment(options, launch->folder.path);
+  g_auto(GStrv) environment = program_environment(options, launch);
   g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
   g_strv_builder_add(builder, options->executable ? options->executable : options->command[0]);
   g_strv_builder_addv(builder, (const char **)options->command);
@@ -192,6 +204,7 @@ void launch_wait(const LaunchOptions *options, Launch *launch) {
 
 void launch_clear(Launch *launch) {
   folder_release(&launch->folder);
+  folder_release(&launch->detour);
   g_clear_pointer(&launch->still_running, g_ptr_array_unref);
   release_signals();
 }

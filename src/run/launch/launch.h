@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
   Folder folder;  // holds the logs
+  Folder detour;  // a temporary one with a link to it, if the loader can't use its path
   GPid child;
   int status;                // as a shell gives it: 128 + N after signal N
   int signal;                // or 0

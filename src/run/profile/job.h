@@ -4,13 +4,13 @@
 #include "run/profile/result.h"
 
 typedef struct {
-  GPtrArray *results;  // of Result
-  GPtrArray *lost;     // of char *: why a process has none
-  bool unfinished;     // the program failed, or was not seen to its end
-  GPtrArray *folders;  // of char *: where its logs are, with the records of its hangs
-  // Of a job that is read from its folders: a program that failed, and where; or 0 and NULL.
-  int status;
-  const char *failed_in;  // interned
+  GPtrArray *results;     // of Result
+  GPtrArray *lost;        // of char *: why a process has none
+  bool unfinished;        // the program failed, or was not seen to its end
+  bool merged;            // by `gpuguard report`, which names all that is lost on standard error
+  GPtrArray *folders;     // of char *: where its logs are, with the records of its hangs
+  int status;             // of a program that failed, or 0
+  const char *failed_in;  // its folder, if the job is read from one; interned
 } Job;
 
 Job *job_new(void);

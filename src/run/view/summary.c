@@ -80,11 +80,23 @@ static json_t *list_each(json_t *set, GString *text, const char *lead) {
   return names;
 }
 
-static void describe_gaps(Report *report, const Job *job) {
-  g_autoptr(GString) text = g_string_new("");
-  for (guint i = 0; i < job->lost->len; i++) {
+// The last of a merged job sums up its missing ranks.
+static void describe_lost(GString *text, const Job *job) {
+  enum { SHOWN = 8 };
+  guint count = job->lost->len, hidden = job->merged && count > SHOWN + 2 ? count - SHOWN - 1 : 0;
+  for (guint i = 0; i < count; i++) {
+    if (i == SHOWN && hidden) {
+      g_string_append_printf(text, "This report is partial: and %u more, named on standard error\n",
+                             hidden);
+      i += hidden;
+    }
     g_string_append_printf(text, "This report is partial: %s\n", (char *)job->lost->pdata[i]);
   }
+}
+
+static void describe_gaps(Report *report, const Job *job) {
+  g_autoptr(GString) text = g_string_new("");
+  describe_lost(text, job);
   json_t *unwatched = json_object(), *limitations = json_object();
   for (guint i = 0; i < job->results->len; i++) {
     const Result *process = job_result(job, i);

@@ -25,3 +25,8 @@ void hang_watch_finish(HangWatch *watch, bool succeeded);
 // Adds a finding for each hang that was kept in the folders or below them. A copy that can't be
 // read is named as skipped.
 void hangs_find(const GPtrArray *folders, Report *report);
+// Whether the folder itself has a copy from a hang that has not ended.
+bool hang_lasts_in(const char *folder);
+// Adds one finding for all such copies below the folder, with the stacks in the footer. Returns
+// their number, and sets that of the job's ranks that have none.
+guint hang_find_lasting(const char *folder, Report *report, int *missing);

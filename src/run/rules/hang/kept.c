@@ -63,19 +63,54 @@ static void add_finding(Report *report, guint first, Finding *finding) {
   report_add(report, finding);
 }
 
+// Takes the copies of the next hang from those that are in order of their starts.
+static GPtrArray *next_hang(const GPtrArray *stills, guint *at) {
+  GPtrArray *hang = g_ptr_array_new();
+  for (uint64_t until_ns = 0; *at < stills->len; ++*at) {
+    const PulseHead *head = &((Still *)stills->pdata[*at])->pulse.head;
+    if (hang->len && head->verdict.from_ns >= until_ns) break;
+    if (!has_process(hang, head)) g_ptr_array_add(hang, stills->pdata[*at]);
+    until_ns = MAX(until_ns, head->verdict.until_ns);
+  }
+  return hang;
+}
+
 void hangs_find(const GPtrArray *folders, Report *report) {
   g_autoptr(GPtrArray) stills = g_ptr_array_new_with_free_func((GDestroyNotify)still_free);
   for (guint i = 0; i < folders->len; i++) read_folder(folders->pdata[i], 0, stills, report);
   g_ptr_array_sort(stills, by_start);
   guint first = report->findings->len;
   for (guint at = 0; at < stills->len;) {
-    g_autoptr(GPtrArray) hang = g_ptr_array_new();
-    for (uint64_t until_ns = 0; at < stills->len; at++) {
-      const PulseHead *head = &((Still *)stills->pdata[at])->pulse.head;
-      if (hang->len && head->verdict.from_ns >= until_ns) break;
-      if (!has_process(hang, head)) g_ptr_array_add(hang, stills->pdata[at]);
-      until_ns = MAX(until_ns, head->verdict.until_ns);
-    }
+    g_autoptr(GPtrArray) hang = next_hang(stills, &at);
     add_finding(report, first, hang_finding(hang, true, NULL));
   }
+}
+
+bool hang_lasts_in(const char *folder) {
+  g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+  for (const char *name; listing && (name = g_dir_read_name(listing));) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    PulseHead head;
+    if (g_str_has_suffix(name, HANG_SUFFIX) && still_read_head(path, &head) && !head.verdict.ended)
+      return true;
+  }
+  return false;
+}
+
+guint hang_find_lasting(const char *folder, Report *report, int *missing) {
+  g_autoptr(GPtrArray) stills = g_ptr_array_new_with_free_func((GDestroyNotify)still_free);
+  read_folder(folder, 0, stills, report);
+  g_ptr_array_sort(stills, by_start);
+  g_autoptr(GPtrArray) lasting = g_ptr_array_new();
+  for (guint i = 0; i < stills->len; i++)
+    if (!((Still *)stills->pdata[i])->pulse.head.verdict.ended)
+      g_ptr_array_add(lasting, stills->pdata[i]);
+  for (guint at = 0; at < lasting->len;) {
+    g_autoptr(GPtrArray) hang = next_hang(lasting, &at);
+    if (at < lasting->len) continue;
+    report_add(report, hang_finding(hang, false, report->footer));
+    *missing = MAX(((Still *)hang->pdata[0])->pulse.head.rank.size - (int)hang->len, 0);
+    return hang->len;
+  }
+  return 0;
 }

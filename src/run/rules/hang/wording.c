@@ -167,6 +167,22 @@ static GPtrArray *with_role(const GPtrArray *stills, const Peer *peers, PeerRole
   return found;
 }
 
+// A few among many are the ones to look at. The Stills are in order of rank.
+static void append_unseen(GString *out, const GPtrArray *stills, int unseen) {
+  int size = head_at(stills, 0)->rank.size;
+  if (unseen > MIN((int)stills->len, MAX_RANGES) || unseen != size - (int)stills->len) {
+    g_string_append_printf(out, "; of %d more of the job's ranks there is no record here", unseen);
+    return;
+  }
+  g_string_append_printf(out, "; there is no record here of rank%s", unseen > 1 ? "s" : "");
+  guint at = 0;
+  for (int rank = 0, named = 0; rank < size && named < unseen; rank++) {
+    while (at < stills->len && head_at(stills, at)->rank.rank < rank) at++;
+    if (at == stills->len || head_at(stills, at)->rank.rank != rank)
+      g_string_append_printf(out, "%s %d", named++ ? "," : "", rank);
+  }
+}
+
 static void append_cause(GString *out, const GPtrArray *stills, const Peer *peers,
                          const Group *first, int unseen) {
   const PulseCall *awaited = NULL, *own = &first->peer->call;
@@ -195,7 +211,7 @@ static void append_cause(GString *out, const GPtrArray *stills, const Peer *peer
     g_string_append_printf(out, "; rank %u never arrived, and has made no CUDA call yet",
                            silent - 1);
   else if (unseen)
-    g_string_append_printf(out, "; of %d more of the job's ranks there is no record here", unseen);
+    append_unseen(out, stills, unseen);
   else if (first->peer->role == PEER_WAITS)
     g_string_append(out, "; every rank has called it");
 }
@@ -210,8 +226,9 @@ static const char *hint_for(const Group *first, int unseen) {
   if (unseen && still->pulse.head.verdict.silent_rank)
     return "look at what that rank does before it first uses the GPU";
   if (unseen && !is_own_doing(still))
-    return "the others may be at work on other nodes; with --keep-log on each, `gpuguard report "
-           "DIR...` names the rank that is absent";
+    return "a rank without a record may have exited, or be at work on another node; with "
+           "--keep-log on each, `gpuguard report "
+           "DIR...` puts them together";
   if (first->peer->role == PEER_WAITS) return "look at the network, and at NCCL_DEBUG=INFO";
   return still->pulse.snapshot.device_is_behind
              ? "look for a kernel that never ends, or give --hang more than the longest one takes"

@@ -81,6 +81,7 @@ static void read_stalls(Reader *reader, const json_t *findings) {
 static bool is_of_a_part(const json_t *summary) {
   const json_t *share = json_object_get(summary, "seen_share");
   return json_is_true(json_object_get(summary, "partial")) ||
+         json_integer_value(json_object_get(summary, "exit_status")) ||
          json_is_true(json_object_get(summary, "window")) ||
          json_is_true(json_object_get(summary, "open")) || (share && json_number_value(share) < 1);
 }
@@ -115,6 +116,11 @@ SavedRun *saved_run_read(const char *path, const json_t *summary, const json_t *
 }
 
 SavedRun *saved_run_load(const char *path, GError **error) {
+  if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
+    error_set(error, "%s is a folder: for its report, use `gpuguard report --format json -o FILE`",
+              path);
+    return NULL;
+  }
   json_auto_t *document = saved_report_load(path, "run", error);
   if (!document) return NULL;
   const json_t *summary = json_object_get(document, "summary");

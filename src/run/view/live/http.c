@@ -53,23 +53,7 @@ static char *url_of(int socket) {
                          host, port);
 }
 
-// A launcher that starts a command for each rank gives them all the same address.
-static int local_rank(void) {
-  static const char *const VARIABLES[][2] = {
-#define LAUNCHER(id, name, rank, size, local_rank, ...) {rank, local_rank},
-#include "log/launchers.def"
-#undef LAUNCHER
-  };
-  for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
-    const char *text = g_getenv(VARIABLES[i][0]) ? g_getenv(VARIABLES[i][1]) : NULL;
-    gint64 number = 0;
-    if (text && g_ascii_string_to_signed(text, 10, 0, UINT16_MAX, &number, NULL))
-      return (int)number;
-  }
-  return 0;
-}
-
-static bool bind_to(HttpServer *server, const char *address, GError **error) {
+static bool bind_to(HttpServer *server, const char *address, int offset, GError **error) {
   g_autofree char *authority = g_strconcat(strchr(address, ':') ? "" : ":", address, NULL);
   g_autofree char *uri = g_strconcat("//", *authority == ':' ? "127.0.0.1" : "", authority, NULL);
   g_autofree char *host = NULL;
@@ -81,7 +65,7 @@ static bool bind_to(HttpServer *server, const char *address, GError **error) {
                      "--metrics takes PORT or HOST:PORT, such as 9400 or 0.0.0.0:9400, not '%s'",
                      address);
   }
-  port += port ? local_rank() : 0;
+  port += port ? MIN(offset, UINT16_MAX) : 0;
   if (port > UINT16_MAX)
     return error_set(error, "--metrics would need port %d for this rank", port);
   errno = 0;
@@ -97,7 +81,7 @@ static bool bind_to(HttpServer *server, const char *address, GError **error) {
   return true;
 }
 
-HttpServer *http_server_new(const char *address, GError **error) {
+HttpServer *http_server_new(const char *address, int offset, GError **error) {
   enum { TIMEOUT_S = 10, LONGEST_HEADERS = 16 * 1024 };
   event_set_log_callback(say_nothing);
   HttpServer *server = g_new(HttpServer, 1);
@@ -105,7 +89,7 @@ HttpServer *http_server_new(const char *address, GError **error) {
                          .lock = PTHREAD_MUTEX_INITIALIZER, .page = g_string_new("")};
   server->http = server->base && server->stop >= 0 ? evhttp_new(server->base) : NULL;
   if (!server->http) error_set(error, "--metrics cannot start: %s", g_strerror(errno));
-  if (!server->http || !bind_to(server, address, error)) {
+  if (!server->http || !bind_to(server, address, offset, error)) {
     http_server_free(server);
     return NULL;
   }

@@ -45,9 +45,9 @@ GString *metrics_update(Metrics *metrics, const Job *totals, const Job *recent, 
 // http.c
 typedef struct HttpServer HttpServer;
 
-// Listens at [HOST:]PORT, on loopback without a host; a launcher's local rank is added to the port.
+// Listens at [HOST:]PORT, on loopback without a host; `offset` is added to any port but 0.
 // No child inherits the socket.
-HttpServer *http_server_new(const char *address, GError **error);
+HttpServer *http_server_new(const char *address, int offset, GError **error);
 // Such as "http://127.0.0.1:9400/metrics".
 const char *http_server_url(const HttpServer *server);
 // Answers from a thread of its own, with the page that it was given last. It takes the page.

@@ -2,6 +2,7 @@
 // the report.
 #include "report/escape.h"
 #include "report/writers.h"
+#include "run/profile/ranks/ranks.h"
 #include "run/view/live/live.h"
 #include "run/view/view.h"
 
@@ -67,6 +68,7 @@ GPtrArray *panel_lines(const Job *recent, bool hangs, guint most) {
   const LoopTotals *loop = main ? timed_loop(main) : NULL;
   g_autoptr(GString) head =
       g_string_new(hangs ? "gpuguard: THE JOB HANGS. " : "gpuguard, last minute: ");
+  if (loop && result_is_rank(main)) g_string_append_printf(head, "rank %d, ", main->place.rank);
   if (loop)
     append_step(head, loop->profile);
   else
