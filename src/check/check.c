@@ -48,6 +48,7 @@ static Project project_open(const CheckRequest *request, Api *api) {
 
 static void project_close(Project *project) {
   for (size_t i = 0; i < project->unit_count; i++) unit_clear(&project->units[i]);
+  g_clear_pointer(&project->reuse, reuse_free);
   cache_close(project->cache);
   g_free(project->units);
   g_free(project->unit_of_function);
@@ -106,10 +107,11 @@ static bool has_step(const Project *project) {
 static bool link_and_solve(Project *project, CheckOutcome *outcome, GError **error) {
   project_find_removed_modules(project);
   project_number(project);
-  g_autoptr(Reuse) reuse = reuse_links(project);
+  Reuse *reuse = project->reuse = reuse_links(project);
   if (!reuse && !project_link(project, error)) return false;
   outcome->kept_links = reuse != NULL;
   outcome->kept_values = reuse && reuse_values(reuse);
+  if (reuse && !outcome->kept_values) reuse_flows(reuse);
   if (!outcome->kept_values) project_solve(project);
   if (project->changed_meanwhile) return true;
   reuse_save(project, reuse);

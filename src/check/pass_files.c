@@ -76,6 +76,10 @@ bool pass_add_files(Pass *pass, GError **error) {
   return true;
 }
 
+static const Notebook *notebook_at(const Pass *pass, const char *path) {
+  return path && path_is_notebook(path) ? g_hash_table_lookup(pass->notebooks, path) : NULL;
+}
+
 // The lines of the file that was asked for last.
 typedef struct {
   const CheckFile *file;
@@ -85,7 +89,7 @@ typedef struct {
 static void load_line(const Pass *pass, OpenFile *open, const char *path, int line, char **source) {
   const CheckFile *file = file_set_find(&pass->view, path);
   if (file != open->file) {
-    const Notebook *notebook = g_hash_table_lookup(pass->notebooks, path);
+    const Notebook *notebook = notebook_at(pass, path);
     g_clear_pointer(&open->lines, g_ptr_array_unref);
     open->lines = notebook ? g_ptr_array_ref(notebook->lines) : file_set_lines(&pass->view, file);
     open->file = file;
@@ -101,7 +105,7 @@ void pass_load_sources(const Pass *pass, const Report *report, const GPtrArray *
   OpenFile open = {0};
   for (guint i = 0; i < report->findings->len; i++) {
     Finding *finding = report->findings->pdata[i];
-    if (!finding->source || g_hash_table_contains(pass->notebooks, finding->path))
+    if (!finding->source || notebook_at(pass, finding->path))
       load_line(pass, &open, finding->path, finding->line, &finding->source);
   }
   for (guint i = 0; calls && i < calls->len; i++) {
@@ -122,7 +126,7 @@ bool pass_skip_refused(Pass *pass, const char *message, GError **error) {
 }
 
 void pass_place_in_cells(const Pass *pass, Finding *finding) {
-  const Notebook *notebook = g_hash_table_lookup(pass->notebooks, finding->path);
+  const Notebook *notebook = notebook_at(pass, finding->path);
   if (notebook) {
     finding->end_line -= finding->line;
     finding->cell = notebook_locate(notebook, &finding->line);
@@ -130,7 +134,7 @@ void pass_place_in_cells(const Pass *pass, Finding *finding) {
   }
   for (guint i = 0; i < finding->trace->len; i++) {
     TraceStep *step = &g_array_index(finding->trace, TraceStep, i);
-    notebook = step->path ? g_hash_table_lookup(pass->notebooks, step->path) : NULL;
+    notebook = notebook_at(pass, step->path);
     if (notebook) step->cell = notebook_locate(notebook, &step->line);
   }
 }

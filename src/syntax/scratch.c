@@ -3,10 +3,11 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <tree_sitter/api.h>
 
 // Each allocation has its size in front of it.
-enum { BLOCK_SIZE = 8 << 20, HEADER = sizeof(size_t) };
+enum { BLOCK_SIZE = 8 << 20, HUGE_PAGE = 2 << 20, HEADER = sizeof(size_t) };
 
 static _Thread_local char *block, *next, *end;
 static _Thread_local bool has_overflowed;
@@ -47,11 +48,18 @@ __attribute__((constructor)) static void install(void) {
   ts_set_allocator(allocate, allocate_zeroed, reallocate, release);
 }
 
+// With small pages, faults add a sixth to the first large file's time.
+static void *block_new(void) {
+  void *memory = aligned_alloc(HUGE_PAGE, BLOCK_SIZE);
+  if (memory) madvise(memory, BLOCK_SIZE, MADV_HUGEPAGE);
+  return memory;
+}
+
 void scratch_begin(void) {
-  static GPrivate kept = G_PRIVATE_INIT(g_free);
-  if (!g_private_get(&kept)) g_private_set(&kept, g_malloc(BLOCK_SIZE));
+  static GPrivate kept = G_PRIVATE_INIT(free);
+  if (!g_private_get(&kept)) g_private_set(&kept, block_new());
   block = next = g_private_get(&kept);
-  end = block + BLOCK_SIZE;
+  end = block ? block + BLOCK_SIZE : NULL;
   has_overflowed = false;
 }
 

@@ -72,7 +72,7 @@ def test_a_file_whose_stamp_is_trusted_is_read_again_once_it_changes(cached, pro
     assert not {"edited.py", "fixed.py"} & flagged("--fix")
 
 
-@pytest.mark.parametrize("ending", ["[0-9a-f]", ".links"])
+@pytest.mark.parametrize("ending", ["[0-9a-f]", ".links", ".flows"])
 def test_a_damaged_cache_is_rebuilt(ending, cached, tmp_path):
     chance = random.Random(2)
     expected = cached()

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "check/project/project.h"
+#include "check/reuse/reuse.h"
 #include "tangle.h"
 
 static const char *const LINES[] = {"print(x.sum().item())",
@@ -85,6 +86,7 @@ static void describe(CheckAnalysis *project, Report *report, void *out) {
     g_string_append_printf(out, "function %d %d %d\n", links.root, links.is_hook,
                            links.is_passed_on);
   }
+  if (project->reuse && project->flows.len == 0) reuse_flows(project->reuse);
   uint64_t flows = 0;
   for (guint i = 0; i < project->flows.len; i++) {
     Flow flow = g_array_index(&project->flows, Flow, i);

@@ -1,10 +1,12 @@
 // Paths start at step loops, at what frameworks call, and at what nothing in the project calls.
-// Calls carry them from their site to their callee until nothing rises.
+// Calls carry them from their site to their callee until nothing rises. Only the regions around a
+// call take part in that; the others, which are most, are worked out once at the end.
 #include "check/frequency/heat.h"
 
 enum { WIDE_CHOICE = 4, LOOK_AHEAD = 3 };
 
 static void queue(Heat *heat, uint32_t index) {
+  if (heat->edges.starts[index] == heat->edges.starts[index + 1]) return;
   if (!heat->functions[index].is_queued) VECTOR_ADD(&heat->queue, index);
   heat->functions[index].is_queued = true;
 }
@@ -88,15 +90,18 @@ static void follow_edge(Heat *heat, uint32_t index) {
   }
 }
 
+static void work_out(Heat *heat, const Unit *unit, int32_t index) {
+  const Region *region = &unit->summary.outline.regions.at[index];
+  heat->sites[unit->first_region + index] =
+      region->kind == REGION_FUNCTION
+          ? site_of_function(heat, unit->first_function + region->function)
+          : site_within(heat, unit, index);
+}
+
 static void visit(Heat *heat, uint32_t index) {
   const Unit *unit = heat->project->unit_of_function[index];
   heat->functions[index].is_queued = false;
-  FOR_EACH_LISTED(at, heat->regions, index) {
-    int32_t region = (int32_t)(*at - unit->first_region);
-    heat->sites[*at] = unit->summary.outline.regions.at[region].kind == REGION_FUNCTION
-                           ? site_of_function(heat, index)
-                           : site_within(heat, unit, region);
-  }
+  FOR_EACH_LISTED(at, heat->regions, index) work_out(heat, unit, (int32_t)*at);
   if (!heat->project->request->infer) return;
   FOR_EACH_LISTED(at, heat->edges, index) {
     const Edge *edge = &g_array_index(heat->project->edges, Edge, *at);
@@ -143,11 +148,19 @@ static void note_step_call(Heat *heat, const Edge *edge, const Function *callee)
         !has_step_loop_inside(&unit->summary.outline, edge->region);
 }
 
+G_ALWAYS_INLINE static inline void prefetch_callee(const Project *project, guint index) {
+  if (index + 4 * LOOK_AHEAD >= project->edges->len) return;
+  const Edge *edge = &g_array_index(project->edges, Edge, index + 4 * LOOK_AHEAD);
+  if (edge->kind != EDGE_BY_NAME)
+    __builtin_prefetch(&project_function(project, edge->callee)->role);
+}
+
 static void note_edges(Heat *heat) {
   const Project *project = heat->project;
   g_autofree bool *is_noted = g_new0(bool, project->groups->len + 1);
   for (guint i = 0; i < project->edges->len; i++) {
     const Edge *edge = &g_array_index(project->edges, Edge, i);
+    prefetch_callee(project, i);
     // That an example calls a library's function once says nothing of how others use it.
     bool from_example = is_example(project, edge->caller);
     if (edge->kind == EDGE_PASSED ||
@@ -171,7 +184,7 @@ static void note_signs(Heat *heat) {
   const Project *project = heat->project;
   FOR_EACH_UNIT(unit, project) {
     for (size_t task = 0; task < unit->summary.outline.tasks.count; task++) {
-      const Evaluation *evaluation = project->latest[unit->first_task + task];
+      const Evaluation *evaluation = latest_in_turn(project, unit->first_task + task);
       for (uint32_t i = 0; i < evaluation->fact_count; i++) {
         RegionFact fact = evaluation_facts(evaluation)[i];
         RegionSigns *signs = &heat->signs[unit->first_region + fact.region];
@@ -226,15 +239,40 @@ static void start_function(Heat *heat, uint32_t index) {
   queue(heat, index);
 }
 
-static Lists list_regions(const Project *project) {
-  g_autofree uint32_t *functions = g_new(uint32_t, project->region_count + 1);
-  FOR_EACH_UNIT(unit, project) {
-    for (size_t i = 0; i < unit->summary.outline.regions.count; i++)
-      functions[unit->first_region + i] =
-          unit->first_function + unit->summary.outline.regions.at[i].function;
+G_ALWAYS_INLINE static inline void prefetch_region(const Project *project, guint index) {
+  if (index + 8 * LOOK_AHEAD >= project->edges->len) return;
+  const Edge *edge = &g_array_index(project->edges, Edge, index + 8 * LOOK_AHEAD);
+  __builtin_prefetch(
+      &project->unit_of_function[edge->caller]->summary.outline.regions.at[edge->region]);
+}
+
+// Each region is listed after the one around it, by its number in its file.
+static Lists list_regions_with_calls(const Heat *heat, bool *is_listed) {
+  const Project *project = heat->project;
+  Lists lists = {g_new0(uint32_t, project->function_count + 1),
+                 g_new(uint32_t, project->region_count + 1)};
+  uint32_t count = 0;
+  for (uint32_t function = 0; function < project->function_count; function++) {
+    const Unit *unit = project->unit_of_function[function];
+    const Region *regions = unit->summary.outline.regions.at;
+    FOR_EACH_LISTED(edge, heat->edges, function) {
+      uint32_t first = count;
+      prefetch_region(project, *edge);
+      for (int32_t at = g_array_index(project->edges, Edge, *edge).region;
+           !is_listed[unit->first_region + at]; at = regions[at].parent) {
+        is_listed[unit->first_region + at] = true;
+        lists.items[count++] = at;
+        if (regions[at].kind == REGION_FUNCTION) break;
+      }
+      for (uint32_t last = count; first + 1 < last; first++) {
+        uint32_t inner = lists.items[first];
+        lists.items[first] = lists.items[--last];
+        lists.items[last] = inner;
+      }
+    }
+    lists.starts[function + 1] = count;
   }
-  return lists_new(project->function_count, project->region_count, sizeof *functions, functions,
-                   NULL);
+  return lists;
 }
 
 Heat *heat_new(const Project *project) {
@@ -244,8 +282,9 @@ Heat *heat_new(const Project *project) {
                  .groups = g_new0(Strengths, project->groups->len),
                  .sites = g_new0(Site, project->region_count),
                  .signs = g_new0(RegionSigns, project->region_count),
-                 .edges = LISTS_OF(project->function_count, project->edges, Edge, caller),
-                 .regions = list_regions(project)};
+                 .edges = LISTS_OF(project->function_count, project->edges, Edge, caller)};
+  g_autofree bool *is_listed = g_new0(bool, project->region_count + 1);
+  heat->regions = list_regions_with_calls(heat, is_listed);
   note_signs(heat);
   note_edges(heat);
   for (uint32_t i = 0; i < project->function_count; i++) start_function(heat, i);
@@ -255,6 +294,11 @@ Heat *heat_new(const Project *project) {
     visit(heat, *next);
   }
   vector_clear(&heat->queue);
+  FOR_EACH_UNIT(unit, project) {
+    for (int32_t i = 0; i < (int32_t)unit->summary.outline.regions.count; i++) {
+      if (!is_listed[unit->first_region + i]) work_out(heat, unit, i);
+    }
+  }
   return heat;
 }
 

@@ -65,7 +65,7 @@ typedef struct Heat {
   Site *sites;        // by region
   RegionSigns *signs;
   Lists edges;    // by caller
-  Lists regions;  // by function
+  Lists regions;  // by function: those around its calls
   Vector queue;   // of functions
 } Heat;
 

@@ -1,6 +1,7 @@
 #include "check/present/rank.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 static const char *const FREQUENCY_IDS[] = {
     [FREQUENCY_NEVER] = "never", [FREQUENCY_UNKNOWN] = "unknown",   [FREQUENCY_ONCE] = "once",
@@ -44,11 +45,21 @@ static int compare_importance(const void *left, const void *right) {
 
 // One change mends the findings of a function that run as often and have the same remedy. What was
 // measured stands by its own cost.
-static char *cause_of(const Finding *finding, guint index) {
-  if (finding->cost.measured || !finding->hint) return g_strdup_printf("%u", index);
-  return g_strdup_printf("%d %d %d %s\n%s\n%s\n%s", finding->severity, finding->priority.frequency,
-                         finding->cell, finding->rule, finding->path,
-                         finding->scope ? finding->scope : "", finding->hint);
+static gboolean have_one_cause(const void *left, const void *right) {
+  const Finding *a = left, *b = right;
+  if (a->cost.measured || b->cost.measured || !a->hint) return a == b;
+  return a->severity == b->severity && a->priority.frequency == b->priority.frequency &&
+         a->cell == b->cell && strcmp(a->rule, b->rule) == 0 && strcmp(a->path, b->path) == 0 &&
+         strcmp(a->scope ? a->scope : "", b->scope ? b->scope : "") == 0 &&
+         g_strcmp0(a->hint, b->hint) == 0;
+}
+
+static guint hash_cause(const void *item) {
+  const Finding *finding = item;
+  if (finding->cost.measured || !finding->hint) return g_direct_hash(finding);
+  const char *scope = finding->scope ? finding->scope : "";
+  return (guint)XXH3_64bits_withSeed(
+      scope, strlen(scope), XXH3_64bits(finding->path, strlen(finding->path)) + finding->cell);
 }
 
 static void number(Finding *finding, int rank, int cause) {
@@ -79,14 +90,13 @@ void rank_findings(Report *report, bool reorder) {
   g_autoptr(GPtrArray) sorted = g_ptr_array_new();
   g_ptr_array_extend(sorted, report->findings, NULL, NULL);
   g_ptr_array_sort(sorted, compare_importance);  // stable, so equals stay in order of place
-  g_autoptr(GHashTable) by_cause = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr(GHashTable) by_cause = g_hash_table_new(hash_cause, have_one_cause);
   g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
   for (guint i = 0; i < sorted->len; i++) {
-    g_autofree char *cause = cause_of(sorted->pdata[i], i);
-    GPtrArray *group = g_hash_table_lookup(by_cause, cause);
+    GPtrArray *group = g_hash_table_lookup(by_cause, sorted->pdata[i]);
     if (!group) {
       g_ptr_array_add(groups, group = g_ptr_array_new());
-      g_hash_table_insert(by_cause, g_steal_pointer(&cause), group);
+      g_hash_table_insert(by_cause, sorted->pdata[i], group);
     }
     g_ptr_array_add(group, sorted->pdata[i]);
   }

@@ -7,6 +7,8 @@
 #include <glib/gstdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+// The file is checked in one sweep, which waits for memory.
+#define XXH_PREFETCH_DIST 2048
 #include <xxhash.h>
 
 #include "base/save.h"

@@ -115,7 +115,7 @@ static void add_findings(const Project *project, const Heat *heat, const Unit *u
                          Report *report) {
   g_autoptr(GArray) stalls = g_array_new(FALSE, FALSE, sizeof(Reported));
   for (size_t task = 0; task < unit->summary.outline.tasks.count; task++) {
-    const Evaluation *evaluation = project->latest[unit->first_task + task];
+    const Evaluation *evaluation = latest_in_turn(project, unit->first_task + task);
     for (uint32_t i = 0; i < evaluation->stall_count; i++) {
       const Stall *stall = &evaluation_stalls(evaluation)[i];
       Reported reported = {stall, evaluation_strings(evaluation),

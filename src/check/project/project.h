@@ -95,11 +95,13 @@ typedef struct {
 } FunctionLinks;
 
 typedef struct Cache Cache;
+typedef struct Reuse Reuse;
 
 typedef struct Project {
   const CheckRequest *request;
   Api *api;
   Cache *cache;
+  Reuse *reuse;  // NULL unless the links are those of an earlier run
   Unit *units;
   size_t unit_count;
   uint32_t function_count, region_count, class_count, task_count, term_count, call_count;
@@ -165,6 +167,19 @@ static inline Language unit_language(const Unit *unit) {
 
 static inline bool unit_is_example(const Unit *unit) {
   return unit->path_classes & NAMED(EXAMPLE_FOLDER);
+}
+
+// For a pass over all tasks, which would wait for each evaluation's head, and then for its end.
+G_ALWAYS_INLINE static inline const Evaluation *latest_in_turn(const Project *project,
+                                                               size_t task) {
+  const size_t ahead = 8;
+  if (task + 2 * ahead < project->task_count) {
+    __builtin_prefetch(project->latest[task + 2 * ahead]);
+    const char *facts = (const char *)evaluation_facts(project->latest[task + ahead]);
+    __builtin_prefetch(facts);
+    __builtin_prefetch(facts + 64);
+  }
+  return project->latest[task];
 }
 
 // NULL if the project has no such file.

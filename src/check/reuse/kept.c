@@ -1,4 +1,5 @@
-// The file of links is a checksum, then spans. It is replaced whole.
+// The file of links is a checksum, then spans. It is replaced whole. The flows are as large as all
+// the rest, so they have a file of their own, which changes only when the project is linked.
 #include "check/reuse/kept.h"
 
 #include <xxhash.h>
@@ -35,6 +36,18 @@ static uint64_t checksum_of(const Kept *kept, uint64_t hash) {
   return hash;
 }
 
+static char *flows_path(const char *links) {
+  return g_strdup_printf("%.*s.flows", (int)(strrchr(links, '.') - links), links);
+}
+
+static bool load_flows(Reuse *reuse, const char *links) {
+  g_autofree char *path = flows_path(links);
+  reuse->flows = g_mapped_file_new(path, FALSE, NULL);
+  return reuse->flows &&
+         XXH3_64bits(g_mapped_file_get_contents(reuse->flows),
+                     g_mapped_file_get_length(reuse->flows)) == reuse->kept.head.at->flows_hash;
+}
+
 bool kept_load(Reuse *reuse) {
   uint64_t fingerprint, checksum;
   g_autofree char *path = path_of(reuse->project, &fingerprint);
@@ -49,7 +62,7 @@ bool kept_load(Reuse *reuse) {
   KEPT_SPANS(X)
 #undef X
   return !reader.is_short && checksum_of(kept, fingerprint) == checksum &&
-         kept->head.at->paths_hash == paths_hash(reuse->project);
+         kept->head.at->paths_hash == paths_hash(reuse->project) && load_flows(reuse, path);
 }
 
 static KeptUnit describe_unit(Unit *unit) {
@@ -67,9 +80,19 @@ static KeptUnit describe_unit(Unit *unit) {
   return kept;
 }
 
-static void write_kept(const Kept *kept, const char *path, uint64_t fingerprint) {
-  g_autofree char *folder = g_path_get_dirname(path);
+// Returns their hash.
+static uint64_t write_flows(const Vector *flows, const char *links) {
+  g_autofree char *folder = g_path_get_dirname(links), *path = flows_path(links);
   g_mkdir_with_parents(folder, 0700);
+  Save save;
+  if (save_begin(&save, path, (SaveOptions){.mode = 0600}) == 0) {
+    if (flows->len) fwrite(flows->data, sizeof(Flow), flows->len, save.file);
+    save_commit(&save);
+  }
+  return XXH3_64bits(flows->data, flows->len * sizeof(Flow));
+}
+
+static void write_kept(const Kept *kept, const char *path, uint64_t fingerprint) {
   Save save;
   if (save_begin(&save, path, (SaveOptions){.mode = 0600}) != 0) return;
   uint64_t checksum = checksum_of(kept, fingerprint);
@@ -84,8 +107,14 @@ void reuse_save(Project *project, const Reuse *reuse) {
   uint64_t fingerprint;
   g_autofree char *path = path_of(project, &fingerprint);
   if (!path || (reuse && reuse->has_values && reuse->edits->len == 0)) return;
-  KeptHead head = {paths_hash(project), project->function_count, project->first_pool,
-                   project->first_option, project->slot_count};
+  KeptHead head = {paths_hash(project),
+                   reuse ? reuse->kept.head.at->flows_hash : write_flows(&project->flows, path),
+                   project->function_count,
+                   project->first_pool,
+                   project->first_option,
+                   project->slot_count,
+                   reuse ? reuse->kept.head.at->linked_slot_count : project->slot_count};
+  const Move unmoved = {0, 0, project->slot_count};
   g_autofree KeptUnit *units = g_new(KeptUnit, project->unit_count + 1);
   g_autofree uint64_t *keys = g_new(uint64_t, project->task_count + 1);
   FOR_EACH_UNIT(unit, project) {
@@ -95,15 +124,16 @@ void reuse_save(Project *project, const Reuse *reuse) {
   if (!reuse) lexicon_seal(project->lexicon);
   for (uint32_t i = 0; i < project->task_count; i++) keys[i] = project->latest[i]->key;
 #define ALL_OF(type, array) {(const type *)(array)->data, (array)->len}
-  Kept kept = {{&head, 1},
-               {units, project->unit_count},
-               ALL_OF(Edge, project->edges),
-               ALL_OF(Group, project->groups),
-               ALL_OF(uint32_t, project->group_members),
-               {project->links, project->function_count},
-               ALL_OF(Flow, &project->flows),
-               {keys, project->task_count},
-               {project->lexicon.uses, project->lexicon.count}};
+  Kept kept = {
+      {&head, 1},
+      {units, project->unit_count},
+      ALL_OF(Edge, project->edges),
+      ALL_OF(Group, project->groups),
+      ALL_OF(uint32_t, project->group_members),
+      {project->links, project->function_count},
+      {reuse ? (const Move *)reuse->slot_moves.data : &unmoved, reuse ? reuse->slot_moves.len : 1},
+      {keys, project->task_count},
+      {project->lexicon.uses, project->lexicon.count}};
 #undef ALL_OF
   write_kept(&kept, path, fingerprint);
 }

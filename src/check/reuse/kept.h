@@ -1,12 +1,14 @@
 // What the files of this folder share: a project's links as the cache has them, and its edits.
 #pragma once
 
+#include "check/reuse/moves.h"
 #include "check/reuse/reuse.h"
 #include "check/reuse/slice.h"
 
 typedef struct {
-  uint64_t paths_hash;
+  uint64_t paths_hash, flows_hash;
   uint32_t function_count, first_pool, first_option, slot_count;
+  uint64_t linked_slot_count;
 } KeptHead;
 
 typedef struct {
@@ -23,7 +25,7 @@ typedef struct {
   X(Group, groups)           \
   X(uint32_t, group_members) \
   X(FunctionLinks, links)    \
-  X(Flow, flows)             \
+  X(Move, slot_moves)        \
   X(uint64_t, latest_keys)   \
   X(uint8_t, lexicon)
 
@@ -42,7 +44,10 @@ struct Reuse {
   Project *project;
   GMappedFile *file;
   Kept kept;
-  GArray *edits;  // in the order of their units
+  // The flows keep the numbers that their slots had when the project was linked.
+  GMappedFile *flows;
+  Vector slot_moves;  // from those to the present ones
+  GArray *edits;      // in the order of their units
   bool has_values;
 };
 

@@ -10,6 +10,8 @@ static void edit_clear(void *item) {
 
 void reuse_free(Reuse *reuse) {
   if (reuse->file) g_mapped_file_unref(reuse->file);
+  if (reuse->flows) g_mapped_file_unref(reuse->flows);
+  vector_clear(&reuse->slot_moves);
   g_array_unref(reuse->edits);
   g_free(reuse);
 }
@@ -61,21 +63,35 @@ static void take_function_links(Reuse *reuse, const Unit *unit, const Edit *edit
     links[slice_item(&edit->after.functions, i)] = kept[slice_item(&edit->before.functions, i)];
 }
 
-static void map_unit(Reuse *reuse, const Unit *unit, const Edit *edit, uint32_t *functions,
-                     uint32_t *slots) {
-  const KeptUnit *kept = kept_unit(reuse, unit);
-  const Outline *outline = &unit->summary.outline;
+static void map_functions(const Reuse *reuse, const Unit *unit, const Edit *edit,
+                          uint32_t *functions) {
+  uint32_t first = kept_unit(reuse, unit)->first_function;
   if (edit) {
-    map_listed(functions, kept->first_function, &edit->before.functions, unit->first_function,
+    map_listed(functions, first, &edit->before.functions, unit->first_function,
                &edit->after.functions);
-    map_listed(slots, kept->first_input, &edit->before.inputs, unit->first_input,
-               &edit->after.inputs);
-    map_listed(slots, kept->first_output, &edit->before.outputs, unit->first_output,
-               &edit->after.outputs);
   } else {
-    map_range(functions, kept->first_function, unit->first_function, outline->functions.count);
-    map_range(slots, kept->first_input, unit->first_input, outline->head.at->input_count);
-    map_range(slots, kept->first_output, unit->first_output, outline->head.at->output_count);
+    map_range(functions, first, unit->first_function, unit->summary.outline.functions.count);
+  }
+}
+
+static void move_listed(Vector *moves, uint32_t first_before, const Vector *before,
+                        uint32_t first_after, const Vector *after) {
+  for (uint32_t i = 0; i < before->len; i++)
+    moves_add(moves, first_before + slice_item(before, i), first_after + slice_item(after, i), 1);
+}
+
+static void move_slots(const Reuse *reuse, const Unit *unit, const Edit *edit, Vector *inputs,
+                       Vector *outputs) {
+  const KeptUnit *kept = kept_unit(reuse, unit);
+  const OutlineHead *head = unit->summary.outline.head.at;
+  if (edit) {
+    move_listed(inputs, kept->first_input, &edit->before.inputs, unit->first_input,
+                &edit->after.inputs);
+    move_listed(outputs, kept->first_output, &edit->before.outputs, unit->first_output,
+                &edit->after.outputs);
+  } else {
+    moves_add(inputs, kept->first_input, unit->first_input, head->input_count);
+    moves_add(outputs, kept->first_output, unit->first_output, head->output_count);
   }
 }
 
@@ -118,9 +134,8 @@ static void take_links(Reuse *reuse) {
   Project *project = reuse->project;
   const KeptHead *head = reuse->kept.head.at;
   g_autofree uint32_t *functions = g_new0(uint32_t, head->function_count + 1);
-  uint32_t *slots = table_new(head->slot_count, sizeof *slots);
-  map_range(slots, 0, 0, FIXED_SLOT_COUNT);
-  map_range(slots, head->first_pool, project->first_pool, head->slot_count - head->first_pool);
+  g_auto(Vector) slots = {0}, inputs = {0};
+  moves_add(&slots, 0, 0, FIXED_SLOT_COUNT);
   project->first_option = project->first_pool + (head->first_option - head->first_pool);
   project->slot_count = project->first_pool + (head->slot_count - head->first_pool);
   guint next = 0;
@@ -128,14 +143,26 @@ static void take_links(Reuse *reuse) {
     bool is_edited =
         next < reuse->edits->len && g_array_index(reuse->edits, Edit, next).unit == unit;
     const Edit *edit = is_edited ? &g_array_index(reuse->edits, Edit, next++) : NULL;
-    map_unit(reuse, unit, edit, functions, slots);
+    map_functions(reuse, unit, edit, functions);
+    move_slots(reuse, unit, edit, &inputs, &slots);
     take_function_links(reuse, unit, edit);
   }
   take_edges(reuse, functions);
-  vector_reserve(&project->flows, reuse->kept.flows.count, sizeof(Flow));
-  FOR_EACH_IN(Flow, kept, reuse->kept.flows)
-  VECTOR_ADD(&project->flows, ((Flow){slots[kept->from], slots[kept->to]}));
-  g_free(slots);
+  for (uint32_t i = 0; i < inputs.len; i++) VECTOR_ADD(&slots, g_array_index(&inputs, Move, i));
+  moves_add(&slots, head->first_pool, project->first_pool, head->slot_count - head->first_pool);
+  reuse->slot_moves =
+      moves_compose(reuse->kept.slot_moves.at, reuse->kept.slot_moves.count, &slots);
+}
+
+void reuse_flows(const Reuse *reuse) {
+  g_autofree uint32_t *slots =
+      moves_table(&reuse->slot_moves, reuse->kept.head.at->linked_slot_count);
+  const Flow *linked = (const Flow *)g_mapped_file_get_contents(reuse->flows);
+  size_t count = g_mapped_file_get_length(reuse->flows) / sizeof *linked;
+  Vector *flows = &reuse->project->flows;
+  vector_reserve(flows, count, sizeof *linked);
+  for (size_t i = 0; i < count; i++)
+    VECTOR_ADD(flows, ((Flow){slots[linked[i].from], slots[linked[i].to]}));
 }
 
 Reuse *reuse_links(Project *project) {

@@ -4,10 +4,10 @@
 
 #include "check/project/project.h"
 
-typedef struct Reuse Reuse;
-
-// Fills in what project_link() would. NULL if the project has to be linked.
+// Fills in what project_link() would, but for the flows. NULL if the project has to be linked.
 Reuse *reuse_links(Project *project);
+// Fills in those, which only solving needs.
+void reuse_flows(const Reuse *reuse);
 // Fills in what project_solve() would. False if the project has to be solved.
 bool reuse_values(Reuse *reuse);
 // Keeps the links and values of a solved project for the next run. `reuse` may be NULL. Call it
