@@ -12,11 +12,21 @@ static const bool IS_SPECIAL[256] = {
     [0 ... ' ' - 1] = true, [0x7F ... 0xFF] = true, ['"'] = true, ['\''] = true,
     ['\\'] = true,          ['<'] = true,           ['>'] = true, ['&'] = true};
 
+// Before 2.76, GLib appends a string through three calls.
+static void append_plain(GString *out, const char *text, size_t size) {
+  if (out->len + size >= out->allocated_len) {
+    g_string_append_len(out, text, (gssize)size);
+    return;
+  }
+  memcpy(out->str + out->len, text, size);
+  out->str[out->len += size] = '\0';
+}
+
 static void append_escaped(GString *out, const char *text, AppendSpecial append_special) {
   while (text && *text) {
     const char *end = text;
     while (!IS_SPECIAL[(unsigned char)*end]) end++;
-    g_string_append_len(out, text, end - text);
+    append_plain(out, text, end - text);
     if (!*end) return;
     gunichar character = g_utf8_get_char_validated(end, -1);
     bool valid = (gint32)character >= 0;
@@ -103,7 +113,7 @@ void append_integer(GString *out, int64_t value) {
     rest /= 10;
   } while (rest);
   if (value < 0) *--start = '-';
-  g_string_append_len(out, start, digits + sizeof digits - start);
+  append_plain(out, start, digits + sizeof digits - start);
 }
 
 json_t *json_text(const char *text) {

@@ -28,6 +28,7 @@ static bool exceeds(const Strengths *offered, const Strengths *held) {
 // Returns a bit for each Reach that rose.
 static unsigned raise_to(Strengths *held, Strengths offered) {
   unsigned risen = 0;
+  if (!exceeds(&offered, held)) return 0;
   for (Reach reach = 0; reach < REACH_COUNT; reach++) {
     risen |= (unsigned)(offered.of[reach] > held->of[reach]) << reach;
     held->of[reach] = MAX(held->of[reach], offered.of[reach]);
