@@ -6,6 +6,7 @@
 #include "check/present/overview.h"
 #include "check/present/rank.h"
 #include "cli/commands.h"
+#include "cli/entry_option.h"
 #include "cli/output.h"
 #include "fix/fix.h"
 #include "report/error.h"
@@ -25,7 +26,8 @@ typedef struct {
   char *diff;
   bool diff_names_revision;
   char *profile;
-  char *entry, *entry_function;
+  char **entries;  // as given
+  EntryOption entry;
   gboolean staged, all, fix, dry_run, no_cache, no_baseline;
   char *hook_range;    // the change that pre-commit runs us for, or NULL
   Evidence *evidence;  // for --fix
@@ -41,8 +43,8 @@ static void arguments_clear(Arguments *arguments) {
   g_free(arguments->hook_range);
   g_clear_pointer(&arguments->evidence, evidence_free);
   g_free(arguments->profile);
-  g_free(arguments->entry);
-  g_free(arguments->entry_function);
+  g_strfreev(arguments->entries);
+  entry_option_clear(&arguments->entry);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -56,14 +58,6 @@ static gboolean parse_diff(G_GNUC_UNUSED const char *option, const char *value, 
   g_free(arguments->diff);
   arguments->diff_names_revision = value && !is_path;
   arguments->diff = g_strdup(arguments->diff_names_revision ? value : "HEAD");
-  return TRUE;
-}
-
-static gboolean parse_entry(G_GNUC_UNUSED const char *option, const char *value, void *data,
-                            GError **error) {
-  Arguments *arguments = data;
-  if (arguments->entry) return error_set(error, "--entry takes one program: check each by itself");
-  arguments->entry = g_strdup(value);
   return TRUE;
 }
 
@@ -89,7 +83,7 @@ static bool check_combination(const Arguments *arguments, GError **error) {
   if (output->write_baseline && arguments->selected) {
     return error_set(error, "--write-baseline needs all findings: leave out --select");
   }
-  if (output->write_baseline && arguments->entry) {
+  if (output->write_baseline && arguments->entries) {
     return error_set(error, "--write-baseline needs all findings: leave out --entry");
   }
   if (output->counts_only && output->format != FORMAT_TEXT && output->format != FORMAT_JSON) {
@@ -136,24 +130,13 @@ static const char *since_of(const Arguments *arguments) {
 
 // With no path named, the entry's whole project is checked.
 static bool resolve_entry(Arguments *arguments, GError **error) {
-  g_autofree char *given = g_steal_pointer(&arguments->entry);
-  if (!given) return true;
-  char *colon = g_file_test(given, G_FILE_TEST_EXISTS) ? NULL : strrchr(given, ':');
-  if (colon) {
-    arguments->entry_function = g_strdup(colon + 1);
-    *colon = '\0';
-  }
-  if (g_file_test(given, G_FILE_TEST_IS_DIR))
-    return error_set(error, "--entry %s is a folder: name the file where the program starts",
-                     given);
-  if (!g_file_test(given, G_FILE_TEST_IS_REGULAR))
-    return error_set(error, "--entry %s: no such file", given);
-  arguments->entry = realpath(given, NULL);
-  if (arguments->paths->len > 0) return true;
-  const char *root = project_root_of(arguments->entry);
-  bool is_here = path_below(working_directory(), arguments->entry) != NULL;
-  g_ptr_array_add(arguments->paths, root || is_here ? g_strdup(root ? root : ".")
-                                                    : g_path_get_dirname(arguments->entry));
+  if (!entry_option_read(&arguments->entry, arguments->entries, error)) return false;
+  const char *path = arguments->entry.path;
+  if (!path || arguments->paths->len > 0) return true;
+  const char *root = project_root_of(path);
+  bool is_here = path_below(working_directory(), path) != NULL;
+  g_ptr_array_add(arguments->paths,
+                  root || is_here ? g_strdup(root ? root : ".") : g_path_get_dirname(path));
   return true;
 }
 
@@ -165,7 +148,7 @@ static bool parse_arguments(Arguments *arguments, int argc, char **argv, GError 
       {"diff", 0, G_OPTION_FLAG_OPTIONAL_ARG | G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
        parse_diff, "Report what the change since REV, or since HEAD, brings about; A..B checks B",
        "[REV]"},
-      {"entry", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, parse_entry,
+      {"entry", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->entries,
        "Report what this program's steps reach, in any file, and nothing else", "FILE[:FUNCTION]"},
       {"hot", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->hot,
        "Take the files that match as hot; may be repeated", "PATTERN"},
@@ -284,8 +267,8 @@ static Report *check(const Arguments *arguments, Discovery *discovery, GError **
   gint64 progress_time =
       g_get_monotonic_time() + (isatty(STDERR_FILENO) ? G_USEC_PER_SEC / 2 : 10 * G_USEC_PER_SEC);
   CheckerOptions options = {.hot = arguments->hot,
-                            .entry = arguments->entry,
-                            .entry_function = arguments->entry_function,
+                            .entry = arguments->entry.path,
+                            .entry_function = arguments->entry.function,
                             .since = since_of(arguments),
                             .only_changes = arguments->diff != NULL,
                             .staged = arguments->staged,

@@ -4,6 +4,7 @@
 
 #include "check/present/explain.h"
 #include "cli/commands.h"
+#include "cli/entry_option.h"
 #include "cli/output.h"
 #include "report/error.h"
 #include "report/files.h"
@@ -63,9 +64,11 @@ static bool explain(const char *word, CheckerOptions options, GError **error) {
 }
 
 int command_explain(int argc, char **argv) {
-  g_auto(GStrv) hot = NULL;
+  g_auto(GStrv) hot = NULL, given_entries = NULL;
   g_autofree char *baseline_file = NULL, *profile_file = NULL;
   const GOptionEntry entries[] = {
+      {"entry", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given_entries, "Answer for this program alone",
+       "FILE[:FUNCTION]"},
       {"hot", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &hot,
        "Take the files that match as hot; may be repeated", "PATTERN"},
       {"profile", 0, 0, G_OPTION_ARG_FILENAME, &profile_file,
@@ -80,11 +83,17 @@ int command_explain(int argc, char **argv) {
   g_option_context_add_main_entries(context, entries, NULL);
   g_autoptr(GError) error = NULL;
   if (!g_option_context_parse(context, &argc, &argv, &error)) return trouble("%s", error->message);
+  g_auto(EntryOption) entry = {0};
+  if (!entry_option_read(&entry, given_entries, &error)) return trouble("%s", error->message);
   g_autoptr(Baseline) baseline =
       baseline_file ? baseline_load(baseline_file, "check", &error) : NULL;
   g_autoptr(Profile) profile = profile_file && !error ? profile_load(profile_file, &error) : NULL;
   if (argc == 1) list_rules();
-  CheckerOptions options = {.hot = hot, .baseline = baseline, .profile = profile};
+  CheckerOptions options = {.hot = hot,
+                            .entry = entry.path,
+                            .entry_function = entry.function,
+                            .baseline = baseline,
+                            .profile = profile};
   for (int i = 1; !error && i < argc; i++) {
     if (i > 1) putchar('\n');
     explain(argv[i], options, &error);

@@ -135,3 +135,10 @@ def test_it_says_why_a_test_is_not_read(explain, project, gpuguard):
     project.stall("tests/b.py")
     assert "its path is that of a test" in gpuguard("explain", "tests/b.py:5").stderr
     assert "Reported as" in explain("tests/b.py:5", "--hot", "tests/")
+
+
+def test_it_can_answer_for_one_program(explain, project):
+    project.stall("b.py")
+    assert "Reported as an error" in explain("a.py:5", "--entry", "a.py")
+    text = explain("a.py:5", "--entry", "b.py")
+    assert "Not reported" in text and "outside the entry's program" in text
