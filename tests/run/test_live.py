@@ -218,6 +218,24 @@ def test_metrics_count_up_and_keep_text_as_text(start, tmp_path):
     assert sum(values(page, "step_seconds_count").values()) <= steps
 
 
+def test_a_rank_shows_its_time_in_collectives(start, tmp_path):
+    clients = Path(__file__).parent / "clients"
+    text = "import sys; sys.argv[1:] = 12, 'done'\n" + (clients / "ranks.py").read_text()
+    env = {"PYTHONPATH": str(clients / "site-packages"), "MEETING": str(tmp_path / "meeting")}
+    ranks = [
+        start("--metrics=0", name=f"{n}.py", text=text, env=env | {"RANK": n, "WORLD_SIZE": "2"})
+        for n in "01"
+    ]
+
+    url = url_of(ranks[0])
+    until(lambda: sum(values(scrape(url), "step_seconds_count").values()) >= 8)
+    page = scrape(url)
+    promtool("check", "metrics", input=page)
+    [(labels, seconds)] = values(page, "collective_seconds_total").items()
+    assert labels == '{process="rank 0"}'
+    assert 0 < seconds < values(page, "step_seconds_sum")[labels]
+
+
 def test_labels_are_bounded(start, tmp_path):
     sleep = "    time.sleep(0.002); cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(8), None)\n"
     for n in range(5):

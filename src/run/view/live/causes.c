@@ -52,6 +52,11 @@ GArray *idle_causes_of(const Result *result, const LoopTotals *loop) {
     const Entry *entry = result_entry(result, i);
     const Finding *finding = entry->finding;
     double us = profile_charged_us(profile, NULL, i + 1) * profile->all.steps;
+    bool waits = !finding && us > 0 && i + 1 == result_collectives_id(result);
+    if (waits) {
+      add_cause(causes, (IdleCause){"collective", NULL, "waits for other ranks", us});
+      unexplained_us -= us;
+    }
     if (!finding || us <= 0) continue;
     char *place = g_strdup_printf("%s%s%.0d", path_shorten(finding->path), finding->line ? ":" : "",
                                   finding->line);
@@ -61,6 +66,13 @@ GArray *idle_causes_of(const Result *result, const LoopTotals *loop) {
   if (unexplained_us > 0) add_cause(causes, (IdleCause){.us = unexplained_us});
   g_array_sort(causes, largest_first);
   return causes;
+}
+
+double collectives_alone_us(const LoopTotals *loop) {
+  double us = 0;
+  for (guint i = 0; loop->peers && i < loop->peers->collectives->len; i++)
+    us += g_array_index(loop->peers->collectives, CollectiveTotals, i).alone_us;
+  return us;
 }
 
 char *process_label(const Result *result) {

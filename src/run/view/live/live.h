@@ -6,7 +6,7 @@
 // causes.c
 typedef struct {
   const char *rule;    // NULL for what is unexplained
-  char *place;         // such as "train.py:41"; NULL likewise
+  char *place;         // such as "train.py:41"; NULL without a line
   const char *phrase;  // may be NULL
   double us;           // in all the loop's steps, on its mean device
 } IdleCause;
@@ -17,6 +17,8 @@ Job *job_settle(Job *job);
 const LoopTotals *timed_loop(const Result *result);
 // Of IdleCause, the largest first. The result must outlive it.
 GArray *idle_causes_of(const Result *result, const LoopTotals *loop);
+// In all its steps, when nothing but collectives ran: moving data or waiting.
+double collectives_alone_us(const LoopTotals *loop);
 // Such as "rank 3", or else its pid. The caller frees it.
 char *process_label(const Result *result);
 

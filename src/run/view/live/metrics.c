@@ -15,6 +15,7 @@ typedef enum {
   STEP_COUNT,
   BUSY,
   GPU_IDLE,
+  COLLECTIVES,
   IDLE,
   PHASE,
   MEMORY,
@@ -37,6 +38,10 @@ static const struct {
     [BUSY] = {"gpu_busy_seconds_total", "counter",
               "Time in steps in which the process's mean GPU worked.", true},
     [GPU_IDLE] = {"gpu_idle_seconds_total", "counter", "Time in steps in which it did not.", true},
+    [COLLECTIVES] =
+        {"collective_seconds_total", "counter",
+         "Time in steps in which it ran only collectives. The rank with least is the late one.",
+         true},
     [IDLE] = {"idle_seconds_total", "counter",
               "The idle time of all processes, by its cause and source line.", true},
     [PHASE] = {"phase_seconds_total", "counter",
@@ -167,6 +172,7 @@ static void add_totals(Metrics *metrics, const Result *result) {
   count(metrics, STEP_COUNT, process, in_loop, all.steps);
   count(metrics, BUSY, process, in_loop, (all.us - all.idle_us) / 1e6);
   count(metrics, GPU_IDLE, process, in_loop, all.idle_us / 1e6);
+  if (loop->peers) count(metrics, COLLECTIVES, process, in_loop, collectives_alone_us(loop) / 1e6);
   count_causes(metrics, result, loop, in_loop);
   // The other phases are known only once the run is over.
   static const PhaseKind PHASES[] = {PHASE_STEPS, PHASE_EVALUATION, PHASE_SAVING,

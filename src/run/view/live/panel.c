@@ -41,8 +41,12 @@ static void append_remark(GString *out, const char *format, double value) {
   g_string_append_printf(g_string_append(out, out->len ? "; " : ""), format, value);
 }
 
-static GString *remarks_on(const Job *job, const Result *main, const Profile *profile) {
+static GString *remarks_on(const Job *job, const Result *main, const LoopTotals *loop) {
+  const Profile *profile = loop->profile;
   GString *out = g_string_new("");
+  if (collectives_alone_us(loop) >= folded_share * profile->all.us)
+    append_remark(out, "only collectives run for %.0f%% of a step",
+                  100 * collectives_alone_us(loop) / profile->all.us);
   double between_us = profile->phase_us[PHASE_BETWEEN_REQUESTS], bytes = 0, idlest = 0;
   if (between_us > 0)
     append_remark(out, "between requests %.0f%% of the time",
@@ -75,7 +79,7 @@ GPtrArray *panel_lines(const Job *recent, bool hangs, guint most) {
     g_string_append(head, main && main->calls ? "no steady steps" : "no GPU calls");
   add_line(lines, head->str);
   if (!loop) return lines;
-  g_autoptr(GString) remarks = remarks_on(recent, main, loop->profile);
+  g_autoptr(GString) remarks = remarks_on(recent, main, loop);
   add_causes(lines, main, loop, most - (remarks->len > 0));
   if (remarks->len) add_line(lines, g_string_prepend(remarks, "  ")->str);
   return lines;
