@@ -190,3 +190,39 @@ def test_a_rank_without_a_record_of_the_hang_is_named(build, driver_env, tmp_pat
         rank.end()
     [hang] = [finding for finding in report["findings"] if finding["rule"] == "hang"]
     assert hang["message"].endswith("there is no record here of rank 1")
+
+
+COUNTS_SIGNALS = """\
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted := {signal.SIGTERM, signal.SIGUSR1, signal.SIGALRM})
+print("ready", flush=True)
+while (number := signal.sigwait(wanted)) != signal.SIGALRM:
+    print(number.name, flush=True)
+"""
+
+
+def test_a_signal_for_the_whole_job_comes_once(build, driver_env, tmp_path):
+    command = subprocess.Popen(
+        [build / "gpuguard", "run", "--", sys.executable, "-c", COUNTS_SIGNALS],
+        env={**os.environ, **driver_env, "TMPDIR": str(tmp_path)},
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+    def pass_on(number):
+        command.send_signal(number)
+        return command.stdout.readline()
+
+    assert command.stdout.readline() == "ready\n"
+    for _ in range(2):
+        assert pass_on(signal.SIGUSR1) == "SIGUSR1\n"
+        # Else the two might come as one.
+        command.send_signal(signal.SIGSTOP)
+        os.waitpid(command.pid, os.WUNTRACED)
+        os.killpg(command.pid, signal.SIGUSR1)
+        assert command.stdout.readline() == "SIGUSR1\n"
+        command.send_signal(signal.SIGCONT)
+        assert pass_on(signal.SIGTERM) == "SIGTERM\n"
+    assert pass_on(signal.SIGALRM) == ""
+    command.wait()

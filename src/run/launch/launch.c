@@ -135,16 +135,22 @@ static void set_up_child(G_GNUC_UNUSED void *data) {
 }
 
 static void wait_for(pid_t child, Launch *launch) {
+  Witness *witness = &launch->witness;
   sigset_t signals = held_signals();
   int status = 0;
   for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) >= 0 && ended != child;) {
+    if (ended && ended == witness->pid) witness->pid = 0;
     if (ended) continue;  // an adopted one
     siginfo_t info;
-    int number = sigwaitinfo(&signals, &info);
+    int number = sigtimedwait(&signals, &info, &(struct timespec){.tv_sec = 1});
+    if (number < 0 && errno == EAGAIN) witness_forget(witness);
+    if (number < 0 || number == SIGCHLD) continue;
+    bool shared = witness_got_too(witness, number) && getpgid(child) == getpgrp();
     // The terminal sends Ctrl-C to the program itself.
     bool from_keyboard = (number == SIGINT || number == SIGQUIT) && info.si_code == SI_KERNEL;
-    if (number > 0 && number != SIGCHLD && !from_keyboard) kill(child, number);
+    if (!shared && !from_keyboard) kill(child, number);
   }
+  witness_end(witness);
   launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   launch->status = launch->signal ? 128 + launch->signal : WEXITSTATUS(status);
 }
@@ -186,6 +192,9 @@ bool launch_start(const LaunchOptions *options, Launch *launch, GError **error) 
     folder_empty(&launch->folder);
     return false;
   }
+  // After the program: a signal that came before that is one to pass on.
+  sigset_t signals = held_signals();
+  launch->witness = witness_start(&signals);
   return true;
 }
 

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "run/launch/folder.h"
+#include "run/launch/witness.h"
 
 typedef struct {
   char **command;
@@ -19,6 +20,7 @@ typedef struct {
   Folder folder;  // holds the logs
   Folder detour;  // a temporary one with a link to it, if the loader can't use its path
   GPid child;
+  Witness witness;           // while the program runs
   int status;                // as a shell gives it: 128 + N after signal N
   int signal;                // or 0
   GPtrArray *still_running;  // of char *: a sentence for each child that was not seen to its end
