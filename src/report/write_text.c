@@ -100,9 +100,16 @@ void write_text_step(GString *out, const TraceStep *step, bool colour) {
   g_string_append_c(out, '\n');
 }
 
+void append_offset(GString *out, const Finding *finding) {
+  json_int_t offset =
+      finding->line ? 0 : json_integer_value(json_object_get(finding->extra, "offset"));
+  if (offset) g_string_append_printf(out, "+0x%llx", offset);
+}
+
 static void append_first_line(GString *out, const Finding *finding, bool colour) {
   set_colour(out, colour, BOLD);
   append_place(out, finding->path, finding->cell, finding->line, finding->column);
+  append_offset(out, finding);
   g_string_append(out, ": ");
   append_label(out, severity_name(finding->severity), colour, SEVERITY_COLOURS[finding->severity]);
   g_string_append(out, ": ");

@@ -40,3 +40,5 @@ void append_duration(GString *out, double microseconds);
 void append_cost(GString *out, const Cost *cost);
 // The same, unless the finding has words of its own for it.
 void append_finding_cost(GString *out, const Finding *finding);
+// "+0x1a2b", for a finding in a module without lines.
+void append_offset(GString *out, const Finding *finding);

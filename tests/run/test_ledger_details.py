@@ -65,11 +65,34 @@ def test_launches_in_a_closure_are_not_the_optimizers(program, analyse, inner, f
     assert ("fused=True" in analyse(program)["findings"][0]["hint"]) == fused
 
 
-def test_a_row_without_a_line_has_its_offset(program, analyse):
+def test_a_place_without_a_line_has_its_offset(program, analyse, tmp_path):
     for _ in range(20):
         program.now += 80
         program.call("cuMemsetD8Async", "", 2, copy=(DEVICE, 0, 64, 0, 4), by="solver.so")
-    assert "launch-bound  solver.so+0x" in analyse(program, text=True).stderr
+    text = analyse(program, "--html", "page.html", text=True).stderr
+    assert "launch-bound  solver.so+0xfff" in text and "solver.so+0xfff: note:" in text
+    assert "solver.so is not there any more" in text and "build with -g" not in text
+    page = (tmp_path / "page.html").read_text()
+    assert "solver.so+0xfff</code><span" in page and "solver.so+0x0" not in page
+
+
+def test_warm_up_is_not_in_the_counts_of_a_step(program, analyse):
+    for step in range(20):
+        for _ in range(2 * (step == 0)):
+            program.call("cuMemAlloc", 4, 500, copy=(DEVICE, 0, 4096, 0, 64))
+        program.launch(4, 100)
+        program.read_back(7)
+    counts = analyse(program)["per_step"]
+    assert (counts["launches"], counts["downloads"], counts["allocations"]) == (1, 1, 0)
+
+
+def test_a_small_cost_is_not_shown_as_zero(program, analyse):
+    for _ in range(20):
+        program.launch(4, 200_000)
+        program.read_back(7)
+        program.host(9, 50_000, BLOCKED)
+    text = analyse(program, text=True).stderr
+    assert "the GPU is idle for under 1 ms and the host blocked for 200 ms (4 bytes)" in text
 
 
 def test_queued_work_does_not_hide_behind_a_checkpoint(program, analyse):

@@ -279,3 +279,32 @@ def test_the_page_draws_a_race(watch, client, tmp_path):
     picture = page[page.index('<svg class="race"') :].partition("</svg>")[0]
     for part in ("stream 1", "stream 2", "0, 8, stream));", "0, 8, other_stream));", "missing"):
         assert part in picture
+
+
+PIN = """from ctypes import *
+def pin(cuda, size):
+    host = c_void_p()
+    cuda.cuMemHostAlloc(byref(host), size, 0)
+    return host
+"""
+REFILL = """exec(compile({pin!r}, {path!r}, "exec"))
+host = pin(cuda, size)
+for step in range(20):
+    memset(host, step, 4096)
+    cuda.cuMemcpyHtoDAsync_v2(device, host, size, one)
+    cuda.cuStreamSynchronize(one)
+    cuda.cuMemsetD8Async(device, 0, size, one)
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "needed"),
+    [
+        ("/env/buffers.py", True),
+        ("/env/site-packages/torch/utils/data/_utils/pin_memory.py", False),
+    ],
+)
+def test_a_loaders_pinned_batch_needs_no_wait(script, path, needed):
+    findings = script(REFILL.format(pin=PIN, path=path)).findings
+    [upload] = [f for f in findings if f["rule"] == "blocking-upload"]
+    assert ("this wait is needed" in upload["hint"]) == needed

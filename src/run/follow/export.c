@@ -43,6 +43,11 @@ static int counter_of(const Event *event) {
   return event->op == OP_COPY && is_host_memory(event->src_kind) ? UPLOADS : COUNTER_COUNT;
 }
 
+// The warm-up steps, which count as if they did what the others do.
+static guint steps_left_out(const Loop *loop) {
+  return loop->region || loop->followed ? 0 : loop->warm_steps;
+}
+
 static void count_calls(Result *result, const Process *process) {
   g_autofree uint64_t *by_site = g_new0(uint64_t, process->sites->len);
   g_autofree uint64_t *hot_calls = g_new0(uint64_t, process->sites->len);
@@ -58,7 +63,7 @@ static void count_calls(Result *result, const Process *process) {
       name_counts_add(result->region_entries, process_string(process, event->handle), 1);
     if (!step_tracker_next(&steps, event)) continue;
     hot_calls[event->site]++;
-    if ((int)steps.loop_index == process->main_loop &&
+    if ((int)steps.loop_index == process->main_loop && steps.step >= steps_left_out(steps.loop) &&
         !(steps.loop->asides && loop_aside_at(steps.loop, event->index, &aside)))
       counts[counter_of(event)]++;
   }
@@ -66,8 +71,11 @@ static void count_calls(Result *result, const Process *process) {
     if (by_site[site])
       name_counts_add(result->calls_by_name, process_site(process, site)->call, by_site[site]);
   }
-  for (int i = 0; process->main_loop >= 0 && i < COUNTER_COUNT; i++)
-    main_totals(result, process)->counts[i] = (double)counts[i];
+  for (int i = 0; process->main_loop >= 0 && i < COUNTER_COUNT; i++) {
+    const Loop *main = process_loop(process, process->main_loop);
+    main_totals(result, process)->counts[i] =
+        (double)counts[i] * main->steps->len / MAX(main->steps->len - steps_left_out(main), 1);
+  }
   if (result->timed) hot_lines_find(result->hot_lines, process, hot_calls);
 }
 

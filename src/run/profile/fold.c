@@ -178,6 +178,8 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *k
   cutter_free(cutter);
   folded.other_scale = keepers[false].tasks / MAX(keepers[false].kept_tasks, 1);
   profile_close(folded.profile);
+  if (folded.profile->sampled_us > 0)
+    blames_scale_work(folded.blames, folded.profile->anchored_us / folded.profile->sampled_us);
   add_other_phases(folded.profile, measured);
   folded.peers = peer_meter_finish(peers, folded.blames, folded.profile);
   report_causes(analysis, &folded);

@@ -51,6 +51,7 @@ static LedgerRow row_for(const Analysis *analysis, const Profile *profile, const
                    finding->rule,
                    g_intern_string(finding->path),
                    finding->line,
+                   (uint32_t)json_integer_value(json_object_get(finding->extra, "offset")),
                    place_of(finding),
                    phrase ? g_strdup(phrase) : stall_phrase(finding),
                    0,

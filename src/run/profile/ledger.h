@@ -8,6 +8,7 @@ typedef struct {
   const Stall *stall;       // its finding goes once it is accepted; the row stays
   const char *rule, *path;  // interned
   int line;
+  uint32_t offset;  // in the module, without a line
   char *place, *phrase;
   double idle_us;
   double *device_idle_us;  // as the profile's devices

@@ -20,7 +20,7 @@ char *place_call_text(const Frame *place) {
       g_strndup(line + start, ends_here ? (size_t)(place->end_column - place->column) : length));
 }
 
-const char *advice_for(const Finding *finding, const Stack *stack, const char *otherwise) {
+const char *advice_for(const char *rule, const Stack *stack) {
   g_autofree char *call = place_call_text(&stack->frames[stack->place]);
   g_autoptr(GString) subject = g_string_new("");
   g_string_printf(subject, "call: %s\n", call ? call : "");
@@ -30,9 +30,20 @@ const char *advice_for(const Finding *finding, const Stack *stack, const char *o
     g_string_append_printf(subject, "%s:%s\n", frame->path, frame->function ? frame->function : "");
   }
   for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-    if (strcmp(rows[i].rule, finding->rule) != 0) continue;
+    if (strcmp(rows[i].rule, rule) != 0) continue;
     if (!rows[i].regex) rows[i].regex = g_regex_new(rows[i].pattern, G_REGEX_RAW, 0, NULL);
     if (g_regex_match(rows[i].regex, subject->str, 0, NULL)) return rows[i].hint;
   }
-  return otherwise;
+  return NULL;
+}
+
+char *package_called(const Stack *stack) {
+  static const char FOLDER[] = "-packages/";
+  for (const Frame *frame = stack->frames; frame < stack->frames + stack->place; frame++) {
+    const char *name = frame_is_library_line(frame) ? g_strrstr(frame->path, FOLDER) : NULL;
+    if (!name) continue;
+    name += strlen(FOLDER);
+    return g_strndup(name, strcspn(name, "/."));
+  }
+  return NULL;
 }

@@ -3,6 +3,10 @@
 
 #include "run/symbols/stacks.h"
 
-const char *advice_for(const Finding *finding, const Stack *stack, const char *otherwise);
+// NULL if no row fits.
+const char *advice_for(const char *rule, const Stack *stack);
+// The installed Python package that the place calls into, other than a GPU framework; or NULL. The
+// caller frees it.
+char *package_called(const Stack *stack);
 // The source text of the place's call, as far as it is on one line; NULL if that can't be read.
 char *place_call_text(const Frame *place);

@@ -17,11 +17,20 @@ static const struct {
 
 static const double small_share = 0.01;
 
+// Of two kinds that a line queues equally often, the first speaks for it.
+typedef enum { GRAPHS, KERNELS, COPIES, MEMSETS, WORK_KINDS } WorkKind;
+
+typedef struct {
+  double count, device_us;
+} Work;
+
 typedef struct {
   Stall *stall;
   const char *rule;
   GPtrArray *ways;  // of Way
-  double kernels, device_us;
+  Work work[WORK_KINDS];
+  double host_us;  // the weight of all its ways, and of the lines that it speaks for
+  uint32_t steps_hit, last_step;
   guint other_lines;
   char *phrase;
 } Blame;
@@ -31,6 +40,7 @@ typedef struct {
   Blame *blame;
   Activity example;
   double weight;
+  unsigned shared_frames;  // of launches: how many below the place all of them go through
 } Way;
 
 struct Blames {
@@ -78,6 +88,17 @@ static char *frame_key(const char *prefix, const Frame *frame) {
                          frame->line ? frame->line : (int)frame->offset);
 }
 
+static unsigned frames_shared(const Process *process, uint32_t site, uint32_t other) {
+  const Stack *a = site_outline(process, site), *b = site_outline(process, other);
+  unsigned count = 0;
+  for (; count < MIN(a->place, b->place); count++) {
+    const Frame *first = &a->frames[a->place - 1 - count],
+                *second = &b->frames[b->place - 1 - count];
+    if (!first->python || first->path != second->path || first->line != second->line) break;
+  }
+  return count;
+}
+
 // The collector can start anywhere, so all its time is one finding, and its lines are the ways.
 static Way *way_for(Blames *blames, Activity activity) {
   const Whereabouts *at = activity.node ? sample_whereabouts(blames->samples, activity.node) : NULL;
@@ -108,8 +129,11 @@ static Way *way_for(Blames *blames, Activity activity) {
   if (way && at && at->python_node && way->example.node &&
       !sample_whereabouts(blames->samples, way->example.node)->python_node)
     way->example = activity;
+  if (way && launches && place->python)
+    way->shared_frames =
+        MIN(way->shared_frames, frames_shared(blames->process, way->example.site, activity.site));
   if (way) return way;
-  way = g_memdup2(&(Way){blame, activity, 0}, sizeof *way);
+  way = g_memdup2(&(Way){blame, activity, 0, G_MAXUINT}, sizeof *way);
   g_ptr_array_add(blame->ways, way);
   g_hash_table_insert(blames->ways, g_steal_pointer(&key), way);
   return way;
@@ -129,6 +153,7 @@ uint32_t blames_add(Blames *blames, Activity activity, double weight) {
     if (!way) g_hash_table_insert(blames->by_activity, key, way = way_for(blames, activity));
   }
   way->weight += weight;
+  way->blame->host_us += weight;
   return way->blame->stall->id;
 }
 
@@ -137,29 +162,101 @@ static Blame *blame_of(const Blames *blames, uint32_t id) {
                                                   : NULL;
 }
 
-void blames_count_kernel(Blames *blames, uint32_t id, double device_us) {
+void blames_count_work(Blames *blames, uint32_t id, Op op, double device_us) {
   Blame *blame = blame_of(blames, id);
   if (!blame) return;
-  blame->kernels++;
-  blame->device_us += device_us;
+  Work *work = &blame->work[op == OP_LAUNCH         ? KERNELS
+                            : op == OP_GRAPH_LAUNCH ? GRAPHS
+                            : op == OP_MEMSET       ? MEMSETS
+                                                    : COPIES];
+  *work = (Work){work->count + 1, work->device_us + device_us};
+}
+
+void blames_scale_work(Blames *blames, double scale) {
+  for (guint i = 0; i < blames->all->len; i++)
+    for (WorkKind kind = GRAPHS; kind < WORK_KINDS; kind++)
+      ((Blame *)blames->all->pdata[i])->work[kind].device_us *= scale;
+}
+
+void blames_note_step(Blames *blames, uint32_t id, uint32_t step) {
+  Blame *blame = blame_of(blames, id);
+  if (!blame) return;
+  blame->steps_hit += !blame->steps_hit || step != blame->last_step;
+  blame->last_step = step;
+}
+
+static WorkKind commonest_work(const Blame *blame) {
+  WorkKind most = GRAPHS;
+  for (WorkKind kind = GRAPHS; kind < WORK_KINDS; kind++)
+    if (blame->work[kind].count > blame->work[most].count) most = kind;
+  return most;
+}
+
+static void append_work(GString *text, const Blame *blame, double steps) {
+  static const char *const NAMES[WORK_KINDS][2] = {
+      {"graph", "graphs"}, {"kernel", "kernels"}, {"copy", "copies"}, {"memset", "memsets"}};
+  WorkKind kind = commonest_work(blame);
+  Work work = blame->work[kind];
+  if (!work.count) {
+    g_string_append(text, "calls the driver");
+    return;
+  }
+  double count = work.count / steps;
+  bool is_rare = count <= 0.5;
+  g_string_printf(text, count < 9.5 ? "%.2g" : "%.0f", is_rare ? 1 : count);
+  g_string_append_printf(text, " %s of ", NAMES[kind][strcmp(text->str, "1") != 0]);
+  append_duration(text, work.device_us / work.count);
+  if (count >= 1.5) g_string_append(text, " each");
+  if (is_rare) g_string_append_printf(text, " in %.0f steps", 1 / count);
 }
 
 static char *phrase_of(const Blame *blame, IdleKind kind, double steps) {
   GString *text = g_string_new(CAUSES[kind].phrase);
-  if (kind == IDLE_LAUNCHES && blame->kernels) {
-    double count = blame->kernels / steps;
-    g_string_printf(text, count < 9.5 ? "%.2g" : "%.0f", count);
-    g_string_append(text, strcmp(text->str, "1") == 0 ? " kernel of " : " kernels of ");
-    append_duration(text, blame->device_us / blame->kernels);
-    if (count >= 1.5) g_string_append(text, " each");
-  } else if (kind == IDLE_LAUNCHES) {
-    g_string_append(text, "calls the driver");
-  }
+  if (kind == IDLE_LAUNCHES) append_work(text, blame, steps);
   if (blame->other_lines) {
     g_string_append(text, ", with ");
     append_count(text, blame->other_lines, "other line");
   }
   return g_string_free(text, FALSE);
+}
+
+// The path to one launch among many would pass for the cause of them all.
+static Finding *finding_on_way(const Way *way, const Stack *stack) {
+  unsigned cut = stack->place - MIN(way->shared_frames, stack->place), count = stack->count - cut;
+  g_autofree Stack *shared = g_malloc(sizeof *shared + count * sizeof(Frame));
+  *shared = (Stack){count, stack->place - cut};
+  memcpy(shared->frames, stack->frames + cut, count * sizeof(Frame));
+  for (unsigned i = 0; way->example.kind == IDLE_LAUNCHES && i < shared->place; i++)
+    shared->frames[i].minor |= shared->frames[i].owner == OWNER_RUNTIME;
+  return finding_on(shared, way->blame->rule, SEVERITY_NOTE);
+}
+
+// With so little for each of its line's kernels, host work is only the way to the next launch.
+static bool lies_between_launches(const Blames *blames, const Stack *stack, double host_us) {
+  static const double most_us = 100;
+  g_autofree char *key = frame_key(CAUSES[IDLE_LAUNCHES].rule, &stack->frames[stack->place]);
+  const Blame *launches = g_hash_table_lookup(blames->by_line, key);
+  return launches && host_us < most_us * launches->work[KERNELS].count;
+}
+
+static char *hint_for(const Blames *blames, const Way *main, const Stack *stack, double host_us) {
+  const Blame *blame = main->blame;
+  IdleKind kind = main->example.kind;
+  // A wait for the GIL or a core has nothing to do with the code that it meets.
+  if (kind == IDLE_GIL || kind == IDLE_CORE) return g_strdup(CAUSES[kind].hint);
+  const char *advice = advice_for(blame->rule, stack);
+  g_autofree char *package = advice || kind != IDLE_WORK ? NULL : package_called(stack);
+  if (package && lies_between_launches(blames, stack, host_us))
+    return g_strdup_printf(
+        "this is `%s`'s own Python between its launches, and you can't turn it off. A CUDA graph "
+        "skips it, and a larger batch hides it",
+        package);
+  if (!advice) advice = CAUSES[kind].hint;
+  if (kind != IDLE_COMPILING || blame->steps_hit > 1) return g_strdup(advice);
+  return g_strconcat(
+      "if this is only the line's first use, it won't come again, and one call in the warm-up "
+      "takes it out of the steps. Otherwise, ",
+      advice, NULL);
 }
 
 static Finding *finding_for(const Blames *blames, Blame *blame, double steps) {
@@ -173,7 +270,7 @@ static Finding *finding_for(const Blames *blames, Blame *blame, double steps) {
   Activity example = main->example;
   g_autofree Stack *sampled = example.node ? sample_stack(blames->samples, example.node) : NULL;
   const Stack *stack = sampled ? sampled : site_stack(blames->process, example.site);
-  Finding *finding = finding_on(stack, blame->rule, SEVERITY_NOTE);
+  Finding *finding = finding_on_way(main, stack);
   g_free(blame->phrase);
   blame->phrase = phrase_of(blame, example.kind, steps);
   GString *message = g_string_new("");
@@ -186,19 +283,19 @@ static Finding *finding_for(const Blames *blames, Blame *blame, double steps) {
   } else {
     json_object_del(finding->extra, "library_line");
   }
-  g_string_append(message, CAUSES[example.kind].message);
+  Work work = blame->work[commonest_work(blame)];
+  bool keeps_up = 2 * blame->host_us < work.device_us;
+  g_string_append(message, CAUSES[keeps_up ? IDLE_LATE_LAUNCHES : example.kind].message);
   if (example.kind == IDLE_LAUNCHES) {
     g_string_append_printf(message, " (%s)", blame->phrase);
   } else if (blame->other_lines) {
     append_count(g_string_append(message, ", here and on "), blame->other_lines, "other line");
   }
   finding->message = g_string_free(message, FALSE);
-  // A wait for the GIL or a core has nothing to do with the code that it meets.
-  bool held_back = example.kind == IDLE_GIL || example.kind == IDLE_CORE;
-  const char *hint = CAUSES[example.kind].hint;
-  finding->hint = g_strdup(held_back ? hint : advice_for(finding, stack, hint));
+  finding->hint =
+      keeps_up ? g_strdup(CAUSES[IDLE_LATE_LAUNCHES].hint) : hint_for(blames, main, stack, total);
   finding->cost.measured = true;
-  finding->cost.count = (int64_t)blame->kernels;
+  finding->cost.count = (int64_t)work.count;
   return finding;
 }
 
@@ -220,8 +317,12 @@ static int most_idle_first(const void *a, const void *b, void *idle_us) {
 
 static void absorb(Blame *rest, const Blame *blame) {
   blame->stall->part_of = rest->stall->id;
-  rest->kernels += blame->kernels;
-  rest->device_us += blame->device_us;
+  for (WorkKind kind = GRAPHS; kind < WORK_KINDS; kind++) {
+    rest->work[kind].count += blame->work[kind].count;
+    rest->work[kind].device_us += blame->work[kind].device_us;
+  }
+  rest->steps_hit += blame->steps_hit;
+  rest->host_us += blame->host_us;
   rest->other_lines++;
 }
 

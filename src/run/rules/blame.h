@@ -24,7 +24,12 @@ void blames_free(Blames *blames);
 // The id of the Stall for the activity's rule and line, which has no finding yet; 0 if unknown.
 // The heaviest of its activities will speak for it.
 uint32_t blames_add(Blames *blames, Activity activity, double weight);
-void blames_count_kernel(Blames *blames, uint32_t id, double device_us);
+// The Stall's line has queued this work.
+void blames_count_work(Blames *blames, uint32_t id, Op op, double device_us);
+// Corrects all those device times, as the report's GPU time is corrected.
+void blames_scale_work(Blames *blames, double scale);
+// The Stall has taken time in this step; steps come in order.
+void blames_note_step(Blames *blames, uint32_t id, uint32_t step);
 
 // What the finding would be, for the caller to keep; NULL for a Stall that is not one of these.
 Finding *blames_describe(const Blames *blames, uint32_t id, double steps);

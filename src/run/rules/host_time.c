@@ -106,6 +106,7 @@ static Piece piece_for(Reader *reader, const LogSample *sample, double length) {
   double weight = kind == IDLE_COLLECTING ? !reader->collecting : length;
   reader->collecting = kind == IDLE_COLLECTING;
   piece.fix = blames_add(reader->blames, (Activity){kind, node, reader->launcher}, weight);
+  blames_note_step(reader->blames, piece.fix, reader->task->step);
   piece.hideable = kind == IDLE_WORK || kind == IDLE_NATIVE_WORK || kind == IDLE_WORK_BEFORE ||
                    kind == IDLE_CORE || kind == IDLE_LAUNCHES || kind == IDLE_UNKNOWN;
   piece.external = kind == IDLE_BATCH_WAIT || (at && (at->traits & CODE_AWAITS_QUEUE));
@@ -220,6 +221,7 @@ static void explain_call(const Reader *reader) {
   double us = task->waited + (is_short(task) ? task->gap : 0);
   if (task->compiling) {
     task->cause = blames_add(reader->blames, (Activity){IDLE_COMPILING, 0, task->site}, us);
+    blames_note_step(reader->blames, task->cause, task->step);
     if (task->op != OP_LAUNCH || task->waited < short_gap_us) task->waste = task->cause;
     return;
   }
@@ -228,7 +230,7 @@ static void explain_call(const Reader *reader) {
   task->cause = blames_add(reader->blames, (Activity){IDLE_LAUNCHES, 0, reader->launcher}, us);
   if (task->op == OP_HOST_FUNCTION && is_bookkeeping(reader, task->site)) task->waste = task->cause;
   if (task_is_work(task) && task->op != OP_HOST_FUNCTION)
-    blames_count_kernel(reader->blames, task->cause, task->sampled);
+    blames_count_work(reader->blames, task->cause, task->op, task->sampled);
 }
 
 // Marks of regions are no calls of the program's, so their time goes with the next work.

@@ -166,6 +166,18 @@ static void add_wait_to_trace(Finding *finding, const Tally *tally) {
   }
 }
 
+static char *hint_for(Cause cause, const Stack *stack) {
+  const char *advice = advice_for(CAUSES[cause].rule, stack);
+  g_autofree char *package = package_called(stack);
+  // A framework allocates for the sizes that the program chose.
+  if (advice || !package || CAUSES[cause].severity == SEVERITY_NOTE ||
+      strcmp(CAUSES[cause].rule, "hot-alloc") == 0)
+    return g_strdup(advice ? advice : CAUSES[cause].hint);
+  return g_strdup_printf(
+      "`%s` makes this call. If no option or argument avoids it, only a change there can: %s",
+      package, CAUSES[cause].hint);
+}
+
 static Stall *stall_new(Analysis *analysis, const Tally *tally) {
   Cause cause = tally->first.cause;
   Finding *finding =
@@ -175,8 +187,7 @@ static Stall *stall_new(Analysis *analysis, const Tally *tally) {
   finding->message = inner
                          ? g_strdup_printf("in %s:%d, %s", file, inner->line, CAUSES[cause].message)
                          : g_strdup(CAUSES[cause].message);
-  finding->hint = g_strdup(
-      advice_for(finding, site_stack(tally->process, tally->first.site), CAUSES[cause].hint));
+  finding->hint = hint_for(cause, site_stack(tally->process, tally->first.site));
   finding->cost.measured = true;
   add_wait_to_trace(finding, tally);
   Stall *stall = analysis_add_stall(analysis, finding);

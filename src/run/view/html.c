@@ -91,6 +91,7 @@ static void append_finding(GString *out, const Finding *finding, guint index) {
   append_element(out, "span", "rule", finding->rule);
   g_string_printf(text, "%s%s%.0d", path_shorten(finding->path), finding->line ? ":" : "",
                   finding->line);
+  append_offset(text, finding);
   append_element(out, "code", "place", text->str);
   append_element(out, "span", "severity", severity_name(finding->severity));
   g_string_truncate(text, 0);
@@ -100,7 +101,7 @@ static void append_finding(GString *out, const Finding *finding, guint index) {
   append_element(out, "p", "message", finding->message);
   append_source(out, finding);
   race_picture(out, finding);
-  if (finding->hint) append_element(out, "p", "hint", finding->hint);
+  if (finding->hint) append_prose(out, "p", "hint", finding->hint);
   append_trace(out, finding);
   g_string_append(out, "</article>\n");
 }

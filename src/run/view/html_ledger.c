@@ -10,6 +10,18 @@ void append_element(GString *out, const char *tag, const char *class, const char
   g_string_append_printf(out, "</%s>", tag);
 }
 
+void append_prose(GString *out, const char *tag, const char *class, const char *text) {
+  g_string_append_printf(out, "<%s class=\"%s\">", tag, class);
+  g_auto(GStrv) parts = g_strsplit(text, "`", -1);
+  for (size_t i = 0; parts[i]; i++) {
+    if (i % 2 && parts[i + 1])
+      append_element(out, "code", "quoted", parts[i]);
+    else
+      append_html_text(g_string_append(out, i % 2 ? "`" : ""), parts[i]);
+  }
+  g_string_append_printf(out, "</%s>", tag);
+}
+
 int row_finding_index(const Scene *scene, const LedgerRow *row) {
   guint index;
   return row && g_ptr_array_find(scene->analysis->report->findings, row->stall->finding, &index)
@@ -47,7 +59,7 @@ static void append_device(GString *out, const Scene *scene, int index) {
     if (finding >= 0) g_string_append_printf(out, "<a href=\"#finding-%d\">", finding);
     append_element(out, "code", "where", row->place);
     g_string_append(out, finding >= 0 ? "</a> " : " (accepted) ");
-    append_html_text(out, row->phrase);
+    append_prose(out, "span", "phrase", row->phrase);
     g_string_append(out, "</td></tr>");
   }
   double waits_us = ledger_even_wait_us(ledger, index);

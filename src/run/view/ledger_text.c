@@ -169,12 +169,13 @@ static void append_step_source(GString *out, const LoopTotals *source) {
                              : "A step is a turn of the loop at %s",
                          place);
   g_autofree char *inner = source->inner_loop ? frame_describe(source->inner_loop) : NULL;
-  if (inner) {
+  int decimals = source->inner_turns < 10 && fabs(remainder(source->inner_turns, 1)) > 0.05;
+  if (inner && g_str_equal(inner, place))
+    g_string_append_printf(out, ". It takes %.*f turns there", decimals, source->inner_turns);
+  else if (inner)
     g_string_append_printf(
-        out, ". It holds %.*f turns of the loop at %s; --step FILE:LINE chooses another",
-        source->inner_turns < 10 && fabs(remainder(source->inner_turns, 1)) > 0.05,
+        out, ". It holds %.*f turns of the loop at %s; --step FILE:LINE chooses another", decimals,
         source->inner_turns, inner);
-  }
   g_string_append(out, ".\n");
 }
 
@@ -275,6 +276,13 @@ void ledger_write_text(const Scene *scene, GString *table, GString *remarks, GSt
   append_gpu_time(gpu_time, ledger, scene->by_kernel, "kernel");
 }
 
+// Never as zero, which would read as a contradiction beside the finding.
+static void append_nonzero(GString *out, double us, Unit unit) {
+  double least = unit.us * pow(10, -unit.decimals);
+  append_in_unit(g_string_append(out, us < least / 2 ? "under " : ""), us < least / 2 ? least : us,
+                 unit);
+}
+
 static char *cost_text(const Stall *stall, const Ledger *ledger) {
   const Cost *cost = &stall->finding->cost;
   double steps = (double)ledger->loop->steps;
@@ -284,19 +292,19 @@ static char *cost_text(const Stall *stall, const Ledger *ledger) {
   GString *text = g_string_new(ledger->profile->devices->len > 1 ? "in a step, the mean GPU"
                                                                  : "in a step, the GPU");
   g_string_append(text, " is idle for ");
-  append_in_unit(text, cost->idle_us, unit);
+  append_nonzero(text, cost->idle_us, unit);
   if (cost->blocked_us > 0)
-    append_in_unit(g_string_append(text, " and the host blocked for "),
+    append_nonzero(g_string_append(text, " and the host blocked for "),
                    cost->blocked_us / all_steps, unit);
   if ((double)cost->bytes >= all_steps) {
     g_autofree char *size = g_format_size((guint64)((double)cost->bytes / all_steps));
-    g_string_append_printf(text, ", over %s", size);
+    g_string_append_printf(text, " (%s)", size);
     g_string_replace(text, "\u00A0", " ", 1);
   }
-  append_in_unit(g_string_append(text, "; estimated saving "), cost->saving_us / steps, unit);
+  append_nonzero(g_string_append(text, "; estimated saving "), cost->saving_us / steps, unit);
   if (cost->saving_with_others_us >
       1.5 * cost->saving_us + unit.us * pow(10, -unit.decimals) * steps) {
-    append_in_unit(g_string_append(text, ", or "), cost->saving_with_others_us / steps, unit);
+    append_nonzero(g_string_append(text, ", or "), cost->saving_with_others_us / steps, unit);
     g_string_append(text, " once no other stall is left");
   }
   return g_string_free(text, FALSE);

@@ -53,7 +53,7 @@ static json_int_t label_of(Painter *painter, const char *name, const Frame *fram
 static Paint paint_of_row(Painter *painter, const LedgerRow *row) {
   if (!row) return (Paint){"unexplained", label_of(painter, "unexplained", NULL, -1)};
   g_autofree char *name = g_strdup_printf("%s: %s", row->rule, row->phrase);
-  Frame frame = {.path = row->path, .line = row->line};
+  Frame frame = {.path = row->path, .line = row->line, .offset = row->offset};
   return (Paint){rule_is_idle_cause(row->rule) ? row->rule : "stall",
                  label_of(painter, name, &frame, row_finding_index(painter->scene, row))};
 }

@@ -124,8 +124,14 @@ static void describe_gaps(Report *report, const Job *job) {
 
 static void advise_on_lines(Report *report) {
   for (guint i = 0; i < report->findings->len; i++) {
-    if (((Finding *)report->findings->pdata[i])->line) continue;
-    g_string_append(report->footer, "For source lines in place of offsets, build with -g.\n");
+    const Finding *finding = report->findings->pdata[i];
+    if (finding->line) continue;
+    if (*finding->path == '/' && !g_file_test(finding->path, G_FILE_TEST_EXISTS))
+      g_string_append_printf(
+          report->footer, "%s is not there any more, so offsets stand in for its source lines.\n",
+          path_shorten(finding->path));
+    else
+      g_string_append(report->footer, "For source lines in place of offsets, build with -g.\n");
     return;
   }
 }

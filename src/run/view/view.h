@@ -48,6 +48,8 @@ void view_trace(GString *out, const Scene *scene);
 
 // html_ledger.c: the page's sections on the whole run.
 void append_element(GString *out, const char *tag, const char *class, const char *text);
+// The same, with what stands in backticks as code.
+void append_prose(GString *out, const char *tag, const char *class, const char *text);
 void html_append_ledger(GString *out, const Scene *scene);
 void html_append_steps(GString *out, const Scene *scene);
 void html_append_gpu_time(GString *out, const Scene *scene);

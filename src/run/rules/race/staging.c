@@ -11,6 +11,7 @@ typedef struct {
   Access access;  // of the host's side; unused if it has no bytes
   uint64_t ticket, sample;
   uint32_t stall;
+  uint32_t allocated_at;  // the site that pinned an upload's source, or 0
   bool excused;
 } Transfer;
 
@@ -133,6 +134,10 @@ static void note_refill(Staging *staging, const Transfer *earlier, const Transfe
   Hazard hazard = hazard_of(earlier, HAZARD_PAGEABLE_SOURCE, SEVERITY_WARNING);
   uint32_t site = earlier->access.origin.site;
   if (host_knows(staging, earlier, VIEW_UNSTALLED)) return;
+  // A loader pins each batch anew, from a cache that holds a block back while a copy reads it.
+  if (later->allocated_at &&
+      site_python_traits(staging->process, later->allocated_at) & CODE_MAKES_BATCH)
+    return;
   // In Python the same address is often a new array each time, which is safe to pin.
   bool maybe_new = process_site(staging->process, site)->record->python_count && !earlier->ticket;
   if (host_knows(staging, earlier, VIEW_PROMISED)) {
@@ -198,7 +203,8 @@ static bool follows_unseen_work(const Staging *staging, const Position *position
   return false;
 }
 
-void staging_copy(Staging *staging, const Event *copy, const Position *position, uint32_t stall) {
+void staging_copy(Staging *staging, const Event *copy, const Allocation *source,
+                  const Position *position, uint32_t stall) {
   Epoch epoch = position->epoch;
   bool download = is_host_memory(copy->dst_kind), async = copy->flags & CALL_ASYNC;
   if (!download && !is_host_memory(copy->src_kind)) return;
@@ -213,6 +219,7 @@ void staging_copy(Staging *staging, const Event *copy, const Position *position,
       .access = {touch, copy->bytes, .epoch = epoch,
                  .origin = {.site = copy->site, .stream = copy->stream, .op = OP_COPY}},
       .stall = stall,
+      .allocated_at = source ? source->site : 0,
       .excused = position->gated || follows_unseen_work(staging, position)};
   if (!download && copy->flags & CALL_SOURCE_READ) return;
   if (event_effect(copy) == EFFECT_QUEUED_DOWNLOAD) staging_result(staging, &transfer.access);

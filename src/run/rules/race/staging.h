@@ -1,6 +1,7 @@
 // Races between the host's own code and copies, as far as hashes and addresses show them.
 #pragma once
 
+#include "run/rules/race/allocations.h"
 #include "run/rules/race/hazards.h"
 
 typedef struct Staging Staging;
@@ -15,8 +16,9 @@ void staging_finish(Staging *staging);
 
 // A LOG_REWRITTEN record. It must come before the call that it is attached to is ordered.
 void staging_rewritten(Staging *staging, uint64_t ticket);
-// Between order_enter() and order_leave().
-void staging_copy(Staging *staging, const Event *copy, const Position *position, uint32_t stall);
+// Between order_enter() and order_leave(). `source` holds what it reads, or is NULL.
+void staging_copy(Staging *staging, const Event *copy, const Allocation *source,
+                  const Position *position, uint32_t stall);
 // Queued work may write this host memory.
 void staging_device_writes(Staging *staging, uint64_t address, uint64_t bytes, Epoch epoch);
 // A host function is queued. It may write any host memory, and tell the host of earlier work.

@@ -300,7 +300,8 @@ void uses_add_call(Races *races, uint32_t stall) {
     case OP_COPY:
       add_side(races, TOUCH_READ);
       add_side(races, TOUCH_WRITE);
-      staging_copy(races->staging, event, &races->position, stall);
+      staging_copy(races->staging, event, allocations_at(races->allocations, event->src),
+                   &races->position, stall);
       break;
     case OP_MEMSET:
       add_side(races, TOUCH_WRITE);
