@@ -240,3 +240,14 @@ def test_the_inner_loop_is_counted_by_its_own_turns(program, analyse):
             program.launch(5, 20)
         program.launch(f"6 {OPTIMIZER}", 20)
     assert "It holds 5 turns of the loop at train.py:3" in analyse(program, text=True).stderr
+
+
+def test_a_loop_that_holds_only_loops_is_named_when_it_is_chosen(program, analyse):
+    for _ in range(4):
+        for _ in range(20):
+            program.launch(4, 100)
+            program.launch(6, 100)
+        for _ in range(10):
+            program.launch(13, 100)
+    ledger = analyse(program, "--step", "train.py:1")
+    assert (ledger["steps"], ledger["step_loop"]["line"]) == (4, 1)

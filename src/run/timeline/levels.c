@@ -134,15 +134,31 @@ static bool is_branch(const CallTree *tree, const Level *level) {
   return false;
 }
 
-// A call that is alone in an inner loop is entered as often as the calls beside that loop.
+static bool is_alone_in_loop(const CallTree *tree, uint32_t id, Frame header) {
+  Frame other;
+  for (guint i = 0; i < tree->counted->len; i++) {
+    if (counted(tree, i) != id &&
+        call_node(tree, counted(tree, i))->parent == call_node(tree, id)->parent &&
+        loop_around(tree, counted(tree, i), &other).header && other.path == header.path &&
+        other.line == header.line)
+      return false;
+  }
+  return true;
+}
+
+// A call that is alone in an inner loop is entered anew only after the calls beside that loop.
 static Frame place_of(const CallTree *tree, const Level *level) {
   Frame header, other;
   if (!loop_around(tree, level->top, &header).header)
     return *site_place(tree->process, call_node(tree, level->earliest)->site);
   const CallNode *top = call_node(tree, level->top);
+  bool alone = is_alone_in_loop(tree, level->top, header);
   for (guint i = 0; i < tree->counted->len; i++) {
     const CallNode *node = call_node(tree, counted(tree, i));
-    if (node->parent == top->parent && node->count == top->count &&
+    bool takes_turns =
+        node->count == top->count ||
+        (alone && node->count > top->count && node->first < top->last && top->first < node->last);
+    if (node->parent == top->parent && takes_turns &&
         loop_around(tree, counted(tree, i), &other).header && other.path == header.path &&
         other.function == header.function && other.line != header.line)
       header.line = source_loop_holding(header, other.line) ?: MIN(header.line, other.line);
