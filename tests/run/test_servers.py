@@ -137,3 +137,14 @@ def test_a_damaged_census_ends_the_log(program, analyse):
     program.record(CENSUS, struct.pack("QQIHH", 0, 0, 1 << 20, RUNS, 0))
     ledger = analyse(serve(program, [1000] * 20))
     assert ledger["partial"] and ledger["steps"] == 20
+
+
+def test_a_window_that_ends_without_a_request(program, analyse, tmp_path):
+    serve(program, [50_000] * 10)
+    program.host(QUEUE, 500_000, LOCKED)
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/settings").write_text(f"\nuntil-ns={int(program.now - 10_000) * 1000}\n")
+    summary = analyse(program)
+    phases = {phase["name"]: phase["us"] for phase in summary["phases"]}
+    assert summary["window"] and "other loops" not in phases
+    assert phases["between requests"] > 900_000

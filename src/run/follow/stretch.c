@@ -187,7 +187,7 @@ static void place_in_run(Result *result, const Process *process, const Result *e
   if (after_a_loop) move_phase(phase_us, PHASE_START_UP, PHASE_OTHER_LOOPS);
   if (!last)
     move_phase(phase_us, PHASE_AFTERWARDS,
-               earlier->serves ? PHASE_BETWEEN_REQUESTS : PHASE_OTHER_LOOPS);
+               earlier->serves || result->serves ? PHASE_BETWEEN_REQUESTS : PHASE_OTHER_LOOPS);
   if (after_a_loop) drop_time_counted_before(phase_us, process, earlier);
   if (loop && loop->followed) move_phase(phase_us, PHASE_WARM_UP, PHASE_STEPS);
 }
