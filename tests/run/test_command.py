@@ -42,7 +42,7 @@ def test_bytes(watch, client, scenario, sizes):
         ("loading_warm_up_and_saving", 40),
         ("logging_now_and_then", 300),
         ("layers_within_a_step", 40),
-        ("many_launches_then_a_wait", 20),
+        ("many_launches_then_a_wait", 60),
         ("epochs_with_evaluation", 800),
         ("marked_loop", 40),
         ("no_loop_at_all", 0),

@@ -251,3 +251,16 @@ def test_a_loop_that_holds_only_loops_is_named_when_it_is_chosen(program, analys
             program.launch(13, 100)
     ledger = analyse(program, "--step", "train.py:1")
     assert (ledger["steps"], ledger["step_loop"]["line"]) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("kernel_us", "steps", "severity"), [(1, 20, "error"), (500, 1000, "note")]
+)
+def test_brief_launches_and_a_wait_are_one_step(program, analyse, kernel_us, steps, severity):
+    for _ in range(20):
+        for _ in range(50):
+            program.launch(4, kernel_us)
+        program.wait(7)
+    ledger = analyse(program)
+    [wait] = [f for f in ledger["findings"] if f["rule"] == "sync"]
+    assert (ledger["steps"], wait["severity"]) == (steps, severity)

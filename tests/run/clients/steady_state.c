@@ -82,7 +82,7 @@ SCENARIO(layers_within_a_step) {
 }
 
 SCENARIO(many_launches_then_a_wait) {
-  REPEAT(step, 20) {
+  REPEAT(step, 60) {
     REPEAT(launch, 50) launch_spin(stream, 1000);
     CHECK(cuStreamSynchronize(stream));  // expect: sync
   }
