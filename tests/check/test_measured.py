@@ -13,8 +13,23 @@ STEP_LOOPS = {
 }
 
 KNOWN_MISTAKES = {
-    # It waits only above a size that the source does not show.
+    # These wait only above a size, which real source seldom shows.
     "torch.isin(torch.arange(4096, device=dev), torch.arange(2048, device=dev))",
+    "torch.isin(v, w)",
+    "torch.isin(idx, torch.arange(64, device=dev))",
+    "torch.isin(v, torch.arange(2048, device=dev), assume_unique=True)",
+    "cudaMemcpyAsync(device, pageable, large, cudaMemcpyHostToDevice, stream);",
+    # It waits for vectors, which the analysis does not tell from iterators and pointers.
+    "w = v;",
+    # These allocate, which with CUDA 13 no longer waits. The source does not show the version.
+    "thrust::sort(thrust::cuda::par_nosync.on(stream), w.begin(), w.end());",
+    "thrust::inclusive_scan(thrust::cuda::par_nosync.on(stream), v.begin(), v.end(), w.begin());",
+    "thrust::exclusive_scan(thrust::cuda::par_nosync, v.begin(), v.end(), w.begin());",
+    "thrust::inclusive_scan_by_key(thrust::cuda::par_nosync, v.begin(), v.end(), v.begin(), "
+    "w.begin());",
+    "thrust::merge(thrust::cuda::par_nosync, v.begin(), v.end(), v.begin(), v.end(), "
+    "twice.begin());",
+    "thrust::adjacent_difference(thrust::cuda::par_nosync, v.begin(), v.end(), w.begin());",
 }
 
 

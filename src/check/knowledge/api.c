@@ -41,8 +41,12 @@ struct Api {
 static const char *const EFFECT_WORDS[] = {EFFECTS(X) NULL};
 static const char *const RESULT_WORDS[] = {RESULTS(X) NULL};
 static const char *const TRAIT_WORDS[] = {TRAITS(X) NULL};
-static const char *const MARK_WORDS[] = {MARKS(X) NULL};
+static const char *const MARK_WORDS[] = {MARKS(X) "encoder", "decoder", "transformer", "uploads",
+                                         NULL};
 #undef X
+// A value has no room for more marks, so those of layers share bits that no layer has.
+static const uint16_t LAYER_MARKS[] = {MARKED(NOSYNC), MARKED(POOLED), MARKED(ON_HOST),
+                                       MARKED(FUSED)};
 
 static const struct {
   const char *key;
@@ -88,7 +92,10 @@ static ArgumentRef read_argument(char *text) {
 
 static uint16_t read_marks(char *words) {
   uint16_t marks = 0;
-  for (char *word; (word = strsep(&words, ","));) marks |= 1U << table_word_index(MARK_WORDS, word);
+  for (char *word; (word = strsep(&words, ","));) {
+    int index = table_word_index(MARK_WORDS, word);
+    marks |= index < MARK_COUNT ? 1U << index : LAYER_MARKS[index - MARK_COUNT];
+  }
   return marks;
 }
 

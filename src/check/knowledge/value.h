@@ -34,7 +34,7 @@ typedef enum {
   X(POOLED, "pooled") X(FUSED, "fused") X(SCALER, "scaler") X(NORMAL, "normal") X(LOGGER, "logger") X(PREPARED, "prepared") \
   X(OMITTED, "") X(VARIES, "") X(OWN, "") X(SPREAD, "")
 #define X(name, word) MARK_BIT_##name,
-enum { MARKS(X) };
+enum { MARKS(X) MARK_COUNT };
 #undef X
 // clang-format on
 #define MARKED(name) (1U << MARK_BIT_##name)

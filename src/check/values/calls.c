@@ -236,6 +236,22 @@ static bool starts_at_import(Evaluator *ev, Fact *callee) {
   return is_python(ev) && fact_is(callee, FACT_NAME) && ev->program->names[callee->name].import;
 }
 
+// A library's layer may stall inside. The `[call]` rows with its mark say when.
+static void note_layer(Evaluator *ev, Fact *call, const Operands *operands, bool has_receiver,
+                       Value layer, Value given) {
+  given.unsure &= given.guessed && !place_is_device(given.place);
+  if (!holds_device_array(given) || given.nesting > 0 || !place_is_device(given.place)) return;
+  Operands arguments = *operands;
+  arguments.count -= has_receiver;
+  memcpy(arguments.at, operands->at + has_receiver, arguments.count * sizeof(Operand));
+  for (const ApiRow *row = api_find(ev->program->api, "[call]"); row; row = row->next) {
+    if (!(row->marks & layer.marks) || !row_conditions_hold(ev, row, call, &arguments)) continue;
+    EventKind kind = row->effect == EFFECT_UPLOAD ? EVENT_UPLOAD : EVENT_DOWNLOAD;
+    add_event(ev, kind, call, certainty_on_device(given.place), row);
+    return;
+  }
+}
+
 static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operands,
                                bool is_method) {
   Fact *callee = fact_first(fact);
@@ -268,10 +284,8 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   bool is_named = callee->kind == FACT_NAME || callee->kind == FACT_ATTRIBUTE;
   Value called =
       is_named ? value_with_name(ev, callee, variable_read(ev, callee)) : evaluate(ev, callee);
-  if (value_is(called, KIND_MODULE) && called.marks & MARKED(WAITS)) {
-    given.unsure &= given.guessed && !place_is_device(given.place);
-    needs_on_host(ev, "[call]", fact, given);
-  }
+  if (value_is(called, KIND_MODULE) && called.marks)
+    note_layer(ev, fact, operands, is_method, called, given);
   bool is_entry = is_method && program_name(ev->program, callee)->classes & NAMED(ENTRY);
   // What was moved with `.to()` and is now called must be a module.
   if (is_entry || (value_is(called, KIND_ARRAY) && !called.from_caller)) called.kind = KIND_MODULE;

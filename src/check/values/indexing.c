@@ -155,7 +155,7 @@ void assign_to_index(Evaluator *ev, Fact *target, Value value) {
   bool is_host_scalar =
       value_is(value, KIND_ARRAY) && place_is_host(value.place) && value.rank == 0;
   if (subject.library == LIBRARY_NUMBA) {
-    upload_for(ev, "[]=", target, subject, CERTAINTY_LIKELY);
+    if (!(subject.marks & MARKED(NOSYNC))) upload_for(ev, "[]=", target, subject, CERTAINTY_LIKELY);
   } else if (value_is(value, KIND_NUMBER) || is_host_scalar || subject.library == LIBRARY_THRUST) {
     assign_number(ev, target, &subscript);
   } else if (subscript.mask.kind == KIND_ARRAY) {

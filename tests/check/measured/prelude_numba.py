@@ -2,6 +2,8 @@ import numpy as np
 import torch
 from numba import cuda
 
+np.row_stack = np.vstack  # numba-cuda 0.30 compiles nothing without it, and NumPy 2.5 has none
+
 arr = np.ones(1024, dtype=np.float32)
 v = cuda.to_device(arr)
 pinned = cuda.pinned_array(1024, dtype=np.float32)
@@ -10,6 +12,7 @@ managed = cuda.managed_array(1024, dtype=np.float32)
 stream = cuda.stream()
 on_stream = cuda.to_device(arr, stream=stream)
 w = cuda.device_array(1024, dtype=np.float32)
+made_on_stream = cuda.device_array(1024, dtype=np.float32, stream=stream)
 grid = cuda.device_array((32, 32), dtype=np.float32)
 tensor = torch.ones(1024, device="cuda")
 event = cuda.event()

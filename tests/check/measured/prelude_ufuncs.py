@@ -2,6 +2,8 @@ import numpy as np
 import torch
 from numba import cuda, guvectorize, vectorize
 
+np.row_stack = np.vstack  # numba-cuda 0.30 compiles nothing without it, and NumPy 2.5 has none
+
 arr = np.ones(1024, dtype=np.float32)
 v = cuda.to_device(arr)
 w = cuda.device_array(1024, dtype=np.float32)
