@@ -3,6 +3,8 @@
 import pytest
 from made_up import DEVICE, MODEL, OPTIMIZER, Program
 
+PINNED, ASYNCHRONOUS = 2, 1
+
 
 def only(ledger, rule):
     [finding] = [f for f in ledger["findings"] if f["rule"] == rule]
@@ -30,6 +32,7 @@ def test_an_optimizer_is_not_told_what_it_already_does(program, analyse, functio
         ("7", "add the values up"),
         ("9 torch/_tensor.py:__bool__", "keep the value on the device"),
         ("9 kernels/rbf.py:distance torch/_tensor.py:__bool__", "`kernels` makes this call"),
+        ("9 cupy/linalg/_eigenvalue.py:eigh", "the solver reads its own state"),
         ("9 sentence_transformers/model.py:encode", "pass `convert_to_tensor=True`"),
     ],
 )
@@ -98,6 +101,21 @@ def test_a_single_compilation_may_be_a_first_use(program, analyse, steps, once):
         program.wait(7)
     hint = only(analyse(program), "recompile")["hint"]
     assert "pass changing values" in hint and ("first use" in hint) == once
+
+
+@pytest.mark.parametrize(
+    ("ends", "rule", "words"),
+    [
+        ((PINNED, DEVICE), "readback", "the wait at train.py:9 is needed before the host uses"),
+        ((DEVICE, PINNED), "blocking-upload", "asynchronous, but train.py:9 waits for it"),
+    ],
+)
+def test_an_asynchronous_copy_is_not_told_to_become_one(program, analyse, ends, rule, words):
+    for _ in range(20):
+        program.launch(4, 100)
+        program.call("cuMemcpyDtoH", 7, 2, copy=(*ends, 64, 4096, 4), flags=ASYNCHRONOUS)
+        program.wait(9)
+    assert words in only(analyse(program), rule)["hint"]
 
 
 def test_the_page_shows_quoted_code_as_code(program, analyse, tmp_path):

@@ -200,3 +200,12 @@ def test_trace_has_both_runs_in_slices_that_never_overlap(watch, client, tmp_pat
 def test_a_place_that_cannot_be_written_fails_before_the_run(watch, tmp_path, option):
     run = watch("touch", "started", options=[option, "missing/out"])
     assert run.status == 2 and "missing/out" in run.stderr and not (tmp_path / "started").exists()
+
+
+def test_a_race_stays_readable_in_a_narrow_window(show, browser, client):
+    browser.set_window_size(500, 900)
+    _, select = show(client, "ranges_race_by_one_byte")
+    [picture] = select("svg.race")
+    assert "missing wait" in picture.text and picture.size["width"] >= 700
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    browser.set_window_size(1200, 900)

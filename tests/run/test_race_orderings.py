@@ -308,3 +308,18 @@ def test_a_loaders_pinned_batch_needs_no_wait(script, path, needed):
     findings = script(REFILL.format(pin=PIN, path=path)).findings
     [upload] = [f for f in findings if f["rule"] == "blocking-upload"]
     assert ("this wait is needed" in upload["hint"]) == needed
+
+
+def test_a_solvers_own_wait_is_not_the_users_to_narrow(script):
+    solver = "def solve(upload, wait):\n    upload(), wait()"
+    text = f"""exec(compile({solver!r}, "/env/site-packages/cupy/linalg/solve.py", "exec"))
+from functools import partial
+host = c_void_p(); cuda.cuMemHostAlloc(byref(host), size, 0)
+upload = partial(cuda.cuMemcpyHtoDAsync_v2, device, host, size, one)
+for step in range(20):
+    memset(host, step, 4096)
+    solve(upload, partial(cuda.cuStreamSynchronize, one))
+    cuda.cuMemsetD8Async(device, 0, size, one)
+"""
+    [upload] = script(text).findings
+    assert upload["hint"].endswith("nothing in your code can remove it")

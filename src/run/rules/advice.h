@@ -3,6 +3,9 @@
 
 #include "run/symbols/stacks.h"
 
+// A hint with these words gets no further advice.
+#define OUT_OF_REACH "nothing in your code can remove it"
+
 // NULL if no row fits.
 const char *advice_for(const char *rule, const Stack *stack);
 // The installed Python package that the place calls into, other than a GPU framework; or NULL. The

@@ -229,7 +229,8 @@ static void explain_call(const Reader *reader) {
   if (task->stall || task_waits(task) || held_up) return;
   task->cause = blames_add(reader->blames, (Activity){IDLE_LAUNCHES, 0, reader->launcher}, us);
   if (task->op == OP_HOST_FUNCTION && is_bookkeeping(reader, task->site)) task->waste = task->cause;
-  if (task_is_work(task) && task->op != OP_HOST_FUNCTION)
+  // A collective lasts as long as it waits for its peers.
+  if (task_is_work(task) && task->op != OP_HOST_FUNCTION && !task->collective)
     blames_count_work(reader->blames, task->cause, task->op, task->sampled);
 }
 

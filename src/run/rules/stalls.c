@@ -158,15 +158,25 @@ static int severity_so_far(const Tally *tally, const GArray *earlier) {
   return stall_tally_severity(&all, loop->steps_before + loop->steps->len, loop->region);
 }
 
-static void add_wait_to_trace(Finding *finding, const Tally *tally) {
-  if (!tally->first.wait_site) return;
+// Of a copy that doesn't block by itself: the line that waits for it, if that is another.
+static const Frame *wait_elsewhere(const Tally *tally) {
+  if (!tally->first.wait_site) return NULL;
   const Frame *wait = site_place(tally->process, tally->first.wait_site);
-  if (wait->line != finding->line || strcmp(wait->path, finding->path) != 0) {
-    finding_add_trace(finding, wait->path, wait->line, "the wait that completes the copy");
-  }
+  const Frame *copy = site_place(tally->process, tally->first.site);
+  return wait->line != copy->line || wait->path != copy->path ? wait : NULL;
 }
 
-static char *hint_for(Cause cause, const Stack *stack) {
+static char *hint_for(Cause cause, const Stack *stack, const Frame *wait) {
+  g_autofree char *place = wait ? frame_describe(wait) : NULL;
+  if (wait && cause == CAUSE_DOWNLOAD)
+    return g_strdup_printf(
+        "the wait at %s is needed before the host uses this download. Narrow it: record an event "
+        "after the copy, and wait for that just before the use, or one step later",
+        place);
+  if (wait && cause == CAUSE_UPLOAD)
+    return g_strdup_printf(
+        "the copy is asynchronous, but %s waits for it. Later work on its stream needs no wait",
+        place);
   const char *advice = advice_for(CAUSES[cause].rule, stack);
   g_autofree char *package = package_called(stack);
   // A framework allocates for the sizes that the program chose.
@@ -187,9 +197,10 @@ static Stall *stall_new(Analysis *analysis, const Tally *tally) {
   finding->message = inner
                          ? g_strdup_printf("in %s:%d, %s", file, inner->line, CAUSES[cause].message)
                          : g_strdup(CAUSES[cause].message);
-  finding->hint = hint_for(cause, site_stack(tally->process, tally->first.site));
+  const Frame *wait = wait_elsewhere(tally);
+  finding->hint = hint_for(cause, site_stack(tally->process, tally->first.site), wait);
   finding->cost.measured = true;
-  add_wait_to_trace(finding, tally);
+  if (wait) finding_add_trace(finding, wait->path, wait->line, "the wait that completes the copy");
   Stall *stall = analysis_add_stall(analysis, finding);
   stall->key = tally->totals.entry;
   stall->tallied = true;

@@ -123,6 +123,13 @@ static void append_table(GString *out, const Ledger *ledger) {
   }
 }
 
+// A race or a leak has no row, and is not about time.
+static bool has_finding_to_fix(const Ledger *ledger) {
+  for (guint i = 0; i < ledger->rows->len; i++)
+    if (ledger_row(ledger, i)->stall->finding) return true;
+  return false;
+}
+
 static void append_outlook(GString *out, const Scene *scene) {
   const Ledger *ledger = scene->ledger;
   bool busy = ledger->idle_us + ledger->doubtful_us <= (1 - busy_share) * ledger->step_us;
@@ -134,9 +141,10 @@ static void append_outlook(GString *out, const Scene *scene) {
     g_string_append(out, "With these fixed, about ");
     append_in_unit(out, ledger->predicted_us, unit_for(ledger->step_us));
     g_string_append(out, " a step (estimated by replaying the run).\n");
-  } else if (scene->analysis->report->findings->len) {
-    g_string_append(
-        out, "Fixing the findings would save next to nothing (estimated by replaying the run).\n");
+  } else if (has_finding_to_fix(ledger)) {
+    g_string_append(out,
+                    "Fixing the stalls and idle time would save next to nothing (estimated by "
+                    "replaying the run).\n");
   }
 }
 

@@ -82,16 +82,16 @@ void race_picture(GString *html, const Finding *finding) {
                    0};
   bool after_free = g_str_equal(earlier.verb, "frees");
   int top = LANE_HEIGHT + 1;
-  g_string_append_printf(
-      html,
-      "<svg class=\"race\" role=\"img\" aria-label=\"The two accesses of the race\" "
-      "viewBox=\"0 0 %d %d\" width=\"100%%\" style=\"max-width:%dpx\" "
-      "font-size=\"12\" fill=\"currentColor\">",
-      WIDTH, top + BOX_HEIGHT + 2, WIDTH);
+  g_string_append_printf(html,
+                         "<div class=\"wide\"><svg class=\"race\" role=\"img\" aria-label=\"The "
+                         "two accesses of the race\" "
+                         "viewBox=\"0 0 %d %d\" width=\"100%%\" style=\"max-width:%dpx\" "
+                         "font-size=\"12\" fill=\"currentColor\">",
+                         WIDTH, top + BOX_HEIGHT + 2, WIDTH);
   add_lane(html, 1, earlier.lane);
   add_lane(html, top, later.lane);
   add_box(html, LABEL_WIDTH, 1, &earlier);
   add_box(html, LATER_X, top, &later);
   add_missing_edge(html, top, after_free ? "the free must come last" : "missing wait");
-  g_string_append(html, "</svg>\n");
+  g_string_append(html, "</svg></div>\n");
 }
