@@ -67,6 +67,7 @@ static const struct {
     {"unless-marked", offsetof(ApiRow, not_marked)},
     {"if-mask", offsetof(ApiRow, mask)},
     {"if-matrix", offsetof(ApiRow, matrix)},
+    {"if-device", offsetof(ApiRow, on_device)},
     {"if-equal", offsetof(ApiRow, equal)},
     {"if", offsetof(ApiRow, given)},
     {"unless", offsetof(ApiRow, absent)},

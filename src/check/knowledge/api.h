@@ -108,6 +108,7 @@ typedef struct ApiRow {
   bool has_conditions;
   ArgumentRef given, absent, switched_off, not_switched_off, array, no_array, on_host, not_on_host;
   ArgumentRef switched_on, pinned, not_pinned, marked, not_marked, equal, number, mask, matrix;
+  ArgumentRef on_device;
   uint16_t wanted_marks, unwanted_marks;
   const char *constants;  // that `equal` may be, with commas between
   int arity;

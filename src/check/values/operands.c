@@ -89,6 +89,10 @@ static bool is_matrix(Value value) {
   return value_is_sure_array(value) && value.rank == 2;
 }
 
+static bool is_surely_on_device(Value value) {
+  return value_is_sure_array(value) && value.place == PLACE_DEVICE;
+}
+
 // True too if the row does not ask.
 static bool any_is(const Operands *operands, ArgumentRef wanted, bool (*test)(Value)) {
   for (int i = 0; i < operands->count; i++) {
@@ -116,7 +120,8 @@ bool row_conditions_hold(Evaluator *ev, const ApiRow *row, Fact *call, const Ope
   if (!row->has_conditions) return true;
   if (!marks_hold(ev, row, operands)) return false;
   if (!any_is(operands, row->number, is_number) || !any_is(operands, row->mask, is_mask) ||
-      !any_is(operands, row->matrix, is_matrix))
+      !any_is(operands, row->matrix, is_matrix) ||
+      !any_is(operands, row->on_device, is_surely_on_device))
     return false;
   if (row->arity >= 0 && (operands->count != row->arity || operands->has_spread)) return false;
   if (argument_is_set(row->given) && !is_given(ev, operand_find(operands, row->given)))
