@@ -30,15 +30,6 @@ static Test swapped(Test test) {
   return (Test){test.builder, test.scope, test.not_taken, test.taken};
 }
 
-static bool is_parameter(const Scope *scope, const Fact *name) {
-  if (!scope->function_fact) return false;
-  FOR_EACH_CHILD(child, function_head(scope->function_fact)) {
-    Fact *bound = child->role == ROLE_PARAMETER ? fact_first_name(child) : NULL;
-    if (bound && bound->name == name->name) return true;
-  }
-  return false;
-}
-
 // Does the condition read this place, and does the place outlive the call?
 static bool tests_lasting_place(const Test *test, Fact *condition, Fact *place) {
   while (fact_is(place, FACT_INDEX) || fact_is(place, FACT_UNARY)) place = fact_first(place);
@@ -47,7 +38,7 @@ static bool tests_lasting_place(const Test *test, Fact *condition, Fact *place) 
       fact_named(test->builder->facts, place, "data"))
     place = fact_first(place);
   if (!place || place->name == 0 || fact_is_self(test->builder->facts, place)) return false;
-  if (place->kind == FACT_NAME && is_parameter(test->scope, place)) return false;
+  if (function_parameter(test->scope->function_fact, place)) return false;
   FOR_EACH_IN_TREE(fact, condition) {
     if (fact->name == place->name && fact->kind != FACT_NUMBER) return true;
   }
@@ -273,7 +264,7 @@ static Branches judge_flag(const Test *test, Fact *condition) {
       fact_named(builder->facts, fact_first(condition), "cfg")) {
     names = program_classes(builder->program, fact_last(condition));
   }
-  if (is_native && names & NAMED(ERROR) && !is_parameter(test->scope, condition))
+  if (is_native && names & NAMED(ERROR) && !function_parameter(test->scope->function_fact, condition))
     return when_true(REGION_RARE);
   if (condition->kind == FACT_NAME && builder->names[condition->name].is_rarely_true)
     return when_true(REGION_RARE);

@@ -50,6 +50,15 @@ Fact *function_head(Fact *function) {
   return function;
 }
 
+Fact *function_parameter(Fact *function, const Fact *name) {
+  if (!function || name->kind != FACT_NAME) return NULL;
+  FOR_EACH_CHILD(parameter, function_head(function)) {
+    Fact *bound = parameter->role == ROLE_PARAMETER ? fact_first_name(parameter) : NULL;
+    if (bound && bound->name == name->name) return parameter;
+  }
+  return NULL;
+}
+
 bool is_passed_parameter(const Facts *facts, Fact *parameter) {
   if (parameter->role != ROLE_PARAMETER) return false;
   Fact *name = fact_first_name(parameter);

@@ -91,5 +91,7 @@ static inline bool fact_is_lambda(Fact *function) {
 
 // The fact whose children are a function's name and parameters. In C a returned pointer is between.
 Fact *function_head(Fact *function);
+// The parameter of a function that a name stands for, or NULL. The function may be NULL too.
+Fact *function_parameter(Fact *function, const Fact *name);
 // Is this child of a function's head a parameter that callers pass one argument for?
 bool is_passed_parameter(const Facts *facts, Fact *parameter);

@@ -124,8 +124,6 @@ Value value_as_usual(Value joined, Value usual);
 uint16_t condition_leaning(Evaluator *ev, Fact *condition);
 
 // guards.c
-// The parameter that a name stands for, or NULL.
-Fact *parameter_named(const Evaluator *ev, const Fact *name);
 // Is it a parameter with no default, in a program's own step loop? Any of its modes is then in use.
 bool chooses_loops_mode(const Evaluator *ev, const Fact *name);
 // The outcomes of a condition that few programs, or few steps, have.

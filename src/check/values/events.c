@@ -57,7 +57,7 @@ const ApiRow *construct_row(Evaluator *ev, const char *construct, Value array) {
 // Few arrays have a truth value, so `if reverse:` and `if self.extra_loss:` test a setting.
 static bool tests_setting(const Evaluator *ev, Fact *fact, Value value) {
   return value.rank != 0 && !value.mask &&
-         (fact->kind == FACT_ATTRIBUTE || parameter_named(ev, fact));
+         (fact->kind == FACT_ATTRIBUTE || function_parameter(ev->function_fact, fact));
 }
 
 bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value) {

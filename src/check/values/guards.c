@@ -13,17 +13,8 @@ static Unlikely negated_if(bool negate, Unlikely sides) {
   return negate ? (Unlikely){sides.fails, sides.holds} : sides;
 }
 
-Fact *parameter_named(const Evaluator *ev, const Fact *name) {
-  if (!ev->function_fact || name->kind != FACT_NAME) return NULL;
-  FOR_EACH_CHILD(parameter, function_head(ev->function_fact)) {
-    Fact *bound = parameter->role == ROLE_PARAMETER ? fact_first_name(parameter) : NULL;
-    if (bound && bound->name == name->name) return parameter;
-  }
-  return NULL;
-}
-
 static uint16_t default_of(const Evaluator *ev, const Fact *name) {
-  Fact *parameter = parameter_named(ev, name);
+  Fact *parameter = function_parameter(ev->function_fact, name);
   Fact *preset = parameter ? fact_child(parameter, ROLE_VALUE) : NULL;
   return preset ? constant_of_literal(ev->facts, preset) : CONSTANT_UNKNOWN;
 }
@@ -36,7 +27,7 @@ static bool is_in_step_loop(const Evaluator *ev) {
 }
 
 bool chooses_loops_mode(const Evaluator *ev, const Fact *name) {
-  return is_in_step_loop(ev) && parameter_named(ev, name) && !default_of(ev, name);
+  return is_in_step_loop(ev) && function_parameter(ev->function_fact, name) && !default_of(ev, name);
 }
 
 // It comes from outside, and nothing shows what it is.
@@ -55,7 +46,7 @@ static bool is_setting(Evaluator *ev, Fact *fact) {
            !program_name(ev->program, fact)->attributes;
   if (fact->kind != FACT_NAME) return false;
   return !value.chosen && !value.constant &&
-         (parameter_named(ev, fact) || (value.kind <= KIND_UNKNOWN && value.nesting == 0));
+         (function_parameter(ev->function_fact, fact) || (value.kind <= KIND_UNKNOWN && value.nesting == 0));
 }
 
 static Unlikely judge_none(Evaluator *ev, Fact *tested) {
@@ -63,7 +54,7 @@ static Unlikely judge_none(Evaluator *ev, Fact *tested) {
   Value value = variable_read(ev, tested);
   if (value.constant) return NEITHER;
   bool may_be_left_out = default_of(ev, tested) == CONSTANT_NONE && !value.chosen;
-  bool is_required_array = parameter_named(ev, tested) && !default_of(ev, tested) &&
+  bool is_required_array = function_parameter(ev->function_fact, tested) && !default_of(ev, tested) &&
                            value.kind == KIND_ARRAY && !value.guessed;
   return (Unlikely){!may_be_left_out, is_setting(ev, tested) && !is_required_array};
 }
@@ -103,7 +94,7 @@ static Unlikely judge_equal(Evaluator *ev, Fact *condition, Fact *left, Fact *ri
   if (by_default && usual.constant != CONSTANT_NONE)
     return negated_if(by_default == CONSTANT_TRUE, IF_TRUE);
   if (left->kind == FACT_STRING &&
-      (parameter_named(ev, right) || !variable_read(ev, right).nesting))
+      (function_parameter(ev->function_fact, right) || !variable_read(ev, right).nesting))
     return program_name(ev->program, left)->classes & NAMED(TENSOR) ? NEITHER : IF_TRUE;
   if (left->kind == FACT_INDEX && !is_member_of_enum(ev, right)) return NEITHER;
   if (chooses_loops_mode(ev, left)) return NEITHER;
@@ -114,7 +105,7 @@ static Unlikely judge_equal(Evaluator *ev, Fact *condition, Fact *left, Fact *ri
 
 // A literal, or a parameter's default; NaN for anything else.
 static double usual_number(const Evaluator *ev, Fact *fact) {
-  Fact *parameter = parameter_named(ev, fact);
+  Fact *parameter = function_parameter(ev->function_fact, fact);
   if (parameter) fact = fact_child(parameter, ROLE_VALUE);
   return fact_is(fact, FACT_NUMBER) ? g_ascii_strtod(fact_name(ev->facts, fact), NULL) : NAN;
 }
@@ -208,7 +199,7 @@ static Unlikely judge_in_rust(Evaluator *ev, Fact *condition) {
   FunctionRole role = ev->outline->functions.at[ev->function].role;
   if (calls_method(ev, condition, "is_empty"))
     return role == FUNCTION_ENTRY || role == FUNCTION_OPERATOR ? IF_FALSE : NEITHER;
-  if (!parameter_named(ev, source)) return NEITHER;
+  if (!function_parameter(ev->function_fact, source)) return NEITHER;
   if (unwraps || calls_method(ev, condition, "is_some")) return IF_TRUE;
   return calls_method(ev, condition, "is_none") ? IF_FALSE : NEITHER;
 }
