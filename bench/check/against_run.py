@@ -63,10 +63,14 @@ def record(args: argparse.Namespace, program: Path) -> None:
 
 def stall_line(finding: dict[str, Any]) -> Place | None:
     """The innermost frame in checked source."""
-    frames = [
-        finding,
-        *(step for step in finding["trace"] if "site-packages/" in step.get("path", "")),
-    ]
+    trace = [step for step in finding["trace"] if "path" in step]
+    inner = [step for step in trace if "site-packages/" in step["path"]]
+    # The trace leaves out the finding's own frame. If more of the program is in it, a library may
+    # have called that frame, and only `library_line` is known to be further in.
+    if any(kept_path(step["path"]) for step in trace if step not in inner):
+        path, _, line = finding.get("library_line", "").rpartition(":")
+        inner = [{"path": path, "line": int(line)}] if path else []
+    frames = [finding, *inner]
     places = [(kept_path(frame["path"]), frame["line"]) for frame in frames]
     return next(((path, line) for path, line in reversed(places) if path), None)
 
