@@ -82,7 +82,7 @@ typedef struct {
 
   bool is_main : 1;
   bool is_private : 1;
-  bool is_exported : 1;  // its file lists it in `__all__`
+  bool is_exported : 1;  // its file lists it in `__all__`; in Rust, it is `pub`
   bool is_property : 1;
   bool is_constructor : 1;
   bool is_traced : 1;

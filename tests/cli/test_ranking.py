@@ -132,6 +132,7 @@ def test_statistics_count_and_select_chooses(project, gpuguard):
         (["y = loss / loss.item()"], "leave out the conversion"),
         (["y = torch.rand(4).cuda()"], "a seed then gives other numbers"),
         (["y = torch.tensor([1, 2], device='cuda')"], "register_buffer"),
+        (["loss.copy_(torch.rand(4))"], "a seed then gives other numbers"),
         (["torch.cuda.synchronize()", "now = time.perf_counter()"], "enable_timing"),
     ],
 )

@@ -65,7 +65,10 @@ static uint8_t strength_as_operator(const Heat *heat, uint32_t index, const Site
   const Project *project = heat->project;
   const Function *function = project_function(project, index);
   uint8_t open = site->strength.of[REACH_OPEN];
-  if (unit_language(project->unit_of_function[index]) != LANGUAGE_PYTHON)
+  Language language = unit_language(project->unit_of_function[index]);
+  // What is private in Rust has no other users.
+  if (language == LANGUAGE_RUST && !function->is_exported) return open;
+  if (language != LANGUAGE_PYTHON)
     return strongest(site, STEPS | BIT(INTERFACE)) + MOST_DOUBTS + 1 >= FULL_STRENGTH
                ? FULL_STRENGTH
                : open;
@@ -160,6 +163,10 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
     site.picks_items = kind >= REGION_WORK_LOOP && kind <= REGION_SIDE_LOOP;
     bool is_outer = signs.runs_steps && kind > REGION_STEP_LOOP;
     if (signs.takes_step) kind = MIN(kind, REGION_STEP_LOOP);
+    // What a data set does to all its batches, it does ahead of the steps.
+    if (kind == REGION_STEP_LOOP && !signs.takes_step &&
+        project->links[unit->first_function + region->function].root == ROOT_WORKER)
+      kind = REGION_ITEM_LOOP;
     if (project->request->infer)
       enter_loop(&site, is_outer ? REGION_EPOCH_LOOP : kind, unit,
                  &unit->summary.outline.functions.at[region->function]);
@@ -215,10 +222,14 @@ Site site_of_stall(const Heat *heat, const Unit *unit, const Stall *stall) {
   if (stall->library == LIBRARY_JAX) {
     strength[REACH_INTERFACE] = MIN(strength[REACH_INTERFACE], FULL_STRENGTH - MOST_DOUBTS - 2);
   }
-  if (stall->certainty != CERTAINTY_KNOWN) return site;
+  // That a stall is certain does not make up for its own branch being unlikely.
+  if (stall->certainty != CERTAINTY_KNOWN ||
+      (site.is_unlikely && unit_language(unit) != LANGUAGE_PYTHON))
+    return site;
   if (is_root || unit_language(unit) != LANGUAGE_PYTHON)
     strength[REACH_STEP] += strength[REACH_STEP] == FULL_STRENGTH - MOST_DOUBTS - 1;
-  strength[REACH_INTERFACE] += strength[REACH_INTERFACE] == FULL_STRENGTH - MOST_DOUBTS - 1;
+  if (unit_language(unit) != LANGUAGE_RUST)
+    strength[REACH_INTERFACE] += strength[REACH_INTERFACE] == FULL_STRENGTH - MOST_DOUBTS - 1;
   return site;
 }
 

@@ -219,12 +219,24 @@ static Branches judge_all(const Test *test, Fact *condition, bool negate) {
   return negated_if(negate, all);
 }
 
+// What stands beside a period, as in `step % 100 == 0 or is_last`, is no more usual than it.
+static Branches judge_any(const Test *test, Fact *condition) {
+  Branches any = judge_all(test, condition, true);
+  FOR_EACH_CHILD(operand, condition) {
+    bool is_periodic = operand->kind == FACT_OPERATOR &&
+                       fact_named(test->builder->facts, operand, "==") &&
+                       is_period(test, fact_first(operand));
+    if (is_periodic) any.taken = MAX(any.taken, REGION_RARE);
+  }
+  return any;
+}
+
 static Branches judge_operator(const Test *test, Fact *condition) {
   const char *sign = fact_name(test->builder->facts, condition);
   Fact *left = fact_first(condition), *right = fact_last(condition);
   if (!left) return NEITHER;
   if (!strcmp(sign, "and") || !strcmp(sign, "&&")) return judge_all(test, condition, false);
-  if (!strcmp(sign, "or") || !strcmp(sign, "||")) return judge_all(test, condition, true);
+  if (!strcmp(sign, "or") || !strcmp(sign, "||")) return judge_any(test, condition);
   if (fact_child_count(condition) > 2) return NEITHER;  // 0 < x < 1
   if (*sign && strchr("<>=!", *sign) && sign[1] != '<' && sign[1] != '>') {
     Branches bounded = judge_first_steps(test, sign, left, right);
@@ -264,7 +276,8 @@ static Branches judge_flag(const Test *test, Fact *condition) {
       fact_named(builder->facts, fact_first(condition), "cfg")) {
     names = program_classes(builder->program, fact_last(condition));
   }
-  if (is_native && names & NAMED(ERROR) && !function_parameter(test->scope->function_fact, condition))
+  if (is_native && names & NAMED(ERROR) &&
+      !function_parameter(test->scope->function_fact, condition))
     return when_true(REGION_RARE);
   if (condition->kind == FACT_NAME && builder->names[condition->name].is_rarely_true)
     return when_true(REGION_RARE);
@@ -341,6 +354,8 @@ Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *sco
     return is_ifndef ? judge_negated(&test, condition) : judge(&test, condition);
   }
   Branches branches = judge(&test, condition);
+  // `sys.exit(main())` is how a script ends well.
+  if (branches.taken == REGION_SCRIPT) return branches;
   RegionKind ending = judge_ending(builder, body, scope);
   // The only way past an error is the usual one, whatever it goes on to do.
   if (branches.not_taken == REGION_RARE && fact_is(last_statement(body), FACT_RAISE))

@@ -136,6 +136,8 @@ RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, cons
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope);
 
 // exceptions.c
+// Is it a call whose first row has this trait?
+bool call_has(Builder *builder, Fact *call, Trait trait);
 Fact *last_statement(Fact *body);
 bool finds_anomaly(Builder *builder, Fact *fact);
 // The same, also by way of variables, as after `bad = isnan(x)`.
@@ -186,6 +188,8 @@ void outline_wrappers(Builder *builder, Fact *first, Fact *function, const Scope
 void note_dispatchers(Builder *builder);
 // The method that a call such as `self.fire("on_step_end")` leads to, or 0.
 TermRef term_of_hook(Builder *builder, Fact *call);
+// The methods of its class that `getattr(self, "build_" + part)` may be, or 0.
+TermRef term_of_prefixed_methods(Builder *builder, Fact *self, Fact *name, const Scope *scope);
 
 // options.c
 void outline_option(Builder *builder, Fact *call, const Scope *scope);

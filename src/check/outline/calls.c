@@ -150,15 +150,20 @@ static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRo
   if (row_has(row, TRAIT_SUPER))
     return scope->class == NONE ? 0 : add_term(builder, TERM_SUPER, scope->class, 0);
   if (row_has(row, TRAIT_MEMBER) && first && second < call + call->size &&
-      second->kind == FACT_STRING && second->name) {
+      second->kind == FACT_STRING && second->name && second->size == 1) {
     TermRef member =
         add_term(builder, TERM_MEMBER, term_of(builder, first, scope), hash_of(builder, second));
     link_field(builder, second, member, false, scope);
     return member;
   }
   if (row_has(row, TRAIT_MEMBER) && scope->class != NONE && first && second < call + call->size &&
-      second->kind != FACT_STRING && fact_is_self(builder->facts, first + first->size - 1))
-    return term_of_methods_in_texts(builder, first + first->size - 1, scope);
+      fact_is_self(builder->facts, first + first->size - 1)) {
+    TermRef prefixed =
+        first->size == 1 ? term_of_prefixed_methods(builder, first, second, scope) : 0;
+    if (prefixed) return prefixed;
+    if (second->kind != FACT_STRING)
+      return term_of_methods_in_texts(builder, first + first->size - 1, scope);
+  }
   if (row->effect == EFFECT_FIELDS) return term_of_record(builder, call, row, scope);
   if (row->factory.keyword) return term_of_factory(builder, call, row, scope);
   if (row_has(row, TRAIT_HOLDS) || row_has(row, TRAIT_ZIPS) || row->subject.first > 0)

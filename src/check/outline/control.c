@@ -2,7 +2,7 @@
 // around it.
 #include "check/outline/builder.h"
 
-enum { MOST_LIKELY_ARMS = 5 };
+enum { MOST_LIKELY_ARMS = 5, MOST_LIKELY_MODES = 2 };
 
 static Scope enter_loop(Builder *builder, Scope scope, RegionKind kind, Fact *loop, uint32_t start,
                         uint32_t end) {
@@ -107,6 +107,15 @@ static bool arm_is_for_gpu(Builder *builder, Fact *arm) {
   return pattern && fact_text_contains(builder->facts, pattern, "Cuda");
 }
 
+// `Mode::Fast => …`: a variant that carries no data is a setting.
+static bool arm_is_for_mode(Builder *builder, Fact *arm) {
+  Fact *pattern = fact_child(arm, ROLE_TARGET);
+  return builder->facts->language == LANGUAGE_RUST && pattern &&
+         fact_text_contains(builder->facts, pattern, "::") &&
+         !fact_text_contains(builder->facts, pattern, "(") &&
+         !fact_text_contains(builder->facts, pattern, "{");
+}
+
 void walk_match(Builder *builder, Fact *match, Fact *arms, Scope scope) {
   FOR_EACH_CHILD(arm, arms) {
     if (arm->kind == FACT_BLOCK && arms == match && arm->role != ROLE_VALUE) {
@@ -114,8 +123,8 @@ void walk_match(Builder *builder, Fact *match, Fact *arms, Scope scope) {
     } else if (arm->kind != FACT_ARM) {
       walk(builder, arm, scope);
     } else {
-      bool is_one_of_many =
-          fact_child_count(arms) > MOST_LIKELY_ARMS && !arm_is_for_gpu(builder, arm);
+      size_t most = arm_is_for_mode(builder, arm) ? MOST_LIKELY_MODES : MOST_LIKELY_ARMS;
+      bool is_one_of_many = fact_child_count(arms) > most && !arm_is_for_gpu(builder, arm);
       RegionKind kind = MAX(judge_arm(builder, match, arm, &scope),
                             is_one_of_many ? REGION_CHOICE : REGION_BRANCH);
       walk(builder, arm, enter(builder, scope, kind, arm));
@@ -136,6 +145,8 @@ void walk_operator(Builder *builder, Fact *fact, Scope scope) {
     walk(builder, operand, enter(builder, scope, kind, operand));
     if ((!is_and && !is_or) || operand->size > LARGEST_GUARD) continue;
     Branches branches = judge_condition(builder, operand, &scope);
-    kind = MAX(kind, MAX(is_and ? branches.taken : branches.not_taken, is_and ? REGION_BRANCH : 0));
+    // As in an `if`, the way past a rare outcome is the usual one.
+    RegionKind least = branches.not_taken >= REGION_RARE ? REGION_USUAL : REGION_BRANCH;
+    kind = MAX(kind, is_and ? MAX(branches.taken, least) : branches.not_taken);
   }
 }

@@ -1,7 +1,7 @@
 // Finds the branches that are for when something has gone wrong, by what they test or how they end.
 #include "check/outline/builder.h"
 
-static bool call_has(Builder *builder, Fact *call, Trait trait) {
+bool call_has(Builder *builder, Fact *call, Trait trait) {
   const ApiRow *row = program_call_row(builder->program, call, builder->path);
   return row && row_has(row, trait);
 }

@@ -2,7 +2,7 @@
 // decorator's wrapper, and of a hook that is named by a text.
 #include "check/outline/builder.h"
 
-enum { FURTHEST_LOOK = 4000 };
+enum { FURTHEST_LOOK = 4000, SHORTEST_PREFIX = 3 };
 
 static bool is_called_in_loop(const Fact *name, Fact *after, Fact *end) {
   Fact *loop_end = after;
@@ -122,4 +122,31 @@ TermRef term_of_hook(Builder *builder, Fact *call) {
     return add_term(builder, TERM_MEMBER, add_variable(builder), hook->hash);
   }
   return 0;
+}
+
+// The letters that a text starts with, however the rest of it is put together.
+static Text leading_word(const Facts *facts, const Fact *text) {
+  const char *start = facts->text + text->start, *end = facts->text + text->end;
+  start += start < end && *start == 'f';
+  if (start == end || (*start != '"' && *start != '\'')) return (Text){0};
+  const char *at = ++start;
+  while (at < end && (g_ascii_isalnum(*at) || *at == '_')) at++;
+  return (Text){start, at - start};
+}
+
+TermRef term_of_prefixed_methods(Builder *builder, Fact *self, Fact *name, const Scope *scope) {
+  Text prefix = leading_word(builder->facts, name);
+  Fact *body = scope->class_fact ? fact_child(scope->class_fact, ROLE_BODY) : NULL;
+  TermRef all = 0;
+  if (prefix.size < SHORTEST_PREFIX || !body) return 0;
+  for (Fact *fact = body; fact < body + body->size;
+       fact += fact->kind == FACT_FUNCTION ? fact->size : 1) {
+    Fact *method = fact->kind == FACT_FUNCTION ? fact_child(fact, ROLE_TARGET) : NULL;
+    if (!method || strncmp(fact_name(builder->facts, method), prefix.start, prefix.size) != 0)
+      continue;
+    TermRef member =
+        add_term(builder, TERM_MEMBER, term_of(builder, self, scope), hash_of(builder, method));
+    all = join_terms(builder, all, member);
+  }
+  return all;
 }

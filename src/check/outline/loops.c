@@ -83,6 +83,8 @@ typedef struct {
   bool trains;            // it computes gradients
   bool launches;          // a kernel
   bool indexes;           // by the loop's counter, so each turn has other data
+  bool takes_pieces;      // of a variable, by a subscript with the counter in it
+  bool advances;          // an optimizer or an environment
   bool runs_model;        // outside the loops in it
   bool carries;           // it computes a variable from what the turn before left in it
 } Body;
@@ -124,6 +126,15 @@ static bool is_indexed_by(Fact *fact, uint32_t counter) {
   return false;
 }
 
+static bool is_piece(Fact *fact, uint32_t counter) {
+  if (!counter || fact->kind != FACT_INDEX || fact->size < 3 || fact[1].kind != FACT_NAME)
+    return false;
+  FOR_EACH_IN_TREE(part, fact) {
+    if (part->kind == FACT_NAME && part->name == counter) return true;
+  }
+  return false;
+}
+
 // `x += alpha * p` or `u = u + dt * f(u)`; not a count, nor a sum of what a call returns.
 static bool carries(Builder *builder, Fact *assignment) {
   Fact *target = fact_child(assignment, ROLE_TARGET), *value = fact_child(assignment, ROLE_VALUE);
@@ -146,11 +157,13 @@ static Body read_body(Builder *builder, Fact *body, const Header *header, uint32
       found.has_steps_inside |= (read_header(builder, fact).names & NAMED(STEP)) != 0;
     } else if (fact->kind == FACT_CALL && is_step_call(builder, fact, header)) {
       *(fact < inner_end ? &found.has_steps_inside : &found.steps) = true;
+      found.advances |= (program_classes(builder->program, fact) & NAMED(STEP_CALL)) != 0;
       found.trains |= fact >= inner_end && trains(builder, fact);
     }
     found.runs_model |=
         fact >= inner_end && fact->kind == FACT_CALL && is_model_call(builder, fact);
     found.carries |= fact >= inner_end && fact->kind == FACT_ASSIGN && carries(builder, fact);
+    found.takes_pieces |= is_piece(fact, counter);
     found.launches |= fact->kind == FACT_LAUNCH;
     found.indexes |= is_indexed_by(fact, counter) &&
                      (fact->kind == FACT_INDEX || strchr("+*", *fact_name(builder->facts, fact)));
@@ -183,6 +196,15 @@ static bool only_repeats(Builder *builder, Fact *loop, Fact *body) {
   return target && !calls_epoch_function(builder, body);
 }
 
+// A loop that waits for a person on every turn has its steps further in.
+static bool asks_user(Builder *builder, Fact *body) {
+  for (Fact *fact = body; fact < body + MIN(body->size, FURTHEST_LOOK);) {
+    if (call_has(builder, fact, TRAIT_ASKS)) return true;
+    fact += fact->kind == FACT_IF || fact->kind == FACT_LOOP ? fact->size : 1;
+  }
+  return false;
+}
+
 RegionKind item_loop_kind(Builder *builder, Fact *body, const Scope *scope) {
   return scope->runs_model && !runs_model(builder, body) ? REGION_SIDE_LOOP : REGION_ITEM_LOOP;
 }
@@ -195,6 +217,7 @@ RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scop
   bool does_same_work = counter && header.counts && !found.indexes && !found.has_steps_inside &&
                         (found.launches || header.bound >= SURELY_STEPS);
   if (found.trains) return REGION_PROVED_LOOP;
+  if (!fact_child(loop, ROLE_VALUE) && asks_user(builder, body)) return REGION_EPOCH_LOOP;
   if (header.names & NAMED(EPOCH) && !(header.names & NAMED(STEP))) {
     if (found.has_steps_inside || calls_epoch_function(builder, body)) return REGION_EPOCH_LOOP;
     return REGION_STEP_LOOP;
@@ -203,6 +226,10 @@ RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scop
       (found.launches || found.steps || scope->function == 0 || header.names & NAMED(STEP) ||
        BUILT(builder, functions, Function, scope->function)->role < FUNCTION_SETUP))
     return REGION_PROVED_LOOP;
+  // A model that is run on one piece after another, as on the chunks of a text, does one job.
+  if (found.runs_model && found.takes_pieces && !found.advances && !header.repeats &&
+      !(header.names & NAMED(STEP)))
+    return REGION_WORK_LOOP;
   if (header.names & NAMED(STEP) || found.steps) return REGION_STEP_LOOP;
   if (found.has_steps_inside) return REGION_EPOCH_LOOP;
   if (header.repeats) return REGION_REPEAT_LOOP;

@@ -139,7 +139,9 @@ void read_role(Builder *builder, Function *function, Fact *fact, Fact *decorator
   bool is_macro = fact_named(builder->facts, fact, "#");
   function->is_private =
       is_macro || (builds_python(builder) && name[0] == '_' && !g_str_has_suffix(name, "__"));
-  function->is_exported = named && !class && builder->names[named->name].is_exported;
+  function->is_exported = builder->facts->language == LANGUAGE_RUST
+                              ? fact_text_starts(builder->facts, fact, "pub")
+                              : named && !class && builder->names[named->name].is_exported;
   function->is_constructor =
       own & NAMED(CONSTRUCTOR) || is_named_after_class(builder->facts, name, class);
   function->is_traced = (decorated & NAMED(TRACED)) != 0;

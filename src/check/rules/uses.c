@@ -148,6 +148,8 @@ static Use origin_of(const Facts *facts, Fact *fact) {
       if (use == USE_CONSTANT) return data && is_made_of_literals(data) ? use : USE_NONE;
       if (use == USE_FACTORY || use == USE_RANDOM || use == USE_NUMPY) return use;
       if (!fact_is(subject, FACT_ATTRIBUTE)) break;
+      // In `buffer.copy_(data)`, it is the argument that is sent.
+      if (data && fact_named(facts, subject, "copy_")) return origin_of(facts, data);
       fact = subject;  // the method, whose own subject comes next
     } else if (fact->kind == FACT_ATTRIBUTE && fact_is(subject, FACT_NAME) &&
                fact_named(facts, subject, "self")) {

@@ -1,5 +1,5 @@
 // What a step loop takes from an unknown source and first of all sends to a device is a batch,
-// which a loader made on the host.
+// which a loader made on the host. So is what a function sends part by part.
 #include "check/values/evaluator.h"
 
 enum { FURTHEST_LOOK = 400 };
@@ -89,4 +89,58 @@ void note_next_batch(Evaluator *ev, Fact *assignment) {
       fact_is(source, FACT_CALL) && source->size > 2 && source[1].kind == FACT_NAME &&
       fact_named(ev->facts, source + 1, "next"))
     note_if_sent(ev, target, assignment + assignment->size, ev->loop + ev->loop->size);
+}
+
+static bool calls_itself(Evaluator *ev) {
+  NameHash own = ev->outline->functions.at[ev->function].name;
+  FOR_EACH_IN_TREE(fact, ev->function_fact) {
+    bool is_own_call = fact->kind == FACT_CALL && fact->size > 2 &&
+                       (fact[1].kind == FACT_NAME || fact_is_self(ev->facts, fact + 2));
+    if (is_own_call && program_name(ev->program, fact + 1)->hash == own) return true;
+  }
+  return false;
+}
+
+// `x.to(y.device)` only makes sure that the two are together, and with a type it is a cast.
+static bool only_sends(Evaluator *ev, const ApiRow *row, const Operands *operands) {
+  if (row->result == RESULT_GPU) return true;
+  const Operand *target = operand_find(operands, row->device);
+  if (!target || (!value_is(target->value, KIND_DEVICE) && !value_is(target->value, KIND_TEXT)) ||
+      operand_find(operands, (ArgumentRef){2, 2, "dtype"}))
+    return false;
+  Fact *owner = target->fact->kind == FACT_ATTRIBUTE ? fact_first(target->fact) : NULL;
+  if (fact_is(owner, FACT_ATTRIBUTE) && fact_is_self(ev->facts, fact_first(owner)))
+    return variable_read(ev, owner).kind != KIND_ARRAY;
+  return !owner || (owner->kind == FACT_NAME && variable_read(ev, owner).kind != KIND_ARRAY);
+}
+
+// What an object keeps, as in `self.table = self.table.to(device)`, is as a rule moved only once.
+static bool is_kept(Evaluator *ev, Fact *move, Fact *subject) {
+  if (subject->kind == FACT_ATTRIBUTE && fact_is_self(ev->facts, fact_first(subject))) return true;
+  Fact *target = move - subject->size;
+  return subject->kind == FACT_INDEX && move->role == ROLE_VALUE &&
+         target > (Fact *)g_ptr_array_index(ev->program->tasks, 0) && target->role == ROLE_TARGET &&
+         target->size == subject->size && target[1].name == subject[1].name;
+}
+
+static bool is_in_program(const Evaluator *ev) {
+  const Function *functions = ev->outline->functions.at;
+  return functions[ev->function].has_step_loop || functions[0].has_step_loop ||
+         ev->outline->head.at->is_script;
+}
+
+bool sends_host_data(Evaluator *ev, const ApiRow *row, Fact *move, const Operands *operands) {
+  const Operand *subject = operands->at;
+  Value value = subject->value;
+  if (!is_python(ev) || value.place == PLACE_DEVICE || place_is_host(value.place) ||
+      value.downloaded || operands->has_keyword_spread || !only_sends(ev, row, operands))
+    return false;
+  // What reaches a model has been moved.
+  if (value.from_caller && ev->outline->functions.at[ev->function].role == FUNCTION_ENTRY)
+    return false;
+  // A library's layer moves its own state to be sure, so there only an argument counts.
+  if (!value.grounded)
+    return (value.from_caller || is_in_program(ev)) && !is_kept(ev, move, subject->fact);
+  return move[-1].kind == FACT_RETURN && function_parameter(ev->function_fact, subject->fact) &&
+         calls_itself(ev);
 }

@@ -79,6 +79,7 @@ static Value as_array(Evaluator *ev, const ApiRow *row, const Operands *operands
     Value array = value_array(api_array_library(row, program->array_library), place);
     array.from_caller = value.from_caller;
     array.downloaded = value.downloaded;
+    array.grounded = value.grounded;
     array.unsure = true;
     value = array;
   }
@@ -288,7 +289,9 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
     note_layer(ev, fact, operands, is_method, called, given);
   bool is_entry = is_method && program_name(ev->program, callee)->classes & NAMED(ENTRY);
   // What was moved with `.to()` and is now called must be a module.
-  if (is_entry || (value_is(called, KIND_ARRAY) && !called.from_caller)) called.kind = KIND_MODULE;
+  bool is_made_here = callee->kind == FACT_CALL && !place_is_device(called.place);
+  if (is_entry || (value_is(called, KIND_ARRAY) && !called.from_caller && !is_made_here))
+    called.kind = KIND_MODULE;
   return guess_result(ev, called, given, is_method && value_is_sure_array(operands->at[0].value));
 }
 

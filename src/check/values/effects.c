@@ -83,7 +83,13 @@ static Value move(Evaluator *ev, const Invocation *call, Value asked) {
   }
   Value source = call->subject;
   source.unsure = false;
+  bool is_presumed =
+      place_is_device(target) && sends_host_data(ev, call->row, call->fact, call->operands);
+  if (is_presumed) source.place = PLACE_LIKELY_HOST;
+  guint before = ev->events->len;
   note_copy(ev, call->fact, result, source, call->row);
+  if (is_presumed && ev->events->len > before)
+    g_array_index(ev->events, Event, before).when = WHEN_IN_STEP;
   result.downloaded = place_is_host(target) && (source.downloaded || place_is_device(source.place));
   for (int i = 1; i < call->operands->count; i++) {
     if (call->operands->at[i].value.kind == KIND_OBJECT)

@@ -92,6 +92,9 @@ Value evaluate(Evaluator *ev, Fact *fact);
 Value evaluate_children(Evaluator *ev, Fact *fact);
 // `given` is what its parameters get.
 Value evaluate_lambda(Evaluator *ev, Fact *fact, Value given);
+// A field or an entry of what JAX computed: it was a tree of arrays, and its leaves are where it
+// is. Nothing for any other owner.
+Value leaf_of_tree(Evaluator *ev, Value owner, Fact *key);
 
 // constants.c
 uint16_t constant_of_literal(const Facts *facts, const Fact *fact);
@@ -124,6 +127,8 @@ Value value_as_usual(Value joined, Value usual);
 uint16_t condition_leaning(Evaluator *ev, Fact *condition);
 
 // guards.c
+// The default of the parameter that a name stands for, or CONSTANT_UNKNOWN.
+uint16_t default_of(const Evaluator *ev, const Fact *name);
 // Is it a parameter with no default, in a program's own step loop? Any of its modes is then in use.
 bool chooses_loops_mode(const Evaluator *ev, const Fact *name);
 // The outcomes of a condition that few programs, or few steps, have.
@@ -132,6 +137,9 @@ typedef struct {
 } Unlikely;
 // The condition must have been evaluated.
 Unlikely unlikely_outcomes(Evaluator *ev, Fact *condition);
+// For the condition of `"cuda" if … else "cpu"`: is it a setting that is off, in a file that uses
+// the GPU whatever its settings are? It then places one part of the work, and that on the host.
+bool places_one_part(Evaluator *ev, Fact *condition);
 // Does a chain of `elif`s have so many arms that each is unlikely?
 bool is_wide_choice(Fact *first);
 
@@ -171,6 +179,8 @@ Value value_with_type(Value value, Value declared);
 void note_batches(Evaluator *ev, Fact *loop);
 // The same after `batch = next(source)` in a loop.
 void note_next_batch(Evaluator *ev, Fact *assignment);
+// For a move to a device: is its subject to be taken for host data, though it is not seen to be?
+bool sends_host_data(Evaluator *ev, const ApiRow *row, Fact *move, const Operands *operands);
 
 // indexing.c
 Value evaluate_index(Evaluator *ev, Fact *fact);

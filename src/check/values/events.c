@@ -54,10 +54,22 @@ const ApiRow *construct_row(Evaluator *ev, const char *construct, Value array) {
   return NULL;
 }
 
+static bool is_set_to_none(const Evaluator *ev, const Fact *name) {
+  if (name->kind != FACT_NAME || !ev->function_fact) return false;
+  FOR_EACH_IN_TREE(fact, ev->function_fact) {
+    if (fact->kind == FACT_ASSIGN && fact->size > 2 && fact[1].kind == FACT_NAME &&
+        fact[1].name == name->name && fact_last(fact)->kind == FACT_NONE)
+      return true;
+  }
+  return false;
+}
+
 // Few arrays have a truth value, so `if reverse:` and `if self.extra_loss:` test a setting.
+// So does a test of a variable that the function also sets to None.
 static bool tests_setting(const Evaluator *ev, Fact *fact, Value value) {
   return value.rank != 0 && !value.mask &&
-         (fact->kind == FACT_ATTRIBUTE || function_parameter(ev->function_fact, fact));
+         (fact->kind == FACT_ATTRIBUTE || function_parameter(ev->function_fact, fact) ||
+          is_set_to_none(ev, fact));
 }
 
 bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value) {

@@ -19,6 +19,16 @@ static const ApiRow *attribute_row(Evaluator *ev, Fact *fact, Value owner) {
   return row;
 }
 
+Value leaf_of_tree(Evaluator *ev, Value owner, Fact *key) {
+  bool is_tree = value_is(owner, KIND_ARRAY) && owner.library == LIBRARY_JAX &&
+                 (owner.unsure ? owner.place == PLACE_DEVICE : place_is_device(owner.place));
+  if (!is_tree || program_name(ev->program, key)->classes & NAMED(PLAIN))
+    return value_of(KIND_NOTHING);
+  Value leaf = value_array(LIBRARY_JAX, PLACE_LIKELY_DEVICE);
+  leaf.from_caller = owner.from_caller;
+  return leaf;
+}
+
 static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
   Fact *subject = fact_first(fact);
   Operands operands;
@@ -42,6 +52,8 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
     value.unsure |= row->result == RESULT_ARRAY && operands.at[0].value.unsure;
     return value;
   }
+  value = leaf_of_tree(ev, owner, fact);
+  if (value.kind == KIND_ARRAY) return value;
   // A frame's columns and indexers are on the host, as it is.
   if (value_is_sure_array(owner) && owner.library == LIBRARY_NUMPY)
     return value_array(LIBRARY_NUMPY, owner.place);

@@ -13,7 +13,7 @@ static Unlikely negated_if(bool negate, Unlikely sides) {
   return negate ? (Unlikely){sides.fails, sides.holds} : sides;
 }
 
-static uint16_t default_of(const Evaluator *ev, const Fact *name) {
+uint16_t default_of(const Evaluator *ev, const Fact *name) {
   Fact *parameter = function_parameter(ev->function_fact, name);
   Fact *preset = parameter ? fact_child(parameter, ROLE_VALUE) : NULL;
   return preset ? constant_of_literal(ev->facts, preset) : CONSTANT_UNKNOWN;
@@ -27,7 +27,8 @@ static bool is_in_step_loop(const Evaluator *ev) {
 }
 
 bool chooses_loops_mode(const Evaluator *ev, const Fact *name) {
-  return is_in_step_loop(ev) && function_parameter(ev->function_fact, name) && !default_of(ev, name);
+  return is_in_step_loop(ev) && function_parameter(ev->function_fact, name) &&
+         !default_of(ev, name);
 }
 
 // It comes from outside, and nothing shows what it is.
@@ -46,7 +47,14 @@ static bool is_setting(Evaluator *ev, Fact *fact) {
            !program_name(ev->program, fact)->attributes;
   if (fact->kind != FACT_NAME) return false;
   return !value.chosen && !value.constant &&
-         (function_parameter(ev->function_fact, fact) || (value.kind <= KIND_UNKNOWN && value.nesting == 0));
+         (function_parameter(ev->function_fact, fact) ||
+          (value.kind <= KIND_UNKNOWN && value.nesting == 0));
+}
+
+static bool admits_none(const Evaluator *ev, Fact *parameter) {
+  Fact *type = fact_child(parameter, ROLE_TYPE);
+  return type && (fact_text_contains(ev->facts, type, "None") ||
+                  fact_text_contains(ev->facts, type, "Optional["));
 }
 
 static Unlikely judge_none(Evaluator *ev, Fact *tested) {
@@ -54,9 +62,11 @@ static Unlikely judge_none(Evaluator *ev, Fact *tested) {
   Value value = variable_read(ev, tested);
   if (value.constant) return NEITHER;
   bool may_be_left_out = default_of(ev, tested) == CONSTANT_NONE && !value.chosen;
-  bool is_required_array = function_parameter(ev->function_fact, tested) && !default_of(ev, tested) &&
-                           value.kind == KIND_ARRAY && !value.guessed;
-  return (Unlikely){!may_be_left_out, is_setting(ev, tested) && !is_required_array};
+  Fact *parameter = function_parameter(ev->function_fact, tested);
+  bool is_required = parameter && !default_of(ev, tested);
+  bool is_required_array = is_required && value.kind == KIND_ARRAY && !value.guessed;
+  return (Unlikely){!may_be_left_out && !(is_required && admits_none(ev, parameter)),
+                    is_setting(ev, tested) && !is_required_array};
 }
 
 // `Mode.FAST`, also with `.value` after it.
@@ -204,9 +214,51 @@ static Unlikely judge_in_rust(Evaluator *ev, Fact *condition) {
   return calls_method(ev, condition, "is_none") ? IF_FALSE : NEITHER;
 }
 
+// `mode == Mode::Fast`
+static Unlikely judge_native_mode(Evaluator *ev, Fact *condition) {
+  if (!fact_is(condition, FACT_OPERATOR) || fact_child_count(condition) != 2) return NEITHER;
+  bool is_equal = fact_named(ev->facts, condition, "==");
+  Fact *member = fact_last(condition);
+  if ((!is_equal && !fact_named(ev->facts, condition, "!=")) || member->kind == FACT_CALL ||
+      !fact_text_contains(ev->facts, member, "::") ||
+      !g_ascii_isupper(ev->facts->text[member->start]) ||
+      program_classes_below(ev->program, condition) & (NAMED(GPU) | NAMED(DEVICE) | NAMED(SUCCESS)))
+    return NEITHER;
+  return negated_if(!is_equal, IF_TRUE);
+}
+
 Unlikely unlikely_outcomes(Evaluator *ev, Fact *condition) {
   if (is_python(ev)) return judge_in_python(ev, condition);
-  return ev->facts->language == LANGUAGE_RUST ? judge_in_rust(ev, condition) : NEITHER;
+  Unlikely mode = judge_native_mode(ev, condition);
+  if (mode.holds || mode.fails || ev->facts->language != LANGUAGE_RUST) return mode;
+  return judge_in_rust(ev, condition);
+}
+
+static bool is_unconditional(const Outline *outline, const Fact *fact) {
+  for (int32_t at = outline_region_at(outline, fact->start); at > 0;
+       at = outline->regions.at[at].parent) {
+    RegionKind kind = outline->regions.at[at].kind;
+    if (kind == REGION_USUAL || kind >= REGION_LIKELY) return false;
+  }
+  return true;
+}
+
+bool places_one_part(Evaluator *ev, Fact *condition) {
+  NameClasses about_gpu = NAMED(GPU) | NAMED(ON_GPU) | NAMED(DEVICE);
+  if (!is_python(ev) || program_classes_below(ev->program, condition) & about_gpu ||
+      (!fact_is(condition, FACT_NAME) && !fact_is(condition, FACT_ATTRIBUTE)))
+    return false;
+  uint16_t truth = constant_truth(variable_read(ev, condition));
+  if (truth ? truth == CONSTANT_TRUE : !is_setting(ev, condition)) return false;
+  Fact *file = g_ptr_array_index(ev->program->tasks, 0);
+  FOR_EACH_IN_TREE(fact, file) {
+    const ApiRow *row = callee_row(ev, fact);
+    bool moves_up = row && row->effect == EFFECT_MOVE &&
+                    (row->result == RESULT_GPU || (fact_last(fact)->kind == FACT_STRING &&
+                                                   fact_named(ev->facts, fact_last(fact), "cuda")));
+    if (moves_up && is_unconditional(ev->outline, fact)) return true;
+  }
+  return false;
 }
 
 bool is_wide_choice(Fact *first) {

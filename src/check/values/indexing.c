@@ -112,6 +112,8 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
   if (!value_is(result, KIND_ARRAY)) {
     result = subscript.has_slice ? result : value_element(result);
   } else if (subscript.is_by_name) {
+    Value leaf = leaf_of_tree(ev, result, fact_last(fact));
+    if (leaf.kind == KIND_ARRAY) return leaf;
     result.unsure = true;
     result.mask = false;
     result.rank = RANK_UNKNOWN;

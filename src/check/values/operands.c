@@ -17,7 +17,9 @@ const Operand *operand_find(const Operands *operands, ArgumentRef wanted) {
 static bool is_false(const Evaluator *ev, const Operand *operand) {
   // A parameter that is only passed on, as in `non_blocking=non_blocking`.
   if (operand && operand->keyword && operand->fact->kind == FACT_NAME && is_python(ev) &&
-      operand->value.from_caller && operand->value.constant == CONSTANT_FALSE)
+      operand->value.from_caller &&
+      (operand->value.constant ?: default_of(ev, operand->fact)) == CONSTANT_FALSE &&
+      !operand->value.chosen)
     return true;
   return operand && operand->fact->kind == FACT_BOOL &&
          g_ascii_tolower(*fact_name(ev->facts, operand->fact)) == 'f';

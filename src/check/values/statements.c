@@ -82,9 +82,21 @@ static bool names_place(Value value, bool is_host) {
   return is_device_name && value.place == (is_host ? PLACE_HOST : PLACE_DEVICE);
 }
 
+// `hasattr(x, "to")`
+static bool asks_for_array_method(Evaluator *ev, Fact *call) {
+  if (!fact_is(call, FACT_CALL) || call->size != 4 || call[3].kind != FACT_STRING ||
+      !fact_named(ev->facts, call + 1, "hasattr"))
+    return false;
+  const ApiRow *row = program_name(ev->program, call + 3)->methods;
+  return row && row->effect == EFFECT_MOVE;
+}
+
 static bool tests_for_array(Evaluator *ev, Fact *condition) {
   if (fact_is(condition, FACT_OPERATOR) && fact_named(ev->facts, condition, "and"))
     condition = fact_first(condition);
+  if (fact_is(condition, FACT_OPERATOR) && fact_named(ev->facts, condition, "or"))
+    return tests_for_array(ev, fact_first(condition)) || tests_for_array(ev, fact_last(condition));
+  if (asks_for_array_method(ev, condition)) return true;
   const ApiRow *row = callee_row(ev, condition);
   return row && row->effect == EFFECT_TYPE_TEST &&
          value_is(tested_type(ev, row, condition), KIND_ARRAY);
@@ -93,7 +105,9 @@ static bool tests_for_array(Evaluator *ev, Fact *condition) {
 // After `if is_tensor(x): return x`, converting x is what the function is for, and no fallback,
 // unless a caller is seen to pass an array.
 static void end_shortcut(Evaluator *ev, Fact *condition, guint trail_length) {
-  if (!is_python(ev) || ev->trail->len == trail_length || !tests_for_array(ev, condition)) return;
+  if (!is_python(ev) || ev->trail->len == trail_length || !fact_is(condition, FACT_CALL) ||
+      !tests_for_array(ev, condition))
+    return;
   Value before = g_array_index(ev->trail, Binding, trail_length).value;
   Fact *subject = fact_child(condition, ROLE_ARGUMENT);
   Value value = variable_read(ev, subject);
@@ -190,6 +204,11 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
   if (fact == first && names_place(taken, false) && names_place(not_taken, true)) {
     const ApiRow *row = construct_row(ev, "[fallback]", taken);
     if (row) add_event(ev, EVENT_ON_CPU, fact, CERTAINTY_LIKELY, row);
+    if (places_one_part(ev, fact_child(fact, ROLE_CONDITION))) {
+      not_taken.place = PLACE_LIKELY_HOST;
+      not_taken.constant = CONSTANT_UNKNOWN;
+      return not_taken;
+    }
   }
   return fork.is_decided ? value_as_usual(value_set_read(&all), usual) : value_set_read(&all);
 }

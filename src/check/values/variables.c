@@ -118,13 +118,19 @@ void fork_join(Evaluator *ev, Fork *fork) {
     ValueSet all = {0};
     Value old = ev->variables[ends[i].variable];
     Value usual = old;
+    bool has_number = false;
     for (next = i; next < count && ends[next].variable == ends[i].variable; next++) {
       value_set_add(&all, ends[next].value);
+      has_number |= value_is(ends[next].value, KIND_NUMBER);
       if (ends[next].is_usual) usual = ends[next].value;
     }
     bool may_be_old = next - i < fork->count;
     if (may_be_old) value_set_add(&all, old);
     Value value = value_set_read(&all);
+    // An index that is a mask on one branch and a position on another is not known for either.
+    if (value_is(value, KIND_ARRAY) && value.mask &&
+        (has_number || (may_be_old && value_is(old, KIND_NUMBER))))
+      value.place = PLACE_UNKNOWN;
     if (may_be_old && !value_bits(old)) value.constant = CONSTANT_UNKNOWN;
     if (fork->is_decided) value = value_as_usual(value, usual);
     set(ev, ends[i].variable, value);
