@@ -85,12 +85,15 @@ typedef struct {
   GArray *line_starts;
   GArray *markers;  // of Marker
   bool has_syntax_errors;
-  GBytes *decoded;  // holds `text` if the file is not in UTF-8
+  bool is_respelled;  // as in SourceTree
+  GBytes *decoded;    // holds `text` if the file is not in UTF-8
 } Facts;
 
 // The text must outlive the facts. NULL, with a static reason, for a text that is past a limit.
 // LANGUAGE_NONE is for a script without an ending, which is Python.
 Facts *facts_read(Language language, const char *text, size_t size, const char **refusal);
+// With its lines, and no nodes or markers yet.
+Facts *facts_new(Language language, const char *text, size_t size);
 void facts_free(Facts *facts);
 
 #define FOR_EACH_CHILD(child, parent) \

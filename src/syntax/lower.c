@@ -250,6 +250,20 @@ static GArray *find_line_starts(const char *text, size_t size) {
   }
 }
 
+Facts *facts_new(Language language, const char *text, size_t size) {
+  Facts *facts = g_new(Facts, 1);
+  *facts = (Facts){
+      .language = language,
+      .text = text,
+      .size = size,
+      .names = g_ptr_array_new(),
+      .name_storage = g_string_chunk_new(4096),
+      .line_starts = find_line_starts(text, size),
+  };
+  g_ptr_array_add(facts->names, "");
+  return facts;
+}
+
 // Returns false if the tree is too deep.
 static bool lower_tree(Facts *facts, TSNode root) {
   Lowering lowering = {
@@ -293,18 +307,10 @@ static Facts *parse_and_lower(Language language, const char *text, size_t size,
     return NULL;
   }
   TSNode root = ts_tree_root_node(source->tree);
-  Facts *facts = g_new(Facts, 1);
-  *facts = (Facts){
-      .language = language,
-      .text = text,
-      .size = size,
-      .names = g_ptr_array_new(),
-      .name_storage = g_string_chunk_new(4096),
-      .line_starts = find_line_starts(text, size),
-      .markers = markers_find(source),
-      .has_syntax_errors = has_errors,
-  };
-  g_ptr_array_add(facts->names, "");
+  Facts *facts = facts_new(language, text, size);
+  facts->markers = markers_find(source);
+  facts->has_syntax_errors = has_errors;
+  facts->is_respelled = source->is_respelled;
   if (lower_tree(facts, root)) return facts;
   facts_free(facts);
   *refusal = "it is nested more than 2000 levels deep";

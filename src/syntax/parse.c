@@ -104,17 +104,19 @@ static bool end_lines_with_backslash(char *text, size_t size) {
 
 SourceTree *source_tree_parse(Language language, const char *text, size_t size) {
   TSTree *tree = parse(language, text, size);
+  bool is_respelled = false;
   if (tree && language != LANGUAGE_RUST && ts_node_has_error(ts_tree_root_node(tree))) {
     g_autoptr(GString) older = g_string_new_len(text, (gssize)size);
     if ((language == LANGUAGE_PYTHON ? python_hide_newer_syntax : end_lines_with_backslash)(
             older->str, size)) {
       ts_tree_delete(tree);
+      is_respelled = true;
       tree = parse(language, older->str, size);
     }
   }
   if (!tree) return NULL;
   SourceTree *source = g_new(SourceTree, 1);
-  *source = (SourceTree){language, text, size, tree};
+  *source = (SourceTree){language, text, size, tree, is_respelled};
   return source;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
   const char *text;  // borrowed: it must outlive the tree
   size_t size;
   TSTree *tree;
+  bool is_respelled;  // the tree is of a text without what the grammar lacks
 } SourceTree;
 
 // A piece of source text. It is not NUL-terminated.

@@ -92,3 +92,21 @@ def test_runs_can_share_a_cache(cached):
     expected = cached("--no-cache")
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(lambda _: cached() == expected, range(12)))
+
+
+def test_edits_of_a_large_file_give_what_a_fresh_run_does(cached, project, tmp_path):
+    chance = random.Random(3)
+    head = "import torch\nclass Net{0}(torch.nn.Module):\n    def forward(self, x: torch.Tensor):\n"
+    bodies = ["return x.item()", "return x", "y = x.cpu()\n        return y.item()", "return ("]
+    parts = [f"{head.format(i)}        return x\n" for i in range(400)]
+    results = []
+    for turn in range(16):
+        at = 200 if turn < 12 else chance.randrange(len(parts))
+        parts[at] = f"{head.format(at)}        {bodies[turn % 4]}\n"
+        (project / "large.py").write_text("".join(parts))
+        if turn % 5 == 2:
+            (kept,) = (tmp_path / "cache").rglob("edited/*")
+            kept.write_bytes(kept.read_bytes().replace(b"\0forward\0", b"\0onwards\0"))
+        results.append(cached())
+        assert results[-1] == cached("--no-cache")
+    assert results[0] != results[1]

@@ -120,8 +120,11 @@ Cache *cache_open(const CheckRequest *request) {
   return cache;
 }
 
-char *cache_links_path(const Cache *cache, uint64_t *fingerprint) {
-  *fingerprint = cache->header.fingerprint;
+uint64_t cache_fingerprint(const Cache *cache) {
+  return cache->header.fingerprint;
+}
+
+char *cache_links_path(const Cache *cache) {
   return cache->path ? g_strconcat(cache->path, ".links", NULL) : NULL;
 }
 

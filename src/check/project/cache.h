@@ -9,6 +9,8 @@ Cache *cache_open(const CheckRequest *request);
 // Valid until the cache is closed. NULL if there is none for the path.
 const Summary *cache_find(const Cache *cache, const char *path);
 void cache_save(Cache *cache, const Unit *units, size_t count);
-// Where the project's links are kept, or NULL; and what they depend on beside the files.
-char *cache_links_path(const Cache *cache, uint64_t *fingerprint);
+// Where the project's links are kept, or NULL.
+char *cache_links_path(const Cache *cache);
+// Of what all that is cached depends on, beside the files.
+uint64_t cache_fingerprint(const Cache *cache);
 void cache_close(Cache *cache);

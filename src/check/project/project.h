@@ -118,6 +118,7 @@ typedef struct Project {
   Value *slots;               // while they are being solved for
   const Evaluation **latest;  // by task
   int changed_meanwhile;      // a file is no longer what its summary was made from
+  int edited_count;           // of the files read so far that the cache has in an earlier state
   bool skips_checks;          // some file switches the checks of arguments off
   struct Heat *heat;
   GHashTable *finding_facts;  // from a Finding to its FindingFacts
@@ -198,6 +199,10 @@ void unit_read(Project *project, Unit *unit);
 bool unit_parse_again(Project *project, Unit *unit);
 void unit_drop_evaluations(Unit *unit);
 void unit_clear(Unit *unit);
+
+// edited.c
+// As facts_read(), for a file that the cache has in an earlier state.
+Facts *read_edited(const Project *project, const Unit *unit, Text text, const char **refusal);
 
 // modules.c
 void project_find_removed_modules(Project *project);

@@ -6,7 +6,7 @@
 #include "check/project/cache.h"
 #include "report/files.h"
 
-enum { LARGEST_FILE = 8 << 20 };
+enum { LARGEST_FILE = 8 << 20, MOST_EDITED = 4 };
 static const char TOO_LARGE[] = "it is larger than 8 MiB";
 
 // `size` is set even where the stamp is not to be trusted.
@@ -62,13 +62,15 @@ static bool read_text(Unit *unit, uint64_t *hash) {
   return true;
 }
 
-static Outline parse(const Project *project, Unit *unit) {
+static Outline parse(const Project *project, Unit *unit, bool is_edited) {
   Language language = language_of_path(unit->file->path);
   size_t size;
   const char *text = g_bytes_get_data(unit->text, &size), *refusal = NULL;
   // A test says nothing about the rest, unless a comment in it speaks to us.
   bool is_skipped = size == 0 || (unit->summary.is_cold && !memmem(text, size, "gpu-", 4));
-  Facts *facts = is_skipped ? NULL : facts_read(language, text, size, &refusal);
+  Facts *facts = is_skipped  ? NULL
+                 : is_edited ? read_edited(project, unit, (Text){text, size}, &refusal)
+                             : facts_read(language, text, size, &refusal);
   if (!facts) {
     g_clear_pointer(&unit->text, g_bytes_unref);
     return outline_empty(language, refusal);
@@ -88,7 +90,9 @@ void unit_read(Project *project, Unit *unit) {
     take_cached(unit, cached);
     unit->needs_saving = summary->stamp.changed_ns != 0;
   } else {
-    summary->outline = parse(project, unit);
+    // Many changed files are a checkout's doing.
+    bool is_edited = cached && g_atomic_int_add(&project->edited_count, 1) < MOST_EDITED;
+    summary->outline = parse(project, unit, is_edited);
     unit->needs_saving = true;
   }
 }
@@ -97,7 +101,7 @@ bool unit_parse_again(Project *project, Unit *unit) {
   uint64_t hash;
   if (!read_text(unit, &hash) || hash != unit->summary.content_hash) return false;
   // Outlining is done again for the marks that it leaves on the facts.
-  Outline same = parse(project, unit);
+  Outline same = parse(project, unit, false);
   outline_clear(&same);
   return unit->program != NULL;
 }

@@ -25,7 +25,8 @@ uint64_t summary_evaluations_hash(const Summary *summary) {
 
 // With `--entry`, links are those of one program only.
 static char *path_of(const Project *project, uint64_t *fingerprint) {
-  return project->request->entry_path ? NULL : cache_links_path(project->cache, fingerprint);
+  *fingerprint = cache_fingerprint(project->cache);
+  return project->request->entry_path ? NULL : cache_links_path(project->cache);
 }
 
 static uint64_t checksum_of(const Kept *kept, uint64_t hash) {
