@@ -44,7 +44,7 @@ int main(int argc, char **argv) {
     g_autofree char *shown = g_strconcat("gpuguard ", name, NULL);
     g_set_prgname(shown);
     bool has_jobs = command->run == command_check || command->run == command_port;
-    g_autoptr(GPtrArray) spelled = has_jobs ? spell_out_jobs(argc, argv) : NULL;
+    G_GNUC_UNUSED g_autoptr(GPtrArray) spelled = has_jobs ? spell_out_jobs(argc, argv) : NULL;
     return command->run(argc - 1, argv + 1);
   }
   if (strcmp(name, "--version") == 0) {
