@@ -132,11 +132,12 @@ static char *segment_path(const LogReader *reader, uint64_t segment) {
   return segment ? sibling(reader, ending) : g_strdup(reader->path);
 }
 
-// False if it could read nothing, though more has been written.
-static bool read_some(LogReader *reader) {
+// False if it could read nothing, though more has been written. It stops at `until`, the end of a
+// record: after a flush, the end of a segment may lie beyond that, in the middle of another.
+static bool read_some(LogReader *reader, uint64_t until) {
   const LogHeader *header = &reader->header;
   uint64_t at = reader->place.offset + reader->filled, flushed = header->flushed;
-  size_t room = reader->capacity - reader->filled, got = 0;
+  size_t room = MIN(reader->capacity - reader->filled, until - at), got = 0;
   uint8_t *to = reader->buffer + reader->filled;
   if (at < flushed) {
     uint64_t segment = at / header->segment_size, within = at % header->segment_size;
@@ -181,7 +182,7 @@ ReadEnd reader_fill(LogReader *reader) {
   bool sound = true;
   while (sound && !reader->damaged && reader->filled < reader->capacity &&
          reader->place.offset + reader->filled < until)
-    sound = read_some(reader);
+    sound = read_some(reader, until);
   sound &= check_records(reader);
   reader->tables_until = MAX(reader->tables_until, reader->place.offset + reader->checked);
   if (reader->at_gap) return READ_GAP;

@@ -67,6 +67,8 @@ gg_stand_in_test(testing uses_given_stream "^finished")
 gg_stand_in_test(testing uses_library_default "unexpected stream.* cudf::fill at ")
 
 gg_unit_test(run_log_test SOURCES log_test.c LINK gg_run)
+gg_unit_test(run_reader_flush_test SOURCES reader_flush_test.c LINK gg_log)
+target_link_options(run_reader_flush_test PRIVATE LINKER:--wrap=pread)
 gg_unit_test(run_probe_parts_test SOURCES probe_parts_test.c ../../src/probe/map.c
              ../../src/probe/python_lines.c)
 gg_unit_test(run_arguments_test SOURCES arguments_test.c ../../src/probe/arguments.c
