@@ -16,7 +16,7 @@ config = transformers.Qwen2Config(
 )
 model = transformers.Qwen2ForCausalLM(config)
 model.gradient_checkpointing_enable()
-turn = Turn(25, torch.cuda.synchronize)
+turn = Turn(20, torch.cuda.synchronize)
 loader = torch.utils.data.DataLoader(torch.randint(4096, (10 * turn.steps, 512)), 10, shuffle=True)
 optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
 schedule = transformers.get_cosine_schedule_with_warmup(optimizer, 5, turn.steps)

@@ -24,7 +24,7 @@ with multiprocessing.get_context("fork").Pool(12 if FIXED else 2) as pool:
     )
     model = transformers.BartForConditionalGeneration(config).cuda()
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
-    turn = Turn(25, torch.cuda.synchronize)
+    turn = Turn(18, torch.cuda.synchronize)
     for step in range(turn.steps):
         source, target = torch.randint(4, 2000, (2, 64, 96))
         output = model(input_ids=source.cuda(), labels=target.cuda())

@@ -10,7 +10,7 @@ plates = np.random.randint(0, 4096, (8, 1024, 1024), np.uint16)
 disk = np.hypot(*np.mgrid[-3:4, -3:4]) <= 3
 footprint = cp.asarray(disk)
 coverage = []
-turn = Turn(30, cp.cuda.Device().synchronize)
+turn = Turn(20, cp.cuda.Device().synchronize)
 for step in range(turn.steps):
     plate = cp.asarray(plates[step % len(plates)]).astype(cp.float32)
     smooth = cupyx.scipy.ndimage.gaussian_filter(plate, 3)

@@ -22,7 +22,7 @@ with torch.inference_mode():
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             logits = model(slot)
-    turn = Turn(90, torch.cuda.synchronize)
+    turn = Turn(70, torch.cuda.synchronize)
     for step in range(turn.steps):
         picture = prepare(requests[step % len(requests)].cuda())
         if FIXED:

@@ -21,7 +21,7 @@ tokenizer = transformers.PreTrainedTokenizerFast(
 )
 config = transformers.ElectraConfig(vocab_size=len(tokenizer), num_hidden_layers=4)
 model = transformers.ElectraForSequenceClassification(config).cuda()
-turn = Turn(20, torch.cuda.synchronize)
+turn = Turn(18, torch.cuda.synchronize)
 optimizer = torch.optim.AdamW(model.parameters(), lr=5e-5)
 schedule = transformers.get_linear_schedule_with_warmup(optimizer, 5, turn.steps)
 if FIXED:

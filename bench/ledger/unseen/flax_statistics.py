@@ -39,7 +39,7 @@ model = Autoencoder()
 params = model.init(jax.random.key(0), batches[0])["params"]
 state = TrainState.create(apply_fn=model.apply, params=params, tx=optax.sgd(1e-2, 0.9))
 history = []
-turn = Turn(200, lambda: jax.block_until_ready(state))
+turn = Turn(100, lambda: jax.block_until_ready(state))
 for step in range(turn.steps):
     state, metrics = train_step(state, batches[step % len(batches)])
     if not FIXED or step % 50 == 0:

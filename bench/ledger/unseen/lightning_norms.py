@@ -1,4 +1,4 @@
-"""Lightning's transformer, which reads each gradient's norm to log their total; fixed, one norm."""
+"""Lightning's transformer, which reads each tensor's norm to log their total; fixed, one norm."""
 
 import tempfile
 
@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from turns import FIXED, Turn
 
-turn = Turn(30, torch.cuda.synchronize)
+turn = Turn(20, torch.cuda.synchronize)
 
 
 class Forecaster(lightning.LightningModule):
@@ -19,19 +19,21 @@ class Forecaster(lightning.LightningModule):
         )
 
     def training_step(self, series: torch.Tensor) -> torch.Tensor:
-        loss = nn.functional.smooth_l1_loss(self.layers(series[:, :1024]), series[:, 1024:])
+        loss = nn.functional.smooth_l1_loss(self.layers(series[:, :2048]), series[:, 2048:])
         self.log("loss", loss)
         return loss
 
     def on_before_optimizer_step(self, _: torch.optim.Optimizer) -> None:
+        weights = [p.detach() for p in self.parameters()]
         gradients = [p.grad for p in self.parameters() if p.grad is not None]
-        if FIXED:
-            self.log("gradient", nn.utils.get_total_norm(gradients))
-        else:
-            total = 0.0
-            for gradient in gradients:
-                total += gradient.norm().item() ** 2  # expect: readback
-            self.log("gradient", total**0.5)
+        for name, tensors in ("weights", weights), ("gradients", gradients):
+            if FIXED:
+                self.log(name, nn.utils.get_total_norm(tensors))
+            else:
+                total = 0.0
+                for tensor in tensors:
+                    total += tensor.norm().item() ** 2  # expect: readback
+                self.log(name, total**0.5)
 
     def on_train_batch_end(self, *_: object) -> None:
         turn.tick()
@@ -40,7 +42,7 @@ class Forecaster(lightning.LightningModule):
         return torch.optim.AdamW(self.parameters(), lr=1e-4, fused=True)
 
 
-loader = torch.utils.data.DataLoader(torch.randn(2 * turn.steps, 2048, 8), 2, shuffle=True)
+loader = torch.utils.data.DataLoader(torch.randn(turn.steps, 4096, 8), 1, shuffle=True)
 with tempfile.TemporaryDirectory() as folder:
     trainer = lightning.Trainer(
         max_epochs=1,
