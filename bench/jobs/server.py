@@ -2,8 +2,7 @@
 
     python server.py threads|werkzeug|aiohttp|queue CLIENTS SECONDS
 
-It prints its own clock's figures: how long it had a request, and how long none. servers.py sets
-them beside the report.
+It prints when it had each request, by its own clock. servers.py sets that beside the report.
 """
 
 import asyncio
@@ -142,21 +141,8 @@ def serve_aiohttp() -> None:
 
 
 def finish() -> None:
-    """Leaves out the first request, as the report does."""
     os.waitpid(client, 0)
-    first, *rest = sorted(spans)
-    busy, at = 0.0, first[1]
-    for begin, end in rest:
-        busy += max(end - max(begin, at), 0)
-        at = max(at, end)
-    figures = {
-        "requests": len(rest),
-        "tokens": TOKENS,
-        "busy_s": busy,
-        "between_s": at - first[1] - busy,
-        "lookup_s": sum(lookups[1:]),
-    }
-    print("result", json.dumps(figures), flush=True)
+    print("result", json.dumps({"spans": sorted(spans), "lookups": lookups}), flush=True)
     os._exit(0)
 
 

@@ -29,19 +29,32 @@ def start(tool: str, name: Path, kind: str, clients: int) -> subprocess.Popen[by
         return subprocess.Popen([tool, "run", *options, "--", *command], stdout=out, stderr=out)
 
 
+def busy_and_between(spans: list[list[float]], warm_up: int) -> tuple[float, float]:
+    """Seconds with a request and without one, after the first `warm_up` requests."""
+    busy, at = 0.0, max(end for _, end in spans[:warm_up])
+    start = at
+    for begin, end in spans[warm_up:]:
+        busy += max(end - max(begin, at), 0)
+        at = max(at, end)
+    return busy, at - start - busy
+
+
 def row(name: Path) -> str:
     own = json.loads(Path(f"{name}.txt").read_text().partition("result ")[2].splitlines()[0])
     report = json.loads(Path(f"{name}.json").read_text())
     summary, findings = report["summary"], report["findings"]
     phases = {phase["name"]: phase["us"] / 1e6 for phase in summary["phases"]}
-    steps = summary["steps"] - summary["warm_up_steps"]
+    warm_up = summary["warm_up_steps"]
+    steps, requests = summary["steps"] - warm_up, len(own["spans"]) - warm_up
+    busy, _ = busy_and_between(own["spans"], warm_up)
+    _, between = busy_and_between(own["spans"], 1)
     lookup_us = sum(f["idle_us"] for f in findings if "# expect" in f.get("source", ""))
     cells = [
         name.name,
-        f"{summary['steps']} of {own['requests'] + 1}",
-        f"{phases.get('steps', 0) / steps * 1e3:.1f} / {own['busy_s'] / own['requests'] * 1e3:.1f}",
-        f"{phases.get('between requests', 0):.2f} / {own['between_s']:.2f}",
-        f"{lookup_us / 1e3:.1f} / {own['lookup_s'] / own['requests'] * 1e3:.1f}",
+        f"{summary['steps']} of {len(own['spans'])}",
+        f"{phases.get('steps', 0) / steps * 1e3:.1f} / {busy / requests * 1e3:.1f}",
+        f"{phases.get('between requests', 0):.2f} / {between:.2f}",
+        f"{lookup_us / 1e3:.1f} / {sum(own['lookups'][warm_up:]) / requests * 1e3:.1f}",
         f"{summary['unexplained_idle_us'] / summary['gpu_idle_us']:.0%}",
         str(sum(f["rule"] == "hang" for f in findings)),
     ]
