@@ -89,6 +89,7 @@ typedef struct {
   bool is_variadic : 1;
   bool takes_self : 1;
   bool has_step_loop : 1;
+  bool runs_model : 1;
   bool trains : 1;  // it computes gradients
   bool saves : 1;   // it writes a file, or draws
 } Function;
@@ -261,6 +262,7 @@ typedef enum {
   SHOWN_TAKEN,       // its condition holds with the defaults, and with what callers pass
   SHOWN_SKIPPED,     // it does not
   SHOWN_OPTIONAL,    // it needs an option that nothing is seen to switch on
+  SHOWN_ON_MENU,     // that option is one of many, each with a function of its own
   SHOWN_FOR_ARRAYS,  // it is where an argument that may have several types is an array
   SHOWN_COMPUTES,    // the function does GPU work on what it is given
   SHOWN_INSPECTS,    // but it returns no array on the device

@@ -193,6 +193,7 @@ static void note_signs(Heat *heat) {
         signs->is_skipped |= fact.shown == SHOWN_SKIPPED;
         signs->is_optional |= fact.shown == SHOWN_OPTIONAL;
         signs->is_for_arrays |= fact.shown == SHOWN_FOR_ARRAYS;
+        signs->is_on_menu |= fact.shown == SHOWN_ON_MENU;
         signs->computes |= fact.shown == SHOWN_COMPUTES;
         signs->has_no_period |= fact.shown == SHOWN_NO_PERIOD;
         signs->inspects |= fact.shown == SHOWN_INSPECTS;
@@ -230,9 +231,21 @@ static Reach own_reach(const Heat *heat, uint32_t index) {
   return is_hidden ? REACH_COUNT : REACH_OPEN;
 }
 
-static void start_function(Heat *heat, uint32_t index) {
+static bool project_trains(const Project *project) {
+  for (uint32_t i = 0; i < project->function_count; i++) {
+    const Function *function = project_function(project, i);
+    if (function->trains && function->role < FUNCTION_OFF && !is_example(project, i)) return true;
+  }
+  return false;
+}
+
+static void start_function(Heat *heat, uint32_t index, bool trains) {
   Strengths *own = &heat->functions[index].offered;
-  Reach reach = own_reach(heat, index);
+  FunctionHeat *function = &heat->functions[index];
+  // A library's layers are called by its users. A project that trains has its callers in it.
+  bool is_unused = trains && !heat->project->links[index].is_passed_on;
+  function->awaits_step = (function->has_callers || is_unused) && is_layer(heat->project, index);
+  Reach reach = function->awaits_step ? REACH_COUNT : own_reach(heat, index);
   if (reach < REACH_COUNT) own->of[reach] = FULL_STRENGTH;
   if (reach == REACH_PROVED) own->of[REACH_STEP] = FULL_STRENGTH;
   if (heat->project->unit_of_function[index]->file->listed_hot && heat->project->request->infer)
@@ -288,7 +301,8 @@ Heat *heat_new(const Project *project) {
   heat->regions = list_regions_with_calls(heat, is_listed);
   note_signs(heat);
   note_edges(heat);
-  for (uint32_t i = 0; i < project->function_count; i++) start_function(heat, i);
+  bool trains = project_trains(project);
+  for (uint32_t i = 0; i < project->function_count; i++) start_function(heat, i, trains);
   for (uint32_t i = 0; i < heat->queue.len; i++) {
     const uint32_t *next = &g_array_index(&heat->queue, uint32_t, i);
     if (i + 2 * LOOK_AHEAD < heat->queue.len) prefetch_visit(heat, next);

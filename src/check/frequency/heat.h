@@ -46,6 +46,7 @@ typedef struct {
   Strengths offered;             // by its callers, and by what it is
   uint32_t causes[REACH_COUNT];  // 1 + the edge that offered it; 0 for its own
   bool has_callers;
+  bool awaits_step;  // it is a layer, and only its callers can prove it hot
   bool is_queued;
 } FunctionHeat;
 
@@ -55,7 +56,7 @@ typedef struct {
   bool runs_steps : 1;   // it calls a function that has a step loop
   bool takes_step : 1;   // it has no steps inside, and calls a function that is one
   bool is_taken : 1, is_skipped : 1, is_optional : 1, is_for_arrays : 1, computes : 1;  // as Shown
-  bool inspects : 1, has_no_period : 1;
+  bool inspects : 1, has_no_period : 1, is_on_menu : 1;
 } RegionSigns;
 
 typedef struct Heat {
@@ -82,6 +83,16 @@ static inline bool is_always_hot(const Project *project, uint32_t index) {
   Root root = project->links[index].root;
   return role == FUNCTION_MARKED || root == ROOT_STEP ||
          (role == FUNCTION_ENTRY && root != ROOT_WORKER);
+}
+
+// It is hot because a step would call its object, not because a framework calls it by name.
+static inline bool is_layer(const Project *project, uint32_t index) {
+  if (project->links[index].root != ROOT_STEP || !project->request->infer) return false;
+  const Function *function = project_function(project, index);
+  for (const NameHash *name = implicit_methods(IMPLICIT_CALL); *name; name++) {
+    if (*name == function->name) return function->role != FUNCTION_MARKED;
+  }
+  return false;
 }
 
 // sites.c

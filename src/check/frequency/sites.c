@@ -99,6 +99,14 @@ static void weigh_role(const Heat *heat, uint32_t index, Site *site) {
   }
 }
 
+// A layer is written for steps, but that proves nothing of one that the project's own steps leave
+// alone, such as a vendored loss.
+static void start_layer(Site *site) {
+  bool is_stepped = strongest(site, STEPS | BIT(OPTION));
+  site->strength.of[REACH_PROVED] = site->strength.of[REACH_STEP] = 0;
+  start_steps(site, is_stepped);
+}
+
 Site site_of_function(const Heat *heat, uint32_t index) {
   const Unit *unit = heat->project->unit_of_function[index];
   const Function *function = project_function(heat->project, index);
@@ -106,6 +114,7 @@ Site site_of_function(const Heat *heat, uint32_t index) {
   Site site = {.strength = heat->functions[index].offered};
   if (function->role >= FUNCTION_OFF || unit->is_removed || links->is_out_of_use)
     return (Site){.is_excluded = true};
+  if (heat->functions[index].awaits_step) start_layer(&site);
   if (!is_always_hot(heat->project, index)) weigh_role(heat, index, &site);
   if (heat->signs[unit->first_region + function->region].is_measured) start_steps(&site, true);
   return site;
@@ -126,6 +135,11 @@ static void enter_loop(Site *site, RegionKind kind, const Unit *unit, const Func
   // an unlikely loop is as unlikely as its branch.
   bool is_program = function->trains || function->is_main || function->region == 0 ||
                     unit->summary.outline.head.at->is_script;
+  // Words alone start no steps in a function that nothing reaches. A method may have unseen
+  // callers.
+  if (kind == REGION_STEP_LOOP && !is_program && !function->runs_model && function->class == NONE &&
+      site_reach(*site) == REACH_COUNT)
+    return;
   if (kind == REGION_STEP_LOOP && site->is_unlikely && !is_program && !is_cold && !site->is_rare) {
     start(site, REACH_STEP, FULL_STRENGTH - MOST_DOUBTS - 1);
   } else if (kind <= REGION_STEP_LOOP && !site->is_rare && (!is_cold || function->trains)) {
@@ -185,8 +199,7 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
     site.strength.of[REACH_PROVED] = 0;
     site.picks_items = false;
     site.is_unlikely = true;
-    doubt(&site);
-    doubt(&site);
+    for (int i = 0; i < 2 + signs.is_on_menu; i++) doubt(&site);
   } else if (kind == REGION_AFTER_LOOP) {
     if (!heat->functions[unit->first_function + region->function].causes[REACH_INTERFACE])
       turn(&site, BIT(INTERFACE), REACH_SETUP);

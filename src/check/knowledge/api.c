@@ -112,8 +112,8 @@ static void read_setting(ApiRow *row, const char *key, char *text) {
     row->has_conditions |= g_str_has_prefix(key, "if") || g_str_has_prefix(key, "unless");
     return;
   }
-  static const char *const keys[] = {"scalar",  "rank", "arity",    "text",
-                                     "no-text", "mark", "receiver", NULL};
+  static const char *const keys[] = {"scalar", "rank",    "arity",    "text", "no-text",
+                                     "mark",   "outside", "receiver", NULL};
   switch (table_word_index(keys, key)) {
     case 0:
       g_assert(row->scalar_count < MOST_SCALAR_ARGUMENTS);
@@ -133,6 +133,9 @@ static void read_setting(ApiRow *row, const char *key, char *text) {
       break;
     case 5:
       row->marks |= read_marks(value);
+      break;
+    case 6:
+      row->outside = value;
       break;
     default:
       row->receiver |= name_class_called(value);
@@ -191,7 +194,7 @@ static void read_row(char **cells, void *data) {
       row.traits |= 1ULL << table_word_index(TRAIT_WORDS, key);
     }
   }
-  row.has_conditions |= row.arity >= 0 || row.text || row.no_text || row.receiver;
+  row.has_conditions |= row.arity >= 0 || row.text || row.no_text || row.outside || row.receiver;
   if (*cells[4]) row.advice = advice_called(cells[4]);
   add_names(rows, cells[0], &row);
 }

@@ -113,6 +113,7 @@ typedef struct ApiRow {
   const char *constants;  // that `equal` may be, with commas between
   int arity;
   const char *text, *no_text;
+  const char *outside;  // the functions that it does not apply in, with commas between
   NameClasses receiver;
 } ApiRow;
 

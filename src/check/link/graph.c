@@ -35,6 +35,16 @@ static void link_properties(Linker *linker, const Unit *unit, const FieldUse *us
   }
 }
 
+// Whoever is handed a class may make an object of it, and call that.
+static void pass_class_on(Linker *linker, uint32_t class) {
+  NameHash called = find_implicit(linker, class, IMPLICIT_CALL);
+  if (!called) return;
+  FOR_EACH_OBJECT(linker, found, class_member(linker, class, called)) {
+    if (object_kind(found) == OBJECT_FUNCTION)
+      linker->project->links[object_index(found)].is_passed_on = true;
+  }
+}
+
 static void link_callback(Linker *linker, const Unit *unit, const Callback *callback, uint32_t node,
                           bool is_followed) {
   const Outline *outline = &unit->summary.outline;
@@ -42,6 +52,7 @@ static void link_callback(Linker *linker, const Unit *unit, const Callback *call
       outline->calls.count + outline->field_uses.count + (callback - outline->callbacks.at);
   FOR_EACH_OBJECT(linker, found, node) {
     uint32_t index = object_index(found);
+    if (object_kind(found) == OBJECT_CLASS) pass_class_on(linker, index);
     if (object_kind(found) != OBJECT_FUNCTION) continue;
     FunctionLinks *links = &linker->project->links[index];
     links->is_passed_on = true;

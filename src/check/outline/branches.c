@@ -149,6 +149,15 @@ static Branches judge_empty(const Test *test, const char *sign, Fact *left, Fact
   return negated_if((*sign == '>' || *sign == '!') != is_anomaly, when_true(REGION_RARE));
 }
 
+// `self.bank.ndim` or `self.bank.dim()`: the field, whose form stays as it is until it is replaced.
+static Fact *field_asked_for_rank(const Facts *facts, Fact *fact) {
+  if (fact->kind == FACT_CALL && fact_child_count(fact) == 1) fact++;
+  if (fact->kind != FACT_ATTRIBUTE || !fact_is(fact_first(fact), FACT_ATTRIBUTE) ||
+      (!fact_named(facts, fact, "ndim") && !fact_named(facts, fact, "dim")))
+    return NULL;
+  return fact_is_self(facts, fact_first_name(fact)) ? fact + 1 : NULL;
+}
+
 static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact *right) {
   const Facts *facts = test->builder->facts;
   bool is_backwards = left->kind == FACT_NUMBER || left->kind == FACT_NONE ||
@@ -173,6 +182,8 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
                      right->kind != FACT_STRING && !fact_named(facts, left, "%") &&
                      counts_steps(test, left);
   if (is_one_step) return when_true(REGION_RARE);
+  Fact *placeholder = right->kind == FACT_NUMBER ? field_asked_for_rank(facts, left) : NULL;
+  if (placeholder && fills(test, placeholder, test->taken)) return when_true(REGION_RARE);
   bool is_stored = left->kind == FACT_ATTRIBUTE || right->kind == FACT_ATTRIBUTE;
   // `if self.table.shape[0] != length: self.table = …`
   Fact *own = fact_is_self(facts, fact_first_name(left)) ? left : right;
@@ -268,6 +279,14 @@ static bool asks_period(const Test *test, Fact *call) {
   return names & NAMED(INTERVAL) && !(names & NAMED(ACCUMULATION));
 }
 
+// The global in `VERBOSE.with(…)` or `DEBUG.load(…)`, which holds a flag in a cell.
+static Fact *cell_read_by(const Facts *facts, Fact *call) {
+  if (call->kind != FACT_CALL || !fact_is(fact_first(call), FACT_ATTRIBUTE)) return NULL;
+  Fact *cell = fact_first(call + 1);
+  const char *name = fact_name(facts, cell);
+  return g_ascii_isupper(*name) && !strpbrk(name, "aeiou") ? cell : NULL;
+}
+
 static Branches judge_flag(const Test *test, Fact *condition) {
   Builder *builder = test->builder;
   NameClasses names = program_classes(builder->program, condition);
@@ -283,6 +302,8 @@ static Branches judge_flag(const Test *test, Fact *condition) {
     return when_true(REGION_RARE);
   if (condition->kind == FACT_OTHER)
     names = program_classes(builder->program, fact_first(condition));
+  names |= program_classes(builder->program, cell_read_by(builder->facts, condition)) &
+           NAMED(RARELY_TRUE);
   if (names & NAMED(RARELY_TRUE) || is_period(test, condition) || asks_period(test, condition))
     return when_true(REGION_RARE);
   if (finds_anomaly(builder, condition) || holds_anomalies(builder, condition, test->scope))

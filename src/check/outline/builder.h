@@ -117,6 +117,8 @@ RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scop
 RegionKind item_loop_kind(Builder *builder, Fact *body, const Scope *scope);
 bool computes_gradients(Builder *builder, Fact *code);
 bool runs_model(Builder *builder, Fact *code);
+// The function then runs the model itself, in no loop, and removes the hook or drops the model.
+bool hooks_one_run(Builder *builder, Fact *function, const Fact *registration);
 // The name that counts the loop's turns, or 0.
 uint32_t loop_counter(Builder *builder, Fact *loop);
 

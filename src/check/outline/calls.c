@@ -67,6 +67,10 @@ static void note_callbacks(Builder *builder, Fact *call, int32_t index, const Sc
                   program_name(builder->program, passed)->is_function
             : passed->kind == FACT_ATTRIBUTE && fact_is_self(builder->facts, fact_first(passed));
     if (root || is_function) {
+      // A hook that is set for one run of the model runs as often as the code that sets it.
+      if (root == ROOT_STEP && scope->function_fact && scope->runs_model &&
+          hooks_one_run(builder, scope->function_fact, call))
+        root = ROOT_NONE;
       add_callback(builder, (Callback){term_of(builder, passed, scope), index, .root = root},
                    passed, scope);
     }

@@ -128,6 +128,7 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
   if (function.class != NONE) scope.class = function.class;
   scope.function_fact = fact;
   scope.runs_model = runs_model(builder, fact);
+  BUILT(builder, functions, Function, scope.function)->runs_model = scope.runs_model;
   scope.trains = computes_gradients(builder, fact);
   scope.in_class_body = scope.in_step_loop = scope.in_work_loop = false;
   guint outside = enter_locals(builder, fact);

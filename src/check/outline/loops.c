@@ -18,6 +18,15 @@ static long number_in(const Facts *facts, const Fact *fact) {
   return strchr(digits, '_') ? SURELY_STEPS : strtol(digits, NULL, 10);
 }
 
+// `for num_steps in (10, 50)` and `for n_batches in args.n_batches` try one count after another.
+static bool is_sweep(Builder *builder, Fact *item, Fact *over) {
+  if (!fact_is(item, FACT_NAME) || !over || over->kind == FACT_CALL) return false;
+  NameClasses count = NAMED(PLAIN) | NAMED(STEP);
+  return (program_classes(builder->program, item) & count) == count &&
+         (over->kind == FACT_LIST || over->kind == FACT_TUPLE ||
+          program_classes(builder->program, over) & NAMED(PLAIN));
+}
+
 static Header read_header(Builder *builder, Fact *loop) {
   Fact *condition = fact_child(loop, ROLE_CONDITION), *over = fact_child(loop, ROLE_VALUE);
   bool is_endless =
@@ -41,6 +50,7 @@ static Header read_header(Builder *builder, Fact *loop) {
     if (fact->kind == FACT_NAME && fact_named(builder->facts, fact, "batch"))
       header.names &= ~NAMED(STEP);
   }
+  if (is_sweep(builder, fact_child(loop, ROLE_TARGET), over)) header.names &= ~NAMED(STEP);
   header.counts =
       (header.counts || header.names & NAMED(RANGE)) && !(over && header.names & NAMED(EXTENT));
   header.repeats |= header.names & NAMED(REPEAT) || (header.counts && header.bound >= MANY_TIMES);
@@ -75,6 +85,37 @@ bool runs_model(Builder *builder, Fact *code) {
     if (fact->kind == FACT_CALL && is_model_call(builder, fact)) return true;
   }
   return false;
+}
+
+// A model that is neither handed in nor out ends with the function.
+static bool is_local_model(Fact *function, Fact *model) {
+  if (model->kind != FACT_NAME || function_parameter(function, model)) return false;
+  FOR_EACH_IN_TREE(fact, function) {
+    if (fact->kind != FACT_RETURN && fact->role != ROLE_ARGUMENT) continue;
+    FOR_EACH_IN_TREE(part, fact) {
+      bool is_only_used = part[-1].kind == FACT_ATTRIBUTE || part->role == ROLE_SUBJECT;
+      if (part->kind == FACT_NAME && part->name == model->name && !is_only_used) return false;
+    }
+  }
+  return true;
+}
+
+bool hooks_one_run(Builder *builder, Fact *function, const Fact *registration) {
+  Fact *model = NULL;
+  const Fact *loop_end = function;
+  bool is_removed = false;
+  FOR_EACH_IN_TREE(fact, function) {
+    if (fact->kind == FACT_LOOP || fact->kind == FACT_COMPREHENSION)
+      loop_end = MAX(loop_end, fact + fact->size);
+    if (fact->kind != FACT_CALL || fact <= registration) continue;
+    bool is_run = is_model_call(builder, fact);
+    if ((is_run && fact < loop_end) ||
+        program_classes(builder->program, fact) & (NAMED(STEP_CALL) | NAMED(EPOCH_CALL)))
+      return false;
+    if (is_run) model = fact_first(fact);
+    is_removed |= model && fact_named(builder->facts, fact_first(fact), "remove");
+  }
+  return model && (is_removed || is_local_model(function, model));
 }
 
 typedef struct {

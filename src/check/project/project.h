@@ -90,7 +90,7 @@ typedef enum {
 typedef struct {
   uint8_t root;            // Root
   bool is_hook : 1;        // it may override a method of a library's class
-  bool is_passed_on : 1;   // as a callback
+  bool is_passed_on : 1;   // as a callback, or its class is handed to other code
   bool is_out_of_use : 1;  // the program that the user asked about does not reach it
 } FunctionLinks;
 

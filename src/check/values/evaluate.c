@@ -134,9 +134,36 @@ static Value as_traced(Value value) {
   return array;
 }
 
+// Adds a bit for each parameter that the expression may be, or may call for its value.
+static bool only_picks(Fact *function, Fact *fact, uint64_t *picked) {
+  if (fact_is(fact, FACT_IF))
+    return only_picks(function, fact_child(fact, ROLE_BODY), picked) &&
+           only_picks(function, fact_child(fact, ROLE_ELSE), picked);
+  if (fact_is(fact, FACT_CALL) && fact->size == 2) fact++;
+  Fact *parameter = fact_is(fact, FACT_NAME) ? function_parameter(function, fact) : NULL;
+  if (parameter) *picked |= 1ULL << ((parameter - function) & 63);
+  return parameter;
+}
+
+// As `default(value, fallback)` does, it gives back one of its arguments, untouched.
+static bool picks_argument(Fact *function) {
+  enum { LARGEST_PICKER = 60 };
+  uint64_t picked = 0;
+  if (function->size > LARGEST_PICKER) return false;
+  FOR_EACH_IN_TREE(fact, function) {
+    if (fact->kind == FACT_ASSIGN ||
+        (fact->kind == FACT_RETURN && !only_picks(function, fact_first(fact), &picked)))
+      return false;
+  }
+  return picked & (picked - 1);
+}
+
 static void give_returned(Evaluator *ev, Fact *fact, const Function *function) {
   for (uint32_t part = 0; part < function->return_count; part++) {
     Value value = value_set_read(&g_array_index(ev->returned, ValueSet, part));
+    // What its other callers pass says nothing of the result at one call.
+    if (value.kind == KIND_ARRAY && is_python(ev) && picks_argument(fact))
+      value = value_of(KIND_UNKNOWN);
     bool follows_caller = value.from_caller;
     if (part == 0 && !fact_is(fact_child(fact, ROLE_TARGET), FACT_UNARY))
       value = value_with_type(value, type_value(ev->program, fact_child(fact, ROLE_TYPE)));

@@ -142,6 +142,8 @@ Unlikely unlikely_outcomes(Evaluator *ev, Fact *condition);
 bool places_one_part(Evaluator *ev, Fact *condition);
 // Does a chain of `elif`s have so many arms that each is unlikely?
 bool is_wide_choice(Fact *first);
+// Four or more arms, each for one member of an enum and with a callee of its own.
+bool picks_function_by_mode(Evaluator *ev, Fact *first);
 
 // waits.c
 // Adds the wait, unless the code around it shows that it is needed.

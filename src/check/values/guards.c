@@ -214,14 +214,21 @@ static Unlikely judge_in_rust(Evaluator *ev, Fact *condition) {
   return calls_method(ev, condition, "is_none") ? IF_FALSE : NEITHER;
 }
 
+// C++ spells many in lower case, as `metric_t::mse`; `std::string::npos` and `limits<T>::max` are
+// none.
+static bool names_enum(const Evaluator *ev, const Fact *member) {
+  if (g_ascii_isupper(ev->facts->text[member->start])) return true;
+  return ev->facts->language == LANGUAGE_CUDA && !fact_text_contains(ev->facts, member, "std::") &&
+         !fact_text_contains(ev->facts, member, "<");
+}
+
 // `mode == Mode::Fast`
 static Unlikely judge_native_mode(Evaluator *ev, Fact *condition) {
   if (!fact_is(condition, FACT_OPERATOR) || fact_child_count(condition) != 2) return NEITHER;
   bool is_equal = fact_named(ev->facts, condition, "==");
   Fact *member = fact_last(condition);
   if ((!is_equal && !fact_named(ev->facts, condition, "!=")) || member->kind == FACT_CALL ||
-      !fact_text_contains(ev->facts, member, "::") ||
-      !g_ascii_isupper(ev->facts->text[member->start]) ||
+      !fact_text_contains(ev->facts, member, "::") || !names_enum(ev, member) ||
       program_classes_below(ev->program, condition) & (NAMED(GPU) | NAMED(DEVICE) | NAMED(SUCCESS)))
     return NEITHER;
   return negated_if(!is_equal, IF_TRUE);
@@ -259,6 +266,28 @@ bool places_one_part(Evaluator *ev, Fact *condition) {
     if (moves_up && is_unconditional(ev->outline, fact)) return true;
   }
   return false;
+}
+
+static uint32_t first_callee(Fact *arm) {
+  Fact *body = fact_child(arm, ROLE_BODY);
+  if (!body) return 0;
+  FOR_EACH_IN_TREE(fact, body) {
+    if (fact->kind == FACT_CALL && fact->size > 1) return fact[1].name;
+  }
+  return 0;
+}
+
+bool picks_function_by_mode(Evaluator *ev, Fact *first) {
+  int count = 0;
+  uint32_t before = 0;
+  for (Fact *arm = first; fact_is(arm, FACT_IF); arm = fact_child(arm, ROLE_ELSE), count++) {
+    uint32_t callee = first_callee(arm);
+    // A dispatch on a type calls the same template in every arm.
+    if (callee == before || !judge_native_mode(ev, fact_child(arm, ROLE_CONDITION)).holds)
+      return false;
+    before = callee;
+  }
+  return count > SHORTEST_CHOICE;
 }
 
 bool is_wide_choice(Fact *first) {

@@ -67,16 +67,25 @@ static bool any_has(const Operands *operands, ArgumentRef wanted, uint16_t marks
   return false;
 }
 
-static bool is_one_of(const Evaluator *ev, const Operand *operand, const char *constants) {
-  if (!operand) return false;
-  Text text = fact_text(ev->facts, operand->fact);
-  if (operand->fact->kind == FACT_STRING) text = (Text){text.start + 1, MAX(text.size, 2) - 2};
-  for (const char *at = constants; *at; at += *at == ',') {
+static bool is_listed_in(Text text, const char *words) {
+  for (const char *at = words; *at; at += *at == ',') {
     size_t size = strcspn(at, ",");
     if (size == text.size && memcmp(at, text.start, size) == 0) return true;
     at += size;
   }
   return false;
+}
+
+static bool is_one_of(const Evaluator *ev, const Operand *operand, const char *constants) {
+  if (!operand) return false;
+  Text text = fact_text(ev->facts, operand->fact);
+  if (operand->fact->kind == FACT_STRING) text = (Text){text.start + 1, MAX(text.size, 2) - 2};
+  return is_listed_in(text, constants);
+}
+
+static bool is_inside(const Evaluator *ev, const char *functions) {
+  Fact *name = ev->function_fact ? fact_child(function_head(ev->function_fact), ROLE_TARGET) : NULL;
+  return name && is_listed_in(fact_text(ev->facts, name), functions);
 }
 
 static bool is_number(Value value) {
@@ -141,5 +150,6 @@ bool row_conditions_hold(Evaluator *ev, const ApiRow *row, Fact *call, const Ope
   if (is_array(operand_find(operands, row->no_array))) return false;
   if (row->text && !arguments_contain(ev, call, row->text)) return false;
   if (row->no_text && arguments_contain(ev, call, row->no_text)) return false;
+  if (row->outside && is_inside(ev, row->outside)) return false;
   return !row->receiver || receiver_is_named(ev, operands, row->receiver);
 }

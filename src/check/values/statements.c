@@ -175,13 +175,16 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
   Value taken;
   Fork fork = {0};
   guint passed = 0;  // the trail's length once the conditions so far have failed
-  bool all_fail = true;
+  bool all_fail = true, is_menu = !is_python(ev) && picks_function_by_mode(ev, first);
   Value usual = {0};
   Fact *fact = first;
   for (;;) {
     Fact *condition = fact_child(fact, ROLE_CONDITION), *otherwise = fact_child(fact, ROLE_ELSE);
     uint16_t truth = evaluate_condition(ev, condition);
     show_branches(ev, fact, truth, is_wide_choice(first));
+    if (is_menu && !truth && fact->link && !ev->is_rehearsal)
+      show(ev, g_array_index(ev->program->branches, BranchRegions, fact->link - 1).taken,
+           SHOWN_ON_MENU);
     if (fact == first) fork = fork_start(ev);
     passed = ev->trail->len;
     narrow(ev, condition, true);
