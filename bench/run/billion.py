@@ -26,10 +26,10 @@ def resident(pid: int, field: str) -> float:
     return 0
 
 
-def child_of(pid: int) -> int:
-    with suppress(OSError, IndexError):
-        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
-    return 0
+def children_of(pid: int) -> list[int]:
+    with suppress(OSError):
+        return [int(one) for one in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    return []
 
 
 def disk(folder: Path) -> float:
@@ -67,7 +67,8 @@ def main() -> None:
         while job.poll() is None:
             samples.append((resident(job.pid, "VmRSS"), disk(folder)))
             peak = max(peak, resident(job.pid, "VmHWM"))
-            program_peak = max(program_peak, resident(child_of(job.pid), "VmHWM"))
+            for child in children_of(job.pid):
+                program_peak = max(program_peak, resident(child, "VmHWM"))
             time.sleep(0.05)
         seconds = time.monotonic() - start
         found = json.loads(report.read_text())
