@@ -257,6 +257,26 @@ from functools import partial; block_until_ready = partial(xla.tell, one)
     assert [f["severity"] for f in races(script(text))] == expected
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "with Tells():\n    if not size:\n        block_until_ready()",
+        "with Tells(): size or block_until_ready()",
+        "for _ in map(xla.tell, [one]):\n    if not size:\n        block_until_ready()",
+    ],
+)
+def test_a_block_that_ends_in_a_wait_is_no_wait(script, tmp_path, statement):
+    """Python gives some instructions of a compound statement the place of all its lines."""
+    compile_library(tmp_path / "xla_cuda_plugin.so", XLA)
+    text = f"""xla = CDLL("./xla_cuda_plugin.so"); xla.clear(device, one)
+from functools import partial
+class Tells: __enter__ = partial(xla.tell, one); __exit__ = partial(max, 0, key=bool)
+{statement}
+cuda.cuMemsetD8Async(device, 0, size, two)
+"""
+    assert [f["severity"] for f in races(script(text))] == ["warning"]
+
+
 WHICH_DRIVER = """maps = open("/proc/self/maps")
 print(*{line.split()[-1] for line in maps if "libcuda.so" in line})
 print(sys.argv[1], cuda.cuFromTheFuture(1, 2))

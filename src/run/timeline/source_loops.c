@@ -14,6 +14,7 @@ typedef enum {
   EPOCHS,
   EVALUATION,
   AWAITS,
+  COMPOUND,
   PATTERNS
 } Pattern;
 
@@ -28,6 +29,7 @@ static bool matches(Pattern pattern, const char *text) {
       [EVALUATION] = "(\\b|_)(eval|valid|val_|test)",
       [AWAITS] =
           "^\\s*(with|for)\\b|\\b(acquire|get|wait|join|result|recv|next|run|pop|block)\\w*\\(",
+      [COMPOUND] = "^(with|for|while|if|elif|try|except|async|def|class|lambda)\\b",
   };
   static GRegex *regexes[PATTERNS];
   GRegex **regex = &regexes[pattern];
@@ -96,4 +98,8 @@ bool source_names_evaluation(const Frame *frame) {
 bool source_may_await(const Frame *frame) {
   const char *line = source_line(frame->path, frame->line);
   return !line || matches(AWAITS, line);
+}
+
+bool source_starts_compound(const char *text) {
+  return matches(COMPOUND, text);
 }

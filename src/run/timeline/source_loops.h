@@ -20,3 +20,5 @@ bool source_names_evaluation(const Frame *frame);
 // Whether the line could take a lock or another thread's result. A native call that sleeps on any
 // other line is waiting for its own workers.
 bool source_may_await(const Frame *frame);
+// Whether the text starts a piece of Python that holds other code, which may not be running.
+bool source_starts_compound(const char *text);

@@ -5,6 +5,7 @@
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
 #include "run/timeline/compiling.h"
+#include "run/timeline/source_loops.h"
 
 // The driver takes a pageable upload up to this size into its command buffer, without waiting.
 enum { INLINE_UPLOAD_BYTES = 64 * 1024 };
@@ -75,10 +76,14 @@ static void settle(const Walk *walk, Pending *pending) {
 }
 
 // Whether the frame is in a call of block_until_ready(), which as a method has no frame of its own.
+// Python gives some instructions of a `with` or a loop the place of all its body.
 static bool blocks_until_ready(const Process *process, const LogPythonFrame *frame) {
-  const char *line =
-      source_line(g_intern_string(process_string(process, frame->path)), (int)frame->end_line);
-  if (!line) return false;
+  const char *path = g_intern_string(process_string(process, frame->path));
+  const char *first = source_line(path, (int)frame->line),
+             *line = source_line(path, (int)frame->end_line);
+  if (!first || !line) return false;
+  if (frame->column && source_starts_compound(first + strnlen(first, frame->column - 1U)))
+    return false;
   g_autofree char *call =
       g_strndup(line, frame->end_column ? frame->end_column - 1U : strlen(line));
   return frame->end_column ? g_str_has_suffix(call, "block_until_ready()")
