@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 RUNS, BLOCKED, LOCKED, WANTS_GIL = 1, 2, 3, 4
 OPS = {"cuLaunchKernel": 2, "cuGraphLaunch": 3, "cuLaunchHostFunc": 4, "cuMemcpyDtoH": 5}
 OPS |= {
+    "cuMemcpyHtoD": 5,
     "cuMemsetD8Async": 6,
     "cuMemAlloc": 9,
     "cuStreamSynchronize": 14,

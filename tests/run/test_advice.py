@@ -1,7 +1,7 @@
 """Messages and hints that fit the call and the library, on made-up logs."""
 
 import pytest
-from made_up import DEVICE, MODEL, OPTIMIZER, Program
+from made_up import DEVICE, MODEL, OPTIMIZER, PAGEABLE, Program
 
 PINNED, ASYNCHRONOUS = 2, 1
 
@@ -116,6 +116,61 @@ def test_an_asynchronous_copy_is_not_told_to_become_one(program, analyse, ends, 
         program.call("cuMemcpyDtoH", 7, 2, copy=(*ends, 64, 4096, 4), flags=ASYNCHRONOUS)
         program.wait(9)
     assert words in only(analyse(program), rule)["hint"]
+
+
+def upload_in_steps(program, stack, count, size, gap=10, waited=False):
+    """Each upload takes 8 µs after its gap, or 12 with its wait. Then a kernel runs."""
+    for _ in range(20):
+        for _ in range(count):
+            program.host(stack, gap)
+            copy = (DEVICE, PAGEABLE, 4096, 64, size)
+            flags = ASYNCHRONOUS * waited
+            program.call("cuMemcpyHtoD", stack, 4 if waited else 8, copy=copy, flags=flags)
+            if waited:
+                program.host(stack, 2)
+                program.call("cuStreamSynchronize", stack, 6)
+        program.launch(4, 500)
+        program.wait(7)
+
+
+@pytest.mark.parametrize(
+    ("size", "gap", "waited", "saved_us"),
+    [
+        (16, 10, False, 18),
+        (16, 10, True, 22),
+        (20_000, 10, False, 16),  # joining takes 2 µs
+        (16, 300, False, 8),  # the program makes each piece, and still has to
+    ],
+)
+def test_many_small_uploads_become_one(program, analyse, size, gap, waited, saved_us):
+    upload_in_steps(program, 11, 200, size, gap, waited)
+    finding = only(analyse(program), "blocking-upload")
+    assert finding["hint"].startswith("gather these small copies into one")
+    assert finding["saving_us"] == pytest.approx(20 * 200 * saved_us, rel=0.03)
+
+
+@pytest.mark.parametrize(("gap", "saved_us"), [(2, 10), (20, 8)])
+def test_native_code_keeps_its_work_between_gathered_uploads(program, analyse, gap, saved_us):
+    upload_in_steps(program, "", 200, 16, gap)
+    saving_us = only(analyse(program), "blocking-upload")["saving_us"]
+    assert saving_us == pytest.approx(20 * 200 * saved_us, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("stack", "count", "size", "words"),
+    [
+        ("11", 64, 16, "gather these"),
+        ("11", 63, 16, "from pinned memory"),
+        ("11", 64, 100_000, "from pinned memory"),
+        ("11 lightning/apply_func.py:move", 64, 16, "`collate_fn`"),
+        ("11 lightning/apply_func.py:move", 4, 16, "`pin_memory=True`"),
+        ("11 transformers/cache_utils.py:update", 64, 16, "`use_cache=False`"),
+        ("11 graphs/data.py:to", 64, 16, "only a change there can: gather these"),
+    ],
+)
+def test_which_uploads_are_to_be_gathered(program, analyse, stack, count, size, words):
+    upload_in_steps(program, stack, count, size)
+    assert words in only(analyse(program), "blocking-upload")["hint"]
 
 
 def test_the_page_shows_quoted_code_as_code(program, analyse, tmp_path):

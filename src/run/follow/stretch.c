@@ -63,7 +63,10 @@ static Measurements measure(Analysis *analysis, const Carry *carry, Depth depth,
   if (races) races_report(races, analysis, last);
   if (carry->durations) durations_inherit(durations, carry->durations);
   uint32_t *wasted = waste ? waste_report(waste, analysis) : g_new0(uint32_t, process->sites->len);
-  return (Measurements){process, durations, wasted, samples_new(process)};
+  bool *gathered = g_new0(bool, analysis->stalls->len);
+  for (guint id = 1; id < analysis->stalls->len; id++)
+    gathered[id] = ((const Stall *)analysis->stalls->pdata[id])->gathered;
+  return (Measurements){process, durations, wasted, samples_new(process), gathered};
 }
 
 static void skim_records(Races *races, const LogHead *record) {
@@ -131,6 +134,7 @@ static void fold(Result *result, Analysis *analysis, Carry *carry, const FoldOpt
   result->serves = samples_are_of_server(measured.samples);
   samples_free(measured.samples);
   g_free(measured.waste_at_site);
+  g_free(measured.gathered);
   if (depth == DEPTH_FULL) {
     g_clear_pointer(&carry->durations, durations_free);
     carry->durations = measured.durations;

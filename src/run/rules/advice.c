@@ -20,7 +20,7 @@ char *place_call_text(const Frame *place) {
       g_strndup(line + start, ends_here ? (size_t)(place->end_column - place->column) : length));
 }
 
-const char *advice_for(const char *rule, const Stack *stack) {
+const char *advice_for(const char *rule, const Stack *stack, const char *measured) {
   g_autofree char *call = place_call_text(&stack->frames[stack->place]);
   g_autoptr(GString) subject = g_string_new("");
   g_string_printf(subject, "call: %s\n", call ? call : "");
@@ -29,6 +29,7 @@ const char *advice_for(const char *rule, const Stack *stack) {
     const Frame *frame = &stack->frames[i];
     g_string_append_printf(subject, "%s:%s\n", frame->path, frame->function ? frame->function : "");
   }
+  if (measured) g_string_append_printf(subject, "measured: %s\n", measured);
   for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
     if (strcmp(rows[i].rule, rule) != 0) continue;
     if (!rows[i].regex) rows[i].regex = g_regex_new(rows[i].pattern, G_REGEX_RAW, 0, NULL);

@@ -6,8 +6,10 @@
 // A hint with these words gets no further advice.
 #define OUT_OF_REACH "nothing in your code can remove it"
 
-// NULL if no row fits.
-const char *advice_for(const char *rule, const Stack *stack);
+#define MANY_SMALL_COPIES "many small copies"
+
+// NULL if no row fits. `measured`, unless NULL, is what the run showed about the calls.
+const char *advice_for(const char *rule, const Stack *stack, const char *measured);
 // The installed Python package that the place calls into, other than a GPU framework; or NULL. The
 // caller frees it.
 char *package_called(const Stack *stack);

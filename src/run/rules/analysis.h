@@ -22,6 +22,7 @@ typedef struct {
   // analysis_forget_removed() makes this NULL.
   Finding *finding;
   bool tallied;        // its counts are those of the StallTallies with its key
+  bool gathered;       // it is many small uploads, and its fix is a single one
   uint32_t part_of;    // the Stall whose finding also speaks for this one, or 0
   const char *phrase;  // of a cause of idle time, for the ledger
   // Of a job.

@@ -166,7 +166,17 @@ static const Frame *wait_elsewhere(const Tally *tally) {
   return wait->line != copy->line || wait->path != copy->path ? wait : NULL;
 }
 
-static char *hint_for(Cause cause, const Stack *stack, const Frame *wait) {
+// Such copies cost the host far more than the bus, so pinning them leaves most of their time.
+static bool is_many_small_uploads(const StallTally *tally) {
+  enum { MANY = 64, SMALL_BYTES = 64 * 1024 };
+  return strcmp(CAUSES[tally->cause].rule, "blocking-upload") == 0 &&
+         tally->count >= MANY * tally->steps_hit && tally->bytes <= SMALL_BYTES * tally->count;
+}
+
+static char *hint_for(Cause cause, const Stack *stack, const Frame *wait, bool gathered) {
+  static const char GATHER[] =
+      "gather these small copies into one: join the data on the host, upload it once, and slice it "
+      "on the device. Upload what never changes before the loop";
   g_autofree char *place = wait ? frame_describe(wait) : NULL;
   if (wait && cause == CAUSE_DOWNLOAD)
     return g_strdup_printf(
@@ -177,15 +187,16 @@ static char *hint_for(Cause cause, const Stack *stack, const Frame *wait) {
     return g_strdup_printf(
         "the copy is asynchronous, but %s waits for it. Later work on its stream needs no wait",
         place);
-  const char *advice = advice_for(CAUSES[cause].rule, stack);
+  const char *advice = advice_for(CAUSES[cause].rule, stack, gathered ? MANY_SMALL_COPIES : NULL);
+  const char *general = gathered ? GATHER : CAUSES[cause].hint;
   g_autofree char *package = package_called(stack);
   // A framework allocates for the sizes that the program chose.
   if (advice || !package || CAUSES[cause].severity == SEVERITY_NOTE ||
       strcmp(CAUSES[cause].rule, "hot-alloc") == 0)
-    return g_strdup(advice ? advice : CAUSES[cause].hint);
+    return g_strdup(advice ? advice : general);
   return g_strdup_printf(
       "`%s` makes this call. If no option or argument avoids it, only a change there can: %s",
-      package, CAUSES[cause].hint);
+      package, general);
 }
 
 static Stall *stall_new(Analysis *analysis, const Tally *tally) {
@@ -198,12 +209,14 @@ static Stall *stall_new(Analysis *analysis, const Tally *tally) {
                          ? g_strdup_printf("in %s:%d, %s", file, inner->line, CAUSES[cause].message)
                          : g_strdup(CAUSES[cause].message);
   const Frame *wait = wait_elsewhere(tally);
-  finding->hint = hint_for(cause, site_stack(tally->process, tally->first.site), wait);
+  bool gathered = !wait && is_many_small_uploads(&tally->totals);
+  finding->hint = hint_for(cause, site_stack(tally->process, tally->first.site), wait, gathered);
   finding->cost.measured = true;
   if (wait) finding_add_trace(finding, wait->path, wait->line, "the wait that completes the copy");
   Stall *stall = analysis_add_stall(analysis, finding);
   stall->key = tally->totals.entry;
   stall->tallied = true;
+  stall->gathered = gathered;
   return stall;
 }
 

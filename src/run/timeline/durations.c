@@ -7,8 +7,7 @@
 enum { MAX_SAMPLES = 256 };
 
 // Typical of a Hopper GPU on PCIe 5.
-static const float event_pair_us = 3.5F, least_work_us = 1.2F, quick_call_us = 15,
-                   bus_bytes_per_us = 45e3F;
+static const float event_pair_us = 3.5F, least_work_us = 1.2F, quick_call_us = 15;
 
 typedef struct {
   float device_us, host_us, weight;
@@ -109,7 +108,7 @@ static float weighted_mean(const GArray *samples, bool blocks) {
 }
 
 float pinned_copy_us(uint64_t bytes) {
-  return least_work_us + (float)bytes / bus_bytes_per_us;
+  return least_work_us + (float)bytes / BUS_BYTES_PER_US;
 }
 
 float durations_estimate(Durations *durations, const Event *work, bool blocks) {

@@ -5,6 +5,8 @@
 #include "log/hook_records.h"
 #include "log/recording.h"
 
+enum { BUS_BYTES_PER_US = 45000 };  // typical of PCIe 5
+
 typedef struct Durations Durations;
 
 Durations *durations_new(void);

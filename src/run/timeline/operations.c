@@ -1,6 +1,6 @@
 // An operation such as `x[mask]` counts, reads the count back, compacts and gathers. Its fix is one
 // operation of fixed shape, so all its calls but the first stop costing the host anything. One that
-// only reads a value back goes altogether.
+// only reads a value back goes altogether, as does one whose upload is gathered with others.
 //
 // Neighbouring calls are of one operation if they have the same Python stack. All of backward() has
 // one Python stack, so there their native stacks must also agree beyond the autograd engine's
@@ -13,7 +13,7 @@
 
 enum { REACH = 32, SURVEY = 128 };
 
-static const float dispatch_us = 100;  // at most
+static const float dispatch_us = 100, runtime_us = 3;  // at most: a framework's, and CUDA's own
 
 static const Site *site_of(const Timeline *timeline, const Process *process, size_t task) {
   return process_site(process, timeline_task(timeline, task)->site);
@@ -49,11 +49,25 @@ static bool same_operation(const Process *process, const Site *a, const Site *b,
   return same_python_stack(process, a, b) && (!engine || shared_outer_frames(a, b) > engine);
 }
 
+// Whether the gap before the call is a library's way to it, and no work of the program's.
+static bool only_dispatches(const Site *site, const Task *task) {
+  if (site->record->python_count) return task->gap < dispatch_us;
+  return task->gathered_bytes && task->gap - task->overhead < runtime_us;
+}
+
+// Such an upload, or the wait that completes it.
+static bool is_gathered(const Task *tasks, size_t at) {
+  return tasks[at].gathered_bytes ||
+         (at && tasks[at - 1].gathered_bytes && tasks[at - 1].stall == tasks[at].stall);
+}
+
 void operations_mark(Timeline *timeline, const Process *process) {
   Task *tasks = (Task *)timeline->tasks->data;
   size_t count = timeline->tasks->len;
   for (size_t at = 0; at < count; at++) {
     const Site *site = site_of(timeline, process, at);
+    if (is_gathered(tasks, at) && only_dispatches(site, &tasks[at]))
+      tasks[at].serves = tasks[at].stall;
     if (!tasks[at].stall || !tasks[at].downloads || tasks[at].serves) continue;
     unsigned engine = site->record->in_backward ? engine_depth(timeline, process, at) : 0;
     size_t first = at, last = at;
@@ -65,7 +79,7 @@ void operations_mark(Timeline *timeline, const Process *process) {
            !tasks[last + 1].downloads &&
            same_operation(process, site, site_of(timeline, process, last + 1), engine))
       last++;
-    bool only_reads = first == at && site->record->python_count && tasks[at].gap < dispatch_us;
+    bool only_reads = first == at && only_dispatches(site, &tasks[at]);
     for (size_t i = first + !only_reads; i <= last; i++) tasks[i].serves = tasks[at].stall;
   }
 }

@@ -1,4 +1,5 @@
-// Finds the calls that belong to the same framework operation as a hidden readback.
+// Finds the calls that belong to the same framework operation as a hidden readback, or as one of
+// many small uploads.
 #pragma once
 
 #include "log/recording.h"

@@ -155,6 +155,8 @@ static void set_costs(Cutter *cutter, Task *task, const Event *event) {
     task->device_fixed = pinned_copy_us(event->bytes);
   }
   task->sampled = task->device;
+  if (cutter->measured->gathered[task->stall] && event_crosses_bus(event))
+    task->gathered_bytes = MIN(event->bytes, UINT32_MAX);
 }
 
 // Hooks run outside the call's own time, so theirs shows in the gaps on both sides.

@@ -13,6 +13,7 @@ typedef struct {
   Durations *durations;
   uint32_t *waste_at_site;  // see waste_report()
   Samples *samples;
+  bool *gathered;  // by stall: its fix is one upload in place of many
 } Measurements;
 
 typedef struct Cutter Cutter;

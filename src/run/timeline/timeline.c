@@ -2,6 +2,7 @@
 // been queued and its lane is free. A wait moves the host to the end of what it waits for.
 #include "run/timeline/timeline.h"
 
+#include "run/timeline/durations.h"
 #include "run/timeline/steps.h"
 
 // Typical of a Hopper GPU: queueing a copy, a launch's way to the device, a wait's way back, and an
@@ -9,6 +10,8 @@
 static const double queue_us = 3, launch_latency_us = 2, wake_us = 3, event_us = 2;
 // A wait shorter than this found its work done.
 static const double blocked_us = 12;
+// Typical of one core that copies pieces into a buffer.
+static const double gather_bytes_per_us = 10e3;
 
 enum { NO_TASK = -1 };
 
@@ -139,13 +142,18 @@ static Times issue(Player *player, const Task *task, int index, const bool *fixe
   spend_gap(player, task, fixes, spared);
   Times times = {.call_start = player->host->now};
   if (fixes && fixes[task->waste]) return times;
-  double call = task->call;
+  double call = task->call, device = fixed ? task->device_fixed : task->device;
   if (fixed) call = task_is_work(task) ? MIN(call, queue_us) : 0;
-  if (!task->background && (!spared || task->op == OP_GRAPH_LAUNCH)) player->host->now += call;
+  if (spared && task->op != OP_GRAPH_LAUNCH) call = 0;
+  if (fixed && task->gathered_bytes) {
+    call = MIN(task->gathered_bytes / gather_bytes_per_us, task->waited);
+    device = (double)task->gathered_bytes / BUS_BYTES_PER_US;
+  }
+  if (!task->background) player->host->now += call;
   if (task_is_work(task)) {
     double queued = player->host->now + launch_latency_us;
     times.start = MAX(lane_end(player, task->lane).time, queued);
-    times.end = times.start + (fixed ? task->device_fixed : task->device);
+    times.end = times.start + device;
     extend_lane(player, task->lane, (Mark){times.end, index});
   } else if (task->kind == TASK_RECORD) {
     player->slots[task->slot] = lane_end(player, task->lane);

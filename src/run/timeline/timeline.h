@@ -48,17 +48,18 @@ typedef struct {
   uint32_t slot, step;
   uint32_t stall;   // this fix takes the host's wait away
   uint32_t waste;   // this one takes the whole task away
-  uint32_t serves;  // it prepares or finishes this stall's readback; the fix saves its host time
+  uint32_t serves;  // it prepares or finishes this stall's copy; the fix saves its host time
   uint32_t cause;   // this one saves the call's time, and the gap's after its pieces
   uint32_t first_piece, piece_count;
-  double gap;          // the host's time before the call, which for a server may be hours
-  float overhead;      // the probe's part of that
-  float call;          // the call's time, apart from waiting
-  float waited;        // the call's whole time, as recorded
-  float device;        // the work's time
-  float device_fixed;  // the same once its stall is fixed
-  float sampled;       // the same before anchoring
-  float finish;        // when the work was seen to end, from the call's start; or 0
+  uint32_t gathered_bytes;  // its stall's fix makes them part of one larger upload; else 0
+  double gap;               // the host's time before the call, which for a server may be hours
+  float overhead;           // the probe's part of that
+  float call;               // the call's time, apart from waiting
+  float waited;             // the call's whole time, as recorded
+  float device;             // the work's time
+  float device_fixed;       // the same once its stall is fixed
+  float sampled;            // the same before anchoring
+  float finish;             // when the work was seen to end, from the call's start; or 0
   uint32_t site, kernel;
   uint32_t collective;  // its collective_key(), or 0
 } Task;
