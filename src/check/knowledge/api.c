@@ -41,12 +41,13 @@ struct Api {
 static const char *const EFFECT_WORDS[] = {EFFECTS(X) NULL};
 static const char *const RESULT_WORDS[] = {RESULTS(X) NULL};
 static const char *const TRAIT_WORDS[] = {TRAITS(X) NULL};
-static const char *const MARK_WORDS[] = {MARKS(X) "encoder", "decoder",   "transformer",
-                                         "uploads",          "downloads", NULL};
+static const char *const MARK_WORDS[] = {MARKS(X) "encoder", "decoder",   "transformer", "uploads",
+                                         "downloads",        "validates", NULL};
 #undef X
-// A value has no room for more marks, so those of layers share bits that no layer has.
+// A value has no room for more marks, so those of layers and distributions share bits that
+// these do not have otherwise.
 static const uint16_t LAYER_MARKS[] = {MARKED(NOSYNC), MARKED(POOLED), MARKED(ON_HOST),
-                                       MARKED(FUSED), MARKED(LOGGER)};
+                                       MARKED(FUSED),  MARKED(LOGGER), MARKED(NOSYNC)};
 
 static const struct {
   const char *key;

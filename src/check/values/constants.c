@@ -104,12 +104,29 @@ uint16_t size_marks(Evaluator *ev, Fact *shape) {
   return elements > MOST_QUEUED_FLOATS ? MARKED(MANY) : is_known ? MARKED(FEW) : 0;
 }
 
-bool has_period_of_one(Evaluator *ev, Fact *condition) {
+// An object's own field is more often its state, as in `not self.cache or step % 50 == 0`.
+static bool is_on_by_default(Evaluator *ev, Fact *flag) {
+  bool is_negated = flag->kind == FACT_UNARY && fact_named(ev->facts, flag, "not");
+  if (is_negated) flag = fact_first(flag);
+  if (!flag) return false;
+  uint16_t truth = constant_truth(variable_read(ev, flag));
+  if (truth) return (truth == CONSTANT_FALSE) == is_negated;
+  return is_negated && is_unset_flag(ev, flag) && !fact_is_self(ev->facts, fact_first_name(flag));
+}
+
+static bool tests_period(const Evaluator *ev, Fact *test) {
+  return test->kind == FACT_OPERATOR && fact_named(ev->facts, test, "==") &&
+         fact_is(fact_first(test), FACT_OPERATOR) && fact_named(ev->facts, fact_first(test), "%");
+}
+
+bool passes_every_step(Evaluator *ev, Fact *condition) {
   if (!fact_is(condition, FACT_OPERATOR) || fact_child_count(condition) != 2) return false;
   Fact *left = fact_first(condition), *right = fact_last(condition);
+  if (fact_named(ev->facts, condition, "or"))
+    return (is_on_by_default(ev, left) && tests_period(ev, right)) ||
+           (is_on_by_default(ev, right) && tests_period(ev, left));
   if (fact_named(ev->facts, condition, "and"))
-    return program_classes(ev->program, right) & NAMED(USUALLY_TRUE) && has_period_of_one(ev, left);
-  return fact_named(ev->facts, condition, "==") && fact_named(ev->facts, right, "0") &&
-         left->kind == FACT_OPERATOR && fact_named(ev->facts, left, "%") &&
+    return program_classes(ev->program, right) & NAMED(USUALLY_TRUE) && passes_every_step(ev, left);
+  return tests_period(ev, condition) && fact_named(ev->facts, right, "0") &&
          number_of(variable_read(ev, fact_last(left)).constant) == 1;
 }

@@ -225,6 +225,7 @@ static void evaluate_function(Evaluator *ev, Fact *fact, int32_t index) {
   ev->function_fact = index == 0 ? NULL : fact;
   ev->default_place = ev->program->default_place;
   ev->computes = ev->has_launched = ev->has_returned = ev->minds_devices = false;
+  ev->host_switch = 0;
   ev->library = ev->program->array_library;
   ev->grounded = NULL;
   g_array_set_size(ev->events, 0);

@@ -9,6 +9,9 @@
 // decorator makes a kernel tells its callers so by returning one, with the second mark.
 enum { MARK_BIT_KERNEL = MARK_BIT_FUSED, MARK_BIT_DECORATED = MARK_BIT_PREPARED };
 
+// The mark `validates` of a distribution.
+enum { MARK_BIT_VALIDATES = MARK_BIT_NOSYNC };
+
 // A variable's number is its name's; a Field comes after the names.
 typedef struct {
   uint32_t variable;
@@ -34,14 +37,15 @@ struct Evaluator {
   Fact *function_fact;
   GPtrArray *deferred;  // the functions defined in this one, evaluated after it
   GArray *events;
-  GArray *observed;     // of Observation; usually NULL
-  Library library;      // of the array that was last seen
-  Place default_place;  // of an array made with no device
-  bool computes;        // the function does GPU work on what it is given
-  Fact *loop;           // the outermost one under way, or NULL
-  Fact *grounded;       // the latest expression whose value is
-  bool minds_devices;   // the function moves an array, or looks at its device
-  bool has_returned;    // a value
+  GArray *observed;      // of Observation; usually NULL
+  Library library;       // of the array that was last seen
+  Place default_place;   // of an array made with no device
+  bool computes;         // the function does GPU work on what it is given
+  Fact *loop;            // the outermost one under way, or NULL
+  Fact *grounded;        // the latest expression whose value is
+  uint32_t host_switch;  // the name of a flag that sends arrays to the host, and is taken to be off
+  bool minds_devices;    // the function moves an array, or looks at its device
+  bool has_returned;     // a value
   bool in_loop_condition;
   bool has_launched;  // since the innermost loop began
   bool is_rehearsal;  // a first pass through a loop, which only finds values
@@ -79,12 +83,18 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value);
 typedef struct {
   guint trail_length, first_end;
   int count;
-  bool is_decided;  // it is known which branch is taken
+  bool is_decided;      // it is known which branch is taken
+  bool leans;           // or one is the likelier, which says only where arrays are
+  bool kept_on_device;  // at the join, an array that the other branch downloads
 } Fork;
 Fork fork_start(Evaluator *ev);
 void fork_end_branch(Evaluator *ev, Fork *fork, bool reaches_join);
 // The same for the branch that is known to be taken: the constants after the join are its own.
 void fork_end_usual_branch(Evaluator *ev, Fork *fork, bool reaches_join);
+// The same for a branch that is only the likelier one.
+void fork_end_likelier_branch(Evaluator *ev, Fork *fork, bool reaches_join);
+// A value after the join. An array that only an unusual branch downloads is still on the device.
+Value fork_joined_value(Fork *fork, Value joined, Value usual);
 void fork_join(Evaluator *ev, Fork *fork);
 
 // expressions.c
@@ -105,8 +115,9 @@ uint16_t constant_negated(uint16_t truth);
 uint16_t constant_operation(const char *sign, Value left, Value right);
 // For a list or tuple of literals.
 uint16_t constant_is_among(const Facts *facts, Value item, Fact *literals);
-// Is it `step % interval == 0` with an interval of 1, and nothing else that is seldom true?
-bool has_period_of_one(Evaluator *ev, Fact *condition);
+// Is it `step % interval == 0` with an interval of 1, and nothing else that is seldom true? Or a
+// period beside a flag that lets every step through, as in `not quiet or step % 50 == 0`?
+bool passes_every_step(Evaluator *ev, Fact *condition);
 // MARKED(FEW), MARKED(MANY) or neither, for an array of this shape or size.
 uint16_t size_marks(Evaluator *ev, Fact *shape);
 
@@ -125,6 +136,10 @@ Value value_as_usual(Value joined, Value usual);
 // For a condition that constants do not decide: CONSTANT_FALSE if it needs an option to be on that
 // nothing is seen to switch on, CONSTANT_TRUE if it needs one to be off, or CONSTANT_UNKNOWN.
 uint16_t condition_leaning(Evaluator *ev, Fact *condition);
+// Is it a flag from outside the function that nothing is seen to switch on?
+bool is_unset_flag(Evaluator *ev, Fact *fact);
+// The likelier outcome of a condition on settings alone, or CONSTANT_UNKNOWN.
+uint16_t setting_leaning(Evaluator *ev, Fact *condition);
 
 // guards.c
 // The default of the parameter that a name stands for, or CONSTANT_UNKNOWN.

@@ -127,6 +127,8 @@ uint16_t condition_leaning(Evaluator *ev, Fact *condition) {
   if (condition->kind == FACT_UNARY &&
       (!strcmp(sign, "not") || ev->facts->text[condition->start] == '!'))
     return constant_negated(condition_leaning(ev, fact_first(condition)));
+  if (condition->kind == FACT_NAME && ev->host_switch && condition->name == ev->host_switch)
+    return CONSTANT_FALSE;
   if (condition->kind != FACT_OPERATOR) {
     return is_unset_option(ev, condition) ? CONSTANT_FALSE
                                           : constant_truth(variable_read(ev, condition));
@@ -142,4 +144,24 @@ uint16_t condition_leaning(Evaluator *ev, Fact *condition) {
     if (all != deciding && leaning != constant_negated(deciding)) all = leaning;
   }
   return all;
+}
+
+bool is_unset_flag(Evaluator *ev, Fact *fact) {
+  if (!fact_is(fact, FACT_NAME)) return is_unset_option(ev, fact);
+  Value value = variable_read(ev, fact);
+  bool is_outside =
+      ev->program->names[fact->name].import || function_parameter(ev->function_fact, fact);
+  return is_outside && !value.chosen && !value.constant && default_of(ev, fact) != CONSTANT_TRUE &&
+         (value.kind <= KIND_NUMBER || value.guessed) && value.nesting == 0;
+}
+
+uint16_t setting_leaning(Evaluator *ev, Fact *condition) {
+  NameClasses about_gpu = NAMED(GPU) | NAMED(ON_GPU) | NAMED(DEVICE);
+  if (!is_python(ev) || !condition) return CONSTANT_UNKNOWN;
+  if (condition->kind == FACT_UNARY && fact_named(ev->facts, condition, "not"))
+    return constant_negated(setting_leaning(ev, fact_first(condition)));
+  return is_unset_flag(ev, condition) &&
+                 !(program_classes_below(ev->program, condition) & about_gpu)
+             ? CONSTANT_FALSE
+             : CONSTANT_UNKNOWN;
 }

@@ -66,14 +66,22 @@ static void narrow(Evaluator *ev, Fact *condition, bool holds) {
   }
 }
 
-static Value evaluate_branch(Evaluator *ev, Fact *fact, FactRole role, bool is_usual, Fork *fork) {
+typedef void BranchEnd(Evaluator *ev, Fork *fork, bool reaches_join);
+
+static BranchEnd *branch_end(bool is_usual, bool is_likelier) {
+  return is_usual      ? fork_end_usual_branch
+         : is_likelier ? fork_end_likelier_branch
+                       : fork_end_branch;
+}
+
+static Value evaluate_branch(Evaluator *ev, Fact *fact, FactRole role, BranchEnd *end, Fork *fork) {
   Value value = value_of(KIND_NOTHING);
   Fact *last = NULL;
   FOR_EACH_CHILD(part, fact) {
     if (part->role == role) value = evaluate(ev, last = part);
   }
   bool reaches_join = !branch_leaves(last) && !(last && last->is_off_branch);
-  (is_usual ? fork_end_usual_branch : fork_end_branch)(ev, fork, reaches_join);
+  end(ev, fork, reaches_join);
   return reaches_join || (last && last->kind == FACT_STRING) ? value : value_of(KIND_NOTHING);
 }
 
@@ -150,7 +158,7 @@ static bool asks_for_gpu(Evaluator *ev, Fact *condition) {
 static void show_branches(Evaluator *ev, Fact *fact, uint16_t truth, bool is_one_of_many) {
   if (!fact->link || ev->is_rehearsal) return;
   BranchRegions regions = g_array_index(ev->program->branches, BranchRegions, fact->link - 1);
-  if (has_period_of_one(ev, fact_child(fact, ROLE_CONDITION)))
+  if (passes_every_step(ev, fact_child(fact, ROLE_CONDITION)))
     show(ev, regions.taken, SHOWN_NO_PERIOD);
   // Whoever looks for stalls runs on a GPU, and trains by one way or another.
   if (asks_for_gpu(ev, fact_child(fact, ROLE_CONDITION)) || (!truth && trains_either_way(ev, fact)))
@@ -177,6 +185,7 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
   guint passed = 0;  // the trail's length once the conditions so far have failed
   bool all_fail = true, is_menu = !is_python(ev) && picks_function_by_mode(ev, first);
   Value usual = {0};
+  uint16_t leaning = CONSTANT_UNKNOWN;
   Fact *fact = first;
   for (;;) {
     Fact *condition = fact_child(fact, ROLE_CONDITION), *otherwise = fact_child(fact, ROLE_ELSE);
@@ -186,11 +195,15 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
       show(ev, g_array_index(ev->program->branches, BranchRegions, fact->link - 1).taken,
            SHOWN_ON_MENU);
     if (fact == first) fork = fork_start(ev);
+    if (fact == first && !truth && !fact_is(otherwise, FACT_IF))
+      leaning = setting_leaning(ev, condition);
     passed = ev->trail->len;
     narrow(ev, condition, true);
     bool is_usual = all_fail && truth == CONSTANT_TRUE;
-    value_set_add(&all, taken = evaluate_branch(ev, fact, ROLE_BODY, is_usual, &fork));
-    if (is_usual) usual = taken;
+    taken =
+        evaluate_branch(ev, fact, ROLE_BODY, branch_end(is_usual, leaning == CONSTANT_TRUE), &fork);
+    value_set_add(&all, taken);
+    if (is_usual || leaning == CONSTANT_TRUE) usual = taken;
     all_fail &= truth == CONSTANT_FALSE;
     variables_undo(ev, passed);
     narrow(ev, condition, false);
@@ -200,8 +213,9 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
       break;
     fact = otherwise;
   }
-  Value not_taken = evaluate_branch(ev, fact, ROLE_ELSE, all_fail, &fork);
-  if (all_fail) usual = not_taken;
+  Value not_taken =
+      evaluate_branch(ev, fact, ROLE_ELSE, branch_end(all_fail, leaning == CONSTANT_FALSE), &fork);
+  if (all_fail || leaning == CONSTANT_FALSE) usual = not_taken;
   value_set_add(&all, not_taken);
   fork_join(ev, &fork);
   if (fact == first && names_place(taken, false) && names_place(not_taken, true)) {
@@ -213,7 +227,11 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
       return not_taken;
     }
   }
-  return fork.is_decided ? value_as_usual(value_set_read(&all), usual) : value_set_read(&all);
+  Value joined = fork_joined_value(&fork, value_set_read(&all), usual);
+  // What the same flag guards further on works on the host's copy.
+  Fact *flag = fact_child(first, ROLE_CONDITION);
+  if (fork.leans && fork.kept_on_device && fact_is(flag, FACT_NAME)) ev->host_switch = flag->name;
+  return joined;
 }
 
 static Value evaluate_match(Evaluator *ev, Fact *fact) {
@@ -235,7 +253,7 @@ static Value evaluate_match(Evaluator *ev, Fact *fact) {
     if (ev->facts->language == LANGUAGE_RUST)
       assign(ev, pattern, unwraps ? matched : value_of(KIND_UNKNOWN));
     value_set_add(&all, evaluate_branch(ev, arm, arm->kind == FACT_ARM ? ROLE_BODY : ROLE_PARAMETER,
-                                        false, &fork));
+                                        fork_end_branch, &fork));
     variables_undo(ev, fork.trail_length);
   }
   fork_join(ev, &fork);

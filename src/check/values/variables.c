@@ -104,6 +104,22 @@ void fork_end_usual_branch(Evaluator *ev, Fork *fork, bool reaches_join) {
     g_array_index(ev->branch_ends, Binding, i).is_usual = true;
 }
 
+void fork_end_likelier_branch(Evaluator *ev, Fork *fork, bool reaches_join) {
+  fork_end_usual_branch(ev, fork, reaches_join);
+  fork->is_decided = false;
+  fork->leans = reaches_join;
+}
+
+Value fork_joined_value(Fork *fork, Value joined, Value usual) {
+  if ((fork->is_decided || fork->leans) && joined.kind == KIND_ARRAY && joined.downloaded &&
+      joined.place == PLACE_UNKNOWN && usual.kind == KIND_ARRAY && place_is_device(usual.place)) {
+    joined.place = PLACE_LIKELY_DEVICE;
+    joined.downloaded = false;
+    fork->kept_on_device = true;
+  }
+  return fork->is_decided ? value_as_usual(joined, usual) : joined;
+}
+
 static int compare_variables(const void *a, const void *b, G_GNUC_UNUSED void *data) {
   return (int)((const Binding *)a)->variable - (int)((const Binding *)b)->variable;
 }
@@ -132,8 +148,7 @@ void fork_join(Evaluator *ev, Fork *fork) {
         (has_number || (may_be_old && value_is(old, KIND_NUMBER))))
       value.place = PLACE_UNKNOWN;
     if (may_be_old && !value_bits(old)) value.constant = CONSTANT_UNKNOWN;
-    if (fork->is_decided) value = value_as_usual(value, usual);
-    set(ev, ends[i].variable, value);
+    set(ev, ends[i].variable, fork_joined_value(fork, value, usual));
   }
   g_array_set_size(ev->branch_ends, fork->first_end);
 }
@@ -158,6 +173,9 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value) {
   bool is_preset = fact_is(named, FACT_ATTRIBUTE) && named->link && value.kind == KIND_DEVICE;
   if (is_preset && names & NAMED(DEVICE) && !(names & NAMED(HOST)))
     value.place = MAX(value.place, PLACE_LIKELY_DEVICE);
+  // A distribution is no model, though it is called `policy`.
+  if (value_is(value, KIND_ARRAY) && value.marks & (MARKED(NORMAL) | MARKED(VALIDATES)))
+    names &= ~NAMED(MODEL);
   if (!value_is_open(value))
     return value.kind == KIND_ARRAY ? array_with_name(names, value) : value;
   Value hinted = value_of(KIND_UNKNOWN);
