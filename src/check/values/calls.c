@@ -118,6 +118,7 @@ static const ApiRow *choose_method(Evaluator *ev, Fact *call, Operands *operands
   }
   if (!row || row_has(row, TRAIT_ANY_RECEIVER) || !value_is_open(receiver->value)) return row;
   receiver->value = as_array(ev, row, operands, false);
+  ev->taken_for_array = receiver->fact;
   if (receiver->fact->kind == FACT_NAME) variable_write(ev, receiver->fact, receiver->value);
   // Now that it is known for an array, a row that comes earlier may suit it.
   return receiver->value.unsure ? row : choose_method(ev, call, operands);

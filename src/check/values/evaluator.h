@@ -37,12 +37,13 @@ struct Evaluator {
   Fact *function_fact;
   GPtrArray *deferred;  // the functions defined in this one, evaluated after it
   GArray *events;
-  GArray *observed;      // of Observation; usually NULL
-  Library library;       // of the array that was last seen
-  Place default_place;   // of an array made with no device
-  bool computes;         // the function does GPU work on what it is given
-  Fact *loop;            // the outermost one under way, or NULL
-  Fact *grounded;        // the latest expression whose value is
+  Fact *taken_for_array;  // the last receiver that only its method shows to be one
+  GArray *observed;       // of Observation; usually NULL
+  Library library;        // of the array that was last seen
+  Place default_place;    // of an array made with no device
+  bool computes;          // the function does GPU work on what it is given
+  Fact *loop;             // the outermost one under way, or NULL
+  Fact *grounded;         // the latest expression whose value is
   uint32_t host_switch;  // the name of a flag that sends arrays to the host, and is taken to be off
   bool minds_devices;    // the function moves an array, or looks at its device
   bool has_returned;     // a value

@@ -116,13 +116,25 @@ static bool only_converts(const ApiRow *row) {
                  row->result == RESULT_HOST_ARRAY);
 }
 
+// A module, a tokenizer's batch or a graph moves its own tensors, so the result need not be kept.
+static bool may_move_in_place(Evaluator *ev, const ApiRow *row, Fact *call) {
+  if (!is_python(ev) || row->effect != EFFECT_MOVE || !fact_is(fact_first(call), FACT_ATTRIBUTE))
+    return false;
+  Fact *receiver = fact_first(fact_first(call));
+  if (fact_is(receiver, FACT_CALL) || fact_is(receiver, FACT_OPERATOR)) return false;
+  if (!fact_is(receiver, FACT_NAME) || receiver == ev->taken_for_array) return true;
+  Value value = variable_read(ev, receiver);
+  return !value_is(value, KIND_ARRAY) || value.unsure || value.by_name || value.guessed;
+}
+
 void note_unused(Evaluator *ev, Fact *expression) {
   while (ev->events->len > 0 && fact_is(expression, FACT_CALL)) {
     const ApiRow *row = callee_row(ev, expression);
     Event *event = &g_array_index(ev->events, Event, ev->events->len - 1);
     if (event->fact < expression) return;
     if (event->fact == expression) {
-      event->is_unused = row && row_has(row, TRAIT_TRANSFER);
+      event->is_unused =
+          row && row_has(row, TRAIT_TRANSFER) && !may_move_in_place(ev, row, expression);
       return;
     }
     if (!only_converts(row) || !fact_is(fact_first(expression), FACT_ATTRIBUTE)) return;
