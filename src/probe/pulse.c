@@ -8,10 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "log/settings.h"
+#include "probe/own_threads.h"
 #include "probe/ranks.h"
 #include "probe/threads.h"
 
@@ -39,10 +39,6 @@ static void publish_snapshot(PulseSnapshot *made) {
   __atomic_fetch_add(&file->head.edition, 1, __ATOMIC_SEQ_CST);
 }
 
-static void rest(void) {
-  nanosleep(&(struct timespec){(time_t)(period_ns / SECOND), (long)(period_ns % SECOND)}, NULL);
-}
-
 // Only then is a context sure to be there.
 static bool device_is_awaited(void) {
   for (const Caller *caller = callers; caller < callers + MAX_CALLERS; caller++) {
@@ -52,25 +48,23 @@ static bool device_is_awaited(void) {
 }
 
 // A thread apart, since the driver needs the program's descriptors, and may be stuck itself.
-static void *watch_device(void *unused) {
-  probe_ignore_leaks();
+static void watch_device(void) {
   unsigned unfinished = 0;
   for (uint64_t seen = 0;; seen = last_progress()) {
-    rest();
+    own_thread_sleep(period_ns);
     unsigned before = unfinished;
     bool asks = seen == last_progress() && device_is_awaited();
     unfinished = asks ? timing_count_unfinished() : 0;
     if (asks && unfinished < before) note_progress(now_ns());
   }
-  return unused;
 }
 
-static void *watch_host(void *unused) {
+static void watch_host(void) {
   static PulseSnapshot snapshot;
   PulseHead *head = &atomic_load(&pulse)->head;
-  probe_thread_detach_files();
+  own_thread_detach_files();
   for (uint64_t seen = 0;;) {
-    rest();
+    own_thread_sleep(period_ns);
     log_lock();
     head->rank = rank_identity();
     log_unlock();
@@ -80,7 +74,6 @@ static void *watch_host(void *unused) {
     if (still) pulse_snapshot(&snapshot, callers, period_ns);
     if (still || head->still) publish_snapshot(still ? &snapshot : NULL);
   }
-  return unused;
 }
 
 static Pulse *map_file(void) {
@@ -113,7 +106,7 @@ Pulse *pulse_start(void) {
   bool first = !atomic_exchange(&tried, true);
   log_unlock();
   if (first) listeners_find_inherited();
-  if (first && !(file && probe_thread_start(watch_host) && probe_thread_start(watch_device)))
+  if (first && !(file && own_thread_start(watch_host) && own_thread_start(watch_device)))
     log_limitation("no file or thread could be made for --hang, so a hang would go unseen");
   return pulse;
 }

@@ -2,7 +2,6 @@
 // where its callers keep their return addresses. From the outside in, the first of those that has
 // changed tells which call that function has made since. A sleeping thread's stack pointer is
 // known, so there the calls are followed further in.
-#include <sys/syscall.h>
 #include <unwind.h>
 
 #include "probe/frame_rules.h"
@@ -78,16 +77,9 @@ uint32_t sample_native(const LastCall *last, uintptr_t stack_pointer) {
   return node;
 }
 
-// Finding a frame's rule may take the loader's lock, which a child must not be born with.
-static bool may_be_unwound(const SystemCall *call) {
-  enum { CLONE3 = 435 };
-  return call->number >= 0 && call->number != SYS_clone && call->number != CLONE3 &&
-         call->number != SYS_fork && call->number != SYS_vfork;
-}
-
 // The frames count only if the thread is still in the same sleep afterwards.
 uint32_t sample_native_below(uint32_t node, pid_t tid, const SystemCall *call) {
-  if (!may_be_unwound(call)) return node;
+  if (call->number < 0) return node;
   NativeStack stack;
   SystemCall after;
   frames_of_sleeper(call->address, call->stack_pointer, interpreter.eval_function, &stack);

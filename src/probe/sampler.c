@@ -4,10 +4,10 @@
 #include "probe/sampler.h"
 
 #include <pthread.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "probe/frame_rules.h"
+#include "probe/own_threads.h"
 #include "probe/python_memory.h"
 #include "probe/threads.h"
 
@@ -76,14 +76,14 @@ static void say_what_is_refused(void) {
   }
 }
 
-static void *sample_forever(void *unused) {
-  probe_thread_detach_files();
+static void sample_forever(void) {
+  own_thread_detach_files();
   uint64_t cpu_ns = thread_cpu_ns(gettid());
   cpu_clock_is_fine = thread_cpu_ns(gettid()) != cpu_ns;
   say_what_is_refused();
   // Jitter keeps the samples out of step with the program.
   for (uint64_t noise = 1; log_recording(); noise = hash_mix(noise, 1)) {
-    nanosleep(&(struct timespec){0, SAMPLE_PERIOD_NS / 2 + noise % SAMPLE_PERIOD_NS}, NULL);
+    own_thread_sleep(SAMPLE_PERIOD_NS / 2 + noise % SAMPLE_PERIOD_NS);
     pthread_mutex_lock(&lock);
     for (Watched *one = watched; one < watched + MAX_WATCHED; one++) {
       if (one->thread) look_at(one);
@@ -91,12 +91,11 @@ static void *sample_forever(void *unused) {
     census_take(watched);
     pthread_mutex_unlock(&lock);
   }
-  return unused;
 }
 
 static void start_sampling(void) {
   listeners_find_inherited();
-  if (!probe_thread_start(sample_forever))
+  if (!own_thread_start(sample_forever))
     log_limitation("no thread could be started to sample the host");
 }
 

@@ -2,39 +2,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "probe/python_memory.h"
 #include "probe/sampler.h"
-
-// It inherits a mask that keeps the program's signals away from it.
-bool probe_thread_start(void *(*run)(void *)) {
-  sigset_t all, before;
-  pthread_attr_t attributes;
-  pthread_t thread;
-  sigfillset(&all);
-  pthread_attr_init(&attributes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  bool started = pthread_create(&thread, &attributes, run, NULL) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  pthread_attr_destroy(&attributes);
-  return started;
-}
-
-void probe_thread_detach_files(void) {
-  enum { UNSHARE_FIRST = 2 };  // CLOSE_RANGE_UNSHARE
-  enum { CLOSE_RANGE_CALL = 436 };
-  prctl(PR_SET_NAME, "gpuguard");
-  syscall(CLOSE_RANGE_CALL, 0U, ~0U, UNSHARE_FIRST);
-  probe_ignore_leaks();
-}
 
 // The file holds "running", or a call's number (-1 in a page fault), its arguments, the stack
 // pointer and the instruction pointer.

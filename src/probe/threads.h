@@ -1,4 +1,4 @@
-// The probe's own threads, and the program's as they see them through the kernel.
+// The program's threads, as the probe's own see them through the kernel.
 #pragma once
 
 #include <sys/types.h>
@@ -18,9 +18,6 @@ typedef struct {
 } PythonThread;
 
 // threads.c
-bool probe_thread_start(void *(*run)(void *));
-// With a table of its own, the files that such a thread opens never take a number from the program.
-void probe_thread_detach_files(void);
 ThreadState thread_state_read(pid_t tid, SystemCall *call);
 // The processor time that it has used; 0 if it has ended.
 uint64_t thread_cpu_ns(pid_t tid);

@@ -71,6 +71,8 @@ gg_unit_test(run_reader_flush_test SOURCES reader_flush_test.c LINK gg_log)
 target_link_options(run_reader_flush_test PRIVATE LINKER:--wrap=pread)
 gg_unit_test(run_probe_parts_test SOURCES probe_parts_test.c ../../src/probe/map.c
              ../../src/probe/python_lines.c)
+gg_unit_test(run_own_threads_test SOURCES own_threads_test.c ../../src/probe/own_threads.c
+             LINK Threads::Threads LABELS threads)
 gg_unit_test(run_arguments_test SOURCES arguments_test.c ../../src/probe/arguments.c
              ../../src/probe/map.c LINK gg_run)
 gg_unit_test(run_hidden_text_test SOURCES hidden_text_test.c LINK gg_run)
