@@ -15,7 +15,7 @@ static const struct {
   Launcher id;
   const char *rank, *size, *local_rank, *job[2];
 } LAUNCHERS[] = {
-#define LAUNCHER(id, name, rank, size, local_rank, ...) \
+#define LAUNCHER(id, name, rank, size, local_rank, local_size, ...) \
   {LAUNCHER_##id, rank, size, local_rank, {__VA_ARGS__}},
 #include "log/launchers.def"
 #undef LAUNCHER

@@ -6,17 +6,15 @@
 #include <xxhash.h>
 
 static const struct {
-  const char *rank, *size, *local_rank, *job[2];
+  const char *rank, *size, *local_rank, *local_size, *job[2];
 } LAUNCHERS[] = {
-#define LAUNCHER(id, name, rank, size, local_rank, ...) {rank, size, local_rank, {__VA_ARGS__}},
+#define LAUNCHER(id, name, rank, size, local_rank, local_size, ...) \
+  {rank, size, local_rank, local_size, {__VA_ARGS__}},
 #include "log/launchers.def"
 #undef LAUNCHER
 };
 
-// How many ranks this host has, by the variable for the job's size. Slurm counts hosts instead.
-static const char *const LOCAL_SIZES[][2] = {{"WORLD_SIZE", "LOCAL_WORLD_SIZE"},
-                                             {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-                                             {"PMI_SIZE", "MPI_LOCALNRANKS"}};
+// Slurm counts hosts, and not the ranks on this one.
 #define SLURM_HOSTS "SLURM_STEP_NUM_NODES"
 
 // -1 unless the variable is a whole number.
@@ -62,9 +60,7 @@ LauncherPlace launcher_place(void) {
     return place;
   place.rank = number_in(LAUNCHERS[row].rank);
   place.size = number_in(LAUNCHERS[row].size);
-  int here = -1;
-  for (size_t i = 0; i < G_N_ELEMENTS(LOCAL_SIZES); i++)
-    if (strcmp(LOCAL_SIZES[i][0], LAUNCHERS[row].size) == 0) here = number_in(LOCAL_SIZES[i][1]);
+  int here = LAUNCHERS[row].local_size ? number_in(LAUNCHERS[row].local_size) : -1;
   place.spans_hosts = here > 0 ? here < place.size : number_in(SLURM_HOSTS) > 1;
   if (here > 0 || number_in(SLURM_HOSTS) > 0) place.job = job_key(LAUNCHERS[row].job);
   return place;
