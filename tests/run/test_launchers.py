@@ -82,7 +82,7 @@ def around(env):
 def test_torchrun(watch, around, check):
     if not TORCHRUN.exists():
         pytest.skip("no PyTorch: `make test` installs it where there is micromamba")
-    place = ["--master-addr", "127.0.0.1", "--master-port", slurm.free_ports(1)[0]]
+    place = ["--master-addr", "127.0.0.1", "--master-port", 0]
     run = watch(TORCHRUN, *place, "--nproc-per-node", 2, "--no-python", *PROGRAM, env=around)
     assert run.summary["exit_status"] == 0, run.stderr
     assert not run.summary["partial"]

@@ -22,13 +22,14 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
+# Where its sleep must be the largest cause, it is far longer than a wait for a core.
 PROGRAM = """
 import ctypes, os, sys, time
 cuda, device = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
 cuda.cuMemAlloc_v2(ctypes.byref(device), 1 << 24)
 step = 0
 while not os.path.exists("seen"):
-    time.sleep(0.004)
+    time.sleep(0.004 if sys.stdout.isatty() else 0.04)
     cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(8), None)
     step += 1
     if sys.stdout.isatty():
@@ -72,6 +73,11 @@ def start(build, driver_env, tmp_path):
         process.communicate()
 
 
+def take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+
+
 class Terminal:
     def __init__(self, start):
         pyte = pytest.importorskip("pyte")
@@ -94,7 +100,7 @@ class Terminal:
             stdout=own,
             stderr=own,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=take_terminal,
         )
         os.close(own)
 
@@ -213,7 +219,7 @@ def test_metrics_count_up_and_keep_text_as_text(start, tmp_path):
         sum(values(page, "gpu_idle_seconds_total").values()), 0.1
     )
     assert list(values(page, "memory_bytes").values()) == [1 << 24]
-    assert min(values(page, "step_seconds").values()) >= 0.004
+    assert min(values(page, "step_seconds").values()) >= 0.038  # quantiles come from buckets
     steps = json.loads((tmp_path / "report.json").read_text())["summary"]["steps"]
     assert sum(values(page, "step_seconds_count").values()) <= steps
 
@@ -239,14 +245,20 @@ def test_a_rank_shows_its_time_in_collectives(start, tmp_path):
 def test_labels_are_bounded(start, tmp_path):
     sleep = "    time.sleep(0.002); cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(8), None)\n"
     for n in range(5):
-        (tmp_path / f"{n}.py").write_text(PROGRAM.replace("    time.sleep(0.004)\n", sleep * 25))
+        (tmp_path / f"{n}.py").write_text(re.sub(r" +time.sleep.*\n", sleep * 25, PROGRAM))
     text = (
         "import os, sys; os.system(f'for n in 0 1 2 3 4; do {sys.executable} $n.py & done; wait')"
     )
     process = start("--metrics", "localhost:0", text=text)
     url = url_of(process)
-    page = until(lambda: 'line="other"' in (page := scrape(url)) and page)
-    assert 64 < len(values(page, "idle_seconds_total")) <= 80
+
+    def named_lines():
+        return [name for name in values(scrape(url), "idle_seconds_total") if ".py:" in name]
+
+    # A small line is "other" from the start, so that says nothing of the limit.
+    until(lambda: len(named_lines()) >= 64 and 'line="other"' in scrape(url))
+    until(lambda: len(values(scrape(url), "step_seconds_count")) == 5)
+    assert len(named_lines()) == 64 and len(values(scrape(url), "idle_seconds_total")) <= 80
 
 
 def test_prometheus_scrapes_it(start, tmp_path):

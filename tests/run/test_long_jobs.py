@@ -131,6 +131,7 @@ def test_calls_are_only_counted_while_the_log_is_full(start):
     assert job.disk() < (2 << 20) + 300_000
     os.kill(job.process.pid, signal.SIGCONT)
     until(lambda: job.disk() < 1.2 * (1 << 20))
+    time.sleep(0.002)  # the probe looks for room at most once a millisecond
     job.steps(-20)
     assert job.end() == 2
     report = job.report()
@@ -371,8 +372,9 @@ def test_for_reports_while_the_program_goes_on(start, from_log, tmp_path):
     assert counts(job.report()) == counts(from_log()) == expected(100)
 
 
-def test_a_call_that_aborts_after_the_window_is_named(start, capfd):
-    job = start("--for", "0.5", "--abort-on", "readback", env={"MARKS_STEPS": "1"})
+@pytest.mark.parametrize("seconds", ["0.5", "0.001"], ids=["as a rule", "before the first call"])
+def test_a_call_that_aborts_after_the_window_is_named(start, capfd, seconds):
+    job = start("--for", seconds, "--abort-on", "readback", env={"MARKS_STEPS": "1"})
     job.steps(20)
     time.sleep(0.6)
     print(-1, file=job.process.stdin, flush=True)

@@ -129,18 +129,18 @@ def test_the_keyboard_alone_is_enough(starved, browser):
 def test_zoom_by_drag_wheel_and_button(starved, browser):
     from selenium.webdriver import ActionChains
     from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
+    from selenium.webdriver.support.wait import WebDriverWait
 
     track, axis = starved("#now .gaps .track")[0], starved("#now .axis")[0]
     whole = axis.text
     for gesture in (
         lambda chain: chain.click_and_hold(track).move_by_offset(100, 0).release(),
-        lambda chain: chain.scroll_from_origin(ScrollOrigin.from_element(track), 0, -300).pause(
-            0.3
-        ),
+        lambda chain: chain.scroll_from_origin(ScrollOrigin.from_element(track), 0, -300),
         lambda chain: chain.click(starved("button[title='Zoom in']")[0]),
     ):
         gesture(ActionChains(browser)).perform()
-        assert axis.text != whole and not starved("article:target")
+        WebDriverWait(browser, 120, 0.05).until(lambda _: axis.text != whole)
+        assert not starved("article:target")
         for _ in range(5):
             starved("button[title='Zoom out']")[0].click()
         assert axis.text == whole

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 STEPS, PAUSE = 12, 2.5
 cuda = ctypes.CDLL("libcuda.so.1")
@@ -31,6 +32,13 @@ def end_when_seen():
     while not os.path.exists("seen"):
         time.sleep(0.1)
     os._exit(0)
+
+
+def start_together(size):
+    """Else the wait for a rank that is slow to start would be a hang of its own."""
+    Path(f"started.{os.environ['RANK']}").touch()
+    while len(list(Path().glob("started.*"))) < size:
+        time.sleep(0.02)
 
 
 def compute():
@@ -321,5 +329,7 @@ if size.isdigit() and "RANK" not in os.environ:
     places = [{**os.environ, "RANK": str(n), "WORLD_SIZE": size} for n in range(int(size))]
     ranks = [subprocess.Popen([sys.executable, *sys.argv], env=place) for place in places]
     sys.exit(max(rank.wait() for rank in ranks))
+if size.isdigit():
+    start_together(int(size))
 threading.Thread(target=end_when_seen, daemon=True).start()
 globals()[scenario]()

@@ -98,10 +98,11 @@ SCENARIO(columns_race_only_where_they_meet) {
 }
 
 SCENARIO(only_a_successful_query_orders) {
-  launch_spin(stream, 300000000);
-  CHECK(cuMemsetD8Async(device, 0, 16, stream));
-  CHECK(cuStreamQuery(stream) != DRIVER_NOT_READY);
-  CHECK(cuMemsetD8Async(device, 0, 8, other_stream));  // expect: stream-race
+  do {
+    launch_spin(stream, 300000000);
+    CHECK(cuMemsetD8Async(device, 0, 16, stream));
+  } while (cuStreamQuery(stream) != DRIVER_NOT_READY);  // unless this thread was held up that long
+  CHECK(cuMemsetD8Async(device, 0, 8, other_stream));   // expect: stream-race
   while (cuStreamQuery(stream)) continue;
   CHECK(cuMemsetD8Async(device + 8, 0, 8, NULL));
 }
