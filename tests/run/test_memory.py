@@ -9,6 +9,7 @@ from pathlib import Path
 
 import made_up
 import pytest
+from made_up_job import Rank
 from pytest import approx
 
 MB, GB = 1 << 20, 1 << 30
@@ -32,8 +33,8 @@ CLIENT = Path(__file__).parent / "clients/leak.py"
 class Program(made_up.Program):
     """Its cards have 8 GiB, of which 1 is taken by others."""
 
-    def __init__(self, script):
-        super().__init__(script)
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
         self.addresses = itertools.count(1 << 40, 1 << 34)
         self.blocks, self.tells = {}, True
 
@@ -120,6 +121,65 @@ def test_each_card_is_counted_by_itself(program, growth):
         program.free(shrinking.pop())
         program.allocate(4, MB, device=1)
     assert growth()[4]["device"] == 1
+
+
+@pytest.mark.parametrize("rates", [(1, 40), (40, 1)])
+def test_of_several_cards_the_one_that_is_full_first_is_shown(program, growth, rates):
+    for _ in program.steps():
+        for device, rate in enumerate(rates):
+            program.allocate(4, rate * MB, device=device)
+    assert (growth()[4]["device"], growth()[4]["bytes_per_step"]) == (rates.index(40), 40 * MB)
+
+
+class RankProgram(Program, Rank):
+    pass
+
+
+@pytest.mark.parametrize("worst", [0, 2])
+def test_of_several_ranks_the_one_that_is_full_first_is_named(gpuguard, program, tmp_path, worst):
+    for number in range(3):
+        rank = RankProgram(program.script, number, 3, 0, 1, 0)
+        for _ in rank.steps():
+            rank.allocate(4, (40 if number == worst else 1) * MB)
+        if number == worst:
+            rank.allocate(7, 9 * GB, flags=FAILED)
+        rank.save(tmp_path / "logs", pid=1 + number)
+    report = json.loads(gpuguard("report", "--format=json", "logs").stdout)
+    [leak] = (f for f in report["findings"] if f["rule"] == "memory-growth")
+    assert (leak["rank"], leak["bytes_per_step"]) == (worst, 40 * MB)
+    assert leak["message"].startswith(f"in rank {worst}, 41.9 MB a step")
+    assert [refusal["rank"] for refusal in report["summary"]["out_of_memory"]] == [worst]
+    assert f", rank {worst}, ran out of memory" in gpuguard("report", "logs").stdout
+
+
+@pytest.mark.parametrize("worst", [3, 50, 97])
+def test_the_worst_leak_of_many_ended_processes_is_shown(gpuguard, program, tmp_path, worst):
+    for number in range(100):
+        one = Program(program.script)
+        for _ in one.steps(20 if number == worst else 30):
+            one.allocate(4, (40 if number == worst else 1) * MB)
+        one.save(tmp_path / "logs", pid=1 + number)
+    findings = json.loads(gpuguard("report", "--format=json", "logs").stdout)["findings"]
+    assert [f["bytes_per_step"] for f in findings if f["rule"] == "memory-growth"] == [40 * MB]
+
+
+@pytest.mark.parametrize(("most", "emptied"), [(49, True), (32, True), (100, False)])
+def test_a_buffer_beside_a_leak_is_not_blamed(program, growth, most, emptied):
+    kept = []
+    for _ in program.steps(295):
+        program.allocate(4, 2 * MB)
+        kept.append(program.allocate(5, 3 * MB))
+        for _ in range((len(kept) if emptied else 1) * (len(kept) > most)):
+            program.free(kept.pop(0))
+    assert {line: f["bytes_per_step"] for line, f in growth().items()} == {4: 2 * MB}
+
+
+def test_a_second_leak_that_begins_later_is_blamed(program, growth):
+    for step in program.steps(200):
+        program.allocate(4, 4 * MB)
+        if step > 140:
+            program.allocate(5, 4 * MB)
+    assert sorted(growth()) == [4, 5]
 
 
 def test_a_leak_through_a_caching_allocator_comes_in_lumps(program, growth):

@@ -1,6 +1,7 @@
 #include "run/follow/export.h"
 
 #include "run/profile/hot_lines.h"
+#include "run/profile/ranks/ranks.h"
 
 static LoopTotals *main_totals(const Result *result, const Process *process) {
   return result_loop_at(result, process->main_loop);
@@ -189,17 +190,30 @@ void export_savings(Result *result, const Analysis *analysis, const Savings *sav
   main_totals(result, analysis->process)->saving_us = savings->in_steps_us;
 }
 
+static void name_rank(Finding *finding, int rank) {
+  g_autofree char *message = finding->message;
+  finding->message = g_strdup_printf("in rank %d, %s", rank, message);
+  json_object_set_new(finding->extra, "rank", json_integer(rank));
+}
+
 void export_memory(Result *result, const Memory *memory, uint64_t loop) {
   result->knows_memory = true;
   g_autoptr(Analysis) analysis = analysis_new(NULL);
   memory_report_growth(memory, loop, analysis->report);
+  int rank = result_is_rank(result) ? result->place.rank : -1;
+  guint first = result->entries->len;
   g_array_unref(export_findings(result, analysis, ENTRY_MEMORY));
+  for (guint i = first; i < result->entries->len; i++) {
+    Entry *entry = result_entry(result, i);
+    entry->weight = growth_urgency(entry->finding);
+    if (rank >= 0) name_rank(entry->finding, rank);
+  }
   for (guint i = 0; i < memory->holdings->stores->len; i++) {
     const Store *store = memory->holdings->stores->pdata[i];
     Held held = {g_intern_string(store_kind_name(store)), store->device, store->held, store->card};
     g_array_append_val(result->held, held);
   }
   g_autoptr(GString) text = g_string_new("");
-  result->out_of_memory = refusal_describe(&memory->refusal, memory->holdings->process, text);
+  result->out_of_memory = refusal_describe(&memory->refusal, memory->holdings->process, rank, text);
   if (result->out_of_memory) result->out_of_memory_text = g_intern_string(text->str);
 }

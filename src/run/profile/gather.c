@@ -48,6 +48,7 @@ static bool is_worth_a_finding(const Result *result, guint id) {
 static bool words_better(const Line *line, const Entry *entry) {
   const Finding *old = line->wording ? line->wording->finding : NULL, *new = entry->finding;
   if (!old || new->severity != old->severity) return !old || new->severity > old->severity;
+  if (entry->kind == ENTRY_MEMORY) return entry->weight > line->wording->weight;
   return json_object_get(new->extra, "guards") && !json_object_get(old->extra, "guards");
 }
 

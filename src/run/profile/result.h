@@ -30,7 +30,7 @@ typedef struct {
   Finding *finding;    // its `cost` holds the sums; NULL if it was withdrawn
   bool fixable;        // idle time can be charged to it
   const char *phrase;  // for the ledger, or NULL; of a forbidden call, the backtrace
-  double weight;       // how much idle time the wording was taken from
+  double weight;       // how much idle time the wording was taken from; of a leak, its urgency
 } Entry;
 
 enum { LAUNCHES, GRAPH_LAUNCHES, UPLOADS, DOWNLOADS, WAITS, ALLOCATIONS, COUNTER_COUNT };

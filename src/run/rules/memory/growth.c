@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "report/writers.h"
+#include "run/rules/memory/courses.h"
 
 enum {
   WINDOWS = 9,
@@ -33,6 +34,7 @@ typedef struct {
   uint64_t rises, last_rise;
   int64_t first_held, held, room;  // at the first step, and at the latest
   GHashTable *first, *last;        // snapshots; NULL for a store that was not there yet
+  Courses *courses;
 } Trend;
 
 struct Growth {
@@ -47,6 +49,7 @@ struct Growth {
 static void trend_clear(void *element) {
   Trend *trend = element;
   g_free(trend->lows);
+  courses_free(trend->courses);
   g_clear_pointer(&trend->first, g_hash_table_unref);
   g_clear_pointer(&trend->last, g_hash_table_unref);
 }
@@ -91,13 +94,17 @@ void growth_start_step(Growth *growth, uint64_t time_ns, bool last) {
   *(step ? &growth->last_ns : &growth->first_ns) = time_ns;
   for (guint i = 0; i < growth->holdings->stores->len; i++) {
     if (i == growth->trends->len)
-      g_array_append_vals(growth->trends, &(Trend){.lows = g_new0(int64_t, BINS)}, 1);
+      g_array_append_vals(growth->trends,
+                          &(Trend){.lows = g_new0(int64_t, BINS),
+                                   .courses = courses_new(growth->holdings->process)},
+                          1);
     const Store *store = growth->holdings->stores->pdata[i];
     Trend *trend = &g_array_index(growth->trends, Trend, i);
     int64_t *low = &trend->lows[step / growth->steps_in_bin];
     *low = step % growth->steps_in_bin ? MIN(*low, store->held) : store->held;
     if (step && store->held > trend->highest) note_rise(growth, trend, step);
     trend->highest = MAX(trend->highest, store->held);
+    courses_note(trend->courses, store, step);
     trend->held = store->held;
     trend->room = store->room;
     if (!step) trend->first_held = store->held;
@@ -180,15 +187,36 @@ static void describe(Finding *finding, const Rise *rise, const Holder *holder) {
   finding->message = g_string_free(text, FALSE);
 }
 
-static void report_lines(const Process *process, const Rise *rise, Report *report,
-                         GHashTable *reported) {
+double growth_urgency(const Finding *finding) {
+  const json_t *full = json_object_get(finding->extra, "full_in_us");
+  return full ? 1 / (1 + json_number_value(full))
+              : json_number_value(json_object_get(finding->extra, "bytes_per_second"));
+}
+
+// `keys` has one for each of `found`.
+static void keep_most_urgent(GPtrArray *found, GPtrArray *keys, Finding *finding, const char *key) {
+  guint at = 0;
+  if (!g_ptr_array_find(keys, key, &at)) {
+    g_ptr_array_add(keys, (void *)key);
+    g_ptr_array_add(found, finding);
+  } else if (growth_urgency(finding) > growth_urgency(found->pdata[at])) {
+    finding_free(found->pdata[at]);
+    found->pdata[at] = finding;
+  } else {
+    finding_free(finding);
+  }
+}
+
+static void report_lines(const Process *process, const Rise *rise, GPtrArray *found,
+                         GPtrArray *keys) {
   const Trend *trend = rise->trend;
   g_autoptr(GArray) holders = holders_list(process, trend->last, trend->first);
+  courses_keep_rising(trend->courses, holders, (uint64_t)rise->steps);
   for (guint i = 0; i < holders->len; i++) {
     const Holder *holder = &g_array_index(holders, Holder, i);
     if (i && (double)holder->bytes < least_share * (double)(trend->held - trend->first_held)) break;
-    char *key = g_strdup_printf("%d %s", rise->store->kind, site_place_key(process, holder->site));
-    if (!g_hash_table_add(reported, key)) continue;
+    g_autofree char *key =
+        g_strdup_printf("%d %s", rise->store->kind, site_place_key(process, holder->site));
     Finding *finding = finding_at(process, holder->site, "memory-growth", SEVERITY_WARNING);
     describe(finding, rise, holder);
     finding->hint = g_strdup(
@@ -196,24 +224,24 @@ static void report_lines(const Process *process, const Rise *rise, Report *repor
             ? "look for what keeps each step's arrays, such as a list, or a sum of losses without "
               "`.detach()`; keep a small summary, or move them to the host"
             : "free it in each step, or allocate it once before the loop");
-    report_add(report, finding);
+    keep_most_urgent(found, keys, finding, g_intern_string(key));
   }
 }
 
-static void report_trends(const Growth *growth, Report *report, GHashTable *reported) {
+static void report_trends(const Growth *growth, GPtrArray *found, GPtrArray *keys) {
   for (guint i = 0; growth->steps >= WINDOWS && i < growth->trends->len; i++) {
     const Trend *trend = &g_array_index(growth->trends, Trend, i);
     Rise rise = {growth->holdings->stores->pdata[i], trend, (double)growth->steps - 1,
                  MAX((double)growth->last_ns - (double)growth->first_ns, 1) / 1e9};
     if (keeps_rising(growth, trend, rise.steps))
-      report_lines(growth->holdings->process, &rise, report, reported);
+      report_lines(growth->holdings->process, &rise, found, keys);
   }
 }
 
 void growth_report(const Growth *growth, Report *report) {
-  // Keeps cards from repeating a line.
-  g_autoptr(GHashTable) reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  report_trends(growth, report, reported);
+  g_autoptr(GPtrArray) found = g_ptr_array_new(), keys = g_ptr_array_new();
+  report_trends(growth, found, keys);
   if (growth->late && is_spell(growth, growth->late->steps))
-    report_trends(growth->late, report, reported);
+    report_trends(growth->late, found, keys);
+  for (guint i = 0; i < found->len; i++) report_add(report, found->pdata[i]);
 }

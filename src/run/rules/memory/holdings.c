@@ -17,6 +17,7 @@ static void *as_key(uint64_t number) {
 static void charge(const Block *block, int64_t bytes) {
   Store *store = block->store;
   store->held += bytes;
+  store->changes++;
   bytes += (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(store->by_site, as_key(block->site)));
   if (bytes)
     g_hash_table_insert(store->by_site, as_key(block->site), as_key(bytes));

@@ -10,6 +10,7 @@ typedef struct {
   MemoryKind kind;
   int device;  // -1 if it is no card's, or the log doesn't say
   int64_t held;
+  uint64_t changes;
   int64_t card, room;   // the card's size, and the most that `held` could be; 0 if unknown
   GHashTable *by_site;  // site → bytes; none is 0
 } Store;

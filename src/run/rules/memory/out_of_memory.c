@@ -53,12 +53,14 @@ static void append_row(GString *out, int64_t bytes, const char *what) {
   g_string_append_c(out, '\n');
 }
 
-static void append_refusal(GString *out, const Refusal *refusal, const Process *process,
+static void append_refusal(GString *out, const Refusal *refusal, const Process *process, int rank,
                            const GArray *holders) {
   const Store *store = &refusal->store;
   g_autofree char *what = store_describe(store), *size = bytes_describe((double)refusal->bytes);
   g_autofree char *place = frame_describe(site_place(process, refusal->site));
-  g_string_append_printf(out, "Process %d ran out of %s when ", process->pid, what);
+  g_string_append_printf(out, "Process %d", process->pid);
+  if (rank >= 0) g_string_append_printf(out, ", rank %d,", rank);
+  g_string_append_printf(out, " ran out of %s when ", what);
   append_terminal_text(out, place);
   g_string_append_printf(out, " asked for %s. By the line that got it from the driver:\n", size);
   int64_t rest = store->held;
@@ -80,9 +82,11 @@ void refusal_clear(Refusal *refusal) {
   g_clear_pointer(&refusal->store.by_site, g_hash_table_unref);
 }
 
-json_t *refusal_describe(const Refusal *refusal, const Process *process, GString *text) {
+json_t *refusal_describe(const Refusal *refusal, const Process *process, int rank, GString *text) {
   if (!refusal->store.by_site) return NULL;
   g_autoptr(GArray) holders = holders_list(process, refusal->store.by_site, NULL);
-  append_refusal(text, refusal, process, holders);
-  return refusal_json(refusal, process, holders);
+  append_refusal(text, refusal, process, rank, holders);
+  json_t *fields = refusal_json(refusal, process, holders);
+  if (rank >= 0) json_object_set_new(fields, "rank", json_integer(rank));
+  return fields;
 }

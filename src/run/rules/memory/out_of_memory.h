@@ -17,4 +17,4 @@ void refusal_add_event(Refusal *refusal, const Event *event, const Store *asked)
 void refusal_clear(Refusal *refusal);
 // An element of the summary's `out_of_memory`, with its lines for people appended to `text`. NULL
 // if nothing stands refused.
-json_t *refusal_describe(const Refusal *refusal, const Process *process, GString *text);
+json_t *refusal_describe(const Refusal *refusal, const Process *process, int rank, GString *text);

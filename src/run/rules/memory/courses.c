@@ -1,0 +1,67 @@
+#include "run/rules/memory/courses.h"
+
+typedef struct {
+  int64_t first, now, highest;
+  uint64_t rose, fell;  // the last step with a new high, and with half of the gain gone or more
+} Course;
+
+struct Courses {
+  const Process *process;
+  GHashTable *by_place, *by_site;  // of Course; the first owns them
+  uint64_t changes;                // of the store, when it was last read
+};
+
+Courses *courses_new(const Process *process) {
+  Courses courses = {process, g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                     .by_site = g_hash_table_new(NULL, NULL)};
+  return g_memdup2(&courses, sizeof courses);
+}
+
+void courses_free(Courses *courses) {
+  g_hash_table_unref(courses->by_site);
+  g_hash_table_unref(courses->by_place);
+  g_free(courses);
+}
+
+static Course *course_of(const Courses *courses, uint32_t site) {
+  Course *course = g_hash_table_lookup(courses->by_site, GUINT_TO_POINTER(site));
+  if (course) return course;
+  void *place = (void *)site_place_key(courses->process, site);
+  if (!(course = g_hash_table_lookup(courses->by_place, place)))
+    g_hash_table_insert(courses->by_place, place, course = g_new0(Course, 1));
+  g_hash_table_insert(courses->by_site, GUINT_TO_POINTER(site), course);
+  return course;
+}
+
+void courses_note(Courses *courses, const Store *store, uint64_t step) {
+  if (store->changes == courses->changes) return;
+  courses->changes = store->changes;
+  GHashTableIter all;
+  g_hash_table_iter_init(&all, store->by_site);
+  for (void *site, *bytes; g_hash_table_iter_next(&all, &site, &bytes);)
+    course_of(courses, GPOINTER_TO_UINT(site))->now += (int64_t)GPOINTER_TO_SIZE(bytes);
+  g_hash_table_iter_init(&all, courses->by_place);
+  for (void *element; g_hash_table_iter_next(&all, NULL, &element);) {
+    Course *course = element;
+    if (!step) course->first = course->highest = course->now;
+    int64_t gain = course->now - course->first, most = course->highest - course->first;
+    if (gain > most) course->rose = step;
+    if (most > 0 && 2 * gain <= most) course->fell = step;
+    course->highest = MAX(course->highest, course->now);
+    course->now = 0;
+  }
+}
+
+static bool is_rising(const Courses *courses, const Holder *holder, uint64_t steps) {
+  const Course *course = course_of(courses, holder->site);
+  return holder->bytes > 0 && course->rose >= steps - steps / 4 && course->fell < steps / 2;
+}
+
+void courses_keep_rising(const Courses *courses, GArray *holders, uint64_t steps) {
+  guint kept = 0;
+  for (guint i = 0; i < holders->len; i++) {
+    Holder holder = g_array_index(holders, Holder, i);
+    if (is_rising(courses, &holder, steps)) g_array_index(holders, Holder, kept++) = holder;
+  }
+  if (kept) g_array_set_size(holders, kept);
+}

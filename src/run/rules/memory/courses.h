@@ -1,0 +1,14 @@
+// How each line's part of a store goes from step to step. Beside a leak, a buffer that is emptied
+// now and then, or a queue that has filled, also holds more at the end than at the start.
+#pragma once
+
+#include "run/rules/memory/holdings.h"
+
+typedef struct Courses Courses;
+
+Courses *courses_new(const Process *process);
+void courses_free(Courses *courses);
+// At the start of each step, always with the same store.
+void courses_note(Courses *courses, const Store *store, uint64_t step);
+// Removes the Holders whose lines have stopped rising, unless all have.
+void courses_keep_rising(const Courses *courses, GArray *holders, uint64_t steps);
