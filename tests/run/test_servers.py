@@ -1,5 +1,6 @@
 """Time between requests is no idle time, and time inside one is. Clocks are the programs' own."""
 
+import json
 import random
 import re
 import struct
@@ -9,6 +10,7 @@ from statistics import mean
 
 import pytest
 from made_up import BLOCKED, LOCKED, MODEL, NODE, OPTIMIZER, RUNS
+from made_up_job import Job
 from pytest import approx
 
 SERVERS = Path(__file__).parent / "clients/servers.py"
@@ -107,6 +109,45 @@ def test_the_time_between_requests_is_a_phase_of_its_own(program, analyse, optio
     assert ledger["predicted_step_us"] == approx(5000, rel=0.03)
     phases = {phase["name"]: phase["us"] for phase in ledger["phases"]}
     assert phases["between requests"] == approx(sum(pauses_us[:-1]), rel=1e-4)
+
+
+@pytest.mark.parametrize("in_a_collective", [True, False])
+def test_the_other_ranks_of_a_server_are_not_idle_between_requests(
+    gpuguard, program, tmp_path, in_a_collective
+):
+    job = Job(program.script, 3)
+    server, *others = job.ranks
+    for pause_us in random.Random(1).choices([5e3, 1e5, 1e6], k=30):
+        census(server, (f"{HANDLER} 6", RUNS, FEEDS_LAST))
+        for rank in () if in_a_collective else others:
+            rank.host(QUEUE, max(server.now - rank.now, 1), LOCKED)
+        job.broadcast(2, 50)
+        for rank in job.ranks:
+            rank.launch(f"{HANDLER} 4" if rank is server else 4, 5000)
+        job.all_reduce(5, 1000)
+        for rank in job.ranks:
+            rank.read_back(7)
+        census(server, (QUEUE, LOCKED, FEEDS_LAST))
+        server.now = server.next_sample = server.now + pause_us
+    done = gpuguard("report", "--format=json", "--max-idle=10", *job.save(tmp_path / "job"))
+    report = json.loads(done.stdout)
+    summary = report["summary"]
+    assert "straggler" not in [finding["rule"] for finding in report["findings"]]
+    assert (summary["rank"], summary["max_idle"]["met"]) == (0, True)
+    assert [row["step_us"] for row in summary["ranks"]] == approx([6050] * 3, rel=0.05)
+    assert all(row["wait_us"] + row["idle_us"] < 300 for row in summary["ranks"])
+
+
+def test_the_pause_before_the_first_census_is_between_requests(program, analyse):
+    for _ in range(3):
+        program.launch(f"6 {MODEL}", 8000, "prompt")
+        program.read_back(7)
+        program.host(QUEUE, 9000, LOCKED)
+    census(program, (QUEUE, LOCKED, FEEDS_LAST))
+    ledger = analyse(serve(program, [9000] * 20))
+    assert (
+        ledger["step_p99_us"] == approx(8020, rel=0.1) and ("input-wait", 2) not in ledger["rows"]
+    )
 
 
 def test_the_page_draws_a_request_without_the_pause_before_it(program, analyse, tmp_path):

@@ -84,8 +84,10 @@ static void find_idlest_other(Ledger *ledger, const Ranks *ranks) {
     const LoopTotals *loop = other == ledger->result ? NULL : result_main_loop(other);
     if (!loop || !loop->profile || loop->profile->all.us * SHARE < ledger->profile->all.us)
       continue;
+    const RankRow *row = ranks_row_of(ranks, other);
     double percent = profile_worst_idle_percent(loop->profile) -
                      100 * ranks_transfer_alone_us(ranks, loop) / MAX(loop->profile->all.us, 1);
+    if (row && row->follows_server) percent = 100 * (1 - row->busy_us / MAX(row->step_us, 1e-9));
     if (ledger->idlest_other && percent <= ledger->other_idle_percent) continue;
     ledger->idlest_other = other;
     ledger->other_idle_percent = percent;

@@ -292,12 +292,23 @@ static void add_in_order(GArray *samples, LogSample sample, uint64_t time_ns) {
     g_array_append_val(samples, sample);
 }
 
+// The censuses begin only once a process has been seen to wait like a server. Where its feeder
+// still is in the first, that one says what the wait was.
+static LogSample early_sample(const Server *server, LogSample sample) {
+  uint32_t python = sample.node ? sample_whereabouts(server->samples, sample.node)->python_node : 0;
+  FOR_ENTRIES(entry, server, 0) {
+    if ((entry->flags & CENSUS_LATEST) && entry->node == (python ?: sample.node))
+      return server_sample(server, 0);
+  }
+  return sample;
+}
+
 static void add_server_samples(const Server *server, GArray *samples) {
   const GPtrArray *own = server->process->samples, *censuses = server->process->censuses;
   for (guint i = 0; i < own->len; i++) {
     const LogSample *sample = own->pdata[i];
     if (sample->time_ns >= census_at(server, 0)->time_ns) break;
-    add_in_order(samples, *sample, sample->time_ns);
+    add_in_order(samples, early_sample(server, *sample), sample->time_ns);
   }
   for (guint i = 0; i < censuses->len; i++) {
     LogSample sample = server_sample(server, i);

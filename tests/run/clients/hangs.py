@@ -7,6 +7,8 @@ import ctypes
 import functools
 import http.server
 import multiprocessing
+import multiprocessing.connection
+import multiprocessing.resource_sharer
 import os
 import queue
 import socket
@@ -103,6 +105,14 @@ def starved_beside_a_status_page():  # scenario
     while True:
         batches.get()  # expect: hang
         work()
+
+
+def starved_beside_a_sharer_of_files():  # scenario
+    """Its thread listens, as in any process that has sent a tensor to another."""
+    multiprocessing.resource_sharer.DupFd(2)
+    for _ in range(STEPS):
+        work()
+    queue.Queue().get()  # expect: hang
 
 
 def absent_of_3():  # scenario
@@ -253,6 +263,12 @@ def idle_server():  # scenario
         work()
     serve()
     time.sleep(PAUSE)
+
+
+def idle_server_on_a_listener():  # scenario
+    with multiprocessing.connection.Listener(("127.0.0.1", 0)) as listener:
+        threading.Timer(PAUSE, socket.create_connection, [listener.address]).start()
+        pause_in_the_loop(listener.accept)
 
 
 def idle_worker_of_a_server():  # scenario

@@ -197,6 +197,39 @@ static void measure_row(const Ranks *ranks, RankRow *row) {
   }
 }
 
+// The other ranks of a server get no requests, but wait for its next one, in a collective or a
+// queue.
+static void follow_server(RankRow *row, const RankRow *server) {
+  const Profile *own = row->loop->profile;
+  double longer_us = own->all.us - server->loop->profile->all.us;
+  row->follows_server = true;
+  row->between_us = CLAMP(profile_per_step(own, longer_us), 0, row->wait_us + row->idle_us);
+  row->step_us -= row->between_us;
+  double waited_us = MIN(row->between_us, row->wait_us);
+  row->wait_us -= waited_us;
+  row->idle_us -= row->between_us - waited_us;
+  if (row->cause_us > row->idle_us) row->cause_us = row->idle_us;
+}
+
+// Their waits say nothing of who is late, so the job's ledger is the server's. Returns that.
+static const RankRow *find_server(const Ranks *ranks) {
+  g_autoptr(GHashTable) servers = g_hash_table_new(NULL, NULL);  // by circle
+  const RankRow *first = NULL;
+  for (guint i = ranks->rows->len; i-- > 0;) {
+    RankRow *row = ranks_row(ranks, i);
+    if (row->circle && row->result->serves)
+      g_hash_table_insert(servers, GUINT_TO_POINTER(row->circle), row);
+  }
+  for (guint i = 0; i < ranks->rows->len; i++) {
+    RankRow *row = ranks_row(ranks, i);
+    const RankRow *server = g_hash_table_lookup(servers, GUINT_TO_POINTER(row->circle));
+    if (!server || row->result->serves) continue;
+    follow_server(row, server);
+    if (!first) first = server;
+  }
+  return first;
+}
+
 Ranks *ranks_compare(const Job *job) {
   Ranks *ranks = g_new(Ranks, 1);
   *ranks = (Ranks){g_array_new(FALSE, TRUE, sizeof(RankRow)),
@@ -206,7 +239,7 @@ Ranks *ranks_compare(const Job *job) {
   match_collectives(ranks);
   for (guint i = 0; i < ranks->rows->len; i++)
     if (ranks_row(ranks, i)->loop) measure_row(ranks, ranks_row(ranks, i));
-  stragglers_find(ranks);
+  if (!(ranks->typical = find_server(ranks))) stragglers_find(ranks);
   return ranks;
 }
 

@@ -28,6 +28,10 @@ typedef struct {
   Relief level;       // if its collectives were as short on average as in any rank
   Relief unhindered;  // if all were as short as the quick ones
   guint circle;       // equal in ranks that collectives connect; 0 if it has no peer here
+  // It works in step with a rank that is a server, and this much of its time in a step, which the
+  // others leave out, was that rank's between requests.
+  bool follows_server;
+  double between_us;
   bool late;
   const Straggler *straggler;  // that speaks for it, or NULL
 } RankRow;
@@ -47,8 +51,8 @@ typedef struct {
   GArray *rows;          // of RankRow, by rank; empty if the job has no ranks
   int size;              // with those that have no row
   GHashTable *quickest;  // collective_key() → Quickest
-  // A rank that waits for the stragglers as most do. Without any, the one that sets the pace. NULL
-  // if no two ranks share a collective.
+  // A rank that waits for the stragglers as most do. Without any, the one that sets the pace, or
+  // serves. NULL if no two ranks share a collective.
   const RankRow *typical;
   GPtrArray *stragglers;  // of Straggler, the latest first
 } Ranks;

@@ -12,8 +12,8 @@ static void take_idle(StepTotals *bins, size_t count, double us_in_step) {
     bin->idle_us = MAX(bin->idle_us - us_in_step * bin->steps, 0);
 }
 
-// Moving data takes about as long in every step.
-static void make_busy(Profile *profile, uint32_t id, double total_us) {
+// Takes about as much from every step: as busy time, or else as time between requests.
+static void take_from_waits(Profile *profile, uint32_t id, double total_us, bool is_busy) {
   double alone_us = profile_charged_us(profile, NULL, id);
   double us = MIN(profile_per_step(profile, total_us), alone_us);
   if (us <= 0) return;
@@ -22,7 +22,13 @@ static void make_busy(Profile *profile, uint32_t id, double total_us) {
     double moved = *charge(device, id) * us / alone_us;
     *charge(device, id) -= moved;
     device->idle_us -= moved;
-    device->busy_us += moved;
+    if (is_busy) device->busy_us += moved;
+  }
+  if (!is_busy) {
+    double between_us = us * profile->all.steps;
+    profile->all.us -= between_us;
+    profile->phase_us[PHASE_STEPS] -= between_us;
+    profile->phase_us[PHASE_BETWEEN_REQUESTS] += between_us;
   }
   take_idle(&profile->all, 1, us);
   take_idle(profile->by_length, STEP_BUCKETS, us);
@@ -97,8 +103,10 @@ Result *ranks_settle(const Ranks *ranks, const Result *result) {
   LoopTotals *loop = (LoopTotals *)result_main_loop(copy);
   if (!loop || !loop->peers || !loop->profile) return copy;
   add_transfers(ranks, loop);
-  make_busy(loop->profile, id, ranks_transfer_alone_us(ranks, result_main_loop(result)));
+  take_from_waits(loop->profile, id, ranks_transfer_alone_us(ranks, result_main_loop(result)),
+                  true);
   const RankRow *row = ranks_row_of(ranks, result);
+  if (row) take_from_waits(loop->profile, id, row->between_us * loop->profile->all.steps, false);
   if (ranks->stragglers->len && row &&
       (!row->late || (row->straggler && row->straggler->in_turns)) &&
       row->circle == ranks->typical->circle)

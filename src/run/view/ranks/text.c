@@ -48,6 +48,8 @@ static void append_whose_ledger(GString *out, const Ranks *ranks, const RankRow 
   g_string_append_printf(out, "This is the ledger of rank %d of %d", own->place->rank, ranks->size);
   if (own == ranks->typical && ranks->stragglers->len)
     g_string_append(out, ", which waits as most do");
+  else if (own == ranks->typical && own->result->serves)
+    g_string_append(out, ", which takes the requests");
   else if (own == ranks->typical && ranks_are_whole(ranks))
     g_string_append(out, own->wait_us > in_turns * own->step_us
                              ? ". Every rank waits in collectives, and no one rank is the late one"
