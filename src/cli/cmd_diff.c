@@ -1,6 +1,7 @@
 // `gpuguard diff OLD NEW`: which causes, lines and kernels account for a change in step time.
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/run_compare.h"
 #include "cli/run_slowdown.h"
 #include "report/error.h"
 #include "report/escape.h"
@@ -55,7 +56,8 @@ int command_diff(int argc, char **argv) {
   g_autoptr(SavedRun) old = saved_run_load(argv[1], &error);
   g_autoptr(SavedRun) new = old ? saved_run_load(argv[2], &error) : NULL;
   Slowdown slowdown = {.verdict = SLOWDOWN_MET};
-  if (!new || (limit_text && !slowdown_judge(old, new, limit, &slowdown, &error)) ||
+  if (!new || (limit_text && !runs_check_same_program(old, new, &error)) ||
+      (limit_text && !slowdown_judge(old, new, limit, &slowdown, &error)) ||
       !write_comparison(&output, old, new, limit_text ? &slowdown : NULL, &error))
     return trouble("%s", error->message);
   if (slowdown.verdict == SLOWDOWN_ON_A_PART)

@@ -256,8 +256,11 @@ int output_write(const OutputOptions *options, const Report *report) {
   }
   output_name_skipped(report);
   g_autoptr(GError) error = NULL;
-  if (!output_send(options, text, &error)) return trouble("%s", error->message);
-  return output_status(options, report);
+  if (output_send(options, text, &error)) return output_status(options, report);
+  if (!options->irreplaceable || !options->path) return trouble("%s", error->message);
+  trouble("%s. The report follows", error->message);
+  output_send(&(OutputOptions){.stream = options->stream}, text, NULL);
+  return EXIT_TROUBLE;
 }
 
 int output_finish(const OutputOptions *options, Report *report) {

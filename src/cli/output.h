@@ -23,6 +23,7 @@ typedef struct {
   char **checked_paths;  // if set, --write-baseline keeps the entries of files elsewhere; borrowed
   gboolean all_notes;
   gboolean counts_only;  // text leaves out the findings
+  bool irreplaceable;    // so it goes to `stream` if -o can't be written after all
   FILE *stream;          // where the report goes without -o; stdout unless the command changes it
 } OutputOptions;
 

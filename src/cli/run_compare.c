@@ -5,6 +5,8 @@
 #include "report/baseline.h"
 #include "report/error.h"
 #include "report/escape.h"
+#include "report/files.h"
+#include "report/hidden_text.h"
 #include "report/writers.h"
 #include "run/rules/blame.h"
 #include "workspace/project.h"
@@ -54,7 +56,7 @@ static bool share_a_hot_line(const json_t *old_summary, const json_t *summary) {
 
 // A renamed program is still the same one if most of its hot lines are.
 static bool check_same_program(const char *path, const json_t *old_summary, const char *command,
-                               const Report *report, GError **error) {
+                               const json_t *summary, GError **error) {
   const json_t *processes = json_object_get(old_summary, "processes");
   g_autofree char *program = program_of(command);
   g_autofree char *old_program = NULL;
@@ -63,9 +65,19 @@ static bool check_same_program(const char *path, const json_t *old_summary, cons
     old_program = program_of(text_of(json_array_get(processes, i), "command"));
     if (g_str_equal(old_program, program)) return true;
   }
-  return !old_program || share_a_hot_line(old_summary, report->summary) ||
+  return !old_program || share_a_hot_line(old_summary, summary) ||
          error_set(error, "%s is the report of another program: %s, not %s", path, old_program,
                    program);
+}
+
+bool runs_check_same_program(const SavedRun *old, const SavedRun *new, GError **error) {
+  const json_t *process, *busiest = NULL;
+  size_t i;
+  json_array_foreach(json_object_get(new->summary, "processes"), i, process) {
+    if (number_of(process, "calls") > number_of(busiest, "calls")) busiest = process;
+  }
+  return !busiest || check_same_program(old->path, old->summary, text_of(busiest, "command"),
+                                        new->summary, error);
 }
 
 static void describe_step_change(GString *text, double before, double now) {
@@ -99,6 +111,24 @@ static json_t *list_gone(const json_t *entries, const GPtrArray *matches) {
   return gone;
 }
 
+// With these, the report can be the next baseline.
+static json_t *list_accepted(const Report *report, const GPtrArray *matches) {
+  json_t *accepted = json_array();
+  for (guint i = 0; i < matches->len; i++) {
+    const Finding *finding = report->findings->pdata[i];
+    if (!matches->pdata[i]) continue;
+    json_array_append_new(
+        accepted,
+        json_pack("{s:s,s:s,s:o,s:i,s:o,s:o,s:O*,s:O*}", "rule", finding->rule, "severity",
+                  severity_name(finding->severity), "path", json_text(path_shorten(finding->path)),
+                  "line", finding->line, "scope", json_text(finding->scope), "source",
+                  json_text(finding->source), "per_step",
+                  json_object_get(finding->extra, "per_step"), SOURCE_HIDDEN_FIELD,
+                  json_object_get(finding->extra, SOURCE_HIDDEN_FIELD)));
+  }
+  return accepted;
+}
+
 static void describe_gone(GString *text, const json_t *gone) {
   for (size_t i = 0; i < MIN(json_array_size(gone), MAX_LISTED); i++) {
     const json_t *entry = json_array_get(gone, i);
@@ -126,7 +156,7 @@ bool run_compare(const char *path, const char *command, Report *report, GError *
   g_autoptr(Baseline) baseline = baseline_load(path, "run", error);
   if (!baseline) return false;
   const json_t *old_summary = json_object_get(baseline_document(baseline), "summary");
-  if (!check_same_program(path, old_summary, command, report, error)) return false;
+  if (!check_same_program(path, old_summary, command, report->summary, error)) return false;
   g_autoptr(GPtrArray) matches = baseline_match(baseline, report, project_relative_path);
   json_t *gone = list_gone(json_object_get(baseline_document(baseline), "findings"), matches);
   guint fresh = 0, same = 0;
@@ -144,9 +174,9 @@ bool run_compare(const char *path, const char *command, Report *report, GError *
                          same);
   describe_gone(text, gone);
   describe_more_frequent(text, report, matches);
-  json_object_set_new(
-      report->summary, "baseline",
-      json_pack("{s:o,s:o*,s:i,s:o}", "path", json_text(path), "step_us",
-                before > 0 ? json_real(before) : NULL, "new", (int)fresh, "gone", gone));
+  json_object_set_new(report->summary, "baseline",
+                      json_pack("{s:o,s:o*,s:i,s:o,s:o}", "path", json_text(path), "step_us",
+                                before > 0 ? json_real(before) : NULL, "new", (int)fresh, "gone",
+                                gone, "accepted", list_accepted(report, matches)));
   return true;
 }

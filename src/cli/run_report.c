@@ -13,13 +13,8 @@
 #include "run/profile/idle_limit.h"
 
 static bool check_job(const RunOptions *options, const Job *job, GError **error) {
-  bool any_calls = false, any_regions = false;
-  for (guint i = 0; i < job->results->len; i++) {
-    const Result *result = job_result(job, i);
-    const LoopTotals *loop = result_main_loop(result);
-    any_calls |= result->calls > 0;
-    any_regions |= result->region_entries->len || (loop && loop->region);
-  }
+  bool any_calls = false;
+  for (guint i = 0; i < job->results->len; i++) any_calls |= job_result(job, i)->calls > 0;
   if (!any_calls && job->lost->len)
     return error_set(error, "nothing was recorded: %s", (char *)job->lost->pdata[0]);
   bool windowed = options->after_text || options->for_text;
@@ -28,10 +23,17 @@ static bool check_job(const RunOptions *options, const Job *job, GError **error)
     return error_set(error, "the program made no CUDA call in the time of --after and --for");
   if (!any_calls && (options->from_log || options->folders))
     return error_set(error, "%s holds no logs", options->from_log ?: options->folders[0]);
-  if (!any_calls) {
-    return error_set(error,
-                     "the program made no CUDA call through the probe, so nothing was checked. It "
-                     "may not use the GPU, clear its environment, or open the driver by its path");
+  return any_calls ||
+         error_set(error,
+                   "the program made no CUDA call through the probe, so nothing was checked. It "
+                   "may not use the GPU, clear its environment, or open the driver by its path");
+}
+
+static bool check_regions(const RunOptions *options, const Job *job, GError **error) {
+  bool any_regions = false;
+  for (guint i = 0; i < job->results->len; i++) {
+    const LoopTotals *loop = result_main_loop(job_result(job, i));
+    any_regions |= job_result(job, i)->region_entries->len || (loop && loop->region);
   }
   if (!any_regions && run_options_need_regions(options)) {
     return error_set(error, "--abort-on a stall needs a hot region, and the program marked none");
@@ -77,8 +79,8 @@ static bool is_one_of_many(const RunOptions *options) {
 static int write_report(RunOptions *options, const Report *report) {
   OutputOptions *output = &options->output;
   if (output->format == FORMAT_TEXT && !options->folders) output->stream = stderr;
-  if (output->stream == stdout && !output->path && !options->from_log && !options->folders)
-    putchar('\n');
+  output->irreplaceable = !options->from_log && !options->folders;
+  if (output->stream == stdout && !output->path && output->irreplaceable) putchar('\n');
   if (!is_one_of_many(options) || json_object_get(report->summary, "out_of_memory"))
     return output_write(output, report);
   if (options->place.rank) {
@@ -153,16 +155,18 @@ static bool judge(const RunOptions *options, const Scene *scene, bool *over_limi
          run_slowdown_apply(options, analysis->report, over_limit, error);
 }
 
+// The run may have taken days, so whatever else fails, its report is written.
 int run_report(RunOptions *options, const Job *job, Launch *launch) {
   g_autoptr(GError) error = NULL;
   if (!check_job(options, job, &error)) return trouble("%s", error->message);
   g_autoptr(Conclusion) conclusion = conclusion_new(job, NULL);
   const Scene *scene = &conclusion->scene;
   Report *report = scene->analysis->report;
-  if (!output_filter(report, &error)) return trouble("%s", error->message);
+  bool sound = output_filter(report, &error) && check_regions(options, job, &error);
   conclusion_rank(conclusion);
   bool baseline_refused = !may_write_baseline(options, scene, launch);
-  if (!apply_baseline(options, scene, &error)) return trouble("%s", error->message);
+  sound = sound && apply_baseline(options, scene, &error);
+  if (!sound) report_skip(report, NULL, "no baseline or limit was applied");
   conclusion_balance(conclusion);
   // Nothing can excuse a call that stopped the program.
   run_report_forbidden(job, report);
@@ -172,7 +176,7 @@ int run_report(RunOptions *options, const Job *job, Launch *launch) {
     describe_ending(report, launch);
   else if (job->status)
     describe_kept_ending(report, job);
-  bool over_limit = false, judged = judge(options, scene, &over_limit, &error);
+  bool over_limit = false, judged = sound && judge(options, scene, &over_limit, &error);
   bool drawn = write_pictures(options, conclusion, judged ? &error : NULL);
   for (guint i = 0; job->merged && i < job->lost->len; i++)
     report_skip(report, NULL, "%s", (char *)job->lost->pdata[i]);

@@ -23,13 +23,13 @@ static void release(void *element) {
   g_free(claim);
 }
 
-// False only if another command has it.
-static bool claim(Claims *claims, const char *output) {
+// False only if another command has it. One that is no rank only takes over what a killed one left.
+static bool claim(Claims *claims, const char *output, bool is_rank) {
   struct stat status;
   if (stat(output, &status) == 0 && !S_ISREG(status.st_mode)) return true;
   g_autofree char *folder = g_path_get_dirname(output), *name = g_path_get_basename(output);
   g_autofree char *path = g_strdup_printf("%s/.%s.gpuguard-lock", folder, name);
-  int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+  int file = open(path, O_RDWR | (is_rank ? O_CREAT : 0) | O_CLOEXEC | O_NOFOLLOW, 0666);
   if (file < 0) return true;
   if (flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     close(file);
@@ -50,8 +50,8 @@ Claims *run_claim_outputs(RunOptions *options) {
   char **outputs[] = {&options->output.path, &options->output.write_baseline, &options->html,
                       &options->trace};
   int rank = options->place.rank;
-  for (size_t i = 0; rank >= 0 && i < G_N_ELEMENTS(outputs); i++) {
-    if (!*outputs[i] || claim(claims, *outputs[i])) continue;
+  for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++) {
+    if (!*outputs[i] || claim(claims, *outputs[i], rank >= 0) || rank < 0) continue;
     g_autofree char *given = *outputs[i];
     *outputs[i] = name_for_rank(given, rank);
     trouble("another rank writes %s, so this one writes %s", given, *outputs[i]);

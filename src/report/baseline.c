@@ -77,6 +77,10 @@ static bool read_calls(Baseline *baseline, const char *path, GError **error) {
 Baseline *baseline_parse(const char *path, GBytes *content, const char *tool, GError **error) {
   g_autoptr(Baseline) baseline = g_new0(Baseline, 1);
   baseline->document = json_parse_file_text(path, content, error);
+  // A report that was itself held to a baseline lists apart what that accepted.
+  json_t *compared = json_object_get(json_object_get(baseline->document, "summary"), "baseline");
+  json_array_extend(json_object_get(baseline->document, "findings"),
+                    json_object_get(compared, "accepted"));
   bool good = baseline->document && check_saved_report(baseline->document, path, tool, error) &&
               read_calls(baseline, path, error);
   return good ? g_steal_pointer(&baseline) : NULL;

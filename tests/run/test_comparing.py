@@ -141,6 +141,26 @@ def test_the_limit_is_never_met_without_steps_or_on_a_part(gpuguard, run, save, 
     assert done.returncode == 2 and "not judged" in done.stdout
 
 
+def test_a_report_that_was_held_to_a_baseline_can_be_the_next(run, save):
+    save("0.json")
+    for number in range(3):
+        report = save(f"{number + 1}.json", "--baseline", f"{number}.json", shift=number)
+        assert (report["findings"], report["summary"]["baseline"]["new"]) == ([], 0)
+    assert run("--baseline", "3.json", "--max-slowdown", 5).returncode == 0
+    done = run("--baseline", "3.json", source=SOURCE.replace("z.item()", "float(z)"))
+    assert done.returncode == 1 and "1 new, 1 gone" in done.stderr
+
+
+def test_diff_holds_no_program_to_another_s_time(gpuguard, save, tmp_path):
+    save("old.json")
+    other = save("new.json", model_us=100, source="for _ in x:\n" + "    other()\n" * 4)
+    other["summary"]["processes"][0]["command"] = "python other.py"
+    (tmp_path / "new.json").write_text(json.dumps(other))
+    assert gpuguard("diff", "old.json", "new.json").returncode == 0
+    done = gpuguard("diff", "old.json", "new.json", "--max-slowdown", 5)
+    assert done.returncode == 2 and "another program: train.py, not other.py" in done.stderr
+
+
 def test_diff_names_the_cause_line_and_kernel_after_lines_move(gpuguard, save, diff):
     save("old.json")
     save("new.json", "--baseline", "old.json", waits=[7000] * 40, heads=4, shift=1)

@@ -105,6 +105,14 @@ def test_a_killed_job_leaves_no_status_and_no_file(start, tmp_path):
     assert not list((tmp_path / "tmp").iterdir())
 
 
+def test_a_killed_rank_s_claim_on_an_output_goes_with_the_next_run(start, tmp_path):
+    killed = start(place(0), options=["-o", "out"])
+    killed.send_signal(signal.SIGKILL)
+    end(killed)
+    assert list(tmp_path.glob(".out*"))
+    assert end(start({}, options=["-o", "out"])) == 0 and not list(tmp_path.glob(".out*"))
+
+
 def test_open_mpi_lets_rank_0_save_after_the_others_have_ended(
     build,
     driver_env,

@@ -1,5 +1,6 @@
 """`gpuguard run` leaks no argument, loses no baseline, and is never clean about the unseen."""
 
+import json
 import os
 import re
 import signal
@@ -89,3 +90,45 @@ def test_a_child_that_stays_is_not_clean(watch, client, options, status):
     watched = watch("sh", "-c", script, options=["--fail-on", "never", *options])
     os.kill(int(watched.stdout), signal.SIGKILL)
     assert (watched.status, watched.summary["partial"]) == (status, bool(status))
+
+
+SAVES_ON_A_SIGNAL = """import os, signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [number := int(sys.argv[1])])
+os.kill(os.getppid(), number)
+print(signal.sigwait([number]))
+"""
+FATAL = "HUP QUIT ABRT USR2 PIPE ALRM XCPU XFSZ VTALRM PROF IO PWR RTMIN RTMAX".split()
+
+
+@pytest.mark.parametrize("name", FATAL)
+def test_a_warning_signal_is_passed_on_and_kills_nothing(watch, name):
+    number = int(getattr(signal, f"SIG{name}"))
+    watched = watch("/usr/bin/python3", "-c", LOOP + SAVES_ON_A_SIGNAL, number)
+    assert (watched.stdout, watched.summary["exit_status"]) == (f"{number}\n", 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "meanwhile", "cause"),
+    [
+        (["--baseline", "old.json"], "rm old.json", "cannot read old.json"),
+        (["--baseline", "old.json", "--max-slowdown=5"], ": > old.json", "old.json"),
+        (["--write-baseline", "out/new.json"], "rmdir out", "out/new.json"),
+        (["--hot", "mistyped", "--write-baseline", "old.json"], ":", "no NVTX range"),
+    ],
+)
+def test_no_trouble_at_the_end_costs_the_report(watch, client, tmp_path, options, meanwhile, cause):
+    (tmp_path / "out").mkdir()
+    watch(client, "waits")
+    before = (tmp_path / "report.json").rename(tmp_path / "old.json").read_text()
+    watched = watch("sh", "-c", f"{client} waits; {meanwhile}", options=options)
+    assert (watched.status, len(watched.findings)) == (2, 3) and cause in watched.stderr
+    assert "max_slowdown" not in watched.summary
+    assert "old" in meanwhile or (tmp_path / "old.json").read_text() == before
+
+
+def test_a_report_that_cannot_be_saved_after_all_is_printed(gpuguard, driver_env, client, tmp_path):
+    (tmp_path / "out").mkdir()
+    command = ["sh", "-c", f"{client} waits; rmdir out"]
+    done = gpuguard("run", "--format=json", "-o", "out/report.json", "--", *command, env=driver_env)
+    assert done.returncode == 2 and "cannot write out/report.json" in done.stderr
+    assert [f["rule"] for f in json.loads(done.stdout)["findings"]].count("sync") == 3

@@ -91,6 +91,6 @@ GPtrArray *children_wait(const char *folder, int quiet_s, const sigset_t *signal
       told = TRUE;
     }
     int number = sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = 250000000});
-    interrupted = number > 0 && number != SIGCHLD;
+    interrupted = number > 0 && number != SIGCHLD && number != SIGPIPE;
   }
 }

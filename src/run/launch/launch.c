@@ -16,7 +16,11 @@
 // some seconds.
 enum { QUIET_S = 10, QUIET_AFTER_FAILURE_S = 1 };
 
-static const int FORWARDED[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+// All that would end this process, and the program with it, but for those of its own crash. The
+// real-time signals come on top.
+static const int FORWARDED[] = {SIGHUP,    SIGINT,  SIGQUIT, SIGABRT,   SIGUSR1, SIGUSR2,
+                                SIGPIPE,   SIGALRM, SIGTERM, SIGSTKFLT, SIGXCPU, SIGXFSZ,
+                                SIGVTALRM, SIGPROF, SIGIO,   SIGPWR};
 
 // What this process inherited, for the program to inherit in turn.
 static sigset_t original_mask, originally_ignored;
@@ -100,7 +104,16 @@ static sigset_t held_signals(void) {
   sigemptyset(&signals);
   sigaddset(&signals, SIGCHLD);
   for (size_t i = 0; i < G_N_ELEMENTS(FORWARDED); i++) sigaddset(&signals, FORWARDED[i]);
+  for (int number = SIGRTMIN; number <= SIGRTMAX; number++) sigaddset(&signals, number);
   return signals;
+}
+
+static bool is_for_program(const siginfo_t *info) {
+  int number = info->si_signo;
+  // A write to a closed pipe, or past a limit, signals its own process.
+  if (info->si_code == SI_USER && info->si_pid == getpid()) return false;
+  // The terminal sends Ctrl-C to the program itself, which also has its own limit on CPU time.
+  return info->si_code != SI_KERNEL || (number != SIGINT && number != SIGQUIT && number != SIGXCPU);
 }
 
 static void hold_signals(void) {
@@ -146,9 +159,7 @@ static void wait_for(pid_t child, Launch *launch) {
     if (number < 0 && errno == EAGAIN) witness_forget(witness);
     if (number < 0 || number == SIGCHLD) continue;
     bool shared = witness_got_too(witness, number) && getpgid(child) == getpgrp();
-    // The terminal sends Ctrl-C to the program itself.
-    bool from_keyboard = (number == SIGINT || number == SIGQUIT) && info.si_code == SI_KERNEL;
-    if (!shared && !from_keyboard) kill(child, number);
+    if (!shared && is_for_program(&info)) kill(child, number);
   }
   witness_end(witness);
   launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;

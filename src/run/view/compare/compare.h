@@ -22,7 +22,8 @@ typedef struct {
 } Estimate;
 
 typedef struct {
-  const char *path;       // borrowed
+  const char *path;  // borrowed
+  json_t *summary;
   Estimate mean, median;  // of a step; the mean is 0 if steps were not timed
   double idle_us, steps, calls;
   bool has_ledger, has_margins, partial, lacks_findings;
@@ -31,8 +32,7 @@ typedef struct {
 
 SavedRun *saved_run_load(const char *path, GError **error);
 // `findings` may be NULL, and `path` is only for messages.
-SavedRun *saved_run_read(const char *path, const json_t *summary, const json_t *findings,
-                         GError **error);
+SavedRun *saved_run_read(const char *path, json_t *summary, const json_t *findings, GError **error);
 void saved_run_free(SavedRun *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SavedRun, saved_run_free)
 

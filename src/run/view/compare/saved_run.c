@@ -86,13 +86,14 @@ static bool is_of_a_part(const json_t *summary) {
          json_is_true(json_object_get(summary, "open")) || (share && json_number_value(share) < 1);
 }
 
-SavedRun *saved_run_read(const char *path, const json_t *summary, const json_t *findings,
+SavedRun *saved_run_read(const char *path, json_t *summary, const json_t *findings,
                          GError **error) {
   g_autoptr(SavedRun) run = g_new0(SavedRun, 1);
   g_autoptr(GHashTable) rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   Reader reader = {run, rows, NULL};
   *run = (SavedRun){
       path,
+      json_incref(summary),
       {number(&reader, summary, "step_us"), number(&reader, summary, "step_margin_us")},
       {number(&reader, summary, "step_p50_us"), number(&reader, summary, "step_p50_margin_us")},
       .idle_us = number(&reader, summary, "gpu_idle_us"),
@@ -123,7 +124,7 @@ SavedRun *saved_run_load(const char *path, GError **error) {
   }
   json_auto_t *document = saved_report_load(path, "run", error);
   if (!document) return NULL;
-  const json_t *summary = json_object_get(document, "summary");
+  json_t *summary = json_object_get(document, "summary");
   if (summary) return saved_run_read(path, summary, json_object_get(document, "findings"), error);
   error_set(error, "%s lists findings, but no times: write a report with `run --format json -o`",
             path);
@@ -132,5 +133,6 @@ SavedRun *saved_run_load(const char *path, GError **error) {
 
 void saved_run_free(SavedRun *run) {
   for (int i = 0; i < BREAKDOWN_COUNT; i++) g_clear_pointer(&run->shares[i], g_array_unref);
+  json_decref(run->summary);
   g_free(run);
 }
