@@ -31,7 +31,11 @@ bool run_slowdown_apply(const RunOptions *options, Report *report, bool *failed,
     *failed = true;
     // No finding says why the command fails.
     if (options->output.format != FORMAT_TEXT || options->output.path) fputs(text->str, stderr);
-    comparison_write_tables(text, options->old_run, run, ROWS_SHOWN);
+    // The tables are of the two ledgers.
+    bool has_ledger =
+        !slowdown.program || slowdown.program == g_array_index(run->programs, Program, 0).name;
+    if (has_ledger && !ledgers_are_unlike(options->old_run, run))
+      comparison_write_tables(text, options->old_run, run, ROWS_SHOWN);
   }
   g_string_append(report->footer, text->str);
   return true;

@@ -184,8 +184,8 @@ class Program:
             "cuMemcpyDtoH", stack, self.blocked_us(0) + 4, copy=(PAGEABLE, DEVICE, 64, 4096, 4)
         )
 
-    def save(self, folder, pid=1):
+    def save(self, folder, pid=1, command=b"python train.py"):
         folder.mkdir(exist_ok=True)
         size = len(self.records)
-        header = struct.pack("8sIIiiQQ", b"gpuguard", 1, 0, 0, pid, size, size) + b"python train.py"
+        header = struct.pack("8sIIiiQQ", b"gpuguard", 1, 0, 0, pid, size, size) + command
         (folder / f"{pid}.gglog").write_bytes(header.ljust(RECORDS_OFFSET, b"\0") + self.records)

@@ -151,6 +151,41 @@ def test_a_report_that_was_held_to_a_baseline_can_be_the_next(run, save):
     assert done.returncode == 1 and "1 new, 1 gone" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "commands",
+    [
+        (b"python train.py [arguments %08x]", b"python other.py [arguments %08x]"),
+        (b"python /%d/run.py [arguments 00000001]", b"python /%d/run.py [arguments 00000002]"),
+    ],
+    ids=["other arguments", "namesakes"],
+)
+@pytest.mark.parametrize(
+    ("first_us", "second_us", "percent"),
+    [
+        (2000, 27000, 0),
+        (12000, 27000, 200),
+        (22000, 27000, 400),
+        (2000, 42000, 50),
+        (2000, 1000, 0),
+    ],
+)
+def test_each_program_of_a_command_is_held_to_its_own_time(
+    gpuguard, tmp_path, commands, first_us, second_us, percent
+):
+    """A step takes 3 ms more than its model. At 22 ms, the first program becomes the longer one."""
+    for run, times in enumerate([(2000, 27000), (first_us, second_us)]):
+        for pid, steps, us, command in zip((1, 2), (80, 40), times, commands, strict=True):
+            train(tmp_path, [2000] * steps, us).save(tmp_path / f"logs{run}", pid, command % run)
+        gpuguard("report", "--format=json", "-o", f"{run}.json", f"logs{run}")
+    for command in ["diff", "0.json", "1.json"], ["report", "--baseline=0.json", "logs1"]:
+        done = gpuguard(*command, "--max-slowdown=10", "--format=json")
+        found = json.loads(done.stdout)
+        verdict = found.get("summary", found)["max_slowdown"]
+        assert (verdict["percent"], verdict["met"]) == (approx(percent, abs=2), not percent)
+        assert done.returncode == bool(percent)
+        assert verdict["program"].encode() in commands[second_us == 42000] or not percent
+
+
 def test_diff_holds_no_program_to_another_s_time(gpuguard, save, tmp_path):
     save("old.json")
     other = save("new.json", model_us=100, source="for _ in x:\n" + "    other()\n" * 4)

@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#include "log/command_line.h"
 #include "run/profile/ranks/ranks.h"
 
 enum { NAMED_RANGES = 16 };
@@ -16,15 +15,6 @@ typedef struct {
   bool leads;           // it is a rank, or the main process of a folder that has none
   char *why_foreign;
 } Member;
-
-static const char *program_of(const Result *result) {
-  const char *mark = strstr(result->command, ARGUMENTS_MARK);
-  g_autofree char *line =
-      g_strndup(result->command, mark ? (size_t)(mark - result->command) : strlen(result->command));
-  const char *name = line + strlen(line);
-  while (name > line && name[-1] != '/' && name[-1] != ' ') name--;
-  return g_intern_string(name);
-}
 
 // A folder may be named twice, or with its parent.
 static bool is_new(GHashTable *seen, const Result *result) {
@@ -55,8 +45,8 @@ static Job *read_folder(const char *folder, const FoldOptions *options, GArray *
   while (job->results->len) {
     Result *result = job_result(job, 0);
     g_ptr_array_steal_index(job->results, 0);
-    Member member = {result, folder, program_of(result), result_is_rank(result) || result == main,
-                     NULL};
+    Member member = {result, folder, command_program(result->command),
+                     result_is_rank(result) || result == main, NULL};
     if (is_new(seen, result))
       g_array_append_val(members, member);
     else

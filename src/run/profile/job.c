@@ -1,5 +1,7 @@
 #include "run/profile/job.h"
 
+#include "log/command_line.h"
+
 Job *job_new(void) {
   Job job = {g_ptr_array_new_with_free_func((GDestroyNotify)result_free),
              g_ptr_array_new_with_free_func(g_free),
@@ -48,6 +50,14 @@ const Result *job_main_result(const Job *job) {
     longest = ns;
   }
   return main;
+}
+
+const char *command_program(const char *command) {
+  const char *mark = strstr(command, ARGUMENTS_MARK);
+  g_autofree char *line = g_strndup(command, mark ? (size_t)(mark - command) : strlen(command));
+  const char *name = line + strlen(line);
+  while (name > line && name[-1] != '/' && name[-1] != ' ') name--;
+  return g_intern_string(name);
 }
 
 bool job_is_partial(const Job *job) {

@@ -33,3 +33,6 @@ bool job_is_whole(const Job *job);
 static inline Result *job_result(const Job *job, guint index) {
   return job->results->pdata[index];
 }
+
+// Interned: the file name of a process's script, or else of its program.
+const char *command_program(const char *command);

@@ -109,6 +109,40 @@ static void set_field(Finding *finding, const char *name, double value) {
   json_object_set_new(finding->extra, name, rounded(value));
 }
 
+// For each command line, its longest process. The ledger's stands for all the ranks of its job.
+static GPtrArray *list_programs(const Scene *scene) {
+  GPtrArray *list = g_ptr_array_new();
+  g_ptr_array_add(list, (void *)scene->main);
+  for (guint i = 0; i < scene->job->results->len; i++) {
+    const Result *result = job_result(scene->job, i);
+    const LoopTotals *loop = result_main_loop(result);
+    if (!loop || !loop->profile || (scene->rank && ranks_row_of(scene->ranks, result))) continue;
+    guint at = 0;
+    while (at < list->len && ((Result *)list->pdata[at])->command != result->command) at++;
+    if (at == list->len) g_ptr_array_add(list, (void *)result);
+    if (at && loop->ns > result_main_loop(list->pdata[at])->ns) list->pdata[at] = (void *)result;
+  }
+  return list;
+}
+
+static void add_programs(json_t *summary, const Scene *scene) {
+  g_autoptr(GPtrArray) programs = list_programs(scene);
+  if (programs->len < 2) return;
+  json_t *list = json_array();
+  for (guint i = 0; i < programs->len; i++) {
+    const Result *result = programs->pdata[i];
+    const Profile *profile = result_main_loop(result)->profile;
+    json_array_append_new(
+        list, json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "command", json_text(result->command),
+                        "steady_us", rounded(profile->all.us), "step_us",
+                        rounded(profile_per_step(profile, profile->all.us)), "step_margin_us",
+                        rounded(profile_mean_margin_us(profile)), "step_p50_us",
+                        rounded(profile_step_quantile(profile, 0.5)), "step_p50_margin_us",
+                        rounded(profile_median_margin_us(profile))));
+  }
+  json_object_set_new(summary, "programs", list);
+}
+
 void ledger_write_json(const Scene *scene, const Savings *savings) {
   const Analysis *analysis = scene->analysis;
   json_t *summary = analysis->report->summary;
@@ -122,6 +156,7 @@ void ledger_write_json(const Scene *scene, const Savings *savings) {
   const Profile *profile = ledger->profile;
   json_object_set_new(summary, "step_margin_us", rounded(profile_mean_margin_us(profile)));
   json_object_set_new(summary, "step_p50_margin_us", rounded(profile_median_margin_us(profile)));
+  add_programs(summary, scene);
   json_t *gpu_time = json_array();
   add_gpu_times(gpu_time, scene->by_line);
   add_gpu_times(gpu_time, scene->by_kernel);

@@ -21,12 +21,20 @@ typedef struct {
   double us, margin_us;
 } Estimate;
 
+// One of several that a command ran.
+typedef struct {
+  const char *name, *arguments;  // interned; the second is their hash
+  Estimate mean, median;
+  double steady_us;
+} Program;
+
 typedef struct {
   const char *path;  // borrowed
   json_t *summary;
   Estimate mean, median;  // of a step; the mean is 0 if steps were not timed
   double idle_us, steps, calls;
   bool has_ledger, has_margins, partial, lacks_findings;
+  GArray *programs;                 // of Program, the ledger's first; empty if there was only that
   GArray *shares[BREAKDOWN_COUNT];  // of Share; NULL for what the report doesn't tell
 } SavedRun;
 
@@ -50,16 +58,20 @@ typedef enum { SLOWDOWN_MET, SLOWDOWN_IN_SPREAD, SLOWDOWN_EXCEEDED, SLOWDOWN_ON_
 typedef struct {
   double limit, percent, margin;  // all in percent of the old step
   Verdict verdict;
-  bool rough;  // just one of the two steps was timed as 0.1.0 did
+  bool rough;           // just one of the two steps was timed as 0.1.0 did
+  const char *program;  // whose step it is, if the runs have several
 } Slowdown;
 
 // Fails if the run has no step time.
 bool slowdown_check_run(const SavedRun *run, GError **error);
 // Whether the two seem to mean different loops by a step.
 bool steps_are_unlike(const SavedRun *old, const SavedRun *new);
+// Whether each has the ledger of another of their programs.
+bool ledgers_are_unlike(const SavedRun *old, const SavedRun *new);
 // For two runs with step times.
 Slowdown slowdown_measure(const SavedRun *old, const SavedRun *new, double limit);
-// The same for any two; fails if their steps can't be compared.
+// The same for any two, and of their program that slowed most; fails if their steps can't be
+// compared.
 bool slowdown_judge(const SavedRun *old, const SavedRun *new, double limit, Slowdown *slowdown,
                     GError **error);
 

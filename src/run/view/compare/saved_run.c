@@ -1,6 +1,8 @@
 // The times in a JSON report of `run`. Reports of 0.1.0 have a step time and stalls, but no ledger.
+#include "log/command_line.h"
 #include "report/baseline.h"
 #include "report/error.h"
+#include "run/profile/job.h"
 #include "run/view/compare/compare.h"
 
 typedef struct {
@@ -78,6 +80,27 @@ static void read_stalls(Reader *reader, const json_t *findings) {
   }
 }
 
+static Estimate mean_in(Reader *reader, const json_t *object) {
+  return (Estimate){number(reader, object, "step_us"), number(reader, object, "step_margin_us")};
+}
+
+static Estimate median_in(Reader *reader, const json_t *object) {
+  return (Estimate){number(reader, object, "step_p50_us"),
+                    number(reader, object, "step_p50_margin_us")};
+}
+
+static void read_programs(Reader *reader, const json_t *summary) {
+  const json_t *programs = list(reader, summary, "programs"), *entry;
+  size_t i;
+  json_array_foreach(programs, i, entry) {
+    const char *command = text(entry, "command");
+    Program program = {command_program(command), g_intern_string(strstr(command, ARGUMENTS_MARK)),
+                       mean_in(reader, entry), median_in(reader, entry),
+                       number(reader, entry, "steady_us")};
+    g_array_append_val(reader->run->programs, program);
+  }
+}
+
 static bool is_of_a_part(const json_t *summary) {
   const json_t *share = json_object_get(summary, "seen_share");
   return json_is_true(json_object_get(summary, "partial")) ||
@@ -91,18 +114,19 @@ SavedRun *saved_run_read(const char *path, json_t *summary, const json_t *findin
   g_autoptr(SavedRun) run = g_new0(SavedRun, 1);
   g_autoptr(GHashTable) rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   Reader reader = {run, rows, NULL};
-  *run = (SavedRun){
-      path,
-      json_incref(summary),
-      {number(&reader, summary, "step_us"), number(&reader, summary, "step_margin_us")},
-      {number(&reader, summary, "step_p50_us"), number(&reader, summary, "step_p50_margin_us")},
-      .idle_us = number(&reader, summary, "gpu_idle_us"),
-      .steps = number(&reader, summary, "steps"),
-      .calls = number(&reader, summary, "calls"),
-      .has_ledger = json_object_get(summary, "devices"),
-      .has_margins = json_object_get(summary, "step_margin_us"),
-      .partial = is_of_a_part(summary),
-      .lacks_findings = number(&reader, summary, "baselined") > 0};
+  *run = (SavedRun){path,
+                    json_incref(summary),
+                    mean_in(&reader, summary),
+                    median_in(&reader, summary),
+                    .programs = g_array_new(FALSE, FALSE, sizeof(Program)),
+                    .idle_us = number(&reader, summary, "gpu_idle_us"),
+                    .steps = number(&reader, summary, "steps"),
+                    .calls = number(&reader, summary, "calls"),
+                    .has_ledger = json_object_get(summary, "devices"),
+                    .has_margins = json_object_get(summary, "step_margin_us"),
+                    .partial = is_of_a_part(summary),
+                    .lacks_findings = number(&reader, summary, "baselined") > 0};
+  read_programs(&reader, summary);
   if (run->has_ledger) read_ledger(&reader, summary);
   if (findings && run->steps >= 1) read_stalls(&reader, findings);
   if (reader.bad) {
@@ -133,6 +157,7 @@ SavedRun *saved_run_load(const char *path, GError **error) {
 
 void saved_run_free(SavedRun *run) {
   for (int i = 0; i < BREAKDOWN_COUNT; i++) g_clear_pointer(&run->shares[i], g_array_unref);
+  g_array_unref(run->programs);
   json_decref(run->summary);
   g_free(run);
 }

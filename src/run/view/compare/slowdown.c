@@ -30,9 +30,10 @@ static bool surely_above(Estimate old, Estimate new, double factor) {
 Slowdown slowdown_measure(const SavedRun *old, const SavedRun *new, double limit) {
   Estimate before = mean_of(old, new), after = mean_of(new, old);
   double ratio = after.us / before.us, factor = 1 + limit / 100;
-  Slowdown slowdown = {
-      limit, 100 * (ratio - 1), 100 * hypot(after.margin_us, ratio * before.margin_us) / before.us,
-      ratio > factor ? SLOWDOWN_IN_SPREAD : SLOWDOWN_MET, old->has_ledger != new->has_ledger};
+  Slowdown slowdown = {limit, 100 * (ratio - 1),
+                       100 * hypot(after.margin_us, ratio * before.margin_us) / before.us,
+                       ratio > factor ? SLOWDOWN_IN_SPREAD : SLOWDOWN_MET,
+                       .rough = old->has_ledger != new->has_ledger};
   // One long pause widens the mean's margin, and must not hide that most steps got slower.
   bool most_are_slower =
       old->has_margins && new->has_margins &&surely_above(old->median, new->median, factor);
@@ -41,6 +42,63 @@ Slowdown slowdown_measure(const SavedRun *old, const SavedRun *new, double limit
   else if (new->partial)
     slowdown.verdict = SLOWDOWN_ON_A_PART;
   return slowdown;
+}
+
+static const Program *program_at(const SavedRun *run, guint index) {
+  return &g_array_index(run->programs, Program, index);
+}
+
+static guint count_named(const SavedRun *run, const char *name) {
+  guint count = 0;
+  for (guint i = 0; i < run->programs->len; i++) count += program_at(run, i)->name == name;
+  return count;
+}
+
+// Arguments may differ between the runs, but must not where they tell namesakes apart.
+static const Program *counterpart(const Program *program, const SavedRun *own,
+                                  const SavedRun *other) {
+  bool is_alone = count_named(own, program->name) == 1 && count_named(other, program->name) == 1;
+  for (guint i = 0; i < other->programs->len; i++) {
+    const Program *one = program_at(other, i);
+    if (one->name == program->name && (is_alone || one->arguments == program->arguments))
+      return one;
+  }
+  return NULL;
+}
+
+static bool lost_the_ledger(const SavedRun *own, const SavedRun *other) {
+  const Program *same = own->programs->len ? counterpart(program_at(own, 0), own, other) : NULL;
+  return same && same != program_at(other, 0);
+}
+
+bool ledgers_are_unlike(const SavedRun *old, const SavedRun *new) {
+  return lost_the_ledger(old, new) || lost_the_ledger(new, old);
+}
+
+static bool is_worse(const Slowdown *one, const Slowdown *other) {
+  bool exceeded = one->verdict == SLOWDOWN_EXCEEDED;
+  return exceeded != (other->verdict == SLOWDOWN_EXCEEDED) ? exceeded
+                                                           : one->percent > other->percent;
+}
+
+// As for --max-idle, one that runs far less than the ledger's is a helper.
+static void judge_programs(const SavedRun *old, const SavedRun *new, Slowdown *worst) {
+  enum { SHARE = 4 };
+  bool has_verdict = !ledgers_are_unlike(old, new);
+  for (guint i = 0; i < new->programs->len; i++) {
+    const Program *now = program_at(new, i), *before = counterpart(now, new, old);
+    if (!before || before->mean.us <= 0 ||
+        (before != program_at(old, 0) && now->steady_us * SHARE < program_at(new, 0)->steady_us))
+      continue;
+    Slowdown own = slowdown_measure(
+        &(SavedRun){.mean = before->mean, .median = before->median, .has_margins = true},
+        &(SavedRun){
+            .mean = now->mean, .median = now->median, .has_margins = true, .partial = new->partial},
+        worst->limit);
+    own.program = now->name;
+    if (!has_verdict || (!i && before == program_at(old, 0)) || is_worse(&own, worst)) *worst = own;
+    has_verdict = true;
+  }
 }
 
 bool slowdown_judge(const SavedRun *old, const SavedRun *new, double limit, Slowdown *slowdown,
@@ -53,5 +111,6 @@ bool slowdown_judge(const SavedRun *old, const SavedRun *new, double limit, Slow
                      old->path, old->steps, new->path, new->steps);
   }
   *slowdown = slowdown_measure(old, new, limit);
+  judge_programs(old, new, slowdown);
   return true;
 }

@@ -131,6 +131,8 @@ void comparison_write_text(GString *out, const SavedRun *old, const SavedRun *ne
     append_caveat(out, run, run->partial, "is of a part of its run");
   }
   append_caveat(out, new, steps_are_unlike(old, new), "seems to take another loop as its step");
+  append_caveat(out, new, ledgers_are_unlike(old, new),
+                "has the ledger of another of the command's programs");
 }
 
 void slowdown_write_text(GString *out, const Slowdown *slowdown) {
@@ -139,9 +141,10 @@ void slowdown_write_text(GString *out, const Slowdown *slowdown) {
       [SLOWDOWN_IN_SPREAD] = "met only within the spread of the steps (more steps narrow it)",
       [SLOWDOWN_EXCEEDED] = "exceeded",
       [SLOWDOWN_ON_A_PART] = "not judged, on a part of the run"};
-  g_string_append_printf(
-      out, "Slowdown limit %s: a step changed by %+.1f%% ± %.1f%%; the limit is %g%%.\n",
-      VERDICTS[slowdown->verdict], slowdown->percent, slowdown->margin, slowdown->limit);
+  g_string_append_printf(out, "Slowdown limit %s: a step", VERDICTS[slowdown->verdict]);
+  if (slowdown->program) append_terminal_text(g_string_append(out, " of "), slowdown->program);
+  g_string_append_printf(out, " changed by %+.1f%% ± %.1f%%; the limit is %g%%.\n",
+                         slowdown->percent, slowdown->margin, slowdown->limit);
   if (slowdown->rough)
     g_string_append(out, "A report of 0.1.0 may count warm-up in its step: write a new one.\n");
 }
@@ -151,7 +154,8 @@ static json_t *rounded(double value) {
 }
 
 json_t *slowdown_json(const Slowdown *slowdown) {
-  return json_pack("{s:f,s:o,s:o,s:b}", "limit", slowdown->limit, "percent",
+  return json_pack("{s:f,s:o*,s:o,s:o,s:b}", "limit", slowdown->limit, "program",
+                   slowdown->program ? json_text(slowdown->program) : NULL, "percent",
                    rounded(slowdown->percent), "margin", rounded(slowdown->margin), "met",
                    slowdown->verdict == SLOWDOWN_MET || slowdown->verdict == SLOWDOWN_IN_SPREAD);
 }
