@@ -38,7 +38,7 @@ GArray *query_hot_calls(const CheckAnalysis *analysis) {
     const Edge *edge = &g_array_index(analysis->edges, Edge, i);
     const Unit *unit = analysis->unit_of_function[edge->caller];
     Site site = heat_at(analysis->heat, unit, edge->region);
-    if (site_heat(site) < CERTAINTY_LIKELY) continue;
+    if (!edge_is_call(edge) || site_heat(site) < CERTAINTY_LIKELY) continue;
     uint32_t count;
     const uint32_t *callees = edge_callees(analysis, edge, &count);
     for (uint32_t j = 0; j < count; j++) {

@@ -182,7 +182,8 @@ typedef struct {
   TermRef term;
   int32_t call;  // the call that it is an argument of, or NONE
   int32_t region, line;
-  uint32_t root;  // Root, if the tables know when it is called
+  uint16_t root;       // Root, if the tables know when it is called
+  uint16_t is_traced;  // it is called there and then, to record what it does
 } Callback;
 
 typedef struct {

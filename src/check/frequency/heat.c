@@ -54,7 +54,8 @@ static uint32_t alternatives(const Project *project, uint32_t index) {
   uint32_t count = 0;
   for (uint32_t i = index - MIN(index, WIDE_CHOICE - 1);
        i < MIN(index + WIDE_CHOICE, project->edges->len); i++)
-    count += edges[i].caller == edge->caller && edges[i].site == edge->site;
+    count +=
+        edges[i].caller == edge->caller && edges[i].site == edge->site && edge_is_call(&edges[i]);
   return count;
 }
 
@@ -69,6 +70,24 @@ static int doubts_of(const Project *project, uint32_t index, Site site, uint32_t
   return kind == EDGE_REMOTE || project_function(project, edge->callee)->role >= FUNCTION_SETUP;
 }
 
+// A call that may lead to several layers runs each in the programs that have it. What may be a
+// tracer's record of a layer does not.
+static bool keeps_proof(const Project *project, const Edge *edge) {
+  return edge->kind == EDGE_SURE ||
+         (edge->kind == EDGE_POSSIBLE && is_layer(project, edge->callee) &&
+          !project->links[edge->callee].is_traced);
+}
+
+static void follow_maker(Heat *heat, const Edge *edge, const Site *site) {
+  uint8_t *made = &heat->functions[edge->callee].made;
+  // A loop over a list of classes makes each.
+  int strength =
+      site->strength.of[REACH_USED] - (edge->kind == EDGE_MAY_MAKE && !site->picks_items);
+  if (strength <= *made) return;
+  *made = strength;
+  queue(heat, edge->callee);
+}
+
 static void follow_edge(Heat *heat, uint32_t index) {
   const Edge *edge = &g_array_index(heat->project->edges, Edge, index);
   Site site = heat_at(heat, heat->project->unit_of_function[edge->caller], edge->region);
@@ -79,7 +98,7 @@ static void follow_edge(Heat *heat, uint32_t index) {
   for (Reach reach = 0; reach < REACH_COUNT && doubts; reach++) {
     if (offered.of[reach]) offered.of[reach] = MAX(offered.of[reach] - doubts, 1);
   }
-  if (edge->kind != EDGE_SURE) offered.of[REACH_PROVED] = 0;
+  if (!keeps_proof(heat->project, edge)) offered.of[REACH_PROVED] = 0;
   if (edge->kind == EDGE_BY_NAME && !raise_to(&heat->groups[edge->callee], offered)) return;
   for (uint32_t i = 0; i < count; i++) {
     FunctionHeat *callee = &heat->functions[callees[i]];
@@ -108,9 +127,12 @@ static void visit(Heat *heat, uint32_t index) {
     const Edge *edge = &g_array_index(heat->project->edges, Edge, *at);
     const Strengths *held = edge->kind == EDGE_BY_NAME ? &heat->groups[edge->callee]
                                                        : &heat->functions[edge->callee].offered;
-    // An edge only weakens a path, and most bring none that is better.
-    if (exceeds(&heat->sites[unit->first_region + edge->region].strength, held))
+    const Site *site = &heat->sites[unit->first_region + edge->region];
+    if (!edge_is_call(edge)) {
+      follow_maker(heat, edge, site);
+    } else if (exceeds(&site->strength, held)) {  // most bring no path that is better
       follow_edge(heat, *at);
+    }
   }
 }
 
@@ -164,6 +186,13 @@ static void note_edges(Heat *heat) {
     prefetch_callee(project, i);
     // That an example calls a library's function once says nothing of how others use it.
     bool from_example = is_example(project, edge->caller);
+    if (!edge_is_call(edge)) {
+      FunctionHeat *made = &heat->functions[edge->callee];
+      made->has_makers |= !from_example || is_example(project, edge->callee);
+      made->is_made_elsewhere |=
+          project->unit_of_function[edge->caller] != project->unit_of_function[edge->callee];
+      continue;
+    }
     if (edge->kind == EDGE_PASSED ||
         (edge->kind == EDGE_BY_NAME && (from_example || is_noted[edge->callee])))
       continue;
@@ -247,6 +276,7 @@ static void start_function(Heat *heat, uint32_t index, bool trains) {
   function->awaits_step = (function->has_callers || is_unused) && is_layer(heat->project, index);
   Reach reach = function->awaits_step ? REACH_COUNT : own_reach(heat, index);
   if (reach < REACH_COUNT) own->of[reach] = FULL_STRENGTH;
+  if (reach < REACH_COUNT || !function->has_callers) own->of[REACH_USED] = FULL_STRENGTH;
   if (reach == REACH_PROVED) own->of[REACH_STEP] = FULL_STRENGTH;
   if (heat->project->unit_of_function[index]->file->listed_hot && heat->project->request->infer)
     own->of[REACH_LISTED] = FULL_STRENGTH;

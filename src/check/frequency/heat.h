@@ -19,6 +19,7 @@ typedef enum {
   REACH_SCRIPT,  // from a program's start, so a loop here may be its main one
   REACH_SETUP,
   REACH_INNER,  // from a loop inside a step
+  REACH_USED,   // from wherever a program may start: how sure it is to run at all
   REACH_COUNT,
 } Reach;
 
@@ -37,6 +38,7 @@ typedef struct {
   bool is_rare : 1;
   bool is_excluded : 1;  // a test, another back end, `gpu-cold`, or outside the entry's program
   bool is_unlikely : 1;  // its own function gets here only with an option, or by one of many ways
+  bool is_alternative : 1;  // in a method or a hook that only some configurations have
   bool in_loop : 1;
   bool picks_items : 1;  // its innermost loop is over a collection, so some item takes a branch
   uint16_t starts;       // a bit for each Reach whose best path starts in this very region
@@ -45,8 +47,10 @@ typedef struct {
 typedef struct {
   Strengths offered;             // by its callers, and by what it is
   uint32_t causes[REACH_COUNT];  // 1 + the edge that offered it; 0 for its own
-  bool has_callers;
-  bool awaits_step;  // it is a layer, and only its callers can prove it hot
+  uint8_t made;  // the strength of the surest place that makes its object, or sets it as a hook
+  bool has_callers : 1, has_makers : 1;
+  bool is_made_elsewhere : 1;  // than in its own file
+  bool awaits_step;            // it is a layer, and only its callers can prove it hot
   bool is_queued;
 } FunctionHeat;
 

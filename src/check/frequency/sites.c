@@ -31,6 +31,11 @@ static void turn(Site *site, unsigned reaches, Reach into) {
   start(site, into, best);
 }
 
+static void weaken(Site *site, Reach reach, int doubts) {
+  uint8_t *strength = &site->strength.of[reach];
+  if (*strength) *strength = MAX(*strength - doubts, 1);
+}
+
 static void doubt(Site *site) {
   for (Reach reach = 0; reach < REACH_COUNT; reach++)
     site->strength.of[reach] -= site->strength.of[reach] > 1;
@@ -101,8 +106,11 @@ static void weigh_role(const Heat *heat, uint32_t index, Site *site) {
 
 // A layer is written for steps, but that proves nothing of one that the project's own steps leave
 // alone, such as a vendored loss.
-static void start_layer(Site *site) {
-  bool is_stepped = strongest(site, STEPS | BIT(OPTION));
+static void start_layer(const Heat *heat, uint32_t index, Site *site) {
+  FunctionLinks links = heat->project->links[index];
+  // One that its own file makes for a tracer has no other callers than those that we see.
+  if (links.is_traced && !links.is_passed_on && !heat->functions[index].is_made_elsewhere) return;
+  bool is_stepped = site->strength.of[REACH_PROVED] == FULL_STRENGTH;
   site->strength.of[REACH_PROVED] = site->strength.of[REACH_STEP] = 0;
   start_steps(site, is_stepped);
 }
@@ -114,7 +122,10 @@ Site site_of_function(const Heat *heat, uint32_t index) {
   Site site = {.strength = heat->functions[index].offered};
   if (function->role >= FUNCTION_OFF || unit->is_removed || links->is_out_of_use)
     return (Site){.is_excluded = true};
-  if (heat->functions[index].awaits_step) start_layer(&site);
+  if (heat->functions[index].awaits_step) start_layer(heat, index, &site);
+  site.is_alternative = heat->functions[index].has_makers && function->role != FUNCTION_MARKED &&
+                        heat->functions[index].made < FULL_STRENGTH;
+  if (site.is_alternative) site.strength.of[REACH_PROVED] = 0;
   if (!is_always_hot(heat->project, index)) weigh_role(heat, index, &site);
   if (heat->signs[unit->first_region + function->region].is_measured) start_steps(&site, true);
   return site;
@@ -143,7 +154,7 @@ static void enter_loop(Site *site, RegionKind kind, const Unit *unit, const Func
   if (kind == REGION_STEP_LOOP && site->is_unlikely && !is_program && !is_cold && !site->is_rare) {
     start(site, REACH_STEP, FULL_STRENGTH - MOST_DOUBTS - 1);
   } else if (kind <= REGION_STEP_LOOP && !site->is_rare && (!is_cold || function->trains)) {
-    start_steps(site, kind == REGION_PROVED_LOOP);
+    start_steps(site, kind == REGION_PROVED_LOOP && !site->is_alternative);
   } else if (kind == REGION_REPEAT_LOOP && !is_cold && function->role != FUNCTION_SETUP) {
     start(site, outside ? REACH_STEP : REACH_LOOP, outside ? outside : FULL_STRENGTH);
   } else if (kind == REGION_WORK_LOOP || kind == REGION_ITEM_LOOP) {
@@ -168,9 +179,10 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
       project->links[unit->first_function + region->function].is_out_of_use)
     return (Site){.is_excluded = true};
   if (kind == REGION_MARKED_HOT || (signs.is_measured && !site.is_excluded)) {
-    site = (Site){.in_loop = site.in_loop || region_is_loop(kind)};
+    site = (Site){.strength.of[REACH_USED] = FULL_STRENGTH,
+                  .in_loop = site.in_loop || region_is_loop(kind)};
     start_steps(&site, true);
-  } else if (site.is_excluded) {
+  } else if (site.is_excluded || kind == REGION_SCRIPT) {
     return site;
   } else if (region_is_loop(kind)) {
     site.in_loop = true;
@@ -189,10 +201,12 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
     doubt(&site);
   } else if (kind == REGION_RARE) {
     site.is_rare = true;
+    weaken(&site, REACH_USED, 1);
     turn(&site, HOT | BIT(OPTION), REACH_PERIODIC);
     turn(&site, WARM, REACH_SETUP);
   } else if (signs.is_skipped) {
     site.is_unlikely = true;
+    weaken(&site, REACH_USED, 3);
     turn(&site, HOT, REACH_OPTION);
     turn(&site, WARM & ~BIT(OPTION) & ~BIT(SCRIPT), REACH_SETUP);
   } else if (signs.is_optional || kind == REGION_CHOICE) {
@@ -250,8 +264,8 @@ Reach site_reach(Site site) {
   if (site.strength.of[REACH_PROVED] == FULL_STRENGTH) return REACH_PROVED;
   if (!is_likely(site, REACH_STEP) && is_likely(site, REACH_INTERFACE)) return REACH_INTERFACE;
   Reach reach = REACH_STEP;
-  while (reach < REACH_COUNT && !site.strength.of[reach]) reach++;
-  return reach;
+  while (reach < REACH_USED && !site.strength.of[reach]) reach++;
+  return reach < REACH_USED ? reach : REACH_COUNT;
 }
 
 Certainty site_heat(Site site) {

@@ -20,6 +20,8 @@ bool root_knows_base(NameHash base);
 Root root_of_decorator(NameHash name);
 // For a function that is given as this keyword, or to a function or method of this name.
 Root root_of_callback(NameHash name);
+// Does a function of this name load code that is named at run time?
+bool loads_code(NameHash name);
 
 // The methods that a language or a framework calls in place of what is written.
 typedef enum {

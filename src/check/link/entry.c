@@ -14,17 +14,15 @@ typedef struct {
   bool *loads;                // by function: it imports a module that is named at run time
   bool may_import_any;        // the program uses such a function
   bool has_more_files;        // than when its functions were last followed
+  GArray *calls;              // the edges that are
   Lists edges, makes, constructs, methods;
   GArray *queue;
 } Search;
 
 static uint32_t class_of(const Search *search, uint32_t function) {
-  int32_t class = project_function(search->project, function)->class;
-  return class == NONE
+  return project_function(search->project, function)->class == NONE
              ? search->project->class_count
-             : search->linker
-                   ->classes[search->project->unit_of_function[function]->first_class + class]
-                   .home;
+             : class_of_method(search->linker, function);
 }
 
 static void use(Search *search, uint32_t function) {
@@ -82,7 +80,7 @@ static void follow(Search *search, uint32_t function) {
       search->is_called[ancestor_at(linker, *class, i)] = true;
   }
   FOR_EACH_LISTED(index, search->edges, function) {
-    const Edge *edge = &g_array_index(search->project->edges, Edge, *index);
+    const Edge *edge = &g_array_index(search->calls, Edge, *index);
     uint32_t count;
     const uint32_t *callees = edge_callees(search->project, edge, &count);
     for (uint32_t i = 0; i < count; i++) {
@@ -134,7 +132,7 @@ static void add_family(const Search *search, const Edge *edge, GArray *classes) 
 
 // A configuration may name the class, as with `import_module(name)`. It may then be any of them.
 static void make_unseen(Search *search) {
-  const GArray *edges = search->project->edges;
+  const GArray *edges = search->calls;
   g_autoptr(GArray) classes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   for (guint i = 0, next; i < edges->len; i = next) {
     const Edge *first = &g_array_index(edges, Edge, i);
@@ -185,18 +183,12 @@ static Lists find_makes(const Linker *linker, bool only_called) {
 }
 
 static bool *find_loaders(const Linker *linker) {
-  static const char *const names[] = {"import_module", "__import__", "exec_module", "load_module",
-                                      "instantiate"};
-  NameHash hashes[G_N_ELEMENTS(names)];
-  for (size_t i = 0; i < G_N_ELEMENTS(names); i++) hashes[i] = name_hash(names[i]);
   bool *loads = g_new0(bool, linker->project->function_count + 1);
   for (uint32_t i = 0; i < linker->project->call_count; i++) {
     const Unit *unit = linker->unit_of_call[i];
     const Call *call = call_at(linker, i);
-    for (size_t j = 0; j < G_N_ELEMENTS(names); j++) {
-      if (unit->summary.outline.terms.at[call->callee].name == hashes[j])
-        loads[function_at_region(unit, call->region)] = true;
-    }
+    if (loads_code(unit->summary.outline.terms.at[call->callee].name))
+      loads[function_at_region(unit, call->region)] = true;
   }
   return loads;
 }
@@ -234,10 +226,12 @@ bool limit_to_entry(Linker *linker, GError **error) {
   Project *project = linker->project;
   if (!find_entry(project, error)) return false;
   guint kept = 0;
+  g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(Edge));
   for (guint i = 0; i < project->edges->len; i++) {
     Edge edge = g_array_index(project->edges, Edge, i);
-    if (is_run(project, project->unit_of_function[edge.caller], edge.region))
-      g_array_index(project->edges, Edge, kept++) = edge;
+    if (!is_run(project, project->unit_of_function[edge.caller], edge.region)) continue;
+    g_array_index(project->edges, Edge, kept++) = edge;
+    if (edge_is_call(&edge)) g_array_append_val(calls, edge);
   }
   g_array_set_size(project->edges, kept);
 
@@ -250,6 +244,7 @@ bool limit_to_entry(Linker *linker, GError **error) {
                    .is_used = flags,
                    .is_wanted = flags + project->function_count,
                    .is_imported = flags + 2 * (size_t)project->function_count,
+                   .calls = calls,
                    .queue = queue};
   search.is_made = search.is_imported + project->unit_count;
   search.is_made[project->class_count] = true;
@@ -258,7 +253,7 @@ bool limit_to_entry(Linker *linker, GError **error) {
   g_autofree bool *loads = find_loaders(linker);
   search.loads = loads;
   for (uint32_t i = 0; i < project->function_count; i++) classes[i] = class_of(&search, i);
-  search.edges = LISTS_OF(project->function_count, project->edges, Edge, caller);
+  search.edges = LISTS_OF(project->function_count, calls, Edge, caller);
   search.makes = find_makes(linker, false);
   search.constructs = find_makes(linker, true);
   search.methods =

@@ -10,7 +10,7 @@ static void add_edge(Linker *linker, const Unit *unit, uint32_t site, uint32_t c
     g_array_append_val(linker->project->edges, edge);
 }
 
-static void add_call_edge(Linker *linker, uint32_t index, uint32_t callee, EdgeKind kind) {
+void add_call_edge(Linker *linker, uint32_t index, uint32_t callee, EdgeKind kind) {
   const Unit *unit = linker->unit_of_call[index];
   add_edge(linker, unit, index - unit->first_call, callee, kind);
 }
@@ -45,11 +45,13 @@ static void pass_class_on(Linker *linker, uint32_t class) {
   }
 }
 
+static uint32_t site_of_callback(const Outline *outline, const Callback *callback) {
+  return outline->calls.count + outline->field_uses.count + (callback - outline->callbacks.at);
+}
+
 static void link_callback(Linker *linker, const Unit *unit, const Callback *callback, uint32_t node,
                           bool is_followed) {
-  const Outline *outline = &unit->summary.outline;
-  uint32_t site =
-      outline->calls.count + outline->field_uses.count + (callback - outline->callbacks.at);
+  uint32_t site = site_of_callback(&unit->summary.outline, callback);
   FOR_EACH_OBJECT(linker, found, node) {
     uint32_t index = object_index(found);
     if (object_kind(found) == OBJECT_CLASS) pass_class_on(linker, index);
@@ -58,6 +60,7 @@ static void link_callback(Linker *linker, const Unit *unit, const Callback *call
     links->is_passed_on = true;
     links->root = MAX(links->root, callback->root);
     if (!is_followed || callback->root) add_edge(linker, unit, site, index, EDGE_PASSED);
+    if (callback->root == ROOT_STEP) add_edge(linker, unit, site, index, EDGE_MAKES);
   }
 }
 
@@ -72,6 +75,22 @@ static void link_callable(Linker *linker, const Unit *unit, const Callback *call
   }
 }
 
+// A tracer calls what it is given once, and keeps only a record of that.
+static void link_traced(Linker *linker, const Unit *unit, const Callback *callback, uint32_t node,
+                        bool opens_objects) {
+  FOR_EACH_OBJECT(linker, found, node) {
+    uint32_t index = object_index(found);
+    if (object_kind(found) == OBJECT_FUNCTION) {
+      linker->project->links[index].is_traced = true;
+      add_edge(linker, unit, site_of_callback(&unit->summary.outline, callback), index, EDGE_SURE);
+    } else if (opens_objects &&
+               (object_kind(found) == OBJECT_INSTANCE || object_kind(found) == OBJECT_FAMILY)) {
+      NameHash called = find_implicit(linker, index, IMPLICIT_CALL);
+      if (called) link_traced(linker, unit, callback, class_member(linker, index, called), false);
+    }
+  }
+}
+
 // A call through a base class leads to each override in some program, however many there are.
 static bool is_dispatched(const Linker *linker, uint32_t call) {
   uint32_t callee = linker->unit_of_call[call]->first_term + call_at(linker, call)->callee;
@@ -82,14 +101,6 @@ static bool is_dispatched(const Linker *linker, uint32_t call) {
       return true;
   }
   return false;
-}
-
-static uint32_t class_of(const Linker *linker, uint32_t function) {
-  const Project *project = linker->project;
-  return linker
-      ->classes[project->unit_of_function[function]->first_class +
-                project_function(project, function)->class]
-      .home;
 }
 
 static uint32_t caller_of(const Linker *linker, const Target *target) {
@@ -122,8 +133,8 @@ static bool is_replaced(const Linker *linker, const Target *target, const bool *
       callee->kind != TERM_MEMBER || terms[callee->of].kind != TERM_INSTANCE ||
       terms[terms[callee->of].of].kind != TERM_CLASS)
     return false;
-  uint32_t class = class_of(linker, target->callee);
-  if (!class_descends(linker, class, class_of(linker, caller))) return false;
+  uint32_t class = class_of_method(linker, target->callee);
+  if (!class_descends(linker, class, class_of_method(linker, caller))) return false;
   bool is_other = false;
   FOR_EACH_OBJECT(linker, found, class_member(linker, class, method->name)) {
     if (object_kind(found) != OBJECT_FUNCTION || object_index(found) == caller ||
@@ -190,10 +201,15 @@ void make_edges(Linker *linker) {
     if (unit->is_removed) continue;
     FOR_EACH_IN(FieldUse, use, unit->summary.outline.field_uses) link_properties(linker, unit, use);
     FOR_EACH_IN(Callback, callback, unit->summary.outline.callbacks) {
+      if (callback->is_traced) {
+        link_traced(linker, unit, callback, unit->first_term + callback->term, true);
+        continue;
+      }
       bool is_followed = callback->call != NONE && counts[unit->first_call + callback->call] > 0;
       link_callback(linker, unit, callback, unit->first_term + callback->term, is_followed);
       if (callback->root) link_callable(linker, unit, callback);
     }
   }
+  link_makers(linker);
   sort_edges(linker->project);
 }

@@ -214,6 +214,9 @@ NameHash field_for(const Linker *linker, const Target *target, uint32_t argument
 void note_holdings(const Linker *linker);
 // graph.c
 void make_edges(Linker *linker);
+void add_call_edge(Linker *linker, uint32_t index, uint32_t callee, EdgeKind kind);
+// makers.c
+void link_makers(Linker *linker);
 // flows.c
 void make_flows(Linker *linker);
 // entry.c
@@ -242,6 +245,14 @@ static inline const Call *call_at(const Linker *linker, uint32_t call) {
 
 static inline uint32_t ancestor_at(const Linker *linker, uint32_t class, uint32_t position) {
   return *AT(linker, kin, uint32_t, linker->classes[class].ancestors.first + position);
+}
+
+static inline uint32_t class_of_method(const Linker *linker, uint32_t function) {
+  const Project *project = linker->project;
+  return linker
+      ->classes[project->unit_of_function[function]->first_class +
+                project_function(project, function)->class]
+      .home;
 }
 
 static inline uint32_t function_at_region(const Unit *unit, int32_t region) {

@@ -182,6 +182,8 @@ void prune_terms(Builder *builder);
 // One that may run somewhere else becomes a FACT_FUNCTION with no name.
 void walk_lambda(Builder *builder, Fact *lambda, Scope scope);
 void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, const Scope *scope);
+// C++ makes an object of the class whose name follows `opening` in the fact's text.
+void outline_creation(Builder *builder, const Fact *fact, const char *opening, const Scope *scope);
 void outline_subscript(Builder *builder, Fact *index, const Scope *scope);
 // What a function's decorators return runs as often as the function does.
 void outline_wrappers(Builder *builder, Fact *first, Fact *function, const Scope *outside,

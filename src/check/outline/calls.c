@@ -284,7 +284,13 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
                              : term_of_method_result(builder, fact, scope);
   Call call = {.callee = term_of_callee(builder, callee, scope), .result_count = 1 + unpacked};
   bool is_recorded = call.callee > FOREIGN_TERM;
-  note_callbacks(builder, fact, is_recorded ? (int32_t)builder->calls->len : NONE, scope);
+  if (row && row_has(row, TRAIT_TRACES)) {
+    TermRef traced = term_of(builder, fact_child(fact, ROLE_ARGUMENT), scope);
+    add_callback(builder, (Callback){traced, NONE, .is_traced = true}, fact, scope);
+  } else {
+    note_callbacks(builder, fact, is_recorded ? (int32_t)builder->calls->len : NONE, scope);
+  }
+  if (row && row_has(row, TRAIT_MAKES)) outline_creation(builder, callee, "<", scope);
   if (!is_recorded) return;
   call.passes_self = passes_self(builder, fact, scope);
   call.result = add_variable(builder);

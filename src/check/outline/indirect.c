@@ -41,6 +41,20 @@ void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, co
   }
 }
 
+void outline_creation(Builder *builder, const Fact *fact, const char *opening, const Scope *scope) {
+  Text text = fact_text(builder->facts, fact);
+  const char *at = memmem(text.start, text.size, opening, strlen(opening));
+  const char *end = text.start + text.size;
+  if (!at || scope->is_absent || builder->facts->language != LANGUAGE_CUDA) return;
+  for (at += strlen(opening); at < end && g_ascii_isspace(*at);) at++;
+  g_autoptr(GString) path = g_string_new("");
+  for (; at < end && (g_ascii_isalnum(*at) || *at == '_' || *at == ':'); at++) {
+    if (*at != ':' || at[-1] == ':') g_string_append_c(path, *at == ':' ? '.' : *at);
+  }
+  TermRef class = g_ascii_isalpha(*path->str) ? term_of_path(builder, path->str, scope) : 0;
+  if (class) outline_blind_call(builder, class, fact, scope);
+}
+
 // Subscripts are too many to look each one up, so only those in a step's own text are.
 void outline_subscript(Builder *builder, Fact *index, const Scope *scope) {
   bool is_step = scope->in_step_loop || scope->trains;

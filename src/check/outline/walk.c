@@ -171,6 +171,7 @@ void walk(Builder *builder, Fact *fact, Scope scope) {
     case FACT_UNARY:
       walk_children(builder, fact, scope);
       note_address(builder, fact, &scope);
+      if (fact_named(builder->facts, fact, "new")) outline_creation(builder, fact, "new", &scope);
       break;
     case FACT_RETURN:
     case FACT_OTHER:

@@ -61,6 +61,10 @@ typedef enum {
   EDGE_REMOTE,    // to one of very many
   EDGE_PASSED,    // to a callback, which may also be called from anywhere else
   EDGE_BY_NAME,   // to each of several such methods; `callee` is then their Group
+  // These are no calls. They lead from where an object is made, or a hook is set, to what a
+  // framework or a step will then run.
+  EDGE_MAKES,
+  EDGE_MAY_MAKE,  // the call may as well make something else
 } EdgeKind;
 
 typedef struct {
@@ -91,6 +95,7 @@ typedef struct {
   uint8_t root;            // Root
   bool is_hook : 1;        // it may override a method of a library's class
   bool is_passed_on : 1;   // as a callback, or its class is handed to other code
+  bool is_traced : 1;      // it is handed to a tracer, which runs it once
   bool is_out_of_use : 1;  // the program that the user asked about does not reach it
 } FunctionLinks;
 
@@ -150,6 +155,10 @@ static inline const Function *project_function(const Project *project, uint32_t 
 static inline const char *project_title(const Project *project, uint32_t index) {
   return project->unit_of_function[index]->summary.outline.strings.at +
          project_function(project, index)->title;
+}
+
+static inline bool edge_is_call(const Edge *edge) {
+  return edge->kind < EDGE_MAKES;
 }
 
 // The functions that an edge leads to.

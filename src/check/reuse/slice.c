@@ -210,7 +210,7 @@ static void keep_calls(Slicer *slicer) {
     if (!(slicer->holding[callback->term] & HOLDS_OWN)) continue;
     add_site(slicer,
              outline->calls.count + outline->field_uses.count + (callback - outline->callbacks.at));
-    MIX(slicer, keep(slicer, callback->term), callback->root,
+    MIX(slicer, keep(slicer, callback->term), callback->root, callback->is_traced,
         callback->call == NONE ? 0 : slicer->call_ranks[callback->call]);
   }
 }
@@ -310,8 +310,9 @@ static void keep_functions(Slicer *slicer) {
     add_slots(slicer, function->task, function->first_input, function->parameter_count,
               function->first_output, function->return_count);
     MIX(slicer, function->name, function->class, function->required_count, function->root,
-        function->role == FUNCTION_ABSENT, function->is_property, function->is_constructor,
-        function->is_variadic, function->takes_self, slicer->is_exposed[index]);
+        function->role == FUNCTION_ABSENT, function->has_step_loop, function->is_property,
+        function->is_constructor, function->is_variadic, function->takes_self,
+        slicer->is_exposed[index]);
     for (uint32_t i = 0; i < function->parameter_count; i++) {
       Named parameter = outline->parameters.at[function->first_parameter + i];
       MIX(slicer, parameter.name, slicer->term_ranks[parameter.term]);
