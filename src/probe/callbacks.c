@@ -2,12 +2,12 @@
 // it has started. JAX never waits in any other way: in a process with XLA, each also logs where
 // Python is at that moment.
 #include <errno.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "probe/hook_support.h"
+#include "probe/modules.h"
 #include "probe/probe.h"
 
 typedef struct {
@@ -18,13 +18,8 @@ typedef struct {
 static const CallRow WAKE = {.name = "block_until_ready", .op = OP_WAKE};
 static bool has_xla;
 
-static int is_xla(struct dl_phdr_info *module, size_t size, void *data) {
-  (void)size, (void)data;
-  return strstr(module->dlpi_name, "xla_cuda_plugin") != NULL;
-}
-
 static void look_for_xla(void) {
-  has_xla = dl_iterate_phdr(is_xla, NULL);
+  has_xla = module_is_loaded("xla_cuda_plugin");
 }
 
 static Callback announce(void *data, bool wakes) {

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -79,12 +80,13 @@ static void hash_and_attach(LogContent *content, uint64_t place) {
 }
 
 // Pinned memory also goes away with its context, or by munmap, and we see neither.
+// The C library's msync() is a cancellation point.
 static bool still_readable(const LogContent *content) {
   unsigned type;
   uint64_t page = content->address & -(uint64_t)getpagesize();
   return DRIVER_CALL(cuPointerGetAttribute, &type, DRIVER_POINTER_ATTRIBUTE_MEMORY_TYPE,
                      content->address) == 0 &&
-         msync(as_pointer(page), content->address + content->bytes - page, MS_ASYNC) == 0;
+         syscall(SYS_msync, page, content->address + content->bytes - page, MS_ASYNC) == 0;
 }
 
 static void drop(Watch *watch) {

@@ -1,10 +1,15 @@
-// The unwinder of libgcc starts only from its caller, and would fault on a stack that changes. So
-// this takes from .eh_frame just where a frame ends and keeps its frame pointer, and reads the
-// stack through the kernel.
+// The unwinder of libgcc starts only from its caller, and would fault on a stack that changes, or
+// in a library that is being closed. So this takes from .eh_frame just where a frame ends and keeps
+// its frame pointer, and reads that and the stack through the kernel.
 #include "probe/frame_rules.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
 
 #include "probe/python_memory.h"
 
+// An entry has its length, the way back to its common part, and its code's start and size.
+enum { COMMON_AT = 4, CODE_AT = 8, CODE_SIZE_AT = 12, EXTRAS_AT = 16, LONGEST_ENTRY = 1 << 20 };
 enum { RBP = 6, RSP = 7, RETURN_ADDRESS = 16, MAX_RULES = 1 << 16, MAX_REMEMBERED = 8 };
 
 // DW_CFA_*. The last three have an operand in their low six bits.
@@ -32,15 +37,53 @@ typedef struct {
   bool is_last : 1, is_known : 1;
 } Rule;
 
-typedef struct {
-  void *text, *data, *function;
-} Bases;
-
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libgcc has no header
-// for it
-const uint8_t *_Unwind_Find_FDE(void *address, Bases *bases);
-
 static Map rules;
+
+// Where the function that holds the address starts, or 0; and where its entry in .eh_frame is.
+static uintptr_t find_entry(uintptr_t address, uintptr_t *entry) {
+  // The version, and the encodings that every linker uses: all are 32 bits long.
+  static const uint8_t usual[] = {1, 0x1b, 0x03, 0x3b};
+  struct dl_find_object object;
+  struct {
+    uint8_t form[4];
+    uint32_t frames, count;
+  } head;
+  struct {
+    int32_t function, entry;  // from the head
+  } row, found = {0};
+  uint32_t size = 0;
+  if (_dl_find_object(as_pointer(address), &object) != 0) return 0;
+  uintptr_t table = (uintptr_t)object.dlfo_eh_frame;
+  if (!read_remote(table, &head, sizeof head) || memcmp(head.form, usual, sizeof usual) != 0)
+    return 0;
+  for (size_t low = 0, high = head.count; low < high;) {
+    size_t middle = (low + high) / 2;
+    if (!read_remote(table + sizeof head + middle * sizeof row, &row, sizeof row)) return 0;
+    if (table + row.function > address) {
+      high = middle;
+    } else {
+      found = row;
+      low = middle + 1;
+    }
+  }
+  uintptr_t function = table + found.function;
+  *entry = table + found.entry;
+  bool holds = found.entry && read_remote(*entry + CODE_SIZE_AT, &size, sizeof size) &&
+               address - function < size;
+  return holds ? function : 0;
+}
+
+// Two threads may ask, so a slot's `check` also shows whether its words belong together.
+uintptr_t function_of(uintptr_t return_address) {
+  enum { KEPT = 4096 };
+  static struct { _Atomic uintptr_t function, check; } kept[KEPT];
+  __typeof__(*kept) *slot = &kept[hash_mix(0, return_address) % KEPT];
+  uintptr_t function = slot->function, entry;
+  if ((slot->check ^ function) == return_address) return function;
+  slot->function = function = find_entry(return_address - 1, &entry);
+  slot->check = function ^ return_address;
+  return function;
+}
 
 static uint64_t take_number(const uint8_t **at) {
   uint64_t value = 0;
@@ -109,24 +152,50 @@ static bool follow(const uint8_t *at, const uint8_t *end, uint64_t distance, Rul
   return true;
 }
 
-// An entry has its length, the way back to its common part, and its code's start and size.
-static bool read_entry(const uint8_t *at, uintptr_t function, uintptr_t address, Rule *rule) {
+// A copy of an entry or a common part, for free(). The zeros after it end whatever is cut short.
+static uint8_t *copy_entry(uintptr_t entry, const uint8_t **end) {
+  enum { ZEROS = 32 };
+  uint32_t length = 0;
+  if (!read_remote(entry, &length, sizeof length) || length > LONGEST_ENTRY) return NULL;
+  uint8_t *copy = calloc(1, sizeof length + length + ZEROS);
+  if (copy && read_remote(entry, copy, sizeof length + length)) {
+    *end = copy + sizeof length + length;
+    return copy;
+  }
+  free(copy);
+  return NULL;
+}
+
+static bool follow_past_extras(const uint8_t *at, const uint8_t *end, uint64_t distance,
+                               Rule *rule) {
+  uint64_t extras = take_number(&at);
+  return at <= end && extras <= (uint64_t)(end - at) && follow(at + extras, end, distance, rule);
+}
+
+static bool read_common_part(uintptr_t address, Rule *rule) {
+  enum { LETTERS_AT = 9 };
   static const uint8_t usual[] = {1, 0x78, RETURN_ADDRESS};  // in bytes, and in words downwards
-  uint32_t length = take_bytes(&at, 4);
-  const uint8_t *end = at + length, *common = at;
-  common -= take_bytes(&at, 4);
-  uintptr_t start = (uintptr_t)at;
-  if (start + (int32_t)take_bytes(&at, 4) != function) return false;
-  at += 4;
-  length = take_bytes(&common, 4);
-  const uint8_t *common_end = common + length;
-  const char *extras = (const char *)common + 5;
-  common += 5 + strlen(extras) + 1;
-  if (*extras != 'z' || memcmp(common, usual, sizeof usual) != 0) return false;
-  common += sizeof usual;
-  uint64_t common_extras = take_number(&common), own_extras = take_number(&at);
-  return follow(common + common_extras, common_end, 0, rule) &&
-         follow(at + own_extras, end, address - function, rule);
+  const uint8_t *end = NULL;
+  uint8_t *copy = copy_entry(address, &end);
+  if (!copy) return false;
+  const uint8_t *at = copy + LETTERS_AT + strlen((char *)copy + LETTERS_AT) + 1;
+  bool known = copy[LETTERS_AT] == 'z' && memcmp(at, usual, sizeof usual) == 0 &&
+               follow_past_extras(at + sizeof usual, end, 0, rule);
+  free(copy);
+  return known;
+}
+
+static bool read_entry(uintptr_t entry, uintptr_t function, uintptr_t address, Rule *rule) {
+  const uint8_t *end = NULL;
+  uint8_t *copy = copy_entry(entry, &end);
+  if (!copy) return false;
+  const uint8_t *at = copy + COMMON_AT;
+  uintptr_t common = entry + COMMON_AT - take_bytes(&at, 4);
+  bool known = entry + CODE_AT + (int32_t)take_bytes(&at, 4) == function &&
+               read_common_part(common, rule) &&
+               follow_past_extras(copy + EXTRAS_AT, end, address - function, rule);
+  free(copy);
+  return known;
 }
 
 static Rule rule_at(uintptr_t address, const void *last) {
@@ -135,10 +204,9 @@ static Rule rule_at(uintptr_t address, const void *last) {
   _Static_assert(sizeof rule == sizeof packed, "a rule is kept as one word");
   memcpy(&rule, &packed, sizeof rule);
   if (rule.is_known) return rule;
-  Bases bases = {0};
-  const uint8_t *entry = _Unwind_Find_FDE(as_pointer(address), &bases);
-  if (!entry || !read_entry(entry, (uintptr_t)bases.function, address, &rule)) rule.base = 0;
-  rule.is_last = entry && bases.function == last;
+  uintptr_t entry = 0, function = find_entry(address, &entry);
+  if (!function || !read_entry(entry, function, address, &rule)) rule.base = 0;
+  rule.is_last = function && function == (uintptr_t)last;
   rule.is_known = true;
   memcpy(&packed, &rule, sizeof rule);
   if (rules.count < MAX_RULES) map_put(&rules, address, packed);

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "probe/fork_gate.h"
 #include "probe/hook_support.h"
 #include "probe/probe.h"
 
@@ -54,6 +55,7 @@ static void disarm(Point *point) {
 
 // The mapping keeps the breakpoint, so no descriptor stays open.
 static void *open_breakpoint(Spot spot) {
+  UNDISTURBED;
   struct perf_event_attr wanted = {.type = PERF_TYPE_BREAKPOINT,
                                    .size = sizeof wanted,
                                    .sample_period = 1,
@@ -98,7 +100,8 @@ static bool is_hit(const Point *point) {
 static void log_touch(const Point *point) {
   const uint64_t *sample = (const void *)((const char *)point->pages + getpagesize());
   LogHostTouch touch = {.address = point->address};
-  if (native_frame_describe(sample[1], &touch.by)) log_write(LOG_HOST_TOUCH, &touch, sizeof touch);
+  if (native_frame_describe(sample[1], true, &touch.by))
+    log_write(LOG_HOST_TOUCH, &touch, sizeof touch);
 }
 
 OFF_LAUNCH_PATH void host_touches_enter(const Thread *thread) {

@@ -3,14 +3,15 @@
 // on the heap may be gone by then, and is saved when it is loaded.
 #include <elf.h>
 #include <limits.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "probe/fork_gate.h"
 #include "probe/hook_support.h"
+#include "probe/modules.h"
 
 enum {
   WRAPPER_MAGIC = 0x466243b1,  // the runtime's pointer to a fatbin
@@ -19,6 +20,7 @@ enum {
 
 typedef struct {
   const void *unsaved;
+  uint64_t file;  // that held it
   uint32_t name;
 } Image;
 
@@ -77,6 +79,7 @@ static const char *new_path(char path[PATH_MAX]) {
 }
 
 static uint32_t save(const void *image) {
+  UNDISTURBED;
   bool is_cubin = strncmp(image, ELFMAG, SELFMAG) == 0;
   if (!is_cubin && memcmp(image, &fatbin_magic, 4) != 0) return 0;  // PTX
   char path[PATH_MAX];
@@ -95,14 +98,12 @@ static uint32_t link_to(const char *file) {
   return realpath(file, target) && symlink(target, path) == 0 ? log_string(name) : 0;
 }
 
-static int holds_address(struct dl_phdr_info *module, size_t size, void *address) {
-  (void)size;
-  for (int i = 0; i < module->dlpi_phnum; i++) {
-    const Elf64_Phdr *part = &module->dlpi_phdr[i];
-    uintptr_t offset = (uintptr_t)address - module->dlpi_addr - part->p_vaddr;
-    if (part->p_type == PT_LOAD && offset < part->p_filesz) return 1;
-  }
-  return 0;
+// A key of the loaded file that holds the code, or 0.
+static uint64_t file_holding(const void *code) {
+  Module module;
+  return module_at((uintptr_t)code, false, &module) && module_file_holds(&module, (uintptr_t)code)
+             ? module_key(&module)
+             : 0;
 }
 
 static void remember(const LogCall *load) {
@@ -111,9 +112,9 @@ static void remember(const LogCall *load) {
   if (!image) return;
   bool is_path = load->flags & CALL_FROM_FILE;
   if (!is_path && memcmp(code, &(uint32_t){WRAPPER_MAGIC}, 4) == 0) code = ((void **)code)[1];
-  bool lasts = !is_path && dl_iterate_phdr(holds_address, code);
+  image->file = is_path ? 0 : file_holding(code);
   pthread_mutex_lock(&lock);
-  if (lasts)
+  if (image->file)
     image->unsaved = code;
   else
     image->name = is_path ? link_to(code) : save(code);
@@ -142,7 +143,8 @@ uint32_t images_save_for(uint64_t kernel, bool is_library_kernel) {
   Image *image = as_pointer(map_get(&images, (uintptr_t)owner));
   if (!image) image = as_pointer(map_get(&images, kernel));
   if (image && image->unsaved) {
-    image->name = save(image->unsaved);
+    // The driver has its own copy, so the program may have closed the file.
+    if (file_holding(image->unsaved) == image->file) image->name = save(image->unsaved);
     image->unsaved = NULL;
   }
   uint32_t name = image ? image->name : 0;

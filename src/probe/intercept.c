@@ -4,16 +4,20 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "log/settings.h"
 #include "probe/cuda_types.h"
+#include "probe/fork_gate.h"
+#include "probe/own_threads.h"
 #include "probe/probe.h"
 #include "probe/pulse.h"
 
 // One pointer, so that it fits the room that the loader keeps for libraries opened late.
 static _Thread_local Thread *current __attribute__((tls_model("initial-exec")));
-static pthread_key_t thread_key;
+static pthread_key_t thread_key, main_key;
 static atomic_uint thread_count;
+static atomic_bool was_entered;
 static bool use_hooks, watch_host, has_pulse;
 
 enum { NEW_CODE_NS = 50 * 1000 };
@@ -242,50 +246,86 @@ static void thread_free(void *state) {
   map_clear(&thread->native.shapes);
   free(thread);
   current = NULL;
+  own_threads_release();
 }
 
+// The main thread keeps the probe's own running, whether or not it calls the driver.
+static void main_thread_ends(void *unused) {
+  (void)unused;
+  own_threads_release();
+}
+
+// It frees nothing: another thread may have been changing a table, or the allocator's state.
 static void forked(void) {
+  fork_gate_forked();
   log_forked();
+  nvtx_forked();
+  python_forked();
+  if (current && !current->inside) {
+    current = NULL;
+    pthread_setspecific(thread_key, NULL);
+  }
+  pthread_setspecific(main_key, &main_key);
+  own_threads_forked(1 + (current != NULL));
+  if (!was_entered) return;
   streams_forked();
   sites_forked();
   regions_forked();
-  python_forked();
   sampler_forked();
   host_touches_forked();
   pulse_forked();
   thread_count = 0;
-  if (current && !current->inside) {
-    current->poll_count = 0;
-    pthread_setspecific(thread_key, NULL);
-    thread_free(current);
-  }
 #define HOOK(name, sees_launches) name##_forked();
 #include "probe/hooks.def"
 #undef HOOK
 }
 
-static void start_process(void) {
+static void set_up(void) {
   use_hooks = !probe_setting(SETTING_NO_HOOKS);
   watch_host = use_hooks && probe_setting(SETTING_HOST_READS);
   has_pulse = probe_setting(SETTING_HANG);
+  driver_find_all();
+  python_find();
   pthread_key_create(&thread_key, thread_free);
-  pthread_atfork(log_lock, log_unlock, forked);
+  pthread_key_create(&main_key, main_thread_ends);
+  pthread_atfork(fork_gate_close, fork_gate_open, forked);
+  if (gettid() != getpid()) return;
+  own_threads_retain();
+  pthread_setspecific(main_key, &main_key);
+}
+
+// Looking up a symbol takes the loader's lock, and clears the program's dlerror(). Later, a
+// library's constructor may hold that lock while it waits for a thread that calls the driver.
+__attribute__((constructor)) static void start_process(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  int saved_errno = errno;
+  pthread_once(&once, set_up);
+  errno = saved_errno;
 }
 
 static OFF_LAUNCH_PATH Thread *thread_new(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, start_process);
+  start_process();
+  was_entered = true;
+  probe_ignore_leaks();
   Thread *thread = calloc(1, sizeof *thread);
-  if (!thread) return NULL;
+  probe_heed_leaks();
+  if (!thread || pthread_setspecific(thread_key, thread) != 0) {
+    free(thread);
+    return NULL;
+  }
   thread->id = thread_count++ % UINT16_MAX + 1;
   native_cache_init(&thread->native);
   python_cache_init(&thread->python);
-  pthread_setspecific(thread_key, thread);
+  own_threads_retain();
   return thread;
 }
 
 void probe_ignore_leaks(void) {
   if (__lsan_disable) __lsan_disable();
+}
+
+void probe_heed_leaks(void) {
+  if (__lsan_enable) __lsan_enable();
 }
 
 Thread *thread_enter(void) {
@@ -298,6 +338,6 @@ Thread *thread_enter(void) {
 }
 
 void thread_leave(Thread *thread) {
-  if (__lsan_enable) __lsan_enable();
+  probe_heed_leaks();
   __atomic_store_n(&thread->inside, false, __ATOMIC_RELAXED);
 }

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "log/settings.h"
+#include "probe/modules.h"
 #include "probe/pulse.h"
 #include "probe/threads.h"
 
@@ -29,11 +30,10 @@ static void note_listener(int descriptor) {
 
 // The module is a file of its own, or a part of the interpreter.
 static bool is_socket_module(const void *address) {
-  Dl_info caller, python;
-  void *version = dlsym(RTLD_DEFAULT, "Py_GetVersion");
-  if (!version) dlerror();
-  return version && dladdr(address, &caller) && dladdr(version, &python) &&
-         (caller.dli_fbase == python.dli_fbase || strstr(caller.dli_fname, "/_socket."));
+  Module caller, python;
+  return python_is_loaded() && module_at((uintptr_t)address, false, &caller) &&
+         module_at((uintptr_t)interpreter.home, false, &python) &&
+         (caller.start == python.start || strstr(as_pointer(caller.name), "/_socket."));
 }
 
 // It may take the requests for another process, which has the GPU and would seem to hang.
@@ -48,9 +48,15 @@ static void note_python_server(int descriptor) {
   thread_leave(thread);
 }
 
+static int (*next)(int, int);
+
+// Now, since a later constructor may hold the loader's lock while it waits for a server to start.
+__attribute__((constructor)) static void find_next(void) {
+  next = dlsym(RTLD_NEXT, "listen");
+}
+
 EXPORT int listen(int descriptor, int backlog) {
   int saved_errno = errno;
-  int (*next)(int, int) = dlsym(RTLD_NEXT, "listen");
   if (is_socket_module(__builtin_return_address(0))) note_python_server(descriptor);
   errno = saved_errno;
   int result = next ? next(descriptor, backlog) : (int)syscall(SYS_listen, descriptor, backlog);

@@ -21,6 +21,7 @@
 #include "log/command_line.h"
 #include "log/lasting.h"
 #include "log/settings.h"
+#include "probe/fork_gate.h"
 #include "probe/hook_support.h"
 #include "probe/probe.h"
 
@@ -89,6 +90,7 @@ static uint64_t number_setting(const char *name) {
 
 // A failure leaves a file without a header, which tells the command that a process went unrecorded.
 static OFF_LAUNCH_PATH bool create(void) {
+  UNDISTURBED;
   uint64_t segment_size = number_setting(SETTING_SEGMENT);
   if (segment_size < LOG_LEAST_SEGMENT) return stop(LOG_STOPPED_BY_ERROR, ENOENT);
   cap = number_setting(SETTING_MAX_LOG);
@@ -158,10 +160,9 @@ static int flush_segment(uint64_t *at) {
 }
 
 static bool flush(void) {
-  int cancel_state, error = 0;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  UNDISTURBED;
+  int error = 0;
   for (uint64_t at = header->flushed; !error && at < header->written;) error = flush_segment(&at);
-  pthread_setcancelstate(cancel_state, NULL);
   if (error) return stop(LOG_STOPPED_BY_ERROR, error);
   __atomic_store_n(&header->flushed, header->written, __ATOMIC_RELEASE);
   return true;
@@ -282,5 +283,5 @@ void log_forked(void) {
   if (header) munmap(header, LOG_RECORDS_OFFSET);
   header = NULL;
   stopped = false;
-  map_clear(&strings);
+  strings = (Map){0};
 }

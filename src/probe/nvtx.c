@@ -109,17 +109,24 @@ static void domain_finish(void *domain, uint64_t id) { (void)domain; finish(id);
 static int domain_push(void *domain, const Attributes *range) { (void)domain; return push_ex(range); }
 // clang-format on
 
+static Map copies;  // under the log's lock
+
 // The handle of a registered string is a copy of it.
 static const char *register_string(void *domain, const char *text) {
-  static Map copies;
   (void)domain;
   if (!text) return NULL;
   uint64_t key = XXH3_64bits(text, strlen(text)) | 1;
   log_lock();
   char *copy = as_pointer(map_get(&copies, key));
+  probe_ignore_leaks();
   if (!copy && (copy = strndup(text, MAX_NAME))) map_put(&copies, key, (uintptr_t)copy);
+  probe_heed_leaks();
   log_unlock();
   return copy;
+}
+
+void nvtx_forked(void) {
+  copies = (Map){0};
 }
 
 // By NVTX's numbers for its modules and their functions.

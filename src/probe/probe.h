@@ -12,6 +12,7 @@
 //   callbacks.c  waits that make no driver call
 //   policy.c     --abort-on
 //   log.c        the file
+//   fork_gate.c  what fork() waits for
 #pragma once
 
 #include "log/effects.h"
@@ -64,14 +65,18 @@ typedef struct {
   Foresight foresight;
 } Thread;
 
+// shim.c. Looks up every function of the driver's that the probe may call.
+void driver_find_all(void);
+
 // intercept.c
 int intercept(const CallRow *row, void *real, const uint64_t *arguments);
 int invoke(void *real, const uint64_t *arguments);
 // The calling thread's state, with `inside` set. NULL if it was set already, or memory ran out.
 Thread *thread_enter(void);
 void thread_leave(Thread *thread);
-// For a thread that runs only the probe's code.
+// Around the probe's own allocations, as thread_enter() and thread_leave() do. They nest.
 void probe_ignore_leaks(void);
+void probe_heed_leaks(void);
 // Logs a record that stands for no driver call.
 void record_mark(Thread *thread, const CallRow *row, uint64_t handle);
 
@@ -99,8 +104,8 @@ void streams_forked(void);
 uint32_t site_here(Thread *thread, const CallRow *row, uint64_t handle);
 // The stack of a site without Python frames, if it has a shape; else NULL. It is never freed.
 const NativeStack *site_native_stack(uint32_t site);
-// False for the probe's own code, and for generated code, which belongs to no module.
-bool native_frame_describe(uintptr_t address, LogNativeFrame *out);
+// As module_at(), for a return address.
+bool native_frame_describe(uintptr_t address, bool may_close, LogNativeFrame *out);
 void sites_forked(void);
 
 // sampler.c
@@ -117,6 +122,9 @@ void region_pop(Thread *thread);
 bool regions_open(void);
 unsigned regions_open_count(void);
 void regions_forked(void);
+
+// nvtx.c
+void nvtx_forked(void);
 
 // policy.c
 // The id of the rule that forbids the call, or NULL.

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "log/settings.h"
+#include "probe/fork_gate.h"
 #include "probe/own_threads.h"
 #include "probe/ranks.h"
 #include "probe/threads.h"
@@ -50,8 +51,7 @@ static bool device_is_awaited(void) {
 // A thread apart, since the driver needs the program's descriptors, and may be stuck itself.
 static void watch_device(void) {
   unsigned unfinished = 0;
-  for (uint64_t seen = 0;; seen = last_progress()) {
-    own_thread_sleep(period_ns);
+  for (uint64_t seen = 0; own_thread_sleep(period_ns); seen = last_progress()) {
     unsigned before = unfinished;
     bool asks = seen == last_progress() && device_is_awaited();
     unfinished = asks ? timing_count_unfinished() : 0;
@@ -63,10 +63,9 @@ static void watch_host(void) {
   static PulseSnapshot snapshot;
   PulseHead *head = &atomic_load(&pulse)->head;
   own_thread_detach_files();
-  for (uint64_t seen = 0;;) {
-    own_thread_sleep(period_ns);
+  for (uint64_t seen = 0; own_thread_sleep(period_ns);) {
     log_lock();
-    head->rank = rank_identity();
+    head->rank = rank_known();
     log_unlock();
     uint64_t now = last_progress();
     bool still = now == seen;
@@ -77,6 +76,7 @@ static void watch_host(void) {
 }
 
 static Pulse *map_file(void) {
+  UNDISTURBED;
   char path[PATH_MAX + 64];
   snprintf(path, sizeof path, "%s/%d-XXXXXX" PULSE_SUFFIX, probe_folder(), getpid());
   int file = mkostemps(path, strlen(PULSE_SUFFIX), O_CLOEXEC);
@@ -100,6 +100,7 @@ Pulse *pulse_start(void) {
     period_ns = strtoull(limit_ms, NULL, 10) * MILLISECOND / LOOKS_IN_LIMIT;
     period_ns = period_ns < SECOND ? period_ns : SECOND;
     file->head.pid = getpid();
+    file->head.rank = rank_identity();
     memcpy(file->head.magic, PULSE_MAGIC, sizeof file->head.magic);
     pulse = file;
   }

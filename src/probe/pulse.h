@@ -49,4 +49,5 @@ void pulse_collectives_forked(void);
 // pulse_stacks.c. What doesn't fit is left out. Frames are given innermost first.
 uint32_t pulse_string(PulseStacks *stacks, const char *text);
 PulseStack pulse_python_stack(PulseStacks *stacks, const PythonFrame *frames, unsigned count);
-PulseStack pulse_native_stack(PulseStacks *stacks, const uintptr_t *addresses, unsigned count);
+PulseStack pulse_native_stack(PulseStacks *stacks, const uintptr_t *addresses, unsigned count,
+                              bool may_close);

@@ -26,7 +26,7 @@ static PulseStack stack_here(Pulse *pulse, Thread *thread) {
     bool has_room = stacks->frame_count + frames->count + native.count <= PULSE_FRAMES;
     stack = !has_room       ? (PulseStack){0}
             : frames->count ? pulse_python_stack(stacks, frames->frames, frames->count)
-                            : pulse_native_stack(stacks, native.addresses, native.count);
+                            : pulse_native_stack(stacks, native.addresses, native.count, false);
     if (stack.count) map_put(&known_stacks, key, ((uint64_t)stack.first << 16 | stack.count) + 1);
   }
   log_unlock();

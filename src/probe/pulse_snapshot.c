@@ -47,13 +47,14 @@ static PulseStack python_stack_now(PulseStacks *stacks, uintptr_t state) {
 
 static PulseStack stack_of_site(PulseStacks *stacks, uint32_t site) {
   const NativeStack *native = site_native_stack(site);
-  return native ? pulse_native_stack(stacks, native->addresses, native->count) : (PulseStack){0};
+  return native ? pulse_native_stack(stacks, native->addresses, native->count, true)
+                : (PulseStack){0};
 }
 
 static PulseStack native_stack_now(PulseStacks *stacks, const Caller *caller, uintptr_t pointer) {
   NativeStack now;
   native_frames_since(&(LastCall){caller->base, caller->site}, pointer, &now);
-  return now.count && !caller->inside ? pulse_native_stack(stacks, now.addresses, now.count)
+  return now.count && !caller->inside ? pulse_native_stack(stacks, now.addresses, now.count, true)
                                       : stack_of_site(stacks, caller->site);
 }
 

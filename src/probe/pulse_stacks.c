@@ -1,8 +1,6 @@
-#include <dlfcn.h>
-#include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 
+#include "probe/modules.h"
 #include "probe/pulse.h"
 
 uint32_t pulse_string(PulseStacks *stacks, const char *text) {
@@ -26,35 +24,34 @@ static void add_frame(PulseStacks *stacks, PulseStack *stack, LogPythonFrame fra
 
 PulseStack pulse_python_stack(PulseStacks *stacks, const PythonFrame *frames, unsigned count) {
   PulseStack stack = {stacks->frame_count, 0};
-  Remote remote;
-  remote_start(&remote);
-  for (unsigned i = 0; i < count; i++) {
+  struct {
+    Remote remote;
     PythonNames names;
+  } *room = malloc(sizeof *room);
+  if (room) remote_start(&room->remote);
+  for (unsigned i = 0; room && i < count; i++) {
     LogPythonFrame frame = {0};
-    if (!python_frame_read(&remote, &frames[i], &names, &frame)) continue;
-    frame.path = pulse_string(stacks, names.path);
-    frame.function = pulse_string(stacks, names.function);
+    if (!python_frame_read(&room->remote, &frames[i], &room->names, &frame)) continue;
+    frame.path = pulse_string(stacks, room->names.path);
+    frame.function = pulse_string(stacks, room->names.function);
     frame.column -= frame.column == PULSE_NATIVE_FRAME;
     add_frame(stacks, &stack, frame);
   }
+  free(room);
   return stack;
 }
 
-PulseStack pulse_native_stack(PulseStacks *stacks, const uintptr_t *addresses, unsigned count) {
+PulseStack pulse_native_stack(PulseStacks *stacks, const uintptr_t *addresses, unsigned count,
+                              bool may_close) {
   PulseStack stack = {stacks->frame_count, 0};
-  static char in_probe;
-  struct dl_find_object self, object;
-  for (unsigned i = 0; i < count && _dl_find_object(&in_probe, &self) == 0; i++) {
-    if (_dl_find_object(as_pointer(addresses[i] - 1), &object) != 0 ||
-        object.dlfo_link_map == self.dlfo_link_map)
-      continue;
-    const struct link_map *loaded = object.dlfo_link_map;
-    const char *name = *loaded->l_name ? loaded->l_name : "/proc/self/exe";
-    char path[PATH_MAX];
-    add_frame(
-        stacks, &stack,
-        (LogPythonFrame){pulse_string(stacks, realpath(name, path) ? path : name),
-                         .line = addresses[i] - loaded->l_addr, .column = PULSE_NATIVE_FRAME});
+  for (unsigned i = 0; i < count; i++) {
+    Module module;
+    char *path = module_at(addresses[i] - 1, may_close, &module) ? module_path(&module) : NULL;
+    if (!path) continue;
+    add_frame(stacks, &stack,
+              (LogPythonFrame){pulse_string(stacks, path), .line = addresses[i] - module.base,
+                               .column = PULSE_NATIVE_FRAME});
+    free(path);
   }
   return stack;
 }

@@ -15,6 +15,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "probe/fork_gate.h"
+#include "probe/modules.h"
 #include "probe/probe.h"
 #include "probe/python_lines.h"
 #include "probe/python_memory.h"
@@ -28,6 +30,8 @@ static const PythonLayout LAYOUTS[] = {
 enum { MAX_OWNERS = 32, MAX_LINE_TABLE = 1 << 24, MAX_DESCRIBED = 1 << 18 };
 
 Interpreter interpreter;
+static atomic_bool is_found;
+static bool is_child;
 
 // The thread states of the threads that run Python and call the driver.
 static _Atomic uintptr_t owners[MAX_OWNERS];
@@ -59,11 +63,12 @@ static size_t symbol_size(const void *symbol) {
 }
 
 // No lock is held around dlsym(): a library's constructor may be calling us with the loader's.
-static bool find_interpreter(void) {
+void python_find(void) {
   const char *(*get_version)(void) = find_symbol("Py_GetVersion");
-  if (!get_version) return false;
+  if (!get_version) return;
   void *finalizing = find_symbol("Py_IsFinalizing"), *runtime = find_symbol("_PyRuntime");
   Interpreter found = {
+      .home = get_version,
       .this_thread_state = find_symbol("PyGILState_GetThisThreadState"),
       .is_finalizing = finalizing ? finalizing : find_symbol("_Py_IsFinalizing"),
       .eval_function = find_symbol("_PyEval_EvalFrameDefault"),
@@ -76,32 +81,48 @@ static bool find_interpreter(void) {
   };
   bool usual =
       found.this_thread_state && found.is_finalizing && !find_symbol("PyModule_Create2TraceRefs");
-  static bool looked;
   log_lock();
-  if (!looked) {
-    const char *version = get_version();
-    found.layout = usual ? layout_of(version) : NULL;
+  if (!is_found) {
+    found.version = get_version();
+    found.layout = usual ? layout_of(found.version) : NULL;
     interpreter = found;
-    char text[128];
-    snprintf(text, sizeof text,
-             "this build of Python %.*s is unknown to gpuguard, so there are no Python lines",
-             (int)strcspn(version, " "), version);
-    if (!found.layout) log_limitation(text);
   }
-  looked = true;
+  is_found = true;
   log_unlock();
-  return interpreter.layout != NULL;
+}
+
+// A child may have been born with the lock that lists the modules held; dlsym()'s is renewed.
+bool python_is_loaded(void) {
+  if (!is_found && (is_child || module_is_loaded("libpython"))) python_find();
+  return is_found;
+}
+
+static bool has_known_python(void) {
+  static atomic_bool said;
+  if (!python_is_loaded()) return false;
+  if (interpreter.layout || atomic_exchange(&said, true)) return interpreter.layout;
+  char text[128];
+  snprintf(text, sizeof text,
+           "this build of Python %.*s is unknown to gpuguard, so there are no Python lines",
+           (int)strcspn(interpreter.version, " "), interpreter.version);
+  log_limitation(text);
+  return false;
+}
+
+static OFF_LAUNCH_PATH ssize_t read_memory_file(uintptr_t address, void *out, size_t size) {
+  UNDISTURBED;
+  int file = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return -1;
+  ssize_t got = pread(file, out, size, (off_t)address);
+  close(file);
+  return got;
 }
 
 bool read_remote(uintptr_t address, void *out, size_t size) {
   struct iovec to = {out, size}, from = {as_pointer(address), size};
   ssize_t got = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
   // Some containers forbid that call.
-  int file = got < 0 && errno != EFAULT ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1;
-  if (file >= 0) {
-    got = pread(file, out, size, (off_t)address);
-    close(file);
-  }
+  if (got < 0 && errno != EFAULT) got = read_memory_file(address, out, size);
   return got == (ssize_t)size;
 }
 
@@ -217,9 +238,9 @@ static bool is_code(Remote *remote, uintptr_t object) {
 bool python_frame_read(Remote *remote, const PythonFrame *frame, PythonNames *names,
                        LogPythonFrame *out) {
   const PythonLayout *layout = interpreter.layout;
-  char name[PATH_MAX];
+  char *name = names->given;
   if (!is_code(remote, frame->code)) return false;
-  read_text(remote, read_word(remote, frame->code + layout->filename), name, sizeof name);
+  read_text(remote, read_word(remote, frame->code + layout->filename), name, sizeof names->given);
   if (!*name) return false;
   if (*name == '/' || *name == '<' || !realpath(name, names->path))
     memcpy(names->path, name, strlen(name) + 1);
@@ -258,17 +279,21 @@ bool python_frame_describe(Remote *remote, const PythonFrame *frame, LogPythonFr
   uint64_t key =
       hash_mix(python_frame_key(frame, read_word(remote, code + layout->line_table)), names) | 1;
   if (recall_frame(key, out)) return true;
-  PythonNames text;
-  if (!python_frame_read(remote, frame, &text, out)) return false;
-  out->path = log_string(text.path);
-  out->function = log_string(text.function);
-  if (!out->path) return false;
+  PythonNames *text = malloc(sizeof *text);
+  bool known = text && python_frame_read(remote, frame, text, out);
+  if (known) out->path = log_string(text->path);
+  if (known) out->function = log_string(text->function);
+  free(text);
+  if (!known || !out->path) return false;
   remember_frame(key, out);
   return true;
 }
 
+// Under the log's lock. A thread of the program's may have no room for it on its stack.
+static Remote pages;
+
 unsigned python_describe(const PythonStack *stack, bool borrowed, LogPythonFrame *out) {
-  Remote pages, *remote = borrowed ? remote_start(&pages) : NULL;
+  Remote *remote = borrowed ? remote_start(&pages) : NULL;
   unsigned count = 0;
   for (unsigned i = 0; i < stack->count; i++) {
     count += python_frame_describe(remote, &stack->frames[i], &out[count]);
@@ -276,18 +301,20 @@ unsigned python_describe(const PythonStack *stack, bool borrowed, LogPythonFrame
   return count;
 }
 
-bool python_in_backward(const PythonStack *borrowed) {
+static bool in_backward(Remote *remote, const PythonStack *borrowed) {
   static const char *const ENTRY_POINTS[] = {"_engine_run_backward", "backward", "grad"};
   if (!borrowed->count) return false;
-  Remote remote;
-  remote_start(&remote);
   char name[32];
-  read_text(&remote, read_word(&remote, borrowed->frames[0].code + interpreter.layout->name), name,
+  read_text(remote, read_word(remote, borrowed->frames[0].code + interpreter.layout->name), name,
             sizeof name);
   for (size_t i = 0; i < sizeof ENTRY_POINTS / sizeof *ENTRY_POINTS; i++) {
     if (strcmp(name, ENTRY_POINTS[i]) == 0) return true;
   }
   return false;
+}
+
+bool python_in_backward(const PythonStack *borrowed) {
+  return in_backward(remote_start(&pages), borrowed);
 }
 
 // From the thread that is inside backward(), or else from the one that called the driver last.
@@ -298,7 +325,7 @@ static __attribute__((noinline)) void borrow(PythonStack *stack) {
   for (int i = 0; i < MAX_OWNERS; i++) count += owners[i] != 0;
   for (int i = 0; i < MAX_OWNERS && count > 1; i++) {
     walk(&remote, owners[(latest + i) % MAX_OWNERS], stack);
-    if (python_in_backward(stack)) return;
+    if (in_backward(&remote, stack)) return;
   }
   for (int i = 0; i < MAX_OWNERS && !owners[latest]; i++) latest = i;
   walk(&remote, owners[latest], stack);
@@ -347,7 +374,7 @@ void python_walk(PythonCache *cache, bool fresh) {
 }
 
 void python_cache_init(PythonCache *cache) {
-  cache->has_interpreter = find_interpreter();
+  cache->has_interpreter = has_known_python();
   cache->main_thread = gettid() == getpid();
   char name[16] = "";
   prctl(PR_GET_NAME, name);
@@ -362,4 +389,5 @@ void python_cache_clear(PythonCache *cache) {
 void python_forked(void) {
   for (int i = 0; i < MAX_OWNERS; i++) owners[i] = 0;
   described = (Map){0};
+  is_child = true;
 }

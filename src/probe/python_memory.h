@@ -19,7 +19,9 @@ typedef struct {
 } PythonLayout;
 
 typedef struct {
-  const PythonLayout *layout;  // NULL without a Python that we know
+  const char *version;         // NULL without a Python
+  const PythonLayout *layout;  // NULL without one that we know
+  const void *home;            // an address in the interpreter's own file
   void *(*this_thread_state)(void);
   int (*is_finalizing)(void);
   const void *eval_function;
@@ -128,8 +130,9 @@ static inline uint64_t python_frame_key(const PythonFrame *frame, uintptr_t line
 // The frame's file, function and position, logging the strings. False if it is not a frame.
 bool python_frame_describe(Remote *remote, const PythonFrame *frame, LogPythonFrame *out);
 
+// Too large for the stack of a thread of the program's.
 typedef struct {
-  char path[PATH_MAX], function[256];
+  char given[PATH_MAX], path[PATH_MAX], function[256];
 } PythonNames;
 
 // The same without the log: `out` gets only the position.

@@ -102,6 +102,10 @@ LogRank rank_identity(void) {
   return own;
 }
 
+LogRank rank_known(void) {
+  return own;
+}
+
 void rank_note_communicator(uint64_t identity, int rank, int size) {
   log_lock();
   largest.shared |= identity == largest.identity && rank != largest.rank;

@@ -24,8 +24,10 @@ void *nccl_find(const char *name, const void *caller);
 void communicator_count_call(uint64_t handle, LogCollective *call);
 void communicators_forked(void);
 
-// With the log's lock held.
+// With the log's lock held. The first may read the environment, which a thread of our own must not:
+// setenv() frees it.
 LogRank rank_identity(void);
+LogRank rank_known(void);
 // The process has joined a communicator, or uses it for the first time.
 void rank_note_communicator(uint64_t identity, int rank, int size);
 

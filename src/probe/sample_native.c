@@ -2,19 +2,11 @@
 // where its callers keep their return addresses. From the outside in, the first of those that has
 // changed tells which call that function has made since. A sleeping thread's stack pointer is
 // known, so there the calls are followed further in.
-#include <unwind.h>
-
 #include "probe/frame_rules.h"
 #include "probe/python_memory.h"
 #include "probe/sampler.h"
 
 enum { MAX_FRAME_BYTES = 64 * 1024, CALL_OPCODE = 0xe8, CALL_SIZE = 5 };
-
-static uintptr_t function_of(uintptr_t return_address) {
-  return return_address > PAGE
-             ? (uintptr_t)_Unwind_FindEnclosingFunction(as_pointer(return_address))
-             : 0;
-}
 
 // The function that the instruction before this address calls, if it names one.
 static uintptr_t callee_of(uintptr_t return_address) {
@@ -29,7 +21,8 @@ static uint32_t add_frame(uint32_t caller, uintptr_t address) {
   uint32_t known = sample_node_find(caller, address);
   LogSampleNode node = {.caller = caller};
   if (known) return known;
-  return native_frame_describe(address, &node.native) ? sample_node_add(address, &node) : caller;
+  return native_frame_describe(address, true, &node.native) ? sample_node_add(address, &node)
+                                                            : caller;
 }
 
 // The list is filled from its end, since the frames are found from the outside in.

@@ -83,7 +83,7 @@ static void sample_forever(void) {
   say_what_is_refused();
   // Jitter keeps the samples out of step with the program.
   for (uint64_t noise = 1; log_recording(); noise = hash_mix(noise, 1)) {
-    own_thread_sleep(SAMPLE_PERIOD_NS / 2 + noise % SAMPLE_PERIOD_NS);
+    if (!own_thread_sleep(SAMPLE_PERIOD_NS / 2 + noise % SAMPLE_PERIOD_NS)) return;
     pthread_mutex_lock(&lock);
     for (Watched *one = watched; one < watched + MAX_WATCHED; one++) {
       if (one->thread) look_at(one);
@@ -125,7 +125,6 @@ void sampler_forget(const Thread *thread) {
   pthread_mutex_unlock(&lock);
 }
 
-// The sampler may have been changing its table at the fork, so that is left behind.
 void sampler_forked(void) {
   lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   memset(watched, 0, sizeof watched);

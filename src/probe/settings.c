@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "probe/fork_gate.h"
 #include "probe/probe.h"
 
 static char folder[PATH_MAX];
@@ -15,6 +16,7 @@ static char lines[SETTINGS_MAX_SIZE];  // each ends in a NUL
 static const char *lines_end = lines;
 
 static void load(void) {
+  UNDISTURBED;
   Dl_info self;
   if (!dladdr(folder, &self)) return;
   const char *slash = strrchr(self.dli_fname, '/');
@@ -37,11 +39,6 @@ const char *probe_folder(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load);
   return folder;
-}
-
-// dladdr() takes the loader's lock, which is safe now and may not be in a later call.
-__attribute__((constructor)) static void load_early(void) {
-  probe_folder();
 }
 
 const char *probe_setting_after(const char *name, const char *previous) {

@@ -6,6 +6,7 @@
 
 #include "log/settings.h"
 #include "probe/cuda_types.h"
+#include "probe/driver.h"
 #include "probe/probe.h"
 
 // In the System V ABI, a function may be given more integer arguments than it takes, and reading
@@ -78,6 +79,16 @@ OFF_LAUNCH_PATH void *driver_symbol(const char *symbol) {
   return address;
 }
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
+extern DriverFunction __start_gg_driver[], __stop_gg_driver[];
+
+void driver_find_all(void) {
+  for (DriverFunction *entry = __start_gg_driver; entry < __stop_gg_driver; entry++)
+    driver_find(entry);
+  for (size_t row = 0; row < ROW_COUNT; row++)
+    if (!real_functions[row]) real_functions[row] = driver_symbol(ROWS[row].symbol);
+}
+
 static int dispatch(size_t row, const uint64_t *arguments) {
   void *real = atomic_load_explicit(&real_functions[row], memory_order_relaxed);
   if (!real) real_functions[row] = real = driver_symbol(ROWS[row].symbol);
@@ -123,7 +134,6 @@ static void *wrapper_for(GetProcAddress *real, const char *name, int version, vo
 
 static int get_proc_address(GetProcAddress *real, const char *name, void **function, int version,
                             uint64_t flags, int *status) {
-  if (!real) return DRIVER_NOT_SUPPORTED;
   int result = real(name, function, version, flags, status);
   if (result != DRIVER_SUCCESS || !function || !*function) return result;
   int saved_errno = errno;
@@ -139,8 +149,7 @@ static int get_proc_address(GetProcAddress *real, const char *name, void **funct
 #define GET_PROC_ADDRESS(wrapper, symbol)                                            \
   static int wrapper(const char *name, void **function, int version, uint64_t flags, \
                      int *status) {                                                  \
-    static _Atomic(GetProcAddress *) real;                                           \
-    if (!real) real = driver_symbol(#symbol);                                        \
+    GetProcAddress *real = (GetProcAddress *)DRIVER_FUNCTION(symbol);                \
     return get_proc_address(real, name, function, version, flags, status);           \
   }                                                                                  \
   EXPORT GetProcAddress symbol __attribute__((alias(#wrapper)));

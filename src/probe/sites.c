@@ -1,13 +1,11 @@
 // Gives each distinct pair of driver function and stack an id, and logs it the first time.
-#include <dlfcn.h>
-#include <elf.h>
-#include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
 #include "probe/driver.h"
+#include "probe/fork_gate.h"
+#include "probe/modules.h"
 #include "probe/probe.h"
 #include "probe/python_memory.h"
 
@@ -22,53 +20,23 @@ enum {
 // Under the log's lock.
 static Map sites, modules, native_stacks;
 
-static void read_build_id(const uint8_t *notes, size_t size, LogModule *module) {
-  for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= size;) {
-    const Elf64_Nhdr *note = (const void *)(notes + at);
-    size_t content = at + sizeof *note + (note->n_namesz + 3) / 4 * 4;
-    at = content + (note->n_descsz + 3) / 4 * 4;
-    if (note->n_type == NT_GNU_BUILD_ID && note->n_descsz <= sizeof module->build_id &&
-        at <= size) {
-      module->build_id_size = note->n_descsz;
-      memcpy(module->build_id, notes + content, note->n_descsz);
-    }
-  }
-}
-
-// Lets the command notice that the file was rebuilt while the program ran.
-static void find_build_id(const struct dl_find_object *object, LogModule *module) {
-  const Elf64_Ehdr *file = object->dlfo_map_start;
-  if (memcmp(file->e_ident, ELFMAG, SELFMAG) != 0 || file->e_phoff != sizeof *file) return;
-  const Elf64_Phdr *segments = (const void *)(file + 1);
-  for (unsigned i = 0; i < file->e_phnum; i++) {
-    if (segments[i].p_type != PT_NOTE) continue;
-    const uint8_t *notes = as_pointer(object->dlfo_link_map->l_addr + segments[i].p_vaddr);
-    read_build_id(notes, segments[i].p_memsz, module);
-  }
-}
-
-static uint32_t module_id(const struct dl_find_object *object) {
-  const struct link_map *loaded = object->dlfo_link_map;
-  const char *name = *loaded->l_name ? loaded->l_name : "/proc/self/exe";
-  uint64_t key = XXH3_64bits_withSeed(name, strlen(name), loaded->l_addr) | 1;
+static uint32_t module_id(const Module *module) {
+  uint64_t key = module_key(module);
   uint32_t id = map_get(&modules, key);
   if (id || !map_put(&modules, key, modules.count + 1)) return id;
-  char path[PATH_MAX];
-  LogModule module = {.path = log_string(realpath(name, path) ? path : name)};
-  find_build_id(object, &module);
-  log_write(LOG_MODULE, &module, sizeof module);
+  char *path = module_path(module);
+  LogModule record = {.path = log_string(path ?: "")};
+  free(path);
+  module_read_build_id(module, &record);
+  log_write(LOG_MODULE, &record, sizeof record);
   return modules.count;
 }
 
-bool native_frame_describe(uintptr_t address, LogNativeFrame *out) {
-  struct dl_find_object self, object;
-  if (_dl_find_object(&sites, &self) != 0 ||
-      _dl_find_object(as_pointer(address - 1), &object) != 0 ||
-      object.dlfo_link_map == self.dlfo_link_map) {
-    return false;
-  }
+bool native_frame_describe(uintptr_t address, bool may_close, LogNativeFrame *out) {
+  Module module;
+  if (!module_at(address - 1, may_close, &module)) return false;
   log_lock();
-  *out = (LogNativeFrame){module_id(&object), address - object.dlfo_link_map->l_addr};
+  *out = (LogNativeFrame){module_id(&module), address - module.base};
   log_unlock();
   return true;
 }
@@ -76,7 +44,7 @@ bool native_frame_describe(uintptr_t address, LogNativeFrame *out) {
 static unsigned describe_native(const NativeStack *stack, LogNativeFrame *out) {
   unsigned count = 0;
   for (unsigned i = 0; i < stack->count; i++) {
-    count += native_frame_describe(stack->addresses[i], &out[count]);
+    count += native_frame_describe(stack->addresses[i], false, &out[count]);
   }
   return count;
 }
@@ -148,6 +116,7 @@ static uint64_t seed_of(const Thread *thread, const CallRow *row) {
 
 static OFF_LAUNCH_PATH uint32_t find_slowly(Thread *thread, const CallRow *row,
                                             const uintptr_t *base, uint64_t seed, uint64_t hint) {
+  UNDISTURBED;
   NativeStack native;
   bool confirmed = python_confirm(&thread->python);
   const void *last = thread->python.own.count ? interpreter.eval_function : NULL;
@@ -194,7 +163,6 @@ __attribute__((noinline)) uint32_t site_here(Thread *thread, const CallRow *row,
 }
 
 void sites_forked(void) {
-  map_clear(&sites);
-  map_clear(&modules);
-  native_stacks = (Map){0};
+  sites = modules = native_stacks = (Map){0};
+  native_forked();
 }

@@ -38,6 +38,7 @@ void native_cache_init(NativeCache *cache);
 void native_unwind(const NativeCache *cache, const uintptr_t *base, const void *last,
                    NativeStack *stack);
 uint64_t native_shape_hash(const StackShape *shape, const uintptr_t *base);
+void native_forked(void);
 
 typedef struct {
   uintptr_t code, instruction, frame;
@@ -61,6 +62,10 @@ typedef struct {
   PythonStack own, borrowed;
 } PythonCache;
 
+// Sets `interpreter`, if the process has one. It takes the loader's lock.
+void python_find(void);
+// Whether `interpreter` is set. It looks again only if Python may have been opened since.
+bool python_is_loaded(void);
 void python_cache_init(PythonCache *cache);
 void python_cache_clear(PythonCache *cache);
 // Brings `own` and `borrowed` up to date. Unless `fresh`, a borrowed stack is kept while Python's
@@ -72,7 +77,8 @@ void python_walk(PythonCache *cache, bool fresh);
 bool python_confirm(PythonCache *cache);
 // Of both stacks.
 uint64_t python_hash(const PythonCache *cache);
-// Fills `out`, logging the strings, and returns how many frames could be read.
+// These two need the log's lock. The first fills `out`, logging the strings, and returns how many
+// frames could be read.
 unsigned python_describe(const PythonStack *stack, bool borrowed, LogPythonFrame *out);
 bool python_in_backward(const PythonStack *borrowed);
 void python_forked(void);

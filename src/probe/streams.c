@@ -141,7 +141,7 @@ void streams_after(Thread *thread, ProbeCall *call) {
 }
 
 void streams_forked(void) {
-  map_clear(&streams);
+  streams = (Map){0};
   stream_count = 0;
   captures = 0;
   generation++;

@@ -52,9 +52,10 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *st
   return last || stack->count == MAX_NATIVE_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-// Shapes are shared by all threads, and never freed.
+// Under the log's lock. Shapes are shared by all threads, and never freed.
+static Map shapes;
+
 static const StackShape *intern_shape(const uint32_t *slots, uint32_t count) {
-  static Map shapes;
   size_t size = count * sizeof *slots;
   uint64_t key = XXH3_64bits(slots, size) | 1;
   log_lock();
@@ -74,6 +75,10 @@ void native_unwind(const NativeCache *cache, const uintptr_t *base, const void *
   stack->count = 0;
   _Unwind_Backtrace(visit_frame, &walk);
   stack->shape = walk.regular && stack->count ? intern_shape(walk.slots, stack->count) : NULL;
+}
+
+void native_forked(void) {
+  shapes = (Map){0};
 }
 
 // A shape that doesn't fit reads other words of the stack, which is harmless.

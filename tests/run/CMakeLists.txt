@@ -54,6 +54,18 @@ foreach(target stand_in stand_in_test)
   target_link_options(${target} PRIVATE -fno-sanitize=all)
 endforeach()
 
+add_library(unnoticed_early SHARED unnoticed/early.c)
+add_library(unnoticed_plugin MODULE unnoticed/plugin.c)
+add_executable(unnoticed clients/client.c unnoticed/shared.c unnoticed/forks.c unnoticed/loader.c
+               unnoticed/threads.c)
+target_link_libraries(unnoticed PRIVATE test_driver unnoticed_early Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(unnoticed PRIVATE LINKER:--export-dynamic,-z,now,-rpath,${here})
+add_dependencies(unnoticed unnoticed_plugin)
+foreach(target unnoticed unnoticed_early unnoticed_plugin)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+endforeach()
+
 # As cuDF's own suite does it: nothing but LD_PRELOAD in the test's environment.
 function(gg_stand_in_test mode function expected)
   set(name run_preload_${mode}_${function})
@@ -72,7 +84,10 @@ target_link_options(run_reader_flush_test PRIVATE LINKER:--wrap=pread)
 gg_unit_test(run_probe_parts_test SOURCES probe_parts_test.c ../../src/probe/map.c
              ../../src/probe/python_lines.c)
 gg_unit_test(run_own_threads_test SOURCES own_threads_test.c ../../src/probe/own_threads.c
+             ../../src/probe/fork_gate.c
              LINK Threads::Threads LABELS threads)
+gg_unit_test(run_frame_rules_test SOURCES frame_rules_test.c ../../src/probe/frame_rules.c
+             ../../src/probe/map.c)
 gg_unit_test(run_arguments_test SOURCES arguments_test.c ../../src/probe/arguments.c
              ../../src/probe/map.c LINK gg_run)
 gg_unit_test(run_hidden_text_test SOURCES hidden_text_test.c LINK gg_run)
@@ -95,6 +110,8 @@ gg_pytest(run_live FILES test_live.py)
 gg_pytest(run_race_orderings FILES test_race_orderings.py test_race_flags.py)
 gg_pytest(run_ranks FILES test_rank_records.py test_stragglers.py test_report.py test_launchers.py)
 gg_pytest(run_many_commands FILES test_many_commands.py)
+# ASan brings locks and stack frames of its own.
+gg_pytest(run_unnoticed FILES test_unnoticed.py LABELS unsanitized)
 gg_pytest(run_threads FILES test_threads.py LABELS threads)
 
 add_test(NAME run_gpu_programs COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} -t run_gpu_programs)
