@@ -1,6 +1,7 @@
 #include "probe/threads.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,17 @@
 
 #include "probe/python_memory.h"
 #include "probe/sampler.h"
+
+// After a stop or a debugger, a poll, a sleep or a futex with a timeout goes on under this number.
+// Its arguments are still there, and tell which it is.
+static long restarted_call(const uintptr_t *arguments) {
+  enum { LOWEST_ADDRESS = 4096 };
+  uintptr_t second = arguments[1], operation = second & FUTEX_CMD_MASK;
+  if (arguments[0] < LOWEST_ADDRESS || !second || second >= LOWEST_ADDRESS) return SYS_nanosleep;
+  if (second >= FUTEX_PRIVATE_FLAG && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET))
+    return SYS_futex;
+  return SYS_ppoll;
+}
 
 // The file holds "running", or a call's number (-1 in a page fault), its arguments, the stack
 // pointer and the instruction pointer.
@@ -29,6 +41,7 @@ ThreadState thread_state_read(pid_t tid, SystemCall *call) {
   for (size_t i = 0; i < 6 && call->number >= 0; i++) call->arguments[i] = strtoull(at, &at, 16);
   call->stack_pointer = strtoull(at, &at, 16);
   call->address = strtoull(at, &at, 16);
+  if (call->number == SYS_restart_syscall) call->number = restarted_call(call->arguments);
   if (call->number != SYS_futex) return THREAD_BLOCKED;
   return python_gil_is_at(call->arguments[0]) ? THREAD_WANTS_GIL : THREAD_LOCKED;
 }

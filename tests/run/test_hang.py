@@ -150,6 +150,32 @@ os.kill(os.getpid(), signal.SIGSTOP)"""
     assert hang["severity"] == "error" and not hang["ended"]
 
 
+RESUMED = """
+import ctypes, os, socket, sys, threading
+ctypes.CDLL("libcuda.so.1").cuMemAlloc_v2(ctypes.byref(ctypes.c_void_p()), 8)
+listener = socket.create_server(("127.0.0.1", 0))
+listener.settimeout(600)
+if not os.fork():
+    script = 'becomes() { until grep -q ") $1" /proc/$PPID/stat; do sleep 0.02; done; }; '
+    script += 'becomes S; kill -STOP $PPID; becomes T; kill -CONT $PPID; eval "$0"; kill $PPID'
+    os.execlp("sh", "sh", "-c", script, sys.argv[1])
+"""
+
+
+def test_a_server_that_was_suspended_still_waits_for_a_request(build, driver_env, tmp_path):
+    command = [sys.executable, "-c", RESUMED + "listener.accept()", "sleep 2.5"]
+    assert Run(build, driver_env, tmp_path, command).end() == []
+
+
+def test_a_thread_that_was_suspended_still_waits_for_its_lock(build, driver_env, tmp_path):
+    seen = "until [ -e seen ]; do sleep 0.2; done"
+    command = [sys.executable, "-c", RESUMED + "threading.Event().wait(600)", seen]
+    run = Run(build, driver_env, tmp_path, command)
+    line = run.first_line()
+    run.end()
+    assert "waiting for a lock" in line
+
+
 def test_a_native_program(build, driver_env, tmp_path, client):
     run = Run(build, driver_env, tmp_path, [client, "stops_in_a_helper"])
     run.first_line()
