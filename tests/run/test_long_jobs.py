@@ -196,6 +196,18 @@ def test_a_running_or_killed_job_has_a_report(start, from_log, tmp_path, steps, 
         assert (report["summary"]["steps"], report["summary"]["partial"]) == (steps, False)
 
 
+def test_a_report_has_every_call_though_segments_go_meanwhile(start, from_log, tmp_path):
+    job = start("--keep-log", "kept", "--max-log", "4", *SMALL)
+    for _ in range(20):
+        job.steps(50)
+        until(lambda: len(list(tmp_path.glob("kept/*.ggpart"))) < 40)
+    for _ in range(20):
+        # So that only a few stretches can go during a report.
+        until(lambda: len(list(tmp_path.glob("kept/*.ggpart"))) < 8)
+        steps = job.steps(30)
+        assert counts(from_log()) == expected(steps)
+
+
 def test_the_next_run_removes_what_a_killed_one_left(start):
     living, killed = start(), start("--max-log", "2", shell=True)
     living.steps(20)

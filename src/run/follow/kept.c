@@ -60,17 +60,20 @@ static Result *read_published(const char *stem) {
 }
 
 // The command that is watching may drop a segment before it is read here. Then its profile is
-// newer, and at last that will do alone.
+// newer, so this starts again from that, and at last it will do alone.
 static Result *read_process(const char *stem, const Reading *reading, GError **error) {
+  enum { ATTEMPTS = 5 };
   g_autofree char *path = g_strconcat(stem, PROFILE_SUFFIX, NULL);
   Result *result = reading->elsewhere ? read_published(stem) : NULL;
-  if (!result) result = read_once(stem, reading, error);
-  if (!result || !reading->options.unended) return result;
-  Result *newer = result->state == LOG_DAMAGED ? result_load(path, NULL) : NULL;
-  bool overtaken = newer && newer->bookmark.offset > result->bookmark.offset;
-  if (newer) result_free(overtaken ? result : newer);
-  if (overtaken) result = newer;
-  result->ended = false;
+  for (int attempt = 1; !result; attempt++) {
+    if (!(result = read_once(stem, reading, error))) return NULL;
+    bool lacks_part = reading->options.unended && result->state == LOG_DAMAGED;
+    g_autoptr(Result) newer = lacks_part ? result_load(path, NULL) : NULL;
+    if (!newer || newer->bookmark.offset <= result->bookmark.offset) break;
+    result_free(result);
+    result = attempt < ATTEMPTS ? NULL : g_steal_pointer(&newer);
+  }
+  if (reading->options.unended) result->ended = false;
   return result;
 }
 
