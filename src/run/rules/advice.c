@@ -3,15 +3,19 @@
 #include <string.h>
 
 static struct {
-  const char *rule, *pattern, *hint;
+  const char *rule, *pattern;
+  Advice advice;
   GRegex *regex;
 } rows[] = {
-#define ADVICE(rule, pattern, hint) {rule, pattern, hint, NULL},
+#define ADVICE(rule, pattern, hint) {rule, pattern, {hint, false}, NULL},
+#define OUT_OF_REACH(rule, pattern, hint) {rule, pattern, {hint, true}, NULL},
 #include "run/rules/advice.def"
 #undef ADVICE
+#undef OUT_OF_REACH
 };
 
-char *place_call_text(const Frame *place) {
+// As far as it is on one line; NULL if that can't be read.
+static char *place_call_text(const Frame *place) {
   const char *line = source_line(place->path, place->line);
   if (!line) return NULL;
   size_t length = strlen(line), start = MIN((size_t)MAX(place->column, 1) - 1, length);
@@ -20,7 +24,7 @@ char *place_call_text(const Frame *place) {
       g_strndup(line + start, ends_here ? (size_t)(place->end_column - place->column) : length));
 }
 
-const char *advice_for(const char *rule, const Stack *stack, const char *measured) {
+Advice advice_for(const char *rule, const Stack *stack, const char *measured) {
   g_autofree char *call = place_call_text(&stack->frames[stack->place]);
   g_autoptr(GString) subject = g_string_new("");
   g_string_printf(subject, "call: %s\n", call ? call : "");
@@ -33,9 +37,9 @@ const char *advice_for(const char *rule, const Stack *stack, const char *measure
   for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
     if (strcmp(rows[i].rule, rule) != 0) continue;
     if (!rows[i].regex) rows[i].regex = g_regex_new(rows[i].pattern, G_REGEX_RAW, 0, NULL);
-    if (g_regex_match(rows[i].regex, subject->str, 0, NULL)) return rows[i].hint;
+    if (g_regex_match(rows[i].regex, subject->str, 0, NULL)) return rows[i].advice;
   }
-  return NULL;
+  return (Advice){0};
 }
 
 char *package_called(const Stack *stack) {

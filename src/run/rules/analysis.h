@@ -23,6 +23,7 @@ typedef struct {
   Finding *finding;
   bool tallied;        // its counts are those of the StallTallies with its key
   bool gathered;       // it is many small uploads, and its fix is a single one
+  bool out_of_reach;   // the user can't change its call
   uint32_t part_of;    // the Stall whose finding also speaks for this one, or 0
   const char *phrase;  // of a cause of idle time, for the ledger
   // Of a job.

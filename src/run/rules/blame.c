@@ -244,7 +244,7 @@ static char *hint_for(const Blames *blames, const Way *main, const Stack *stack,
   IdleKind kind = main->example.kind;
   // A wait for the GIL or a core has nothing to do with the code that it meets.
   if (kind == IDLE_GIL || kind == IDLE_CORE) return g_strdup(CAUSES[kind].hint);
-  const char *advice = advice_for(blame->rule, stack, NULL);
+  const char *advice = advice_for(blame->rule, stack, NULL).hint;
   g_autofree char *package = advice || kind != IDLE_WORK ? NULL : package_called(stack);
   if (package && lies_between_launches(blames, stack, host_us))
     return g_strdup_printf(

@@ -173,7 +173,8 @@ static bool is_many_small_uploads(const StallTally *tally) {
          tally->count >= MANY * tally->steps_hit && tally->bytes <= SMALL_BYTES * tally->count;
 }
 
-static char *hint_for(Cause cause, const Stack *stack, const Frame *wait, bool gathered) {
+static char *hint_for(Cause cause, const Stack *stack, const Frame *wait, const char *advice,
+                      bool gathered) {
   static const char GATHER[] =
       "gather these small copies into one: join the data on the host, upload it once, and slice it "
       "on the device. Upload what never changes before the loop";
@@ -187,7 +188,6 @@ static char *hint_for(Cause cause, const Stack *stack, const Frame *wait, bool g
     return g_strdup_printf(
         "the copy is asynchronous, but %s waits for it. Later work on its stream needs no wait",
         place);
-  const char *advice = advice_for(CAUSES[cause].rule, stack, gathered ? MANY_SMALL_COPIES : NULL);
   const char *general = gathered ? GATHER : CAUSES[cause].hint;
   g_autofree char *package = package_called(stack);
   // A framework allocates for the sizes that the program chose.
@@ -210,13 +210,16 @@ static Stall *stall_new(Analysis *analysis, const Tally *tally) {
                          : g_strdup(CAUSES[cause].message);
   const Frame *wait = wait_elsewhere(tally);
   bool gathered = !wait && is_many_small_uploads(&tally->totals);
-  finding->hint = hint_for(cause, site_stack(tally->process, tally->first.site), wait, gathered);
+  const Stack *stack = site_stack(tally->process, tally->first.site);
+  Advice advice = advice_for(CAUSES[cause].rule, stack, gathered ? MANY_SMALL_COPIES : NULL);
+  finding->hint = hint_for(cause, stack, wait, advice.hint, gathered);
   finding->cost.measured = true;
   if (wait) finding_add_trace(finding, wait->path, wait->line, "the wait that completes the copy");
   Stall *stall = analysis_add_stall(analysis, finding);
   stall->key = tally->totals.entry;
   stall->tallied = true;
   stall->gathered = gathered;
+  stall->out_of_reach = (advice.out_of_reach && !wait) || cause == CAUSE_TIMER_WAIT;
   return stall;
 }
 

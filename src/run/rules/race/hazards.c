@@ -134,10 +134,11 @@ void hazards_report(Hazards *hazards, Analysis *analysis, const Process *process
       report_add(analysis->report, finding);
   }
   for (guint id = 1; id < analysis->stalls->len; id++) {
-    Finding *stall = ((Stall *)analysis->stalls->pdata[id])->finding;
-    for (HazardKind kind = 0; stall && kind <= HAZARD_PAGEABLE_DOWNLOAD; kind++) {
+    const Stall *stall = analysis->stalls->pdata[id];
+    if (!stall->finding || stall->out_of_reach) continue;
+    for (HazardKind kind = 0; kind <= HAZARD_PAGEABLE_DOWNLOAD; kind++) {
       const Hazard *guarded = g_hash_table_lookup(hazards->guarded, guard_key(id, kind));
-      if (guarded) advise_narrower_wait(stall, &namer, guarded);
+      if (guarded) advise_narrower_wait(stall->finding, &namer, guarded);
     }
   }
   g_hash_table_remove_all(hazards->guarded);

@@ -4,7 +4,6 @@
 
 #include "report/escape.h"
 #include "report/files.h"
-#include "run/rules/advice.h"
 #include "run/symbols/stacks.h"
 #include "run/timeline/streams.h"
 
@@ -235,7 +234,6 @@ void advise_narrower_wait(Finding *stall, const Namer *namer, const Hazard *haza
   bool is_sync = g_str_equal(stall->rule, "sync");
   if (!is_sync && hazard->kind == HAZARD_HOST_TOO_EARLY && g_str_equal(stall->rule, "readback"))
     return;  // its hint says as much
-  if (stall->hint && strstr(stall->hint, OUT_OF_REACH)) return;
   g_autofree char *text = guard_text(namer, hazard), *old_hint = stall->hint;
   const char *old = json_string_value(json_object_get(stall->extra, "guards"));
   if (old && strstr(old, text)) {
