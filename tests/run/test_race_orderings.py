@@ -343,3 +343,52 @@ for step in range(20):
 """
     [upload] = script(text).findings
     assert upload["hint"].endswith("nothing in your code can remove it")
+
+
+STEP = """def pinned():
+    host = c_void_p()
+    cuda.cuMemHostAlloc(byref(host), c_size_t(8192), 0)
+    return host.value
+def upload(at, count=4096):
+    cuda.cuMemcpyHtoDAsync_v2(device, c_void_p(at), c_size_t(count), one)
+work = lambda on=one: cuda.cuMemsetD8Async(device, 0, size, on)
+hosts, result, scratch = [pinned() for _ in range(40)], c_int(), c_void_p()
+host = hosts[0]
+for step in range(20):
+    {}
+"""
+DRAIN = "work(); cuda.cuStreamSynchronize(one)"
+READ = "work(None); cuda.cuMemcpyDtoH_v2(byref(result), device, c_size_t(4))"
+
+
+@pytest.mark.parametrize(
+    ("step", "rule", "needed"),
+    [
+        (f"memset(host, step, 4096); upload(host, 1000 + step); {DRAIN}", "sync", True),
+        (f"memset(host, step, 4096); upload(host + 8 * step); {DRAIN}", "sync", True),
+        (f"[upload(memset(at, step, 4096)) for at in hosts]; {DRAIN}", "sync", True),
+        (f"[upload(at) for at in hosts]; {DRAIN}", "sync", False),
+        (
+            "memset(host, step, 4096); work(None); "
+            "cuda.cuMemcpyHtoD_v2(device, c_void_p(host), size)",
+            "blocking-upload",
+            True,
+        ),
+        (
+            f"cuda.cuMemcpyDtoHAsync_v2(c_void_p(host), device, size, None); {READ}",
+            "readback",
+            True,
+        ),
+        (READ, "readback", False),
+        (
+            "cuda.cuMemAlloc_v2(byref(scratch), size); work([one, two][step % 2]); "
+            "cuda.cuMemFree_v2(scratch)",
+            "hot-alloc",
+            True,
+        ),
+    ],
+    ids=["sizes", "offsets", "many", "unchanged", "blocking", "download", "own result", "free"],
+)
+def test_a_stall_says_what_else_it_does(script, step, rule, needed):
+    [stall] = [f for f in script(STEP.format(step)).findings if f["rule"] == rule]
+    assert ("is needed" in stall["hint"]) == needed

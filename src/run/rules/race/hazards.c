@@ -8,9 +8,10 @@
 enum { MAX_HAZARDS = 4096 };
 
 struct Hazards {
-  GPtrArray *all;       // of Hazard, in the order found
-  GHashTable *by_key;   // the same
-  GHashTable *guarded;  // guard_key() -> Hazard
+  GPtrArray *all;         // of Hazard, in the order found
+  GHashTable *by_key;     // the same
+  GHashTable *guarded;    // guard_key() -> Hazard
+  GHashTable *readbacks;  // site -> stall
   uint32_t collective_stream;
   bool collectives_may_meet;
 };
@@ -18,7 +19,8 @@ struct Hazards {
 Hazards *hazards_new(void) {
   Hazards *hazards = g_new(Hazards, 1);
   *hazards = (Hazards){g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL),
-                       .guarded = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                       .guarded = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                       .readbacks = g_hash_table_new(NULL, NULL)};
   return hazards;
 }
 
@@ -26,6 +28,7 @@ void hazards_free(Hazards *hazards) {
   g_ptr_array_unref(hazards->all);
   g_hash_table_unref(hazards->by_key);
   g_hash_table_unref(hazards->guarded);
+  g_hash_table_unref(hazards->readbacks);
   g_free(hazards);
 }
 
@@ -61,10 +64,20 @@ static gpointer guard_key(uint32_t stall, HazardKind kind) {
   return GSIZE_TO_POINTER((size_t)stall << 8 | kind);
 }
 
+void hazards_note_readback(Hazards *hazards, uint32_t site, uint32_t stall) {
+  g_hash_table_insert(hazards->readbacks, GUINT_TO_POINTER(site), GUINT_TO_POINTER(stall));
+}
+
 void hazards_add_guarded(Hazards *hazards, uint32_t stall, Hazard hazard) {
+  void *site = GUINT_TO_POINTER(hazard.earlier.origin.site);
+  if (hazard.kind == HAZARD_HOST_TOO_EARLY &&
+      g_hash_table_lookup(hazards->readbacks, site) == GUINT_TO_POINTER(stall))
+    return;
   gpointer key = guard_key(stall, hazard.kind);
-  if (stall && !g_hash_table_contains(hazards->guarded, key))
-    g_hash_table_insert(hazards->guarded, key, kept(hazard));
+  const Hazard *known = g_hash_table_lookup(hazards->guarded, key);
+  bool is_surer = known && hazard.kind == HAZARD_HOST_TOO_EARLY && hazard.earlier.touch.certain &&
+                  !known->earlier.touch.certain;
+  if (stall && (!known || is_surer)) g_hash_table_insert(hazards->guarded, key, kept(hazard));
 }
 
 static int more_severe_first(const void *a, const void *b) {
@@ -142,4 +155,5 @@ void hazards_report(Hazards *hazards, Analysis *analysis, const Process *process
     }
   }
   g_hash_table_remove_all(hazards->guarded);
+  g_hash_table_remove_all(hazards->readbacks);
 }

@@ -36,6 +36,8 @@ void hazards_free(Hazards *hazards);
 void hazards_add(Hazards *hazards, Hazard hazard);
 // A collective runs on this stream. On two, they may meet, here or through another rank.
 void hazards_note_collective(Hazards *hazards, uint32_t stream);
+// The call at this site is a download that stalls. Its hint says when to use its own result.
+void hazards_note_readback(Hazards *hazards, uint32_t site, uint32_t stall);
 // Notes that a stall is all that prevents this hazard. The first for each stall is kept.
 void hazards_add_guarded(Hazards *hazards, uint32_t stall, Hazard hazard);
 // Adds findings for those seen since the last time, and tells the stalls' findings what they guard.

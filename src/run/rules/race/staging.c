@@ -5,14 +5,14 @@
 #include "log/effects.h"
 #include "run/symbols/known_code.h"
 
-enum { RING = 32 };
+enum { RING = 32, SOURCE_BITS = 10 };
 
 typedef struct {
   Access access;  // of the host's side; unused if it has no bytes
   uint64_t ticket, sample;
   uint32_t stall;
   uint32_t allocated_at;  // the site that pinned an upload's source, or 0
-  bool excused;
+  bool excused, pinned;
 } Transfer;
 
 typedef struct {
@@ -26,7 +26,8 @@ struct Staging {
   Hazards *hazards;
   FlagWaits *flag_waits;
   Ring uploads, pageable_downloads, device_writes, results;
-  GHashTable *awaited_sites;  // of pageable downloads that a wait has followed
+  Transfer sources[1 << SOURCE_BITS];  // older uploads too, by a hash of their address
+  GHashTable *awaited_sites;           // of pageable downloads that a wait has followed
   bool starts_late;
 };
 
@@ -129,8 +130,11 @@ void staging_waited(Staging *staging, uint32_t stall, View view) {
   if (!any_left) staging->results.count = 0;
 }
 
-// The host has put other bytes where an earlier upload took them from.
-static void note_refill(Staging *staging, const Transfer *earlier, const Transfer *later) {
+// The host has put other bytes where an earlier upload took them from. Hashes of different ranges
+// don't show that for sure, which is enough to keep a wait, but not for a race.
+static void note_refill(Staging *staging, const Transfer *earlier, const Transfer *later,
+                        bool is_sure) {
+  if (earlier->sample == later->sample || earlier->excused) return;
   Hazard hazard = hazard_of(earlier, HAZARD_PAGEABLE_SOURCE, SEVERITY_WARNING);
   uint32_t site = earlier->access.origin.site;
   if (host_knows(staging, earlier, VIEW_UNSTALLED)) return;
@@ -139,13 +143,13 @@ static void note_refill(Staging *staging, const Transfer *earlier, const Transfe
       site_python_traits(staging->process, later->allocated_at) & CODE_MAKES_BATCH)
     return;
   // In Python the same address is often a new array each time, which is safe to pin.
-  bool maybe_new = process_site(staging->process, site)->record->python_count && !earlier->ticket;
+  bool maybe_new = process_site(staging->process, site)->record->python_count && !earlier->pinned;
   if (host_knows(staging, earlier, VIEW_PROMISED)) {
     Reliance wait = order_reliance(staging->order, earlier->access.epoch, VIEW_PROMISED);
     if (!maybe_new) hazards_add_guarded(staging->hazards, wait.stall, hazard);
   } else if (maybe_new) {
     hazards_add_guarded(staging->hazards, later->stall, hazard);
-  } else if (!earlier->ticket && earlier->access.touch.certain &&
+  } else if (is_sure && !earlier->ticket && earlier->access.touch.certain &&
              site == later->access.origin.site) {
     hazards_add(staging->hazards, hazard);
   }
@@ -156,12 +160,19 @@ static void note_upload(Staging *staging, Transfer upload) {
   EACH(write, staging->device_writes) {
     upload.excused |= meets(write, address, bytes) && !host_knows(staging, write, VIEW_PRACTICE);
   }
-  for (uint32_t back = 1; back <= MIN(staging->uploads.count, RING); back++) {
+  const Transfer *same = NULL, *other = NULL;
+  for (uint32_t back = 1; !same && back <= MIN(staging->uploads.count, RING); back++) {
     const Transfer *last = &staging->uploads.items[(staging->uploads.count - back) % RING];
-    if (last->access.touch.address != address || last->access.bytes != bytes) continue;
-    if (last->sample != upload.sample && !last->excused) note_refill(staging, last, &upload);
-    break;
+    if (!meets(last, address, bytes)) continue;
+    if (last->access.touch.address == address && last->access.bytes == bytes) same = last;
+    if (!other && !host_knows(staging, last, VIEW_UNSTALLED) &&
+        host_knows(staging, last, VIEW_PROMISED))
+      other = last;
   }
+  Transfer *source = &staging->sources[hash_mix(1, address) >> (64 - SOURCE_BITS)];
+  if (!other && meets(source, address, bytes)) other = source;
+  if (same || (other && other->pinned)) note_refill(staging, same ?: other, &upload, same);
+  *source = upload;
   push(&staging->uploads, upload);
 }
 
@@ -210,6 +221,7 @@ void staging_copy(Staging *staging, const Event *copy, const Allocation *source,
   if (!download && !is_host_memory(copy->src_kind)) return;
   uint64_t address = download ? copy->dst : copy->src;
   if (download) staging_device_writes(staging, address, copy->bytes, epoch);
+  if (download && stall) hazards_note_readback(staging->hazards, copy->site, stall);
   if (copy->flags & CALL_STRIDED) return;
   EACH(earlier, staging->pageable_downloads) {
     if (meets(earlier, address, copy->bytes)) settle_download(staging, earlier);
@@ -219,6 +231,7 @@ void staging_copy(Staging *staging, const Event *copy, const Allocation *source,
       .access = {touch, copy->bytes, .epoch = epoch,
                  .origin = {.site = copy->site, .stream = copy->stream, .op = OP_COPY}},
       .stall = stall,
+      .pinned = copy->src_kind == MEMORY_PINNED,
       .allocated_at = source ? source->site : 0,
       .excused = position->gated || follows_unseen_work(staging, position)};
   if (!download && copy->flags & CALL_SOURCE_READ) return;

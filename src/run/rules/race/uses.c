@@ -63,7 +63,11 @@ void uses_collide(void *data, const Access *earlier, const Access *later, bool c
     bool by_luck = clock_covers(before, earlier->epoch, VIEW_PRACTICE);
     hazard.kind = by_luck ? HAZARD_ORDERED_BY_LUCK : HAZARD_MAY_BE_SIGNALLED;
     hazard.severity = certain || !by_luck ? SEVERITY_WARNING : SEVERITY_NOTE;
-    hazard.lucky_site = order_reliance(races->order, earlier->epoch, VIEW_PRACTICE).site;
+    Reliance luck = order_reliance(races->order, earlier->epoch, VIEW_PRACTICE);
+    hazard.lucky_site = luck.site;
+    if (by_luck && certain)
+      hazards_add_guarded(races->hazards, luck.stall,
+                          (Hazard){kind, .earlier = *earlier, .later = *later});
   }
   add_hazard(races, hazard);
 }
@@ -104,13 +108,17 @@ static void add_access(Races *races, Access access, uint32_t kernel) {
   if (!races->position.gated) history_add(races->history, &access, races->position.before);
 }
 
-// Work that is given memory which the host can reach may use any of it.
-static void note_host_memory(Races *races, const Allocation *memory, uint32_t kernel) {
+// Work that is given memory which the host can reach may use any of it. But a `footprint`'s pointer
+// may be a stale one.
+static void note_host_memory(Races *races, const Allocation *memory, const Footprint *footprint,
+                             uint32_t kernel) {
   if (!memory || memory->kind == MEMORY_DEVICE) return;
   if (memory->kind == MEMORY_PINNED)
     staging_device_writes(races->staging, memory->start, memory->bytes, races->position.epoch);
   Access use = placed(
       races, (Access){exact_touch(memory->start, TOUCH_UNKNOWN), .bytes = memory->bytes}, kernel);
+  use.touch.certain =
+      !footprint || footprint_use_within(footprint, memory->start, memory->bytes, &(Touch){0});
   staging_result(races->staging, &use);
 }
 
@@ -144,7 +152,7 @@ static void check_pointers(Races *races, Footprint *footprint) {
     if (!word->is_pointer) continue;
     if (!memory || word->value - memory->start >= memory->bytes) {
       memory = allocations_at(races->allocations, word->value);
-      note_host_memory(races, memory, kernel);
+      note_host_memory(races, memory, footprint, kernel);
     }
     if (memory && memory->kind != MEMORY_DEVICE) note_signals(races, footprint, word->value);
     unsigned count = 0;
@@ -192,7 +200,7 @@ static void check_graph_pointers(Races *races, const GraphContents *graph) {
   for (guint i = 0; i < graph->ranges->len; i++) {
     Access access = placed(races, g_array_index(graph->ranges, Access, i), 0);
     const Allocation *memory = allocations_at(races->allocations, access.touch.address);
-    if (access.touch.kind != TOUCH_READ) note_host_memory(races, memory, 0);
+    if (access.touch.kind != TOUCH_READ) note_host_memory(races, memory, NULL, 0);
     if (memory && memory->freed) check_freed(races, memory, &access);
   }
 }
@@ -305,7 +313,7 @@ void uses_add_call(Races *races, uint32_t stall) {
       break;
     case OP_MEMSET:
       add_side(races, TOUCH_WRITE);
-      note_host_memory(races, allocations_at(races->allocations, event->dst), 0);
+      note_host_memory(races, allocations_at(races->allocations, event->dst), NULL, 0);
       break;
     case OP_ALLOC:
       add_allocation(races);

@@ -232,8 +232,9 @@ static char *guard_text(const Namer *namer, const Hazard *hazard) {
 // The hint of `sync` is to remove the wait, so it goes. The others' still hold, with this.
 void advise_narrower_wait(Finding *stall, const Namer *namer, const Hazard *hazard) {
   bool is_sync = g_str_equal(stall->rule, "sync");
-  if (!is_sync && hazard->kind == HAZARD_HOST_TOO_EARLY && g_str_equal(stall->rule, "readback"))
-    return;  // its hint says as much
+  if (hazard->kind == HAZARD_HOST_TOO_EARLY && !hazard->earlier.touch.certain &&
+      g_str_equal(stall->rule, "readback"))
+    return;  // it has its own result to wait for, and no sign of another
   g_autofree char *text = guard_text(namer, hazard), *old_hint = stall->hint;
   const char *old = json_string_value(json_object_get(stall->extra, "guards"));
   if (old && strstr(old, text)) {
