@@ -135,8 +135,8 @@ static bool found_step(const Job *job) {
 static bool judge(const RunOptions *options, const Scene *scene, bool *over_limit, GError **error) {
   Analysis *analysis = scene->analysis;
   const Ledger *ledger = scene->ledger;
-  if (!ledger || ledger->idle_us > ledger->step_us / 2) {
-    analysis->report->none_found = ledger ? "Nothing new to report, though the GPU is mostly idle"
+  if (!ledger || profile_worst_idle_percent(ledger->profile) > 50) {
+    analysis->report->none_found = ledger ? "Nothing new to report, though a GPU is mostly idle"
                                           : "No stalls; idle time was not measured";
   }
   if (options->step.path && !found_step(scene->job) && options->from_log &&
@@ -146,7 +146,9 @@ static bool judge(const RunOptions *options, const Scene *scene, bool *over_limi
                      options->from_log);
   }
   if (options->step.path && !found_step(scene->job)) {
-    return error_set(error, "no GPU work repeats at --step %s; the report is of the usual step",
+    return error_set(error,
+                     "no GPU work repeats at --step %s, or all of it is in one inner loop; the "
+                     "report is of the usual step",
                      options->step_text);
   }
   return budgets_apply(options->budgets, scene->job, analysis, error) &&

@@ -103,3 +103,23 @@ def test_queued_work_does_not_hide_behind_a_checkpoint(program, analyse):
         program.launch(4, 1800)
         program.read_back(7)
     assert analyse(program)["predicted_step_us"] == approx(1800, rel=0.02)
+
+
+def test_the_slower_gpu_sets_the_pace_of_a_host_that_runs_ahead(program, analyse):
+    for _ in range(40):
+        program.launch(4, 20000, "long", device=0)
+        program.launch(5, 2000, "short", device=1)
+    ledger = analyse(program)
+    assert [ledger[f"step{of}_us"] for of in ("", "_p50", "_p99")] == approx([20000] * 3, rel=0.03)
+    assert [d["idle_us"] for d in ledger["devices"]] == approx([0, 18000], abs=600)
+    assert "No findings" not in analyse(program, text=True).stderr
+
+
+def test_work_that_is_held_back_is_idle_in_its_own_step(program, analyse):
+    for _ in range(40):
+        program.launch(4, 1000)
+        program.host_function(5, 4000, "libfeeder.so")
+    program.wait(7)
+    ledger = analyse(program)
+    assert ledger["step_p50_us"] == approx(5000, rel=0.02)
+    assert ledger["step_p99_us"] < 11000

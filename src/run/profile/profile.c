@@ -76,6 +76,7 @@ typedef struct {
   const Timeline *timeline;
   DeviceTotals *device;
   StepCost *steps;  // of the segment
+  double *lengths;  // of those, on this device
   GArray *in_step;  // of double, by Stall id: the idle time of `step` so far
   GArray *touched;  // of uint32_t: those ids
   uint32_t step;
@@ -103,7 +104,9 @@ static void add_stretch(void *data, const Stretch *stretch) {
   adding->profile->phase_us[stretch->phase] += share;
   if (stretch->phase != PHASE_STEPS) return;
   uint32_t number = timeline_task(adding->timeline, stretch->task)->step;
-  StepCost *step = &adding->steps[number - timeline_task(adding->timeline, 0)->step];
+  uint32_t index = number - timeline_task(adding->timeline, 0)->step;
+  StepCost *step = &adding->steps[index];
+  adding->lengths[index] += us;
   step->us += share;
   *(stretch->busy ? &adding->device->busy_us : &adding->device->idle_us) += us;
   if (stretch->busy) return;
@@ -134,6 +137,27 @@ static void add_work(Profile *profile, const Timeline *timeline) {
   }
 }
 
+// `ends` gets the latest end of each step on any device, after that of the step before them all.
+static void charge_devices(Adding adding, const Times *times, uint32_t count, double *ends) {
+  for (guint i = 0; i < adding.profile->devices->len; i++) {
+    g_autofree double *lengths = adding.lengths = g_new0(double, count + 1);
+    adding.device = profile_device(adding.profile, i);
+    adding.step = UINT32_MAX;
+    double end = adding.device->busy_us + adding.device->idle_us;
+    idle_charge(&adding.device->state, adding.timeline, times, add_stretch, &adding);
+    for (uint32_t step = 0; step <= count; end += lengths[step++])
+      ends[step] = MAX(ends[step], end);
+  }
+}
+
+// A host that runs ahead lets one device finish its steps before another. The slowest sets the
+// pace.
+static void keep_pace(Profile *profile, StepCost *step, double missing_us) {
+  step->us += missing_us;
+  step->idle_us = MAX(step->idle_us + missing_us, 0);
+  profile->phase_us[PHASE_STEPS] += missing_us;
+}
+
 void profile_add(Profile *profile, const Timeline *timeline, const Times *times) {
   if (!timeline->tasks->len) return;
   uint32_t first = timeline_task(timeline, 0)->step;
@@ -150,11 +174,14 @@ void profile_add(Profile *profile, const Timeline *timeline, const Times *times)
     steps[task->step - first].step = task->step;
     steps[task->step - first].steady |= task->phase == PHASE_STEPS;
   }
-  for (guint i = 0; i < profile->devices->len; i++) {
-    Adding adding = {profile, timeline,   profile_device(profile, i), steps, in_step,
-                     touched, UINT32_MAX, 1.0 / profile->devices->len};
-    idle_charge(&adding.device->state, timeline, times, add_stretch, &adding);
-  }
+  g_autofree double *ends = g_new0(double, count + 1);
+  double so_far_us = steps[0].us;
+  charge_devices((Adding){profile, timeline, .steps = steps, .in_step = in_step, .touched = touched,
+                          .device_share = 1.0 / profile->devices->len},
+                 times, count, ends);
+  ends[0] -= so_far_us;
+  for (uint32_t i = 0; profile->devices->len > 1 && timeline->hosts.count == 1 && i < count; i++)
+    keep_pace(profile, &steps[i], ends[i + 1] - ends[i] - steps[i].us);
   for (uint32_t i = 0; i + 1 < count; i++) add_step(profile, steps[i]);
   profile->open = steps[count - 1];
   add_work(profile, timeline);

@@ -25,9 +25,10 @@ typedef struct {
   void *data;
   Span span;
   uint8_t host;
-  uint32_t last;        // of its tasks
-  uint16_t feeder;      // the thread that queues the next work, or 0
-  uint32_t collective;  // of those that have started, the one that ends last
+  uint32_t last;         // of its tasks
+  uint16_t feeder;       // the thread that queues the next work, or 0
+  const uint32_t *held;  // that work's task, once it is queued; else NULL
+  uint32_t collective;   // of those that have started, the one that ends last
   double collective_end;
 } Sweep;
 
@@ -95,7 +96,13 @@ static bool next_span(Sweep *sweep) {
 }
 
 static void emit_idle(Sweep *sweep, double end, uint32_t fix) {
+  if (end == sweep->state->covered) return;
   Stretch stretch = {sweep->state->covered, end, false, sweep->span.phase, sweep->span.task, fix};
+  // The host may be many steps ahead of work that something holds back.
+  if (sweep->held) {
+    stretch.task = *sweep->held;
+    stretch.phase = timeline_task(sweep->timeline, stretch.task)->phase;
+  }
   sweep->span.idle += end - stretch.start;
   sweep->state->covered = end;
   if (end > stretch.start) sweep->sink(sweep->data, &stretch);
@@ -122,8 +129,8 @@ static void charge_until(Sweep *sweep, double end, bool host_is_late) {
     while (!last && sweep->span.end <= sweep->state->covered) last = !next_span(sweep);
     double until = last ? end : MIN(end, sweep->span.end);
     // One thread's wait doesn't hold up another.
-    uint16_t thread = timeline_task(sweep->timeline, sweep->span.task)->thread;
-    if (sweep->span.of_stall && sweep->feeder && thread != sweep->feeder)
+    if (sweep->span.of_stall && sweep->feeder &&
+        timeline_task(sweep->timeline, sweep->span.task)->thread != sweep->feeder)
       emit_idle(sweep, until, 0);
     if (host_is_late && !sweep->span.of_stall) spend_leads(sweep, until);
     emit_idle(sweep, until, host_is_late || sweep->span.stalls ? sweep->span.fix : 0);
@@ -176,7 +183,9 @@ static void charge_work(Sweep sweep) {
     sweep.feeder = timeline_task(timeline, index)->thread;
     spend_in_collective(&sweep, own.start);
     charge_until(&sweep, MIN(own.start, own.call_end + latency_us), true);
+    sweep.held = &index;
     charge_until(&sweep, own.start, false);
+    sweep.held = NULL;
     if (own.end <= state->covered) continue;
     if (timeline_task(timeline, index)->collective) {
       if (own.end > sweep.collective_end) sweep.collective = index;
