@@ -2,6 +2,8 @@
 
 #include "log/format.h"
 #include "report/baseline.h"
+#include "run/follow/excerpts.h"
+#include "run/follow/sources.h"
 
 static void add_input(GArray *inputs, GStringChunk *texts, const char *path, const char *role) {
   if (!path || !*path) return;
@@ -33,6 +35,8 @@ static void add_logs(GArray *inputs, GStringChunk *texts, const char *folder, in
     else if (g_str_has_suffix(name, PROFILE_SUFFIX) || g_str_has_suffix(name, DETAILS_SUFFIX) ||
              g_str_has_suffix(name, SO_FAR_SUFFIX))
       add_input(inputs, texts, path, "a kept profile");
+    else if (g_str_has_suffix(name, SOURCE_SUFFIX) || g_str_equal(name, EXCERPTS_FILE))
+      add_input(inputs, texts, path, "kept source");
     else if (depth)
       add_logs(inputs, texts, path, depth - 1);
   }

@@ -1,7 +1,7 @@
 """Writes the log of a made-up Python program, on a clock of its own, and knows its true times.
 
 Code is given as stacks: "41" is line 41 of the script, and "41 torch/optim/optimizer.py:wrapper" a
-library function that it calls. Times are in microseconds.
+library function that it calls; "41:step" names the script's function. Times are in microseconds.
 """
 
 import random
@@ -83,8 +83,8 @@ class Program:
         """Outermost first."""
         for word in str(stack).split():
             path, _, function = word.partition(":")
-            line = int(word) if word.isdigit() else 1
-            path = str(self.script) if word.isdigit() else f"/env/site-packages/{path}"
+            line = int(path) if path.isdigit() else 1
+            path = str(self.script) if path.isdigit() else f"/env/site-packages/{path}"
             names = self.string(path), self.string(function or "main")
             yield struct.pack("IIIIHH", *names, line, line, 0, 0)
 

@@ -1,6 +1,7 @@
 """The copy of a source file in a kept folder: what it hides, and what still works from it."""
 
 import json
+import shutil
 
 import pytest
 
@@ -63,3 +64,58 @@ def test_a_baseline_from_the_copy_fits_the_program(script, stalls, watch, gpugua
     for baseline in "hidden.json", "full.json":
         again = watch("/usr/bin/python3", "train.py", options=["--baseline", baseline])
         assert again.findings == []
+
+
+LIBRARY = """\
+import ctypes
+cuda, device = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+cuda.cuMemAlloc_v2(ctypes.byref(device), ctypes.c_size_t(4))
+unrelated_code = 1
+work = lambda *_: cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(4), None)
+class Trainer:
+    def __call__(self):
+        for epoch in range(6):
+            work("hf_token")  # hf_note
+            for batch in range(5):
+                work()
+                work()
+                cuda.cuCtxSynchronize()
+"""
+
+
+@pytest.mark.parametrize("entry", ["train.py", "train", "env/bin/train"])
+@pytest.mark.parametrize("other_version", [False, True])
+def test_the_report_needs_none_of_the_libraries_files(
+    watch, gpuguard, tmp_path, entry, other_version
+):
+    library, script = tmp_path / "env/site-packages/fit.py", tmp_path / entry
+    library.parent.mkdir(parents=True)
+    library.write_text(LIBRARY)
+    (tmp_path / "env/bin").mkdir()
+    (tmp_path / "env/bin/python3").touch()
+    script.write_text("import fit\nfit.Trainer()() or 'hf_key'  # hf_\n")
+    env = {"PYTHONPATH": str(library.parent)}
+    live = watch("/usr/bin/python3", script, options=["--keep-log", "kept"], env=env).report
+    assert (live["summary"]["steps"], live["summary"]["step_loop"]["line"]) == (30, 10)
+    kept = (tmp_path / "kept/libraries.gglines").read_text()
+    assert "hf_" not in kept and "unrelated_code" not in kept
+
+    script.unlink()
+    shutil.rmtree(tmp_path / "env")
+    if other_version:
+        library.parent.mkdir(parents=True)
+        library.write_text("\n\n" + LIBRARY)
+    again = json.loads(gpuguard("run", "--from-log", "kept", "--format=json").stdout)
+    for field in "steps", "step_loop", "step_us", "phases":
+        assert again["summary"][field] == live["summary"][field]
+    fields = "rule", "path", "line", "severity", "count", "message", "hint", "trace"
+    first, second = ([[f.get(k) for k in fields] for f in r["findings"]] for r in (live, again))
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[1]", '[{"path":"/a","python":true,"library":true,"lines":[[-1,"x"],[2e9,3]]}]']
+)
+def test_damaged_excerpts_are_passed_over(script, stalls, tmp_path, text):
+    (tmp_path / "kept/libraries.gglines").write_text(text)
+    assert sorted(stalls()) == [9, 11, 14]

@@ -264,3 +264,104 @@ def test_brief_launches_and_a_wait_are_one_step(program, analyse, kernel_us, ste
     ledger = analyse(program)
     [wait] = [f for f in ledger["findings"] if f["rule"] == "sync"]
     assert (ledger["steps"], wait["severity"]) == (steps, severity)
+
+
+WAYS = """\
+for step in steps:
+    if step % 2:
+        forwards(a, b)
+        check(b)
+    elif step % 3:
+        sideways(a)
+    else:
+        backwards(b, a)
+        check(a)
+for step in steps:
+    if step % 2:
+        forwards(a, b)
+        continue
+    backwards(b, a)
+for step in steps:
+    choose(tasks)()
+def first():
+    forwards(a, b)
+    check(b)
+def second():
+    backwards(b, a)
+for step in steps:
+    if training:
+        with timer():
+            total = (
+                forwards(a, b)
+                if check(a)
+                else 0
+            )
+            for layer in layers:
+                layer(a)
+                check(a)
+"""
+LAYERS = [24, 27, 26, *[31, 32] * 3, 24]
+
+
+def take_ways(program, ways, steps):
+    program.script.write_text(WAYS)
+    chance = random.Random(0)
+    for _ in range(steps):
+        program.host(1, 1000, BLOCKED)
+        for stack in chance.choice(ways):
+            program.launch(stack, 20, f"kernel {stack}")
+    return program
+
+
+@pytest.mark.parametrize(
+    "ways",
+    [
+        [[3, 4], [6], [8, 9]],
+        [[12], [14]],
+        [["16 18:first", "16 19:first"], ["16 21:second"]],
+        [LAYERS],
+    ],
+    ids=["branches", "continue", "functions", "one way"],
+)
+def test_each_turn_is_a_step_whichever_way_it_takes(program, analyse, ways):
+    ledger = analyse(take_ways(program, ways, 90))
+    assert ledger["steps"] == 90
+    assert ledger["step_us"] == approx(1000, rel=0.12)
+
+
+def test_models_that_take_turns_are_no_evaluation(program, analyse):
+    program.script.write_text(WAYS)
+    for step in range(90):
+        program.launch(1, 20, "fetch")
+        for part in range(3):
+            program.launch(f"{[3, 6, 8][step % 3]} {MODEL}", 1000, f"part{part}")
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_us"]) == (90, approx(3020, rel=0.02))
+
+
+def test_a_line_without_a_driver_call_names_its_loop(program, analyse):
+    for _ in range(12):
+        program.launch(6, 20)
+        for _ in range(10):
+            program.launch(4, 20)
+    assert analyse(program)["steps"] == 12
+    assert analyse(program, "--step", "train.py:5")["steps"] == 120
+
+
+def test_a_loop_whose_turns_dont_show_is_refused(program, analyse):
+    for _ in range(60):
+        program.launch(4, 20)
+        program.launch(5, 20)
+    done = analyse(program, "--step", "train.py:2", text=True)
+    assert done.returncode == 2 and "all of it is in one inner loop" in done.stderr
+
+
+def test_a_loop_is_found_past_texts_and_functions(program, analyse):
+    program.script.write_text(
+        "for batch in loader:\n    def hook():\n        pass\n    say('''\nfor all\n''')\n"
+        "    model(batch)\n    score(batch)\n"
+    )
+    for _ in range(20):
+        program.launch(7, 20)
+        program.launch(8, 20)
+    assert analyse(program)["step_loop"]["line"] == 1

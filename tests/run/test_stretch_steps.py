@@ -5,6 +5,7 @@ import pytest
 import test_stretches
 from made_up import BLOCKED, LOADER, LOCKED, MODEL, OPTIMIZER
 from pytest import approx
+from test_steps import take_ways
 from test_stretches import SMALL, assert_same_counts, assert_same_times, stalls
 
 program, report = test_stretches.program, test_stretches.report  # fixtures
@@ -193,3 +194,9 @@ def test_a_later_loop_that_takes_longer_is_the_main_one(program, report):
     whole, parts = report(), report(*SMALL)
     assert (parts["steps"], parts["step_loop"]) == (600, whole["step_loop"])
     assert parts["step_us"] == approx(whole["step_us"], rel=0.02)
+
+
+def test_turns_that_no_call_marks_are_followed(program, report):
+    take_ways(program, [[3, 4], [6], [8, 9]], 6000)
+    parts = report(*SMALL)
+    assert (parts["steps"], parts["step_us"]) == (6000, approx(1016, rel=0.01))

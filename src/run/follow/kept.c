@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "log/settings.h"
+#include "run/follow/excerpts.h"
 #include "run/follow/follower.h"
 #include "run/follow/sources.h"
 #include "run/launch/launch.h"
@@ -122,6 +123,7 @@ static bool read_folder(Job *job, const char *folder, const FoldOptions *options
     g_autofree char *path = g_build_filename(folder, name, NULL);
     if (g_str_has_suffix(name, SOURCE_SUFFIX)) sources_pin_saved(path);
   }
+  excerpts_take(folder);
   g_dir_rewind(listing);
   g_autoptr(GHashTable) stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (const char *name; (name = g_dir_read_name(listing));) {

@@ -6,6 +6,7 @@
 #include "base/save.h"
 #include "report/files.h"
 #include "report/hidden_text.h"
+#include "run/follow/excerpts.h"
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
 
@@ -42,11 +43,17 @@ void sources_pin(const Process *process, SourcesSeen *seen, const char *folder) 
     if (owner_of(path_traits(g_intern_string(path))) == OWNER_USER) pin(path, folder);
   }
   for (seen->sites = MAX(seen->sites, 1); seen->sites < process->sites->len; seen->sites++) {
-    if (process->runs_python) continue;
-    const Stack *stack = site_outline(process, seen->sites);
-    for (const Frame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
+    const Stack *stack = process->runs_python ? NULL : site_outline(process, seen->sites);
+    for (unsigned i = 0; stack && i < stack->count; i++) {
+      const Frame *frame = &stack->frames[i];
       if (frame->owner == OWNER_USER && frame->line) pin(frame->path, folder);
+    }
+    if (folder) excerpts_add_site(process, seen->sites);
   }
+  if (!folder) return;
+  for (seen->nodes = MAX(seen->nodes, 1); seen->nodes < process->nodes->len; seen->nodes++)
+    excerpts_add_sampled(process, seen->nodes);
+  excerpts_save(folder);
 }
 
 static size_t count_lines(GBytes *text) {

@@ -6,12 +6,12 @@
 
 #define SOURCE_SUFFIX ".ggsource"
 
-// How many of a process's strings and sites have been looked at. Starts as zeros.
+// How many of a process's strings, sites and sampled frames have been looked at. Starts as zeros.
 typedef struct {
-  guint strings, sites;
+  guint strings, sites, nodes;
 } SourcesSeen;
 
-// With a `folder`, a copy of each file is saved there.
+// With a `folder`, a copy of each file is saved there, with an excerpt of the other files.
 void sources_pin(const Process *process, SourcesSeen *seen, const char *folder);
 // Takes such a copy, if lines have been added to its file or removed since.
 void sources_pin_saved(const char *copy);

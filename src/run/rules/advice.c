@@ -16,7 +16,7 @@ static struct {
 
 // As far as it is on one line; NULL if that can't be read.
 static char *place_call_text(const Frame *place) {
-  const char *line = source_line(place->path, place->line);
+  const char *line = source_code(place, place->line);
   if (!line) return NULL;
   size_t length = strlen(line), start = MIN((size_t)MAX(place->column, 1) - 1, length);
   bool ends_here = place->end_line == place->line && place->end_column > place->column;

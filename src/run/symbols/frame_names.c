@@ -21,7 +21,7 @@ static char *class_of(const Frame *frame) {
   size_t depth = SIZE_MAX;
   bool found_method = false;
   const char *line;
-  for (int at = frame->line; depth && (line = source_line(frame->path, at)); at--) {
+  for (int at = frame->line; depth && (line = source_code(frame, at)); at--) {
     size_t indent = strspn(line, " \t");
     const char *code = line + indent + (g_str_has_prefix(line + indent, "async ") ? 6 : 0);
     g_autofree char *function = defined_by(code, "def "), *class = defined_by(code, "class ");

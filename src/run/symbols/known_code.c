@@ -56,8 +56,10 @@ static bool is_console_script(const char *path) {
   return g_file_test(python, G_FILE_TEST_EXISTS);
 }
 
+static GHashTable *known_traits[2];  // of paths, and of functions
+
 static unsigned traits_of(const char *text, bool of_function) {
-  static GHashTable *known[2];
+  GHashTable **known = known_traits;
   if (!known[of_function]) known[of_function] = g_hash_table_new(g_str_hash, g_str_equal);
   void *found = NULL;
   if (g_hash_table_lookup_extended(known[of_function], text, NULL, &found)) {
@@ -71,6 +73,11 @@ static unsigned traits_of(const char *text, bool of_function) {
   }
   g_hash_table_insert(known[of_function], (char *)g_intern_string(text), GUINT_TO_POINTER(traits));
   return traits;
+}
+
+void path_note_library(const char *path) {
+  unsigned traits = traits_of(path, false) | LIBRARY;
+  g_hash_table_insert(known_traits[false], (char *)g_intern_string(path), GUINT_TO_POINTER(traits));
 }
 
 unsigned path_traits(const char *path) {

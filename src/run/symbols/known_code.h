@@ -38,6 +38,8 @@ typedef enum {
 
 // CodeTraits. Each takes any text, and remembers its answer.
 unsigned path_traits(const char *path);
+// It was a library's where it ran, which a console script's path alone doesn't show.
+void path_note_library(const char *path);
 unsigned function_traits(const char *function);
 unsigned module_traits(const Process *process, uint32_t module);
 // Those of its file and of its function.

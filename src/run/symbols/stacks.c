@@ -206,19 +206,6 @@ char *frame_describe(const Frame *frame) {
   return g_strdup_printf("%s+0x%x", module, frame->offset);
 }
 
-const char *source_line(const char *path, int line) {
-  static GHashTable *files;
-  if (!files) files = g_hash_table_new(NULL, NULL);
-  GPtrArray *lines = g_hash_table_lookup(files, path);
-  if (!lines) {
-    g_autoptr(GBytes) text = source_read(path);
-    lines =
-        text ? text_lines(g_bytes_get_data(text, NULL), g_bytes_get_size(text)) : g_ptr_array_new();
-    g_hash_table_insert(files, (char *)path, lines);
-  }
-  return line > 0 && (guint)line <= lines->len ? lines->pdata[line - 1] : NULL;
-}
-
 static int character_column(const Frame *frame, int line, int column) {
   const char *text = column ? source_line(frame->path, line) : NULL;
   if (!text || (size_t)column - 1 > strlen(text)) return column;

@@ -64,5 +64,11 @@ const Frame *site_library_line(const Process *process, uint32_t site);
 const char *site_cause_key(const Process *process, uint32_t site);
 // True also if neither has one.
 bool sites_share_python_stack(const Process *process, uint32_t first, uint32_t second);
-// For an interned path. NULL if the file can't be read.
+
+// source.c. For an interned path. NULL if the file can't be read.
 const char *source_line(const char *path, int line);
+// A line of the frame's file without its strings and comments, as a kept folder has it. Decisions
+// rest on this, so that they come out the same from there.
+const char *source_code(const Frame *frame, int line);
+// From now on the file has this text, which is without them already.
+void source_replace(const char *path, GBytes *text);

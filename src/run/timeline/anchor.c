@@ -3,6 +3,7 @@
 
 #include "run/symbols/known_code.h"
 #include "run/timeline/hosts.h"
+#include "run/timeline/turns.h"
 
 enum { STEPS_COMPARED = 2048, NEARBY = 4096 };
 
@@ -75,6 +76,9 @@ static void add_start(const CallTree *tree, GArray *starts, uint32_t start) {
 }
 
 uint32_t anchor_mark(const CallTree *tree, uint64_t anchor, uint32_t end_event, GArray *starts) {
+  for (guint id = 1; (anchor & ANCHOR_FLAGS) == ANCHOR_TURNS && id < tree->nodes->len; id++)
+    if (anchor_of(call_node(tree, id), ANCHOR_TURNS) == anchor)
+      return turns_mark(tree, id, 0, end_event, starts);
   bool is_leaf = false;
   g_autofree bool *under = nodes_under(tree, anchor, &is_leaf);
   uint32_t first = end_event, last = end_event, latest = 0;

@@ -8,6 +8,7 @@
 enum {
   ANCHOR_EXITS = 1,
   ANCHOR_AFTER_TRAINING = 2,  // only the first entry since an optimizer ran counts
+  ANCHOR_TURNS = 3,           // instead, the turns of the loop around the node; see turns.h
   ANCHOR_FLAGS = 3,
 };
 

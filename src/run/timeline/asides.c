@@ -75,6 +75,23 @@ static void close_run(Run *run, uint64_t step_work, GArray *asides) {
   *run = (Run){0};
 }
 
+// Rare code of one kind or another in most steps is the steps' own, as when each picks a model.
+static void drop_if_usual(GArray *asides, const GArray *steps) {
+  guint hit = 0, step = 0, kept = 0;
+  Aside *all = (Aside *)(void *)asides->data;
+  for (guint i = 0; i < asides->len; i++) {
+    for (; all[i].kind != PHASE_SAVING && step < steps->len &&
+           g_array_index(steps, uint32_t, step) < all[i].end_event;
+         step++)
+      hit +=
+          step + 1 == steps->len || g_array_index(steps, uint32_t, step + 1) > all[i].first_event;
+  }
+  if (3ULL * hit <= 2ULL * steps->len) return;
+  for (guint i = 0; i < asides->len; i++)
+    if (all[i].kind == PHASE_SAVING) all[kept++] = all[i];
+  asides->len = kept;
+}
+
 GArray *asides_find(const CallTree *tree, const GArray *steps, uint32_t end_event) {
   uint32_t first_event = g_array_index(steps, uint32_t, 0);
   g_autofree Visits *visits = g_new0(Visits, tree->nodes->len);
@@ -103,5 +120,6 @@ GArray *asides_find(const CallTree *tree, const GArray *steps, uint32_t end_even
     run.traits |= node->traits;
   }
   close_run(&run, work / steps->len, asides);
+  drop_if_usual(asides, steps);
   return asides;
 }

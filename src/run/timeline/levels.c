@@ -288,29 +288,60 @@ static Level with_skipped_turns(const GArray *levels, Level chosen) {
   return chosen;
 }
 
+static bool is_in_file(const Frame *frame, const char *path) {
+  size_t length = strlen(frame->path), tail = strlen(path);
+  return g_str_has_suffix(frame->path, path) &&
+         (length == tail || *path == '/' || frame->path[length - tail - 1] == '/');
+}
+
 static bool is_wanted(const CallTree *tree, uint32_t id, const StepLine *wanted) {
   Frame frame = call_node_frame(tree, id);
-  size_t length = strlen(frame.path), tail = strlen(wanted->path);
-  if (frame.line < wanted->line || !g_str_has_suffix(frame.path, wanted->path)) return false;
-  if (length > tail && *wanted->path != '/' && frame.path[length - tail - 1] != '/') return false;
-  return frame.line == wanted->line || frame.line <= source_loop_end(frame.path, wanted->line);
+  if (frame.line < wanted->line || !is_in_file(&frame, wanted->path)) return false;
+  return frame.line == wanted->line || frame.line <= source_loop_end(&frame, wanted->line);
+}
+
+// A line that makes no driver call stands for the loop around it.
+static StepLine line_with_calls(const CallTree *tree, StepLine wanted) {
+  Frame named = {0};
+  for (uint32_t id = 1; id < tree->nodes->len; id++) {
+    Frame frame = call_node_frame(tree, id);
+    if (!is_in_file(&frame, wanted.path)) continue;
+    if (frame.line == wanted.line) return wanted;
+    named = frame;
+  }
+  named.line = wanted.line;
+  if (named.path) wanted.line = source_loop_around(&named).header ?: wanted.line;
+  return wanted;
+}
+
+// If one inner loop makes all the calls, nothing shows where the outer one's turns end.
+static bool hides_its_turns(const CallTree *tree, const GArray *tops, int header) {
+  Frame first = call_node_frame(tree, g_array_index(tops, uint32_t, 0));
+  int inner = source_loop_around(&first).header;
+  for (guint i = 1; i < tops->len; i++) {
+    Frame frame = call_node_frame(tree, g_array_index(tops, uint32_t, i));
+    if (source_loop_around(&frame).header != inner) return false;
+  }
+  return inner > header;
 }
 
 // Where a loop's body is one call, its turns show only further in.
 static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
   g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   g_autofree bool *inside = g_new0(bool, tree->nodes->len);
-  uint32_t tops = 0, top = 0, entries = 0;
+  g_autoptr(GArray) tops = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   for (guint i = 0; i < tree->counted->len; i++) {
     uint32_t id = counted(tree, i);
     bool below = inside[call_node(tree, id)->parent];
     inside[id] = below || is_wanted(tree, id, wanted);
     if (inside[id] && call_node(tree, id)->count >= MIN_STEPS) g_array_append_val(ids, id);
-    if (inside[id] && !below) tops++, top = id;
+    if (inside[id] && !below) g_array_append_val(tops, id);
   }
-  if (!ids->len) return (Level){0};
-  if (tops == 1 && source_loop_end(call_node_frame(tree, top).path, wanted->line))
-    entries = call_node(tree, top)->count;
+  if (!ids->len || hides_its_turns(tree, tops, wanted->line)) return (Level){0};
+  uint32_t top = g_array_index(tops, uint32_t, 0);
+  Frame file = call_node_frame(tree, top);
+  uint32_t entries =
+      tops->len == 1 && source_loop_end(&file, wanted->line) ? call_node(tree, top)->count : 0;
   g_autoptr(GArray) levels = find_levels(tree, ids);
   for (guint i = 0; i + 1 < levels->len; i++) {
     const Level *level = &g_array_index(levels, Level, i);
@@ -348,7 +379,8 @@ StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t 
   StepChoice choice = {0};
   uint32_t optimizer = find_optimizer(tree, &choice.trains);
   if (wanted) {
-    choice.level = wanted_level(tree, wanted);
+    StepLine line = line_with_calls(tree, *wanted);
+    choice.level = wanted_level(tree, &line);
     if (!choice.level.count) return choice;
   } else if (optimizer) {
     choice.optimizer = optimizer;

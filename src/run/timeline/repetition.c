@@ -4,8 +4,10 @@
 
 #include "run/symbols/known_code.h"
 #include "run/symbols/stacks.h"
+#include "run/timeline/anchor.h"
 #include "run/timeline/compiling.h"
 #include "run/timeline/hosts.h"
+#include "run/timeline/turns.h"
 
 bool site_is_background(const Process *process, uint32_t id) {
   const Site *site = process_site(process, id);
@@ -141,6 +143,24 @@ static void mark_steps(Phase *phase, const CallTree *tree, const Hosts *hosts) {
       &(Marker){tree, after ? level->latest : level->earliest, after, phase, hosts, false});
 }
 
+// The level may be only one of the ways through its loop. The user may have asked for just that.
+static void count_all_turns(Phase *phase, const CallTree *tree, const StepLine *wanted) {
+  enum { FEW = 50 };
+  StepChoice *choice = &phase->choice;
+  uint32_t node = choice->level.top;
+  if (choice->optimizer || (phase->wanted && wanted->line != choice->source.loop.line) ||
+      !turns_may_skip(tree, node))
+    return;
+  g_autoptr(GArray) turns = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  turns_mark(tree, node, phase->first_event, phase->end_event,
+             g_array_append_val(turns, phase->first_event));
+  if (turns->len <= phase->steps->len + phase->steps->len / FEW) return;
+  choice->source.inner_turns *= (double)phase->steps->len / turns->len;
+  phase->anchor = anchor_of(call_node(tree, node), ANCHOR_TURNS);
+  g_array_unref(phase->steps);
+  phase->steps = g_steal_pointer(&turns);
+}
+
 // Moves on to the event, which is not behind the cursor, and gives its start.
 static uint64_t time_of(Cursor *cursor, uint32_t event) {
   while (cursor->event.index != event && cursor_next(cursor)) continue;
@@ -171,6 +191,7 @@ static void find_steps(CallTree *tree, Phase *phase, const StepLine *wanted, Cur
   if (!phase->wanted) phase->choice = levels_choose(tree, NULL, end_ns - start_ns);
   g_auto(Hosts) hosts = hosts_find(inside, phase->end_event);
   mark_steps(phase, tree, &hosts);
+  count_all_turns(phase, tree, wanted);
   if (phase->steps->len < 2) return;
   uint64_t second_ns = time_of(&inside, g_array_index(phase->steps, uint32_t, 1));
   uint64_t later_ns = end_ns - MIN(second_ns, end_ns) + draining_ns(*clock);

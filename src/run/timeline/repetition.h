@@ -22,7 +22,8 @@ typedef struct {
   GArray *steps;       // of uint32_t, as in Loop
   uint64_t steady_ns;  // its time, with the first step counted like the others
   StepChoice choice;
-  bool wanted;  // it repeats the line that the user named
+  uint64_t anchor;  // if its steps are turns that no node marks; else 0
+  bool wanted;      // it repeats the line that the user named
 } Phase;
 
 typedef struct {

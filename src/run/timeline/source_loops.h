@@ -14,7 +14,14 @@ SourceLoop source_loop_around(const Frame *frame);
 // The header of the innermost loop around the frame that holds the other line too, or 0.
 int source_loop_holding(Frame frame, int other_line);
 // The last line of the loop whose header is at `line`; 0 if no loop starts there.
-int source_loop_end(const char *path, int line);
+int source_loop_end(const Frame *file, int line);
+// The nearest line above that is indented less, or 0.
+int source_line_around(const Frame *file, int line);
+// Whether the lines, of which `first` is above, are in different branches of one `if` or `switch`,
+// or a `continue` parts them.
+bool source_lines_exclude(const Frame *file, int first, int second);
+// Whether only a loop or a new call leads from the one frame of a function to the other.
+bool source_goes_back(const Frame *from, const Frame *to);
 // Whether the frame's function or line is named after evaluating a model.
 bool source_names_evaluation(const Frame *frame);
 // Whether the line could take a lock or another thread's result. A native call that sleeps on any

@@ -180,7 +180,7 @@ static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_m
     g_array_unref(loop->asides);
     loop->asides = asides_find(tree, loop->steps, phase->end_event);
   } else {
-    loop->anchor = anchor_learn(tree, loop->steps, phase->end_event);
+    loop->anchor = phase->anchor ?: anchor_learn(tree, loop->steps, phase->end_event);
   }
 }
 

@@ -78,9 +78,9 @@ static void settle(const Walk *walk, Pending *pending) {
 // Whether the frame is in a call of block_until_ready(), which as a method has no frame of its own.
 // Python gives some instructions of a `with` or a loop the place of all its body.
 static bool blocks_until_ready(const Process *process, const LogPythonFrame *frame) {
-  const char *path = g_intern_string(process_string(process, frame->path));
-  const char *first = source_line(path, (int)frame->line),
-             *line = source_line(path, (int)frame->end_line);
+  g_autofree Stack *stack = stack_new(process, NULL, 0, frame, 1);
+  const char *first = source_code(stack->frames, stack->frames->line),
+             *line = source_code(stack->frames, stack->frames->end_line);
   if (!first || !line) return false;
   if (frame->column && source_starts_compound(first + strnlen(first, frame->column - 1U)))
     return false;

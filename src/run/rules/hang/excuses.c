@@ -55,7 +55,7 @@ static bool lines_share_loop(const Frame *a, const Frame *b) {
   enum { MAX_LINES_UP = 400 };
   int first = MIN(a->line, b->line), last = MAX(a->line, b->line);
   for (int at = first; a->owner != OWNER_RUNTIME && at > 0 && at > first - MAX_LINES_UP; at--)
-    if (source_loop_end(a->path, at) >= last) return true;
+    if (source_loop_end(a, at) >= last) return true;
   return false;
 }
 
