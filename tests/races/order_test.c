@@ -14,6 +14,12 @@ enum { PROGRAMS = 1500, CALLS = 60, STREAMS = 7, HANDLES = 3, NONE = -1 };
 // Call i is two nodes: 2i, its action on the device, and 2i + 1, its return on the host.
 typedef unsigned __int128 NodeSet;
 
+static Position entered(Order *order, const Event *event, uint32_t stall) {
+  Position position;
+  order_enter(order, event, stall, &position);
+  return position;
+}
+
 static const LogStream streams[STREAMS + 1] = {
     [1] = {.context = 1, .kind = STREAM_LEGACY},
     [2] = {.context = 1, .kind = STREAM_PER_THREAD},
@@ -164,7 +170,7 @@ static void clocks_agree_with_brute_force(void **state) {
     random_program(random, calls);
     for (int i = 0; i < CALLS; i++) {
       Call *call = &calls[i];
-      Position position = order_enter(order, &call->kind.event, call->stall);
+      Position position = entered(order, &call->kind.event, call->stall);
       call->epoch = position.epoch;
       if (call->kind.is_work)
         ordered += compare(calls, i, position.before, call->before_action, &apart);
@@ -193,7 +199,7 @@ static void a_restart_invents_no_race(void **state) {
         if (!misses) order_skim(order, &call->kind.event);
         continue;
       }
-      Position position = order_enter(order, &call->kind.event, call->stall);
+      Position position = entered(order, &call->kind.event, call->stall);
       call->epoch = position.epoch;
       for (int j = start; call->kind.is_work && j < i; j++) {
         bool ordered = call->before_action[VIEW_PROMISED] >> 2 * j & 1;
@@ -223,11 +229,11 @@ static void only_a_waiter_before_one_of_a_pair_gives_doubt(void **state) {
     NodeSet waiters = 0;
     for (int i = 0; i < CALLS; i++) {
       Call *call = &calls[i];
-      Position position = order_enter(order, &call->kind.event, call->stall);
+      Position position = entered(order, &call->kind.event, call->stall);
       Access later = work_at(call->epoch = position.epoch);
       if (call->kind.is_work) flag_waits_place(waits, call->epoch, position.before);
       if (call->kind.event.op == OP_LAUNCH) {
-        flag_waits_add(waits, call->epoch, (Waiter){0});
+        flag_waits_add(waits, call->epoch, &(Waiter){0});
         waiters |= (NodeSet)1 << 2 * i;
       }
       for (int j = 0; call->kind.is_work && j < i; j++) {
@@ -259,7 +265,7 @@ static void what_a_long_run_drops_only_adds_doubt(G_GNUC_UNUSED void **state) {
   flag_waits_place(waits, (Epoch){1, 1}, &none);
   for (uint32_t tick = 1; tick <= LAUNCHES; tick++) {
     flag_waits_place(waits, (Epoch){0, tick}, &none);
-    flag_waits_add(waits, (Epoch){0, tick}, (Waiter){.kernel = tick % 3});
+    flag_waits_add(waits, (Epoch){0, tick}, &(Waiter){.kernel = tick % 3});
     clock_set(&clock, (Epoch){0, tick});
     flag_waits_place(waits, (Epoch){1, tick + 1}, &clock);
   }
@@ -281,16 +287,16 @@ static void a_gate_outlives_a_restart(void **state) {
   Event launch = {.op = OP_LAUNCH, .stream = 4};
   order_skim(order, &(Event){.op = OP_STREAM_MEMORY_OP, .stream = 4});
   order_restart(order, false);
-  assert_true(order_enter(order, &launch, 0).gated);
+  assert_true(entered(order, &launch, 0).gated);
   order_leave(order, &launch, 0);
   order_leave(order, &(Event){.op = OP_STREAM_SYNC, .stream = 4}, 0);
-  assert_false(order_enter(order, &launch, 0).gated);
+  assert_false(entered(order, &launch, 0).gated);
   order_free(order);
 }
 
 static Epoch submit(Order *order, Op op, uint32_t stream) {
   Event event = {.op = op, .stream = stream};
-  Epoch epoch = order_enter(order, &event, 0).epoch;
+  Epoch epoch = entered(order, &event, 0).epoch;
   order_leave(order, &event, 0);
   return epoch;
 }

@@ -4,7 +4,7 @@
 
 #include "run/symbols/kernel/kernels.h"
 
-enum { MAX_SAMPLES = 256 };
+enum { MAX_SAMPLES = 256, ANSWERS = 1021 };
 
 // Typical of a Hopper GPU on PCIe 5.
 static const float event_pair_us = 3.5F, least_work_us = 1.2F, quick_call_us = 15;
@@ -19,8 +19,14 @@ typedef struct {
   float estimates[2];  // of work that doesn't block, and does; 0 until asked for
 } Kind;
 
+typedef struct {
+  uint64_t key;
+  float us;
+} Answer;
+
 struct Durations {
-  GHashTable *kinds;  // work_key(), or a kernel's handle -> Kind
+  GHashTable *kinds;           // work_key(), or a kernel's handle -> Kind
+  Answer answers[ANSWERS][2];  // by key, for work that doesn't block, and does
 };
 
 static void kind_free(void *pointer) {
@@ -114,9 +120,12 @@ float pinned_copy_us(uint64_t bytes) {
 float durations_estimate(Durations *durations, const Event *work, bool blocks) {
   uint64_t size = work->op == OP_LAUNCH ? event_arguments(work).blocks : work->bytes;
   uint64_t key = work_key(work->site, work->handle, size);
+  Answer *answer = &durations->answers[key % ANSWERS][blocks];
+  if (answer->key == key) return answer->us;
   Kind *kind = g_hash_table_lookup(durations->kinds, GSIZE_TO_POINTER(key));
   if (!kind) kind = g_hash_table_lookup(durations->kinds, GSIZE_TO_POINTER(work->handle));
   if (!kind) return event_crosses_bus(work) ? pinned_copy_us(work->bytes) : least_work_us;
   if (!kind->estimates[blocks]) kind->estimates[blocks] = weighted_mean(kind->samples, blocks);
-  return kind->estimates[blocks];
+  *answer = (Answer){key, kind->estimates[blocks]};
+  return answer->us;
 }

@@ -213,20 +213,23 @@ static void set_finish(const Cutter *cutter, Task *task, const Event *event) {
     task->device = task->device_fixed = task->sampled = (float)finish->length_ns / 1e3F;
 }
 
-// Inlined, the task is built in place.
-static inline G_ALWAYS_INLINE Task task_for(Cutter *cutter, const Event *event) {
+// It is built in place, which is far quicker than to fill one and copy it.
+static Task *append_task(Cutter *cutter, const Event *event) {
   const Loop *loop = cutter->loop;
-  Task task = {.site = event->site,
-               .op = event->op,
-               .step = cutter->step - 1,
-               .thread = cutter->host->feeder};
-  task.host = cutter->host - cutter->states;
-  task.phase = task.step < loop->warm_steps ? PHASE_WARM_UP : PHASE_STEPS;
+  GArray *tasks = cutter->timeline->tasks;
+  g_array_set_size(tasks, tasks->len + 1);
+  Task *task = &g_array_index(tasks, Task, tasks->len - 1);
+  task->site = event->site;
+  task->op = event->op;
+  task->step = cutter->step - 1;
+  task->thread = cutter->host->feeder;
+  task->host = cutter->host - cutter->states;
+  task->phase = task->step < loop->warm_steps ? PHASE_WARM_UP : PHASE_STEPS;
   const Aside *aside = loop_aside_at(loop, event->index, &cutter->aside);
   // In a server, code that seldom runs is a request's too, as the prompt is beside its decode
   // steps.
   if (aside && (aside->kind == PHASE_SAVING || !samples_are_of_server(cutter->measured->samples)))
-    task.phase = aside->kind;
+    task->phase = aside->kind;
   return task;
 }
 
@@ -243,19 +246,17 @@ static void add_awaiting(Cutter *cutter, const Event *event) {
   if (event->end_ns <= cutter->host->ns) return;
   uint64_t start_ns = awaiting_since(cutter->measured->samples, cutter->process,
                                      cutter->host->feeder, cutter->host->ns, event);
-  Task task = task_for(cutter, event);
-  task.kind = TASK_WAIT_ALL;
-  task.op = OP_WAKE;
-  task.unanchored = true;
-  task.stall = GPOINTER_TO_UINT(g_hash_table_lookup(cutter->awaited_stalls, place));
-  task.gap = (double)(start_ns - cutter->host->ns) / 1e3;
-  task.waited = (float)(event->end_ns - start_ns) / 1e3F;
+  Task *task = append_task(cutter, event);
+  task->kind = TASK_WAIT_ALL;
+  task->op = OP_WAKE;
+  task->unanchored = true;
+  task->stall = GPOINTER_TO_UINT(g_hash_table_lookup(cutter->awaited_stalls, place));
+  task->gap = (double)(start_ns - cutter->host->ns) / 1e3;
+  task->waited = (float)(event->end_ns - start_ns) / 1e3F;
   cutter->host->ns = event->end_ns;
-  g_array_append_val(cutter->timeline->tasks, task);
 }
 
 static void add_task(Cutter *cutter, const Event *event) {
-  GArray *tasks = cutter->timeline->tasks;
   cutter->host = &cutter->states[host_of_thread(&cutter->hosts, event->thread)];
   bool awaited = python_awaits(cutter, event);
   bool background = awaited || cutter->background[event->thread];
@@ -267,25 +268,26 @@ static void add_task(Cutter *cutter, const Event *event) {
   const LogSite *site = process_site(cutter->process, event->site)->record;
   bool helper = site->borrowed_count || (cutter->process->runs_python && !site->python_count);
   if (!background && !helper) cutter->host->feeder = event->thread;
-  Task task = task_for(cutter, event);
-  task.stall = cutter->process->stall_at[event->index];
-  task.background = background;
-  set_times(cutter, &task, event);
-  task.kind = kind_of(event, task.waited);
-  task.lane = event->stream ? lane_of(cutter, event->stream) : 0;
-  if (!event->stream && (task_is_work(&task) || task.kind == TASK_WAIT_LANE)) task.kind = TASK_HOST;
-  if (task.kind == TASK_RECORD || task.kind == TASK_LANE_WAITS || task.kind == TASK_WAIT_SLOT)
-    task.slot = slot_of(cutter, event);
-  task.downloads = event_crosses_bus(event) && is_host_memory(event->dst_kind);
-  if (event->op == OP_LAUNCH) task.kernel = event_arguments(event).kernel;
-  if (event->op == OP_LAUNCH) task.collective = collective_key(cutter->process, event, task.kernel);
-  set_costs(cutter, &task, event);
-  if (task_is_work(&task)) set_finish(cutter, &task, event);
-  task.waste = cutter->measured->waste_at_site[event->site];
-  const Task *last = tasks->len ? &g_array_index(tasks, Task, tasks->len - 1) : NULL;
-  if (last && task.stall && last->stall == task.stall && !task_is_work(&task))
-    task.waste = last->waste;  // the wait that completes a wasted copy goes with it
-  g_array_append_val(tasks, task);
+  Task *task = append_task(cutter, event);
+  task->stall = cutter->process->stall_at[event->index];
+  task->background = background;
+  set_times(cutter, task, event);
+  task->kind = kind_of(event, task->waited);
+  task->lane = event->stream ? lane_of(cutter, event->stream) : 0;
+  if (!event->stream && (task_is_work(task) || task->kind == TASK_WAIT_LANE))
+    task->kind = TASK_HOST;
+  if (task->kind == TASK_RECORD || task->kind == TASK_LANE_WAITS || task->kind == TASK_WAIT_SLOT)
+    task->slot = slot_of(cutter, event);
+  task->downloads = event_crosses_bus(event) && is_host_memory(event->dst_kind);
+  if (event->op == OP_LAUNCH) task->kernel = event_arguments(event).kernel;
+  if (event->op == OP_LAUNCH)
+    task->collective = collective_key(cutter->process, event, task->kernel);
+  set_costs(cutter, task, event);
+  if (task_is_work(task)) set_finish(cutter, task, event);
+  task->waste = cutter->measured->waste_at_site[event->site];
+  const Task *last = cutter->timeline->tasks->len > 1 ? task - 1 : NULL;
+  if (last && task->stall && last->stall == task->stall && !task_is_work(task))
+    task->waste = last->waste;  // the wait that completes a wasted copy goes with it
 }
 
 static void find_background(Cutter *cutter) {

@@ -42,7 +42,7 @@ typedef struct {
 
 Timeline *timeline_new(void) {
   Timeline *timeline = g_new0(Timeline, 1);
-  timeline->tasks = g_array_new(FALSE, FALSE, sizeof(Task));
+  timeline->tasks = g_array_new(FALSE, TRUE, sizeof(Task));
   timeline->pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
   timeline->steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   timeline->hosts.count = 1;
@@ -62,13 +62,13 @@ static Mark later(Mark a, Mark b) {
   return b.time > a.time ? b : a;
 }
 
-static Mark lane_end(const Player *player, uint16_t lane) {
+static inline Mark lane_end(const Player *player, uint16_t lane) {
   LaneKind kind = timeline_lane(player->timeline, lane)->kind;
   if (kind == LANE_INDEPENDENT) return player->lanes[lane];
   return later(player->lanes[lane], kind == LANE_LEGACY ? player->blocking : player->legacy);
 }
 
-static void extend_lane(Player *player, uint16_t lane, Mark end) {
+static inline void extend_lane(Player *player, uint16_t lane, Mark end) {
   LaneKind kind = timeline_lane(player->timeline, lane)->kind;
   player->lanes[lane] = end;
   if (kind == LANE_LEGACY) player->legacy = later(player->legacy, end);
@@ -117,7 +117,8 @@ static void await_delivery(Player *player, const Task *task, const Piece *piece,
   player->host->delivery = (Delivery){piece->fix, task->step, player->host->now, recorded};
 }
 
-static void spend_gap(Player *player, const Task *task, const bool *fixes, bool spared) {
+static inline G_ALWAYS_INLINE void spend_gap(Player *player, const Task *task, const bool *fixes,
+                                             bool spared) {
   double spent = 0;
   for (uint32_t i = 0; fixes && i < task->piece_count; i++) {
     const Piece *piece = task_piece(player->timeline, task, i);
@@ -135,7 +136,8 @@ static void spend_gap(Player *player, const Task *task, const bool *fixes, bool 
 }
 
 // Does all but the host's waiting.
-static Times issue(Player *player, const Task *task, int index, const bool *fixes) {
+static inline G_ALWAYS_INLINE Times issue(Player *player, const Task *task, int index,
+                                          const bool *fixes) {
   player->host = &player->hosts[task->host];
   bool fixed = fixes && fixes[task->stall];
   bool spared = fixes && (fixes[task->serves] || fixes[task->cause]);

@@ -117,6 +117,7 @@ static void read_waiters(FlagWaits *waits, Track *track) {
 static void thin_out(Track *track) {
   g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
   Unread *all = (Unread *)track->unread->data;
+  size_t recent[251] = {0};  // spares most look-ups
   guint first_kept = MAX_KEPT / 2;
   track->blurred = all[first_kept - 1].tick;
   for (guint i = first_kept; i-- > 0;) {
@@ -125,18 +126,19 @@ static void thin_out(Track *track) {
     size_t kernel =
         (size_t)waiter->kernel << 4 | waiter->has_pointer << 3 | waiter->may_be_gate << 2;
     size_t key = waiter->graph ? (size_t)waiter->graph : kernel | waiter->is_collective << 1 | 1;
-    if (!g_hash_table_add(seen, GSIZE_TO_POINTER(key))) continue;
+    size_t *lately = &recent[key % G_N_ELEMENTS(recent)];
+    if (*lately == key || !g_hash_table_add(seen, GSIZE_TO_POINTER(*lately = key))) continue;
     all[i] = all[--first_kept];
     all[first_kept] = unread;
   }
   g_array_remove_range(track->unread, 0, first_kept);
 }
 
-void flag_waits_add(FlagWaits *waits, Epoch epoch, Waiter waiter) {
+void flag_waits_add(FlagWaits *waits, Epoch epoch, const Waiter *waiter) {
   Track *track = track_of(waits, epoch.lane);
-  if (waiter.graph) (void)g_rc_box_acquire(waiter.graph);
-  if (waiter.footprint) footprint_ref(waiter.footprint);
-  g_array_append_vals(track->unread, &(Unread){waiter, epoch.tick}, 1);
+  if (waiter->graph) (void)g_rc_box_acquire(waiter->graph);
+  if (waiter->footprint) footprint_ref(waiter->footprint);
+  g_array_append_vals(track->unread, &(Unread){*waiter, epoch.tick}, 1);
   if (track->unread->len > KEPT_WITH_ARGUMENTS) {
     Unread *old =
         &g_array_index(track->unread, Unread, track->unread->len - 1 - KEPT_WITH_ARGUMENTS);

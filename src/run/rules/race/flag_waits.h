@@ -36,7 +36,7 @@ void flag_waits_free(FlagWaits *waits);
 // For all work, before its accesses are checked: it starts when `before` is done.
 void flag_waits_place(FlagWaits *waits, Epoch epoch, const Clock *before);
 // After that, for a launch.
-void flag_waits_add(FlagWaits *waits, Epoch epoch, Waiter waiter);
+void flag_waits_add(FlagWaits *waits, Epoch epoch, const Waiter *waiter);
 // The later access starts when `before` is done. Reads the kernels' code, so ask only when it
 // counts.
 Doubt flag_waits_between(FlagWaits *waits, const Access *earlier, const Access *later,

@@ -51,7 +51,7 @@ static void place_node(Walk *walk, const Node *node, Epoch epoch, const Clock *b
   if (is_collective) hazards_note_collective(walk->hazards, node->origin.stream);
   Waiter waiter =
       node->footprint ? waiter_of(node->footprint) : (Waiter){.is_collective = is_collective};
-  if (is_launch || node->is_unknown) flag_waits_add(walk->flag_waits, epoch, waiter);
+  if (is_launch || node->is_unknown) flag_waits_add(walk->flag_waits, epoch, &waiter);
 }
 
 // `clock` is what is done before the node, and then after it.

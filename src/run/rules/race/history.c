@@ -139,8 +139,9 @@ static bool has_new_life(const History *history, uint64_t pointer, uint64_t sinc
 
 static void check_and_remember(History *history, const Access *access, const Clock *before);
 
-static void unfold_access(History *history, const Launch *launch, Access access, uint64_t pointer,
-                          const Clock *before) {
+static inline G_ALWAYS_INLINE void unfold_access(History *history, const Launch *launch,
+                                                 Access access, uint64_t pointer,
+                                                 const Clock *before) {
   access.epoch = launch->epoch;
   access.origin = launch->origin;
   if (before)

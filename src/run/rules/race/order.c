@@ -248,26 +248,26 @@ void order_heed_signals(Order *order, const Event *event) {
     lanes_host_learns(&order->lanes, &order->signalled, VIEW_UNSTALLED, (Reliance){0});
 }
 
-Position order_enter(Order *order, const Event *event, uint32_t stall) {
+void order_enter(Order *order, const Event *event, uint32_t stall, Position *position) {
   Lanes *lanes = &order->lanes;
-  if (!is_stream_work(event)) return (Position){.before = &lanes->host};
+  *position = (Position){.before = &lanes->host, .calls_host = event->op == OP_HOST_FUNCTION};
+  if (!is_stream_work(event)) return;
   Lane *lane = lanes_begin(lanes, event->stream);
-  Position position = {.before = &lane->clock, .calls_host = event->op == OP_HOST_FUNCTION};
+  position->before = &lane->clock;
   if (event->op == OP_GRAPH_LAUNCH) {  // launches of one graph never overlap
     clock_join(&lane->clock, snapshot_of(order, event->handle), VIEW_UNSTALLED);
-    position.calls_host = pass_graph_nodes(order, lane, event, false);
+    position->calls_host = pass_graph_nodes(order, lane, event, false);
   }
   if (event->op == OP_STREAM_MEMORY_OP) add_gate(order, lane);
-  position.gated = lanes_behind_gate(lanes, &lane->clock);
-  if (position.gated || is_barrier(order, event) || is_unseen_graph(order, event))
+  position->gated = lanes_behind_gate(lanes, &lane->clock);
+  if (position->gated || is_barrier(order, event) || is_unseen_graph(order, event))
     lanes_join_all(lanes, &lane->clock);
   if (event->op == OP_LAUNCH) record_launch_events(order, lane, event, true);
   if (transfer_blocking(event) == BLOCKS_FOR_EARLIER_WORK)
     lanes_host_learns(lanes, &lane->clock, VIEW_UNSTALLED, (Reliance){event->site, stall});
-  position.epoch = (Epoch){lane->index, lane->ticks + 1};
-  position.may_be_held =
+  position->epoch = (Epoch){lane->index, lane->ticks + 1};
+  position->may_be_held =
       !clock_covers(&lanes->host, (Epoch){lane->index, lane->last_host_function}, VIEW_PROMISED);
-  return position;
 }
 
 static void finish_work(Order *order, const Event *event, Reliance wait) {

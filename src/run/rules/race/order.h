@@ -24,7 +24,7 @@ void order_free(Order *order);
 
 // For each call that ran: order_enter(), then any questions about it, then order_leave().
 // `stall` is the id of the stall that the call was counted under, or 0.
-Position order_enter(Order *order, const Event *event, uint32_t stall);
+void order_enter(Order *order, const Event *event, uint32_t stall, Position *position);
 void order_leave(Order *order, const Event *event, uint32_t stall);
 
 // Before order_enter(): whoever makes this call has heard from the host functions that have

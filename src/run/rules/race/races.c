@@ -84,7 +84,7 @@ static void add_memory_operation(Races *races, const Event *event) {
   bool writes = call && strstr(call, "WriteValue"), signals = call && strstr(call, "Signal");
   Event work = *event;
   if (writes || signals) work.op = OP_PREFETCH;
-  order_enter(races->order, &work, 0);
+  order_enter(races->order, &work, 0, &(Position){0});
   order_leave(races->order, &work, 0);
   const Allocation *flag = allocations_at(races->allocations, event->dst);
   if (writes ? flag && flag->kind != MEMORY_DEVICE : !event->dst)
@@ -132,7 +132,7 @@ void races_add_event(Races *races, const Event *event) {
   }
   uint32_t stall = races->process->stall_at[event->index];
   if (heeds_signals(races, event)) order_heed_signals(races->order, event);
-  races->position = order_enter(races->order, event, stall);
+  order_enter(races->order, event, stall, &races->position);
   if (races->position.epoch.tick)
     flag_waits_place(races->flag_waits, races->position.epoch, races->position.before);
   uses_add_call(races, stall);

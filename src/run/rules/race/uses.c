@@ -77,7 +77,7 @@ static Origin origin_here(const Races *races, uint32_t kernel) {
   return (Origin){event->site, event->stream, kernel, event->op, races->position.may_be_held};
 }
 
-static Access placed(const Races *races, Access access, uint32_t kernel) {
+static inline G_ALWAYS_INLINE Access placed(const Races *races, Access access, uint32_t kernel) {
   access.epoch = races->position.epoch;
   access.origin = origin_here(races, kernel);
   return access;
@@ -179,16 +179,19 @@ static void add_launch(Races *races) {
   g_autoptr(GArray) ranges = collective_ranges(races->event);
   // Reading a kernel's code takes time, which a process on one stream is spared.
   bool may_be_gate = !ranges && arguments.blocks == 1 && order_has_several_lanes(races->order);
-  g_autoptr(Footprint) footprint = footprint_new(races->footprints, arguments);
-  Waiter waiter = waiter_of(footprint);
-  waiter.may_be_gate = may_be_gate && arguments.count;
-  waiter.is_collective = ranges;
-  flag_waits_add(races->flag_waits, races->position.epoch, waiter);
+  // With a key alone, emulation may still show that the launch waits for no flag.
+  g_autoptr(Footprint) footprint = !ranges && (arguments.count || arguments.key)
+                                       ? footprint_new(races->footprints, arguments)
+                                       : NULL;
+  bool has_pointer = arguments_have_pointer(arguments);
+  flag_waits_add(races->flag_waits, races->position.epoch,
+                 &(Waiter){NULL, footprint, arguments.kernel, may_be_gate && arguments.count,
+                           ranges, has_pointer});
   if (ranges) hazards_note_collective(races->hazards, races->event->stream);
   for (guint i = 0; ranges && i < ranges->len; i++)
     add_access(races, g_array_index(ranges, Access, i), arguments.kernel);
   if (ranges || !arguments.count) return;
-  check_pointers(races, footprint);
+  if (has_pointer) check_pointers(races, footprint);
   races->is_gate = may_be_gate && footprint_flag_uses(footprint) & FLAG_ONLY_AWAITED;
   races->unjudged += races->is_gate && !races->position.gated;
   if (races->is_gate) return;
@@ -210,7 +213,7 @@ static void add_graph_launch(Races *races) {
   races->launches++;
   races->unjudged += !graph || graph->has_gaps || races->position.gated;
   races->unknown_graphs += graph && graph->has_unknown_nodes;
-  flag_waits_add(races->flag_waits, races->position.epoch, (Waiter){.graph = graph});
+  flag_waits_add(races->flag_waits, races->position.epoch, &(Waiter){.graph = graph});
   if (graph && graph->has_collectives)
     hazards_note_collective(races->hazards, races->event->stream);
   bool is_checked = graph && is_sampled(graph->launches++);

@@ -91,26 +91,6 @@ const char *kernels_name(Kernels *kernels, uint32_t id) {
   return kernel ? kernel->name : NULL;
 }
 
-Arguments arguments_read(const void *payload, size_t size) {
-  if (size < sizeof(LogArguments)) return (Arguments){0};
-  const LogArguments *logged = payload;
-  size_t count = MIN((size - sizeof *logged) / sizeof(LogArgument), MAX_ARGUMENT_WORDS);
-  bool has_key = count && logged->words[count - 1].offset == PARAMETERS_KEY_OFFSET;
-  return (Arguments){logged->kernel, logged->blocks, count - has_key, logged->words,
-                     has_key ? logged->words[count - 1].value : 0};
-}
-
-bool arguments_have_pointer(Arguments arguments) {
-  for (uint32_t i = 0; i < arguments.count; i++)
-    if (arguments.words[i].is_pointer) return true;
-  return false;
-}
-
-Arguments event_arguments(const Event *launch) {
-  const LogHead *record = event_attachment(launch, LOG_ARGUMENTS, NULL);
-  return record ? arguments_read(log_payload(record), record->value) : (Arguments){0};
-}
-
 static const Image *image_named(Kernels *kernels, const char *name) {
   Image *image = g_hash_table_lookup(kernels->images, name);
   if (image) return image;

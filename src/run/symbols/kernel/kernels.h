@@ -55,8 +55,26 @@ typedef struct {
   uint64_t key;  // of its LogParameters, or 0
 } Arguments;
 
-Arguments arguments_read(const void *payload, size_t size);
-Arguments event_arguments(const Event *launch);
-bool arguments_have_pointer(Arguments arguments);
+// These are asked of every launch, several times.
+static inline Arguments arguments_read(const void *payload, size_t size) {
+  if (size < sizeof(LogArguments)) return (Arguments){0};
+  const LogArguments *logged = payload;
+  size_t count = MIN((size - sizeof *logged) / sizeof(LogArgument), MAX_ARGUMENT_WORDS);
+  bool has_key = count && logged->words[count - 1].offset == PARAMETERS_KEY_OFFSET;
+  return (Arguments){logged->kernel, logged->blocks, count - has_key, logged->words,
+                     has_key ? logged->words[count - 1].value : 0};
+}
+
+static inline bool arguments_have_pointer(Arguments arguments) {
+  for (uint32_t i = 0; i < arguments.count; i++)
+    if (arguments.words[i].is_pointer) return true;
+  return false;
+}
+
+static inline Arguments event_arguments(const Event *launch) {
+  const LogHead *record = event_attachment(launch, LOG_ARGUMENTS, NULL);
+  return record ? arguments_read(log_payload(record), record->value) : (Arguments){0};
+}
+
 // Fills `touches`, which needs room for MAX_ARGUMENT_WORDS, and returns how many there are.
 unsigned kernels_touches(Kernels *kernels, Arguments arguments, Touch *touches);
