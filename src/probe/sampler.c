@@ -55,12 +55,15 @@ static void look_at(Watched *one) {
 
   SystemCall call;
   LogSample sample = {now, 0, thread->id, .state = thread_state_read(one->tid, &call)};
+  bool sleeps = sample.state == THREAD_BLOCKED || sample.state == THREAD_LOCKED;
   if (one->python_state) {
     sample_python(one->python_state, &one->python_root, &sample);
-    if (sample.node && (sample.state == THREAD_BLOCKED || sample.state == THREAD_LOCKED))
-      sample.node = sample_native_below(sample.node, one->tid, &call);
+    if (sample.node && sleeps) sample.node = sample_native_below(sample.node, one->tid, &call);
   } else {
     sample.node = sample_native(&thread->last_call, call.stack_pointer);
+    // A call with arguments on the stack leaves its return address where its caller's next doesn't.
+    if (!sample.node && sleeps && !thread->python.has_interpreter)
+      sample.node = sample_native_below(0, one->tid, &call);
   }
   sample.wants_core = wants_core(one, cpu_ns, since) && sample.state == THREAD_RUNS;
   log_write(LOG_SAMPLE, &sample, sizeof sample);

@@ -28,3 +28,11 @@ SCENARIO(sleeps_in_a_helper) {
 static __attribute__((noinline)) void fetch(void) {
   CHECK(usleep(20000));  // note: input-wait
 }
+
+// The launch's last arguments are on the stack, and the sleep's are not.
+SCENARIO(sleeps_beside_its_launch) {
+  REPEAT(step, FEW_STEPS) {
+    CHECK(usleep(20000));  // note: input-wait
+    CHECK(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&(uint64_t){1000}}, NULL));
+  }
+}
