@@ -15,6 +15,19 @@ SCENARIO(peer_copy_orders_only_on_the_null_stream) {
   CHECK(cuMemcpyPeerAsync(device, context, device, context, 8, stream));  // expect: stream-race
 }
 
+SCENARIO(an_elapsed_time_shows_that_its_end_has_passed) {
+  CUevent end = NULL;
+  float ms = 0;
+  CHECK(cuEventCreate(&end, 0));
+  CHECK(cuEventRecord(event, stream));
+  CHECK(cuMemsetD8Async(device, 0, 8, stream));
+  CHECK(cuEventRecord(end, stream));
+  CHECK(cuMemsetD8Async(device + 8, 0, 8, stream));
+  while (cuEventElapsedTime(&ms, event, end)) continue;
+  CHECK(cuMemsetD8Async(device, 0, 8, other_stream));
+  CHECK(cuMemsetD8Async(device + 8, 0, 8, other_stream));  // expect: stream-race
+}
+
 SCENARIO(a_value_may_be_written_after_its_wait) {
   CHECK(cuStreamWaitValue32_v2(other_stream, device + 64, 1, 0));
   CHECK(cuMemcpyDtoHAsync_v2(pinned, device, 8, other_stream));
