@@ -6,7 +6,7 @@ import re
 import struct
 import sys
 from pathlib import Path
-from statistics import mean
+from statistics import median
 
 import pytest
 from made_up import BLOCKED, LOCKED, MODEL, NODE, OPTIMIZER, RUNS
@@ -25,11 +25,12 @@ def check(watched, scenario, marks):
     if scenario.startswith("training"):
         assert "between requests" not in phases
         return
-    # The client rests for twice as long as a request takes, and a loaded machine blurs both.
-    own_us = 1e6 * mean(map(float, watched.stdout.split()[1:]))
+    # The client rests for twice as long as a request takes. A loaded machine blurs both, and may
+    # hold one request up in the framework, where the program's own clock does not run.
+    own_us = 1e6 * median(map(float, watched.stdout.split()[1:]))
     assert summary["steps"] in (7, 8)
     assert phases["between requests"] > 6 * 40e3
-    assert 0.5 * own_us < summary["step_us"] < own_us + 40e3
+    assert 0.5 * own_us < summary["step_p50_us"] < own_us + 40e3
 
 
 @pytest.mark.scenarios("servers.py")
