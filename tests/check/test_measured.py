@@ -37,7 +37,7 @@ def test_statements_are_found_if_they_block(check, tmp_path):
     rows = [row for table in TABLES for row in MEASURE["read_table"](table)]
     for number, row in enumerate(rows):
         prelude = MEASURE["prelude_of"](row["library"])
-        program = prelude.read_text() + STEP_LOOPS[prelude.suffix] % row["statement"]
+        program = MEASURE["text_of"](prelude) + STEP_LOOPS[prelude.suffix] % row["statement"]
         name = f"case{number}{prelude.suffix}"
         (tmp_path / name).write_text(program)
         row["place"] = (name, program.count("\n"))

@@ -39,6 +39,12 @@ def prelude_of(library: str) -> Path:
     return next(path for folder in FOLDERS for path in folder.glob(f"prelude_{library}.*"))
 
 
+def text_of(prelude: Path) -> str:
+    """cupyx's goes on from CuPy's."""
+    first = text_of(prelude_of("cupy")) if prelude.stem == "prelude_cupyx" else ""
+    return first + prelude.read_text()
+
+
 def read_table(path: Path) -> list[dict[str, str]]:
     with path.open() as lines:
         return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
@@ -46,7 +52,7 @@ def read_table(path: Path) -> list[dict[str, str]]:
 
 def in_python(prelude: Path, statements: list[str]) -> Iterator[Timed]:
     names: dict[str, Any] = {"__name__": __name__}
-    exec(compile(prelude.read_text(), prelude, "exec"), names)
+    exec(compile(text_of(prelude), prelude, "exec"), names)
     for text in statements:
         run = functools.partial(exec, compile(text, "<statement>", "exec"), names)
         yield text, run, names["occupy"], names["drain"]

@@ -12,16 +12,3 @@ labels = cp.eye(8, dtype=cp.int32)
 poly = cp.array([1.0, 2.0])
 pinned = cupyx.empty_pinned(8)
 csr = sparse.identity(8, format="csr")
-spin = cp.RawKernel(
-    'extern "C" __global__ void spin() '
-    "{ long long t = clock64(); while (clock64() - t < 60000000); }",
-    "spin",
-)
-
-
-def occupy():
-    spin((1,), (1,), ())
-
-
-def drain():
-    cp.cuda.Device().synchronize()
