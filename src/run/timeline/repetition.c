@@ -148,7 +148,7 @@ static void count_all_turns(Phase *phase, const CallTree *tree, const StepLine *
   enum { FEW = 50 };
   StepChoice *choice = &phase->choice;
   uint32_t node = choice->level.top;
-  if (choice->optimizer || (phase->wanted && wanted->line != choice->source.loop.line) ||
+  if (choice->optimizer || (wanted && phase->wanted && wanted->line != choice->source.loop.line) ||
       !turns_may_skip(tree, node))
     return;
   g_autoptr(GArray) turns = g_array_new(FALSE, FALSE, sizeof(uint32_t));
