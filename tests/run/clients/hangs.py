@@ -14,6 +14,7 @@ import queue
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -109,6 +110,7 @@ def starved_beside_a_status_page():  # scenario
 
 def starved_beside_a_sharer_of_files():  # scenario
     """Its thread listens, as in any process that has sent a tensor to another."""
+    tempfile.tempdir = "/proc/self/cwd"  # a socket's path must be short
     multiprocessing.resource_sharer.DupFd(2)
     for _ in range(STEPS):
         work()
