@@ -115,6 +115,16 @@ def test_a_pause_that_keeps_coming_fails_though_the_median_is_the_same(run, save
     assert run(*gate(10), waits=([2000] * 9 + [50000]) * 10).returncode == 1
 
 
+@pytest.mark.parametrize(("before", "slow", "after"), [(70, 30, 0), (10, 30, 60), (750, 250, 0)])
+def test_a_slow_part_of_the_run_fails_it(run, save, before, slow, after):
+    save("old.json")
+    waits = [2000] * before + [24000] * slow + [2000] * after
+    done = run(*gate(20), waits=waits)
+    assert done.returncode == 1 and "limit exceeded" in done.stderr
+    save("old.json", waits=waits)
+    assert run(*gate(5), waits=waits).returncode == 0
+
+
 def test_a_gate_that_cannot_work_is_refused_before_the_program_runs(gpuguard, run, save, tmp_path):
     save("old.json")
     save("stalls.json", "--stalls-only")

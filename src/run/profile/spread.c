@@ -24,9 +24,9 @@ double profile_mean_margin_us(const Profile *profile) {
   return STUDENT[batches - 1] * sqrt(squares / (batches - 1) / profile->all.steps);
 }
 
-// The share of n steps that lie below the true median is 1/2, give or take 0.98 / sqrt(n).
-double profile_median_margin_us(const Profile *profile) {
-  double reach = MIN(0.98 / sqrt(MAX(profile->all.steps, 1)), 0.5);
-  double high = profile_step_quantile(profile, 0.5 + reach);
-  return (high - profile_step_quantile(profile, 0.5 - reach)) / 2;
+// How many of the steps lie below the true quantile is binomial.
+double profile_quantile_margin_us(const Profile *profile, double share) {
+  double reach = 1.96 * sqrt(share * (1 - share) / MAX(profile->all.steps, 1));
+  double high = profile_step_quantile(profile, MIN(share + reach, 1));
+  return (high - profile_step_quantile(profile, MAX(share - reach, 0))) / 2;
 }

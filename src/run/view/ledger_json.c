@@ -109,6 +109,18 @@ static void set_field(Finding *finding, const char *name, double value) {
   json_object_set_new(finding->extra, name, rounded(value));
 }
 
+// What a comparison needs.
+static void add_step_times(json_t *out, const Profile *profile) {
+  json_object_update_new(
+      out, json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "step_us",
+                     rounded(profile_per_step(profile, profile->all.us)), "step_margin_us",
+                     rounded(profile_mean_margin_us(profile)), "step_p50_us",
+                     rounded(profile_step_quantile(profile, 0.5)), "step_p50_margin_us",
+                     rounded(profile_quantile_margin_us(profile, 0.5)), "step_p90_us",
+                     rounded(profile_step_quantile(profile, 0.9)), "step_p90_margin_us",
+                     rounded(profile_quantile_margin_us(profile, 0.9))));
+}
+
 // For each command line, its longest process. The ledger's stands for all the ranks of its job.
 static GPtrArray *list_programs(const Scene *scene) {
   GPtrArray *list = g_ptr_array_new();
@@ -132,13 +144,10 @@ static void add_programs(json_t *summary, const Scene *scene) {
   for (guint i = 0; i < programs->len; i++) {
     const Result *result = programs->pdata[i];
     const Profile *profile = result_main_loop(result)->profile;
-    json_array_append_new(
-        list, json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "command", json_text(result->command),
-                        "steady_us", rounded(profile->all.us), "step_us",
-                        rounded(profile_per_step(profile, profile->all.us)), "step_margin_us",
-                        rounded(profile_mean_margin_us(profile)), "step_p50_us",
-                        rounded(profile_step_quantile(profile, 0.5)), "step_p50_margin_us",
-                        rounded(profile_median_margin_us(profile))));
+    json_t *program = json_pack("{s:o,s:o}", "command", json_text(result->command), "steady_us",
+                                rounded(profile->all.us));
+    add_step_times(program, profile);
+    json_array_append_new(list, program);
   }
   json_object_set_new(summary, "programs", list);
 }
@@ -154,22 +163,20 @@ void ledger_write_json(const Scene *scene, const Savings *savings) {
   const Ledger *ledger = scene->ledger;
   if (!ledger) return;
   const Profile *profile = ledger->profile;
-  json_object_set_new(summary, "step_margin_us", rounded(profile_mean_margin_us(profile)));
-  json_object_set_new(summary, "step_p50_margin_us", rounded(profile_median_margin_us(profile)));
+  add_step_times(summary, profile);
   add_programs(summary, scene);
   json_t *gpu_time = json_array();
   add_gpu_times(gpu_time, scene->by_line);
   add_gpu_times(gpu_time, scene->by_kernel);
   json_object_update_new(
       summary,
-      json_pack(
-          "{s:o,s:o,s:o,s:o,s:o,s:i,s:o*,s:o,s:o,s:o,s:o,s:o}", "step_us", rounded(ledger->step_us),
-          "step_p50_us", rounded(profile_step_quantile(profile, 0.5)), "step_p99_us",
-          rounded(profile_step_quantile(profile, 0.99)), "gpu_idle_us", rounded(ledger->idle_us),
-          "predicted_step_us", rounded(ledger->predicted_us), "warm_up_steps",
-          (int)ledger->loop->warm_steps, "step_loop", place_json(ledger->loop->loop),
-          "slowest_steps", slowest_json(scene), "fix_together", group_json(ledger), "phases",
-          phases_json(ledger), "devices", devices_json(ledger), "gpu_time", gpu_time));
+      json_pack("{s:o,s:o,s:o,s:i,s:o*,s:o,s:o,s:o,s:o,s:o}", "step_p99_us",
+                rounded(profile_step_quantile(profile, 0.99)), "gpu_idle_us",
+                rounded(ledger->idle_us), "predicted_step_us", rounded(ledger->predicted_us),
+                "warm_up_steps", (int)ledger->loop->warm_steps, "step_loop",
+                place_json(ledger->loop->loop), "slowest_steps", slowest_json(scene),
+                "fix_together", group_json(ledger), "phases", phases_json(ledger), "devices",
+                devices_json(ledger), "gpu_time", gpu_time));
 }
 
 void ledger_balance_json(const Scene *scene) {

@@ -89,14 +89,19 @@ static Estimate median_in(Reader *reader, const json_t *object) {
                     number(reader, object, "step_p50_margin_us")};
 }
 
+static Estimate p90_in(Reader *reader, const json_t *object) {
+  return (Estimate){number(reader, object, "step_p90_us"),
+                    number(reader, object, "step_p90_margin_us")};
+}
+
 static void read_programs(Reader *reader, const json_t *summary) {
   const json_t *programs = list(reader, summary, "programs"), *entry;
   size_t i;
   json_array_foreach(programs, i, entry) {
     const char *command = text(entry, "command");
     Program program = {command_program(command), g_intern_string(strstr(command, ARGUMENTS_MARK)),
-                       mean_in(reader, entry), median_in(reader, entry),
-                       number(reader, entry, "steady_us")};
+                       mean_in(reader, entry),   median_in(reader, entry),
+                       p90_in(reader, entry),    number(reader, entry, "steady_us")};
     g_array_append_val(reader->run->programs, program);
   }
 }
@@ -118,6 +123,7 @@ SavedRun *saved_run_read(const char *path, json_t *summary, const json_t *findin
                     json_incref(summary),
                     mean_in(&reader, summary),
                     median_in(&reader, summary),
+                    p90_in(&reader, summary),
                     .programs = g_array_new(FALSE, FALSE, sizeof(Program)),
                     .idle_us = number(&reader, summary, "gpu_idle_us"),
                     .steps = number(&reader, summary, "steps"),

@@ -34,10 +34,11 @@ Slowdown slowdown_measure(const SavedRun *old, const SavedRun *new, double limit
                        100 * hypot(after.margin_us, ratio * before.margin_us) / before.us,
                        ratio > factor ? SLOWDOWN_IN_SPREAD : SLOWDOWN_MET,
                        .rough = old->has_ledger != new->has_ledger};
-  // One long pause widens the mean's margin, and must not hide that most steps got slower.
-  bool most_are_slower =
-      old->has_margins && new->has_margins &&surely_above(old->median, new->median, factor);
-  if (ratio > factor && (most_are_slower || surely_above(before, after, factor)))
+  // One long pause widens the mean's margin, and must not hide that many steps got slower. So does
+  // a part of the run in which all of them did.
+  bool many_are_slower = (old->median.us > 0 && surely_above(old->median, new->median, factor)) ||
+                         (old->p90.us > 0 && surely_above(old->p90, new->p90, factor));
+  if (ratio > factor && (many_are_slower || surely_above(before, after, factor)))
     slowdown.verdict = SLOWDOWN_EXCEEDED;
   else if (new->partial)
     slowdown.verdict = SLOWDOWN_ON_A_PART;
@@ -90,11 +91,16 @@ static void judge_programs(const SavedRun *old, const SavedRun *new, Slowdown *w
     if (!before || before->mean.us <= 0 ||
         (before != program_at(old, 0) && now->steady_us * SHARE < program_at(new, 0)->steady_us))
       continue;
-    Slowdown own = slowdown_measure(
-        &(SavedRun){.mean = before->mean, .median = before->median, .has_margins = true},
-        &(SavedRun){
-            .mean = now->mean, .median = now->median, .has_margins = true, .partial = new->partial},
-        worst->limit);
+    Slowdown own = slowdown_measure(&(SavedRun){.mean = before->mean,
+                                                .median = before->median,
+                                                .p90 = before->p90,
+                                                .has_margins = true},
+                                    &(SavedRun){.mean = now->mean,
+                                                .median = now->median,
+                                                .p90 = now->p90,
+                                                .has_margins = true,
+                                                .partial = new->partial},
+                                    worst->limit);
     own.program = now->name;
     if (!has_verdict || (!i && before == program_at(old, 0)) || is_worse(&own, worst)) *worst = own;
     has_verdict = true;
