@@ -45,6 +45,10 @@ def new_names(trees, chance):
 
 
 def rename(node, names):
+    if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
+        for text in ast.walk(node.value):
+            if isinstance(text, ast.Constant):
+                text.value = names.get(text.value, text.value)
     for field in ("id", "attr", "name", "asname", "arg", "module"):
         if isinstance(old := getattr(node, field, None), str):
             setattr(node, field, ".".join(names.get(part, part) for part in old.split(".")))

@@ -178,8 +178,23 @@ G_ALWAYS_INLINE static inline void prefetch_callee(const Project *project, guint
     __builtin_prefetch(&project_function(project, edge->callee)->role);
 }
 
+// A loop that repeats a whole run, such as a sampler's, is around the steps.
+static void note_repeated_runs(Heat *heat, const bool *holds_steps) {
+  const Project *project = heat->project;
+  for (guint i = 0; i < project->edges->len; i++) {
+    const Edge *edge = &g_array_index(project->edges, Edge, i);
+    if (edge->kind > EDGE_NAMED || !holds_steps[edge->callee]) continue;
+    const Unit *unit = project->unit_of_function[edge->caller];
+    const Region *regions = unit->summary.outline.regions.at;
+    for (int32_t at = edge->region; regions[at].kind != REGION_FUNCTION; at = regions[at].parent)
+      heat->signs[unit->first_region + at].runs_steps |= regions[at].kind == REGION_REPEAT_LOOP;
+  }
+}
+
 static void note_edges(Heat *heat) {
   const Project *project = heat->project;
+  // By function: it has a step loop, or calls one that has.
+  g_autofree bool *holds_steps = g_new0(bool, project->function_count + 1);
   g_autofree bool *is_noted = g_new0(bool, project->groups->len + 1);
   for (guint i = 0; i < project->edges->len; i++) {
     const Edge *edge = &g_array_index(project->edges, Edge, i);
@@ -203,11 +218,15 @@ static void note_edges(Heat *heat) {
       heat->functions[callees[j]].has_callers |= !from_example || is_example(project, callees[j]);
     const Function *callee = project_function(project, callees[0]);
     note_step_call(heat, edge, callee);
-    if (edge->kind <= EDGE_NAMED && callee->has_step_loop && callee->role != FUNCTION_OPERATOR &&
-        !is_always_hot(project, edge->callee))
-      heat->signs[project->unit_of_function[edge->caller]->first_region + edge->region].runs_steps =
-          true;
+    if (edge->kind > EDGE_NAMED || !callee->has_step_loop || callee->role == FUNCTION_OPERATOR ||
+        is_always_hot(project, edge->callee))
+      continue;
+    heat->signs[project->unit_of_function[edge->caller]->first_region + edge->region].runs_steps =
+        true;
+    holds_steps[edge->callee] = true;
+    holds_steps[edge->caller] |= !is_always_hot(project, edge->caller);
   }
+  note_repeated_runs(heat, holds_steps);
 }
 
 static void note_signs(Heat *heat) {

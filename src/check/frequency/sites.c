@@ -79,8 +79,12 @@ static uint8_t strength_as_operator(const Heat *heat, uint32_t index, const Site
                : open;
   if (function->is_exported && strongest(site, STEPS)) return FULL_STRENGTH;
   if (function->role == FUNCTION_OPERATOR) return open;
+  // What the project itself calls, but not from a step, is as a rule a helper for other work.
+  bool is_helper =
+      heat->functions[index].has_callers && !function->is_exported && !strongest(site, STEPS);
   int doubts =
-      1 + heat->signs[project->unit_of_function[index]->first_region + function->region].inspects;
+      1 + is_helper +
+      heat->signs[project->unit_of_function[index]->first_region + function->region].inspects;
   return open ? MAX(open - doubts, 1) : 0;
 }
 
