@@ -126,10 +126,10 @@ static bool take_outcome(Pass *pass, const CheckOutcome *outcome, GError **error
 static void inspect(CheckAnalysis *analysis, Report *report, void *data) {
   Pass *pass = data;
   // Only comparisons need the calls, and `gpu-ok` comments, which may stand on one.
-  if (pass->options->since || baseline_of(pass) || pass->all->calls ||
-      query_has_suppressions(analysis)) {
+  bool keeps_cold = pass->options->since || pass->options->writes_baseline;
+  if (keeps_cold || baseline_of(pass) || pass->all->calls || query_has_suppressions(analysis)) {
     g_ptr_array_unref(pass->survey.calls);
-    pass->survey.calls = reach_collect(analysis, report);
+    pass->survey.calls = reach_collect(analysis, report, keeps_cold);
   }
   rank_weigh(analysis, report);
   survey_sort_out(&pass->survey, is_asked, pass);

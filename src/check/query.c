@@ -32,24 +32,26 @@ static int inner_loops(const Heat *heat, const Unit *unit, int32_t index) {
   return count;
 }
 
-GArray *query_hot_calls(const CheckAnalysis *analysis) {
-  GArray *calls = g_array_new(FALSE, FALSE, sizeof(HotCall));
+GArray *query_calls(const CheckAnalysis *analysis, bool with_cold) {
+  GArray *calls = g_array_new(FALSE, FALSE, sizeof(ProjectCall));
   for (guint i = 0; i < analysis->edges->len; i++) {
     const Edge *edge = &g_array_index(analysis->edges, Edge, i);
     const Unit *unit = analysis->unit_of_function[edge->caller];
     Site site = heat_at(analysis->heat, unit, edge->region);
-    if (!edge_is_call(edge) || site_heat(site) < CERTAINTY_LIKELY) continue;
+    bool is_cold = site_heat(site) < CERTAINTY_LIKELY;
+    if (!edge_is_call(edge) || (is_cold && !with_cold)) continue;
     uint32_t count;
     const uint32_t *callees = edge_callees(analysis, edge, &count);
     for (uint32_t j = 0; j < count; j++) {
-      HotCall call = {unit->full_path,
-                      project_title(analysis, edge->caller),
-                      edge->line,
-                      analysis->unit_of_function[callees[j]]->full_path,
-                      project_title(analysis, callees[j]),
-                      site_frequency(site),
-                      inner_loops(analysis->heat, unit, edge->region),
-                      edge->kind == EDGE_SURE};
+      ProjectCall call = {unit->full_path,
+                          project_title(analysis, edge->caller),
+                          edge->line,
+                          analysis->unit_of_function[callees[j]]->full_path,
+                          project_title(analysis, callees[j]),
+                          site_frequency(site),
+                          is_cold ? 0 : inner_loops(analysis->heat, unit, edge->region),
+                          edge->kind == EDGE_SURE,
+                          is_cold};
       g_array_append_val(calls, call);
     }
   }

@@ -32,7 +32,7 @@ const FindingFacts *query_finding(const CheckAnalysis *analysis, const Finding *
 
 bool query_has_suppressions(const CheckAnalysis *analysis);
 
-// A call that runs on every step. Functions are titled as in Finding.scope; "" is a file's own
+// Functions are titled as in Finding.scope; "" is a file's own
 // code.
 typedef struct {
   const char *path, *caller;
@@ -41,10 +41,11 @@ typedef struct {
   Frequency frequency;
   int loops;     // in its function and inside a step, that are around it
   bool is_sure;  // false if the callee is one of several, or was matched by its name
-} HotCall;
+  bool is_cold;  // no step makes it
+} ProjectCall;
 
-// All of them, as an array of HotCall that the caller frees.
-GArray *query_hot_calls(const CheckAnalysis *analysis);
+// Those that run on every step, and perhaps the rest, as an array that the caller frees.
+GArray *query_calls(const CheckAnalysis *analysis, bool with_cold);
 
 typedef enum {
   HOLDS_UNKNOWN,

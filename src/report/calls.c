@@ -66,12 +66,16 @@ static GHashTable *callees_of(const GPtrArray *calls) {
   return callees;
 }
 
+static bool covers(const StallingCall *known, const StallingCall *call) {
+  return known->is_cold == call->is_cold && known->loops >= call->loops;
+}
+
 // The one in the fewest loops that will do: a call that moved into a loop runs more often.
 static StallingCall *take_twin(GQueue *alike, const StallingCall *call) {
   StallingCall *twin = NULL;
   for (GList *at = alike->head; at && !(twin && twin->loops == call->loops); at = at->next) {
     StallingCall *known = at->data;
-    if (known->loops >= call->loops && (!twin || known->loops < twin->loops)) twin = known;
+    if (covers(known, call) && (!twin || known->loops < twin->loops)) twin = known;
   }
   g_queue_remove(alike, twin);
   return twin;
@@ -83,9 +87,13 @@ CallNovelty *calls_compare(const GPtrArray *calls, const GPtrArray *known, PathN
   for (guint i = 0; i < calls->len; i++) {
     g_autofree char *key = key_of(calls->pdata[i], SCOPE | SOURCE, name_of);
     GQueue *on_line = g_hash_table_lookup(lines, key);
-    bool is_old = on_line && ((StallingCall *)on_line->head->data)->loops >=
-                                 ((StallingCall *)calls->pdata[i])->loops;
-    novelty[i] = is_old ? CALL_NEW_CALLEE : CALL_NEW;
+    novelty[i] = CALL_NEW;
+    for (GList *at = on_line ? on_line->head : NULL; at; at = at->next) {
+      const StallingCall *old = at->data;
+      if (covers(old, calls->pdata[i])) novelty[i] = CALL_NEW_CALLEE;
+      if (old->is_cold && novelty[i] == CALL_NEW) novelty[i] = CALL_NEWLY_HOT;
+      if (novelty[i] == CALL_NEW_CALLEE) break;
+    }
   }
   g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) called_now = callees_of(calls);
@@ -115,11 +123,12 @@ json_t *call_to_json(const StallingCall *call, PathNamer name_of) {
                 json_text(call->scope), "callee_path", json_text(name_of(call->callee_path)),
                 "callee", json_text(call->callee), "source", json_text(g_strstrip(source)));
   if (call->loops) json_object_set_new(entry, "loops", json_integer(call->loops));
+  if (call->is_cold) json_object_set_new(entry, "cold", json_true());
   return entry;
 }
 
 bool calls_add_from_json(GPtrArray *calls, const json_t *entry) {
-  StallingCall call = {0};
+  StallingCall call = {.is_cold = json_is_true(json_object_get(entry, "cold"))};
   if (json_unpack((json_t *)entry, "{ss ss ss ss ss s?i}", "path", &call.path, "scope", &call.scope,
                   "callee_path", &call.callee_path, "callee", &call.callee, "source", &call.source,
                   "loops", &call.loops) != 0) {

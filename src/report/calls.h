@@ -14,6 +14,7 @@ typedef struct {
   char *source;         // the text of its line
   int line;             // 0 if it comes from a baseline
   int loops;            // in its function and inside a step, that are around it
+  bool is_cold;         // no step makes it; it is kept to tell, later, that it is no new call
   bool is_sure;         // false if the callee is one of several
   bool leads_to_asked;  // to a finding in a file that was asked about
 } StallingCall;
@@ -26,6 +27,7 @@ void calls_add(GPtrArray *calls, StallingCall call);
 typedef enum {
   CALL_KNOWN,
   CALL_NEW_CALLEE,  // its line is known, but as a call of something else
+  CALL_NEWLY_HOT,   // it is known, but no step made it
   CALL_NEW,
 } CallNovelty;
 

@@ -58,13 +58,53 @@ def test_a_new_call_of_an_accepted_helper_is_reported_at_the_call(accepted, path
     assert accepted.places(*BASELINE, "helper.py") == []
 
 
-def test_of_a_chain_of_new_calls_the_outermost_is_reported(accepted):
+def test_of_a_chain_of_new_calls_the_last_is_reported(accepted):
     accepted.write("helper.py", HELPER + "\n\ndef twice(x):\n    return 2 * count(x)\n")
     accepted.write(
         "model.py",
         AGAIN.replace("m = count", "m = twice").replace("import count", "import count, twice"),
     )
-    assert accepted.places(*BASELINE) == [("model.py", 9)]
+    assert accepted.places(*BASELINE) == [("helper.py", 9)]
+
+
+STEPS = """from parts import advance, validate
+
+for step in range(1000):
+    advance(step).backward()
+validate(0)
+"""
+
+PARTS = """from helper import count
+
+
+def advance(x):
+    return x
+
+
+def validate(x):
+    return count(x)
+"""
+
+
+@pytest.mark.parametrize("against", [BASELINE, ("--diff",)])
+@pytest.mark.parametrize(
+    ("path", "old", "new", "line"),
+    [
+        ("parts.py", "return x", "return x / count(x)", 5),
+        ("steps.py", "\nvalidate", "\n    validate", 5),
+        ("steps.py", "\nvalidate", "\n    validate(step)\nvalidate", 5),
+    ],
+)
+def test_a_chain_that_is_new_to_the_step_is_reported_where_it_was_edited(
+    accepted, against, path, old, new, line
+):
+    files = {"steps.py": STEPS, "parts.py": PARTS}
+    for name, text in files.items():
+        accepted.write(name, text)
+    accepted.report("--write-baseline", "accepted.json")
+    accepted.commit()
+    accepted.write(path, files[path].replace(old, new))
+    assert accepted.places(*against) == accepted.places(*against, path) == [(path, line)]
 
 
 @pytest.mark.parametrize(

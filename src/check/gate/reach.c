@@ -105,17 +105,17 @@ static int compare_calls(const void *left, const void *right) {
   return order ? order : strcmp(a->callee, b->callee);
 }
 
-GPtrArray *reach_collect(const CheckAnalysis *analysis, const Report *report) {
-  g_autoptr(GArray) hot = query_hot_calls(analysis);
-  const HotCall *all = (const HotCall *)hot->data;
-  g_auto(Graph) graph = graph_new(hot->len);
-  for (guint i = 0; i < hot->len; i++) {
+GPtrArray *reach_collect(const CheckAnalysis *analysis, const Report *report, bool with_cold) {
+  g_autoptr(GArray) found = query_calls(analysis, with_cold);
+  const ProjectCall *all = (const ProjectCall *)found->data;
+  g_auto(Graph) graph = graph_new(found->len);
+  for (guint i = 0; i < found->len; i++) {
     join(&graph.links[i], node_at(&graph, all[i].path, all[i].caller),
          node_at(&graph, all[i].callee_path, all[i].callee));
   }
   spread(&graph, report->findings);
   GPtrArray *calls = calls_new();
-  for (guint i = 0; i < hot->len; i++) {
+  for (guint i = 0; i < found->len; i++) {
     if (!graph.links[i].to->finding || graph.links[i].to == graph.links[i].from) continue;
     calls_add(calls, (StallingCall){.path = (char *)all[i].path,
                                     .scope = (char *)all[i].caller,
@@ -123,6 +123,7 @@ GPtrArray *reach_collect(const CheckAnalysis *analysis, const Report *report) {
                                     .callee = (char *)all[i].callee,
                                     .line = all[i].line,
                                     .loops = all[i].loops,
+                                    .is_cold = all[i].is_cold,
                                     .is_sure = all[i].is_sure});
   }
   g_ptr_array_sort(calls, compare_calls);
@@ -163,8 +164,9 @@ void reach_suppress(GPtrArray *calls, const GPtrArray *suppressions) {
     Suppression *comment = suppressions->pdata[i];
     if (!comment->reason || !*comment->reason) continue;
     guint end = first_call_from(calls, comment->path, comment->last_line + 1);
-    for (guint at = first_call_from(calls, comment->path, comment->first_line); at < end; at++)
-      covered[at] = comment->covers_call = true;
+    for (guint at = first_call_from(calls, comment->path, comment->first_line); at < end; at++) {
+      if (!((StallingCall *)calls->pdata[at])->is_cold) covered[at] = comment->covers_call = true;
+    }
   }
   remove_marked(calls, covered);
 }
@@ -233,33 +235,33 @@ static void add_once(Report *added, GHashTable *lines, const GPtrArray *calls, c
     report_add(added, finding_at(calls, graph, index));
 }
 
+// A call that leads to no stall is not on record, so of a chain of calls that all seem new only the
+// last one surely is. Of a chain that no step made before, the first is what has changed.
 void reach_report_new(const GPtrArray *calls, const CallNovelty *novelty, const GPtrArray *accepted,
                       Report *added) {
   g_auto(Graph) graph = graph_of(calls);
-  g_auto(Graph) older = graph_of(calls);
   for (guint i = 0; i < calls->len; i++) {
     Link *link = &graph.links[i];
-    older.links[i].is_barred = novelty[i] == CALL_NEW;
-    link->to->is_newly_called |= novelty[i] == CALL_NEW;
+    bool is_cold = ((const StallingCall *)calls->pdata[i])->is_cold;
+    link->is_barred = is_cold || novelty[i] == CALL_NEW;
+    if (is_cold) continue;
+    link->to->is_newly_called |= novelty[i] >= CALL_NEWLY_HOT;
     if (novelty[i] == CALL_KNOWN) link->from->is_known = link->to->is_known = true;
   }
   spread(&graph, accepted);
-  spread(&older, accepted);
   g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  // The second round is for new functions that only call each other.
+  // The second round is for functions that only call each other.
   for (int round = 0; round < 2; round++) {
     for (guint i = 0; i < calls->len; i++) {
       const Link *link = &graph.links[i];
       bool is_inner =
-          round ? link->from->is_covered : link->from->is_newly_called && !link->from->is_known;
-      if (novelty[i] != CALL_NEW || !link->to->finding || is_inner) continue;
+          novelty[i] == CALL_NEWLY_HOT &&
+          (round ? link->from->is_covered : link->from->is_newly_called && !link->from->is_known);
+      if (novelty[i] == CALL_KNOWN || ((const StallingCall *)calls->pdata[i])->is_cold ||
+          !link->to->finding || is_inner)
+        continue;
       add_once(added, lines, calls, &graph, i);
       cover(link->to);
     }
-  }
-  // An old line that now reaches more is at fault only where no new line further in is.
-  for (guint i = 0; i < calls->len; i++) {
-    if (novelty[i] == CALL_NEW_CALLEE && older.links[i].to->finding)
-      add_once(added, lines, calls, &older, i);
   }
 }
