@@ -219,6 +219,11 @@ TRAPS = {
         "match x:\n    case d: pass\nout = torch.zeros(4).to(d)",
         "result = run(X, X.device)",
     ),
+    "the same, where the pattern looks like a subscript": (
+        "d: torch.device",
+        "match [x]:\n    case [d]: out = torch.zeros(4).to(d)",
+        "result = run(X, X.device)",
+    ),
     "one of two things": (
         "e: torch.device",
         'd = "" or x\nout = torch.zeros(4).to(d)',

@@ -134,8 +134,8 @@ static bool is_captured_by_match(const Prover *p, const Fact *scope, const char 
   for (guint i = 0; i < p->arms->len; i++) {
     Fact *arm = p->arms->pdata[i], *body = fact_child(arm, ROLE_BODY);
     const char *start = p->ev->facts->text + arm->start;
-    if (body && is_inside(arm, scope) &&
-        memmem(start, body->start - arm->start, name, strlen(name)))
+    if (is_inside(arm, scope) &&
+        memmem(start, (body ? body->start : arm->end) - arm->start, name, strlen(name)))
       return true;
   }
   return false;
@@ -235,7 +235,10 @@ static bool prove(Prover *p, Fact *fact) {
 static void index_facts(Prover *p) {
   FOR_EACH_IN_TREE(fact, p->root) {
     FOR_EACH_CHILD(child, fact) p->parents[child - p->root] = (uint32_t)(fact - p->root);
-    if (fact->kind == FACT_ARM) g_ptr_array_add(p->arms, fact);
+    // The grammar reads `match [a]:` with a `case [b]: …` after it as an annotated assignment.
+    bool is_misread = fact->kind == FACT_ASSIGN && fact_child(fact, ROLE_TYPE) &&
+                      fact_text_starts(p->ev->facts, fact, "match");
+    if (fact->kind == FACT_ARM || is_misread) g_ptr_array_add(p->arms, fact);
     bool binds = fact->kind == FACT_IMPORT || fact->kind == FACT_CLASS ||
                  (fact->kind == FACT_NAME && is_binding(p, fact));
     if (!binds) continue;
