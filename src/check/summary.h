@@ -74,7 +74,8 @@ typedef struct {
   int32_t region;
   uint32_t task;
   uint32_t first_parameter, parameter_count, required_count;  // without `self`
-  uint32_t first_input;                                       // one for each parameter
+  uint32_t
+      first_input;  // one for each parameter; then, if it `gathers`, for `*args` and `**kwargs`
   uint32_t first_output, return_count;  // the value, then the parts of a tuple
   TermRef returned;
   uint8_t role;  // FunctionRole
@@ -87,12 +88,17 @@ typedef struct {
   bool is_constructor : 1;
   bool is_traced : 1;
   bool is_variadic : 1;
+  bool gathers : 1;
   bool takes_self : 1;
   bool has_step_loop : 1;
   bool runs_model : 1;
   bool trains : 1;  // it computes gradients
   bool saves : 1;   // it writes a file, or draws
 } Function;
+
+static inline uint32_t function_input_count(const Function *function) {
+  return function->parameter_count + 2 * function->gathers;
+}
 
 // What is evaluated as one: a function at the top of its file or class, with all that is defined
 // in it. Values cross its border through numbered slots. The slots of a Function, Call or Field
@@ -171,10 +177,11 @@ typedef struct {
   TermRef callee, result;
   int32_t region, line;
   uint32_t first_argument, argument_count;
-  uint32_t first_output;               // one for each argument
+  uint32_t first_output;               // one for each argument, then one for `*items`
   uint32_t first_input, result_count;  // the value, then the parts that are unpacked
   bool passes_self : 1;
   bool has_spread : 1, has_keyword_spread : 1;
+  bool only_binds : 1;  // as `partial` does: the callee gets these arguments, but later
 } Call;
 
 // Something that is handed to code which may not be the project's, to be called later.

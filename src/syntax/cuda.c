@@ -167,7 +167,7 @@ static const LoweringRow ROWS[] = {
     {"string_literal raw_string_literal concatenated_string", .kind = FACT_STRING, .hook = lower_string},
     {"preproc_def preproc_function_def", FACT_FUNCTION, .hook = lower_macro},
     {"preproc_include preproc_call template_parameter_list "
-     "type_qualifier alias_declaration static_assert_declaration enum_specifier access_specifier "
+     "type_qualifier static_assert_declaration enum_specifier access_specifier "
      "friend_declaration gnu_asm_expression field_initializer_list", .kind = LOWER_DROP},
     {"parenthesized_expression argument_list parameter_list subscript_argument_list else_clause "
      "parenthesized_declarator reference_declarator template_declaration base_class_clause condition_clause", .kind = LOWER_INLINE},
@@ -207,7 +207,8 @@ static const LoweringRow ROWS[] = {
     {"function_definition", FACT_FUNCTION, .children = "declarator=target type=type body=body *=drop", .hook = drop_device_function},
     {"function_declarator", LOWER_INLINE, .children = "declarator=target parameters=parameter *=drop"},
     {"class_specifier struct_specifier", FACT_CLASS, .children = "name=name body=body *=argument"},
-    {"type_definition", FACT_OTHER, .children = "declarator=target", .name = "typedef"},
+    {"type_definition", FACT_OTHER, .children = "declarator=target type=value", .name = "typedef"},
+    {"alias_declaration", FACT_OTHER, .children = "name=target type=value", .name = "typedef"},
     {"namespace_definition", FACT_OTHER, .children = "name=drop"},
     {"namespace_alias_definition", FACT_IMPORT, .hook = lower_namespace_alias},
     {"using_declaration", FACT_IMPORT, .hook = lower_using},

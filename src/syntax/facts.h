@@ -28,8 +28,8 @@ typedef enum {
   FACT_UNARY,          // the operator; one operand
   FACT_LIST,           // the elements
   FACT_TUPLE,          // the elements
-  FACT_DICT,           // the values
-  FACT_COMPREHENSION,  // VALUE, FACT_LOOPs without a body, CONDITIONs
+  FACT_DICT,           // the values, and KEYs
+  FACT_COMPREHENSION,  // KEY, VALUE, FACT_LOOPs without a body, CONDITIONs
   FACT_LAMBDA,         // PARAMETERs, BODY
   FACT_BLOCK,          // statements; its value is the last one's
   FACT_STATEMENT,      // an expression whose value is dropped
@@ -62,6 +62,7 @@ typedef enum {
   ROLE_BODY,
   ROLE_ELSE,
   ROLE_PARAMETER,
+  ROLE_KEY,  // of a dictionary, if it is computed
 } FactRole;
 
 typedef struct {

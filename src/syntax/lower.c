@@ -41,8 +41,9 @@ static const LoweringRow OTHER_ROW = {.kind = FACT_OTHER};
 static const Plan ERROR_PLAN = {.row = &OTHER_ROW, .otherwise = CHILD_INHERITS};
 
 static uint8_t treatment_named(const char *word) {
-  static const char *const roles[] = {"none", "subject",   "argument", "target", "value",
-                                      "type", "condition", "body",     "else",   "parameter"};
+  static const char *const roles[] = {"none",  "subject",   "argument",  "target",
+                                      "value", "type",      "condition", "body",
+                                      "else",  "parameter", "key"};
   for (size_t role = ROLE_SUBJECT; role < G_N_ELEMENTS(roles); role++) {
     if (strcmp(word, roles[role]) == 0) return role;
   }
@@ -226,6 +227,7 @@ static void lower_node(Lowering *lowering, TSNode node, FactRole role) {
   int kind = role == ROLE_TYPE ? FACT_TYPE : row->kind;
   if (lowering->depth > FACTS_MAX_DEPTH) lowering->too_deep = true;
   if (lowering->too_deep || kind == LOWER_DROP) return;
+  if (role == ROLE_KEY && kind != FACT_CALL && kind != FACT_INDEX) return;
   if (kind != FACT_TYPE && row->hook && row->hook(lowering, node, role)) return;
   if (kind == LOWER_INLINE) {
     lower_children(lowering, plan, 0, role);

@@ -97,7 +97,7 @@ static const LoweringRow ROWS[] = {
     {"list set", .kind = FACT_LIST},
     {"tuple expression_list pattern_list tuple_pattern list_pattern", .kind = FACT_TUPLE},
     {"dictionary", .kind = FACT_DICT},
-    {"pair", LOWER_INLINE, .children = "key=drop"},
+    {"pair", LOWER_INLINE, .children = "key=key"},
     {"list_comprehension set_comprehension generator_expression", FACT_COMPREHENSION, .children = "body=value"},
     {"dictionary_comprehension", FACT_COMPREHENSION, .children = "body=value", .name = "dict"},
     {"for_in_clause", FACT_LOOP, .children = "left=target right=value"},

@@ -21,6 +21,7 @@ static Value some_value(GRand *chance) {
   value.constant =
       value.kind == KIND_NUMBER ? g_rand_int_range(chance, CONSTANT_FALSE, CONSTANT_TRUE + 1) : 0;
   value.marks = g_rand_int_range(chance, 0, 4);
+  value.sort = g_rand_int_range(chance, 0, SORT_COUNT);
   return g_rand_int_range(chance, 0, 4) ? value : value_list_of(value);
 }
 
@@ -68,8 +69,17 @@ static void one_caller_on_the_device_is_enough(G_GNUC_UNUSED void **state) {
   assert_int_equal(value_set_read_any(&both).place, PLACE_LIKELY_DEVICE);
 }
 
+static void sorts_that_meet_make_no_third(G_GNUC_UNUSED void **state) {
+  Value a = value_of(KIND_MODULE), b = a;
+  for (a.sort = 0; a.sort < SORT_COUNT; a.sort++) {
+    for (b.sort = a.sort; b.sort < SORT_COUNT; b.sort++)
+      assert_int_equal(value_either(a, b).sort, a.sort ?: b.sort);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(union_is_a_join),
+                                     cmocka_unit_test(sorts_that_meet_make_no_third),
                                      cmocka_unit_test(one_caller_on_the_device_is_enough)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

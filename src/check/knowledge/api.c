@@ -41,13 +41,8 @@ struct Api {
 static const char *const EFFECT_WORDS[] = {EFFECTS(X) NULL};
 static const char *const RESULT_WORDS[] = {RESULTS(X) NULL};
 static const char *const TRAIT_WORDS[] = {TRAITS(X) NULL};
-static const char *const MARK_WORDS[] = {MARKS(X) "encoder", "decoder",   "transformer", "uploads",
-                                         "downloads",        "validates", NULL};
+static const char *const SORT_WORDS[] = {SORTS(X) NULL};
 #undef X
-// A value has no room for more marks, so those of layers and distributions share bits that
-// these do not have otherwise.
-static const uint16_t LAYER_MARKS[] = {MARKED(NOSYNC), MARKED(POOLED), MARKED(ON_HOST),
-                                       MARKED(FUSED),  MARKED(LOGGER), MARKED(NOSYNC)};
 
 static const struct {
   const char *key;
@@ -92,20 +87,17 @@ static ArgumentRef read_argument(char *text) {
   return (ArgumentRef){first, *text == '+' ? INT8_MAX : first, slash ? slash + 1 : NULL};
 }
 
-static uint16_t read_marks(char *words) {
-  uint16_t marks = 0;
-  for (char *word; (word = strsep(&words, ","));) {
-    int index = table_word_index(MARK_WORDS, word);
-    marks |= index < MARK_COUNT ? 1U << index : LAYER_MARKS[index - MARK_COUNT];
-  }
-  return marks;
+static uint32_t read_sorts(char *words) {
+  uint32_t sorts = 0;
+  for (char *word; (word = strsep(&words, ","));) sorts |= 1U << table_word_index(SORT_WORDS, word);
+  return sorts;
 }
 
 static void read_setting(ApiRow *row, const char *key, char *text) {
   // What an argument is compared with follows it, after `@`.
   char *value = strsep(&text, "@");
-  if (strcmp(key, "if-marked") == 0) row->wanted_marks = read_marks(text);
-  if (strcmp(key, "unless-marked") == 0) row->unwanted_marks = read_marks(text);
+  if (strcmp(key, "if-marked") == 0) row->wanted_sorts = read_sorts(text);
+  if (strcmp(key, "unless-marked") == 0) row->unwanted_sorts = read_sorts(text);
   if (strcmp(key, "if-equal") == 0) row->constants = text;
   for (size_t i = 0; i < G_N_ELEMENTS(ARGUMENT_KEYS); i++) {
     if (strcmp(key, ARGUMENT_KEYS[i].key) != 0) continue;
@@ -133,7 +125,7 @@ static void read_setting(ApiRow *row, const char *key, char *text) {
       row->no_text = value;
       break;
     case 5:
-      row->marks |= read_marks(value);
+      row->sort = table_word_index(SORT_WORDS, value);
       break;
     case 6:
       row->outside = value;
@@ -365,7 +357,7 @@ Value api_fixed_value(const ApiRow *row, Library otherwise) {
 
 Value api_wrap_result(const ApiRow *row, Value value) {
   if (row->rank != RANK_UNKNOWN) value.rank = row->rank;
-  value.marks |= row->marks;
+  if (row->sort) value.sort = row->sort;
   value.mask |= row_has(row, TRAIT_MASK);
   value.pinned |= row_has(row, TRAIT_PINNED);
   value.unsure |= row_has(row, TRAIT_UNSURE) && value.kind == KIND_ARRAY;

@@ -71,7 +71,7 @@ extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
   X(SUPER, "super") X(MEMBER, "member") X(CHECKS, "checks") X(SKIPS_CHECKS, "skips-checks") \
   X(CLOCK, "clock") X(RECORDS, "records") X(AWAITS, "awaits") X(BY_POLICY, "by-policy") \
   X(MAPS, "maps") X(QUEUED, "queued") X(MAYBE, "maybe") X(PRESET, "preset") X(WARNS, "warns") X(NEEDS_HOST, "needs-host") X(ASSERTS, "asserts") X(ANOMALY, "anomaly") X(FINITE, "finite") X(ASKS, "asks") \
-  X(TRACES, "traces") X(MAKES, "makes")
+  X(TRACES, "traces") X(MAKES, "makes") X(CALLS, "calls") X(BINDS, "binds") X(DEFERS, "defers")
 
 #define X(name, word) EFFECT_##name,
 typedef enum { EFFECTS(X) } Effect;
@@ -99,7 +99,7 @@ typedef struct ApiRow {
   Effect effect;
   ResultKind result;
   uint64_t traits;
-  uint16_t marks;  // of its result
+  Sort sort;  // of its result
   int rank;
   uint16_t advice;
   ArgumentRef subject, source, device, stream, out, size, factory;
@@ -110,7 +110,7 @@ typedef struct ApiRow {
   ArgumentRef given, absent, switched_off, not_switched_off, array, no_array, on_host, not_on_host;
   ArgumentRef switched_on, pinned, not_pinned, marked, not_marked, equal, number, mask, matrix;
   ArgumentRef on_device;
-  uint16_t wanted_marks, unwanted_marks;
+  uint32_t wanted_sorts, unwanted_sorts;
   const char *constants;  // that `equal` may be, with commas between
   int arity;
   const char *text, *no_text;
@@ -151,6 +151,11 @@ const Advice *advice_at(uint16_t index);
 
 static inline bool row_has(const ApiRow *row, Trait trait) {
   return row->traits >> trait & 1;
+}
+
+// Does it pass its other arguments on to the first?
+static inline bool row_forwards(const ApiRow *row) {
+  return row && (row_has(row, TRAIT_CALLS) || row_has(row, TRAIT_BINDS));
 }
 
 static inline bool argument_is_set(ArgumentRef argument) {

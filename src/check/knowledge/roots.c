@@ -21,8 +21,8 @@ static void *key(RowKind kind, NameHash name, NameHash method) {
 static void read_root(char **cells, void *data) {
   static const char *const kinds[] = {"base", "decorator", "callback", "loader", "implicit", NULL};
   static const char *const roots[] = {"-", "once", "epoch", "request", "step", "worker", NULL};
-  static const char *const implicit[] = {"construct", "call", "apply", "index",
-                                         "with",      "next", "store", NULL};
+  static const char *const implicit[] = {"construct", "call",  "apply", "index", "with",
+                                         "next",      "store", "text",  NULL};
   Roots *table = data;
   RowKind kind = table_word_index(kinds, cells[0]);
   g_auto(GStrv) methods = g_strsplit(cells[2], " ", -1);

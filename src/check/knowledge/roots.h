@@ -32,6 +32,7 @@ typedef enum {
   IMPLICIT_WITH,  // all of these run
   IMPLICIT_NEXT,
   IMPLICIT_STORE,
+  IMPLICIT_TEXT,
   IMPLICIT_COUNT
 } Implicit;
 // They end with 0, and the first that a class has is the one.

@@ -23,6 +23,7 @@ static void unite(Possibilities *into, const Possibilities *more) {
   into->device_libraries |= more->device_libraries;
   into->shapes |= more->shapes;
   into->places |= more->places;
+  into->sorts |= more->sorts;
 }
 
 void value_set_add(ValueSet *set, Value value) {
@@ -39,6 +40,7 @@ void value_set_add(ValueSet *set, Value value) {
                    .device_libraries = place_is_device(value.place) ? 1U << value.library : 0,
                    .shapes = 1U << (value.nesting * KIND_COUNT + value.kind),
                    .places = 1U << value.place,
+                   .sorts = 1U << value.sort & ~SORTED(PLAIN),
                });
 }
 
@@ -152,6 +154,8 @@ Value value_set_read(const ValueSet *set) {
   value.constant = some.constant == every.constant ? some.constant : CONSTANT_UNKNOWN;
   value.chosen = some.chosen || nothing.chosen;
   value.marks = ((some.marks | nothing.marks) & ~SHARED_MARKS) | shared;
+  uint32_t sorts = all.sorts | set->nothings.sorts;
+  value.sort = sorts ? __builtin_ctz(sorts) : SORT_PLAIN;
   return value;
 }
 
@@ -161,6 +165,8 @@ Value value_set_read_any(const ValueSet *set) {
   value.place = MAX(value.place, PLACE_LIKELY_DEVICE);
   bool some_is_sure = value_from_bits(set->arrays.lacked).unsure;
   if (some_is_sure && set->arrays.shapes == 1U << KIND_ARRAY) value.unsure = false;
+  if (set->others.shapes >> value.nesting * KIND_COUNT & (1U << KIND_NUMBER | 1U << KIND_TEXT))
+    value.marks |= MARKED(MIXED);
   return value;
 }
 
@@ -216,4 +222,14 @@ Value value_element(Value value) {
     return value_unknown_from(value);
   }
   return value;
+}
+
+Value value_each(Value all) {
+  Value item = value_element(all);
+  if (all.some_sure && !(all.marks & MARKED(MIXED)) && value_is(item, KIND_ARRAY) &&
+      place_is_device(item.place)) {
+    item.unsure = false;
+    item.place = PLACE_LIKELY_DEVICE;
+  }
+  return item;
 }

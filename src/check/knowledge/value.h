@@ -25,19 +25,36 @@ typedef enum {
   PLACE_DEVICE,
 } Place;
 
+// The last four are the linker's: a caller left the argument out, callers that we cannot see may
+// pass anything, a function of the project gave the value, and a caller passes `**kwargs`.
+enum {
+  MARK_BIT_EMPTY,
+  MARK_BIT_FEW,
+  MARK_BIT_MANY,
+  MARK_BIT_MIXED,  // an array from some callers, where others pass a number or a text
+  MARK_BIT_OMITTED,
+  MARK_BIT_VARIES,
+  MARK_BIT_OWN,
+  MARK_BIT_SPREAD,
+};
+#define MARKED(name) (1U << MARK_BIT_##name)
+
 // What a table row says of its result for another row to ask about; data/check/README.md lists
-// them. The last four are the linker's: a caller left the argument out, callers that we cannot see
-// may pass anything, a function of the project gave the value, and a caller passes `**kwargs`.
+// them. A value is of one sort. Where several meet, the first in this list holds.
 // clang-format off
-#define MARKS(X) \
-  X(EMPTY, "empty") X(FEW, "few") X(MANY, "many") X(NOSYNC, "nosync") X(WAITS, "waits") X(ON_HOST, "on-host") \
-  X(POOLED, "pooled") X(FUSED, "fused") X(SCALER, "scaler") X(NORMAL, "normal") X(LOGGER, "logger") X(PREPARED, "prepared") \
-  X(OMITTED, "") X(VARIES, "") X(OWN, "") X(SPREAD, "")
-#define X(name, word) MARK_BIT_##name,
-enum { MARKS(X) MARK_COUNT };
+#define SORTS(X) \
+  X(PLAIN, "") X(ON_HOST, "on-host") X(POOLED, "pooled") X(NOSYNC, "nosync") X(WAITS, "waits") \
+  X(UPLOADS, "uploads") X(DOWNLOADS, "downloads") X(ENCODER, "encoder") X(DECODER, "decoder") \
+  X(TRANSFORMER, "transformer") X(FUSED, "fused") X(SCALER, "scaler") X(LOGGER, "logger") \
+  X(PREPARED, "prepared") X(CHECKED_NORMAL, "checked-normal") X(NORMAL, "normal") \
+  X(VALIDATES, "validates") X(REDUCTION, "reduction") X(KERNEL, "kernel") \
+  X(POINTER, "pointer") X(ACCELERATOR, "accelerator") X(SENT, "") /* a batch, or a part of one */ \
+  X(MADE_REDUCTION, "") X(MADE_KERNEL, "") /* a function's, by its decorator */
+#define X(name, word) SORT_##name,
+typedef enum { SORTS(X) SORT_COUNT } Sort;
 #undef X
 // clang-format on
-#define MARKED(name) (1U << MARK_BIT_##name)
+#define SORTED(name) (1U << SORT_##name)
 
 // Small whole numbers follow False and True, which are 0 and 1. Of a larger one only its power of
 // two is kept, and of a text only a hash.
@@ -65,7 +82,7 @@ typedef struct {
   uint32_t unsure : 1;       // it may be something other than an array
   uint32_t downloaded : 1;   // it was computed from data that this function read back
   uint32_t from_caller : 1;  // it was computed from this function's arguments
-  uint32_t tuple : 1;        // the outer container is one
+  uint32_t tuple : 1;        // the outer container is one; with `mapping`, it is a set
   uint32_t some_sure : 1;    // though unsure, at least one element is an array
   uint32_t fallback : 1;     // it stands in for the array that callers usually pass
   uint32_t by_name : 1;      // only a name suggests that it is an array
@@ -75,7 +92,8 @@ typedef struct {
   uint32_t queued : 1, maybe_queued : 1;
   uint32_t chosen : 1;    // as an option: a default or a caller is seen to switch it on
   uint32_t grounded : 1;  // it comes from a model, from a step's input, or from a named device
-  uint16_t marks;
+  uint8_t marks;
+  uint8_t sort;  // Sort
   uint16_t constant;
 } Value;
 
@@ -104,6 +122,16 @@ static inline bool value_is(Value value, ValueKind kind) {
   return value.kind == kind && value.nesting == 0;
 }
 
+// `sorts` has a bit for each.
+static inline bool value_is_among(Value value, uint32_t sorts) {
+  return sorts >> value.sort & 1;
+}
+
+// Does going through it give keys, of which nothing is known?
+static inline bool value_has_keys(Value value) {
+  return value.mapping && !value.tuple;
+}
+
 static inline bool value_is_sure_array(Value value) {
   return value_is(value, KIND_ARRAY) && !value.unsure;
 }
@@ -125,7 +153,7 @@ typedef struct {
   uint64_t some, lacked;  // as the bits of a Value
   uint32_t libraries, device_libraries;
   uint32_t shapes;  // a bit for each pair of nesting and kind
-  uint32_t places;
+  uint32_t places, sorts;
 } Possibilities;
 
 // A set of values, empty when zeroed. Every field is a set of bits and union is `or`, so no result
@@ -151,5 +179,7 @@ Place place_combined(Place a, Place b);
 Value value_list_of(Value element);
 // The container, with one more element.
 Value value_with_element(Value container, Value element);
-// What iterating over it, or taking one item, gives.
+// What taking one item gives.
 Value value_element(Value value);
+// What going through all of them gives, where one array is enough for a stall.
+Value value_each(Value all);

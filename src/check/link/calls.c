@@ -116,8 +116,12 @@ static void construct(Linker *linker, uint32_t call, uint32_t class) {
   const Unit *unit = linker->unit_of_call[call];
   Object object = object_of(OBJECT_INSTANCE, class);
   add_object(linker, unit->first_term + call_at(linker, call)->result, object);
-  call_member(linker, call, object, find_implicit(linker, class, IMPLICIT_CONSTRUCT),
-              USE_CONSTRUCT);
+  // In C++ a constructor has the name of its class.
+  const Unit *home = linker->classes[class].unit;
+  NameHash constructor = unit_language(home) == LANGUAGE_CUDA
+                             ? home->summary.outline.classes.at[class - home->first_class].name
+                             : find_implicit(linker, class, IMPLICIT_CONSTRUCT);
+  call_member(linker, call, object, constructor, USE_CONSTRUCT);
   for (uint32_t i = 0; i < call_at(linker, call)->argument_count; i++) {
     TermRef passed = argument_at(linker, call, i)->term;
     NameHash field = passed ? field_for(linker, &target, i) : 0;

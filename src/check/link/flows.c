@@ -5,8 +5,9 @@
 typedef struct {
   Linker *linker;
   Project *project;
-  Vector stores;  // of Flow: a cell, and a slot that is stored in it
-  Vector loads;   // of Flow: a view, and the input that reads it
+  uint8_t *bound;  // by function: how many of its first parameters a `partial` fills
+  Vector stores;   // of Flow: a cell, and a slot that is stored in it
+  Vector loads;    // of Flow: a view, and the input that reads it
   // An option is a name that some class or command line has a default for.
   uint32_t option_count;
   Vector option_stores, option_loads;  // of Flow: an option, and a slot
@@ -79,18 +80,61 @@ static void wire_record(Wiring *wiring, const Target *target, uint32_t caller) {
   }
 }
 
+static NameHash keyword_of(const Linker *linker, const Target *target, uint32_t argument) {
+  const Outline *outline = &linker->unit_of_call[target->call]->summary.outline;
+  return outline->arguments.at[call_at(linker, target->call)->first_argument + argument].name;
+}
+
+static void note_bound(Wiring *wiring, const Target *target) {
+  const Call *call = call_at(wiring->linker, target->call);
+  if (!call->only_binds || target->kind == TARGET_CLASS) return;
+  uint32_t count = 0;
+  while (count < call->argument_count && !keyword_of(wiring->linker, target, count)) count++;
+  wiring->bound[target->callee] = MAX(wiring->bound[target->callee], MIN(count, UINT8_MAX));
+}
+
+// Returns a bit for each parameter that is given.
+static uint64_t wire_arguments(Wiring *wiring, const Target *target, uint32_t arguments,
+                               uint32_t parameters) {
+  const Call *call = call_at(wiring->linker, target->call);
+  const Function *function = project_function(wiring->project, target->callee);
+  // A call that lacks arguments goes through a `partial`.
+  bool is_partial = !call->only_binds && !call->has_spread && !call->has_keyword_spread &&
+                    call->argument_count < function->required_count;
+  uint32_t shift = is_partial ? wiring->bound[target->callee] : 0;
+  uint32_t count = function->parameter_count, next = shift;
+  uint64_t given = 0;
+  for (uint32_t i = 0; i < call->argument_count; i++) {
+    int32_t found = parameter_for(wiring->linker, target, i);
+    bool is_keyword = keyword_of(wiring->linker, target, i);
+    uint32_t parameter = found == NONE ? count : found + (is_keyword ? 0 : shift);
+    if (parameter < count) {
+      add_flow(wiring, arguments + i, parameters + parameter);
+      given |= 1ULL << (parameter & 63);
+      if (!is_keyword) next = parameter + 1;
+    } else if (function->gathers && !(i == 0 && call->passes_self)) {
+      add_flow(wiring, arguments + i, parameters + count + is_keyword);
+    }
+  }
+  uint32_t items = arguments + call->argument_count;
+  // Which of several callees the items suit is not known.
+  bool is_spread = call->has_spread && !call->has_keyword_spread &&
+                   wiring->linker->callee_counts[target->call] == 1;
+  uint32_t end = is_spread ? function->required_count : 0;
+  for (; next < end && !(given >> (next & 63) & 1); next++)
+    add_flow(wiring, items, parameters + next);
+  if (call->has_spread && function->gathers) add_flow(wiring, items, parameters + count);
+  return given;
+}
+
 static void wire_call(Wiring *wiring, const Target *target, uint32_t caller) {
   const Project *project = wiring->project;
   const Call *call = call_at(wiring->linker, target->call);
   const Function *function = project_function(project, target->callee);
   uint32_t parameters = input_slot(project, target->callee, function->first_input);
-  uint64_t given = 0;
-  for (uint32_t i = 0; i < call->argument_count; i++) {
-    int32_t parameter = parameter_for(wiring->linker, target, i);
-    if (parameter == NONE) continue;
-    add_flow(wiring, output_slot(project, caller, call->first_output + i), parameters + parameter);
-    given |= 1ULL << (parameter & 63);
-  }
+  uint64_t given =
+      wire_arguments(wiring, target, output_slot(project, caller, call->first_output), parameters);
+  if (call->only_binds) return;
   for (uint32_t i = function->required_count; i < function->parameter_count; i++) {
     if (given >> (i & 63) & 1 || (call->has_keyword_spread && function->is_constructor)) continue;
     FixedSlot rest = call->has_spread ? SLOT_VARIES : SLOT_OMITTED;
@@ -199,9 +243,12 @@ static void wire_options(Wiring *wiring) {
 void make_flows(Linker *linker) {
   Project *project = linker->project;
   g_autofree bool *varies = g_new0(bool, project->function_count + 1);
-  Wiring wiring = {.linker = linker, .project = project};
+  g_autofree uint8_t *bound = g_new0(uint8_t, project->function_count + 1);
+  Wiring wiring = {.linker = linker, .project = project, .bound = bound};
   vector_reserve(&project->flows, project->slot_count, sizeof(Flow));
   FOR_EACH_UNIT(unit, project) number_options(&wiring, unit);
+  for (guint i = 0; i < linker->targets.len; i++)
+    note_bound(&wiring, AT(linker, targets, Target, i));
   for (guint i = 0; i < linker->targets.len; i++) {
     const Target *target = AT(linker, targets, Target, i);
     uint32_t caller = function_at_region(linker->unit_of_call[target->call],

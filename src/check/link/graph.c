@@ -190,7 +190,8 @@ void make_edges(Linker *linker) {
   for (guint i = 0; i < linker->targets.len; i++)
     counts[targets[i].call] += targets[i].kind != TARGET_CLASS;
   for (guint i = 0; i < linker->targets.len; i++) {
-    if (targets[i].kind != TARGET_CLASS && !is_replaced(linker, &targets[i], extends))
+    if (targets[i].kind != TARGET_CLASS && !call_at(linker, targets[i].call)->only_binds &&
+        !is_replaced(linker, &targets[i], extends))
       add_call_edge(linker, targets[i].call, targets[i].callee, kind_of_edge(linker, &targets[i]));
   }
   for (guint i = 0; i < linker->loose_calls.len; i++) {

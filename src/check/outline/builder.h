@@ -36,6 +36,7 @@ typedef struct {
   TermRef tabled_methods;  // of class `tabled_class - 1`, as term_of_methods_in_texts() gave them
   int32_t tabled_class;
   int next_marker;
+  uint16_t text_advice;  // of the rows that turn their arguments into text
   GString *path;
 } Builder;
 
@@ -185,6 +186,14 @@ void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, co
 // C++ makes an object of the class whose name follows `opening` in the fact's text.
 void outline_creation(Builder *builder, const Fact *fact, const char *opening, const Scope *scope);
 void outline_subscript(Builder *builder, Fact *index, const Scope *scope);
+// `print(meter)` and `str(meter)` run its `__str__`.
+void outline_texts(Builder *builder, Fact *call, const ApiRow *row, const Scope *scope);
+// In C++, a local object's constructor and destructor.
+void outline_lifetime(Builder *builder, Fact *declaration, Fact *declarator, const Scope *scope);
+// Finds the file's decorators that put what they decorate in a table.
+void note_registries(Builder *builder);
+// Is it one of those, or named like one?
+bool decorator_registers(Builder *builder, const char *path);
 // What a function's decorators return runs as often as the function does.
 void outline_wrappers(Builder *builder, Fact *first, Fact *function, const Scope *outside,
                       const Scope *inside);

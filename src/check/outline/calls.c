@@ -187,7 +187,7 @@ static TermRef term_of_method_result(Builder *builder, Fact *call, const Scope *
       if (row_has(row, TRAIT_MAPPING) && !fact_is(fact_last(call), FACT_DICT)) return 0;
       TermRef container = term_of(builder, receiver, scope);
       add_alias(builder, container, term_of_arguments(builder, call, scope));
-      link_field(builder, receiver, container, true, scope);
+      link_field(builder, program_container(builder->program, receiver), container, true, scope);
       return gives_subject(row) ? container : 0;
     }
     if (row->effect == EFFECT_REGISTER && fact_is(fact_child(call, ROLE_ARGUMENT), FACT_STRING)) {
@@ -220,7 +220,7 @@ static void add_call(Builder *builder, Call call, const Fact *where, const Scope
   call.region = scope->region;
   call.line = facts_line_at(builder->facts, where->end);
   call.first_argument = builder->arguments->len - call.argument_count;
-  call.first_output = take_outputs(builder, scope, call.argument_count);
+  call.first_output = take_outputs(builder, scope, call.argument_count + call.has_spread);
   call.first_input = take_inputs(builder, scope, call.result_count);
   g_array_append_val(builder->calls, call);
 }
@@ -232,15 +232,17 @@ TermRef outline_blind_call(Builder *builder, TermRef callee, const Fact *where,
   return call.result;
 }
 
-static void add_arguments(Builder *builder, Fact *fact, Call *call, const Scope *scope) {
+static void add_arguments(Builder *builder, Fact *fact, const Fact *callee, Call *call,
+                          const Scope *scope) {
   FOR_EACH_CHILD(argument, fact) {
-    if (argument->role != ROLE_ARGUMENT) continue;
+    if (argument->role != ROLE_ARGUMENT || argument == callee) continue;
     if (argument->kind == FACT_SPREAD && builder->facts->text[argument->start + 1] == '*') {
       call->has_keyword_spread = true;
     } else if (argument->kind == FACT_SPREAD || call->argument_count == MOST_ARGUMENTS) {
       call->has_spread = true;
     }
-    if (call->has_spread || call->has_keyword_spread) continue;
+    if (argument->kind != FACT_KEYWORD && (call->has_spread || call->has_keyword_spread)) continue;
+    if (call->argument_count == MOST_ARGUMENTS) break;
     Named passed = {argument->kind == FACT_KEYWORD ? hash_of(builder, argument) : 0,
                     term_of(builder, argument, scope)};
     g_array_append_val(builder->arguments, passed);
@@ -282,21 +284,30 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
   TermRef *term = &builder->call_terms[fact - builder->facts->root];
   *term = row && callee->tag ? term_of_function_result(builder, fact, row, scope)
                              : term_of_method_result(builder, fact, scope);
-  Call call = {.callee = term_of_callee(builder, callee, scope), .result_count = 1 + unpacked};
+  if (row && callee->tag) outline_texts(builder, fact, row, scope);
+  Call call = {.result_count = 1 + unpacked};
+  if (callee->tag && row_forwards(row)) {
+    callee = fact_child(fact, ROLE_ARGUMENT);
+    call.callee = term_of(builder, callee, scope);
+    call.only_binds = row_has(row, TRAIT_BINDS);
+  } else {
+    call.callee = term_of_callee(builder, callee, scope);
+    call.passes_self = passes_self(builder, fact, scope);
+  }
   bool is_recorded = call.callee > FOREIGN_TERM;
   if (row && row_has(row, TRAIT_TRACES)) {
     TermRef traced = term_of(builder, fact_child(fact, ROLE_ARGUMENT), scope);
     add_callback(builder, (Callback){traced, NONE, .is_traced = true}, fact, scope);
   } else {
-    note_callbacks(builder, fact, is_recorded ? (int32_t)builder->calls->len : NONE, scope);
+    note_callbacks(builder, fact,
+                   is_recorded && !call.only_binds ? (int32_t)builder->calls->len : NONE, scope);
   }
   if (row && row_has(row, TRAIT_MAKES)) outline_creation(builder, callee, "<", scope);
   if (!is_recorded) return;
-  call.passes_self = passes_self(builder, fact, scope);
   call.result = add_variable(builder);
   add_alias(builder, call.result, *term);
-  *term = call.result;
-  add_arguments(builder, fact, &call, scope);
+  if (!call.only_binds) *term = call.result;
+  add_arguments(builder, fact, callee, &call, scope);
   add_call(builder, call, callee, scope);
   fact->link = builder->calls->len;
   TermRef hook = term_of_hook(builder, fact);
@@ -321,6 +332,7 @@ static void add_initializer(Builder *builder, TermRef class, Fact *list, const S
 void outline_initializers(Builder *builder, Fact *declaration, const Scope *scope) {
   if (builder->facts->language != LANGUAGE_CUDA || scope->is_absent) return;
   FOR_EACH_CHILD(declarator, declaration) {
+    if (declarator->role == ROLE_TARGET) outline_lifetime(builder, declaration, declarator, scope);
     Fact *list = declarator->kind == FACT_ASSIGN ? fact_child(declarator, ROLE_VALUE) : NULL;
     if (!fact_is(list, FACT_LIST)) continue;
     TermRef type = term_of_type(builder, fact_child(declaration, ROLE_TYPE), scope);
@@ -351,7 +363,7 @@ void outline_decorators(Builder *builder, Fact *first, Fact *end, TermRef decora
   for (Fact *decorator = first; builds_python(builder) && decorator < end; decorator++) {
     bool has_arguments = read_decorator(builder, decorator);
     // Any other decorator of a function is more likely a wrapper, which is as good as the function.
-    bool registers = name_classes(builder->path->str) & NAMED(REGISTRY);
+    bool registers = decorator_registers(builder, builder->path->str);
     if ((!registers && end->kind != FACT_CLASS) || scope->is_absent) continue;
     Call call = {.callee = term_of_path(builder, builder->path->str, scope), .result_count = 1};
     Term callee = *BUILT(builder, terms, Term, call.callee);

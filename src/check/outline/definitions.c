@@ -70,7 +70,8 @@ static void add_parameters(Builder *builder, Fact *head, const Scope *scope) {
     function->parameter_count++;
     function->required_count += !fact_child(parameter, ROLE_VALUE);
   }
-  function->first_input = take_inputs(builder, scope, function->parameter_count);
+  function->gathers = function->is_variadic && builds_python(builder);
+  function->first_input = take_inputs(builder, scope, function_input_count(function));
 }
 
 Scope add_function(Builder *builder, Function function, Fact *fact, Scope scope) {

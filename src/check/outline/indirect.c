@@ -1,8 +1,9 @@
 // Calls that are not written as calls: of a lambda, of the methods behind `with` and `for`, of a
 // decorator's wrapper, and of a hook that is named by a text.
 #include "check/outline/builder.h"
+#include "syntax/lower.h"
 
-enum { FURTHEST_LOOK = 4000, SHORTEST_PREFIX = 3 };
+enum { FURTHEST_LOOK = 4000, SHORTEST_PREFIX = 3, KEY_REGISTRY = 30 };
 
 static bool is_called_in_loop(const Fact *name, Fact *after, Fact *end) {
   Fact *loop_end = after;
@@ -65,13 +66,78 @@ void outline_subscript(Builder *builder, Fact *index, const Scope *scope) {
                         index + 1, scope);
 }
 
+void outline_texts(Builder *builder, Fact *call, const ApiRow *row, const Scope *scope) {
+  if (row->advice != builder->text_advice) return;
+  FOR_EACH_CHILD(argument, call) {
+    if (argument->role != ROLE_ARGUMENT) continue;
+    outline_implicit_call(builder, IMPLICIT_TEXT, argument, scope);
+    if (argument->kind != FACT_STRING) continue;
+    FOR_EACH_CHILD(part, argument) outline_implicit_call(builder, IMPLICIT_TEXT, part, scope);
+  }
+}
+
+// Only `Type name(…)` and `Type name{…}` count: an object made of nothing seldom holds anything.
+void outline_lifetime(Builder *builder, Fact *declaration, Fact *declarator, const Scope *scope) {
+  Fact *type = fact_child(declaration, ROLE_TYPE);
+  Fact *name = declarator->kind == FACT_ASSIGN ? fact_first(declarator) : declarator;
+  if (!scope->function_fact || declaration->role == ROLE_PARAMETER || !type ||
+      !fact_is(name, FACT_NAME) || name->start < type->end || name->end >= declaration->end)
+    return;
+  const char *text = builder->facts->text;
+  if (!strchr("({", text[name->end]) || memchr(text + type->end, '&', name->start - type->end))
+    return;
+  g_autoptr(GString) path = g_string_new("");
+  append_dotted(path, fact_text(builder->facts, type));
+  if (program_find_path(builder->program, ":", path->str)) return;
+  TermRef object = add_term(builder, TERM_INSTANCE, term_of_path(builder, path->str, scope), 0);
+  const char *dot = strrchr(path->str, '.');
+  g_autofree char *destructor = g_strconcat("~", dot ? dot + 1 : path->str, NULL);
+  for (int skipped = 0; object && skipped < 2; skipped++) {
+    TermRef method = add_term(builder, TERM_MEMBER, object, name_hash(destructor + skipped));
+    BUILT(builder, terms, Term, method)->is_common = true;
+    outline_blind_call(builder, method, name, scope);
+  }
+}
+
+// `TABLE[name] = function` or `HOOKS.append(function)`, of a parameter that is then returned.
+static bool keeps_parameter(Builder *builder, Fact *function) {
+  Fact *body = fact_child(function, ROLE_BODY), *last = body ? fact_last(body) : NULL;
+  if (!fact_is(last, FACT_RETURN) || last->size != 2 || !function_parameter(function, last + 1))
+    return false;
+  FOR_EACH_CHILD(statement, body) {
+    Fact *store = statement->kind == FACT_STATEMENT ? fact_first(statement) : NULL;
+    if (!store || store->size < 3 || !fact_is(fact_last(store), FACT_NAME) ||
+        fact_last(store)->name != last[1].name)
+      continue;
+    const ApiRow *row = program_call_row(builder->program, store, builder->path);
+    if (row ? row->effect == EFFECT_APPEND : store[1].kind == FACT_INDEX) return true;
+  }
+  return false;
+}
+
+void note_registries(Builder *builder) {
+  if (!builds_python(builder)) return;
+  FOR_EACH_CHILD(function, builder->facts->root) {
+    if (function->kind != FACT_FUNCTION || function->size > LARGEST_GUARD) continue;
+    FOR_EACH_IN_TREE(inner, function) {
+      if (inner->kind == FACT_FUNCTION && keeps_parameter(builder, inner))
+        *map_at(&builder->index, map_key(KEY_REGISTRY, 0, hash_of(builder, function + 1))) = true;
+    }
+  }
+}
+
+bool decorator_registers(Builder *builder, const char *path) {
+  return name_classes(path) & NAMED(REGISTRY) ||
+         map_get(&builder->index, map_key(KEY_REGISTRY, 0, name_hash(path)));
+}
+
 void outline_wrappers(Builder *builder, Fact *first, Fact *function, const Scope *outside,
                       const Scope *inside) {
   for (Fact *decorator = first; builds_python(builder) && decorator < function; decorator++) {
     bool has_arguments = read_decorator(builder, decorator);
     g_autofree char *path = g_strdup(builder->path->str);
     program_expand(builder->program, path, builder->path);
-    if (inside->is_absent || name_classes(path) & NAMED(REGISTRY) ||
+    if (inside->is_absent || decorator_registers(builder, path) ||
         program_find_path(builder->program, "", builder->path->str))
       continue;
     // It is not given the function, or all that it decorates would seem to call each other.

@@ -39,13 +39,13 @@ static bool is_cpu_script(Builder *builder) {
         (name->methods && name->methods->effect == EFFECT_MOVE &&
          name->methods->result != RESULT_CPU))
       return false;
-    makes_optimizer |= row && row->marks & MARKED(FUSED);
+    makes_optimizer |= row && row->sort == SORT_FUSED;
   }
   return makes_optimizer;
 }
 
 static Builder builder_start(Language language) {
-  Builder builder = {.totals.language = language};
+  Builder builder = {.totals.language = language, .text_advice = advice_called("text")};
 #define X(type, name) builder.name = g_array_new(FALSE, FALSE, sizeof(type));
   OUTLINE_SPANS(X)
 #undef X
@@ -101,6 +101,7 @@ Outline outline_program(Program *program, bool is_cold_file) {
   note_definitions(program);
   note_globals(&builder);
   note_dispatchers(&builder);
+  note_registries(&builder);
   FOR_EACH_IN_TREE(fact, facts->root) {
     if (fact->kind == FACT_IMPORT) note_import(&builder, fact);
   }

@@ -142,6 +142,20 @@ const ApiRow *program_call_row(Program *program, Fact *call, GString *path) {
   return row || callee->kind != FACT_ATTRIBUTE ? row : program_name(program, callee)->methods;
 }
 
+Fact *program_container(Program *program, Fact *part) {
+  for (;;) {
+    bool is_method = part->kind == FACT_CALL && part->size > 2 && part[1].kind == FACT_ATTRIBUTE;
+    const ApiRow *row = is_method ? program_name(program, part + 1)->methods : NULL;
+    if (row && row->effect == EFFECT_APPEND && row->result == RESULT_ELEMENT) {
+      part += 2;
+    } else if (part->kind == FACT_INDEX && part->size > 1) {
+      part++;
+    } else {
+      return part;
+    }
+  }
+}
+
 // As a whole word, or the start of one such as "torchvision".
 static bool mentions(const Facts *facts, const char *word) {
   const char *end = facts->text + facts->size;
@@ -200,6 +214,26 @@ static void note_alias(Program *program, Fact *assignment, GString *path) {
   name_at(program, name)->is_choice = is_choice;
 }
 
+static void add_import(Program *program, Fact *name, const char *path) {
+  if (name_at(program, name)->import) return;
+  name_at(program, name)->import = path;
+  g_hash_table_insert(program->imports, (void *)fact_name(program->facts, name), (void *)path);
+}
+
+// `using Vector = thrust::device_vector<float>;`, for a type whose arguments say nothing more.
+static void note_type_alias(Program *program, Fact *alias) {
+  Fact *name = fact_child(alias, ROLE_TARGET), *type = fact_child(alias, ROLE_VALUE);
+  if (fact_is(type, FACT_OTHER) && type->size == 2) type++;
+  if (!fact_is(name, FACT_NAME) || !fact_is(type, FACT_NAME)) return;
+  const char *path = fact_name(program->facts, type);
+  const ApiRow *row = NULL;
+  for (const char *rest = path; rest && !row; rest = after_dot(rest)) {
+    g_autofree char *key = g_strconcat(":", rest, NULL);
+    row = api_find(program->api, key);
+  }
+  if (row && api_fixed_value(row, 0).kind == KIND_ARRAY) add_import(program, name, path);
+}
+
 static void find_imports(Program *program) {
   g_autoptr(GString) path = g_string_new("");
   // libtorch has one set of functions under two names.
@@ -207,12 +241,10 @@ static void find_imports(Program *program) {
     g_hash_table_insert(program->imports, "at", "torch");
   FOR_EACH_IN_TREE(fact, program->facts->root) {
     if (fact->kind == FACT_ASSIGN && fact->size <= LARGEST_ALIAS) note_alias(program, fact, path);
-    if (fact->kind != FACT_IMPORT || fact->name == 0) continue;
-    NameInfo *info = name_at(program, fact);
-    if (info->import) continue;
-    info->import = fact_name(program->facts, fact_first(fact));
-    g_hash_table_insert(program->imports, (void *)fact_name(program->facts, fact),
-                        (void *)info->import);
+    if (fact->kind == FACT_OTHER && fact->name && fact_named(program->facts, fact, "typedef"))
+      note_type_alias(program, fact);
+    if (fact->kind == FACT_IMPORT && fact->name)
+      add_import(program, fact, fact_name(program->facts, fact_first(fact)));
   }
 }
 

@@ -66,6 +66,9 @@ const ApiRow *program_find_path(const Program *program, const char *prefix, cons
 // The first row of what a call names, before anything is known of its receiver, or NULL.
 const ApiRow *program_call_row(Program *program, Fact *call, GString *path);
 
+// What `table[a][b]` or `table.setdefault(a, [])` is a part of; anything else is given back.
+Fact *program_container(Program *program, Fact *part);
+
 // What an annotation says about a value, and the row of its outermost type.
 Value program_read_type(Program *program, const char *annotation, const ApiRow **row);
 

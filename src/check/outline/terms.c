@@ -96,8 +96,8 @@ static TermRef term_of_name(Builder *builder, Fact *fact, const Scope *scope) {
 static TermRef term_of_any(Builder *builder, Fact *fact, const Scope *scope) {
   TermRef all = 0;
   FOR_EACH_CHILD(part, fact) {
-    if (part->role != ROLE_CONDITION && part->role != ROLE_TARGET && part->kind != FACT_LOOP &&
-        (part->role != ROLE_VALUE || fact->kind != FACT_MATCH))
+    if (part->role != ROLE_CONDITION && part->role != ROLE_TARGET && part->role != ROLE_KEY &&
+        part->kind != FACT_LOOP && (part->role != ROLE_VALUE || fact->kind != FACT_MATCH))
       all = join_terms(builder, all, term_of(builder, part, scope));
   }
   return all;
@@ -192,7 +192,7 @@ void bind_target(Builder *builder, Fact *target, TermRef source, const Scope *sc
     // The container gains an element, but is not defined here.
     TermRef term = term_of(builder, target, scope);
     add_alias(builder, term, source);
-    if (target[1].kind != FACT_INDEX) link_field(builder, target + 1, term, true, scope);
+    link_field(builder, program_container(builder->program, target), term, true, scope);
   } else if (target->kind == FACT_INDEX || target->kind == FACT_ASSIGN) {
     bind_target(builder, fact_first(target), source, scope);
   } else {

@@ -45,6 +45,10 @@ static Value read_values(const Value *values, uint32_t count, MeetKind kind) {
   if (kind >= MEET_FIELD) return read_pool(values, count, kind == MEET_OPTION);
   ValueSet set = {0};
   for (uint32_t i = 0; i < count; i++) value_set_add(&set, values[i]);
+  if (kind == MEET_GATHERED) {
+    Value all = value_set_read_elements(&set);
+    return all.kind == KIND_ARRAY ? all : value_of(KIND_NOTHING);
+  }
   return kind == MEET_PARAMETER ? value_set_read_any(&set) : value_set_read(&set);
 }
 

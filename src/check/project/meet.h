@@ -5,7 +5,15 @@
 #include "check/knowledge/value.h"
 #include "check/vector.h"
 
-typedef enum { MEET_INPUT, MEET_PARAMETER, MEET_FIELD, MEET_OPTION, MEET_COUNT } MeetKind;
+// MEET_GATHERED is for `*args` and `**kwargs`.
+typedef enum {
+  MEET_INPUT,
+  MEET_PARAMETER,
+  MEET_GATHERED,
+  MEET_FIELD,
+  MEET_OPTION,
+  MEET_COUNT
+} MeetKind;
 
 typedef struct {
   Vector values;

@@ -25,7 +25,7 @@ typedef struct {
 } TaskState;
 
 typedef struct {
-  uint32_t task : 26, changes : 5, is_parameter : 1;
+  uint32_t task : 25, changes : 5, kind : 2;  // a MeetKind
 } InputState;
 
 typedef struct {
@@ -122,7 +122,7 @@ static void refresh(Solver *solver) {
     InputState *input = &solver->inputs[slot - project->first_input];
     if (input->changes >= MOST_CHANGES) continue;
     if (input->changes >= MOST_FREE_CHANGES) meeting_add(&solver->meeting, project->slots[slot]);
-    Value value = read_sources(solver, slot, input->is_parameter ? MEET_PARAMETER : MEET_INPUT);
+    Value value = read_sources(solver, slot, input->kind);
     if (value_bits(project->slots[slot]) == value_bits(value)) continue;
     project->slots[slot] = value;
     input->changes++;
@@ -159,12 +159,13 @@ static void add_unit(Solver *solver, Unit *unit) {
                                        task->output_count,
                                        0};
     for (uint32_t i = 0; i < task->input_count; i++)
-      inputs[task->first_input + i] = (InputState){.task = index};
+      inputs[task->first_input + i] = (InputState){.task = index, .kind = MEET_INPUT};
     worklist_add(&solver->due, index);
   }
   FOR_EACH_IN(Function, function, outline->functions) {
     uint32_t first = outline->tasks.at[function->task].first_input + function->first_input;
-    for (uint32_t i = 0; i < function->parameter_count; i++) inputs[first + i].is_parameter = true;
+    for (uint32_t i = 0; i < function_input_count(function); i++)
+      inputs[first + i].kind = i < function->parameter_count ? MEET_PARAMETER : MEET_GATHERED;
   }
   vector_reserve(&unit->used, unit->summary.rows.count, sizeof(UsedRow));
   FOR_EACH_IN(Row, row, unit->summary.rows) {

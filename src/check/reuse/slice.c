@@ -191,10 +191,10 @@ static void keep_calls(Slicer *slicer) {
     uint32_t function = add_site(slicer, call - outline->calls.at);
     slicer->call_ranks[call - outline->calls.at] = slicer->slice->sites.len;
     add_slots(slicer, outline->functions.at[function].task, call->first_input, call->result_count,
-              call->first_output, call->argument_count);
+              call->first_output, call->argument_count + call->has_spread);
     uint32_t callee = keep(slicer, call->callee);
     MIX(slicer, callee, keep(slicer, call->result), call->passes_self, call->has_spread,
-        call->has_keyword_spread);
+        call->has_keyword_spread, call->only_binds);
     for (uint32_t i = 0; i < call->argument_count; i++) {
       Named argument = outline->arguments.at[call->first_argument + i];
       MIX(slicer, argument.name, keep_if_holding(slicer, argument.term));
@@ -307,7 +307,7 @@ static void keep_functions(Slicer *slicer) {
     if (!slicer->has_kept[index]) continue;
     VECTOR_ADD(&slicer->slice->functions, index);
     VECTOR_ADD(&slicer->slice->tasks, function->task);
-    add_slots(slicer, function->task, function->first_input, function->parameter_count,
+    add_slots(slicer, function->task, function->first_input, function_input_count(function),
               function->first_output, function->return_count);
     MIX(slicer, function->name, function->class, function->required_count, function->root,
         function->role == FUNCTION_ABSENT, function->has_step_loop, function->is_property,

@@ -25,6 +25,7 @@ Value value_with_type(Value value, Value declared) {
   declared.constant = value.constant;
   declared.chosen = value.chosen;
   declared.marks |= value.marks;
+  if (value.sort) declared.sort = value.sort;
   return declared;
 }
 
@@ -36,6 +37,9 @@ static void assign_parts(Evaluator *ev, Fact *target, Value value, Fact *call) {
   uint32_t position = 0;
   FOR_EACH_CHILD(name, target) {
     Value known = call_result_part(ev, call, ++position);
+    if (call && known.kind == KIND_ARRAY)
+      known = value_for_caller(ev, known,
+                               call[1].kind == FACT_ATTRIBUTE ? fact_first(call + 1) : NULL, call);
     if (known.from_caller && known.place != PLACE_HOST && value.kind == KIND_ARRAY)
       known.place = value.place;
     known.from_caller = value.from_caller;
@@ -137,6 +141,12 @@ Value evaluate_assignment(Evaluator *ev, Fact *fact) {
   Value value = apply_operator(ev, fact, sign, pair);
   value.constant = CONSTANT_UNKNOWN;
   variable_write(ev, target, value);
+  // In `totals[name] += loss`, what the entry began with is gone after the first turn.
+  Value all = target->kind == FACT_INDEX ? variable_read(ev, target + 1) : value_of(KIND_NOTHING);
+  if (all.nesting == 1 && value_is_sure_array(value)) {
+    if (all.kind != KIND_ARRAY && !fact_is(fact_last(target), FACT_STRING)) all.kind = KIND_NOTHING;
+    variable_add_element(ev, target + 1, all, value);
+  }
   return value;
 }
 
@@ -190,7 +200,7 @@ static bool assign_zipped(Evaluator *ev, Fact *target, Fact *call) {
     assign(ev, fact_first(target),
            value_of(row->result == RESULT_ELEMENT ? KIND_TEXT : KIND_NUMBER));
     if (row->result == RESULT_ELEMENT) {
-      assign(ev, fact_last(target), value_element(evaluate(ev, operand)));
+      assign(ev, fact_last(target), value_each(evaluate(ev, operand)));
     } else {
       assign_each_item(ev, fact_last(target), operand);
     }
@@ -211,7 +221,7 @@ void assign_each_item(Evaluator *ev, Fact *target, Fact *collection) {
   if (assign_zipped(ev, target, collection)) return;
   Value all = evaluate(ev, collection);
   Value item =
-      all.mapping || all.kind == KIND_NOTHING ? value_of(KIND_UNKNOWN) : value_element(all);
+      value_has_keys(all) || all.kind == KIND_NOTHING ? value_of(KIND_UNKNOWN) : value_each(all);
   item.from_caller = all.from_caller;
   assign(ev, target, item);
 }

@@ -64,13 +64,16 @@ static bool is_sent_first(Evaluator *ev, Fact *start, Fact *end, const Fact *nam
 
 // `start` and `end` enclose the statements that follow the target's assignment.
 static void note_if_sent(Evaluator *ev, Fact *target, Fact *start, Fact *end) {
-  if (!is_python(ev) || ev->program->array_library != LIBRARY_TORCH) return;
+  Library library = ev->program->array_library;
+  if (!(is_python(ev) || ev->program->uses_gpu_arrays) ||
+      (library != LIBRARY_TORCH && library != LIBRARY_TCH))
+    return;
   FOR_EACH_IN_TREE(name, target) {
     Value item = variable_read(ev, name);
     bool is_unknown = value_is_open(item) &&
                       (item.kind != KIND_ARRAY || item.guessed || item.place == PLACE_UNKNOWN);
     if (name->kind != FACT_NAME || !is_unknown || !is_sent_first(ev, start, end, name)) continue;
-    Value batch = value_array(LIBRARY_TORCH, PLACE_LIKELY_HOST);
+    Value batch = value_array(library, PLACE_LIKELY_HOST);
     batch.unsure = true;
     variable_write(ev, name, batch);
   }
@@ -79,7 +82,7 @@ static void note_if_sent(Evaluator *ev, Fact *target, Fact *start, Fact *end) {
 void note_batches(Evaluator *ev, Fact *loop) {
   Fact *target = fact_child(loop, ROLE_TARGET), *collection = fact_child(loop, ROLE_VALUE);
   Fact *body = fact_child(loop, ROLE_BODY);
-  if (is_python(ev) && target && body && is_step_loop(ev, body, collection))
+  if (target && body && is_step_loop(ev, body, collection))
     note_if_sent(ev, target, body + 1, body + body->size);
 }
 
@@ -108,7 +111,9 @@ static bool only_sends(Evaluator *ev, const ApiRow *row, const Operands *operand
   if (!target || (!value_is(target->value, KIND_DEVICE) && !value_is(target->value, KIND_TEXT)) ||
       operand_find(operands, (ArgumentRef){2, 2, "dtype"}))
     return false;
-  Fact *owner = target->fact->kind == FACT_ATTRIBUTE ? fact_first(target->fact) : NULL;
+  Fact *device = variable_source(ev, target->fact);
+  Fact *owner = device->kind == FACT_ATTRIBUTE ? fact_first(device) : NULL;
+  if (device != target->fact && !fact_is(owner, FACT_NAME)) return true;
   if (fact_is(owner, FACT_ATTRIBUTE) && fact_is_self(ev->facts, fact_first(owner)))
     return variable_read(ev, owner).kind != KIND_ARRAY;
   return !owner || (owner->kind == FACT_NAME && variable_read(ev, owner).kind != KIND_ARRAY);

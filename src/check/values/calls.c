@@ -1,66 +1,6 @@
 // Evaluates a call: by its API row, by what the project's function returns, or by a guess.
 #include "check/values/evaluator.h"
 
-static void add_operand(Operands *operands, Operand operand) {
-  if (operands->count < MOST_OPERANDS) operands->at[operands->count++] = operand;
-}
-
-static const Call *recorded(const Evaluator *ev, const Fact *call) {
-  return call->link ? &ev->outline->calls.at[call->link - 1] : NULL;
-}
-
-// In `items.map(|item| …)`, the closure is given an item.
-static Value evaluate_argument(Evaluator *ev, Fact *call, Fact *argument, const Operands *before) {
-  const ApiRow *row = argument->kind == FACT_LAMBDA ? callee_row(ev, call) : NULL;
-  if (row && row_has(row, TRAIT_MAPS))
-    return evaluate_lambda(ev, argument, variable_read(ev, fact_last(call)));
-  if (argument->kind == FACT_LAMBDA && before->count > 0 && !is_python(ev)) {
-    return evaluate_lambda(ev, argument, before->at[0].value);
-  }
-  return evaluate(ev, argument);
-}
-
-static void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
-  const Call *call = recorded(ev, fact);
-  const ApiRow *row = callee_row(ev, fact);
-  bool moves = row && row->effect == EFFECT_MOVE;
-  uint32_t position = 0;
-  bool own = fact[1].kind == FACT_NAME || fact_is_self(ev->facts, fact_first(fact + 1));
-  bool is_recursive =
-      call && is_python(ev) && own &&
-      program_name(ev->program, fact + 1)->hash == ev->outline->functions.at[ev->function].name;
-  FOR_EACH_CHILD(argument, fact) {
-    if (argument->role != ROLE_ARGUMENT) continue;
-    Operand operand = {.fact = argument};
-    if (argument->kind == FACT_KEYWORD && argument->size > 1) {
-      operand = (Operand){.fact = argument + 1, .keyword = fact_name(ev->facts, argument)};
-    }
-    operand.value = evaluate_argument(ev, fact, operand.fact, operands);
-    if (moves && (value_is_open(operand.value) || value_is(operand.value, KIND_NUMBER)) &&
-        program_classes(ev->program, operand.fact) & NAMED(DEVICE_INDEX)) {
-      operand.value = value_of(KIND_DEVICE);
-      operand.value.place = PLACE_LIKELY_DEVICE;
-      ev->grounded = operand.fact;
-    }
-    if (call && position < call->argument_count) {
-      Value passed = operand.value;
-      passed.downloaded = passed.from_caller = passed.fallback = false;
-      // What a function guesses of its own argument's parts is no news to it.
-      if (is_recursive && value_is_open(passed) && !passed.constant)
-        passed = value_of(KIND_NOTHING);
-      // In `x = layer(x)`, what the first turn passes tells more than a guess at the later ones.
-      Value *slot = &ev->outputs[call->first_output + position++];
-      if (!value_is_sure_array(*slot) || !value_is_open(passed)) *slot = passed;
-    }
-    if (argument->kind == FACT_SPREAD) {
-      *(ev->facts->text[argument->start + 1] == '*' ? &operands->has_keyword_spread
-                                                    : &operands->has_spread) = true;
-    } else {
-      add_operand(operands, operand);
-    }
-  }
-}
-
 static bool has_keyword(const Operands *operands, const char *keyword) {
   return operand_find(operands, (ArgumentRef){-1, -1, keyword}) != NULL;
 }
@@ -113,6 +53,11 @@ static const ApiRow *choose_method(Evaluator *ev, Fact *call, Operands *operands
     receiver->value = value_list_of(receiver->value);
     receiver->value.mapping = true;
   }
+  // An entry that is appended to is a list, as in a `defaultdict(list)`.
+  if (row && row->effect == EFFECT_APPEND && !row_has(row, TRAIT_MAPPING) &&
+      receiver->fact->kind == FACT_INDEX && value_is_open(receiver->value) &&
+      variable_read(ev, receiver->fact + 1).mapping)
+    receiver->value = value_list_of(value_of(KIND_NOTHING));
   for (; row; row = program_usable_row(ev->program, row->next)) {
     if (suits_receiver(row, receiver->value) && row_conditions_hold(ev, row, call, operands)) break;
   }
@@ -143,12 +88,25 @@ static void name_options(Operands *operands) {
     last->keyword = "device";
 }
 
+// So is a batch that was sent to the device, in whichever place an operator takes it.
+static void learn_from_operands(Evaluator *ev, const ApiRow *row, Operands *operands) {
+  for (int i = 1; i < operands->count && row->result == RESULT_ARRAY; i++) {
+    Operand *operand = &operands->at[i];
+    if (operand->fact->kind != FACT_NAME || !value_is(operand->value, KIND_ARRAY) ||
+        operand->value.sort != SORT_SENT)
+      continue;
+    operand->value.unsure = false;
+    variable_write(ev, operand->fact, operand->value);
+  }
+}
+
 static const ApiRow *choose_function(Evaluator *ev, Fact *call, Operands *operands) {
   const ApiRow *row = api_row(ev->program->api, fact_first(call)->tag);
   while (row && !row_conditions_hold(ev, row, call, operands)) {
     row = program_usable_row(ev->program, row->next);
   }
   if (row) learn_from_function(ev, row, operands);
+  if (row) learn_from_operands(ev, row, operands);
   if (row && row->library == LIBRARY_TORCH && !is_python(ev)) name_options(operands);
   return row;
 }
@@ -160,7 +118,7 @@ const ApiRow *callee_row(Evaluator *ev, Fact *call) {
 }
 
 Value call_result_part(Evaluator *ev, Fact *fact, uint32_t part) {
-  const Call *call = fact_is(fact, FACT_CALL) ? recorded(ev, fact) : NULL;
+  const Call *call = fact_is(fact, FACT_CALL) ? recorded_call(ev, fact) : NULL;
   if (!call || part >= call->result_count) return value_of(KIND_NOTHING);
   return ev->inputs[call->first_input + part];
 }
@@ -247,11 +205,26 @@ static void note_layer(Evaluator *ev, Fact *call, const Operands *operands, bool
   arguments.count -= has_receiver;
   memcpy(arguments.at, operands->at + has_receiver, arguments.count * sizeof(Operand));
   for (const ApiRow *row = api_find(ev->program->api, "[call]"); row; row = row->next) {
-    if (!(row->marks & layer.marks) || !row_conditions_hold(ev, row, call, &arguments)) continue;
+    if (row->sort != layer.sort || !row_conditions_hold(ev, row, call, &arguments)) continue;
     EventKind kind = row->effect == EFFECT_UPLOAD ? EVENT_UPLOAD : EVENT_DOWNLOAD;
     add_event(ev, kind, call, certainty_on_device(given.place), row);
     return;
   }
+}
+
+// Programs add methods of their own to PyTorch's tensors, and those may give anything.
+static bool is_array_method(Evaluator *ev, Fact *method, Value receiver) {
+  if (!value_is_sure_array(receiver)) return false;
+  if (!is_python(ev) || receiver.library != LIBRARY_TORCH ||
+      program_name(ev->program, method)->methods)
+    return true;
+  static const char *const prefixes[] = {"torch.", "torch.Tensor.", "."};
+  for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+    g_autofree char *name = g_strconcat(prefixes[i], fact_name(ev->facts, method), NULL);
+    if (g_str_has_suffix(name, "_")) name[strlen(name) - 1] = '\0';
+    if (api_find(ev->program->api, name)) return true;
+  }
+  return false;
 }
 
 static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operands,
@@ -262,7 +235,7 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   returned.marks &= ~MARKED(OWN);
   note_stream_arguments(ev, fact, operands);
   Value held = variable_read(ev, callee), kernel = value_is_kernel(held) ? held : returned;
-  if (value_is_kernel(held) || (value_is_kernel(returned) && returned.marks & MARKED(DECORATED)))
+  if (value_is_kernel(held) || value_is_made_kernel(returned))
     return call_kernel(ev, fact, operands, kernel);
   if (value_is(held, KIND_DEVICE) && place_is_device(held.place) && callee->kind == FACT_NAME &&
       is_python(ev)) {
@@ -273,7 +246,8 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   bool is_vague =
       returned.unsure && returned.nesting == 0 && value_is(variable_read(ev, callee), KIND_MODULE);
   if ((returned.kind > KIND_UNKNOWN || returned.nesting > 0) && !is_vague) {
-    returned = result_here(returned, given);
+    returned =
+        value_for_caller(ev, result_here(returned, given), is_method ? callee + 1 : NULL, fact);
     if (returned.kind == KIND_ARRAY) note_gpu_work(ev, returned);
     return returned;
   }
@@ -286,14 +260,15 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   bool is_named = callee->kind == FACT_NAME || callee->kind == FACT_ATTRIBUTE;
   Value called =
       is_named ? value_with_name(ev, callee, variable_read(ev, callee)) : evaluate(ev, callee);
-  if (value_is(called, KIND_MODULE) && called.marks)
+  if (value_is(called, KIND_MODULE) && called.sort)
     note_layer(ev, fact, operands, is_method, called, given);
   bool is_entry = is_method && program_name(ev->program, callee)->classes & NAMED(ENTRY);
   // What was moved with `.to()` and is now called must be a module.
   bool is_made_here = callee->kind == FACT_CALL && !place_is_device(called.place);
   if (is_entry || (value_is(called, KIND_ARRAY) && !called.from_caller && !is_made_here))
     called.kind = KIND_MODULE;
-  return guess_result(ev, called, given, is_method && value_is_sure_array(operands->at[0].value));
+  return guess_result(ev, called, given,
+                      is_method && is_array_method(ev, callee, operands->at[0].value));
 }
 
 Value evaluate_call(Evaluator *ev, Fact *fact) {
@@ -302,6 +277,7 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
   Operands operands;
   operands.count = 0;
   operands.has_spread = operands.has_keyword_spread = false;
+  operands.spread = value_of(KIND_NOTHING);
   bool is_method = callee->kind == FACT_ATTRIBUTE && callee->size > 1 && !callee->tag &&
                    !starts_at_import(ev, callee);
   if (is_method) add_operand(&operands, (Operand){callee + 1, evaluate(ev, callee + 1), NULL});
@@ -323,10 +299,15 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
   is_own |= row && is_python(ev) && row->effect != EFFECT_NONE && row->effect < EFFECT_MOVE &&
             row->library != LIBRARY_USER && call_result_part(ev, fact, 0).marks & MARKED(OWN) &&
             (row_has(row, TRAIT_NAMESPACE) || row_has(row, TRAIT_ANY_RECEIVER));
-  bool is_listed = row && !is_own;
+  bool is_listed = row && !is_own && !row_has(row, TRAIT_CALLS);
   if (is_listed && row_has(row, TRAIT_MAPS)) note_mapped(ev, fact, &operands);
   Value result = is_listed ? apply_row(ev, row, fact, &operands)
                            : evaluate_unlisted(ev, fact, &operands, is_method);
+  // `getattr(state, "loss")`
+  if (is_listed && row_has(row, TRAIT_MEMBER) && operands.count > 1 &&
+      operands.at[1].fact->kind == FACT_STRING &&
+      variable_read(ev, operands.at[1].fact).kind == KIND_ARRAY)
+    result = variable_read(ev, operands.at[1].fact);
   Value returned = call_result_part(ev, fact, 0);
   bool is_answer = !is_listed && returned.marks & MARKED(OWN);
   if (!is_answer && result.kind == KIND_ARRAY && defaults_to_flag(ev, fact, &operands))

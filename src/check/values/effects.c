@@ -26,20 +26,21 @@ static Value read_back(Evaluator *ev, const Invocation *call, Value result) {
     Value value = call->operands->at[i].value;
     bool is_read = row_has(call->row, TRAIT_ANY_OPERAND) ||
                    operand_is_named_by(call->operands, i, call->row->subject);
+    // What a model gave and a tokenizer decodes is an array.
+    if (i > 0 && row_has(call->row, TRAIT_SUGGESTS) && value.grounded && !value.by_name &&
+        !value.guessed)
+      value.unsure &= value.nesting > 0;
     if (!is_read || !holds_device_array(value)) continue;
     if (value.nesting > 0 && !row_has(call->row, TRAIT_ITERATES)) continue;
-    if (value.mapping &&
+    if (value_has_keys(value) &&
         (call->row->result == RESULT_EITHER || call->row->result == RESULT_ELEMENT))
       continue;  // keys
     certainty = MAX(certainty, certainty_on_device(value.place));
   }
-  FOR_EACH_CHILD(spread, call->fact) {
-    if (spread->kind != FACT_SPREAD || spread->size < 2 || !row_has(call->row, TRAIT_ANY_OPERAND))
-      continue;
-    Value all = variable_read(ev, spread + 1);
-    if (all.nesting == 1 && holds_device_array(all) && row_has(call->row, TRAIT_ITERATES))
-      certainty = MAX(certainty, MIN(certainty_on_device(all.place), CERTAINTY_LIKELY));
-  }
+  Value spread = call->operands->spread;
+  if (row_has(call->row, TRAIT_ANY_OPERAND) && row_has(call->row, TRAIT_ITERATES) &&
+      holds_device_array(spread))
+    certainty = MAX(certainty, MIN(certainty_on_device(spread.place), CERTAINTY_LIKELY));
   // Only a call whose whole purpose is the transfer earns a note on so little.
   if (certainty == CERTAINTY_POSSIBLE && !row_has(call->row, TRAIT_TRANSFER)) return result;
   add_event(ev, EVENT_DOWNLOAD, call->fact, certainty, call->row);
@@ -53,6 +54,15 @@ static void read_scalars(Evaluator *ev, const Invocation *call) {
       if (!operand_is_named_by(call->operands, i, call->row->scalars[s])) continue;
       needs_on_host(ev, "[number]", operand->fact, operand->value);
     }
+  }
+}
+
+static void convert_to_numpy(Evaluator *ev, const Invocation *call) {
+  for (int i = 0; i < call->operands->count; i++) {
+    Value value = call->operands->at[i].value;
+    if ((value.nesting > 0 || !row_has(call->row, TRAIT_DEFERS)) &&
+        needs_on_host(ev, "[numpy]", call->fact, value))
+      return;
   }
 }
 
@@ -77,6 +87,8 @@ static Value move(Evaluator *ev, const Invocation *call, Value asked) {
   if (result.kind == KIND_MODULE) return move_module(ev, call, target);
   if (!value_is(result, KIND_ARRAY)) return result;
   result.place = place_is_device(target) && result.place == PLACE_DEVICE ? PLACE_DEVICE : target;
+  if (place_is_device(target) && result.unsure && call->subject.place == PLACE_LIKELY_HOST)
+    result.sort = SORT_SENT;
   if (place_is_host(target) && row_has(call->row, TRAIT_ASYNC)) result.pinned = true;
   if (place_is_host(target) && call->subject.place == PLACE_UNKNOWN) {
     add_event(ev, EVENT_DOWNLOAD, call->fact, CERTAINTY_POSSIBLE, call->row);
@@ -177,7 +189,8 @@ static Fact *without_address(Fact *fact) {
 static Certainty certainty_by_policy(const Invocation *call) {
   if (!row_has(call->row, TRAIT_BY_POLICY) || call->operands->count == 0) return CERTAINTY_KNOWN;
   const Operand *first = &call->operands->at[0];
-  if (first->value.marks & (MARKED(WAITS) | MARKED(NOSYNC))) return CERTAINTY_KNOWN;
+  if (value_is_among(first->value, SORTED(WAITS) | SORTED(NOSYNC) | SORTED(POOLED)))
+    return CERTAINTY_KNOWN;
   if (first->value.kind == KIND_ARRAY) return certainty_on_device(first->value.place);
   // `v.begin(), v.end()` and `first, first + n` have no policy before them.
   Fact *own = fact_first_name(first->fact),
@@ -243,14 +256,20 @@ static void store(Evaluator *ev, const Invocation *call, ArgumentRef where, Valu
 }
 
 static void append(Evaluator *ev, const Invocation *call) {
-  if (call->subject.nesting == 0 || call->operands->at[0].fact->kind == FACT_INDEX) return;
-  Value element = row_has(call->row, TRAIT_ITERATES) ? value_element(call->source) : call->source;
-  Value all = value_with_element(call->subject, element);
-  for (int i = 1; i < call->operands->count && row_has(call->row, TRAIT_MAPPING); i++) {
-    if (call->operands->at[i].keyword) all = value_with_element(all, call->operands->at[i].value);
+  Fact *place = call->operands->at[0].fact;
+  Value all = call->subject;
+  for (int i = 1; i < call->operands->count; i++) {
+    const Operand *given = &call->operands->at[i];
+    Value element = given->value;
+    if (operand_is_named_by(call->operands, i, call->row->source)) {
+      if (row_has(call->row, TRAIT_ITERATES)) element = value_element(element);
+    } else if (!given->keyword || !row_has(call->row, TRAIT_MAPPING)) {
+      continue;
+    }
+    variable_add_element(ev, place->kind == FACT_UNARY ? without_address(place) : place, all,
+                         element);
+    if (all.nesting > 0) all = value_with_element(all, element);
   }
-  all.marks &= ~(MARKED(FEW) | MARKED(EMPTY));
-  store(ev, call, call->row->subject, all);
 }
 
 // A buffer follows its module to the device.
@@ -336,6 +355,7 @@ Value apply_row(Evaluator *ev, const ApiRow *row, Fact *fact, const Operands *op
     call.subject.place = PLACE_HOST;
     variable_write(ev, operands->at[0].fact, call.subject);
   }
+  if (row->library == LIBRARY_NUMPY && row_has(row, TRAIT_NAMESPACE)) convert_to_numpy(ev, &call);
   if (row_has(row, TRAIT_CLOCK)) note_clock(ev, fact);
   Value result = apply_effect(ev, &call, row_result(ev, row, operands));
   note_host_array(ev, &call, result);

@@ -109,6 +109,21 @@ static Value self_value(Evaluator *ev, const Function *function) {
   return value.kind == KIND_ARRAY ? value : value_of(KIND_OBJECT);
 }
 
+// `*args` or `**kwargs`. Any one keyword may be missing, so only going through them finds an array.
+static Value gathered_value(Evaluator *ev, Fact *parameter, const Function *function) {
+  bool is_keywords = fact_text_starts(ev->facts, parameter, "**");
+  Value all = ev->inputs[function->first_input + function->parameter_count + is_keywords];
+  if (all.kind != KIND_ARRAY || !place_is_device(all.place) || (all.unsure && !all.some_sure))
+    return value_list_of(value_of(KIND_UNKNOWN));
+  all.some_sure = all.unsure |= is_keywords || all.marks & MARKED(VARIES);
+  all.mapping = is_keywords;
+  all.tuple = !is_keywords;
+  all.place = PLACE_LIKELY_DEVICE;
+  all.from_caller = true;
+  all.marks = 0;
+  return all;
+}
+
 static void bind_parameters(Evaluator *ev, Fact *fact, const Function *function) {
   const Value *passed = ev->inputs + function->first_input;
   FOR_EACH_CHILD(parameter, function_head(fact)) {
@@ -119,6 +134,8 @@ static void bind_parameters(Evaluator *ev, Fact *fact, const Function *function)
       value = parameter_value(ev, parameter, function, *passed++);
     } else if (fact_is_self(ev->facts, name)) {
       value = self_value(ev, function);
+    } else if (function->gathers && fact_text_starts(ev->facts, parameter, "*")) {
+      value = gathered_value(ev, parameter, function);
     }
     if (name) variable_write(ev, name, value);
   }
@@ -174,8 +191,7 @@ static void give_returned(Evaluator *ev, Fact *fact, const Function *function) {
                      value.constant != CONSTANT_NONE && branch_leaves(fact_child(fact, ROLE_BODY));
     if (!is_answer) value.constant = CONSTANT_UNKNOWN;
     Value kernel = part == 0 ? decorated_kernel(ev, fact) : value_of(KIND_NOTHING);
-    kernel.marks |= MARKED(DECORATED);
-    ev->outputs[function->first_output + part] = value_is_kernel(kernel) ? kernel : value;
+    ev->outputs[function->first_output + part] = value_is_made_kernel(kernel) ? kernel : value;
   }
 }
 

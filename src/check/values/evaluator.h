@@ -5,13 +5,6 @@
 #include "check/values/evaluate.h"
 #include "check/values/events.h"
 
-// A kernel shares its mark with a fused optimizer, which is never called. A function that its
-// decorator makes a kernel tells its callers so by returning one, with the second mark.
-enum { MARK_BIT_KERNEL = MARK_BIT_FUSED, MARK_BIT_DECORATED = MARK_BIT_PREPARED };
-
-// The mark `validates` of a distribution.
-enum { MARK_BIT_VALIDATES = MARK_BIT_NOSYNC };
-
 // A variable's number is its name's; a Field comes after the names.
 typedef struct {
   uint32_t variable;
@@ -43,7 +36,10 @@ struct Evaluator {
   Place default_place;    // of an array made with no device
   bool computes;          // the function does GPU work on what it is given
   Fact *loop;             // the outermost one under way, or NULL
-  Fact *grounded;         // the latest expression whose value is
+  Fact *inner_loop;       // the innermost one
+  Fact *replaced;         // a dictionary whose entries that loop replaces, or NULL
+  Value replacement;
+  Fact *grounded;        // the latest expression whose value is
   uint32_t host_switch;  // the name of a flag that sends arrays to the host, and is taken to be off
   bool minds_devices;    // the function moves an array, or looks at its device
   bool has_returned;     // a value
@@ -66,6 +62,7 @@ typedef struct {
   int count;
   bool has_spread;          // `*arguments`
   bool has_keyword_spread;  // `**options`
+  Value spread;             // an item of either
 } Operands;
 
 // variables.c
@@ -77,6 +74,11 @@ void variables_undo(Evaluator *ev, guint trail_length);
 void variables_export(Evaluator *ev, guint trail_length);
 // For a loop that is gone through only once: what it assigns may differ from turn to turn.
 void variables_forget_constants(Evaluator *ev, Fact *loop);
+// Adds an element to a container, also by way of `table[key]` or `table.setdefault(key, [])`.
+// `container` is the value that `place` has now.
+void variable_add_element(Evaluator *ev, Fact *place, Value container, Value element);
+// The expression that a variable was given shortly before; the fact itself if there is none.
+Fact *variable_source(const Evaluator *ev, Fact *fact);
 // Fills the gaps in a value with what its name suggests.
 Value value_with_name(Evaluator *ev, Fact *named, Value value);
 
@@ -182,6 +184,8 @@ Value array_from(const Operand *operands, int count);
 
 // statements.c
 Value evaluate_statement(Evaluator *ev, Fact *fact);
+// Learns what a condition's outcome says about variables.
+void narrow(Evaluator *ev, Fact *condition, bool holds);
 // Part 0 is the whole value.
 void note_returned(Evaluator *ev, uint32_t part, Value value);
 
@@ -204,6 +208,15 @@ bool sends_host_data(Evaluator *ev, const ApiRow *row, Fact *move, const Operand
 Value evaluate_index(Evaluator *ev, Fact *fact);
 void assign_to_index(Evaluator *ev, Fact *target, Value value);
 
+// arguments.c
+void add_operand(Operands *operands, Operand operand);
+void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands);
+
+// callers.c
+// A number, if the value is one for some callers and `call` and its receiver are given only such.
+// For a field, `call` is NULL.
+Value value_for_caller(Evaluator *ev, Value value, Fact *receiver, Fact *call);
+
 // calls.c
 Value evaluate_call(Evaluator *ev, Fact *fact);
 // The first row of a call's callee, whatever its arguments, or NULL.
@@ -213,12 +226,17 @@ Value call_result_part(Evaluator *ev, Fact *call, uint32_t part);
 
 // kernels.c
 void note_configured_launch(Evaluator *ev, Fact *call, const Operands *operands);
-Value kernel_value(bool reduces);
+Value kernel_value(Sort sort);
 // What `@cuda.reduce` or `@vectorize(target="cuda")` makes of a function, or nothing.
 Value decorated_kernel(Evaluator *ev, Fact *function);
 Value call_kernel(Evaluator *ev, Fact *call, const Operands *operands, Value kernel);
 static inline bool value_is_kernel(Value value) {
-  return value_is(value, KIND_OBJECT) && value.marks & MARKED(KERNEL);
+  return value_is(value, KIND_OBJECT) && value_is_among(value, SORTED(KERNEL) | SORTED(REDUCTION));
+}
+// A function that its decorator makes a kernel tells its callers so by returning this.
+static inline bool value_is_made_kernel(Value value) {
+  return value_is(value, KIND_OBJECT) &&
+         value_is_among(value, SORTED(MADE_KERNEL) | SORTED(MADE_REDUCTION));
 }
 
 // operands.c
@@ -263,6 +281,11 @@ static inline void note_gpu_work(Evaluator *ev, Value result) {
   if (result.from_caller && !result.unsure && place_is_device(result.place)) {
     ev->computes = true;
   }
+}
+
+// NULL for a call that cannot lead into the project.
+static inline const Call *recorded_call(const Evaluator *ev, const Fact *call) {
+  return call->link ? &ev->outline->calls.at[call->link - 1] : NULL;
 }
 
 static inline bool is_borrowed(const Facts *facts, const Fact *fact) {

@@ -35,12 +35,13 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
   operands.at[0] = (Operand){subject, evaluate(ev, subject), NULL};
   operands.count = 1;
   operands.has_spread = operands.has_keyword_spread = false;
+  operands.spread = value_of(KIND_NOTHING);
   Value owner = operands.at[0].value, value = variable_read(ev, fact);
   if (!value.constant && value.kind <= KIND_UNKNOWN)
     value.constant = hyperparameter_default(ev, fact);
   if (value.kind > KIND_UNKNOWN || value.nesting > 0 ||
       (value.constant && !value_is_sure_array(owner)))
-    return value_with_name(ev, fact, value);
+    return value_with_name(ev, fact, value_for_caller(ev, value, subject, NULL));
   const ApiRow *row = subject ? attribute_row(ev, fact, owner) : NULL;
   if (row) {
     if (owner.unsure && row_has(row, TRAIT_PROVES) && subject->kind == FACT_NAME) {
@@ -94,7 +95,7 @@ static Value evaluate_collection(Evaluator *ev, Fact *fact) {
   bool is_fixed = fact->size > 1;
   FOR_EACH_CHILD(item, fact) {
     Value value = evaluate(ev, item);
-    if (item != length) value_set_add(&items, value);
+    if (item != length && item->role != ROLE_KEY) value_set_add(&items, value);
     is_fixed &= item->kind != FACT_SPREAD;
   }
   Value all = value_set_read_elements(&items);
@@ -111,8 +112,10 @@ static Value evaluate_comprehension(Evaluator *ev, Fact *fact) {
       assign_each_item(ev, fact_child(clause, ROLE_TARGET), fact_child(clause, ROLE_VALUE));
     } else if (clause->role == ROLE_CONDITION) {
       evaluate_condition(ev, clause);
+      narrow(ev, clause, true);
     }
   }
+  evaluate(ev, fact_child(fact, ROLE_KEY));
   Value all = value_list_of(evaluate(ev, fact_child(fact, ROLE_VALUE)));
   all.mapping = fact->name != 0;
   variables_undo(ev, outside);

@@ -108,7 +108,7 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
   if (subscript.count == 2 && result.kind != KIND_ARRAY && fact[1].kind == FACT_NAME &&
       ev->program->libraries >> LIBRARY_NUMBA & 1 && fact->role == ROLE_VALUE &&
       result.nesting == 0)
-    return kernel_value(false);
+    return kernel_value(SORT_KERNEL);
   if (!value_is(result, KIND_ARRAY)) {
     result = subscript.has_slice ? result : value_element(result);
   } else if (subscript.is_by_name) {
@@ -116,6 +116,7 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
     if (leaf.kind == KIND_ARRAY) return leaf;
     result.unsure = true;
     result.mask = false;
+    result.sort = SORT_PLAIN;
     result.rank = RANK_UNKNOWN;
   } else {
     count_mask(ev, "[mask]", fact, &subscript, CERTAINTY_KNOWN);
@@ -128,7 +129,10 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
     }
     if (is_element && needs_on_host(ev, "[element]", fact, result)) return value_of(KIND_NUMBER);
     result.rank = rank_after(&subscript);
-    result.marks = 0;
+    result.marks &= MARKED(MIXED);
+    // What can be sent to a device and takes a position is no list or dictionary, but an array.
+    if (result.sort == SORT_SENT && subscript.is_plain) result.unsure = false;
+    result.sort = SORT_PLAIN;
     // Only arrays take several indices.
     if (subscript.count > 1) result.unsure = result.by_name = false;
   }
@@ -146,18 +150,40 @@ static void assign_number(Evaluator *ev, Fact *target, const Subscript *subscrip
   }
 }
 
+// An entry that is stored for each key of a dictionary, as in `for key in batch: batch[key] = …`,
+// leaves none as it was.
+static void note_replaced(Evaluator *ev, Fact *target, Value all, Value value) {
+  Fact *key = fact_last(target), *loop = ev->inner_loop;
+  if (!is_python(ev) || !(all.mapping || (value_is(all, KIND_ARRAY) && all.unsure))) return;
+  Fact *own = loop ? fact_first_name(fact_child(loop, ROLE_TARGET)) : NULL;
+  Fact *over = loop ? fact_first_name(fact_child(loop, ROLE_VALUE)) : NULL;
+  if (own && over && key->kind == FACT_NAME && key->name == own->name &&
+      target[1].kind == FACT_NAME && target[1].name == over->name) {
+    if (value.kind != KIND_ARRAY && !all.mapping) return;
+    ev->replaced = target + 1;
+    ev->replacement = all.mapping ? value_list_of(value) : all;
+    ev->replacement.mapping = all.mapping;
+    ev->replacement.place = value.place;
+  } else if (all.mapping && value.downloaded) {
+    // It may have been the last array there.
+    all = variable_read(ev, target + 1);
+    all.some_sure = false;
+    variable_write(ev, target + 1, all);
+  }
+}
+
 void assign_to_index(Evaluator *ev, Fact *target, Value value) {
   Subscript subscript = read_subscript(ev, target);
   Value subject = subscript.subject;
-  if (subject.nesting > 0 && target[1].kind != FACT_INDEX) {
-    variable_write(ev, target + 1,
-                   value_with_element(subject, subscript.has_slice ? value_element(value) : value));
-  }
+  if (subject.nesting > 0)
+    variable_add_element(ev, target + 1, subject,
+                         subscript.has_slice ? value_element(value) : value);
+  note_replaced(ev, target, subject, value);
   if (!value_is(subject, KIND_ARRAY) || subscript.is_by_name) return;
   bool is_host_scalar =
       value_is(value, KIND_ARRAY) && place_is_host(value.place) && value.rank == 0;
   if (subject.library == LIBRARY_NUMBA) {
-    if (!(subject.marks & MARKED(NOSYNC))) upload_for(ev, "[]=", target, subject, CERTAINTY_LIKELY);
+    if (subject.sort != SORT_NOSYNC) upload_for(ev, "[]=", target, subject, CERTAINTY_LIKELY);
   } else if (value_is(value, KIND_NUMBER) || is_host_scalar || subject.library == LIBRARY_THRUST) {
     assign_number(ev, target, &subscript);
   } else if (subscript.mask.kind == KIND_ARRAY) {

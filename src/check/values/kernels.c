@@ -26,9 +26,9 @@ void note_configured_launch(Evaluator *ev, Fact *call, const Operands *operands)
   note_kernel(ev, call, operands, parts > 3);
 }
 
-Value kernel_value(bool reduces) {
+Value kernel_value(Sort sort) {
   Value kernel = value_of(KIND_OBJECT);
-  kernel.marks = MARKED(KERNEL) | (reduces ? MARKED(WAITS) : 0);
+  kernel.sort = sort;
   return kernel;
 }
 
@@ -43,16 +43,16 @@ Value decorated_kernel(Evaluator *ev, Fact *function) {
     g_autofree char *name = g_strndup(text, size);
     program_expand(ev->program, name, path);
     const ApiRow *row = program_find_path(ev->program, "", path->str);
-    if (row && row->marks & MARKED(KERNEL) &&
+    if (row && (row->sort == SORT_KERNEL || row->sort == SORT_REDUCTION) &&
         (!row->text || fact_text_contains(ev->facts, decorator, row->text)))
-      return kernel_value(row->marks & MARKED(WAITS));
+      return kernel_value(row->sort == SORT_KERNEL ? SORT_MADE_KERNEL : SORT_MADE_REDUCTION);
   }
   return value_of(KIND_NOTHING);
 }
 
 Value call_kernel(Evaluator *ev, Fact *call, const Operands *operands, Value kernel) {
   Value on_device = value_array(LIBRARY_NUMBA, PLACE_LIKELY_DEVICE);
-  if (kernel.marks & MARKED(WAITS)) {
+  if (value_is_among(kernel, SORTED(REDUCTION) | SORTED(MADE_REDUCTION))) {
     if (!operand_find(operands, (ArgumentRef){3, 3, "res"}))
       add_event(ev, EVENT_DOWNLOAD, call, CERTAINTY_KNOWN, construct_row(ev, "[call]", on_device));
     return value_of(KIND_NUMBER);

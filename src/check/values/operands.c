@@ -46,6 +46,10 @@ static bool arguments_contain(const Evaluator *ev, Fact *call, const char *word)
                             ? ev->program->names[argument->name].import
                             : NULL;
     if (alias && strstr(alias, word)) return true;
+    // `kind = cudaMemcpyDeviceToHost`
+    Fact *source = is_python(ev) ? argument : variable_source(ev, argument);
+    if (source != argument && source->size == 1 && fact_text_contains(ev->facts, source, word))
+      return true;
   }
   return fact_text_contains(ev->facts, &arguments, word);
 }
@@ -54,14 +58,14 @@ static bool receiver_is_named(Evaluator *ev, const Operands *operands, NameClass
   return operands->count > 0 && program_classes(ev->program, operands->at[0].fact) & wanted;
 }
 
-// Has any of the operands that the reference names one of these marks, or this constant?
-static bool any_has(const Operands *operands, ArgumentRef wanted, uint16_t marks,
+// Has any of the operands that the reference names one of these sorts, or this constant?
+static bool any_has(const Operands *operands, ArgumentRef wanted, uint32_t sorts,
                     uint16_t constant) {
   for (int i = 0; i < operands->count; i++) {
     Value value = operands->at[i].value;
     bool is_boolean = operands->at[i].keyword || operands->at[i].fact->kind != FACT_NUMBER;
     if (operand_is_named_by(operands, i, wanted) &&
-        (value.marks & marks || (constant && value.constant == constant && is_boolean)))
+        (value_is_among(value, sorts) || (constant && value.constant == constant && is_boolean)))
       return true;
   }
   return false;
@@ -120,11 +124,11 @@ static bool marks_hold(const Evaluator *ev, const ApiRow *row, const Operands *o
   if (argument_is_set(row->switched_on) && !any_has(operands, row->switched_on, 0, CONSTANT_TRUE))
     return false;
   if (argument_is_set(row->pinned) && !is_pinned(operand_find(operands, row->pinned))) return false;
-  if (row->wanted_marks && !any_has(operands, row->marked, row->wanted_marks, 0)) return false;
+  if (row->wanted_sorts && !any_has(operands, row->marked, row->wanted_sorts, 0)) return false;
   if (row->constants && !is_one_of(ev, operand_find(operands, row->equal), row->constants))
     return false;
   return !is_pinned(operand_find(operands, row->not_pinned)) &&
-         !any_has(operands, row->not_marked, row->unwanted_marks, 0);
+         !any_has(operands, row->not_marked, row->unwanted_sorts, 0);
 }
 
 bool row_conditions_hold(Evaluator *ev, const ApiRow *row, Fact *call, const Operands *operands) {

@@ -19,13 +19,14 @@ static Value combine_arrays(Value all, Value array) {
 
 Value array_from(const Operand *operands, int count) {
   Value all = value_of(KIND_UNKNOWN);
-  bool downloaded = false, from_caller = false, has_unknown = false;
+  bool downloaded = false, from_caller = false, has_unknown = false, is_mixed = true;
   for (int i = 0; i < count; i++) {
     Value value = operands[i].value;
     downloaded |= value.downloaded;
     from_caller |= value.from_caller && value.kind == KIND_ARRAY;
     has_unknown |= value.kind == KIND_UNKNOWN && !operands[i].keyword;
     if (value.kind != KIND_ARRAY) continue;
+    is_mixed &= (value.marks & MARKED(MIXED)) != 0;
     if (value.some_sure) value.unsure = false;
     value.nesting = value.mapping = value.tuple = value.some_sure = value.pinned = 0;
     all = combine_arrays(all, value);
@@ -36,7 +37,8 @@ Value array_from(const Operand *operands, int count) {
   }
   all.downloaded = downloaded && !place_is_device(all.place);
   all.from_caller = from_caller;
-  all.marks = all.constant = 0;
+  all.marks = is_mixed && all.kind == KIND_ARRAY ? MARKED(MIXED) : 0;
+  all.sort = all.constant = 0;
   return all;
 }
 
@@ -81,6 +83,8 @@ static Value compare(Evaluator *ev, Fact *fact, const Operand *pair) {
   }
   if (!is_elementwise || needs_on_host(ev, "[compare]", fact, result)) return value_of(KIND_NUMBER);
   result.mask = true;
+  if (pair[0].value.sort == SORT_SENT && value_is(pair[1].value, KIND_NUMBER))
+    result.unsure = false;
   note_gpu_work(ev, result);
   return result;
 }
@@ -160,6 +164,9 @@ Value evaluate_unary(Evaluator *ev, Fact *fact) {
   // The address of an element does not read it.
   if (*sign == '&' && fact_is(operand, FACT_INDEX)) operand = fact_first(operand);
   Value value = evaluate(ev, operand);
+  if (*sign == '*' && fact->role != ROLE_TARGET && value_is(value, KIND_ARRAY) &&
+      value.sort == SORT_POINTER && needs_on_host(ev, "[element]", fact, value))
+    return value_of(KIND_NUMBER);
   bool negates = ev->facts->text[fact->start] == '!';
   value.constant = negates ? constant_negated(constant_truth(value)) : CONSTANT_UNKNOWN;
   // Whoever gets a variable's address may change it, as `++` does.

@@ -12,6 +12,8 @@ Place place_asked(const ApiRow *row, const Operands *operands, Place otherwise) 
   bool may_be_given =
       operands->has_keyword_spread || (operands->has_spread && row->effect == EFFECT_MOVE);
   Place place = may_be_given ? PLACE_UNKNOWN : otherwise;
+  // `**dict(device=…, dtype=…)`
+  if (may_be_given && value_is(operands->spread, KIND_DEVICE)) place = operands->spread.place;
   for (int i = 0; i < operands->count; i++) {
     const Operand *operand = &operands->at[i];
     if (!operand_is_named_by(operands, i, row->device)) continue;
@@ -95,9 +97,15 @@ static Value made_array(Evaluator *ev, const ApiRow *row, const Operands *operan
   return result;
 }
 
+// To go through a dictionary gives its keys.
+static Value element_for(const ApiRow *row, Value all) {
+  return value_has_keys(all) && row_has(row, TRAIT_ITERATES) ? value_of(KIND_UNKNOWN)
+                                                             : value_element(all);
+}
+
 static Value any_operand(const ApiRow *row, const Operands *operands) {
   if (operands->count == 1 && row_has(row, TRAIT_ITERATES))
-    return value_element(operands->at[0].value);
+    return element_for(row, operands->at[0].value);
   ValueSet all = {0};
   for (int i = 0; i < operands->count; i++) {
     if (!operands->at[i].keyword) value_set_add(&all, operands->at[i].value);
@@ -117,7 +125,10 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
     case RESULT_SUBJECT:
       return subject;
     case RESULT_ELEMENT:
-      return found ? value_element(subject) : subject;
+      result = found ? element_for(row, subject) : subject;
+      // `list(values)` and `table.values()` have all that was there.
+      result.some_sure = subject.some_sure && row_has(row, TRAIT_LIST) && result.kind == KIND_ARRAY;
+      return result;
     case RESULT_EITHER:
       return any_operand(row, operands);
     case RESULT_DEVICE:
@@ -130,10 +141,12 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
   }
   if (result.kind != KIND_ARRAY) return result;
   result.grounded = place_is_device(result.place);
-  // NumPy hands the work on to CuPy.
+  // NumPy hands all its work on to CuPy, and some to JAX.
   if (row_has(row, TRAIT_NAMESPACE) && value_is_sure_array(subject) &&
-      subject.library == LIBRARY_CUPY)
-    result = value_array(LIBRARY_CUPY, subject.place);
+      (subject.library == LIBRARY_CUPY ||
+       (subject.library == LIBRARY_JAX && row_has(row, TRAIT_DEFERS))))
+    result =
+        value_array(subject.library, MAX(subject.place, MIN(result.place, PLACE_LIKELY_DEVICE)));
   if (row_has(row, TRAIT_SHAPED)) result.rank = rank_of_shape(operands, 0);
   if (row_has(row, TRAIT_SAME_RANK) && value_is(subject, KIND_ARRAY)) result.rank = subject.rank;
   for (int i = 0; i < operands->count; i++) result.from_caller |= operands->at[i].value.from_caller;
@@ -154,9 +167,15 @@ static Value with_options(const Operands *operands, Value result) {
 
 Value row_result(Evaluator *ev, const ApiRow *row, const Operands *operands) {
   Value result = api_wrap_result(row, with_options(operands, plain_result(ev, row, operands)));
-  // In `dict(loss=loss)`, the keywords are the entries.
+  // In `dict(loss=loss)`, the keywords are the entries; `dict(other)` has the same ones.
   for (int i = 0; i < operands->count && row_has(row, TRAIT_MAPPING); i++) {
-    if (operands->at[i].keyword) result = value_with_element(result, operands->at[i].value);
+    Value given = operands->at[i].value;
+    if (operands->at[i].keyword) {
+      result = value_with_element(result, given);
+    } else if (value_has_keys(given) && !result.tuple && result.kind == KIND_NOTHING &&
+               row->effect == EFFECT_NONE) {
+      result = given;
+    }
   }
   // A size says nothing of the data, and a new array does not hold it.
   bool holds_data = row->result != RESULT_NEW && row->result != RESULT_NEW_BESIDE &&

@@ -49,8 +49,7 @@ static void narrow_by_device(Evaluator *ev, Fact *own, Fact *other) {
   variable_write(ev, subject, value);
 }
 
-// Learns what a condition's outcome says about variables.
-static void narrow(Evaluator *ev, Fact *condition, bool holds) {
+void narrow(Evaluator *ev, Fact *condition, bool holds) {
   if (!condition || !is_python(ev)) return;
   if (condition->kind == FACT_UNARY && fact_named(ev->facts, condition, "not")) {
     narrow(ev, fact_first(condition), !holds);
@@ -278,6 +277,8 @@ static void evaluate_loop(Evaluator *ev, Fact *loop) {
   bool was_in_loop = ev->loop != NULL, was_rehearsal = ev->is_rehearsal;
   if (was_in_loop) variables_forget_constants(ev, loop);
   if (!was_in_loop) ev->loop = loop;
+  Fact *outer = ev->inner_loop;
+  ev->inner_loop = loop;
   for (int pass = was_in_loop; pass < 2; pass++) {
     ev->is_rehearsal = was_rehearsal || pass == 0;
     ev->has_launched = false;
@@ -286,6 +287,8 @@ static void evaluate_loop(Evaluator *ev, Fact *loop) {
     evaluate_turn(ev, loop);
   }
   if (!was_in_loop) ev->loop = NULL;
+  ev->inner_loop = outer;
+  if (ev->replaced > loop) variable_write(ev, g_steal_pointer(&ev->replaced), ev->replacement);
 }
 
 static void evaluate_with(Evaluator *ev, Fact *fact) {

@@ -31,6 +31,50 @@ void variable_write(Evaluator *ev, Fact *fact, Value value) {
   }
 }
 
+void variable_add_element(Evaluator *ev, Fact *place, Value container, Value element) {
+  Fact *whole = program_container(ev->program, place);
+  Value all = whole == place ? container : variable_read(ev, whole);
+  int depth = 0;
+  for (Fact *part = place; part != whole; part++) depth += part->kind != FACT_ATTRIBUTE;
+  if (all.nesting == 0 || (depth > 0 && element.kind != KIND_ARRAY)) return;
+  // An element of an array in a container is no element of the container.
+  if (depth > 0 && all.kind > KIND_UNKNOWN && all.nesting <= depth) return;
+  for (int i = 0; i < depth; i++) element = value_list_of(element);
+  // `defaultdict(list)` has shown nothing of its entries.
+  if (all.kind <= KIND_UNKNOWN && depth > 0) {
+    all.kind = KIND_NOTHING;
+    all.nesting = 1;
+  }
+  all = value_with_element(all, element);
+  all.marks &= ~(MARKED(FEW) | MARKED(EMPTY));
+  variable_write(ev, whole, all);
+}
+
+// The part of the source that stands where the name does in the target.
+static Fact *paired_source(Fact *target, Fact *source, const Fact *name) {
+  if (fact_is(target, FACT_NAME)) return target->name == name->name ? source : NULL;
+  if (!fact_is(target, FACT_TUPLE) || !fact_is(source, FACT_TUPLE) ||
+      fact_child_count(target) != fact_child_count(source))
+    return NULL;
+  Fact *given = source + 1;
+  FOR_EACH_CHILD(part, target) {
+    if (part->kind == FACT_NAME && part->name == name->name) return given;
+    given += given->size;
+  }
+  return NULL;
+}
+
+Fact *variable_source(const Evaluator *ev, Fact *fact) {
+  enum { FURTHEST_LOOK = 1000 };
+  const Fact *first = ev->function_fact ?: ev->facts->root;
+  for (Fact *at = fact; fact->kind == FACT_NAME && at > first && fact - at < FURTHEST_LOOK; at--) {
+    if (at->kind != FACT_ASSIGN || at + at->size > fact) continue;
+    Fact *source = paired_source(fact_child(at, ROLE_TARGET), fact_child(at, ROLE_VALUE), fact);
+    if (source) return source;
+  }
+  return fact;
+}
+
 void variables_undo(Evaluator *ev, guint trail_length) {
   for (guint i = ev->trail->len; i-- > trail_length;) {
     Binding old = g_array_index(ev->trail, Binding, i);
@@ -67,7 +111,8 @@ void variables_export(Evaluator *ev, guint trail_length) {
     } else {
       ev->outputs[output] = value_either(ev->outputs[output], value);
     }
-    ev->outputs[output].initial = ev->function == 0 || function->role == FUNCTION_COLD;
+    ev->outputs[output].initial =
+        ev->function == 0 ? !function->has_step_loop : function->role == FUNCTION_COLD;
   }
 }
 
@@ -174,15 +219,17 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value) {
   if (is_preset && names & NAMED(DEVICE) && !(names & NAMED(HOST)))
     value.place = MAX(value.place, PLACE_LIKELY_DEVICE);
   // A distribution is no model, though it is called `policy`.
-  if (value_is(value, KIND_ARRAY) && value.marks & (MARKED(NORMAL) | MARKED(VALIDATES)))
+  if (value_is(value, KIND_ARRAY) &&
+      value_is_among(value, SORTED(NORMAL) | SORTED(CHECKED_NORMAL) | SORTED(VALIDATES)))
     names &= ~NAMED(MODEL);
   if (!value_is_open(value))
     return value.kind == KIND_ARRAY ? array_with_name(names, value) : value;
   Value hinted = value_of(KIND_UNKNOWN);
   hinted.from_caller = value.from_caller;
   hinted.marks = value.marks;
+  hinted.sort = value.sort;
   hinted.downloaded = value.downloaded;
-  bool is_prepared = value.place == PLACE_DEVICE || value.marks & MARKED(PREPARED);
+  bool is_prepared = value.place == PLACE_DEVICE || value.sort == SORT_PREPARED;
   if (names & NAMED(DEVICE)) {
     hinted.kind = KIND_DEVICE;
     hinted.place = names & NAMED(HOST) ? PLACE_HOST : PLACE_LIKELY_DEVICE;
