@@ -23,7 +23,7 @@ static void evaluate_spread(Evaluator *ev, Fact *spread, const Call *call, Opera
   *(is_keywords ? &operands->has_keyword_spread : &operands->has_spread) = true;
   bool has_items = all.nesting > 0 && value_has_keys(all) == is_keywords;
   if (has_items) operands->spread = value_each(all);
-  if (!call || is_keywords) return;
+  if (!call || !call->has_spread || is_keywords) return;
   // Only if they are all arrays does it not matter which parameter gets which.
   bool is_known =
       has_items && value_is_sure_array(item) && place_is_device(item.place) && !is_second;
@@ -60,7 +60,7 @@ void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands) {
       ev->grounded = operand.fact;
     }
     bool is_placed = operand.keyword || !operands->has_spread;
-    if (call && !is_placed)
+    if (call && call->has_spread && !is_placed)
       ev->outputs[call->first_output + call->argument_count] = (Value){.marks = MARKED(VARIES)};
     if (call && is_placed && position < call->argument_count && argument != forwarded_to) {
       Value passed = operand.value;

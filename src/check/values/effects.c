@@ -258,6 +258,8 @@ static void store(Evaluator *ev, const Invocation *call, ArgumentRef where, Valu
 static void append(Evaluator *ev, const Invocation *call) {
   Fact *place = call->operands->at[0].fact;
   Value all = call->subject;
+  if (!argument_is_set(call->row->source) && all.nesting > 0)
+    variable_write(ev, place, (Value){.nesting = 1, .mapping = all.mapping, .tuple = all.tuple});
   for (int i = 1; i < call->operands->count; i++) {
     const Operand *given = &call->operands->at[i];
     Value element = given->value;

@@ -288,7 +288,8 @@ static void evaluate_loop(Evaluator *ev, Fact *loop) {
   }
   if (!was_in_loop) ev->loop = NULL;
   ev->inner_loop = outer;
-  if (ev->replaced > loop) variable_write(ev, g_steal_pointer(&ev->replaced), ev->replacement);
+  if (ev->replaced && ev->replaced > loop)
+    variable_write(ev, g_steal_pointer(&ev->replaced), ev->replacement);
 }
 
 static void evaluate_with(Evaluator *ev, Fact *fact) {
