@@ -9,7 +9,7 @@ enum { LOG_CENSUS = 112 };  // LogCensus
 enum { MAX_CENSUS_ENTRIES = 128 };
 
 typedef enum {
-  CENSUS_LISTENS = 1 << 0,    // asleep until a connection comes, perhaps among other things
+  CENSUS_LISTENS = 1 << 0,    // asleep until a connection comes, or on one a feeder's next request
   CENSUS_READS = 1 << 1,      // asleep until there is something to read
   CENSUS_FEEDS = 1 << 2,      // it has queued GPU work
   CENSUS_LATEST = 1 << 3,     // of those, it made the last call

@@ -57,6 +57,7 @@ typedef enum {
   PULSE_BUSY = 1 << 9,  // it uses the processor more than a loop that sleeps and polls would
   PULSE_READS_INPUT = 1 << 10,
   PULSE_LOADS_CODE = 1 << 11,  // in the driver, which may compile it
+  PULSE_READS_CLIENT = 1 << 12,  // on a connection that came in, and that the process answers
 } PulseFlag;
 
 typedef struct {

@@ -2,6 +2,7 @@
 // at suspended coroutines. Which of them hold a request is for the command to say.
 #include "log/census.h"
 
+#include "probe/connections.h"
 #include "probe/python_memory.h"
 #include "probe/sampler.h"
 #include "probe/threads.h"
@@ -17,7 +18,7 @@ typedef struct {
   pid_t tid;
   uintptr_t python_state, python_root;
   const Thread *thread;  // NULL unless it is watched
-  uint64_t cpu_ns;
+  uint64_t cpu_ns, socket;
   LogCensusEntry entry;
 } Member;
 
@@ -30,6 +31,7 @@ static struct {
   unsigned coroutine_count;
   LogCensusEntry logged[MAX_CENSUS_ENTRIES];
   unsigned logged_count;
+  Connections connections;
 } census;
 
 static unsigned list_members(const Watched *watched, Member *members) {
@@ -56,6 +58,7 @@ static bool look_at(Member *member) {
     member->python_root = old->python_root;
     if (!member->cpu_ns || old->cpu_ns != member->cpu_ns || !old->entry.node) break;
     member->entry = old->entry;
+    member->socket = old->socket;
     return false;
   }
   SystemCall call;
@@ -65,6 +68,7 @@ static bool look_at(Member *member) {
     sample_python(member->python_state, &member->python_root, &sample);
   if (census.wanted && !member->python_state)
     sample.node = sample_native(&member->thread->last_call, call.stack_pointer);
+  member->socket = member->thread ? call_socket(&call) : 0;
   member->entry = (LogCensusEntry){
       sample.node, sample.state,
       (call_listens(&call) ? CENSUS_LISTENS : 0) | (call_reads(&call) ? CENSUS_READS : 0) |
@@ -83,6 +87,8 @@ static void mark_feeders(Member *members, unsigned count) {
     member->entry.flags &= ~(CENSUS_FEEDS | CENSUS_LATEST);
     if (!member->thread || !member->thread->feeds) continue;
     member->entry.flags |= CENSUS_FEEDS;
+    if (connection_is_served(&census.connections, member->socket))
+      member->entry.flags |= CENSUS_LISTENS;
     if (!latest || returned_ns(member) > returned_ns(latest)) latest = member;
   }
   if (latest) latest->entry.flags |= CENSUS_LATEST;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,12 +21,19 @@
 enum { MAX_LISTENERS = 256, FIRST_DESCRIPTORS = 64, MOST_POLLED = 16 };
 
 static _Atomic uint64_t inodes[MAX_LISTENERS];
+static _Atomic uint16_t ports[MAX_LISTENERS];  // in network order; 0 for a local socket
 static atomic_uint listener_count;
 static atomic_bool from_python;
 
 static void note_listener(int descriptor) {
   struct stat status;
-  if (fstat(descriptor, &status) == 0) inodes[listener_count++ % MAX_LISTENERS] = status.st_ino;
+  if (fstat(descriptor, &status) != 0) return;
+  struct sockaddr_in address = {0};  // IPv6 has its port at the same place
+  getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+  unsigned at = listener_count++ % MAX_LISTENERS;
+  inodes[at] = status.st_ino;
+  ports[at] =
+      address.sin_family == AF_INET || address.sin_family == AF_INET6 ? address.sin_port : 0;
 }
 
 // The module is a file of its own, or a part of the interpreter.
@@ -87,11 +95,23 @@ static bool inode_listens(uint64_t inode) {
   return false;
 }
 
-static bool descriptor_listens(int descriptor) {
+bool port_listens(uint16_t port) {
+  for (unsigned i = 0; i < listener_count && i < MAX_LISTENERS; i++)
+    if (ports[i] == port) return true;
+  return false;
+}
+
+// 0 unless it is a socket.
+static uint64_t inode_of(int descriptor) {
   char path[64];
   struct stat status;
   snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-  return stat(path, &status) == 0 && S_ISSOCK(status.st_mode) && inode_listens(status.st_ino);
+  return stat(path, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+static bool descriptor_listens(int descriptor) {
+  uint64_t inode = inode_of(descriptor);
+  return inode && inode_listens(inode);
 }
 
 static bool poll_listens(uintptr_t address, size_t count) {
@@ -194,6 +214,18 @@ bool call_listens(const SystemCall *call) {
   if (kind == WAIT_POLL) return poll_listens(arguments[0], arguments[1]);
   if (kind == WAIT_SELECT) return select_listens(arguments[0], arguments[1]);
   return kind == WAIT_EPOLL && epoll_listens((int)arguments[0]);
+}
+
+uint64_t call_socket(const SystemCall *call) {
+  WaitKind kind = process_listens() ? kind_of(call) : WAIT_OTHER;
+  const uintptr_t *arguments = call->arguments;
+  struct pollfd polled;
+  if (kind == WAIT_READ) return inode_of((int)arguments[0]);
+  if (kind == WAIT_SELECT) return inode_of((int)arguments[0] - 1);
+  return kind == WAIT_POLL && arguments[1] && read_remote(arguments[0], &polled, sizeof polled) &&
+                 !(polled.events & POLLOUT)
+             ? inode_of(polled.fd)
+             : 0;
 }
 
 bool call_reads(const SystemCall *call) {

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "probe/connections.h"
 #include "probe/pulse.h"
 #include "probe/sampler.h"
 #include "probe/threads.h"
@@ -88,6 +89,8 @@ static PulseThread describe(PulseSnapshot *snapshot, const Member *member, uint6
   out.flags = (call_listens(&call) ? CENSUS_LISTENS : 0) | (call_reads(&call) ? CENSUS_READS : 0) |
               (call_reads_input(&call) ? PULSE_READS_INPUT : 0) |
               (member->tid == getpid() ? PULSE_MAIN : 0);
+  if (member->caller && connection_is_served(&(Connections){0}, call_socket(&call)))
+    out.flags |= PULSE_READS_CLIENT;
   if (member->python_state) {
     out.stack = python_stack_now(&snapshot->stacks, member->python_state);
   } else {

@@ -37,3 +37,8 @@ bool call_reads(const SystemCall *call);
 // Whether it reads the standard input.
 bool call_reads_input(const SystemCall *call);
 bool call_is_event_loop(const SystemCall *call);
+// In a process that listens, the inode of the socket that the call waits to read from; or 0. Of
+// several, it is poll's first or select's last.
+uint64_t call_socket(const SystemCall *call);
+// The port is in network order.
+bool port_listens(uint16_t port);

@@ -273,6 +273,29 @@ def idle_server_on_a_listener():  # scenario
         pause_in_the_loop(listener.accept)
 
 
+def connected_pair():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return socket.create_connection(listener.getsockname()), listener.accept()[0]
+
+
+def idle_server_on_a_connection():  # scenario
+    client, server = connected_pair()
+    for step in range(STEPS):
+        threading.Timer(PAUSE * (step == 9), client.send, [b"?"]).start()
+        server.recv(1)
+        work()
+        server.send(b"x")
+
+
+def starved_by_its_store():  # scenario
+    batches, store = connected_pair()
+    store.send(b"x" * STEPS)
+    while True:
+        batches.send(b"?")
+        batches.recv(1)  # expect: hang
+        work()
+
+
 def idle_worker_of_a_server():  # scenario
     def worker():
         while True:

@@ -121,6 +121,26 @@ def bare_socket():  # scenario
             connection.sendall(b"done")
 
 
+def bare_socket_kept_alive():  # scenario
+    connection = listener_with_client(keep_alive=True).accept()[0]
+    while connection.recv(1000):
+        with timed():
+            time.sleep(INSIDE)  # note: input-wait
+            work()
+            connection.sendall(b"done")
+
+
+def bare_socket_with_a_timeout():  # scenario
+    with listener_with_client(keep_alive=True) as listener:
+        connection = listener.accept()[0]
+    connection.settimeout(60)
+    while connection.recv(1000):
+        with timed():
+            time.sleep(INSIDE)  # note: input-wait
+            work()
+            os.write(connection.fileno(), b"done")
+
+
 def bare_event_loop():  # scenario
     async def answer(reader, writer):
         while await reader.read(1000):
@@ -249,6 +269,18 @@ def training_from_a_socket():  # scenario
             threading.Timer(INSIDE, producer.send, [b"x"]).start()
             batches.recv(1)  # note: input-wait
             work()
+
+
+def training_that_asks_for_its_batches():  # scenario
+    listener = socket.create_server(HERE)
+    batches = socket.create_connection(listener.getsockname())
+    store = listener.accept()[0]
+    cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
+    for _ in range(REQUESTS):
+        batches.send(b"?")
+        threading.Timer(INSIDE, store.send, [b"x"]).start()
+        batches.recv(1)  # note: input-wait
+        work()
 
 
 def training_from_a_store_in_its_own_process():  # scenario

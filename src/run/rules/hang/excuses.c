@@ -39,7 +39,7 @@ static bool awaits_request(Still *still, const PulseThread *thread) {
 
 bool still_listens(Still *still) {
   FOR_THREADS(thread, still) {
-    if (awaits_request(still, thread)) return true;
+    if (awaits_request(still, thread) || (thread->flags & PULSE_READS_CLIENT)) return true;
   }
   return false;
 }
