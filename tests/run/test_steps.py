@@ -7,6 +7,18 @@ from made_up import BLOCKED, MODEL, OPTIMIZER
 from pytest import approx
 
 BACKWARD = "torch/autograd/graph.py:_engine_run_backward"
+TRAIN_THRICE = """\
+def train():
+    for batch in loader:
+        x = batch.cuda()
+        loss = model(x)
+        loss.backward()
+        update()
+        print(loss.item())
+train()
+train()
+train()
+"""
 
 
 def test_steps_whose_kernels_vary(program, analyse):
@@ -365,3 +377,40 @@ def test_a_loop_is_found_past_texts_and_functions(program, analyse):
         program.launch(7, 20)
         program.launch(8, 20)
     assert analyse(program)["step_loop"]["line"] == 1
+
+
+def call_train(program, line, steps, kernel="work", wait_us=2000):
+    program.host(line, 300_000)
+    for _ in range(steps):
+        program.host(f"{line} 2:train", wait_us, BLOCKED)
+        program.launch(f"{line} 4:train", 1000, kernel)
+        program.read_back(f"{line} 7:train")
+
+
+@pytest.mark.parametrize("options", [[], ["--step", "train.py:7"]])
+@pytest.mark.parametrize("steps", [(20, 20, 20), (5, 5, 5), (150, 200, 120)])
+def test_calls_of_one_loop_from_several_lines_add_up(program, analyse, steps, options):
+    program.script.write_text(TRAIN_THRICE)
+    for line, count in enumerate(steps, 8):
+        call_train(program, line, count)
+    ledger = analyse(program, *options)
+    assert (ledger["steps"], ledger["step_us"]) == (sum(steps), approx(3015, rel=0.02))
+    assert ledger["rows"]["input-wait", 2] == approx(2000, rel=0.05)
+
+
+def test_calls_of_one_loop_add_up_across_stretches(program, analyse):
+    """The first two steps of a call show no loop yet, if a stretch ends with them."""
+    program.script.write_text(TRAIN_THRICE)
+    for line in (8, 9, 10):
+        call_train(program, line, 150)
+    ledger = analyse(program, "--stretch-kb", "8")
+    assert 446 <= ledger["steps"] <= 450 and ledger["step_us"] == approx(3015, rel=0.02)
+
+
+def test_calls_of_one_loop_for_other_work_stay_apart(program, analyse):
+    program.script.write_text(TRAIN_THRICE)
+    call_train(program, 8, 30, wait_us=5000)
+    call_train(program, 9, 30, "other")
+    call_train(program, 10, 30, wait_us=5000)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_us"]) == (60, approx(6015, rel=0.02))

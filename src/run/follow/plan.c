@@ -108,7 +108,7 @@ static void name_loops(const Process *process) {
 static bool counts_beside(const Loop *loop, const LoopTotals *earlier) {
   if (!earlier || loop->region || earlier->region) return !earlier || loop->region;
   bool brief = loop->steps->len < SOME_STEPS && loop->end_ns - loop->start_ns < earlier->ns;
-  return loop->wanted || !(brief || loop->last_resort);
+  return loop->wanted || key_of(loop) == earlier->key || !(brief || loop->last_resort);
 }
 
 static void search(Planner *planner) {
@@ -137,6 +137,12 @@ static bool cut_and_search(Planner *planner, Offer offer, uint32_t events) {
   }
   bool took_all = cut(planner, events, offer);
   search(planner);
+  // Only a stretch's main loop has a ledger. So each run of it gets a stretch, and they add up.
+  if (process->main_loop >= 0 && process_loop(process, process->main_loop)->first_run_end) {
+    took_all = cut(planner, process_loop(process, process->main_loop)->first_run_end, offer);
+    open = false;
+    search(planner);
+  }
   planner->open_loop = 0;
   if (process->main_loop < 0) return took_all;
   const Loop *main = process_loop(process, process->main_loop);

@@ -193,6 +193,38 @@ static void find_rival(Loop *loop, const Candidate *candidates, guint count, con
   }
 }
 
+static bool is_at_same_loop(const Phase *a, const Phase *b) {
+  const Frame *first = &a->choice.source.loop, *second = &b->choice.source.loop;
+  return first->line && first->line == second->line && first->path == second->path &&
+         a->wanted == b->wanted;
+}
+
+static bool does_same_work(const Process *process, const Phase *a, const Phase *b) {
+  return a->choice.trains == b->choice.trains && shares_work(process, a, b, false) &&
+         shares_work(process, b, a, false) && shares_work(process, a, b, true) &&
+         shares_work(process, b, a, true);
+}
+
+// The loop's function may also be called for other work, which would pass for the main loop's
+// wherever it outweighs the call beside it.
+static uint32_t first_run_end(const Process *process, const Candidate *candidates, guint count,
+                              const Phase *main) {
+  uint32_t end = main->end_event, runs = 0;
+  double lightest = weight(main), other = 0;
+  for (const Candidate *one = candidates; one < candidates + count; one++) {
+    const Phase *phase = one->phase;
+    if (!one->eligible || !is_at_same_loop(phase, main) || !matters(process, phase, main)) continue;
+    if (does_same_work(process, phase, main)) {
+      runs++;
+      end = MIN(end, phase->end_event);
+      lightest = MIN(lightest, weight(phase));
+    } else {
+      other = MAX(other, weight(phase));
+    }
+  }
+  return runs > 1 && other < lightest ? end : 0;
+}
+
 static bool infer_loops(Process *process, const StepLine *wanted) {
   g_auto(Repetition) repetition = repetition_find(process, 0, process->event_count, wanted);
   g_autofree Candidate *candidates = candidates_of(&repetition);
@@ -204,7 +236,10 @@ static bool infer_loops(Process *process, const StepLine *wanted) {
     Loop loop = {phase->first_event, .end_event = phase->end_event, .fills = candidates[i].fills};
     loop.last_resort = !candidates[i].work && (!candidates[i].recycles || candidates[i].fills);
     take_phase(&loop, phase, repetition.tree, phase == main);
-    if (phase == main) find_rival(&loop, candidates, repetition.phases->len, main);
+    if (phase == main) {
+      find_rival(&loop, candidates, repetition.phases->len, main);
+      loop.first_run_end = first_run_end(process, candidates, repetition.phases->len, main);
+    }
     g_array_append_val(process->loops, loop);
   }
   return main && main->wanted;

@@ -43,6 +43,8 @@ typedef struct {
   // Of the main loop: the longest other repetition, if that took longer.
   Frame rival;
   uint64_t rival_ns;
+  // Of the main loop, if it is run from several places: the event at which the first run ends.
+  uint32_t first_run_end;
   bool wanted;  // it is the one that the user named
   // Across stretches.
   uint64_t key;           // the same for the same loop of the process
