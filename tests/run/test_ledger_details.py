@@ -123,3 +123,28 @@ def test_work_that_is_held_back_is_idle_in_its_own_step(program, analyse):
     ledger = analyse(program)
     assert ledger["step_p50_us"] == approx(5000, rel=0.02)
     assert ledger["step_p99_us"] < 11000
+
+
+@pytest.mark.parametrize(
+    ("code", "frames"),
+    [
+        ("pickle.dump(state, file)", ""),
+        ("np.savez(path, **state)", "numpy/lib/_npyio_impl.py:savez zipfile.py:write"),
+        ("dump(state, path)", "joblib/numpy_pickle.py:dump"),
+    ],
+)
+@pytest.mark.parametrize(("period", "us"), [(20, 30_000), (1, 3000), (1, 200)])
+def test_a_write_is_saving_if_few_steps_make_it(program, analyse, code, frames, period, us):
+    program.script.write_text(f"for x in data:\n  y = f(x)\n  y.item()\n  if due:\n    {code}\n")
+    for step in range(200):
+        program.launch(2, 1000)
+        program.read_back(3)
+        if step % period == period // 2:
+            program.host(f"5 {frames}", us)
+    ledger = analyse(program)
+    phases = {phase["name"]: phase["us"] for phase in ledger["phases"]}
+    if period == 1:
+        assert "saving" not in phases and ledger["step_us"] == approx(1015 + us, rel=0.02)
+    else:
+        assert phases["saving"] == approx(10 * us, rel=0.03)
+        assert ledger["step_us"] == approx(1015, rel=0.05)

@@ -32,6 +32,7 @@ typedef enum {
   CODE_FIRST_CALL = 1 << 25,  // the path that a compiled function takes the first time
   CODE_AWAITS_QUEUE = 1 << 26,
   CODE_ONLY_WAITS = 1 << 27,
+  CODE_WRITES_DATA = 1 << 28,       // which is saving if few steps do it
   CODE_READS_OWN_TIMERS = 1 << 29,  // as the innermost frame of a wait for an event
   CODE_AWAITS_PEERS = 1 << 30,      // other processes of the job
 } CodeTrait;

@@ -1,8 +1,10 @@
 #include "run/timeline/samples.h"
 
+#include "log/hash.h"
 #include "run/symbols/known_code.h"
 #include "run/timeline/requests.h"
 #include "run/timeline/source_loops.h"
+#include "run/timeline/steps.h"
 
 struct Samples {
   const Process *process;
@@ -10,6 +12,56 @@ struct Samples {
   Whereabouts **known;  // by node
   Requests requests;
 };
+
+typedef struct {
+  guint samples, steps, last_step;
+} Writes;
+
+static void *writer_key(const Whereabouts *at) {
+  if (!at || !(at->traits & CODE_WRITES_DATA)) return NULL;
+  return GSIZE_TO_POINTER(hash_mix(GPOINTER_TO_SIZE(at->place.path), at->place.line) | 1);
+}
+
+// By line, how often the main loop's steps were seen to write.
+static GHashTable *count_writes(Samples *samples, const Loop *loop) {
+  GHashTable *lines = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  const GPtrArray *all = samples->process->samples;
+  Cursor cursor = cursor_start(samples->process);
+  guint step = 0;
+  for (guint i = 0; i < all->len; i++) {
+    const LogSample *sample = all->pdata[i];
+    if (!sample->node || sample->time_ns < loop->start_ns || sample->time_ns > loop->end_ns)
+      continue;
+    void *key = writer_key(sample_whereabouts(samples, sample->node));
+    if (!key) continue;
+    while (cursor.event.start_ns < sample->time_ns && cursor_next(&cursor)) continue;
+    while (step < loop->steps->len &&
+           g_array_index(loop->steps, uint32_t, step) <= cursor.event.index)
+      step++;
+    Writes *writes = g_hash_table_lookup(lines, key);
+    if (!writes) g_hash_table_insert(lines, key, writes = g_new0(Writes, 1));
+    writes->samples++;
+    writes->steps += !writes->steps || writes->last_step != step;
+    writes->last_step = step;
+  }
+  return lines;
+}
+
+// A line that writes in most steps is their work. So may be one that is over between two samples,
+// and only seems rare.
+static void find_checkpoints(Samples *samples) {
+  enum { RARE = 3, LEAST_SAMPLES = 2 };
+  const Process *process = samples->process;
+  if (process->main_loop < 0 || !process->runs_python || samples->requests.serves) return;
+  const Loop *loop = process_loop(process, process->main_loop);
+  g_autoptr(GHashTable) lines = count_writes(samples, loop);
+  for (guint id = 1; g_hash_table_size(lines) && id < process->nodes->len; id++) {
+    const Writes *writes = g_hash_table_lookup(lines, writer_key(samples->known[id]));
+    if (writes && RARE * writes->steps <= loop->steps->len &&
+        writes->samples >= LEAST_SAMPLES * writes->steps)
+      samples->known[id]->traits |= CODE_SAVES;
+  }
+}
 
 Samples *samples_new(const Process *process) {
   Samples *samples = g_new(Samples, 1);
@@ -26,6 +78,7 @@ Samples *samples_new(const Process *process) {
     const LogSample *last = (*list)->len ? (*list)->pdata[(*list)->len - 1] : NULL;
     if (!last || last->time_ns <= sample->time_ns) g_ptr_array_add(*list, (void *)sample);
   }
+  find_checkpoints(samples);
   return samples;
 }
 
@@ -93,6 +146,10 @@ static Whereabouts *descend(const Samples *samples, const Whereabouts *above, ui
   Whereabouts here = above ? *above : (Whereabouts){.place = *frame};
   here.own_traits = python ? python_frame_traits(samples->process, &node->python)
                            : function_traits(frame->function);
+  if (python && frame->owner == OWNER_USER) {
+    here.traits &= ~CODE_WRITES_DATA;
+    if (source_writes_data(frame)) here.own_traits |= CODE_WRITES_DATA;
+  }
   here.traits |= here.own_traits;
   here.owner = frame->owner;
   here.may_await = frame->owner == OWNER_USER && (!python || source_may_await(frame));

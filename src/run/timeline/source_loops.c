@@ -21,6 +21,7 @@ typedef enum {
   EVALUATION,
   AWAITS,
   COMPOUND,
+  DUMPS,
   PATTERNS
 } Pattern;
 
@@ -43,6 +44,7 @@ static bool matches(Pattern pattern, const char *text) {
       [AWAITS] =
           "^\\s*(with|for)\\b|\\b(acquire|get|wait|join|result|recv|next|run|pop|block)\\w*\\(",
       [COMPOUND] = "^(with|for|while|if|elif|try|except|async|def|class|lambda)\\b",
+      [DUMPS] = "(pickle|pkl|marshal|Pickler\\(.*\\))\\.dump\\(|\\.tofile\\(",
   };
   static GRegex *regexes[PATTERNS];
   GRegex **regex = &regexes[pattern];
@@ -162,6 +164,10 @@ bool source_names_evaluation(const Frame *frame) {
 bool source_may_await(const Frame *frame) {
   const char *line = source_code(frame, frame->line);
   return !line || matches(AWAITS, line);
+}
+
+bool source_writes_data(const Frame *frame) {
+  return matches(DUMPS, source_code(frame, frame->line));
 }
 
 bool source_starts_compound(const char *text) {

@@ -27,5 +27,7 @@ bool source_names_evaluation(const Frame *frame);
 // Whether the line could take a lock or another thread's result. A native call that sleeps on any
 // other line is waiting for its own workers.
 bool source_may_await(const Frame *frame);
+// Whether the line calls a writer that has no Python frame of its own, such as `pickle.dump`.
+bool source_writes_data(const Frame *frame);
 // Whether the text starts a piece of Python that holds other code, which may not be running.
 bool source_starts_compound(const char *text);
