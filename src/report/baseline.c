@@ -214,7 +214,7 @@ static json_t *hidden_match(const json_t *entries, GHashTable *taken, const Find
 }
 
 static void match_hidden(GPtrArray *matches, const json_t *entries, GHashTable *taken,
-                         const Report *report, PathNamer name_of) {
+                         const Report *report, const char **names) {
   bool any = false;
   for (size_t i = 0; i < json_array_size(entries); i++)
     any |= is_hidden(json_array_get(entries, i));
@@ -222,15 +222,64 @@ static void match_hidden(GPtrArray *matches, const json_t *entries, GHashTable *
     for (guint i = 0; i < report->findings->len; i++) {
       const Finding *finding = report->findings->pdata[i];
       if (matches->pdata[i] || !(any || is_hidden(finding->extra))) continue;
-      matches->pdata[i] = hidden_match(entries, taken, finding, name_of(finding->path), likeness);
+      matches->pdata[i] = hidden_match(entries, taken, finding, names[i], likeness);
       g_hash_table_add(taken, matches->pdata[i]);
     }
   }
 }
 
+static guint count_known(GHashTable *known, const Report *report, const char *folder) {
+  guint count = 0;
+  for (guint i = 0; i < report->findings->len; i++) {
+    const Finding *finding = report->findings->pdata[i];
+    g_autofree char *key =
+        key_of(SAME_FILE, finding->rule, path_from(folder, finding->path), NULL, finding->source);
+    count += g_hash_table_contains(known, key);
+  }
+  return count;
+}
+
+// A report's paths are relative to a folder that it doesn't name. That is this one, unless another
+// explains more of the findings: one above their files, or one elsewhere, which left them absolute.
+static char *folder_of_report(const json_t *entries, const Report *report) {
+  g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+  g_autoptr(GHashTable) known = index_entries(entries, taken, SAME_FILE);
+  g_hash_table_add(folders, g_strdup("/dev/null"));  // no path is below it
+  for (guint i = 0; i < report->findings->len; i++) {
+    const char *path = ((const Finding *)report->findings->pdata[i])->path;
+    for (const char *at = path; at && (at = strchr(at, '/')); at++)
+      g_hash_table_add(folders, g_strndup(path, MAX(at - path, 1)));
+  }
+  const char *best = working_directory();
+  guint most = count_known(known, report, best);
+  g_autofree const char **all = (const char **)g_hash_table_get_keys_as_array(folders, NULL);
+  for (const char **folder = all; *folder; folder++) {
+    guint count = count_known(known, report, *folder);
+    if (count > most) best = *folder;
+    most = MAX(most, count);
+  }
+  return g_strdup(best);
+}
+
+// Each finding's path, as the baseline would have it. `check` may have read only a part of the
+// project, in which a file's namesake would pass for it.
+static const char **names_in(const json_t *document, const Report *report, PathNamer name_of) {
+  bool is_report = !json_is_true(json_object_get(document, "baseline"));
+  g_autofree char *folder = is_report && g_str_equal(report->tool, "run")
+                                ? folder_of_report(json_object_get(document, "findings"), report)
+                                : NULL;
+  const char **names = g_new0(const char *, report->findings->len + 1);
+  for (guint i = 0; i < report->findings->len; i++) {
+    const char *path = ((const Finding *)report->findings->pdata[i])->path;
+    names[i] = is_report ? path_from(folder, path) : name_of(path);
+  }
+  return names;
+}
+
 GPtrArray *baseline_match(const Baseline *baseline, const Report *report, PathNamer name_of) {
   const json_t *entries = json_object_get(baseline->document, "findings");
-  if (!json_is_true(json_object_get(baseline->document, "baseline"))) name_of = path_shorten;
+  g_autofree const char **names = names_in(baseline->document, report, name_of);
   GPtrArray *matches = g_ptr_array_new();
   g_ptr_array_set_size(matches, (int)report->findings->len);
   g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
@@ -240,13 +289,13 @@ GPtrArray *baseline_match(const Baseline *baseline, const Report *report, PathNa
       if (matches->pdata[i]) continue;
       const Finding *finding = report->findings->pdata[i];
       g_autofree char *key =
-          key_of(likeness, finding->rule, name_of(finding->path), finding->scope, finding->source);
+          key_of(likeness, finding->rule, names[i], finding->scope, finding->source);
       GQueue *alike = g_hash_table_lookup(index, key);
       matches->pdata[i] = alike ? g_queue_pop_head(alike) : NULL;
       g_hash_table_add(taken, matches->pdata[i]);
     }
   }
-  match_hidden(matches, entries, taken, report, name_of);
+  match_hidden(matches, entries, taken, report, names);
   return matches;
 }
 

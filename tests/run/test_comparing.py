@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -300,3 +301,23 @@ def test_names_stay_text_and_a_resaved_report_is_the_same(gpuguard, save, tmp_pa
     (tmp_path / "new.json").write_text(text, "utf-8-sig", newline="\r\n")
     done = gpuguard("diff", "old.json", "new.json")
     assert "[2J" in done.stdout and "\x1b" not in done.stdout and "\n::" not in done.stdout
+
+
+@pytest.mark.parametrize("old", [".", "project", "elsewhere"])
+@pytest.mark.parametrize("new", [".", "project", "elsewhere"])
+def test_a_report_is_a_baseline_from_any_folder(build, tmp_path, old, new):
+    def run(folder, *options):
+        command = [build / "gpuguard", "run", "--from-log", tmp_path / "logs", "--format=json"]
+        return subprocess.run([*command, *options], cwd=tmp_path / folder, capture_output=True)
+
+    for folder in ("project", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    train(tmp_path / "project").save(tmp_path / "logs")
+    assert run(old, "-o", tmp_path / "old.json").returncode == 1
+    done = run(new, "--baseline", tmp_path / "old.json")
+    compared = json.loads(done.stdout)["summary"]["baseline"]
+    assert (done.returncode, compared["new"], compared["gone"]) == (0, 0, [])
+    train(tmp_path / "project", source=SOURCE.replace("z.item()", "y.item()")).save(
+        tmp_path / "logs"
+    )
+    assert run(new, "--baseline", tmp_path / "old.json").returncode == 1
