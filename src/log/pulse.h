@@ -51,12 +51,12 @@ typedef struct {
   PulseCall pairs[PULSE_PEERS];  // the last send to each peer, and the last receive from it
 } PulseCommunicator;
 
-// Beside these, CENSUS_LISTENS, CENSUS_READS and CENSUS_FEEDS.
+// Beside these, CENSUS_LISTENS, CENSUS_READS, CENSUS_FEEDS and CENSUS_SUSPENDED.
 typedef enum {
   PULSE_MAIN = 1 << 8,
   PULSE_BUSY = 1 << 9,  // it uses the processor more than a loop that sleeps and polls would
   PULSE_READS_INPUT = 1 << 10,
-  PULSE_LOADS_CODE = 1 << 11,  // in the driver, which may compile it
+  PULSE_LOADS_CODE = 1 << 11,    // in the driver, which may compile it
   PULSE_READS_CLIENT = 1 << 12,  // on a connection that came in, and that the process answers
 } PulseFlag;
 

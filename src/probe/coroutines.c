@@ -44,9 +44,16 @@ static const Layout *layout_now(void) {
   return NULL;
 }
 
-static bool is_coroutine(uintptr_t object) {
-  return read_word(&pages, object + OBJECT_TYPE) == interpreter.coroutine_type &&
-         read_int(&pages, object) > 0;
+static bool is_coroutine(Remote *remote, uintptr_t object) {
+  return read_word(remote, object + OBJECT_TYPE) == interpreter.coroutine_type &&
+         read_int(remote, object) > 0;
+}
+
+// The coroutine that has this frame, or 0.
+static uintptr_t owner_of(const Layout *layout, Remote *remote, uintptr_t frame) {
+  uintptr_t owner =
+      layout->minor == 10 ? read_word(remote, frame + FRAME_GENERATOR_310) : frame - layout->frame;
+  return owner && is_coroutine(remote, owner) ? owner : 0;
 }
 
 static void remember(uintptr_t coroutine) {
@@ -82,35 +89,51 @@ void coroutines_adopt(const PythonStack *stack) {
   if (!layout || !read_remote((uintptr_t)stack, &copy, sizeof copy)) return;
   remote_start(&pages);
   for (unsigned i = 0; i < copy.count && i < MAX_PYTHON_FRAMES; i++) {
-    uintptr_t frame = copy.frames[i].frame;
-    uintptr_t owner = layout->minor == 10 ? read_word(&pages, frame + FRAME_GENERATOR_310)
-                                          : frame - layout->frame;
-    if (owner && is_coroutine(owner)) remember(owner);
+    uintptr_t owner = owner_of(layout, &pages, copy.frames[i].frame);
+    if (owner) remember(owner);
   }
 }
 
 // False unless it is suspended. What it awaits is at the top of its stack, or from 3.15 just below.
-static bool read_suspended(const Layout *layout, uintptr_t coroutine, PythonFrame *out,
-                           uintptr_t *awaited) {
+static bool read_suspended(const Layout *layout, Remote *remote, uintptr_t coroutine,
+                           PythonFrame *out, uintptr_t *awaited) {
   enum { TAG_BITS = 3 };
   bool apart = layout->minor == 10;
   uintptr_t frame = coroutine + layout->frame, top = 0;
-  if (apart && !(frame = read_word(&pages, frame))) return false;
+  if (apart && !(frame = read_word(remote, frame))) return false;
   int8_t state = 0;
-  read_memory(&pages, (apart ? frame : coroutine) + layout->state, &state, 1);
+  read_memory(remote, (apart ? frame : coroutine) + layout->state, &state, 1);
   if (state != layout->awaits) return false;
   uintptr_t at = frame + interpreter.layout->instruction;
-  *out = (PythonFrame){read_word(&pages, frame + interpreter.layout->code) & ~(uintptr_t)TAG_BITS,
-                       apart ? (uintptr_t)read_int(&pages, at) : read_word(&pages, at), frame};
+  *out = (PythonFrame){read_word(remote, frame + interpreter.layout->code) & ~(uintptr_t)TAG_BITS,
+                       apart ? (uintptr_t)read_int(remote, at) : read_word(remote, at), frame};
   if (layout->stack < 0) {
-    top = read_word(&pages, frame + layout->depth);
+    top = read_word(remote, frame + layout->depth);
   } else {
-    top = apart ? read_word(&pages, frame + layout->stack) : frame + layout->stack;
-    top += read_int(&pages, frame + layout->depth) * sizeof top;
+    top = apart ? read_word(remote, frame + layout->stack) : frame + layout->stack;
+    top += read_int(remote, frame + layout->depth) * sizeof top;
   }
   top -= (layout->minor >= 15 ? 2 : 1) * sizeof top;
-  *awaited = read_word(&pages, top) & ~(uintptr_t)TAG_BITS;
+  *awaited = read_word(remote, top) & ~(uintptr_t)TAG_BITS;
   return true;
+}
+
+// The frames are old, so one counts only if it still runs the same code.
+unsigned coroutines_resume_at(const PythonFrame *earlier, unsigned count, PythonFrame *out,
+                              unsigned most) {
+  const Layout *layout = layout_now();
+  Remote remote;
+  unsigned first = most;
+  while (layout && first == most && count-- > 0) {
+    uintptr_t at = owner_of(layout, remote_start(&remote), earlier[count].frame);
+    PythonFrame frame;
+    while (first && at && is_coroutine(&remote, at) &&
+           read_suspended(layout, &remote, at, &frame, &at) &&
+           (first < most || frame.code == earlier[count].code))
+      out[--first] = frame;
+  }
+  memmove(out, out + first, (most - first) * sizeof *out);
+  return most - first;
 }
 
 typedef struct {
@@ -123,7 +146,7 @@ typedef struct {
 static void forget_finished(void) {
   unsigned kept = 0;
   for (unsigned i = 0; i < known_count; i++)
-    if (is_coroutine(known[i])) known[kept++] = known[i];
+    if (is_coroutine(&pages, known[i])) known[kept++] = known[i];
   known_count = kept;
 }
 
@@ -136,8 +159,8 @@ unsigned coroutines_list(uint32_t *nodes, unsigned most) {
   for (unsigned i = 0; i < known_count; i++) {
     Link *link = &links[i];
     *link = (Link){.callee = -1};
-    link->suspended = read_suspended(layout, known[i], &link->frame, &link->awaited);
-    if (link->suspended && known_count < MAX_KNOWN && is_coroutine(link->awaited))
+    link->suspended = read_suspended(layout, &pages, known[i], &link->frame, &link->awaited);
+    if (link->suspended && known_count < MAX_KNOWN && is_coroutine(&pages, link->awaited))
       remember(link->awaited);
   }
   for (unsigned i = 0; i < known_count; i++) {

@@ -32,14 +32,17 @@ static unsigned list_members(const Caller *callers, Member *members) {
 }
 
 // A running thread's frames may be torn, so two walks must agree on all but the innermost few.
-static PulseStack python_stack_now(PulseStacks *stacks, uintptr_t state) {
+// `frames` has MAX_PYTHON_FRAMES slots, of which `inner` are filled.
+static PulseStack python_stack_now(PulseStacks *stacks, uintptr_t state, PythonFrame *frames,
+                                   unsigned inner) {
   enum { TRIES = 16 };
-  static PythonFrame frames[MAX_PYTHON_FRAMES];
   Remote remote;
   uintptr_t root = 0;
   for (int i = 0; i < TRIES; i++) {
-    unsigned count = python_frames(remote_start(&remote), state, frames, MAX_PYTHON_FRAMES);
+    unsigned count =
+        python_frames(remote_start(&remote), state, frames + inner, MAX_PYTHON_FRAMES - inner);
     if (!count || remote.failed) continue;
+    count += inner;
     if (root == frames[count - 1].code) return pulse_python_stack(stacks, frames, count);
     root = frames[count - 1].code;
   }
@@ -66,6 +69,15 @@ static PulseStack last_work_of(PulseStacks *stacks, const Caller *caller) {
   return pulse_python_stack(stacks, copy.frames, copy.frame_count);
 }
 
+// The `await` of the task that last fed the GPU. In a server, that may well be a client's to end.
+static unsigned awaiting_frames(const Caller *caller, const SystemCall *call, PythonFrame *out) {
+  static Caller copy;
+  if (!caller || !call_is_event_loop(call) || call_listens(call) ||
+      !read_remote((uintptr_t)caller, &copy, sizeof copy))
+    return 0;
+  return coroutines_resume_at(copy.frames, copy.frame_count, out, MAX_PYTHON_FRAMES / 2);
+}
+
 static void describe_calls(PulseSnapshot *snapshot, PulseThread *out, const Caller *caller,
                            uint64_t period_ns) {
   const CallRow *row = caller->inside;
@@ -89,14 +101,17 @@ static PulseThread describe(PulseSnapshot *snapshot, const Member *member, uint6
   out.flags = (call_listens(&call) ? CENSUS_LISTENS : 0) | (call_reads(&call) ? CENSUS_READS : 0) |
               (call_reads_input(&call) ? PULSE_READS_INPUT : 0) |
               (member->tid == getpid() ? PULSE_MAIN : 0);
-  if (member->caller && connection_is_served(&(Connections){0}, call_socket(&call)))
-    out.flags |= PULSE_READS_CLIENT;
   if (member->python_state) {
-    out.stack = python_stack_now(&snapshot->stacks, member->python_state);
-  } else {
+    static PythonFrame frames[MAX_PYTHON_FRAMES];
+    unsigned awaiting = awaiting_frames(member->caller, &call, frames);
+    if (awaiting) out.flags |= CENSUS_SUSPENDED;
+    out.stack = python_stack_now(&snapshot->stacks, member->python_state, frames, awaiting);
+  } else if (member->caller) {
     out.stack = native_stack_now(&snapshot->stacks, member->caller, call.stack_pointer);
   }
-  if (member->caller) describe_calls(snapshot, &out, member->caller, period_ns);
+  if (!member->caller) return out;
+  describe_calls(snapshot, &out, member->caller, period_ns);
+  if (connection_is_served(&(Connections){0}, call_socket(&call))) out.flags |= PULSE_READS_CLIENT;
   return out;
 }
 

@@ -44,3 +44,7 @@ void coroutines_find_new(void);
 void coroutines_adopt(const PythonStack *stack);
 // A node for each different chain of suspended ones, the newest first. Returns their number.
 unsigned coroutines_list(uint32_t *nodes, unsigned most);
+// For any thread to ask: where the outermost coroutine among these frames is now suspended, and
+// those that it awaits, innermost first. Returns their number.
+unsigned coroutines_resume_at(const PythonFrame *earlier, unsigned count, PythonFrame *out,
+                              unsigned most);

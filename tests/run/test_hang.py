@@ -57,6 +57,7 @@ def marks_of(findings):
 
 
 WORDS = {
+    "stuck_at_an_await": "the program is waiting at an `await`",
     "deadlock": "the program is waiting for a lock",
     "absent_of_3": "1 never arrived at ncclAllReduce #10 (1024 bytes), which holds up ranks 0, 2",
     "absent_behind_another_of_4": "rank 3 never arrived at ncclAllReduce #10",
@@ -135,6 +136,14 @@ def test_other_pythons_show_the_line(build, driver_env, tmp_path, python):
     run = Run(build, driver_env, tmp_path, script("deadlock", python))
     run.first_line()
     assert marks_of(run.end()) == SCENARIOS["deadlock"]
+
+
+def test_other_pythons_show_the_await(build, driver_env, tmp_path, python):
+    if str(python).endswith("t/bin/python"):
+        pytest.skip("a free-threaded build's coroutines are not read")
+    run = Run(build, driver_env, tmp_path, script("stuck_at_an_await", python))
+    run.first_line()
+    assert marks_of(run.end()) == SCENARIOS["stuck_at_an_await"]
 
 
 def test_a_process_that_is_stopped(build, driver_env, tmp_path):

@@ -3,6 +3,7 @@
 One that hangs waits until the file `seen` exists. A scenario's name ends in its number of ranks.
 """
 
+import asyncio
 import ctypes
 import functools
 import http.server
@@ -67,6 +68,22 @@ def deadlock():  # scenario
         work()
         if step > 9:
             lock.acquire()  # expect: hang
+
+
+def stuck_at_an_await():  # scenario
+    async def fetch(step):
+        await asyncio.sleep(600 * (step > 9))  # expect: hang
+
+    async def train():
+        for step in range(STEPS):
+            work()
+            await fetch(step)
+
+    async def main():
+        bystander = asyncio.create_task(asyncio.Event().wait())
+        await asyncio.gather(train(), bystander)
+
+    asyncio.run(main())
 
 
 def at_an_accepted_wait():  # scenario

@@ -89,6 +89,7 @@ static void append_state(GString *out, const Still *still) {
                        : thread->state == THREAD_LOCKED    ? "waiting for a lock or a thread"
                        : thread->state == THREAD_WANTS_GIL ? "waiting for the GIL"
                        : thread->state == THREAD_UNKNOWN   ? "on the host"
+                       : thread->flags & CENSUS_SUSPENDED  ? "waiting at an `await`"
                        : thread->flags & CENSUS_READS ? "waiting for a socket, a pipe or a file"
                                                       : "asleep or blocked");
 }
