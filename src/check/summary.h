@@ -164,7 +164,8 @@ typedef struct {
   TermRef term;
   uint32_t task;
   int32_t input, output;  // NONE if it is not read, or not written
-  uint32_t preset;        // Preset
+  uint16_t preset;        // Preset
+  uint16_t is_converted;  // a constructor computes it from what it held, as `__post_init__` may
 } Field;
 
 // Reading a field may call a property.
@@ -181,7 +182,8 @@ typedef struct {
   uint32_t first_input, result_count;  // the value, then the parts that are unpacked
   bool passes_self : 1;
   bool has_spread : 1, has_keyword_spread : 1;
-  bool only_binds : 1;  // as `partial` does: the callee gets these arguments, but later
+  bool forwards_keywords : 1;  // it passes on the `**kwargs` of its function
+  bool only_binds : 1;         // as `partial` does: the callee gets these arguments, but later
 } Call;
 
 // Something that is handed to code which may not be the project's, to be called later.

@@ -45,6 +45,31 @@ static bool lower_import(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole
   return true;
 }
 
+// `x` binds a name, as do `*x` and `… as x`. `Kind.X`, a class and a keyword do not.
+static void lower_captures(Lowering *lowering, TSNode node, FactRole role, int depth) {
+  enum { DEEPEST_PATTERN = 32 };
+  uint32_t count = ts_node_named_child_count(node);
+  if (node_is(node, "identifier"))
+    lowering_open(lowering, FACT_NAME, role, node, lowering_text(lowering, node));
+  if (depth == DEEPEST_PATTERN || (node_is(node, "dotted_name") && count > 1)) return;
+  bool is_named = node_is(node, "class_pattern") || node_is(node, "keyword_pattern");
+  for (uint32_t i = is_named; i < count; i++)
+    lower_captures(lowering, ts_node_named_child(node, i), role, depth + 1);
+}
+
+// A pattern is one name, or the tuple of the names that it binds.
+static bool lower_pattern(Lowering *lowering, TSNode node, FactRole role) {
+  TSNode first = ts_node_named_child(node, 0);
+  if (!ts_node_is_null(first) && node_is(first, "dotted_name")) {
+    lower_captures(lowering, first, role, 0);
+    return true;
+  }
+  size_t tuple = lowering_open(lowering, FACT_TUPLE, role, node, (Text){0});
+  lower_captures(lowering, node, ROLE_NONE, 0);
+  lowering_close(lowering, tuple);
+  return true;
+}
+
 // An unclosed bracket would swallow the rest of the file. It is blanked once a line follows that is
 // indented no further than its own.
 static bool blank_unclosed_brackets(char *text, size_t size) {
@@ -118,7 +143,8 @@ static const LoweringRow ROWS[] = {
     {"for_statement", FACT_LOOP, .children = "left=target right=value body=body alternative=else"},
     {"while_statement", FACT_LOOP, .children = "condition=condition body=body alternative=else"},
     {"match_statement", FACT_MATCH, .children = "subject=value"},
-    {"case_clause", FACT_ARM, .children = "consequence=body *=drop"},
+    {"case_clause", FACT_ARM, .children = "consequence=body guard=condition *=target"},
+    {"case_pattern", FACT_TUPLE, .hook = lower_pattern},
     {"with_statement", FACT_WITH, .children = "body=body"},
     {"except_clause", .kind = FACT_HANDLER},
     {"return_statement", .kind = FACT_RETURN},

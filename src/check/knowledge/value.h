@@ -49,7 +49,9 @@ enum {
   X(PREPARED, "prepared") X(CHECKED_NORMAL, "checked-normal") X(NORMAL, "normal") \
   X(VALIDATES, "validates") X(REDUCTION, "reduction") X(KERNEL, "kernel") \
   X(POINTER, "pointer") X(ACCELERATOR, "accelerator") X(SENT, "") /* a batch, or a part of one */ \
-  X(MADE_REDUCTION, "") X(MADE_KERNEL, "") /* a function's, by its decorator */
+  X(MADE_REDUCTION, "") X(MADE_KERNEL, "") /* a function's, by its decorator */ \
+  X(HANDED_BACK, "") /* a function's result that is only its argument */ \
+  X(ALIAS, "") /* the result of a macro that names an API call, whose row is the constant */
 #define X(name, word) SORT_##name,
 typedef enum { SORTS(X) SORT_COUNT } Sort;
 #undef X

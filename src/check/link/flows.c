@@ -2,12 +2,16 @@
 // that is stored in a field meets in a pool, which its readers share.
 #include "check/link/linker.h"
 
+// A field's first value, and the slots of a constructor that converts it.
+typedef enum { STAGE_LATER, STAGE_GIVEN, STAGE_CONVERTING } Stage;
+
 typedef struct {
   Linker *linker;
   Project *project;
-  uint8_t *bound;  // by function: how many of its first parameters a `partial` fills
-  Vector stores;   // of Flow: a cell, and a slot that is stored in it
-  Vector loads;    // of Flow: a view, and the input that reads it
+  uint8_t *bound;   // by function: how many of its first parameters a `partial` fills
+  uint8_t *stages;  // of Stage, by input or output
+  Vector stores;    // of Flow: a cell, and a slot that is stored in it
+  Vector loads;     // of Flow: a view, and the input that reads it
   // An option is a name that some class or command line has a default for.
   uint32_t option_count;
   Vector option_stores, option_loads;  // of Flow: an option, and a slot
@@ -75,6 +79,7 @@ static void wire_record(Wiring *wiring, const Target *target, uint32_t caller) {
     Flow store = {cell_of(linker, object_of(OBJECT_CLASS, target->callee), field),
                   output_slot(wiring->project, caller, call->first_output + i)};
     VECTOR_ADD(&wiring->stores, store);
+    wiring->stages[store.to] = STAGE_GIVEN;
     lexicon_add(wiring->project->lexicon, field, NAME_HOLDS_VALUE);
     wire_option(wiring, &wiring->option_stores, NULL, field, store.to);
   }
@@ -178,6 +183,10 @@ static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
   }
   const Term *term = &unit->summary.outline.terms.at[field->term];
   if (term->kind == TERM_MEMBER && unit_language(unit) == LANGUAGE_PYTHON) {
+    if (output != NONE && unit->summary.outline.functions.at[task->function].is_constructor &&
+        unit->summary.outline.terms.at[term->of].kind == TERM_INSTANCE)
+      wiring->stages[output] = field->is_converted ? STAGE_CONVERTING : STAGE_GIVEN;
+    if (input != NONE && field->is_converted) wiring->stages[input] = STAGE_CONVERTING;
     if (output != NONE && (field->preset || !has_owner)) {
       wire_option(wiring, &wiring->option_stores, NULL, name, output);
       wire_option(wiring, &wiring->option_stores, unit, name, output);
@@ -193,14 +202,27 @@ static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
   if (unit_language(unit) == LANGUAGE_CUDA) wire_owner(wiring, file, ~name, input, output);
 }
 
+static bool is_converted(const Wiring *wiring, const View *view, Lists stores) {
+  for (uint32_t i = 0; i < view->cells.count; i++) {
+    uint32_t cell = *AT(wiring->linker, view_cells, uint32_t, view->cells.first + i);
+    FOR_EACH_LISTED(slot, stores, cell) {
+      if (wiring->stages[*slot] == STAGE_CONVERTING) return true;
+    }
+  }
+  return false;
+}
+
 // Returns 0 if nothing is stored in the view's cells.
-static uint32_t make_pool(Wiring *wiring, const View *view, Lists stores) {
+static uint32_t make_pool(Wiring *wiring, const View *view, Lists stores, bool has_given) {
   Project *project = wiring->project;
   guint before = project->flows.len;
   for (uint32_t i = 0; i < view->cells.count; i++) {
     uint32_t cell = *AT(wiring->linker, view_cells, uint32_t, view->cells.first + i);
     uint32_t property = AT(wiring->linker, cells, Cell, cell)->property;
-    FOR_EACH_LISTED(slot, stores, cell) add_flow(wiring, *slot, project->slot_count);
+    FOR_EACH_LISTED(slot, stores, cell) {
+      if (has_given || wiring->stages[*slot] != STAGE_GIVEN)
+        add_flow(wiring, *slot, project->slot_count);
+    }
     if (property--) {
       add_flow(wiring,
                output_slot(project, property, project_function(project, property)->first_output),
@@ -218,11 +240,15 @@ static void wire_pools(Wiring *wiring) {
   g_auto(Lists) stores = lists_of_flows(linker->cells.len, &wiring->stores, false);
   g_auto(Lists) loads = lists_of_flows(linker->views.len, &wiring->loads, false);
   for (uint32_t i = 0; i < linker->views.len; i++) {
-    uint32_t pool = loads.starts[i] < loads.starts[i + 1]
-                        ? make_pool(wiring, AT(linker, views, View, i), stores)
-                        : 0;
-    if (!pool) continue;
-    FOR_EACH_LISTED(input, loads, i) add_flow(wiring, pool, *input);
+    if (loads.starts[i] == loads.starts[i + 1]) continue;
+    const View *view = AT(linker, views, View, i);
+    uint32_t given = make_pool(wiring, view, stores, true);
+    if (!given) continue;
+    // Only the constructor that converts a field sees what it was given.
+    uint32_t pool =
+        is_converted(wiring, view, stores) ? make_pool(wiring, view, stores, false) : given;
+    FOR_EACH_LISTED(input, loads, i)
+    add_flow(wiring, wiring->stages[*input] == STAGE_CONVERTING ? given : pool, *input);
   }
 }
 
@@ -244,7 +270,8 @@ void make_flows(Linker *linker) {
   Project *project = linker->project;
   g_autofree bool *varies = g_new0(bool, project->function_count + 1);
   g_autofree uint8_t *bound = g_new0(uint8_t, project->function_count + 1);
-  Wiring wiring = {.linker = linker, .project = project, .bound = bound};
+  g_autofree uint8_t *stages = g_new0(uint8_t, project->slot_count + 1);
+  Wiring wiring = {.linker = linker, .project = project, .bound = bound, .stages = stages};
   vector_reserve(&project->flows, project->slot_count, sizeof(Flow));
   FOR_EACH_UNIT(unit, project) number_options(&wiring, unit);
   for (guint i = 0; i < linker->targets.len; i++)

@@ -128,7 +128,7 @@ void walk_match(Builder *builder, Fact *match, Fact *arms, Scope scope) {
       RegionKind kind = MAX(judge_arm(builder, match, arm, &scope),
                             is_one_of_many ? REGION_CHOICE : REGION_BRANCH);
       walk(builder, arm, enter(builder, scope, kind, arm));
-      if (builder->facts->language == LANGUAGE_RUST)
+      if (builder->facts->language != LANGUAGE_CUDA)
         bind_target(builder, fact_child(arm, ROLE_TARGET),
                     term_of(builder, fact_child(match, ROLE_VALUE), &scope), &scope);
     }

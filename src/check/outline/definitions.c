@@ -103,6 +103,23 @@ static void define_function(Builder *builder, const Function *function, Fact *na
   add_alias(builder, name, term);
 }
 
+// Lightning gives its hooks the batch's index after the batch, whatever they call it.
+static uint32_t batch_index(Builder *builder, const Function *function, Fact *fact) {
+  if (function->class == NONE || !builds_python(builder) ||
+      fact_text_contains(builder->facts, fact + 1, "transfer") ||
+      root_of_method(name_hash("Callback"), function->name) != ROOT_STEP)
+    return 0;
+  bool follows_batch = false;
+  FOR_EACH_CHILD(parameter, fact) {
+    Fact *name = parameter->role == ROLE_PARAMETER ? fact_first_name(parameter) : NULL;
+    if (!name) continue;
+    if (follows_batch || program_classes(builder->program, name) & NAMED(COUNTER))
+      return name->name;
+    follows_batch = g_str_has_suffix(fact_name(builder->facts, name), "batch");
+  }
+  return 0;
+}
+
 void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) {
   Fact *head = function_head(fact), *named = fact_child(head, ROLE_TARGET);
   Fact *body = fact_child(fact, ROLE_BODY);
@@ -128,6 +145,7 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
   outline_wrappers(builder, decorators, fact, &around, &scope);
   if (function.class != NONE) scope.class = function.class;
   scope.function_fact = fact;
+  scope.counter = batch_index(builder, &function, fact);
   scope.runs_model = runs_model(builder, fact);
   BUILT(builder, functions, Function, scope.function)->runs_model = scope.runs_model;
   scope.trains = computes_gradients(builder, fact);

@@ -208,7 +208,8 @@ void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, con
     return;
   uint32_t *known = map_at(&builder->index, map_key(KEY_FIELD, scope->task, term));
   if (!*known) {
-    g_array_append_val(builder->fields, ((Field){term, scope->task, NONE, NONE, PRESET_NONE}));
+    g_array_append_val(builder->fields,
+                       ((Field){term, scope->task, NONE, NONE, PRESET_NONE, false}));
     *known = builder->fields->len;
   }
   fact->link = *known;

@@ -70,6 +70,18 @@ static void note_shared_stream(Builder *builder, Fact *fact, const Scope *scope)
     builder->totals.stream_line = facts_line_at(builder->facts, fact->start);
 }
 
+// `self.loss = float(self.loss)`, in a constructor.
+static void note_conversion(Builder *builder, Fact *target, Fact *value, const Scope *scope) {
+  if (!value || !fact_is(target, FACT_ATTRIBUTE) || !target->link || !builds_python(builder) ||
+      !BUILT(builder, functions, Function, scope->function)->is_constructor ||
+      !fact_is_self(builder->facts, fact_first(target)))
+    return;
+  FOR_EACH_IN_TREE(fact, value) {
+    if (fact->kind == FACT_ATTRIBUTE && fact->link == target->link)
+      BUILT(builder, fields, Field, target->link - 1)->is_converted = true;
+  }
+}
+
 static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
   Fact *target = fact_child(fact, ROLE_TARGET), *value = fact_child(fact, ROLE_VALUE);
   bool is_static = fact->kind == FACT_DECLARE && fact_text_starts(builder->facts, fact, "static ");
@@ -84,6 +96,7 @@ static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
   }
   if (!is_defined_elsewhere(builder, fact, &scope)) {
     bind_values(builder, fact, &scope);
+    note_conversion(builder, target, value, &scope);
     outline_initializers(builder, fact, &scope);
     note_shared_stream(builder, fact, &scope);
   }

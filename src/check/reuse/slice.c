@@ -229,7 +229,7 @@ static void keep_fields(Slicer *slicer) {
     bool is_written = field->output != NONE && !is_unread_global(slicer, field->term);
     if (!is_read && !is_written) continue;
     add_slots(slicer, field->task, field->input, is_read, field->output, is_written);
-    MIX(slicer, keep(slicer, field->term), field->preset);
+    MIX(slicer, keep(slicer, field->term), field->preset, field->is_converted);
   }
 }
 

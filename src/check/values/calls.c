@@ -133,6 +133,19 @@ static Value result_here(Value returned, Value given) {
   return returned;
 }
 
+// A function that only hands its argument back gives an array only to those who pass one.
+static Value as_handed_back(Value returned, const Operands *operands) {
+  bool has_array = operands->spread.kind == KIND_ARRAY, has_sure = has_array;
+  for (int i = 0; i < operands->count; i++) {
+    Value value = operands->at[i].value;
+    has_array |= value.kind == KIND_ARRAY;
+    has_sure |= value.kind == KIND_ARRAY && !value.unsure;
+  }
+  returned.sort = SORT_PLAIN;
+  returned.unsure |= !has_sure;
+  return has_array ? returned : value_of(KIND_UNKNOWN);
+}
+
 static Value guess_result(Evaluator *ev, Value callee, Value given, bool is_method_of_array) {
   bool is_module = value_is(callee, KIND_MODULE);
   if (given.kind != KIND_ARRAY && is_module && ev->program->uses_gpu_arrays) {
@@ -233,6 +246,7 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   Value given = array_from(operands->at, operands->count);
   Value returned = call_result_part(ev, fact, 0);
   returned.marks &= ~MARKED(OWN);
+  if (returned.sort == SORT_HANDED_BACK) returned = as_handed_back(returned, operands);
   note_stream_arguments(ev, fact, operands);
   Value held = variable_read(ev, callee), kernel = value_is_kernel(held) ? held : returned;
   if (value_is_kernel(held) || value_is_made_kernel(returned))

@@ -162,25 +162,31 @@ static bool only_picks(Fact *function, Fact *fact, uint64_t *picked) {
   return parameter;
 }
 
-// As `default(value, fallback)` does, it gives back one of its arguments, untouched.
-static bool picks_argument(Fact *function) {
+// How many of its arguments it may give back untouched, if it gives nothing else. That is two for
+// `default(value, fallback)`.
+static int arguments_handed_back(Fact *function) {
   enum { LARGEST_PICKER = 60 };
   uint64_t picked = 0;
-  if (function->size > LARGEST_PICKER) return false;
+  if (function->size > LARGEST_PICKER) return 0;
   FOR_EACH_IN_TREE(fact, function) {
-    if (fact->kind == FACT_ASSIGN ||
+    bool is_replaced = fact->kind == FACT_ASSIGN && fact->size > 1 &&
+                       (fact[1].kind == FACT_TUPLE ||
+                        (fact[1].kind == FACT_NAME && function_parameter(function, fact + 1)));
+    if (is_replaced ||
         (fact->kind == FACT_RETURN && !only_picks(function, fact_first(fact), &picked)))
-      return false;
+      return 0;
   }
-  return picked & (picked - 1);
+  return __builtin_popcountll(picked);
 }
 
 static void give_returned(Evaluator *ev, Fact *fact, const Function *function) {
   for (uint32_t part = 0; part < function->return_count; part++) {
     Value value = value_set_read(&g_array_index(ev->returned, ValueSet, part));
     // What its other callers pass says nothing of the result at one call.
-    if (value.kind == KIND_ARRAY && is_python(ev) && picks_argument(fact))
-      value = value_of(KIND_UNKNOWN);
+    int handed_back = value.kind == KIND_ARRAY && is_python(ev) ? arguments_handed_back(fact) : 0;
+    if (handed_back > 1) value = value_of(KIND_UNKNOWN);
+    if (handed_back == 1 && !value.sort && !fact_child(fact, ROLE_TYPE))
+      value.sort = SORT_HANDED_BACK;
     bool follows_caller = value.from_caller;
     if (part == 0 && !fact_is(fact_child(fact, ROLE_TARGET), FACT_UNARY))
       value = value_with_type(value, type_value(ev->program, fact_child(fact, ROLE_TYPE)));

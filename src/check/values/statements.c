@@ -233,12 +233,35 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
   return joined;
 }
 
+// A Python `case` captures all that was matched, or parts of it. A class may pick any part.
+static void enter_case(Evaluator *ev, Fact *arm, Value matched) {
+  FOR_EACH_CHILD(pattern, arm) {
+    if (pattern->role == ROLE_CONDITION) {
+      evaluate_condition(ev, pattern);
+      narrow(ev, pattern, true);
+    }
+    if (pattern->role != ROLE_TARGET) continue;
+    bool is_alone = pattern == arm + 1 && pattern < fact_last(arm) &&
+                    pattern[pattern->size].role != ROLE_TARGET;
+    bool takes_entries = is_alone && matched.nesting == 1 &&
+                         !fact_text_contains(ev->facts, pattern, "(") &&
+                         !fact_text_contains(ev->facts, pattern, "*") &&
+                         !fact_text_contains(ev->facts, pattern, " as ");
+    Value part = takes_entries ? value_element(matched) : value_of(KIND_UNKNOWN);
+    if (pattern->kind == FACT_NAME)
+      assign(ev, pattern, is_alone ? matched : value_of(KIND_UNKNOWN));
+    FOR_EACH_CHILD(name, pattern) assign(ev, name, part);
+  }
+}
+
 static Value evaluate_match(Evaluator *ev, Fact *fact) {
   Value matched = value_of(KIND_UNKNOWN);
   ValueSet all = {0};
   Fact *arms = fact;
   FOR_EACH_CHILD(part, fact) {
     if (part->role == ROLE_VALUE) matched = evaluate(ev, part);
+    if (part->role == ROLE_VALUE && part != fact + 1 && is_python(ev))
+      matched = value_of(KIND_UNKNOWN);  // `match a, b:`
     if (part->kind == FACT_BLOCK) arms = part;
   }
   Fork fork = fork_start(ev);
@@ -249,6 +272,7 @@ static Value evaluate_match(Evaluator *ev, Fact *fact) {
     bool unwraps = pattern && (fact_text_contains(ev->facts, pattern, "Some(") ||
                                fact_text_contains(ev->facts, pattern, "Ok("));
     if (arm->kind != FACT_ARM) evaluate(ev, arm);
+    if (arm->kind == FACT_ARM && is_python(ev)) enter_case(ev, arm, matched);
     if (ev->facts->language == LANGUAGE_RUST)
       assign(ev, pattern, unwraps ? matched : value_of(KIND_UNKNOWN));
     value_set_add(&all, evaluate_branch(ev, arm, arm->kind == FACT_ARM ? ROLE_BODY : ROLE_PARAMETER,

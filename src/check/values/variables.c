@@ -169,6 +169,14 @@ static int compare_variables(const void *a, const void *b, G_GNUC_UNUSED void *d
   return (int)((const Binding *)a)->variable - (int)((const Binding *)b)->variable;
 }
 
+// A constructor that converts a field on one branch leaves it as it was given on the other.
+static Value value_before_fork(const Evaluator *ev, uint32_t variable) {
+  Value value = ev->variables[variable];
+  if (value_bits(value) || variable < field_variable(ev, 0)) return value;
+  const Field *field = &ev->outline->fields.at[variable - field_variable(ev, 0)];
+  return field->is_converted && field->input != NONE ? ev->inputs[field->input] : value;
+}
+
 void fork_join(Evaluator *ev, Fork *fork) {
   variables_undo(ev, fork->trail_length);
   int count = (int)(ev->branch_ends->len - fork->first_end);
@@ -177,7 +185,7 @@ void fork_join(Evaluator *ev, Fork *fork) {
   g_qsort_with_data(ends, count, sizeof *ends, compare_variables, NULL);
   for (int i = 0, next; i < count; i = next) {
     ValueSet all = {0};
-    Value old = ev->variables[ends[i].variable];
+    Value old = value_before_fork(ev, ends[i].variable);
     Value usual = old;
     bool has_number = false;
     for (next = i; next < count && ends[next].variable == ends[i].variable; next++) {
