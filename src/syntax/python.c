@@ -102,7 +102,7 @@ static const LoweringRow ROWS[] = {
     {"string", .kind = FACT_STRING, .hook = lower_plain_string},
     {"concatenated_string", .kind = FACT_STRING},
     {"interpolation", LOWER_INLINE, .children = "expression=argument *=drop"},
-    {"string_start string_content string_end pass_statement nonlocal_statement "
+    {"string_start string_content string_end pass_statement "
      "future_import_statement type_alias_statement keyword_separator positional_separator "
      "delete_statement", .kind = LOWER_DROP},
     {"parenthesized_expression await argument_list parameters lambda_parameters "
@@ -131,6 +131,7 @@ static const LoweringRow ROWS[] = {
 
     {"block", .kind = FACT_BLOCK},
     {"global_statement", FACT_OTHER, .name = "global"},
+    {"nonlocal_statement", FACT_OTHER, .name = "nonlocal"},
     {"yield", FACT_OTHER, .name = "yield"},
     {"expression_statement", .kind = FACT_STATEMENT},
     {"assignment", FACT_ASSIGN, .children = "left=target type=type right=value"},

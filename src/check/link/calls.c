@@ -11,16 +11,21 @@ static const Named *parameters_of(const Project *project, uint32_t function) {
          project_function(project, function)->first_parameter;
 }
 
+int32_t parameter_named(const Project *project, uint32_t function, NameHash name) {
+  for (uint32_t i = 0; i < project_function(project, function)->parameter_count; i++) {
+    if (parameters_of(project, function)[i].name == name) return (int32_t)i;
+  }
+  return NONE;
+}
+
 int32_t parameter_for(const Linker *linker, const Target *target, uint32_t argument) {
   const Function *function = project_function(linker->project, target->callee);
   NameHash keyword = argument_at(linker, target->call, argument)->name;
-  for (uint32_t i = 0; keyword && i < function->parameter_count; i++) {
-    if (parameters_of(linker->project, target->callee)[i].name == keyword) return (int32_t)i;
-  }
+  if (keyword) return parameter_named(linker->project, target->callee, keyword);
   bool skips_self = call_at(linker, target->call)->passes_self && function->takes_self &&
                     target->kind != TARGET_CONSTRUCTOR;
   uint32_t position = argument - skips_self;
-  return !keyword && position < function->parameter_count ? (int32_t)position : NONE;
+  return position < function->parameter_count ? (int32_t)position : NONE;
 }
 
 NameHash field_for(const Linker *linker, const Target *target, uint32_t argument) {
@@ -32,6 +37,9 @@ NameHash field_for(const Linker *linker, const Target *target, uint32_t argument
     return 0;
   NameHash keyword = argument_at(linker, target->call, argument)->name;
   if (keyword) return keyword;
+  // The fields of a tuple struct are called by their position.
+  if (unit_language(unit) == LANGUAGE_RUST && argument < 10)
+    return name_hash((char[]){(char)('0' + argument), '\0'});
   bool is_in_order =
       linker->classes[target->callee].ancestors.count == 1 && argument < class->field_count;
   return is_in_order ? unit->summary.outline.record_fields.at[class->first_field + argument] : 0;

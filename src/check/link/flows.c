@@ -8,10 +8,12 @@ typedef enum { STAGE_LATER, STAGE_GIVEN, STAGE_CONVERTING } Stage;
 typedef struct {
   Linker *linker;
   Project *project;
-  uint8_t *bound;   // by function: how many of its first parameters a `partial` fills
-  uint8_t *stages;  // of Stage, by input or output
-  Vector stores;    // of Flow: a cell, and a slot that is stored in it
-  Vector loads;     // of Flow: a view, and the input that reads it
+  uint8_t *bound;           // by function: how many of its first parameters a `partial` fills
+  uint8_t *stages;          // of Stage, by input or output
+  Vector stores;            // of Flow: a cell, and a slot that is stored in it
+  Vector loads;             // of Flow: a view, and the input that reads it
+  Lists forwards;           // by function: the targets that it passes its `**kwargs` on to
+  uint32_t *visits, visit;  // by function, for one keyword
   // An option is a name that some class or command line has a default for.
   uint32_t option_count;
   Vector option_stores, option_loads;  // of Flow: an option, and a slot
@@ -98,6 +100,38 @@ static void note_bound(Wiring *wiring, const Target *target) {
   wiring->bound[target->callee] = MAX(wiring->bound[target->callee], MIN(count, UINT8_MAX));
 }
 
+// Takes a keyword that a function gathers to the parameters that it is passed on to.
+static void forward_keyword(Wiring *wiring, uint32_t gatherer, NameHash keyword, uint32_t slot) {
+  if (wiring->visits[gatherer] == wiring->visit) return;
+  wiring->visits[gatherer] = wiring->visit;
+  FOR_EACH_LISTED(index, wiring->forwards, gatherer) {
+    uint32_t callee = AT(wiring->linker, targets, Target, *index)->callee;
+    const Function *function = project_function(wiring->project, callee);
+    int32_t parameter = parameter_named(wiring->project, callee, keyword);
+    if (parameter == NONE) {
+      forward_keyword(wiring, callee, keyword, slot);
+      continue;
+    }
+    uint32_t input = input_slot(wiring->project, callee, function->first_input + parameter);
+    add_flow(wiring, slot, input);
+    add_flow(wiring, SLOT_OMITTED, input);  // by its other callers
+  }
+}
+
+static Lists find_forwards(Linker *linker) {
+  g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(Flow));
+  for (guint i = 0; i < linker->targets.len; i++) {
+    const Target *target = AT(linker, targets, Target, i);
+    const Call *call = call_at(linker, target->call);
+    if (!call->forwards_keywords || target->kind == TARGET_CLASS ||
+        linker->callee_counts[target->call] > MANY_CALLEES)
+      continue;
+    Flow pair = {function_at_region(linker->unit_of_call[target->call], call->region), i};
+    g_array_append_val(pairs, pair);
+  }
+  return lists_of_flows(linker->project->function_count, pairs, false);
+}
+
 // Returns a bit for each parameter that is given.
 static uint64_t wire_arguments(Wiring *wiring, const Target *target, uint32_t arguments,
                                uint32_t parameters) {
@@ -119,6 +153,10 @@ static uint64_t wire_arguments(Wiring *wiring, const Target *target, uint32_t ar
       if (!is_keyword) next = parameter + 1;
     } else if (function->gathers && !(i == 0 && call->passes_self)) {
       add_flow(wiring, arguments + i, parameters + count + is_keyword);
+      wiring->visit++;
+      if (is_keyword)
+        forward_keyword(wiring, target->callee, keyword_of(wiring->linker, target, i),
+                        arguments + i);
     }
   }
   uint32_t items = arguments + call->argument_count;
@@ -271,7 +309,14 @@ void make_flows(Linker *linker) {
   g_autofree bool *varies = g_new0(bool, project->function_count + 1);
   g_autofree uint8_t *bound = g_new0(uint8_t, project->function_count + 1);
   g_autofree uint8_t *stages = g_new0(uint8_t, project->slot_count + 1);
-  Wiring wiring = {.linker = linker, .project = project, .bound = bound, .stages = stages};
+  g_autofree uint32_t *visits = g_new0(uint32_t, project->function_count + 1);
+  g_auto(Lists) forwards = find_forwards(linker);
+  Wiring wiring = {.linker = linker,
+                   .project = project,
+                   .bound = bound,
+                   .stages = stages,
+                   .forwards = forwards,
+                   .visits = visits};
   vector_reserve(&project->flows, project->slot_count, sizeof(Flow));
   FOR_EACH_UNIT(unit, project) number_options(&wiring, unit);
   for (guint i = 0; i < linker->targets.len; i++)

@@ -208,6 +208,7 @@ void return_object(Linker *linker, uint32_t call, uint32_t class, Object object)
 void call_by_names(Linker *linker);
 // The parameter, or for a class the field's name, that an argument is for. NONE or 0 if none.
 int32_t parameter_for(const Linker *linker, const Target *target, uint32_t argument);
+int32_t parameter_named(const Project *project, uint32_t function, NameHash name);
 NameHash field_for(const Linker *linker, const Target *target, uint32_t argument);
 
 // holdings.c

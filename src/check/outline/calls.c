@@ -232,12 +232,31 @@ TermRef outline_blind_call(Builder *builder, TermRef callee, const Fact *where,
   return call.result;
 }
 
+// Is it `**kwargs` as the function got it, but for what has been taken out?
+static bool is_own_keywords(Builder *builder, Fact *spread, const Scope *scope) {
+  enum { LARGEST_FUNCTION_SEARCHED = 4000 };
+  Fact *name = fact_first(spread), *function = scope->function_fact;
+  Fact *parameter = name ? function_parameter(function, name) : NULL;
+  if (!parameter || !fact_text_starts(builder->facts, parameter, "**") ||
+      function->size > LARGEST_FUNCTION_SEARCHED)
+    return false;
+  for (Fact *fact = parameter + parameter->size; fact < spread; fact++) {
+    if (fact->kind != FACT_NAME || fact->name != name->name) continue;
+    if (fact->role == ROLE_TARGET ||
+        (fact[-1].kind == FACT_INDEX && fact[-1].role == ROLE_TARGET) ||
+        fact_named(builder->facts, fact - 1, "update"))
+      return false;
+  }
+  return true;
+}
+
 static void add_arguments(Builder *builder, Fact *fact, const Fact *callee, Call *call,
                           const Scope *scope) {
   FOR_EACH_CHILD(argument, fact) {
     if (argument->role != ROLE_ARGUMENT || argument == callee) continue;
     if (argument->kind == FACT_SPREAD && builder->facts->text[argument->start + 1] == '*') {
       call->has_keyword_spread = true;
+      call->forwards_keywords |= is_own_keywords(builder, argument, scope);
     } else if (argument->kind == FACT_SPREAD || call->argument_count == MOST_ARGUMENTS) {
       call->has_spread = true;
     }

@@ -189,6 +189,10 @@ static bool carries(Builder *builder, Fact *assignment) {
   return false;
 }
 
+static bool calls_jitted(Builder *builder, Fact *call) {
+  return fact_is(fact_first(call), FACT_NAME) && builder->program->names[call[1].name].is_jitted;
+}
+
 static Body read_body(Builder *builder, Fact *body, const Header *header, uint32_t counter) {
   Body found = {0};
   Fact *inner_end = body, *end = body + MIN(body->size, FURTHEST_LOOK);
@@ -201,8 +205,8 @@ static Body read_body(Builder *builder, Fact *body, const Header *header, uint32
       found.advances |= (program_classes(builder->program, fact) & NAMED(STEP_CALL)) != 0;
       found.trains |= fact >= inner_end && trains(builder, fact);
     }
-    found.runs_model |=
-        fact >= inner_end && fact->kind == FACT_CALL && is_model_call(builder, fact);
+    found.runs_model |= fact >= inner_end && fact->kind == FACT_CALL &&
+                        (is_model_call(builder, fact) || calls_jitted(builder, fact));
     found.carries |= fact >= inner_end && fact->kind == FACT_ASSIGN && carries(builder, fact);
     found.takes_pieces |= is_piece(fact, counter);
     found.launches |= fact->kind == FACT_LAUNCH;

@@ -14,6 +14,22 @@ static void note_definitions(Program *program) {
   }
 }
 
+// `@jax.jit` on a function, or `step = jax.jit(…)`.
+static void note_jitted(Program *program) {
+  if (!(program->libraries >> LIBRARY_JAX & 1)) return;
+  FOR_EACH_IN_TREE(fact, program->facts->root) {
+    NameClasses names = 0;
+    if (fact->kind == FACT_FUNCTION) {
+      for (Fact *before = fact - 1; before->kind == FACT_DECORATOR; before--)
+        names |= name_classes(fact_name(program->facts, before));
+    } else if (fact->kind == FACT_ASSIGN && fact_is(fact_last(fact), FACT_CALL)) {
+      names = program_classes(program, fact_last(fact));
+    }
+    if (names & NAMED(TRACED) && fact_is(fact_first(fact), FACT_NAME))
+      program->names[fact[1].name].is_jitted = true;
+  }
+}
+
 static bool is_cpu_only(Program *program) {
   int uses = 0;
   FOR_EACH_IN_TREE(fact, program->facts->root) {
@@ -99,6 +115,7 @@ Outline outline_program(Program *program, bool is_cold_file) {
 
   read_markers(&builder);
   note_definitions(program);
+  note_jitted(program);
   note_globals(&builder);
   note_dispatchers(&builder);
   note_registries(&builder);

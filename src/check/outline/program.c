@@ -214,6 +214,16 @@ static void note_alias(Program *program, Fact *assignment, GString *path) {
   name_at(program, name)->is_choice = is_choice;
 }
 
+// `xp = cupy.get_array_module(x)` is CuPy, but for those who pass NumPy's arrays.
+static void note_array_module(Program *program, Fact *assignment, GString *path) {
+  Fact *name = fact_first(assignment), *value = fact_last(assignment);
+  if (!fact_is(name, FACT_NAME) || !fact_is(value, FACT_CALL) || value->size < 2 ||
+      !program_path(program, value + 1, path) || strcmp(path->str, "cupy.get_array_module") != 0)
+    return;
+  name_at(program, name)->import = "cupy";
+  name_at(program, name)->is_choice = true;
+}
+
 static void add_import(Program *program, Fact *name, const char *path) {
   if (name_at(program, name)->import) return;
   name_at(program, name)->import = path;
@@ -240,7 +250,10 @@ static void find_imports(Program *program) {
   if (program->facts->language == LANGUAGE_CUDA)
     g_hash_table_insert(program->imports, "at", "torch");
   FOR_EACH_IN_TREE(fact, program->facts->root) {
-    if (fact->kind == FACT_ASSIGN && fact->size <= LARGEST_ALIAS) note_alias(program, fact, path);
+    if (fact->kind == FACT_ASSIGN && fact->size <= LARGEST_ALIAS) {
+      note_alias(program, fact, path);
+      note_array_module(program, fact, path);
+    }
     if (fact->kind == FACT_OTHER && fact->name && fact_named(program->facts, fact, "typedef"))
       note_type_alias(program, fact);
     if (fact->kind == FACT_IMPORT && fact->name)

@@ -20,6 +20,7 @@ typedef struct {
   NameHash hash;
   Fact *definition;  // as a function at the top of the file
   bool is_function;  // somewhere in the file
+  bool is_jitted;    // the file compiles a function of this name with JAX
   bool is_choice;    // it may also be something other than its import
   bool looked_up;
 } NameInfo;

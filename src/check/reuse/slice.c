@@ -194,7 +194,7 @@ static void keep_calls(Slicer *slicer) {
               call->first_output, call->argument_count + call->has_spread);
     uint32_t callee = keep(slicer, call->callee);
     MIX(slicer, callee, keep(slicer, call->result), call->passes_self, call->has_spread,
-        call->has_keyword_spread, call->only_binds);
+        call->has_keyword_spread, call->forwards_keywords, call->only_binds);
     for (uint32_t i = 0; i < call->argument_count; i++) {
       Named argument = outline->arguments.at[call->first_argument + i];
       MIX(slicer, argument.name, keep_if_holding(slicer, argument.term));

@@ -8,8 +8,14 @@ void add_operand(Operands *operands, Operand operand) {
 // In `items.map(|item| …)`, the closure is given an item.
 static Value evaluate_argument(Evaluator *ev, Fact *call, Fact *argument, const Operands *before) {
   const ApiRow *row = argument->kind == FACT_LAMBDA ? callee_row(ev, call) : NULL;
-  if (row && row_has(row, TRAIT_MAPS))
-    return evaluate_lambda(ev, argument, variable_read(ev, fact_last(call)));
+  if (row && row_has(row, TRAIT_MAPS)) {
+    Fact *last = fact_last(call);
+    bool is_literal = last->kind == FACT_TUPLE || last->kind == FACT_LIST;
+    Value lambda = evaluate_lambda(ev, argument,
+                                   is_literal ? evaluate_aside(ev, last) : variable_read(ev, last));
+    // The row makes a list of this.
+    return row_has(row, TRAIT_LIST) ? ev->lambda_result : lambda;
+  }
   if (argument->kind == FACT_LAMBDA && before->count > 0 && !is_python(ev)) {
     return evaluate_lambda(ev, argument, before->at[0].value);
   }

@@ -36,6 +36,10 @@ static void assign_parts(Evaluator *ev, Fact *target, Value value, Fact *call) {
     part.unsure = true;
   uint32_t position = 0;
   FOR_EACH_CHILD(name, target) {
+    if (name->kind == FACT_SPREAD) value.constant = CONSTANT_UNKNOWN;
+    Value entry = value.constant && value.nesting && value.tuple
+                      ? value_entry(value, entry_at(position))
+                      : part;
     Value known = call_result_part(ev, call, ++position);
     if (call && known.kind == KIND_ARRAY)
       known = value_for_caller(ev, known,
@@ -46,7 +50,7 @@ static void assign_parts(Evaluator *ev, Fact *target, Value value, Fact *call) {
     if (name->kind == FACT_SPREAD) {
       assign(ev, fact_first(name), value_list_of(part));
     } else {
-      assign(ev, name, known.kind == KIND_NOTHING ? part : known);
+      assign(ev, name, known.kind == KIND_NOTHING ? entry : known);
     }
   }
 }
@@ -111,6 +115,13 @@ static Value copy_container(Evaluator *ev, Fact *fact, Value container, Value va
   return container;
 }
 
+// In `let Logits(inner) = …`, the name is not the object but what that wraps.
+static bool is_unwrapped(const Evaluator *ev, const Fact *declaration, const Fact *target) {
+  return ev->facts->language == LANGUAGE_RUST && declaration->kind == FACT_DECLARE &&
+         fact_is(target, FACT_NAME) && target->start > declaration->start &&
+         memchr(ev->facts->text + declaration->start, '(', target->start - declaration->start);
+}
+
 static Value assign_from(Evaluator *ev, Fact *fact, Fact *target, Value declared) {
   Fact *source = fact_child(fact, ROLE_VALUE);
   if (assign_pairwise(ev, target, source)) return value_of(KIND_UNKNOWN);
@@ -119,6 +130,8 @@ static Value assign_from(Evaluator *ev, Fact *fact, Fact *target, Value declared
     value = copy_container(
         ev, fact, declared.kind == KIND_ARRAY ? declared : variable_read(ev, target), value);
   }
+  if (is_unwrapped(ev, fact, target) && value_is(value, KIND_OBJECT))
+    value = value_of(KIND_UNKNOWN);
   value = value_with_type(value, declared);
   if (!value_bits(value)) value = value_of(KIND_UNKNOWN);
   note_if_discarded(ev, target, source, value);
@@ -224,4 +237,25 @@ void assign_each_item(Evaluator *ev, Fact *target, Fact *collection) {
       value_has_keys(all) || all.kind == KIND_NOTHING ? value_of(KIND_UNKNOWN) : value_each(all);
   item.from_caller = all.from_caller;
   assign(ev, target, item);
+}
+
+// It captures all that was matched, or parts of it. A class may pick any part.
+void enter_case(Evaluator *ev, Fact *arm, Value matched) {
+  FOR_EACH_CHILD(pattern, arm) {
+    if (pattern->role == ROLE_CONDITION) {
+      evaluate_condition(ev, pattern);
+      narrow(ev, pattern, true);
+    }
+    if (pattern->role != ROLE_TARGET) continue;
+    bool is_alone = pattern == arm + 1 && pattern < fact_last(arm) &&
+                    pattern[pattern->size].role != ROLE_TARGET;
+    bool takes_entries = is_alone && matched.nesting == 1 &&
+                         !fact_text_contains(ev->facts, pattern, "(") &&
+                         !fact_text_contains(ev->facts, pattern, "*") &&
+                         !fact_text_contains(ev->facts, pattern, " as ");
+    Value part = takes_entries ? value_element(matched) : value_of(KIND_UNKNOWN);
+    if (pattern->kind == FACT_NAME)
+      assign(ev, pattern, is_alone ? matched : value_of(KIND_UNKNOWN));
+    FOR_EACH_CHILD(name, pattern) assign(ev, name, part);
+  }
 }

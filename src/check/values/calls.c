@@ -100,8 +100,22 @@ static void learn_from_operands(Evaluator *ev, const ApiRow *row, Operands *oper
   }
 }
 
+// `xp.sum(x)`, after `xp = cupy.get_array_module(y)`: where y is. PLACE_DEVICE for other calls.
+static Place place_of_module(Evaluator *ev, Fact *callee) {
+  Fact *module = callee->tag && callee->kind == FACT_ATTRIBUTE ? fact_first_name(callee) : NULL;
+  if (!module || !ev->program->names[module->name].is_choice) return PLACE_DEVICE;
+  Fact *source = variable_source(ev, module);
+  Value array = source->kind == FACT_CALL && source->size > source[1].size + 1
+                    ? evaluate_aside(ev, fact_last(source))
+                    : value_of(KIND_UNKNOWN);
+  if (array.kind != KIND_ARRAY) return PLACE_UNKNOWN;
+  return array.guessed ? PLACE_UNKNOWN : MIN(array.place, PLACE_LIKELY_DEVICE);
+}
+
 static const ApiRow *choose_function(Evaluator *ev, Fact *call, Operands *operands) {
-  const ApiRow *row = api_row(ev->program->api, fact_first(call)->tag);
+  Value returned = call_result_part(ev, call, 0);
+  bool is_alias = returned.sort == SORT_ALIAS && !call[1].tag;
+  const ApiRow *row = api_row(ev->program->api, is_alias ? returned.constant : call[1].tag);
   while (row && !row_conditions_hold(ev, row, call, operands)) {
     row = program_usable_row(ev->program, row->next);
   }
@@ -246,6 +260,7 @@ static Value evaluate_unlisted(Evaluator *ev, Fact *fact, const Operands *operan
   Value given = array_from(operands->at, operands->count);
   Value returned = call_result_part(ev, fact, 0);
   returned.marks &= ~MARKED(OWN);
+  if (returned.sort == SORT_ALIAS) returned = value_of(KIND_UNKNOWN);
   if (returned.sort == SORT_HANDED_BACK) returned = as_handed_back(returned, operands);
   note_stream_arguments(ev, fact, operands);
   Value held = variable_read(ev, callee), kernel = value_is_kernel(held) ? held : returned;
@@ -297,6 +312,7 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
   if (is_method) add_operand(&operands, (Operand){callee + 1, evaluate(ev, callee + 1), NULL});
   evaluate_arguments(ev, fact, &operands);
 
+  if (callee->kind == FACT_NAME) note_nonlocals(ev, callee);
   Fact *next = callee + callee->size;
   if (next < fact + fact->size && next->kind == FACT_LAUNCH) note_launch(ev, fact, next);
   if ((callee->kind == FACT_INDEX || callee->kind == FACT_CALL) && is_python(ev))
@@ -313,20 +329,24 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
   is_own |= row && is_python(ev) && row->effect != EFFECT_NONE && row->effect < EFFECT_MOVE &&
             row->library != LIBRARY_USER && call_result_part(ev, fact, 0).marks & MARKED(OWN) &&
             (row_has(row, TRAIT_NAMESPACE) || row_has(row, TRAIT_ANY_RECEIVER));
-  bool is_listed = row && !is_own && !row_has(row, TRAIT_CALLS);
+  Place module = place_of_module(ev, callee);
+  bool is_listed = row && !is_own && !row_has(row, TRAIT_CALLS) && place_is_device(module);
   if (is_listed && row_has(row, TRAIT_MAPS)) note_mapped(ev, fact, &operands);
   Value result = is_listed ? apply_row(ev, row, fact, &operands)
                            : evaluate_unlisted(ev, fact, &operands, is_method);
+  if (module != PLACE_DEVICE && result.kind == KIND_ARRAY) result.place = MIN(result.place, module);
   // `getattr(state, "loss")`
   if (is_listed && row_has(row, TRAIT_MEMBER) && operands.count > 1 &&
       operands.at[1].fact->kind == FACT_STRING &&
       variable_read(ev, operands.at[1].fact).kind == KIND_ARRAY)
     result = variable_read(ev, operands.at[1].fact);
   Value returned = call_result_part(ev, fact, 0);
-  bool is_answer = !is_listed && returned.marks & MARKED(OWN);
+  bool is_answer = !is_listed && returned.marks & MARKED(OWN) && returned.sort != SORT_ALIAS;
   if (!is_answer && result.kind == KIND_ARRAY && defaults_to_flag(ev, fact, &operands))
     result = value_of(KIND_NUMBER);
   result.constant = is_answer ? returned.constant : preset_constant(ev, fact, &operands);
+  if (is_listed && !is_method && result.mapping && row_has(row, TRAIT_MAPPING))
+    result = value_of_keywords(ev, result, &operands);
   result.chosen = constant_truth(result) == CONSTANT_TRUE;
   return result;
 }

@@ -39,13 +39,15 @@ struct Evaluator {
   Fact *inner_loop;       // the innermost one
   Fact *replaced;         // a dictionary whose entries that loop replaces, or NULL
   Value replacement;
+  Value lambda_result;   // of the latest one
   Fact *grounded;        // the latest expression whose value is
   uint32_t host_switch;  // the name of a flag that sends arrays to the host, and is taken to be off
   bool minds_devices;    // the function moves an array, or looks at its device
   bool has_returned;     // a value
   bool in_loop_condition;
-  bool has_launched;  // since the innermost loop began
-  bool is_rehearsal;  // a first pass through a loop, which only finds values
+  bool in_inner_call;  // for `note_nonlocals`
+  bool has_launched;   // since the innermost loop began
+  bool is_rehearsal;   // a first pass through a loop, which only finds values
 };
 
 enum { MOST_OPERANDS = 32 };
@@ -64,6 +66,13 @@ typedef struct {
   bool has_keyword_spread;  // `**options`
   Value spread;             // an item of either
 } Operands;
+
+// parameters.c
+void bind_parameters(Evaluator *ev, Fact *fact, const Function *function);
+
+// nonlocals.c
+// After a call of an inner function, gives its `nonlocal` variables what it leaves in them.
+void note_nonlocals(Evaluator *ev, Fact *callee);
 
 // variables.c
 Value variable_read(Evaluator *ev, Fact *fact);
@@ -103,11 +112,30 @@ void fork_join(Evaluator *ev, Fork *fork);
 // expressions.c
 Value evaluate(Evaluator *ev, Fact *fact);
 Value evaluate_children(Evaluator *ev, Fact *fact);
+// For an expression that is evaluated elsewhere too: no events, and unknown if it is large.
+Value evaluate_aside(Evaluator *ev, Fact *fact);
 // `given` is what its parameters get.
 Value evaluate_lambda(Evaluator *ev, Fact *fact, Value given);
 // A field or an entry of what JAX computed: it was a tree of arrays, and its leaves are where it
 // is. Nothing for any other owner.
 Value leaf_of_tree(Evaluator *ev, Value owner, Fact *key);
+
+// entries.c
+typedef uint16_t EntryKey;  // the bits that stand for one position or key, or for several
+EntryKey entry_at(size_t position);
+EntryKey entry_of_key(const Evaluator *ev, Value all, const Fact *key);
+// These give 0 for an entry that is a device array.
+EntryKey entry_if_other(EntryKey key, Value entry);
+EntryKey literal_entry_if_other(const Evaluator *ev, Fact *literal, Fact *item, size_t position,
+                                Value entry);
+// The container, in which all but the `others` are device arrays.
+Value value_with_entries(const Evaluator *ev, Value all, EntryKey others);
+// The same for `dict(loss=loss, count=3)`.
+Value value_of_keywords(const Evaluator *ev, Value all, const Operands *operands);
+// After `table[key] = entry`; `before` is what the table was.
+void note_stored_entry(Evaluator *ev, Fact *target, Value before, Value entry);
+// As `value_element`, where it is known which is taken.
+Value value_entry(Value all, EntryKey key);
 
 // constants.c
 uint16_t constant_of_literal(const Facts *facts, const Fact *fact);
@@ -194,6 +222,8 @@ void assign(Evaluator *ev, Fact *target, Value value);
 Value evaluate_assignment(Evaluator *ev, Fact *fact);
 void evaluate_declaration(Evaluator *ev, Fact *fact);
 void assign_each_item(Evaluator *ev, Fact *target, Fact *collection);
+// Binds the names of a Python `case`, and evaluates its guard.
+void enter_case(Evaluator *ev, Fact *arm, Value matched);
 Value value_with_type(Value value, Value declared);
 
 // batches.c

@@ -19,8 +19,8 @@ Event *add_event(Evaluator *ev, EventKind kind, Fact *fact, Certainty certainty,
     event.advice = row->advice;
     event.is_check = row_has(row, TRAIT_CHECKS);
     // The row was chosen by a name, or holds for most uses only.
-    bool is_choice = fact->kind == FACT_CALL && fact->size > 1 && fact[1].kind == FACT_NAME &&
-                     ev->program->names[fact[1].name].is_choice;
+    Fact *first = fact->kind == FACT_CALL ? fact_first_name(fact) : NULL;
+    bool is_choice = first && ev->program->names[first->name].is_choice;
     if (row->receiver || row_has(row, TRAIT_MAYBE) || is_choice)
       event.certainty = MIN(certainty, CERTAINTY_LIKELY);
   }

@@ -93,16 +93,20 @@ static Value evaluate_collection(Evaluator *ev, Fact *fact) {
   ValueSet items = {0};
   Fact *length = fact_child(fact, ROLE_CONDITION);  // in `vec![x; length]`
   bool is_fixed = fact->size > 1;
+  EntryKey others = 0;
+  size_t position = 0;
   FOR_EACH_CHILD(item, fact) {
     Value value = evaluate(ev, item);
-    if (item != length && item->role != ROLE_KEY) value_set_add(&items, value);
     is_fixed &= item->kind != FACT_SPREAD;
+    if (item == length || item->role == ROLE_KEY) continue;
+    value_set_add(&items, value);
+    others |= literal_entry_if_other(ev, fact, item, position++, value);
   }
   Value all = value_set_read_elements(&items);
   all.mapping = fact->kind == FACT_DICT;
   all.tuple = fact->kind == FACT_TUPLE;
   all.marks |= length ? size_marks(ev, length) : is_fixed ? MARKED(FEW) : 0;
-  return all;
+  return value_with_entries(ev, all, others);
 }
 
 static Value evaluate_comprehension(Evaluator *ev, Fact *fact) {
@@ -134,7 +138,18 @@ Value evaluate_lambda(Evaluator *ev, Fact *fact, Value given) {
   }
   Value result = evaluate(ev, fact_child(fact, ROLE_BODY));
   variables_undo(ev, outside);
+  ev->lambda_result = result;
   return is_python(ev) ? value_of(KIND_OBJECT) : result;
+}
+
+Value evaluate_aside(Evaluator *ev, Fact *fact) {
+  enum { LARGEST_EVALUATED_TWICE = 32 };
+  if (fact->size > LARGEST_EVALUATED_TWICE) return value_of(KIND_UNKNOWN);
+  bool was_rehearsal = ev->is_rehearsal;
+  ev->is_rehearsal = true;
+  Value value = evaluate(ev, fact);
+  ev->is_rehearsal = was_rehearsal;
+  return value;
 }
 
 Value evaluate_children(Evaluator *ev, Fact *fact) {

@@ -110,7 +110,9 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
       result.nesting == 0)
     return kernel_value(SORT_KERNEL);
   if (!value_is(result, KIND_ARRAY)) {
-    result = subscript.has_slice ? result : value_element(result);
+    if (!subscript.has_slice)
+      result = result.constant ? value_entry(result, entry_of_key(ev, result, fact_last(fact)))
+                               : value_element(result);
   } else if (subscript.is_by_name) {
     Value leaf = leaf_of_tree(ev, result, fact_last(fact));
     if (leaf.kind == KIND_ARRAY) return leaf;
@@ -178,6 +180,7 @@ void assign_to_index(Evaluator *ev, Fact *target, Value value) {
   if (subject.nesting > 0)
     variable_add_element(ev, target + 1, subject,
                          subscript.has_slice ? value_element(value) : value);
+  note_stored_entry(ev, target, subject, value);
   note_replaced(ev, target, subject, value);
   if (!value_is(subject, KIND_ARRAY) || subscript.is_by_name) return;
   bool is_host_scalar =

@@ -113,9 +113,41 @@ static Value any_operand(const ApiRow *row, const Operands *operands) {
   return value_set_read(&all);
 }
 
+// The tuple that `zip` gives on each turn.
+static Value zipped_item(Evaluator *ev, const Operands *operands) {
+  ValueSet items = {0};
+  if (operands->has_spread) value_set_add(&items, value_element(operands->spread));
+  for (int i = 0; i < operands->count; i++) {
+    Value all = operands->at[i].value;
+    if (!operands->at[i].keyword)
+      value_set_add(&items, value_has_keys(all) ? value_of(KIND_UNKNOWN) : value_element(all));
+  }
+  Value item = value_set_read_elements(&items);
+  bool are_arrays = item.kind == KIND_ARRAY && !item.unsure && is_python(ev);
+  return are_arrays ? item : value_of(KIND_UNKNOWN);
+}
+
+// In `dict(zip(names, losses))`, the second list has the entries. Nothing for any other argument.
+static Value zipped_entries(Evaluator *ev, Fact *pairs) {
+  const ApiRow *row = callee_row(ev, pairs);
+  if (!row || !row_has(row, TRAIT_ZIPS) || fact_child_count(pairs) != 3)
+    return value_of(KIND_NOTHING);
+  Value all = evaluate_aside(ev, fact_last(pairs));
+  if (all.kind != KIND_ARRAY || all.mapping) return value_of(KIND_NOTHING);
+  Value entries = value_list_of(value_element(all));
+  entries.some_sure = all.some_sure;
+  entries.mapping = true;
+  return entries;
+}
+
 static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *operands) {
   const Operand *found = operand_find(operands, row->subject);
   Value subject = found ? found->value : value_of(KIND_NOTHING), result;
+  if (row_has(row, TRAIT_ZIPS)) return zipped_item(ev, operands);
+  if (row_has(row, TRAIT_MAPS) && row_has(row, TRAIT_LIST)) {
+    bool gives_arrays = found && found->fact->kind == FACT_LAMBDA && value_is_sure_array(subject);
+    return gives_arrays ? subject : value_of(KIND_UNKNOWN);
+  }
   switch (row->result) {
     case RESULT_ARRAY:
       return computed_array(ev, row, operands, subject);
@@ -167,9 +199,12 @@ static Value with_options(const Operands *operands, Value result) {
 
 Value row_result(Evaluator *ev, const ApiRow *row, const Operands *operands) {
   Value result = api_wrap_result(row, with_options(operands, plain_result(ev, row, operands)));
+  if (row_has(row, TRAIT_MAPS) && result.kind == KIND_UNKNOWN) result.nesting = 0;
   // In `dict(loss=loss)`, the keywords are the entries; `dict(other)` has the same ones.
   for (int i = 0; i < operands->count && row_has(row, TRAIT_MAPPING); i++) {
     Value given = operands->at[i].value;
+    if (!operands->at[i].keyword && operands->at[i].fact->kind == FACT_CALL && !given.mapping)
+      given = zipped_entries(ev, operands->at[i].fact);
     if (operands->at[i].keyword) {
       result = value_with_element(result, given);
     } else if (value_has_keys(given) && !result.tuple && result.kind == KIND_NOTHING &&

@@ -233,27 +233,6 @@ static Value evaluate_if(Evaluator *ev, Fact *first) {
   return joined;
 }
 
-// A Python `case` captures all that was matched, or parts of it. A class may pick any part.
-static void enter_case(Evaluator *ev, Fact *arm, Value matched) {
-  FOR_EACH_CHILD(pattern, arm) {
-    if (pattern->role == ROLE_CONDITION) {
-      evaluate_condition(ev, pattern);
-      narrow(ev, pattern, true);
-    }
-    if (pattern->role != ROLE_TARGET) continue;
-    bool is_alone = pattern == arm + 1 && pattern < fact_last(arm) &&
-                    pattern[pattern->size].role != ROLE_TARGET;
-    bool takes_entries = is_alone && matched.nesting == 1 &&
-                         !fact_text_contains(ev->facts, pattern, "(") &&
-                         !fact_text_contains(ev->facts, pattern, "*") &&
-                         !fact_text_contains(ev->facts, pattern, " as ");
-    Value part = takes_entries ? value_element(matched) : value_of(KIND_UNKNOWN);
-    if (pattern->kind == FACT_NAME)
-      assign(ev, pattern, is_alone ? matched : value_of(KIND_UNKNOWN));
-    FOR_EACH_CHILD(name, pattern) assign(ev, name, part);
-  }
-}
-
 static Value evaluate_match(Evaluator *ev, Fact *fact) {
   Value matched = value_of(KIND_UNKNOWN);
   ValueSet all = {0};
@@ -347,14 +326,16 @@ static void evaluate_return(Evaluator *ev, Fact *returned) {
   }
   ValueSet parts = {0};
   uint32_t part = 0;
+  EntryKey others = 0;
   FOR_EACH_CHILD(item, returned) {
     Value value = evaluate(ev, item);
+    others |= literal_entry_if_other(ev, returned, item, part, value);
     note_returned(ev, ++part, value);
     value_set_add(&parts, value);
   }
   Value all = value_set_read_elements(&parts);
   all.tuple = true;
-  note_returned(ev, 0, all);
+  note_returned(ev, 0, value_with_entries(ev, all, others));
 }
 
 // A generator stands for the list of what it gives.
