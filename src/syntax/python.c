@@ -101,7 +101,8 @@ static const LoweringRow ROWS[] = {
     {"none", .kind = FACT_NONE},
     {"string", .kind = FACT_STRING, .hook = lower_plain_string},
     {"concatenated_string", .kind = FACT_STRING},
-    {"interpolation", LOWER_INLINE, .children = "expression=argument *=drop"},
+    {"interpolation format_expression", LOWER_INLINE, .children = "expression=argument format_specifier=argument *=drop"},
+    {"format_specifier", .kind = LOWER_INLINE},
     {"string_start string_content string_end pass_statement "
      "future_import_statement type_alias_statement keyword_separator positional_separator "
      "delete_statement", .kind = LOWER_DROP},

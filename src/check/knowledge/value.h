@@ -47,7 +47,8 @@ enum {
   X(UPLOADS, "uploads") X(DOWNLOADS, "downloads") X(ENCODER, "encoder") X(DECODER, "decoder") \
   X(TRANSFORMER, "transformer") X(FUSED, "fused") X(SCALER, "scaler") X(LOGGER, "logger") \
   X(PREPARED, "prepared") X(CHECKED_NORMAL, "checked-normal") X(NORMAL, "normal") \
-  X(VALIDATES, "validates") X(REDUCTION, "reduction") X(KERNEL, "kernel") \
+  X(VALIDATES, "validates") X(UNCHECKED, "unchecked") \
+  X(REDUCTION, "reduction") X(KERNEL, "kernel") \
   X(POINTER, "pointer") X(ACCELERATOR, "accelerator") X(SENT, "") /* a batch, or a part of one */ \
   X(MADE_REDUCTION, "") X(MADE_KERNEL, "") /* a function's, by its decorator */ \
   X(HANDED_BACK, "") /* a function's result that is only its argument */ \

@@ -228,7 +228,8 @@ Value value_with_name(Evaluator *ev, Fact *named, Value value) {
     value.place = MAX(value.place, PLACE_LIKELY_DEVICE);
   // A distribution is no model, though it is called `policy`.
   if (value_is(value, KIND_ARRAY) &&
-      value_is_among(value, SORTED(NORMAL) | SORTED(CHECKED_NORMAL) | SORTED(VALIDATES)))
+      value_is_among(
+          value, SORTED(NORMAL) | SORTED(CHECKED_NORMAL) | SORTED(VALIDATES) | SORTED(UNCHECKED)))
     names &= ~NAMED(MODEL);
   if (!value_is_open(value))
     return value.kind == KIND_ARRAY ? array_with_name(names, value) : value;
