@@ -9,10 +9,7 @@ void add_operand(Operands *operands, Operand operand) {
 static Value evaluate_argument(Evaluator *ev, Fact *call, Fact *argument, const Operands *before) {
   const ApiRow *row = argument->kind == FACT_LAMBDA ? callee_row(ev, call) : NULL;
   if (row && row_has(row, TRAIT_MAPS)) {
-    Fact *last = fact_last(call);
-    bool is_literal = last->kind == FACT_TUPLE || last->kind == FACT_LIST;
-    Value lambda = evaluate_lambda(ev, argument,
-                                   is_literal ? evaluate_aside(ev, last) : variable_read(ev, last));
+    Value lambda = evaluate_lambda(ev, argument, variable_read(ev, fact_last(call)));
     // The row makes a list of this.
     return row_has(row, TRAIT_LIST) ? ev->lambda_result : lambda;
   }
