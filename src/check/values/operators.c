@@ -99,19 +99,8 @@ static Value test_membership(Evaluator *ev, Fact *fact, Value item, Value collec
   return value_of(KIND_NUMBER);
 }
 
-// `std::cout << "loss " << loss`
-static bool is_printing(const Evaluator *ev, Fact *fact, const char *sign) {
-  if (ev->facts->language != LANGUAGE_CUDA || strcmp(sign, "<<") != 0) return false;
-  const char *stream = fact_name(ev->facts, fact_first_name(fact));
-  return g_str_has_suffix(stream, "cout") || g_str_has_suffix(stream, "cerr");
-}
-
 Value apply_operator(Evaluator *ev, Fact *fact, const char *sign, const Operand *pair) {
   Value left = pair[0].value, right = pair[1].value;
-  if (is_printing(ev, fact, sign)) {
-    needs_on_host(ev, "[printed]", pair[1].fact, right);
-    return value_of(KIND_OBJECT);
-  }
   if (left.kind == KIND_TEXT && left.nesting == 0) {
     needs_on_host(ev, *sign == '%' ? "[text]" : "[number]", pair[1].fact, right);
     return left;
