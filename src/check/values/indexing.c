@@ -183,8 +183,10 @@ void assign_to_index(Evaluator *ev, Fact *target, Value value) {
   note_stored_entry(ev, target, subject, value);
   note_replaced(ev, target, subject, value);
   if (!value_is(subject, KIND_ARRAY) || subscript.is_by_name) return;
-  bool is_host_scalar =
-      value_is(value, KIND_ARRAY) && place_is_host(value.place) && value.rank == 0;
+  // Of NumPy's values, PyTorch takes only scalars here.
+  bool must_be_scalar = value.library == LIBRARY_NUMPY && subject.library == LIBRARY_TORCH;
+  bool is_host_scalar = value_is(value, KIND_ARRAY) && place_is_host(value.place) &&
+                        (value.rank == 0 || must_be_scalar);
   if (subject.library == LIBRARY_NUMBA) {
     if (subject.sort != SORT_NOSYNC) upload_for(ev, "[]=", target, subject, CERTAINTY_LIKELY);
   } else if (value_is(value, KIND_NUMBER) || is_host_scalar || subject.library == LIBRARY_THRUST) {

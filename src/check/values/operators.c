@@ -10,7 +10,9 @@ static Value combine_arrays(Value all, Value array) {
     sure.rank = RANK_UNKNOWN;
     return sure;
   }
-  if (place_is_device(array.place) && !place_is_device(all.place)) all.library = array.library;
+  // NumPy gives way to any other library.
+  if (all.library == LIBRARY_NUMPY || (place_is_device(array.place) && !place_is_device(all.place)))
+    all.library = array.library;
   all.place = place_combined(all.place, array.place);
   all.rank = MAX(all.rank, array.rank);
   all.mask |= array.mask;

@@ -181,6 +181,8 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
         value_array(subject.library, MAX(subject.place, MIN(result.place, PLACE_LIKELY_DEVICE)));
   if (row_has(row, TRAIT_SHAPED)) result.rank = rank_of_shape(operands, 0);
   if (row_has(row, TRAIT_SAME_RANK) && value_is(subject, KIND_ARRAY)) result.rank = subject.rank;
+  if (row_has(row, TRAIT_SAME_RANK) && value_is(subject, KIND_NUMBER)) result.rank = 0;
+  if (row_has(row, TRAIT_REDUCES) && reduces_everything(operands)) result.rank = 0;
   for (int i = 0; i < operands->count; i++) result.from_caller |= operands->at[i].value.from_caller;
   result.mask = row_has(row, TRAIT_KEEPS_MASK) && subject.mask;
   note_gpu_work(ev, result);
