@@ -129,6 +129,16 @@ static void read_decorators(Builder *builder, Function *function, Fact *first, c
   }
 }
 
+// A `test_dataloader` that gives something makes the loader of the test set, and is no test.
+static bool gives_loader(NameClasses own, Fact *function) {
+  if (!(own & NAMED(LOADER))) return false;
+  for (Fact *at = function + 1; at < function + function->size;
+       at += at->kind == FACT_FUNCTION ? at->size : 1) {
+    if (at->kind == FACT_RETURN && at->size > 1) return true;
+  }
+  return false;
+}
+
 void read_role(Builder *builder, Function *function, Fact *fact, Fact *decorators,
                const Scope *scope) {
   Fact *named = fact_child(function_head(fact), ROLE_TARGET);
@@ -148,7 +158,7 @@ void read_role(Builder *builder, Function *function, Fact *fact, Fact *decorator
   read_decorators(builder, function, decorators, fact);
   if (scope->imposed != FUNCTION_PLAIN) {
     function->role = scope->imposed;
-  } else if (own & NAMED(TEST)) {
+  } else if (own & NAMED(TEST) && !gives_loader(own, fact)) {
     function->role = FUNCTION_ABSENT;
   } else if (function->is_traced || api_is_configured(builder->program->api, name)) {
     // A wrapper that the user has described is reported where it is called.

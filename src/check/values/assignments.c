@@ -233,6 +233,10 @@ static bool assign_zipped(Evaluator *ev, Fact *target, Fact *call) {
 void assign_each_item(Evaluator *ev, Fact *target, Fact *collection) {
   if (assign_zipped(ev, target, collection)) return;
   Value all = evaluate(ev, collection);
+  // `for batch in data.val_dataloader()`, where the callee is a library's.
+  if (fact_is(collection, FACT_CALL) && value_is(all, KIND_UNKNOWN) &&
+      program_classes(ev->program, collection) & NAMED(LOADER))
+    all = value_with_name(ev, fact_first(collection), all);
   Value item =
       value_has_keys(all) || all.kind == KIND_NOTHING ? value_of(KIND_UNKNOWN) : value_each(all);
   item.from_caller = all.from_caller;
