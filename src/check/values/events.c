@@ -75,8 +75,10 @@ static bool tests_setting(const Evaluator *ev, Fact *fact, Value value) {
 // The innermost class around a fact, or NULL.
 static Fact *class_around(const Evaluator *ev, const Fact *inner) {
   Fact *class = NULL;
-  for (Fact *at = ev->facts->root; at<inner; at += at + at->size> inner ? 1 : at->size) {
-    if (at->kind == FACT_CLASS && at + at->size > inner) class = at;
+  for (Fact *at = ev->facts->root; at < inner;) {
+    bool holds_it = inner < at + at->size;
+    if (holds_it && at->kind == FACT_CLASS) class = at;
+    at += holds_it ? 1 : at->size;
   }
   return class;
 }
