@@ -13,6 +13,13 @@ function(gg_has_pytest result candidate)
 endfunction()
 find_program(GG_TEST_PYTHON python3 HINTS /usr/bin VALIDATOR gg_has_pytest)
 
+# GCC 12's runtimes take a library's thread-local block for that of glibc 2.19 whenever malloc puts
+# it 16 bytes into a page, and then crash on its bounds (google/sanitizers#1322).
+if(GG_SANITIZE)
+  set(GG_TEST_ENV ASAN_OPTIONS=string_append::intercept_tls_get_addr=0
+                  TSAN_OPTIONS=string_append::intercept_tls_get_addr=0)
+endif()
+
 # gg_unit_test(NAME SOURCES file... [LINK target...] [LABELS label...]): a cmocka program, run in
 # its source folder.
 function(gg_unit_test name)
@@ -20,7 +27,8 @@ function(gg_unit_test name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA ${arg_LINK})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT 600)
+  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT 600
+                       ENVIRONMENT_MODIFICATION "${GG_TEST_ENV}")
 endfunction()
 
 # gg_pytest(NAME FILES file... [FRAMEWORKS] [LABELS label...]): pytest, against this build (see
@@ -34,5 +42,6 @@ function(gg_pytest name)
   add_test(NAME ${name} COMMAND ${python} -m pytest -q -rs -p no:cacheprovider ${arg_FILES}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT 1800
-                       ENVIRONMENT "GG_BUILD=${PROJECT_BINARY_DIR};G_SLICE=always-malloc")
+                       ENVIRONMENT "GG_BUILD=${PROJECT_BINARY_DIR};G_SLICE=always-malloc"
+                       ENVIRONMENT_MODIFICATION "${GG_TEST_ENV}")
 endfunction()
