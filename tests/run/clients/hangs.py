@@ -304,6 +304,16 @@ def idle_server_on_a_connection():  # scenario
         server.send(b"x")
 
 
+def absent_while_a_peer_reads_of_2():  # scenario
+    """NCCL's ranks meet on connections like a server's."""
+    work()
+    if os.environ["RANK"] == "1":
+        time.sleep(600)  # expect: hang
+    _, accepted = connected_pair()
+    accepted.send(b"x")
+    library("torch/distributed/distributed_c10d.py", "barrier", lambda: accepted.recv(1))()
+
+
 def starved_by_its_store():  # scenario
     batches, store = connected_pair()
     store.send(b"x" * STEPS)

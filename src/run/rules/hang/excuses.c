@@ -39,9 +39,16 @@ static bool awaits_request(Still *still, const PulseThread *thread) {
 
 bool still_listens(Still *still) {
   FOR_THREADS(thread, still) {
-    if (awaits_request(still, thread) || (thread->flags & PULSE_READS_CLIENT)) return true;
+    bool reads_client =
+        (thread->flags & PULSE_READS_CLIENT) && !(traits_of(still, thread) & CODE_AWAITS_PEERS);
+    if (reads_client || awaits_request(still, thread)) return true;
   }
   return false;
+}
+
+bool still_awaits_peers(Still *still) {
+  const PulseThread *chosen = still_thread(still);
+  return chosen && (traits_of(still, chosen) & CODE_AWAITS_PEERS);
 }
 
 bool still_holds_request(Still *still) {
@@ -132,7 +139,7 @@ static bool has_good_excuse(Still *still, const PulseThread *chosen, Circumstanc
       return true;
     busy |= (thread->flags & PULSE_BUSY) != 0;
   }
-  if (chosen->call || (traits_of(still, chosen) & CODE_AWAITS_PEERS)) return false;
+  if (chosen->call || still_awaits_peers(still)) return false;
   return (!in_loop && busy && !still->pulse.snapshot.device_is_behind) ||
          (chosen->flags & PULSE_READS_INPUT) || is_idle_server(still, chosen, around);
 }

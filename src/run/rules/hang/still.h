@@ -35,6 +35,7 @@ typedef struct {
 // Sets `thread` and `in_loop` of its verdict.
 void still_choose_thread(Still *still);
 bool still_listens(Still *still);
+bool still_awaits_peers(Still *still);
 bool still_holds_request(Still *still);
 // Whether it has a reason to leave the GPU alone. A weak one also fits some hangs.
 typedef enum { EXCUSE_NONE, EXCUSE_WEAK, EXCUSE_GOOD } Excuse;

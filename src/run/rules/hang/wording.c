@@ -142,10 +142,12 @@ static bool is_own_doing(const Still *still) {
 }
 
 static int guilt_of(const Group *group) {
-  const Still *still = group->stills->pdata[0];
+  Still *still = group->stills->pdata[0];
   if (group->peer->role >= PEER_ABSENT) return 5 + (group->stack != NULL);
   if (!group->stack || still->pulse.head.verdict.exited) return 0;
-  if (group->peer->role == PEER_WAITS || still->pulse.snapshot.device_is_behind) return 1;
+  if (group->peer->role == PEER_WAITS || still->pulse.snapshot.device_is_behind ||
+      still_awaits_peers(still))
+    return 1;
   return is_own_doing(still) ? 4 : still->pulse.head.verdict.in_loop ? 3 : 2;
 }
 
