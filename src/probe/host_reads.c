@@ -102,7 +102,8 @@ static void on_fault(int number, siginfo_t *info, void *context) {
   if (!ours) pass_on(number, info, context);
 }
 
-// The program may have put a handler of its own in place since the last download.
+// The program may have put a handler of its own in place since the last download. Ours
+// stays off the alternate stack, which may be too small to walk frames on.
 static bool take_faults(void) {
   struct sigaction current, ours = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
   if (sigaction(SIGSEGV, NULL, &current) != 0) return false;

@@ -184,9 +184,12 @@ static void add_launch(Races *races) {
                                        ? footprint_new(races->footprints, arguments)
                                        : NULL;
   bool has_pointer = arguments_have_pointer(arguments);
-  flag_waits_add(races->flag_waits, races->position.epoch,
-                 &(Waiter){NULL, footprint, arguments.kernel, may_be_gate && arguments.count,
-                           ranges, has_pointer});
+  Waiter waiter = {.footprint = footprint,
+                   .kernel = arguments.kernel,
+                   .may_be_gate = may_be_gate && arguments.count,
+                   .is_collective = ranges,
+                   .has_pointer = has_pointer};
+  flag_waits_add(races->flag_waits, races->position.epoch, &waiter);
   if (ranges) hazards_note_collective(races->hazards, races->event->stream);
   for (guint i = 0; ranges && i < ranges->len; i++)
     add_access(races, g_array_index(ranges, Access, i), arguments.kernel);
