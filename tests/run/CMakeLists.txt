@@ -103,7 +103,7 @@ gg_pytest(run_comparing FILES test_comparing.py)
 gg_pytest(run_long_jobs FILES test_stretches.py test_stretch_steps.py test_long_jobs.py
           test_kept_source.py test_many_processes.py)
 gg_pytest(run_watch_thread FILES test_long_jobs.py::test_segments_are_folded_and_dropped LABELS threads)
-gg_pytest(run_memory FILES test_memory.py)
+gg_pytest(run_memory FILES test_memory.py test_memory_between_steps.py)
 gg_pytest(run_servers FILES test_servers.py)
 gg_pytest(run_hang FILES test_hang.py)
 gg_pytest(run_live FILES test_live.py)

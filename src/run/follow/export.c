@@ -196,10 +196,10 @@ static void name_rank(Finding *finding, int rank) {
   json_object_set_new(finding->extra, "rank", json_integer(rank));
 }
 
-void export_memory(Result *result, const Memory *memory, uint64_t loop) {
+void export_memory(Result *result, const Memory *memory) {
   result->knows_memory = true;
   g_autoptr(Analysis) analysis = analysis_new(NULL);
-  memory_report_growth(memory, loop, analysis->report);
+  memory_report_growth(memory, analysis->report);
   int rank = result_is_rank(result) ? result->place.rank : -1;
   guint first = result->entries->len;
   g_array_unref(export_findings(result, analysis, ENTRY_MEMORY));

@@ -16,5 +16,4 @@ GArray *export_findings(Result *result, const Analysis *analysis, EntryKind kind
 void export_ledger(Result *result, Folded *folded, Kernels *kernels, const GArray *ids);
 void export_savings(Result *result, const Analysis *analysis, const Savings *savings,
                     const GArray *ids);
-// `loop` is the key of the process's main loop so far.
-void export_memory(Result *result, const Memory *memory, uint64_t loop);
+void export_memory(Result *result, const Memory *memory);

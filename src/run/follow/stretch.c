@@ -150,10 +150,10 @@ static void add_forbidden(Result *result, Process *process) {
 }
 
 static void add_memory(Result *result, const Result *earlier, Memory *memory) {
-  memory_add_stretch(memory);
   const LoopTotals *main = result_main_loop(earlier), *own = result_main_loop(result);
   if (own && (!main || loop_outranks(own, main))) main = own;
-  export_memory(result, memory, main ? main->key : 0);
+  memory_add_stretch(memory, main ? main->key : 0);
+  export_memory(result, memory);
 }
 
 static void move_phase(double *phase_us, PhaseKind from, PhaseKind to) {
@@ -200,7 +200,7 @@ static void pass_unseen(Result *result, Carry *carry) {
   result->windowed = carry->process->event_count;
   g_autoptr(Analysis) analysis = analysis_new(carry->process);
   if (carry->races) skim_races(carry->races, analysis);
-  if (carry->memory) memory_add_stretch(carry->memory);
+  if (carry->memory) memory_add_stretch(carry->memory, 0);
 }
 
 static void apply_rules(Result *result, Carry *carry, const Result *earlier,

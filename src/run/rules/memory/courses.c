@@ -52,16 +52,17 @@ void courses_note(Courses *courses, const Store *store, uint64_t step) {
   }
 }
 
-static bool is_rising(const Courses *courses, const Holder *holder, uint64_t steps) {
+static bool is_rising(const Courses *courses, const Holder *holder, uint64_t steps,
+                      uint64_t recent) {
   const Course *course = course_of(courses, holder->site);
-  return holder->bytes > 0 && course->rose >= steps - steps / 4 && course->fell < steps / 2;
+  return holder->bytes > 0 && course->rose + recent >= steps && course->fell < steps / 2;
 }
 
-void courses_keep_rising(const Courses *courses, GArray *holders, uint64_t steps) {
+void courses_keep_rising(const Courses *courses, GArray *holders, uint64_t steps, uint64_t recent) {
   guint kept = 0;
   for (guint i = 0; i < holders->len; i++) {
     Holder holder = g_array_index(holders, Holder, i);
-    if (is_rising(courses, &holder, steps)) g_array_index(holders, Holder, kept++) = holder;
+    if (is_rising(courses, &holder, steps, recent)) g_array_index(holders, Holder, kept++) = holder;
   }
   if (kept) g_array_set_size(holders, kept);
 }

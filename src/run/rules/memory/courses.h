@@ -10,5 +10,5 @@ Courses *courses_new(const Process *process);
 void courses_free(Courses *courses);
 // At the start of each step, always with the same store.
 void courses_note(Courses *courses, const Store *store, uint64_t step);
-// Removes the Holders whose lines have stopped rising, unless all have.
-void courses_keep_rising(const Courses *courses, GArray *holders, uint64_t steps);
+// Removes the Holders whose lines did not rise in the last `recent` steps, unless none did.
+void courses_keep_rising(const Courses *courses, GArray *holders, uint64_t steps, uint64_t recent);

@@ -2,12 +2,14 @@
 // slowly or in a few jumps, and a buffer that is emptied now and then comes back down. So it is the
 // least that is held in each ninth of the steps that must rise, and keep its pace to the end.
 // A leak may also begin late, so the steps since the last quiet spell are held to the same test.
+// So are the launches after the latest step. A leak with too few rises for it is left to stairs.c.
 #include "run/rules/memory/growth.h"
 
 #include <math.h>
 
 #include "report/writers.h"
 #include "run/rules/memory/courses.h"
+#include "run/rules/memory/stairs.h"
 
 enum {
   WINDOWS = 9,
@@ -35,10 +37,12 @@ typedef struct {
   int64_t first_held, held, room;  // at the first step, and at the latest
   GHashTable *first, *last;        // snapshots; NULL for a store that was not there yet
   Courses *courses;
+  Stairs stairs;
 } Trend;
 
 struct Growth {
   const Holdings *holdings;
+  GrowthClock clock;
   uint64_t steps, steps_in_bin;
   uint64_t first_ns, last_ns;
   GArray *trends;  // of Trend, as the stores
@@ -54,8 +58,8 @@ static void trend_clear(void *element) {
   g_clear_pointer(&trend->last, g_hash_table_unref);
 }
 
-Growth *growth_new(const Holdings *holdings) {
-  Growth growth = {holdings, 0, 1, .trends = g_array_new(FALSE, TRUE, sizeof(Trend))};
+Growth *growth_new(const Holdings *holdings, GrowthClock clock) {
+  Growth growth = {holdings, clock, 0, 1, .trends = g_array_new(FALSE, TRUE, sizeof(Trend))};
   g_array_set_clear_func(growth.trends, trend_clear);
   return g_memdup2(&growth, sizeof growth);
 }
@@ -81,7 +85,7 @@ static bool is_spell(const Growth *growth, uint64_t steps) {
 static void note_rise(Growth *growth, Trend *trend, uint64_t step) {
   if (!growth->is_late && is_spell(growth, step - trend->last_rise)) {
     g_clear_pointer(&growth->late, growth_free);
-    growth->late = growth_new(growth->holdings);
+    growth->late = growth_new(growth->holdings, growth->clock);
     growth->late->is_late = true;
   }
   trend->rises++;
@@ -102,7 +106,9 @@ void growth_start_step(Growth *growth, uint64_t time_ns, bool last) {
     Trend *trend = &g_array_index(growth->trends, Trend, i);
     int64_t *low = &trend->lows[step / growth->steps_in_bin];
     *low = step % growth->steps_in_bin ? MIN(*low, store->held) : store->held;
-    if (step && store->held > trend->highest) note_rise(growth, trend, step);
+    bool is_new_high = step && store->held > trend->highest;
+    if (is_new_high) note_rise(growth, trend, step);
+    stairs_note(&trend->stairs, store, step, is_new_high);
     trend->highest = MAX(trend->highest, store->held);
     courses_note(trend->courses, store, step);
     trend->held = store->held;
@@ -123,12 +129,17 @@ static void find_floors(const Growth *growth, const Trend *trend, int64_t *floor
   }
 }
 
-static bool keeps_rising(const Growth *growth, const Trend *trend, double steps) {
-  int64_t grown = trend->held - trend->first_held;
-  if (!trend->last || trend->rises < (growth->is_late ? FEWEST_LATE_RISES : FEWEST_RISES) ||
-      grown < LEAST_BYTES ||
-      (grown < BYTES_AT_ANY_RATE && (double)grown < LEAST_BYTES_PER_STEP * steps))
-    return false;
+static bool is_much(double grown, double steps) {
+  return grown >= LEAST_BYTES &&
+         (grown >= BYTES_AT_ANY_RATE || grown >= LEAST_BYTES_PER_STEP * steps);
+}
+
+static bool is_whole_loop(const Growth *growth) {
+  return growth->clock == GROWTH_BY_STEP && !growth->is_late;
+}
+
+static bool keeps_rising(const Growth *growth, const Trend *trend) {
+  if (trend->rises < (is_whole_loop(growth) ? FEWEST_RISES : FEWEST_LATE_RISES)) return false;
   int64_t floors[WINDOWS];
   find_floors(growth, trend, floors);
   double quarter = (double)(floors[WINDOWS - 1] - floors[0]) / 4;
@@ -158,31 +169,52 @@ static void set_whole(Finding *finding, const char *name, double value) {
 typedef struct {
   const Store *store;
   const Trend *trend;
-  double steps, seconds;  // from the first reading to the last
+  GrowthClock clock;
+  double grown, steps, seconds;  // from the first reading to the last
+  Flight flight;                 // if that is the evidence
 } Rise;
 
-static void describe(Finding *finding, const Rise *rise, const Holder *holder) {
+static void append_rate(GString *text, const Rise *rise, double step_bytes) {
+  bool by_step = rise->clock == GROWTH_BY_STEP;
+  double steps = rise->flight.count ? rise->flight.period : by_step ? 1 : rise->steps;
+  g_autofree char *size = bytes_describe(round(step_bytes * steps));
+  if (rise->flight.count)
+    g_string_append_printf(text, "%s is allocated here every %.0f steps", size, steps);
+  else if (by_step)
+    g_string_append_printf(text, "%s a step is allocated here", size);
+  else
+    g_string_append_printf(text, "%s is allocated here after the last step", size);
+}
+
+// `share` is the line's, of the growth.
+static void describe(Finding *finding, const Rise *rise, double share) {
   const Trend *trend = rise->trend;
-  double grown = (double)(trend->held - trend->first_held), own = (double)holder->bytes;
-  g_autofree char *what = store_describe(rise->store), *rate = bytes_describe(own / rise->steps);
+  bool by_step = rise->clock == GROWTH_BY_STEP;
+  double step_bytes =
+      rise->flight.count ? rise->flight.height / rise->flight.period : rise->grown / rise->steps;
+  double step_seconds = rise->seconds / rise->steps;
+  g_autofree char *what = store_describe(rise->store);
   g_autofree char *from = bytes_describe((double)trend->first_held);
   g_autofree char *to = bytes_describe((double)trend->held);
   GString *text = g_string_new("");
-  g_string_printf(text,
-                  "%s a step is allocated here and stays: %s rose from %s to %s in %.0f steps",
-                  rate, what, from, to, rise->steps);
+  append_rate(text, rise, share * step_bytes);
+  g_string_append_printf(text, " and stays: %s rose from %s to %s in ", what, from, to);
+  if (by_step)
+    g_string_append_printf(text, "%.0f steps", rise->steps);
+  else
+    append_span(text, rise->seconds);
   json_object_set_new(finding->extra, "memory", json_string(store_kind_name(rise->store)));
   if (rise->store->device >= 0) set_whole(finding, "device", rise->store->device);
-  set_whole(finding, "bytes_per_step", own / rise->steps);
-  set_whole(finding, "bytes_per_second", own / rise->seconds);
+  if (by_step) set_whole(finding, "bytes_per_step", share * step_bytes);
+  set_whole(finding, "bytes_per_second", share * step_bytes / step_seconds);
   set_whole(finding, "held_bytes", (double)trend->held);
   if (trend->room) {
-    double runs = (double)MAX(trend->room - trend->held, 0) / grown;
-    g_string_append_printf(text, ". At this rate the card is full after about %.0f more, or ",
-                           round(runs * rise->steps));
-    append_span(text, runs * rise->seconds);
-    set_whole(finding, "full_in_steps", runs * rise->steps);
-    set_whole(finding, "full_in_us", runs * rise->seconds * 1e6);
+    double left = (double)MAX(trend->room - trend->held, 0) / step_bytes;
+    g_string_append(text, ". At this rate the card is full after about ");
+    if (by_step) g_string_append_printf(text, "%.0f more, or ", round(left));
+    append_span(text, left * step_seconds);
+    if (by_step) set_whole(finding, "full_in_steps", left);
+    set_whole(finding, "full_in_us", left * step_seconds * 1e6);
   }
   finding->message = g_string_free(text, FALSE);
 }
@@ -193,13 +225,18 @@ double growth_urgency(const Finding *finding) {
               : json_number_value(json_object_get(finding->extra, "bytes_per_second"));
 }
 
+static bool is_by_step(const Finding *finding) {
+  return json_object_get(finding->extra, "bytes_per_step");
+}
+
 // `keys` has one for each of `found`.
 static void keep_most_urgent(GPtrArray *found, GPtrArray *keys, Finding *finding, const char *key) {
   guint at = 0;
   if (!g_ptr_array_find(keys, key, &at)) {
     g_ptr_array_add(keys, (void *)key);
     g_ptr_array_add(found, finding);
-  } else if (growth_urgency(finding) > growth_urgency(found->pdata[at])) {
+  } else if (is_by_step(finding) == is_by_step(found->pdata[at]) &&
+             growth_urgency(finding) > growth_urgency(found->pdata[at])) {
     finding_free(found->pdata[at]);
     found->pdata[at] = finding;
   } else {
@@ -207,18 +244,35 @@ static void keep_most_urgent(GPtrArray *found, GPtrArray *keys, Finding *finding
   }
 }
 
+// What an evaluation has given back by now was only its outputs.
+static GArray *rising_lines(const Process *process, const Rise *rise) {
+  const Trend *trend = rise->trend;
+  GHashTable *now = rise->clock == GROWTH_BY_STEP ? trend->last : rise->store->by_site;
+  GArray *holders = holders_list(process, now, trend->first);
+  courses_keep_rising(trend->courses, holders, (uint64_t)rise->steps,
+                      (uint64_t)(rise->flight.count ? 1.5 * rise->flight.period : rise->steps / 4));
+  return holders;
+}
+
+static double bytes_gained(const GArray *holders) {
+  double bytes = 0;
+  for (guint i = 0; i < holders->len; i++)
+    bytes += (double)MAX(g_array_index(holders, Holder, i).bytes, 0);
+  return bytes;
+}
+
 static void report_lines(const Process *process, const Rise *rise, GPtrArray *found,
                          GPtrArray *keys) {
-  const Trend *trend = rise->trend;
-  g_autoptr(GArray) holders = holders_list(process, trend->last, trend->first);
-  courses_keep_rising(trend->courses, holders, (uint64_t)rise->steps);
+  g_autoptr(GArray) holders = rising_lines(process, rise);
+  double gained = bytes_gained(holders), whole = rise->flight.count ? gained : rise->grown;
+  if (!gained || (rise->clock == GROWTH_BY_LAUNCH && 2 * gained < whole)) return;
   for (guint i = 0; i < holders->len; i++) {
     const Holder *holder = &g_array_index(holders, Holder, i);
-    if (i && (double)holder->bytes < least_share * (double)(trend->held - trend->first_held)) break;
+    if (i && (double)holder->bytes < least_share * whole) break;
     g_autofree char *key =
         g_strdup_printf("%d %s", rise->store->kind, site_place_key(process, holder->site));
     Finding *finding = finding_at(process, holder->site, "memory-growth", SEVERITY_WARNING);
-    describe(finding, rise, holder);
+    describe(finding, rise, (double)holder->bytes / whole);
     finding->hint = g_strdup(
         process->runs_python
             ? "look for what keeps each step's arrays, such as a list, or a sum of losses without "
@@ -231,17 +285,26 @@ static void report_lines(const Process *process, const Rise *rise, GPtrArray *fo
 static void report_trends(const Growth *growth, GPtrArray *found, GPtrArray *keys) {
   for (guint i = 0; growth->steps >= WINDOWS && i < growth->trends->len; i++) {
     const Trend *trend = &g_array_index(growth->trends, Trend, i);
-    Rise rise = {growth->holdings->stores->pdata[i], trend, (double)growth->steps - 1,
-                 MAX((double)growth->last_ns - (double)growth->first_ns, 1) / 1e9};
-    if (keeps_rising(growth, trend, rise.steps))
+    Rise rise = {growth->holdings->stores->pdata[i],
+                 trend,
+                 growth->clock,
+                 (double)(trend->held - trend->first_held),
+                 (double)growth->steps - 1,
+                 .seconds = MAX((double)growth->last_ns - (double)growth->first_ns, 1) / 1e9};
+    if (!is_much(rise.grown, rise.steps) || (growth->clock == GROWTH_BY_STEP && !trend->last))
+      continue;
+    bool rises = keeps_rising(growth, trend);
+    if (!rises && is_whole_loop(growth)) rise.flight = stairs_flight(&trend->stairs, growth->steps);
+    if (rises || is_much(rise.flight.height * rise.flight.count, rise.steps))
       report_lines(growth->holdings->process, &rise, found, keys);
   }
-}
-
-void growth_report(const Growth *growth, Report *report) {
-  g_autoptr(GPtrArray) found = g_ptr_array_new(), keys = g_ptr_array_new();
-  report_trends(growth, found, keys);
   if (growth->late && is_spell(growth, growth->late->steps))
     report_trends(growth->late, found, keys);
+}
+
+void growth_report(const Growth *steps, const Growth *afterwards, Report *report) {
+  g_autoptr(GPtrArray) found = g_ptr_array_new(), keys = g_ptr_array_new();
+  if (steps) report_trends(steps, found, keys);
+  if (afterwards) report_trends(afterwards, found, keys);
   for (guint i = 0; i < found->len; i++) report_add(report, found->pdata[i]);
 }

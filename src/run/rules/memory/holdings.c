@@ -48,7 +48,7 @@ Holdings *holdings_new(const Process *process) {
                        g_hash_table_new_full(NULL, NULL, NULL, block_release),
                        g_hash_table_new_full(NULL, NULL, NULL, block_release),
                        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free),
-                       g_tree_new_full(compare_addresses, NULL, NULL, block_release)};
+                       .mappings = g_tree_new_full(compare_addresses, NULL, NULL, block_release)};
   return g_memdup2(&holdings, sizeof holdings);
 }
 
@@ -88,6 +88,7 @@ static void allocate(Holdings *holdings, Store *store, const Event *event) {
   *block = (Block){store, event->site, 1, (int64_t)MIN(event->bytes, (uint64_t)1 << 40),
                    .link.data = block};
   charge(block, block->bytes);
+  store->blocks_outside += holdings->outside_steps;
   bool is_handle = event->dst_kind == MEMORY_PHYSICAL;
   g_hash_table_insert(is_handle ? holdings->by_handle : holdings->by_start, as_key(event->dst),
                       block);

@@ -11,8 +11,9 @@ typedef struct {
   int device;  // -1 if it is no card's, or the log doesn't say
   int64_t held;
   uint64_t changes;
-  int64_t card, room;   // the card's size, and the most that `held` could be; 0 if unknown
-  GHashTable *by_site;  // site → bytes; none is 0
+  uint64_t blocks_outside;  // how many were allocated outside the main loop's steps
+  int64_t card, room;       // the card's size, and the most that `held` could be; 0 if unknown
+  GHashTable *by_site;      // site → bytes; none is 0
 } Store;
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
   GHashTable *by_handle;
   GHashTable *unmapped;  // size → a queue of the handles' blocks that were never mapped
   GTree *mappings;       // address → Block
+  bool outside_steps;    // the present event is; the caller sets it
 } Holdings;
 
 Holdings *holdings_new(const Process *process);

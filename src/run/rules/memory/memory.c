@@ -10,6 +10,7 @@ Memory *memory_new(const Process *process) {
 
 void memory_free(Memory *memory) {
   refusal_clear(&memory->refusal);
+  g_clear_pointer(&memory->afterwards, growth_free);
   g_hash_table_unref(memory->growths);
   holdings_free(memory->holdings);
   g_free(memory);
@@ -18,6 +19,7 @@ void memory_free(Memory *memory) {
 void memory_note_gap(Memory *memory) {
   const Process *process = memory->holdings->process;
   refusal_clear(&memory->refusal);
+  g_clear_pointer(&memory->afterwards, growth_free);
   g_hash_table_remove_all(memory->growths);
   holdings_free(memory->holdings);
   memory->holdings = holdings_new(process);
@@ -26,26 +28,58 @@ void memory_note_gap(Memory *memory) {
 static Growth *growth_of(Memory *memory, const Loop *loop) {
   Growth *growth = g_hash_table_lookup(memory->growths, GSIZE_TO_POINTER(loop->key));
   if (growth) return growth;
-  growth = growth_new(memory->holdings);
+  growth = growth_new(memory->holdings, GROWTH_BY_STEP);
   g_hash_table_insert(memory->growths, GSIZE_TO_POINTER(loop->key), growth);
   return growth;
 }
 
-void memory_add_stretch(Memory *memory) {
-  const Process *process = memory->holdings->process;
-  const Loop *loop = process->main_loop < 0 ? NULL : process_loop(process, process->main_loop);
-  Growth *growth = loop ? growth_of(memory, loop) : NULL;
-  guint step = loop && !loop->followed ? loop->warm_steps : 0, steps = loop ? loop->steps->len : 0;
-  for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
-    const Event *event = &cursor.event;
-    for (; step < steps && event->index >= g_array_index(loop->steps, uint32_t, step); step++)
+static void add_launch_outside(Memory *memory, const Event *event) {
+  if (!memory->afterwards) memory->afterwards = growth_new(memory->holdings, GROWTH_BY_LAUNCH);
+  growth_start_step(memory->afterwards, event->start_ns, false);
+}
+
+static void add_event(Memory *memory, const Event *event, bool in_main_step) {
+  memory->holdings->outside_steps = !in_main_step;
+  if (!in_main_step && memory->main && (event->op == OP_LAUNCH || event->op == OP_GRAPH_LAUNCH))
+    add_launch_outside(memory, event);
+  if (event->op == OP_ALLOC || event->op == OP_FREE || memory->refusal.store.by_site)
+    refusal_add_event(&memory->refusal, event, holdings_add_event(memory->holdings, event));
+}
+
+// Takes the events up to the loop's end.
+static void add_loop(Memory *memory, const Loop *loop, bool is_main, Cursor *cursor) {
+  Growth *growth = growth_of(memory, loop);
+  guint step = loop->followed ? 0 : loop->warm_steps, steps = loop->steps->len, aside = 0;
+  while (cursor->event.index + 1 != loop->end_event && cursor_next(cursor)) {
+    const Event *event = &cursor->event;
+    for (; step < steps && event->index >= g_array_index(loop->steps, uint32_t, step); step++) {
       growth_start_step(growth, event->start_ns, step + 1 == steps);
-    if (event->op == OP_ALLOC || event->op == OP_FREE || memory->refusal.store.by_site)
-      refusal_add_event(&memory->refusal, event, holdings_add_event(memory->holdings, event));
+      if (!is_main) continue;
+      memory->main = loop->key;
+      g_clear_pointer(&memory->afterwards, growth_free);
+    }
+    add_event(
+        memory, event,
+        is_main && event->index >= loop->first_event && !loop_aside_at(loop, event->index, &aside));
   }
 }
 
-void memory_report_growth(const Memory *memory, uint64_t loop, Report *report) {
-  const Growth *growth = g_hash_table_lookup(memory->growths, GSIZE_TO_POINTER(loop));
-  if (growth) growth_report(growth, report);
+// A stretch's own main loop may come to be the run's.
+void memory_add_stretch(Memory *memory, uint64_t main) {
+  const Process *process = memory->holdings->process;
+  Cursor cursor = cursor_start(process);
+  for (guint i = 0; process->main_loop >= 0 && i < process->loops->len; i++) {
+    const Loop *loop = process_loop(process, i);
+    if (loop->key == main || (int)i == process->main_loop)
+      add_loop(memory, loop, loop->key == main, &cursor);
+  }
+  while (cursor_next(&cursor)) add_event(memory, &cursor.event, false);
+  if (!main || memory->main == main) return;
+  memory->main = main;
+  g_clear_pointer(&memory->afterwards, growth_free);
+}
+
+void memory_report_growth(const Memory *memory, Report *report) {
+  growth_report(g_hash_table_lookup(memory->growths, GSIZE_TO_POINTER(memory->main)),
+                memory->afterwards, report);
 }

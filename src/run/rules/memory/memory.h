@@ -9,14 +9,16 @@
 typedef struct {
   Holdings *holdings;
   GHashTable *growths;  // Loop.key → Growth
+  uint64_t main;        // the key of the main loop, once it has begun
+  Growth *afterwards;   // since its latest step; NULL until there is a launch outside its steps
   Refusal refusal;
 } Memory;
 
 Memory *memory_new(const Process *process);
 void memory_free(Memory *memory);
-// Takes the present stretch, after steps_find().
-void memory_add_stretch(Memory *memory);
+// Takes the present stretch, after steps_find(). `main` is the key of the main loop so far, or 0.
+void memory_add_stretch(Memory *memory, uint64_t main);
 // Frees went unrecorded, so what is held is counted anew.
 void memory_note_gap(Memory *memory);
-// Adds the findings for all the steps so far of the loop with this key.
-void memory_report_growth(const Memory *memory, uint64_t loop, Report *report);
+// Adds the findings for the whole run so far.
+void memory_report_growth(const Memory *memory, Report *report);
