@@ -179,7 +179,7 @@ static const LoweringRow ROWS[] = {
     {"subscript_expression", FACT_INDEX, .children = "argument=subject indices=argument"},
     {"binary_expression", FACT_OPERATOR, .children = "operator=name"},
     {"unary_expression pointer_expression update_expression", FACT_UNARY, .children = "operator=name"},
-    {"new_expression", FACT_UNARY, .children = "type=drop", .name = "new"},
+    {"new_expression", FACT_UNARY, .children = "type=type", .name = "new"},
     {"conditional_expression if_statement", FACT_IF, .children = "condition=condition consequence=body alternative=else"},
     {"initializer_list", .kind = FACT_LIST},
     {"initializer_pair", FACT_KEYWORD, .children = "designator=name value=value"},

@@ -7,7 +7,7 @@
 extern const char roots_table[];
 
 enum { MOST_IMPLICIT = 7 };
-typedef enum { BY_BASE, BY_DECORATOR, BY_CALLBACK, BY_LOADER, BY_LANGUAGE } RowKind;
+typedef enum { BY_BASE, BY_DECORATOR, BY_CALLBACK, BY_LOADER, BY_INDEX, BY_LANGUAGE } RowKind;
 
 typedef struct {
   GHashTable *roots;
@@ -19,7 +19,8 @@ static void *key(RowKind kind, NameHash name, NameHash method) {
 }
 
 static void read_root(char **cells, void *data) {
-  static const char *const kinds[] = {"base", "decorator", "callback", "loader", "implicit", NULL};
+  static const char *const kinds[] = {"base",    "decorator", "callback", "loader",
+                                      "indexed", "implicit",  NULL};
   static const char *const roots[] = {"-", "once", "epoch", "request", "step", "worker", NULL};
   static const char *const implicit[] = {"construct", "call",  "apply", "index", "with",
                                          "next",      "store", "text",  NULL};
@@ -31,7 +32,7 @@ static void read_root(char **cells, void *data) {
       table->implicit[table_word_index(implicit, cells[1])][i] = name_hash(methods[i]);
     return;
   }
-  void *root = GINT_TO_POINTER(kind == BY_LOADER ? ROOT_ONCE : table_word_index(roots, cells[3]));
+  void *root = GINT_TO_POINTER(kind >= BY_LOADER ? ROOT_ONCE : table_word_index(roots, cells[3]));
   for (char *name; (name = table_next_word(&cells[1]));) {
     g_hash_table_insert(table->roots, key(kind, name_hash(name), 0), root);
     for (char **method = methods; *method; method++)
@@ -75,6 +76,10 @@ Root root_of_callback(NameHash name) {
 
 bool loads_code(NameHash name) {
   return find(BY_LOADER, name, 0) != ROOT_NONE;
+}
+
+bool takes_batch_index(NameHash method) {
+  return find(BY_INDEX, method, 0) != ROOT_NONE;
 }
 
 const NameHash *implicit_methods(Implicit implicit) {

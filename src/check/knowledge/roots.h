@@ -22,6 +22,8 @@ Root root_of_decorator(NameHash name);
 Root root_of_callback(NameHash name);
 // Does a function of this name load code that is named at run time?
 bool loads_code(NameHash name);
+// Does a framework give this method a batch, and after it its index?
+bool takes_batch_index(NameHash method);
 
 // The methods that a language or a framework calls in place of what is written.
 typedef enum {

@@ -1,11 +1,6 @@
 // What calling an object leads to, and which parameter each argument is for.
 #include "check/link/linker.h"
 
-static const Named *argument_at(const Linker *linker, uint32_t call, uint32_t position) {
-  return &linker->unit_of_call[call]
-              ->summary.outline.arguments.at[call_at(linker, call)->first_argument + position];
-}
-
 static const Named *parameters_of(const Project *project, uint32_t function) {
   return project->unit_of_function[function]->summary.outline.parameters.at +
          project_function(project, function)->first_parameter;

@@ -87,16 +87,12 @@ static void wire_record(Wiring *wiring, const Target *target, uint32_t caller) {
   }
 }
 
-static NameHash keyword_of(const Linker *linker, const Target *target, uint32_t argument) {
-  const Outline *outline = &linker->unit_of_call[target->call]->summary.outline;
-  return outline->arguments.at[call_at(linker, target->call)->first_argument + argument].name;
-}
-
 static void note_bound(Wiring *wiring, const Target *target) {
   const Call *call = call_at(wiring->linker, target->call);
   if (!call->only_binds || target->kind == TARGET_CLASS) return;
   uint32_t count = 0;
-  while (count < call->argument_count && !keyword_of(wiring->linker, target, count)) count++;
+  while (count < call->argument_count && !argument_at(wiring->linker, target->call, count)->name)
+    count++;
   wiring->bound[target->callee] = MAX(wiring->bound[target->callee], MIN(count, UINT8_MAX));
 }
 
@@ -145,7 +141,8 @@ static uint64_t wire_arguments(Wiring *wiring, const Target *target, uint32_t ar
   uint64_t given = 0;
   for (uint32_t i = 0; i < call->argument_count; i++) {
     int32_t found = parameter_for(wiring->linker, target, i);
-    bool is_keyword = keyword_of(wiring->linker, target, i);
+    NameHash keyword = argument_at(wiring->linker, target->call, i)->name;
+    bool is_keyword = keyword;
     uint32_t parameter = found == NONE ? count : found + (is_keyword ? 0 : shift);
     if (parameter < count) {
       add_flow(wiring, arguments + i, parameters + parameter);
@@ -154,9 +151,7 @@ static uint64_t wire_arguments(Wiring *wiring, const Target *target, uint32_t ar
     } else if (function->gathers && !(i == 0 && call->passes_self)) {
       add_flow(wiring, arguments + i, parameters + count + is_keyword);
       wiring->visit++;
-      if (is_keyword)
-        forward_keyword(wiring, target->callee, keyword_of(wiring->linker, target, i),
-                        arguments + i);
+      if (is_keyword) forward_keyword(wiring, target->callee, keyword, arguments + i);
     }
   }
   uint32_t items = arguments + call->argument_count;

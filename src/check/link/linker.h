@@ -244,6 +244,11 @@ static inline const Call *call_at(const Linker *linker, uint32_t call) {
   return &unit->summary.outline.calls.at[call - unit->first_call];
 }
 
+static inline const Named *argument_at(const Linker *linker, uint32_t call, uint32_t position) {
+  return &linker->unit_of_call[call]
+              ->summary.outline.arguments.at[call_at(linker, call)->first_argument + position];
+}
+
 static inline uint32_t ancestor_at(const Linker *linker, uint32_t class, uint32_t position) {
   return *AT(linker, kin, uint32_t, linker->classes[class].ancestors.first + position);
 }

@@ -183,8 +183,8 @@ void prune_terms(Builder *builder);
 // One that may run somewhere else becomes a FACT_FUNCTION with no name.
 void walk_lambda(Builder *builder, Fact *lambda, Scope scope);
 void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, const Scope *scope);
-// C++ makes an object of the class whose name follows `opening` in the fact's text.
-void outline_creation(Builder *builder, const Fact *fact, const char *opening, const Scope *scope);
+// C++ makes an object of this type.
+void outline_creation(Builder *builder, Text type, const Fact *where, const Scope *scope);
 void outline_subscript(Builder *builder, Fact *index, const Scope *scope);
 // `print(meter)` and `str(meter)` run its `__str__`.
 void outline_texts(Builder *builder, Fact *call, const ApiRow *row, const Scope *scope);

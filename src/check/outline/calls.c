@@ -295,6 +295,13 @@ static TermRef term_of_callee(Builder *builder, Fact *callee, const Scope *scope
   return term;
 }
 
+// A name is a leaf of the tree, with its template arguments.
+static Text template_argument(const Facts *facts, const Fact *name) {
+  Text text = fact_text(facts, name);
+  const char *open = memchr(text.start, '<', text.size);
+  return open ? (Text){open + 1, text.start + text.size - open - 1} : (Text){text.start, 0};
+}
+
 void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *scope) {
   Fact *callee = fact_child(fact, ROLE_SUBJECT);
   if (callee != fact + 1 || scope->is_absent) return;
@@ -321,7 +328,8 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
     note_callbacks(builder, fact,
                    is_recorded && !call.only_binds ? (int32_t)builder->calls->len : NONE, scope);
   }
-  if (row && row_has(row, TRAIT_MAKES)) outline_creation(builder, callee, "<", scope);
+  if (row && row_has(row, TRAIT_MAKES))
+    outline_creation(builder, template_argument(builder->facts, callee), callee, scope);
   if (!is_recorded) return;
   call.result = add_variable(builder);
   add_alias(builder, call.result, *term);

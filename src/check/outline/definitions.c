@@ -103,11 +103,8 @@ static void define_function(Builder *builder, const Function *function, Fact *na
   add_alias(builder, name, term);
 }
 
-// Lightning gives its hooks the batch's index after the batch, whatever they call it.
 static uint32_t batch_index(Builder *builder, const Function *function, Fact *fact) {
-  if (function->class == NONE || !builds_python(builder) ||
-      fact_text_contains(builder->facts, fact + 1, "transfer") ||
-      root_of_method(name_hash("Callback"), function->name) != ROOT_STEP)
+  if (function->class == NONE || !builds_python(builder) || !takes_batch_index(function->name))
     return 0;
   bool follows_batch = false;
   FOR_EACH_CHILD(parameter, fact) {

@@ -42,18 +42,12 @@ void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, co
   }
 }
 
-void outline_creation(Builder *builder, const Fact *fact, const char *opening, const Scope *scope) {
-  Text text = fact_text(builder->facts, fact);
-  const char *at = memmem(text.start, text.size, opening, strlen(opening));
-  const char *end = text.start + text.size;
-  if (!at || scope->is_absent || builder->facts->language != LANGUAGE_CUDA) return;
-  for (at += strlen(opening); at < end && g_ascii_isspace(*at);) at++;
+void outline_creation(Builder *builder, Text type, const Fact *where, const Scope *scope) {
+  if (scope->is_absent) return;
   g_autoptr(GString) path = g_string_new("");
-  for (; at < end && (g_ascii_isalnum(*at) || *at == '_' || *at == ':'); at++) {
-    if (*at != ':' || at[-1] == ':') g_string_append_c(path, *at == ':' ? '.' : *at);
-  }
+  append_dotted(path, type);
   TermRef class = g_ascii_isalpha(*path->str) ? term_of_path(builder, path->str, scope) : 0;
-  if (class) outline_blind_call(builder, class, fact, scope);
+  if (class) outline_blind_call(builder, class, where, scope);
 }
 
 // Subscripts are too many to look each one up, so only those in a step's own text are.

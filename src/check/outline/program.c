@@ -218,9 +218,11 @@ static void note_alias(Program *program, Fact *assignment, GString *path) {
 static void note_array_module(Program *program, Fact *assignment, GString *path) {
   Fact *name = fact_first(assignment), *value = fact_last(assignment);
   if (!fact_is(name, FACT_NAME) || !fact_is(value, FACT_CALL) || value->size < 2 ||
-      !program_path(program, value + 1, path) || strcmp(path->str, "cupy.get_array_module") != 0)
+      !program_path(program, value + 1, path))
     return;
-  name_at(program, name)->import = "cupy";
+  const ApiRow *row = api_find(program->api, path->str);
+  if (!row || !row_has(row, TRAIT_PICKS_LIBRARY)) return;
+  name_at(program, name)->import = LIBRARY_INFO[row->library].name;
   name_at(program, name)->is_choice = true;
 }
 

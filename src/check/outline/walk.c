@@ -184,7 +184,9 @@ void walk(Builder *builder, Fact *fact, Scope scope) {
     case FACT_UNARY:
       walk_children(builder, fact, scope);
       note_address(builder, fact, &scope);
-      if (fact_named(builder->facts, fact, "new")) outline_creation(builder, fact, "new", &scope);
+      if (fact_child(fact, ROLE_TYPE))
+        outline_creation(builder, fact_text(builder->facts, fact_child(fact, ROLE_TYPE)), fact,
+                         &scope);
       break;
     case FACT_RETURN:
     case FACT_OTHER:

@@ -165,7 +165,7 @@ Value evaluate_unary(Evaluator *ev, Fact *fact) {
   Fact *operand = fact_first(fact);
   // The address of an element does not read it.
   if (*sign == '&' && fact_is(operand, FACT_INDEX)) operand = fact_first(operand);
-  Value value = evaluate(ev, operand);
+  Value value = strcmp(sign, "new") == 0 ? evaluate_children(ev, fact) : evaluate(ev, operand);
   if (*sign == '*' && fact->role != ROLE_TARGET && value_is(value, KIND_ARRAY) &&
       value.sort == SORT_POINTER && needs_on_host(ev, "[element]", fact, value))
     return value_of(KIND_NUMBER);
