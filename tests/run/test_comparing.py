@@ -111,12 +111,23 @@ def test_one_long_pause_neither_fails_a_run_nor_hides_a_slowdown(run, save):
     assert run(*gate(10), waits=waits, model_us=12000).returncode == 1
 
 
+@pytest.mark.parametrize(("steps", "pauses"), [(5, 1), (8, 1), (10, 1), (12, 2), (20, 2), (26, 3)])
+def test_a_short_run_s_p90_may_be_a_pause(run, save, steps, pauses):
+    save("old.json", waits=[2000] * steps)
+    waits = [2000] * (steps - pauses - 1) + [60000] * pauses + [2000]
+    done = run(*gate(5), waits=waits)
+    assert done.returncode == 0 and "only within the spread" in done.stderr
+    assert run(*gate(20), waits=waits, model_us=12000).returncode == 1
+
+
 def test_a_pause_that_keeps_coming_fails_though_the_median_is_the_same(run, save):
     save("old.json")
     assert run(*gate(10), waits=([2000] * 9 + [50000]) * 10).returncode == 1
 
 
-@pytest.mark.parametrize(("before", "slow", "after"), [(70, 30, 0), (10, 30, 60), (750, 250, 0)])
+@pytest.mark.parametrize(
+    ("before", "slow", "after"), [(70, 30, 0), (10, 30, 60), (750, 250, 0), (20, 10, 0)]
+)
 def test_a_slow_part_of_the_run_fails_it(run, save, before, slow, after):
     save("old.json")
     waits = [2000] * before + [24000] * slow + [2000] * after

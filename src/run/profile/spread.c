@@ -24,9 +24,11 @@ double profile_mean_margin_us(const Profile *profile) {
   return STUDENT[batches - 1] * sqrt(squares / (batches - 1) / profile->all.steps);
 }
 
-// How many of the steps lie below the true quantile is binomial.
-double profile_quantile_margin_us(const Profile *profile, double share) {
-  double reach = 1.96 * sqrt(share * (1 - share) / MAX(profile->all.steps, 1));
-  double high = profile_step_quantile(profile, MIN(share + reach, 1));
-  return (high - profile_step_quantile(profile, MAX(share - reach, 0))) / 2;
+// How many of the steps lie below the true quantile is binomial. The bounds are far from even:
+// where p90 is itself a pause, an ordinary step is just as likely.
+Bounds profile_quantile_bounds(const Profile *profile, double share) {
+  double steps = MAX(profile->all.steps, 1), reach = 1.96 * sqrt(share * (1 - share) * steps);
+  double lowest = floor(share * steps - reach), highest = MIN(ceil(share * steps + reach), steps);
+  return (Bounds){profile_step_quantile(profile, (lowest - 0.5) / steps),
+                  profile_step_quantile(profile, (highest - 0.5) / steps)};
 }

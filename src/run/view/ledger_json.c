@@ -109,16 +109,21 @@ static void set_field(Finding *finding, const char *name, double value) {
   json_object_set_new(finding->extra, name, rounded(value));
 }
 
+static void add_quantile(json_t *out, const Profile *profile, const char *name, double share) {
+  Bounds bounds = profile_quantile_bounds(profile, share);
+  json_object_update_new(
+      out, json_pack("{s+:o,s+:o,s+:o}", name, "_us",
+                     rounded(profile_step_quantile(profile, share)), name, "_low_us",
+                     rounded(bounds.low_us), name, "_high_us", rounded(bounds.high_us)));
+}
+
 // What a comparison needs.
 static void add_step_times(json_t *out, const Profile *profile) {
   json_object_update_new(
-      out, json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "step_us",
-                     rounded(profile_per_step(profile, profile->all.us)), "step_margin_us",
-                     rounded(profile_mean_margin_us(profile)), "step_p50_us",
-                     rounded(profile_step_quantile(profile, 0.5)), "step_p50_margin_us",
-                     rounded(profile_quantile_margin_us(profile, 0.5)), "step_p90_us",
-                     rounded(profile_step_quantile(profile, 0.9)), "step_p90_margin_us",
-                     rounded(profile_quantile_margin_us(profile, 0.9))));
+      out, json_pack("{s:o,s:o}", "step_us", rounded(profile_per_step(profile, profile->all.us)),
+                     "step_margin_us", rounded(profile_mean_margin_us(profile))));
+  add_quantile(out, profile, "step_p50", 0.5);
+  add_quantile(out, profile, "step_p90", 0.9);
 }
 
 // For each command line, its longest process. The ledger's stands for all the ranks of its job.

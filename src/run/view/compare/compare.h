@@ -21,17 +21,23 @@ typedef struct {
   double us, margin_us;
 } Estimate;
 
+typedef struct {
+  double us, low_us, high_us;
+} Quantile;
+
 // One of several that a command ran.
 typedef struct {
   const char *name, *arguments;  // interned; the second is their hash
-  Estimate mean, median, p90;
+  Estimate mean;
+  Quantile median, p90;
   double steady_us;
 } Program;
 
 typedef struct {
   const char *path;  // borrowed
   json_t *summary;
-  Estimate mean, median, p90;  // of a step; the mean is 0 if steps were not timed
+  Estimate mean;  // of a step; 0 if steps were not timed
+  Quantile median, p90;
   double idle_us, steps, calls;
   bool has_ledger, has_margins, partial, lacks_findings;
   GArray *programs;                 // of Program, the ledger's first; empty if there was only that

@@ -84,14 +84,16 @@ static Estimate mean_in(Reader *reader, const json_t *object) {
   return (Estimate){number(reader, object, "step_us"), number(reader, object, "step_margin_us")};
 }
 
-static Estimate median_in(Reader *reader, const json_t *object) {
-  return (Estimate){number(reader, object, "step_p50_us"),
-                    number(reader, object, "step_p50_margin_us")};
+static Quantile median_in(Reader *reader, const json_t *object) {
+  return (Quantile){number(reader, object, "step_p50_us"),
+                    number(reader, object, "step_p50_low_us"),
+                    number(reader, object, "step_p50_high_us")};
 }
 
-static Estimate p90_in(Reader *reader, const json_t *object) {
-  return (Estimate){number(reader, object, "step_p90_us"),
-                    number(reader, object, "step_p90_margin_us")};
+static Quantile p90_in(Reader *reader, const json_t *object) {
+  return (Quantile){number(reader, object, "step_p90_us"),
+                    number(reader, object, "step_p90_low_us"),
+                    number(reader, object, "step_p90_high_us")};
 }
 
 static void read_programs(Reader *reader, const json_t *summary) {

@@ -27,6 +27,11 @@ static bool surely_above(Estimate old, Estimate new, double factor) {
   return new.us - factor *old.us > hypot(new.margin_us, factor * old.margin_us);
 }
 
+static bool quantile_surely_above(Quantile old, Quantile new, double factor) {
+  return old.high_us > 0 && surely_above((Estimate){old.us, old.high_us - old.us},
+                                         (Estimate){new.us, new.us - new.low_us}, factor);
+}
+
 Slowdown slowdown_measure(const SavedRun *old, const SavedRun *new, double limit) {
   Estimate before = mean_of(old, new), after = mean_of(new, old);
   double ratio = after.us / before.us, factor = 1 + limit / 100;
@@ -36,8 +41,8 @@ Slowdown slowdown_measure(const SavedRun *old, const SavedRun *new, double limit
                        .rough = old->has_ledger != new->has_ledger};
   // One long pause widens the mean's margin, and must not hide that many steps got slower. So does
   // a part of the run in which all of them did.
-  bool many_are_slower = (old->median.us > 0 && surely_above(old->median, new->median, factor)) ||
-                         (old->p90.us > 0 && surely_above(old->p90, new->p90, factor));
+  bool many_are_slower = quantile_surely_above(old->median, new->median, factor) ||
+                         quantile_surely_above(old->p90, new->p90, factor);
   if (ratio > factor && (many_are_slower || surely_above(before, after, factor)))
     slowdown.verdict = SLOWDOWN_EXCEEDED;
   else if (new->partial)
