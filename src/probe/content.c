@@ -21,7 +21,7 @@ enum {
   PIECES = 32,
   WATCHES = 16,
   MAX_CHECKS = 16,
-  REPEATS = 1024,
+  REPEATS = 2048,
   FREE_NS = 200 * 1000 * 1000,
   SHARE_OF_RUN = 50,
   LARGEST_WHOLE = 1 << 30,
@@ -38,7 +38,8 @@ static Watch watches[WATCHES];
 static _Atomic int watch_count;
 static uint64_t tickets, first_ns, whole_ns;
 static uint64_t hashed_downloads[WATCHES];  // samples, of those whose whole was hashed
-static struct Repeats { uint64_t key, count; } repeats[REPEATS];
+static struct Repeats { uint64_t place, key, count; } repeats[REPEATS];
+static unsigned places;
 
 static uint64_t hash_pieces(const uint8_t *bytes, uint64_t size) {
   if (size <= SMALL) return XXH3_64bits(bytes, size) | 1;
@@ -48,10 +49,22 @@ static uint64_t hash_pieces(const uint8_t *bytes, uint64_t size) {
   return XXH3_64bits_withSeed(pieces, sizeof pieces, size) | 1;
 }
 
+// Two places that shared a slot would keep resetting each other's count.
+static struct Repeats *repeats_of(uint64_t place) {
+  if (places == REPEATS / 2) {
+    memset(repeats, 0, sizeof repeats);
+    places = 0;
+  }
+  size_t at = hash_mix(0, place) % REPEATS;
+  while (repeats[at].count && repeats[at].place != place) at = (at + 1) % REPEATS;
+  places += !repeats[at].count;
+  return &repeats[at];
+}
+
 // The second and third time in a row, then the 16th, the 64th and so on.
 static bool is_due(uint64_t place, uint64_t key) {
-  struct Repeats *slot = &repeats[hash_mix(0, place) % REPEATS];
-  if (slot->key != key) *slot = (struct Repeats){key, 0};
+  struct Repeats *slot = repeats_of(place);
+  if (slot->key != key) *slot = (struct Repeats){place, key, 0};
   uint64_t count = ++slot->count;
   return count == 2 || count == 3 || (count > 4 && !(count & (count - 1)) && count % 3 == 1);
 }
@@ -199,4 +212,5 @@ void content_forked(void) {
   lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   memset(watches, 0, sizeof watches);
   watch_count = 0;
+  places = REPEATS / 2;
 }

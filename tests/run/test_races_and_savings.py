@@ -168,6 +168,18 @@ def test_upload_is_redundant_though_its_block_is_reused(watch, tmp_path, kernel,
     assert [f["line"] for f in of_rule(run, "redundant-copy")] == lines
 
 
+def test_none_of_many_repeated_uploads_hides_another(watch, tmp_path):
+    start = """from ctypes import *
+cuda, size, blocks = CDLL("libcuda.so.1"), c_size_t(1 << 14), [c_void_p() for _ in range(200)]
+[cuda.cuMemAlloc_v2(byref(block), size) for block in blocks]
+for _ in range(20):
+"""
+    upload = "    cuda.cuMemcpyHtoD_v2(blocks[{0}], bytes([{0}]) * size.value, size)\n"
+    (tmp_path / "loop.py").write_text(start + "".join(map(upload.format, range(200))))
+    found = of_rule(watch(sys.executable, "loop.py"), "redundant-copy")
+    assert sorted(f["line"] for f in found) == list(range(5, 205))
+
+
 LOADS_A_CUBIN = """
 import resource, signal, struct, sys
 from ctypes import *
