@@ -6,40 +6,50 @@ import os
 import random
 import re
 import shutil
+import struct
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from made_up import BLOCKED, DEVICE
+from made_up_job import Job
 from many_ranks import multiply
+from test_memory import MEMORY_RECORD
 from test_pictures import HOSTILE, browser  # noqa: F401
 
 CLIENTS = Path(__file__).parent / "clients"
 
 
-def run_ranks(build, driver_env, folder, size):
-    """A folder for each rank, of which only the profiles are left."""
-    env = {**os.environ, **driver_env, "PYTHONPATH": str(CLIENTS / "site-packages")}
-    env |= {"MEETING": str(folder / "meeting"), "WORLD_SIZE": str(size)}
-    program = [sys.executable, CLIENTS / "ranks.py", "12"]
-    nodes = [
-        subprocess.Popen(
-            [build / "gpuguard", "run", "--fail-on=never", f"--keep-log=node{n}", "--", *program],
-            env={**env, "RANK": str(n)},
-            cwd=folder,
-            stderr=subprocess.DEVNULL,
-        )
-        for n in range(size)
-    ]
-    assert [node.wait() for node in nodes] == [0] * size
-    for log in folder.glob("**/*.gglog"):
-        log.unlink()
-    return [folder / f"node{n}" for n in range(size)]
-
-
 @pytest.fixture(scope="module")
 def recorded(build, driver_env, tmp_path_factory):
-    return run_ranks(build, driver_env, tmp_path_factory.mktemp("job"), 3)
+    """A folder for each rank, of which only the profiles are left.
+
+    The logs are made up. A real job's profiles differ each time, and so would a seed's damage.
+    """
+    folder = tmp_path_factory.mktemp("job")
+    job = Job(CLIENTS / "ranks.py", 3)
+    for rank in job.ranks:
+        rank.record(MEMORY_RECORD, struct.pack("iIQQ", 0, 0, 7 << 30, 8 << 30))
+        rank.call("cuMemAlloc", 14, 5, copy=(DEVICE, 0, 1 << 40, 0, 1 << 20))
+    for _ in range(12):
+        job.ranks[1].host(17, 60_000, BLOCKED)
+        for rank in job.ranks:
+            rank.launch("18 job_library.py:compute", 1000)
+        job.all_reduce("19 job_library.py:all_reduce", 100)
+        for rank in job.ranks:
+            rank.wait("20 job_library.py:synchronize")
+    for n, rank in enumerate(job.ranks):
+        rank.save(folder, pid=100 + n)
+        program = ["mv", f"{100 + n}.gglog", f"node{n}/rank-{n}"]
+        subprocess.run(
+            [build / "gpuguard", "run", "--fail-on=never", f"--keep-log=node{n}", "--", *program],
+            env={**os.environ, **driver_env, "RANK": str(n), "WORLD_SIZE": "3"},
+            cwd=folder,
+            check=True,
+        )
+    for log in folder.glob("**/*.gglog"):
+        log.unlink()
+    return [folder / f"node{n}" for n in range(3)]
 
 
 @pytest.fixture
