@@ -85,6 +85,7 @@ typedef struct {
   bool is_private : 1;
   bool is_exported : 1;  // its file lists it in `__all__`; in Rust, it is `pub`
   bool is_property : 1;
+  bool is_setter : 1;  // of a property
   bool is_constructor : 1;
   bool is_traced : 1;
   bool is_variadic : 1;
@@ -117,7 +118,8 @@ typedef struct {
 typedef struct {
   NameHash name;
   uint32_t first_field, field_count;  // in `record_fields`
-  uint64_t is_declared;               // here, rather than only given methods
+  uint32_t is_declared;               // here, rather than only given methods
+  uint32_t is_tuple;                  // a named one
 } Class;
 
 typedef struct {
@@ -164,13 +166,17 @@ typedef struct {
   TermRef term;
   uint32_t task;
   int32_t input, output;  // NONE if it is not read, or not written
-  uint16_t preset;        // Preset
-  uint16_t is_converted;  // a constructor computes it from what it held, as `__post_init__` may
+  uint8_t preset;         // Preset
+  uint8_t is_converted;   // a constructor computes it from what it held, as `__post_init__` may
+  uint8_t is_assigned;    // as a whole, rather than given elements
+  uint8_t position;       // in a named tuple, from 1; the term's name is then BY_POSITION
 } Field;
 
-// Reading a field may call a property.
+#define BY_POSITION "[]"
+
+// Reading a field may call a property, and storing in it the property's setter.
 typedef struct {
-  uint32_t field;
+  uint32_t field : 31, is_store : 1;
   int32_t region, line;
 } FieldUse;
 

@@ -13,7 +13,7 @@ typedef enum {
   FACT_OTHER,          // any children, in order
   FACT_NAME,           // an identifier, or a Rust or C++ path with dots for `::`
   FACT_NUMBER,         // its text
-  FACT_STRING,         // its text if short; what is interpolated
+  FACT_STRING,         // its text if short or one word; what is interpolated
   FACT_BOOL,           // its text
   FACT_NONE,           //
   FACT_TYPE,           // the text of an annotation

@@ -7,7 +7,7 @@
 #include "syntax/markers.h"
 #include "syntax/scratch.h"
 
-enum { POSITIONS = 4, LONGEST_NAME = 400, LONGEST_STRING = 24 };
+enum { POSITIONS = 4, LONGEST_NAME = 400, LONGEST_STRING = 24, LONGEST_MEMBER = 80 };
 
 // What can become of a child, beyond getting a FactRole.
 enum { CHILD_INHERITS = 100, CHILD_NAMES, CHILD_DROPPED };
@@ -133,8 +133,17 @@ Text lowering_text(const Lowering *lowering, TSNode node) {
   return node_text(&(SourceTree){.text = lowering->facts->text}, node);
 }
 
+// As the text that `getattr` or `register_buffer` is given does.
+static bool may_name_member(Text text) {
+  size_t size = 0;
+  while (size < MIN(text.size, LONGEST_MEMBER) &&
+         (g_ascii_isalnum(text.start[size]) || text.start[size] == '_'))
+    size++;
+  return size == text.size;
+}
+
 size_t lowering_open(Lowering *lowering, FactKind kind, FactRole role, TSNode node, Text name) {
-  if (kind == FACT_STRING && name.size > LONGEST_STRING) name.size = 0;
+  if (kind == FACT_STRING && name.size > LONGEST_STRING && !may_name_member(name)) name.size = 0;
   Fact fact = {.kind = kind,
                .role = role,
                .name = intern(lowering, kind, name),

@@ -26,13 +26,17 @@ static const char *const GRAMMAR[128] = {
     ['S'] = ("$v = $e|$v = $e|$v = $e|$e|return $e|self.$a = $e|$v.$a = $e|print($v.item())|"
              "if $o: $v.tolist()|np.apply($o)|for _ in range(1000): $o($v)|$W"),
     ['W'] = ("$v = $w|$w|return $w|$o[0] = $e|with $o as $v: $e|for $v in $o: $e|yield $e|"
-             "$v.register_forward_hook($e)|getattr($o, x)(y)|setattr($o, '$a', $e)"),
+             "$v.register_forward_hook($e)|getattr($o, x)(y)|setattr($o, '$a', $e)|"
+             "$v, $v = $o|$v = $o[1]|$v = $C($e, $e)"),
     ['d'] = "|||@$g\n|@$g($o)\n|@contextlib.contextmanager\n",
     ['p'] = "__getitem__|__setitem__|__call__|__enter__|__exit__|__iter__|__next__",
     ['F'] = "$ddef $f(x$t, y=None):",
-    ['K'] = "class $C:|class $C(torch.nn.Module):|class $C($C):|class $C(one.$C):",
+    ['K'] =
+        "class $C:|class $C(torch.nn.Module):|class $C($C):|class $C(one.$C):|"
+        "class $C(NamedTuple):\n    spare: object\n    part: object",
     ['M'] = ("def __init__(self, x$t):|def forward(self, x$t):|def advance(self, x$t):|"
-             "def $p(self, x$t):|@property\n    def part(self):"),
+             "def $p(self, x$t):|@property\n    def part(self):|"
+             "@part.setter\n    def part(self, x):"),
 };
 
 static const char *const PATHS[] = {"one.py", "pack/__init__.py", "pack/inner.py", "two.py"};

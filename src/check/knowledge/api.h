@@ -49,7 +49,8 @@ extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
   X(SYNC, "sync") X(ALLOC, "alloc") X(MOVE, "move") X(BUILD, "build") X(COPY, "copy") \
   X(LAUNCH, "launch") X(ROUND_TRIP, "round-trip") X(DEFAULT_STREAM, "default-stream") \
   X(CPU_DEVICE, "cpu-device") X(APPEND, "append") X(REGISTER, "register") \
-  X(DEFAULT_DEVICE, "default-device") X(TYPE_TEST, "type-test") X(OPTION, "option") X(FIELDS, "fields")
+  X(DEFAULT_DEVICE, "default-device") X(TYPE_TEST, "type-test") X(OPTION, "option") X(FIELDS, "fields") \
+  X(STORE, "store") X(TUPLE_CLASS, "tuple-class")
 
 #define RESULTS(X) \
   X(UNKNOWN, "-") X(NUMBER, "number") X(TEXT, "text") X(OBJECT, "object") X(MODULE, "module") \

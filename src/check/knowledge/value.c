@@ -207,12 +207,14 @@ Value value_with_element(Value container, Value element) {
   all.downloaded |= container.downloaded;
   all.mapping = container.mapping;
   all.tuple = container.tuple;
+  if (container.sort == SORT_QUEUE) all.sort = SORT_QUEUE;
   return all;
 }
 
 Value value_element(Value value) {
   value.mapping = value.tuple = value.some_sure = false;
   value.constant = CONSTANT_UNKNOWN;
+  if (value.sort == SORT_QUEUE) value.sort = SORT_PLAIN;
   if (value.nesting > 0) {
     value.nesting--;
     if (value.kind == KIND_NOTHING && value.nesting == 0) return value_of(KIND_UNKNOWN);

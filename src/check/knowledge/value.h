@@ -49,6 +49,7 @@ enum {
   X(PREPARED, "prepared") X(CHECKED_NORMAL, "checked-normal") X(NORMAL, "normal") \
   X(VALIDATES, "validates") X(UNCHECKED, "unchecked") \
   X(REDUCTION, "reduction") X(KERNEL, "kernel") \
+  X(QUEUE, "queue") /* a container that only gives its elements out one by one */ \
   X(POINTER, "pointer") X(ACCELERATOR, "accelerator") X(SENT, "") /* a batch, or a part of one */ \
   X(MADE_REDUCTION, "") X(MADE_KERNEL, "") /* a function's, by its decorator */ \
   X(HANDED_BACK, "") /* a function's result that is only its argument */ \

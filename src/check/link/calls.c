@@ -37,7 +37,9 @@ NameHash field_for(const Linker *linker, const Target *target, uint32_t argument
     return name_hash((char[]){(char)('0' + argument), '\0'});
   bool is_in_order =
       linker->classes[target->callee].ancestors.count == 1 && argument < class->field_count;
-  return is_in_order ? unit->summary.outline.record_fields.at[class->first_field + argument] : 0;
+  return is_in_order
+             ? unit->summary.outline.record_fields.at[class->first_field + argument]
+             : field_at_position(linker, object_of(OBJECT_INSTANCE, target->callee), argument + 1);
 }
 
 // Could the call be to this function, with the arguments that it has?
@@ -175,7 +177,7 @@ static void index_methods(Linker *linker) {
     const Function *function = project_function(linker->project, i);
     const Unit *unit = linker->project->unit_of_function[i];
     if (function->class == NONE || function->role == FUNCTION_ABSENT || function->is_property ||
-        unit->is_removed)
+        function->is_setter || unit->is_removed)
       continue;
     add_listed(
         linker,

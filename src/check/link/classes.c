@@ -124,7 +124,7 @@ static uint32_t declared_cell(const Linker *linker, uint32_t class, NameHash nam
   return AT(linker, cells, Cell, cell)->is_declared ? cell : 0;
 }
 
-static const Cell *nearest_cell(const Linker *linker, uint32_t class, NameHash name) {
+const Cell *nearest_cell(const Linker *linker, uint32_t class, NameHash name) {
   uint32_t cell = 0;
   for (uint32_t i = 0; i < linker->classes[class].ancestors.count && !cell; i++)
     cell = declared_cell(linker, ancestor_at(linker, class, i), name);
@@ -133,10 +133,6 @@ static const Cell *nearest_cell(const Linker *linker, uint32_t class, NameHash n
 
 bool class_declares(const Linker *linker, uint32_t class, NameHash name) {
   return nearest_cell(linker, class, name)->is_declared;
-}
-
-bool class_has_method(const Linker *linker, uint32_t class, NameHash name) {
-  return nearest_cell(linker, class, name)->is_method;
 }
 
 uint32_t class_member(const Linker *linker, uint32_t class, NameHash name) {
@@ -154,6 +150,18 @@ NameHash find_implicit(const Linker *linker, uint32_t class, Implicit implicit) 
   const NameHash *name = implicit_methods(implicit);
   while (*name && !class_declares(linker, class, *name)) name++;
   return *name;
+}
+
+NameHash field_at_position(const Linker *linker, Object owner, uint32_t position) {
+  if (object_kind(owner) != OBJECT_INSTANCE && object_kind(owner) != OBJECT_FAMILY) return 0;
+  for (uint32_t i = 0; i < linker->classes[object_index(owner)].ancestors.count; i++) {
+    uint32_t index = ancestor_at(linker, object_index(owner), i);
+    const Class *class = class_at(linker, index);
+    if (class->is_tuple && position <= class->field_count)
+      return linker->classes[index]
+          .unit->summary.outline.record_fields.at[class->first_field + position - 1];
+  }
+  return 0;
 }
 
 // The nearest method hides the others, but a field is one and the same in all of them.

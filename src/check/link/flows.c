@@ -199,6 +199,26 @@ static void wire_owner(Wiring *wiring, Object owner, NameHash name, int64_t inpu
     VECTOR_ADD(&wiring->loads, ((Flow){view_of(wiring->linker, owner, name), input}));
 }
 
+// What is assigned to a property goes to its setter. False if there is none.
+static bool wire_setter(Wiring *wiring, Object owner, NameHash name, int64_t input,
+                        uint32_t output) {
+  Linker *linker = wiring->linker;
+  if (!lexicon_has(wiring->project->lexicon, name, NAME_IS_PROPERTY)) return false;
+  uint32_t view = view_of(linker, owner, name);
+  Group cells = AT(linker, views, View, view)->cells;
+  bool has_setter = false;
+  for (uint32_t i = 0; i < cells.count; i++) {
+    uint32_t setter =
+        AT(linker, cells, Cell, *AT(linker, view_cells, uint32_t, cells.first + i))->setter;
+    const Function *function = setter ? project_function(wiring->project, setter - 1) : NULL;
+    if (!function || function->parameter_count != 1) continue;
+    add_flow(wiring, output, input_slot(wiring->project, setter - 1, function->first_input));
+    has_setter = true;
+  }
+  if (has_setter && input != NONE) add_flow(wiring, SLOT_OWN, input);
+  return has_setter;
+}
+
 static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
   Linker *linker = wiring->linker;
   const Task *task = &unit->summary.outline.tasks.at[field->task];
@@ -211,9 +231,12 @@ static void wire_field(Wiring *wiring, const Unit *unit, const Field *field) {
   bool has_owner = false;
   FOR_EACH_OBJECT(linker, found, linker->owner_of_term[unit->first_term + field->term]) {
     if (object_kind(found) <= OBJECT_FUNCTION) continue;
-    wire_owner(wiring, found, name, input, output);
+    NameHash own = field->position ? field_at_position(linker, found, field->position) : name;
+    bool is_set = field->is_assigned && wire_setter(wiring, found, name, input, output);
+    if (own) wire_owner(wiring, found, own, input, is_set ? NONE : output);
     has_owner = true;
   }
+  if (field->position) return;
   const Term *term = &unit->summary.outline.terms.at[field->term];
   if (term->kind == TERM_MEMBER && unit_language(unit) == LANGUAGE_PYTHON) {
     if (output != NONE && unit->summary.outline.functions.at[task->function].is_constructor &&
@@ -332,7 +355,7 @@ void make_flows(Linker *linker) {
   for (guint i = 0; i < project->group_members->len; i++)
     varies[g_array_index(project->group_members, uint32_t, i)] = true;
   for (uint32_t i = 0; i < project->function_count; i++) {
-    if (varies[i]) vary_parameters(&wiring, i);
+    if (varies[i] || project_function(project, i)->is_setter) vary_parameters(&wiring, i);
   }
   FOR_EACH_UNIT(unit, project) {
     FOR_EACH_IN(Field, field, unit->summary.outline.fields) {

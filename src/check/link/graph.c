@@ -28,9 +28,9 @@ static void link_properties(Linker *linker, const Unit *unit, const FieldUse *us
     for (uint32_t i = 0; i < cells.count; i++) {
       const Cell *cell =
           AT(linker, cells, Cell, *AT(linker, view_cells, uint32_t, cells.first + i));
-      if (cell->property)
-        add_edge(linker, unit, site, cell->property - 1,
-                 cells.count > 2 ? EDGE_POSSIBLE : EDGE_SURE);
+      uint32_t accessor = use->is_store ? cell->setter : cell->property;
+      if (accessor)
+        add_edge(linker, unit, site, accessor - 1, cells.count > 2 ? EDGE_POSSIBLE : EDGE_SURE);
     }
   }
 }

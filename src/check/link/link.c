@@ -112,6 +112,14 @@ static void link_alias(Linker *linker, const Unit *unit, const Alias *alias) {
   const Function *function =
       given->kind == TERM_FUNCTION ? &outline->functions.at[given->of] : NULL;
   if (cell && function) cell->is_method = true;
+  if (cell && function && function->is_setter) {
+    cell->setter = 1 + unit->first_function + given->of;
+    TermRef taken =
+        function->parameter_count ? outline->parameters.at[function->first_parameter].term : 0;
+    if (taken && outline->terms.at[taken].is_needed)
+      add_use(linker, cell->node, USE_COPY, unit->first_term + taken, 0);
+    return;
+  }
   if (cell && function && function->is_property) {
     cell->property = 1 + unit->first_function + given->of;
     source = unit->first_term + function->returned;
@@ -171,11 +179,17 @@ static void note_object_names(const Linker *linker) {
     const Cell *cell = AT(linker, cells, Cell, i);
     if (cell->is_method || AT(linker, nodes, Node, cell->node)->object_count)
       lexicon_add(lexicon, cell->name, NAME_HOLDS_OBJECT);
-    if (cell->property) lexicon_add(lexicon, cell->name, NAME_IS_PROPERTY | NAME_HOLDS_VALUE);
+    if (cell->property || cell->setter)
+      lexicon_add(lexicon, cell->name, NAME_IS_PROPERTY | NAME_HOLDS_VALUE);
   }
   for (uint32_t i = 0; i < linker->modules.len; i++)
     lexicon_add(lexicon, AT(linker, modules, Module, i)->key, NAME_HOLDS_OBJECT);
   lexicon_add(lexicon, *implicit_methods(IMPLICIT_APPLY), NAME_HOLDS_OBJECT);
+  FOR_EACH_UNIT(unit, linker->project) {
+    FOR_EACH_IN(Class, class, unit->summary.outline.classes) {
+      if (class->is_tuple) lexicon_add(lexicon, name_hash(BY_POSITION), NAME_HOLDS_VALUE);
+    }
+  }
 }
 
 // X(name, type, the number of blank items that it starts with, its usual length in % of the terms)

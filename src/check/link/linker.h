@@ -66,6 +66,7 @@ typedef struct {
   NameHash name;
   uint32_t node;
   uint32_t property;      // 1 + the function that gives its value
+  uint32_t setter;        // 1 + the function that is given what is stored in it
   uint32_t first_import;  // of those that are still to be followed
   bool is_declared;       // in the text of its class, rather than stored from outside
   bool is_method;
@@ -191,12 +192,15 @@ void find_roots(Linker *linker);
 uint32_t cell_of(Linker *linker, Object owner, NameHash name);
 Cell *declare_cell(Linker *linker, uint32_t class, NameHash name);
 bool class_declares(const Linker *linker, uint32_t class, NameHash name);
-bool class_has_method(const Linker *linker, uint32_t class, NameHash name);
+// A blank cell if neither the class nor an ancestor declares the name.
+const Cell *nearest_cell(const Linker *linker, uint32_t class, NameHash name);
 // The node of the nearest member of that name.
 uint32_t class_member(const Linker *linker, uint32_t class, NameHash name);
 // Is it that class, or a subclass?
 bool class_descends(const Linker *linker, uint32_t class, uint32_t ancestor);
 uint32_t view_of(Linker *linker, Object owner, NameHash name);
+// The name of a named tuple's field, with positions from 1; 0 for any other object.
+NameHash field_at_position(const Linker *linker, Object owner, uint32_t position);
 // The first of the methods that the class has, or 0.
 NameHash find_implicit(const Linker *linker, uint32_t class, Implicit implicit);
 

@@ -24,9 +24,14 @@ static void use_member(Linker *linker, Use use, Object owner) {
   if (kind <= OBJECT_FUNCTION) return;
   if (use.kind == USE_STORE) {
     // What is patched over a method is as a rule a wrapper, and every patched class would share it.
-    if (kind != OBJECT_MODULE && class_has_method(linker, object_index(owner), use.name)) return;
-    uint32_t cell = cell_of(linker, owner, use.name);
-    add_use(linker, use.target, USE_COPY, AT(linker, cells, Cell, cell)->node, 0);
+    const Cell *cell =
+        kind == OBJECT_MODULE ? NULL : nearest_cell(linker, object_index(owner), use.name);
+    if (cell && cell->is_method && !cell->setter) return;
+    if (!cell || !cell->setter) {
+      uint32_t own = cell_of(linker, owner, use.name);
+      cell = AT(linker, cells, Cell, own);
+    }
+    add_use(linker, use.target, USE_COPY, cell->node, 0);
   } else {
     uint32_t view = view_of(linker, owner, use.name);
     if (kind == OBJECT_MODULE) follow_imports(linker, object_index(owner), view);

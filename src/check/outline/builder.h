@@ -204,6 +204,21 @@ TermRef term_of_hook(Builder *builder, Fact *call);
 // The methods of its class that `getattr(self, "build_" + part)` may be, or 0.
 TermRef term_of_prefixed_methods(Builder *builder, Fact *self, Fact *name, const Scope *scope);
 
+// members.c
+// Lets the linker find the property, or its setter, that a linked member may be.
+void note_member_use(Builder *builder, const Fact *member, bool is_store, const Scope *scope);
+// What `getattr(owner, "name")` reads; 0 if the name is no literal.
+TermRef term_of_named_member(Builder *builder, Fact *owner, Fact *name, const Scope *scope);
+// `setattr(owner, "name", value)`
+void outline_member_store(Builder *builder, Fact *call, const Scope *scope);
+// Links the fact to the first of `count` fields, one for each position from `first` on.
+void link_positions(Builder *builder, Fact *fact, TermRef tuple, uint32_t first, uint32_t count,
+                    const Scope *scope);
+// `pair[0]`
+void outline_position(Builder *builder, Fact *index, const Scope *scope);
+// The class that `namedtuple("Pair", "first second")` makes.
+TermRef term_of_tuple_class(Builder *builder, Fact *call);
+
 // options.c
 void outline_option(Builder *builder, Fact *call, const Scope *scope);
 

@@ -155,11 +155,11 @@ static TermRef term_of_function_result(Builder *builder, Fact *call, const ApiRo
     return scope->class == NONE ? 0 : add_term(builder, TERM_SUPER, scope->class, 0);
   if (row_has(row, TRAIT_MEMBER) && first && second < call + call->size &&
       second->kind == FACT_STRING && second->name && second->size == 1) {
-    TermRef member =
-        add_term(builder, TERM_MEMBER, term_of(builder, first, scope), hash_of(builder, second));
-    link_field(builder, second, member, false, scope);
+    TermRef member = term_of_named_member(builder, first, second, scope);
+    note_member_use(builder, second, false, scope);
     return member;
   }
+  if (row->effect == EFFECT_TUPLE_CLASS) return term_of_tuple_class(builder, call);
   if (row_has(row, TRAIT_MEMBER) && scope->class != NONE && first && second < call + call->size &&
       fact_is_self(builder->facts, first + first->size - 1)) {
     TermRef prefixed =
@@ -287,7 +287,8 @@ static TermRef term_of_callee(Builder *builder, Fact *callee, const Scope *scope
   callee->tag = tag;
   if (callee->kind != FACT_ATTRIBUTE) return term;
   const NameInfo *method = program_name(builder->program, callee);
-  bool is_common = method->methods || method->classes & NAMED(COMMON_METHOD);
+  bool is_common = (method->methods && !row_has(method->methods, TRAIT_NAMESPACE)) ||
+                   method->classes & NAMED(COMMON_METHOD);
   // With nothing known of the receiver, the method's name may still tell.
   if (!term && !is_common)
     term = add_term(builder, TERM_MEMBER, add_variable(builder), method->hash);
@@ -307,6 +308,7 @@ void outline_call(Builder *builder, Fact *fact, uint32_t unpacked, const Scope *
   if (callee != fact + 1 || scope->is_absent) return;
   const ApiRow *row = rows_of(builder, callee);
   if (row && row->effect == EFFECT_OPTION) outline_option(builder, fact, scope);
+  if (row && row->effect == EFFECT_STORE) outline_member_store(builder, fact, scope);
   TermRef *term = &builder->call_terms[fact - builder->facts->root];
   *term = row && callee->tag ? term_of_function_result(builder, fact, row, scope)
                              : term_of_method_result(builder, fact, scope);

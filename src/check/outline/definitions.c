@@ -1,7 +1,7 @@
 // Records functions and classes.
 #include "check/outline/builder.h"
 
-enum { MOST_TUPLE_PARTS = 8, KEY_CLASS = 0 };
+enum { KEY_CLASS = 0 };
 
 uint32_t tuple_parts(Fact *fact) {
   return fact_is(fact, FACT_TUPLE) ? MIN(fact_child_count(fact), MOST_TUPLE_PARTS) : 0;
@@ -183,6 +183,7 @@ static void add_bases(Builder *builder, Fact *fact, int32_t class, const Scope *
     const char *dot = strrchr(name, '.');
     TermRef term = builds_python(builder) ? term_of(builder, base, outside)
                                           : term_of_path(builder, name, outside);
+    BUILT(builder, classes, Class, class)->is_tuple |= strcmp(name, "NamedTuple") == 0;
     if (*name)
       g_array_append_val(builder->bases, ((Base){name_hash(dot ? dot + 1 : name), class, term}));
   }

@@ -3,6 +3,7 @@
 // Resolving and outlining leave their answers on the facts:
 //   NAME, ATTRIBUTE   tag: the API row of the whole path, if it is one
 //   ATTRIBUTE, NAME   link: 1 + the Field that it reads or writes (STRING and KEYWORD too)
+//   TUPLE, NUMBER     link: 1 + the Field of the first position that it takes from a named tuple
 //   TYPE              link: 1 + its place in `types`; tag: its API row
 //   CALL              link: 1 + its Call
 //   FUNCTION          link: its Function
@@ -24,6 +25,8 @@ typedef struct {
   bool is_choice;    // it may also be something other than its import
   bool looked_up;
 } NameInfo;
+
+enum { MOST_TUPLE_PARTS = 8 };  // that are followed from one function to another
 
 // The regions that an `if` leads to, or 0.
 typedef struct {

@@ -119,6 +119,7 @@ static void read_decorators(Builder *builder, Function *function, Fact *first, c
     bool has_arguments = read_decorator(builder, decorator);
     const char *path = builder->path->str, *dot = strrchr(path, '.');
     function->is_property |= g_str_has_suffix(path, "property");
+    function->is_setter |= g_str_has_suffix(path, ".setter");
     // `@mock.patch("module")` is no route.
     bool is_route = dot && has_arguments &&
                     (fact_text_contains(builder->facts, decorator, "\"/") ||

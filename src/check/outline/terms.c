@@ -2,7 +2,7 @@
 // resolves once it has all the files.
 #include "check/outline/builder.h"
 
-enum { KEY_TERM = 1, KEY_FIELD = 20, KEY_USE, LONGEST_NAME = 200 };
+enum { KEY_TERM = 1, KEY_FIELD = 20, LONGEST_NAME = 200 };
 
 TermRef add_variable(Builder *builder) {
   g_array_append_val(builder->terms, ((Term){.kind = TERM_VARIABLE}));
@@ -188,6 +188,7 @@ void bind_target(Builder *builder, Fact *target, TermRef source, const Scope *sc
     TermRef term = defines ? term_defined(builder, target, scope) : term_of(builder, target, scope);
     add_alias(builder, term, source);
     link_field(builder, target, term, true, scope);
+    if (target->kind == FACT_ATTRIBUTE) note_member_use(builder, target, true, scope);
   } else if (target->kind == FACT_INDEX && scope->function != 0) {
     // The container gains an element, but is not defined here.
     TermRef term = term_of(builder, target, scope);
@@ -196,6 +197,7 @@ void bind_target(Builder *builder, Fact *target, TermRef source, const Scope *sc
   } else if (target->kind == FACT_INDEX || target->kind == FACT_ASSIGN) {
     bind_target(builder, fact_first(target), source, scope);
   } else {
+    if (tuple_parts(target)) link_positions(builder, target, source, 0, tuple_parts(target), scope);
     FOR_EACH_CHILD(part, target) {
       if (part->role != ROLE_PARAMETER) bind_target(builder, part, source, scope);
     }
@@ -209,7 +211,7 @@ void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, con
   uint32_t *known = map_at(&builder->index, map_key(KEY_FIELD, scope->task, term));
   if (!*known) {
     g_array_append_val(builder->fields,
-                       ((Field){term, scope->task, NONE, NONE, PRESET_NONE, false}));
+                       ((Field){term, scope->task, NONE, NONE, .preset = PRESET_NONE}));
     *known = builder->fields->len;
   }
   fact->link = *known;
@@ -220,12 +222,8 @@ void link_field(Builder *builder, Fact *fact, TermRef term, bool is_written, con
     return;
   }
   if (field->input == NONE) field->input = (int32_t)take_inputs(builder, scope, 1);
-  if (!builds_python(builder) || fact->kind != FACT_ATTRIBUTE || fact->role == ROLE_TARGET) return;
-  uint32_t *is_noted = map_at(&builder->index, map_key(KEY_USE, scope->region, term));
-  if (*is_noted) return;
-  *is_noted = true;
-  FieldUse use = {fact->link - 1, scope->region, facts_line_at(builder->facts, fact->start)};
-  g_array_append_val(builder->field_uses, use);
+  if (fact->kind == FACT_ATTRIBUTE && fact->role != ROLE_TARGET)
+    note_member_use(builder, fact, false, scope);
 }
 
 static void need_roots(Builder *builder, Term *terms) {

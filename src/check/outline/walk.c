@@ -180,6 +180,7 @@ void walk(Builder *builder, Fact *fact, Scope scope) {
     case FACT_INDEX:
       walk_children(builder, fact, scope);
       outline_subscript(builder, fact, &scope);
+      outline_position(builder, fact, &scope);
       break;
     case FACT_UNARY:
       walk_children(builder, fact, scope);

@@ -204,7 +204,7 @@ static void keep_calls(Slicer *slicer) {
     TermRef term = outline->fields.at[use->field].term;
     if (!is_named(slicer, term, NAME_IS_PROPERTY)) continue;
     add_site(slicer, outline->calls.count + (use - outline->field_uses.at));
-    MIX(slicer, keep(slicer, term));
+    MIX(slicer, keep(slicer, term), use->is_store);
   }
   FOR_EACH_IN(Callback, callback, outline->callbacks) {
     if (!(slicer->holding[callback->term] & HOLDS_OWN)) continue;
@@ -229,7 +229,8 @@ static void keep_fields(Slicer *slicer) {
     bool is_written = field->output != NONE && !is_unread_global(slicer, field->term);
     if (!is_read && !is_written) continue;
     add_slots(slicer, field->task, field->input, is_read, field->output, is_written);
-    MIX(slicer, keep(slicer, field->term), field->preset, field->is_converted);
+    MIX(slicer, keep(slicer, field->term), field->preset, field->is_converted, field->is_assigned,
+        field->position);
   }
 }
 
@@ -237,7 +238,7 @@ static void keep_definitions(Slicer *slicer) {
   const Outline *outline = slicer->outline;
   MIX(slicer, outline->head.at->language);
   FOR_EACH_IN(Class, class, outline->classes)
-  MIX(slicer, class->name, class->is_declared, class->field_count);
+  MIX(slicer, class->name, class->is_declared, class->is_tuple, class->field_count);
   FOR_EACH_IN(NameHash, name, outline->record_fields) MIX(slicer, *name);
   FOR_EACH_IN(NameHash, name, outline->removed_modules) MIX(slicer, *name);
   FOR_EACH_IN(Base, base, outline->bases)
@@ -311,7 +312,7 @@ static void keep_functions(Slicer *slicer) {
               function->first_output, function->return_count);
     MIX(slicer, function->name, function->class, function->required_count, function->root,
         function->role == FUNCTION_ABSENT, function->has_step_loop, function->is_property,
-        function->is_constructor, function->is_variadic, function->takes_self,
+        function->is_setter, function->is_constructor, function->is_variadic, function->takes_self,
         slicer->is_exposed[index]);
     for (uint32_t i = 0; i < function->parameter_count; i++) {
       Named parameter = outline->parameters.at[function->first_parameter + i];

@@ -35,11 +35,16 @@ static void assign_parts(Evaluator *ev, Fact *target, Value value, Fact *call) {
   if (value_is(value, KIND_ARRAY) && value.rank == RANK_UNKNOWN && value.library != LIBRARY_JAX)
     part.unsure = true;
   uint32_t position = 0;
+  bool is_in_place = true;
   FOR_EACH_CHILD(name, target) {
     if (name->kind == FACT_SPREAD) value.constant = CONSTANT_UNKNOWN;
+    is_in_place &= name->kind != FACT_SPREAD;
+    Value field =
+        is_in_place ? variable_at_position(ev, target, position, value) : value_of(KIND_NOTHING);
     Value entry = value.constant && value.nesting && value.tuple
                       ? value_entry(value, entry_at(position))
                       : part;
+    if (field.kind != KIND_NOTHING) entry = field;
     Value known = call_result_part(ev, call, ++position);
     if (call && known.kind == KIND_ARRAY)
       known = value_for_caller(ev, known,
@@ -67,7 +72,7 @@ void assign(Evaluator *ev, Fact *target, Value value) {
       break;
     case FACT_ATTRIBUTE:
       evaluate(ev, fact_first(target));
-      variable_write(ev, target, value);
+      variable_assign_member(ev, target, value);
       break;
     case FACT_OTHER:  // a pattern
       FOR_EACH_CHILD(part, target)

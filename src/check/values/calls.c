@@ -339,7 +339,8 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
   if (is_listed && row_has(row, TRAIT_MEMBER) && operands.count > 1 &&
       operands.at[1].fact->kind == FACT_STRING &&
       variable_read(ev, operands.at[1].fact).kind == KIND_ARRAY)
-    result = variable_read(ev, operands.at[1].fact);
+    result =
+        value_for_caller(ev, variable_read(ev, operands.at[1].fact), operands.at[0].fact, NULL);
   Value returned = call_result_part(ev, fact, 0);
   bool is_answer = !is_listed && returned.marks & MARKED(OWN) && returned.sort != SORT_ALIAS;
   if (!is_answer && result.kind == KIND_ARRAY && defaults_to_flag(ev, fact, &operands))

@@ -324,6 +324,11 @@ static Value apply_effect(Evaluator *ev, const Invocation *call, Value result) {
     case EFFECT_REGISTER:
       register_buffer(ev, call, result);
       return result;
+    case EFFECT_STORE: {
+      const Operand *name = operand_find(call->operands, row->out);
+      if (name && name->fact->kind == FACT_STRING) variable_assign_member(ev, name->fact, source);
+      return result;
+    }
     case EFFECT_FIELDS:
       for (int i = 0; i < call->operands->count; i++) {
         const Operand *field = &call->operands->at[i];

@@ -78,6 +78,10 @@ void note_nonlocals(Evaluator *ev, Fact *callee);
 Value variable_read(Evaluator *ev, Fact *fact);
 // Does nothing unless the fact is a name or a Field.
 void variable_write(Evaluator *ev, Fact *fact, Value value);
+// The same for `object.name = value`, which may go to a property's setter.
+void variable_assign_member(Evaluator *ev, Fact *member, Value value);
+// A named tuple's field, for a target's part or an index that is a number; or nothing.
+Value variable_at_position(Evaluator *ev, Fact *fact, uint32_t offset, Value tuple);
 void variables_undo(Evaluator *ev, guint trail_length);
 // Passes on what the function stored in attributes since then.
 void variables_export(Evaluator *ev, guint trail_length);

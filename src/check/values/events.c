@@ -43,7 +43,7 @@ Certainty certainty_on_host(Value value) {
 
 bool holds_device_array(Value value) {
   return value.kind == KIND_ARRAY && (!value.unsure || value.some_sure) &&
-         !place_is_host(value.place);
+         value.sort != SORT_QUEUE && !place_is_host(value.place);
 }
 
 const ApiRow *construct_row(Evaluator *ev, const char *construct, Value array) {

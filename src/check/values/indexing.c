@@ -109,6 +109,10 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
       ev->program->libraries >> LIBRARY_NUMBA & 1 && fact->role == ROLE_VALUE &&
       result.nesting == 0)
     return kernel_value(SORT_KERNEL);
+  Value field = fact_is(fact_last(fact), FACT_NUMBER)
+                    ? variable_at_position(ev, fact_last(fact), 0, result)
+                    : value_of(KIND_NOTHING);
+  if (field.kind != KIND_NOTHING) return field;
   if (!value_is(result, KIND_ARRAY)) {
     if (!subscript.has_slice)
       result = result.constant ? value_entry(result, entry_of_key(ev, result, fact_last(fact)))

@@ -157,6 +157,10 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
     case RESULT_SUBJECT:
       return subject;
     case RESULT_ELEMENT:
+      // `deque([])` is as empty as `deque()`.
+      if (row_has(row, TRAIT_LIST) && subject.kind == KIND_NOTHING && subject.nesting == 1 &&
+          !subject.mapping && found && found->fact->kind == FACT_LIST)
+        return value_of(KIND_NOTHING);
       result = found ? element_for(row, subject) : subject;
       // `list(values)` and `table.values()` have all that was there.
       result.some_sure = subject.some_sure && row_has(row, TRAIT_LIST) && result.kind == KIND_ARRAY;

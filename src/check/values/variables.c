@@ -15,12 +15,27 @@ static void set(Evaluator *ev, uint32_t variable, Value value) {
   ev->variables[variable] = value;
 }
 
+// The linker marks it as OWN if the field is a property that this task assigns through its setter.
+static Value field_input(const Evaluator *ev, uint32_t field) {
+  int32_t input = ev->outline->fields.at[field].input;
+  return input == NONE ? value_of(KIND_NOTHING) : ev->inputs[input];
+}
+
 Value variable_read(Evaluator *ev, Fact *fact) {
   if (!is_field(fact))
     return fact->kind == FACT_NAME ? ev->variables[fact->name] : value_of(KIND_NOTHING);
   Value value = ev->variables[field_variable(ev, fact->link - 1)];
-  int32_t input = ev->outline->fields.at[fact->link - 1].input;
-  return value_bits(value) || input == NONE ? value : ev->inputs[input];
+  if (value_bits(value)) return value;
+  value = field_input(ev, fact->link - 1);
+  value.marks &= ~MARKED(OWN);
+  return value;
+}
+
+Value variable_at_position(Evaluator *ev, Fact *fact, uint32_t offset, Value tuple) {
+  if (!fact->link || offset >= MOST_TUPLE_PARTS || !value_is(tuple, KIND_OBJECT))
+    return value_of(KIND_NOTHING);
+  Value value = field_input(ev, fact->link - 1 + offset);
+  return value.kind > KIND_UNKNOWN ? value : value_of(KIND_NOTHING);
 }
 
 void variable_write(Evaluator *ev, Fact *fact, Value value) {
@@ -29,6 +44,15 @@ void variable_write(Evaluator *ev, Fact *fact, Value value) {
   } else if (fact->kind == FACT_NAME) {
     set(ev, fact->name, value);
   }
+}
+
+void variable_assign_member(Evaluator *ev, Fact *member, Value value) {
+  guint before = ev->trail->len;
+  variable_write(ev, member, value);
+  if (!is_field(member) || !(field_input(ev, member->link - 1).marks & MARKED(OWN))) return;
+  // Its setter gets the value, and its getter says what it is afterwards.
+  variables_export(ev, before);
+  variables_undo(ev, before);
 }
 
 void variable_add_element(Evaluator *ev, Fact *place, Value container, Value element) {
