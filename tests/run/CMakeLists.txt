@@ -98,7 +98,7 @@ gg_pytest(run FILES test_stalls.py test_command.py test_policies.py test_preload
 gg_pytest(run_races_and_savings FILES test_races_and_savings.py test_pictures.py test_recorded_races.py)
 gg_pytest(run_safe_defaults FILES test_safe_defaults.py)
 gg_pytest(run_ledger FILES test_ledger.py test_ledger_details.py test_advice.py test_steps.py
-          test_sampler.py)
+          test_hidden_loops.py test_sampler.py)
 gg_pytest(run_comparing FILES test_comparing.py)
 gg_pytest(run_long_jobs FILES test_stretches.py test_stretch_steps.py test_long_jobs.py
           test_kept_source.py test_many_processes.py)

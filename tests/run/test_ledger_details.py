@@ -130,12 +130,19 @@ def test_work_that_is_held_back_is_idle_in_its_own_step(program, analyse):
     [
         ("pickle.dump(state, file)", ""),
         ("np.savez(path, **state)", "numpy/lib/_npyio_impl.py:savez zipfile.py:write"),
+        ("dump(state, file)", ""),
+        ("store(state, file)", ""),
+        ("path.write_bytes(pk.dumps(state))", ""),
+        ("json.dump(state, file)", "json/__init__.py:dump"),
         ("dump(state, path)", "joblib/numpy_pickle.py:dump"),
     ],
 )
 @pytest.mark.parametrize(("period", "us"), [(20, 30_000), (1, 3000), (1, 200)])
 def test_a_write_is_saving_if_few_steps_make_it(program, analyse, code, frames, period, us):
-    program.script.write_text(f"for x in data:\n  y = f(x)\n  y.item()\n  if due:\n    {code}\n")
+    program.script.write_text(
+        f"for x in data:\n  y = f(x)\n  y.item()\n  if due:\n    {code}\n"
+        "from pickle import dump, dump as store\n"
+    )
     for step in range(200):
         program.launch(2, 1000)
         program.read_back(3)
@@ -148,3 +155,21 @@ def test_a_write_is_saving_if_few_steps_make_it(program, analyse, code, frames, 
     else:
         assert phases["saving"] == approx(10 * us, rel=0.03)
         assert ledger["step_us"] == approx(1015, rel=0.05)
+
+
+def test_a_collection_that_starts_in_a_write_is_no_saving(program, analyse):
+    program.script.write_text("for x in data:\n  f(x).item()\n  send(json.dumps(x))\n")
+    for step in range(200):
+        program.launch(2, 1000)
+        program.read_back(2)
+        program.host(3, 30_000 * (step % 20 == 10), collecting=True)
+    assert analyse(program)["rows"]["gc-pause", 3] == approx(1500, rel=0.03)
+
+
+def test_a_sample_that_lost_its_callers_is_left_out(program, analyse):
+    for _ in range(50):
+        program.host("2 json/encoder.py:encode", 6000)
+        program.host("json/encoder.py:_iterencode", 2000)
+        program.launch(4, 10)
+    rows = analyse(program)["rows"]
+    assert rows["host-work", 2] == approx(8000, rel=0.03) and ("host-work", 1) not in rows

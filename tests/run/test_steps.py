@@ -414,3 +414,51 @@ def test_calls_of_one_loop_for_other_work_stay_apart(program, analyse):
     call_train(program, 10, 30, wait_us=5000)
     ledger = analyse(program)
     assert (ledger["steps"], ledger["step_us"]) == (60, approx(6015, rel=0.02))
+
+
+EPOCHS = """\
+for epoch in range(epochs):
+    for batch in loader:
+        update(batch)
+    {other}()
+def {other}():
+    prepare()
+    for batch in others:
+        predict(batch)
+    score()
+"""
+
+
+def train_and_then(program, other, batches, kernels, optimizer="", score_us=0):
+    program.script.write_text(EPOCHS.format(other=other))
+    for _ in range(4):
+        for _ in range(50):
+            program.launch(3, 1000, "gradient")
+            program.launch(f"3 {optimizer}", 1000, "update")
+        for _ in range(batches):
+            for kernel in range(kernels):
+                program.launch(f"4 8:{other} net.py:layer{kernel}", 100, f"layer{kernel}")
+        program.wait(f"4 8:{other}")
+        program.host(f"4 9:{other}", score_us)
+    return program
+
+
+@pytest.mark.parametrize("optimizer", ["", OPTIMIZER])
+@pytest.mark.parametrize(
+    ("other", "batches", "kernels"),
+    [("validate", 25, 2), ("validate", 40, 5), ("validate", 60, 4), ("holdout", 25, 2)],
+)
+def test_a_loop_beside_the_training_is_not_around_it(
+    program, analyse, other, batches, kernels, optimizer
+):
+    ledger = analyse(train_and_then(program, other, batches, kernels, optimizer))
+    assert (ledger["steps"], ledger["step_loop"]["line"]) == (200, 2)
+    assert ledger["step_us"] == approx(2000, rel=0.03)
+    assert "It holds" not in analyse(program, text=True).stderr
+
+
+def test_an_evaluation_goes_on_after_its_last_call(program, analyse):
+    ledger = analyse(train_and_then(program, "validate", 10, 2, score_us=200_000))
+    assert ledger["step_us"] == approx(2000, rel=0.03)
+    phases = {phase["name"]: phase["us"] for phase in ledger["phases"]}
+    assert phases["evaluation"] == approx(3 * 200_000 + 4 * 2000, rel=0.02)

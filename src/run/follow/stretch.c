@@ -2,6 +2,10 @@
 
 #include "run/follow/export.h"
 
+static const char UNTIMED[] =
+    "how long most kernels take, since none is launched twice from one stack. The GPU counts as "
+    "busy only while the host waits for it";
+
 Carry carry_new(Process *process, const char *folder, bool from_start, const FoldOptions *options) {
   Carry carry = {process, .kernels = kernels_new(folder, process)};
   if (!from_start || options->only_abort) return carry;
@@ -123,6 +127,7 @@ static void fold(Result *result, Analysis *analysis, Carry *carry, const FoldOpt
   if (folded.profile) {
     export_ledger(result, &folded, carry->kernels, ids);
     estimate_savings(result, analysis, &folded, options, ids);
+    if (durations_are_guesses(measured.durations)) name_counts_add(result->limitations, UNTIMED, 1);
   }
   if (depth == DEPTH_FULL) {
     handover_clear(&carry->handover);

@@ -90,11 +90,23 @@ static uint32_t stall_at(const Reader *reader, const Whereabouts *at) {
   return 0;
 }
 
+// An evaluation goes on after its last driver call, until the thread leaves the call that holds it.
+static PhaseKind phase_of(const Reader *reader, const LogSample *sample, const Whereabouts *at) {
+  const Task *task = reader->task, *before = reader->previous[task->host];
+  if (at && (at->traits & CODE_SAVES)) return PHASE_SAVING;
+  bool follows_aside = at && before && task->phase == PHASE_STEPS && before->phase != PHASE_STEPS &&
+                       before->phase != PHASE_WARM_UP;
+  return follows_aside &&
+                 sample_is_in_branch(reader->samples, sample->node, before->site, task->site)
+             ? before->phase
+             : task->phase;
+}
+
 static Piece piece_for(Reader *reader, const LogSample *sample, double length) {
   Piece piece = {length, 0, reader->task->phase, .hideable = true};
   if (!sample) return piece;
   const Whereabouts *at = sample->node ? sample_whereabouts(reader->samples, sample->node) : NULL;
-  if (at && (at->traits & CODE_SAVES)) piece.phase = PHASE_SAVING;
+  piece.phase = phase_of(reader, sample, at);
   if (sample->state == THREAD_AWAITS_REQUEST || (at && (at->traits & CODE_AWAITS_REQUEST)))
     return (Piece){piece.length, .phase = PHASE_BETWEEN_REQUESTS};
   if (piece.phase != PHASE_STEPS) return piece;

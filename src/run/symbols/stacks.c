@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "log/hash.h"
 #include "report/escape.h"
 #include "report/files.h"
 #include "run/symbols/frame_names.h"
@@ -133,6 +134,25 @@ const Stack *site_outline(const Process *process, uint32_t id) {
 const Frame *site_place(const Process *process, uint32_t site) {
   const Stack *stack = site_outline(process, site);
   return &stack->frames[stack->place];
+}
+
+Frame frame_outermost(const Process *process, const LogNativeFrame *native,
+                      const LogPythonFrame *python) {
+  g_autofree Stack *stack = stack_new(process, native, !python, python, python != NULL);
+  return stack->frames[stack->count - 1];
+}
+
+Frame site_frame(const Process *process, const Site *site, unsigned index) {
+  return site->record->python_count ? frame_outermost(process, NULL, &site->python[index])
+                                    : frame_outermost(process, &site->native[index], NULL);
+}
+
+uint64_t site_frame_key(const Site *site, unsigned index) {
+  if (!site->record->python_count)
+    return (uint64_t)site->native[index].module << 32 | site->native[index].address;
+  const LogPythonFrame *frame = &site->python[index];
+  return hash_mix((uint64_t)frame->path << 32 | frame->line,
+                  ((uint64_t)frame->column << 16 | frame->end_column) << 16);
 }
 
 const char *site_place_key(const Process *process, uint32_t site) {

@@ -37,6 +37,19 @@ const Stack *site_outline(const Process *process, uint32_t site);
 // The outline's place. Never NULL.
 const Frame *site_place(const Process *process, uint32_t site);
 
+// A site's Python frames, or if it has none its native ones, count from the innermost.
+static inline unsigned site_frame_count(const Site *site) {
+  return site->record->python_count ? site->record->python_count : site->record->native_count;
+}
+
+Frame site_frame(const Process *process, const Site *site, unsigned index);
+// The same for the same call, in any site.
+uint64_t site_frame_key(const Site *site, unsigned index);
+// The Python frame if there is one, else the native. Of a call that was inlined, this is the line
+// beside its siblings.
+Frame frame_outermost(const Process *process, const LogNativeFrame *native,
+                      const LogPythonFrame *python);
+
 // The outline of any frames. The caller frees it.
 Stack *stack_new(const Process *process, const LogNativeFrame *native, unsigned native_count,
                  const LogPythonFrame *python, unsigned python_count);

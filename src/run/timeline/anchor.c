@@ -75,7 +75,8 @@ static void add_start(const CallTree *tree, GArray *starts, uint32_t start) {
     g_array_append_val(starts, start);
 }
 
-uint32_t anchor_mark(const CallTree *tree, uint64_t anchor, uint32_t end_event, GArray *starts) {
+static uint32_t mark_each(const CallTree *tree, uint64_t anchor, uint32_t end_event,
+                          GArray *starts) {
   for (guint id = 1; (anchor & ANCHOR_FLAGS) == ANCHOR_TURNS && id < tree->nodes->len; id++)
     if (anchor_of(call_node(tree, id), ANCHOR_TURNS) == anchor)
       return turns_mark(tree, id, 0, end_event, starts);
@@ -109,5 +110,16 @@ uint32_t anchor_mark(const CallTree *tree, uint64_t anchor, uint32_t end_event, 
     if (enters) first = MIN(first, event);
     if (under[leaf]) latest = event;
   }
+  return first;
+}
+
+uint32_t anchor_mark(const CallTree *tree, uint64_t anchor, uint32_t end_event, GArray *starts) {
+  guint period = anchor >> ANCHOR_PERIOD_SHIFT & ANCHOR_MAX_PERIOD, kept = starts->len;
+  uint32_t first =
+      mark_each(tree, anchor ^ (uint64_t)period << ANCHOR_PERIOD_SHIFT, end_event, starts);
+  if (!period) return first;
+  for (guint i = kept + period - 1; i < starts->len; i += period)
+    g_array_index(starts, uint32_t, kept++) = g_array_index(starts, uint32_t, i);
+  starts->len = kept;
   return first;
 }

@@ -10,10 +10,14 @@ enum {
   ANCHOR_AFTER_TRAINING = 2,  // only the first entry since an optimizer ran counts
   ANCHOR_TURNS = 3,           // instead, the turns of the loop around the node; see turns.h
   ANCHOR_FLAGS = 3,
+  // Above the flags: how many marks make a step, if more than one; see sampled_loops.h.
+  ANCHOR_PERIOD_SHIFT = 2,
+  ANCHOR_MAX_PERIOD = (1 << 14) - 1,
+  ANCHOR_BITS = ANCHOR_MAX_PERIOD << ANCHOR_PERIOD_SHIFT | ANCHOR_FLAGS,
 };
 
 static inline uint64_t anchor_of(const CallNode *node, unsigned flags) {
-  return (node->key & ~(uint64_t)ANCHOR_FLAGS) | flags;
+  return (node->key & ~(uint64_t)ANCHOR_BITS) | flags;
 }
 
 // For steps that were found in the events that the tree has counted. 0 if no node marks them.

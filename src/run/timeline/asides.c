@@ -32,7 +32,7 @@ static void note_entry(void *data, uint32_t node, uint32_t event) {
 static void mark_rare(const CallTree *tree, Visits *all, uint32_t steps) {
   enum { RARE = 3 };
   for (guint i = 0; i < tree->counted->len; i++) {
-    uint32_t id = g_array_index(tree->counted, uint32_t, i);
+    uint32_t id = call_tree_counted(tree, i);
     const CallNode *node = call_node(tree, id), *parent = call_node(tree, node->parent);
     Visits *visits = &all[id], *above = &all[node->parent];
     // A model's own branches are no asides.
@@ -50,7 +50,7 @@ static void mark_rare(const CallTree *tree, Visits *all, uint32_t steps) {
 // A frame is as common as the commonest node under it.
 static void rule_out_common(const CallTree *tree, Visits *all) {
   for (guint i = tree->counted->len; i-- > 0;) {
-    uint32_t id = g_array_index(tree->counted, uint32_t, i);
+    uint32_t id = call_tree_counted(tree, i);
     Visits *above = &all[call_node(tree, id)->parent];
     above->hits = MAX(above->hits, all[id].hits);
     above->last = MAX(above->last, all[id].last);

@@ -12,6 +12,7 @@ CallTree *call_tree_new(const Process *process) {
       .process = process,
       .nodes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CallNode)), 1),
       .children = g_hash_table_new(NULL, NULL),
+      .foldings = recursion_fold(process),
       .site_nodes = g_new0(uint32_t, process->sites->len),
       .last_leaves = g_new0(uint32_t, process->sites->len),
       .last_handles = g_new0(uint64_t, process->sites->len),
@@ -25,6 +26,7 @@ CallTree *call_tree_new(const Process *process) {
 void call_tree_free(CallTree *tree) {
   g_array_unref(tree->nodes);
   g_hash_table_unref(tree->children);
+  g_free(tree->foldings);
   g_free(tree->site_nodes);
   g_free(tree->last_leaves);
   g_free(tree->last_handles);
@@ -50,21 +52,11 @@ static uint32_t child_of(CallTree *tree, uint32_t parent, uint64_t key, CallNode
   return g_array_append_val(tree->nodes, node)->len - 1;
 }
 
-static uint64_t frame_key(const Site *site, unsigned index) {
-  if (!site->record->python_count)
-    return (uint64_t)site->native[index].module << 32 | site->native[index].address;
-  const LogPythonFrame *frame = &site->python[index];
-  return hash_mix((uint64_t)frame->path << 32 | frame->line,
-                  ((uint64_t)frame->column << 16 | frame->end_column) << 16);
-}
-
-// Below Python, native frames add nothing to the site.
 static uint32_t site_node(CallTree *tree, uint32_t id) {
   const Site *site = process_site(tree->process, id);
-  const LogSite *record = site->record;
   uint32_t node = 0;
-  for (unsigned i = record->python_count ? record->python_count : record->native_count; i-- > 0;)
-    node = child_of(tree, node, frame_key(site, i), (CallNode){.site = id, .frame = i});
+  for (unsigned i = site_frame_count(site); i-- > 0;)
+    node = child_of(tree, node, site_frame_key(site, i), (CallNode){.site = id, .frame = i});
   return child_of(tree, node, id, (CallNode){.site = id, .kind = NODE_SITE});
 }
 
@@ -166,16 +158,17 @@ static int by_id(const void *a, const void *b) {
 
 void call_tree_count(CallTree *tree, uint32_t first, uint32_t end) {
   for (guint i = 0; i < tree->counted->len; i++) {
-    CallNode *node = call_node(tree, g_array_index(tree->counted, uint32_t, i));
+    CallNode *node = call_node(tree, call_tree_counted(tree, i));
     node->count = node->spaced = 0;
   }
   tree->counted->len = 0;
+  tree->first = first;
   tree->length = end - first;
   call_tree_walk(tree, first, end, count_entry, tree);
   call_tree_walk(tree, first, end, space_entry, &(Spacing){tree, end - first});
   g_array_sort(tree->counted, by_id);
   for (guint i = 0; i < tree->counted->len; i++) {
-    CallNode *node = call_node(tree, g_array_index(tree->counted, uint32_t, i));
+    CallNode *node = call_node(tree, call_tree_counted(tree, i));
     const CallNode *parent = call_node(tree, node->parent);
     node->most_above = MAX(parent->most_above, parent->count);
   }
@@ -189,10 +182,5 @@ bool call_node_is_under(const CallTree *tree, uint32_t node, uint32_t ancestor) 
 Frame call_node_frame(const CallTree *tree, uint32_t id) {
   const CallNode *node = call_node(tree, id);
   if (!id || node->kind != NODE_FRAME) return (Frame){.path = ""};
-  const Site *site = process_site(tree->process, node->site);
-  bool python = site->record->python_count;
-  g_autofree Stack *stack = stack_new(tree->process, python ? NULL : &site->native[node->frame],
-                                      !python, python ? &site->python[node->frame] : NULL, python);
-  // Of a call that was inlined, the outermost line is the one beside its siblings.
-  return stack->frames[stack->count - 1];
+  return site_frame(tree->process, process_site(tree->process, node->site), node->frame);
 }

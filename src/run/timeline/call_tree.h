@@ -3,6 +3,7 @@
 #pragma once
 
 #include "run/symbols/stacks.h"
+#include "run/timeline/recursion.h"
 
 typedef enum { NODE_FRAME, NODE_SITE, NODE_LEAF } NodeKind;
 
@@ -10,7 +11,7 @@ typedef struct {
   uint64_t key;  // the same in every tree of the process
   uint32_t parent, depth;
   uint32_t site;   // one whose stack passes through it
-  uint16_t frame;  // that site's Python frame, or if it has none its native one
+  uint16_t frame;  // of that site; see site_frame()
   uint8_t kind;    // a leaf is a site with one graph, or kernels of one name
   bool allocates;
   bool ends_call;   // see event_ends_program_call()
@@ -30,12 +31,13 @@ typedef struct {
   const Process *process;
   GArray *nodes;  // of CallNode; element 0 is above the roots
   GHashTable *children;
+  Folding *foldings;                   // may be NULL
   uint32_t *site_nodes, *last_leaves;  // by site
   uint64_t *last_handles;
-  uint32_t *leaves;   // by event; 0 for one that doesn't count
-  uint16_t *threads;  // by event: the thread that it was made by, or for
-  uint32_t length;    // of the stretch, in events
-  GArray *counted;    // of uint32_t: the nodes of the stretch, parents before their children
+  uint32_t *leaves;        // by event; 0 for one that doesn't count
+  uint16_t *threads;       // by event: the thread that it was made by, or for
+  uint32_t first, length;  // of the stretch, in events
+  GArray *counted;         // of uint32_t: the nodes of the stretch, parents before their children
 } CallTree;
 
 CallTree *call_tree_new(const Process *process);
@@ -53,6 +55,10 @@ void call_tree_walk(const CallTree *tree, uint32_t first, uint32_t end, EntryVis
 
 static inline CallNode *call_node(const CallTree *tree, uint32_t id) {
   return &g_array_index(tree->nodes, CallNode, id);
+}
+
+static inline uint32_t call_tree_counted(const CallTree *tree, guint index) {
+  return g_array_index(tree->counted, uint32_t, index);
 }
 
 bool call_node_is_under(const CallTree *tree, uint32_t node, uint32_t ancestor);

@@ -27,6 +27,7 @@ typedef struct {
 struct Durations {
   GHashTable *kinds;           // work_key(), or a kernel's handle -> Kind
   Answer answers[ANSWERS][2];  // by key, for work that doesn't block, and does
+  uint64_t launches, guesses;  // that were asked about, and of those without a sample
 };
 
 static void kind_free(void *pointer) {
@@ -121,11 +122,17 @@ float durations_estimate(Durations *durations, const Event *work, bool blocks) {
   uint64_t size = work->op == OP_LAUNCH ? event_arguments(work).blocks : work->bytes;
   uint64_t key = work_key(work->site, work->handle, size);
   Answer *answer = &durations->answers[key % ANSWERS][blocks];
+  durations->launches += work->op == OP_LAUNCH;
   if (answer->key == key) return answer->us;
   Kind *kind = g_hash_table_lookup(durations->kinds, GSIZE_TO_POINTER(key));
   if (!kind) kind = g_hash_table_lookup(durations->kinds, GSIZE_TO_POINTER(work->handle));
+  durations->guesses += !kind && work->op == OP_LAUNCH;
   if (!kind) return event_crosses_bus(work) ? pinned_copy_us(work->bytes) : least_work_us;
   if (!kind->estimates[blocks]) kind->estimates[blocks] = weighted_mean(kind->samples, blocks);
   *answer = (Answer){key, kind->estimates[blocks]};
   return answer->us;
+}
+
+bool durations_are_guesses(const Durations *durations) {
+  return 2 * durations->guesses > durations->launches;
 }

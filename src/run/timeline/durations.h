@@ -26,3 +26,5 @@ static inline bool event_crosses_bus(const Event *event) {
 
 // What a copy between host and device takes once its memory is pinned.
 float pinned_copy_us(uint64_t bytes);
+// Whether most launches so far were of kernels that the probe never timed.
+bool durations_are_guesses(const Durations *durations);

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "run/symbols/known_code.h"
+#include "run/timeline/loop_lines.h"
+#include "run/timeline/rivals.h"
 #include "run/timeline/source_loops.h"
 
 // The first step often takes other paths.
@@ -19,10 +21,6 @@ static bool is_regular(const CallNode *node) {
 
 static bool runs_with_its_caller(const CallNode *node) {
   return about_as_often(node->count, node->most_above);
-}
-
-static uint32_t counted(const CallTree *tree, guint index) {
-  return g_array_index(tree->counted, uint32_t, index);
 }
 
 static int by_count(const void *a, const void *b, void *tree) {
@@ -63,7 +61,7 @@ static Level *level_with(const GArray *levels, uint32_t count) {
 // Kernels that stand in for each other count as one, at the level of their caller.
 static void weigh_levels(const CallTree *tree, const GArray *levels) {
   for (guint i = 0; i < tree->counted->len; i++) {
-    const CallNode *node = call_node(tree, counted(tree, i));
+    const CallNode *node = call_node(tree, call_tree_counted(tree, i));
     uint32_t turns = MAX(node->count, node->most_above);
     Level *level = node->weight ? level_with(levels, turns) : NULL;
     if (level && (node->count < turns || is_regular(node)))
@@ -93,24 +91,12 @@ static GArray *find_levels(const CallTree *tree, const GArray *ids) {
   return levels;
 }
 
-// The nearest frame at or above the node that is inside a loop of its function.
-static SourceLoop loop_around(const CallTree *tree, uint32_t id, Frame *header) {
-  for (; id; id = call_node(tree, id)->parent) {
-    *header = call_node_frame(tree, id);
-    SourceLoop loop = header->owner != OWNER_RUNTIME ? source_loop_around(header) : (SourceLoop){0};
-    header->line = loop.header;
-    if (loop.header) return loop;
-  }
-  *header = (Frame){0};
-  return (SourceLoop){0};
-}
-
 static bool shares_loop_with_busier(const CallTree *tree, uint32_t id, int header) {
   const CallNode *node = call_node(tree, id);
   for (guint i = 0; i < tree->counted->len; i++) {
-    const CallNode *other = call_node(tree, counted(tree, i));
+    const CallNode *other = call_node(tree, call_tree_counted(tree, i));
     if (other->parent != node->parent || about_as_often(node->count, other->count)) continue;
-    Frame frame = call_node_frame(tree, counted(tree, i));
+    Frame frame = call_node_frame(tree, call_tree_counted(tree, i));
     if (source_loop_around(&frame).header == header) return true;
   }
   return false;
@@ -120,50 +106,18 @@ static bool shares_loop_with_busier(const CallTree *tree, uint32_t id, int heade
 // The calls that such a branch interrupts are on its level too, so any node will do.
 static bool is_branch(const CallTree *tree, const Level *level) {
   for (guint i = 0; i < tree->counted->len; i++) {
-    const CallNode *node = call_node(tree, counted(tree, i));
+    const CallNode *node = call_node(tree, call_tree_counted(tree, i));
     bool outermost = !about_as_often(node->most_above, node->count);
     if (!outermost || node->count > level->highest || !about_as_often(node->count, level->count))
       continue;
-    Frame frame = call_node_frame(tree, counted(tree, i));
+    Frame frame = call_node_frame(tree, call_tree_counted(tree, i));
     SourceLoop loop = frame.owner != OWNER_RUNTIME ? source_loop_around(&frame) : (SourceLoop){0};
     if (loop.periodic) return true;
     if (loop.header && loop.conditional &&
-        shares_loop_with_busier(tree, counted(tree, i), loop.header))
+        shares_loop_with_busier(tree, call_tree_counted(tree, i), loop.header))
       return true;
   }
   return false;
-}
-
-static bool is_alone_in_loop(const CallTree *tree, uint32_t id, Frame header) {
-  Frame other;
-  for (guint i = 0; i < tree->counted->len; i++) {
-    if (counted(tree, i) != id &&
-        call_node(tree, counted(tree, i))->parent == call_node(tree, id)->parent &&
-        loop_around(tree, counted(tree, i), &other).header && other.path == header.path &&
-        other.line == header.line)
-      return false;
-  }
-  return true;
-}
-
-// A call that is alone in an inner loop is entered anew only after the calls beside that loop.
-static Frame place_of(const CallTree *tree, const Level *level) {
-  Frame header, other;
-  if (!loop_around(tree, level->top, &header).header)
-    return *site_place(tree->process, call_node(tree, level->earliest)->site);
-  const CallNode *top = call_node(tree, level->top);
-  bool alone = is_alone_in_loop(tree, level->top, header);
-  for (guint i = 0; i < tree->counted->len; i++) {
-    const CallNode *node = call_node(tree, counted(tree, i));
-    bool takes_turns =
-        node->count == top->count ||
-        (alone && node->count > top->count && node->first < top->last && top->first < node->last);
-    if (node->parent == top->parent && takes_turns &&
-        loop_around(tree, counted(tree, i), &other).header && other.path == header.path &&
-        other.function == header.function && other.line != header.line)
-      header.line = source_loop_holding(header, other.line) ?: MIN(header.line, other.line);
-  }
-  return header;
 }
 
 // Such as an allocation on every twentieth turn, when a cache runs out.
@@ -171,13 +125,13 @@ static bool only_interrupts(const CallTree *tree, const Level *outer, const Leve
   Frame header;
   bool allocates = false;
   for (guint i = 0; i < tree->counted->len; i++) {
-    const CallNode *node = call_node(tree, counted(tree, i));
+    const CallNode *node = call_node(tree, call_tree_counted(tree, i));
     bool on_level = node->count <= outer->highest && about_as_often(node->count, outer->count);
     if (on_level && node->kind == NODE_LEAF && !node->allocates) return false;
     allocates |= on_level && node->allocates;
   }
-  if (!allocates || !loop_around(tree, inner->top, &header).header) return false;
-  Frame own = place_of(tree, outer);
+  if (!allocates || !loop_around(tree, inner->top, &header)) return false;
+  Frame own = level_place(tree, outer);
   return own.path == header.path && own.line == header.line;
 }
 
@@ -191,7 +145,7 @@ static bool is_step(const CallTree *tree, const Level *outer, const Level *busie
                      (steps * NEAR >= repeats || (thin && steps >= MANY_STEPS));
   bool brief = thin && steps >= MANY_STEPS && phase_ns / steps < SHORT_STEP_NS;
   if (steps < MANY_STEPS / 2 || !(steps >= repeats || substantial || brief)) return false;
-  Frame header = place_of(tree, outer);
+  Frame header = level_place(tree, outer);
   return !is_branch(tree, outer) && !only_interrupts(tree, outer, busiest) &&
          !source_loop_around(&header).over_epochs;
 }
@@ -201,7 +155,7 @@ static bool is_step(const CallTree *tree, const Level *outer, const Level *busie
 static uint32_t model_calls(const CallTree *tree) {
   const CallNode *commonest = call_node(tree, 0);
   for (guint i = 0; i < tree->counted->len; i++) {
-    const CallNode *node = call_node(tree, counted(tree, i));
+    const CallNode *node = call_node(tree, call_tree_counted(tree, i));
     if (node->weight && node->count > commonest->count) commonest = node;
   }
   uint32_t calls = 0;
@@ -243,7 +197,7 @@ static bool comes_back(const CallTree *tree, const CallNode *node) {
 static uint32_t closure_or(const CallTree *tree, uint32_t optimizer) {
   uint32_t found = 0, entries = call_node(tree, optimizer)->count;
   for (guint i = 0; optimizer && i < tree->counted->len; i++) {
-    uint32_t id = counted(tree, i), caller = optimizer;
+    uint32_t id = call_tree_counted(tree, i), caller = optimizer;
     const CallNode *node = call_node(tree, id);
     if (!(node->traits & ~call_node(tree, node->parent)->traits & CODE_BACKWARD) ||
         node->count < MIN_STEPS || !call_node_is_under(tree, id, optimizer))
@@ -261,7 +215,7 @@ static uint32_t find_optimizer(const CallTree *tree, bool *any) {
   enum { EVERY_TURN, PERIODIC, IN_BURSTS, KINDS };
   uint32_t found[KINDS] = {0};
   for (guint i = 0; i < tree->counted->len; i++) {
-    uint32_t id = counted(tree, i);
+    uint32_t id = call_tree_counted(tree, i);
     const CallNode *node = call_node(tree, id), *up = call_node(tree, node->parent);
     if (!(node->traits & CODE_OPTIMIZER) || !(is_regular(node) || comes_back(tree, node))) continue;
     *any = true;
@@ -331,7 +285,7 @@ static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
   g_autofree bool *inside = g_new0(bool, tree->nodes->len);
   g_autoptr(GArray) tops = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   for (guint i = 0; i < tree->counted->len; i++) {
-    uint32_t id = counted(tree, i);
+    uint32_t id = call_tree_counted(tree, i);
     bool below = inside[call_node(tree, id)->parent];
     inside[id] = below || is_wanted(tree, id, wanted);
     if (inside[id] && call_node(tree, id)->count >= MIN_STEPS) g_array_append_val(ids, id);
@@ -350,6 +304,10 @@ static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
   return g_array_index(levels, Level, levels->len - 1);
 }
 
+bool step_line_is(const StepLine *wanted, const Frame *frame) {
+  return frame->line && frame->line == wanted->line && is_in_file(frame, wanted->path);
+}
+
 static bool same_line(Frame a, Frame b) {
   return a.path == b.path && a.line == b.line;
 }
@@ -358,10 +316,10 @@ static bool same_line(Frame a, Frame b) {
 // outermost is the loop that is written there.
 static void name_inner_loop(const CallTree *tree, const GArray *levels, const Level *busiest,
                             StepChoice *choice) {
-  Frame place = place_of(tree, busiest);
+  Frame place = level_place(tree, busiest);
   for (const Level *level = &g_array_index(levels, Level, 0); level <= busiest; level++) {
     if (2ULL * level->count < 3ULL * choice->level.count ||
-        !same_line(place_of(tree, level), place))
+        !same_line(level_place(tree, level), place))
       continue;
     if (same_line(place, choice->source.loop) &&
         call_node_frame(tree, level->top).owner == OWNER_RUNTIME)
@@ -373,30 +331,51 @@ static void name_inner_loop(const CallTree *tree, const GArray *levels, const Le
   }
 }
 
+static Level outermost_step(const CallTree *tree, const GArray *levels, uint64_t phase_ns) {
+  const Level *busiest = busiest_level(tree, levels), *level = &g_array_index(levels, Level, 0);
+  while (level < busiest && !is_step(tree, level, busiest, phase_ns)) level++;
+  return *level;
+}
+
+static uint32_t count_around(const GArray *levels, const Level *inner) {
+  uint32_t count = 0;
+  for (guint i = 0; i < levels->len && g_array_index(levels, Level, i).count < inner->count; i++)
+    count = g_array_index(levels, Level, i).count;
+  return count;
+}
+
 StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t phase_ns) {
   g_autoptr(GArray) levels = find_levels(tree, tree->counted);
-  const Level *busiest = busiest_level(tree, levels), *level = &g_array_index(levels, Level, 0);
   StepChoice choice = {0};
   uint32_t optimizer = find_optimizer(tree, &choice.trains);
   if (wanted) {
     StepLine line = line_with_calls(tree, *wanted);
     choice.level = wanted_level(tree, &line);
     if (!choice.level.count) return choice;
+    rivals_remove(tree, levels, choice.level);
   } else if (optimizer) {
     choice.optimizer = optimizer;
     choice.source.by_optimizer = is_periodic(tree, optimizer);
     choice.level =
         (Level){optimizer, optimizer, optimizer, .count = call_node(tree, optimizer)->count};
     if (!is_regular(call_node(tree, optimizer))) {
-      choice.source.loop = place_of(tree, &choice.level);
+      choice.source.loop = level_place(tree, &choice.level);
       return choice;
     }
+    rivals_remove(tree, levels, choice.level);
     choice.level = with_skipped_turns(levels, choice.level);
   } else {
-    while (level < busiest && !is_step(tree, level, busiest, phase_ns)) level++;
-    choice.level = with_skipped_turns(levels, *level);
+    choice.level = outermost_step(tree, levels, phase_ns);
+    Level best = rivals_best(tree, levels, choice.level);
+    rivals_remove(tree, levels, best);
+    if (best.top != choice.level.top) choice.level = outermost_step(tree, levels, phase_ns);
+    choice.level = with_skipped_turns(levels, choice.level);
   }
-  choice.source.loop = place_of(tree, &choice.level);
+  choice.source.loop = level_place(tree, &choice.level);
+  if (!levels->len) return choice;
+  const Level *busiest = busiest_level(tree, levels);
+  choice.outer_count = count_around(levels, &choice.level);
+  choice.busiest_count = busiest->count;
   name_inner_loop(tree, levels, busiest, &choice);
   return choice;
 }

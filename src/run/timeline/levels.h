@@ -17,8 +17,12 @@ typedef struct {
   StepSource source;
   bool trains;
   uint32_t optimizer;  // the node whose steps were chosen, or 0
+  uint32_t outer_count,
+      busiest_count;  // of the level around it, or 0; and of the one with most work
 } StepChoice;
 
 // For the stretch that the tree has counted. With `wanted`, the level has no count unless the
 // stretch repeats that line.
 StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t phase_ns);
+// Whether the frame is at that very line.
+bool step_line_is(const StepLine *wanted, const Frame *frame);

@@ -7,6 +7,8 @@
 #include "run/timeline/anchor.h"
 #include "run/timeline/compiling.h"
 #include "run/timeline/hosts.h"
+#include "run/timeline/sampled_loops.h"
+#include "run/timeline/source_loops.h"
 #include "run/timeline/turns.h"
 
 bool site_is_background(const Process *process, uint32_t id) {
@@ -58,6 +60,7 @@ static void count_uses(const Process *process, uint32_t first, uint32_t end, Rep
     if (event->index < first || !effect || !event->site || (event->flags & CALL_CONTINUED) ||
         event_is_compiling(process, event))
       continue;
+    if (found->tree->foldings) cursor.event.site = found->tree->foldings[event->site].onto;
     if (!roles[event->site]) roles[event->site] = role_of(process, event);
     if (roles[event->site] == SITE_IGNORED) continue;
     if (found->uses) note_use(&found->uses[event->site], event, effect);
@@ -161,6 +164,34 @@ static void count_all_turns(Phase *phase, const CallTree *tree, const StepLine *
   phase->steps = g_steal_pointer(&turns);
 }
 
+// By the rule for the loops that calls show. If they showed this one, it has been judged.
+static bool is_step(const SampledLoop *loop, const StepChoice *choice, uint64_t turns) {
+  enum { LEAST_TURNS = 5 };
+  return turns >= LEAST_TURNS && turns * turns >= choice->busiest_count &&
+         2 * turns > 3ULL * choice->outer_count && !choice->trains &&
+         !source_loop_around(&loop->header).over_epochs;
+}
+
+static void take_sampled_loop(Phase *phase, const CallTree *tree, const StepLine *wanted,
+                              Cursor start) {
+  StepSource *source = &phase->choice.source;
+  GArray *steps = phase->steps;
+  SampledLoop loop = sampled_loop_around(tree, &phase->choice.level, steps, start);
+  bool named = wanted && step_line_is(wanted, &loop.header);
+  if (loop.period < 2 || loop.period > ANCHOR_MAX_PERIOD ||
+      !(named || is_step(&loop, &phase->choice, steps->len / loop.period))) {
+    if (loop.is_own && loop.header.line) source->loop = loop.header;
+    return;
+  }
+  *source = (StepSource){loop.header, source->loop, .inner_turns = loop.period};
+  phase->anchor = phase->anchor ?: anchor_learn(tree, steps, phase->end_event);
+  if (phase->anchor) phase->anchor |= (uint64_t)loop.period << ANCHOR_PERIOD_SHIFT;
+  guint kept = 1;
+  for (guint step = loop.offset ?: loop.period; step < steps->len; step += loop.period)
+    g_array_index(steps, uint32_t, kept++) = g_array_index(steps, uint32_t, step);
+  steps->len = kept;
+}
+
 // Moves on to the event, which is not behind the cursor, and gives its start.
 static uint64_t time_of(Cursor *cursor, uint32_t event) {
   while (cursor->event.index != event && cursor_next(cursor)) continue;
@@ -192,6 +223,9 @@ static void find_steps(CallTree *tree, Phase *phase, const StepLine *wanted, Cur
   g_auto(Hosts) hosts = hosts_find(inside, phase->end_event);
   mark_steps(phase, tree, &hosts);
   count_all_turns(phase, tree, wanted);
+  if (!phase->wanted) take_sampled_loop(phase, tree, wanted, inside);
+  phase->wanted |=
+      wanted && step_line_is(wanted, &phase->choice.source.loop) && phase->steps->len >= MIN_STEPS;
   if (phase->steps->len < 2) return;
   uint64_t second_ns = time_of(&inside, g_array_index(phase->steps, uint32_t, 1));
   uint64_t later_ns = end_ns - MIN(second_ns, end_ns) + draining_ns(*clock);

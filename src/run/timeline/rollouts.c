@@ -2,6 +2,7 @@
 
 #include "run/symbols/known_code.h"
 #include "run/timeline/anchor.h"
+#include "run/timeline/loop_lines.h"
 #include "run/timeline/source_loops.h"
 
 // The aside's first call inside a model, or 0.
@@ -11,31 +12,12 @@ static uint32_t model_in(const CallTree *tree, const Aside *aside) {
   return 0;
 }
 
-// The outermost frame that leads to `node` and not to `other`.
-static uint32_t branch_to(const CallTree *tree, uint32_t node, uint32_t other) {
-  while (!call_node_is_under(tree, other, call_node(tree, node)->parent))
-    node = call_node(tree, node)->parent;
-  return node;
-}
-
-static bool evaluates(const CallTree *tree, uint32_t id, uint32_t branch) {
-  for (; id != call_node(tree, branch)->parent; id = call_node(tree, id)->parent) {
-    Frame frame = call_node_frame(tree, id);
-    if (frame.owner == OWNER_RUNTIME || (call_node(tree, id)->traits & CODE_MODEL)) continue;
-    SourceLoop loop = source_loop_around(&frame);
-    if (loop.periodic || source_names_evaluation(&frame)) return true;
-    frame.line = loop.header;
-    if (loop.header && source_names_evaluation(&frame)) return true;
-  }
-  return false;
-}
-
 bool rollouts_take(Loop *loop, const CallTree *tree, uint32_t optimizer) {
   const Aside *all = (const Aside *)(void *)loop->asides->data;
   if (!optimizer || !loop->asides->len || all->end_event > call_node(tree, optimizer)->first)
     return false;
   uint32_t model = model_in(tree, all), branch = model ? branch_to(tree, model, optimizer) : 0;
-  if (!model || evaluates(tree, model, branch)) return false;
+  if (!model || branch_evaluates(tree, model, optimizer)) return false;
   g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   uint64_t anchor = anchor_of(call_node(tree, branch), ANCHOR_AFTER_TRAINING);
   anchor_mark(tree, anchor, loop->end_event, g_array_append_val(steps, loop->first_event));

@@ -13,6 +13,10 @@ struct Samples {
   Requests requests;
 };
 
+static const LogSampleNode *node_at(const Samples *samples, uint32_t id) {
+  return samples->process->nodes->pdata[id];
+}
+
 typedef struct {
   guint samples, steps, last_step;
 } Writes;
@@ -30,7 +34,8 @@ static GHashTable *count_writes(Samples *samples, const Loop *loop) {
   guint step = 0;
   for (guint i = 0; i < all->len; i++) {
     const LogSample *sample = all->pdata[i];
-    if (!sample->node || sample->time_ns < loop->start_ns || sample->time_ns > loop->end_ns)
+    if (!sample->node || sample->collecting || sample->time_ns < loop->start_ns ||
+        sample->time_ns > loop->end_ns)
       continue;
     void *key = writer_key(sample_whereabouts(samples, sample->node));
     if (!key) continue;
@@ -63,6 +68,31 @@ static void find_checkpoints(Samples *samples) {
   }
 }
 
+// The outermost function's name; 0 for a stack that is native, or has `most` frames.
+static uint32_t root_name(const Samples *samples, uint32_t id, unsigned most) {
+  for (; id && most && node_at(samples, id)->caller; most--) id = node_at(samples, id)->caller;
+  return id && most && node_at(samples, id)->is_python ? node_at(samples, id)->python.function : 0;
+}
+
+// A generator that yields while its stack is read has no caller. In the runtime's code, such a
+// sample has lost the user's line, and its neighbours know better.
+static void drop_torn(Samples *samples, GPtrArray *list) {
+  enum { FEW_FRAMES = 4 };
+  guint kept = 0;
+  uint32_t whole = 0;
+  for (guint i = 0; i < list->len; i++) {
+    uint32_t node = ((const LogSample *)list->pdata[i])->node;
+    uint32_t root = node != whole ? root_name(samples, node, FEW_FRAMES) : 0;
+    if (root && whole && sample_whereabouts(samples, node)->place.owner != OWNER_USER &&
+        sample_whereabouts(samples, whole)->place.owner == OWNER_USER &&
+        root != root_name(samples, whole, G_MAXUINT))
+      continue;
+    whole = node ?: whole;
+    list->pdata[kept++] = list->pdata[i];
+  }
+  list->len = kept;
+}
+
 Samples *samples_new(const Process *process) {
   Samples *samples = g_new(Samples, 1);
   *samples = (Samples){process, g_new0(GPtrArray *, process->thread_count + 1),
@@ -78,6 +108,8 @@ Samples *samples_new(const Process *process) {
     const LogSample *last = (*list)->len ? (*list)->pdata[(*list)->len - 1] : NULL;
     if (!last || last->time_ns <= sample->time_ns) g_ptr_array_add(*list, (void *)sample);
   }
+  for (guint thread = 0; !samples->requests.serves && thread <= process->thread_count; thread++)
+    if (samples->by_thread[thread]) drop_torn(samples, samples->by_thread[thread]);
   find_checkpoints(samples);
   return samples;
 }
@@ -127,10 +159,6 @@ uint32_t samples_first_thread(const Samples *samples) {
   return 0;
 }
 
-static const LogSampleNode *node_at(const Samples *samples, uint32_t id) {
-  return samples->process->nodes->pdata[id];
-}
-
 static Whereabouts *descend(const Samples *samples, const Whereabouts *above, uint32_t id) {
   const LogSampleNode *node = node_at(samples, id);
   bool python = node->is_python;
@@ -172,6 +200,22 @@ const Whereabouts *sample_whereabouts(Samples *samples, uint32_t node) {
     samples->known[id] = descend(samples, samples->known[node_at(samples, id)->caller], id);
   }
   return samples->known[node];
+}
+
+static bool is_same_line(const LogPythonFrame *a, const LogPythonFrame *b) {
+  return a->path == b->path && a->line == b->line;
+}
+
+bool sample_is_in_branch(const Samples *samples, uint32_t node, uint32_t site, uint32_t other) {
+  const Site *own = process_site(samples->process, site);
+  const Site *next = process_site(samples->process, other);
+  unsigned at = own->record->python_count, next_at = next->record->python_count;
+  while (at && next_at && is_same_line(&own->python[at - 1], &next->python[--next_at])) at--;
+  for (; at && node; node = node_at(samples, node)->caller) {
+    const LogSampleNode *frame = node_at(samples, node);
+    if (frame->is_python && is_same_line(&frame->python, &own->python[at - 1])) return true;
+  }
+  return false;
 }
 
 Stack *sample_stack(const Samples *samples, uint32_t node) {

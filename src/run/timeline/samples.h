@@ -34,6 +34,8 @@ typedef struct {
 
 // For a node other than 0.
 const Whereabouts *sample_whereabouts(Samples *samples, uint32_t node);
+// Whether the node's Python stack goes the way of `site` where that parts from `other`'s.
+bool sample_is_in_branch(const Samples *samples, uint32_t node, uint32_t site, uint32_t other);
 // The caller frees it.
 Stack *sample_stack(const Samples *samples, uint32_t node);
 // The most microseconds that any one thread spent under code with one of these CodeTraits.

@@ -22,10 +22,13 @@ typedef enum {
   AWAITS,
   COMPOUND,
   DUMPS,
+  DUMP_ALIAS,
+  JOINS,
+  MAPS,
   PATTERNS
 } Pattern;
 
-static bool matches(Pattern pattern, const char *text) {
+static const GRegex *regex_of(Pattern pattern) {
   static const char *const SOURCES[] = {
       [LOOP] = "^[^#\"]*\\b(for|while)\\b|^\\s*(do|loop)\\s*\\{",
       [BRANCH] = "^[\\s}]*(if|elif|else|case|except)\\b",
@@ -44,12 +47,19 @@ static bool matches(Pattern pattern, const char *text) {
       [AWAITS] =
           "^\\s*(with|for)\\b|\\b(acquire|get|wait|join|result|recv|next|run|pop|block)\\w*\\(",
       [COMPOUND] = "^(with|for|while|if|elif|try|except|async|def|class|lambda)\\b",
-      [DUMPS] = "(pickle|pkl|marshal|Pickler\\(.*\\))\\.dump\\(|\\.tofile\\(",
+      [DUMPS] = "\\bdumps?\\(|\\.tofile\\(",
+      [DUMP_ALIAS] = "\\bdumps?\\s+as\\s+(\\w+)",
+      [JOINS] = "\\.(start|join)\\(\\)",
+      [MAPS] = "\\b(map|starmap|reduce|accumulate|filter)\\(",
   };
   static GRegex *regexes[PATTERNS];
   GRegex **regex = &regexes[pattern];
   if (!*regex) *regex = g_regex_new(SOURCES[pattern], G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
-  return text && g_regex_match(*regex, text, 0, NULL);
+  return *regex;
+}
+
+static bool matches(Pattern pattern, const char *text) {
+  return text && g_regex_match(regex_of(pattern), text, 0, NULL);
 }
 
 static bool starts_loop(const char *line) {
@@ -149,11 +159,27 @@ bool source_goes_back(const Frame *from, const Frame *to) {
   return true;
 }
 
+int source_loop_outside(const Frame *header) {
+  Frame above = *header;
+  above.line = source_line_around(header, header->line);
+  return source_loop_around(&above).header;
+}
+
 int source_loop_holding(Frame frame, int other_line) {
-  for (int header; (header = source_loop_around(&frame).header);
-       frame.line = source_line_around(&frame, header))
-    if (header <= other_line && other_line <= source_loop_end(&frame, header)) return header;
+  for (frame.line = source_loop_around(&frame).header; frame.line;
+       frame.line = source_loop_outside(&frame))
+    if (frame.line <= other_line && other_line <= source_loop_end(&frame, frame.line))
+      return frame.line;
   return 0;
+}
+
+bool source_loop_only_joins(const Frame *header) {
+  int end = source_loop_end(header, header->line);
+  return end <= header->line + 1 && matches(JOINS, source_code(header, end));
+}
+
+bool source_maps(const Frame *frame) {
+  return matches(MAPS, source_code(frame, frame->line));
 }
 
 bool source_names_evaluation(const Frame *frame) {
@@ -166,8 +192,31 @@ bool source_may_await(const Frame *frame) {
   return !line || matches(AWAITS, line);
 }
 
+// Matches the calls of what the file imports as in `from pickle import dump as save`. May be NULL.
+static const GRegex *dump_aliases(const Frame *file) {
+  static GHashTable *by_path;
+  if (!by_path) by_path = g_hash_table_new(NULL, NULL);
+  void *regex = NULL;
+  if (g_hash_table_lookup_extended(by_path, file->path, NULL, &regex)) return regex;
+  g_autoptr(GString) calls = g_string_new("");
+  const char *text;
+  for (int at = 1; (text = source_code(file, at)); at++) {
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(regex_of(DUMP_ALIAS), text, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+      g_autofree char *name = g_match_info_fetch(match, 1);
+      g_string_append_printf(calls, "|(?<![\\w.])%s\\(", name);
+    }
+  }
+  if (calls->len) regex = g_regex_new(calls->str + 1, G_REGEX_RAW, 0, NULL);
+  g_hash_table_insert(by_path, (char *)file->path, regex);
+  return regex;
+}
+
 bool source_writes_data(const Frame *frame) {
-  return matches(DUMPS, source_code(frame, frame->line));
+  const char *line = source_code(frame, frame->line);
+  const GRegex *aliases = line ? dump_aliases(frame) : NULL;
+  return matches(DUMPS, line) || (aliases && g_regex_match(aliases, line, 0, NULL));
 }
 
 bool source_starts_compound(const char *text) {

@@ -13,6 +13,12 @@ typedef struct {
 SourceLoop source_loop_around(const Frame *frame);
 // The header of the innermost loop around the frame that holds the other line too, or 0.
 int source_loop_holding(Frame frame, int other_line);
+// The header of the next loop around the one that starts at the frame's line, or 0.
+int source_loop_outside(const Frame *header);
+// Whether the loop that starts at the frame's line does nothing but start or join threads.
+bool source_loop_only_joins(const Frame *header);
+// Whether the line calls a function such as `map`, which calls another for each item.
+bool source_maps(const Frame *frame);
 // The last line of the loop whose header is at `line`; 0 if no loop starts there.
 int source_loop_end(const Frame *file, int line);
 // The nearest line above that is indented less, or 0.
@@ -27,7 +33,7 @@ bool source_names_evaluation(const Frame *frame);
 // Whether the line could take a lock or another thread's result. A native call that sleeps on any
 // other line is waiting for its own workers.
 bool source_may_await(const Frame *frame);
-// Whether the line calls a writer that has no Python frame of its own, such as `pickle.dump`.
+// Whether the line calls a writer such as `pickle.dump`, which may have no Python frame of its own.
 bool source_writes_data(const Frame *frame);
 // Whether the text starts a piece of Python that holds other code, which may not be running.
 bool source_starts_compound(const char *text);

@@ -42,7 +42,7 @@ static bool has_alternative(const Circuit *circuit, uint32_t id) {
   uint32_t parent = call_node(tree, id)->parent;
   Frame own = call_node_frame(tree, id);
   for (guint i = 0; own.line && i < tree->counted->len; i++) {
-    uint32_t other = g_array_index(tree->counted, uint32_t, i);
+    uint32_t other = call_tree_counted(tree, i);
     if (call_node(tree, other)->parent != parent) continue;
     Frame frame = call_node_frame(tree, other);
     bool is_earlier = frame.line > circuit->header.line && frame.line < own.line;

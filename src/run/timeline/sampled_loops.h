@@ -1,0 +1,16 @@
+// A loop that makes no driver call of its own is in no call tree: all its calls are in one inner
+// loop, or it hands each turn to another thread. The samples of the host show it.
+#pragma once
+
+#include "run/timeline/levels.h"
+
+typedef struct {
+  Frame header;     // has no line if there is no such loop
+  uint32_t period;  // how many of the level's steps make one turn; 0 if the turns don't show
+  uint32_t offset;  // the step, below that, at which a turn starts
+  bool is_own;      // the level has no loop of its own, so this is the one that repeats it
+} SampledLoop;
+
+// The loop around the level, whose `steps` lie ahead of the cursor or start at it.
+SampledLoop sampled_loop_around(const CallTree *tree, const Level *level, const GArray *steps,
+                                Cursor cursor);
