@@ -306,10 +306,18 @@ def test_the_probe_tells_how_full_the_card_is(watch):
     env = {"TEST_DRIVER_MEMORY": str(100 * MB)}
     done = watch(sys.executable, CLIENT, env=env)
     (leak,) = (f for f in done.report["findings"] if f["rule"] == "memory-growth")
-    assert (leak["line"], leak["bytes_per_step"]) == (11, MB)
+    assert (leak["line"], leak["bytes_per_step"]) == (14, MB)
     assert leak["full_in_steps"] == approx(40, abs=1) and "out_of_memory" not in done.summary
 
     done = watch(sys.executable, CLIENT, "forever", env=env)
     (refusal,) = done.summary["out_of_memory"]
     assert (done.status, refusal["card_bytes"], refusal["free_bytes"]) == (3, 100 * MB, 0)
-    assert [(h["line"], h["bytes"]) for h in refusal["holders"]] == [(11, 80 * MB), (9, 20 * MB)]
+    assert [(h["line"], h["bytes"]) for h in refusal["holders"]] == [(14, 80 * MB), (12, 20 * MB)]
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_refusal_that_work_follows_counts_if_the_program_then_fails(watch, status):
+    env = {"TEST_DRIVER_MEMORY": str(100 * MB)}
+    done = watch(sys.executable, CLIENT, "forever", "saves", str(status), env=env)
+    lines = [refusal["refused"]["line"] for refusal in done.summary.get("out_of_memory", [])]
+    assert lines == ([14] if status else [])

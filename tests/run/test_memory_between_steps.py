@@ -130,6 +130,48 @@ def test_a_leak_in_another_thread(program, growth, period):
     assert growth()[11]["bytes_per_step"] == approx(8 * MB / period, rel=0.05)
 
 
+def test_another_thread_keeps_time_by_the_clock(program, growth):
+    due = program.now
+    for step in program.train(300):
+        program.host(3, 10000 * (step > 150))
+        if program.now > due:
+            due += 700000
+            program.allocate(11, 8 * MB, "cuMemHostAlloc")
+    assert growth()[11]["bytes_per_second"] == approx(8 * MB / 0.7, rel=0.15)
+
+
+def test_a_search_that_keeps_each_trial_s_model(program, growth):
+    for _ in range(4):
+        for _ in range(12):
+            program.allocate(6, 10 * MB)
+        list(program.train())
+    assert growth()[6]["bytes_per_step"] == approx(120 * MB / EPOCH, rel=0.02)
+
+
+@pytest.mark.parametrize("steps", [201, 203])
+@pytest.mark.parametrize("other", ["warms up", "jumps", "swings", "shrinks"])
+def test_a_larger_change_at_another_line_hides_no_leak(program, growth, other, steps):
+    generator = random.Random(steps)
+    blocks = [program.allocate(1, 20 * MB) for _ in range(40)]
+    for step in program.train(steps):
+        program.allocate(6, MB)
+        if other == "swings" or (other == "shrinks" and blocks):
+            program.free(blocks.pop())
+        if other == "swings":
+            blocks.append(program.allocate(8, generator.randrange(MB, GB)))
+        if (other == "warms up" and step < 30) or (other == "jumps" and step == 100):
+            program.allocate(8, 100 * MB if other == "warms up" else 3 * GB)
+    assert {line: f["bytes_per_step"] for line, f in growth().items()} == {6: MB}
+
+
+def test_a_line_that_takes_another_s_place_is_no_leak(program, growth):
+    queue = [program.allocate(1, 4 * MB) for _ in range(300)]
+    for _ in program.train(200):
+        program.free(queue.pop(0))
+        queue.append(program.allocate(6, 4 * MB))
+    assert not growth()
+
+
 @pytest.mark.parametrize("epochs", [1, 3, 6])
 def test_an_evaluation_that_gives_its_outputs_back_is_no_leak(program, growth, epochs):
     for _ in program.epochs(epochs):

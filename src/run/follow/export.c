@@ -205,7 +205,7 @@ void export_memory(Result *result, const Memory *memory) {
   g_array_unref(export_findings(result, analysis, ENTRY_MEMORY));
   for (guint i = first; i < result->entries->len; i++) {
     Entry *entry = result_entry(result, i);
-    entry->weight = growth_urgency(entry->finding);
+    entry->weight = leak_urgency(entry->finding);
     if (rank >= 0) name_rank(entry->finding, rank);
   }
   for (guint i = 0; i < memory->holdings->stores->len; i++) {
@@ -216,4 +216,5 @@ void export_memory(Result *result, const Memory *memory) {
   g_autoptr(GString) text = g_string_new("");
   result->out_of_memory = refusal_describe(&memory->refusal, memory->holdings->process, rank, text);
   if (result->out_of_memory) result->out_of_memory_text = g_intern_string(text->str);
+  result->went_on = memory->refusal.went_on;
 }

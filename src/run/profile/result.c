@@ -31,6 +31,7 @@ static void forget_memory(Result *result) {
   }
   g_clear_pointer(&result->out_of_memory, json_decref);
   result->out_of_memory_text = NULL;
+  result->went_on = false;
 }
 
 // The typical steps are renewed each time that the loop's length has doubled.

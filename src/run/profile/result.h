@@ -110,10 +110,11 @@ typedef struct {
   double phase_us[PHASE_COUNT];  // the time that no loop's profile has
   double saving_us, stalls_saving_us;
   RaceCoverage race_coverage;
-  bool knows_memory;  // else the memory's entries and the next three say nothing
+  bool knows_memory;  // else the memory's entries and the next four say nothing
   GArray *held;       // of Held
   json_t *out_of_memory;
   const char *out_of_memory_text;
+  bool went_on;             // after that refusal, which then counts only if the job failed
   Bookmark bookmark;        // of a saved profile
   const char *loaded_from;  // the profile whose details have not been read yet
   // NULL unless it stands for many processes. Then it has no loops, and is never added or saved.

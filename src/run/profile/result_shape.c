@@ -166,6 +166,7 @@ const Shape RESULT_SHAPE = SHAPE(Result, NULL,
     STRUCTS(Result, bookmark, BY_JOIN, BOOKMARK_SHAPE, 1),
     FIELD(Result, knows_memory, LAST),
     LIST(Result, held, LAST, HELD_SHAPE),
+    FIELD(Result, went_on, LAST),
     FIELD(Result, out_of_memory, LAST),
     FIELD(Result, out_of_memory_text, LAST));
 // clang-format on

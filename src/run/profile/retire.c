@@ -75,7 +75,7 @@ static int longest_first(const void *a, const void *b) {
 
 // The report names each of these.
 static bool is_remarkable(const Result *result) {
-  return !result->ended || result->lost_calls || result->out_of_memory ||
+  return !result->ended || result->lost_calls || (result->out_of_memory && !result->went_on) ||
          (result->state != LOG_RECORDING && result->state != LOG_STOPPED_ON_REQUEST);
 }
 

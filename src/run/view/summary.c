@@ -229,7 +229,7 @@ void summary_write_out_of_memory(Report *report, const Job *job) {
   json_auto_t *list = json_array();
   for (guint i = 0; i < job->results->len; i++) {
     const Result *result = job_result(job, i);
-    if (!result->out_of_memory) continue;
+    if (!result->out_of_memory || (result->went_on && !job->status)) continue;
     json_array_append(list, result->out_of_memory);
     if (json_array_size(list) <= PROCESSES_SHOWN)
       append_terminal_lines(report->headline, result->out_of_memory_text);

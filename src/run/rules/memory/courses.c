@@ -3,12 +3,15 @@
 typedef struct {
   int64_t first, now, highest;
   uint64_t rose, fell;  // the last step with a new high, and with half of the gain gone or more
+  uint32_t site;
+  Stairs stairs;
 } Course;
 
 struct Courses {
   const Process *process;
   GHashTable *by_place, *by_site;  // of Course; the first owns them
   uint64_t changes;                // of the store, when it was last read
+  BlockCounts blocks;              // likewise
 };
 
 Courses *courses_new(const Process *process) {
@@ -27,13 +30,16 @@ static Course *course_of(const Courses *courses, uint32_t site) {
   Course *course = g_hash_table_lookup(courses->by_site, GUINT_TO_POINTER(site));
   if (course) return course;
   void *place = (void *)site_place_key(courses->process, site);
-  if (!(course = g_hash_table_lookup(courses->by_place, place)))
+  if (!(course = g_hash_table_lookup(courses->by_place, place))) {
     g_hash_table_insert(courses->by_place, place, course = g_new0(Course, 1));
+    course->site = site;
+    course->stairs.blocks = courses->blocks;
+  }
   g_hash_table_insert(courses->by_site, GUINT_TO_POINTER(site), course);
   return course;
 }
 
-void courses_note(Courses *courses, const Store *store, uint64_t step) {
+void courses_note(Courses *courses, const Store *store, Moment now) {
   if (store->changes == courses->changes) return;
   courses->changes = store->changes;
   GHashTableIter all;
@@ -43,13 +49,35 @@ void courses_note(Courses *courses, const Store *store, uint64_t step) {
   g_hash_table_iter_init(&all, courses->by_place);
   for (void *element; g_hash_table_iter_next(&all, NULL, &element);) {
     Course *course = element;
-    if (!step) course->first = course->highest = course->now;
+    if (!now.step) course->first = course->highest = course->now;
     int64_t gain = course->now - course->first, most = course->highest - course->first;
-    if (gain > most) course->rose = step;
-    if (most > 0 && 2 * gain <= most) course->fell = step;
+    if (gain > most) course->rose = now.step;
+    if (most > 0 && 2 * gain <= most) course->fell = now.step;
     course->highest = MAX(course->highest, course->now);
+    stairs_note(&course->stairs, course->now, store, now);
     course->now = 0;
   }
+  courses->blocks = store->blocks;
+}
+
+static int fastest_first(const void *a, const void *b) {
+  const Climber *one = a, *other = b;
+  double lead = one->pace.bytes / one->pace.steps - other->pace.bytes / other->pace.steps;
+  return lead ? (lead < 0) - (lead > 0) : (one->site > other->site) - (one->site < other->site);
+}
+
+GArray *courses_climbing(const Courses *courses, const Store *store, Moment latest) {
+  GArray *climbers = g_array_new(FALSE, FALSE, sizeof(Climber));
+  GHashTableIter all;
+  g_hash_table_iter_init(&all, courses->by_place);
+  for (void *element; g_hash_table_iter_next(&all, NULL, &element);) {
+    const Course *course = element;
+    Climber climber = {course->site, course->first, course->stairs.held,
+                       stairs_pace(&course->stairs, store, latest)};
+    if (climber.pace.steps) g_array_append_val(climbers, climber);
+  }
+  g_array_sort(climbers, fastest_first);
+  return climbers;
 }
 
 static bool is_rising(const Courses *courses, const Holder *holder, uint64_t steps,

@@ -2,14 +2,11 @@
 // slowly or in a few jumps, and a buffer that is emptied now and then comes back down. So it is the
 // least that is held in each ninth of the steps that must rise, and keep its pace to the end.
 // A leak may also begin late, so the steps since the last quiet spell are held to the same test.
-// So are the launches after the latest step. A leak with too few rises for it is left to stairs.c.
+// So are the launches after the latest step. What fails it is left to stairs.c, as a whole and line
+// by line.
 #include "run/rules/memory/growth.h"
 
-#include <math.h>
-
-#include "report/writers.h"
 #include "run/rules/memory/courses.h"
-#include "run/rules/memory/stairs.h"
 
 enum {
   WINDOWS = 9,
@@ -34,8 +31,9 @@ typedef struct {
   int64_t *lows;  // the least that was held in each bin of steps
   int64_t highest;
   uint64_t rises, last_rise;
-  int64_t first_held, held, room;  // at the first step, and at the latest
-  GHashTable *first, *last;        // snapshots; NULL for a store that was not there yet
+  int64_t first_held;
+  Store latest;              // at the latest step, but for its `by_site`
+  GHashTable *first, *last;  // snapshots; NULL for a store that was not there yet
   Courses *courses;
   Stairs stairs;
 } Trend;
@@ -106,13 +104,11 @@ void growth_start_step(Growth *growth, uint64_t time_ns, bool last) {
     Trend *trend = &g_array_index(growth->trends, Trend, i);
     int64_t *low = &trend->lows[step / growth->steps_in_bin];
     *low = step % growth->steps_in_bin ? MIN(*low, store->held) : store->held;
-    bool is_new_high = step && store->held > trend->highest;
-    if (is_new_high) note_rise(growth, trend, step);
-    stairs_note(&trend->stairs, store, step, is_new_high);
+    if (step && store->held > trend->highest) note_rise(growth, trend, step);
+    stairs_note(&trend->stairs, store->held, store, (Moment){step, time_ns});
     trend->highest = MAX(trend->highest, store->held);
-    courses_note(trend->courses, store, step);
-    trend->held = store->held;
-    trend->room = store->room;
+    courses_note(trend->courses, store, (Moment){step, time_ns});
+    trend->latest = *store;
     if (!step) trend->first_held = store->held;
     if (!step) trend->first = store_snapshot(store);
     if (last) g_clear_pointer(&trend->last, g_hash_table_unref);
@@ -148,110 +144,7 @@ static bool keeps_rising(const Growth *growth, const Trend *trend) {
     if (rise <= 0 || rise < quarter * (window == WINDOWS - 1 ? least_final_pace : least_pace))
       return false;
   }
-  return trend->held > floors[WINDOWS - 1] || trend->held == trend->highest;
-}
-
-static void append_span(GString *out, double seconds) {
-  if (seconds < 120)
-    append_duration(out, seconds * 1e6);
-  else if (seconds < 2 * 3600)
-    g_string_append_printf(out, "%.0f minutes", seconds / 60);
-  else if (seconds < 48 * 3600)
-    g_string_append_printf(out, "%.0f hours", seconds / 3600);
-  else
-    g_string_append_printf(out, "%.0f days", seconds / (24 * 3600));
-}
-
-static void set_whole(Finding *finding, const char *name, double value) {
-  json_object_set_new(finding->extra, name, json_integer(llround(MIN(value, 1e18))));
-}
-
-typedef struct {
-  const Store *store;
-  const Trend *trend;
-  GrowthClock clock;
-  double grown, steps, seconds;  // from the first reading to the last
-  Flight flight;                 // if that is the evidence
-} Rise;
-
-static void append_rate(GString *text, const Rise *rise, double step_bytes) {
-  bool by_step = rise->clock == GROWTH_BY_STEP;
-  double steps = rise->flight.count ? rise->flight.period : by_step ? 1 : rise->steps;
-  g_autofree char *size = bytes_describe(round(step_bytes * steps));
-  if (rise->flight.count)
-    g_string_append_printf(text, "%s is allocated here every %.0f steps", size, steps);
-  else if (by_step)
-    g_string_append_printf(text, "%s a step is allocated here", size);
-  else
-    g_string_append_printf(text, "%s is allocated here after the last step", size);
-}
-
-// `share` is the line's, of the growth.
-static void describe(Finding *finding, const Rise *rise, double share) {
-  const Trend *trend = rise->trend;
-  bool by_step = rise->clock == GROWTH_BY_STEP;
-  double step_bytes =
-      rise->flight.count ? rise->flight.height / rise->flight.period : rise->grown / rise->steps;
-  double step_seconds = rise->seconds / rise->steps;
-  g_autofree char *what = store_describe(rise->store);
-  g_autofree char *from = bytes_describe((double)trend->first_held);
-  g_autofree char *to = bytes_describe((double)trend->held);
-  GString *text = g_string_new("");
-  append_rate(text, rise, share * step_bytes);
-  g_string_append_printf(text, " and stays: %s rose from %s to %s in ", what, from, to);
-  if (by_step)
-    g_string_append_printf(text, "%.0f steps", rise->steps);
-  else
-    append_span(text, rise->seconds);
-  json_object_set_new(finding->extra, "memory", json_string(store_kind_name(rise->store)));
-  if (rise->store->device >= 0) set_whole(finding, "device", rise->store->device);
-  if (by_step) set_whole(finding, "bytes_per_step", share * step_bytes);
-  set_whole(finding, "bytes_per_second", share * step_bytes / step_seconds);
-  set_whole(finding, "held_bytes", (double)trend->held);
-  if (trend->room) {
-    double left = (double)MAX(trend->room - trend->held, 0) / step_bytes;
-    g_string_append(text, ". At this rate the card is full after about ");
-    if (by_step) g_string_append_printf(text, "%.0f more, or ", round(left));
-    append_span(text, left * step_seconds);
-    if (by_step) set_whole(finding, "full_in_steps", left);
-    set_whole(finding, "full_in_us", left * step_seconds * 1e6);
-  }
-  finding->message = g_string_free(text, FALSE);
-}
-
-double growth_urgency(const Finding *finding) {
-  const json_t *full = json_object_get(finding->extra, "full_in_us");
-  return full ? 1 / (1 + json_number_value(full))
-              : json_number_value(json_object_get(finding->extra, "bytes_per_second"));
-}
-
-static bool is_by_step(const Finding *finding) {
-  return json_object_get(finding->extra, "bytes_per_step");
-}
-
-// `keys` has one for each of `found`.
-static void keep_most_urgent(GPtrArray *found, GPtrArray *keys, Finding *finding, const char *key) {
-  guint at = 0;
-  if (!g_ptr_array_find(keys, key, &at)) {
-    g_ptr_array_add(keys, (void *)key);
-    g_ptr_array_add(found, finding);
-  } else if (is_by_step(finding) == is_by_step(found->pdata[at]) &&
-             growth_urgency(finding) > growth_urgency(found->pdata[at])) {
-    finding_free(found->pdata[at]);
-    found->pdata[at] = finding;
-  } else {
-    finding_free(finding);
-  }
-}
-
-// What an evaluation has given back by now was only its outputs.
-static GArray *rising_lines(const Process *process, const Rise *rise) {
-  const Trend *trend = rise->trend;
-  GHashTable *now = rise->clock == GROWTH_BY_STEP ? trend->last : rise->store->by_site;
-  GArray *holders = holders_list(process, now, trend->first);
-  courses_keep_rising(trend->courses, holders, (uint64_t)rise->steps,
-                      (uint64_t)(rise->flight.count ? 1.5 * rise->flight.period : rise->steps / 4));
-  return holders;
+  return trend->latest.held > floors[WINDOWS - 1] || trend->latest.held == trend->highest;
 }
 
 static double bytes_gained(const GArray *holders) {
@@ -261,50 +154,75 @@ static double bytes_gained(const GArray *holders) {
   return bytes;
 }
 
-static void report_lines(const Process *process, const Rise *rise, GPtrArray *found,
-                         GPtrArray *keys) {
-  g_autoptr(GArray) holders = rising_lines(process, rise);
-  double gained = bytes_gained(holders), whole = rise->flight.count ? gained : rise->grown;
-  if (!gained || (rise->clock == GROWTH_BY_LAUNCH && 2 * gained < whole)) return;
+// `all` is the leak of the whole store. What an evaluation has given back by now was its outputs.
+static void share_out(const Trend *trend, const Store *now, Leak all, bool by_stairs,
+                      Leaks *leaks) {
+  g_autoptr(GArray) holders =
+      holders_list(leaks->process, all.by_step ? trend->last : now->by_site, trend->first);
+  courses_keep_rising(trend->courses, holders, (uint64_t)all.steps,
+                      (uint64_t)(by_stairs ? 1.5 * all.pace.steps : all.steps / 4));
+  double gained = bytes_gained(holders), whole = by_stairs ? gained : (double)(all.to - all.from);
+  if (!gained || (!all.by_step && 2 * gained < whole)) return;
   for (guint i = 0; i < holders->len; i++) {
     const Holder *holder = &g_array_index(holders, Holder, i);
+    Leak own = all;
+    own.site = holder->site;
+    own.pace.bytes *= (double)holder->bytes / whole;
     if (i && (double)holder->bytes < least_share * whole) break;
-    g_autofree char *key =
-        g_strdup_printf("%d %s", rise->store->kind, site_place_key(process, holder->site));
-    Finding *finding = finding_at(process, holder->site, "memory-growth", SEVERITY_WARNING);
-    describe(finding, rise, (double)holder->bytes / whole);
-    finding->hint = g_strdup(
-        process->runs_python
-            ? "look for what keeps each step's arrays, such as a list, or a sum of losses without "
-              "`.detach()`; keep a small summary, or move them to the host"
-            : "free it in each step, or allocate it once before the loop");
-    keep_most_urgent(found, keys, finding, g_intern_string(key));
+    leaks_add(leaks, &own);
   }
 }
 
-static void report_trends(const Growth *growth, GPtrArray *found, GPtrArray *keys) {
+static double step_bytes(Pace pace) {
+  return pace.steps ? pace.bytes / pace.steps : 0;
+}
+
+static void judge_lines(const Trend *trend, Moment latest, Leak leak, Leaks *leaks) {
+  g_autoptr(GArray) climbers = courses_climbing(trend->courses, &trend->latest, latest);
+  leak.store_step_bytes = 0;
+  for (guint i = 0; i < climbers->len; i++)
+    leak.store_step_bytes += step_bytes(g_array_index(climbers, Climber, i).pace);
+  leak.of_line = true;
+  for (guint i = 0; i < climbers->len; i++) {
+    const Climber *line = &g_array_index(climbers, Climber, i);
+    if (i && step_bytes(line->pace) < least_share * leak.store_step_bytes) break;
+    leak.site = line->site;
+    leak.pace = line->pace;
+    leak.from = line->first;
+    leak.to = line->held;
+    if (is_much((double)(leak.to - leak.from), leak.steps)) leaks_add(leaks, &leak);
+  }
+}
+
+static void judge_store(const Growth *growth, const Trend *trend, const Store *now, Leaks *leaks) {
+  Moment latest = {growth->steps - 1, growth->last_ns};
+  double grown = (double)(trend->latest.held - trend->first_held), steps = (double)latest.step;
+  Leak leak = {&trend->latest,
+               .by_step = growth->clock == GROWTH_BY_STEP,
+               .from = trend->first_held,
+               .to = trend->latest.held,
+               .steps = steps,
+               .seconds = MAX((double)growth->last_ns - (double)growth->first_ns, 1) / 1e9,
+               .pace = {grown / steps, 1}};
+  if (leak.by_step && !trend->last) return;
+  bool rises = is_much(grown, steps) && keeps_rising(growth, trend);
+  if (!rises && !is_whole_loop(growth)) return;
+  if (!rises) leak.pace = stairs_pace(&trend->stairs, &trend->latest, latest);
+  leak.store_step_bytes = step_bytes(leak.pace);
+  if (rises || (is_much(grown, steps) && is_much(leak.store_step_bytes * steps, steps)))
+    share_out(trend, now, leak, !rises, leaks);
+  else
+    judge_lines(trend, latest, leak, leaks);
+}
+
+static void judge(const Growth *growth, Leaks *leaks) {
   for (guint i = 0; growth->steps >= WINDOWS && i < growth->trends->len; i++) {
-    const Trend *trend = &g_array_index(growth->trends, Trend, i);
-    Rise rise = {growth->holdings->stores->pdata[i],
-                 trend,
-                 growth->clock,
-                 (double)(trend->held - trend->first_held),
-                 (double)growth->steps - 1,
-                 .seconds = MAX((double)growth->last_ns - (double)growth->first_ns, 1) / 1e9};
-    if (!is_much(rise.grown, rise.steps) || (growth->clock == GROWTH_BY_STEP && !trend->last))
-      continue;
-    bool rises = keeps_rising(growth, trend);
-    if (!rises && is_whole_loop(growth)) rise.flight = stairs_flight(&trend->stairs, growth->steps);
-    if (rises || is_much(rise.flight.height * rise.flight.count, rise.steps))
-      report_lines(growth->holdings->process, &rise, found, keys);
+    judge_store(growth, &g_array_index(growth->trends, Trend, i),
+                growth->holdings->stores->pdata[i], leaks);
   }
-  if (growth->late && is_spell(growth, growth->late->steps))
-    report_trends(growth->late, found, keys);
 }
 
-void growth_report(const Growth *steps, const Growth *afterwards, Report *report) {
-  g_autoptr(GPtrArray) found = g_ptr_array_new(), keys = g_ptr_array_new();
-  if (steps) report_trends(steps, found, keys);
-  if (afterwards) report_trends(afterwards, found, keys);
-  for (guint i = 0; i < found->len; i++) report_add(report, found->pdata[i]);
+void growth_judge(const Growth *growth, Leaks *leaks) {
+  judge(growth, leaks);
+  if (growth->late && is_spell(growth, growth->late->steps)) judge(growth->late, leaks);
 }

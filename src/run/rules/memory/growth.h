@@ -1,7 +1,7 @@
 // The rule `memory-growth`: memory that keeps rising through the main loop, or after it.
 #pragma once
 
-#include "run/rules/memory/holdings.h"
+#include "run/rules/memory/leak.h"
 
 typedef struct Growth Growth;
 
@@ -12,7 +12,4 @@ Growth *growth_new(const Holdings *holdings, GrowthClock clock);
 void growth_free(Growth *growth);
 // At the start of each step after warm-up. `last` says that a report may follow it.
 void growth_start_step(Growth *growth, uint64_t time_ns, bool last);
-// Either may be NULL. A line that leaks in both has the figures of the steps.
-void growth_report(const Growth *steps, const Growth *afterwards, Report *report);
-// Of the findings at one line, in several processes or on several cards, the highest is shown.
-double growth_urgency(const Finding *finding);
+void growth_judge(const Growth *growth, Leaks *leaks);

@@ -6,6 +6,7 @@ typedef struct {
   Store *store;
   uint32_t site, users;
   int64_t bytes;
+  bool outside_steps;
   GQueue *waiting;  // the queue of `unmapped` that it is in, or NULL
   GList link;
 } Block;
@@ -14,9 +15,13 @@ static void *as_key(uint64_t number) {
   return GSIZE_TO_POINTER(number);
 }
 
-static void charge(const Block *block, int64_t bytes) {
+static void charge(const Block *block, int sign) {
   Store *store = block->store;
+  int64_t bytes = sign * block->bytes;
   store->held += bytes;
+  store->peak = MAX(store->peak, store->held);
+  store->blocks.all += sign;
+  store->blocks.outside += block->outside_steps ? sign : 0;
   store->changes++;
   bytes += (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(store->by_site, as_key(block->site)));
   if (bytes)
@@ -29,7 +34,7 @@ static void block_release(void *element) {
   Block *block = element;
   if (--block->users) return;
   if (block->waiting) g_queue_unlink(block->waiting, &block->link);
-  charge(block, -block->bytes);
+  charge(block, -1);
   g_free(block);
 }
 
@@ -85,10 +90,13 @@ static Store *store_for(Holdings *holdings, MemoryKind kind, int device) {
 // An address that is given out again was freed unseen, as when its context went.
 static void allocate(Holdings *holdings, Store *store, const Event *event) {
   Block *block = g_new(Block, 1);
-  *block = (Block){store, event->site, 1, (int64_t)MIN(event->bytes, (uint64_t)1 << 40),
+  *block = (Block){store,
+                   event->site,
+                   1,
+                   (int64_t)MIN(event->bytes, (uint64_t)1 << 40),
+                   holdings->outside_steps,
                    .link.data = block};
-  charge(block, block->bytes);
-  store->blocks_outside += holdings->outside_steps;
+  charge(block, 1);
   bool is_handle = event->dst_kind == MEMORY_PHYSICAL;
   g_hash_table_insert(is_handle ? holdings->by_handle : holdings->by_start, as_key(event->dst),
                       block);

@@ -4,16 +4,21 @@
 #include "log/memory_records.h"
 #include "run/symbols/stacks.h"
 
+typedef struct {
+  int64_t all,
+      outside;  // that are held; of those, that were allocated outside the main loop's steps
+} BlockCounts;
+
 // A card's memory, or all that is pinned, or all that is managed.
 typedef struct {
   guint index;
   MemoryKind kind;
   int device;  // -1 if it is no card's, or the log doesn't say
-  int64_t held;
+  int64_t held, peak;
   uint64_t changes;
-  uint64_t blocks_outside;  // how many were allocated outside the main loop's steps
-  int64_t card, room;       // the card's size, and the most that `held` could be; 0 if unknown
-  GHashTable *by_site;      // site → bytes; none is 0
+  BlockCounts blocks;
+  int64_t card, room;   // the card's size, and the most that `held` could be; 0 if unknown
+  GHashTable *by_site;  // site → bytes; none is 0
 } Store;
 
 typedef struct {

@@ -80,6 +80,9 @@ void memory_add_stretch(Memory *memory, uint64_t main) {
 }
 
 void memory_report_growth(const Memory *memory, Report *report) {
-  growth_report(g_hash_table_lookup(memory->growths, GSIZE_TO_POINTER(memory->main)),
-                memory->afterwards, report);
+  const Growth *steps = g_hash_table_lookup(memory->growths, GSIZE_TO_POINTER(memory->main));
+  Leaks leaks = leaks_new(memory->holdings->process);
+  if (steps) growth_judge(steps, &leaks);
+  if (memory->afterwards) growth_judge(memory->afterwards, &leaks);
+  leaks_finish(&leaks, report);
 }

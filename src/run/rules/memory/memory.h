@@ -1,6 +1,6 @@
 // What a process's memory does, from stretch to stretch. holdings.c follows what each line has
-// allocated and not freed, growth.c is the rule `memory-growth`, and out_of_memory.c says what held
-// a full card.
+// allocated and not freed, growth.c, stairs.c and leak.c are the rule `memory-growth`, and
+// out_of_memory.c says what held a full card.
 #pragma once
 
 #include "run/rules/memory/growth.h"

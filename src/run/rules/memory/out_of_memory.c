@@ -5,6 +5,7 @@
 
 enum {
   LAUNCHES_WHILE_ENDING = 100,
+  SECONDS_WHILE_ENDING = 60,
   HOLDERS_SHOWN = 8,
   HOLDERS_LISTED = 200,
 };
@@ -14,13 +15,17 @@ void refusal_add_event(Refusal *refusal, const Event *event, const Store *asked)
   const LogMemory *memory = asked ? event_memory(event) : NULL;
   if (memory && memory->out_of_memory) {
     refusal_clear(refusal);
-    *refusal = (Refusal){*asked, event->site, .bytes = MIN(event->bytes, G_MAXINT64)};
+    *refusal = (Refusal){*asked, event->site, .bytes = MIN(event->bytes, G_MAXINT64),
+                         .time_ns = event->start_ns};
     refusal->store.by_site = store_snapshot(asked);
   } else if (asked) {
-    refusal->got_memory |= asked->index == refusal->store.index && event_ran(event);
-  } else if (refusal->store.by_site && (event->op == OP_LAUNCH || event->op == OP_GRAPH_LAUNCH) &&
-             (refusal->got_memory || ++refusal->launches > LAUNCHES_WHILE_ENDING)) {
-    refusal_clear(refusal);
+    bool got = asked->index == refusal->store.index && event_ran(event);
+    refusal->got_memory |= got;
+    refusal->got_as_much |= got && event->bytes >= refusal->bytes;
+  } else if (refusal->store.by_site && (event->op == OP_LAUNCH || event->op == OP_GRAPH_LAUNCH)) {
+    refusal->went_on |= refusal->got_memory || ++refusal->launches > LAUNCHES_WHILE_ENDING;
+    bool long_ago = event->start_ns > refusal->time_ns + SECONDS_WHILE_ENDING * 1000000000ULL;
+    if (refusal->got_as_much || (refusal->went_on && long_ago)) refusal_clear(refusal);
   }
 }
 

@@ -1,4 +1,5 @@
-// What held the memory when the driver refused an allocation, and the program did not go on.
+// What held the memory when the driver refused an allocation, and the program did not go on for
+// long.
 #pragma once
 
 #include "run/rules/memory/holdings.h"
@@ -7,9 +8,10 @@
 typedef struct {
   Store store;  // as it was then; `by_site` is NULL while nothing stands refused
   uint32_t site;
-  uint64_t bytes;
-  bool got_memory;  // since then
-  unsigned launches;
+  uint64_t bytes, time_ns;
+  bool got_memory, got_as_much;  // since then
+  uint64_t launches;
+  bool went_on;  // it may have got over it, or be saving what it can before it fails
 } Refusal;
 
 // `asked` is what holdings_add_event() made of the event.

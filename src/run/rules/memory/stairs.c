@@ -1,61 +1,99 @@
 #include "run/rules/memory/stairs.h"
 
-#include <string.h>
-
 enum {
-  // Under a caching allocator, the steps that follow make up for the blocks that the leak took.
-  STEPS_IN_STAIR = 4,
   FEWEST_STAIRS = 4,
   // Fewer will do if each is itself a long rise, as through the batches of an evaluation.
-  FEWEST_RAMPS = 2,
   BLOCKS_IN_RAMP = 8,
+  FEWEST_RAMPS = 3,
+  FEWEST_RAMPS_OUTSIDE = 2,
 };
 
 static const double height_ratio = 1.5, period_ratio = 1.1;
-
-void stairs_note(Stairs *stairs, const Store *store, uint64_t step, bool is_new_high) {
-  Stair *top = stairs->latest;
-  if (is_new_high && (!stairs->count || step - top->step >= STEPS_IN_STAIR)) {
-    memmove(top + 1, top, (STAIRS_KEPT - 1) * sizeof *top);
-    *top = (Stair){step, .from = stairs->held};
-    stairs->count = MIN(stairs->count + 1, STAIRS_KEPT);
-  }
-  if (is_new_high) {
-    top->to = store->held;
-    top->blocks += store->blocks_outside - stairs->blocks;
-  } else if (2 * store->held <= top->from + top->to) {
-    stairs->count = 0;
-  }
-  stairs->held = store->held;
-  stairs->blocks = store->blocks_outside;
-}
-
-typedef struct {
-  double least, most;
-} Range;
 
 static Range widened(Range range, double value) {
   return (Range){range.most ? MIN(range.least, value) : value, MAX(range.most, value)};
 }
 
-// The longest even flight that ends with the newest stair. It must span half of the steps.
-Flight stairs_flight(const Stairs *stairs, uint64_t steps) {
-  const Stair *top = stairs->latest;
-  Range heights = {0}, periods = {0};
-  Flight flight = {0};
-  bool ramps = true;
-  for (guint i = 0; i < stairs->count; i++) {
-    heights = widened(heights, (double)(top[i].to - top[i].from));
-    if (i) periods = widened(periods, (double)(top[i - 1].step - top[i].step));
-    if (heights.most > height_ratio * heights.least ||
-        periods.most > period_ratio * periods.least + 1)
-      break;
-    ramps &= top[i].blocks >= BLOCKS_IN_RAMP;
-    if (i + 1 < (ramps ? FEWEST_RAMPS : FEWEST_STAIRS)) continue;
-    double period = (double)(top->step - top[i].step) / i;
-    if ((double)(steps - top->step) <= period_ratio * period + 1 &&
-        2 * (i + 1) * period >= (double)steps)
-      flight = (Flight){(double)(top->to - top[i].from) / (i + 1), period, i + 1};
+static Flight extended(Flight flight, const Stair *stair) {
+  if (flight.count++) {
+    const Moment *before = &flight.last.start;
+    flight.periods = widened(flight.periods, (double)(stair->start.step - before->step));
+    flight.pauses = widened(flight.pauses, (double)stair->start.time_ns - (double)before->time_ns);
+  } else {
+    flight.first = *stair;
+    flight.fewest = stair->blocks;
+    flight.store_least = stair->store_held;
   }
+  flight.store_least = MIN(flight.store_least, stair->store_held);
+  flight.last = *stair;
+  flight.heights = widened(flight.heights, (double)(stair->to - stair->from));
+  flight.fewest.all = MIN(flight.fewest.all, stair->blocks.all);
+  flight.fewest.outside = MIN(flight.fewest.outside, stair->blocks.outside);
   return flight;
+}
+
+// Another thread keeps time by the clock.
+static bool is_even(const Flight *flight) {
+  return flight->heights.most <= height_ratio * flight->heights.least &&
+         (flight->periods.most <= period_ratio * flight->periods.least + 1 ||
+          flight->pauses.most <= period_ratio * flight->pauses.least);
+}
+
+static Flight with_open_stair(const Stairs *stairs) {
+  Flight flight = extended(stairs->flight, &stairs->open);
+  if (!is_even(&flight))
+    flight = extended(extended((Flight){0}, &stairs->flight.last), &stairs->open);
+  return is_even(&flight) ? flight : extended((Flight){0}, &stairs->open);
+}
+
+void stairs_note(Stairs *stairs, int64_t held, const Store *store, Moment now) {
+  Stair *open = &stairs->open;
+  if (now.step && held > stairs->highest) {
+    if (!open->to || now.step - open->start.step >= STEPS_IN_STAIR) {
+      if (open->to) stairs->flight = with_open_stair(stairs);
+      *open = (Stair){now, stairs->held, .store_held = store->held, .store_peak = store->peak};
+    }
+    open->to = held;
+    open->blocks.all += store->blocks.all - stairs->blocks.all;
+    open->blocks.outside += store->blocks.outside - stairs->blocks.outside;
+  } else if (2 * held <= open->from + open->to) {
+    *stairs = (Stairs){.highest = stairs->highest};
+  }
+  stairs->held = held;
+  stairs->highest = MAX(stairs->highest, held);
+  stairs->blocks = store->blocks;
+}
+
+static bool has_enough(const Flight *flight) {
+  return flight->count >= (flight->fewest.outside >= BLOCKS_IN_RAMP ? FEWEST_RAMPS_OUTSIDE
+                           : flight->fewest.all >= BLOCKS_IN_RAMP   ? FEWEST_RAMPS
+                                                                    : FEWEST_STAIRS);
+}
+
+static bool is_overdue(const Flight *flight, Moment newest, Moment latest) {
+  return (double)(latest.step - newest.step) > period_ratio * flight->periods.most &&
+         (double)latest.time_ns - (double)newest.time_ns > flight->pauses.least;
+}
+
+// A line may only be taking the place of another, as when a queue's first items are replaced.
+static bool lifts_the_store(const Flight *flight, const Store *store) {
+  const Stair *first = &flight->first;
+  return 2 * MAX(store->held - flight->store_least, store->peak - first->store_peak) >=
+         flight->last.to - first->to;
+}
+
+Pace stairs_pace(const Stairs *stairs, const Store *store, Moment latest) {
+  if (!stairs->open.to) return (Pace){0};
+  Flight flight = with_open_stair(stairs);
+  // The end of the run may have cut the newest stair short.
+  if (flight.count < stairs->flight.count &&
+      latest.step - stairs->flight.last.start.step < 2ULL * STEPS_IN_STAIR)
+    flight = stairs->flight;
+  if (!has_enough(&flight) || is_overdue(&flight, stairs->open.start, latest) ||
+      !lifts_the_store(&flight, store))
+    return (Pace){0};
+  double count = (double)flight.count;
+  Pace pace = {(double)(flight.last.from - flight.first.from) / (count - 1),
+               (double)(flight.last.start.step - flight.first.start.step) / (count - 1)};
+  return 2 * count * pace.steps >= (double)latest.step ? pace : (Pace){0};
 }

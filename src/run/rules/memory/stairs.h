@@ -1,30 +1,51 @@
-// A leak that comes once an epoch has few rises to show. What tells it from a cache's jumps is that
-// they are evenly spaced, about equally high, and still coming.
+// A leak may have few rises to show, as once an epoch, or be dwarfed by other lines' jumps. What
+// tells it from a cache is that its rises are evenly spaced, about equally high, and still coming.
 #pragma once
 
 #include "run/rules/memory/holdings.h"
 
-enum { STAIRS_KEPT = 16 };
+// Under a caching allocator, the steps that follow make up for the blocks that the leak took.
+enum { STEPS_IN_STAIR = 4 };
+
+// The start of a step.
+typedef struct {
+  uint64_t step, time_ns;
+} Moment;
 
 typedef struct {
-  uint64_t step;
+  Moment start;
   int64_t from, to;
-  uint64_t blocks;  // that were allocated outside the steps
+  int64_t store_held, store_peak;  // at its start
+  BlockCounts blocks;              // that the store gained with it
 } Stair;
 
-// Starts as zeros.
 typedef struct {
-  Stair latest[STAIRS_KEPT];  // the newest first
-  guint count;
-  int64_t held;
-  uint64_t blocks;
-} Stairs;
+  double least, most;
+} Range;
 
+// Even stairs in a row.
 typedef struct {
-  double height, period;  // of a mean stair, in bytes and steps
-  guint count;            // 0 if the stairs are no leak's
+  uint64_t count;
+  Stair first, last;
+  Range heights, periods, pauses;  // in bytes, steps and nanoseconds
+  BlockCounts fewest;
+  int64_t store_least;
 } Flight;
 
-// At the start of each step, always with the same store.
-void stairs_note(Stairs *stairs, const Store *store, uint64_t step, bool is_new_high);
-Flight stairs_flight(const Stairs *stairs, uint64_t steps);
+// Of a store, or of a line's part of it. Starts as zeros.
+typedef struct {
+  Flight flight;
+  Stair open;  // the newest, which is not in the flight yet; `to` is 0 if there is none
+  int64_t held, highest;
+  BlockCounts blocks;
+} Stairs;
+
+// Of a mean stair. Both are 0 if the stairs are no leak's.
+typedef struct {
+  double bytes, steps;
+} Pace;
+
+// Moments at which the store has not changed may be left out.
+void stairs_note(Stairs *stairs, int64_t held, const Store *store, Moment now);
+// `store` is as it was at `latest`.
+Pace stairs_pace(const Stairs *stairs, const Store *store, Moment latest);
