@@ -153,6 +153,13 @@ typedef struct {
   uint8_t is_common;    // its name is too common to tell a callee by
 } Term;
 
+// A function in a namespace is also a global of this name, which tells it from its namesakes.
+// A syntax error may hide which one it is in.
+enum { UNKNOWN_SPACE = 1 };
+static inline NameHash name_within(NameHash space, NameHash name) {
+  return space * 31 + name;
+}
+
 // The target may be whatever the source is.
 typedef struct {
   TermRef target, source;

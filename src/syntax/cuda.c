@@ -16,6 +16,23 @@ static bool drop_device_function(Lowering *lowering, TSNode node, G_GNUC_UNUSED 
          (contains(head, "__device__") && !contains(head, "__host__"));
 }
 
+// Projects also spell it by a macro, as in `[=] MY_DEVICE(int i) { … }`.
+static bool names_device_code(Text text) {
+  return contains(text, "__device__") || contains(text, "DEVICE");
+}
+
+static bool drop_device_lambda(Lowering *lowering, TSNode node, FactRole role) {
+  Text head = lowering_text(lowering, node);
+  const char *open = memchr(head.start, '{', head.size);
+  const char *close = memchr(head.start, ']', head.size);
+  if (!open || !close || close > open) return false;
+  const char *parameters = memchr(close, '(', open - close);
+  head = (Text){close, (parameters ?: open) - close};
+  if (!names_device_code(head)) return false;
+  lowering_open(lowering, FACT_OTHER, role, node, (Text){0});
+  return true;
+}
+
 static bool lower_namespace_alias(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole role) {
   g_autoptr(GString) path = g_string_new("");
   append_dotted(path, lowering_text(lowering, ts_node_named_child(node, 1)));
@@ -97,7 +114,8 @@ static void lower_macro_calls(Lowering *lowering, TSNode body) {
   }
 }
 
-// The one name that a macro's body consists of, with nothing but a comment after it; or no text.
+// The one name or whole number that a macro's body consists of, with nothing but a comment after
+// it; or no text.
 static Text lone_name(Text body) {
   const char *at = body.start, *end = at + body.size;
   while (at < end && g_ascii_isspace(*at)) at++;
@@ -105,25 +123,39 @@ static Text lone_name(Text body) {
   for (; at < end && (is_name_byte(*at) || *at == ':'); at++) name.size++;
   while (at < end && g_ascii_isspace(*at)) at++;
   bool is_alone = at == end || (end - at > 1 && at[0] == '/' && (at[1] == '/' || at[1] == '*'));
-  return is_alone && name.size > 0 && g_ascii_isalpha(*name.start) ? name : (Text){0};
+  return is_alone && name.size > 0 && g_ascii_isalnum(*name.start) ? name : (Text){0};
+}
+
+// `#define USE_GRAPHS` and `#define CHECK_EACH 0` declare a constant.
+static void lower_macro_constant(Lowering *lowering, TSNode node, TSNode name, Text digits) {
+  size_t declaration = lowering_open(lowering, FACT_DECLARE, ROLE_NONE, node, (Text){0});
+  size_t assignment = lowering_open(lowering, FACT_ASSIGN, ROLE_TARGET, node, (Text){0});
+  lowering_open(lowering, FACT_NAME, ROLE_TARGET, name, lowering_text(lowering, name));
+  lowering_open(lowering, FACT_NUMBER, ROLE_VALUE, name, digits);
+  lowering_close(lowering, assignment);
+  lowering_close(lowering, declaration);
 }
 
 // A macro with calls in it is read as a function of any arguments, and one that is only another
 // name as an import. For the files that include it, that one is also a function that calls the
 // name.
-static bool lower_macro(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole role) {
+static bool lower_macro(Lowering *lowering, TSNode node, FactRole role) {
   TSNode name = node_field(node, "name"), body = node_field(node, "value");
   Text text = lowering_text(lowering, body);
-  if (text.size == 0) return true;
   bool is_plain = node_is(node, "preproc_def");
-  Text other = is_plain ? lone_name(text) : (Text){0};
+  Text other = is_plain && text.size > 0 ? lone_name(text) : (Text){0};
+  if (is_plain && (text.size == 0 || (other.size > 0 && g_ascii_isdigit(*other.start)))) {
+    lower_macro_constant(lowering, node, name, text.size ? other : (Text){"1", 1});
+    return true;
+  }
+  if (text.size == 0) return true;
   if (other.size > 0) {
     g_autofree char *path = g_strndup(other.start, other.size);
     lowering_add_import(lowering, node, lowering_text(lowering, name), path);
   }
   if (other.size > 0 ? !g_ascii_islower(*other.start) : is_plain && !contains(text, "("))
     return true;
-  size_t function = lowering_open(lowering, FACT_FUNCTION, ROLE_NONE, node, (Text){"#", 1});
+  size_t function = lowering_open(lowering, FACT_FUNCTION, role, node, (Text){"#", 1});
   lowering_open(lowering, FACT_NAME, ROLE_TARGET, name, lowering_text(lowering, name));
   lowering_open(lowering, FACT_SPREAD, ROLE_PARAMETER, name, (Text){0});
   size_t block = lowering_open(lowering, FACT_BLOCK, ROLE_BODY, body, (Text){0});
@@ -139,7 +171,7 @@ static bool lower_macro(Lowering *lowering, TSNode node, G_GNUC_UNUSED FactRole 
 }
 
 // A macro that is a block needs no semicolon. Turns such a line's `CHECK(call)` into `call;`.
-static bool unwrap_unterminated_checks(char *text, G_GNUC_UNUSED size_t size) {
+static bool unwrap_unterminated_checks(char *text) {
   bool is_changed = false;
   for (char *line = text; (line = strchr(line, '\n')); line++) {
     char *name = line + 1 + strspn(line + 1, " \t"), *open = name;
@@ -155,6 +187,24 @@ static bool unwrap_unterminated_checks(char *text, G_GNUC_UNUSED size_t size) {
     is_changed = true;
   }
   return is_changed;
+}
+
+// The grammar allows no word between the captures and the parameters.
+static bool blank_lambda_macros(char *text) {
+  bool is_changed = false;
+  for (char *at = text; (at = strchr(at, ']')); at++) {
+    char *name = at + 1 + strspn(at + 1, " "), *end = name;
+    while (is_name_byte(*end)) end++;
+    if (end[strspn(end, " ")] != '(' || !names_device_code((Text){name, end - name})) continue;
+    memset(name, ' ', end - name);
+    is_changed = true;
+  }
+  return is_changed;
+}
+
+static bool repair(char *text, G_GNUC_UNUSED size_t size) {
+  bool is_changed = unwrap_unterminated_checks(text);
+  return blank_lambda_macros(text) || is_changed;
 }
 
 // clang-format off
@@ -183,7 +233,7 @@ static const LoweringRow ROWS[] = {
     {"conditional_expression if_statement", FACT_IF, .children = "condition=condition consequence=body alternative=else"},
     {"initializer_list", .kind = FACT_LIST},
     {"initializer_pair", FACT_KEYWORD, .children = "designator=name value=value"},
-    {"lambda_expression", FACT_LAMBDA, .children = "body=body *=drop"},
+    {"lambda_expression", FACT_LAMBDA, .children = "body=body *=drop", .hook = drop_device_lambda},
 
     {"compound_statement declaration_list field_declaration_list preproc_else", .kind = FACT_BLOCK},
     {"expression_statement", .kind = FACT_STATEMENT},
@@ -194,7 +244,8 @@ static const LoweringRow ROWS[] = {
     {"pointer_declarator", FACT_UNARY, .children = "declarator=target *=drop", .name = "*"},
     {"array_declarator", FACT_INDEX, .children = "declarator=subject *=drop"},
     {"preproc_if preproc_elif", FACT_IF, .children = "condition=condition alternative=else *=body"},
-    {"preproc_ifdef", FACT_IF, .children = "name=condition alternative=else *=body"},
+    {"preproc_ifdef", FACT_IF, .children = "name=name alternative=else *=body"},
+    {"preproc_defined", FACT_OTHER, .children = "1=name"},
     {"for_statement while_statement do_statement", FACT_LOOP, .children = "condition=condition body=body"},
     {"for_range_loop", FACT_LOOP, .children = "declarator=target right=value body=body *=drop"},
     {"switch_statement", FACT_MATCH, .children = "condition=value"},
@@ -209,11 +260,11 @@ static const LoweringRow ROWS[] = {
     {"class_specifier struct_specifier", FACT_CLASS, .children = "name=name body=body *=argument"},
     {"type_definition", FACT_OTHER, .children = "declarator=target type=value", .name = "typedef"},
     {"alias_declaration", FACT_OTHER, .children = "name=target type=value", .name = "typedef"},
-    {"namespace_definition", FACT_OTHER, .children = "name=drop"},
+    {"namespace_definition", FACT_OTHER, .children = "name=name body=body"},
     {"namespace_alias_definition", FACT_IMPORT, .hook = lower_namespace_alias},
     {"using_declaration", FACT_IMPORT, .hook = lower_using},
     {0},
 };
 // clang-format on
 
-const LoweringTable CUDA_LOWERING = {.rows = ROWS, .repair = unwrap_unterminated_checks};
+const LoweringTable CUDA_LOWERING = {.rows = ROWS, .repair = repair};

@@ -35,20 +35,21 @@ typedef enum {
   FACT_STATEMENT,      // an expression whose value is dropped
   FACT_ASSIGN,         // the operator, if any; TARGET, TYPE, VALUE
   FACT_DECLARE,        // TYPE, TARGETs (in C each may be a FACT_ASSIGN), VALUE
-  FACT_IF,             // CONDITION, BODY, ELSE; in a preprocessor branch, several BODY
-  FACT_LOOP,           // TARGET and VALUE, or CONDITION; BODY
-  FACT_MATCH,          // VALUE, FACT_ARMs
-  FACT_ARM,            // TARGET, BODY
-  FACT_WITH,           // the context managers, BODY
-  FACT_HANDLER,        // an `except` or `catch` clause
-  FACT_RETURN,         // the value, if any
-  FACT_RAISE,          //
-  FACT_JUMP,           // `break` or `continue`
-  FACT_ASSERT,         // CONDITION, and the message as ELSE
-  FACT_FUNCTION,       // TARGET (its name), PARAMETERs, TYPE, BODY
-  FACT_CLASS,          // the name; bases as ARGUMENTs, BODY
-  FACT_DECORATOR,      // a decorator or attribute of the node after it; only its text counts
-  FACT_IMPORT,         // the name that it binds; a FACT_NAME with the dotted path
+  FACT_IF,     // CONDITION, BODY, ELSE; in a preprocessor branch, several BODY, and the name after
+               // `#ifdef`
+  FACT_LOOP,   // TARGET and VALUE, or CONDITION; BODY
+  FACT_MATCH,  // VALUE, FACT_ARMs
+  FACT_ARM,    // TARGET, BODY
+  FACT_WITH,   // the context managers, BODY
+  FACT_HANDLER,    // an `except` or `catch` clause
+  FACT_RETURN,     // the value, if any
+  FACT_RAISE,      //
+  FACT_JUMP,       // `break` or `continue`
+  FACT_ASSERT,     // CONDITION, and the message as ELSE
+  FACT_FUNCTION,   // TARGET (its name), PARAMETERs, TYPE, BODY
+  FACT_CLASS,      // the name; bases as ARGUMENTs, BODY
+  FACT_DECORATOR,  // a decorator or attribute of the node after it; only its text counts
+  FACT_IMPORT,     // the name that it binds; a FACT_NAME with the dotted path
 } FactKind;
 
 typedef enum {

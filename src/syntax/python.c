@@ -19,7 +19,12 @@ static void lower_imported_name(Lowering *lowering, TSNode node, Text module) {
   bool aliased = node_is(node, "aliased_import");
   Text path = lowering_text(lowering, aliased ? node_field(node, "name") : node);
   const char *dot = memchr(path.start, '.', path.size);
-  if (dot && !aliased) path.size = dot - path.start;
+  if (dot && !aliased) {
+    // The inner module is imported too, under a name that no code can spell.
+    g_autofree char *whole = g_strndup(path.start, path.size);
+    lowering_add_import(lowering, node, path, whole);
+    path.size = dot - path.start;
+  }
   bool needs_dot = module.size > 0 && module.start[module.size - 1] != '.';
   g_autofree char *dotted = g_strdup_printf("%.*s%s%.*s", (int)module.size, module.start,
                                             needs_dot ? "." : "", (int)path.size, path.start);

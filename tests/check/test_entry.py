@@ -178,3 +178,20 @@ def test_a_second_entry_does_not_silently_replace_the_first(lines, gpuguard):
     done = gpuguard("check", "--entry", "train.py", "--entry", "models.py")
     assert done.returncode == 2
     assert "takes one program" in done.stderr
+
+
+def test_a_dotted_import_registers_its_classes(check, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/__init__.py").write_text(
+        "TABLE = {}\ndef register(cls):\n    TABLE[cls.__name__] = cls\n    return cls\n"
+    )
+    for name in ("imported", "other"):
+        (tmp_path / f"lib/{name}.py").write_text(
+            "import torch\nfrom . import register\n@register\nclass Net(torch.nn.Module):\n"
+            "    def forward(self, x: torch.Tensor):\n        return x / x.max().item()\n"
+        )
+    (tmp_path / "train.py").write_text(
+        "import lib.imported\nmodel = lib.TABLE[name]()\n"
+        "for batch in loader:\n    model(batch).backward()\n"
+    )
+    assert [f["path"] for f in check("--entry", "train.py")] == ["lib/imported.py"]

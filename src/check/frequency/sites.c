@@ -135,8 +135,9 @@ Site site_of_function(const Heat *heat, uint32_t index) {
   return site;
 }
 
-static void enter_loop(Site *site, RegionKind kind, const Unit *unit, const Function *function) {
-  bool is_cold = function->role >= FUNCTION_COLD || site->is_rare;
+static void enter_loop(Site *site, RegionKind kind, const Unit *unit, const Function *function,
+                       Root root) {
+  bool is_cold = function->role >= FUNCTION_COLD || root == ROOT_ONCE || site->is_rare;
   uint8_t outside =
       strongest(site, BIT(OPEN) | BIT(SCRIPT) | BIT(INTERFACE) | BIT(LISTED) | BIT(LOOP));
   if (kind == REGION_EPOCH_LOOP) {
@@ -193,13 +194,13 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
     site.picks_items = kind >= REGION_WORK_LOOP && kind <= REGION_SIDE_LOOP;
     bool is_outer = signs.runs_steps && kind > REGION_STEP_LOOP;
     if (signs.takes_step) kind = MIN(kind, REGION_STEP_LOOP);
+    Root root = project->links[unit->first_function + region->function].root;
     // What a data set does to all its batches, it does ahead of the steps.
-    if (kind == REGION_STEP_LOOP && !signs.takes_step &&
-        project->links[unit->first_function + region->function].root == ROOT_WORKER)
+    if (kind == REGION_STEP_LOOP && !signs.takes_step && root == ROOT_WORKER)
       kind = REGION_ITEM_LOOP;
     if (project->request->infer)
       enter_loop(&site, is_outer ? REGION_EPOCH_LOOP : kind, unit,
-                 &unit->summary.outline.functions.at[region->function]);
+                 &unit->summary.outline.functions.at[region->function], root);
   } else if (kind == REGION_RARE && signs.has_no_period) {
     site.strength.of[REACH_PROVED] = 0;
     doubt(&site);
@@ -213,7 +214,7 @@ Site site_within(const Heat *heat, const Unit *unit, int32_t index) {
     weaken(&site, REACH_USED, 3);
     turn(&site, HOT, REACH_OPTION);
     turn(&site, WARM & ~BIT(OPTION) & ~BIT(SCRIPT), REACH_SETUP);
-  } else if (signs.is_optional || kind == REGION_CHOICE) {
+  } else if (signs.is_optional || (kind == REGION_CHOICE && !signs.is_taken)) {
     site.strength.of[REACH_PROVED] = 0;
     site.picks_items = false;
     site.is_unlikely = true;

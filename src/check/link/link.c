@@ -50,15 +50,29 @@ static Cell *declare(Linker *linker, const Unit *unit, TermRef index) {
   return class == NONE ? NULL : declare_cell(linker, class, term->name);
 }
 
+static bool is_defined(const Linker *linker, const Unit *from, NameHash name) {
+  return map_get(&linker->index, map_key(KEY_DEFINERS, unit_language(from), name));
+}
+
+static NameHash name_looked_up(const Linker *linker, const Unit *unit, const Term *term) {
+  if (term->kind != TERM_PATH || is_defined(linker, unit, name_within(UNKNOWN_SPACE, term->name)))
+    return term->name;
+  NameHash within = name_within(unit->summary.outline.terms.at[term->of].name, term->name);
+  return is_defined(linker, unit, within) ? within : term->name;
+}
+
 static uint32_t owner_of_path(Linker *linker, const Unit *unit, const Term *term) {
   NameHash owner = unit->summary.outline.terms.at[term->of].name;
-  if (map_get(&linker->index, map_key(KEY_CLASS_NAME, unit_language(unit), owner)))
+  NameHash name = name_looked_up(linker, unit, term);
+  if (name == term->name &&
+      map_get(&linker->index, map_key(KEY_CLASS_NAME, unit_language(unit), owner)))
     return unit->first_term + term->of;
   uint32_t node = add_node(linker);
   bool is_inside = owner == name_hash("crate") || owner == name_hash("super") ||
-                   owner == name_hash("self") || is_module_name(linker, owner);
+                   owner == name_hash("self") || name != term->name ||
+                   is_module_name(linker, owner);
   if (is_inside || (unit_language(unit) == LANGUAGE_CUDA && !term->is_common))
-    find_definers(linker, unit, term->name, owner, node);
+    find_definers(linker, unit, name, owner, node);
   return node;
 }
 
@@ -100,7 +114,9 @@ static void link_term(Linker *linker, const Unit *unit, const Term *term, uint32
       break;
     default:
       linker->owner_of_term[node] = find_owner(linker, unit, term, file);
-      if (term->is_needed) add_use(linker, linker->owner_of_term[node], USE_LOAD, node, term->name);
+      if (term->is_needed)
+        add_use(linker, linker->owner_of_term[node], USE_LOAD, node,
+                name_looked_up(linker, unit, term));
   }
 }
 

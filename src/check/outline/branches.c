@@ -1,20 +1,9 @@
 // Finds the branches that a step rarely takes, and those that a GPU never does.
 #include <stdlib.h>
 
-#include "check/outline/builder.h"
+#include "check/outline/fills.h"
 
-enum { FURTHEST_LOOK = 2000, FIRST_STEPS = 10, SHORTEST_RARE_PERIOD = 10 };
-
-// The facts that run on one side of a condition.
-typedef struct {
-  Fact *start, *end;
-} Stretch;
-
-typedef struct {
-  Builder *builder;
-  const Scope *scope;
-  Stretch taken, not_taken;
-} Test;
+enum { FIRST_STEPS = 10 };
 
 static const Branches NEITHER = {REGION_FUNCTION, REGION_FUNCTION};
 
@@ -27,48 +16,7 @@ static Branches negated_if(bool negate, Branches branches) {
 }
 
 static Test swapped(Test test) {
-  return (Test){test.builder, test.scope, test.not_taken, test.taken};
-}
-
-// Does the condition read this place, and does the place outlive the call?
-static bool tests_lasting_place(const Test *test, Fact *condition, Fact *place) {
-  while (fact_is(place, FACT_INDEX) || fact_is(place, FACT_UNARY)) place = fact_first(place);
-  // `self.is_ready.data`
-  if (fact_is(place, FACT_ATTRIBUTE) && fact_is(fact_first(place), FACT_ATTRIBUTE) &&
-      fact_named(test->builder->facts, place, "data"))
-    place = fact_first(place);
-  if (!place || place->name == 0 || fact_is_self(test->builder->facts, place)) return false;
-  if (function_parameter(test->scope->function_fact, place)) return false;
-  FOR_EACH_IN_TREE(fact, condition) {
-    if (fact->name == place->name && fact->kind != FACT_NUMBER) return true;
-  }
-  return false;
-}
-
-static bool call_fills(const Test *test, Fact *condition, Fact *call) {
-  NameClasses names = program_classes(test->builder->program, call);
-  bool is_own_method = call->size > 2 && fact_is_self(test->builder->facts, call + 2);
-  if (is_own_method && names & NAMED(INITIALISER)) return true;
-  bool is_in_place = condition->kind == FACT_ATTRIBUTE &&
-                     g_str_has_suffix(fact_name(test->builder->facts, call + 1), "_");
-  if (!(names & NAMED(STORE)) && !is_in_place) return false;
-  FOR_EACH_CHILD(part, call) {
-    bool is_receiver = part->role == ROLE_SUBJECT && part->kind == FACT_ATTRIBUTE;
-    if (tests_lasting_place(test, condition, is_receiver ? fact_first(part) : part)) return true;
-  }
-  return false;
-}
-
-// A branch that fills what its condition found missing runs once.
-static bool fills(const Test *test, Fact *condition, Stretch branch) {
-  const Facts *facts = test->builder->facts;
-  for (Fact *fact = branch.start; fact < branch.end && fact - branch.start < FURTHEST_LOOK;
-       fact++) {
-    if (fact->kind == FACT_CALL && call_fills(test, condition, fact)) return true;
-    if (fact->kind != FACT_ASSIGN || (fact->name && !fact_named(facts, fact, "="))) continue;
-    if (tests_lasting_place(test, condition, fact_child(fact, ROLE_TARGET))) return true;
-  }
-  return false;
+  return (Test){test.builder, test.scope, test.not_taken, test.taken, test.is_for_build};
 }
 
 // For a test that is true when something is missing.
@@ -79,33 +27,6 @@ static Branches judge_missing(const Test *test, Fact *condition) {
 static Branches judge_present(const Test *test, Fact *condition) {
   Test opposite = swapped(*test);
   return negated_if(true, judge_missing(&opposite, condition));
-}
-
-static bool counts_steps(const Test *test, Fact *fact) {
-  FOR_EACH_IN_TREE(part, fact) {
-    if (part->kind == FACT_NAME && part->name && part->name == test->scope->counter) return true;
-  }
-  NameClasses names = program_classes_below(test->builder->program, fact);
-  return names & NAMED(STEP_COUNTER) || (test->scope->in_step_loop && names & NAMED(COUNTER));
-}
-
-static bool is_period(const Test *test, Fact *fact) {
-  const Facts *facts = test->builder->facts;
-  Fact *counter = fact_first(fact), *period = fact_last(fact);
-  if (fact->kind == FACT_CALL && counter && fact_named(facts, counter, "is_multiple_of")) {
-    counter = fact_first(counter);
-  } else if (fact->kind != FACT_OPERATOR || !fact_named(facts, fact, "%")) {
-    return false;
-  }
-  NameClasses names = program_classes_below(test->builder->program, period);
-  if (names & NAMED(ACCUMULATION)) return false;
-  if (fact_is(period, FACT_NUMBER) &&
-      strtol(fact_name(facts, period), NULL, 10) < SHORTEST_RARE_PERIOD)
-    return false;
-  return names & NAMED(INTERVAL) || counts_steps(test, counter) ||
-         ((test->scope->in_step_loop || test->scope->in_work_loop) && counter->size <= 3 &&
-          fact_first_name(counter) == counter + (counter->kind == FACT_OPERATOR) &&
-          fact_is(period, FACT_NUMBER));
 }
 
 static bool names_other_backend(Builder *builder, Fact *fact) {
@@ -131,7 +52,8 @@ static Branches judge_first_steps(const Test *test, const char *sign, Fact *left
   bool is_at_most = *sign == '<' || *sign == '=';
   if (names & NAMED(SEQUENCE) && bound == 1 && strcmp(sign, ">=") != 0)
     return negated_if(is_at_most, when_true(REGION_RARE));
-  bool counts = left->kind != FACT_OPERATOR && left->kind != FACT_CALL && counts_steps(test, left);
+  bool counts = left->kind != FACT_OPERATOR && left->kind != FACT_CALL &&
+                counts_steps(test->builder, left, test->scope);
   if ((counts && bound <= FIRST_STEPS) || (names & NAMED(POSITION) && bound == 0))
     return negated_if(!is_at_most, when_true(REGION_RARE));
   return NEITHER;
@@ -170,6 +92,8 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
   if (right->kind != FACT_CALL && program_classes(test->builder->program, right) & NAMED(SUCCESS))
     return negated_if(true, when_true(REGION_RARE));
   if (fact_named(facts, left, "__name__")) return when_true(REGION_SCRIPT);
+  if (right->kind == FACT_NONE && reads_environment(test->builder, left))
+    return negated_if(true, when_true(REGION_CHOICE));
   if (right->kind == FACT_NONE) {
     Branches missing = judge_missing(test, condition);
     return left->kind == FACT_ATTRIBUTE ? when_true(MAX(missing.taken, REGION_UNSET)) : missing;
@@ -177,10 +101,10 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
   if (names_other_backend(test->builder, right)) return when_true(REGION_OFF);
   if (right->kind == FACT_STRING && fact_named(facts, right, "cuda"))
     return negated_if(true, when_true(REGION_OFF));
-  if (is_period(test, left)) return when_true(REGION_RARE);
+  if (is_period(test->builder, left, test->scope)) return when_true(REGION_RARE);
   bool is_one_step = left->kind != FACT_INDEX && left->kind != FACT_CALL && left->size <= 3 &&
                      right->kind != FACT_STRING && !fact_named(facts, left, "%") &&
-                     counts_steps(test, left);
+                     counts_steps(test->builder, left, test->scope);
   if (is_one_step) return when_true(REGION_RARE);
   Fact *placeholder = right->kind == FACT_NUMBER ? field_asked_for_rank(facts, left) : NULL;
   if (placeholder && fills(test, placeholder, test->taken)) return when_true(REGION_RARE);
@@ -196,7 +120,7 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
 
 // `if size > self.capacity: self.capacity = …` grows a buffer.
 static Branches judge_order(const Test *test, bool is_above, Fact *left, Fact *right) {
-  if (is_period(test, left)) return negated_if(true, when_true(REGION_RARE));
+  if (is_period(test->builder, left, test->scope)) return negated_if(true, when_true(REGION_RARE));
   if (right->kind == FACT_NUMBER &&
       program_classes(test->builder->program, left) & NAMED(RARELY_TRUE))
     return negated_if(!is_above, when_true(REGION_RARE));
@@ -204,11 +128,21 @@ static Branches judge_order(const Test *test, bool is_above, Fact *left, Fact *r
   if (is_above && left->kind == FACT_OPERATOR && fact_named(test->builder->facts, left, "-") &&
       fills(test, fact_last(left), test->taken))
     return when_true(REGION_RARE);
+  // `if step >= next_report: next_report += 100`
+  if (is_above && left->size <= 2 && counts_steps(test->builder, left, test->scope) &&
+      changes(test, right, false) && !changes(test, left, false))
+    return when_true(REGION_RARE);
+  if (is_small_chance(test->builder, is_above ? right : left, is_above ? left : right))
+    return when_true(REGION_RARE);
   Fact *sides[] = {left, right};
   for (int i = 0; i < 2; i++) {
     bool may_last = sides[i]->kind != FACT_NAME || test->builder->facts->language == LANGUAGE_CUDA;
     bool is_limit = sides[1 - i]->kind == FACT_NUMBER;
     if (may_last && !is_limit && fills(test, sides[i], test->taken)) return when_true(REGION_RARE);
+    // `if size <= self.capacity: return`, with the growing after it.
+    bool is_bound = i == !is_above && may_last && !is_limit;
+    if (is_bound && fills(test, sides[i], test->not_taken))
+      return negated_if(true, when_true(REGION_RARE));
   }
   return NEITHER;
 }
@@ -236,7 +170,7 @@ static Branches judge_any(const Test *test, Fact *condition) {
   FOR_EACH_CHILD(operand, condition) {
     bool is_periodic = operand->kind == FACT_OPERATOR &&
                        fact_named(test->builder->facts, operand, "==") &&
-                       is_period(test, fact_first(operand));
+                       is_period(test->builder, fact_first(operand), test->scope);
     if (is_periodic) any.taken = MAX(any.taken, REGION_RARE);
   }
   return any;
@@ -263,20 +197,13 @@ static Branches judge_operator(const Test *test, Fact *condition) {
     return negated_if(*sign == 'n', when_true(REGION_OFF));
   }
   if (g_str_has_suffix(sign, "in") && left->size <= 3 && left->kind != FACT_STRING &&
-      counts_steps(test, left))
+      counts_steps(test->builder, left, test->scope))
     return negated_if(*sign == 'n', when_true(REGION_RARE));
   if (!strcmp(sign, "not in")) return judge_missing(test, right);
   if (!strcmp(sign, "in")) return judge_present(test, right);
   if (*sign == '<' || *sign == '>') return judge_order(test, *sign == '>', left, right);
-  return is_period(test, condition) ? negated_if(true, when_true(REGION_RARE)) : NEITHER;
-}
-
-// `is_due(step, config.eval_interval)` is `step % interval == 0` in a helper.
-static bool asks_period(const Test *test, Fact *call) {
-  Fact *counter = call->kind == FACT_CALL ? fact_child(call, ROLE_ARGUMENT) : NULL;
-  if (!counter || counter == fact_last(call) || !counts_steps(test, counter)) return false;
-  NameClasses names = program_classes_below(test->builder->program, counter + counter->size);
-  return names & NAMED(INTERVAL) && !(names & NAMED(ACCUMULATION));
+  return is_period(test->builder, condition, test->scope) ? negated_if(true, when_true(REGION_RARE))
+                                                          : NEITHER;
 }
 
 // The global in `VERBOSE.with(…)` or `DEBUG.load(…)`, which holds a flag in a cell.
@@ -285,6 +212,12 @@ static Fact *cell_read_by(const Facts *facts, Fact *call) {
   Fact *cell = fact_first(call + 1);
   const char *name = fact_name(facts, cell);
   return g_ascii_isupper(*name) && !strpbrk(name, "aeiou") ? cell : NULL;
+}
+
+// `#ifdef NAME` and `defined(NAME)` ask for no value, so they have no name below them.
+static bool names_macro(const Facts *facts, const Fact *fact) {
+  return facts->language == LANGUAGE_CUDA && fact->name &&
+         (fact->kind == FACT_IF || fact->kind == FACT_OTHER);
 }
 
 static Branches judge_flag(const Test *test, Fact *condition) {
@@ -298,13 +231,28 @@ static Branches judge_flag(const Test *test, Fact *condition) {
   if (is_native && names & NAMED(ERROR) &&
       !function_parameter(test->scope->function_fact, condition))
     return when_true(REGION_RARE);
-  if (condition->kind == FACT_NAME && builder->names[condition->name].is_rarely_true)
+  const NameState *flag = &builder->names[condition->kind == FACT_NAME ? condition->name : 0];
+  if (flag->when_true) return when_true(flag->when_true);
+  // `if first: first = False`
+  if (flag->starts_true && (flag->is_static || test->scope->in_step_loop) &&
+      changes(test, condition, true))
     return when_true(REGION_RARE);
+  if (condition->kind == FACT_NAME && condition->name == test->scope->counter)
+    return negated_if(true, when_true(REGION_RARE));
+  if (reads_environment(builder, condition)) return when_true(REGION_CHOICE);
+  if (is_declared_unlikely(builder->facts, condition)) return when_true(REGION_RARE);
   if (condition->kind == FACT_OTHER)
     names = program_classes(builder->program, fact_first(condition));
+  if (names_macro(builder->facts, condition))
+    names = program_name(builder->program, condition)->classes;
+  // `log_enabled!(Level::Debug)`
+  if (is_native && condition->kind == FACT_OTHER &&
+      fact_text_contains(builder->facts, condition, "enabled!"))
+    return when_true(REGION_RARE);
   names |= program_classes(builder->program, cell_read_by(builder->facts, condition)) &
            NAMED(RARELY_TRUE);
-  if (names & NAMED(RARELY_TRUE) || is_period(test, condition) || asks_period(test, condition))
+  if (names & NAMED(RARELY_TRUE) || is_period(test->builder, condition, test->scope) ||
+      asks_period(test->builder, condition, test->scope))
     return when_true(REGION_RARE);
   if (finds_anomaly(builder, condition) || holds_anomalies(builder, condition, test->scope))
     return when_true(REGION_RARE);
@@ -313,6 +261,9 @@ static Branches judge_flag(const Test *test, Fact *condition) {
   if (names & NAMED(USUALLY_TRUE)) return when_true(REGION_USUAL);
   if (names & NAMED(ON_GPU)) return negated_if(true, when_true(REGION_OFF));
   if (names & NAMED(OFF_GPU)) return when_true(REGION_OFF);
+  if (test->is_for_build && condition->name &&
+      (condition->kind == FACT_NAME || names_macro(builder->facts, condition)))
+    return judge_build_switch(builder, condition);
   if (names & NAMED(IS_MISSING)) return judge_missing(test, condition);
   bool is_lookup = condition->kind != FACT_CALL || names & NAMED(IS_PRESENT);
   Branches branches = is_lookup ? judge_present(test, condition) : NEITHER;
@@ -342,6 +293,8 @@ static Branches judge(const Test *test, Fact *condition) {
       if (!value) return NEITHER;
       Fact pattern = {.start = condition->start, .end = value->start};
       if (names_other_backend(test->builder, &pattern)) return when_true(REGION_OFF);
+      if (fact_text_starts(facts, condition, "let Err(")) return when_true(REGION_RARE);
+      if (reads_environment(test->builder, value)) return when_true(REGION_CHOICE);
       return judge_present(test, value);
     }
     default:
@@ -353,10 +306,13 @@ Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope) 
   return judge(&(Test){.builder = builder, .scope = scope}, condition);
 }
 
-bool is_rarely_true(Builder *builder, Fact *value, const Scope *scope) {
-  const Test test = {.builder = builder, .scope = scope};
-  return value->kind == FACT_CALL ? asks_period(&test, value)
-                                  : judge(&test, value).taken == REGION_RARE;
+RegionKind judge_variable(Builder *builder, Fact *value, const Scope *scope) {
+  if (!value || value->size > LARGEST_GUARD) return REGION_FUNCTION;
+  if (reads_environment(builder, value)) return REGION_CHOICE;
+  if (value->kind == FACT_CALL)
+    return asks_period(builder, value, scope) ? REGION_RARE : REGION_FUNCTION;
+  RegionKind kind = judge_condition(builder, value, scope).taken;
+  return kind == REGION_RARE || kind == REGION_CHOICE ? kind : REGION_FUNCTION;
 }
 
 static Stretch stretch_of(Fact *fact) {
@@ -366,13 +322,14 @@ static Stretch stretch_of(Fact *fact) {
 Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *scope) {
   Fact *body = fact_child(fact, ROLE_BODY), *otherwise = fact_child(fact, ROLE_ELSE);
   Fact *condition = fact_child(fact, ROLE_CONDITION);
-  Test test = {builder, scope, stretch_of(body), stretch_of(otherwise)};
+  Test test = {builder, scope, stretch_of(body), stretch_of(otherwise),
+               is_build_switch(builder->facts, fact, scope)};
   if (!otherwise && branch_leaves(body)) test.not_taken = (Stretch){fact + fact->size, rest_end};
   Text text = fact_text(builder->facts, fact);
   if (text.size > 0 && text.start[0] == '#') {
     test.taken = test.not_taken = stretch_of(NULL);
     bool is_ifndef = memmem(text.start, MIN(text.size, 12), "ifndef", strlen("ifndef"));
-    return is_ifndef ? judge_negated(&test, condition) : judge(&test, condition);
+    return fact->name ? negated_if(is_ifndef, judge_flag(&test, fact)) : judge(&test, condition);
   }
   Branches branches = judge(&test, condition);
   // `sys.exit(main())` is how a script ends well.
@@ -386,7 +343,7 @@ Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *sco
 }
 
 RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, const Scope *scope) {
-  Test test = {builder, scope, {match + match->size, rest_end}, {0}};
+  Test test = {builder, scope, {match + match->size, rest_end}, {0}, false};
   Fact *value = fact_child(match, ROLE_VALUE);
   FOR_EACH_CHILD(arm, match) {
     bool returns_kept = arm->kind == FACT_ARM && fact_text_starts(builder->facts, arm, "Some") &&
@@ -398,13 +355,18 @@ RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, cons
 
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope) {
   Fact *pattern = fact_child(arm, ROLE_TARGET), *body = fact_child(arm, ROLE_BODY);
+  Fact *value = fact_child(match, ROLE_VALUE);
+  if (pattern && arm_is_for_few_steps(builder, value, pattern, scope)) return REGION_RARE;
+  // In C an arm is its statements, and its `break` leaves only the `switch`.
+  if (builder->facts->language == LANGUAGE_CUDA && body &&
+      !fact_is(last_statement(fact_last(arm)), FACT_JUMP))
+    return judge_ending(builder, fact_last(arm), scope);
   if (builder->facts->language != LANGUAGE_RUST || !pattern || !body) return REGION_FUNCTION;
   if (names_other_backend(builder, pattern) &&
       !fact_text_contains(builder->facts, pattern, "Cuda")) {
     return REGION_OFF;
   }
-  Test test = {builder, scope, stretch_of(body), {0}};
-  Fact *value = fact_child(match, ROLE_VALUE);
+  Test test = {builder, scope, stretch_of(body), {0}, false};
   Text text = fact_text(builder->facts, pattern);
   if (value && text_is(text, "None") && fills(&test, value, test.taken)) return REGION_RARE;
   if (fact_text_starts(builder->facts, pattern, "Err(")) return REGION_RARE;

@@ -8,10 +8,14 @@ enum { FOREIGN_TERM = 1 };
 
 // What the walk knows of a name.
 typedef struct {
-  TermRef local;     // the variable in scope, or 0
-  TermRef import;    // what it is imported as, or 0
-  bool is_variable;  // the file's own code assigns it
-  bool is_rarely_true;
+  TermRef local;      // the variable in scope, or 0
+  TermRef import;     // what it is imported as, or 0
+  bool is_variable;   // the file's own code assigns it
+  bool is_static;     // a C++ local that outlasts the call
+  bool starts_true;   // it was last set to true, outside any step loop
+  uint8_t when_true;  // the RegionKind of a branch that needs it, if what it holds shows that
+  bool has_namesakes;
+  Fact *helper;          // in Rust and C++, the file's function of this name
   int32_t anomalies_in;  // 1 + the function where it holds the places of NaNs or the like
   uint8_t hook_place;    // as a function: it calls the method that this argument names, from 1
   uint32_t type;         // as an annotation: the link of its first use, so that it is read once
@@ -52,6 +56,7 @@ typedef struct {
   uint32_t task;
   uint32_t counter;      // the name that counts the turns of the step loop, or 0
   Fact *function_fact;   // NULL outside any function
+  NameHash space;        // the innermost C++ namespace or Rust module in the file, or 0
   Fact *class_fact;      // NULL outside any class
   bool in_class_body;    // and not yet in one of its methods
   bool runs_model;       // the function does, somewhere
@@ -84,6 +89,8 @@ bool walk_children(Builder *builder, Fact *parent, Scope scope);
 // control.c: the first two give the kind of region that the rest of the block is in.
 RegionKind walk_loop(Builder *builder, Fact *loop, Scope scope);
 RegionKind walk_if(Builder *builder, Fact *fact, Fact *rest_end, Scope scope);
+// One that is read in place, in a region of this kind.
+void walk_closure(Builder *builder, Fact *closure, RegionKind kind, Scope scope);
 void walk_comprehension(Builder *builder, Fact *fact, Scope scope);
 void walk_match(Builder *builder, Fact *match, Fact *arms, Scope scope);
 void walk_operator(Builder *builder, Fact *fact, Scope scope);
@@ -132,13 +139,42 @@ typedef struct {
 Branches judge_if(Builder *builder, Fact *fact, Fact *rest_end, const Scope *scope);
 // With nothing known of what the branches do.
 Branches judge_condition(Builder *builder, Fact *condition, const Scope *scope);
-// As a variable's value, where a callee's name says too little.
-bool is_rarely_true(Builder *builder, Fact *value, const Scope *scope);
+// The branch that a variable with this value leads to. A callee's name says too little there.
+RegionKind judge_variable(Builder *builder, Fact *value, const Scope *scope);
 // After `match self.cache { Some(kept) => return kept, … }`, what fills the cache is rare.
 RegionKind judge_after_match(Builder *builder, Fact *match, Fact *rest_end, const Scope *scope);
 RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scope);
 
+// periods.c
+bool counts_steps(Builder *builder, Fact *fact, const Scope *scope);
+// `step % 100`
+bool is_period(Builder *builder, Fact *fact, const Scope *scope);
+// `is_due(step, config.eval_interval)` is `step % interval == 0` in a helper.
+bool asks_period(Builder *builder, Fact *call, const Scope *scope);
+// For `drawn < bound`, as in `random() < 0.01`.
+bool is_small_chance(Builder *builder, Fact *drawn, Fact *bound);
+// `match step % 100 { 0 => … }`
+bool arm_is_for_few_steps(Builder *builder, Fact *value, Fact *pattern, const Scope *scope);
+
+// switches.c
+// `#if` and `if constexpr`, where they add a part that the function does without.
+bool is_build_switch(const Facts *facts, Fact *choice, const Scope *scope);
+// For a macro or a template's parameter in such a condition.
+Branches judge_build_switch(Builder *builder, Fact *name);
+// Is it true only if a variable of the environment is set?
+bool reads_environment(Builder *builder, Fact *condition);
+// For a condition or a branch.
+bool is_declared_unlikely(const Facts *facts, Fact *fact);
+
+// closures.c
+void note_helpers(Builder *builder);
+// Does the call store it, for other code to run?
+bool keeps_closure(Builder *builder, Fact *call, const Fact *closure);
+// The region of one that is read in place, or REGION_FUNCTION.
+RegionKind closure_kind(Builder *builder, Fact *call, Fact *closure, const Scope *scope);
+
 // exceptions.c
+bool is_false_literal(const Facts *facts, const Fact *fact);
 // Is it a call whose first row has this trait?
 bool call_has(Builder *builder, Fact *call, Trait trait);
 Fact *last_statement(Fact *body);
@@ -181,15 +217,11 @@ void prune_terms(Builder *builder);
 
 // indirect.c
 // One that may run somewhere else becomes a FACT_FUNCTION with no name.
-void walk_lambda(Builder *builder, Fact *lambda, Scope scope);
+void walk_lambda(Builder *builder, Fact *lambda, bool is_kept, Scope scope);
 void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, const Scope *scope);
-// C++ makes an object of this type.
-void outline_creation(Builder *builder, Text type, const Fact *where, const Scope *scope);
 void outline_subscript(Builder *builder, Fact *index, const Scope *scope);
 // `print(meter)` and `str(meter)` run its `__str__`.
 void outline_texts(Builder *builder, Fact *call, const ApiRow *row, const Scope *scope);
-// In C++, a local object's constructor and destructor.
-void outline_lifetime(Builder *builder, Fact *declaration, Fact *declarator, const Scope *scope);
 // Finds the file's decorators that put what they decorate in a table.
 void note_registries(Builder *builder);
 // Is it one of those, or named like one?
@@ -218,6 +250,14 @@ void link_positions(Builder *builder, Fact *fact, TermRef tuple, uint32_t first,
 void outline_position(Builder *builder, Fact *index, const Scope *scope);
 // The class that `namedtuple("Pair", "first second")` makes.
 TermRef term_of_tuple_class(Builder *builder, Fact *call);
+
+// lifetimes.c
+// C++ makes an object of this type.
+void outline_creation(Builder *builder, Text type, const Fact *where, const Scope *scope);
+// In C++, a local object's constructor and destructor.
+void outline_lifetime(Builder *builder, Fact *declaration, Fact *declarator, const Scope *scope);
+// In Rust, the `drop` of `let _guard = …`.
+void outline_guard(Builder *builder, Fact *declaration, const Scope *scope);
 
 // options.c
 void outline_option(Builder *builder, Fact *call, const Scope *scope);

@@ -378,12 +378,14 @@ void outline_initializers(Builder *builder, Fact *declaration, const Scope *scop
 
 bool read_decorator(Builder *builder, const Fact *decorator) {
   const char *text = builder->facts->text;
-  uint32_t end = decorator->start + 1;
+  uint32_t start =
+      MIN(decorator->start + strlen(builds_python(builder) ? "@" : "#["), decorator->end);
+  uint32_t end = start;
   while (end < decorator->end &&
          (g_ascii_isalnum(text[end]) || text[end] == '_' || text[end] == '.'))
     end++;
   g_string_truncate(builder->path, 0);
-  g_string_append_len(builder->path, text + decorator->start + 1, end - decorator->start - 1);
+  g_string_append_len(builder->path, text + start, end - start);
   return end < decorator->end && text[end] == '(';
 }
 

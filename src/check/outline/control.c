@@ -18,6 +18,8 @@ static Scope enter_loop(Builder *builder, Scope scope, RegionKind kind, Fact *lo
 
 RegionKind walk_loop(Builder *builder, Fact *loop, Scope scope) {
   Fact *body = fact_child(loop, ROLE_BODY);
+  // `do { … } while (0)` is a block.
+  if (is_false_literal(builder->facts, fact_child(loop, ROLE_CONDITION))) body = NULL;
   // What a `for` goes over is evaluated once, before it; a condition is part of each turn.
   Fact *over = fact_child(loop, ROLE_VALUE);
   RegionKind kind = body ? loop_kind(builder, loop, body, &scope) : REGION_FUNCTION;
@@ -33,6 +35,17 @@ RegionKind walk_loop(Builder *builder, Fact *loop, Scope scope) {
   }
   bind_target(builder, fact_child(loop, ROLE_TARGET), term_of(builder, over, &scope), &scope);
   return kind == REGION_REPEAT_LOOP ? REGION_AFTER_LOOP : REGION_FUNCTION;
+}
+
+void walk_closure(Builder *builder, Fact *closure, RegionKind kind, Scope scope) {
+  if (kind != REGION_STEP_LOOP) {
+    walk_children(builder, closure, enter(builder, scope, kind, closure));
+    return;
+  }
+  scope = enter_loop(builder, scope, kind, closure, closure->start, closure->end);
+  Fact *counter = fact_child(closure, ROLE_PARAMETER);
+  scope.counter = fact_is(counter, FACT_NAME) ? counter->name : 0;
+  walk_children(builder, closure, scope);
 }
 
 void walk_comprehension(Builder *builder, Fact *fact, Scope scope) {

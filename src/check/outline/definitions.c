@@ -101,6 +101,12 @@ static void define_function(Builder *builder, const Function *function, Fact *na
                                 add_term(builder, TERM_CLASS, function->class, 0), function->name);
   BUILT(builder, terms, Term, name)->is_assigned = true;
   add_alias(builder, name, term);
+  bool is_in_doubt = builder->facts->has_syntax_errors && !builds_python(builder);
+  NameHash space = is_in_doubt ? UNKNOWN_SPACE : scope->space;
+  if (!space || function->class != NONE || scope->function != 0) return;
+  name = add_term(builder, TERM_GLOBAL, 0, name_within(space, function->name));
+  BUILT(builder, terms, Term, name)->is_assigned = true;
+  add_alias(builder, name, term);
 }
 
 static uint32_t batch_index(Builder *builder, const Function *function, Fact *fact) {
@@ -149,7 +155,10 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
   scope.in_class_body = scope.in_step_loop = scope.in_work_loop = false;
   guint outside = enter_locals(builder, fact);
   add_parameters(builder, head, &scope);
-  walk_children(builder, fact, scope);
+  // Where a build switch is off, another macro of this name takes its place.
+  bool is_optional = fact_named(builder->facts, fact, "#") &&
+                     BUILT(builder, regions, Region, around.region)->kind == REGION_CHOICE;
+  walk_children(builder, fact, is_optional ? enter(builder, scope, REGION_CHOICE, fact) : scope);
   TermRef returned = BUILT(builder, functions, Function, scope.function)->returned;
   add_alias(builder, returned, term_of_type(builder, fact_child(fact, ROLE_TYPE), &scope));
   if (builder->facts->language == LANGUAGE_RUST || (is_lambda && builds_python(builder)))

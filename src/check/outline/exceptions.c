@@ -42,12 +42,17 @@ Fact *last_statement(Fact *body) {
   return body;
 }
 
+bool is_false_literal(const Facts *facts, const Fact *fact) {
+  return fact_is(fact, FACT_BOOL) ? g_ascii_tolower(*fact_name(facts, fact)) == 'f'
+                                  : fact_is(fact, FACT_NUMBER) && fact_named(facts, fact, "0");
+}
+
 static bool asserts_false(Builder *builder, Fact *fact) {
   if (!fact) return false;
   Fact *claim = fact->kind == FACT_ASSERT                ? fact_child(fact, ROLE_CONDITION)
                 : call_has(builder, fact, TRAIT_ASSERTS) ? fact_child(fact, ROLE_ARGUMENT)
                                                          : NULL;
-  return fact_is(claim, FACT_BOOL) && g_ascii_tolower(*fact_name(builder->facts, claim)) == 'f';
+  return is_false_literal(builder->facts, claim);
 }
 
 // A branch that warns, ends in an error, or saves a file in the step loop or leaves it, is not
@@ -55,6 +60,7 @@ static bool asserts_false(Builder *builder, Fact *fact) {
 RegionKind judge_ending(Builder *builder, Fact *body, const Scope *scope) {
   Fact *last = last_statement(body);
   if (!last) return REGION_FUNCTION;
+  if (is_declared_unlikely(builder->facts, body)) return REGION_RARE;
   FOR_EACH_CHILD(statement, body) {
     Fact *call = statement->kind == FACT_STATEMENT ? fact_first(statement) : NULL;
     if (call_has(builder, call, TRAIT_WARNS) ||

@@ -1,7 +1,6 @@
 // Calls that are not written as calls: of a lambda, of the methods behind `with` and `for`, of a
 // decorator's wrapper, and of a hook that is named by a text.
 #include "check/outline/builder.h"
-#include "syntax/lower.h"
 
 enum { FURTHEST_LOOK = 4000, SHORTEST_PREFIX = 3, KEY_REGISTRY = 30 };
 
@@ -16,15 +15,15 @@ static bool is_called_in_loop(const Fact *name, Fact *after, Fact *end) {
 
 // Otherwise it is read as a part of the code around it, whose variables it then sees as they are.
 static bool runs_elsewhere(Builder *builder, Fact *lambda, const Scope *scope) {
-  if (scope->is_absent || builds_python(builder)) return !scope->is_absent;
+  if (builds_python(builder)) return true;
   Fact *function = scope->function_fact;
   return function && lambda->role == ROLE_VALUE && lambda[-1].kind == FACT_NAME &&
          lambda[-1].role == ROLE_TARGET &&
          is_called_in_loop(lambda - 1, lambda + lambda->size, function + function->size);
 }
 
-void walk_lambda(Builder *builder, Fact *lambda, Scope scope) {
-  if (!runs_elsewhere(builder, lambda, &scope)) {
+void walk_lambda(Builder *builder, Fact *lambda, bool is_kept, Scope scope) {
+  if (scope.is_absent || (!is_kept && !runs_elsewhere(builder, lambda, &scope))) {
     walk_children(builder, lambda, scope);
     return;
   }
@@ -40,14 +39,6 @@ void outline_implicit_call(Builder *builder, Implicit implicit, Fact *object, co
     add_callback(builder, (Callback){add_term(builder, TERM_MEMBER, term, *name), .call = NONE},
                  object, scope);
   }
-}
-
-void outline_creation(Builder *builder, Text type, const Fact *where, const Scope *scope) {
-  if (scope->is_absent) return;
-  g_autoptr(GString) path = g_string_new("");
-  append_dotted(path, type);
-  TermRef class = g_ascii_isalpha(*path->str) ? term_of_path(builder, path->str, scope) : 0;
-  if (class) outline_blind_call(builder, class, where, scope);
 }
 
 // Subscripts are too many to look each one up, so only those in a step's own text are.
@@ -67,29 +58,6 @@ void outline_texts(Builder *builder, Fact *call, const ApiRow *row, const Scope 
     outline_implicit_call(builder, IMPLICIT_TEXT, argument, scope);
     if (argument->kind != FACT_STRING) continue;
     FOR_EACH_CHILD(part, argument) outline_implicit_call(builder, IMPLICIT_TEXT, part, scope);
-  }
-}
-
-// Only `Type name(…)` and `Type name{…}` count: an object made of nothing seldom holds anything.
-void outline_lifetime(Builder *builder, Fact *declaration, Fact *declarator, const Scope *scope) {
-  Fact *type = fact_child(declaration, ROLE_TYPE);
-  Fact *name = declarator->kind == FACT_ASSIGN ? fact_first(declarator) : declarator;
-  if (!scope->function_fact || declaration->role == ROLE_PARAMETER || !type ||
-      !fact_is(name, FACT_NAME) || name->start < type->end || name->end >= declaration->end)
-    return;
-  const char *text = builder->facts->text;
-  if (!strchr("({", text[name->end]) || memchr(text + type->end, '&', name->start - type->end))
-    return;
-  g_autoptr(GString) path = g_string_new("");
-  append_dotted(path, fact_text(builder->facts, type));
-  if (program_find_path(builder->program, ":", path->str)) return;
-  TermRef object = add_term(builder, TERM_INSTANCE, term_of_path(builder, path->str, scope), 0);
-  const char *dot = strrchr(path->str, '.');
-  g_autofree char *destructor = g_strconcat("~", dot ? dot + 1 : path->str, NULL);
-  for (int skipped = 0; object && skipped < 2; skipped++) {
-    TermRef method = add_term(builder, TERM_MEMBER, object, name_hash(destructor + skipped));
-    BUILT(builder, terms, Term, method)->is_common = true;
-    outline_blind_call(builder, method, name, scope);
   }
 }
 

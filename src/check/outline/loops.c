@@ -210,6 +210,8 @@ static Body read_body(Builder *builder, Fact *body, const Header *header, uint32
     found.carries |= fact >= inner_end && fact->kind == FACT_ASSIGN && carries(builder, fact);
     found.takes_pieces |= is_piece(fact, counter);
     found.launches |= fact->kind == FACT_LAUNCH;
+    found.indexes |= fact->kind == FACT_CALL && counter && fact->size == 3 &&
+                     fact[2].name == counter && call_has(builder, fact, TRAIT_PICKS_DEVICE);
     found.indexes |= is_indexed_by(fact, counter) &&
                      (fact->kind == FACT_INDEX || strchr("+*", *fact_name(builder->facts, fact)));
   }

@@ -118,6 +118,7 @@ Outline outline_program(Program *program, bool is_cold_file) {
   note_jitted(program);
   note_globals(&builder);
   note_dispatchers(&builder);
+  note_helpers(&builder);
   note_registries(&builder);
   FOR_EACH_IN_TREE(fact, facts->root) {
     if (fact->kind == FACT_IMPORT) note_import(&builder, fact);

@@ -59,6 +59,18 @@ Fact *function_parameter(Fact *function, const Fact *name) {
   return NULL;
 }
 
+// The first parameter of a class method. Elsewhere, as in `def register(cls)`, it is passed.
+static bool is_own_class(const Facts *facts, Fact *parameter) {
+  Fact *function = parameter - 2;
+  if (!fact_named(facts, fact_first_name(parameter), "cls") || function <= facts->root ||
+      function->kind != FACT_FUNCTION)
+    return false;
+  for (Fact *decorator = function - 1; decorator->kind == FACT_DECORATOR; decorator--) {
+    if (fact_text_contains(facts, decorator, "class")) return true;
+  }
+  return g_str_has_prefix(fact_name(facts, function + 1), "__");
+}
+
 bool is_passed_parameter(const Facts *facts, Fact *parameter) {
   if (parameter->role != ROLE_PARAMETER) return false;
   Fact *name = fact_first_name(parameter);
@@ -67,7 +79,7 @@ bool is_passed_parameter(const Facts *facts, Fact *parameter) {
   bool is_context =
       facts->language == LANGUAGE_PYTHON && fact_named(facts, name, "ctx") &&
       (fact_named(facts, parameter - 1, "forward") || fact_named(facts, parameter - 1, "backward"));
-  return !is_spread && !is_context && !fact_is_self(facts, name) && !fact_named(facts, name, "cls");
+  return !is_spread && !is_context && !fact_is_self(facts, name) && !is_own_class(facts, parameter);
 }
 
 const ApiRow *program_usable_row(const Program *program, const ApiRow *row) {

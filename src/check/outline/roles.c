@@ -115,17 +115,17 @@ static FunctionRole role_by_name(Builder *builder, Fact *fact, Fact *named, Fact
 }
 
 static void read_decorators(Builder *builder, Function *function, Fact *first, const Fact *end) {
-  for (Fact *decorator = first; builds_python(builder) && decorator < end; decorator++) {
+  for (Fact *decorator = first; decorator < end; decorator++) {
     bool has_arguments = read_decorator(builder, decorator);
     const char *path = builder->path->str, *dot = strrchr(path, '.');
     function->is_property |= g_str_has_suffix(path, "property");
     function->is_setter |= g_str_has_suffix(path, ".setter");
+    Root root = root_of_decorator(name_hash(dot ? dot + 1 : path));
     // `@mock.patch("module")` is no route.
-    bool is_route = dot && has_arguments &&
-                    (fact_text_contains(builder->facts, decorator, "\"/") ||
-                     fact_text_contains(builder->facts, decorator, "'/"));
-    if (is_route || !dot || !has_arguments)
-      function->root = MAX(function->root, root_of_decorator(name_hash(dot ? dot + 1 : path)));
+    bool has_route = fact_text_contains(builder->facts, decorator, "\"/") ||
+                     fact_text_contains(builder->facts, decorator, "'/");
+    if (root != ROOT_REQUEST || has_route || !dot || !has_arguments)
+      function->root = MAX(function->root, root);
     if (name_classes(path) & NAMED(REGISTRY)) function->is_private = false;
   }
 }
@@ -138,6 +138,12 @@ static bool gives_loader(NameClasses own, Fact *function) {
     if (at->kind == FACT_RETURN && at->size > 1) return true;
   }
   return false;
+}
+
+// `TEST(Suite, Case) { … }` parses as a function with no type.
+static bool is_test_macro(Builder *builder, Fact *function, const char *name) {
+  return builder->facts->language == LANGUAGE_CUDA && !function->name && strstr(name, "TEST") &&
+         !fact_child(function, ROLE_TYPE);
 }
 
 void read_role(Builder *builder, Function *function, Fact *fact, Fact *decorators,
@@ -159,7 +165,8 @@ void read_role(Builder *builder, Function *function, Fact *fact, Fact *decorator
   read_decorators(builder, function, decorators, fact);
   if (scope->imposed != FUNCTION_PLAIN) {
     function->role = scope->imposed;
-  } else if (own & NAMED(TEST) && !gives_loader(own, fact)) {
+  } else if ((own & NAMED(TEST) && !gives_loader(own, fact)) ||
+             is_test_macro(builder, fact, name)) {
     function->role = FUNCTION_ABSENT;
   } else if (function->is_traced || api_is_configured(builder->program->api, name)) {
     // A wrapper that the user has described is reported where it is called.

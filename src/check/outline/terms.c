@@ -79,7 +79,11 @@ static TermRef term_of_name(Builder *builder, Fact *fact, const Scope *scope) {
   const NameState *name = &builder->names[fact->name];
   const char *text = fact_name(builder->facts, fact);
   if (scope->class != NONE && fact_is_self(builder->facts, fact)) return own_object(builder, scope);
-  if (scope->class != NONE && strcmp(text, "cls") == 0) return own_class(builder, scope);
+  if (scope->class != NONE && strcmp(text, "cls") == 0) {
+    Fact *parameter = function_parameter(scope->function_fact, fact);
+    if (!parameter || !is_passed_parameter(builder->facts, parameter))
+      return own_class(builder, scope);
+  }
   if (name->local) return name->local;
   if (builds_python(builder)) {
     return name->import && !name->is_variable

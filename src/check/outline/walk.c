@@ -11,10 +11,6 @@ static void bind_closure(Builder *builder, Fact *call, Fact *closure, const Scop
 
 static void walk_call(Builder *builder, Fact *call, uint32_t unpacked, Scope scope) {
   resolve_callee(builder, call, &scope);
-  NameClasses names = program_classes(builder->program, call);
-  RegionKind of_closure = names & NAMED(ONCE_CALL)   ? REGION_RARE
-                          : names & NAMED(LOOP_CALL) ? item_loop_kind(builder, call, &scope)
-                                                     : REGION_FUNCTION;
   FOR_EACH_CHILD(part, call) {
     bool is_callee = part->role == ROLE_SUBJECT;
     Fact *given = part->kind == FACT_KEYWORD ? fact_first(part) : part;
@@ -24,9 +20,11 @@ static void walk_call(Builder *builder, Fact *call, uint32_t unpacked, Scope sco
     if (is_callee && part->kind == FACT_ATTRIBUTE &&
         !fact_is_self(builder->facts, fact_first(part))) {
       walk_children(builder, part, scope);  // a method is no field
+    } else if (part->kind == FACT_LAMBDA && keeps_closure(builder, call, part)) {
+      walk_lambda(builder, part, true, scope);
     } else if (fact_is(given, FACT_LAMBDA) && runs_lambdas_at_once(builder, call)) {
       bind_closure(builder, call, given, &scope);
-      walk_children(builder, given, enter(builder, scope, of_closure, given));
+      walk_closure(builder, given, closure_kind(builder, call, given, &scope), scope);
     } else {
       walk(builder, part, scope);
     }
@@ -82,10 +80,29 @@ static void note_conversion(Builder *builder, Fact *target, Fact *value, const S
   }
 }
 
+// The words before a C++ declaration's type are not in the tree.
+static bool is_static(const Facts *facts, Fact *declaration) {
+  Fact *type = fact_child(declaration, ROLE_TYPE);
+  if (declaration->kind != FACT_DECLARE) return false;
+  if (facts->language != LANGUAGE_CUDA || !type)
+    return fact_text_starts(facts, declaration, "static ");
+  Fact before = {.start = declaration->start, .end = type->start};
+  return fact_text_contains(facts, &before, "static") ||
+         fact_text_contains(facts, &before, "thread_local");
+}
+
+static void note_flag(Builder *builder, Fact *name, Fact *value, const Scope *scope) {
+  NameState *state = &builder->names[name->name];
+  state->when_true = judge_variable(builder, value, scope);
+  state->starts_true =
+      fact_is(value, FACT_BOOL) && !is_false_literal(builder->facts, value) && !scope->in_step_loop;
+  state->anomalies_in = holds_anomalies(builder, value, scope) ? scope->function + 1 : 0;
+}
+
 static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
   Fact *target = fact_child(fact, ROLE_TARGET), *value = fact_child(fact, ROLE_VALUE);
-  bool is_static = fact->kind == FACT_DECLARE && fact_text_starts(builder->facts, fact, "static ");
-  if (is_static) scope = enter(builder, scope, REGION_RARE, fact);
+  bool lasts = is_static(builder->facts, fact);
+  if (lasts) scope = enter(builder, scope, REGION_RARE, fact);
   FOR_EACH_CHILD(part, fact) {
     if (part->role == ROLE_VALUE && part->kind == FACT_CALL && tuple_parts(target)) {
       walk_call(builder, part, tuple_parts(target), scope);
@@ -98,14 +115,12 @@ static void walk_binding(Builder *builder, Fact *fact, Scope scope) {
     bind_values(builder, fact, &scope);
     note_conversion(builder, target, value, &scope);
     outline_initializers(builder, fact, &scope);
+    outline_guard(builder, fact, &scope);
     note_shared_stream(builder, fact, &scope);
   }
-  if (fact_is(target, FACT_NAME)) {
-    builder->names[target->name].is_rarely_true =
-        value && value->size <= LARGEST_GUARD && is_rarely_true(builder, value, &scope);
-    builder->names[target->name].anomalies_in =
-        holds_anomalies(builder, value, &scope) ? scope.function + 1 : 0;
-  }
+  if (fact_is(target, FACT_NAME)) note_flag(builder, target, value, &scope);
+  Fact *declared = fact->kind == FACT_DECLARE ? fact_first_name(target) : NULL;
+  if (declared) builder->names[declared->name].is_static = lasts;
 }
 
 // A path that is not called may be a constant such as `torch.bool` or `Device::Cpu`.
@@ -191,6 +206,10 @@ void walk(Builder *builder, Fact *fact, Scope scope) {
       break;
     case FACT_RETURN:
     case FACT_OTHER:
+      if (fact->name && fact_child(fact, ROLE_BODY)) {
+        const char *path = fact_name(builder->facts, fact), *colon = strrchr(path, ':');
+        scope.space = name_hash(colon ? colon + 1 : path);
+      }
       walk_children(builder, fact, scope);
       if (fact->kind == FACT_OTHER && !fact_named(builder->facts, fact, "yield")) break;
       add_alias(builder, BUILT(builder, functions, Function, scope.function)->returned,
@@ -235,7 +254,7 @@ void walk(Builder *builder, Fact *fact, Scope scope) {
       walk_function(builder, fact, fact, scope);
       break;
     case FACT_LAMBDA:
-      walk_lambda(builder, fact, scope);
+      walk_lambda(builder, fact, false, scope);
       break;
     case FACT_WITH:
       walk_with(builder, fact, scope);

@@ -36,6 +36,10 @@ void slice_note_names(const Outline *outline, Lexicon lexicon) {
   FOR_EACH_IN(Term, term, outline->terms) {
     if (term->kind < TERM_GLOBAL) continue;
     if (term->is_needed) lexicon_add(lexicon, term->name, NAME_IS_READ);
+    if (term->kind == TERM_PATH) {
+      lexicon_add(lexicon, name_within(outline->terms.at[term->of].name, term->name), NAME_IS_READ);
+      lexicon_add(lexicon, name_within(UNKNOWN_SPACE, term->name), NAME_IS_READ);
+    }
     if (term->kind == TERM_GLOBAL && term->is_assigned)
       lexicon_add(lexicon, term->name, NAME_HOLDS_OBJECT);
   }

@@ -186,7 +186,10 @@ static void declare_in_c(Evaluator *ev, Fact *fact, Fact *declarator, Fact *type
   if (!row || row->effect != EFFECT_ALLOC || !is_filled || shape != name || name->start < type->end)
     return;
   bool is_reference = memchr(ev->facts->text + type->end, '&', name->start - type->end);
-  if (!is_reference) add_event(ev, EVENT_ALLOC, fact, CERTAINTY_KNOWN, row);
+  Fact *source = fact_child(declarator, ROLE_VALUE);
+  bool is_moved =
+      fact_is(source, FACT_CALL) && fact_named(ev->facts, fact_first(source), "std.move");
+  if (!is_reference && !is_moved) add_event(ev, EVENT_ALLOC, fact, CERTAINTY_KNOWN, row);
 }
 
 void evaluate_declaration(Evaluator *ev, Fact *fact) {

@@ -326,8 +326,9 @@ Value evaluate_call(Evaluator *ev, Fact *fact) {
   bool is_own =
       row && row_has(row, TRAIT_NAMESPACE) && call_result_part(ev, fact, 0).kind > KIND_UNKNOWN;
   // Where the project has the callee's source, a stall stands at its innermost line, as in `run`.
-  is_own |= row && is_python(ev) && row->effect != EFFECT_NONE && row->effect < EFFECT_MOVE &&
-            row->library != LIBRARY_USER && call_result_part(ev, fact, 0).marks & MARKED(OWN) &&
+  is_own |= row && (is_python(ev) || row->effect == EFFECT_SYNC) && row->effect != EFFECT_NONE &&
+            row->effect < EFFECT_MOVE && row->library != LIBRARY_USER &&
+            call_result_part(ev, fact, 0).marks & MARKED(OWN) &&
             (row_has(row, TRAIT_NAMESPACE) || row_has(row, TRAIT_ANY_RECEIVER));
   Place module = place_of_module(ev, callee);
   bool is_listed = row && !is_own && !row_has(row, TRAIT_CALLS) && place_is_device(module);
