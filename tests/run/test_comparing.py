@@ -290,6 +290,19 @@ def test_a_report_that_took_another_loop_as_its_step_is_no_measure(run, tmp_path
     assert done.returncode == 2 and "different loops" in done.stderr
 
 
+def test_steps_of_different_loops_are_not_compared(gpuguard, program, tmp_path):
+    for _ in range(20):
+        for _ in range(10):
+            program.launch(4, 1000)
+        program.read_back(7)
+    program.save(tmp_path / "logs")
+    for name, line in ("outer", 2), ("inner", 3):
+        gpuguard("run", "--from-log=logs", f"--step=train.py:{line}", "--format=json", "-o", name)
+    for pair in ("outer", "inner"), ("inner", "outer"):
+        done = gpuguard("diff", *pair, "--max-slowdown=10")
+        assert done.returncode == 2 and "different loops" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [

@@ -224,6 +224,28 @@ def test_metrics_count_up_and_keep_text_as_text(start, tmp_path):
     assert sum(values(page, "step_seconds_count").values()) <= steps
 
 
+STANDS_STILL = """
+import ctypes, os, time
+cuda, device = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+for size in 1 << 20, 1 << 24:
+    cuda.cuMemAlloc_v2(ctypes.byref(device), size)
+    for _ in range(5000 if size == 1 << 20 else 1):
+        cuda.cuMemsetD8Async(device, 0, ctypes.c_size_t(8), None)
+    while not os.path.exists(str(size)):
+        time.sleep(0.05)
+"""
+
+
+def test_the_memory_is_up_to_date_while_the_steps_stand_still(start, tmp_path):
+    process = start("--metrics=0", "--stretch-kb=64", text=STANDS_STILL)
+    url, held = url_of(process), 0
+    for size in 1 << 20, 1 << 24:
+        held += size
+        until(lambda held=held: sum(values(scrape(url), "memory_bytes").values()) == held)
+        (tmp_path / str(size)).touch()
+    assert process.wait() == 0
+
+
 def test_a_rank_shows_its_time_in_collectives(start, tmp_path):
     clients = Path(__file__).parent / "clients"
     text = "import sys; sys.argv[1:] = 12, 'done'\n" + (clients / "ranks.py").read_text()

@@ -208,8 +208,8 @@ void export_memory(Result *result, const Memory *memory) {
     entry->weight = leak_urgency(entry->finding);
     if (rank >= 0) name_rank(entry->finding, rank);
   }
-  for (guint i = 0; i < memory->holdings->stores->len; i++) {
-    const Store *store = memory->holdings->stores->pdata[i];
+  for (guint i = 0; i < memory->latest->stores->len; i++) {
+    const Store *store = memory->latest->stores->pdata[i];
     Held held = {g_intern_string(store_kind_name(store)), store->device, store->held, store->card};
     g_array_append_val(result->held, held);
   }

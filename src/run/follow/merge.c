@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "run/launch/folder.h"
 #include "run/profile/ranks/ranks.h"
 
 enum { NAMED_RANGES = 16 };
@@ -38,7 +39,10 @@ static Job *read_folder(const char *folder, const FoldOptions *options, GArray *
                         : g_strdup(error->message));
   }
   if (!job->results->len && !job->lost->len)
-    g_ptr_array_add(job->lost, g_strdup_printf("%s holds no profile", folder));
+    g_ptr_array_add(
+        job->lost,
+        g_strdup_printf("%s holds no profile%s", folder,
+                        folder_is_open(folder) ? ": its program has made no CUDA call yet" : ""));
   const Result *main = job_main_result(job);
   for (guint i = 0; i < job->results->len; i++)
     if (result_is_rank(job_result(job, i))) main = NULL;

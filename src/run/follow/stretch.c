@@ -229,6 +229,9 @@ static void apply_rules(Result *result, Carry *carry, const Result *earlier,
     Memory *memory = memory_new(carry->process);
     add_memory(result, earlier, memory);
     memory_free(memory);
+  } else if (carry->memory) {
+    memory_look_ahead(carry->memory);
+    export_memory(result, carry->memory);
   }
   place_in_run(result, carry->process, earlier, last);
 }

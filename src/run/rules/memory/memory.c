@@ -3,7 +3,7 @@
 #include "run/timeline/steps.h"
 
 Memory *memory_new(const Process *process) {
-  Memory memory = {holdings_new(process),
+  Memory memory = {holdings_new(process), .latest = holdings_new(process),
                    .growths = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)growth_free)};
   return g_memdup2(&memory, sizeof memory);
 }
@@ -13,6 +13,7 @@ void memory_free(Memory *memory) {
   g_clear_pointer(&memory->afterwards, growth_free);
   g_hash_table_unref(memory->growths);
   holdings_free(memory->holdings);
+  holdings_free(memory->latest);
   g_free(memory);
 }
 
@@ -22,7 +23,10 @@ void memory_note_gap(Memory *memory) {
   g_clear_pointer(&memory->afterwards, growth_free);
   g_hash_table_remove_all(memory->growths);
   holdings_free(memory->holdings);
+  holdings_free(memory->latest);
   memory->holdings = holdings_new(process);
+  memory->latest = holdings_new(process);
+  memory->ahead = 0;
 }
 
 static Growth *growth_of(Memory *memory, const Loop *loop) {
@@ -38,12 +42,24 @@ static void add_launch_outside(Memory *memory, const Event *event) {
   growth_start_step(memory->afterwards, event->start_ns, false);
 }
 
+static void add_latest(Memory *memory, const Event *event) {
+  if (event->index < memory->ahead) return;
+  memory->ahead = event->index + 1;
+  if (event->op == OP_ALLOC || event->op == OP_FREE || memory->refusal.store.by_site)
+    refusal_add_event(&memory->refusal, event, holdings_add_event(memory->latest, event));
+}
+
+void memory_look_ahead(Memory *memory) {
+  for (Cursor cursor = cursor_start(memory->latest->process); cursor_next(&cursor);)
+    add_latest(memory, &cursor.event);
+}
+
 static void add_event(Memory *memory, const Event *event, bool in_main_step) {
   memory->holdings->outside_steps = !in_main_step;
   if (!in_main_step && memory->main && (event->op == OP_LAUNCH || event->op == OP_GRAPH_LAUNCH))
     add_launch_outside(memory, event);
-  if (event->op == OP_ALLOC || event->op == OP_FREE || memory->refusal.store.by_site)
-    refusal_add_event(&memory->refusal, event, holdings_add_event(memory->holdings, event));
+  if (event->op == OP_ALLOC || event->op == OP_FREE) holdings_add_event(memory->holdings, event);
+  add_latest(memory, event);
 }
 
 // Takes the events up to the loop's end.
@@ -74,6 +90,7 @@ void memory_add_stretch(Memory *memory, uint64_t main) {
       add_loop(memory, loop, loop->key == main, &cursor);
   }
   while (cursor_next(&cursor)) add_event(memory, &cursor.event, false);
+  memory->ahead -= process->event_count;
   if (!main || memory->main == main) return;
   memory->main = main;
   g_clear_pointer(&memory->afterwards, growth_free);

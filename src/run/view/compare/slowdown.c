@@ -10,11 +10,16 @@ bool slowdown_check_run(const SavedRun *run, GError **error) {
                    run->path);
 }
 
-// 0.1.0 may have taken an inner or an outer loop. Then the same calls make another number of steps.
+static bool name_one_loop(const SavedRun *old, const SavedRun *new) {
+  const json_t *before = json_object_get(old->summary, "step_loop");
+  const json_t *after = json_object_get(new->summary, "step_loop");
+  return old->has_ledger == new->has_ledger && (before == after || json_equal(before, after));
+}
+
+// One may have taken an inner or an outer loop. Then the same calls make another number of steps.
 bool steps_are_unlike(const SavedRun *old, const SavedRun *new) {
-  return old->has_ledger != new->has_ledger &&fabs(new->calls - old->calls) <
-                                0.1 * old->calls &&MAX(old->steps, new->steps) >
-                                1.5 * MIN(old->steps, new->steps);
+  return !name_one_loop(old, new) && fabs(new->calls - old->calls) < 0.1 * old->calls &&
+         MAX(old->steps, new->steps) > 1.5 * MIN(old->steps, new->steps);
 }
 
 // A run that doesn't tell its spread is taken to be as steady as the other.

@@ -177,10 +177,12 @@ static void add_totals(Metrics *metrics, const Result *result) {
   // The other phases are known only once the run is over.
   static const PhaseKind PHASES[] = {PHASE_STEPS, PHASE_EVALUATION, PHASE_SAVING,
                                      PHASE_BETWEEN_REQUESTS};
+  double phase_us[PHASE_COUNT];
+  result_phases(result, phase_us);
   for (size_t i = 0; i < G_N_ELEMENTS(PHASES); i++) {
     g_autofree char *phase = label("phase", PHASE_NAMES[PHASES[i]]);
-    g_autofree char *key = g_strjoin(" ", in_loop, phase, NULL);
-    count(metrics, PHASE, phase, key, loop->profile->phase_us[PHASES[i]] / 1e6);
+    g_autofree char *key = g_strjoin(" ", PHASES[i] == PHASE_STEPS ? in_loop : source, phase, NULL);
+    count(metrics, PHASE, phase, key, phase_us[PHASES[i]] / 1e6);
   }
 }
 
