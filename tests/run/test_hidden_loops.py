@@ -1,5 +1,7 @@
 """Loops that no driver call's stack shows: recursion, other threads, and loops without calls."""
 
+import random
+
 import pytest
 from made_up import BLOCKED, LOCKED, MODEL
 from pytest import approx
@@ -85,6 +87,16 @@ def test_a_shallow_recursion_in_a_loop_is_part_of_its_step(program, analyse):
             recursive_step(program, "11" + " 5:go" * depth)
     ledger = analyse(program)
     assert (ledger["steps"], ledger["step_loop"]["line"], ledger["limitations"]) == (6, 10, [])
+
+
+@pytest.mark.parametrize(("header", "turns"), [("epoch in epochs", 5), ("cycle in cycles", 2)])
+def test_a_recursion_in_a_loop_that_is_no_step(program, analyse, header, turns):
+    program.script.write_text(RECURSION.replace("cycle in cycles", header))
+    for _ in range(turns):
+        for depth in range(10):
+            recursive_step(program, "11" + " 5:go" * depth)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_loop"]["line"]) == (10 * turns, 5)
 
 
 def hand_over(program, threads, stacks, waits_at):
@@ -176,3 +188,16 @@ def test_a_loop_without_calls_is_followed(program, analyse):
     ledger = analyse(nested(program, 2000), "--stretch-kb", "64")
     assert (ledger["steps"], ledger["step_us"]) == (2000, approx(4080, rel=0.01))
     assert ledger["step_p99_us"] == approx(4080, rel=0.05)
+
+
+@pytest.mark.parametrize(("turns", "options"), [(40, []), (2000, ["--stretch-kb", "256"])])
+def test_a_loop_without_calls_whose_inner_loop_varies(program, analyse, turns, options):
+    program.script.write_text(NESTED.format(outer="request in requests"))
+    chance = random.Random(0)
+    for _ in range(turns):
+        program.host(2, 4000, BLOCKED)
+        for stack in (6, 7) * chance.randrange(2, 7):
+            program.launch(stack, 100, f"kernel {stack}")
+    ledger = analyse(program, *options)
+    assert (ledger["steps"], ledger["step_loop"]["line"]) == (turns, 1)
+    assert ledger["step_us"] == approx(4080, rel=0.01)

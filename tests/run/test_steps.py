@@ -462,3 +462,50 @@ def test_an_evaluation_goes_on_after_its_last_call(program, analyse):
     assert ledger["step_us"] == approx(2000, rel=0.03)
     phases = {phase["name"]: phase["us"] for phase in ledger["phases"]}
     assert phases["evaluation"] == approx(3 * 200_000 + 4 * 2000, rel=0.02)
+
+
+def test_an_evaluation_of_few_batches_in_many_epochs(program, analyse):
+    program.script.write_text(EPOCHS.format(other="validate"))
+    for _ in range(20):
+        for stack, batches in (3, 6), ("4 8:validate", 3):
+            for _ in range(batches):
+                program.launch(stack, 1000)
+                program.read_back(stack)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_us"]) == (120, approx(1015, rel=0.02))
+
+
+def test_an_evaluation_may_be_named_by_its_loop_alone(program, analyse):
+    for _ in range(4):
+        for line, batches in (4, 20), (13, 6):
+            for _ in range(batches):
+                program.launch(line, 1000)
+                program.read_back(line)
+    assert analyse(program)["step_us"] == approx(1015, rel=0.02)
+
+
+@pytest.mark.parametrize(("optimizer", "batches"), [("", 30), (OPTIMIZER, 30), (OPTIMIZER, 300)])
+def test_an_evaluation_at_the_end_is_a_phase(program, analyse, optimizer, batches):
+    for _ in range(50):
+        program.launch(f"6 {optimizer}", 1000, "update")
+        program.read_back(7)
+    for _ in range(batches):
+        program.launch(f"13 {MODEL}", 1000, "predict")
+        program.read_back(13)
+    ledger = analyse(program)
+    phases = {phase["name"]: phase["us"] for phase in ledger["phases"]}
+    assert (ledger["steps"], phases["evaluation"]) == (50, approx(1015 * batches, rel=0.02))
+
+
+def test_a_gpu_that_only_evaluates_is_not_idle_in_the_steps(program, analyse):
+    for _ in range(4):
+        for _ in range(20):
+            program.launch(4, 1000)
+            program.wait(7)
+        for _ in range(6):
+            program.launch(f"13 {MODEL}", 1000, "predict", device=1)
+        program.wait(13, device=1)
+    ledger = analyse(program, "--max-idle", "10")
+    assert [device["device"] for device in ledger["devices"]] == [0] and ledger["max_idle"]["met"]
+    phases = {phase["name"]: phase["us"] for phase in ledger["phases"]}
+    assert phases["evaluation"] == approx(24_000, rel=0.03)

@@ -14,13 +14,16 @@ enum {
   MAX_DEVICES = 64,
 };
 
-static GArray *devices_of(const Process *process, const Loop *loop) {
+// Those that work in the steps. A server sets nothing aside.
+static GArray *devices_of(const Process *process, const Loop *loop, bool is_server) {
   uint64_t used = 0;
   uint32_t first = g_array_index(loop->steps, uint32_t, loop->warm_steps);
+  guint aside = 0;
   for (Cursor cursor = cursor_start(process); cursor_next(&cursor);) {
     const Event *event = &cursor.event;
     if (event->index >= loop->end_event) break;
-    if (event->index >= first && event->stream && op_is_work(event->op) && event_ran(event))
+    if (event->index >= first && event->stream && op_is_work(event->op) && event_ran(event) &&
+        (is_server || !loop_aside_at(loop, event->index, &aside)))
       used |= 1ULL << (unsigned)process_stream(process, event->stream)->device % MAX_DEVICES;
   }
   GArray *devices = g_array_new(FALSE, FALSE, sizeof(int));
@@ -50,7 +53,9 @@ static void add_other_phases(Profile *profile, const Measurements *measured) {
                       loop <= main ? PHASE_START_UP : PHASE_AFTERWARDS);
     at = MAX(at, loop->start_ns);
     uint64_t end = MAX(loop == main ? at + (uint64_t)MIN(main_us * 1e3, 1e18) : loop->end_ns, at);
-    bool evaluates = main->trains && loop->runs_model && !loop->trains;
+    bool evaluates =
+        !loop->trains && ((main->trains && loop->runs_model) ||
+                          loop_is_named_evaluation(&loop->source.loop, &main->source.loop));
     if (loop != main)
       profile->phase_us[evaluates ? PHASE_EVALUATION : PHASE_OTHER_LOOPS] +=
           (double)(end - at) / 1e3;
@@ -154,7 +159,7 @@ Folded fold_process(Analysis *analysis, const Measurements *measured, Kernels *k
   Keeper keepers[2] = {
       {.stride = keeping_stride(analysis, main, process->event_count - main_calls)},
       {.stride = keeping_stride(analysis, main, main_calls)}};
-  g_autoptr(GArray) devices = devices_of(process, main);
+  g_autoptr(GArray) devices = devices_of(process, main, samples_are_of_server(measured->samples));
   folded.profile = run_profile_new(devices);
   PeerMeter *peers = peer_meter_new(analysis, measured, kernels);
   folded.blames = blames_new(analysis, process, measured->samples);

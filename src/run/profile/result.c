@@ -149,7 +149,8 @@ void result_phases(const Result *result, double phase_us[PHASE_COUNT]) {
   for (guint i = 0; main && i < result->loops->len; i++) {
     const LoopTotals *loop = result_loop_at(result, i);
     if (!loop->profile) continue;
-    bool evaluates = main->trains && loop->runs_model && !loop->trains;
+    bool evaluates = !loop->trains && ((main->trains && loop->runs_model) ||
+                                       loop_is_named_evaluation(loop->loop, main->loop));
     int counted_as = evaluates ? PHASE_EVALUATION : PHASE_OTHER_LOOPS;
     if (result_loop_is_start_up(result, loop)) counted_as = PHASE_START_UP;
     for (int phase = 0; phase < PHASE_COUNT; phase++) {

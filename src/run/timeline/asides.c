@@ -43,7 +43,7 @@ static void mark_rare(const CallTree *tree, Visits *all, uint32_t steps) {
     visits->evaluates = visits->rare && (above->evaluates || (node->traits & CODE_MODEL));
     if (!visits->rare || visits->evaluates) continue;
     Frame frame = call_node_frame(tree, id);
-    visits->evaluates = frame.owner != OWNER_RUNTIME && source_names_evaluation(&frame);
+    visits->evaluates = frame.owner != OWNER_RUNTIME && source_is_in_evaluation(&frame);
   }
 }
 

@@ -6,13 +6,13 @@
 
 enum { GRAPH_WEIGHT = 8 };
 
-CallTree *call_tree_new(const Process *process) {
+CallTree *call_tree_new(const Process *process, bool fold_in_loops) {
   CallTree *tree = g_new(CallTree, 1);
   *tree = (CallTree){
       .process = process,
       .nodes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CallNode)), 1),
       .children = g_hash_table_new(NULL, NULL),
-      .foldings = recursion_fold(process),
+      .foldings = recursion_fold(process, fold_in_loops),
       .site_nodes = g_new0(uint32_t, process->sites->len),
       .last_leaves = g_new0(uint32_t, process->sites->len),
       .last_handles = g_new0(uint64_t, process->sites->len),

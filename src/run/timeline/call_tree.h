@@ -40,7 +40,7 @@ typedef struct {
   GArray *counted;         // of uint32_t: the nodes of the stretch, parents before their children
 } CallTree;
 
-CallTree *call_tree_new(const Process *process);
+CallTree *call_tree_new(const Process *process, bool fold_in_loops);
 void call_tree_free(CallTree *tree);
 // JAX queues a host function after each compiled call, whichever kernels or graphs that took.
 bool event_ends_program_call(const Process *process, const Event *event);

@@ -38,10 +38,18 @@ static Frame place_without_loop(const CallTree *tree, const Level *level) {
   return called_back ? caller : *site_place(tree->process, site);
 }
 
+// Rather than the turns of a loop around it.
+static bool counts_recursion(const CallTree *tree, const Level *level) {
+  uint32_t site = call_node(tree, level->earliest)->site;
+  return tree->foldings && tree->foldings[site].deeper &&
+         call_node(tree, tree->last_leaves[site])->count <= level->highest;
+}
+
 // A call that is alone in an inner loop is entered anew only after the calls beside that loop. If
 // no loop of their function holds them all, it is the function that is called again.
 uint32_t level_loop(const CallTree *tree, const Level *level, Frame *header) {
   uint32_t id = loop_around(tree, level->top, header);
+  if (id != level->top && counts_recursion(tree, level)) id = header->line = 0;
   if (id != level->top) return id;
   const CallNode *top = call_node(tree, id);
   bool alone = is_alone_in_loop(tree, id, *header);
@@ -75,10 +83,7 @@ bool branch_evaluates(const CallTree *tree, uint32_t id, uint32_t other) {
   for (; id != call_node(tree, branch)->parent; id = call_node(tree, id)->parent) {
     Frame frame = call_node_frame(tree, id);
     if (frame.owner == OWNER_RUNTIME || (call_node(tree, id)->traits & CODE_MODEL)) continue;
-    SourceLoop loop = source_loop_around(&frame);
-    if (loop.periodic || source_names_evaluation(&frame)) return true;
-    frame.line = loop.header;
-    if (loop.header && source_names_evaluation(&frame)) return true;
+    if (source_loop_around(&frame).periodic || source_is_in_evaluation(&frame)) return true;
   }
   return false;
 }

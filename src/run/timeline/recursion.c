@@ -5,7 +5,7 @@
 #include "run/timeline/source_loops.h"
 
 // The probe may have cut off the outer frames of a stack that has CUT_DEPTH or more.
-enum { LEAST_DEPTH = 3, DEEP = 16, CUT_DEPTH = 128 };
+enum { LEAST_DEPTH = 3, DEEP = 16, CUT_DEPTH = 100 };
 
 static unsigned traits_at(const Process *process, const Site *site, unsigned index) {
   return site->record->python_count ? python_frame_traits(process, &site->python[index])
@@ -20,8 +20,9 @@ static unsigned times_seen(GHashTable *counts, const Site *site, unsigned index)
   return GPOINTER_TO_UINT(g_hash_table_lookup(counts, key_at(site, index)));
 }
 
-// A shallow recursion inside a loop is part of that loop's step, as is any inside a model.
-static bool makes_steps(const Process *process, const Site *site, GHashTable *counts) {
+// A shallow recursion inside a loop is usually part of that loop's step, as is any inside a model.
+static bool makes_steps(const Process *process, const Site *site, bool in_loops,
+                        GHashTable *counts) {
   unsigned depth = 0, frames = site_frame_count(site);
   g_hash_table_remove_all(counts);
   for (unsigned i = frames; i-- > 0;) {
@@ -30,21 +31,22 @@ static bool makes_steps(const Process *process, const Site *site, GHashTable *co
     g_hash_table_insert(counts, key_at(site, i), GUINT_TO_POINTER(times));
     if (owner_of(traits) == OWNER_USER) depth = MAX(depth, times);
   }
-  if (depth < LEAST_DEPTH || depth >= DEEP) return depth >= DEEP;
+  if (depth < LEAST_DEPTH || depth >= DEEP || in_loops) return depth >= LEAST_DEPTH;
   for (unsigned i = frames; i-- > 0 && times_seen(counts, site, i) < LEAST_DEPTH;) {
     Frame frame = site_frame(process, site, i);
-    if (frame.owner != OWNER_RUNTIME && source_loop_around(&frame).header) return false;
+    SourceLoop loop = frame.owner != OWNER_RUNTIME ? source_loop_around(&frame) : (SourceLoop){0};
+    if (loop.header && !loop.over_epochs) return false;
   }
   return true;
 }
 
 // The keys of the frames through which such recursions go round.
-static GHashTable *find_cycles(const Process *process) {
+static GHashTable *find_cycles(const Process *process, bool in_loops) {
   GHashTable *cycles = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
   for (uint32_t id = 1; id < process->sites->len; id++) {
     const Site *site = process_site(process, id);
-    if (!makes_steps(process, site, counts)) continue;
+    if (!makes_steps(process, site, in_loops, counts)) continue;
     for (unsigned i = 0; i < site_frame_count(site); i++)
       if (times_seen(counts, site, i) > 1) g_hash_table_add(cycles, key_at(site, i));
   }
@@ -88,8 +90,8 @@ static Rest *rests_of(const Process *process, GHashTable *cycles) {
   return rests;
 }
 
-Folding *recursion_fold(const Process *process) {
-  g_autoptr(GHashTable) cycles = find_cycles(process);
+Folding *recursion_fold(const Process *process, bool in_loops) {
+  g_autoptr(GHashTable) cycles = find_cycles(process, in_loops);
   if (!g_hash_table_size(cycles)) return NULL;
   g_autofree Rest *rests = rests_of(process, cycles);
   g_autoptr(GHashTable) shallowest = g_hash_table_new(NULL, NULL);

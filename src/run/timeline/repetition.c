@@ -165,8 +165,9 @@ static void count_all_turns(Phase *phase, const CallTree *tree, const StepLine *
 }
 
 // By the rule for the loops that calls show. If they showed this one, it has been judged.
-static bool is_step(const SampledLoop *loop, const StepChoice *choice, uint64_t turns) {
+static bool is_step(const SampledLoop *loop, const StepChoice *choice) {
   enum { LEAST_TURNS = 5 };
+  uint64_t turns = loop->turns->len;
   return turns >= LEAST_TURNS && turns * turns >= choice->busiest_count &&
          2 * turns > 3ULL * choice->outer_count && !choice->trains &&
          !source_loop_around(&loop->header).over_epochs;
@@ -175,21 +176,21 @@ static bool is_step(const SampledLoop *loop, const StepChoice *choice, uint64_t 
 static void take_sampled_loop(Phase *phase, const CallTree *tree, const StepLine *wanted,
                               Cursor start) {
   StepSource *source = &phase->choice.source;
-  GArray *steps = phase->steps;
-  SampledLoop loop = sampled_loop_around(tree, &phase->choice.level, steps, start);
+  SampledLoop loop = sampled_loop_around(tree, &phase->choice.level, phase->steps, start);
+  g_autoptr(GArray) turns = loop.turns;
   bool named = wanted && step_line_is(wanted, &loop.header);
-  if (loop.period < 2 || loop.period > ANCHOR_MAX_PERIOD ||
-      !(named || is_step(&loop, &phase->choice, steps->len / loop.period))) {
+  if (!loop.turns || 2ULL * phase->steps->len < 3ULL * loop.turns->len ||
+      !(named || is_step(&loop, &phase->choice))) {
     if (loop.is_own && loop.header.line) source->loop = loop.header;
     return;
   }
-  *source = (StepSource){loop.header, source->loop, .inner_turns = loop.period};
-  phase->anchor = phase->anchor ?: anchor_learn(tree, steps, phase->end_event);
-  if (phase->anchor) phase->anchor |= (uint64_t)loop.period << ANCHOR_PERIOD_SHIFT;
-  guint kept = 1;
-  for (guint step = loop.offset ?: loop.period; step < steps->len; step += loop.period)
-    g_array_index(steps, uint32_t, kept++) = g_array_index(steps, uint32_t, step);
-  steps->len = kept;
+  *source = (StepSource){loop.header, source->loop,
+                         .inner_turns = (double)phase->steps->len / loop.turns->len};
+  phase->anchor = phase->anchor ?: anchor_learn(tree, phase->steps, phase->end_event);
+  phase->sampled = !phase->anchor || !loop.period || loop.period > ANCHOR_MAX_PERIOD;
+  phase->anchor |= (uint64_t)loop.period << ANCHOR_PERIOD_SHIFT;
+  g_array_unref(phase->steps);
+  phase->steps = g_steal_pointer(&turns);
 }
 
 // Moves on to the event, which is not behind the cursor, and gives its start.
@@ -232,11 +233,23 @@ static void find_steps(CallTree *tree, Phase *phase, const StepLine *wanted, Cur
   phase->steady_ns = later_ns + later_ns / (phase->steps->len - 1);
 }
 
+static Repetition find_phases(const Process *process, uint32_t first, uint32_t end,
+                              bool fold_in_loops) {
+  Repetition found = {g_new0(SiteUse, process->sites->len),
+                      .tree = call_tree_new(process, fold_in_loops)};
+  count_uses(process, first, end, &found);
+  found.phases = merge_spans(process, found.uses);
+  return found;
+}
+
 Repetition repetition_find(const Process *process, uint32_t first_event, uint32_t end_event,
                            const StepLine *wanted) {
-  Repetition found = {g_new0(SiteUse, process->sites->len), .tree = call_tree_new(process)};
-  count_uses(process, first_event, end_event, &found);
-  found.phases = merge_spans(process, found.uses);
+  Repetition found = find_phases(process, first_event, end_event, false);
+  // A loop of one or two turns around a recursion repeats nothing itself.
+  if (!found.phases->len) {
+    repetition_clear(&found);
+    found = find_phases(process, first_event, end_event, true);
+  }
   Cursor clock = cursor_start(process);
   for (guint i = 0; i < found.phases->len; i++) {
     find_steps(found.tree, &g_array_index(found.phases, Phase, i), wanted, &clock);
@@ -245,7 +258,7 @@ Repetition repetition_find(const Process *process, uint32_t first_event, uint32_
 }
 
 CallTree *repetition_tree(const Process *process) {
-  Repetition found = {.tree = call_tree_new(process)};
+  Repetition found = {.tree = call_tree_new(process, false)};
   count_uses(process, 0, process->event_count, &found);
   return found.tree;
 }

@@ -23,6 +23,7 @@ typedef struct {
   uint64_t steady_ns;  // its time, with the first step counted like the others
   StepChoice choice;
   uint64_t anchor;  // if its steps are turns that no node marks; else 0
+  bool sampled;     // only samples mark them, so each stretch is searched anew
   bool wanted;      // it repeats the line that the user named
 } Phase;
 

@@ -29,9 +29,8 @@ static Meetings *meetings_with(const CallTree *tree, const GArray *levels, const
 
 // Of two nested loops, each turn of the outer one meets the inner.
 static bool is_beside(const Level *level, const Level *own, const Meetings *by_node) {
-  enum { SHARE = 4 };
   return level->top != own->top &&
-         (uint64_t)SHARE * by_node[level->top].meetings <= MIN(level->count, own->count);
+         2ULL * by_node[level->top].meetings <= MIN(level->count, own->count);
 }
 
 void rivals_remove(const CallTree *tree, GArray *levels, Level own) {

@@ -43,9 +43,8 @@ static bool awaits_thread(const Process *process, uint32_t id) {
   return id && (python_frame_traits(process, &node_at(process, id)->python) & CODE_AWAITS_THREAD);
 }
 
-static bool is_of_nest(const Nest *nest, const LogSample *sample) {
-  return sample->node && sample->thread == nest->thread && sample->time_ns > nest->from_ns &&
-         sample->time_ns < nest->to_ns;
+static bool is_in_time(const Nest *nest, const LogSample *sample) {
+  return sample->time_ns > nest->from_ns && sample->time_ns < nest->to_ns;
 }
 
 // The user's innermost loop on the stack, but for one that only starts or joins threads.
@@ -67,7 +66,7 @@ static Frame loop_of_thread(const Nest *nest) {
   g_autofree uint32_t *hits = g_new0(uint32_t, process->nodes->len);
   for (guint i = 0; i < process->samples->len; i++) {
     const LogSample *sample = process->samples->pdata[i];
-    hits[sample->node] += is_of_nest(nest, sample);
+    hits[sample->node] += sample->thread == nest->thread && is_in_time(nest, sample);
   }
   g_autoptr(GHashTable) votes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   Frame best = {0}, header;
@@ -121,55 +120,58 @@ static void find_loops(Nest *nest, const CallTree *tree, const Level *level) {
   nest->outer = lines_of_loop(nest->hands_over ? loop_of_thread(nest) : header);
 }
 
+// FETCHING is between turns too, but a producer that is ahead lets turns pass without a wait.
+typedef enum { UNKNOWN, ELSEWHERE, INSIDE, BETWEEN, FETCHING } Where;
+
 // What only some turns do says nothing of the others.
-static bool is_between_turns(const Nest *nest, uint32_t id) {
-  if (nest->hands_over && awaits_thread(nest->process, id)) return false;
+static Where where_is(const Nest *nest, uint32_t id) {
+  bool awaits = awaits_thread(nest->process, id), periodic = false;
   for (; id; id = node_at(nest->process, id)->caller) {
     Frame frame = frame_at(nest->process, id);
     if (frame.owner == OWNER_RUNTIME) continue;
+    if (holds(&nest->inner, &frame)) return INSIDE;
     SourceLoop loop = source_loop_around(&frame);
-    if (holds(&nest->inner, &frame)) return false;
-    if (holds(&nest->outer, &frame)) return !loop.conditional;
-    if (loop.periodic) return false;
+    if (holds(&nest->outer, &frame)) {
+      if (periodic || loop.conditional || (awaits && nest->hands_over)) return ELSEWHERE;
+      return awaits || frame.line == nest->outer.header.line ? FETCHING : BETWEEN;
+    }
+    periodic |= loop.periodic;
   }
-  return false;
+  return ELSEWHERE;
 }
 
-static bool is_in_inner_loop(const Nest *nest, uint32_t id) {
-  for (; id; id = node_at(nest->process, id)->caller) {
-    Frame frame = frame_at(nest->process, id);
-    if (holds(&nest->inner, &frame)) return true;
-  }
-  return false;
+// What was seen before a step started.
+typedef struct {
+  guint step, between;  // samples
+  bool fetches;
+  bool stays;  // a worker waited in its own loop, so the two loops only share a queue
+} Break;
+
+static void note_break(GArray *breaks, Break *open, guint step) {
+  if (open->step == step) return;
+  if ((open->between || open->fetches) && !open->stays) g_array_append_val(breaks, *open);
+  *open = (Break){.step = step};
 }
 
-// The steps, by number, before which the thread was seen between turns. None if a worker stays in
-// its own loop meanwhile, since the two loops then only share a queue.
 static GArray *find_breaks(const Nest *nest, const GArray *starts_ns) {
-  enum { UNKNOWN, NEITHER, BETWEEN, INSIDE };
   const Process *process = nest->process;
   g_autofree uint8_t *kinds = g_new0(uint8_t, process->nodes->len);
-  GArray *breaks = g_array_new(FALSE, FALSE, sizeof(guint));
-  guint step = 0, last = 0, last_inside = 0, stays = 0, last_stay = 0;
+  GArray *breaks = g_array_new(FALSE, FALSE, sizeof(Break));
+  Break open = {0};
+  guint step = 0;
   for (guint i = 0; i < process->samples->len; i++) {
     const LogSample *sample = process->samples->pdata[i];
     bool own = sample->thread == nest->thread;
-    if (sample->time_ns <= nest->from_ns || sample->time_ns >= nest->to_ns ||
-        !(own || nest->hands_over))
-      continue;
+    if (!is_in_time(nest, sample) || !(own || nest->hands_over)) continue;
     uint8_t *kind = &kinds[sample->node];
-    if (!*kind)
-      *kind = is_between_turns(nest, sample->node)                       ? BETWEEN
-              : nest->hands_over && is_in_inner_loop(nest, sample->node) ? INSIDE
-                                                                         : NEITHER;
+    if (!*kind) *kind = where_is(nest, sample->node);
     while (g_array_index(starts_ns, uint64_t, step) < sample->time_ns) step++;
-    if (*kind == INSIDE && sample->state == THREAD_LOCKED) last_inside = step;
-    if (*kind == BETWEEN && own && step != last) g_array_append_vals(breaks, &step, 1);
-    if (*kind == BETWEEN && own) last = step;
-    stays += last == last_inside && last != last_stay;
-    if (last == last_inside) last_stay = last;
+    note_break(breaks, &open, step);
+    open.between += own && *kind == BETWEEN;
+    open.fetches |= own && *kind == FETCHING;
+    open.stays |= !own && *kind == INSIDE && sample->state == THREAD_LOCKED;
   }
-  if (2 * stays > breaks->len) breaks->len = 0;
+  note_break(breaks, &open, G_MAXUINT);
   return breaks;
 }
 
@@ -177,21 +179,34 @@ static int by_size(const void *a, const void *b) {
   return (*(const guint *)a > *(const guint *)b) - (*(const guint *)a < *(const guint *)b);
 }
 
-// A turn may go unseen, and a sample may be astray.
-static void find_period(SampledLoop *loop, const GArray *breaks, guint steps) {
+// Turns of one length may go unseen now and then. Others count only if a break is too long for a
+// sample to miss, and none is missing for long.
+static void find_turns(SampledLoop *loop, const GArray *breaks, const GArray *steps) {
+  enum { LONGEST = 8 };
   if (breaks->len + 1 < MIN_STEPS) return;
-  const guint *at = (const guint *)(void *)breaks->data;
-  guint count = breaks->len - 1, covered = 0;
+  const Break *all = (const Break *)(void *)breaks->data;
+  guint count = breaks->len - 1, covered = 0, offset = 0, sure = all[count].between > 1;
   g_autofree guint *lengths = g_new(guint, count);
-  for (guint i = 0; i < count; i++) lengths[i] = at[i + 1] - at[i];
+  for (guint i = 0; i < count; i++) lengths[i] = all[i + 1].step - all[i].step;
   qsort(lengths, count, sizeof *lengths, by_size);
   guint period = lengths[count / 2];
   for (guint i = 0; i < count; i++) {
-    if ((at[i + 1] - at[i]) % period) continue;
-    if (!covered) loop->offset = at[i] % period;
-    covered += at[i + 1] - at[i];
+    sure += all[i].between > 1;
+    if ((all[i + 1].step - all[i].step) % period) continue;
+    if (!covered) offset = all[i].step % period;
+    covered += all[i + 1].step - all[i].step;
   }
-  if (10ULL * (covered + 2ULL * period) >= 9ULL * steps) loop->period = period;
+  guint longest = MAX(lengths[count - 1], MAX(all[0].step, steps->len - all[count].step));
+  if (10ULL * (covered + 2ULL * period) >= 9ULL * steps->len)
+    loop->period = period;
+  else if (10ULL * sure < 9ULL * breaks->len || longest > (uint64_t)LONGEST * period)
+    return;
+  const uint32_t *starts = (const uint32_t *)(void *)steps->data;
+  loop->turns = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *starts), starts, 1);
+  for (guint step = offset ?: period; loop->period && step < steps->len; step += period)
+    g_array_append_val(loop->turns, starts[step]);
+  for (guint i = 0; !loop->period && i < breaks->len; i++)
+    g_array_append_val(loop->turns, starts[all[i].step]);
 }
 
 SampledLoop sampled_loop_around(const CallTree *tree, const Level *level, const GArray *steps,
@@ -209,6 +224,6 @@ SampledLoop sampled_loop_around(const CallTree *tree, const Level *level, const 
   SampledLoop loop = {nest.outer.header, .is_own = nest.hands_over && !nest.inner.last};
   if (!loop.header.line) return loop;
   g_autoptr(GArray) breaks = find_breaks(&nest, starts_ns);
-  find_period(&loop, breaks, steps->len);
+  find_turns(&loop, breaks, steps);
   return loop;
 }

@@ -6,8 +6,8 @@
 
 typedef struct {
   Frame header;     // has no line if there is no such loop
-  uint32_t period;  // how many of the level's steps make one turn; 0 if the turns don't show
-  uint32_t offset;  // the step, below that, at which a turn starts
+  GArray *turns;    // of uint32_t: the steps that start one; NULL if they don't show. The caller's
+  uint32_t period;  // how many of the level's steps make each; 0 if that varies
   bool is_own;      // the level has no loop of its own, so this is the one that repeats it
 } SampledLoop;
 

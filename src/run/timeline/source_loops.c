@@ -187,6 +187,11 @@ bool source_names_evaluation(const Frame *frame) {
          matches(EVALUATION, source_code(frame, frame->line));
 }
 
+bool source_is_in_evaluation(const Frame *frame) {
+  return source_names_evaluation(frame) ||
+         matches(EVALUATION, source_code(frame, source_loop_around(frame).header));
+}
+
 bool source_may_await(const Frame *frame) {
   const char *line = source_code(frame, frame->line);
   return !line || matches(AWAITS, line);

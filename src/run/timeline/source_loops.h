@@ -30,6 +30,8 @@ bool source_lines_exclude(const Frame *file, int first, int second);
 bool source_goes_back(const Frame *from, const Frame *to);
 // Whether the frame's function or line is named after evaluating a model.
 bool source_names_evaluation(const Frame *frame);
+// The same, or the header of the loop around it is.
+bool source_is_in_evaluation(const Frame *frame);
 // Whether the line could take a lock or another thread's result. A native call that sleeps on any
 // other line is waiting for its own workers.
 bool source_may_await(const Frame *frame);

@@ -9,6 +9,10 @@
 #include "run/timeline/compiling.h"
 #include "run/timeline/repetition.h"
 #include "run/timeline/rollouts.h"
+#include "run/timeline/source_loops.h"
+#include "run/timeline/step_times.h"
+
+enum { SOME_STEPS = 8 };
 
 typedef struct {
   const Phase *phase;
@@ -116,7 +120,7 @@ static bool is_one_call(const Process *process, const Phase *phase) {
 // and is more than a library tuning itself. Nor does one call count that is over in no time, as
 // when an optimizer makes its state.
 static bool matters(const Process *process, const Phase *phase, const Phase *main) {
-  enum { SOME_STEPS = 8, SHARE = 20, NO_SHARE = 100 };
+  enum { SHARE = 20, NO_SHARE = 100 };
   if (phase == main) return true;
   if (warms_up(process, phase, main)) return false;
   if (phase->steady_ns * NO_SHARE < main->steady_ns && is_one_call(process, phase)) return false;
@@ -132,18 +136,40 @@ double loop_weight(uint64_t ns, uint64_t steps) {
   return (double)ns * counted * counted;
 }
 
+bool loop_is_named_evaluation(const Frame *loop, const Frame *main) {
+  return loop && loop->line && main && main->line && source_names_evaluation(loop) &&
+         !source_names_evaluation(main);
+}
+
 static double weight(const Phase *phase) {
   return loop_weight(phase->steady_ns, phase->steps->len);
 }
 
-static const Phase *find_main(const Candidate *candidates, guint count) {
+static bool runs_model(const Phase *phase, const CallTree *tree) {
+  uint64_t counts[2] = {0};
+  for (guint i = 0; i < phase->uses->len; i++) {
+    const SiteUse *use = phase->uses->pdata[i];
+    bool in_model = call_node(tree, tree->site_nodes[use->id])->traits & CODE_MODEL;
+    if (use->effect == EFFECT_WORK) counts[in_model] += use->count;
+  }
+  return counts[true] && counts[true] >= counts[false];
+}
+
+// An evaluation can take longer than the training before it.
+static bool outranks(const Phase *phase, const Phase *other, const CallTree *tree) {
+  if (phase->wanted != other->wanted) return phase->wanted;
+  const Phase *training = phase->choice.trains ? phase : other;
+  if (phase->choice.trains != other->choice.trains && training->steps->len >= SOME_STEPS &&
+      runs_model(training == phase ? other : phase, tree))
+    return phase->choice.trains;
+  return weight(phase) > weight(other);
+}
+
+static const Phase *find_main(const Candidate *candidates, const Repetition *repetition) {
   const Phase *main = NULL;
-  for (guint i = 0; i < count; i++) {
+  for (guint i = 0; i < repetition->phases->len; i++) {
     const Phase *phase = candidates[i].phase;
-    if (!candidates[i].eligible) continue;
-    bool better =
-        !main || (phase->wanted == main->wanted ? weight(phase) > weight(main) : phase->wanted);
-    if (better) main = phase;
+    if (candidates[i].eligible && (!main || outranks(phase, main, repetition->tree))) main = phase;
   }
   return main;
 }
@@ -155,16 +181,6 @@ static Candidate *candidates_of(const Repetition *repetition) {
   }
   find_eligible(candidates, repetition->phases->len);
   return candidates;
-}
-
-static bool runs_model(const Phase *phase, const CallTree *tree) {
-  uint64_t counts[2] = {0};
-  for (guint i = 0; i < phase->uses->len; i++) {
-    const SiteUse *use = phase->uses->pdata[i];
-    bool in_model = call_node(tree, tree->site_nodes[use->id])->traits & CODE_MODEL;
-    if (use->effect == EFFECT_WORK) counts[in_model] += use->count;
-  }
-  return counts[true] && counts[true] >= counts[false];
 }
 
 static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_main) {
@@ -179,7 +195,7 @@ static void take_phase(Loop *loop, const Phase *phase, CallTree *tree, bool is_m
   if (rollouts_take(loop, tree, phase->choice.optimizer)) {
     g_array_unref(loop->asides);
     loop->asides = asides_find(tree, loop->steps, phase->end_event);
-  } else {
+  } else if (!phase->sampled) {
     loop->anchor = phase->anchor ?: anchor_learn(tree, loop->steps, phase->end_event);
   }
 }
@@ -228,7 +244,7 @@ static uint32_t first_run_end(const Process *process, const Candidate *candidate
 static bool infer_loops(Process *process, const StepLine *wanted) {
   g_auto(Repetition) repetition = repetition_find(process, 0, process->event_count, wanted);
   g_autofree Candidate *candidates = candidates_of(&repetition);
-  const Phase *main = find_main(candidates, repetition.phases->len);
+  const Phase *main = find_main(candidates, &repetition);
   for (guint i = 0; i < repetition.phases->len; i++) {
     const Phase *phase = candidates[i].phase;
     if (!candidates[i].eligible || !matters(process, phase, main)) continue;
@@ -250,7 +266,7 @@ static bool infer_steps(const Process *process, Loop *loop, const StepLine *want
   g_auto(Repetition) repetition =
       repetition_find(process, loop->first_event, loop->end_event, wanted);
   g_autofree Candidate *candidates = candidates_of(&repetition);
-  const Phase *main = find_main(candidates, repetition.phases->len);
+  const Phase *main = find_main(candidates, &repetition);
   if (!main) return false;
   g_array_unref(loop->steps);
   take_phase(loop, main, repetition.tree, true);
@@ -303,49 +319,6 @@ static bool take_marked_loop(Process *process, const StepLine *wanted, bool *fou
   return true;
 }
 
-static int by_length(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-// The first step has no start that we can see. After it, warm-up lasts to the last of the early
-// steps that is much slower than nearly all later ones.
-static guint count_warm_steps(const GArray *lengths) {
-  enum { EARLY_STEPS = 5, EARLY_SHARE = 20 };
-  const double *all = (const double *)(void *)lengths->data;
-  guint count = lengths->len, early = MIN(MAX(EARLY_STEPS, count / EARLY_SHARE), count / 2);
-  if (count < MIN_STEPS) return 0;
-  guint rest = count - early, warm = 1;
-  g_autofree double *later = g_memdup2(all + early, rest * sizeof *all);
-  qsort(later, rest, sizeof *later, by_length);
-  double slow = 1.5 * later[rest * 9 / 10];
-  // Far into the run, a step that is no slower than some later one is not the start's doing.
-  for (guint step = 1; step < early; step++) {
-    if (all[step] > (step < EARLY_STEPS ? slow : MAX(slow, 2 * later[rest - 1]))) warm = step + 1;
-  }
-  while (warm < count / 3 && warm > 1 && all[warm] > slow) warm++;
-  return warm;
-}
-
-// A step lasts from the end of the one before.
-static void time_loop(Loop *loop, Cursor *cursor) {
-  g_autoptr(GArray) lengths = g_array_new(FALSE, FALSE, sizeof(double));
-  uint64_t since = 0, until = 0;
-  while (cursor->event.index + 1 != loop->end_event && cursor_next(cursor)) {
-    const Event *event = &cursor->event;
-    if (event->index == loop->first_event) loop->start_ns = since = until = event->start_ns;
-    if (event->index < loop->first_event) continue;
-    until = MAX(until, event->end_ns);
-    guint next = lengths->len + 1;
-    if (event->index + 1 !=
-        (next < loop->steps->len ? g_array_index(loop->steps, uint32_t, next) : loop->end_event))
-      continue;
-    g_array_append_vals(lengths, &(double){(double)(until - since)}, 1);
-    since = until;
-  }
-  loop->end_ns = until;
-  loop->warm_steps = loop->followed ? 0 : count_warm_steps(lengths);
-}
-
 static void loop_clear(void *element) {
   Loop *loop = element;
   g_array_unref(loop->steps);
@@ -362,7 +335,7 @@ static void start_loops(Process *process) {
 void steps_adopt(Process *process, Loop loop) {
   start_loops(process);
   Cursor cursor = cursor_start(process);
-  time_loop(&loop, &cursor);
+  loop_time(&loop, &cursor);
   g_array_append_val(process->loops, loop);
   process->main_loop = 0;
 }
@@ -382,6 +355,6 @@ bool steps_find(Process *process, const StepLine *wanted) {
     found = infer_loops(process, wanted);
   Cursor cursor = cursor_start(process);
   for (guint i = 0; i < process->loops->len; i++)
-    time_loop(&g_array_index(process->loops, Loop, i), &cursor);
+    loop_time(&g_array_index(process->loops, Loop, i), &cursor);
   return found;
 }

@@ -73,6 +73,10 @@ void steps_start_from(Process *process, uint64_t time_ns);
 // Which of two loops is likelier to be the main one.
 double loop_weight(uint64_t ns, uint64_t steps);
 
+// Whether the one loop's header or function is named after evaluation, and the main loop's is not.
+// Either may be NULL.
+bool loop_is_named_evaluation(const Frame *loop, const Frame *main);
+
 static inline const Loop *process_loop(const Process *process, guint index) {
   return &g_array_index(process->loops, Loop, index);
 }
