@@ -4,6 +4,7 @@
 //
 // `full` infers the dtype from a Python number just as `tensor` does. But it refuses a value that
 // the dtype cannot hold, which `tensor` would turn into infinity, so the value must be sure to fit.
+// In TorchScript, which any module can apply to this code, `full` has no `requires_grad`.
 #include "fix/rewrite.h"
 
 static bool is_list_of_one(TSNode data) {
@@ -27,9 +28,11 @@ static void fill(const Module *module, const MethodCall *call, const char *name,
 
 static bool fill_tensor(const Module *module, const MethodCall *call, const char *const *keywords,
                         GArray *edits) {
+  TSNode dtype = method_call_keyword(module, call, "dtype");
   if (!method_call_is_torch(module, call, TEXTS("tensor", "as_tensor")) ||
       !method_call_has_only(module, call, keywords) ||
-      !constant_fits(module, value_of(call), method_call_keyword(module, call, "dtype"))) {
+      !constant_fits(module, value_of(call), dtype) ||
+      !constant_scripts_alike(module, value_of(call), dtype)) {
     return false;
   }
   fill(module, call, "full", edits);
@@ -59,5 +62,5 @@ bool rewrite_constant_tensor(const Module *module, TSNode node, GArray *edits) {
     return fill_new_tensor(module, &call, edits);
   TSNode device = method_call_keyword(module, &call, "device");
   return !ts_node_is_null(device) && !is_host_device(module, device) &&
-         fill_tensor(module, &call, TEXTS("dtype", "device", "requires_grad"), edits);
+         fill_tensor(module, &call, TEXTS("dtype", "device"), edits);
 }

@@ -60,6 +60,8 @@ static bool visit(Module *module, TSNode node, const GArray *above, size_t *stri
   if (node_is(node, "import_statement")) {
     for (uint32_t i = 0; i < ts_node_named_child_count(node); i++)
       learn_import(module, ts_node_named_child(node, i));
+    Text text = node_text(module->source, node);
+    module->mentions_fx |= g_strstr_len(text.start, (gssize)text.size, "torch.fx") != NULL;
     return false;
   }
   // `f"{x=}"` prints its own text, and before Python 3.12 cannot hold its own kind of quotes.
@@ -70,6 +72,8 @@ static bool visit(Module *module, TSNode node, const GArray *above, size_t *stri
   module->leans_on_waits |=
       node_text_in(module, node,
                    TEXTS("Stream", "ExternalStream", "set_stream", "wait_stream", "record_stream"));
+  module->mentions_fx |=
+      node_text_in(module, node, TEXTS("fx", "symbolic_trace", "create_feature_extractor"));
   const TSNode *parent = &g_array_index(above, TSNode, above->len - 1);
   module->leans_on_waits |= node_text_in(module, node, TEXTS("stream")) &&
                             node_is(parent[0], "attribute") && node_is(parent[-1], "call");

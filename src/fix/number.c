@@ -1,5 +1,6 @@
 // Python expressions that are one plain number by their form. A name is never one: any module may
 // assign to it.
+#include <float.h>
 #include <math.h>
 
 #include "fix/rewrite.h"
@@ -9,6 +10,7 @@ enum { MOST_TERMS = 32 };
 typedef struct {
   double value;
   bool whole;  // Python's int or bool
+  bool is_bool;
 } Number;
 
 // `full` refuses a value that its dtype cannot hold, where `tensor` gives infinity or wraps around.
@@ -37,12 +39,12 @@ static bool read_literal(const Module *module, TSNode node, Number *number) {
   g_autoptr(GString) digits = g_string_new_len(text.start, (gssize)text.size);
   g_string_replace(digits, "_", "", 0);
   char *end = NULL;
-  *number = (Number){g_ascii_strtod(digits->str, &end), node_is(node, "integer")};
+  *number = (Number){g_ascii_strtod(digits->str, &end), node_is(node, "integer"), false};
   return !*end && (!number->whole || number->value < EXACT);
 }
 
 static bool read_arithmetic(const Module *module, TSNode node, int *budget, Number *number) {
-  Number left = {0, true}, right;
+  Number left = {.whole = true}, right;
   bool is_unary = node_is(node, "unary_operator");
   if ((!is_unary && !read_within(module, node_field(node, "left"), budget, &left)) ||
       !read_within(module, node_field(node, is_unary ? "argument" : "right"), budget, &right)) {
@@ -65,7 +67,7 @@ static bool read_arithmetic(const Module *module, TSNode node, int *budget, Numb
 
 // `math.pi`, `float("-inf")`. Only the size of the value matters.
 static bool read_named(const Module *module, TSNode node, Number *number) {
-  *number = (Number){INFINITY, false};
+  *number = (Number){.value = INFINITY};
   if (node_is(node, "call")) {
     return node_text_in(module, node_field(node, "function"), TEXTS("float")) &&
            module_has_builtin(module, "float") &&
@@ -84,8 +86,8 @@ static bool read_named(const Module *module, TSNode node, Number *number) {
 
 static bool read_within(const Module *module, TSNode node, int *budget, Number *number) {
   if (ts_node_is_null(node) || --*budget < 0) return false;
-  *number = (Number){node_is(node, "true"), true};
-  if (node_is(node, "true") || node_is(node, "false")) return true;
+  *number = (Number){node_is(node, "true"), true, node_is(node, "true") || node_is(node, "false")};
+  if (number->is_bool) return true;
   if (node_is(node, "integer") || node_is(node, "float")) return read_literal(module, node, number);
   if (node_is(node, "unary_operator") || node_is(node, "binary_operator"))
     return read_arithmetic(module, node, budget, number);
@@ -118,4 +120,15 @@ bool constant_fits(const Module *module, TSNode node, TSNode dtype) {
 bool constant_fits_any_dtype(const Module *module, TSNode node) {
   Number number;
   return read_constant(module, node, &number) && holds(&ANY, number);
+}
+
+// There `full` takes a bool for an int, and `tensor` rounds a fraction to the default dtype first.
+bool constant_scripts_alike(const Module *module, TSNode node, TSNode dtype) {
+  Number number;
+  if (!read_constant(module, node, &number)) return false;
+  if (ts_node_is_null(dtype) || node_is(dtype, "none")) return !number.is_bool;
+  return number.whole || isinf(number.value) ||
+         module_names_member(module, dtype, "torch",
+                             TEXTS("float", "float32", "half", "float16", "bfloat16")) ||
+         (fabs(number.value) <= FLT_MAX && (float)number.value == number.value);
 }

@@ -52,7 +52,7 @@ bool rewrite_queued_upload(const Module *module, TSNode node, GArray *edits) {
   Move move;
   if (move_read(module, node, &move)) return queue_move(module, &move, edits);
   MethodCall call;
-  if (!method_call_read(node, &call) || !builds_from_python(module, &call) ||
+  if (module->mentions_fx || !method_call_read(node, &call) || !builds_from_python(module, &call) ||
       !method_call_has_only(module, &call, TEXTS("dtype", "device")) ||
       !is_plain(method_call_keyword(module, &call, "dtype"))) {
     return false;

@@ -13,6 +13,8 @@ typedef struct {
   GHashTable *imports;  // a name to the module that it is imported as
   GHashTable *rebound;  // the names that something else may bind
   bool leans_on_waits;  // an upload's may be all that orders its streams, or ends a download
+  bool mentions_fx;  // so its sizes may be proxies, which `torch.tensor` takes only with a device
+                     // that is one
 } Module;
 
 Module *module_read(const SourceTree *source, const char *path, const Evidence *evidence);
@@ -45,6 +47,9 @@ bool is_plain(TSNode node);
 bool constant_fits(const Module *module, TSNode node, TSNode dtype);
 // The same, where nothing is known of the dtype.
 bool constant_fits_any_dtype(const Module *module, TSNode node);
+
+// Whether both give the same in TorchScript too.
+bool constant_scripts_alike(const Module *module, TSNode node, TSNode dtype);
 
 // calls.c
 enum { MOST_ARGUMENTS = 16 };

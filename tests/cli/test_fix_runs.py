@@ -154,6 +154,45 @@ def forward(x: torch.Tensor, d: torch.device, n: int):
     assert shown(before(*arguments)) == shown(after(*arguments))
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_constants_are_the_same_in_torchscript(project, monkeypatch):
+    monkeypatch.undo()  # for the real `full`
+    options = ["", ", requires_grad=True", ", dtype=None", ", dtype=x.dtype"]
+    options += [f", dtype=torch.{name}" for name in ("bool", "int64", "float16", "float64")]
+    made = [
+        f"torch.tensor({number}, device=d{option})"
+        for number in ("True", "3", "0.5", "0.1", "0.999999999")
+        for option in options
+        if "." in number or "grad" not in option
+    ]
+    text = "import torch\ndef forward(x: torch.Tensor, d: torch.device):\n    return [\n"
+    text += "".join(f"        {one},\n" for one in made) + "    ]\n"
+    project.write("scripted.py", text)
+    project.write("scripted_after.py", text)
+    assert project.report("--fix", "scripted_after.py")["summary"]["fixed"] > 30
+    monkeypatch.syspath_prepend(project.root)
+    before, after = (
+        torch.jit.script(__import__(name).forward)(torch.ones(1).double(), torch.device("cpu"))
+        for name in ("scripted", "scripted_after")
+    )
+    assert list(map(shown, before)) == list(map(shown, after))
+
+
+@pytest.mark.parametrize("line", ["import torch.fx", "from torch import fx"])
+def test_what_fx_could_trace_it_still_can(project, line):
+    text = f"""import torch
+{line}
+
+def forward(x: torch.Tensor):
+    return torch.tensor([x.size(0), 2], device=x.device) + torch.ones(2).to(x.device)
+"""
+    path = project.write("a.py", text)
+    assert project.report("--fix")["summary"]["fixed"] == 1
+    names = {}
+    exec(path.read_text(), names)
+    assert torch.fx.symbolic_trace(names["forward"])(torch.ones(3)).tolist() == [4, 3]
+
+
 LOOP = """
 def run(x: torch.Tensor, {parameters}):
     for step in range(100):
