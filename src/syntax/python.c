@@ -75,6 +75,17 @@ static bool lower_pattern(Lowering *lowering, TSNode node, FactRole role) {
   return true;
 }
 
+// Of `del`, only a variable that loses an entry is kept.
+static bool lower_deletion(Lowering *lowering, TSNode node, FactRole role) {
+  TSNode entry = ts_node_named_child(node, 0);
+  TSNode table = node_is(entry, "subscript") ? node_field(entry, "value") : (TSNode){0};
+  if (!node_is(table, "identifier")) return true;
+  size_t deletion = lowering_open(lowering, FACT_OTHER, role, node, (Text){"del", strlen("del")});
+  lowering_open(lowering, FACT_NAME, ROLE_SUBJECT, table, lowering_text(lowering, table));
+  lowering_close(lowering, deletion);
+  return true;
+}
+
 // An unclosed bracket would swallow the rest of the file. It is blanked once a line follows that is
 // indented no further than its own.
 static bool blank_unclosed_brackets(char *text, size_t size) {
@@ -109,8 +120,7 @@ static const LoweringRow ROWS[] = {
     {"interpolation format_expression", LOWER_INLINE, .children = "expression=argument format_specifier=argument *=drop"},
     {"format_specifier", .kind = LOWER_INLINE},
     {"string_start string_content string_end pass_statement "
-     "future_import_statement type_alias_statement keyword_separator positional_separator "
-     "delete_statement", .kind = LOWER_DROP},
+     "future_import_statement type_alias_statement keyword_separator positional_separator", .kind = LOWER_DROP},
     {"parenthesized_expression await argument_list parameters lambda_parameters "
      "decorated_definition with_clause with_item as_pattern_target", .kind = LOWER_INLINE},
 
@@ -138,6 +148,7 @@ static const LoweringRow ROWS[] = {
     {"block", .kind = FACT_BLOCK},
     {"global_statement", FACT_OTHER, .name = "global"},
     {"nonlocal_statement", FACT_OTHER, .name = "nonlocal"},
+    {"delete_statement", FACT_OTHER, .hook = lower_deletion},
     {"yield", FACT_OTHER, .name = "yield"},
     {"expression_statement", .kind = FACT_STATEMENT},
     {"assignment", FACT_ASSIGN, .children = "left=target type=type right=value"},

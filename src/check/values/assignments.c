@@ -30,7 +30,8 @@ Value value_with_type(Value value, Value declared) {
 }
 
 static void assign_parts(Evaluator *ev, Fact *target, Value value, Fact *call) {
-  Value part = value_element(value);
+  Value part =
+      value_has_keys(value) && is_python(ev) ? value_of(KIND_UNKNOWN) : value_element(value);
   // The parts of what a model returns need not all be arrays.
   if (value_is(value, KIND_ARRAY) && value.rank == RANK_UNKNOWN && value.library != LIBRARY_JAX)
     part.unsure = true;
@@ -212,6 +213,12 @@ static Fact *next_operand(Fact *call, Fact *previous) {
   return next < call + call->size && next->kind != FACT_KEYWORD ? next : NULL;
 }
 
+// `table.items()` or `enumerate(items)`
+static bool gives_pairs(Evaluator *ev, Fact *fact) {
+  const ApiRow *row = callee_row(ev, fact);
+  return row && row_has(row, TRAIT_ENUMERATES);
+}
+
 // Pairs each name of the target with what `zip`, `enumerate` or `items` gives it.
 static bool assign_zipped(Evaluator *ev, Fact *target, Fact *call) {
   const ApiRow *row = callee_row(ev, call);
@@ -232,6 +239,9 @@ static bool assign_zipped(Evaluator *ev, Fact *target, Fact *call) {
     }
   } else if (row->result == RESULT_SUBJECT && row->effect == EFFECT_NONE) {
     assign_each_item(ev, target, operand);
+  } else if (row->result == RESULT_ELEMENT && row_has(row, TRAIT_LIST) &&
+             fact_child_count(call) == 2 && gives_pairs(ev, operand)) {
+    assign_each_item(ev, target, operand);  // `sorted(table.items())`
   } else {
     return false;
   }

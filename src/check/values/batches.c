@@ -14,7 +14,7 @@ static bool is_step_loop(Evaluator *ev, Fact *body, Fact *collection) {
          !(names & NAMED(STEP));
 }
 
-static bool mentions(Fact *code, const Fact *name) {
+bool mentions(Fact *code, const Fact *name) {
   FOR_EACH_IN_TREE(fact, code) {
     if (fact->kind == FACT_NAME && fact->name == name->name) return true;
   }

@@ -201,7 +201,8 @@ static void note_mapped(Evaluator *ev, Fact *call, const Operands *operands) {
   const ApiRow *row = program_find_path(ev->program, "", path->str);
   Value all = operands->at[1].value;
   if (row && row->effect == EFFECT_READBACK && !row->has_conditions && holds_device_array(all) &&
-      place_is_device(all.place))
+      place_is_device(all.place) &&
+      !(value_has_keys(all) && row_has(callee_row(ev, call), TRAIT_LIST)))
     add_event(ev, EVENT_DOWNLOAD, call, MIN(certainty_on_device(all.place), CERTAINTY_LIKELY), row);
 }
 

@@ -32,9 +32,12 @@ static Value read_back(Evaluator *ev, const Invocation *call, Value result) {
       value.unsure &= value.nesting > 0;
     if (!is_read || !holds_device_array(value)) continue;
     if (value.nesting > 0 && !row_has(call->row, TRAIT_ITERATES)) continue;
-    if (value_has_keys(value) &&
-        (call->row->result == RESULT_EITHER || call->row->result == RESULT_ELEMENT))
-      continue;  // keys
+    // A dictionary is compared by its keys, and tuples by their first parts.
+    if ((value_has_keys(value) || value.nesting > 1) &&
+        call->row->advice == advice_called("compares"))
+      continue;
+    // An array of Numba's prints only its address.
+    if (value.library == LIBRARY_NUMBA && call->row->advice == advice_called("text")) continue;
     certainty = MAX(certainty, certainty_on_device(value.place));
   }
   Value spread = call->operands->spread;
@@ -271,6 +274,8 @@ static void append(Evaluator *ev, const Invocation *call) {
     variable_add_element(ev, place->kind == FACT_UNARY ? without_address(place) : place, all,
                          element);
     if (all.nesting > 0) all = value_with_element(all, element);
+    if (row_has(call->row, TRAIT_MAPPING) && element.downloaded && mentions(given->fact, place))
+      note_removed_entry(ev, place);
   }
 }
 
@@ -365,6 +370,8 @@ Value apply_row(Evaluator *ev, const ApiRow *row, Fact *fact, const Operands *op
   if (row->library == LIBRARY_NUMPY && row_has(row, TRAIT_NAMESPACE)) convert_to_numpy(ev, &call);
   if (row_has(row, TRAIT_CLOCK)) note_clock(ev, fact);
   Value result = apply_effect(ev, &call, row_result(ev, row, operands));
+  if (row_has(row, TRAIT_REMOVES) && result.kind == KIND_ARRAY)
+    note_removed_entry(ev, operands->at[0].fact);
   note_host_array(ev, &call, result);
   note_streams(ev, &call);
   return result;

@@ -90,6 +90,13 @@ void note_stored_entry(Evaluator *ev, Fact *target, Value before, Value entry) {
   if (may_have_entries(all) && marked.constant) variable_write(ev, target + 1, marked);
 }
 
+void note_removed_entry(Evaluator *ev, Fact *table) {
+  Value all = variable_read(ev, table);
+  if (!all.some_sure) return;
+  all.some_sure = false;
+  variable_write(ev, table, all);
+}
+
 Value value_of_keywords(const Evaluator *ev, Value all, const Operands *operands) {
   EntryKey others = operands->has_spread || operands->has_keyword_spread ? ANY_ENTRY : 0;
   for (const Operand *at = operands->at; at < operands->at + operands->count; at++) {

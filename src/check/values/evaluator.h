@@ -83,6 +83,8 @@ void variable_assign_member(Evaluator *ev, Fact *member, Value value);
 // A named tuple's field, for a target's part or an index that is a number; or nothing.
 Value variable_at_position(Evaluator *ev, Fact *fact, uint32_t offset, Value tuple);
 void variables_undo(Evaluator *ev, guint trail_length);
+// Undoes these assignments alone, and keeps the later ones.
+void variables_retract(Evaluator *ev, guint start, guint end);
 // Passes on what the function stored in attributes since then.
 void variables_export(Evaluator *ev, guint trail_length);
 // For a loop that is gone through only once: what it assigns may differ from turn to turn.
@@ -138,6 +140,8 @@ Value value_with_entries(const Evaluator *ev, Value all, EntryKey others);
 Value value_of_keywords(const Evaluator *ev, Value all, const Operands *operands);
 // After `table[key] = entry`; `before` is what the table was.
 void note_stored_entry(Evaluator *ev, Fact *target, Value before, Value entry);
+// After an entry is taken out or overwritten, which may have been the last array there.
+void note_removed_entry(Evaluator *ev, Fact *table);
 // As `value_element`, where it is known which is taken.
 Value value_entry(Value all, EntryKey key);
 
@@ -214,10 +218,14 @@ Value apply_operator(Evaluator *ev, Fact *fact, const char *sign, const Operand 
 // An array computed from those among the operands.
 Value array_from(const Operand *operands, int count);
 
-// statements.c
-Value evaluate_statement(Evaluator *ev, Fact *fact);
+// narrowing.c
 // Learns what a condition's outcome says about variables.
 void narrow(Evaluator *ev, Fact *condition, bool holds);
+// Does it hold where some variable is an array?
+bool tests_for_array(Evaluator *ev, Fact *condition);
+
+// statements.c
+Value evaluate_statement(Evaluator *ev, Fact *fact);
 // Part 0 is the whole value.
 void note_returned(Evaluator *ev, uint32_t part, Value value);
 
@@ -231,6 +239,8 @@ void enter_case(Evaluator *ev, Fact *arm, Value matched);
 Value value_with_type(Value value, Value declared);
 
 // batches.c
+// Does the code use a variable of that name?
+bool mentions(Fact *code, const Fact *name);
 // After the loop's targets have been given their values.
 void note_batches(Evaluator *ev, Fact *loop);
 // The same after `batch = next(source)` in a loop.

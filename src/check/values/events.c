@@ -110,6 +110,7 @@ static bool is_called(const Evaluator *ev, Fact *variable) {
 
 bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value) {
   const ApiRow *row = holds_device_array(value) ? construct_row(ev, construct, value) : NULL;
+  if (value.library == LIBRARY_NUMBA && !strcmp(construct, "[text]")) return false;
   if (!row || (value.nesting > 0 && !row_has(row, TRAIT_ITERATES)) || is_called(ev, fact))
     return false;
   Certainty certainty = certainty_on_device(value.place);

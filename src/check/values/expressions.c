@@ -109,6 +109,13 @@ static Value evaluate_collection(Evaluator *ev, Fact *fact) {
   return value_with_entries(ev, all, others);
 }
 
+// `*table` gives its keys, and `**table` its entries.
+static Value evaluate_spread(Evaluator *ev, Fact *fact) {
+  Value all = evaluate(ev, fact_first(fact));
+  return value_has_keys(all) && !fact_text_starts(ev->facts, fact, "**") ? value_of(KIND_UNKNOWN)
+                                                                         : value_element(all);
+}
+
 static Value evaluate_comprehension(Evaluator *ev, Fact *fact) {
   guint outside = ev->trail->len;
   FOR_EACH_CHILD(clause, fact) {
@@ -186,7 +193,7 @@ static Value evaluate_by_kind(Evaluator *ev, Fact *fact) {
     case FACT_COMPREHENSION:
       return evaluate_comprehension(ev, fact);
     case FACT_SPREAD:
-      return value_element(evaluate(ev, fact_first(fact)));
+      return evaluate_spread(ev, fact);
     case FACT_SLICE:
       evaluate_children(ev, fact);
       return value_list_of(value_of(KIND_NUMBER));

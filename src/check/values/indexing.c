@@ -160,6 +160,7 @@ static void assign_number(Evaluator *ev, Fact *target, const Subscript *subscrip
 // leaves none as it was.
 static void note_replaced(Evaluator *ev, Fact *target, Value all, Value value) {
   Fact *key = fact_last(target), *loop = ev->inner_loop;
+  if (is_python(ev) && !all.mapping && value.downloaded) note_removed_entry(ev, target + 1);
   if (!is_python(ev) || !(all.mapping || (value_is(all, KIND_ARRAY) && all.unsure))) return;
   Fact *own = loop ? fact_first_name(fact_child(loop, ROLE_TARGET)) : NULL;
   Fact *over = loop ? fact_first_name(fact_child(loop, ROLE_VALUE)) : NULL;
@@ -171,10 +172,7 @@ static void note_replaced(Evaluator *ev, Fact *target, Value all, Value value) {
     ev->replacement.mapping = all.mapping;
     ev->replacement.place = value.place;
   } else if (all.mapping && value.downloaded) {
-    // It may have been the last array there.
-    all = variable_read(ev, target + 1);
-    all.some_sure = false;
-    variable_write(ev, target + 1, all);
+    note_removed_entry(ev, target + 1);
   }
 }
 

@@ -57,11 +57,19 @@ uint16_t deciding_truth(const Evaluator *ev, const Fact *fact) {
   return strchr("a&", *fact_name(ev->facts, fact)) ? CONSTANT_FALSE : CONSTANT_TRUE;
 }
 
+// In `isinstance(x, float) and x > 0`, the second part runs only if the first has let it.
+// Returns the trail's length afterwards.
+static guint narrow_by_first(Evaluator *ev, Fact *logical) {
+  narrow(ev, logical + 1, deciding_truth(ev, logical) == CONSTANT_FALSE);
+  return ev->trail->len;
+}
+
 static Value evaluate_logical(Evaluator *ev, Fact *fact) {
   Fact *last = fact_last(fact);
   ValueSet all = {0};
   uint16_t deciding = deciding_truth(ev, fact), constant = CONSTANT_UNKNOWN;
   bool all_pass = true;
+  guint before = 0, narrowed = 0;
   FOR_EACH_CHILD(operand, fact) {
     Value value = evaluate(ev, operand);
     if (operand != last) needs_on_host(ev, "[truth]", operand, value);
@@ -70,7 +78,11 @@ static Value evaluate_logical(Evaluator *ev, Fact *fact) {
     if (all_pass && (truth == deciding || operand == last)) constant = value.constant;
     if (!constant && truth == CONSTANT_FALSE && deciding == CONSTANT_FALSE) constant = truth;
     all_pass &= truth == constant_negated(deciding);
+    if (operand != fact + 1) continue;
+    before = ev->trail->len;
+    narrowed = narrow_by_first(ev, fact);
   }
+  variables_retract(ev, before, narrowed);
   Value value = value_set_read(&all);
   value.constant = constant;
   return value;
@@ -191,6 +203,7 @@ uint16_t evaluate_condition(Evaluator *ev, Fact *fact) {
   uint16_t deciding = deciding_truth(ev, fact);
   uint16_t all = constant_negated(deciding);
   bool is_optional = false;
+  guint before = 0, narrowed = 0;
   FOR_EACH_CHILD(operand, fact) {
     int32_t region =
         all == deciding || is_optional ? outline_region_at(ev->outline, operand->start) : 0;
@@ -201,6 +214,10 @@ uint16_t evaluate_condition(Evaluator *ev, Fact *fact) {
     is_optional |= deciding == CONSTANT_FALSE && operand->kind != FACT_OPERATOR &&
                    condition_leaning(ev, operand) == deciding;
     if (all != deciding && truth != constant_negated(deciding)) all = truth;
+    if (operand != fact + 1) continue;
+    before = ev->trail->len;
+    narrowed = narrow_by_first(ev, fact);
   }
+  variables_retract(ev, before, narrowed);
   return all;
 }

@@ -103,6 +103,14 @@ static Value element_for(const ApiRow *row, Value all) {
                                                              : value_element(all);
 }
 
+// One pair of `table.items()`.
+static Value entry_with_key(Value table) {
+  Value pair = value_list_of(value_element(table));
+  pair.some_sure = pair.kind == KIND_ARRAY && (table.some_sure || !table.unsure);
+  pair.unsure = pair.kind == KIND_ARRAY;
+  return pair;
+}
+
 static Value any_operand(const ApiRow *row, const Operands *operands) {
   if (operands->count == 1 && row_has(row, TRAIT_ITERATES))
     return element_for(row, operands->at[0].value);
@@ -162,6 +170,7 @@ static Value plain_result(Evaluator *ev, const ApiRow *row, const Operands *oper
           !subject.mapping && found && found->fact->kind == FACT_LIST)
         return value_of(KIND_NOTHING);
       result = found ? element_for(row, subject) : subject;
+      if (row_has(row, TRAIT_ENUMERATES) && is_python(ev)) return entry_with_key(subject);
       // `list(values)` and `table.values()` have all that was there.
       result.some_sure = subject.some_sure && row_has(row, TRAIT_LIST) && result.kind == KIND_ARRAY;
       return result;

@@ -1,70 +1,6 @@
 // Evaluates control flow.
 #include "check/values/evaluator.h"
 
-// The type that `isinstance(x, T)` or `is_tensor(x)` tests for.
-static Value tested_type(Evaluator *ev, const ApiRow *row, Fact *call) {
-  if (fact_child_count(call) < 3) return value_array(row->library, PLACE_LIKELY_DEVICE);
-  Fact *types = fact_last(call);
-  Text text = fact_text(ev->facts, types);
-  g_autofree char *annotation = g_strndup(text.start, MIN(text.size, 200));
-  const ApiRow *ignored;
-  Value type = program_read_type(ev->program, annotation, &ignored);
-  return types->kind == FACT_TUPLE ? value_element(type) : type;
-}
-
-static void narrow_by_type(Evaluator *ev, const ApiRow *row, Fact *call, bool holds) {
-  Fact *subject = fact_child(call, ROLE_ARGUMENT);
-  if (!fact_is(subject, FACT_NAME) && !fact_is(subject, FACT_ATTRIBUTE)) return;
-  Value type = tested_type(ev, row, call), old = variable_read(ev, subject), value = old;
-  bool tests_array = value_is(type, KIND_ARRAY);
-  if (holds && tests_array) {
-    value = value_with_type(
-        old.kind == KIND_ARRAY && old.nesting == 0 ? old : value_of(KIND_UNKNOWN), type);
-    // Every caller that we see passes a plain number.
-    if (value_is(old, KIND_NUMBER)) value.place = PLACE_UNKNOWN;
-  } else if (holds ? old.nesting == 0 || type.nesting == 0
-                   : tests_array && old.nesting == 0 && type.library != LIBRARY_NUMPY) {
-    value = holds && type.kind != KIND_UNKNOWN ? type : value_of(KIND_OBJECT);
-    value.nesting = holds ? type.nesting : 0;
-    if (value.nesting > 0) value.kind = KIND_UNKNOWN;
-  }
-  bool is_plain_now = value.kind != KIND_ARRAY || value.library == LIBRARY_NUMPY;
-  value.fallback = is_plain_now && (tests_array || old.kind == KIND_ARRAY ||
-                                    old.kind <= KIND_UNKNOWN || old.fallback);
-  value.from_caller = old.from_caller;
-  variable_write(ev, subject, value);
-}
-
-// Where `x.device != y.device`, `x.to(y.device)` is a real copy, and as a rule one from the host.
-static void narrow_by_device(Evaluator *ev, Fact *own, Fact *other) {
-  const ApiRow *row =
-      fact_is(own, FACT_ATTRIBUTE) ? program_name(ev->program, own)->attributes : NULL;
-  Fact *subject = fact_first(own);
-  if (!row || row->result != RESULT_DEVICE || !fact_is(subject, FACT_NAME) ||
-      other->kind == FACT_STRING)
-    return;
-  Value value = variable_read(ev, subject);
-  if (!value_is(value, KIND_ARRAY) || value.place == PLACE_DEVICE) return;
-  value.place = PLACE_LIKELY_HOST;
-  variable_write(ev, subject, value);
-}
-
-void narrow(Evaluator *ev, Fact *condition, bool holds) {
-  if (!condition || !is_python(ev)) return;
-  if (condition->kind == FACT_UNARY && fact_named(ev->facts, condition, "not")) {
-    narrow(ev, fact_first(condition), !holds);
-  } else if (condition->kind == FACT_OPERATOR &&
-             fact_named(ev->facts, condition, holds ? "and" : "or")) {
-    FOR_EACH_CHILD(operand, condition) narrow(ev, operand, holds);
-  } else if (condition->kind == FACT_OPERATOR &&
-             fact_named(ev->facts, condition, holds ? "!=" : "==")) {
-    narrow_by_device(ev, fact_first(condition), fact_last(condition));
-  } else {
-    const ApiRow *row = callee_row(ev, condition);
-    if (row && row->effect == EFFECT_TYPE_TEST) narrow_by_type(ev, row, condition, holds);
-  }
-}
-
 typedef void BranchEnd(Evaluator *ev, Fork *fork, bool reaches_join);
 
 static BranchEnd *branch_end(bool is_usual, bool is_likelier) {
@@ -87,26 +23,6 @@ static Value evaluate_branch(Evaluator *ev, Fact *fact, FactRole role, BranchEnd
 static bool names_place(Value value, bool is_host) {
   bool is_device_name = value_is(value, KIND_TEXT) || value_is(value, KIND_DEVICE);
   return is_device_name && value.place == (is_host ? PLACE_HOST : PLACE_DEVICE);
-}
-
-// `hasattr(x, "to")`
-static bool asks_for_array_method(Evaluator *ev, Fact *call) {
-  if (!fact_is(call, FACT_CALL) || call->size != 4 || call[3].kind != FACT_STRING ||
-      !fact_named(ev->facts, call + 1, "hasattr"))
-    return false;
-  const ApiRow *row = program_name(ev->program, call + 3)->methods;
-  return row && row->effect == EFFECT_MOVE;
-}
-
-static bool tests_for_array(Evaluator *ev, Fact *condition) {
-  if (fact_is(condition, FACT_OPERATOR) && fact_named(ev->facts, condition, "and"))
-    condition = fact_first(condition);
-  if (fact_is(condition, FACT_OPERATOR) && fact_named(ev->facts, condition, "or"))
-    return tests_for_array(ev, fact_first(condition)) || tests_for_array(ev, fact_last(condition));
-  if (asks_for_array_method(ev, condition)) return true;
-  const ApiRow *row = callee_row(ev, condition);
-  return row && row->effect == EFFECT_TYPE_TEST &&
-         value_is(tested_type(ev, row, condition), KIND_ARRAY);
 }
 
 // After `if is_tensor(x): return x`, converting x is what the function is for, and no fallback,
@@ -348,6 +264,12 @@ static void evaluate_yield(Evaluator *ev, Fact *fact) {
   note_returned(ev, 0, given);
 }
 
+// A definition takes the name from an array that had it.
+static void note_defined(Evaluator *ev, Fact *name) {
+  if (name && variable_read(ev, name).kind == KIND_ARRAY)
+    variable_write(ev, name, value_of(KIND_OBJECT));
+}
+
 Value evaluate_statement(Evaluator *ev, Fact *fact) {
   Value value = value_of(KIND_NOTHING);
   switch (fact->kind) {
@@ -384,14 +306,17 @@ Value evaluate_statement(Evaluator *ev, Fact *fact) {
       evaluate(ev, fact_child(fact, ROLE_ELSE));
       break;
     case FACT_FUNCTION:
+      if (is_python(ev)) note_defined(ev, fact_child(fact, ROLE_TARGET));
       if (!ev->is_rehearsal && fact->link) g_ptr_array_add(ev->deferred, fact);
       return fact_is_lambda(fact) ? value_of(KIND_OBJECT) : value;
     case FACT_CLASS:
       evaluate(ev, fact_child(fact, ROLE_BODY));
       break;
     case FACT_IMPORT:
+      if (is_python(ev)) note_defined(ev, &(Fact){FACT_NAME, .name = fact->name});
       break;
     default:
+      if (is_python(ev) && fact_named(ev->facts, fact, "del")) note_removed_entry(ev, fact + 1);
       if (!is_python(ev) || !fact_named(ev->facts, fact, "yield"))
         return evaluate_children(ev, fact);
       evaluate_yield(ev, fact);

@@ -107,6 +107,17 @@ void variables_undo(Evaluator *ev, guint trail_length) {
   g_array_set_size(ev->trail, trail_length);
 }
 
+void variables_retract(Evaluator *ev, guint start, guint end) {
+  Binding *trail = (Binding *)ev->trail->data;
+  for (guint i = end; i-- > start;) {
+    guint later = end;
+    while (later < ev->trail->len && trail[later].variable != trail[i].variable) later++;
+    *(later < ev->trail->len ? &trail[later].value : &ev->variables[trail[i].variable]) =
+        trail[i].value;
+  }
+  if (end > start) g_array_remove_range(ev->trail, start, end - start);
+}
+
 static bool first_visit(Evaluator *ev, uint32_t variable) {
   bool is_first = ev->seen[variable] != ev->stamp;
   ev->seen[variable] = ev->stamp;
