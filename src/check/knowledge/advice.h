@@ -9,6 +9,8 @@
   USE(RECORD, "record")      \
   USE(PRINT, "print")        \
   USE(CHECK, "check")        \
+  USE(GUARD, "guard")        \
+  USE(FILL, "fill")          \
   USE(STOP, "stop")          \
   USE(SKIP, "skip")          \
   USE(BRANCH, "branch")      \

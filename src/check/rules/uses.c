@@ -35,7 +35,7 @@ static Use use_of_condition(const Facts *facts, Fact *branch) {
   Fact *condition = fact_child(branch, ROLE_CONDITION);
   FOR_EACH_IN_TREE(part, condition) {
     if (part->kind == FACT_CALL && use_of_call(call_last_name(facts, part)) == USE_CHECK)
-      return USE_CHECK;
+      return USE_GUARD;
   }
   // `if mask.any():` only saves work that the mask would make harmless.
   return fact_text_contains(facts, condition, "any(") ? USE_SKIP : USE_BRANCH;
@@ -63,6 +63,11 @@ static bool adds_to_itself(const Facts *facts, Fact *target, Fact *value) {
 static Use use_of_assignment(const Facts *facts, Fact *assignment, int hops) {
   Fact *target = fact_child(assignment, ROLE_TARGET);
   if (!target) return USE_NONE;
+  // `history += [loss.item()]` and `history += losses.tolist()`
+  Fact *added = *fact_name(facts, assignment) == '+' ? fact_child(assignment, ROLE_VALUE) : NULL;
+  if (fact_is(added, FACT_LIST) ||
+      (fact_is(added, FACT_CALL) && use_of_call(call_last_name(facts, added)) == USE_ITERATE))
+    return USE_RECORD;
   if (*fact_name(facts, assignment) == '+' ||
       adds_to_itself(facts, target, fact_child(assignment, ROLE_VALUE))) {
     return USE_TOTAL;
@@ -75,12 +80,22 @@ static Use use_of_assignment(const Facts *facts, Fact *assignment, int hops) {
   return is_followed ? use_of_variable(facts, assignment, target, hops) : USE_NONE;
 }
 
+// The second argument of `full(shape, value)`.
+static bool is_fill_value(const Facts *facts, Fact *call, const Fact *argument) {
+  Fact *first = fact_child(call, ROLE_ARGUMENT);
+  const char *name = call_last_name(facts, call);
+  return first && argument == first + first->size &&
+         (!strcmp(name, "full") || !strcmp(name, "full_like") || !strcmp(name, "new_full"));
+}
+
 // USE_NONE if the value goes on into what `parent` gives, or nothing is known.
 static Use use_by_parent(const Facts *facts, Fact *parent, Fact *child) {
   switch (parent->kind) {
     case FACT_CALL: {
       Use use = use_of_call(call_last_name(facts, parent));
       bool is_receiver = child->role == ROLE_SUBJECT;
+      if (use == USE_ITERATE) return USE_NONE;
+      if (is_fill_value(facts, parent, child)) return USE_FILL;
       if (use >= USE_CONSTANT) return use == USE_FACTORY || use == USE_RANDOM ? USE_SIZE : USE_NONE;
       return !is_receiver || use == USE_NUMPY || use == USE_REDUCE ? use : USE_NONE;
     }
