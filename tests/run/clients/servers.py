@@ -13,6 +13,7 @@ import socket
 import sys
 import threading
 import time
+from pathlib import Path
 
 REQUESTS, INSIDE, BETWEEN = 8, 0.04, 0.08
 HERE = ("127.0.0.1", 0)
@@ -32,9 +33,17 @@ def timed():
     print(time.monotonic() - start, flush=True)
 
 
-def ask(address, keep_alive, requests):
+def await_rest(pid):
+    """A free-threaded build yields its core many times before it sleeps on a lock. On a loaded
+    machine that outlasts the next request, and a thread that runs hides one that waits."""
+    while Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("R"):
+        time.sleep(0.005)
+
+
+def ask(server, address, keep_alive, requests):
     connection = None
     for _ in range(requests):
+        await_rest(server)
         connection = connection if keep_alive and connection else socket.create_connection(address)
         connection.sendall(REQUEST)
         reply = b""
@@ -47,15 +56,15 @@ def ask(address, keep_alive, requests):
 
 def listener_with_client(keep_alive=False, requests=REQUESTS):
     """The client is a process of its own, and each of the two ends when the other does."""
-    listener = socket.create_server(HERE)
+    listener, server = socket.create_server(HERE), os.getpid()
     if client := os.fork():
         threading.Thread(target=lambda: (os.waitpid(client, 0), os._exit(0))).start()
         cuda.cuMemAlloc_v2(ctypes.byref(device), 8)
         return listener
     address = listener.getsockname()
     listener.close()
-    with contextlib.suppress(ConnectionError):
-        ask(address, keep_alive, requests)
+    with contextlib.suppress(ConnectionError, FileNotFoundError, ProcessLookupError):
+        ask(server, address, keep_alive, requests)
     os._exit(0)
 
 
