@@ -3,6 +3,7 @@ CUDA back end on emulated_driver.cpp. The tests speak NumPy; `Subject` moves arr
 
 import ctypes
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -70,6 +71,15 @@ class Subject:
         return np.array(self.buffer.priorities())
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """The adapters take their seeds from these, and the trainers their weights and actions."""
+    random.seed(0)
+    np.random.seed(0)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(0)
+
+
 @pytest.fixture
 def make():
     return Subject
@@ -104,7 +114,9 @@ def example_scores(python_path):
 
     def run(name):
         command = [sys.executable, HERE.parents[1] / "examples/dqn" / name, "--device", TARGET]
-        result = subprocess.run(command, env=python_path, capture_output=True, text=True)
+        # Training is chaotic, so each kind of processor would round its way to another score.
+        env = python_path | {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}
+        result = subprocess.run(command, env=env, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         return [
             float(line.split()[-1]) for line in result.stdout.splitlines() if "training" in line

@@ -161,7 +161,9 @@ def test_returns_stop_where_the_environment_was_reset(target):
 def test_algorithms_train_save_and_go_on(target, tmp_path, algorithm, task):
     options = {"replay_buffer_class": ReplayBuffer, "optimize_memory_usage": True}
     options |= {"buffer_size": 200, "learning_starts": 30, "batch_size": 8, "device": target}
-    model = algorithm("MlpPolicy", task, policy_kwargs={"net_arch": [8]}, **options).learn(40)
+    model = algorithm("MlpPolicy", task, policy_kwargs={"net_arch": [8]}, seed=0, **options).learn(
+        40
+    )
     model.save(tmp_path / "model")
     model.save_replay_buffer(tmp_path / "replay")
     model = algorithm.load(tmp_path / "model", gymnasium.make(task), device=target)
@@ -174,7 +176,7 @@ def test_algorithms_train_save_and_go_on(target, tmp_path, algorithm, task):
 @pytest.mark.parametrize("algorithm", [sb3.DQN, PrioritizedDQN])
 def test_a_batch_of_any_size_keeps_the_entries(target, algorithm):
     options = {"replay_buffer_class": ReplayBuffer, "buffer_size": 200, "learning_starts": 30}
-    model = algorithm("MlpPolicy", "CartPole-v1", batch_size=1500, device=target, **options)
+    model = algorithm("MlpPolicy", "CartPole-v1", batch_size=1500, device=target, seed=0, **options)
     replay = model.learn(40).replay_buffer
     assert replay.buffer.status().size == 40 and len(replay.sample(3000).actions) == 3000
 
