@@ -57,7 +57,9 @@ def test_the_wheel(packages, pip_install, assert_works):
 
 def test_pip_from_a_git_address(source, tmp_path, commit, pip_install, assert_works):
     copy = tmp_path / "source"
-    shutil.copytree(source, copy, ignore=shutil.ignore_patterns(".*", "build", "build-*", "tests"))
+    # Other tests write to __pycache__ meanwhile.
+    left_out = shutil.ignore_patterns(".*", "build", "build-*", "tests", "__pycache__")
+    shutil.copytree(source, copy, ignore=left_out)
     commit(copy)
     prefix = pip_install(f"git+{copy.as_uri()}")
     assert_works(prefix, prefix / "bin/gpuguard", prefix / "bin/python")

@@ -90,10 +90,12 @@ def test_torchrun(watch, around, check):
 
 
 @pytest.fixture
-def mpirun():
+def mpirun(tmp_path_factory):
     path = shutil.which("mpirun.openmpi") or pytest.skip("Open MPI is not installed")
     loopback = ["--mca", "oob_tcp_if_include", "lo"]
-    return [path, "--allow-run-as-root", "--oversubscribe", *loopback, "-n", "3"]
+    # A job that ends removes the shared session folder, even while another is starting in it.
+    session = ["--mca", "orte_tmpdir_base", str(tmp_path_factory.mktemp("mpi"))]
+    return [path, "--allow-run-as-root", "--oversubscribe", *loopback, *session, "-n", "3"]
 
 
 def test_around_open_mpi(watch, around, check, mpirun):
