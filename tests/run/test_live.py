@@ -20,6 +20,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from made_up import MODEL, OPTIMIZER
 
 HERE = Path(__file__).parent
 # Where its sleep must be the largest cause, it is far longer than a wait for a core.
@@ -246,6 +247,30 @@ def test_the_memory_is_up_to_date_while_the_steps_stand_still(start, tmp_path):
     assert process.wait() == 0
 
 
+def test_a_long_evaluation_is_a_phase_and_none_of_its_turns_a_step(start, program, tmp_path):
+    for _ in range(1000):
+        program.launch(f"4 {MODEL}", 2000)
+        program.launch(f"6 {OPTIMIZER}", 1000, "adam")
+        program.wait(7)
+    # The steps are long past, and the evaluation is recent for as long as the test may take.
+    program.now = program.next_sample = program.returned = (time.monotonic() + 3600) * 1e6
+    for _ in range(2000):
+        program.launch(f"13 {MODEL}", 10000)
+        program.read_back(13)
+    program.save(tmp_path / "made", pid=os.getpid())
+    text = (
+        f"import os, time; os.rename('made/{os.getpid()}.gglog', 'logs/1.gglog'); time.sleep(600)"
+    )
+    url = url_of(start("--metrics=0", "--stretch-kb=64", "--keep-log=logs", name="a.py", text=text))
+    phase = '{phase="evaluation"}'
+    until(lambda: values(scrape(url), "phase_seconds_total").get(phase, 0) > 19)
+    page = scrape(url)
+    assert sum(values(page, "step_seconds_count").values()) == pytest.approx(1000, abs=2)
+    assert (
+        values(page, "step_seconds").get(f'{{process="{os.getpid()}",quantile="0.5"}}', 0) < 0.004
+    )
+
+
 def test_a_rank_shows_its_time_in_collectives(start, tmp_path):
     clients = Path(__file__).parent / "clients"
     text = "import sys; sys.argv[1:] = 12, 'done'\n" + (clients / "ranks.py").read_text()
@@ -281,6 +306,9 @@ def test_labels_are_bounded(start, tmp_path):
     until(lambda: len(named_lines()) >= 64 and 'line="other"' in scrape(url))
     until(lambda: len(values(scrape(url), "step_seconds_count")) == 5)
     assert len(named_lines()) == 64 and len(values(scrape(url), "idle_seconds_total")) <= 80
+    page = scrape(url)
+    by_line, in_all = (sum(values(page, f"{n}idle_seconds_total").values()) for n in ("", "gpu_"))
+    assert by_line <= in_all * 1.001
 
 
 def test_prometheus_scrapes_it(start, tmp_path):

@@ -200,9 +200,17 @@ def test_a_model_that_is_loaded_after_the_last_step_is_no_leak(program, growth):
     for _ in range(100):
         program.allocate(11, 20 * MB)
         program.launch(11, 10, "initialise")
-    program.evaluate(10, 30)
+    program.evaluate(10, 5)
     for _ in range(100):
         program.allocate(6, 20 * MB)
+    assert not growth()
+
+
+def test_a_last_checkpoint_is_no_leak(program, growth):
+    list(program.train(300))
+    for _ in range(100):
+        program.launch("11 torch/serialization.py:save", 10, "contiguous")
+        program.allocate(11, 20 * MB, "cuMemHostAlloc")
     assert not growth()
 
 

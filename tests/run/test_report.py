@@ -95,6 +95,49 @@ def test_a_folder_of_nodes_stands_for_them(gpuguard, nodes, merge, tmp_path):
     assert gpuguard("report", tmp_path).stdout == gpuguard("report", *nodes).stdout
 
 
+def test_so_does_one_of_nodes_that_have_a_folder_of_logs(nodes, merge, tmp_path):
+    for node in nodes:
+        (tmp_path / "all" / node.name).mkdir(parents=True)
+        node.rename(tmp_path / "all" / node.name / "logs")
+    assert merge("all") == ([0, 1, 2], "")
+
+
+def test_a_copy_from_while_the_job_ran_gives_way(gpuguard, nodes, tmp_path):
+    early = shutil.copytree(nodes[1], tmp_path / "early")
+    edit(early, lambda result: result.update(calls=10, seen_calls=10, ended=0))
+    (early / "rank-1/watching").write_text("kept elsewhere")
+    whole = gpuguard("report", *nodes).stdout
+    assert gpuguard("report", early, *nodes).stdout == whole
+    assert gpuguard("report", *nodes, early).stdout == whole
+
+
+def test_a_rank_that_was_not_timed_meets_no_idle_limit(gpuguard, nodes):
+    edit(nodes[1], lambda result: result.update(timed=False, loops=[], tallies=[]))
+    done = gpuguard("report", "--fail-on=never", "--max-idle=99", *nodes)
+    assert done.returncode == 2 and "Idle limit not judged" in done.stdout
+
+
+@pytest.mark.parametrize("end", ["window", "kill"])
+@pytest.mark.parametrize("last_calls", [1, 2, 3])
+def test_a_step_that_is_cut_off_does_not_shorten_the_mean(
+    gpuguard, program, tmp_path, end, last_calls
+):
+    for call in range(15 + last_calls):
+        if call % 3 < 2:
+            program.launch(4 + call % 3, 10, gap=50_000)
+        else:
+            program.read_back(7)
+    until_ns = int(program.now * 1e3) + 1000
+    if end == "window":
+        program.launch(4, 10)
+    program.save(tmp_path / "logs")
+    name, text = ("settings", f"\nuntil-ns={until_ns}\n") if end == "window" else ("watching", "x")
+    (tmp_path / "logs" / name).write_text(text)
+    summary = json.loads(gpuguard("report", "--format=json", "logs").stdout)["summary"]
+    assert summary["steps"] == 5 + last_calls // 3
+    assert summary["step_us"] == pytest.approx(100_000, rel=0.01)
+
+
 def test_a_file_and_a_folder_are_told_apart(gpuguard, nodes):
     assert "is a file, and no folder" in gpuguard("report", profile_in(nodes[0])).stderr
     assert "use `gpuguard report --format json" in gpuguard("diff", *nodes[:2]).stderr

@@ -6,6 +6,7 @@
 #include "run/follow/pause.h"
 #include "run/follow/plan.h"
 #include "run/follow/sources.h"
+#include "run/follow/unfinished.h"
 #include "run/profile/result_file.h"
 #include "run/timeline/device_clock.h"
 
@@ -204,6 +205,8 @@ static bool fold_stretch(Follower *follower, bool finishing) {
     bool ends = is_last || end == READ_GAP;
     took_all = planner_cut(follower->planner, (Offer){events, ends, is_last || end == READ_GAP,
                                                       depth == DEPTH_FULL, follower->end_ns != 0});
+    if (took_all && is_last && (closes || follower->outlives_window || options->unended))
+      unfinished_step_drop(process);
   }
   // A server's pause is between its requests, and needs no call to tell.
   bool may_pause =

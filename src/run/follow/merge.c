@@ -17,19 +17,30 @@ typedef struct {
   char *why_foreign;
 } Member;
 
-// A folder may be named twice, or with its parent.
-static bool is_new(GHashTable *seen, const Result *result) {
+// A folder may be named twice, with its parent, or beside a copy from while the job ran. `seen` has
+// the index of each process's member, plus 1.
+static void add_member(GArray *members, GHashTable *seen, Member member) {
+  const Result *result = member.result;
   int pid =
       result->retired ? g_array_index(result->retired->processes, ProcessName, 0).pid : result->pid;
-  return g_hash_table_add(
-      seen,
+  g_autofree char *key =
       g_strdup_printf("%s %d %d %" G_GUINT64_FORMAT, result->place.host ?: "", pid,
-                      result->place.rank, result->retired ? result->calls : result->start_ns));
+                      result->place.rank, result->retired ? result->calls : result->start_ns);
+  guint place = GPOINTER_TO_UINT(g_hash_table_lookup(seen, key));
+  if (!place) {
+    g_array_append_val(members, member);
+    g_hash_table_insert(seen, g_steal_pointer(&key), GUINT_TO_POINTER(members->len));
+    return;
+  }
+  Member *known = &g_array_index(members, Member, place - 1);
+  bool is_later = result->calls + result->ended > known->result->calls + known->result->ended;
+  result_free(is_later ? known->result : member.result);
+  if (is_later) *known = member;
 }
 
-// Returns all of the folder's job but its results.
+// Returns all of the folder's job but its results. If it has any, it is added to `filled`.
 static Job *read_folder(const char *folder, const FoldOptions *options, GArray *members,
-                        GHashTable *seen) {
+                        GHashTable *seen, GHashTable *filled) {
   g_autoptr(GError) error = NULL;
   Job *job = job_read(folder, options, PREFER_PROFILES, &error);
   if (!job) {
@@ -51,10 +62,8 @@ static Job *read_folder(const char *folder, const FoldOptions *options, GArray *
     g_ptr_array_steal_index(job->results, 0);
     Member member = {result, folder, command_program(result->command),
                      result_is_rank(result) || result == main, NULL};
-    if (is_new(seen, result))
-      g_array_append_val(members, member);
-    else
-      result_free(result);
+    add_member(members, seen, member);
+    g_hash_table_add(filled, (void *)folder);
   }
   return job;
 }
@@ -166,24 +175,26 @@ static void name_missing(Job *job) {
   g_ptr_array_add(job->lost, g_string_free(text, FALSE));
 }
 
-static bool has_member_in(const GArray *members, const char *folder) {
-  for (guint i = 0; i < members->len; i++)
-    if (g_array_index(members, Member, i).folder == folder) return true;
-  return false;
-}
-
 static int by_name(const void *a, const void *b) {
   return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-// One that holds only other kept folders, such as a folder for each node, stands for those.
-static void add_folder(GPtrArray *all, const char *folder) {
-  g_autoptr(GPtrArray) inner = g_ptr_array_new_with_free_func(g_free);
-  g_autoptr(GDir) listing = folder_holds_run(folder) ? NULL : g_dir_open(folder, 0, NULL);
+static void find_kept(GPtrArray *found, const char *folder, int depth) {
+  if (folder_holds_run(folder)) {
+    g_ptr_array_add(found, g_strdup(folder));
+    return;
+  }
+  g_autoptr(GDir) listing = depth ? g_dir_open(folder, 0, NULL) : NULL;
   for (const char *name; listing && (name = g_dir_read_name(listing));) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (folder_holds_run(path)) g_ptr_array_add(inner, g_steal_pointer(&path));
+    find_kept(found, path, depth - 1);
   }
+}
+
+// One that holds only other kept folders, as NODE or NODE/logs, stands for those.
+static void add_folder(GPtrArray *all, const char *folder) {
+  g_autoptr(GPtrArray) inner = g_ptr_array_new_with_free_func(g_free);
+  find_kept(inner, folder, 2);
   if (!inner->len) g_ptr_array_add(inner, g_strdup(folder));
   g_ptr_array_sort(inner, by_name);
   g_ptr_array_extend_and_steal(all, g_steal_pointer(&inner));
@@ -199,17 +210,18 @@ Job *job_merge_folders(char *const *given, const FoldOptions *options) {
   g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(Member));
   g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+  g_autoptr(GHashTable) filled = g_hash_table_new(NULL, NULL);
   g_autoptr(GPtrArray) rests = g_ptr_array_new();
   for (guint i = 0; folders[i]; i++)
-    g_ptr_array_add(rests, read_folder(folders[i], options, members, seen));
+    g_ptr_array_add(rests, read_folder(folders[i], options, members, seen, filled));
   if (members->len) {
     mark_foreign((Member *)(void *)members->data, members->len);
     take_members(job, (Member *)(void *)members->data, members->len, kept);
   }
   for (guint i = 0; folders[i]; i++) {
     Job *rest = rests->pdata[i];
-    // Another job's hangs and failures are not this one's.
-    if (!g_hash_table_contains(kept, folders[i]) && has_member_in(members, folders[i])) {
+    // Another job's hangs and failures are not this one's, and a copy's are there already.
+    if (!g_hash_table_contains(kept, folders[i]) && g_hash_table_contains(filled, folders[i])) {
       g_ptr_array_set_size(rest->folders, 0);
       rest->status = rest->unfinished = 0;
     }

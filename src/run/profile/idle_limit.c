@@ -13,7 +13,14 @@ bool idle_limit_apply(double percent, const Ledger *ledger, Analysis *analysis, 
   if (doubtful)
     report_skip(analysis->report, NULL,
                 "--max-idle needs the other ranks, to tell waiting in collectives from work");
-  bool partial = doubtful || !job_is_whole(ledger->job);
+  bool untimed = false;
+  for (guint i = 0; i < ledger->job->results->len; i++) {
+    const Result *result = job_result(ledger->job, i);
+    untimed |= result->calls && !result->timed && !result->retired;
+  }
+  if (untimed)
+    report_skip(analysis->report, NULL, "--max-idle can't judge what ran with --stalls-only");
+  bool partial = doubtful || untimed || !job_is_whole(ledger->job);
   for (guint i = 0; own > percent && i < ledger->rows->len; i++) {
     Finding *finding = ledger_row(ledger, i)->stall->finding;
     if (!finding) continue;

@@ -340,6 +340,18 @@ void steps_adopt(Process *process, Loop loop) {
   process->main_loop = 0;
 }
 
+void steps_end_at(Process *process, uint32_t end_event) {
+  Loop *loop = &g_array_index(process->loops, Loop, process->main_loop);
+  loop->end_event = end_event;
+  while (g_array_index(loop->steps, uint32_t, loop->steps->len - 1) >= end_event)
+    g_array_set_size(loop->steps, loop->steps->len - 1);
+  while (loop->asides && loop->asides->len &&
+         g_array_index(loop->asides, Aside, loop->asides->len - 1).end_event > end_event)
+    g_array_set_size(loop->asides, loop->asides->len - 1);
+  Cursor cursor = cursor_start(process);
+  time_loop(loop, &cursor);
+}
+
 void steps_start_from(Process *process, uint64_t time_ns) {
   process->start_ns = time_ns;
   process->end_ns = MAX(process->end_ns, time_ns);

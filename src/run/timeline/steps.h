@@ -67,6 +67,8 @@ bool steps_find(Process *process, const StepLine *wanted);
 
 // In place of that: the one loop is given, with its steps, and is taken over.
 void steps_adopt(Process *process, Loop loop);
+// Shortens the main loop, to no less than its first step.
+void steps_end_at(Process *process, uint32_t end_event);
 // The stretch follows one that ended then.
 void steps_start_from(Process *process, uint64_t time_ns);
 

@@ -206,11 +206,11 @@ static void append_left_out(GString *out, const Scene *scene) {
 
 static void append_slowest(GString *out, const Scene *scene) {
   const Ledger *ledger = scene->ledger;
-  Unit unit = unit_for(ledger->step_us);
   double typical = profile_step_quantile(ledger->profile, 0.5);
   const StepCost *first = ledger->profile->slowest, *step = first;
   for (; step < first + SLOWEST_STEPS && step->us > 1.5 * typical; step++) {
     g_string_append_printf(out, "%s step %lu, ", step == first ? "Slowest:" : ";", step->step + 1);
+    Unit unit = unit_for(step->us);
     append_in_unit(out, step->us, unit);
     const LedgerRow *row = ledger_row_of(ledger, step->cause);
     bool busy = step->us - step->idle_us > step->cause_us;

@@ -76,6 +76,8 @@ static inline RankRow *ranks_row(const Ranks *ranks, guint index) {
 }
 
 static inline bool ranks_are_whole(const Ranks *ranks) {
+  for (guint i = 0; i < ranks->rows->len; i++)
+    if (!ranks_row(ranks, i)->result->timed) return false;
   return (int)ranks->rows->len == ranks->size;
 }
 

@@ -134,8 +134,16 @@ static bool is_whole_loop(const Growth *growth) {
   return growth->clock == GROWTH_BY_STEP && !growth->is_late;
 }
 
+// A model is loaded with a launch or two for each block, and then run without any.
+static bool was_loading(const Growth *growth, const Trend *trend) {
+  enum { SPACINGS = 4, FEW_LAUNCHES = 8 };
+  uint64_t since = growth->steps - trend->last_rise;
+  return since > FEW_LAUNCHES + SPACINGS * trend->last_rise / trend->rises;
+}
+
 static bool keeps_rising(const Growth *growth, const Trend *trend) {
   if (trend->rises < (is_whole_loop(growth) ? FEWEST_RISES : FEWEST_LATE_RISES)) return false;
+  if (growth->clock == GROWTH_BY_LAUNCH && was_loading(growth, trend)) return false;
   int64_t floors[WINDOWS];
   find_floors(growth, trend, floors);
   double quarter = (double)(floors[WINDOWS - 1] - floors[0]) / 4;

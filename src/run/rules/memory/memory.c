@@ -1,9 +1,11 @@
 #include "run/rules/memory/memory.h"
 
+#include "run/symbols/known_code.h"
 #include "run/timeline/steps.h"
 
 Memory *memory_new(const Process *process) {
   Memory memory = {holdings_new(process), .latest = holdings_new(process),
+                   .saves = g_hash_table_new(NULL, NULL),
                    .growths = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)growth_free)};
   return g_memdup2(&memory, sizeof memory);
 }
@@ -12,6 +14,7 @@ void memory_free(Memory *memory) {
   refusal_clear(&memory->refusal);
   g_clear_pointer(&memory->afterwards, growth_free);
   g_hash_table_unref(memory->growths);
+  g_hash_table_unref(memory->saves);
   holdings_free(memory->holdings);
   holdings_free(memory->latest);
   g_free(memory);
@@ -37,7 +40,17 @@ static Growth *growth_of(Memory *memory, const Loop *loop) {
   return growth;
 }
 
+static bool is_saving(Memory *memory, uint32_t site) {
+  guint known = GPOINTER_TO_UINT(g_hash_table_lookup(memory->saves, GUINT_TO_POINTER(site)));
+  if (known) return known - 1;
+  bool saves = site_python_traits(memory->holdings->process, site) & CODE_SAVES;
+  g_hash_table_insert(memory->saves, GUINT_TO_POINTER(site), GUINT_TO_POINTER(saves + 1));
+  return saves;
+}
+
+// A checkpoint takes a block for each tensor, and is over when they are.
 static void add_launch_outside(Memory *memory, const Event *event) {
+  if (is_saving(memory, event->site)) return;
   if (!memory->afterwards) memory->afterwards = growth_new(memory->holdings, GROWTH_BY_LAUNCH);
   growth_start_step(memory->afterwards, event->start_ns, false);
 }

@@ -11,6 +11,7 @@ typedef struct {
   GHashTable *growths;  // Loop.key → Growth
   uint64_t main;        // the key of the main loop, once it has begun
   Growth *afterwards;   // since its latest step; NULL until there is a launch outside its steps
+  GHashTable *saves;    // site → whether it writes a checkpoint, plus 1
   Holdings *latest;     // as far as the log has been read
   uint32_t ahead;       // how many events of the present stretch, and beyond, that is
   Refusal refusal;      // likewise

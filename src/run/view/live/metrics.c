@@ -112,29 +112,41 @@ static void add(Metrics *metrics, Family family, const char *labels, double valu
     g_tree_insert(series, g_strdup(labels), g_memdup2(&value, sizeof value));
 }
 
-static void count(Metrics *metrics, Family family, const char *labels, const char *source,
-                  double total) {
+static double gain(Metrics *metrics, Family family, const char *source, double total) {
   char *key = g_strdup_printf("%d %s", family, source);
   const double *known = g_hash_table_lookup(metrics->previous, key);
   double before = known ? *known : 0, highest = MAX(before, total);
-  add(metrics, family, labels, highest - before);
   g_hash_table_insert(metrics->highest, key, g_memdup2(&highest, sizeof highest));
+  return highest - before;
 }
 
-// Lines of under a thousandth of the step would only use the series up.
+static void count(Metrics *metrics, Family family, const char *labels, const char *source,
+                  double total) {
+  add(metrics, family, labels, gain(metrics, family, source, total));
+}
+
+// Lines of under a thousandth of the step would only use the series up. Time that moves from one
+// line to another is not counted again, so they gain no more than the `idle_s` that is new.
 static void count_causes(Metrics *metrics, const Result *result, const LoopTotals *loop,
-                         const char *source) {
+                         const char *source, double idle_s) {
   g_autoptr(GArray) causes = idle_causes_of(result, loop);
+  g_autofree double *gains = g_new(double, causes->len);
+  double all_s = 0;
+  for (guint i = 0; i < causes->len; i++) {
+    const IdleCause *cause = &g_array_index(causes, IdleCause, i);
+    g_autofree char *key = g_strjoin(" ", source, cause->rule ?: "", cause->place, NULL);
+    all_s += gains[i] = gain(metrics, IDLE, key, cause->us / 1e6);
+  }
+  double share = all_s > idle_s ? idle_s / all_s : 1;
   for (guint i = 0; i < causes->len; i++) {
     const IdleCause *cause = &g_array_index(causes, IdleCause, i);
     g_autofree char *rule = label("cause", cause->rule ? cause->rule : "unexplained");
     g_autofree char *line = label("line", cause->place ? cause->place : "");
     g_autofree char *own = g_strjoin(",", rule, line, NULL);
     g_autofree char *shared = g_strconcat(rule, ",line=\"other\"", NULL);
-    g_autofree char *key = g_strjoin(" ", source, rule, cause->place, NULL);
     bool named = !cause->place || admit(metrics->lines, own,
                                         cause->us >= loop->profile->all.us / 1000 ? MAX_LINES : 0);
-    count(metrics, IDLE, named ? own : shared, key, cause->us / 1e6);
+    add(metrics, IDLE, named ? own : shared, share * gains[i]);
   }
 }
 
@@ -171,9 +183,10 @@ static void add_totals(Metrics *metrics, const Result *result) {
   count(metrics, STEP_SUM, process, in_loop, all.us / 1e6);
   count(metrics, STEP_COUNT, process, in_loop, all.steps);
   count(metrics, BUSY, process, in_loop, (all.us - all.idle_us) / 1e6);
-  count(metrics, GPU_IDLE, process, in_loop, all.idle_us / 1e6);
+  double idle_s = gain(metrics, GPU_IDLE, in_loop, all.idle_us / 1e6);
+  add(metrics, GPU_IDLE, process, idle_s);
   if (loop->peers) count(metrics, COLLECTIVES, process, in_loop, collectives_alone_us(loop) / 1e6);
-  count_causes(metrics, result, loop, in_loop);
+  count_causes(metrics, result, loop, in_loop, idle_s);
   // The other phases are known only once the run is over.
   static const PhaseKind PHASES[] = {PHASE_STEPS, PHASE_EVALUATION, PHASE_SAVING,
                                      PHASE_BETWEEN_REQUESTS};
@@ -186,9 +199,20 @@ static void add_totals(Metrics *metrics, const Result *result) {
   }
 }
 
-static void add_quantiles(Metrics *metrics, const Result *result) {
+// An evaluation that fills the last minute has no steps of the run's.
+static const LoopTotals *recent_steps(const Result *recent, const Job *totals) {
+  for (guint i = 0; !recent->ended && i < totals->results->len; i++) {
+    const Result *total = job_result(totals, i);
+    const LoopTotals *main = total->pid == recent->pid && !total->ended ? timed_loop(total) : NULL;
+    const LoopTotals *loop = main ? result_loop(recent, main->key) : NULL;
+    if (loop && loop->profile && loop->profile->all.steps > 0) return loop;
+  }
+  return NULL;
+}
+
+static void add_quantiles(Metrics *metrics, const Result *result, const Job *totals) {
   static const char *const QUANTILES[] = {"0.5", "0.99"};
-  const LoopTotals *loop = result->ended ? NULL : timed_loop(result);
+  const LoopTotals *loop = recent_steps(result, totals);
   g_autofree char *process = loop ? process_labels(metrics, result) : NULL;
   for (size_t i = 0; process && i < G_N_ELEMENTS(QUANTILES); i++) {
     g_autofree char *labels = g_strdup_printf("%s,quantile=\"%s\"", process, QUANTILES[i]);
@@ -236,7 +260,8 @@ GString *metrics_update(Metrics *metrics, const Job *totals, const Job *recent, 
   add(metrics, HANG, "", hangs);
   add(metrics, SEEN, "", job_seen_share(totals));
   for (guint i = 0; i < totals->results->len; i++) add_totals(metrics, job_result(totals, i));
-  for (guint i = 0; i < recent->results->len; i++) add_quantiles(metrics, job_result(recent, i));
+  for (guint i = 0; i < recent->results->len; i++)
+    add_quantiles(metrics, job_result(recent, i), totals);
   keep_marks(metrics);
   GString *page = g_string_new("");
   for (Family family = 0; family < FAMILY_COUNT; family++)
