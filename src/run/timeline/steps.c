@@ -349,7 +349,7 @@ void steps_end_at(Process *process, uint32_t end_event) {
          g_array_index(loop->asides, Aside, loop->asides->len - 1).end_event > end_event)
     g_array_set_size(loop->asides, loop->asides->len - 1);
   Cursor cursor = cursor_start(process);
-  time_loop(loop, &cursor);
+  loop_time(loop, &cursor);
 }
 
 void steps_start_from(Process *process, uint64_t time_ns) {
