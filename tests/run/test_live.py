@@ -247,6 +247,16 @@ def test_the_memory_is_up_to_date_while_the_steps_stand_still(start, tmp_path):
     assert process.wait() == 0
 
 
+def test_the_report_on_a_running_job_says_that_it_ran_out_of_memory(start, gpuguard, tmp_path):
+    text = STANDS_STILL.replace(
+        "    while", "    cuda.cuMemAlloc_v2(ctypes.byref(device), 1 << 30)\n    while"
+    )
+    start("--keep-log=logs", "--stretch-kb=64", text=text, env={"TEST_DRIVER_MEMORY": str(1 << 28)})
+    until(lambda: list(tmp_path.glob("logs/*.ggprofile")))
+    until(lambda: list(tmp_path.glob("logs/*.ggsofar")))
+    until(lambda: "ran out of memory on GPU 0 when train.py:8" in gpuguard("report", "logs").stdout)
+
+
 def test_a_long_evaluation_is_a_phase_and_none_of_its_turns_a_step(start, program, tmp_path):
     for _ in range(1000):
         program.launch(f"4 {MODEL}", 2000)

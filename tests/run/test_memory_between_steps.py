@@ -67,7 +67,7 @@ def growth(gpuguard, program, tmp_path, request):
     return run
 
 
-@pytest.mark.parametrize("epochs", [5, 6, 8, 9, 12])
+@pytest.mark.parametrize("epochs", [3, 4, 5, 8, 9, 12])
 def test_a_leak_in_each_epoch_has_its_rate(program, growth, epochs):
     for _ in program.epochs(epochs):
         program.allocate(6, 120 * MB)
@@ -89,7 +89,7 @@ def test_the_first_evaluation_may_also_warm_a_cache_up(program, growth):
 
 
 @pytest.mark.parametrize("batches", [10, 300])
-@pytest.mark.parametrize("epochs", [3, 4, 7])
+@pytest.mark.parametrize("epochs", [2, 3, 7])
 def test_a_leak_in_each_evaluation(program, growth, epochs, batches):
     for _ in program.epochs(epochs):
         program.evaluate(8, batches, MB)
@@ -109,6 +109,23 @@ def test_a_leak_after_the_last_step(program, growth, batches):
     assert found[10]["bytes_per_second"] == approx(batches * 4 * MB / seconds, rel=0.05)
     left = (6 * 1024 / 4 - batches) / batches * seconds
     assert found[10]["full_in_us"] == approx(left * 1e6, rel=0.05)
+
+
+def test_a_leak_in_a_training_that_a_longer_one_follows(program, growth):
+    for _ in range(100):
+        for _ in range(20):
+            program.launch(f"8 {MODEL}", 500, "probe")
+        program.launch(f"8 {OPTIMIZER}", 1000, "descend")
+        program.allocate(8, 2 * MB)
+        program.read_back(8)
+    list(program.train(300))
+    assert {line: f["bytes_per_step"] for line, f in growth().items()} == {8: 2 * MB}
+
+
+def test_features_that_are_computed_before_the_training_are_no_leak(program, growth):
+    program.evaluate(8, 200, 4 * MB)
+    list(program.train(300))
+    assert not growth()
 
 
 def test_a_leak_in_the_steps_keeps_their_figures_when_it_goes_on_after_them(program, growth):

@@ -138,6 +138,12 @@ def test_a_step_that_is_cut_off_does_not_shorten_the_mean(
     assert summary["step_us"] == pytest.approx(100_000, rel=0.01)
 
 
+def test_a_pipe_in_a_profile_s_place_is_named(nodes, merge):
+    os.mkfifo(nodes[0] / "rank-0/9.ggprofile")
+    ranks, named = merge(*nodes)
+    assert ranks == [0, 1, 2] and "9.ggprofile is not a gpuguard profile" in named
+
+
 def test_a_file_and_a_folder_are_told_apart(gpuguard, nodes):
     assert "is a file, and no folder" in gpuguard("report", profile_in(nodes[0])).stderr
     assert "use `gpuguard report --format json" in gpuguard("diff", *nodes[:2]).stderr

@@ -18,6 +18,17 @@ typedef struct {
   bool elsewhere;  // its command is on another host, and has not ended
 } Reading;
 
+// A reader that starts from a profile doesn't know what is held. The command that watches does.
+static Result *with_published_refusal(Result *result, const char *stem) {
+  g_autofree char *path = g_strconcat(stem, SO_FAR_SUFFIX, NULL);
+  g_autoptr(Result) published = result->out_of_memory ? NULL : result_load(path, NULL);
+  if (!published || published->went_on) return result;
+  result->out_of_memory = g_steal_pointer(&published->out_of_memory);
+  result->out_of_memory_text = published->out_of_memory_text;
+  result->went_on = false;
+  return result;
+}
+
 // `stem` is the path without its suffix.
 static Result *read_once(const char *stem, const Reading *reading, GError **error) {
   g_autofree char *log = g_strconcat(stem, LOG_SUFFIX, NULL);
@@ -40,7 +51,7 @@ static Result *read_once(const char *stem, const Reading *reading, GError **erro
   result_load_details(profile);
   if (follower_resume(follower, profile)) {
     profile = NULL;
-    return follower_finish(follower);
+    return with_published_refusal(follower_finish(follower), stem);
   }
   profile->state = LOG_DAMAGED;
   return g_steal_pointer(&profile);

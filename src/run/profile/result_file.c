@@ -67,6 +67,10 @@ static bool is_sound(const Result *result) {
 }
 
 Result *result_load(const char *path, GError **error) {
+  if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+    error_set(error, "%s is not a gpuguard profile", path);
+    return NULL;
+  }
   json_auto_t *json = file_read_json(path, error);
   if (!json) return NULL;
   if (g_strcmp0(json_string_value(json_object_get(json, "format")), PROFILE_FORMAT) != 0) {

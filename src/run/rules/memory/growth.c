@@ -216,6 +216,7 @@ static void judge_store(const Growth *growth, const Trend *trend, const Store *n
   bool rises = is_much(grown, steps) && keeps_rising(growth, trend);
   if (!rises && !is_whole_loop(growth)) return;
   if (!rises) leak.pace = stairs_pace(&trend->stairs, &trend->latest, latest);
+  if (!leak.pace.steps) leak.pace = stairs_closing_pace(trend->stairs, now, latest);
   leak.store_step_bytes = step_bytes(leak.pace);
   if (rises || (is_much(grown, steps) && is_much(leak.store_step_bytes * steps, steps)))
     share_out(trend, now, leak, !rises, leaks);

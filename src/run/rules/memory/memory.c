@@ -5,7 +5,7 @@
 
 Memory *memory_new(const Process *process) {
   Memory memory = {holdings_new(process), .latest = holdings_new(process),
-                   .saves = g_hash_table_new(NULL, NULL),
+                   .trainings = g_ptr_array_new(), .saves = g_hash_table_new(NULL, NULL),
                    .growths = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)growth_free)};
   return g_memdup2(&memory, sizeof memory);
 }
@@ -15,6 +15,7 @@ void memory_free(Memory *memory) {
   g_clear_pointer(&memory->afterwards, growth_free);
   g_hash_table_unref(memory->growths);
   g_hash_table_unref(memory->saves);
+  g_ptr_array_unref(memory->trainings);
   holdings_free(memory->holdings);
   holdings_free(memory->latest);
   g_free(memory);
@@ -25,6 +26,7 @@ void memory_note_gap(Memory *memory) {
   refusal_clear(&memory->refusal);
   g_clear_pointer(&memory->afterwards, growth_free);
   g_hash_table_remove_all(memory->growths);
+  g_ptr_array_set_size(memory->trainings, 0);
   holdings_free(memory->holdings);
   holdings_free(memory->latest);
   memory->holdings = holdings_new(process);
@@ -37,6 +39,7 @@ static Growth *growth_of(Memory *memory, const Loop *loop) {
   if (growth) return growth;
   growth = growth_new(memory->holdings, GROWTH_BY_STEP);
   g_hash_table_insert(memory->growths, GSIZE_TO_POINTER(loop->key), growth);
+  if (loop->trains) g_ptr_array_add(memory->trainings, growth);
   return growth;
 }
 
@@ -99,7 +102,7 @@ void memory_add_stretch(Memory *memory, uint64_t main) {
   Cursor cursor = cursor_start(process);
   for (guint i = 0; process->main_loop >= 0 && i < process->loops->len; i++) {
     const Loop *loop = process_loop(process, i);
-    if (loop->key == main || (int)i == process->main_loop)
+    if (loop->key == main || loop->trains || (int)i == process->main_loop)
       add_loop(memory, loop, loop->key == main, &cursor);
   }
   while (cursor_next(&cursor)) add_event(memory, &cursor.event, false);
@@ -109,10 +112,13 @@ void memory_add_stretch(Memory *memory, uint64_t main) {
   g_clear_pointer(&memory->afterwards, growth_free);
 }
 
+// Any other loop that is over may have been computing what the main one needs.
 void memory_report_growth(const Memory *memory, Report *report) {
   const Growth *steps = g_hash_table_lookup(memory->growths, GSIZE_TO_POINTER(memory->main));
   Leaks leaks = leaks_new(memory->holdings->process);
   if (steps) growth_judge(steps, &leaks);
+  for (guint i = 0; i < memory->trainings->len; i++)
+    if (memory->trainings->pdata[i] != steps) growth_judge(memory->trainings->pdata[i], &leaks);
   if (memory->afterwards) growth_judge(memory->afterwards, &leaks);
   leaks_finish(&leaks, report);
 }

@@ -7,14 +7,15 @@
 #include "run/rules/memory/out_of_memory.h"
 
 typedef struct {
-  Holdings *holdings;   // as far as the steps are known
-  GHashTable *growths;  // Loop.key → Growth
-  uint64_t main;        // the key of the main loop, once it has begun
-  Growth *afterwards;   // since its latest step; NULL until there is a launch outside its steps
-  GHashTable *saves;    // site → whether it writes a checkpoint, plus 1
-  Holdings *latest;     // as far as the log has been read
-  uint32_t ahead;       // how many events of the present stretch, and beyond, that is
-  Refusal refusal;      // likewise
+  Holdings *holdings;    // as far as the steps are known
+  GHashTable *growths;   // Loop.key → Growth
+  uint64_t main;         // the key of the main loop, once it has begun
+  Growth *afterwards;    // since its latest step; NULL until there is a launch outside its steps
+  GPtrArray *trainings;  // the Growths of loops that train
+  GHashTable *saves;     // site → whether it writes a checkpoint, plus 1
+  Holdings *latest;      // as far as the log has been read
+  uint32_t ahead;        // how many events of the present stretch, and beyond, that is
+  Refusal refusal;       // likewise
 } Memory;
 
 Memory *memory_new(const Process *process);

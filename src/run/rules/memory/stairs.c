@@ -64,10 +64,11 @@ void stairs_note(Stairs *stairs, int64_t held, const Store *store, Moment now) {
   stairs->blocks = store->blocks;
 }
 
-static bool has_enough(const Flight *flight) {
-  return flight->count >= (flight->fewest.outside >= BLOCKS_IN_RAMP ? FEWEST_RAMPS_OUTSIDE
-                           : flight->fewest.all >= BLOCKS_IN_RAMP   ? FEWEST_RAMPS
-                                                                    : FEWEST_STAIRS);
+static bool has_enough(const Flight *flight, uint64_t credit) {
+  return flight->count > 1 &&
+         flight->count + credit >= (flight->fewest.outside >= BLOCKS_IN_RAMP ? FEWEST_RAMPS_OUTSIDE
+                                    : flight->fewest.all >= BLOCKS_IN_RAMP   ? FEWEST_RAMPS
+                                                                             : FEWEST_STAIRS);
 }
 
 static bool is_overdue(const Flight *flight, Moment newest, Moment latest) {
@@ -82,18 +83,29 @@ static bool lifts_the_store(const Flight *flight, const Store *store) {
          flight->last.to - first->to;
 }
 
-Pace stairs_pace(const Stairs *stairs, const Store *store, Moment latest) {
+static Pace pace_of(const Stairs *stairs, const Store *store, Moment latest, uint64_t credit) {
   if (!stairs->open.to) return (Pace){0};
   Flight flight = with_open_stair(stairs);
   // The end of the run may have cut the newest stair short.
   if (flight.count < stairs->flight.count &&
       latest.step - stairs->flight.last.start.step < 2ULL * STEPS_IN_STAIR)
     flight = stairs->flight;
-  if (!has_enough(&flight) || is_overdue(&flight, stairs->open.start, latest) ||
+  if (!has_enough(&flight, credit) || is_overdue(&flight, stairs->open.start, latest) ||
       !lifts_the_store(&flight, store))
     return (Pace){0};
   double count = (double)flight.count;
   Pace pace = {(double)(flight.last.from - flight.first.from) / (count - 1),
                (double)(flight.last.start.step - flight.first.start.step) / (count - 1)};
   return 2 * count * pace.steps >= (double)latest.step ? pace : (Pace){0};
+}
+
+Pace stairs_pace(const Stairs *stairs, const Store *store, Moment latest) {
+  return pace_of(stairs, store, latest, 0);
+}
+
+// That it comes just as the loop ends, like an epoch's, is worth a stair.
+Pace stairs_closing_pace(Stairs stairs, const Store *now, Moment latest) {
+  latest.step++;
+  stairs_note(&stairs, now->held, now, latest);
+  return stairs.open.start.step == latest.step ? pace_of(&stairs, now, latest, 1) : (Pace){0};
 }

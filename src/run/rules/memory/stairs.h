@@ -49,3 +49,5 @@ typedef struct {
 void stairs_note(Stairs *stairs, int64_t held, const Store *store, Moment now);
 // `store` is as it was at `latest`.
 Pace stairs_pace(const Stairs *stairs, const Store *store, Moment latest);
+// The same for a whole store, if it has gained one more stair since the step at `latest` began.
+Pace stairs_closing_pace(Stairs stairs, const Store *now, Moment latest);
