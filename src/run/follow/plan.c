@@ -154,7 +154,7 @@ static bool cut_and_search(Planner *planner, Offer offer, uint32_t events) {
 
 static void adopt(Planner *planner, Loop loop, CallTree *tree, bool with_asides) {
   if (with_asides && loop.anchor) {
-    call_tree_count(tree, loop.first_event, loop.end_event);
+    call_tree_list(tree, loop.first_event, loop.end_event);
     loop.asides = asides_find(tree, loop.steps, loop.end_event);
   }
   steps_adopt(planner->process, loop);

@@ -116,7 +116,7 @@ static void add_stretch(void *data, const Stretch *stretch) {
 }
 
 static void add_work(Profile *profile, const Timeline *timeline) {
-  WorkTotals *work = NULL;
+  WorkTotals *recent[251] = {0};  // spares most look-ups
   for (guint i = 0; i < timeline->tasks->len; i++) {
     const Task *task = timeline_task(timeline, i);
     if (task->phase != PHASE_STEPS) continue;
@@ -124,12 +124,14 @@ static void add_work(Profile *profile, const Timeline *timeline) {
     // What a collective takes without its waits is known only beside the other ranks.
     if (!task_is_work(task) || task->op == OP_HOST_FUNCTION || task->collective) continue;
     void *key = GSIZE_TO_POINTER((uint64_t)task->site << 32 | task->kernel);
+    WorkTotals **lately = &recent[task->site % G_N_ELEMENTS(recent)], *work = *lately;
     if (!work || work->site != task->site || work->kernel != task->kernel)
       work = g_hash_table_lookup(profile->work, key);
     if (!work) {
       work = g_memdup2(&(WorkTotals){task->site, task->kernel, 0, 0}, sizeof *work);
       g_hash_table_insert(profile->work, key, work);
     }
+    *lately = work;
     work->us += task_busy_us(task, task->sampled);
     work->calls++;
     profile->sampled_us += task_busy_us(task, task->sampled);

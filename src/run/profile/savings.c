@@ -2,7 +2,9 @@
 // as the last after the stalls'. The differences are scaled to the whole steady state.
 #include "run/profile/savings.h"
 
+#include "log/hash.h"
 #include "run/timeline/collectives.h"
+#include "run/timeline/steps.h"
 
 static const Stall *stall_of(const Analysis *analysis, guint id) {
   return analysis->stalls->pdata[id];
@@ -33,8 +35,31 @@ static bool *fixes_in(const Analysis *analysis, const Timeline *timeline) {
   return fixes;
 }
 
-static double play(const Timeline *timeline, const bool *fixed) {
-  return timeline_play(timeline, (Fixes){fixed, false}, NULL);
+// With few fixes, several of the questions about a timeline come to the same replay.
+typedef struct {
+  const Timeline *timeline;
+  const bool *all;  // the fixes that it would notice
+  guint count;
+  bool has_asides;
+  GHashTable *answers;  // of double
+} Replays;
+
+static bool has_asides(const Timeline *timeline) {
+  for (guint i = 0; i < timeline->tasks->len; i++)
+    if (timeline_task(timeline, i)->phase != PHASE_STEPS) return true;
+  for (guint i = 0; i < timeline->pieces->len; i++)
+    if (g_array_index(timeline->pieces, Piece, i).phase != PHASE_STEPS) return true;
+  return false;
+}
+
+static double replayed(const Replays *replays, const bool *fixed, bool steps_only) {
+  uint64_t key = hash_mix(1, 2 + (steps_only && replays->has_asides));
+  for (guint id = 1; id < replays->count; id++)
+    if (fixed[id] && replays->all[id]) key = hash_mix(key, id);
+  double *us = g_hash_table_lookup(replays->answers, GSIZE_TO_POINTER(key));
+  if (us) return *us;
+  g_hash_table_insert(replays->answers, GSIZE_TO_POINTER(key), us = g_new(double, 1));
+  return *us = timeline_play(replays->timeline, (Fixes){fixed, steps_only}, NULL);
 }
 
 static void weigh_segment(const Analysis *analysis, const Kept *kept, double scale, Savings *sum) {
@@ -43,24 +68,27 @@ static void weigh_segment(const Analysis *analysis, const Kept *kept, double sca
   guint count = analysis->stalls->len;
   g_autofree bool *one = g_new0(bool, count);
   g_autofree bool *stalls = g_new0(bool, count);
-  double now = play(timeline, one), best = play(timeline, all);
+  g_autoptr(GHashTable) answers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  Replays replays = {timeline, all, count, has_asides(timeline), answers};
+  double now = replayed(&replays, one, false), best = replayed(&replays, all, false);
   sum->all_us += MAX(now - best, 0) * scale;
   if (kept->in_main_loop) {
-    double before = timeline_play(timeline, (Fixes){one, true}, NULL);
-    sum->in_steps_us += MAX(before - timeline_play(timeline, (Fixes){all, true}, NULL), 0) * scale;
+    double saved = replayed(&replays, one, true) - replayed(&replays, all, true);
+    sum->in_steps_us += MAX(saved, 0) * scale;
   }
   for (guint id = 1; id < count; id++)
     stalls[id] =
         all[id] && !rule_is_idle_cause(stall_of(analysis, speaker_of(analysis, id))->finding->rule);
-  double unstalled = play(timeline, stalls);
+  double unstalled = replayed(&replays, stalls, false);
   sum->stalls_us += MAX(now - unstalled, 0) * scale;
   for (guint id = 1; id < count; id++) {
     if (!all[id] || speaker_of(analysis, id) != id) continue;
     bool is_stall = stalls[id];
     set_fix(analysis, one, id, true);
     set_fix(analysis, stalls, id, !is_stall);
-    double last = (play(timeline, stalls) - unstalled) * (is_stall ? 1 : -1);
-    sum->stalls[id].alone_us += MAX(now - play(timeline, one), 0) * scale;
+    double last = (replayed(&replays, stalls, false) - unstalled) * (is_stall ? 1 : -1);
+    double alone = now - replayed(&replays, one, false);
+    sum->stalls[id].alone_us += MAX(alone, 0) * scale;
     sum->stalls[id].last_us += MAX(last, 0) * scale;
     set_fix(analysis, one, id, false);
     set_fix(analysis, stalls, id, is_stall);
@@ -96,7 +124,7 @@ Replay *replay_new(const Analysis *analysis, const Detail *detail, double collec
   Replay *replay = g_new(Replay, 1);
   *replay = (Replay){detail, timeline, g_new0(Times, count), g_new0(Times, count), 0, 0};
   timeline_recall(timeline, replay->now, NULL);
-  replay->now_us = play(timeline, NULL);
+  replay->now_us = timeline_play(timeline, (Fixes){0}, NULL);
   g_autofree Timeline *mended = g_memdup2(timeline, sizeof *timeline);
   g_autoptr(GArray) capped =
       collective_cap_us ? collectives_cap(timeline->tasks, collective_cap_us, NULL) : NULL;

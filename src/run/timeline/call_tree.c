@@ -156,12 +156,26 @@ static int by_id(const void *a, const void *b) {
          (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-void call_tree_count(CallTree *tree, uint32_t first, uint32_t end) {
+static void forget_counts(CallTree *tree) {
   for (guint i = 0; i < tree->counted->len; i++) {
     CallNode *node = call_node(tree, call_tree_counted(tree, i));
     node->count = node->spaced = 0;
   }
-  tree->counted->len = 0;
+  tree->counted->len = tree->length = 0;
+}
+
+void call_tree_list(CallTree *tree, uint32_t first, uint32_t end) {
+  forget_counts(tree);
+  for (uint32_t event = first; event < end; event++)
+    for (uint32_t id = tree->leaves[event]; id && !call_node(tree, id)->count;
+         id = call_node(tree, id)->parent)
+      count_entry(tree, id, event);
+  g_array_sort(tree->counted, by_id);
+}
+
+void call_tree_count(CallTree *tree, uint32_t first, uint32_t end) {
+  if (tree->length && tree->first == first && tree->length == end - first) return;
+  forget_counts(tree);
   tree->first = first;
   tree->length = end - first;
   call_tree_walk(tree, first, end, count_entry, tree);

@@ -47,6 +47,8 @@ bool event_ends_program_call(const Process *process, const Event *event);
 void call_tree_add(CallTree *tree, const Event *event);
 // Sets the nodes' counts for the events from `first` to before `end`.
 void call_tree_count(CallTree *tree, uint32_t first, uint32_t end);
+// Sets only `counted`, which is far quicker.
+void call_tree_list(CallTree *tree, uint32_t first, uint32_t end);
 
 typedef void EntryVisitor(void *data, uint32_t node, uint32_t event);
 // Visits each entry to a node, in the order of the events and from the leaf upwards.

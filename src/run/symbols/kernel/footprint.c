@@ -35,6 +35,7 @@ struct Footprints {
   GHashTable *may_wait;    // the same hash -> bool
   int64_t steps_left;
   size_t set_bytes;
+  GArray *extents;  // of the footprint in hand; one that grew for each would take long
 };
 
 struct Footprint {
@@ -61,7 +62,8 @@ Footprints *footprints_new(Kernels *kernels) {
                              g_hash_table_new_full(NULL, NULL, NULL, survey_free),
                              g_hash_table_new(NULL, NULL),
                              FIRST_STEPS,
-                             0};
+                             0,
+                             g_array_new(FALSE, FALSE, sizeof(Extent))};
   return footprints;
 }
 
@@ -70,6 +72,7 @@ void footprints_free(Footprints *footprints) {
   g_hash_table_unref(footprints->words_read);
   g_hash_table_unref(footprints->surveys);
   g_hash_table_unref(footprints->may_wait);
+  g_array_unref(footprints->extents);
   g_free(footprints);
 }
 
@@ -300,7 +303,8 @@ static void derive(Footprint *footprint) {
   unsigned count = !survey || !survey->complete || any_partly_known(survey)
                        ? traced_touches(footprint, traced)
                        : 0;
-  GArray *extents = g_array_new(FALSE, FALSE, sizeof(Extent));
+  GArray *extents = footprint->shared->extents;
+  extents->len = 0;
   if (survey) add_surveyed(footprint, extents, survey, hash, traced, count);
   for (unsigned i = 0; !survey && i < count; i++) {
     // Logs of earlier versions have no parameters, and keep the verdicts that they had.
@@ -309,7 +313,7 @@ static void derive(Footprint *footprint) {
   }
   footprint->has_gaps |= !survey;
   footprint->count = extents->len;
-  footprint->extents = (Extent *)g_array_free(extents, FALSE);
+  footprint->extents = g_memdup2(extents->data, extents->len * sizeof(Extent));
   footprint->derived = true;
 }
 

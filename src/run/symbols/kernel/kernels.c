@@ -37,6 +37,8 @@ struct Kernels {
   uint64_t lost_files;
   guint asked_if_waiting;  // how many kernels there were then
   bool any_may_wait;
+  Kernel *last;
+  uint32_t last_id;
 };
 
 static void kernel_free(void *pointer) {
@@ -82,11 +84,19 @@ void kernels_add(Kernels *kernels, const LogHead *record) {
   if (kernel->image) g_hash_table_insert(kernels->image_of, (char *)mangled, (char *)kernel->image);
   kernel->offsets = g_memdup2(logged->offsets, logged->count * sizeof *logged->offsets);
   kernel->count = logged->count;
+  kernels->last = NULL;
   g_hash_table_insert(kernels->by_id, GUINT_TO_POINTER(logged->id), kernel);
 }
 
+// One launch is asked about many times in a row.
+static Kernel *kernel_with(Kernels *kernels, uint32_t id) {
+  if (!kernels->last || kernels->last_id != id)
+    kernels->last = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(kernels->last_id = id));
+  return kernels->last;
+}
+
 const char *kernels_name(Kernels *kernels, uint32_t id) {
-  Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
+  Kernel *kernel = kernel_with(kernels, id);
   if (kernel && !kernel->name) kernel->name = kernel_readable_name(kernel->mangled);
   return kernel ? kernel->name : NULL;
 }
@@ -119,18 +129,18 @@ static void read_code(Kernels *kernels, Kernel *kernel) {
 }
 
 const SassCode *kernels_code(Kernels *kernels, uint32_t id) {
-  Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
+  Kernel *kernel = kernel_with(kernels, id);
   if (kernel && !kernel->layouts) read_code(kernels, kernel);
   return kernel ? kernel->code : NULL;
 }
 
 unsigned kernels_flag_uses(Kernels *kernels, uint32_t id) {
-  const Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
+  const Kernel *kernel = kernel_with(kernels, id);
   return kernels_code(kernels, id) ? kernel->flag_uses : 0;
 }
 
 bool kernels_code_is_lost(Kernels *kernels, uint32_t id) {
-  const Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
+  const Kernel *kernel = kernel_with(kernels, id);
   return !kernels_code(kernels, id) && kernel && kernel->code_is_lost;
 }
 
@@ -141,7 +151,7 @@ uint64_t kernels_take_lost_files(Kernels *kernels) {
 }
 
 bool kernels_may_wait(Kernels *kernels, uint32_t id, bool has_pointer) {
-  const Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(id));
+  const Kernel *kernel = kernel_with(kernels, id);
   if (kernels_code(kernels, id)) return kernel->flag_uses & FLAG_MAY_BE_AWAITED;
   return has_pointer || !kernel || kernel->image || kernel->code_is_lost;
 }
@@ -199,7 +209,7 @@ static uint32_t shift_of(Arguments arguments, uint64_t words) {
 
 unsigned kernels_touches(Kernels *kernels, Arguments arguments, Touch *touches) {
   if (!arguments.count) return 0;
-  Kernel *kernel = g_hash_table_lookup(kernels->by_id, GUINT_TO_POINTER(arguments.kernel));
+  Kernel *kernel = kernel_with(kernels, arguments.kernel);
   if (!kernel) return 0;
   const PointerUse *uses = uses_for(kernels, kernel, arguments);
   unsigned count = 0;
