@@ -115,7 +115,7 @@ def test_a_leak_in_a_training_that_a_longer_one_follows(program, growth):
     for _ in range(100):
         for _ in range(20):
             program.launch(f"8 {MODEL}", 500, "probe")
-        program.launch(f"8 {OPTIMIZER}", 1000, "descend")
+        program.launch(f"10 {OPTIMIZER}", 1000, "descend")
         program.allocate(8, 2 * MB)
         program.read_back(8)
     list(program.train(300))
