@@ -249,6 +249,13 @@ def test_images_that_get_larger_in_stages_are_no_leak(program, growth):
     assert not growth()
 
 
+@pytest.mark.parametrize(("first", "second", "size"), [(0, 3, 20), (1, 3, 28)])
+def test_two_evaluations_that_meet_a_larger_batch_are_no_leak(program, growth, first, second, size):
+    for epoch in program.epochs(5):
+        program.evaluate(8, 10, {first: 20 * MB, second: size * MB}.get(epoch, 0))
+    assert not growth()
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_cache_that_takes_a_few_blocks_at_odd_times_is_no_leak(program, growth, seed):
     generator = random.Random(seed)

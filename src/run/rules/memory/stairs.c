@@ -1,14 +1,8 @@
 #include "run/rules/memory/stairs.h"
 
-enum {
-  FEWEST_STAIRS = 4,
-  // Fewer will do if each is itself a long rise, as through the batches of an evaluation.
-  BLOCKS_IN_RAMP = 8,
-  FEWEST_RAMPS = 3,
-  FEWEST_RAMPS_OUTSIDE = 2,
-};
+enum { FEWEST_STAIRS = 4, BLOCKS_IN_RAMP = 8 };
 
-static const double height_ratio = 1.5, period_ratio = 1.1;
+static const double height_ratio = 1.5, close_height_ratio = 1.15, period_ratio = 1.1;
 
 static Range widened(Range range, double value) {
   return (Range){range.most ? MIN(range.least, value) : value, MAX(range.most, value)};
@@ -64,11 +58,23 @@ void stairs_note(Stairs *stairs, int64_t held, const Store *store, Moment now) {
   stairs->blocks = store->blocks;
 }
 
-static bool has_enough(const Flight *flight, uint64_t credit) {
-  return flight->count > 1 &&
-         flight->count + credit >= (flight->fewest.outside >= BLOCKS_IN_RAMP ? FEWEST_RAMPS_OUTSIDE
-                                    : flight->fewest.all >= BLOCKS_IN_RAMP   ? FEWEST_RAMPS
-                                                                             : FEWEST_STAIRS);
+// Epochs count from the loop's start, which lies a few steps of warm-up before the first reading.
+static bool comes_with_epochs(const Flight *flight) {
+  enum { WARM_STEPS = 3 };
+  uint64_t period = (uint64_t)flight->periods.most;
+  uint64_t early = (period - flight->first.start.step % period) % period;
+  return early <= WARM_STEPS + period / 10;
+}
+
+// Few stairs will do if they are much alike, and each is itself a long rise, as through the batches
+// of an evaluation, or the last comes just as the loop ends.
+static bool has_enough(const Flight *flight, bool closes) {
+  if (flight->count >= FEWEST_STAIRS) return true;
+  if (flight->count < 2 || flight->heights.most > close_height_ratio * flight->heights.least ||
+      !comes_with_epochs(flight))
+    return false;
+  return flight->fewest.outside >= BLOCKS_IN_RAMP ||
+         (flight->count > 2 && (closes || flight->fewest.all >= BLOCKS_IN_RAMP));
 }
 
 static bool is_overdue(const Flight *flight, Moment newest, Moment latest) {
@@ -83,14 +89,14 @@ static bool lifts_the_store(const Flight *flight, const Store *store) {
          flight->last.to - first->to;
 }
 
-static Pace pace_of(const Stairs *stairs, const Store *store, Moment latest, uint64_t credit) {
+static Pace pace_of(const Stairs *stairs, const Store *store, Moment latest, bool closes) {
   if (!stairs->open.to) return (Pace){0};
   Flight flight = with_open_stair(stairs);
   // The end of the run may have cut the newest stair short.
   if (flight.count < stairs->flight.count &&
       latest.step - stairs->flight.last.start.step < 2ULL * STEPS_IN_STAIR)
     flight = stairs->flight;
-  if (!has_enough(&flight, credit) || is_overdue(&flight, stairs->open.start, latest) ||
+  if (!has_enough(&flight, closes) || is_overdue(&flight, stairs->open.start, latest) ||
       !lifts_the_store(&flight, store))
     return (Pace){0};
   double count = (double)flight.count;
@@ -100,12 +106,11 @@ static Pace pace_of(const Stairs *stairs, const Store *store, Moment latest, uin
 }
 
 Pace stairs_pace(const Stairs *stairs, const Store *store, Moment latest) {
-  return pace_of(stairs, store, latest, 0);
+  return pace_of(stairs, store, latest, false);
 }
 
-// That it comes just as the loop ends, like an epoch's, is worth a stair.
 Pace stairs_closing_pace(Stairs stairs, const Store *now, Moment latest) {
   latest.step++;
   stairs_note(&stairs, now->held, now, latest);
-  return stairs.open.start.step == latest.step ? pace_of(&stairs, now, latest, 1) : (Pace){0};
+  return stairs.open.start.step == latest.step ? pace_of(&stairs, now, latest, true) : (Pace){0};
 }
