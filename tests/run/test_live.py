@@ -148,7 +148,8 @@ def test_the_panel_leaves_lines_and_progress_bars_alone(start, tmp_path):
 @pytest.mark.parametrize("how", ["ctrl-c", signal.SIGTERM, signal.SIGKILL])
 def test_the_terminal_is_given_back(start, how):
     terminal = Terminal(start)
-    until(lambda: terminal.rows() and not terminal.is_whole())
+    # Python may swallow a Ctrl-C that comes during an import.
+    until(lambda: any("bar" in row for row in terminal.rows()) and not terminal.is_whole())
     if how == "ctrl-c":
         os.write(terminal.master, b"\3")
     else:
