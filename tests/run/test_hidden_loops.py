@@ -80,10 +80,11 @@ def test_the_leaves_of_a_recursion_are_steps(program, analyse):
     assert "how long most kernels take" in ledger["limitations"][0]
 
 
-def test_a_shallow_recursion_in_a_loop_is_part_of_its_step(program, analyse):
+@pytest.mark.parametrize("levels", [5, 40])
+def test_a_recursion_in_a_loop_is_part_of_its_step(program, analyse, levels):
     program.script.write_text(RECURSION)
     for _ in range(6):
-        for depth in range(12):
+        for depth in range(levels):
             recursive_step(program, "11" + " 5:go" * depth)
     ledger = analyse(program)
     assert (ledger["steps"], ledger["step_loop"]["line"], ledger["limitations"]) == (6, 10, [])
@@ -201,3 +202,20 @@ def test_a_loop_without_calls_whose_inner_loop_varies(program, analyse, turns, o
     ledger = analyse(program, *options)
     assert (ledger["steps"], ledger["step_loop"]["line"]) == (turns, 1)
     assert ledger["step_us"] == approx(4080, rel=0.01)
+
+
+@pytest.mark.parametrize(("second", "expected"), [("batches", (12, 1)), ("val_loader", (96, 2))])
+def test_a_loop_that_holds_only_two_loops(program, analyse, second, expected):
+    program.script.write_text(
+        "for update in updates:\n  for t in ticks:\n    act()\n    read()\n    world()\n"
+        f"  for batch in {second}:\n    forwards()\n    backwards()\n"
+    )
+    for _ in range(12):
+        for _ in range(8):
+            program.launch(3, 200)
+            program.read_back(4)
+            program.host(5, 4000, BLOCKED)
+        for line in (7, 8) * 4:
+            program.launch(line, 1000)
+    ledger = analyse(program)
+    assert (ledger["steps"], ledger["step_loop"]["line"]) == expected

@@ -509,3 +509,36 @@ def test_a_gpu_that_only_evaluates_is_not_idle_in_the_steps(program, analyse):
     assert [device["device"] for device in ledger["devices"]] == [0] and ledger["max_idle"]["met"]
     phases = {phase["name"]: phase["us"] for phase in ledger["phases"]}
     assert phases["evaluation"] == approx(24_000, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("other", "batches", "us", "steps"),
+    [
+        ("validate", 200, 100, 30),
+        ("validate", 20, 3000, 30),
+        ("validate", 20, 60_000, 60),
+        ("prepare", 30, 10, 30),
+        ("solve", 8, 9000, 24),
+    ],
+)
+def test_of_two_loops_in_an_epoch_the_longer_is_the_step(
+    program, analyse, other, batches, us, steps
+):
+    program.script.write_text(EPOCHS.format(other=other))
+    for _ in range(3):
+        for stack, turns, length in (3, 10, 3000), (f"4 8:{other}", batches, us):
+            for _ in range(turns):
+                program.launch(stack, length)
+                program.read_back(f"{stack} tensor.py:item")
+    assert analyse(program)["steps"] == steps
+
+
+def test_a_training_that_never_waits_has_the_time_of_the_wait_after_it(program, analyse):
+    program.script.write_text(EPOCHS.format(other="holdout"))
+    for _ in range(3):
+        for _ in range(40):
+            program.launch(3, 2000)
+        for _ in range(20):
+            program.launch("4 8:holdout", 1000)
+            program.read_back("4 8:holdout")
+    assert analyse(program)["steps"] == 120

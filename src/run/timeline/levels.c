@@ -2,12 +2,11 @@
 // is entered less often than its caller, or that a branch of its loop skips, belongs to none.
 #include "run/timeline/levels.h"
 
-#include <string.h>
-
 #include "run/symbols/known_code.h"
 #include "run/timeline/loop_lines.h"
 #include "run/timeline/rivals.h"
 #include "run/timeline/source_loops.h"
+#include "run/timeline/step_line.h"
 
 // The first step often takes other paths.
 static bool about_as_often(uint32_t fewer, uint32_t more) {
@@ -242,43 +241,6 @@ static Level with_skipped_turns(const GArray *levels, Level chosen) {
   return chosen;
 }
 
-static bool is_in_file(const Frame *frame, const char *path) {
-  size_t length = strlen(frame->path), tail = strlen(path);
-  return g_str_has_suffix(frame->path, path) &&
-         (length == tail || *path == '/' || frame->path[length - tail - 1] == '/');
-}
-
-static bool is_wanted(const CallTree *tree, uint32_t id, const StepLine *wanted) {
-  Frame frame = call_node_frame(tree, id);
-  if (frame.line < wanted->line || !is_in_file(&frame, wanted->path)) return false;
-  return frame.line == wanted->line || frame.line <= source_loop_end(&frame, wanted->line);
-}
-
-// A line that makes no driver call stands for the loop around it.
-static StepLine line_with_calls(const CallTree *tree, StepLine wanted) {
-  Frame named = {0};
-  for (uint32_t id = 1; id < tree->nodes->len; id++) {
-    Frame frame = call_node_frame(tree, id);
-    if (!is_in_file(&frame, wanted.path)) continue;
-    if (frame.line == wanted.line) return wanted;
-    named = frame;
-  }
-  named.line = wanted.line;
-  if (named.path) wanted.line = source_loop_around(&named).header ?: wanted.line;
-  return wanted;
-}
-
-// If one inner loop makes all the calls, nothing shows where the outer one's turns end.
-static bool hides_its_turns(const CallTree *tree, const GArray *tops, int header) {
-  Frame first = call_node_frame(tree, g_array_index(tops, uint32_t, 0));
-  int inner = source_loop_around(&first).header;
-  for (guint i = 1; i < tops->len; i++) {
-    Frame frame = call_node_frame(tree, g_array_index(tops, uint32_t, i));
-    if (source_loop_around(&frame).header != inner) return false;
-  }
-  return inner > header;
-}
-
 // Where a loop's body is one call, its turns show only further in.
 static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
   g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -287,11 +249,11 @@ static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
   for (guint i = 0; i < tree->counted->len; i++) {
     uint32_t id = call_tree_counted(tree, i);
     bool below = inside[call_node(tree, id)->parent];
-    inside[id] = below || is_wanted(tree, id, wanted);
+    inside[id] = below || step_line_holds(tree, id, wanted);
     if (inside[id] && call_node(tree, id)->count >= MIN_STEPS) g_array_append_val(ids, id);
     if (inside[id] && !below) g_array_append_val(tops, id);
   }
-  if (!ids->len || hides_its_turns(tree, tops, wanted->line)) return (Level){0};
+  if (!ids->len || step_line_is_hidden(tree, tops, wanted->line)) return (Level){0};
   uint32_t top = g_array_index(tops, uint32_t, 0);
   Frame file = call_node_frame(tree, top);
   uint32_t entries =
@@ -302,10 +264,6 @@ static Level wanted_level(const CallTree *tree, const StepLine *wanted) {
     if (!about_as_often(entries, level->count) && !is_branch(tree, level)) return *level;
   }
   return g_array_index(levels, Level, levels->len - 1);
-}
-
-bool step_line_is(const StepLine *wanted, const Frame *frame) {
-  return frame->line && frame->line == wanted->line && is_in_file(frame, wanted->path);
 }
 
 static bool same_line(Frame a, Frame b) {
@@ -337,6 +295,33 @@ static Level outermost_step(const CallTree *tree, const GArray *levels, uint64_t
   return *level;
 }
 
+// The loops that an evaluation with most of the calls has pushed into bursts, the rarest first.
+static GArray *bursts_beside(const CallTree *tree, const Level *evaluation) {
+  g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  for (guint i = 0; i < tree->counted->len; i++) {
+    uint32_t id = call_tree_counted(tree, i);
+    const CallNode *node = call_node(tree, id);
+    if (!is_regular(node) && comes_back(tree, node) && node->most_above < node->count &&
+        branch_evaluates(tree, evaluation->top, id) && !branch_evaluates(tree, id, evaluation->top))
+      g_array_append_val(ids, id);
+  }
+  g_array_sort_with_data(ids, by_count, (void *)tree);
+  GArray *levels = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Level)), ids->len);
+  for (guint i = 0; i < ids->len; i++)
+    join_level(tree, &g_array_index(levels, Level, i), g_array_index(ids, uint32_t, i));
+  return levels;
+}
+
+static Level main_level(const CallTree *tree, GArray *levels, uint64_t phase_ns) {
+  Level level = outermost_step(tree, levels, phase_ns), best = rivals_best(tree, levels, level);
+  g_autoptr(GArray) bursts = best.top == level.top ? bursts_beside(tree, &level) : NULL;
+  Level burst = bursts ? rivals_best(tree, bursts, level) : level;
+  rivals_remove(tree, levels, burst.top != level.top ? burst : best);
+  if (burst.top != level.top) return burst;
+  if (best.top != level.top) level = outermost_step(tree, levels, phase_ns);
+  return with_skipped_turns(levels, level);
+}
+
 static uint32_t count_around(const GArray *levels, const Level *inner) {
   uint32_t count = 0;
   for (guint i = 0; i < levels->len && g_array_index(levels, Level, i).count < inner->count; i++)
@@ -349,7 +334,7 @@ StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t 
   StepChoice choice = {0};
   uint32_t optimizer = find_optimizer(tree, &choice.trains);
   if (wanted) {
-    StepLine line = line_with_calls(tree, *wanted);
+    StepLine line = step_line_with_calls(tree, *wanted);
     choice.level = wanted_level(tree, &line);
     if (!choice.level.count) return choice;
     rivals_remove(tree, levels, choice.level);
@@ -365,11 +350,7 @@ StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t 
     rivals_remove(tree, levels, choice.level);
     choice.level = with_skipped_turns(levels, choice.level);
   } else {
-    choice.level = outermost_step(tree, levels, phase_ns);
-    Level best = rivals_best(tree, levels, choice.level);
-    rivals_remove(tree, levels, best);
-    if (best.top != choice.level.top) choice.level = outermost_step(tree, levels, phase_ns);
-    choice.level = with_skipped_turns(levels, choice.level);
+    choice.level = main_level(tree, levels, phase_ns);
   }
   choice.source.loop = level_place(tree, &choice.level);
   if (!levels->len) return choice;

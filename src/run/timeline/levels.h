@@ -24,5 +24,3 @@ typedef struct {
 // For the stretch that the tree has counted. With `wanted`, the level has no count unless the
 // stretch repeats that line.
 StepChoice levels_choose(const CallTree *tree, const StepLine *wanted, uint64_t phase_ns);
-// Whether the frame is at that very line.
-bool step_line_is(const StepLine *wanted, const Frame *frame);

@@ -5,7 +5,7 @@
 #include "run/timeline/source_loops.h"
 
 // The probe may have cut off the outer frames of a stack that has CUT_DEPTH or more.
-enum { LEAST_DEPTH = 3, DEEP = 16, CUT_DEPTH = 100 };
+enum { LEAST_DEPTH = 3, CUT_DEPTH = 100 };
 
 static unsigned traits_at(const Process *process, const Site *site, unsigned index) {
   return site->record->python_count ? python_frame_traits(process, &site->python[index])
@@ -20,7 +20,7 @@ static unsigned times_seen(GHashTable *counts, const Site *site, unsigned index)
   return GPOINTER_TO_UINT(g_hash_table_lookup(counts, key_at(site, index)));
 }
 
-// A shallow recursion inside a loop is usually part of that loop's step, as is any inside a model.
+// A recursion inside a loop is usually part of that loop's step, as is any inside a model.
 static bool makes_steps(const Process *process, const Site *site, bool in_loops,
                         GHashTable *counts) {
   unsigned depth = 0, frames = site_frame_count(site);
@@ -31,7 +31,7 @@ static bool makes_steps(const Process *process, const Site *site, bool in_loops,
     g_hash_table_insert(counts, key_at(site, i), GUINT_TO_POINTER(times));
     if (owner_of(traits) == OWNER_USER) depth = MAX(depth, times);
   }
-  if (depth < LEAST_DEPTH || depth >= DEEP || in_loops) return depth >= LEAST_DEPTH;
+  if (depth < LEAST_DEPTH || in_loops) return depth >= LEAST_DEPTH;
   for (unsigned i = frames; i-- > 0 && times_seen(counts, site, i) < LEAST_DEPTH;) {
     Frame frame = site_frame(process, site, i);
     SourceLoop loop = frame.owner != OWNER_RUNTIME ? source_loop_around(&frame) : (SourceLoop){0};

@@ -10,6 +10,6 @@ typedef struct {
   uint16_t call;    // that one's frame which calls itself; see site_frame()
 } Folding;
 
-// By site; NULL if there is no such recursion. The caller frees it. A shallow one inside a loop
+// By site; NULL if there is no such recursion. The caller frees it. One inside a loop
 // counts only with `in_loops`.
 Folding *recursion_fold(const Process *process, bool in_loops);

@@ -9,6 +9,7 @@
 #include "run/timeline/hosts.h"
 #include "run/timeline/sampled_loops.h"
 #include "run/timeline/source_loops.h"
+#include "run/timeline/step_line.h"
 #include "run/timeline/turns.h"
 
 bool site_is_background(const Process *process, uint32_t id) {

@@ -6,5 +6,6 @@
 
 // Removes from `levels` those that run beside `own`, and neither inside nor around it.
 void rivals_remove(const CallTree *tree, GArray *levels, Level own);
-// The outermost of those, if it is likelier to be the main loop than `own`; else `own`.
+// The outermost of those, if it takes longer than `own`; else `own`. An evaluation must take far
+// longer.
 Level rivals_best(const CallTree *tree, const GArray *levels, Level own);

@@ -1,5 +1,6 @@
-// A sample that is in the outer loop and not in the inner one lies between two of the outer's
-// turns. Where those come after equally many inner turns, that number is all that is needed later.
+// A sample or call that is in the outer loop and not in the inner one lies between two of the
+// outer's turns. Where those come after equally many inner turns, that number is all that is needed
+// later.
 #include "run/timeline/sampled_loops.h"
 
 #include "log/samples.h"
@@ -123,22 +124,43 @@ static void find_loops(Nest *nest, const CallTree *tree, const Level *level) {
 // FETCHING is between turns too, but a producer that is ahead lets turns pass without a wait.
 typedef enum { UNKNOWN, ELSEWHERE, INSIDE, BETWEEN, FETCHING } Where;
 
-// What only some turns do says nothing of the others.
-static Where where_is(const Nest *nest, uint32_t id) {
-  bool awaits = awaits_thread(nest->process, id), periodic = false;
-  for (; id; id = node_at(nest->process, id)->caller) {
-    Frame frame = frame_at(nest->process, id);
-    if (frame.owner == OWNER_RUNTIME) continue;
-    if (holds(&nest->inner, &frame)) return INSIDE;
-    SourceLoop loop = source_loop_around(&frame);
-    if (holds(&nest->outer, &frame)) {
-      if (periodic || loop.conditional || (awaits && nest->hands_over)) return ELSEWHERE;
-      return awaits || frame.line == nest->outer.header.line ? FETCHING : BETWEEN;
-    }
-    periodic |= loop.periodic;
+// Takes a stack's frames from the inside, until one says where it is. What only some turns do says
+// nothing of the others, and a loop that evaluates is over epochs.
+static Where where_frame_is(const Nest *nest, const Frame *frame, bool *aside) {
+  if (!frame->line || frame->owner == OWNER_RUNTIME) return UNKNOWN;
+  if (holds(&nest->inner, frame)) return INSIDE;
+  SourceLoop loop = source_loop_around(frame);
+  *aside |= source_is_in_evaluation(frame) && !source_names_evaluation(&nest->outer.header);
+  if (!holds(&nest->outer, frame)) {
+    *aside |= loop.periodic;
+    return UNKNOWN;
   }
-  return ELSEWHERE;
+  if (*aside || loop.conditional) return ELSEWHERE;
+  return frame->line == nest->outer.header.line ? FETCHING : BETWEEN;
 }
+
+static Where where_sample_is(const Nest *nest, uint32_t id) {
+  bool awaits = awaits_thread(nest->process, id), aside = false;
+  Where where = UNKNOWN;
+  for (; id && !where; id = node_at(nest->process, id)->caller) {
+    Frame frame = frame_at(nest->process, id);
+    where = where_frame_is(nest, &frame, &aside);
+  }
+  if (awaits && where >= BETWEEN) return nest->hands_over ? ELSEWHERE : FETCHING;
+  return where ?: ELSEWHERE;
+}
+
+static Where where_call_is(const Nest *nest, const CallTree *tree, uint32_t id) {
+  bool aside = false;
+  Where where = UNKNOWN;
+  for (; id && !where; id = call_node(tree, id)->parent) {
+    Frame frame = call_node_frame(tree, id);
+    where = where_frame_is(nest, &frame, &aside);
+  }
+  return where ?: ELSEWHERE;
+}
+
+enum { SURE = 2 };  // samples in a break: so long a one is never missed
 
 // What was seen before a step started.
 typedef struct {
@@ -153,7 +175,26 @@ static void note_break(GArray *breaks, Break *open, guint step) {
   *open = (Break){.step = step};
 }
 
-static GArray *find_breaks(const Nest *nest, const GArray *starts_ns) {
+// A second inner loop's calls give the outer one no level, but they are as good as samples.
+static GArray *breaks_by_calls(const Nest *nest, const CallTree *tree, const GArray *steps) {
+  g_autofree uint8_t *kinds = g_new0(uint8_t, tree->nodes->len);
+  GArray *breaks = g_array_new(FALSE, FALSE, sizeof(Break));
+  bool left = false;
+  guint step = 0;
+  for (uint32_t event = tree->first; event < tree->first + tree->length; event++) {
+    step += step + 1 < steps->len && event == g_array_index(steps, uint32_t, step + 1);
+    uint32_t leaf = tree->leaves[event];
+    if (!leaf || tree->threads[event] != nest->thread) continue;
+    if (!kinds[leaf]) kinds[leaf] = where_call_is(nest, tree, leaf);
+    guint last = breaks->len ? g_array_index(breaks, Break, breaks->len - 1).step : 0;
+    if (left && kinds[leaf] == INSIDE && step > last)
+      g_array_append_vals(breaks, &(Break){.step = step, .between = SURE}, 1);
+    left = kinds[leaf] == BETWEEN || (left && kinds[leaf] != INSIDE);
+  }
+  return breaks;
+}
+
+static GArray *breaks_by_samples(const Nest *nest, const GArray *starts_ns) {
   const Process *process = nest->process;
   g_autofree uint8_t *kinds = g_new0(uint8_t, process->nodes->len);
   GArray *breaks = g_array_new(FALSE, FALSE, sizeof(Break));
@@ -164,7 +205,7 @@ static GArray *find_breaks(const Nest *nest, const GArray *starts_ns) {
     bool own = sample->thread == nest->thread;
     if (!is_in_time(nest, sample) || !(own || nest->hands_over)) continue;
     uint8_t *kind = &kinds[sample->node];
-    if (!*kind) *kind = where_is(nest, sample->node);
+    if (!*kind) *kind = where_sample_is(nest, sample->node);
     while (g_array_index(starts_ns, uint64_t, step) < sample->time_ns) step++;
     note_break(breaks, &open, step);
     open.between += own && *kind == BETWEEN;
@@ -185,17 +226,18 @@ static void find_turns(SampledLoop *loop, const GArray *breaks, const GArray *st
   enum { LONGEST = 8 };
   if (breaks->len + 1 < MIN_STEPS) return;
   const Break *all = (const Break *)(void *)breaks->data;
-  guint count = breaks->len - 1, covered = 0, offset = 0, sure = all[count].between > 1;
+  guint count = breaks->len - 1, covered = 0, offset = 0, sure = all[count].between >= SURE;
   g_autofree guint *lengths = g_new(guint, count);
   for (guint i = 0; i < count; i++) lengths[i] = all[i + 1].step - all[i].step;
   qsort(lengths, count, sizeof *lengths, by_size);
   guint period = lengths[count / 2];
   for (guint i = 0; i < count; i++) {
-    sure += all[i].between > 1;
+    sure += all[i].between >= SURE;
     if ((all[i + 1].step - all[i].step) % period) continue;
     if (!covered) offset = all[i].step % period;
     covered += all[i + 1].step - all[i].step;
   }
+  if (steps->len % period == 0) offset = 0;
   guint longest = MAX(lengths[count - 1], MAX(all[0].step, steps->len - all[count].step));
   if (10ULL * (covered + 2ULL * period) >= 9ULL * steps->len)
     loop->period = period;
@@ -212,7 +254,7 @@ static void find_turns(SampledLoop *loop, const GArray *breaks, const GArray *st
 SampledLoop sampled_loop_around(const CallTree *tree, const Level *level, const GArray *steps,
                                 Cursor cursor) {
   Nest nest = {tree->process, .from_ns = cursor.event.start_ns};
-  if (!tree->process->samples->len || steps->len < MIN_STEPS) return (SampledLoop){0};
+  if (steps->len < MIN_STEPS) return (SampledLoop){0};
   g_autoptr(GArray) starts_ns = g_array_sized_new(FALSE, FALSE, sizeof(uint64_t), steps->len);
   for (guint step = 0; step < steps->len; step++) {
     while (cursor.event.index != g_array_index(steps, uint32_t, step) && cursor_next(&cursor))
@@ -223,7 +265,10 @@ SampledLoop sampled_loop_around(const CallTree *tree, const Level *level, const 
   find_loops(&nest, tree, level);
   SampledLoop loop = {nest.outer.header, .is_own = nest.hands_over && !nest.inner.last};
   if (!loop.header.line) return loop;
-  g_autoptr(GArray) breaks = find_breaks(&nest, starts_ns);
-  find_turns(&loop, breaks, steps);
+  g_autoptr(GArray) calls = breaks_by_calls(&nest, tree, steps);
+  find_turns(&loop, calls, steps);
+  if (loop.turns) return loop;
+  g_autoptr(GArray) samples = breaks_by_samples(&nest, starts_ns);
+  find_turns(&loop, samples, steps);
   return loop;
 }

@@ -1,5 +1,5 @@
-// A loop that makes no driver call of its own is in no call tree: all its calls are in one inner
-// loop, or it hands each turn to another thread. The samples of the host show it.
+// A loop that makes no driver call of its own is in no call tree: all its calls are in inner
+// loops, or it hands each turn to another thread. The order of calls and samples shows it.
 #pragma once
 
 #include "run/timeline/levels.h"
