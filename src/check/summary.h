@@ -147,10 +147,11 @@ typedef enum {
 typedef struct {
   NameHash name;
   uint32_t of;
-  uint8_t kind;         // TermKind
-  uint8_t is_needed;    // what it may be matters to a call, or to another term
-  uint8_t is_assigned;  // for a global: this file defines it
-  uint8_t is_common;    // its name is too common to tell a callee by
+  uint8_t kind;          // TermKind
+  uint8_t is_needed;     // what it may be matters to a call, or to another term
+  bool is_assigned : 1;  // for a global: this file defines it
+  bool is_private : 1;   // and only for itself, as by `static`
+  uint8_t is_common;     // its name is too common to tell a callee by
 } Term;
 
 // A function in a namespace is also a global of this name, which tells it from its namesakes.

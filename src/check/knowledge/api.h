@@ -72,7 +72,8 @@ extern const LibraryInfo LIBRARY_INFO[LIBRARY_COUNT];
   X(SUPER, "super") X(MEMBER, "member") X(CHECKS, "checks") X(SKIPS_CHECKS, "skips-checks") \
   X(CLOCK, "clock") X(RECORDS, "records") X(AWAITS, "awaits") X(BY_POLICY, "by-policy") \
   X(MAPS, "maps") X(QUEUED, "queued") X(MAYBE, "maybe") X(PRESET, "preset") X(WARNS, "warns") X(NEEDS_HOST, "needs-host") X(ASSERTS, "asserts") X(ANOMALY, "anomaly") X(FINITE, "finite") X(ASKS, "asks") \
-  X(DRAWS, "draws") X(PICKS_DEVICE, "picks-device") X(PICKS_LIBRARY, "picks-library") X(TRACES, "traces") X(MAKES, "makes") X(CALLS, "calls") X(BINDS, "binds") X(DEFERS, "defers") X(REMOVES, "removes")
+  X(EXPLAINS, "explains") X(DRAWS, "draws") X(PICKS_DEVICE, "picks-device") X(PICKS_LIBRARY, "picks-library") \
+  X(TRACES, "traces") X(MAKES, "makes") X(CALLS, "calls") X(BINDS, "binds") X(DEFERS, "defers") X(REMOVES, "removes")
 
 #define X(name, word) EFFECT_##name,
 typedef enum { EFFECTS(X) } Effect;

@@ -56,8 +56,14 @@ void index_modules(Linker *linker) {
     unit->module = module;
     module_at(linker, module)->unit = unit;
     if (unit_language(unit) == LANGUAGE_PYTHON || unit->is_removed) continue;
+    // What a header has for itself, every file that includes it has.
+    bool is_header = strpbrk(strrchr(unit->file->path, '.') ?: "", "hi");
     FOR_EACH_IN(Term, term, unit->summary.outline.terms) {
       if (term->kind != TERM_GLOBAL || !term->is_assigned) continue;
+      if (term->is_private && !is_header) {
+        *map_at(&linker->index, map_key(KEY_PRIVATE, module, term->name)) = true;
+        continue;
+      }
       add_listed(linker,
                  map_at(&linker->index, map_key(KEY_DEFINERS, unit_language(unit), term->name)),
                  module);
@@ -125,6 +131,10 @@ static uint32_t nearness(const Linker *linker, uint32_t from, uint32_t module, N
 void find_definers(Linker *linker, const Unit *from, NameHash name, NameHash hint, uint32_t node) {
   uint32_t first = map_get(&linker->index, map_key(KEY_DEFINERS, unit_language(from), name));
   uint32_t module = from->module, best = 0;
+  if (map_get(&linker->index, map_key(KEY_PRIVATE, module, name))) {
+    add_object(linker, node, object_of(OBJECT_MODULE, module));
+    best = nearness(linker, module, module, hint);
+  }
   FOR_EACH_LINKED(linker, at, first)
   best = MAX(best, nearness(linker, module, ITEM(linker, at), hint));
   FOR_EACH_LINKED(linker, at, first) {

@@ -80,6 +80,15 @@ static Fact *field_asked_for_rank(const Facts *facts, Fact *fact) {
   return fact_is_self(facts, fact_first_name(fact)) ? fact + 1 : NULL;
 }
 
+// A field of the object; in C++, also a bare name that is no local.
+static bool is_own(const Test *test, Fact *fact) {
+  const Facts *facts = test->builder->facts;
+  const NameState *name = &test->builder->names[fact->name];
+  return fact_is_self(facts, fact_first_name(fact)) ||
+         (facts->language == LANGUAGE_CUDA && fact->kind == FACT_NAME &&
+          (!name->local || name->is_static));
+}
+
 static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact *right) {
   const Facts *facts = test->builder->facts;
   bool is_backwards = left->kind == FACT_NUMBER || left->kind == FACT_NONE ||
@@ -104,23 +113,32 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
   if (is_period(test->builder, left, test->scope)) return when_true(REGION_RARE);
   bool is_one_step = left->kind != FACT_INDEX && left->kind != FACT_CALL && left->size <= 3 &&
                      right->kind != FACT_STRING && !fact_named(facts, left, "%") &&
-                     counts_steps(test->builder, left, test->scope);
+                     (counts_steps(test->builder, left, test->scope) ||
+                      (right->kind == FACT_NUMBER && left->kind == FACT_ATTRIBUTE &&
+                       counts_calls(test->builder, left, test->scope)));
   if (is_one_step) return when_true(REGION_RARE);
+  // `cache.find(key) == cache.end()`
+  if (right->kind == FACT_CALL && fact_named(facts, fact_first(right), "end"))
+    return judge_missing(test, right);
   Fact *placeholder = right->kind == FACT_NUMBER ? field_asked_for_rank(facts, left) : NULL;
   if (placeholder && fills(test, placeholder, test->taken)) return when_true(REGION_RARE);
   bool is_stored = left->kind == FACT_ATTRIBUTE || right->kind == FACT_ATTRIBUTE;
   // `if self.table.shape[0] != length: self.table = …`
-  Fact *own = fact_is_self(facts, fact_first_name(left)) ? left : right;
-  Branches branches = is_stored && left->size + right->size > 3   ? judge_present(test, condition)
-                      : fact_is_self(facts, fact_first_name(own)) ? judge_present(test, own)
-                                                                  : NEITHER;
+  Fact *own = is_own(test, left) ? left : right;
+  Branches branches = is_stored && left->size + right->size > 3 ? judge_present(test, condition)
+                      : is_own(test, own)                       ? judge_present(test, own)
+                                                                : NEITHER;
   branches.not_taken = MAX(branches.not_taken, REGION_LIKELY);
   return branches;
 }
 
 // `if size > self.capacity: self.capacity = …` grows a buffer.
 static Branches judge_order(const Test *test, bool is_above, Fact *left, Fact *right) {
-  if (is_period(test->builder, left, test->scope)) return negated_if(true, when_true(REGION_RARE));
+  if (is_period(test->builder, left, test->scope)) {
+    bool is_small = right->kind == FACT_NUMBER &&
+                    strtol(fact_name(test->builder->facts, right), NULL, 10) <= FIRST_STEPS;
+    return is_small ? negated_if(is_above, when_true(REGION_RARE)) : NEITHER;
+  }
   if (right->kind == FACT_NUMBER &&
       program_classes(test->builder->program, left) & NAMED(RARELY_TRUE))
     return negated_if(!is_above, when_true(REGION_RARE));
@@ -128,8 +146,13 @@ static Branches judge_order(const Test *test, bool is_above, Fact *left, Fact *r
   if (is_above && left->kind == FACT_OPERATOR && fact_named(test->builder->facts, left, "-") &&
       fills(test, fact_last(left), test->taken))
     return when_true(REGION_RARE);
+  // `if last.elapsed() > interval { last = now }`
+  if (is_above && fact_text_contains(test->builder->facts, left, ".elapsed()") &&
+      fills(test, left, test->taken))
+    return when_true(REGION_RARE);
   // `if step >= next_report: next_report += 100`
-  if (is_above && left->size <= 2 && counts_steps(test->builder, left, test->scope) &&
+  if (is_above && left->size <= 2 &&
+      (test->scope->in_work_loop || counts_steps(test->builder, left, test->scope)) &&
       changes(test, right, false) && !changes(test, left, false))
     return when_true(REGION_RARE);
   if (is_small_chance(test->builder, is_above ? right : left, is_above ? left : right))
@@ -245,10 +268,8 @@ static Branches judge_flag(const Test *test, Fact *condition) {
     names = program_classes(builder->program, fact_first(condition));
   if (names_macro(builder->facts, condition))
     names = program_name(builder->program, condition)->classes;
-  // `log_enabled!(Level::Debug)`
-  if (is_native && condition->kind == FACT_OTHER &&
-      fact_text_contains(builder->facts, condition, "enabled!"))
-    return when_true(REGION_RARE);
+  RegionKind by_macro = judge_rust_macro(builder->facts, condition);
+  if (by_macro) return when_true(by_macro);
   names |= program_classes(builder->program, cell_read_by(builder->facts, condition)) &
            NAMED(RARELY_TRUE);
   if (names & NAMED(RARELY_TRUE) || is_period(test->builder, condition, test->scope) ||
@@ -264,6 +285,8 @@ static Branches judge_flag(const Test *test, Fact *condition) {
   if (test->is_for_build && condition->name &&
       (condition->kind == FACT_NAME || names_macro(builder->facts, condition)))
     return judge_build_switch(builder, condition);
+  if (names & NAMED(IS_MISSING) && allocates_in_place_of(test, condition))
+    return when_true(REGION_RARE);
   if (names & NAMED(IS_MISSING)) return judge_missing(test, condition);
   bool is_lookup = condition->kind != FACT_CALL || names & NAMED(IS_PRESENT);
   Branches branches = is_lookup ? judge_present(test, condition) : NEITHER;
@@ -293,7 +316,9 @@ static Branches judge(const Test *test, Fact *condition) {
       if (!value) return NEITHER;
       Fact pattern = {.start = condition->start, .end = value->start};
       if (names_other_backend(test->builder, &pattern)) return when_true(REGION_OFF);
-      if (fact_text_starts(facts, condition, "let Err(")) return when_true(REGION_RARE);
+      if (fact_text_starts(facts, condition, "let Err(") ||
+          fact_text_contains(facts, &pattern, "Vacant("))
+        return when_true(REGION_RARE);
       if (reads_environment(test->builder, value)) return when_true(REGION_CHOICE);
       return judge_present(test, value);
     }
@@ -369,6 +394,8 @@ RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scop
   Test test = {builder, scope, stretch_of(body), {0}, false};
   Text text = fact_text(builder->facts, pattern);
   if (value && text_is(text, "None") && fills(&test, value, test.taken)) return REGION_RARE;
-  if (fact_text_starts(builder->facts, pattern, "Err(")) return REGION_RARE;
+  if (fact_text_starts(builder->facts, pattern, "Err(") ||
+      fact_text_contains(builder->facts, pattern, "Vacant("))
+    return REGION_RARE;
   return judge_ending(builder, body, scope);
 }

@@ -58,6 +58,7 @@ typedef struct {
   Fact *function_fact;   // NULL outside any function
   NameHash space;        // the innermost C++ namespace or Rust module in the file, or 0
   Fact *class_fact;      // NULL outside any class
+  bool is_nameless;      // in a C++ namespace that has no name
   bool in_class_body;    // and not yet in one of its methods
   bool runs_model;       // the function does, somewhere
   bool trains;           // or computes gradients
@@ -147,6 +148,8 @@ RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scop
 
 // periods.c
 bool counts_steps(Builder *builder, Fact *fact, const Scope *scope);
+// The function adds one to it, and it outlasts the step: `self.calls += 1`, `++frame`.
+bool counts_calls(Builder *builder, Fact *counter, const Scope *scope);
 // `step % 100`
 bool is_period(Builder *builder, Fact *fact, const Scope *scope);
 // `is_due(step, config.eval_interval)` is `step % interval == 0` in a helper.
@@ -163,6 +166,8 @@ bool is_build_switch(const Facts *facts, Fact *choice, const Scope *scope);
 Branches judge_build_switch(Builder *builder, Fact *name);
 // Is it true only if a variable of the environment is set?
 bool reads_environment(Builder *builder, Fact *condition);
+// The kind of the branch that a condition such as `cfg!(…)` leads to, or REGION_FUNCTION.
+RegionKind judge_rust_macro(const Facts *facts, Fact *condition);
 // For a condition or a branch.
 bool is_declared_unlikely(const Facts *facts, Fact *fact);
 

@@ -92,6 +92,15 @@ Scope add_function(Builder *builder, Function function, Fact *fact, Scope scope)
   return add_region(builder, scope, REGION_FUNCTION, fact->start, fact->end);
 }
 
+// With all the overloads of its name so far.
+static void note_linkage(Builder *builder, Fact *function, NameHash name, const Scope *scope) {
+  if (builder->facts->language != LANGUAGE_CUDA) return;
+  TermRef global = add_term(builder, TERM_GLOBAL, 0, name);
+  Term *term = BUILT(builder, terms, Term, global);
+  term->is_private = (term->is_private || !term->is_assigned) && !function->name &&
+                     (scope->is_nameless || fact_text_starts(builder->facts, function, "static "));
+}
+
 static void define_function(Builder *builder, const Function *function, Fact *named, TermRef term,
                             const Scope *scope) {
   if (!named || function->role == FUNCTION_ABSENT) return;
@@ -138,6 +147,7 @@ void walk_function(Builder *builder, Fact *fact, Fact *decorators, Scope scope) 
         builder->facts->language == LANGUAGE_CUDA;  // its parameters were not kept
   }
   TermRef term = add_term(builder, TERM_FUNCTION, fact->link, 0);
+  if (named && function.class == NONE) note_linkage(builder, fact, function.name, &scope);
   define_function(builder, &function, named, term, &scope);
   outline_decorators(builder, decorators, fact, term, &scope);
   if (scope.in_step_loop) add_callback(builder, (Callback){term, .call = NONE}, fact, &scope);

@@ -23,6 +23,10 @@ static bool call_fills(const Test *test, Fact *condition, Fact *call) {
   if (is_own_method && names & NAMED(INITIALISER)) return true;
   bool is_in_place = condition->kind == FACT_ATTRIBUTE &&
                      g_str_has_suffix(fact_name(test->builder->facts, call + 1), "_");
+  // `if key not in seen: seen.add(key)`
+  is_in_place |= call->size > 2 && call[2].name == condition->name &&
+                 (condition->kind == FACT_ATTRIBUTE || test->scope->in_step_loop) &&
+                 fact_named(test->builder->facts, call + 1, "add");
   if (!(names & NAMED(STORE)) && !is_in_place) return false;
   FOR_EACH_CHILD(part, call) {
     bool is_receiver = part->role == ROLE_SUBJECT && part->kind == FACT_ATTRIBUTE;
@@ -50,6 +54,18 @@ bool changes(const Test *test, const Fact *place, bool only_false) {
     if (fact->kind == FACT_ASSIGN && fact->size > 2 && fact[1].name == place->name &&
         (!only_false || is_false_literal(test->builder->facts, fact_last(fact))))
       return true;
+  }
+  return false;
+}
+
+bool allocates_in_place_of(const Test *test, Fact *condition) {
+  Fact *pool = fact_is(fact_first(condition), FACT_ATTRIBUTE) ? fact_first(condition + 1) : NULL;
+  if (!pool || !tests_lasting_place(test, condition, pool)) return false;
+  Stretch branch = test->taken;
+  for (Fact *fact = branch.start; fact < branch.end && fact - branch.start < FURTHEST_LOOK;
+       fact++) {
+    const ApiRow *row = program_call_row(test->builder->program, fact, test->builder->path);
+    if (row && row->effect == EFFECT_ALLOC) return true;
   }
   return false;
 }

@@ -19,3 +19,5 @@ typedef struct {
 bool fills(const Test *test, Fact *condition, Stretch branch);
 // Is the name or field assigned where the test holds? With `only_false`, is it cleared there?
 bool changes(const Test *test, const Fact *place, bool only_false);
+// For `pool.empty()`: does the branch then allocate?
+bool allocates_in_place_of(const Test *test, Fact *condition);

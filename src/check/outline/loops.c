@@ -9,7 +9,8 @@ typedef struct {
   NameClasses names;
   bool counts;  // over a range, or by a condition
   bool repeats;
-  long bound;  // the largest number in it
+  bool is_short;  // nothing but a small bound says that it repeats
+  long bound;     // the largest number in it
 } Header;
 
 static long number_in(const Facts *facts, const Fact *fact) {
@@ -25,6 +26,27 @@ static bool is_sweep(Builder *builder, Fact *item, Fact *over) {
   return (program_classes(builder->program, item) & count) == count &&
          (over->kind == FACT_LIST || over->kind == FACT_TUPLE ||
           program_classes(builder->program, over) & NAMED(PLAIN));
+}
+
+// How the counter is changed below `code`: the assignment, or NULL.
+static Fact *update_of(Builder *builder, Fact *code, uint32_t counter, const char *signs) {
+  for (Fact *fact = code; counter && fact < code + MIN(code->size, FURTHEST_LOOK); fact++) {
+    const char *sign = fact_name(builder->facts, fact);
+    if (fact->kind == FACT_ASSIGN && fact->size > 2 && fact[1].name == counter && *sign &&
+        strchr(signs, *sign))
+      return fact;
+  }
+  return NULL;
+}
+
+// `while (running_)`, where the flag is no local and the loop leaves it alone.
+static bool is_ended_from_outside(Builder *builder, Fact *loop) {
+  Fact *flag = builds_python(builder) ? NULL : fact_child(loop, ROLE_CONDITION);
+  if (fact_is(flag, FACT_UNARY)) flag = fact_first(flag);
+  if (fact_is(flag, FACT_CALL) && fact_named(builder->facts, fact_first(flag), "load")) return true;
+  bool is_flag =
+      fact_is(flag, FACT_NAME) ? !builder->names[flag->name].local : fact_is(flag, FACT_ATTRIBUTE);
+  return is_flag && !update_of(builder, loop, flag->name, "=");
 }
 
 static Header read_header(Builder *builder, Fact *loop) {
@@ -53,7 +75,15 @@ static Header read_header(Builder *builder, Fact *loop) {
   if (is_sweep(builder, fact_child(loop, ROLE_TARGET), over)) header.names &= ~NAMED(STEP);
   header.counts =
       (header.counts || header.names & NAMED(RANGE)) && !(over && header.names & NAMED(EXTENT));
-  header.repeats |= header.names & NAMED(REPEAT) || (header.counts && header.bound >= MANY_TIMES);
+  // `for (n = 1024; n <= largest; n *= 2)` goes over a few sizes.
+  FOR_EACH_CHILD(part, loop) {
+    if (part->role == ROLE_NONE && !over &&
+        update_of(builder, part, loop_counter(builder, loop), "*/<>"))
+      header.counts = false;
+  }
+  header.repeats |= header.names & NAMED(REPEAT) || is_ended_from_outside(builder, loop);
+  header.is_short = !header.repeats && header.bound < SURELY_STEPS;
+  header.repeats |= header.counts && header.bound >= MANY_TIMES;
   return header;
 }
 
@@ -243,6 +273,14 @@ static bool only_repeats(Builder *builder, Fact *loop, Fact *body) {
   return target && !calls_epoch_function(builder, body);
 }
 
+// `while (t < end) { …; t += dt; }`. In Python, `carries` finds those.
+static bool advances_time(Builder *builder, Fact *loop, Fact *body, uint32_t counter) {
+  Fact *update = update_of(builder, body, counter, "+");
+  return update && !builds_python(builder) && !fact_child(loop, ROLE_VALUE) &&
+         fact_named(builder->facts, fact_child(loop, ROLE_CONDITION), "<") &&
+         !fact_is(fact_last(update), FACT_NUMBER);
+}
+
 // A loop that waits for a person on every turn has its steps further in.
 static bool asks_user(Builder *builder, Fact *body) {
   for (Fact *fact = body; fact < body + MIN(body->size, FURTHEST_LOOK);) {
@@ -279,8 +317,11 @@ RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scop
     return REGION_WORK_LOOP;
   if (header.names & NAMED(STEP) || found.steps) return REGION_STEP_LOOP;
   if (found.has_steps_inside) return REGION_EPOCH_LOOP;
-  if (header.repeats) return REGION_REPEAT_LOOP;
-  bool iterates = found.carries || found.launches || only_repeats(builder, loop, body);
+  // `for (i = 0; i < 16; i++) wait(streams[i])`
+  bool is_over_items = header.is_short && found.indexes && !builds_python(builder);
+  if (header.repeats && !is_over_items) return REGION_REPEAT_LOOP;
+  bool iterates = advances_time(builder, loop, body, counter) || found.carries || found.launches ||
+                  only_repeats(builder, loop, body);
   if (found.runs_model || (iterates && header.counts && !found.indexes)) return REGION_WORK_LOOP;
   return item_loop_kind(builder, body, scope);
 }

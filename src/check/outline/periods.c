@@ -13,14 +13,13 @@ bool counts_steps(Builder *builder, Fact *fact, const Scope *scope) {
   return names & NAMED(STEP_COUNTER) || (scope->in_step_loop && names & NAMED(COUNTER));
 }
 
-// `self.calls += 1` or `++calls`, where that outlasts the call of the function.
-static bool counts_calls(Builder *builder, Fact *counter, const Scope *scope) {
+bool counts_calls(Builder *builder, Fact *counter, const Scope *scope) {
   const Facts *facts = builder->facts;
   Fact *function = scope->function_fact;
   if (counter->kind == FACT_UNARY) counter = fact_first(counter);
   if (!function || function->size > LARGEST_FUNCTION_SEARCHED || !counter || !counter->name ||
       (builder->names[counter->name].local && counter->kind == FACT_NAME &&
-       !builder->names[counter->name].is_static))
+       !builder->names[counter->name].is_static && !scope->in_step_loop && !scope->in_work_loop))
     return false;
   FOR_EACH_IN_TREE(fact, function) {
     bool adds_one = fact->kind == FACT_UNARY

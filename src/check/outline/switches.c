@@ -34,3 +34,17 @@ bool is_declared_unlikely(const Facts *facts, Fact *fact) {
   return fact_named(facts, fact_first(fact), "__builtin_expect") &&
          is_false_literal(facts, fact_last(fact));
 }
+
+// A macro's arguments are only tokens to the grammar.
+RegionKind judge_rust_macro(const Facts *facts, Fact *condition) {
+  if (facts->language != LANGUAGE_RUST) return REGION_FUNCTION;
+  if (condition->kind == FACT_OTHER && fact_text_contains(facts, condition, "enabled!"))
+    return REGION_RARE;
+  bool is_match = fact_text_starts(facts, condition, "matches!");
+  if (!is_match && !fact_text_starts(facts, condition, "cfg!(feature")) return REGION_FUNCTION;
+  Text text = fact_text(facts, condition);
+  g_autofree char *words = g_strndup(text.start, text.size);
+  if (name_classes(words) & NAMED(GPU)) return REGION_FUNCTION;
+  if (!is_match) return REGION_CHOICE;
+  return strstr(words, "::Cpu") || strstr(words, "::Metal") ? REGION_OFF : REGION_FUNCTION;
+}

@@ -11,8 +11,14 @@ static void bind_closure(Builder *builder, Fact *call, Fact *closure, const Scop
 
 static void walk_call(Builder *builder, Fact *call, uint32_t unpacked, Scope scope) {
   resolve_callee(builder, call, &scope);
+  const ApiRow *row = call->size > 1 ? api_row(builder->program->api, call[1].tag) : NULL;
+  int before_message = row && row_has(row, TRAIT_EXPLAINS) ? row->source.first : INT_MAX;
   FOR_EACH_CHILD(part, call) {
     bool is_callee = part->role == ROLE_SUBJECT;
+    if (!is_callee && before_message-- <= 0) {
+      walk(builder, part, enter(builder, scope, REGION_RARE, part));
+      continue;
+    }
     Fact *given = part->kind == FACT_KEYWORD ? fact_first(part) : part;
     if (is_callee &&
         (part->tag || (part->kind == FACT_NAME && !builder->names[part->name].is_variable)))
@@ -206,6 +212,7 @@ void walk(Builder *builder, Fact *fact, Scope scope) {
       break;
     case FACT_RETURN:
     case FACT_OTHER:
+      scope.is_nameless |= !fact->name && fact_text_starts(builder->facts, fact, "namespace");
       if (fact->name && fact_child(fact, ROLE_BODY)) {
         const char *path = fact_name(builder->facts, fact), *colon = strrchr(path, ':');
         scope.space = name_hash(colon ? colon + 1 : path);

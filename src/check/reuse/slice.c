@@ -160,7 +160,7 @@ static uint32_t keep(Slicer *slicer, TermRef index) {
   uint32_t of = has_owner                     ? keep(slicer, term->of)
                 : term->kind == TERM_FUNCTION ? function_rank(slicer, term->of)
                                               : term->of;
-  MIX(slicer, term->kind, term->name, of, term->is_assigned, term->is_common);
+  MIX(slicer, term->kind, term->name, of, term->is_assigned, term->is_private, term->is_common);
   return slicer->term_ranks[index] = ++slicer->term_count;
 }
 
