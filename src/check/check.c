@@ -97,9 +97,11 @@ static void describe_unit(const Unit *unit, bool with_context, CheckOutcome *out
 }
 
 static bool has_step(const Project *project) {
-  for (uint32_t i = 0; i < project->region_count; i++) {
-    Strengths paths = project->heat->sites[i].strength;
-    if (paths.of[REACH_STEP] || paths.of[REACH_LISTED] || paths.of[REACH_REQUEST]) return true;
+  FOR_EACH_UNIT(unit, project) {
+    for (int32_t i = 0; i < (int32_t)unit->summary.outline.regions.count; i++) {
+      Strengths paths = heat_at(project->heat, unit, i).strength;
+      if (paths.of[REACH_STEP] || paths.of[REACH_LISTED] || paths.of[REACH_REQUEST]) return true;
+    }
   }
   return false;
 }

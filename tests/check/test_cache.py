@@ -110,3 +110,22 @@ def test_edits_of_a_large_file_give_what_a_fresh_run_does(cached, project, tmp_p
         results.append(cached())
         assert results[-1] == cached("--no-cache")
     assert results[0] != results[1]
+
+
+@pytest.mark.parametrize("old, new", [("namespace slow", "namespace fast"), ("static ", "")])
+def test_an_edit_of_a_namespace_or_of_linkage_changes_the_callee(old, new, cached, project):
+    def waits():
+        return "waits.cu" in [finding["path"] for finding in cached()]
+
+    (project / "steps.cu").write_text(
+        "int main() { for (int step = 0; step < 1000; step++) { fast::spin(); drain(); } }\n"
+    )
+    (project / "quick.cu").write_text("namespace fast { void spin() {} }\n")
+    text = (
+        "namespace slow { void spin() { cudaDeviceSynchronize(); } }\n"
+        "static void drain() { cudaDeviceSynchronize(); }\n"
+    )
+    (project / "waits.cu").write_text(text)
+    assert not waits()
+    (project / "waits.cu").write_text(text.replace(old, new))
+    assert waits()

@@ -1,6 +1,6 @@
 // Paths start at step loops, at what frameworks call, and at what nothing in the project calls.
 // Calls carry them from their site to their callee until nothing rises. Only the regions around a
-// call take part in that; the others, which are most, are worked out once at the end.
+// call take part in that; the others, which are most, are worked out only if they are asked for.
 #include "check/frequency/heat.h"
 
 enum { WIDE_CHOICE = 4, LOOK_AHEAD = 3 };
@@ -110,12 +110,25 @@ static void follow_edge(Heat *heat, uint32_t index) {
   }
 }
 
-static void work_out(Heat *heat, const Unit *unit, int32_t index) {
+static void work_out(const Heat *heat, const Unit *unit, int32_t index) {
   const Region *region = &unit->summary.outline.regions.at[index];
-  heat->sites[unit->first_region + index] =
-      region->kind == REGION_FUNCTION
-          ? site_of_function(heat, unit->first_function + region->function)
-          : site_within(heat, unit, index);
+  Site *site = &heat->sites[unit->first_region + index];
+  *site = region->kind == REGION_FUNCTION
+              ? site_of_function(heat, unit->first_function + region->function)
+              : site_within(heat, unit, index);
+  site->is_worked_out = true;
+}
+
+// Early returns nest regions without limit, so those around it are not worked out by recursion.
+void heat_work_out(const Heat *heat, const Unit *unit, int32_t index) {
+  const Region *regions = unit->summary.outline.regions.at;
+  g_auto(Vector) inner = {0};
+  for (; regions[index].kind != REGION_FUNCTION &&
+         !heat->sites[unit->first_region + regions[index].parent].is_worked_out;
+       index = regions[index].parent)
+    VECTOR_ADD(&inner, index);
+  work_out(heat, unit, index);
+  while (inner.len > 0) work_out(heat, unit, g_array_index(&inner, int32_t, --inner.len));
 }
 
 static void visit(Heat *heat, uint32_t index) {
@@ -310,8 +323,9 @@ G_ALWAYS_INLINE static inline void prefetch_region(const Project *project, guint
 }
 
 // Each region is listed after the one around it, by its number in its file.
-static Lists list_regions_with_calls(const Heat *heat, bool *is_listed) {
+static Lists list_regions_with_calls(const Heat *heat) {
   const Project *project = heat->project;
+  g_autofree bool *is_listed = g_new0(bool, project->region_count + 1);
   Lists lists = {g_new0(uint32_t, project->function_count + 1),
                  g_new(uint32_t, project->region_count + 1)};
   uint32_t count = 0;
@@ -346,8 +360,7 @@ Heat *heat_new(const Project *project) {
                  .sites = g_new0(Site, project->region_count),
                  .signs = g_new0(RegionSigns, project->region_count),
                  .edges = LISTS_OF(project->function_count, project->edges, Edge, caller)};
-  g_autofree bool *is_listed = g_new0(bool, project->region_count + 1);
-  heat->regions = list_regions_with_calls(heat, is_listed);
+  heat->regions = list_regions_with_calls(heat);
   note_signs(heat);
   note_edges(heat);
   bool trains = project_trains(project);
@@ -358,11 +371,6 @@ Heat *heat_new(const Project *project) {
     visit(heat, *next);
   }
   vector_clear(&heat->queue);
-  FOR_EACH_UNIT(unit, project) {
-    for (int32_t i = 0; i < (int32_t)unit->summary.outline.regions.count; i++) {
-      if (!is_listed[unit->first_region + i]) work_out(heat, unit, i);
-    }
-  }
   return heat;
 }
 

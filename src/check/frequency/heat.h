@@ -39,6 +39,7 @@ typedef struct {
   bool is_excluded : 1;  // a test, another back end, `gpu-cold`, or outside the entry's program
   bool is_unlikely : 1;  // its own function gets here only with an option, or by one of many ways
   bool is_alternative : 1;  // in a method or a hook that only some configurations have
+  bool is_worked_out : 1;
   bool in_loop : 1;
   bool picks_items : 1;  // its innermost loop is over a collection, so some item takes a branch
   uint16_t starts;       // a bit for each Reach whose best path starts in this very region
@@ -78,8 +79,13 @@ typedef struct Heat {
 Heat *heat_new(const Project *project);
 void heat_free(Heat *heat);
 
+// For a region with no call in it, which is worked out when it is first asked for.
+void heat_work_out(const Heat *heat, const Unit *unit, int32_t region);
+
 static inline Site heat_at(const Heat *heat, const Unit *unit, int32_t region) {
-  return heat->sites[unit->first_region + region];
+  const Site *site = &heat->sites[unit->first_region + region];
+  if (!site->is_worked_out) heat_work_out(heat, unit, region);
+  return *site;
 }
 
 static inline bool is_always_hot(const Project *project, uint32_t index) {
