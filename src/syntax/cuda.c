@@ -250,6 +250,7 @@ static const LoweringRow ROWS[] = {
     {"for_range_loop", FACT_LOOP, .children = "declarator=target right=value body=body *=drop"},
     {"switch_statement", FACT_MATCH, .children = "condition=value"},
     {"case_statement", FACT_ARM, .children = "value=target *=body"},
+    {"labeled_statement", FACT_OTHER, .children = "label=drop", .name = "label:"},
     {"catch_clause", .kind = FACT_HANDLER},
     {"return_statement", .kind = FACT_RETURN},
     {"throw_statement", .kind = FACT_RAISE},

@@ -53,7 +53,7 @@ static Branches judge_first_steps(const Test *test, const char *sign, Fact *left
   if (names & NAMED(SEQUENCE) && bound == 1 && strcmp(sign, ">=") != 0)
     return negated_if(is_at_most, when_true(REGION_RARE));
   bool counts = left->kind != FACT_OPERATOR && left->kind != FACT_CALL &&
-                counts_steps(test->builder, left, test->scope);
+                is_step_count(test->builder, left, test->scope);
   if ((counts && bound <= FIRST_STEPS) || (names & NAMED(POSITION) && bound == 0))
     return negated_if(!is_at_most, when_true(REGION_RARE));
   return NEITHER;
@@ -111,11 +111,10 @@ static Branches judge_equal(const Test *test, Fact *condition, Fact *left, Fact 
   if (right->kind == FACT_STRING && fact_named(facts, right, "cuda"))
     return negated_if(true, when_true(REGION_OFF));
   if (is_period(test->builder, left, test->scope)) return when_true(REGION_RARE);
-  bool is_one_step = left->kind != FACT_INDEX && left->kind != FACT_CALL && left->size <= 3 &&
-                     right->kind != FACT_STRING && !fact_named(facts, left, "%") &&
-                     (counts_steps(test->builder, left, test->scope) ||
-                      (right->kind == FACT_NUMBER && left->kind == FACT_ATTRIBUTE &&
-                       counts_calls(test->builder, left, test->scope)));
+  bool is_one_step =
+      left->kind != FACT_INDEX && left->kind != FACT_CALL && left->size <= 3 &&
+      right->kind != FACT_STRING && !fact_named(facts, left, "%") &&
+      (right->kind == FACT_NUMBER ? is_step_count : counts_steps)(test->builder, left, test->scope);
   if (is_one_step) return when_true(REGION_RARE);
   // `cache.find(key) == cache.end()`
   if (right->kind == FACT_CALL && fact_named(facts, fact_first(right), "end"))

@@ -148,8 +148,8 @@ RegionKind judge_arm(Builder *builder, Fact *match, Fact *arm, const Scope *scop
 
 // periods.c
 bool counts_steps(Builder *builder, Fact *fact, const Scope *scope);
-// The function adds one to it, and it outlasts the step: `self.calls += 1`, `++frame`.
-bool counts_calls(Builder *builder, Fact *counter, const Scope *scope);
+// The same, or a field that the function adds one to.
+bool is_step_count(Builder *builder, Fact *fact, const Scope *scope);
 // `step % 100`
 bool is_period(Builder *builder, Fact *fact, const Scope *scope);
 // `is_due(step, config.eval_interval)` is `step % interval == 0` in a helper.

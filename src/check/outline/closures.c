@@ -45,7 +45,8 @@ bool keeps_closure(Builder *builder, Fact *call, const Fact *closure) {
     if (row ? row->effect != EFFECT_APPEND : store->kind != FACT_ASSIGN) continue;
     Fact *stored = fact_last(store);
     // `std::move(hook)`, `Box::new(hook)`
-    while (fact_is(stored, FACT_CALL) && stored[1].kind == FACT_NAME) stored = fact_last(stored);
+    while (fact_is(stored, FACT_CALL) && fact_is(fact_first(stored), FACT_NAME))
+      stored = fact_last(stored);
     if (fact_is(stored, FACT_NAME) && stored->name == name->name) return true;
   }
   return false;

@@ -225,11 +225,14 @@ static bool calls_jitted(Builder *builder, Fact *call) {
 
 static Body read_body(Builder *builder, Fact *body, const Header *header, uint32_t counter) {
   Body found = {0};
+  bool is_inner_long = false;
   Fact *inner_end = body, *end = body + MIN(body->size, FURTHEST_LOOK);
   for (Fact *fact = body; fact < end; fact++) {
     if (fact->kind == FACT_LOOP && fact >= inner_end && fact_child(fact, ROLE_BODY)) {
       inner_end = fact + fact->size;
-      found.has_steps_inside |= (read_header(builder, fact).names & NAMED(STEP)) != 0;
+      Header inner = read_header(builder, fact);
+      found.has_steps_inside |= (inner.names & NAMED(STEP)) != 0;
+      is_inner_long = inner.counts && inner.bound >= SURELY_STEPS;
     } else if (fact->kind == FACT_CALL && is_step_call(builder, fact, header)) {
       *(fact < inner_end ? &found.has_steps_inside : &found.steps) = true;
       found.advances |= (program_classes(builder->program, fact) & NAMED(STEP_CALL)) != 0;
@@ -239,6 +242,7 @@ static Body read_body(Builder *builder, Fact *body, const Header *header, uint32
                         (is_model_call(builder, fact) || calls_jitted(builder, fact));
     found.carries |= fact >= inner_end && fact->kind == FACT_ASSIGN && carries(builder, fact);
     found.takes_pieces |= is_piece(fact, counter);
+    found.has_steps_inside |= fact->kind == FACT_LAUNCH && fact < inner_end && is_inner_long;
     found.launches |= fact->kind == FACT_LAUNCH;
     found.indexes |= fact->kind == FACT_CALL && counter && fact->size == 3 &&
                      fact[2].name == counter && call_has(builder, fact, TRAIT_PICKS_DEVICE);
@@ -273,6 +277,26 @@ static bool only_repeats(Builder *builder, Fact *loop, Fact *body) {
   return target && !calls_epoch_function(builder, body);
 }
 
+// In Rust and C++: `for (i = 0; i < n; i++) tick();`
+static bool ignores_counter(Builder *builder, Fact *loop, Fact *body, uint32_t counter) {
+  if (!counter || builds_python(builder) || body->size > FURTHEST_LOOK ||
+      (!fact_child(loop, ROLE_VALUE) && !fact_is(fact_first(loop), FACT_DECLARE)))
+    return false;
+  FOR_EACH_IN_TREE(fact, body) {
+    if (fact->kind == FACT_LOOP || (fact->kind == FACT_NAME && fact->name == counter)) return false;
+  }
+  return !calls_epoch_function(builder, body);
+}
+
+// `for _ in range(args.warmup)`, but not `range(warmup + steps)`.
+static bool warms_up(Builder *builder, Fact *loop) {
+  Fact *range = fact_child(loop, ROLE_VALUE) ?: fact_child(loop, ROLE_CONDITION);
+  Fact *bound = range ? fact_last(range) : NULL;
+  if (!fact_is(bound, FACT_NAME) && !fact_is(bound, FACT_ATTRIBUTE)) return false;
+  const char *name = fact_name(builder->facts, bound);
+  return strcasestr(name, "warmup") || strcasestr(name, "warm_up");
+}
+
 // `while (t < end) { …; t += dt; }`. In Python, `carries` finds those.
 static bool advances_time(Builder *builder, Fact *loop, Fact *body, uint32_t counter) {
   Fact *update = update_of(builder, body, counter, "+");
@@ -302,6 +326,7 @@ RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scop
   bool does_same_work = counter && header.counts && !found.indexes && !found.has_steps_inside &&
                         (found.launches || header.bound >= SURELY_STEPS);
   if (found.trains) return REGION_PROVED_LOOP;
+  if (header.counts && !found.advances && warms_up(builder, loop)) return REGION_SIDE_LOOP;
   if (!fact_child(loop, ROLE_VALUE) && asks_user(builder, body)) return REGION_EPOCH_LOOP;
   if (header.names & NAMED(EPOCH) && !(header.names & NAMED(STEP))) {
     if (found.has_steps_inside || calls_epoch_function(builder, body)) return REGION_EPOCH_LOOP;
@@ -320,8 +345,9 @@ RegionKind loop_kind(Builder *builder, Fact *loop, Fact *body, const Scope *scop
   // `for (i = 0; i < 16; i++) wait(streams[i])`
   bool is_over_items = header.is_short && found.indexes && !builds_python(builder);
   if (header.repeats && !is_over_items) return REGION_REPEAT_LOOP;
-  bool iterates = advances_time(builder, loop, body, counter) || found.carries || found.launches ||
-                  only_repeats(builder, loop, body);
+  bool iterates = advances_time(builder, loop, body, counter) ||
+                  ignores_counter(builder, loop, body, counter) || found.carries ||
+                  found.launches || only_repeats(builder, loop, body);
   if (found.runs_model || (iterates && header.counts && !found.indexes)) return REGION_WORK_LOOP;
   return item_loop_kind(builder, body, scope);
 }

@@ -13,7 +13,8 @@ bool counts_steps(Builder *builder, Fact *fact, const Scope *scope) {
   return names & NAMED(STEP_COUNTER) || (scope->in_step_loop && names & NAMED(COUNTER));
 }
 
-bool counts_calls(Builder *builder, Fact *counter, const Scope *scope) {
+// The function adds one to it, and it outlasts the step: `self.calls += 1`, `++frame`.
+static bool counts_calls(Builder *builder, Fact *counter, const Scope *scope) {
   const Facts *facts = builder->facts;
   Fact *function = scope->function_fact;
   if (counter->kind == FACT_UNARY) counter = fact_first(counter);
@@ -29,6 +30,11 @@ bool counts_calls(Builder *builder, Fact *counter, const Scope *scope) {
     if (adds_one && fact->size > 1 && fact[1].name == counter->name) return true;
   }
   return false;
+}
+
+bool is_step_count(Builder *builder, Fact *fact, const Scope *scope) {
+  return counts_steps(builder, fact, scope) ||
+         (fact->kind == FACT_ATTRIBUTE && counts_calls(builder, fact, scope));
 }
 
 bool is_period(Builder *builder, Fact *fact, const Scope *scope) {
@@ -65,7 +71,8 @@ bool is_small_chance(Builder *builder, Fact *drawn, Fact *bound) {
 }
 
 bool arm_is_for_few_steps(Builder *builder, Fact *value, Fact *pattern, const Scope *scope) {
-  bool is_one_number = g_ascii_isdigit(builder->facts->text[pattern->start]) &&
+  bool is_one_number = pattern->end > pattern->start &&
+                       g_ascii_isdigit(builder->facts->text[pattern->start]) &&
                        !fact_text_contains(builder->facts, pattern, "..");
   return is_one_number && value &&
          (is_period(builder, value, scope) ||

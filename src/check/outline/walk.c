@@ -292,6 +292,11 @@ static RegionKind walk_statement(Builder *builder, Fact *fact, Fact *decorators,
   } else {
     walk(builder, fact, scope);
   }
+  // Only a `goto` gets past a `return`, as a rule to clean up after an error.
+  Fact *next = fact + fact->size;
+  if (fact->kind == FACT_RETURN && next < block + block->size &&
+      fact_named(builder->facts, next, "label:"))
+    return REGION_RARE;
   bool is_match = block->kind == FACT_BLOCK && inner->kind == FACT_MATCH;
   return is_match ? judge_after_match(builder, inner, block + block->size, &scope)
                   : REGION_FUNCTION;
