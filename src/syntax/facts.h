@@ -34,7 +34,8 @@ typedef enum {
   FACT_BLOCK,          // statements; its value is the last one's
   FACT_STATEMENT,      // an expression whose value is dropped
   FACT_ASSIGN,         // the operator, if any; TARGET, TYPE, VALUE
-  FACT_DECLARE,        // TYPE, TARGETs (in C each may be a FACT_ASSIGN), VALUE
+  FACT_DECLARE,  // "unwraps" for `let Some(x)`; TYPE, TARGETs (in C each may be a FACT_ASSIGN),
+                 // VALUE
   FACT_IF,     // CONDITION, BODY, ELSE; in a preprocessor branch, several BODY, and the name after
                // `#ifdef`
   FACT_LOOP,   // TARGET and VALUE, or CONDITION; BODY
@@ -63,7 +64,7 @@ typedef enum {
   ROLE_BODY,
   ROLE_ELSE,
   ROLE_PARAMETER,
-  ROLE_KEY,  // of a dictionary, if it is computed
+  ROLE_KEY,  // of a dictionary, if it is computed or a text; a text has no name here
 } FactRole;
 
 typedef struct {

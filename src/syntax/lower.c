@@ -187,7 +187,7 @@ static uint8_t treatment_of_child(Lowering *lowering, const Plan *plan, int posi
   return treatment ? treatment : plan->otherwise;
 }
 
-static void lower_node(Lowering *lowering, TSNode node, FactRole role);
+static void lower_node(Lowering *lowering, TSNode node, FactRole role, size_t owner);
 
 // Lowers the cursor's node and the siblings after it, as children of the fact `owner`.
 static void lower_siblings(Lowering *lowering, const Plan *plan, size_t owner, FactRole inherited) {
@@ -204,7 +204,7 @@ static void lower_siblings(Lowering *lowering, const Plan *plan, size_t owner, F
       continue;
     }
     size_t handle = lowering->nodes->len;
-    lower_node(lowering, child, treatment == CHILD_INHERITS ? inherited : treatment);
+    lower_node(lowering, child, treatment == CHILD_INHERITS ? inherited : treatment, owner);
     if (plan_of(lowering, child)->row->adopts_siblings && !lowering->too_deep &&
         ts_tree_cursor_goto_next_sibling(&lowering->cursor)) {
       lowering->depth++;
@@ -230,20 +230,25 @@ static bool is_leaf(int kind) {
          kind == FACT_TYPE || kind == FACT_DECORATOR;
 }
 
-static void lower_node(Lowering *lowering, TSNode node, FactRole role) {
+static void lower_node(Lowering *lowering, TSNode node, FactRole role, size_t owner) {
   const Plan *plan = plan_of(lowering, node);
   const LoweringRow *row = plan->row;
   int kind = role == ROLE_TYPE ? FACT_TYPE : row->kind;
   if (lowering->depth > FACTS_MAX_DEPTH) lowering->too_deep = true;
   if (lowering->too_deep || kind == LOWER_DROP) return;
+  if (role == ROLE_KEY && kind == FACT_STRING && row->hook)
+    lowering_open(lowering, kind, role, node, (Text){0});
   if (role == ROLE_KEY && kind != FACT_CALL && kind != FACT_INDEX) return;
   if (kind != FACT_TYPE && row->hook && row->hook(lowering, node, role)) return;
+  Text name = {row->name, row->name ? strlen(row->name) : 0};
   if (kind == LOWER_INLINE) {
-    lower_children(lowering, plan, 0, role);
+    Fact *around = &g_array_index(lowering->nodes, Fact, owner);
+    if (row->name && around->kind == FACT_DECLARE)
+      around->name = intern(lowering, FACT_DECLARE, name);
+    lower_children(lowering, plan, owner, role);
   } else if (is_leaf(kind)) {
     lowering_open(lowering, kind, role, node, lowering_text(lowering, node));
   } else {
-    Text name = {row->name, row->name ? strlen(row->name) : 0};
     size_t handle = lowering_open(lowering, kind, role, node, name);
     lower_children(lowering, plan, handle, ROLE_NONE);
     lowering_close(lowering, handle);

@@ -20,7 +20,7 @@ typedef struct {
   // for the other children. WHAT is a role in lower case, `name` to take the child's text as the
   // fact's name, or `drop`.
   const char *children;
-  const char *name;  // a fixed name
+  const char *name;  // a fixed name; an inlined node gives it to the declaration that it is in
   // Called first. Returns true if it has dealt with the node.
   bool (*hook)(Lowering *lowering, TSNode node, FactRole role);
 } LoweringRow;

@@ -162,7 +162,8 @@ static const LoweringRow ROWS[] = {
      "parameters closure_parameters self_parameter unsafe_block else_clause match_block mut_pattern "
      "ref_pattern reference_pattern field_initializer_list", .kind = LOWER_INLINE},
     {"generic_function generic_type", LOWER_INLINE, .children = "type_arguments=drop"},
-    {"type_cast_expression tuple_struct_pattern", LOWER_INLINE, .children = "type=drop"},
+    {"type_cast_expression", LOWER_INLINE, .children = "type=drop"},
+    {"tuple_struct_pattern", LOWER_INLINE, .children = "type=drop", .name = "unwraps"},
     {"struct_pattern", FACT_TUPLE, .children = "type=drop"},
 
     {"field_expression", FACT_ATTRIBUTE, .children = "value=subject field=name"},

@@ -121,13 +121,6 @@ static Value copy_container(Evaluator *ev, Fact *fact, Value container, Value va
   return container;
 }
 
-// In `let Logits(inner) = …`, the name is not the object but what that wraps.
-static bool is_unwrapped(const Evaluator *ev, const Fact *declaration, const Fact *target) {
-  return ev->facts->language == LANGUAGE_RUST && declaration->kind == FACT_DECLARE &&
-         fact_is(target, FACT_NAME) && target->start > declaration->start &&
-         memchr(ev->facts->text + declaration->start, '(', target->start - declaration->start);
-}
-
 static Value assign_from(Evaluator *ev, Fact *fact, Fact *target, Value declared) {
   Fact *source = fact_child(fact, ROLE_VALUE);
   if (assign_pairwise(ev, target, source)) return value_of(KIND_UNKNOWN);
@@ -136,7 +129,9 @@ static Value assign_from(Evaluator *ev, Fact *fact, Fact *target, Value declared
     value = copy_container(
         ev, fact, declared.kind == KIND_ARRAY ? declared : variable_read(ev, target), value);
   }
-  if (is_unwrapped(ev, fact, target) && value_is(value, KIND_OBJECT))
+  // In `let Logits(inner) = …`, the name is not the object but what that wraps.
+  if (value_is(value, KIND_OBJECT) && fact->kind == FACT_DECLARE && fact_is(target, FACT_NAME) &&
+      fact_named(ev->facts, fact, "unwraps"))
     value = value_of(KIND_UNKNOWN);
   value = value_with_type(value, declared);
   if (!value_bits(value)) value = value_of(KIND_UNKNOWN);

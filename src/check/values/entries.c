@@ -24,18 +24,12 @@ static bool is_quote(char c) {
   return c == '"' || c == '\'';
 }
 
-// Literal keys are no facts, so this reads the `"key":` before a dictionary's value.
-static EntryKey entry_before(const Facts *facts, const Fact *dictionary, const Fact *value) {
-  const char *start = facts->text + dictionary->start, *at = facts->text + value->start - 1;
-  while (at > start && (g_ascii_isspace(*at) || *at == '(')) at--;
-  if (*at != ':') return ANY_ENTRY;
-  for (at--; at > start && *at == ' ';) at--;
-  const char *end = at;
-  for (at--; at > start && *at != *end;) at--;
-  if (!is_quote(*end) || at <= start) return ANY_ENTRY;
-  const char *before = at - 1;
-  while (*before == ' ' || *before == '\t') before--;
-  return strchr("{,\n", *before) ? entry_named(at + 1, end - at - 1) : ANY_ENTRY;
+static EntryKey entry_of_text(const Evaluator *ev, const Fact *key) {
+  if (!fact_is(key, FACT_STRING)) return ANY_ENTRY;
+  Text quoted = fact_text(ev->facts, key);
+  return quoted.size >= 2 && is_quote(*quoted.start)
+             ? entry_named(quoted.start + 1, quoted.size - 2)
+             : ANY_ENTRY;
 }
 
 EntryKey entry_of_key(const Evaluator *ev, Value all, const Fact *key) {
@@ -43,10 +37,7 @@ EntryKey entry_of_key(const Evaluator *ev, Value all, const Fact *key) {
   if (!all.mapping)
     return key->kind == FACT_NUMBER && g_ascii_isdigit(*text) && !text[1] ? entry_at(*text - '0')
                                                                           : ANY_ENTRY;
-  Text quoted = fact_text(ev->facts, key);
-  return key->kind == FACT_STRING && quoted.size >= 2 && is_quote(*quoted.start)
-             ? entry_named(quoted.start + 1, quoted.size - 2)
-             : ANY_ENTRY;
+  return entry_of_text(ev, key);
 }
 
 static bool is_device_array(Value value) {
@@ -61,7 +52,9 @@ EntryKey literal_entry_if_other(const Evaluator *ev, Fact *literal, Fact *item, 
                                 Value entry) {
   if (item->kind == FACT_SPREAD || literal->kind == FACT_LIST) return ANY_ENTRY;
   if (is_device_array(entry)) return 0;
-  return literal->kind == FACT_TUPLE ? entry_at(position) : entry_before(ev->facts, literal, item);
+  return literal->kind == FACT_TUPLE
+             ? entry_at(position)
+             : entry_of_text(ev, item[-1].role == ROLE_KEY ? item - 1 : NULL);
 }
 
 static bool may_have_entries(Value all) {

@@ -186,6 +186,8 @@ void evaluator_free(Evaluator *ev) {
   EVALUATOR_ARRAYS(X)
 #undef X
   g_ptr_array_unref(ev->deferred);
+  call_index_clear(&ev->function_calls);
+  call_index_clear(&ev->class_calls);
   g_free(ev->variables);
   g_free(ev->seen);
   g_free(ev);

@@ -1,9 +1,11 @@
 // What the files of this folder share while they evaluate a program.
 #pragma once
 
+#include "check/map.h"
 #include "check/outline/outline.h"
 #include "check/values/evaluate.h"
 #include "check/values/events.h"
+#include "check/vector.h"
 
 // A variable's number is its name's; a Field comes after the names.
 typedef struct {
@@ -11,6 +13,17 @@ typedef struct {
   Value value;
   bool is_usual;  // from the branch that is known to be taken
 } Binding;
+
+typedef struct {
+  Fact *call;
+  uint32_t next;  // 1 + another with the same key, or 0
+} IndexedCall;
+
+typedef struct {
+  Fact *code;
+  Map first;
+  Vector calls;  // of IndexedCall
+} CallIndex;
 
 struct Evaluator {
   Program *program;
@@ -30,6 +43,7 @@ struct Evaluator {
   Fact *function_fact;
   GPtrArray *deferred;  // the functions defined in this one, evaluated after it
   GArray *events;
+  CallIndex function_calls, class_calls;
   Fact *taken_for_array;  // the last receiver that only its method shows to be one
   GArray *observed;       // of Observation; usually NULL
   Library library;        // of the array that was last seen
@@ -255,6 +269,15 @@ void assign_to_index(Evaluator *ev, Fact *target, Value value);
 // arguments.c
 void add_operand(Operands *operands, Operand operand);
 void evaluate_arguments(Evaluator *ev, Fact *fact, Operands *operands);
+
+// call_index.c
+void call_index_clear(CallIndex *index);
+typedef void CallVisitor(const Evaluator *ev, const Fact *call, void *data);
+// Visits the function's recorded calls of methods of this variable, which may be NULL. False if the
+// function is too large for that.
+bool each_call_on(Evaluator *ev, const Fact *receiver, CallVisitor *visit, void *data);
+// Does its class call this field of `self`, or its function this variable, which has one value?
+bool is_called(Evaluator *ev, Fact *variable);
 
 // callers.c
 // A number, if the value is one for some callers and `call` and its receiver are given only such.

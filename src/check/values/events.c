@@ -72,42 +72,7 @@ static bool tests_setting(const Evaluator *ev, Fact *fact, Value value) {
           is_set_to_none(ev, fact));
 }
 
-// The innermost class around a fact, or NULL.
-static Fact *class_around(const Evaluator *ev, const Fact *inner) {
-  Fact *class = NULL;
-  for (Fact *at = ev->facts->root; at < inner;) {
-    bool holds_it = inner < at + at->size;
-    if (holds_it && at->kind == FACT_CLASS) class = at;
-    at += holds_it ? 1 : at->size;
-  }
-  return class;
-}
-
-static bool is_own_field(const Evaluator *ev, Fact *fact) {
-  return fact->kind == FACT_ATTRIBUTE && fact_is_self(ev->facts, fact_first(fact));
-}
-
-// No array is called, whatever a factory that makes all sorts of things seems to return. A local
-// variable counts only if it has one value: in `loss = loss(x)` it has two.
-static bool is_called(const Evaluator *ev, Fact *variable) {
-  enum { LARGEST_SEARCHED = 20000 };
-  bool is_field = is_own_field(ev, variable), has_call = false;
-  if (!is_python(ev) || (!is_field && variable->kind != FACT_NAME)) return false;
-  Fact *code = is_field ? class_around(ev, variable) : ev->function_fact;
-  if (!code || code->size > LARGEST_SEARCHED || (!is_field && function_parameter(code, variable)))
-    return false;
-  int assignments = 0;
-  FOR_EACH_IN_TREE(fact, code) {
-    if (fact->name != variable->name ||
-        (is_field ? !is_own_field(ev, fact) : fact->kind != FACT_NAME))
-      continue;
-    has_call |= fact[-1].kind == FACT_CALL && fact->role == ROLE_SUBJECT;
-    // Any other use may be a part of a tuple that is assigned.
-    assignments += fact->role != ROLE_SUBJECT && fact->role != ROLE_CONDITION && fact != variable;
-  }
-  return has_call && (is_field || assignments <= 1);
-}
-
+// No array is called, whatever a factory that makes all sorts of things seems to return.
 bool needs_on_host(Evaluator *ev, const char *construct, Fact *fact, Value value) {
   const ApiRow *row = holds_device_array(value) ? construct_row(ev, construct, value) : NULL;
   if (value.library == LIBRARY_NUMBA && !strcmp(construct, "[text]")) return false;

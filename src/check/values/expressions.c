@@ -96,6 +96,7 @@ static Value evaluate_collection(Evaluator *ev, Fact *fact) {
   EntryKey others = 0;
   size_t position = 0;
   FOR_EACH_CHILD(item, fact) {
+    if (item->role == ROLE_KEY && item->kind == FACT_STRING) continue;
     Value value = evaluate(ev, item);
     is_fixed &= item->kind != FACT_SPREAD;
     if (item == length || item->role == ROLE_KEY) continue;

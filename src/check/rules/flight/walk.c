@@ -242,7 +242,7 @@ static Flight walk_by_kind(Walk *w, Flights *flights, Fact *fact) {
       value.is_collection = true;
       value.is_mapping = fact->kind == FACT_DICT;
       // With other things in it, an element may be one of those.
-      value.has_older = fact_child_count(fact) > 1;
+      value.has_older = fact_child_count(fact) > (fact_child(fact, ROLE_KEY) ? 2 : 1);
       return value;
     case FACT_KEYWORD:
     case FACT_SPREAD:
