@@ -226,6 +226,10 @@ Value value_element(Value value) {
   return value;
 }
 
+Value value_iterated(Value all) {
+  return value_has_keys(all) ? value_of(KIND_UNKNOWN) : value_element(all);
+}
+
 Value value_each(Value all) {
   Value item = value_element(all);
   if (all.some_sure && !(all.marks & MARKED(MIXED)) && value_is(item, KIND_ARRAY) &&

@@ -50,7 +50,7 @@ enum {
   X(VALIDATES, "validates") X(UNCHECKED, "unchecked") \
   X(REDUCTION, "reduction") X(KERNEL, "kernel") \
   X(QUEUE, "queue") /* a container that only gives its elements out one by one */ \
-  X(POINTER, "pointer") X(ACCELERATOR, "accelerator") X(SENT, "") /* a batch, or a part of one */ \
+  X(STREAM, "stream") X(POINTER, "pointer") X(ACCELERATOR, "accelerator") X(SENT, "") /* a batch, or a part of one */ \
   X(MADE_REDUCTION, "") X(MADE_KERNEL, "") /* a function's, by its decorator */ \
   X(HANDED_BACK, "") /* a function's result that is only its argument */ \
   X(ALIAS, "") /* the result of a macro that names an API call, whose row is the constant */
@@ -185,5 +185,7 @@ Value value_list_of(Value element);
 Value value_with_element(Value container, Value element);
 // What taking one item gives.
 Value value_element(Value value);
+// What going through it gives on one turn: of a dictionary, a key.
+Value value_iterated(Value all);
 // What going through all of them gives, where one array is enough for a stall.
 Value value_each(Value all);

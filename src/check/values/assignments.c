@@ -30,8 +30,7 @@ Value value_with_type(Value value, Value declared) {
 }
 
 static void assign_parts(Evaluator *ev, Fact *target, Value value, Fact *call) {
-  Value part =
-      value_has_keys(value) && is_python(ev) ? value_of(KIND_UNKNOWN) : value_element(value);
+  Value part = is_python(ev) ? value_iterated(value) : value_element(value);
   // The parts of what a model returns need not all be arrays.
   if (value_is(value, KIND_ARRAY) && value.rank == RANK_UNKNOWN && value.library != LIBRARY_JAX)
     part.unsure = true;
@@ -154,7 +153,7 @@ Value evaluate_assignment(Evaluator *ev, Fact *fact) {
   Operand pair[2] = {{target, evaluate(ev, target), NULL}, {source, evaluate(ev, source), NULL}};
   Value value = apply_operator(ev, fact, sign, pair);
   value.constant = CONSTANT_UNKNOWN;
-  variable_write(ev, target, value);
+  variable_assign_member(ev, target, value);
   // In `totals[name] += loss`, what the entry began with is gone after the first turn.
   Value all = target->kind == FACT_INDEX ? variable_read(ev, target + 1) : value_of(KIND_NOTHING);
   if (all.nesting == 1 && value_is_sure_array(value)) {

@@ -267,7 +267,8 @@ static void append(Evaluator *ev, const Invocation *call) {
     const Operand *given = &call->operands->at[i];
     Value element = given->value;
     if (operand_is_named_by(call->operands, i, call->row->source)) {
-      if (row_has(call->row, TRAIT_ITERATES)) element = value_element(element);
+      if (row_has(call->row, TRAIT_ITERATES))
+        element = value_has_keys(all) ? value_element(element) : value_iterated(element);
     } else if (!given->keyword || !row_has(call->row, TRAIT_MAPPING)) {
       continue;
     }

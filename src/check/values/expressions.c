@@ -77,14 +77,26 @@ static Value evaluate_attribute(Evaluator *ev, Fact *fact) {
   return value_with_name(ev, fact, value);
 }
 
+// As a device, or as a type of tensor such as "torch.FloatTensor".
+static Place place_in_text(const Facts *facts, const Fact *fact) {
+  const char *name = fact_name(facts, fact);
+  if (strcmp(name, "cpu") == 0 || g_str_has_prefix(name, "cpu:")) return PLACE_HOST;
+  // It holds no data, so nothing is copied to it or from it.
+  if (strcmp(name, "meta") == 0) return PLACE_LIKELY_HOST;
+  if (g_str_has_prefix(name, "torch.") && g_str_has_suffix(name, "Tensor") &&
+      strcmp(name, "torch.Tensor") != 0)
+    return g_str_has_prefix(name, "torch.cuda.") ? PLACE_DEVICE : PLACE_HOST;
+  const char *content = fact->name ? name : facts->text + MIN(fact->start + 2, fact->end);
+  bool is_long_enough = fact->name || fact->end - fact->start > 7;
+  return is_long_enough && strncmp(content, "cuda", 4) == 0 && !g_ascii_isalpha(content[4]) &&
+                 content[4] != '_'
+             ? PLACE_DEVICE
+             : PLACE_UNKNOWN;
+}
+
 static Value evaluate_string(Evaluator *ev, Fact *fact) {
   Value text = value_of(KIND_TEXT);
-  const char *content =
-      fact->name ? fact_name(ev->facts, fact) : ev->facts->text + MIN(fact->start + 2, fact->end);
-  if (strcmp(fact_name(ev->facts, fact), "cpu") == 0) text.place = PLACE_HOST;
-  bool is_long_enough = fact->name || fact->end - fact->start > 7;
-  if (is_long_enough && strncmp(content, "cuda", 4) == 0 && !g_ascii_isalpha(content[4]))
-    text.place = PLACE_DEVICE;
+  text.place = place_in_text(ev->facts, fact);
   FOR_EACH_CHILD(part, fact) needs_on_host(ev, "[text]", part, evaluate(ev, part));
   return text;
 }
@@ -113,8 +125,7 @@ static Value evaluate_collection(Evaluator *ev, Fact *fact) {
 // `*table` gives its keys, and `**table` its entries.
 static Value evaluate_spread(Evaluator *ev, Fact *fact) {
   Value all = evaluate(ev, fact_first(fact));
-  return value_has_keys(all) && !fact_text_starts(ev->facts, fact, "**") ? value_of(KIND_UNKNOWN)
-                                                                         : value_element(all);
+  return fact_text_starts(ev->facts, fact, "**") ? value_element(all) : value_iterated(all);
 }
 
 static Value evaluate_comprehension(Evaluator *ev, Fact *fact) {

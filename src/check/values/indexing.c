@@ -114,6 +114,8 @@ Value evaluate_index(Evaluator *ev, Fact *fact) {
                     : value_of(KIND_NOTHING);
   if (field.kind != KIND_NOTHING) return field;
   if (!value_is(result, KIND_ARRAY)) {
+    // The arrays of a mixed tuple may all lie outside the slice.
+    if (subscript.has_slice && result.tuple) result.some_sure = false;
     if (!subscript.has_slice)
       result = result.constant ? value_entry(result, entry_of_key(ev, result, fact_last(fact)))
                                : value_element(result);

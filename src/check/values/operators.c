@@ -122,7 +122,8 @@ Value apply_operator(Evaluator *ev, Fact *fact, const char *sign, const Operand 
   if (left.nesting > 0 || right.nesting > 0) {
     if (*sign == '*' && left.nesting > 0) needs_on_host(ev, "[number]", fact, right);
     if (left.nesting > 0 && right.nesting > 0)
-      return value_with_element(left, value_element(right));
+      return value_with_element(
+          left, value_has_keys(left) ? value_element(right) : value_iterated(right));
     return left.nesting > 0 ? left : value_is_sure_array(left) ? left : right;
   }
   Value result = array_from(pair, 2);

@@ -97,10 +97,8 @@ static Value made_array(Evaluator *ev, const ApiRow *row, const Operands *operan
   return result;
 }
 
-// To go through a dictionary gives its keys.
 static Value element_for(const ApiRow *row, Value all) {
-  return value_has_keys(all) && row_has(row, TRAIT_ITERATES) ? value_of(KIND_UNKNOWN)
-                                                             : value_element(all);
+  return row_has(row, TRAIT_ITERATES) ? value_iterated(all) : value_element(all);
 }
 
 // One pair of `table.items()`.
@@ -127,8 +125,7 @@ static Value zipped_item(Evaluator *ev, const Operands *operands) {
   if (operands->has_spread) value_set_add(&items, value_element(operands->spread));
   for (int i = 0; i < operands->count; i++) {
     Value all = operands->at[i].value;
-    if (!operands->at[i].keyword)
-      value_set_add(&items, value_has_keys(all) ? value_of(KIND_UNKNOWN) : value_element(all));
+    if (!operands->at[i].keyword) value_set_add(&items, value_iterated(all));
   }
   Value item = value_set_read_elements(&items);
   bool are_arrays = item.kind == KIND_ARRAY && !item.unsure && is_python(ev);
