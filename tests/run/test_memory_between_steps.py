@@ -106,6 +106,7 @@ def test_a_leak_after_the_last_step(program, growth, batches):
     program.evaluate(10, batches, 4 * MB)
     seconds, found = (program.now - start) / 1e6, growth()
     assert list(found) == [10] and "bytes_per_step" not in found[10]
+    assert found[10]["severity"] == "note"
     assert found[10]["bytes_per_second"] == approx(batches * 4 * MB / seconds, rel=0.05)
     left = (6 * 1024 / 4 - batches) / batches * seconds
     assert found[10]["full_in_us"] == approx(left * 1e6, rel=0.05)
@@ -134,7 +135,8 @@ def test_a_leak_in_the_steps_keeps_their_figures_when_it_goes_on_after_them(prog
     for _ in range(100):
         program.launch(10, 10)
         program.allocate(6, MB)
-    assert growth()[6]["bytes_per_step"] == approx(MB, rel=0.01)
+    found = growth()[6]
+    assert (found["severity"], found["bytes_per_step"]) == ("warning", approx(MB, rel=0.01))
 
 
 @pytest.mark.parametrize("period", [1, 7, 55])

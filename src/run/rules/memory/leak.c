@@ -63,13 +63,10 @@ static void describe(Finding *finding, const Leak *leak) {
 }
 
 double leak_urgency(const Finding *finding) {
+  if (finding->severity == SEVERITY_NOTE) return 0;
   const json_t *full = json_object_get(finding->extra, "full_in_us");
   return full ? 1 / (1 + json_number_value(full))
               : json_number_value(json_object_get(finding->extra, "bytes_per_second"));
-}
-
-static bool is_by_step(const Finding *finding) {
-  return json_object_get(finding->extra, "bytes_per_step");
 }
 
 // `keys` has one for each of `found`.
@@ -78,8 +75,7 @@ static void keep_most_urgent(GPtrArray *found, GPtrArray *keys, Finding *finding
   if (!g_ptr_array_find(keys, key, &at)) {
     g_ptr_array_add(keys, (void *)key);
     g_ptr_array_add(found, finding);
-  } else if (is_by_step(finding) == is_by_step(found->pdata[at]) &&
-             leak_urgency(finding) > leak_urgency(found->pdata[at])) {
+  } else if (leak_urgency(finding) > leak_urgency(found->pdata[at])) {
     finding_free(found->pdata[at]);
     found->pdata[at] = finding;
   } else {
@@ -95,7 +91,9 @@ void leaks_add(Leaks *leaks, const Leak *leak) {
   const Process *process = leaks->process;
   g_autofree char *key =
       g_strdup_printf("%d %s", leak->store->kind, site_place_key(process, leak->site));
-  Finding *finding = finding_at(process, leak->site, "memory-growth", SEVERITY_WARNING);
+  // A last evaluation may well keep its outputs.
+  Severity severity = leak->by_step ? SEVERITY_WARNING : SEVERITY_NOTE;
+  Finding *finding = finding_at(process, leak->site, "memory-growth", severity);
   describe(finding, leak);
   finding->hint = g_strdup(
       process->runs_python
