@@ -31,9 +31,8 @@ static const char *const GRAMMAR[128] = {
     ['d'] = "|||@$g\n|@$g($o)\n|@contextlib.contextmanager\n",
     ['p'] = "__getitem__|__setitem__|__call__|__enter__|__exit__|__iter__|__next__",
     ['F'] = "$ddef $f(x$t, y=None):",
-    ['K'] =
-        "class $C:|class $C(torch.nn.Module):|class $C($C):|class $C(one.$C):|"
-        "class $C(NamedTuple):\n    spare: object\n    part: object",
+    ['K'] = ("class $C:|class $C(torch.nn.Module):|class $C($C):|class $C(one.$C):|"
+             "class $C(NamedTuple):\n    spare: object\n    part: object"),
     ['M'] = ("def __init__(self, x$t):|def forward(self, x$t):|def advance(self, x$t):|"
              "def $p(self, x$t):|@property\n    def part(self):|"
              "@part.setter\n    def part(self, x):"),

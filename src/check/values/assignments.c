@@ -207,10 +207,12 @@ static Fact *next_operand(Fact *call, Fact *previous) {
   return next < call + call->size && next->kind != FACT_KEYWORD ? next : NULL;
 }
 
-// `table.items()` or `enumerate(items)`
-static bool gives_pairs(Evaluator *ev, Fact *fact) {
-  const ApiRow *row = callee_row(ev, fact);
-  return row && row_has(row, TRAIT_ENUMERATES);
+// `tqdm(items)`, or `sorted(table.items())`.
+static bool gives_same_items(Evaluator *ev, const ApiRow *row, Fact *call, Fact *operand) {
+  if (row->result == RESULT_SUBJECT) return row->effect == EFFECT_NONE;
+  const ApiRow *inner = callee_row(ev, operand);
+  return row->result == RESULT_ELEMENT && row_has(row, TRAIT_LIST) && fact_child_count(call) == 2 &&
+         inner && row_has(inner, TRAIT_ENUMERATES);
 }
 
 // Pairs each name of the target with what `zip`, `enumerate` or `items` gives it.
@@ -231,11 +233,8 @@ static bool assign_zipped(Evaluator *ev, Fact *target, Fact *call) {
       assign_each_item(ev, part, operand);
       operand = operand ? next_operand(call, operand) : NULL;
     }
-  } else if (row->result == RESULT_SUBJECT && row->effect == EFFECT_NONE) {
+  } else if (gives_same_items(ev, row, call, operand)) {
     assign_each_item(ev, target, operand);
-  } else if (row->result == RESULT_ELEMENT && row_has(row, TRAIT_LIST) &&
-             fact_child_count(call) == 2 && gives_pairs(ev, operand)) {
-    assign_each_item(ev, target, operand);  // `sorted(table.items())`
   } else {
     return false;
   }

@@ -49,9 +49,9 @@ static bool fill(Evaluator *ev, CallIndex *index, Fact *code) {
 bool each_call_on(Evaluator *ev, const Fact *receiver, CallVisitor *visit, void *data) {
   CallIndex *index = &ev->function_calls;
   if (!fill(ev, index, ev->function_fact ?: ev->facts->root)) return false;
+  if (!receiver || !index->calls.data) return true;
   const IndexedCall *calls = (const IndexedCall *)index->calls.data;
-  for (uint32_t at = receiver ? map_get(&index->first, key_of_receiver(receiver)) : 0; at;
-       at = calls[at - 1].next)
+  for (uint32_t at = map_get(&index->first, key_of_receiver(receiver)); at; at = calls[at - 1].next)
     visit(ev, calls[at - 1].call, data);
   return true;
 }
