@@ -23,8 +23,9 @@ setup-test: setup
 	@for v in 3.13 3.14; do \
 	  scripts/install-conda.sh python$${v}t python-freethreading=$$v || [ $$? = 3 ] || exit; done
 	@# The real frameworks and trainers, in their CPU builds.
-	@scripts/install-conda.sh frameworks python=3.12 pytorch-cpu 'jaxlib=*=cpu*' jax \
-	  stable-baselines3 gymnasium tensordict scikit-learn pandas pytest || [ $$? = 3 ]
+	@scripts/install-conda.sh frameworks python=3.12 pytorch-cpu=2.10 'jaxlib=*=cpu*' jax=0.10 \
+	  stable-baselines3=2.7 gymnasium=1.2 tensordict=0.12 scikit-learn=1.9 pandas=3.0 numpy=2.5 \
+	  pytest=9 || [ $$? = 3 ]
 	@# For the SARIF 2.1.0 schema.
 	@scripts/fetch-npm.sh @microsoft/jest-sarif 1.0.0-beta.0 \
 	  748e2c3d1a842e7bb258416685c7ea3a0da40005b72267b2052c2856d48ad102

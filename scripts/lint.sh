@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/install-debian.sh lint
-scripts/install-conda.sh lint ruff mypy numpy
+scripts/install-conda.sh lint ruff=0.16 mypy=2.3 numpy=2.4
 tools=.deps/lint/bin
 
 files() { git ls-files --cached --others --exclude-standard -- "${targets[@]}" | grep -E "$1" || true; }
