@@ -2,8 +2,11 @@
 // as much as it assigned.
 #include "check/values/evaluator.h"
 
-static bool is_field(const Fact *fact) {
-  return fact->link != 0 && fact_may_be_field(fact);
+// What is in a function of the file, even its name, is linked to the inputs of another task.
+static bool is_field(const Evaluator *ev, const Fact *fact) {
+  return fact->link != 0 && fact_may_be_field(fact) &&
+         ev->outline->fields.at[fact->link - 1].task ==
+             ev->outline->functions.at[ev->function].task;
 }
 
 static uint32_t field_variable(const Evaluator *ev, uint32_t field) {
@@ -22,7 +25,7 @@ static Value field_input(const Evaluator *ev, uint32_t field) {
 }
 
 Value variable_read(Evaluator *ev, Fact *fact) {
-  if (!is_field(fact))
+  if (!is_field(ev, fact))
     return fact->kind == FACT_NAME ? ev->variables[fact->name] : value_of(KIND_NOTHING);
   Value value = ev->variables[field_variable(ev, fact->link - 1)];
   if (value_bits(value)) return value;
@@ -39,7 +42,7 @@ Value variable_at_position(Evaluator *ev, Fact *fact, uint32_t offset, Value tup
 }
 
 void variable_write(Evaluator *ev, Fact *fact, Value value) {
-  if (is_field(fact)) {
+  if (is_field(ev, fact)) {
     set(ev, field_variable(ev, fact->link - 1), value);
   } else if (fact->kind == FACT_NAME) {
     set(ev, fact->name, value);
@@ -49,7 +52,7 @@ void variable_write(Evaluator *ev, Fact *fact, Value value) {
 void variable_assign_member(Evaluator *ev, Fact *member, Value value) {
   guint before = ev->trail->len;
   variable_write(ev, member, value);
-  if (!is_field(member) || !(field_input(ev, member->link - 1).marks & MARKED(OWN))) return;
+  if (!is_field(ev, member) || !(field_input(ev, member->link - 1).marks & MARKED(OWN))) return;
   // Its setter gets the value, and its getter says what it is afterwards.
   variables_export(ev, before);
   variables_undo(ev, before);
