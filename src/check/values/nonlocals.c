@@ -42,6 +42,9 @@ void note_nonlocals(Evaluator *ev, Fact *callee) {
     g_array_append_val(left, ((Binding){name->name, ev->variables[name->name], false}));
   }
   variables_undo(ev, trail_length);
+  // Their memory may have moved.
+  outside.function_calls = ev->function_calls;
+  outside.class_calls = ev->class_calls;
   *ev = outside;
   for (guint i = 0; i < left->len; i++) {
     Binding binding = g_array_index(left, Binding, i);
